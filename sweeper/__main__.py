@@ -1,0 +1,3 @@
+from sweeper.cli.main import main
+
+main()

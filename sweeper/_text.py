@@ -1,0 +1,63 @@
+"""How names, sizes and times are written, wherever they appear."""
+
+import os
+import re
+import time
+
+_NAMED = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_NAMED_BYTES = {escaped.encode(): raw.encode() for raw, escaped in _NAMED.items()}
+_SPANS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def is_plain(text: str) -> bool:
+    return text.isprintable() and "\\" not in text
+
+
+def escape(text: str) -> str:
+    """One printable line from which `unescape` recovers the exact name."""
+    return text if is_plain(text) else "".join(map(_escape_character, text))
+
+
+def _escape_character(character: str) -> str:
+    if character in _NAMED:
+        return _NAMED[character]
+    if character.isprintable():
+        return character
+    return "".join(f"\\x{byte:02x}" for byte in encode(character))
+
+
+def unescape(text: str) -> str:
+    def restore(match: re.Match[bytes]) -> bytes:
+        return _NAMED_BYTES.get(match[0]) or bytes([int(match[0][2:], 16)])
+
+    return os.fsdecode(re.sub(rb"\\(?:[\\nrt]|x[0-9a-f]{2})", restore, encode(text)))
+
+
+def encode(text: str) -> bytes:
+    """The bytes of a name as the filesystem has them; UTF-8 for text that it could not hold."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "surrogatepass")
+
+
+def utc_stamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(seconds, -3e10), 25e10)))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def human_span(seconds: float) -> str:
+    """Rounded down to one unit: "5 days"."""
+    unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
+    return plural(int(max(seconds, 0) // length), unit)
+
+
+def human_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if abs(size) < 1024:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.1f} PiB"

@@ -1,0 +1,163 @@
+"""The value types of config keys, as pydantic annotations around this package's own parsers."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import tzinfo
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
+
+from sweeper.config import globs, locations, units
+from sweeper.config.name_format import NameFormat, parse_name_format
+from sweeper.config.schedule import parse_schedule
+
+_T = TypeVar("_T")
+
+
+class Model(BaseModel):
+    """Validate with `context={"directory": ...}`, against which relative paths resolve."""
+
+    # Schemas are built on first use, so that a run pays only for the kinds it has.
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str | None:
+    import difflib
+
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), list(known), n=1)
+    return f"did you mean {close[0]!r}?" if close else None
+
+
+def choose(value: object, choices: Iterable[str]) -> str:
+    word, known = _text(value).strip().lower(), list(choices)
+    if word not in known:
+        raise ValueError(f"{value!r} is not one of {', '.join(known)}; {suggestion(word, known) or 'pick one'}")
+    return word
+
+
+def one_of(*choices: str) -> PlainValidator:
+    return PlainValidator(lambda value: choose(value, choices))
+
+
+def some_of(*choices: str) -> PlainValidator:
+    return PlainValidator(lambda value: tuple(choose(word, choices) for word in _texts(value, required=True)))
+
+
+def whole_number(least: int, most: int = 2**62) -> PlainValidator:
+    def parse(value: object) -> int:
+        if type(value) is not int:
+            raise ValueError(f"{value!r} is not a whole number; write it like 3, without quotes")
+        if not least <= value <= most:
+            raise ValueError(f"{value} must be {f'at least {least}' if value < least else f'at most {most}'}")
+        return value
+
+    return PlainValidator(parse)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f"{value!r} must be text in quotes, and not empty")
+    if re.search("[\udc80-\udcff]", value) and not isinstance(value, Argument):
+        raise ValueError(f"{value!r} is not valid UTF-8; save the file as UTF-8")
+    return value
+
+
+class Argument(str):
+    """Text from the command line, where any bytes may appear."""
+
+
+def _texts(value: object, required: bool = False) -> tuple[str, ...]:
+    if required and value == []:
+        raise ValueError("the list is empty; add an entry or remove the key")
+    return tuple(map(_text, value if isinstance(value, list) else [value]))
+
+
+def _located(parse: Callable[[str, str], _T]) -> Callable[[object, ValidationInfo], _T]:
+    return lambda value, info: parse(_text(value), (info.context or {}).get("directory", "/"))
+
+
+def _each(parse: Callable[[str, str], Iterable[Any]], required: bool = False) -> PlainValidator:
+    def parse_all(value: object, info: ValidationInfo) -> tuple[Any, ...]:
+        found = (each for text in _texts(value, required) for each in _located(parse)(text, info))
+        return tuple(dict.fromkeys(found))
+
+    return PlainValidator(parse_all)
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{value!r} must be true or false, without quotes")
+    return value
+
+
+def _zone(value: object) -> tzinfo:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    name = _text(value).strip()
+    if name.upper() in ("UTC", "Z"):
+        from datetime import UTC
+
+        return UTC
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == name.lower():
+                return ZoneInfo(known)
+    raise ValueError(f'{value!r} is not a time zone; write it like "UTC" or "Europe/Berlin"')
+
+
+def _relative_path(value: object) -> str:
+    path = _text(value)
+    if any(part in ("", ".", "..") for part in path.split("/")):
+        raise ValueError(f'{value!r} must be a relative path, like ".complete" or "meta/ok"')
+    return path
+
+
+def _file_name(value: object) -> str:
+    if "/" in _text(value) or value in (".", ".."):
+        raise ValueError(f'{value!r} must be a file name with no directory, like ".keep"')
+    return _text(value)
+
+
+def _match_patterns(text: str, _directory: str) -> list[globs.Pattern]:
+    if text.endswith("/"):
+        raise ValueError(f'{text!r} ends in a slash; drop it and set type = "dir"')
+    return globs.parse_pattern(text)
+
+
+def _companion(text: str, _directory: str) -> list[tuple[str, str]]:
+    before, name, after = text.partition("{name}")
+    if not name or not before + after or re.search(r"[/{}*?]", before + after):
+        raise ValueError(f'{text!r} must be {{name}} with plain text around it, like "{{name}}.sha256"')
+    return [(before, after)]
+
+
+def _log_path(text: str, directory: str) -> str:
+    return text if text == "-" else locations.parse_path(text, directory)
+
+
+Flag = Annotated[bool, PlainValidator(_flag)]
+Text = Annotated[str, PlainValidator(_text)]
+Texts = Annotated[tuple[str, ...], PlainValidator(lambda value: _texts(value))]
+Count = Annotated[int, whole_number(0)]
+PositiveCount = Annotated[int, whole_number(1)]
+Duration = Annotated[float, PlainValidator(units.parse_duration)]
+Size = Annotated[int, PlainValidator(units.parse_size)]
+SizeOrShare = Annotated[int | units.Share, PlainValidator(units.parse_size_or_share)]
+CountOrShare = Annotated[int | units.Share, PlainValidator(units.parse_count_or_share)]
+Schedule = Annotated[str, PlainValidator(parse_schedule)]
+Zone = Annotated[tzinfo, PlainValidator(_zone)]
+Format = Annotated[NameFormat, PlainValidator(lambda value: parse_name_format(_text(value)))]
+FileName = Annotated[str, PlainValidator(_file_name)]
+RelativePath = Annotated[str, PlainValidator(_relative_path)]
+Path = Annotated[str, PlainValidator(_located(locations.parse_path))]
+LogPath = Annotated[str, PlainValidator(_located(_log_path))]
+Paths = Annotated[tuple[str, ...], _each(lambda text, base: [locations.parse_path(text, base)], required=True)]
+Links = Annotated[tuple[str, ...], _each(lambda text, base: [locations.parse_link(text, base)])]
+Roots = Annotated[tuple[locations.PathGlob, ...], _each(locations.parse_path_globs, required=True)]
+PathGlobs = Annotated[tuple[locations.PathGlob, ...], _each(locations.parse_path_globs)]
+Matches = Annotated[tuple[globs.Pattern, ...], _each(_match_patterns, required=True)]
+Patterns = Annotated[tuple[globs.Pattern, ...], _each(lambda text, _: globs.parse_pattern(text))]
+Companions = Annotated[tuple[tuple[str, str], ...], _each(_companion)]
+"""The text before and after `{name}`."""

@@ -1,0 +1,130 @@
+"""Glob syntax, matched one path component at a time so that a walk can tell where to stop."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+from sweeper.config import limits
+
+GLOBSTAR = "**"
+Pattern = tuple[str, ...]
+NameTest = Callable[[str], object]
+Position = frozenset[Pattern]
+"""What remains to be matched of each pattern, in some directory."""
+
+
+def escape(literal: str) -> str:
+    return re.sub(r"([\\*?\[\]{},])", r"\\\1", literal)
+
+
+def literal(component: str) -> str | None:
+    """The one name that a component stands for, or None if it has wildcards."""
+    if re.search(r"[*?\[]", re.sub(r"\\.", "", component, flags=re.S)):
+        return None
+    return re.sub(r"\\(.)", r"\1", component, flags=re.S)
+
+
+def expand_braces(text: str) -> list[str]:
+    if "{" not in text:
+        return [text]
+
+    import bracex
+
+    try:
+        return bracex.expand(text, keep_escapes=True, limit=limits.BRACE_EXPANSIONS)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise ValueError(
+            f"{text[:80]!r} expands past the limit of {limits.BRACE_EXPANSIONS} alternatives; use a wildcard"
+        ) from None
+
+
+def parse_pattern(text: str) -> list[Pattern]:
+    """The components of a glob that is relative to a root, once for each brace alternative."""
+    patterns = []
+    for alternative in expand_braces(text) or [""]:
+        parts = tuple(part for part in alternative.split("/") if part not in ("", "."))
+        if not parts or alternative.startswith("/") or ".." in parts or "\0" in alternative:
+            raise ValueError(f'{text!r} must be a glob relative to the root, like "*.log" or "cache/**"')
+        patterns.append(parts)
+    return patterns
+
+
+def is_reserved(name: str) -> bool:
+    """Names that no pattern ever selects."""
+    return name.startswith(".sweeper-") or name == "lost+found"
+
+
+class Matcher(NamedTuple):
+    """A set of patterns, seen from one directory. Falsy when nothing beneath it can match."""
+
+    position: Position
+    dot_names: bool
+
+    @classmethod
+    def for_match(cls, patterns: Iterable[Pattern]) -> "Matcher":
+        # A final ** means everything beneath, not the directory itself.
+        return cls(_settle((*p, "*") if p[-1] == GLOBSTAR else p for p in patterns), False)
+
+    @classmethod
+    def for_exclude(cls, patterns: Iterable[Pattern]) -> "Matcher":
+        # An excluded directory is never entered, so "keep/**" need only match "keep".
+        return cls(_settle(map(_without_final_globstar, patterns)), True)
+
+    def __bool__(self) -> bool:
+        return bool(self.position)
+
+    @property
+    def test(self) -> NameTest:
+        """Whether a name in this directory matches."""
+        return _final_test(self)
+
+    @property
+    def descends(self) -> bool:
+        return any(len(pattern) > 1 for pattern in self.position)
+
+    def enter(self, name: str) -> "Matcher":
+        rests = (
+            pattern if pattern[0] == GLOBSTAR else pattern[1:]
+            for pattern in self.position
+            if len(pattern) > 1 and _test((pattern[0],), self.dot_names)(name)
+        )
+        return Matcher(_settle(rests), self.dot_names)
+
+
+def _without_final_globstar(pattern: Pattern) -> Pattern:
+    while pattern and pattern[-1] == GLOBSTAR:
+        pattern = pattern[:-1]
+    return pattern or ("*",)
+
+
+def _settle(patterns: Iterable[Pattern]) -> Position:
+    """Adds the readings in which a leading ** matches no directory."""
+    position = set()
+    for pattern in patterns:
+        position.add(pattern)
+        while pattern[0] == GLOBSTAR:
+            pattern = pattern[1:]
+            position.add(pattern)
+    return frozenset(position)
+
+
+@cache
+def _final_test(matcher: Matcher) -> NameTest:
+    return _test(tuple(sorted(p[0] for p in matcher.position if len(p) == 1)), matcher.dot_names)
+
+
+@cache
+def _test(components: tuple[str, ...], dot_names: bool) -> NameTest:
+    return re.compile("|".join(_translate(part, dot_names) for part in components) or "(?!)").fullmatch
+
+
+def _translate(component: str, dot_names: bool) -> str:
+    if "[" in component or "\\" in component:
+        import wcmatch.fnmatch as full
+
+        return full.translate(component, flags=full.DOTMATCH if dot_names else 0)[0][0]
+    # For plain wildcards the standard library's expression is quicker, and cannot backtrack badly.
+    hide_dots = "" if dot_names or component.startswith(".") else r"(?!\.)"
+    return hide_dots + fnmatch.translate(component)

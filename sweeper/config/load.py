@@ -1,0 +1,168 @@
+"""Validates TOML tables into a `Config`, reporting every problem at once."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from sweeper.config import fields, limits, locations
+from sweeper.config.model import Areas, Config, Footprint, Settings
+from sweeper.config.policy import KINDS, ActiveQuery, Policy
+from sweeper.config.presets import PRESETS
+from sweeper.config.source import Document, read_documents
+from sweeper.errors import ConfigError
+
+ADHOC = "adhoc"
+FORMAT_VERSION = 1
+_SECTIONS: dict[str, type[fields.Model]] = {"settings": Settings, "areas": Areas, "footprint": Footprint}
+_M = TypeVar("_M", bound=fields.Model)
+
+
+def config_path(given: str | None) -> str:
+    """The file named, else $SWEEPER_CONFIG, else this user's default."""
+    path = os.environ.get("SWEEPER_CONFIG") if given is None else given
+    if path == "":
+        raise ConfigError(["the config path (--config or $SWEEPER_CONFIG) is empty; name a file"])
+    directory, name = os.path.split(path or locations.default_config_file())
+    return os.path.join(os.path.realpath(directory), name)
+
+
+def load_config(path: str | None = None, *, drop_ins: bool = True) -> Config:
+    return _Loader().load(read_documents(config_path(path), drop_ins))
+
+
+def load_adhoc(path: str | None, keys: Mapping[str, object], settings: Mapping[str, str]) -> Config:
+    """The config, if there is one, with one more policy made from command-line options."""
+    optional = path is None and "SWEEPER_CONFIG" not in os.environ and not os.path.lexists(config_path(None))
+    config = _Loader().load([]) if optional else load_config(path)
+    loader = _Loader()
+    origin = _Origin("command line", os.getcwd(), options=True)
+    policy = loader.policy(origin, ADHOC, dict(keys))
+    overrides = loader.validate(Settings, origin, "settings", dict(settings))
+    if policy is None or overrides is None or loader.problems:
+        raise ConfigError(loader.problems)
+    # A configured policy of the same name stays loaded, so that its `current` links still count.
+    others = {f"{name} (configured)" if name == ADHOC else name: p for name, p in config.policies.items()}
+    return replace(config, settings=_merged(config.settings, overrides), policies={**others, ADHOC: policy})
+
+
+class _Origin:
+    def __init__(self, label: str, directory: str, options: bool = False) -> None:
+        self.label, self.directory, self._options = label, directory, options
+
+    def problem(self, key: str, message: str) -> str:
+        if self._options:
+            key = "--" + key.rpartition(".")[2].replace("_", "-")
+        return f"{self.label}: {key}: {message}"
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self._defined_in: dict[str, str] = {}
+        self._sections: dict[str, Any] = {}
+        self._policies: dict[str, Policy] = {}
+
+    def load(self, documents: list[Document]) -> Config:
+        tables = [document["policy"] for _, document in documents if isinstance(document.get("policy"), dict)]
+        if sum(map(len, tables)) > limits.POLICIES:
+            raise ConfigError([f"{documents[0][0].path}: over the limit of {limits.POLICIES} policies; use globs"])
+        for source, document in documents:
+            origin = _Origin(source.path, os.path.dirname(source.path))
+            for key, value in document.items():
+                self._top_level(origin, key, value)
+        if self.problems:
+            raise ConfigError(self.problems)
+        return Config(
+            files=tuple(source for source, _ in documents),
+            settings=self._sections.get("settings") or Settings.model_construct(),
+            areas=self._sections.get("areas"),
+            footprint=self._sections.get("footprint"),
+            policies=self._policies,
+        )
+
+    def _top_level(self, origin: _Origin, key: str, value: Any) -> None:
+        if key == "version":
+            if type(value) is not int or value != FORMAT_VERSION:
+                self._report(origin, key, f"this sweeper reads version {FORMAT_VERSION}; upgrade sweeper")
+        elif key != "policy" and key not in _SECTIONS:
+            hint = fields.suggestion(key, ["policy", *_SECTIONS]) or "put it under [settings] or [policy.NAME]"
+            self._report(origin, key, f"unknown key; {hint}")
+        elif not isinstance(value, dict):
+            self._report(origin, key, f"must be a table; write [{'policy.NAME' if key == 'policy' else key}]")
+        elif key == "policy":
+            for name, table in value.items():
+                self._claim(origin, f"policy.{name}")
+                if policy := self.policy(origin, name, table):
+                    self._policies[name] = policy
+        elif section := self.validate(_SECTIONS[key], origin, key, value):
+            self._add_section(origin, key, section)
+
+    def _add_section(self, origin: _Origin, key: str, section: fields.Model) -> None:
+        earlier = self._sections.get(key)
+        if key != "areas":
+            for name in section.model_fields_set:
+                self._claim(origin, f"{key}.{name}")
+        elif earlier:
+            joined = {tier: getattr(earlier, tier) + globs for tier, globs in section}
+            section = section.model_copy(update=joined)
+        self._sections[key] = _merged(earlier, section) if earlier else section
+
+    def policy(self, origin: _Origin, name: str, table: object) -> Policy | None:
+        key = f"policy.{name}"
+        # The name appears in log lines, unit names and cron lines.
+        if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", name):
+            self._report(origin, key, "rename the policy: use up to 100 of A-Z, a-z, 0-9, '_', '.' and '-'")
+        if not isinstance(table, dict):
+            self._report(origin, key, "must be a table; put the keys under a header like [policy.builds]")
+            return None
+        try:
+            kind = fields.choose(table.get("kind", "paths"), KINDS)
+        except ValueError as error:
+            self._report(origin, f"{key}.kind", str(error))
+            return None
+        model = KINDS[kind]
+        preset = PRESETS.get(str(table.get("preset")).strip().lower(), {})
+        defaults = {each: value for each, value in preset.items() if each in model.model_fields}
+        policy = self.validate(model, origin, key, {**defaults, **table, "kind": kind})
+        for field, message in policy.conflicts() if policy else ():
+            self._report(origin, f"{key}.{field}", message)
+        return policy
+
+    def validate(self, model: type[_M], origin: _Origin, key: str, table: dict[str, Any]) -> _M | None:
+        try:
+            return model.model_validate(table, context={"directory": origin.directory})
+        except ValidationError as failure:
+            for error in failure.errors():
+                location = [str(part) for part in error["loc"]]
+                owner = ActiveQuery if location[:1] == ["active"] and len(location) > 1 else model
+                self._report(origin, ".".join([key, *location]), _explain(owner, error))
+            return None
+
+    def _claim(self, origin: _Origin, key: str) -> None:
+        if self._defined_in.setdefault(key, origin.label) != origin.label:
+            self._report(origin, key, f"is already set in {self._defined_in[key]}; keep one of them")
+
+    def _report(self, origin: _Origin, key: str, message: str) -> None:
+        self.problems.append(origin.problem(key, message))
+
+
+def _merged(base: _M, overrides: _M) -> _M:
+    return base.model_copy(update={name: getattr(overrides, name) for name in overrides.model_fields_set})
+
+
+def _explain(model: type[fields.Model], error: Mapping[str, Any]) -> str:
+    if error["type"] == "extra_forbidden":
+        key = str(error["loc"][-1])
+        kinds = [kind for kind, policy in KINDS.items() if key in policy.model_fields]
+        if kinds and issubclass(model, Policy):
+            return f"does not apply to this kind; remove it, or set kind to {' or '.join(map(repr, kinds))}"
+        return f"unknown key; {fields.suggestion(key, model.model_fields) or 'remove it'}"
+    if error["type"] == "missing":
+        return "is required; add it"
+    if error["type"] in ("model_type", "dict_type"):
+        return 'must be a table; write it like { key = "value" }'
+    return str(error["msg"]).removeprefix("Value error, ")

@@ -1,0 +1,104 @@
+"""Paths as a config writes them: `~`, `${VAR}`, globs, and relative to the file."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sweeper.config import globs
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}|\$\$|\$\{?\w*", re.ASCII)
+
+
+class PathGlob(NamedTuple):
+    """An absolute glob: a literal `base`, then the components from the first wildcard on."""
+
+    base: str
+    pattern: globs.Pattern = ()
+
+    def __str__(self) -> str:
+        return os.path.join(self.base, *self.pattern)
+
+
+def parse_path(text: str, directory: str) -> str:
+    """An absolute path. `..` is kept: only the kernel knows what it means behind a symlink."""
+    return _tidy(os.path.join(directory, _expand(text, str)))
+
+
+def parse_path_globs(text: str, directory: str) -> list[PathGlob]:
+    """One glob for each brace alternative. Variables and `directory` are never read as wildcards."""
+    found = []
+    for alternative in globs.expand_braces(_expand(text, globs.escape)) or [""]:
+        if not alternative:
+            raise ValueError(f"{text!r} has an empty alternative; name each directory")
+        parts = _tidy(os.path.join(globs.escape(directory), alternative)).split("/")
+        base = "/"
+        while parts and (name := globs.literal(parts[0])) is not None:
+            base = os.path.join(base, name)
+            del parts[0]
+        if ".." in parts:
+            raise ValueError(f"{text!r} has '..' after a wildcard; name the directory itself")
+        found.append(PathGlob(base, tuple(parts)))
+    return found
+
+
+def parse_link(text: str, directory: str) -> str:
+    """A `current` link, which may start with `{root}`."""
+    if text.startswith("{root}"):
+        return _expand(text, str)
+    if "{root}" in text:
+        raise ValueError(f'{text!r} must start with {{root}}, like "{{root}}/../current"')
+    return parse_path(text, directory)
+
+
+def link_for_root(link: str, root: str) -> str:
+    return root + link.removeprefix("{root}") if link.startswith("{root}") else link
+
+
+def default_config_file() -> str:
+    if os.geteuid() == 0:
+        return "/etc/sweeper/sweeper.toml"
+    return os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "sweeper.toml")
+
+
+def default_state_dir() -> str:
+    return "/var/lib/sweeper" if os.geteuid() == 0 else _xdg("XDG_STATE_HOME", "~/.local/state")
+
+
+def default_audit_log() -> str:
+    return os.path.join("/var/log/sweeper" if os.geteuid() == 0 else default_state_dir(), "audit.log")
+
+
+def _xdg(variable: str, fallback: str) -> str:
+    base = os.environ.get(variable, "")
+    return os.path.abspath(os.path.join(base if os.path.isabs(base) else os.path.expanduser(fallback), "sweeper"))
+
+
+def _tidy(path: str) -> str:
+    return "/" + "/".join(part for part in path.split("/") if part not in ("", "."))
+
+
+def _expand(text: str, quote: Callable[[str], str]) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError(f"{text!r} is not a path; name a file or directory")
+
+    def substitute(match: re.Match[str]) -> str:
+        name, default = match[1], match[2]
+        if match[0] in ("$", "$$"):
+            return "$"
+        if name is None:
+            raise ValueError(f"{match[0]!r} in {text!r} is not a variable; write ${{NAME}}, or $$ for a dollar")
+        if os.environ.get(name, "").strip():
+            return quote(os.environ[name])
+        if default:
+            return _expand(default, quote)
+        raise ValueError(f"${{{name}}} is unset or empty; set it, or write ${{{name}:-default}}")
+
+    home = ""
+    if text.startswith("~"):
+        user, slash, rest = text.partition("/")
+        home = os.path.expanduser(user)
+        if not home.startswith("/") or (user == "~" and os.environ.get("HOME") == ""):
+            raise ValueError(f"{user!r} has no home directory; write the full path")
+        text = slash + rest
+    return quote(home) + _VARIABLE.sub(substitute, text)

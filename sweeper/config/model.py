@@ -1,0 +1,77 @@
+"""A whole config, and the choice of policies from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from sweeper.config import fields as f
+from sweeper.config import limits, locations
+from sweeper.config.policy import Policy
+from sweeper.errors import UsageError
+
+STDOUT_ONLY = "-"
+
+
+class Settings(f.Model):
+    audit_log: f.LogPath = Field(default_factory=locations.default_audit_log)
+    state_dir: f.Path = Field(default_factory=locations.default_state_dir)
+    boundary: f.Paths = ()
+    metrics_file: f.Path | None = None
+    workers: Annotated[int, f.whole_number(1, limits.WORKERS)] | None = None
+    lock_timeout: f.Duration = 900.0
+
+
+class Areas(f.Model):
+    evidence_keep: f.PathGlobs = ()
+    runtime_state: f.PathGlobs = ()
+    disposable_generated: f.PathGlobs = ()
+    scratch: f.PathGlobs = ()
+    external: f.PathGlobs = ()
+    forbidden: f.PathGlobs = ()
+
+
+class Footprint(f.Model):
+    paths: dict[str, f.PathGlobs] = Field(default_factory=dict)
+    warn_size: f.Size | None = None
+
+
+class SourceFile(NamedTuple):
+    """A config file as it was when read."""
+
+    path: str
+    owner: int
+    mode: int
+
+
+@dataclass(frozen=True)
+class Config:
+    """A validated config. It can be pickled, which is how a daemon hands it to a run."""
+
+    files: tuple[SourceFile, ...]
+    """The main file first, then those of conf.d. Empty for an ad hoc run with no config."""
+    settings: Settings
+    areas: Areas | None
+    footprint: Footprint | None
+    policies: Mapping[str, Policy]
+
+    def select(self, names: Iterable[str] = (), scopes: Iterable[str] = ()) -> list[str]:
+        """The named policies and those in the scopes, in config order; with neither, all of them."""
+        names, scopes = set(names), set(scopes)
+        _require_known("policy", names, self.policies)
+        _require_known("scope", scopes, {"all"}.union(*(policy.scope for policy in self.policies.values())))
+        return [
+            name
+            for name, policy in self.policies.items()
+            if not (names or scopes)
+            or name in names
+            or scopes.intersection(policy.scope)
+            or ("all" in scopes and not policy.allow_tier)
+        ]
+
+
+def _require_known(noun: str, asked: set[str], known: Iterable[str]) -> None:
+    for word in sorted(asked.difference(known)):
+        hint = f.suggestion(word, known) or f"the config has: {', '.join(sorted(known)) or 'none'}"
+        raise UsageError(f"there is no {noun} {word!r}; {hint}")

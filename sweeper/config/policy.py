@@ -1,0 +1,177 @@
+"""The keys of a policy, by kind."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from sweeper.config import fields as f
+from sweeper.config.globs import GLOBSTAR, Pattern
+from sweeper.config.presets import PRESETS
+from sweeper.config.schedule import MANUAL
+
+CALENDAR_RULES = ("keep_hourly", "keep_daily", "keep_weekly", "keep_monthly", "keep_yearly")
+KEEP_RULES = ("max_age", "keep_last", *CALENDAR_RULES)
+LIMITS = ("max_count", "max_total_size", "min_free", "max_size")
+Conflict = tuple[str, str]
+"""A key, and what is wrong with it in the light of the others."""
+
+
+class Policy(f.Model):
+    """What every kind shares. Durations are seconds and sizes are bytes."""
+
+    kind: str = "paths"
+    preset: Annotated[str, f.one_of(*PRESETS)] | None = None
+    schedule: f.Schedule = MANUAL
+    timezone: f.Zone | None = None
+    scope: f.Texts = ()
+    review: f.Flag = False
+    expect_every: f.Duration | None = None
+    allow_tier: Annotated[tuple[str, ...], f.some_of("evidence_keep", "runtime_state")] = ()
+
+    group_by: f.Text | None = None
+    max_age: f.Duration | None = None
+    keep_last: f.PositiveCount | None = None
+    keep_hourly: f.PositiveCount | None = None
+    keep_daily: f.PositiveCount | None = None
+    keep_weekly: f.PositiveCount | None = None
+    keep_monthly: f.PositiveCount | None = None
+    keep_yearly: f.PositiveCount | None = None
+    min_age: f.Duration | None = None
+    keep_first: f.Count = 0
+    min_keep: f.Count | None = None
+    on_min_keep: Annotated[str, f.one_of("abort", "trim")] = "abort"
+    max_count: f.PositiveCount | None = None
+    max_delete: f.CountOrShare | None = None
+
+    @property
+    def has_keep_rule(self) -> bool:
+        return any(getattr(self, rule) is not None for rule in KEEP_RULES)
+
+    @property
+    def has_limit(self) -> bool:
+        return any(getattr(self, limit, None) is not None for limit in LIMITS)
+
+    @property
+    def floor(self) -> int:
+        """How many valid items always remain."""
+        return 1 if self.min_keep is None else self.min_keep
+
+    @property
+    def grouped(self) -> bool:
+        return self.group_by not in (None, "none")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Where the policy deletes, as configured."""
+        raise NotImplementedError
+
+    def conflicts(self) -> Iterator[Conflict]:
+        if not self.has_keep_rule and not self.has_limit:
+            yield "max_age", 'the policy has no keep rule and no limit; add one, like max_age = "30d"'
+        if "all" in self.scope:
+            yield "scope", "'all' is built in; pick another label"
+
+
+class ActiveQuery(f.Model):
+    database: f.Path
+    query: f.Text
+
+
+class RootedPolicy(Policy):
+    """A policy whose items are entries beneath a directory."""
+
+    root: f.Roots
+    missing_ok: f.Flag = False
+    require_file: f.RelativePath | None = None
+    match: f.Matches | None = None
+    exclude: f.Patterns = ()
+    current: f.Links = ()
+    keep_marker: f.FileName = ".sweeper-keep"
+    active: ActiveQuery | None = None
+    require_in_use_check: f.Flag = False
+    max_total_size: f.Size | None = None
+    min_free: f.SizeOrShare | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(map(str, self.root))
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        if self.min_free is not None and self.min_age is None and self.min_keep is None:
+            yield "min_free", "a full disk would take everything; set min_keep or min_age as its floor"
+
+
+class PathsPolicy(RootedPolicy):
+    type: Annotated[str, f.one_of("any", "dir", "file", "symlink", "dangling")] = "any"
+    name_format: f.Format | None = None
+    companions: f.Companions = ()
+    prune_empty_dirs: f.Flag = False
+    age_from: Annotated[tuple[str, ...], f.some_of("mtime", "name", "ctime", "atime", "btime")] = ()
+    valid_marker: f.RelativePath | None = None
+    valid_min_size: f.Size | None = None
+
+    @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        """`match`, or what stands in for it."""
+        if self.match is not None:
+            return self.match
+        parts = self.name_format.text.split("/") if self.name_format else [""]
+        return (tuple(".*" if part.startswith(".") else "*" for part in parts),)
+
+    @property
+    def clocks(self) -> tuple[str, ...]:
+        """`age_from`, or its default."""
+        return self.age_from or (("name",) if self.name_format and self.name_format.has_date else ("mtime",))
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        if self.type == "any" and any(GLOBSTAR in pattern for pattern in self.patterns):
+            yield "match", '** could take whole directories; say what is meant with type = "file" or "dir"'
+        if "name" in self.age_from and not (self.name_format and self.name_format.has_date):
+            yield "age_from", "'name' needs a name_format with a date, like \"build-%Y%m%d\""
+        groups = ("parent", "none", *(self.name_format.fields if self.name_format else ()))
+        if self.group_by is not None and self.group_by not in groups:
+            yield ("group_by", f"{self.group_by!r} is not a field of name_format; use one of {', '.join(groups)}")
+        if self.valid_marker and self.type not in ("any", "dir"):
+            yield "valid_marker", "only directories can hold a marker; use valid_min_size for files"
+
+
+class WorktreesPolicy(PathsPolicy):
+    delete_branch: f.Texts = ()
+    disposable: f.Patterns = ()
+    discard_unsaved: f.Flag = False
+
+
+class LogfilePolicy(RootedPolicy):
+    match: f.Matches
+    max_size: f.Size
+    copytruncate: f.Flag = False
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        if self.group_by is not None:
+            yield "group_by", "each log's archives are a series of their own; remove the key"
+
+
+class RowsPolicy(Policy):
+    database: f.Path
+    table: f.Text
+    time_column: f.Text
+    time_format: Annotated[str, f.one_of("iso", "unix", "unix_ms")]
+    where: f.Text | None = None
+    backup: f.Flag = True
+    backup_dir: f.Path | None = None
+    backup_keep: f.PositiveCount = 5
+    vacuum: f.Flag = False
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (f"{self.database}#{self.table}",)
+
+
+KINDS: dict[str, type[Policy]] = {
+    "paths": PathsPolicy,
+    "worktrees": WorktreesPolicy,
+    "rows": RowsPolicy,
+    "logfile": LogfilePolicy,
+}

@@ -1,0 +1,73 @@
+"""Cron expressions, with exactly the syntax and meaning of crontab(5)."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+
+MANUAL = "manual"
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_WEEKDAYS = "sun|mon|tue|wed|thu|fri|sat"
+_FIELDS = (("minute", ""), ("hour", ""), ("day of month", ""), ("month", _MONTHS), ("day of week", _WEEKDAYS))
+_HINT = 'write five cron fields like "15 3 * * *", a macro like "@daily", or "manual"'
+
+
+def parse_schedule(value: object) -> str:
+    """`MANUAL`, or five lower-case fields with single spaces between them."""
+    text = " ".join(value.lower().split()) if isinstance(value, str) else ""
+    if text == MANUAL:
+        return text
+    text = _MACROS.get(text, text)
+    fields = text.split()
+    if len(fields) != len(_FIELDS):
+        raise ValueError(f"{value!r} is not a schedule; {_HINT}")
+    for field, (label, names) in zip(fields, _FIELDS, strict=True):
+        # cronsim also takes L, # and "5/10", which cron does not.
+        atom = f"(?:[0-9]{{1,2}}|{names})" if names else "[0-9]{1,2}"
+        term = rf"(?:(?:\*|{atom}-{atom})(?:/[0-9]{{1,2}})?|{atom})"
+        if not re.fullmatch(f"{term}(?:,{term})*", field):
+            raise ValueError(f"{value!r} has a bad {label} field {field!r}; {_HINT}")
+
+    from cronsim import CronSim, CronSimError
+
+    try:
+        next(CronSim(text, datetime(2000, 1, 1, tzinfo=UTC)))
+    except CronSimError as error:
+        raise ValueError(f"{value!r}: {str(error).lower()}; {_HINT}") from None
+    except StopIteration:
+        raise ValueError(f"{value!r} never comes due; {_HINT}") from None
+    return text
+
+
+def next_run(schedule: str, after: float, zone: tzinfo | None = None) -> float | None:
+    """The first due time later than `after`, in the host's zone by default. None for `MANUAL`."""
+    if schedule == MANUAL:
+        return None
+
+    from cronsim import CronSim
+
+    # In the autumn fold cronsim may answer with the first pass of an hour that is already over.
+    due = CronSim(schedule, datetime.fromtimestamp(after, zone or host_zone()))
+    return next((seconds for seconds in map(datetime.timestamp, due) if seconds > after), None)
+
+
+def host_zone() -> tzinfo:
+    """The zone with its DST rules, which `datetime.astimezone()` flattens into a fixed offset."""
+    import os
+    from zoneinfo import ZoneInfo
+
+    name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    try:
+        if not name.startswith("/"):
+            return ZoneInfo(name)
+        with open(name, "rb") as file:
+            return ZoneInfo.from_file(file)
+    except (OSError, KeyError, ValueError):
+        return datetime.now().astimezone().tzinfo or UTC

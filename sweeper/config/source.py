@@ -1,0 +1,63 @@
+"""Reads config files into TOML tables, however an editor saved them."""
+
+import codecs
+import os
+import stat
+import tomllib
+from typing import Any
+
+from sweeper.config import limits
+from sweeper.config.model import SourceFile
+from sweeper.errors import ConfigError, cause
+
+Document = tuple[SourceFile, dict[str, Any]]
+
+
+def read_documents(path: str, drop_ins: bool) -> list[Document]:
+    """The main file, then `conf.d/*.toml` beside it in name order."""
+    documents, problems = [], []
+    budget = limits.CONFIG_BYTES
+    for each in (path, *(_drop_ins(path) if drop_ins else ())):
+        try:
+            source, data = _read(each, budget)
+            budget -= len(data)
+            if budget < 0:
+                raise ConfigError([f"{each}: the config is over the limit of {limits.CONFIG_BYTES >> 20} MiB"])
+            documents.append((source, tomllib.loads(_decode(data))))
+        except FileNotFoundError:
+            problems.append(f"{each}: no such config file; create it, or name another with --config")
+        except OSError as error:
+            problems.append(f"{each}: cannot be read ({cause(error)}); check the path and its permissions")
+        except (ValueError, RecursionError) as error:
+            problems.append(f'{each}: not valid TOML: {error}; text needs straight quotes, like max_age = "7d"')
+    if problems:
+        raise ConfigError(problems)
+    return documents
+
+
+def _drop_ins(path: str) -> list[str]:
+    directory = os.path.join(os.path.dirname(path), "conf.d")
+    try:
+        names = sorted(os.listdir(directory))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise ConfigError([f"{directory}: cannot be read ({cause(error)}); check its permissions"]) from None
+    return [os.path.join(directory, name) for name in names if name.endswith(".toml") and name[0] != "."]
+
+
+def _read(path: str, budget: int) -> tuple[SourceFile, bytes]:
+    # Opened without blocking, so that a FIFO with no writer cannot hang an unattended run.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        os.set_blocking(file.fileno(), True)
+        status = os.fstat(file.fileno())
+        return SourceFile(path, status.st_uid, stat.S_IMODE(status.st_mode)), file.read(budget + 1)
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16")
+    else:
+        # Stray bytes are harmless in comments; in a value they are refused with its key.
+        text = data.decode("utf-8-sig", "surrogateescape")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

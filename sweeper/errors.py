@@ -1,0 +1,43 @@
+"""Errors meant for people: each message names the cause and the fix."""
+
+from collections.abc import Iterable
+
+
+class SweeperError(Exception):
+    """Something failed."""
+
+
+class UsageError(SweeperError):
+    """The request makes no sense, so nothing ran."""
+
+
+class ConfigError(UsageError):
+    """The config cannot be used. `problems` has one sentence for each fault."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class AbortError(SweeperError):
+    """A policy guard objects: nothing in that root may be deleted."""
+
+    def __init__(self, guard: str, message: str) -> None:
+        super().__init__(guard, message)
+        self.guard = guard
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class BusyError(SweeperError):
+    """The same policy is already running."""
+
+
+def cause(error: BaseException) -> str:
+    """The reason alone, without the errno and file name that `str` adds."""
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
