@@ -1,0 +1,28 @@
+"""Never delete what a `current` link leads to, or anything on the way there."""
+
+from sweeper.errors import AbortError, cause
+from sweeper.guards.facts import Item, Surroundings
+from sweeper.system.trace import Trace
+
+
+def check_link(link: str, traced: Trace) -> None:
+    if traced.error:
+        raise AbortError(
+            "current",
+            f"{link} is missing or dangling ({cause(traced.error)}), so the live item is unknown; "
+            "point it at the live item, or correct `current`",
+        )
+
+
+def objection(item: Item, around: Surroundings) -> str | None:
+    place = item.place
+    for live in around.live:
+        if (
+            any(entry.identity in live.way for entry in item.entries())
+            or not live.targets.isdisjoint(place.beneath_root)
+            or item.resolves_to in live.targets
+            # A link that ends at this name was pointed here just as the item was renamed aside.
+            or (place.identity, item.name) in live.missing
+        ):
+            return ""
+    return next((f"{live.broken} leads nowhere" for live in around.live if live.broken), None)

@@ -1,0 +1,133 @@
+"""What guards are told about an item and about the world around it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper.system.processes import Holder
+from sweeper.system.syscalls import Identity
+from sweeper.system.tree import Entry, Tree
+
+
+class Objection(NamedTuple):
+    guard: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.guard}: {self.detail}" if self.detail else self.guard
+
+
+class Root(NamedTuple):
+    path: str
+    """Resolved."""
+    lineage: tuple[Identity, ...]
+    """From / down to the root itself."""
+
+    @property
+    def identity(self) -> Identity:
+        return self.lineage[-1]
+
+
+class Place(NamedTuple):
+    """The directory that holds an item."""
+
+    root: Root
+    parts: tuple[str, ...]
+    beneath_root: tuple[Identity, ...]
+    """One for each of `parts`."""
+    marker: str | None = None
+    """A keep marker in this directory, or above it within the root."""
+    planned: Identity | None = None
+    """Before removal: the directory that the scan saw here."""
+
+    @property
+    def path(self) -> str:
+        return "/".join((self.root.path, *self.parts))
+
+    @property
+    def identity(self) -> Identity:
+        return (self.root.identity, *self.beneath_root)[-1]
+
+
+class Fingerprint(NamedTuple):
+    mtime: float
+    inode: int
+    size: int
+    """For a directory, the digest of its tree."""
+    mode: int
+
+
+@dataclass(slots=True)
+class Item:
+    place: Place
+    name: str
+    itself: Entry | None = None
+    """None stands for any plain file in `place` that nothing is known to hold."""
+    tree: Tree | None = None
+    resolves_to: Identity | None = None
+    """For a symlink that is not dangling."""
+    planned: Fingerprint | None = None
+    found: Fingerprint | None = None
+
+    def entries(self) -> Iterator[Entry]:
+        """The item, and whatever in it has an inode that `Surroundings.inodes` lists."""
+        if self.itself:
+            yield self.itself
+        if self.tree:
+            yield from self.tree.watched
+
+    def path_of(self, entry: Entry) -> str:
+        return os.path.join(self.place.path, entry.path)
+
+
+@dataclass
+class Live:
+    """Where some `current` links lead."""
+
+    way: set[Identity] = field(default_factory=set)
+    targets: set[Identity] = field(default_factory=set)
+    missing: set[tuple[Identity, str]] = field(default_factory=set)
+    """The directory and the name at which a dangling link ends."""
+    broken: str | None = None
+    """A link of the item's own root that leads nowhere."""
+
+
+@dataclass
+class Active:
+    """What the `active` query named."""
+
+    names: set[str] = field(default_factory=set)
+    """Names, and paths relative to a root."""
+    above_names: set[str] = field(default_factory=set)
+    """The directories on the way to those paths."""
+    identities: set[Identity] = field(default_factory=set)
+    failure: str | None = None
+
+
+class Area(NamedTuple):
+    tier: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """A snapshot of everything outside the item."""
+
+    live: tuple[Live, ...] = ()
+    links: tuple[str, ...] = ()
+    """The `current` links that are read again for each batch."""
+    holders: Mapping[Identity, list[Holder]] = field(default_factory=dict)
+    hidden_processes: int = 0
+    must_see_processes: bool = False
+    mounts: frozenset[str] = frozenset()
+    active: Active = field(default_factory=Active)
+    areas: Mapping[Identity, Area] = field(default_factory=dict)
+    allowed_tiers: tuple[str, ...] = ()
+    own: Mapping[Identity, str] = field(default_factory=dict)
+    roots: frozenset[Identity] = frozenset()
+    """All of this policy's."""
+    inodes: frozenset[int] = frozenset()
+    """Every inode number above. An entry that is not among them needs no closer look."""
+    names: frozenset[str] = frozenset()
+    """Likewise for names."""

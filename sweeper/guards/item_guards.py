@@ -1,0 +1,25 @@
+"""The item guards, in the order in which they are asked. The first objection is the one reported."""
+
+from sweeper.guards import active, changed, current, excluded, in_use, mount, own_files, prefix, tier, unreadable
+from sweeper.guards.facts import Item, Objection, Surroundings
+
+GUARDS = {
+    "prefix": prefix,
+    "current": current,
+    "self": own_files,
+    "tier": tier,
+    "mount": mount,
+    "active": active,
+    "in-use": in_use,
+    "excluded": excluded,
+    "unreadable": unreadable,
+    "changed": changed,
+}
+
+
+def first_objection(item: Item, around: Surroundings) -> Objection | None:
+    """Each guard's `objection` returns None, or the detail to show, which may be empty."""
+    for name, guard in GUARDS.items():
+        if (detail := guard.objection(item, around)) is not None:
+            return Objection(name, detail)
+    return None

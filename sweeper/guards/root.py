@@ -1,0 +1,57 @@
+"""A root must be a real, ordinary directory, where the config allows, reached by a way that can be trusted."""
+
+import os
+import stat
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sweeper.errors import AbortError, cause
+from sweeper.system.syscalls import Identity, identity
+from sweeper.system.trace import Trace, is_within
+
+_TOP_LEVEL = "bin boot dev etc home lib lib32 lib64 libx32 media mnt opt proc root run sbin srv sys usr var"
+SYSTEM_DIRECTORIES = ("/", "/var/lib", "/var/spool", *(f"/{name}" for name in _TOP_LEVEL.split()))
+_SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
+
+
+class Territory(NamedTuple):
+    boundary: tuple[str, ...]
+    """Resolved."""
+    off_limits: Mapping[Identity, str]
+    """System directories and homes, by identity, so that a bind mount does not disguise one."""
+
+
+def check_way(path: str, traced: Trace, boundary: tuple[str, ...]) -> None:
+    """What holds for any root, a database included."""
+    if traced.foreign_link:
+        _abort(
+            f"the way to {path} crosses the symlink {traced.foreign_link}, whose owner does not own "
+            "what it leads to; name the real path"
+        )
+    if traced.is_missing:
+        _abort(f"{path} does not exist; mount it, correct the path, or set missing_ok = true")
+    if traced.error:
+        _abort(f"{path} cannot be reached ({cause(traced.error)}); check the path and its permissions")
+    if boundary and not any(is_within(traced.path, allowed) for allowed in boundary):
+        _abort(f"{traced.path} is outside the boundary ({', '.join(boundary)}); correct the root or the boundary")
+
+
+def check(path: str, traced: Trace, territory: Territory, lacks: str | None) -> None:
+    """`lacks` is the `require_file`, if it is missing."""
+    check_way(path, traced, territory.boundary)
+    status, real = traced.lineage[-1], traced.path
+    if not stat.S_ISDIR(status.st_mode):
+        _abort(f"{path} is not a directory; set root to its directory and select it with match")
+    what = territory.off_limits.get(identity(status))
+    if os.path.dirname(real) == "/usr" or any(is_within(real, tree) for tree in _SYSTEM_TREES):
+        what = "a system directory"
+    elif os.path.dirname(real) == "/home":
+        what = "a home directory"
+    if what:
+        _abort(f"{real} is {what}; name a directory that holds only disposable items")
+    if lacks:
+        _abort(f"{path} lacks its require_file {lacks}; check that the right filesystem is mounted")
+
+
+def _abort(message: str) -> None:
+    raise AbortError("root", message)

@@ -1,0 +1,47 @@
+"""Why an item stays or goes. One byte per item, so that a million verdicts are a megabyte."""
+
+from enum import IntEnum
+
+
+class Reason(IntEnum):
+    # The first two are what `time <= cutoff` gives.
+    MAX_AGE = 0
+    EXPIRED = 1
+
+    KEEP_LAST = 2
+    KEEP_HOURLY = 3
+    KEEP_DAILY = 4
+    KEEP_WEEKLY = 5
+    KEEP_MONTHLY = 6
+    KEEP_YEARLY = 7
+    WITHIN_LIMITS = 8
+    MIN_AGE = 9
+    KEEP_FIRST = 10
+    MIN_KEEP = 11
+    FUTURE = 12
+    UNDATED = 13
+    NOT_ASKED = 14
+
+    INVALID = 15
+    UNFINISHED = 16
+    MAX_COUNT = 17
+    MAX_TOTAL_SIZE = 18
+    MIN_FREE = 19
+    DISCARDED = 20
+
+    @property
+    def is_candidate(self) -> bool:
+        return self == Reason.EXPIRED or self >= Reason.INVALID
+
+    @property
+    def key(self) -> str:
+        """The config key that decided, where there is one."""
+        return self.name.lower()
+
+
+def mask_of(reasons: bytes | bytearray, *wanted: Reason) -> bytearray:
+    """1 for each item with one of these reasons, else 0."""
+    return bytearray(reasons).translate(bytes(code in wanted for code in range(256)))
+
+
+CANDIDATES = tuple(reason for reason in Reason if reason.is_candidate)

@@ -1,0 +1,49 @@
+"""Disk usage, with each hard-linked inode counted once."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+
+class Weight(NamedTuple):
+    """What some items occupy."""
+
+    bytes: int = 0
+    """Allocated to inodes with a single name."""
+    inodes: int = 0
+    links: Sequence[tuple[Hashable, int, int]] = ()
+    """For each name of a hard-linked file: its identity, its number of links and its allocated bytes."""
+
+    @property
+    def occupied(self) -> int:
+        return self.bytes + sum({inode: size for inode, _, size in self.links}.values())
+
+
+def combined(weights: Iterable[Weight]) -> Weight:
+    size = inodes = 0
+    links: list[tuple[Hashable, int, int]] = []
+    for weight in weights:
+        size, inodes = size + weight.bytes, inodes + weight.inodes
+        links += weight.links
+    return Weight(size, inodes, links)
+
+
+class Freed:
+    """A running total in which an inode counts only when its last link goes."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.inodes = 0
+        self._pending: dict[Hashable, tuple[int, int]] = {}
+
+    def add(self, weight: Weight) -> None:
+        self.bytes += weight.bytes
+        self.inodes += weight.inodes
+        for inode, link_count, size in weight.links:
+            # Link counts fall as siblings go, so the highest one seen is the true one.
+            removed, most = self._pending.pop(inode, (0, 0))
+            removed, most = removed + 1, max(most, link_count)
+            if removed < most:
+                self._pending[inode] = (removed, most)
+            else:
+                self.bytes += size
+                self.inodes += 1

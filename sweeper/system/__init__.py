@@ -1,0 +1,1 @@
+"""Linux mechanics, with no knowledge of policies."""

@@ -1,0 +1,135 @@
+"""Moves through a directory tree on descriptors: follows no link, crosses no mount, needs few descriptors."""
+
+import errno
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sweeper.config.limits import TREE_DEPTH
+from sweeper.system.syscalls import Identity, identity, mount_id
+
+DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_OPEN_LEVELS = 24
+_CLOSED = -1
+
+
+class MountError(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.EXDEV, "is a mount point")
+
+
+class MovedError(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.ESTALE, "the directory was moved or replaced")
+
+
+def open_directory(name: str, parent: int | None = None) -> int:
+    """Leaves the access time alone where the kernel allows, so that looking changes nothing."""
+    try:
+        return os.open(name, DIRECTORY_FLAGS | os.O_NOATIME, dir_fd=parent)
+    except PermissionError:
+        return os.open(name, DIRECTORY_FLAGS, dir_fd=parent)
+
+
+def open_known(path: str, expected: Identity) -> int:
+    """Opens a directory that was resolved earlier, and fails unless it is still the same one."""
+    descriptor = open_directory(path)
+    if identity(os.fstat(descriptor)) != expected:
+        os.close(descriptor)
+        raise MovedError
+    return descriptor
+
+
+def list_directory(descriptor: int) -> tuple[list[str], list[str]]:
+    """The names of subdirectories, and of everything else."""
+    directories: list[str] = []
+    others: list[str] = []
+    with os.scandir(descriptor) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                directories.append(entry.name)
+            else:
+                others.append(entry.name)
+    return directories, others
+
+
+@dataclass(slots=True)
+class _Level:
+    descriptor: int
+    status: os.stat_result
+
+
+class Cursor:
+    """Starts in the directory `top`, whose descriptor it takes over."""
+
+    def __init__(self, top: int) -> None:
+        self._levels = [_Level(top, os.fstat(top))]
+        self._mount = mount_id(top)
+        self.parts: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._levels:
+            _close(self._levels.pop())
+
+    @property
+    def descriptor(self) -> int:
+        return self._levels[-1].descriptor
+
+    @property
+    def status(self) -> os.stat_result:
+        return self._levels[-1].status
+
+    @property
+    def lineage(self) -> tuple[Identity, ...]:
+        """From the top down to here."""
+        return tuple([identity(level.status) for level in self._levels])
+
+    def relative(self, name: str) -> str:
+        return "/".join((*self.parts, name))
+
+    def enter(self, name: str) -> None:
+        if len(self.parts) >= TREE_DEPTH:
+            raise OSError(errno.ENAMETOOLONG, f"deeper than the limit of {TREE_DEPTH} levels")
+        descriptor = open_directory(name, self.descriptor)
+        try:
+            if mount_id(descriptor) != self._mount:
+                raise MountError
+            self._levels.append(_Level(descriptor, os.fstat(descriptor)))
+        except OSError:
+            os.close(descriptor)
+            raise
+        self.parts.append(name)
+        if len(self._levels) > _OPEN_LEVELS:
+            _close(self._levels[-_OPEN_LEVELS - 1])
+
+    def leave(self) -> str:
+        """Goes up one level, and returns the name of the directory left."""
+        parent = self._levels[-2]
+        if parent.descriptor == _CLOSED:
+            # ".." leads elsewhere once somebody has moved this directory.
+            descriptor = open_directory("..", self.descriptor)
+            if identity(os.fstat(descriptor)) != identity(parent.status):
+                os.close(descriptor)
+                raise MovedError
+            parent.descriptor = descriptor
+        _close(self._levels.pop())
+        return self.parts.pop()
+
+    def go_to(self, parts: Sequence[str]) -> None:
+        while self.parts != list(parts[: len(self.parts)]):
+            self.leave()
+        for name in parts[len(self.parts) :]:
+            self.enter(name)
+
+
+def _close(level: _Level) -> None:
+    if level.descriptor != _CLOSED:
+        os.close(level.descriptor)
+        level.descriptor = _CLOSED

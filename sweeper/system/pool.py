@@ -1,0 +1,209 @@
+"""Forked worker processes that die with their parent, and multiply while the disk keeps them waiting."""
+
+import contextlib
+import fcntl
+import gc
+import os
+import pickle
+import select
+import signal
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from sweeper.errors import SweeperError, cause
+from sweeper.system import stopping
+from sweeper.system.files import write_all
+from sweeper.system.processes import is_waiting_for_disk
+from sweeper.system.syscalls import die_with
+
+Context = TypeVar("Context")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MOST_FOR_CORES = 16
+_MOST_FOR_DISK = 32
+_SAMPLE_SECONDS = 0.01
+_PIPE_BYTES = 1 << 20
+
+
+class Crash(NamedTuple):
+    """In place of a result: the task may be partly done."""
+
+    reason: str
+
+
+@dataclass
+class _Worker:
+    pid: int
+    tasks: int
+    results: int
+    context: object = None
+    task: Any = None
+
+
+class Pool(Generic[Context, Task, Result]):
+    """Workers start on demand, run `prepare` once, and then take one task at a time."""
+
+    def __init__(
+        self,
+        work: Callable[[Context, Task], Result],
+        most: int | None = None,
+        prepare: Callable[[], None] | None = None,
+    ) -> None:
+        self._work, self._prepare = work, prepare
+        self._most = most or _MOST_FOR_DISK
+        # One more than the cores, to run while another waits for the parent.
+        self._size = min(len(os.sched_getaffinity(0)) + 1, _MOST_FOR_CORES, self._most)
+        self._idle: list[_Worker] = []
+        self._busy: dict[int, _Worker] = {}
+        self._sampled = time.monotonic()
+        self._waits = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pids(self) -> set[int]:
+        return {worker.pid for worker in self._workers()}
+
+    def run(
+        self, next_task: Callable[[], Task | None], context: Callable[[], Context], ordered: bool = False
+    ) -> Iterator[tuple[Task, Result | Crash]]:
+        """Ends when `next_task` has nothing and no worker is busy. `context` is asked before each task."""
+        while True:
+            while len(self._busy) < (1 if ordered else self._size) and (task := next_task()) is not None:
+                yield from self._dispatch(task, context)
+            if not self._busy:
+                return
+            yield from self._collect()
+            self._grow_if_waiting()
+
+    def close(self) -> None:
+        """Lets each worker finish its task."""
+        workers, self._idle, self._busy = self._workers(), [], {}
+        for worker in workers:
+            os.close(worker.tasks)
+            os.close(worker.results)
+        for worker in workers:
+            _reap(worker.pid)
+
+    def _workers(self) -> list[_Worker]:
+        return [*self._idle, *self._busy.values()]
+
+    def _dispatch(self, task: Task, context: Callable[[], Context]) -> Iterator[tuple[Task, Result | Crash]]:
+        while not self._idle:
+            try:
+                self._idle.append(self._spawn())
+            except OSError as error:
+                if not self._busy:
+                    raise SweeperError(f"cannot start a worker process: {cause(error)}") from None
+                self._size = self._most = len(self._busy)
+                yield from self._collect()
+        latest = context()
+        worker = self._idle.pop()
+        with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its result is read
+            _send(worker.tasks, (None if latest is worker.context else latest, task))
+        worker.context, worker.task = latest, task
+        self._busy[worker.results] = worker
+
+    def _collect(self) -> Iterator[tuple[Task, Result | Crash]]:
+        poller = select.poll()
+        for descriptor in self._busy:
+            poller.register(descriptor, select.POLLIN)
+        for descriptor, _ in poller.poll(_SAMPLE_SECONDS * 1000)[:1]:
+            worker = self._busy.pop(descriptor)
+            try:
+                result = _receive(descriptor)
+                self._idle.append(worker)
+            except EOFError:
+                os.close(worker.tasks)
+                os.close(worker.results)
+                result = Crash(f"a worker process {_reap(worker.pid)}")
+            yield worker.task, result
+
+    def _grow_if_waiting(self) -> None:
+        now = time.monotonic()
+        if self._size >= self._most or len(self._busy) < self._size - 1 or now - self._sampled < _SAMPLE_SECONDS:
+            return
+        self._sampled = now
+        waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
+        self._waits = self._waits + 1 if 2 * waiting > len(self._busy) else 0
+        if self._waits >= 3:
+            self._size, self._waits = min(2 * self._size, self._most), 0
+
+    def _spawn(self) -> _Worker:
+        parent = os.getpid()
+        with contextlib.ExitStack() as child_ends, contextlib.ExitStack() as own_ends:
+            take, tasks = _pipe(child_ends, own_ends)
+            results, give = _pipe(own_ends, child_ends)
+            if pid := os.fork():
+                own_ends.pop_all()
+                return _Worker(pid, tasks, results)
+            try:
+                own_ends.close()
+                self._serve(parent, take, give)
+            finally:
+                os._exit(0)
+
+    def _serve(self, parent: int, tasks: int, results: int) -> None:
+        die_with(parent)
+        for number in stopping.SIGNALS:  # the parent decides where to stop
+            signal.signal(number, signal.SIG_IGN)
+        gc.freeze()  # a collection would copy every page shared with the parent
+        for sibling in self._workers():
+            os.close(sibling.tasks)
+            os.close(sibling.results)
+        context: Any = None
+        prepare = self._prepare
+        while True:
+            latest, task = _receive(tasks)
+            context = context if latest is None else latest
+            try:
+                if prepare:
+                    prepare()
+                    prepare = None
+                result: Result | Crash = self._work(context, task)
+            except Exception as error:
+                result = Crash(f"a worker process failed with {type(error).__name__}: {cause(error)}")
+            _send(results, result)
+
+
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    with contextlib.suppress(OSError):  # with room for a whole message, neither side waits for the other
+        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ends
+
+
+def _reap(pid: int) -> str:
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:  # the host program ignores SIGCHLD
+        return "ended"
+    return f"was killed by signal {-code}" if code < 0 else "ended early"
+
+
+def _send(descriptor: int, message: object) -> None:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    write_all(descriptor, len(body).to_bytes(8, "little") + body)
+
+
+def _receive(descriptor: int) -> Any:
+    return pickle.loads(_read(descriptor, int.from_bytes(_read(descriptor, 8), "little")))
+
+
+def _read(descriptor: int, length: int) -> bytes:
+    pieces = []
+    while length:
+        if not (piece := os.read(descriptor, min(length, _PIPE_BYTES))):
+            raise EOFError
+        pieces.append(piece)
+        length -= len(piece)
+    return b"".join(pieces)

@@ -1,0 +1,63 @@
+"""Removes a directory tree, without following a link or crossing a mount."""
+
+import contextlib
+import os
+import stat
+
+from sweeper.system.cursor import Cursor, MovedError, list_directory
+
+
+def remove_tree(parent: int, name: str, inode: int) -> OSError | None:
+    """Removes all that it can of the directory with that name and inode, and returns the first failure."""
+    failures: list[OSError] = []
+    try:
+        with Cursor(os.dup(parent)) as cursor:
+            cursor.enter(name)
+            if cursor.status.st_ino != inode:
+                raise MovedError
+            stack = [_empty_files(cursor, failures)]
+            while stack:
+                if stack[-1]:
+                    with _Attempt(failures):
+                        cursor.enter(stack[-1].pop())
+                        stack.append([])
+                        stack[-1] += _empty_files(cursor, failures)
+                else:
+                    stack.pop()
+                    emptied = cursor.leave()
+                    with _Attempt(failures) if stack else contextlib.nullcontext():
+                        os.rmdir(emptied, dir_fd=cursor.descriptor)
+    except OSError as error:
+        return (*failures, error)[0]
+    return None
+
+
+def _empty_files(cursor: Cursor, failures: list[OSError]) -> list[str]:
+    """Unlinks all but the subdirectories, which it returns."""
+    directory, mode = cursor.descriptor, stat.S_IMODE(cursor.status.st_mode)
+    if mode & stat.S_IRWXU != stat.S_IRWXU:
+        # Only directories: a file's mode is shared with its hard links outside the tree.
+        with contextlib.suppress(OSError):
+            os.fchmod(directory, mode | stat.S_IRWXU)
+    subdirectories, others = list_directory(directory)
+    unlink = os.unlink
+    for name in others:
+        try:
+            unlink(name, dir_fd=directory)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            failures[:] = failures or [error]
+    return subdirectories
+
+
+class _Attempt(contextlib.AbstractContextManager[None]):
+    """Notes the first failure and carries on. What somebody else removed first is no failure."""
+
+    def __init__(self, failures: list[OSError]) -> None:
+        self._failures = failures
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and not self._failures:
+            self._failures.append(error)
+        return isinstance(error, OSError)

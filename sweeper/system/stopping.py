@@ -1,0 +1,40 @@
+"""A request to stop at the next item boundary, visible in every worker."""
+
+import mmap
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class StoppedError(Exception):
+    """Work was abandoned because a stop was requested."""
+
+
+class Stop:
+    def __init__(self) -> None:
+        self.flag = mmap.mmap(-1, 1)
+        """Shared across forks. Hot loops read `flag[0]` directly."""
+
+    def request(self) -> None:
+        self.flag[0] = 1
+
+    @property
+    def requested(self) -> bool:
+        return bool(self.flag[0])
+
+    def check(self) -> None:
+        if self.flag[0]:
+            raise StoppedError
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """Turns termination signals into a request, but for those that the caller ignores, as nohup does."""
+        caught = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+        before = [signal.signal(number, lambda *_: self.request()) for number in caught]
+        try:
+            yield
+        finally:
+            for number, handler in zip(caught, before, strict=True):
+                signal.signal(number, handler)

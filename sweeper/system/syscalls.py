@@ -1,0 +1,132 @@
+"""System calls that the standard library lacks."""
+
+import ctypes
+import errno
+import os
+import signal
+import stat
+import struct
+from typing import NamedTuple
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+_AT_FDCWD = -100
+_AT_SYMLINK_NOFOLLOW = 0x100
+_AT_EMPTY_PATH = 0x1000
+_AT_STATX_DONT_SYNC = 0x4000
+_STATX_TYPE_NLINK_INO = 0x105
+_STATX_ATTR_MOUNT_ROOT = 0x2000
+_STATX_BTIME = 0x800
+_STATX_MNT_ID = 0x1000
+_RENAME_NOREPLACE = 1
+_FALLOC_FL_KEEP_SIZE = 1
+_PR_SET_PDEATHSIG = 1
+_STATX = struct.Struct("=I4xQI8xH2xQ40xqI44xIIQ")
+
+Identity = tuple[int, int]
+"""Device and inode."""
+
+
+class _Extended(NamedTuple):
+    mask: int
+    attributes: int
+    links: int
+    mode: int
+    inode: int
+    birth_seconds: int
+    birth_nanoseconds: int
+    major: int
+    minor: int
+    mount_id: int
+
+
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return result
+
+
+def _statx(directory: int, name: str, flags: int, mask: int) -> _Extended | None:
+    """None where the C library or the kernel has no statx."""
+    if not hasattr(libc, "statx"):
+        return None
+    buffer = ctypes.create_string_buffer(256)
+    try:
+        checked(libc.statx(directory, os.fsencode(name), flags, mask, buffer))
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.EPERM):
+            return None
+        raise
+    return _Extended._make(_STATX.unpack_from(buffer))
+
+
+def mount_id(descriptor: int) -> int:
+    """Tells a bind mount from its surroundings, which st_dev cannot."""
+    status = _statx(descriptor, "", _AT_EMPTY_PATH, _STATX_MNT_ID)
+    if status and status.mask & _STATX_MNT_ID:
+        return status.mount_id
+    with open(f"/proc/self/fdinfo/{descriptor}", "rb") as info:
+        return int(info.read().partition(b"mnt_id:")[2].split()[0])
+
+
+def birth_time(directory: int, name: str) -> float | None:
+    status = _statx(directory, name, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME)
+    if status and status.mask & _STATX_BTIME:
+        return status.birth_seconds + status.birth_nanoseconds / 1e9
+    return None
+
+
+def peek(path: str) -> tuple[Identity, bool]:
+    """The identity, and whether `path` is one of several hard links.
+
+    Follows symlinks, but does not ask a network filesystem's server, which may be dead.
+    """
+    status = _statx(_AT_FDCWD, path, _AT_STATX_DONT_SYNC, _STATX_TYPE_NLINK_INO)
+    if status is None:
+        return identity(os.stat(path)), False
+    # The name of a mounted file says nothing about which link is behind it.
+    linked = status.links > 1 and stat.S_ISREG(status.mode) and not status.attributes & _STATX_ATTR_MOUNT_ROOT
+    return (os.makedev(status.major, status.minor), status.inode), linked
+
+
+def rename_new(directory: int, old: str, new: str) -> None:
+    """Renames within a directory, and fails rather than replace anything."""
+    if hasattr(libc, "renameat2"):
+        try:
+            checked(libc.renameat2(directory, os.fsencode(old), directory, os.fsencode(new), _RENAME_NOREPLACE))
+            return
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOSYS):  # NFS takes no flags
+                raise
+    try:
+        os.lstat(new, dir_fd=directory)
+    except FileNotFoundError:
+        os.rename(old, new, src_dir_fd=directory, dst_dir_fd=directory)
+    else:
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+
+
+def make_room(descriptor: int, length: int) -> None:
+    """Makes sure that `length` more bytes can be appended, or raises ENOSPC."""
+    fallocate = getattr(libc, "fallocate64", None) or libc.fallocate
+    end = ctypes.c_int64(os.fstat(descriptor).st_size)
+    try:
+        checked(fallocate(descriptor, _FALLOC_FL_KEEP_SIZE, end, ctypes.c_int64(length)))
+    except OSError as error:
+        if error.errno not in (errno.EOPNOTSUPP, errno.ENOSYS, errno.EPERM):
+            raise
+        space = os.fstatvfs(descriptor)
+        if space.f_blocks and space.f_bavail * space.f_frsize < length:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+
+
+def die_with(parent: int) -> None:
+    """Has the kernel kill this process when `parent` ends, however it ends."""
+    checked(libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))
+    if os.getppid() != parent:
+        os._exit(1)

@@ -1,0 +1,175 @@
+"""Reads a whole directory tree into a handful of facts."""
+
+import os
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple
+
+from sweeper.config.globs import Matcher
+from sweeper.errors import cause
+from sweeper.system.cursor import Cursor, MountError
+from sweeper.system.stopping import Stop
+from sweeper.system.syscalls import Identity, identity
+from sweeper.system.times import NEVER, file_times
+
+BLOCK = 512
+_CHUNK = 4096
+_COLUMNS = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_blocks", "st_nlink", "st_mode")
+NO_EXCLUDES = Matcher.for_exclude(())
+
+Link = tuple[Identity, int, int]
+"""One name of a hard-linked file: its identity, its number of links and its allocated bytes."""
+
+
+class Entry(NamedTuple):
+    path: str
+    """Relative to the directory that holds the item."""
+    identity: Identity
+    linked_as: tuple[Identity, str] | None = None
+    """For one of several hard links: its directory and its name."""
+
+    @classmethod
+    def of(cls, path: str, status: os.stat_result, directory: Identity) -> "Entry":
+        linked = is_hard_linked(status)
+        return cls(path, identity(status), (directory, os.path.basename(path)) if linked else None)
+
+
+class Lookout(NamedTuple):
+    """What to notice on the way."""
+
+    stop: Stop
+    inodes: frozenset[int] = frozenset()
+    marker: str | None = None
+    clocks: Sequence[str] = ()
+    list_links: bool = False
+
+
+@dataclass(slots=True)
+class Tree:
+    newest: float = NEVER
+    entries: int = 0
+    size: int = 0
+    """The apparent size of all but directories."""
+    blocks: int = 0
+    """Allocated to inodes with a single name."""
+    linked: bool = False
+    links: list[Link] = field(default_factory=list)
+    watched: list[Entry] = field(default_factory=list)
+    marker: str | None = None
+    excluded: str | None = None
+    mount: str | None = None
+    unreadable: str | None = None
+    sums: tuple[int, int] = (0, 0)
+
+    @property
+    def digest(self) -> int:
+        """Changes when any entry's inode, size or mtime does, or one comes or goes."""
+        return hash((self.entries, self.size, *self.sums))
+
+
+def is_hard_linked(status: os.stat_result) -> bool:
+    return status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
+
+
+def link_of(status: os.stat_result) -> Link:
+    return identity(status), status.st_nlink, status.st_blocks * BLOCK
+
+
+def stat_names(directory: int, names: list[str]) -> tuple[list[str], list[os.stat_result]]:
+    """Leaves out names that have vanished."""
+    lstat = os.lstat
+    try:
+        return names, [lstat(name, dir_fd=directory) for name in names]
+    except FileNotFoundError:
+        found = {}
+        for name in names:
+            try:
+                found[name] = lstat(name, dir_fd=directory)
+            except FileNotFoundError:
+                continue
+        return list(found), list(found.values())
+
+
+def read_tree(parent: int, name: str, lookout: Lookout, exclude: Matcher = NO_EXCLUDES) -> Tree:
+    """`name` and all beneath it. `exclude` is positioned in `parent`. Trouble is a fact, not an exception."""
+    tree = Tree()
+    try:
+        with Cursor(os.dup(parent)) as cursor:
+            stack = [(_absorb(tree, cursor, [name], lookout), exclude)]
+            if not tree.entries:
+                tree.unreadable = "it vanished"
+            while stack:
+                lookout.stop.check()
+                pending, here = stack[-1]
+                if not pending:
+                    stack.pop()
+                    if stack:
+                        cursor.leave()
+                elif _enter(tree, cursor, child := pending.pop()):
+                    inside = here.enter(child) if here else here
+                    stack.append((_read_directory(tree, cursor, lookout, inside), inside))
+    except OSError as error:
+        tree.unreadable = cause(error)
+    return tree
+
+
+def _enter(tree: Tree, cursor: Cursor, name: str) -> bool:
+    try:
+        cursor.enter(name)
+    except MountError:
+        tree.mount = cursor.relative(name)
+    except OSError as error:
+        tree.unreadable = f"{cause(error)} at {cursor.relative(name)[-200:]}"
+    else:
+        return True
+    return False
+
+
+def _read_directory(tree: Tree, cursor: Cursor, lookout: Lookout, exclude: Matcher) -> list[str]:
+    subdirectories: list[str] = []
+    try:
+        names = os.listdir(cursor.descriptor)
+        if lookout.marker in names:
+            tree.marker = cursor.relative(str(lookout.marker))
+        if exclude and (excluded := next(filter(exclude.test, names), None)):
+            tree.excluded = cursor.relative(excluded)
+        for start in range(0, len(names), _CHUNK):
+            subdirectories += _absorb(tree, cursor, names[start : start + _CHUNK], lookout)
+    except OSError as error:
+        tree.unreadable = f"{cause(error)} at {'/'.join(cursor.parts)[-200:]}"
+    return subdirectories
+
+
+def _absorb(tree: Tree, cursor: Cursor, names: list[str], lookout: Lookout) -> list[str]:
+    """Adds some entries of the cursor's directory, a column at a time. Returns the subdirectories."""
+    names, stats = stat_names(cursor.descriptor, names)
+    if not names:
+        return []
+    inodes, sizes, mtimes, blocks, link_counts, modes = zip(*map(_COLUMNS, stats), strict=True)
+    tree.entries += len(names)
+    tree.size += sum(sizes)
+    tree.blocks += sum(blocks)
+    tree.sums = (tree.sums[0] + sum(inodes), tree.sums[1] + sum(mtimes))
+    for clock in lookout.clocks:
+        tree.newest = max(tree.newest, max(file_times(clock, cursor.descriptor, names, stats)))
+    if not lookout.inodes.isdisjoint(inodes):
+        tree.watched += [
+            Entry.of(cursor.relative(name), status, identity(cursor.status))
+            for name, status in zip(names, stats, strict=True)
+            if status.st_ino in lookout.inodes
+        ]
+    if max(link_counts) == 1 and not any(map(stat.S_ISDIR, set(modes))):
+        return []
+    subdirectories = []
+    for name, status in zip(names, stats, strict=True):
+        if stat.S_ISDIR(status.st_mode):
+            subdirectories.append(name)
+            tree.size -= status.st_size
+        elif status.st_nlink > 1:
+            tree.linked = True
+            tree.blocks -= status.st_blocks
+            if lookout.list_links:
+                tree.links.append(link_of(status))
+    return subdirectories
