@@ -1,0 +1,31 @@
+"""Messages for standard error. The audit log never goes through here: loguru can lose lines."""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sweeper._text import escape
+
+if TYPE_CHECKING:
+    from loguru import Logger
+
+
+@cache
+def logger() -> "Logger":
+    """Imported on first use, since loguru takes longer to load than a small sweep takes to run."""
+    from loguru import logger
+
+    logger.remove()
+    if sys.stderr:
+        logger.add(
+            sys.stderr, format="sweeper: <level>{message}</level>", level="INFO", diagnose=False, backtrace=False
+        )
+    return logger
+
+
+def complain(message: str) -> None:
+    logger().error("{}", message if message.isprintable() else escape(message))
+
+
+def remark(message: str) -> None:
+    logger().info("{}", message if message.isprintable() else escape(message))

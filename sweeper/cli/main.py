@@ -1,0 +1,95 @@
+"""The `sweeper` command. The only place where errors become exit codes."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from sweeper._version import __version__
+from sweeper.errors import SweeperError, UsageError, cause
+
+# Each is the function of that name in the module of that name, imported only when it is asked for.
+_COMMANDS = {"run": "run"}
+_EXAMPLES = """\b
+Examples:
+  sweeper                          list what every policy would delete
+  sweeper --execute -p builds      delete, for one policy
+  sweeper --root /srv/builds --max-age 7d --min-keep 3 --current /srv/current
+  sweeper check                    validate the config and the roots
+  sweeper arm timer --execute      run the policies on their schedules
+
+With no command, options are those of `sweeper run --help`.
+"""
+
+
+class _Sweeper(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = _COMMANDS[cmd_name]
+        command: click.Command = getattr(importlib.import_module(f"sweeper.cli.{module}"), module)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        # The config may come before the command too, as in `sweeper -c FILE status`.
+        if args[:1] in (["-c"], ["--config"]) and args[2:3] and args[2] in _COMMANDS:
+            args = [args[2], *args[:2], *args[3:]]
+        elif not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group("sweeper", cls=_Sweeper, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="sweeper %(version)s")
+def sweeper() -> None:
+    """Delete old files, directories and rows by policy, with guards and an audit log.
+
+    Nothing is deleted without --execute.
+    """
+
+
+def main() -> NoReturn:
+    """A command returns its exit code, or nothing for 0."""
+    _fill_standard_descriptors()
+    try:
+        code = sweeper.main(prog_name="sweeper", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = _complain("interrupted", 1)
+    except UsageError as error:
+        code = _complain(str(error), 2)
+    except SweeperError as error:
+        code = _complain(str(error), 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails once more
+        code = 1
+    except OSError as error:
+        code = _complain(f"{error.filename}: {cause(error)}" if error.filename else cause(error), 1)
+    sys.exit(int(code or 0))
+
+
+def _fill_standard_descriptors() -> None:
+    """Were one closed, the next file opened, the lock or the log, would receive its output."""
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+
+
+def _complain(message: str, code: int) -> int:
+    from sweeper.cli.diagnostics import complain
+
+    for line in message.split("\n"):
+        complain(line)
+    return code

@@ -1,0 +1,111 @@
+"""The options that commands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sweeper.errors import ConfigError, UsageError
+
+if TYPE_CHECKING:
+    from sweeper.config.model import Config
+
+Command = Callable[..., int | None]
+
+GETTING_STARTED = """\
+To get started, preview a cleanup, which needs no config and deletes nothing:
+  sweeper --root /srv/builds --max-age 7d --min-keep 3
+or put a policy in {path} and run sweeper again:
+  [policy.builds]
+  root = "/srv/builds"
+  max_age = "7d\""""
+
+
+@dataclass(frozen=True)
+class Shared:
+    config_file: str | None
+    policies: tuple[str, ...]
+    scopes: tuple[str, ...]
+    as_json: bool
+    quiet: bool
+    now: float | None
+
+    def load(self, *, drop_ins: bool = True) -> "Config":
+        from sweeper.config.load import config_path, load_config
+
+        path = config_path(self.config_file)
+        if self.config_file is None and "SWEEPER_CONFIG" not in os.environ and not os.path.lexists(path):
+            raise ConfigError([f"{path}: no such config file.", GETTING_STARTED.format(path="that file")])
+        return load_config(path, drop_ins=drop_ins)
+
+    def select(self, config: "Config") -> list[str]:
+        names = config.select(self.policies, self.scopes)
+        if not config.policies and not self.quiet:
+            hint = GETTING_STARTED.format(path=config.files[0].path)
+            click.echo(f"The config has no policy, so there is nothing to do.\n{hint}", err=True)
+        return names
+
+
+def _parse_now(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+
+    from datetime import datetime
+
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        if 1970 <= moment.year < 9000:
+            return moment.timestamp()
+    except (ValueError, OverflowError):
+        pass
+    raise click.BadParameter(f"{text!r} is not an ISO time from 1970 on; write it like 2026-05-05T14:00:00Z")
+
+
+_SHARED = (
+    click.option(
+        "-c", "--config", "config_file", metavar="FILE", help="The config, instead of $SWEEPER_CONFIG or the default."
+    ),
+    click.option("-p", "--policy", "policies", metavar="NAME", multiple=True, help="Only this policy. Repeatable."),
+    click.option("--scope", "scopes", metavar="NAME", multiple=True, help="Only policies in this scope. Repeatable."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+    click.option("-q", "--quiet", is_flag=True, help="Print only aborts, failures and warnings."),
+    click.option(
+        "--now", metavar="ISO-TIME", callback=_parse_now, help="Plan as if it were this time. Not with --execute."
+    ),
+)
+
+
+def shared_options(command: Command) -> Command:
+    """Passes them to the command as `shared`."""
+
+    @functools.wraps(command)
+    def collect(**values: Any) -> int | None:
+        shared = Shared(**{name: values.pop(name) for name in Shared.__annotations__})
+        return command(shared=shared, **values)
+
+    for option in reversed(_SHARED):
+        option(collect)
+    return collect
+
+
+def mode_options(command: Command) -> Command:
+    """Passes --execute to the command as `execute`. No variable or config key can stand in for it."""
+
+    @click.option("--dry-run", is_flag=True, help="Only list what would go. The default.")
+    @click.option("--execute", is_flag=True, help="Really delete.")
+    @functools.wraps(command)
+    def collect(dry_run: bool, execute: bool, **values: Any) -> int | None:
+        if dry_run and execute:
+            raise UsageError("--dry-run and --execute contradict each other; pass only one")
+        return command(execute=execute, **values)
+
+    return collect
+
+
+def print_json(document: object) -> None:
+    import json
+
+    click.echo(json.dumps(document, indent=2))

@@ -1,0 +1,105 @@
+"""`sweeper session`."""
+
+import os
+import re
+import signal
+import time
+from dataclasses import replace
+
+import click
+
+from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.errors import UsageError, cause
+
+_EXAMPLES = """\b
+Examples:
+  sweeper session test-runs --name python --execute -- pytest
+  logs=$(sweeper session test-runs --name manual)
+"""
+_STDERR = 2
+_CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("policy")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
+@click.option("--name", default="local", show_default=True, help="Fills the fields of the policy's name_format.")
+@click.option("--env", "aliases", metavar="NAME", multiple=True, help="Export the id under this name as well.")
+@click.option("--discard-on-success", is_flag=True, help="With --execute: remove the directory if COMMAND exits 0.")
+@mode_options
+@shared_options
+def session(
+    shared: Shared,
+    execute: bool,
+    policy: str,
+    command: tuple[str, ...],
+    name: str,
+    aliases: tuple[str, ...],
+    discard_on_success: bool,
+) -> int:
+    """Sweep POLICY, make a dated directory in it, and run COMMAND.
+
+    COMMAND gets SWEEPER_SESSION_ID and SWEEPER_SESSION_DIR, and its exit code is passed on.
+    With no COMMAND, prints the directory. Log lines go to standard error.
+    """
+    from sweeper._text import encode, escape
+    from sweeper.cli import diagnostics
+    from sweeper.cli.sweeping import run_sweep
+    from sweeper.engine.result import Report
+    from sweeper.engine.run import Options
+    from sweeper.engine.session import open_session
+
+    _check_usage(shared, command, aliases, discard_on_success)
+    config, reports = shared.load(), []
+
+    def sweep(discard: str | None = None) -> Report:
+        options = Options(execute=execute, discard=discard)
+        reports.append(run_sweep(config, [policy], options, replace(shared, as_json=False), _STDERR))
+        if options.stop.requested:
+            raise click.Abort
+        return reports[-1]
+
+    now = time.time() if shared.now is None else shared.now
+    with open_session(config, policy, name, now, sweep, diagnostics.remark) as made:
+        if not command:
+            if shared.as_json:
+                print_json({**reports[0].as_dict(), "id": made.id, "path": escape(made.path)})
+            else:
+                click.echo(encode(made.path))
+            return 0
+        variables = dict.fromkeys(("SWEEPER_SESSION_ID", *aliases), made.id) | {"SWEEPER_SESSION_DIR": made.path}
+        code = _run(command, variables)
+    if code == 0 and discard_on_success:
+        sweep(discard=made.path)
+    return code
+
+
+def _check_usage(shared: Shared, command: tuple[str, ...], aliases: tuple[str, ...], discard: bool) -> None:
+    for alias in aliases:
+        if not re.fullmatch(r"[A-Za-z_]\w*", alias, re.ASCII):
+            raise UsageError(f"--env {alias!r} is not a variable name; write it like RUN_ID")
+    if shared.policies or shared.scopes:
+        raise UsageError("session takes its policy as an argument; drop --policy and --scope")
+    if discard and not command:
+        raise UsageError("--discard-on-success needs a command; add one after --")
+    if shared.as_json and command:
+        raise UsageError("standard output belongs to the command; drop --json")
+
+
+def _run(command: tuple[str, ...], variables: dict[str, str]) -> int:
+    """Outlives the command whatever signals come, since the directory is only in use while this process is."""
+    import subprocess
+
+    from sweeper.cli import diagnostics
+
+    try:
+        child = subprocess.Popen(command, env={**os.environ, **variables})
+    except OSError as error:
+        diagnostics.complain(f"cannot run {command[0]}: {cause(error)}")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: child.send_signal(received))
+    for number in (signal.SIGINT, signal.SIGQUIT):  # the terminal sends these to the command too
+        signal.signal(number, signal.SIG_IGN)
+    code = child.wait()
+    return _SIGNALLED - code if code < 0 else code

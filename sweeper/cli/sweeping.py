@@ -1,0 +1,38 @@
+"""Runs the engine for a command: signals, standard output, and what standard error should add."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sweeper.cli import diagnostics
+from sweeper.cli.options import Shared
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.engine.result import Report
+from sweeper.engine.run import Options, sweep
+from sweeper.errors import SweeperError, cause
+from sweeper.report.stream import Stream
+
+
+def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Shared, descriptor: int = 1) -> Report:
+    """Log lines go to `descriptor`, unless the command will print JSON."""
+    expendable = options.execute and config.settings.audit_log != STDOUT_ONLY
+    stream = Stream(options.stop, quiet=shared.quiet, expendable=expendable, descriptor=descriptor)
+    options = replace(options, now=shared.now, keep_events=shared.as_json, output=None if shared.as_json else stream)
+    with options.stop.on_signals():
+        report = sweep(config, names, options)
+    if not _is_standard_error(descriptor):
+        for name, result in report.policies.items():
+            for error in result.errors:
+                diagnostics.complain(f"{name}: {error}")
+        if expendable and (stream.dropped or stream.failure):
+            diagnostics.remark(f"standard output missed some lines; {config.settings.audit_log} has them all")
+    if stream.failure and not expendable and not isinstance(stream.failure, BrokenPipeError):
+        raise SweeperError(f"cannot write to standard output: {cause(stream.failure)}")
+    return report
+
+
+def _is_standard_error(descriptor: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.path.sameopenfile(descriptor, 2)
+    return False

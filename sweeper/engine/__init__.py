@@ -1,0 +1,1 @@
+"""Plans a policy, and carries the plan out under the lock, the journal and the audit log."""

@@ -1,0 +1,143 @@
+"""All that a real run holds while it deletes: its locks, the audit log, the reserve and the journal."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Self
+
+from sweeper._text import escape
+from sweeper.config.model import STDOUT_ONLY
+from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError, recording
+from sweeper.engine.journal import Journal, journal_path, run_label
+from sweeper.engine.lock import Locks, policy_key
+from sweeper.engine.recovery import recover_journals
+from sweeper.engine.reserve import Reserve
+from sweeper.engine.transcript import Transcript
+from sweeper.stores.base import Batch, Note, Store
+from sweeper.stores.inventory import SEPARATOR
+from sweeper.system.mounts import space
+
+_LINE_WORDS = len("[] SKIPPED (changed: vanished): \n")
+_FOOTER_BYTES = 1024
+_MOST_WINDOW_BYTES = 16 << 20
+_LEAST_WINDOW_BYTES = 16 << 10
+
+
+class Ledger:
+    def __init__(self, store: Store, transcript: Transcript) -> None:
+        request = store.request
+        self._store, self._transcript, self._settings = store, transcript, request.config.settings
+        self._policy = request.config.policies[request.name]
+        self._key, self._run = policy_key(request.name, self._policy), os.urandom(8).hex()
+        self.reserve = Reserve(self._settings)
+        self._audit: AuditLog | None = None
+        self._journal: Journal | None = None
+        self._windows = 0
+        self._keep_journal = False
+        self._held = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._audit:
+            with contextlib.suppress(RecordError):  # only the footer is at stake
+                self._audit.sync()
+            self.reserve.renew()
+        self._held.close()
+
+    def open(self) -> None:
+        """Takes the locks, and completes the log for any run that died."""
+        settings, request = self._settings, self._store.request
+        try:
+            with recording(f"the lock in {settings.state_dir}"):
+                locks = self.reserve.retry(lambda: Locks(settings.state_dir, request.stop))
+        except RecordError as error:
+            if settings.audit_log != STDOUT_ONLY:
+                raise
+            self._transcript.warning(f"running without a lock: {escape(str(error).partition(';')[0])}")
+            return
+        self._held.callback(locks.close)
+        locks.hold_policy(self._key)
+        if settings.audit_log != STDOUT_ONLY:
+            self._audit = self._transcript.audit = AuditLog(settings.audit_log, locks, self.reserve)
+            self._held.callback(self._audit.close)
+        locks.hold_territory(self._store.territory(), settings.lock_timeout)
+        if self._audit:
+            locks.try_hold(run_label(self._run))
+            recover_journals(settings, locks, self.reserve, self._transcript)
+            self.reserve.renew()
+
+    def window_bytes(self) -> int:
+        """How much log the next window may need: little on a full disk, more as space comes free."""
+        if not self._audit:
+            return _MOST_WINDOW_BYTES
+        with recording(f"the journal in {self._settings.state_dir}"):
+            free = space(self._settings.state_dir).free
+        with contextlib.suppress(OSError):
+            free = min(free, space(self._audit.path).free)
+        return max(min(free // 8, _MOST_WINDOW_BYTES), _LEAST_WINDOW_BYTES)
+
+    def entry(self, batch: Batch) -> tuple[Note, int]:
+        """A batch as the journal has it, and how many bytes its lines may take."""
+        names = batch.names()
+        packed = SEPARATOR.join(names)
+        each = (
+            STAMP_BYTES + len(self._transcript.result.name) + _LINE_WORDS + len(escape(batch.listing.prefix).encode())
+        )
+        size = (len(names) + len(batch.also)) * each + len(escape("".join(names)).encode())
+        note = self._store.note(batch)
+        return {"verb": batch.verb.name, "prefix": batch.listing.prefix, "names": packed, "note": note}, size
+
+    def begin(self, entries: Sequence[tuple[Note, int]]) -> None:
+        """Raises `OSError` unless the journal is on disk and the log has room for every line."""
+        if not self._audit:
+            return
+        self._audit.follow_rotation()
+        self._windows += 1
+        header = {
+            "policy": self._transcript.result.name,
+            "kind": self._policy.kind,
+            "log": self._audit.path,
+            "mark": self._audit.mark(),
+        }
+        path = journal_path(self._settings.state_dir, self._key, self._run, self._windows)
+        journal = Journal.begin(path, header, [note for note, _ in entries])
+        try:
+            self._audit.make_room(sum(size for _, size in entries) + _FOOTER_BYTES)
+        except OSError:
+            journal.close(remove=True)
+            raise
+        self._journal, self._keep_journal = journal, False
+
+    def started(self, number: int) -> None:
+        self._write({"started": number})
+
+    def about_to_log(self, unfinished: Sequence[Note]) -> None:
+        self._keep_journal |= bool(unfinished)
+        self._write(*({"unfinished": note} for note in unfinished))
+        if self._audit and self._audit.follow_rotation():
+            self._write({"mark": self._audit.mark()})
+
+    def logged(self, number: int) -> None:
+        self._write({"logged": number})
+
+    def end(self, complete: bool) -> None:
+        """An incomplete window stays in the journal, for the next run to recover."""
+        if not self._audit or not self._journal:
+            return
+        try:
+            self._audit.sync()
+            if complete and self._keep_journal:
+                self._write({"closed": True})
+        except RecordError:
+            complete = False
+            raise
+        finally:
+            self._journal.close(remove=complete and not self._keep_journal)
+            self._journal = None
+
+    def _write(self, *records: Note) -> None:
+        if (journal := self._journal) and records:
+            with recording(f"the journal {journal.path}"):
+                self.reserve.retry(lambda: journal.write(*records))

@@ -1,0 +1,157 @@
+"""Completes the audit log for runs that died, and hands their half-done work to the next one."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from sweeper._text import encode, escape, plural, utc_stamp
+from sweeper.config.model import Settings
+from sweeper.engine import lines
+from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError, recording, repair_torn_line
+from sweeper.engine.audit_files import audit_files, is_compressed, read_lines
+from sweeper.engine.journal import Contents, Journal, journal_files, read_journal, run_label
+from sweeper.engine.lock import Locks
+from sweeper.engine.reserve import Reserve
+from sweeper.engine.transcript import Transcript
+from sweeper.errors import SweeperError, cause
+from sweeper.stores.base import Note, Outcome, Verb
+from sweeper.stores.inventory import SEPARATOR
+from sweeper.stores.registry import store_class
+from sweeper.system.files import open_private
+
+_GIVE_UP_SECONDS = 7 * 86400  # long enough for a missing filesystem to be mounted again
+_DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
+
+
+def unfinished_work(state_dir: str, key: str) -> list[Note]:
+    """What earlier runs of one policy left half done. Reads only."""
+    notes: list[Note] = []
+    for path, its_key, _ in journal_files(state_dir):
+        with contextlib.suppress(OSError, *_DAMAGE):
+            notes += _still_unfinished(read_journal(path)) if its_key == key else ()
+    return notes
+
+
+def recover_journals(settings: Settings, locks: Locks, reserve: Reserve, transcript: Transcript) -> None:
+    """Of every policy: were this run to remove an item that a dead one had journalled, both would claim it."""
+    if not any(journal_files(settings.state_dir)):
+        return
+    with locks.briefly("recovery", settings.lock_timeout) as alone:
+        if not alone:
+            raise SweeperError("another run is stuck recovering a journal; end it, then run again")
+        for path, _, run in journal_files(settings.state_dir):
+            if not locks.try_hold(run_label(run)):
+                continue
+            try:
+                _Recovery(path, locks, reserve, transcript).run()
+            except FileNotFoundError:  # its run has just ended well
+                continue
+            except (OSError, RecordError, *_DAMAGE) as error:
+                transcript.warning(f"cannot recover the journal {escape(path)}: {escape(cause(error))}")
+            finally:
+                locks.release(run_label(run))
+
+
+def _still_unfinished(contents: Contents) -> list[Note]:
+    return [note for note in contents.unfinished if store_class(contents.header["kind"]).is_unfinished(note)]
+
+
+class _Recovery:
+    def __init__(self, path: str, locks: Locks, reserve: Reserve, transcript: Transcript) -> None:
+        self._path, self._locks, self._reserve, self._transcript = path, locks, reserve, transcript
+        self._contents = read_journal(path)
+        self._undecided = False
+
+    def run(self) -> None:
+        contents = self._contents
+        outcomes = [(batch, self._outcome(batch)) for _, batch in contents.open_batches()]
+        unfinished = [note for _, outcome in outcomes for note in outcome.unfinished if note not in contents.unfinished]
+        contents.unfinished += unfinished
+        journal = Journal(self._path)
+        remove = False
+        try:
+            self._write(journal, *({"unfinished": note} for note in unfinished))
+            self._complete_log(journal, [line for pair in outcomes for line in _lines_of(*pair)])
+            remove = not self._undecided and not _still_unfinished(contents)
+            if not remove and not self._undecided and not contents.closed:
+                self._write(journal, {"closed": True})
+        finally:
+            journal.close(remove)
+
+    def _outcome(self, batch: Note) -> Outcome:
+        header = self._contents.header
+        try:
+            outcome = store_class(header["kind"]).recover(batch["names"].split(SEPARATOR), batch["note"])
+        except (OSError, SweeperError) as error:
+            self._undecided = time.time() - header["at"] < _GIVE_UP_SECONDS
+            outcome = Outcome(
+                warnings=[
+                    f"cannot tell what an interrupted run of {header['policy']} removed ({escape(cause(error))}), "
+                    f"{'and will try again' if self._undecided else 'and gives up'}: {escape(batch['prefix'])}"
+                ]
+            )
+        for warning in outcome.warnings:
+            self._transcript.warning(warning)
+        return outcome
+
+    def _complete_log(self, journal: Journal, claims: list[str]) -> None:
+        if not claims:
+            return
+        header = self._contents.header
+        with contextlib.closing(AuditLog(header["log"], self._locks, self._reserve)) as audit:
+            mark = audit.mark()  # also repairs a torn line, which must not count as written
+            written = set(self._written({encode(claim) for claim in claims}))
+            missing = [claim for claim in claims if encode(claim) not in written]
+            if not missing:
+                return
+            self._write(journal, {"mark": mark})
+            warning = (
+                f"the run of {utc_stamp(header['at'])} was interrupted; "
+                f"what follows ({plural(len(missing), 'line')}) is inferred from its journal"
+            )
+            text = "".join(f"[{header['policy']}] {line}\n" for line in (f"WARNING: {warning}", *missing))
+            audit.append(encode(text))
+            audit.sync()
+            self._transcript.echo(text, warning, audit)
+
+    def _written(self, claims: set[bytes]) -> Iterator[bytes]:
+        """The claims that some log file already has, from the dead run's time on."""
+        header = self._contents.header
+        marks = [(stamp.encode(), offset) for stamp, offset in self._contents.marks]
+        log = header["log"]
+        for path in audit_files(log) if os.path.isfile(log) else ():
+            try:
+                if os.stat(path).st_mtime < header["at"] - 60:
+                    continue
+                if path != log and not is_compressed(path):
+                    _repair(path)
+                offset = 0
+                for line in read_lines(path):
+                    claim = line.partition(b"] ")[2].removesuffix(b"\n")
+                    # Within one second, only its place tells this run's line from an earlier run's.
+                    if claim in claims and any((line[: STAMP_BYTES - 1], offset) >= mark for mark in marks):
+                        yield claim
+                    offset += len(line)
+            except OSError as error:
+                self._transcript.warning(f"a recovered line may repeat one in {escape(path)}: {escape(cause(error))}")
+
+    def _write(self, journal: Journal, *records: Note) -> None:
+        with recording(f"the journal {journal.path}"):
+            self._reserve.retry(lambda: journal.write(*records))
+
+
+def _lines_of(batch: Note, outcome: Outcome) -> Iterator[str]:
+    verb = Verb[batch["verb"]]
+    if verb is not Verb.MAINTAIN:
+        yield from (f"{verb.value}: {escape(batch['prefix'] + name)}" for name in outcome.done)
+    yield from (lines.also(also, execute=True) for also in outcome.also)
+
+
+def _repair(path: str) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = open_private(path, os.O_RDWR | os.O_APPEND)
+        try:
+            repair_torn_line(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,83 @@
+"""Disk space and inodes set aside, so that a full disk can still take the journal and the audit log."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from sweeper.config.model import STDOUT_ONLY, Settings
+from sweeper.system.files import OUT_OF_SPACE, open_private, write_all
+
+_FILES = 4  # each also holds an inode
+_FILE_BYTES = 64 * 1024
+_T = TypeVar("_T")
+
+
+class Reserve:
+    """Files of their own, because logrotate replaces the log and any space allocated to it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def renew(self) -> None:
+        """As far as there is space."""
+        for path in _paths(self._settings):
+            if _size(path) < _FILE_BYTES:
+                with contextlib.suppress(OSError):
+                    _fill(path)
+
+    def release(self) -> bool:
+        """Gives up one file on each filesystem. False when none is left."""
+        released = set()
+        for path, device in _paths(self._settings).items():
+            if device not in released:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+                    released.add(device)
+        return bool(released)
+
+    def retry(self, write: Callable[[], _T]) -> _T:
+        """Calls `write` until it finds space or the reserve is spent."""
+        while True:
+            try:
+                return write()
+            except OSError as error:
+                if error.errno not in OUT_OF_SPACE or not self.release():
+                    raise
+
+
+def missing_bytes(settings: Settings, device: int) -> int:
+    """What renewing the reserve would take from a filesystem."""
+    return sum(_FILE_BYTES - _size(path) for path, its in _paths(settings).items() if its == device)
+
+
+def _paths(settings: Settings) -> dict[str, int]:
+    """Each file with its device: in the state directory, and beside the log if that is on another filesystem."""
+    directories: dict[int, str] = {}
+    log = settings.audit_log
+    beside_log = log != STDOUT_ONLY and not log.startswith(("/dev/", "/proc/"))
+    for directory in (settings.state_dir, *([os.path.dirname(log)] if beside_log else ())):
+        with contextlib.suppress(OSError):
+            directories.setdefault(os.stat(directory).st_dev, directory)
+    return {
+        os.path.join(directory, f".sweeper-reserve-{number}"): device
+        for device, directory in directories.items()
+        for number in range(_FILES)
+    }
+
+
+def _size(path: str) -> int:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return 0
+
+
+def _fill(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    try:
+        write_all(descriptor, os.urandom(_FILE_BYTES))  # zeros would take no space where data is compressed
+    finally:
+        os.close(descriptor)

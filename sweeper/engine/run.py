@@ -1,0 +1,183 @@
+"""The one way in: the command, the daemon and the API all run policies through `sweep`."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+
+from sweeper._text import plural
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.engine.journal import journal_files
+from sweeper.engine.plan import Plan
+from sweeper.engine.planner import make_plan
+from sweeper.engine.result import Report, Result
+from sweeper.engine.stages import stages
+from sweeper.engine.transcript import Output, Transcript
+from sweeper.errors import AbortError, BusyError, ConfigError, SweeperError, UsageError, cause
+from sweeper.stores.base import Outcome, Progress, Request, Store, Verb
+from sweeper.stores.host import Host
+from sweeper.stores.registry import open_store
+from sweeper.system.stopping import Stop, StoppedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    execute: bool = False
+    now: float | None = None
+    """Plan as if it were this time."""
+    record: bool = False
+    """Write the history even for a dry run."""
+    confirmed: Mapping[str, Plan] | None = None
+    """Plans that a person has seen and agreed to. Nothing else is removed; `review` policies need one."""
+    discard: str | None = None
+    """Remove this one item, instead of applying the rules."""
+    keep_events: bool = False
+    measure: bool = False
+    output: Output | None = None
+    progress: Progress = lambda phase, done, total: None
+    stop: Stop = field(default_factory=Stop)
+
+
+def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
+    """Runs policies one after another. One policy's trouble is in its result, and never stops the others."""
+    if options.execute:
+        check_may_execute(config, options.now)
+    report, host = Report(options.execute), Host(config)
+    for name in names:
+        if options.stop.requested:
+            report.stopped = True
+            break
+        report.policies[name] = _run_policy(config, name, options, host)
+    return report
+
+
+def plan_policy(config: Config, name: str, options: Options, host: Host | None = None) -> Plan:
+    """What a run would do, `review` aside. Raises `SweeperError` if the policy's data cannot be read."""
+    try:
+        with closing(store_for(config, name, options, host)) as store:
+            return _plan(store, options)
+    except OSError as error:
+        raise SweeperError(_describe(error)) from None
+
+
+def store_for(config: Config, name: str, options: Options, host: Host | None = None) -> Store:
+    now = time.time() if options.now is None else options.now
+    measure = options.measure or options.discard is not None
+    return open_store(Request(config, name, now, host or Host(config), options.stop, measure, (), options.progress))
+
+
+def check_may_execute(config: Config, now: float | None = None) -> None:
+    if now is not None:
+        raise UsageError("--now only previews another time; drop it or --execute")
+    problems = [
+        f"{file.path}: users other than root can write this config, and so choose what root deletes; "
+        "run chown root and chmod go-w on it"
+        for file in config.files
+        if os.geteuid() == 0 and (file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))
+    ]
+    if problems:
+        raise ConfigError(problems)
+
+
+def _plan(store: Store, options: Options) -> Plan:
+    request = store.request
+    state_dir = request.config.settings.state_dir
+    if any(journal_files(state_dir)):
+        from sweeper.engine.lock import policy_key
+        from sweeper.engine.recovery import unfinished_work
+
+        key = policy_key(request.name, request.config.policies[request.name])
+        store.request = replace(request, unfinished=unfinished_work(state_dir, key))
+    confirmed = None if options.confirmed is None else options.confirmed[request.name]
+    return make_plan(store, confirmed=confirmed, discard=options.discard)
+
+
+def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:
+    policy = config.policies[name]
+    result = Result(name, options.execute, time.time(), policy.floor, events=[] if options.keep_events else None)
+    only_record = options.execute and config.settings.audit_log == STDOUT_ONLY
+    transcript = Transcript(result, options.output, only_record)
+    with ExitStack() as held:
+        try:
+            _plan_and_act(store_for(config, name, options, host), options, transcript, held)
+        except BusyError:
+            result.busy = True
+        except StoppedError:
+            result.stopped = True
+        except AbortError as abort:
+            transcript.abort(abort)
+        except (SweeperError, OSError) as error:
+            result.errors.append(_describe(error))
+        except Exception as error:  # a bug in one policy's run must not cost the others theirs
+            result.errors.append(f"internal error, please report it: {error!r}")
+        transcript.wind_up(", ".join(policy.sources))
+        if (options.execute or options.record) and not result.busy and options.discard is None:
+            _record(config, transcript)
+        transcript.footer()
+    return result
+
+
+def _plan_and_act(store: Store, options: Options, transcript: Transcript, held: ExitStack) -> None:
+    # The one place where the mode decides anything: a dry run never gets an executor.
+    if not options.execute:
+        transcript.header()
+        with closing(store):
+            if plan := _announce(_plan(store, options), options, transcript):
+                _rehearse(plan, transcript)
+        return
+
+    from sweeper.engine.executor import Executor
+    from sweeper.engine.ledger import Ledger
+
+    ledger = held.enter_context(Ledger(store, transcript))
+    ledger.open()
+    store.request = replace(store.request, now=time.time())  # the wait for the lock may have been long
+    transcript.header()
+    with closing(store):
+        if plan := _announce(_plan(store, options), options, transcript):
+            Executor(plan, ledger, transcript).run()
+
+
+def _announce(plan: Plan, options: Options, transcript: Transcript) -> Plan | None:
+    """Tells all that planning found. Returns the plan unless it must wait for a person."""
+    transcript.counts(plan)
+    for warning in plan.warnings:
+        transcript.warning(warning)
+    for abort in plan.aborts:
+        transcript.abort(abort)
+    for root in plan.roots:
+        skipped = [(root.inventory.target(index), objection) for index, objection in root.skipped()]
+        transcript.outcome(Verb.DELETE, "", Outcome(skipped=skipped))
+    if not plan.policy.review or options.confirmed is not None:
+        return plan
+    transcript.result.due = due = plan.due
+    if due:
+        command = f"sweeper purge --all --execute --policy {plan.name}"
+        transcript.warning(f"{plural(due, 'item')} due for review; to delete, run: {command}")
+    return None
+
+
+def _rehearse(plan: Plan, transcript: Transcript) -> None:
+    for stage in stages(plan):
+        for _, batch in stage.steps:
+            plan.store.request.stop.check()
+            if batch.held:
+                outcome = Outcome(skipped=[(name, batch.held) for name in batch.names()])
+            else:
+                outcome = Outcome(batch.names(), also=list(batch.also), freed=batch.listing.weigh(batch.positions))
+            transcript.outcome(batch.verb, batch.listing.prefix, outcome)
+
+
+def _record(config: Config, transcript: Transcript) -> None:
+    from sweeper.engine.history import Run, record_run
+
+    result = transcript.result
+    for warning in record_run(config.settings.state_dir, result.name, Run.of(result)):
+        transcript.late_warning(warning)
+
+
+def _describe(error: SweeperError | OSError) -> str:
+    where = f": {error.filename}" if isinstance(error, OSError) and error.filename else ""
+    return cause(error) + where

@@ -1,0 +1,1 @@
+"""What people and monitoring see. It reads plans and history, and has no rules of its own."""

@@ -1,0 +1,1 @@
+"""The `paths` kind: files and directories beneath a root."""

@@ -1,0 +1,54 @@
+"""Gathers the facts that item guards judge. The scan and the removal both use it, so they see alike."""
+
+import os
+import stat
+from collections.abc import Sequence
+
+from sweeper.config.globs import Matcher
+from sweeper.guards.facts import Item, Objection, Place, Surroundings
+from sweeper.guards.item_guards import first_objection
+from sweeper.guards.prefix import NOT_NAMES
+from sweeper.stores.paths.listing import INODE, RECORD, column, modes_and_links
+from sweeper.system.syscalls import identity
+from sweeper.system.tree import Entry, Lookout, read_tree
+
+
+def inspect(
+    directory: int, place: Place, name: str, status: os.stat_result, lookout: Lookout | None, exclude: Matcher
+) -> Item:
+    """With no `lookout`, a directory's tree is left unread."""
+    item = Item(place, name, Entry.of(name, status, place.identity))
+    if stat.S_ISDIR(status.st_mode) and lookout:
+        item.tree = read_tree(directory, name, lookout, exclude)
+    elif stat.S_ISLNK(status.st_mode):
+        try:
+            item.resolves_to = identity(os.stat(name, dir_fd=directory))
+        except OSError:
+            item.resolves_to = None
+    return item
+
+
+def objection_to_any_file(place: Place, around: Surroundings) -> Objection | None:
+    """The guards' answer for every item of `place` that `needing_a_look` leaves out."""
+    return first_objection(Item(place, "*"), around)
+
+
+def needing_a_look(names: Sequence[str], records: bytes | bytearray, around: Surroundings) -> set[int]:
+    """The positions of all but regular files whose name and inode nothing in the surroundings mentions."""
+    positions: set[int] = set()
+    inodes = column(records, INODE)
+    if not around.inodes.isdisjoint(inodes):
+        positions.update(position for position, inode in enumerate(inodes) if inode in around.inodes)
+    if not all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records)):
+        modes = (record[3] for record in RECORD.iter_unpack(records))
+        positions.update(position for position, mode in enumerate(modes) if not stat.S_ISREG(mode))
+    if around.names and not around.names.isdisjoint(names):
+        positions.update(position for position, name in enumerate(names) if name in around.names)
+    return positions
+
+
+def malformed(names: Sequence[str]) -> set[int]:
+    """The positions of names that are not single components. No directory lists one, but none may pass unseen."""
+    if "/" not in "".join(names) and NOT_NAMES.isdisjoint(names):
+        return set()
+    return {position for position, name in enumerate(names) if "/" in name or name in NOT_NAMES}

@@ -1,0 +1,166 @@
+"""The store for files and directories."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from sweeper._text import escape
+from sweeper.config.policy import PathsPolicy
+from sweeper.errors import AbortError
+from sweeper.guards import active, in_use, tier
+from sweeper.guards.facts import Root, Surroundings
+from sweeper.stores.base import Batch, Needs, Note, Outcome, Request, Store
+from sweeper.stores.inventory import Inventory, Listing, Survey
+from sweeper.stores.paths import recovery
+from sweeper.stores.paths.listing import PathBatch, PathListing
+from sweeper.stores.paths.prune import prunings
+from sweeper.stores.paths.remnants import remnant_exists
+from sweeper.stores.paths.removal import remove_batch
+from sweeper.stores.paths.scan import Findings, scan
+from sweeper.stores.roots import check_links, resolve_roots
+from sweeper.stores.watch import Watch
+from sweeper.system import landlock
+from sweeper.system.cursor import open_known
+from sweeper.system.pool import Crash, Pool
+
+_ENTRIES_PER_BATCH = 1024
+
+
+class PathsStore(Store):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.policy = self._as_paths_policy()
+        self._found: dict[str, tuple[Root, Findings]] = {}
+        self._watch: Watch | None = None
+        self._pool: Pool[Surroundings, PathBatch, Outcome] | None = None
+
+    def _as_paths_policy(self) -> PathsPolicy:
+        policy = self.request.config.policies[self.request.name]
+        assert isinstance(policy, PathsPolicy)
+        return policy
+
+    def territory(self) -> list[str]:
+        return [os.path.realpath(glob.base) for glob in self.policy.root]
+
+    def needs(self) -> Needs:
+        # SQLite writes its sidecars even for a query.
+        queried = [os.path.dirname(os.path.realpath(self.policy.active.database))] if self.policy.active else []
+        # A glob's matches may be symlinks that lead elsewhere.
+        matched = [root.path for root in resolve_roots(self.policy, self.request.host, Survey())]
+        return Needs([*self.territory(), *matched, *queried])
+
+    def survey(self) -> Survey:
+        survey = Survey()
+        roots = resolve_roots(self.policy, self.request.host, survey)
+        if not roots:
+            return survey
+        self._watch = Watch(self.policy, self.request.host, roots)
+        around = self._watch.surroundings()
+        roots = [root for root in roots if self._passes(root, around, survey)]
+        if not roots:
+            return survey
+        active.check_query(around)
+        if warning := in_use.check_visibility(around):
+            survey.warnings.append(warning)
+        found = scan(self.policy, self.request, roots, around)
+        for root in roots:
+            self._take_stock(root, found[root.path], survey)
+        return survey
+
+    def batches(self, listing: Listing, positions: Sequence[int]) -> Iterator[Batch]:
+        assert isinstance(listing, PathListing)
+        rest: PathBatch | None = PathBatch(listing=listing, positions=positions)
+        while rest:
+            batch, rest = rest.split(_fitting(listing, rest.positions))
+            yield batch
+
+    def after(self, inventory: Inventory, going: bytearray) -> list[Batch]:
+        root, findings = self._found[inventory.root]
+        return prunings(root, findings.folders, inventory, going) if findings.folders else []
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        watch = self._watch
+        assert watch
+        if self._pool is None:
+            work = partial(remove_batch, self.policy, self.request.stop)
+            self._pool = Pool(work, self.request.config.settings.workers, self._confine)
+        pool = self._pool
+
+        def next_batch() -> PathBatch | None:
+            batch = next(batches, None)
+            assert batch is None or isinstance(batch, PathBatch)
+            return batch
+
+        for batch, result in pool.run(next_batch, lambda: watch.surroundings(pool.pids), ordered):
+            yield batch, Outcome(crash=result.reason) if isinstance(result, Crash) else result
+
+    def note(self, batch: Batch) -> Note:
+        assert isinstance(batch, PathBatch)
+        return recovery.note_for(batch)
+
+    @classmethod
+    def recover(cls, names: list[str], note: Note) -> Outcome:
+        return recovery.recover(names, note)
+
+    @classmethod
+    def is_unfinished(cls, note: Note) -> bool:
+        return remnant_exists(note)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+    def _passes(self, root: Root, around: Surroundings, survey: Survey) -> bool:
+        try:
+            tier.check_root(root, around)
+            check_links(self.policy, root)
+        except AbortError as abort:
+            survey.aborts.append(abort)
+            return False
+        return True
+
+    def _take_stock(self, root: Root, findings: Findings, survey: Survey) -> None:
+        if problem := findings.unreadable.get(()):
+            survey.aborts.append(
+                AbortError("root", f"{root.path} cannot be read ({problem}); check it and its permissions")
+            )
+            return
+        findings.listings.sort(key=lambda listing: (listing.parts, listing.packed_names))
+        inventory = Inventory(root.path, findings.listings, root.path)
+        inventory.incomplete = bool(findings.unreadable)
+        self._found[root.path] = (root, findings)
+        survey.inventories.append(inventory)
+        survey.warnings += sorted(findings.warnings)
+        survey.warnings += [
+            f"left alone, as it cannot be read ({problem}): {escape('/'.join((root.path, *parts)))}"
+            for parts, problem in sorted(findings.unreadable.items())
+        ]
+        survey.warnings += [
+            f"{{{field}}} has several values in {escape(root.path)}, but all are one series; "
+            f'set group_by = "{field}" to keep each, or group_by = "none"'
+            for field, values in sorted(findings.field_values.items())
+            if len(values) > 1
+        ]
+
+    def _confine(self) -> None:
+        landlock.confine(self._open_roots())
+
+    def _open_roots(self) -> Iterator[int]:
+        for root, findings in self._found.values():
+            try:
+                descriptor = open_known(root.path, root.identity) if findings.listings else None
+            except OSError:  # its batches will find the same, and say so
+                continue
+            if descriptor is not None:
+                yield descriptor
+                os.close(descriptor)
+
+
+def _fitting(listing: PathListing, positions: Sequence[int]) -> int:
+    """How many items make a batch, counting what is in directories."""
+    entries = 0
+    for count, position in enumerate(positions if not listing.plain else (), start=1):
+        entries += listing.entries(position)
+        if entries >= _ENTRIES_PER_BATCH:
+            return count
+    return _ENTRIES_PER_BATCH

@@ -1,0 +1,103 @@
+"""Keeps one policy's view of its surroundings fresh."""
+
+import contextlib
+import os
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from sweeper.config.policy import ActiveQuery, RootedPolicy
+from sweeper.errors import SweeperError
+from sweeper.guards.facts import Active, Root, Surroundings
+from sweeper.stores.host import Host, Snapshot, follow_links
+from sweeper.stores.roots import links_of
+from sweeper.system.syscalls import identity, peek
+from sweeper.system.trace import trace
+
+_MOST_LINKS_PER_BATCH = 64
+
+
+class Watch:
+    def __init__(self, policy: RootedPolicy, host: Host, roots: Sequence[Root]) -> None:
+        self._policy, self._host, self._roots = policy, host, roots
+        self._snapshot = host.snapshot()
+        self._around = self._combine(self._snapshot)
+
+    def surroundings(self, workers: Container[int] = ()) -> Surroundings:
+        """The same object until the host's snapshot is renewed."""
+        snapshot = self._host.snapshot(workers)
+        if snapshot is not self._snapshot:
+            self._snapshot, self._around = snapshot, self._combine(snapshot)
+        return self._around
+
+    def _combine(self, snapshot: Snapshot) -> Surroundings:
+        policy = self._policy
+        active = _ask(policy.active) if policy.active else Active()
+        roots = frozenset(root.identity for root in self._roots)
+        mounts = self._mounts_beneath_roots(snapshot.mounts)
+        return Surroundings(
+            live=(snapshot.live,),
+            links=snapshot.links if len(snapshot.links) <= _MOST_LINKS_PER_BATCH else (),
+            holders=snapshot.holdings.holders,
+            hidden_processes=snapshot.holdings.hidden,
+            must_see_processes=policy.require_in_use_check,
+            mounts=frozenset(mounts),
+            active=active,
+            areas=snapshot.areas,
+            allowed_tiers=policy.allow_tier,
+            own=snapshot.own,
+            roots=roots,
+            inodes=snapshot.inodes.union((inode for _, inode in (*roots, *active.identities)), mounts.values()),
+            names=frozenset((*map(os.path.basename, active.names), *(name for _, name in snapshot.live.missing))),
+        )
+
+    def _mounts_beneath_roots(self, mount_points: list[str]) -> dict[str, int]:
+        """Others are left unvisited: they cannot matter, and may hang."""
+        roots = {root.path for root in self._roots}
+        inodes = {}
+        for path in mount_points:
+            if not roots.isdisjoint(_above(path)):
+                with contextlib.suppress(OSError):
+                    inodes[path] = peek(path)[0][1]
+        return inodes
+
+
+def with_fresh_links(around: Surroundings, policy: RootedPolicy, root: Root) -> Surroundings:
+    """Reads the `current` links now. Past a few dozen, other roots' links are left to the snapshot."""
+    own = links_of(policy, root)
+    if not own and not around.links:
+        return around
+    live = follow_links(dict.fromkeys((*own, *around.links)), required=own)
+    inodes = {inode for _, inode in live.way}
+    return replace(
+        around,
+        live=(live, *around.live),
+        inodes=around.inodes if inodes <= around.inodes else around.inodes | inodes,
+        names=around.names.union(name for _, name in live.missing),
+    )
+
+
+def _above(path: str) -> list[str]:
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
+
+
+def _ask(query: ActiveQuery) -> Active:
+    from sweeper.stores.database import read_values
+
+    try:
+        values = read_values(query.database, query.query)
+    except SweeperError as error:
+        return Active(failure=f"the active query failed: {error}")
+    active = Active()
+    for value in values:
+        path = os.path.normpath(value)
+        if not os.path.isabs(path):
+            active.names.add(path)
+            active.above_names.update(_above(path))
+        traced = trace(os.path.join(os.path.dirname(query.database), value))
+        if traced.target and (os.path.isabs(path) or "/" in path):
+            active.identities.update((identity(traced.target), *traced.links))
+        elif not traced.target:
+            # The application may know its items by paths that mean nothing here, from inside a container.
+            active.names.add(os.path.basename(path))
+    return active

@@ -1,0 +1,37 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.mounts import Mounts
+from tests.support.world import World
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        if os.environ.get("CI"):
+            pytest.fail("this test needs root, and CI must run it")
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def world():
+    # Not tmp_path: other users must be able to reach it, and socket paths must be short.
+    path = os.path.realpath(tempfile.mkdtemp(prefix="sweeper-test-"))
+    os.chmod(path, 0o755)
+    made = World(path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def mounts(world):
+    made = Mounts(world)
+    yield made
+    made.close()

@@ -1,0 +1,34 @@
+"""Real filesystems for a test, unmounted when it ends."""
+
+import os
+import subprocess
+
+
+class Mounts:
+    def __init__(self, world):
+        self._world = world
+        self._mounted = []
+
+    def tmpfs(self, relative, options="size=8m"):
+        return self._mount(relative, "-t", "tmpfs", "-o", options + ",mode=755", "tmpfs")
+
+    def ext4(self, relative, size="16M", mkfs=(), options="loop"):
+        image = self._world / f"image-{len(self._mounted)}"
+        subprocess.run(["mkfs.ext4", "-q", "-F", "-m", "0", *mkfs, image, size], check=True, capture_output=True)
+        return self._mount(relative, "-o", options, image)
+
+    def bind(self, source, relative):
+        return self._mount(relative, "--bind", source)
+
+    def close(self):
+        while self._mounted:
+            path = self._mounted.pop()
+            subprocess.run(["umount", "--lazy", path], check=os.path.exists(path), capture_output=True)
+
+    def _mount(self, relative, *arguments):
+        path = self._world / relative
+        if not path.exists():
+            path.mkdir(parents=True)
+        subprocess.run(["mount", *arguments, path], check=True)
+        self._mounted.append(path)
+        return path

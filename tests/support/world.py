@@ -1,0 +1,185 @@
+"""A temporary host: real files, a real config and the real command."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeper._text import unescape
+from tests.support import users
+
+REPO = Path(__file__).resolve().parents[2]
+HOUR = 3600
+DAY = 24 * HOUR
+
+
+def targets(text, head):
+    """The targets of the lines whose head (such as DELETED, or SKIPPED (current)) starts with `head`."""
+    lines = re.findall(r"^(?:\S+ )?\[\S+\] ([A-Z][-A-Za-z ]*?(?: \(.*?\))?): (.*)$", text, re.M)
+    return [unescape(target) for its_head, target in lines if its_head.startswith(head)]
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    def targets(self, head):
+        return targets(self.out, head)
+
+    def names(self, head):
+        return sorted(os.path.basename(target) for target in self.targets(head))
+
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def footer(self):
+        return self.out.splitlines()[-1].partition("] ")[2]
+
+
+class World:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.config_file = self.path / "etc" / "sweeper.toml"
+        self.audit_log = self.path / "log" / "audit.log"
+        self.state_dir = self.path / "state"
+        self.now = time.time()
+        self.env = {**os.environ, "SWEEPER_CONFIG": str(self.config_file), "TZ": "UTC"}
+        self._processes = []
+
+    def __truediv__(self, relative):
+        return self.path / relative
+
+    def config(self, text, settings=""):
+        """`@` at the start of a string stands for the world's directory, as in root = "@/builds"."""
+        own = {"audit_log": self.audit_log, "state_dir": self.state_dir}
+        lines = "".join(f'{key} = "{value}"\n' for key, value in own.items() if key not in settings)
+        text = f"[settings]\n{lines}{settings}\n{textwrap.dedent(text)}".replace('"@/', f'"{self.path}/')
+        self.config_file.parent.mkdir(exist_ok=True)
+        self.config_file.write_text(text)
+        self.config_file.chmod(0o644)
+
+    def policy(self, keys, settings=""):
+        """One policy, `p`, on the directory `data`."""
+        (self / "data").mkdir(exist_ok=True)
+        root = "" if re.search(r"^\s*root =", keys, re.M) else 'root = "@/data"\n'
+        self.config(f"[policy.p]\n{root}{textwrap.dedent(keys)}", settings)
+
+    def example(self, name):
+        """A shipped example as it is, but for its absolute paths, which move into the world."""
+        text = (REPO / "etc" / "examples" / f"{name}.toml").read_text()
+        self.config(re.sub(r'"/(srv|var)/', r'"@/\1/', text))
+
+    def file(self, relative, age=0, content=b"x"):
+        path = self / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return self.age(relative, age)
+
+    def tree(self, relative, age=0, files=("app.bin", "lib/core.so")):
+        (self / relative).mkdir(parents=True, exist_ok=True)
+        for name in files:
+            self.file(f"{relative}/{name}")
+        return self.age(relative, age)
+
+    def age(self, relative, age):
+        """Sets the times of a path and of all beneath it."""
+        path, moment = self / relative, self.now - age
+        for each in [path, *(path.rglob("*") if path.is_dir() and not path.is_symlink() else ())]:
+            os.utime(each, (moment, moment), follow_symlinks=False)
+        return path
+
+    def link(self, relative, target, age=0):
+        path = self / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)
+        return self.age(relative, age)
+
+    def names(self, relative="data"):
+        return sorted(os.listdir(self / relative))
+
+    def files(self, relative="data"):
+        top = self / relative
+        return sorted(str(path.relative_to(top)) for path in top.rglob("*") if not path.is_dir() or path.is_symlink())
+
+    def snapshot(self, relative="."):
+        """Differs after any change beneath the path."""
+        statuses = {str(path): path.lstat() for path in (self / relative).rglob("*")}
+        return {path: (s.st_ino, s.st_mode, s.st_size, s.st_mtime_ns) for path, s in statuses.items()}
+
+    def audit(self):
+        return self.audit_log.read_text() if self.audit_log.exists() else ""
+
+    def command(self, *arguments, patch=None, user=None):
+        """`patch` is Python that runs first, in the same process. The product has no switches for tests."""
+        python = users.interpreter() if user else sys.executable
+        start = (
+            ["-c", f"{textwrap.dedent(patch)}\nfrom sweeper.cli.main import main\nmain()"]
+            if patch
+            else ["-m", "sweeper"]
+        )
+        return [python, *start, *map(str, arguments)]
+
+    def start(self, *arguments, patch=None, user=None, wrapper=(), env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        env = {**self.env, **(users.environment() if user else {}), **(env or {})}
+        command = [*wrapper, *self.command(*arguments, patch=patch, user=user)]
+        return self.spawn(command, user=user, env=env, **{"cwd": self.path, **options})
+
+    def finish(self, process, answer=None):
+        out, err = process.communicate(answer, timeout=100)
+        ran = Ran(process.returncode, (out or b"").decode(), (err or b"").decode())
+        assert "Traceback" not in ran.err, ran.err
+        assert "internal error" not in ran.out + ran.err, ran
+        return ran
+
+    def run(self, *arguments, code=0, answer=None, **options):
+        """Runs the command and checks its exit code, unless `code` is None."""
+        if answer is not None:
+            options["stdin"] = subprocess.PIPE
+        ran = self.finish(self.start(*arguments, **options), None if answer is None else answer.encode())
+        assert code in (None, ran.code), f"exit {ran.code}\n{ran.out[-3000:]}\n{ran.err[-3000:]}"
+        return ran
+
+    def sweep(self, *arguments, **options):
+        """A dry run, which must change nothing, and then the real one, which must do just what it listed."""
+        before = self.snapshot()
+        dry = self.run(*arguments, **options)
+        assert self.snapshot() == before
+        real = self.run(*arguments, "--execute", **options)
+        for would, did in (("delete", "DELETED"), ("prune", "PRUNED"), ("rotate", "ROTATED")):
+            assert sorted(dry.targets(f"DRY-RUN would {would}")) == sorted(real.targets(did))
+        assert sorted(dry.targets("SKIPPED")) == sorted(real.targets("SKIPPED"))
+        return real
+
+    def spawn(self, command, user=None, **options):
+        """Starts a process that ends with the test."""
+        process = subprocess.Popen(command, **users.credentials(user), **options)
+        self._processes.append(process)
+        return process
+
+    def hold(self, statement, **options):
+        """A process that has run some Python, such as opening a file, and now waits."""
+        code = f"import fcntl, mmap, os, socket, sys\n{statement}\nprint(flush=True)\nsys.stdin.read()"
+        process = self.spawn([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+        assert process.stdout.readline() == b"\n"
+        return process
+
+    def give_to(self, user, relative="."):
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-hR", f"{user}:{user}", self / relative], check=True)
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()
+        subprocess.run(["chmod", "-R", "u+rwX", self.path], check=False, capture_output=True)
+        subprocess.run(["rm", "-rf", "--one-file-system", self.path], check=True)
