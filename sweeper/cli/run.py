@@ -2,12 +2,13 @@
 
 import gc
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sweeper.cli.options import Shared, mode_options, print_json, shared_options
-from sweeper.errors import UsageError
+from sweeper.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from sweeper.config.model import Config
@@ -47,8 +48,14 @@ def run(shared: Shared, execute: bool, record: bool, **adhoc: Any) -> int:
 
     if record and shared.now is not None:
         raise UsageError("--now only previews another time; drop it or --record")
-    config, names = _choose(shared, {key: value for key, value in adhoc.items() if value not in (None, ())})
-    report = run_sweep(config, names, Options(execute=execute, record=record), shared)
+    adhoc = {key: value for key, value in adhoc.items() if value not in (None, ())}
+    try:
+        config, names = _choose(shared, adhoc)
+        report = run_sweep(config, names, Options(execute=execute, record=record, config_is_fresh=True), shared)
+    except ConfigError:
+        if (execute or record) and not adhoc:
+            _report_broken_config(shared)
+        raise
     if shared.as_json:
         print_json(report.as_dict())
     return report.status
@@ -66,7 +73,17 @@ def _choose(shared: Shared, adhoc: dict[str, Any]) -> tuple["Config", list[str]]
         raise UsageError("--root makes a policy of its own; drop --policy and --scope")
     keys = {key: _as_config_value(key, value) for key, value in adhoc.items()}
     settings = {key: keys.pop(key) for key in _SETTINGS if key in keys}
-    return load_adhoc(shared.config_file, keys, settings), [ADHOC]
+    config = load_adhoc(shared.config_file, keys, settings)
+    # The metrics are those of the configured policies, whose histories another --state-dir would hide.
+    return replace(config, settings=config.settings.model_copy(update={"metrics_file": None})), [ADHOC]
+
+
+def _report_broken_config(shared: Shared) -> None:
+    from sweeper.cli import diagnostics
+    from sweeper.engine.broken_config import report_broken_config
+
+    for warning in report_broken_config(shared.config_file):
+        diagnostics.remark(warning)
 
 
 def _as_config_value(key: str, value: Any) -> Any:

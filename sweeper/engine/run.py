@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 from sweeper._text import plural
-from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.config.model import STDOUT_ONLY, Config, SourceFile
 from sweeper.engine.journal import journal_files
 from sweeper.engine.plan import Plan
 from sweeper.engine.planner import make_plan
@@ -28,7 +28,9 @@ class Options:
     now: float | None = None
     """Plan as if it were this time."""
     record: bool = False
-    """Write the history even for a dry run."""
+    """Write the history and the metrics even for a dry run."""
+    config_is_fresh: bool = False
+    """It was read just now, which proves that it loads. A daemon's may be older than a broken edit."""
     confirmed: Mapping[str, Plan] | None = None
     """Plans that a person has seen and agreed to. Nothing else is removed; `review` policies need one."""
     discard: str | None = None
@@ -75,10 +77,15 @@ def check_may_execute(config: Config, now: float | None = None) -> None:
         f"{file.path}: users other than root can write this config, and so choose what root deletes; "
         "run chown root and chmod go-w on it"
         for file in config.files
-        if os.geteuid() == 0 and (file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))
+        if others_can_write(file)
     ]
     if problems:
         raise ConfigError(problems)
+
+
+def others_can_write(file: SourceFile) -> bool:
+    """Whether obeying this file would lend root's powers to another user."""
+    return os.geteuid() == 0 and bool(file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))
 
 
 def _plan(store: Store, options: Options) -> Plan:
@@ -114,7 +121,7 @@ def _run_policy(config: Config, name: str, options: Options, host: Host) -> Resu
             result.errors.append(f"internal error, please report it: {error!r}")
         transcript.wind_up(", ".join(policy.sources))
         if (options.execute or options.record) and not result.busy and options.discard is None:
-            _record(config, transcript)
+            _record(config, options, transcript)
         transcript.footer()
     return result
 
@@ -170,11 +177,22 @@ def _rehearse(plan: Plan, transcript: Transcript) -> None:
             transcript.outcome(batch.verb, batch.listing.prefix, outcome)
 
 
-def _record(config: Config, transcript: Transcript) -> None:
+def _record(config: Config, options: Options, transcript: Transcript) -> None:
     from sweeper.engine.history import Run, record_run
 
+    if any(map(others_can_write, config.files)):
+        transcript.late_warning(
+            "this run is not recorded: users other than root can write the config, and so choose where root writes; "
+            "run chown root and chmod go-w on it"
+        )
+        return
     result = transcript.result
-    for warning in record_run(config.settings.state_dir, result.name, Run.of(result)):
+    warnings = record_run(config.settings.state_dir, result.name, Run.of(result))
+    if config.settings.metrics_file:
+        from sweeper.engine.metrics import update_metrics
+
+        warnings += update_metrics(config, True if options.config_is_fresh else None)
+    for warning in warnings:
         transcript.late_warning(warning)
 
 
