@@ -3,13 +3,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SHELL_SCRIPTS := .ci/run $(wildcard *.sh scripts/*.sh tests/*/*.sh)
 
-.PHONY: demo test lint
+.PHONY: demo test test-faults test-system bench lint
 
 demo: $(VENV)/.ready
 	@$(BIN)/python scripts/demo.py
 
 test: $(VENV)/.ready
 	$(BIN)/pytest -n auto --ignore=tests/container --ignore=tests/faults
+
+test-faults: $(VENV)/.ready
+	$(BIN)/pytest tests/faults
+
+test-system: $(VENV)/.ready
+	$(BIN)/pytest tests/container
+
+bench: $(VENV)/.ready
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .

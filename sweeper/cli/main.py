@@ -11,7 +11,21 @@ from sweeper._version import __version__
 from sweeper.errors import SweeperError, UsageError, cause
 
 # Each is the function of that name in the module of that name, imported only when it is asked for.
-_COMMANDS = {"run": "run"}
+_COMMANDS = {
+    "run": "run",
+    "check": "check",
+    "scan": "scan",
+    "explain": "explain",
+    "forecast": "forecast",
+    "purge": "purge",
+    "session": "session",
+    "daemon": "daemon",
+    "arm": "arm",
+    "disarm": "disarm",
+    "status": "status",
+    "footprint": "footprint",
+    "import": "import_",
+}
 _EXAMPLES = """\b
 Examples:
   sweeper                          list what every policy would delete
