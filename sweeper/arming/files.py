@@ -1,0 +1,110 @@
+"""Where armed files live, and how sweeper knows its own."""
+
+import glob
+import json
+import os
+import stat
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple
+
+from sweeper.arming.sandbox import Sandbox
+
+Way = Literal["daemon", "timer", "cron"]
+
+FORMAT_VERSION = 1
+MODE = 0o644
+UNITS = "/etc/systemd/system"
+DAEMON_UNIT = f"{UNITS}/sweeper.service"
+DAEMON_SANDBOX = f"{UNITS}/sweeper.service.d/sandbox.conf"
+RUN_UNIT = f"{UNITS}/sweeper@.service"
+RUN_SANDBOX = f"{UNITS}/sweeper@{{}}.service.d/sandbox.conf"
+TIMER_UNIT = f"{UNITS}/sweeper@.timer"
+TIMER_SCHEDULE = f"{UNITS}/sweeper@{{}}.timer.d/schedule.conf"
+CRON_FILE = "/etc/cron.d/sweeper"
+LOGROTATE_FILE = "/etc/logrotate.d/sweeper"
+MAIN_FILES: dict[Way, str] = {"daemon": DAEMON_UNIT, "timer": RUN_UNIT, "cron": CRON_FILE}
+
+_ALL = (*MAIN_FILES.values(), DAEMON_SANDBOX, RUN_SANDBOX, TIMER_UNIT, TIMER_SCHEDULE, LOGROTATE_FILE)
+_MARK = "# Written by `sweeper arm`, which replaces any edit. `sweeper disarm` removes it.\n"
+_RECORD = "# sweeper: "
+
+
+@dataclass(frozen=True)
+class Arming:
+    """What `arm` was asked for. The main file of each way records it."""
+
+    way: Way
+    execute: bool
+    config_file: str
+    program: tuple[str, ...]
+    environment: dict[str, str]
+
+
+class OwnFile(NamedTuple):
+    text: str
+    mode: int
+    written: float
+
+
+def header(record: Arming | Sandbox | None = None) -> str:
+    recorded = _RECORD + json.dumps({"version": FORMAT_VERSION, **asdict(record)}) + "\n" if record else ""
+    return f"{_MARK}{recorded}\n"
+
+
+def located(path: str, destdir: str | None) -> str:
+    return os.path.join(destdir or "/", path.lstrip("/"))
+
+
+def own_files(destdir: str | None) -> dict[str, OwnFile]:
+    """Those that `arm` wrote, by their path on the armed host."""
+    found = {}
+    for pattern in _ALL:
+        for relative in sorted(glob.glob(pattern.format("?*").lstrip("/"), root_dir=destdir or "/")):
+            if file := _read_own(located(relative, destdir)):
+                found["/" + relative] = file
+    return found
+
+
+def policy_of(path: str, pattern: str) -> str | None:
+    before, _, after = pattern.partition("{}")
+    return path[len(before) : -len(after)] if path.startswith(before) and path.endswith(after) else None
+
+
+def recorded_arming(file: OwnFile) -> Arming | None:
+    match _record(file):
+        case {
+            "way": "daemon" | "timer" | "cron" as way,
+            "execute": bool(execute),
+            "config_file": str(config_file),
+            "program": [_, *_] as program,
+            "environment": dict(environment),
+        }:
+            return Arming(way, execute, config_file, tuple(map(str, program)), environment)
+    return None
+
+
+def recorded_sandbox(file: OwnFile) -> Sandbox | None:
+    match _record(file):
+        case {"writable": list(writable), "sets_owners": bool(sets_owners), "acts_as_owner": bool(acts_as_owner)}:
+            return Sandbox(tuple(map(str, writable)), sets_owners, acts_as_owner)
+    return None
+
+
+def _record(file: OwnFile) -> Any:
+    try:
+        record = json.loads(file.text.split("\n")[1].removeprefix(_RECORD))
+        return record if record["version"] == FORMAT_VERSION else None
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def _read_own(path: str) -> OwnFile | None:
+    try:
+        status = os.lstat(path)
+        if not stat.S_ISREG(status.st_mode):  # such as the link that masks a unit
+            return None
+        with open(path, "rb") as file:
+            text = file.read().decode("utf-8", "replace")
+    except (FileNotFoundError, PermissionError):
+        return None
+    return OwnFile(text, stat.S_IMODE(status.st_mode), status.st_mtime) if text.startswith(_MARK) else None

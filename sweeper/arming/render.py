@@ -1,0 +1,110 @@
+"""The text of every armed file."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sweeper.arming import files
+from sweeper.arming.calendar import on_calendar
+from sweeper.arming.files import Arming, header
+from sweeper.arming.quoting import cron_command, unit_command, unit_word
+from sweeper.arming.sandbox import Sandbox, log_file, own_directories
+from sweeper.arming.templates import replace_line, template
+from sweeper.config.model import Config
+from sweeper.config.schedule import MANUAL
+from sweeper.errors import UsageError
+
+SandboxFor = Callable[[str, Sequence[str]], Sandbox]
+"""Given a drop-in's path and the policies that it serves."""
+
+_MOST_CRON_BYTES = 990  # a longer command makes cron ignore the whole file
+_LOGROTATE_CAN_NAME = re.compile(r"[\w ./@,:=+-]+")
+_ROOT_DEFAULTS = {"state_dir": "/var/lib/sweeper", "audit_log": "/var/log/sweeper/audit.log"}
+
+
+def scheduled(config: Config) -> list[str]:
+    return [name for name, policy in config.policies.items() if policy.schedule != MANUAL]
+
+
+def as_root_reads(config: Config) -> Config:
+    """Armed runs are root's, so they have root's defaults, whoever renders or inspects their files."""
+    unset = {key: path for key, path in _ROOT_DEFAULTS.items() if key not in config.settings.model_fields_set}
+    return replace(config, settings=config.settings.model_copy(update=unset))
+
+
+def render(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+    """By path, in the order to write them: a unit never exists without its sandbox."""
+    if arming.way == "daemon":
+        rendered = _daemon(config, arming, sandbox_for)
+    elif arming.way == "timer":
+        rendered = _timers(config, arming, sandbox_for)
+    else:
+        rendered = {files.CRON_FILE: _cron(config, arming)}
+    if (log := log_file(config.settings)) and _LOGROTATE_CAN_NAME.fullmatch(log):
+        rotation = replace_line(template("logrotate.d/sweeper"), "/var/log/", f'"{log}" {{')
+        rendered[files.LOGROTATE_FILE] = header() + rotation
+    return rendered
+
+
+def _daemon(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+    words = [*arming.program, "daemon", "--config", arming.config_file, "--execute" if arming.execute else "--dry-run"]
+    return {
+        files.DAEMON_SANDBOX: _drop_in(config, sandbox_for(files.DAEMON_SANDBOX, scheduled(config))),
+        files.DAEMON_UNIT: _service("systemd/sweeper.service", arming, unit_command(words)),
+    }
+
+
+def _timers(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+    rendered = {}
+    for name in scheduled(config):
+        path, schedule = files.RUN_SANDBOX.format(name), config.policies[name].schedule
+        rendered[path] = _drop_in(config, sandbox_for(path, [name]))
+        events = "".join(f"OnCalendar={event}\n" for event in ["", *on_calendar(schedule)])
+        rendered[files.TIMER_SCHEDULE.format(name)] = f"{header()}[Timer]\n# {schedule}\n{events}"
+    command = " ".join([unit_command(_run(arming)), "--policy %i", *_mode(arming)])
+    only_armed = f"AssertPathExists={files.RUN_SANDBOX.format('%i')}"
+    service = _service("systemd/sweeper@.service", arming, command)
+    rendered[files.RUN_UNIT] = replace_line(service, "[Unit]", "[Unit]", only_armed)
+    rendered[files.TIMER_UNIT] = header() + template("systemd/sweeper@.timer")
+    return rendered
+
+
+def _cron(config: Config, arming: Arming) -> str:
+    variables = [f"{name}={value}" for name, value in arming.environment.items()]
+    start = ["nice", "ionice", "-t", "-c", "3", *(["env", *variables] if variables else []), *_run(arming)]
+    lines = []
+    for name in scheduled(config):
+        command = cron_command([*start, "--policy", name, "--quiet", *_mode(arming)])
+        if len(command.encode()) > _MOST_CRON_BYTES:
+            raise UsageError(f"the command for {name} is too long for cron; shorten the config's path, or arm timer")
+        lines.append(f"{config.policies[name].schedule} root {command}")
+    return header(arming) + replace_line(template("cron.d/sweeper"), "15 3 ", *lines)
+
+
+def _run(arming: Arming) -> list[str]:
+    return [*arming.program, "run", "--config", arming.config_file]
+
+
+def _mode(arming: Arming) -> list[str]:
+    return ["--execute"] if arming.execute else ["--dry-run", "--record"]
+
+
+def _service(name: str, arming: Arming, command: str) -> str:
+    variables = [f"Environment={unit_word(f'{key}={value}')}" for key, value in arming.environment.items()]
+    return header(arming) + replace_line(template(name), "ExecStart=", *variables, f"ExecStart={command}")
+
+
+def _drop_in(config: Config, sandbox: Sandbox) -> str:
+    # Outside the sandbox, in which the parents of these directories are read-only.
+    mkdir = unit_command(["/bin/mkdir", "-p", "-m", "0750", *filter(str.isprintable, own_directories(config.settings))])
+    text = replace_line(template("systemd/sandbox.conf"), "ExecStartPre=", f"ExecStartPre=-+{mkdir}")
+    # With the dash a missing root is sweeper's to report, instead of a unit that cannot start.
+    paths = [f"ReadWritePaths={unit_word('-' + path)}" for path in sandbox.writable]
+    text = replace_line(text, "ReadWritePaths=", *paths)
+    if sandbox.sets_owners:
+        text += "\n# To give sidecars, backups and archives to the owner of the data.\n"
+        text += "CapabilityBoundingSet=CAP_CHOWN\nSystemCallFilter=@chown\n"
+    if sandbox.acts_as_owner:
+        text += "\n# To work as the owner of the data, and to end such a process.\n"
+        text += "CapabilityBoundingSet=CAP_SETUID CAP_SETGID CAP_KILL\nSystemCallFilter=@setuid\n"
+    return header(sandbox) + text

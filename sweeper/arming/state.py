@@ -1,0 +1,88 @@
+"""How a config is armed, and whether the armed files still fit it. Changes nothing."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sweeper._text import escape
+from sweeper.arming import files, systemctl
+from sweeper.arming.environment import pinned_environment
+from sweeper.arming.files import Arming, OwnFile, Way
+from sweeper.arming.render import as_root_reads, render
+from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
+from sweeper.config.model import Config
+from sweeper.errors import SweeperError, cause
+
+
+@dataclass(frozen=True)
+class Armed:
+    way: Way
+    execute: bool
+    since: float
+    """When `arm` last changed a file."""
+    stale: list[str]
+    """One sentence, with its remedy, for each way in which the armed files and the config disagree."""
+
+
+def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
+    """None if nothing is armed, or only for another config file."""
+    own = files.own_files(destdir)
+    arming = next((each for each in armings(own) if config.files and each.config_file == config.files[0].path), None)
+    if arming is None:
+        return None
+    try:
+        faults = [*_changed_variables(config, arming), *_changed_files(as_root_reads(config), arming, own, destdir)]
+        if destdir is None:
+            faults += _not_running(arming, own)
+    except (SweeperError, OSError) as error:
+        faults = [f"the armed files cannot be compared with the config ({escape(cause(error))})"]
+    stale = [f"{fault}; run `{arm_command(arming)}` again" for fault in faults]
+    return Armed(arming.way, arming.execute, max(file.written for file in own.values()), stale)
+
+
+def armings(own: Mapping[str, OwnFile]) -> list[Arming]:
+    recorded = (files.recorded_arming(own[path]) for path in files.MAIN_FILES.values() if path in own)
+    return [arming for arming in recorded if arming]
+
+
+def arm_command(arming: Arming) -> str:
+    is_default = arming.config_file == "/etc/sweeper/sweeper.toml"
+    config = "" if is_default else f" --config {escape(arming.config_file)}"
+    return f"sweeper arm {arming.way}{config}{' --execute' * arming.execute}"
+
+
+def _changed_variables(config: Config, arming: Arming) -> Iterator[str]:
+    for name, value in pinned_environment(config).items():
+        if name not in arming.environment:
+            yield f"the config now reads ${name}, which armed runs are not given"
+        elif (armed := str(arming.environment[name])) != value:
+            yield f"armed runs have {name}={escape(armed)}, but here it is {escape(value) or 'unset'}"
+
+
+def _changed_files(config: Config, arming: Arming, own: Mapping[str, OwnFile], destdir: str | None) -> list[str]:
+    faults = []
+
+    def as_armed(path: str, names: Sequence[str]) -> Sandbox:
+        """What a policy needs varies with what is on disk, so a sandbox is only judged on being wide enough."""
+        needed = needed_sandbox(config, names)
+        armed = files.recorded_sandbox(own[path]) if path in own else None
+        faults.extend(f"{path} does not allow {what}" for what in (armed.lacks(needed) if armed else ()))
+        return armed or mountable(needed, config.settings)
+
+    wanted = render(config, arming, as_armed)
+    for path, text in wanted.items():
+        if path in own:
+            if (own[path].text, own[path].mode) != (text, files.MODE):
+                faults.append(f"{path} is out of date")
+        elif path != files.LOGROTATE_FILE or not os.path.lexists(files.located(path, destdir)):
+            faults.append(f"{path} is missing")
+    return faults + [f"{escape(path)} is no longer wanted" for path in own if path not in wanted]
+
+
+def _not_running(arming: Arming, own: Mapping[str, OwnFile]) -> Iterator[str]:
+    if not os.path.exists(arming.program[0]):
+        yield f"{escape(arming.program[0])}, which armed runs start, is gone"
+    units = systemctl.units_of(own)
+    yield from (f"{unit} is not enabled" for unit in units if not systemctl.is_enabled(unit))
+    if systemctl.is_running():
+        yield from (f"{unit} is not running" for unit in systemctl.inactive(units))

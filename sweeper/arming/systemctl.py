@@ -1,0 +1,58 @@
+"""Talks to the running systemd."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+
+from sweeper.arming import files
+from sweeper.errors import SweeperError, cause
+
+DAEMON = "sweeper.service"
+_PATIENCE_SECONDS = 300
+
+
+def is_running() -> bool:
+    return os.path.isdir("/run/systemd/system")
+
+
+def units_of(paths: Iterable[str]) -> list[str]:
+    """The units to enable for some armed files."""
+    paths = list(paths)
+    timers = [f"sweeper@{name}.timer" for path in paths if (name := files.policy_of(path, files.TIMER_SCHEDULE))]
+    return [DAEMON] * (files.DAEMON_UNIT in paths) + timers
+
+
+def enabling_link(unit: str) -> str:
+    return f"{files.UNITS}/{'multi-user' if unit == DAEMON else 'timers'}.target.wants/{unit}"
+
+
+def is_enabled(unit: str) -> bool:
+    return os.path.lexists(enabling_link(unit))
+
+
+def inactive(units: Sequence[str]) -> list[str]:
+    states = _run("is-active", *units).stdout.split() if units else []
+    running = ("active", "activating", "reloading")
+    return [unit for unit, state in zip(units, states, strict=False) if state not in running]
+
+
+def order(verb: str, *units: str) -> None:
+    ran = _run(verb, *units)
+    if ran.returncode:
+        said = " ".join(ran.stderr.split())
+        raise SweeperError(f"systemctl {' '.join((verb, *units))} failed: {said}")
+
+
+def attempt(verb: str, *units: str) -> None:
+    """For orders that fail when there is nothing to do."""
+    _run(verb, *units)
+
+
+def _run(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    command = ["systemctl", "--no-ask-password", *arguments]
+    try:
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SweeperError(f"cannot run systemctl ({cause(error)}); check that systemd is well") from None
