@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sweeper.cli import diagnostics
@@ -19,8 +19,8 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
     expendable = options.execute and config.settings.audit_log != STDOUT_ONLY
     stream = Stream(options.stop, quiet=shared.quiet, expendable=expendable, descriptor=descriptor)
     options = replace(options, now=shared.now, keep_events=shared.as_json, output=None if shared.as_json else stream)
-    with options.stop.on_signals():
-        report = sweep(config, names, options)
+    with options.stop.on_signals(), showing_progress(options, shared, descriptor) as watched:
+        report = sweep(config, names, watched)
     if not _is_standard_error(descriptor):
         for name, result in report.policies.items():
             for error in result.errors:
@@ -30,6 +30,22 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
     if stream.failure and not expendable and not isinstance(stream.failure, BrokenPipeError):
         raise SweeperError(f"cannot write to standard output: {cause(stream.failure)}")
     return report
+
+
+@contextlib.contextmanager
+def showing_progress(options: Options, shared: Shared, descriptor: int = 1) -> Iterator[Options]:
+    """The options with a progress bar, if a person is watching. It is gone when the block ends."""
+    if not shared.quiet and os.isatty(2):
+        from sweeper.report.progress import Bar, BelowBar, may_draw
+
+        if may_draw(descriptor):
+            bar = Bar()
+            try:
+                yield replace(options, progress=bar.update, output=options.output and BelowBar(options.output, bar))
+            finally:
+                bar.clear()
+            return
+    yield options
 
 
 def _is_standard_error(descriptor: int) -> bool:

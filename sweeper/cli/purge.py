@@ -1,0 +1,173 @@
+"""`sweeper purge`."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from sweeper.cli.viewing import Viewing
+    from sweeper.engine.result import Report
+    from sweeper.report.preview import Preview
+
+_EXAMPLES = """\b
+Examples:
+  sweeper purge                    preview
+  sweeper purge --execute          show each plan and ask
+  sweeper purge --all --execute    the review policies too
+  sweeper purge --execute --yes -p logs
+"""
+_LONGEST_ANSWER = 1024
+
+
+@click.command(epilog=_EXAMPLES)
+@mode_options
+@click.option("-y", "--yes", is_flag=True, help="With --execute: do not ask, except for review policies.")
+@click.option("--all", "with_review", is_flag=True, help="Include the policies that have review = true.")
+@shared_options
+def purge(shared: Shared, execute: bool, yes: bool, with_review: bool) -> int:
+    """Clean up by hand: show each plan, ask, then delete.
+
+    A preview, unless --execute. There is one question for each policy with something to delete.
+    Answers are read from standard input; anything but y or yes, and the end of input, is no.
+    """
+    from sweeper.cli.scan import show_previews
+    from sweeper.cli.viewing import Viewing
+    from sweeper.engine.run import check_may_execute
+
+    if yes and not execute:
+        raise UsageError("--yes only answers the questions of --execute; add --execute to delete, or drop --yes")
+    viewing = Viewing(shared)
+    if execute:
+        check_may_execute(viewing.config, shared.now)
+    left_out = [name for name in viewing.names if viewing.config.policies[name].review and not with_review]
+    previews = viewing.previews(name for name in viewing.names if name not in left_out)
+    if execute:
+        code = _execute(viewing, previews, yes, left_out)
+    else:
+        code = show_previews(viewing, previews, "Cleanup Preview (Dry-Run)", mode="--dry-run", left_out=left_out)
+    if left_out and not shared.as_json and not shared.quiet:
+        from sweeper.report.screen import Screen
+
+        Screen(sys.stdout).prose(f"Left out, as they need review (add --all): {', '.join(left_out)}")
+    return code
+
+
+def _execute(viewing: "Viewing", previews: "list[Preview]", yes: bool, left_out: list[str]) -> int:
+    from sweeper.cli.sweeping import run_sweep
+    from sweeper.engine.result import Report, Status
+    from sweeper.engine.run import Options
+
+    declined = _confirm(viewing, previews, yes)
+    agreed = [each for each in previews if each.name not in declined]
+    # After nothing but refusals, not even the policies with nothing to do are run.
+    running = agreed if not declined or any(each.due for each in agreed) else []
+    confirmed = {each.name: each.plan for each in running if each.plan}
+    report = Report(execute=True)
+    if confirmed:
+        report = run_sweep(viewing.config, confirmed, Options(execute=True, confirmed=confirmed), viewing.shared)
+    unrun = (each.status for each in previews if each.name not in report.policies)
+    code = Status.FAILED if declined else Status.worst([report.status, *unrun])
+    if viewing.shared.as_json:
+        policies = {each.name: _result_as_dict(each, report, each.name in declined) for each in previews}
+        print_json({**report.as_dict(), "exit_code": int(code), "left_out": left_out, "policies": policies})
+    elif not viewing.shared.quiet:
+        _show_outcome(previews, report, declined)
+    return code
+
+
+def _confirm(viewing: "Viewing", previews: "list[Preview]", yes: bool) -> list[str]:
+    """Shows the plans and asks. Returns the policies that were declined."""
+    from sweeper.report.plan_view import show_plan
+    from sweeper.report.screen import Screen, Style
+    from sweeper.report.trouble import Trouble
+
+    shared, declined = viewing.shared, []
+    screen, terse = Screen(sys.stderr if shared.as_json else sys.stdout), shared.quiet or shared.as_json
+    trouble, answers = Trouble(screen), _Answers()
+    if not terse:
+        screen.line("Cleanup Plan", Style.BOLD)
+    for preview in previews:
+        must_ask = preview.due > 0 and (preview.policy.review or not yes)
+        if must_ask or not terse:
+            show_plan(screen, preview, trouble)
+        elif preview.error:
+            trouble.show_alone(preview)
+        screen.flush()
+        if must_ask and not answers.agree(_question(preview)):
+            declined.append(preview.name)
+    if not terse:
+        screen.line()
+    screen.flush()
+    return declined
+
+
+def _question(preview: "Preview") -> str:
+    from sweeper._text import human_size, plural
+    from sweeper.report.wording import count_in_words
+
+    size = f" ({human_size(preview.freed)})" if preview.freed else ""
+    deeds = [f"delete {count_in_words(preview.going, preview.policy)}{size}"] if preview.going else []
+    deeds += [f"rotate {plural(preview.rotations, 'log')}"] if preview.rotations else []
+    return f"{preview.name}: {' and '.join(deeds)}? [y/N] "
+
+
+class _Answers:
+    def __init__(self) -> None:
+        self._ended = sys.stdin is None
+
+    def agree(self, question: str) -> bool:
+        click.echo(question, nl=False, err=True)
+        line = self._read()
+        agreed = line.strip().lower() in (b"y", b"yes")
+        if self._ended and not agreed:
+            click.echo("no (end of input)", err=True)
+        elif self._ended or not sys.stdin.isatty():
+            click.echo("yes" if agreed else "no", err=True)
+        return agreed
+
+    def _read(self) -> bytes:
+        try:
+            line = b"" if self._ended else sys.stdin.buffer.readline(_LONGEST_ANSWER)
+        except OSError:
+            line = b""
+        # The rest of an overlong line must not answer the next question.
+        self._ended = not line.endswith(b"\n")
+        return line if len(line) < _LONGEST_ANSWER else b""
+
+
+def _result_as_dict(preview: "Preview", report: "Report", declined: bool) -> dict[str, Any]:
+    """A policy that was not run has the same keys as one that was."""
+    import time
+
+    from sweeper.engine.result import Result, Status
+
+    result = report.policies.get(preview.name) or Result(
+        preview.name,
+        execute=True,
+        started=time.time(),
+        min_keep=preview.policy.floor,
+        total=preview.total,
+        candidates=preview.going + preview.skipped,
+        aborts=preview.aborts,
+        warnings=preview.warnings,
+        errors=[preview.error] if preview.error else [],
+    )
+    return {**result.as_dict(), "exit_code": int(Status.FAILED if declined else result.status), "declined": declined}
+
+
+def _show_outcome(previews: "list[Preview]", report: "Report", declined: list[str]) -> None:
+    from sweeper.report.plan_view import show_outcome
+    from sweeper.report.screen import Screen, Style
+
+    screen = Screen(sys.stdout)
+    if report.stopped or any(result.stopped for result in report.policies.values()):
+        screen.heading("Cleanup Interrupted")
+    elif report.policies:
+        screen.heading("Cleanup Complete")
+    else:
+        screen.line(f"{'Cleanup Declined' if declined else 'Nothing Ran'}: nothing was deleted", Style.BOLD)
+    show_outcome(screen, previews, report, declined)

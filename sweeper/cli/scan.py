@@ -1,0 +1,56 @@
+"""`sweeper scan`."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from sweeper.cli.options import Shared, shared_options
+
+if TYPE_CHECKING:
+    from sweeper.cli.viewing import Viewing
+    from sweeper.report.preview import Preview
+
+_EXAMPLES = """\b
+Examples:
+  sweeper scan
+  sweeper scan --policy builds --now 2030-01-01
+  sweeper scan --json | jq '.policies[].would_delete'
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@shared_options
+def scan(shared: Shared) -> int:
+    """Show what would go, with age, size and reason. Changes nothing."""
+    from sweeper.cli.viewing import Viewing
+
+    viewing = Viewing(shared)
+    return show_previews(viewing, viewing.previews(viewing.names), "Cleanup Scan Results")
+
+
+def show_previews(viewing: "Viewing", previews: "list[Preview]", title: str, **more: object) -> int:
+    """Returns the exit code that a dry run would have. `more` goes into the JSON."""
+    from sweeper.engine.result import Status
+    from sweeper.report.plan_view import show_counts, show_plan
+    from sweeper.report.screen import Screen, Style
+    from sweeper.report.trouble import Trouble
+
+    code, screen = Status.worst(each.status for each in previews), Screen(sys.stdout)
+    trouble = Trouble(screen)
+    if viewing.shared.as_json:
+        viewing.print_json(code, {each.name: each.as_dict() for each in previews}, **more)
+    elif viewing.shared.quiet:
+        for preview in previews:
+            trouble.show_alone(preview)
+    else:
+        screen.line(title, Style.BOLD)
+        for preview in previews:
+            show_plan(screen, preview, trouble)
+        show_counts(screen, previews)
+        if due := [each for each in previews if each.due]:
+            review = ["--all"] if any(each.policy.review for each in due) else []
+            screen.line()
+            screen.line("Nothing was deleted. To delete, run:")
+            screen.line("  " + viewing.command("purge", *review, "--execute", *viewing.selection))
+    return code

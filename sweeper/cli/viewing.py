@@ -1,0 +1,61 @@
+"""What the commands that show plans have in common."""
+
+import contextlib
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Mapping
+
+import click
+
+from sweeper._text import escape, utc_stamp
+from sweeper.cli.options import Shared, print_json
+from sweeper.cli.sweeping import showing_progress
+from sweeper.config.model import Config
+from sweeper.engine.result import SCHEMA
+from sweeper.engine.run import Options
+from sweeper.report.preview import Preview
+from sweeper.stores.host import Host
+from sweeper.system.stopping import StoppedError
+
+
+class Viewing:
+    """One config at one moment, so that all that a view says agrees."""
+
+    def __init__(self, shared: Shared) -> None:
+        self.shared = shared
+        self.config: Config = shared.load()
+        self.names = shared.select(self.config)
+        self.now = time.time() if shared.now is None else shared.now
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[Options]:
+        """For long work: it shows progress, and a signal ends it."""
+        options = Options(measure=True, now=self.now)
+        try:
+            with options.stop.on_signals(), showing_progress(options, self.shared) as watched:
+                yield watched
+            options.stop.check()
+        except StoppedError:
+            raise click.Abort from None
+
+    def previews(self, names: Iterable[str]) -> list[Preview]:
+        host = Host(self.config)
+        with self.working() as options:
+            return [Preview.of(self.config, name, options, host) for name in names]
+
+    def command(self, *words: str) -> str:
+        """A command line to suggest, with the same config."""
+        config = ("-c", self.config.files[0].path) if self.shared.config_file else ()
+        return escape(shlex.join(("sweeper", *words, *config)))
+
+    def document(self, code: int, policies: Mapping[str, object], **more: object) -> dict[str, object]:
+        return {"schema": SCHEMA, "now": utc_stamp(self.now), "exit_code": int(code), **more, "policies": policies}
+
+    def print_json(self, code: int, policies: Mapping[str, object], **more: object) -> None:
+        print_json(self.document(code, policies, **more))
+
+    @property
+    def selection(self) -> list[str]:
+        """The options that chose the policies."""
+        chosen = [("-p", name) for name in self.shared.policies] + [("--scope", name) for name in self.shared.scopes]
+        return [word for pair in chosen for word in pair]

@@ -1,0 +1,129 @@
+"""What `scan` and `purge` show: each plan as a table, and the counts per policy."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+from sweeper._text import escape, human_size, plural
+from sweeper.engine.result import Report, Status
+from sweeper.report.preview import Candidate, Preview
+from sweeper.report.screen import Screen, Style
+from sweeper.report.trouble import Trouble
+from sweeper.report.wording import age_in_words, count_in_words, reason_in_words
+from sweeper.retention.reasons import CANDIDATES
+
+_AGE_WIDTH = len("59 minutes old")
+_SIZE_WIDTH = len("1023.9 KiB")
+_NOTES = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
+
+
+def show_plan(screen: Screen, preview: Preview, trouble: Trouble) -> None:
+    screen.heading(f"{preview.name}: {_headline(preview)}")
+    policy = preview.policy
+    if preview.going:
+        used = [reason for reason in CANDIDATES if any(reason in root.decision.reasons for root in preview.roots)]
+        words = {reason: reason_in_words(reason, policy) for reason in used}
+        width = max(map(len, words.values()))
+        _show_items(screen, preview, "REASON", width, preview.leaving(), lambda item: words[item.reason])
+    if held := list(preview.held()):
+        width = max(len(item.objection.guard) for item in held if item.objection)
+        longest = max(len(escape(str(item.objection))) for item in held)
+        width = longest if screen.fits(2 * longest + _AGE_WIDTH + _SIZE_WIDTH) else width
+        _show_items(screen, preview, "SKIPPED", width, held, lambda item: escape(str(item.objection)))
+    for chore in preview.chores():
+        if chore.objection:
+            head = f"SKIPPED ({escape(str(chore.objection))})"
+        else:
+            head = f"Also ({escape(chore.detail)})" if chore.detail else f"Would {chore.action}"
+        screen.prose(f"{head}: {escape(chore.target)}", "  ")
+    trouble.show(preview)
+
+
+def _headline(preview: Preview) -> str:
+    if preview.error:
+        return "cannot be scanned"
+    total = count_in_words(preview.total, preview.policy)
+    if not preview.due:
+        return f"nothing would go, of {total}" if preview.total else "no items"
+    return f"{work_in_words(preview, f'{preview.going} of {total}')}{', after review' * preview.policy.review}"
+
+
+def work_in_words(preview: Preview, going: str) -> str:
+    parts = [f"{going} would go"] if preview.going else []
+    if preview.freed:
+        parts[0] += f" ({human_size(preview.freed)})"
+    if preview.rotations:
+        parts.append(f"{plural(preview.rotations, 'log')} would be rotated")
+    return " and ".join(parts)
+
+
+def _show_items(
+    screen: Screen,
+    preview: Preview,
+    title: str,
+    width: int,
+    items: Iterable[Candidate],
+    why: Callable[[Candidate], str],
+) -> None:
+    assert preview.plan
+    now, widths = preview.plan.now, [_AGE_WIDTH, _SIZE_WIDTH, max(width, len(title))]
+    base = _base_to_omit(screen, preview, sum(widths) + 2 * (len(widths) + 1))
+    if base:
+        screen.line(f"  In {escape(base)}", Style.DIM)
+    rows = (
+        (
+            age_in_words(item.time, now),
+            "-" if item.size is None else human_size(item.size),
+            why(item),
+            escape(item.target[len(base) :]),
+        )
+        for item in items
+    )
+    screen.stream(("AGE", "SIZE", title, "PATH"), "<><", widths, rows)
+
+
+def _base_to_omit(screen: Screen, preview: Preview, used: int) -> str:
+    """Where whole paths do not fit, what they share is said once, above them."""
+    listings = [listing for root in preview.roots for listing in root.inventory.listings]
+    if screen.width is None or all(screen.fits(used + len(e.prefix) + max(map(len, e.names()))) for e in listings):
+        return ""
+    return os.path.join(os.path.commonpath([listing.prefix for listing in listings]), "")
+
+
+def show_counts(screen: Screen, previews: Sequence[Preview]) -> None:
+    screen.line()
+    counts = [(each.total, each.going, each.skipped, each.freed) for each in previews]
+    notes = [_note(each) for each in previews]
+    _show_totals(screen, ("ITEMS", "WOULD GO", "SKIPPED", "FREES"), [each.name for each in previews], counts, notes)
+
+
+def _note(preview: Preview) -> str:
+    notes = [
+        _NOTES.get(preview.status) or ("incomplete" if preview.incomplete else ""),
+        f"{preview.rotations} to rotate" if preview.rotations else "",
+        "needs review" if preview.policy.review and preview.due else "",
+    ]
+    return ", ".join(filter(None, notes))
+
+
+def show_outcome(screen: Screen, previews: Sequence[Preview], report: Report, declined: Sequence[str]) -> None:
+    counts, notes = [], []
+    for preview in previews:
+        if result := report.policies.get(preview.name):
+            counts.append((result.deleted, result.skipped, result.failed, result.freed_bytes))
+            notes.append("stopped" if result.stopped else _NOTES.get(result.status, ""))
+        else:
+            counts.append((0, preview.going + preview.skipped, 0, 0))
+            notes.append("declined" if preview.name in declined else _NOTES.get(preview.status, "not run"))
+    _show_totals(screen, ("DELETED", "SKIPPED", "FAILED", "FREED"), [each.name for each in previews], counts, notes)
+
+
+def _show_totals(
+    screen: Screen, titles: Sequence[str], names: list[str], counts: list[tuple[int, int, int, int]], notes: list[str]
+) -> None:
+    """The last of the counts is in bytes."""
+    totals = [sum(row[column] for row in counts) for column in range(len(titles))]
+    rows = [
+        (name, *map(str, row[:-1]), human_size(row[-1]), note)
+        for name, row, note in zip([*names, "TOTAL"], [*counts, totals], [*notes, ""], strict=True)
+    ]
+    screen.table(("POLICY", *titles, ""), "<>>>>", rows, total=True)

@@ -1,0 +1,188 @@
+"""A policy's plan as the views read it, or why there is none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple
+
+from sweeper._text import escape, utc_stamp
+from sweeper.config.model import Config
+from sweeper.config.policy import Policy
+from sweeper.engine.plan import Plan, RootPlan
+from sweeper.engine.result import Status
+from sweeper.engine.run import Options, plan_policy
+from sweeper.errors import AbortError, SweeperError
+from sweeper.guards.facts import Objection
+from sweeper.report.wording import age_in_words, reason_in_words
+from sweeper.retention.items import Flaw
+from sweeper.retention.reasons import Reason
+from sweeper.stores.base import Verb
+from sweeper.stores.host import Host
+
+
+class Candidate(NamedTuple):
+    target: str
+    time: float
+    size: int | None
+    """None where the store cannot tell, as for a row."""
+    reason: Reason
+    objection: Objection | None
+
+
+class Chore(NamedTuple):
+    action: str
+    """rotate, prune, or also."""
+    target: str
+    detail: str = ""
+    objection: Objection | None = None
+
+
+@dataclass
+class Preview:
+    name: str
+    policy: Policy
+    plan: Plan | None
+    error: str | None = None
+
+    @classmethod
+    def of(cls, config: Config, name: str, options: Options, host: Host) -> "Preview":
+        try:
+            return cls(name, config.policies[name], plan_policy(config, name, options, host))
+        except SweeperError as error:
+            return cls(name, config.policies[name], None, str(error))
+
+    @property
+    def roots(self) -> list[RootPlan]:
+        return self.plan.roots if self.plan else []
+
+    @property
+    def aborts(self) -> list[AbortError]:
+        return self.plan.aborts if self.plan else []
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.plan.warnings if self.plan else []
+
+    @property
+    def status(self) -> Status:
+        return Status.FAILED if self.error else Status.ABORTED if self.aborts else Status.DONE
+
+    @property
+    def total(self) -> int:
+        return self.plan.total if self.plan else 0
+
+    @property
+    def going(self) -> int:
+        return self.plan.going if self.plan else 0
+
+    @property
+    def skipped(self) -> int:
+        return self.plan.candidates - self.going if self.plan else 0
+
+    @property
+    def due(self) -> int:
+        return self.plan.due if self.plan else 0
+
+    @property
+    def rotations(self) -> int:
+        return self.due - self.going
+
+    @cached_property
+    def freed(self) -> int:
+        return self.plan.would_free() if self.plan else 0
+
+    @property
+    def has_sizes(self) -> bool:
+        return self.policy.kind != "rows"
+
+    @property
+    def incomplete(self) -> bool:
+        """Some of the policy's data could not be read, so its counts and sizes are too low."""
+        return (
+            self.plan is None
+            or any(root.inventory.incomplete for root in self.roots)
+            or any(Flaw.UNREADABLE in root.inventory.items.flaws.values() for root in self.roots)
+            or bool(self.root_aborts)
+        )
+
+    @property
+    def root_aborts(self) -> list[AbortError]:
+        """Those that came before a root was listed."""
+        after_listing = {id(abort) for root in self.roots for _, abort in root.aborted}
+        return [abort for abort in self.aborts if id(abort) not in after_listing]
+
+    def leaving(self) -> Iterator[Candidate]:
+        """Oldest first in each root."""
+        for root in self.roots:
+            indexes = compress(range(len(root.going)), root.going)
+            for index in root.inventory.items.ranked(indexes, newest_first=False):
+                yield self._candidate(root, index, None)
+
+    def held(self) -> Iterator[Candidate]:
+        """The candidates that an item guard skips."""
+        return (self._candidate(root, index, objection) for root in self.roots for index, objection in root.skipped())
+
+    def chores(self) -> Iterator[Chore]:
+        for batch in self.plan.chores if self.plan else ():
+            for name in batch.names() if batch.verb is not Verb.MAINTAIN or batch.held else ():
+                yield Chore(batch.verb.name.lower(), batch.listing.prefix + name, objection=batch.held)
+            for also in batch.also if not batch.held else ():
+                yield Chore("also", also.target, also.what)
+        for root in self.roots:
+            for listing, positions in root.inventory.select(root.going):
+                assert self.plan
+                for batch in self.plan.store.batches(listing, positions):
+                    yield from (Chore("also", also.target, also.what) for also in batch.also)
+
+    def trouble_as_dict(self) -> dict[str, Any]:
+        return {
+            "incomplete": self.incomplete,
+            "aborts": [{"guard": abort.guard, "message": escape(abort.message)} for abort in self.aborts],
+            "warnings": self.warnings,
+            "errors": [escape(self.error)] if self.error else [],
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "review": self.policy.review,
+            "exit_code": int(self.status),
+            "total": self.total,
+            "candidates": self.going + self.skipped,
+            "would_delete": self.going,
+            "would_rotate": self.rotations,
+            "skipped": self.skipped,
+            "would_free_bytes": self.freed,
+            **self.trouble_as_dict(),
+            "items": [*map(self._candidate_as_dict, self.leaving()), *map(self._candidate_as_dict, self.held())],
+            "chores": [
+                {"action": action, "path": escape(target), "detail": escape(detail) or None, **guard_as_dict(objection)}
+                for action, target, detail, objection in self.chores()
+            ],
+        }
+
+    def _candidate(self, root: RootPlan, index: int, objection: Objection | None) -> Candidate:
+        inventory = root.inventory
+        size = inventory.weigh(index).occupied if self.has_sizes else None
+        reason = Reason(root.decision.reasons[index])
+        return Candidate(inventory.target(index), inventory.items.times[index], size, reason, objection)
+
+    def _candidate_as_dict(self, item: Candidate) -> dict[str, Any]:
+        assert self.plan
+        return {
+            "action": "skip" if item.objection else "delete",
+            "path": escape(item.target),
+            "time": utc_stamp(item.time),
+            "age": age_in_words(item.time, self.plan.now),
+            "bytes": item.size,
+            "rule": item.reason.key,
+            "reason": reason_in_words(item.reason, self.policy),
+            **guard_as_dict(item.objection),
+        }
+
+
+def guard_as_dict(objection: Objection | None) -> dict[str, str | None]:
+    return {
+        "guard": objection.guard if objection else None,
+        "guard_detail": escape(objection.detail) or None if objection else None,
+    }

@@ -1,0 +1,108 @@
+"""Lays text out for a terminal. Into a pipe nothing is wrapped or coloured, so that grep finds whole lines.
+
+Rich's tables are not used: they hold every row in memory, take seconds for ten thousand, and break paths.
+"""
+
+import os
+import textwrap
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from itertools import chain
+from typing import TextIO
+
+from sweeper._text import encode
+
+_GAP = "  "
+_USUAL_WIDTH = 80
+_WIDEST_PROSE = 120
+_NARROWEST_PROSE = 20
+
+
+class Style(Enum):
+    PLAIN = ""
+    BOLD = "1"
+    DIM = "2"
+    BAD = "31"
+    GOOD = "32"
+    NOTICE = "33"
+
+
+def is_smart_terminal(descriptor: int) -> bool:
+    return os.isatty(descriptor) and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(descriptor: int) -> bool:
+    return is_smart_terminal(descriptor) and not os.environ.get("NO_COLOR")
+
+
+def width_of(descriptor: int) -> int | None:
+    """None where lines may be of any length."""
+    columns = os.environ.get("COLUMNS", "")
+    if columns.isdecimal() and int(columns):
+        return int(columns)
+    return (os.get_terminal_size(descriptor).columns or _USUAL_WIDTH) if os.isatty(descriptor) else None
+
+
+class Screen:
+    """Text must already be escaped."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file.buffer
+        self.is_terminal = file.isatty()
+        self.width = width_of(file.fileno())
+        self._colour = wants_colour(file.fileno())
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def fits(self, length: int) -> bool:
+        return self.width is None or length <= self.width
+
+    def line(self, text: str = "", style: Style = Style.PLAIN) -> None:
+        """Never broken, so that a path or a command can be copied whole."""
+        self._file.write(encode(self._paint(text, style) + "\n"))
+
+    def heading(self, text: str) -> None:
+        self.line()
+        self.prose(text, style=Style.BOLD)
+
+    def prose(self, text: str, indent: str = "", style: Style = Style.PLAIN) -> None:
+        for line in self._wrap(text, len(indent)):
+            self.line(indent + line, style)
+
+    def field(self, label: str, label_width: int, text: str, style: Style = Style.PLAIN) -> None:
+        """A label, and its value wrapped beside it."""
+        lead = f"{_GAP}{label:<{label_width}}{_GAP}"
+        for line in self._wrap(text, len(lead)):
+            self.line(lead + self._paint(line, style))
+            lead = " " * len(lead)
+
+    def table(self, header: Sequence[str], align: str, rows: Sequence[Sequence[str]], total: bool = False) -> None:
+        """`align` has a < or > for each column but the last. With `total`, the last row stands out."""
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        self.stream(header, align, widths[:-1], rows[:-1] if total else rows)
+        if total:
+            self._row(rows[-1], align, widths[:-1], Style.BOLD)
+
+    def stream(self, header: Sequence[str], align: str, widths: Sequence[int], rows: Iterable[Sequence[str]]) -> None:
+        """A table of any length. A last cell that does not fit goes on a line of its own, uncut."""
+        styles = chain([Style.DIM], iter(lambda: Style.PLAIN, None))
+        for row, style in zip(chain([header], rows), styles, strict=False):
+            self._row(row, align, widths, style)
+
+    def _row(self, row: Sequence[str], align: str, widths: Sequence[int], style: Style) -> None:
+        lead = "".join([f"{_GAP}{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=False)])
+        if not row[-1] or self.fits(len(lead) + len(_GAP) + len(row[-1])):
+            self.line((lead + _GAP + row[-1]) if row[-1] else lead.rstrip(), style)
+        else:
+            self.line(lead.rstrip(), style)
+            self.line(2 * _GAP + row[-1], style)
+
+    def _wrap(self, text: str, used: int) -> list[str]:
+        if self.width is None:
+            return [text]
+        room = max(min(self.width, _WIDEST_PROSE) - used, _NARROWEST_PROSE)
+        return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
+
+    def _paint(self, text: str, style: Style) -> str:
+        return f"\x1b[{style.value}m{text}\x1b[0m" if self._colour and style.value else text
