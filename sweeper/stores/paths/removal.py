@@ -3,9 +3,8 @@
 import contextlib
 import errno
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from time import monotonic
 
 from sweeper.config.globs import Matcher
@@ -20,8 +19,9 @@ from sweeper.stores.paths import listing as packed
 from sweeper.stores.paths.inspect import inspect, malformed, needing_a_look, objection_to_any_file
 from sweeper.stores.paths.listing import RECORD, PathBatch
 from sweeper.stores.paths.remnants import remnant_note
+from sweeper.stores.paths.way import Way
 from sweeper.stores.watch import with_fresh_links
-from sweeper.system.cursor import Cursor, MountError, MovedError, open_known
+from sweeper.system.cursor import MountError, MovedError
 from sweeper.system.files import OUT_OF_SPACE
 from sweeper.system.remove import remove_tree
 from sweeper.system.stopping import Stop, StoppedError
@@ -32,32 +32,21 @@ _BATCH_SECONDS = 0.5  # then the rest waits for a newer snapshot
 _VANISHED = Objection("changed", "vanished")
 
 
-def remove_batch(policy: PathsPolicy, stop: Stop, around: Surroundings, batch: PathBatch) -> Outcome:
-    listing = batch.listing
-    try:
-        cursor, marker = _go_down(policy, batch)
-    except OSError as error:
-        objection = _objection_to_the_way(error)
-        return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb is Verb.DELETE])
-    with cursor:
-        place = Place(listing.root, listing.parts, cursor.lineage[1:], marker, listing.directory)
-        removal = _Removal(policy, stop, around, batch, place, cursor.descriptor)
-        return removal.prune() if batch.verb is Verb.PRUNE else removal.delete()
+def remover(policy: PathsPolicy, stop: Stop) -> Callable[[Surroundings, PathBatch], Outcome]:
+    """A worker's job."""
+    way = Way(policy)
 
+    def remove_batch(around: Surroundings, batch: PathBatch) -> Outcome:
+        with contextlib.ExitStack() as stack:
+            try:
+                directory, place, exclude = stack.enter_context(way.to(batch.listing))
+            except OSError as error:
+                objection = _objection_to_the_way(error)
+                return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb is Verb.DELETE])
+            removal = _Removal(policy, stop, around, batch, place, directory, exclude)
+            return removal.prune() if batch.verb is Verb.PRUNE else removal.delete()
 
-def _go_down(policy: PathsPolicy, batch: PathBatch) -> tuple[Cursor, str | None]:
-    root, marker = batch.listing.root, None
-    cursor = Cursor(open_known(root.path, root.identity))
-    try:
-        for name in (None, *batch.listing.parts):
-            if name is not None:
-                cursor.enter(name)
-            if os.access(policy.keep_marker, os.F_OK, dir_fd=cursor.descriptor, follow_symlinks=False):
-                marker = marker or cursor.relative(policy.keep_marker)
-    except OSError:
-        cursor.close()
-        raise
-    return cursor, marker
+    return remove_batch
 
 
 def _objection_to_the_way(error: OSError) -> Objection:
@@ -72,12 +61,19 @@ def _objection_to_the_way(error: OSError) -> Objection:
 
 class _Removal:
     def __init__(
-        self, policy: PathsPolicy, stop: Stop, around: Surroundings, batch: PathBatch, place: Place, directory: int
+        self,
+        policy: PathsPolicy,
+        stop: Stop,
+        around: Surroundings,
+        batch: PathBatch,
+        place: Place,
+        directory: int,
+        exclude: Matcher,
     ) -> None:
         self._policy, self._stop, self._snapshot = policy, stop, around
         self._batch, self._listing, self._place, self._directory = batch, batch.listing, place, directory
         self._names = batch.listing.names()
-        self._exclude = reduce(Matcher.enter, place.parts, Matcher.for_exclude(policy.exclude))
+        self._exclude = exclude
         self._outcome = Outcome()
         self._weights: list[Weight] = []
 

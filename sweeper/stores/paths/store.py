@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from sweeper._text import escape
 from sweeper.config.policy import PathsPolicy
@@ -27,6 +26,11 @@ _ENTRIES_PER_BATCH = 1024
 
 
 class PathsStore(Store):
+    """Other kinds build on it through `_as_paths_policy`, `_take_stock`, `_work` and `_RIGHTS`."""
+
+    _RIGHTS = landlock.REMOVE
+    """What a worker may do beneath the roots."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.policy = self._as_paths_policy()
@@ -82,8 +86,7 @@ class PathsStore(Store):
         watch = self._watch
         assert watch
         if self._pool is None:
-            work = partial(remove_batch, self.policy, self.request.stop)
-            self._pool = Pool(work, self.request.config.settings.workers, self._confine)
+            self._pool = Pool(self._work, self.request.config.settings.workers, self._confine)
         pool = self._pool
 
         def next_batch() -> PathBatch | None:
@@ -142,8 +145,12 @@ class PathsStore(Store):
             if len(values) > 1
         ]
 
+    def _work(self, around: Surroundings, batch: PathBatch) -> Outcome:
+        """Runs in a confined worker."""
+        return remove_batch(self.policy, self.request.stop, around, batch)
+
     def _confine(self) -> None:
-        landlock.confine(self._open_roots())
+        landlock.confine(self._open_roots(), self._RIGHTS)
 
     def _open_roots(self) -> Iterator[int]:
         for root, findings in self._found.values():
