@@ -1,0 +1,86 @@
+import os
+
+import pytest
+
+from tests.support.meddling import between_plan_and_removal
+from tests.support.users import NOBODY
+from tests.support.world import DAY
+
+OLD = 30 * DAY
+RULES = 'max_age = "7d"\nmin_keep = 0\n'
+MAP_AND_CLOSE = """
+import ctypes
+descriptor = os.open('data/held/app.bin', os.O_RDONLY)
+ctypes.CDLL(None).mmap(None, 1, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0)
+os.close(descriptor)
+"""
+WAYS = {
+    "open file": "file = open('data/held/lib/core.so')",
+    "open directory": "os.open('data/held/lib', os.O_RDONLY)",
+    "working directory": "os.chdir('data/held')",
+    "mapping": MAP_AND_CLOSE,
+    "lock": "file = open('data/held/app.bin'); fcntl.flock(file, fcntl.LOCK_EX)",
+    "socket": "bound = socket.socket(socket.AF_UNIX); bound.bind(os.path.abspath('data/held/a socket'))",
+    "relative socket": "bound = socket.socket(socket.AF_UNIX); bound.bind('data/held/socket')",
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_held_build_is_skipped_and_its_holder_named(world, way):
+    world.policy(RULES)
+    world.tree("data/held")
+    world.tree("data/free")
+    holder = world.hold(WAYS[way], cwd=world.path)
+    world.age("data", OLD)
+    assert world.sweep().names(f"SKIPPED (in-use: pid {holder.pid} python") == ["held"]
+    assert world.names() == ["held"]
+
+
+def test_an_old_log_that_is_still_open_is_skipped(world):
+    world.policy(RULES + 'match = "*.log"')
+    world.file("data/open.log", OLD)
+    world.file("data/closed.log", OLD)
+    holder = world.hold("file = open('open.log', 'a')", cwd=world / "data")
+    assert world.sweep().names(f"SKIPPED (in-use: pid {holder.pid} ") == ["open.log"]
+    assert world.names() == ["open.log"]
+
+
+def test_a_hard_link_counts_under_the_path_it_was_opened_by(world):
+    world.policy(RULES)
+    world.tree("data/held")
+    os.link(world / "data/held/app.bin", world.tree("data/free") / "same.bin")
+    world.age("data", OLD)
+    world.hold("file = open('data/held/app.bin')", cwd=world.path)
+    world.sweep()
+    assert world.names() == ["held"]
+
+
+def test_a_file_opened_after_planning_is_seen_once_the_snapshot_is_renewed(world):
+    world.policy(RULES)
+    world.file("data/held", OLD)
+    world.file("data/free", OLD)
+    world.run("--execute", patch=between_plan_and_removal("file = open('data/held'); __import__('time').sleep(1.5)"))
+    assert world.names() == ["held"]
+
+
+@pytest.mark.root
+def test_a_file_opened_through_another_namespaces_bind_mount_is_seen(world):
+    world.policy(RULES)
+    world.tree("data/held", OLD)
+    world.tree("data/free", OLD)
+    (world / "inside").mkdir()
+    private = "import ctypes; ctypes.CDLL(None).unshare(0x20000); os.system('mount --make-rprivate /')"
+    world.hold(f"{private}; os.system('mount --bind data/held inside'); file = open('inside/app.bin')", cwd=world.path)
+    world.sweep()
+    assert world.names() == ["held"]
+
+
+@pytest.mark.root
+def test_processes_that_cannot_be_inspected_give_one_warning_and_their_locks_still_count(world):
+    world.policy(RULES)
+    world.file("data/locked", OLD)
+    world.file("data/free", OLD)
+    world.give_to(NOBODY)
+    world.hold("file = open('data/locked'); fcntl.flock(file, fcntl.LOCK_SH)", cwd=world.path)
+    assert world.sweep(user=NOBODY).out.count("WARNING: some processes cannot be inspected") == 1
+    assert world.names() == ["locked"]

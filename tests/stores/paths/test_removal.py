@@ -1,0 +1,133 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+from sweeper._text import unescape
+from tests.support.meddling import between_plan_and_removal
+from tests.support.users import NOBODY
+from tests.support.world import DAY, targets
+
+OLD = 30 * DAY
+RULES = 'max_age = "7d"\nmin_keep = 0\n'
+
+
+def freed(ran):
+    return int(re.search(r"freed_bytes=(\d+)", ran.out)[1])
+
+
+def test_a_read_only_tree_goes_and_its_hard_linked_files_keep_their_mode(world):
+    world.policy(RULES)
+    tree = world.tree("data/modules", OLD)
+    os.link(tree / "lib/core.so", world / "outside.so")
+    world.give_to(NOBODY)
+    subprocess.run(["chmod", "-R", "a-w", tree], check=True)
+    world.sweep(user=NOBODY)
+    assert world.names() == []
+    assert (world / "outside.so").stat().st_mode & 0o222 == 0
+
+
+@pytest.mark.parametrize("keys", ["", 'match = "**/leaf"\ntype = "file"\nprune_empty_dirs = true'])
+def test_a_tree_1500_levels_deep_goes_with_256_descriptors(world, keys):
+    world.policy(RULES + keys)
+    here, old = os.open(world / "data", os.O_RDONLY), (world.now - OLD,) * 2
+    for _ in range(1500):
+        os.mkdir("level", dir_fd=here)
+        os.utime(here, old)
+        here, above = os.open("level", os.O_RDONLY, dir_fd=here), here
+        os.close(above)
+    os.close(os.open("leaf", os.O_CREAT, dir_fd=here))
+    os.utime("leaf", old, dir_fd=here)
+    os.utime(here, old)
+    os.close(here)
+    world.file("data/new")
+    ran = world.run("--execute", wrapper=("prlimit", "--nofile=256"))
+    assert ran.footer == "Done. deleted=1 skipped=0 mode=--execute"
+    assert world.names() == ["new"]
+
+
+def test_odd_names_take_one_line_each_and_round_trip(world):
+    world.policy(RULES)
+    names = ["two\nlines", os.fsdecode(b"latin\xd6"), "back\\slash", "esc\x1b[2J", "{brace}", "-rf", " ", "ü\u2028): x"]
+    for name in names:
+        world.file(f"data/{name}", OLD)
+    world.file("data/new\nline")
+    items = world.run("--json").json()["policies"]["p"]["items"]
+    assert sorted(os.path.basename(unescape(item["path"])) for item in items) == sorted(names)
+    ran = world.sweep()
+    assert ran.names("DELETED") == sorted(names)
+    assert all(line.startswith("[p] ") and line.isprintable() for line in ran.out.splitlines())
+    assert "/data/latin\\xd6\n" in world.audit() and "/data/two\\nlines\n" in world.audit()
+    assert world.names() == ["new\nline"]
+
+
+def test_an_item_that_vanishes_mid_run_is_skipped_and_not_claimed(world):
+    world.policy(RULES)
+    world.file("data/file", OLD)
+    world.tree("data/tree", OLD)
+    world.file("data/other", OLD)
+    ran = world.run(
+        "--execute", patch=between_plan_and_removal("os.unlink('data/file'); os.rename('data/tree', 'away')")
+    )
+    assert ran.footer == "Done. deleted=1 skipped=2 mode=--execute"
+    assert targets(world.audit(), "DELETED") == [str(world / "data/other")]
+    assert world.files("away") == ["app.bin", "lib/core.so"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "os.utime('data/a')",
+        "s = os.stat('data/a'); os.truncate('data/a', 9); os.utime('data/a', ns=(0, s.st_mtime_ns))",
+        "os.system('cp -p data/a copy; mv copy data/a')",
+    ],
+)
+def test_a_file_that_changes_after_planning_stays(world, change):
+    world.policy(RULES)
+    world.file("data/a", OLD)
+    world.file("data/b", OLD)
+    assert world.run("--execute", patch=between_plan_and_removal(change)).names("SKIPPED (changed)") == ["a"]
+    assert world.names() == ["a"]
+
+
+def test_a_marker_placed_after_planning_counts(world):
+    world.policy(RULES + 'match = "*/*"')
+    world.file("data/a/old", OLD)
+    world.file("data/b/old", OLD)
+    world.run("--execute", patch=between_plan_and_removal("open('data/a/.sweeper-keep', 'w')"))
+    assert world.files() == ["a/.sweeper-keep", "a/old"]
+
+
+def test_a_dead_link_whose_target_comes_back_stays(world):
+    world.policy(RULES + 'type = "dangling"')
+    world.link("data/revived", "../target", OLD)
+    world.link("data/dead", "nowhere", OLD)
+    world.run("--execute", patch=between_plan_and_removal("os.mkdir('target')"))
+    assert world.names() == ["revived"]
+
+
+@pytest.mark.root
+def test_a_bind_mount_inside_an_old_build_leaves_all_of_it_untouched(world, mounts):
+    world.policy(RULES)
+    world.tree("data/mounted")
+    world.tree("data/plain")
+    mounts.bind(world.tree("shared"), "data/mounted/uploads")
+    world.age("data", OLD)
+    before = world.snapshot("data/mounted")
+    assert world.sweep().names("SKIPPED (mount)") == ["mounted"]
+    assert (world.names(), world.snapshot("data/mounted")) == (["mounted"], before)
+
+
+def test_freed_bytes_count_only_last_links(world):
+    world.policy(RULES)
+    size = 1 << 20
+    among_old = world.file("data/old1/twice", content=b"x" * size)
+    with_new = world.file("data/old1/shared", content=b"x" * 4 * size)
+    os.link(among_old, world.tree("data/old2", files=()) / "twice")
+    os.link(among_old, world / "data/thrice")
+    world.age("data", OLD)
+    os.link(with_new, world.tree("data/new", files=()) / "shared")
+    expected = size + sum((world / "data" / name).stat().st_blocks * 512 for name in ("old1", "old2"))
+    assert freed(world.run()) == freed(world.run("--execute")) == expected
+    assert world.files() == ["new/shared"]
