@@ -1,5 +1,55 @@
-"""sweeper: guarded, audited deletion by policy."""
+"""sweeper: guarded, audited deletion by policy. The names in `__all__` are the public API; all else may change."""
 
 from sweeper._version import __version__
 
-__all__ = ["__version__"]
+__all__ = [
+    "Abort",
+    "AbortError",
+    "Config",
+    "ConfigError",
+    "Event",
+    "Plan",
+    "Report",
+    "Result",
+    "Session",
+    "SweeperError",
+    "UsageError",
+    "Verdict",
+    "__version__",
+    "load_config",
+    "plan",
+    "run",
+    "session",
+]
+
+TYPE_CHECKING = False  # every start of the command passes through here, so not even `typing` is imported
+if TYPE_CHECKING:
+    from sweeper._api import (
+        Abort,
+        AbortError,
+        Config,
+        ConfigError,
+        Event,
+        Plan,
+        Report,
+        Result,
+        Session,
+        SweeperError,
+        UsageError,
+        Verdict,
+        load_config,
+        plan,
+        run,
+        session,
+    )
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'sweeper' has no attribute {name!r}")
+        import importlib
+
+        return getattr(importlib.import_module("sweeper._api"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,26 @@
+"""The public API. Its types are its own, so that the engine's can change."""
+
+from sweeper._api.config import Config, load_config
+from sweeper._api.planning import Plan, Verdict, plan
+from sweeper._api.results import Abort, Event, Report, Result
+from sweeper._api.running import Session, run, session
+from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
+
+__all__ = [
+    "Abort",
+    "AbortError",
+    "Config",
+    "ConfigError",
+    "Event",
+    "Plan",
+    "Report",
+    "Result",
+    "Session",
+    "SweeperError",
+    "UsageError",
+    "Verdict",
+    "load_config",
+    "plan",
+    "run",
+    "session",
+]

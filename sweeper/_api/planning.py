@@ -1,0 +1,72 @@
+"""What a policy would do, item by item."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sweeper._api.arguments import require, seconds
+from sweeper._api.config import Config, unwrap
+from sweeper._api.results import Abort, aborts_of
+from sweeper.engine import plan as engine
+from sweeper.engine.run import Options, plan_policy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """The plan's word on one item."""
+
+    path: str
+    time: datetime | None
+    """What its age is counted from, in UTC. None if that cannot be read."""
+    delete: bool
+    reason: str
+    """What the retention rules say, such as max_age (it holds the item) or expired."""
+    guard: str | None
+    """The guard that objects to deleting it."""
+    detail: str | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan:
+    """Only a view: `run` always plans afresh."""
+
+    policy: str
+    review: bool
+    """If so, `run` deletes none of it: a person must confirm."""
+    aborts: tuple[Abort, ...]
+    warnings: tuple[str, ...]
+    _plan: engine.Plan = field(repr=False)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        """One for each item that the policy selects, made as they are asked for."""
+        return (_verdict(judgement) for root in self._plan.roots for judgement in root.judgements())
+
+
+def plan(config: Config, policy: str, *, now: datetime | None = None) -> Plan:
+    """Changes nothing. Raises `SweeperError` if the policy's data cannot be read."""
+    loaded = unwrap(config)
+    require("policy", policy, str, "a policy's name")
+    loaded.select([policy])
+    # Without `measure` a young directory is not read, and its time would be only its own.
+    made = plan_policy(loaded, policy, Options(now=seconds(now), measure=True))
+    aborts, warnings = aborts_of(made.aborts), tuple(made.warnings)
+    return Plan(policy=policy, review=made.policy.review, aborts=aborts, warnings=warnings, _plan=made)
+
+
+def _verdict(judgement: engine.Judgement) -> Verdict:
+    objection = judgement.objection
+    return Verdict(
+        path=judgement.target,
+        time=None if judgement.reason.key == "undated" else _moment(judgement.time),
+        delete=judgement.goes,
+        reason=judgement.reason.key,
+        guard=objection.guard if objection else None,
+        detail=(objection.detail or None) if objection else None,
+    )
+
+
+def _moment(time: float) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(time, UTC)
+    except (OverflowError, ValueError, OSError):
+        return None

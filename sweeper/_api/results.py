@@ -1,0 +1,90 @@
+"""What a run did."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from sweeper.engine import result as engine
+from sweeper.errors import AbortError
+
+
+@dataclass(frozen=True, slots=True)
+class Abort:
+    """A policy guard's objection: nothing in that root or group goes."""
+
+    guard: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """What happened to one item; in a dry run, what would."""
+
+    action: str
+    """deleted, skipped, failed, pruned, rotated or also."""
+    path: str
+    detail: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Of one policy. In a dry run the counts are those that a real run would reach."""
+
+    exit_code: int
+    total: int
+    candidates: int
+    deleted: int
+    skipped: int
+    failed: int
+    due_for_review: int
+    freed_bytes: int
+    aborts: tuple[Abort, ...]
+    warnings: tuple[str, ...]
+    errors: tuple[str, ...]
+    events: tuple[Event, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """Of a whole run."""
+
+    execute: bool
+    exit_code: int
+    policies: Mapping[str, Result]
+    _report: engine.Report = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    def as_dict(self) -> dict[str, Any]:
+        """The document that `sweeper run --json` prints."""
+        return deepcopy(self._report.as_dict())
+
+
+def report_of(report: engine.Report) -> Report:
+    results = {name: _result_of(result) for name, result in report.policies.items()}
+    return Report(report.execute, int(report.status), MappingProxyType(results), report)
+
+
+def aborts_of(aborts: Iterable[AbortError]) -> tuple[Abort, ...]:
+    return tuple(Abort(abort.guard, abort.message) for abort in aborts)
+
+
+def _result_of(result: engine.Result) -> Result:
+    return Result(
+        exit_code=int(result.status),
+        total=result.total,
+        candidates=result.candidates,
+        deleted=result.deleted,
+        skipped=result.skipped,
+        failed=result.failed,
+        due_for_review=result.due,
+        freed_bytes=result.freed_bytes,
+        aborts=aborts_of(result.aborts),
+        warnings=tuple(result.warnings),
+        errors=tuple(result.errors),
+        events=tuple(Event(event.action, event.target, event.detail) for event in result.events or ()),
+    )

@@ -1,0 +1,105 @@
+"""Running policies from inside another program."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeper._api.arguments import names, require
+from sweeper._api.config import Config, unwrap
+from sweeper._api.results import Report, report_of
+from sweeper.config import model
+from sweeper.engine import result as engine
+from sweeper.engine.run import Options, sweep
+from sweeper.engine.session import DEFAULT_NAME, open_session
+from sweeper.report.stream import Stream
+from sweeper.system.stopping import Stop
+
+_LOG = logging.getLogger("sweeper")
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    """The directory's name."""
+    path: Path
+    report: Report
+    """Of the sweep that came first."""
+
+
+def run(
+    config: Config,
+    policies: str | Iterable[str] | None = None,
+    *,
+    scopes: str | Iterable[str] | None = None,
+    execute: bool = False,
+) -> Report:
+    """Runs the named policies and those in the scopes; with neither given, all. A dry run, unless `execute`.
+
+    A policy's trouble is not raised: it is in the report.
+    """
+    loaded = unwrap(config)
+    require("execute", execute, bool, "True or False")
+    asked = names("policies", policies), names("scopes", scopes)
+    # A list that a filter has left empty must not come to mean everything.
+    chosen = loaded.select(*asked) if any(asked) or (policies is None and scopes is None) else []
+    return report_of(_sweep(loaded, chosen, execute))
+
+
+def session(
+    config: Config, policy: str, *, name: str = DEFAULT_NAME, execute: bool = False, discard_on_success: bool = False
+) -> AbstractContextManager[Session]:
+    """Sweeps the policy, then makes a dated directory in its first root, which is in use until the block ends."""
+    loaded = unwrap(config)
+    require("policy", policy, str, "a policy's name")
+    require("name", name, str, "text")
+    require("execute", execute, bool, "True or False")
+    require("discard_on_success", discard_on_success, bool, "True or False")
+    return _session(loaded, policy, name, execute, discard_on_success)
+
+
+@contextmanager
+def _session(config: model.Config, policy: str, name: str, execute: bool, discard: bool) -> Iterator[Session]:
+    reports = []
+
+    def sweep_first() -> engine.Report:
+        reports.append(_sweep(config, [policy], execute))
+        return reports[0]
+
+    with open_session(config, policy, name, time.time(), sweep_first, _LOG.warning) as made:
+        yield Session(made.id, Path(made.path), report_of(reports[0]))
+    if discard and execute:
+        _sweep(config, [policy], execute, made.path)
+        if Path(made.path).exists():
+            _LOG.warning("%s was not discarded; the audit log says why", made.path)
+
+
+def _sweep(config: model.Config, chosen: list[str], execute: bool, discard: str | None = None) -> engine.Report:
+    stop = Stop()
+    # With audit_log = "-", standard output is the audit log, for a program too.
+    output = Stream(stop) if execute and config.settings.audit_log == model.STDOUT_ONLY else None
+    with _orderly_interrupt(stop):
+        return sweep(
+            config, chosen, Options(execute=execute, discard=discard, keep_events=True, output=output, stop=stop)
+        )
+
+
+@contextmanager
+def _orderly_interrupt(stop: Stop) -> Iterator[None]:
+    """Puts off KeyboardInterrupt until the audit log is complete. A program's own handler is left alone."""
+    if threading.current_thread() is not threading.main_thread() or (
+        signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: stop.request())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if stop.requested:
+        raise KeyboardInterrupt
