@@ -1,6 +1,5 @@
 """A short history of each policy's runs. Losing it never stops a sweep."""
 
-import contextlib
 import json
 import os
 from dataclasses import asdict, dataclass, field, fields
@@ -13,6 +12,8 @@ from sweeper.system.files import make_directory, replace_file
 FORMAT_VERSION = 1
 _MOST_RUNS = 50
 _MOST_PROBLEM_LENGTH = 500
+_MOST_BYTES = 1 << 20
+_LAST_TIME = 2e11  # later than this, dates overflow
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,11 @@ def read_history(state_dir: str, policy: str) -> History:
     path = history_path(state_dir, policy)
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            document = json.load(file)
+            document = json.loads(file.read(_MOST_BYTES))
         if document["version"] > FORMAT_VERSION:
             return History(problem=f"{escape(path)} was written by a newer sweeper", is_newer=True)
         success = document["last_success"]
-        return History(list(map(_run, document["runs"])), None if success is None else _number(success))
+        return History(list(map(_run, document["runs"])), None if success is None else _number(success, _LAST_TIME))
     except (FileNotFoundError, NotADirectoryError):
         return History()
     except OSError as error:
@@ -76,10 +77,6 @@ def record_run(state_dir: str, policy: str, run: Run) -> list[str]:
     if history.is_newer:
         return [f"this run is not recorded: {history.problem}"]
     warnings = []
-    if history.problem:
-        with contextlib.suppress(OSError):
-            os.replace(path, path + ".damaged")
-        warnings.append(f"{history.problem}, so it was set aside as .damaged and the history starts again")
     document = {
         "version": FORMAT_VERSION,
         "last_success": run.started + run.elapsed if run.exit_code == Status.DONE else history.last_success,
@@ -87,23 +84,33 @@ def record_run(state_dir: str, policy: str, run: Run) -> list[str]:
     }
     try:
         make_directory(state_dir)
+        if history.problem:
+            warnings.append(f"{history.problem}, so {_set_aside(path)}the history starts again")
         replace_file(path, json.dumps(document).encode())
     except OSError as error:
         warnings.append(f"this run is not recorded: cannot write {escape(path)} ({cause(error)})")
     return warnings
 
 
+def _set_aside(path: str) -> str:
+    try:
+        os.replace(path, path + ".damaged")
+    except OSError:
+        return ""
+    return "it was set aside as .damaged and "
+
+
 def _run(stored: dict[str, object]) -> Run:
     values = {each.name: stored[each.name] for each in fields(Run)}
     for key, value in values.items():
         if key != "problem":
-            _number(value)
+            _number(value, _LAST_TIME / 2 if key in ("started", "elapsed") else 2**63)
         elif not isinstance(value, str):
             raise TypeError(key)
     return Run(**values)  # type: ignore[arg-type]
 
 
-def _number(value: object) -> float:
-    if not isinstance(value, int | float) or not -1 < value < 2**63:
+def _number(value: object, most: float) -> float:
+    if not isinstance(value, int | float) or not -1 < value < most:
         raise ValueError(value)
     return value
