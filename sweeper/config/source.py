@@ -17,13 +17,13 @@ def read_documents(path: str, drop_ins: bool) -> list[Document]:
     """The main file, then `conf.d/*.toml` beside it in name order."""
     documents, problems = [], []
     budget = limits.CONFIG_BYTES
-    for each in (path, *(_drop_ins(path) if drop_ins else ())):
+    for each in (path, *(drop_in_files(path) if drop_ins else ())):
         try:
-            source, data = _read(each, budget)
+            source, data = read_file(each, budget)
             budget -= len(data)
             if budget < 0:
                 raise ConfigError([f"{each}: the config is over the limit of {limits.CONFIG_BYTES >> 20} MiB"])
-            documents.append((source, tomllib.loads(_decode(data))))
+            documents.append((source, tomllib.loads(decode(data))))
         except FileNotFoundError:
             problems.append(f"{each}: no such config file; create it, or name another with --config")
         except OSError as error:
@@ -35,7 +35,7 @@ def read_documents(path: str, drop_ins: bool) -> list[Document]:
     return documents
 
 
-def _drop_ins(path: str) -> list[str]:
+def drop_in_files(path: str) -> list[str]:
     directory = os.path.join(os.path.dirname(path), "conf.d")
     try:
         names = sorted(os.listdir(directory))
@@ -46,7 +46,7 @@ def _drop_ins(path: str) -> list[str]:
     return [os.path.join(directory, name) for name in names if name.endswith(".toml") and name[0] != "."]
 
 
-def _read(path: str, budget: int) -> tuple[SourceFile, bytes]:
+def read_file(path: str, budget: int) -> tuple[SourceFile, bytes]:
     # Opened without blocking, so that a FIFO with no writer cannot hang an unattended run.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         os.set_blocking(file.fileno(), True)
@@ -54,7 +54,7 @@ def _read(path: str, budget: int) -> tuple[SourceFile, bytes]:
         return SourceFile(path, status.st_uid, stat.S_IMODE(status.st_mode)), file.read(budget + 1)
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16")
     else:

@@ -9,7 +9,7 @@ from sweeper.config import locations
 from sweeper.config.limits import CONFIG_BYTES
 from sweeper.config.load import config_path
 from sweeper.config.model import SourceFile
-from sweeper.config.source import _decode, _drop_ins, _read
+from sweeper.config.source import decode, drop_in_files, read_file
 from sweeper.engine.metrics import mark_config_broken
 from sweeper.engine.run import others_can_write
 from sweeper.errors import ConfigError
@@ -22,8 +22,8 @@ def report_broken_config(given: str | None) -> list[str]:
     found: dict[str, tuple[str, SourceFile]] = {}
     for path in _files(given):
         with suppress(OSError, ValueError):
-            source, data = _read(path, CONFIG_BYTES)
-            found = {key: (value, source) for key, value in _salvage(_decode(data), path).items()} | found
+            source, data = read_file(path, CONFIG_BYTES)
+            found = {key: (value, source) for key, value in _salvage(decode(data), path).items()} | found
     if "metrics_file" not in found:
         return []
     metrics_file, source = found["metrics_file"]
@@ -35,7 +35,7 @@ def _files(given: str | None) -> list[str]:
     files = []
     with suppress(ConfigError):
         files.append(config_path(given))
-        files += _drop_ins(files[0])
+        files += drop_in_files(files[0])
     return files
 
 

@@ -66,6 +66,7 @@ class Cursor:
     def __init__(self, top: int) -> None:
         self._levels = [_Level(top, os.fstat(top))]
         self._mount = mount_id(top)
+        self._lineage = [identity(self.status)]
         self.parts: list[str] = []
 
     def __enter__(self) -> Self:
@@ -89,7 +90,7 @@ class Cursor:
     @property
     def lineage(self) -> tuple[Identity, ...]:
         """From the top down to here."""
-        return tuple([identity(level.status) for level in self._levels])
+        return tuple(self._lineage)
 
     def relative(self, name: str) -> str:
         return "/".join((*self.parts, name))
@@ -106,6 +107,7 @@ class Cursor:
             os.close(descriptor)
             raise
         self.parts.append(name)
+        self._lineage.append(identity(self.status))
         if len(self._levels) > _OPEN_LEVELS:
             _close(self._levels[-_OPEN_LEVELS - 1])
 
@@ -120,11 +122,19 @@ class Cursor:
                 raise MovedError
             parent.descriptor = descriptor
         _close(self._levels.pop())
+        self._lineage.pop()
         return self.parts.pop()
 
-    def go_to(self, parts: Sequence[str]) -> None:
-        while self.parts != list(parts[: len(self.parts)]):
+    def leave_for(self, parts: Sequence[str]) -> None:
+        """Goes up until `parts` lies at or below here."""
+        shared = len(self.parts)
+        if self.parts != list(parts[:shared]):
+            shared = len(os.path.commonprefix([self.parts, list(parts)]))
+        while len(self.parts) > shared:
             self.leave()
+
+    def go_to(self, parts: Sequence[str]) -> None:
+        self.leave_for(parts)
         for name in parts[len(self.parts) :]:
             self.enter(name)
 

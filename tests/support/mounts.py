@@ -1,7 +1,8 @@
 """Real filesystems for a test, unmounted when it ends."""
 
-import os
 import subprocess
+
+from sweeper.system.mounts import mount_points
 
 
 class Mounts:
@@ -21,9 +22,10 @@ class Mounts:
         return self._mount(relative, "--bind", source)
 
     def close(self):
-        while self._mounted:
-            path = self._mounted.pop()
-            subprocess.run(["umount", "--lazy", path], check=os.path.exists(path), capture_output=True)
+        # From the mount table, since a test may have renamed a directory that holds one.
+        for path in reversed(mount_points()):
+            if path.startswith(f"{self._world.path}/"):
+                subprocess.run(["umount", "--lazy", path], check=False, capture_output=True)
 
     def _mount(self, relative, *arguments):
         path = self._world / relative

@@ -69,7 +69,7 @@ class World:
     def policy(self, keys, settings=""):
         """One policy, `p`, on the directory `data`."""
         (self / "data").mkdir(exist_ok=True)
-        root = "" if re.search(r"^\s*root =", keys, re.M) else 'root = "@/data"\n'
+        root = "" if re.search(r"^\s*root =", keys.partition("\n[")[0], re.M) else 'root = "@/data"\n'
         self.config(f"[policy.p]\n{root}{textwrap.dedent(keys)}", settings)
 
     def example(self, name):

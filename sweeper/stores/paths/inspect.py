@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sweeper.config.globs import Matcher
 from sweeper.guards.facts import Item, Objection, Place, Surroundings
 from sweeper.guards.item_guards import first_objection
-from sweeper.guards.prefix import NOT_NAMES
+from sweeper.guards.prefix import are_names
 from sweeper.stores.paths.listing import INODE, RECORD, column, modes_and_links
 from sweeper.system.syscalls import identity
 from sweeper.system.tree import Entry, Lookout, read_tree
@@ -49,6 +49,4 @@ def needing_a_look(names: Sequence[str], records: bytes | bytearray, around: Sur
 
 def malformed(names: Sequence[str]) -> set[int]:
     """The positions of names that are not single components. No directory lists one, but none may pass unseen."""
-    if "/" not in "".join(names) and NOT_NAMES.isdisjoint(names):
-        return set()
-    return {position for position, name in enumerate(names) if "/" in name or name in NOT_NAMES}
+    return set() if are_names(names) else {position for position, name in enumerate(names) if not are_names([name])}

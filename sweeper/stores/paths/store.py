@@ -14,7 +14,7 @@ from sweeper.stores.paths import recovery
 from sweeper.stores.paths.listing import PathBatch, PathListing
 from sweeper.stores.paths.prune import prunings
 from sweeper.stores.paths.remnants import remnant_exists
-from sweeper.stores.paths.removal import remove_batch
+from sweeper.stores.paths.removal import remover
 from sweeper.stores.paths.scan import Findings, scan
 from sweeper.stores.roots import check_links, resolve_roots
 from sweeper.stores.watch import Watch
@@ -35,6 +35,7 @@ class PathsStore(Store):
         super().__init__(request)
         self.policy = self._as_paths_policy()
         self._found: dict[str, tuple[Root, Findings]] = {}
+        self._remove = remover(self.policy, request.stop)
         self._watch: Watch | None = None
         self._pool: Pool[Surroundings, PathBatch, Outcome] | None = None
 
@@ -147,7 +148,7 @@ class PathsStore(Store):
 
     def _work(self, around: Surroundings, batch: PathBatch) -> Outcome:
         """Runs in a confined worker."""
-        return remove_batch(self.policy, self.request.stop, around, batch)
+        return self._remove(around, batch)
 
     def _confine(self) -> None:
         landlock.confine(self._open_roots(), self._RIGHTS)
