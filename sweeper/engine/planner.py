@@ -1,6 +1,6 @@
 """scan -> decide -> guard, for any kind of policy. Changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
@@ -134,7 +134,8 @@ def _finish(plan: Plan, root: RootPlan, confirmed: Plan | None, chores: bool) ->
     inventory = root.inventory
     root.settle()
     if confirmed:
-        _hold_unconfirmed(root, confirmed)
+        _hold(root, _unconfirmed(root, confirmed))
+    _hold(root, plan.store.object_to(inventory, root.going))
     try:
         companions = inventory.items.owners
         going = root.going.count(1) - sum(root.going[index] for index in companions)
@@ -153,7 +154,14 @@ def _finish(plan: Plan, root: RootPlan, confirmed: Plan | None, chores: bool) ->
                 chore.held = chore.held or _UNCONFIRMED
 
 
-def _hold_unconfirmed(root: RootPlan, confirmed: Plan) -> None:
+def _hold(root: RootPlan, objections: Mapping[int, Objection]) -> None:
+    if objections:
+        root.inventory.objections.update(objections)
+        _hold_families(root.inventory)
+        root.settle()
+
+
+def _unconfirmed(root: RootPlan, confirmed: Plan) -> dict[int, Objection]:
     agreed = {
         judgement.target
         for earlier in confirmed.roots
@@ -161,8 +169,4 @@ def _hold_unconfirmed(root: RootPlan, confirmed: Plan) -> None:
         for judgement in earlier.judgements()
         if judgement.goes
     }
-    for index, judgement in enumerate(root.judgements()):
-        if judgement.goes and judgement.target not in agreed:
-            root.inventory.objections[index] = _UNCONFIRMED
-    _hold_families(root.inventory)
-    root.settle()
+    return {i: _UNCONFIRMED for i, each in enumerate(root.judgements()) if each.goes and each.target not in agreed}

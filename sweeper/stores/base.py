@@ -1,7 +1,7 @@
 """The one interface between the engine and a kind of policy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple, Self
@@ -117,6 +117,10 @@ class Store(ABC):
     @abstractmethod
     def survey(self) -> Survey:
         """Lists the items and asks the guards. Raises `AbortError` or `SweeperError` for the whole policy."""
+
+    def object_to(self, inventory: Inventory, going: bytearray) -> Mapping[int, Objection]:
+        """Guards that depend on what else goes, by index. Asked once, before `before` and `batches`."""
+        return {}
 
     def before(self, inventory: Inventory, going: bytearray) -> list[Batch]:
         """Chores to do first. If one is skipped or fails when performed, nothing in the root is deleted."""

@@ -4,6 +4,8 @@ import errno
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
 from typing import Self
 
 from sweeper.config.limits import TREE_DEPTH
@@ -127,9 +129,7 @@ class Cursor:
 
     def leave_for(self, parts: Sequence[str]) -> None:
         """Goes up until `parts` lies at or below here."""
-        shared = len(self.parts)
-        if self.parts != list(parts[:shared]):
-            shared = len(os.path.commonprefix([self.parts, list(parts)]))
+        shared = sum(takewhile(bool, map(eq, self.parts, parts)))
         while len(self.parts) > shared:
             self.leave()
 

@@ -19,9 +19,8 @@ from sweeper.stores.paths import listing as packed
 from sweeper.stores.paths.inspect import inspect, malformed, needing_a_look, objection_to_any_file
 from sweeper.stores.paths.listing import RECORD, PathBatch
 from sweeper.stores.paths.remnants import remnant_note
-from sweeper.stores.paths.way import Way
+from sweeper.stores.paths.way import VANISHED, Way, objection_to_the_way
 from sweeper.stores.watch import with_fresh_links
-from sweeper.system.cursor import MountError, MovedError
 from sweeper.system.files import OUT_OF_SPACE
 from sweeper.system.remove import remove_tree
 from sweeper.system.stopping import Stop, StoppedError
@@ -29,7 +28,6 @@ from sweeper.system.syscalls import rename_new
 from sweeper.system.tree import BLOCK, Lookout, link_of
 
 _BATCH_SECONDS = 0.5  # then the rest waits for a newer snapshot
-_VANISHED = Objection("changed", "vanished")
 
 
 def remover(policy: PathsPolicy, stop: Stop) -> Callable[[Surroundings, PathBatch], Outcome]:
@@ -41,22 +39,12 @@ def remover(policy: PathsPolicy, stop: Stop) -> Callable[[Surroundings, PathBatc
             try:
                 directory, place, exclude = stack.enter_context(way.to(batch.listing))
             except OSError as error:
-                objection = _objection_to_the_way(error)
+                objection = objection_to_the_way(error)
                 return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb is Verb.DELETE])
             removal = _Removal(policy, stop, around, batch, place, directory, exclude)
             return removal.prune() if batch.verb is Verb.PRUNE else removal.delete()
 
     return remove_batch
-
-
-def _objection_to_the_way(error: OSError) -> Objection:
-    if isinstance(error, FileNotFoundError):
-        return _VANISHED
-    if isinstance(error, MountError):
-        return Objection("mount")
-    if isinstance(error, MovedError | NotADirectoryError) or error.errno == errno.ELOOP:
-        return Objection("prefix", "its directory was replaced")
-    return Objection("unreadable", cause(error))
 
 
 class _Removal:
@@ -138,8 +126,8 @@ class _Removal:
             except StoppedError:
                 return
             except OSError as error:
-                objection = _objection_to_the_way(error)
-            if objection == _VANISHED and position != family[0]:
+                objection = objection_to_the_way(error)
+            if objection == VANISHED and position != family[0]:
                 self._skip([position], objection)
                 family = [each for each in family if each != position]
             elif objection:
@@ -203,13 +191,13 @@ class _Removal:
             if os.lstat(doomed, dir_fd=self._directory).st_ino != item.planned.inode:
                 return Objection("changed")
         except OSError:
-            return _VANISHED
+            return VANISHED
         detail = current.objection(item, self._fresh())
         return None if detail is None else Objection("current", detail)
 
     def _put_back(self, name: str, former: str, doomed: str, objection: Objection) -> bool:
         try:
-            if doomed != former and objection != _VANISHED:
+            if doomed != former and objection != VANISHED:
                 rename_new(self._directory, doomed, former)
             self._outcome.skipped.append((name, objection))
         except OSError as error:
@@ -247,6 +235,6 @@ class _Removal:
 
     def _report(self, name: str, error: OSError) -> None:
         if isinstance(error, FileNotFoundError):
-            self._outcome.skipped.append((name, _VANISHED))
+            self._outcome.skipped.append((name, VANISHED))
         else:
             self._outcome.failed.append((name, cause(error)))

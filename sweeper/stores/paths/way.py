@@ -1,5 +1,6 @@
 """A removal worker's way from the root down to a batch's directory."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +8,24 @@ from time import monotonic
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
-from sweeper.guards.facts import Place, Root
+from sweeper.errors import cause
+from sweeper.guards.facts import Objection, Place, Root
 from sweeper.stores.paths.listing import PathListing
-from sweeper.system.cursor import Cursor, open_known
+from sweeper.system.cursor import Cursor, MountError, MovedError, open_known
 
+VANISHED = Objection("changed", "vanished")
 _DEEP = 64
 _DEEP_SECONDS = 0.5
+
+
+def objection_to_the_way(error: OSError) -> Objection:
+    if isinstance(error, FileNotFoundError):
+        return VANISHED
+    if isinstance(error, MountError):
+        return Objection("mount")
+    if isinstance(error, MovedError | NotADirectoryError) or error.errno == errno.ELOOP:
+        return Objection("prefix", "its directory was replaced")
+    return Objection("unreadable", cause(error))
 
 
 class Way:
