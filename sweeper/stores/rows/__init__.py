@@ -1,0 +1,1 @@
+"""The store for rows of a SQLite table."""
