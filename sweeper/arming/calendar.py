@@ -1,7 +1,8 @@
 """Translates cron expressions into systemd's calendar events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, tzinfo
+from itertools import pairwise
 
 from cronsim import CronSim
 
@@ -22,16 +23,21 @@ def on_calendar(schedule: str) -> list[str]:
     return [f"*-{months}-{days} {time}", f"{weekdays}*-{months}-* {time}"]
 
 
-def skipped_by_timer(schedule: str, now: float, zone: tzinfo) -> datetime | None:
-    """A due time within a year that the start of DST leaves out. Cron makes that run up; a timer does not."""
-    if any(field.startswith("*") for field in schedule.split()[:2]):  # cron leaves these out too
-        return None
-    for moment in range(int(now) // _STEP_SECONDS * _STEP_SECONDS, int(now) + _YEAR_SECONDS, _STEP_SECONDS):
-        expected = datetime.fromtimestamp(moment, zone).replace(tzinfo=None) + timedelta(seconds=_STEP_SECONDS)
-        shown = datetime.fromtimestamp(moment + _STEP_SECONDS, zone).replace(tzinfo=None)
-        if shown > expected and (due := next(CronSim(schedule, expected - timedelta(seconds=1)), shown)) < shown:
-            return due
-    return None
+def skipped_by_timer(schedules: Iterable[str], now: float, zone: tzinfo) -> Iterator[tuple[str, datetime]]:
+    """Due times within a year that the start of DST leaves out. Cron makes those runs up; a timer does not."""
+    gaps = list(_gaps(now, zone))
+    for schedule in schedules:
+        if not any(field.startswith("*") for field in schedule.split()[:2]):  # cron leaves these out too
+            for start, end in gaps:
+                if (due := next(CronSim(schedule, start - timedelta(seconds=1)), end)) < end:
+                    yield schedule, due
+
+
+def _gaps(now: float, zone: tzinfo) -> Iterator[tuple[datetime, datetime]]:
+    moments = range(int(now) // _STEP_SECONDS * _STEP_SECONDS, int(now) + _YEAR_SECONDS, _STEP_SECONDS)
+    for before, after in pairwise(datetime.fromtimestamp(moment, zone).replace(tzinfo=None) for moment in moments):
+        if after > (expected := before + timedelta(seconds=_STEP_SECONDS)):
+            yield expected, after
 
 
 def _field(values: Iterable[object], size: int) -> str:

@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import stat
+from collections.abc import Container
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -63,6 +64,10 @@ def own_files(destdir: str | None) -> dict[str, OwnFile]:
             if file := _read_own(located(relative, destdir)):
                 found["/" + relative] = file
     return found
+
+
+def is_foreign(path: str, own: Container[str], destdir: str | None) -> bool:
+    return path not in own and os.path.lexists(located(path, destdir))
 
 
 def policy_of(path: str, pattern: str) -> str | None:

@@ -8,7 +8,7 @@ from sweeper._text import escape
 from sweeper.arming import files, systemctl
 from sweeper.arming.environment import pinned_environment
 from sweeper.arming.files import Arming, OwnFile, Way
-from sweeper.arming.render import as_root_reads, render
+from sweeper.arming.render import as_root_reads, render, scheduled
 from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError, cause
@@ -40,6 +40,15 @@ def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
     return Armed(arming.way, arming.execute, max(file.written for file in own.values()), stale)
 
 
+def daemon_sandbox_lacks(config: Config) -> list[str]:
+    """What the policies need that the armed daemon's sandbox does not allow."""
+    own = files.own_files(None)
+    if not any(each.way == "daemon" and each.config_file == config.files[0].path for each in armings(own)):
+        return []
+    armed = files.recorded_sandbox(own[files.DAEMON_SANDBOX]) if files.DAEMON_SANDBOX in own else None
+    return armed.lacks(needed_sandbox(config, scheduled(config))) if armed else []
+
+
 def armings(own: Mapping[str, OwnFile]) -> list[Arming]:
     recorded = (files.recorded_arming(own[path]) for path in files.MAIN_FILES.values() if path in own)
     return [arming for arming in recorded if arming]
@@ -60,7 +69,7 @@ def _changed_variables(config: Config, arming: Arming) -> Iterator[str]:
 
 
 def _changed_files(config: Config, arming: Arming, own: Mapping[str, OwnFile], destdir: str | None) -> list[str]:
-    faults = []
+    faults: list[str] = []
 
     def as_armed(path: str, names: Sequence[str]) -> Sandbox:
         """What a policy needs varies with what is on disk, so a sandbox is only judged on being wide enough."""
@@ -74,7 +83,7 @@ def _changed_files(config: Config, arming: Arming, own: Mapping[str, OwnFile], d
         if path in own:
             if (own[path].text, own[path].mode) != (text, files.MODE):
                 faults.append(f"{path} is out of date")
-        elif path != files.LOGROTATE_FILE or not os.path.lexists(files.located(path, destdir)):
+        elif path != files.LOGROTATE_FILE or not files.is_foreign(path, own, destdir):
             faults.append(f"{path} is missing")
     return faults + [f"{escape(path)} is no longer wanted" for path in own if path not in wanted]
 

@@ -1,0 +1,222 @@
+#!/bin/sh
+# Installs, upgrades or uninstalls sweeper. It arms nothing.
+set -eu
+umask 022
+
+usage() {
+    cat <<'END'
+Usage: sudo ./install.sh [--wheels DIR] [--python PYTHON]
+       sudo ./install.sh --uninstall
+
+Installs sweeper under /opt/sweeper, or upgrades it. A failed upgrade leaves the old version working.
+
+  --wheels DIR     Install offline, from what `pip wheel --wheel-dir DIR .` made in this directory.
+  --python PYTHON  The interpreter, 3.11 or later. Default: the system's python3.
+  --destdir DIR    Install beneath DIR instead of /, to try it out. It runs from there.
+  --uninstall      Disarm and remove sweeper. The config, the logs and the state stay.
+END
+}
+
+say() { printf '%s\n' "$*"; }
+
+fail() {
+    say "install.sh: $1" >&2
+    exit "${2:-1}"
+}
+
+parse_arguments() {
+    wheels='' python='' destdir='' action=install_sweeper
+    while [ $# -gt 0 ]; do
+        option=${1%%=*}
+        case $option in
+        --wheels | --python | --destdir)
+            if [ "$option" = "$1" ]; then
+                value=${2:-}
+                [ $# -lt 2 ] || shift
+            else
+                value=${1#*=}
+            fi
+            [ -n "$value" ] || fail "$option needs a value; see --help" 2
+            case $option in
+            --wheels) wheels=$(realpath -m -- "$value") ;;
+            --python) python=$value ;;
+            --destdir) destdir=$(realpath -m -- "$value") ;;
+            esac
+            ;;
+        --uninstall) action=uninstall_sweeper ;;
+        -h | --help) usage && exit 0 ;;
+        *) fail "unknown option $1; see --help" 2 ;;
+        esac
+        shift
+    done
+    destdir=${destdir%/}
+    [ -n "$destdir" ] || [ "$(id -u)" = 0 ] || fail "only root can install for the whole host; run it with sudo"
+}
+
+locate() {
+    checkout=$(dirname -- "$(realpath -- "$0")")
+    home=$destdir/opt/sweeper
+    prefix=$destdir/usr/local
+    launcher=$prefix/bin/sweeper
+    config=$destdir/etc/sweeper/sweeper.toml
+}
+
+lock() {
+    mkdir -p "$home"
+    exec 9>>"$home/.lock"
+    chmod 600 "$home/.lock"
+    flock -n 9 || fail "another install.sh is running; wait for it to end"
+}
+
+is_our_launcher() { [ "$(readlink "$launcher")" = "$home/current/bin/sweeper" ]; }
+
+find_python() {
+    # The system's comes first: one in somebody's home could be changed, or removed, under root's runs.
+    if [ -n "$python" ]; then set -- "$python"; else set -- /usr/bin/python3 /usr/bin/python3.1[1-9] python3; fi
+    for python; do
+        "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    done
+    fail "no Python 3.11 or later among: $*; install one, or name it with --python"
+}
+
+find_package() {
+    package=$checkout
+    [ -n "$wheels" ] || return 0
+    package=$(find "$wheels/" -maxdepth 1 -name 'sweeper_daemon-*.whl' 2>/dev/null | sort -V | tail -n 1)
+    [ -n "$package" ] || fail "$wheels holds no sweeper_daemon wheel; fill it with: pip wheel --wheel-dir DIR ." 2
+}
+
+# A venv cannot be moved, so each release is built where it will stay, and a link chooses between them.
+build_release() {
+    mkdir -p "$home/releases"
+    release=$(mktemp -d "$home/releases/$(date -u +%Y%m%d-%H%M%S)-XXXX")
+    trap discard_release EXIT
+    trap 'exit 1' HUP INT TERM
+    chmod 755 "$release"
+    say "Building $release ..."
+    "$python" -I -m venv "$release" || fail "cannot make a venv; on Debian or Ubuntu, install python3-venv"
+    if [ -n "$wheels" ]; then set -- --no-index --find-links "$wheels"; else set --; fi
+    "$release/bin/python" -I -m pip install --quiet --disable-pip-version-check "$@" "$package" ||
+        fail "pip failed, so nothing was changed; without a network, use --wheels DIR"
+    # Nobody but root may be able to change what root runs, whatever modes the wheels ask for.
+    chmod -R go-w "$release"
+}
+
+discard_release() {
+    [ "$(readlink "$home/current")" = "$release" ] || rm -rf -- "$release"
+}
+
+try_release() {
+    "$release/bin/python" -I -m sweeper.cli.manual "$release/manual" >/dev/null ||
+        fail "the new version does not start, so nothing was changed"
+    starter=$(echo "$release"/lib/python3*/site-packages/sweeper/etc/sweeper.toml)
+    "$release/bin/sweeper" check --config-only --quiet --config "$starter" ||
+        fail "the new version does not work, so nothing was changed"
+    for file in "$config" "${config%/*}"/conf.d/*.toml; do
+        if "$home/current/bin/sweeper" check --config-only --config "$file" >/dev/null 2>&1; then
+            "$release/bin/sweeper" check --config-only --quiet --config "$file" ||
+                fail "the new version refuses $file, which the old one accepts, so nothing was changed"
+        fi
+    done
+}
+
+# The interpreter, and the hash of every installed module and data file.
+fingerprint() {
+    realpath "$1/bin/python"
+    cat "$1"/lib/python3*/site-packages/*.dist-info/RECORD | grep -v -e '^\.\./' -e '\.pyc,' -e '/direct_url\.json,'
+}
+
+is_installed_already() {
+    [ "$(fingerprint "$home/current" 2>/dev/null)" = "$(fingerprint "$release")" ] &&
+        diff -rq -x __pycache__ "$home"/current/lib/python3*/site-packages/sweeper "${starter%/etc/*}" >/dev/null &&
+        "$home/current/bin/sweeper" --help >/dev/null 2>&1
+}
+
+make_own_directories() {
+    mkdir -p "${config%/*}/conf.d" "$prefix/bin" "$destdir/var/log" "$destdir/var/lib"
+    for directory in "$destdir/var/log/sweeper" "$destdir/var/lib/sweeper"; do
+        [ -d "$directory" ] || mkdir -m 750 "$directory"
+    done
+    [ -e "$config" ] || [ -L "$config" ] || install -m 644 "$starter" "$config"
+}
+
+switch_release() {
+    previous=$(readlink "$home/current" || true)
+    sync -f "$release"
+    ln -sfn "$release" "$home/.next"
+    mv -T "$home/.next" "$home/current"
+    if [ -z "$destdir" ] && [ -d /run/systemd/system ] && systemctl is-active --quiet sweeper.service; then
+        systemctl restart sweeper.service || switch_back
+    fi
+    # A run that is under way still loads modules from the previous release.
+    for old in "$home"/releases/*; do
+        [ "$old" = "$release" ] || [ "$old" = "$previous" ] || rm -rf -- "$old"
+    done
+}
+
+switch_back() {
+    [ -n "$previous" ] || return 0
+    ln -sfn "$previous" "$home/.next"
+    mv -T "$home/.next" "$home/current"
+    systemctl restart sweeper.service || true
+    fail "the daemon did not start with the new version, so the old one is back; see journalctl -u sweeper"
+}
+
+manual_files() { (cd "$home/current/manual" && find . -type f); }
+
+install_sweeper() {
+    if { [ -e "$launcher" ] || [ -L "$launcher" ]; } && ! is_our_launcher; then
+        fail "$launcher exists and is not this script's; move it away first"
+    fi
+    find_python
+    find_package
+    lock
+    build_release
+    try_release
+    make_own_directories
+    if is_installed_already; then
+        outcome="is already installed"
+    else
+        outcome="is installed"
+        switch_release
+    fi
+    is_our_launcher || ln -s "$home/current/bin/sweeper" "$launcher"
+    manual_files | while read -r file; do install -C -D -m 644 "$home/current/manual/$file" "$prefix/$file"; done
+    cat <<END
+
+$("$launcher" --version) $outcome. This script arms nothing. Next:
+  1. Write a policy in $config
+  2. sweeper check                  validates it, and says if an upgrade needs arming again
+  3. sweeper --dry-run              lists what would go
+  4. sweeper arm timer --execute    runs it on its schedule (or: arm daemon, arm cron)
+END
+}
+
+disarm() {
+    if [ -n "$destdir" ]; then set -- --destdir "$destdir"; fi
+    "$home/current/bin/sweeper" disarm --quiet "$@" && return
+    # With a broken installation there is nothing to disarm with, and perhaps no need.
+    if grep -qsR '^# Written by .sweeper arm' "$destdir"/etc/systemd/system/sweeper* "$destdir/etc/cron.d/sweeper"; then
+        fail "cannot disarm, so nothing was removed; run ./install.sh to repair sweeper, then uninstall"
+    fi
+}
+
+uninstall_sweeper() {
+    if [ ! -d "$home/releases" ]; then
+        say "sweeper is not installed in $home."
+        return
+    fi
+    lock
+    if [ -d "$home/current" ]; then
+        disarm
+        manual_files | while read -r file; do rm -f -- "$prefix/$file"; done
+    fi
+    if is_our_launcher; then rm -- "$launcher"; fi
+    rm -rf -- "$home/releases" "$home/current" "$home/.next" "$home/.lock"
+    rmdir "$home" 2>/dev/null || true
+    say "sweeper is uninstalled. These stay: ${config%/*}, $destdir/var/log/sweeper, $destdir/var/lib/sweeper"
+}
+
+parse_arguments "$@"
+locate
+"$action"

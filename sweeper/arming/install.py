@@ -1,0 +1,121 @@
+"""Arms and disarms: puts the rendered files in place, removes the others, and tells systemd."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from sweeper.arming import files, preflight, systemctl
+from sweeper.arming.environment import pinned_environment
+from sweeper.arming.files import Arming, OwnFile, Way
+from sweeper.arming.render import as_root_reads, render
+from sweeper.arming.sandbox import mountable, needed_sandbox
+from sweeper.config.model import Config
+from sweeper.system.files import replace_file
+
+
+@dataclass
+class Changes:
+    written: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    started: list[str] = field(default_factory=list)
+    """Units that had to be enabled, started or restarted."""
+    warnings: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.written or self.removed or self.started)
+
+
+def arm(config: Config, way: Way, execute: bool, program: tuple[str, ...], destdir: str | None) -> Changes:
+    """Every refusal comes before the first change. With `destdir`, only files are written."""
+    preflight.check_config(config, execute)
+    config = as_root_reads(config)
+    arming = Arming(way, execute, config.files[0].path, program, pinned_environment(config))
+    wanted = render(config, arming, lambda _, names: mountable(needed_sandbox(config, names), config.settings))
+    if destdir is None:
+        preflight.check_host(way)
+    own = files.own_files(destdir)
+    changes = Changes(warnings=list(preflight.warnings(config, arming, wanted, own, destdir)))
+    if files.is_foreign(files.LOGROTATE_FILE, own, destdir):
+        wanted.pop(files.LOGROTATE_FILE, None)
+    preflight.check_places(wanted, own, destdir)
+
+    changes.removed = [path for path in own if path not in wanted]
+    changes.written = [path for path, text in wanted.items() if _differs(own.get(path), text)]
+    if destdir is None:
+        _stand_down(own, changes)
+    _remove(changes.removed, destdir)
+    for path in changes.written:
+        _write(files.located(path, destdir), wanted[path])
+    if destdir is None and systemctl.is_running():
+        _bring_up(wanted, changes)
+    return changes
+
+
+def disarm(destdir: str | None) -> Changes:
+    own = files.own_files(destdir)
+    changes = Changes(removed=list(own), warnings=list(preflight.foreign_files(own, (), destdir)))
+    if own and destdir is None:
+        preflight.check_root()
+        _stand_down(own, changes)
+    _remove(changes.removed, destdir)
+    if own and destdir is None and systemctl.is_running():
+        systemctl.order("daemon-reload")
+    return changes
+
+
+def _differs(file: OwnFile | None, text: str) -> bool:
+    return file is None or (file.text, file.mode) != (text, files.MODE)
+
+
+def _stand_down(own: Mapping[str, OwnFile], changes: Changes) -> None:
+    """Stops what is about to change, while systemd still knows how to stop it gently."""
+    if not systemctl.is_running():
+        return
+    touched = {*changes.removed, *changes.written}.intersection(own)
+    timers = [unit for unit in systemctl.units_of(touched) if unit != systemctl.DAEMON]
+    if timers:
+        systemctl.attempt("stop", *timers)
+        # Judged by its old stamp, a new schedule would look overdue and fire at once.
+        systemctl.attempt("clean", "--what=state", *timers)
+    services = [unit.removesuffix(".timer") + ".service" for unit in timers]
+    if files.RUN_UNIT in touched:
+        services = ["sweeper@*.service"]
+    if touched & {files.DAEMON_UNIT, files.DAEMON_SANDBOX}:
+        services.append(systemctl.DAEMON)
+    if services:
+        systemctl.attempt("stop", *services)
+        systemctl.attempt("reset-failed", *services)
+
+
+def _bring_up(wanted: Iterable[str], changes: Changes) -> None:
+    units = systemctl.units_of(wanted)
+    if any(path.startswith(files.UNITS) for path in (*changes.written, *changes.removed)):
+        systemctl.order("daemon-reload")
+    inactive = systemctl.inactive(units)
+    changes.started = [unit for unit in units if unit in inactive or not systemctl.is_enabled(unit)]
+    if changes.started:
+        systemctl.order("enable", "--now", *changes.started)
+    if units == [systemctl.DAEMON] and not inactive:  # its files say nothing of schedules and rules
+        systemctl.order("reload", systemctl.DAEMON)
+
+
+def _remove(paths: list[str], destdir: str | None) -> None:
+    # Not `systemctl disable`: systemd may not be running, as in an image that is being built.
+    for link in map(systemctl.enabling_link, systemctl.units_of(paths)):
+        if os.path.islink(files.located(link, destdir)):
+            os.unlink(files.located(link, destdir))
+    for path in paths:
+        os.unlink(files.located(path, destdir))
+        if path.endswith(".conf"):
+            with contextlib.suppress(OSError):  # it holds the operator's own drop-ins
+                os.rmdir(os.path.dirname(files.located(path, destdir)))
+
+
+def _write(path: str, text: str) -> None:
+    mask = os.umask(0o022)
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    finally:
+        os.umask(mask)
+    replace_file(path, text.encode(), files.MODE)

@@ -1,0 +1,61 @@
+"""`sweeper arm`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from sweeper.cli.disarm import destdir_option, tell_changes
+from sweeper.cli.options import Shared, mode_options, shared_options
+from sweeper.errors import UsageError
+
+if TYPE_CHECKING:
+    from sweeper.arming.files import Way
+
+_EXAMPLES = """\b
+Examples:
+  sweeper arm timer                     dry runs on schedule, to watch first
+  sweeper arm timer --execute           one systemd timer for each policy
+  sweeper arm daemon --execute          a service, which also watches min_free
+  sweeper arm cron --execute            lines in /etc/cron.d/sweeper
+  sweeper arm daemon --destdir /tmp/x   only write the files, to read them
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("way", type=click.Choice(["daemon", "timer", "cron"]))
+@mode_options
+@destdir_option
+@shared_options
+def arm(way: "Way", shared: Shared, execute: bool, destdir: str | None) -> None:
+    """Run the policies on their schedules, by daemon, timer or cron.
+
+    Arming one way disarms the others. Armed runs delete only if arm was given --execute. Standard output is
+    "changed" or "unchanged".
+    """
+    from sweeper.arming import install
+    from sweeper.arming.render import scheduled
+    from sweeper.engine.metrics import update_metrics
+
+    if shared.policies or shared.scopes or shared.now is not None:
+        raise UsageError(
+            'arm covers every scheduled policy; drop --policy, --scope and --now, or set schedule = "manual"'
+        )
+    config = shared.load()
+    changes = install.arm(config, way, execute, _program(), destdir)
+    if destdir is None:
+        changes.warnings += update_metrics(config)
+    policies = {name: {"schedule": config.policies[name].schedule} for name in scheduled(config)}
+    mode = "--execute" if execute else "--dry-run"
+    effect = "runs delete" if execute else "nothing is deleted until you arm with --execute"
+    done = "armed" if destdir is None else "rendered"
+    summary = f"{done} {way} for {', '.join(policies)} in mode {mode}: {effect}"
+    tell_changes(changes, shared, summary, {"way": way, "mode": mode, "policies": policies})
+
+
+def _program() -> tuple[str, ...]:
+    """The command as it was called, with no link resolved: an upgrade repoints the link."""
+    if os.path.basename(sys.argv[0]) == "sweeper" and os.path.isfile(sys.argv[0]):
+        return (os.path.abspath(sys.argv[0]),)
+    return (sys.executable, "-P", "-m", "sweeper")

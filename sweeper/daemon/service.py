@@ -1,0 +1,221 @@
+"""The daemon's main loop. Signals and other threads only post calls to it, so nothing here needs a lock."""
+
+import queue
+import signal
+import time
+from collections.abc import Callable
+from functools import partial
+
+from sweeper._text import escape, human_span, utc_stamp
+from sweeper._version import __version__
+from sweeper.daemon.binds import Binds, is_service
+from sweeper.daemon.catch_up import missed_runs
+from sweeper.daemon.free_space import FreeSpace
+from sweeper.daemon.notify import notify, notify_status, watchdog_seconds
+from sweeper.daemon.runs import Runs
+from sweeper.daemon.scheduler import Scheduler
+from sweeper.daemon.setup import Setup
+from sweeper.daemon.task import Task
+from sweeper.daemon.work import inspect_sandbox
+from sweeper.engine import lines
+from sweeper.engine.history import Run
+from sweeper.engine.metrics import update_metrics
+from sweeper.engine.result import Status
+from sweeper.errors import SweeperError, cause
+
+_TICK_SECONDS = 1.0
+_MOST_UNANSWERED_PROBES = 120
+_STOP_PATIENCE_SECONDS = 90.0
+
+
+class Daemon:
+    def __init__(self, setup: Setup) -> None:
+        """Raises `UsageError` if the config cannot be used."""
+        self._setup = setup
+        # Unlike Queue's, its put is safe in a signal handler.
+        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._handle_signals()
+        self._config, self._schedules = setup.read()
+        self._config_ok = True
+        self._runs = Runs(setup)
+        self._binds = Binds()
+        self._free_space = FreeSpace(self._calls.put, self._on_pressure)
+        self._scheduler = Scheduler(
+            on_due=lambda name: self._calls.put(partial(self._on_due, name)),
+            on_alive=lambda: self._calls.put(self._on_alive),
+        )
+        self._inspections: list[Task[list[str]]] = []
+        self._sandbox_is_narrow = False
+        self._unanswered = 0
+        self._stop_by: float | None = None
+        self._failure: str | None = None
+        self._last, self._status = "none yet", ""
+
+    def serve(self) -> None:
+        """Until a signal. Raises `SweeperError` when only a restart can help."""
+        self._start()
+        tick = min(_TICK_SECONDS, (watchdog_seconds() or 4 * _TICK_SECONDS) / 4)
+        next_tick = time.monotonic()
+        while self._stop_by is None or (self._runs.active and time.monotonic() < self._stop_by):
+            if time.monotonic() >= next_tick:
+                next_tick = time.monotonic() + tick
+                self._tick()
+            try:
+                call = self._calls.get(timeout=max(next_tick - time.monotonic(), 0))
+            except queue.Empty:
+                call = _nothing
+            call()
+            self._advance()
+        self._finish()
+
+    def _handle_signals(self) -> None:
+        def post(call: Callable[[], None]) -> Callable[..., None]:
+            return lambda *_: self._calls.put(call)
+
+        signal.signal(signal.SIGTERM, post(self._stop))
+        signal.signal(signal.SIGINT, post(self._stop))
+        signal.signal(signal.SIGHUP, post(self._reload))
+        signal.signal(signal.SIGCHLD, post(_nothing))
+
+    def _start(self) -> None:
+        setup = self._setup
+        setup.remark(
+            f"daemon {__version__} started with {self._config.files[0].path}, mode={lines.mode(setup.execute)}"
+        )
+        if not setup.execute:
+            setup.complain("WARNING: every run is a dry run and nothing is deleted, because --execute was not given")
+        missed = self._adopt_config()
+        for name in missed:
+            setup.remark(f"{name}: making up a run that was missed")
+        self._runs.waiting += missed
+        self._show_status()
+        notify("READY=1")
+
+    def _adopt_config(self) -> list[str]:
+        """Returns the policies that have missed a run."""
+        config, complain = self._config, self._setup.complain
+        self._scheduler.follow(self._schedules)
+        self._free_space.follow(config, self._schedules)
+        self._runs.waiting[:] = [name for name in self._runs.waiting if name in self._schedules]
+        missed = missed_runs(config.settings.state_dir, self._schedules, time.time(), self._warn)
+        for warning in update_metrics(config):
+            self._warn(warning)
+        if not self._schedules:
+            self._warn('no policy has a schedule, so nothing will run; add one, like schedule = "15 3 * * *"')
+        if is_service():
+            try:
+                self._inspections.append(Task("(sandbox check)", partial(inspect_sandbox, config)))
+            except OSError as error:
+                complain(f"cannot check the sandbox ({cause(error)}); run sweeper check")
+        return missed
+
+    def _reload(self) -> None:
+        if self._stop_by is not None:
+            return
+        notify("RELOADING=1")
+        try:
+            self._config, self._schedules = self._setup.read()
+        except (SweeperError, OSError) as error:
+            self._config_ok = False
+            for line in (*str(error).split("\n"), "the reload failed, so the previous config stays in force"):
+                self._setup.complain(line)
+            for warning in update_metrics(self._config, config_ok=False):
+                self._warn(warning)
+        else:
+            self._config_ok = True
+            self._adopt_config()
+            self._setup.remark(f"reloaded the config; scheduled: {', '.join(self._schedules) or 'nothing'}")
+        self._show_status()
+        notify("READY=1")
+
+    def _stop(self) -> None:
+        if self._stop_by is None:
+            self._stop_by = time.monotonic() + _STOP_PATIENCE_SECONDS
+            notify("STOPPING=1")
+            self._runs.stop()
+
+    def _finish(self) -> None:
+        for name, run in self._runs.active.items():
+            self._setup.complain(f"{name}: the run did not stop in time and was killed; the next run repairs its log")
+            run.kill()
+        for inspection in self._inspections:
+            inspection.kill()
+        if self._failure:
+            raise SweeperError(self._failure)
+        self._setup.remark("daemon stopped")
+
+    def _tick(self) -> None:
+        self._unanswered += 1
+        if self._unanswered > _MOST_UNANSWERED_PROBES:  # where there is no watchdog to notice
+            self._give_up("the scheduler has stopped answering; start the daemon again")
+        elif not (self._runs.active or self._runs.waiting) and (lost := self._binds.lost()):
+            self._give_up(f"{lost[0]} is new or was replaced; exiting, so that the restart makes it writable")
+        self._scheduler.probe()
+        self._free_space.poll(time.monotonic(), self._runs.__contains__)
+
+    def _give_up(self, reason: str) -> None:
+        if self._stop_by is None:
+            self._failure = reason
+            self._stop()
+
+    def _on_alive(self) -> None:
+        self._unanswered = 0
+        notify("WATCHDOG=1")
+
+    def _on_due(self, name: str) -> None:
+        if name in self._runs.active:
+            self._warn(f"{name}: due, but its last run has been going for {human_span(self._runs.active[name].age)}")
+        elif self._may_start(name):
+            self._runs.waiting.append(name)
+
+    def _on_pressure(self, name: str) -> None:
+        if self._may_start(name):
+            self._setup.remark(f"{name}: free space is below min_free, so it runs now")
+            self._runs.waiting.insert(0, name)
+
+    def _may_start(self, name: str) -> bool:
+        return self._stop_by is None and name in self._schedules and name not in self._runs
+
+    def _advance(self) -> None:
+        for name, run in self._runs.advance(self._config):
+            self._on_ended(name, run)
+        for task in [task for task in self._inspections if task.has_ended]:
+            self._inspections.remove(task)
+            lacking = task.collect() or []
+            self._sandbox_is_narrow = bool(lacking)
+            for what in lacking:
+                self._warn(f"the sandbox does not allow {what}; run `sweeper arm daemon{self._flag}` again")
+        self._show_status()
+
+    def _on_ended(self, name: str, run: Run) -> None:
+        outcome = Status(run.exit_code).name.lower()
+        self._last = f"{name} {outcome}, {'deleted' if run.execute else 'would delete'} {run.deleted}"
+        if run.exit_code in (Status.FAILED, Status.ABORTED):
+            self._setup.complain(f"{name}: {outcome}: {run.problem or 'some items could not be removed'}")
+        if pause := self._free_space.swept(name, helped=run.execute and bool(run.deleted or run.freed_bytes)):
+            self._warn(f"{name}: the run freed nothing, so low space will not start another for {human_span(pause)}")
+
+    def _show_status(self) -> None:
+        upcoming = self._scheduler.upcoming()
+        parts = [
+            f"mode={lines.mode(self._setup.execute)}",
+            *(["the reload failed: fix the config"] if not self._config_ok else []),
+            *(["the sandbox is too narrow: arm again"] if self._sandbox_is_narrow else []),
+            f"last: {self._last}",
+            f"next: {upcoming[0]} at {utc_stamp(upcoming[1])}" if upcoming else "next: nothing is scheduled",
+            *([f"running: {', '.join(self._runs.active)}"] if self._runs.active else []),
+        ]
+        if (status := "; ".join(parts)) != self._status:
+            self._status = status
+            notify_status(status)
+
+    @property
+    def _flag(self) -> str:
+        return " --execute" if self._setup.execute else ""
+
+    def _warn(self, text: str) -> None:
+        self._setup.complain(f"WARNING: {text if text.isprintable() else escape(text)}")
+
+
+def _nothing() -> None:
+    """Only wakes the loop."""

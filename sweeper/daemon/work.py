@@ -1,0 +1,22 @@
+"""What the daemon's tasks do. All of it reads the policies' data, which may hang, so none runs in the daemon."""
+
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.engine.history import Run
+from sweeper.engine.run import Options, sweep
+from sweeper.report.stream import Stream
+from sweeper.system.stopping import Stop
+
+
+def run_policy(config: Config, name: str, execute: bool, quiet: bool) -> Run | None:
+    """None if it was stopped before it began."""
+    stop = Stop()
+    stream = Stream(stop, quiet=quiet, expendable=not execute or config.settings.audit_log != STDOUT_ONLY)
+    with stop.on_signals():
+        report = sweep(config, [name], Options(execute=execute, record=True, output=stream, stop=stop))
+    return Run.of(report.policies[name]) if report.policies else None
+
+
+def inspect_sandbox(config: Config) -> list[str]:
+    from sweeper.arming.state import daemon_sandbox_lacks
+
+    return daemon_sandbox_lacks(config)
