@@ -1,0 +1,1 @@
+"""Logs that are rotated into gzip archives, which are then the items."""

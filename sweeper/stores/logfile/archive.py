@@ -1,0 +1,64 @@
+"""Reads logs, and writes and checks gzip archives, on descriptors."""
+
+import errno
+import gzip
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+
+from sweeper.system.stopping import Stop
+
+_CHUNK = 1 << 20
+_GZIP = 16 + zlib.MAX_WBITS
+_ACL = "system.posix_acl_access"
+
+
+def open_file(directory: int, name: str, access: int = os.O_RDONLY) -> int:
+    """Follows no link, waits for no FIFO, and leaves the access time alone where the kernel allows."""
+    flags = access | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    try:
+        return os.open(name, flags | os.O_NOATIME, dir_fd=directory)
+    except PermissionError:
+        return os.open(name, flags, dir_fd=directory)
+
+
+def compressed(log: int, start: int, end: int, stop: Stop) -> Iterator[bytes]:
+    """One gzip member. Members that follow each other read as one file."""
+    packer = zlib.compressobj(wbits=_GZIP)
+    while start < end:
+        stop.check()
+        if not (data := os.pread(log, min(_CHUNK, end - start), start)):
+            raise OSError(errno.ESTALE, "something else truncated it meanwhile")
+        start += len(data)
+        yield packer.compress(data)
+    yield packer.flush()
+
+
+def copy_access(log: int, archive: int) -> None:
+    """Exactly those who may read the log may read the archive."""
+    status = os.fstat(log)
+    try:
+        os.setxattr(archive, _ACL, os.getxattr(log, _ACL))
+    except OSError as error:
+        if error.errno not in (errno.ENODATA, errno.EOPNOTSUPP):
+            raise
+        if error.errno == errno.ENODATA and _ACL in os.listxattr(archive):  # inherited from the directory
+            os.removexattr(archive, _ACL)
+    os.fchown(archive, -1, status.st_gid)
+    os.fchmod(archive, stat.S_IMODE(status.st_mode) & 0o777)
+    os.fchown(archive, status.st_uid, -1)
+
+
+def is_start_of(log: int, archive: int) -> bool:
+    """Whether the log still begins with all that can be read from the archive, which may be torn."""
+    offset = 0
+    with open(archive, "rb", closefd=False) as packed, gzip.open(packed) as unpacked:
+        try:
+            while data := unpacked.read1(_CHUNK):
+                if os.pread(log, len(data), offset) != data:
+                    return False
+                offset += len(data)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            pass
+    return True

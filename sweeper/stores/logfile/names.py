@@ -1,0 +1,33 @@
+"""How archives are named: `run.log.20260505T140129Z.gz`, in UTC."""
+
+import re
+import time
+from datetime import datetime
+
+from sweeper.config.globs import GLOBSTAR, Pattern
+
+_ARCHIVE = re.compile(r"(.+)\.([0-9]{8}T[0-9]{6}Z)\.gz", re.S)
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".Z")
+
+
+def archive_name(log: str, moment: int) -> str:
+    return f"{log}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(moment))}.gz"
+
+
+def parse_archive(name: str) -> tuple[str, float] | None:
+    """The log's name and the time of rotation."""
+    match = _ARCHIVE.fullmatch(name)
+    try:
+        return (match[1], datetime.fromisoformat(match[2]).timestamp()) if match else None
+    except ValueError:
+        return None
+
+
+def is_compressed(name: str) -> bool:
+    """Such a file is never a log, however wide `match` is."""
+    return name.endswith(_COMPRESSED)
+
+
+def with_archives(patterns: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
+    """Patterns for the logs and for their archives. A final ** already covers both."""
+    return (*patterns, *((*each[:-1], f"{each[-1]}.*Z.gz") for each in patterns if each[-1] != GLOBSTAR))

@@ -1,0 +1,211 @@
+"""The store for git worktrees: paths, with the `unsaved` guard before and the repository's tidying after."""
+
+import contextlib
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from itertools import groupby
+
+from sweeper._text import escape
+from sweeper.config.policy import WorktreesPolicy
+from sweeper.errors import SweeperError
+from sweeper.guards import unsaved
+from sweeper.guards.facts import Objection, Surroundings
+from sweeper.retention.decide import decide
+from sweeper.stores.base import Batch, Needs, Note, Outcome, Request, Verb
+from sweeper.stores.inventory import Inventory, Listing, Survey
+from sweeper.stores.paths.listing import PathListing, open_directory_of
+from sweeper.stores.paths.scan import scan
+from sweeper.stores.paths.store import PathsStore
+from sweeper.stores.paths.way import VANISHED
+from sweeper.stores.roots import resolve_roots
+from sweeper.stores.worktrees.commits import Leaving
+from sweeper.stores.worktrees.examine import Examination
+from sweeper.stores.worktrees.git import GitError, check_git
+from sweeper.stores.worktrees.locate import find_sites, resolve, verify
+from sweeper.stores.worktrees.retire import Registration, retire
+from sweeper.system.stopping import StoppedError
+
+_Key = tuple[int, int]
+"""The id of a listing, and a position in it."""
+
+
+class WorktreesStore(PathsStore):
+    policy: WorktreesPolicy
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._registrations: dict[_Key, list[Registration]] = {}
+        """For every item that has a repository in it and may go."""
+        self._examined: dict[str, dict[int, Examination]] = {}
+        self._leaving = Leaving()
+
+    def needs(self) -> Needs:
+        return Needs([*super().needs().writable, *sorted(set(self._git_directories()))], acts_as_owner=True)
+
+    def survey(self) -> Survey:
+        if "atime" in self.policy.clocks:
+            raise SweeperError("git reads a worktree's files, which renews their atime; take it out of age_from")
+        check_git()
+        survey = super().survey()
+        for inventory in survey.inventories:
+            for index in self._suspects(inventory):
+                if objection := self._examine_alone(inventory, index):
+                    inventory.objections[index] = objection
+        return survey
+
+    def object_to(self, inventory: Inventory, going: bytearray) -> Mapping[int, Objection]:
+        """Each could go if it alone went. Two that are each other's only reference to a commit both stay."""
+        doomed = {index: each for index, each in self._examined.pop(inventory.root, {}).items() if going[index]}
+        together = Leaving({*self._leaving.directories}, {*self._leaving.branches})
+        for examination in doomed.values():
+            examination.add_to(together)
+        objections = {index: objection for index, each in doomed.items() if (objection := each.objection(together))}
+        for index in doomed.keys() - objections.keys():
+            doomed[index].add_to(self._leaving)
+        return objections
+
+    def batches(self, listing: Listing, positions: Sequence[int]) -> Iterator[Batch]:
+        """An item with a repository goes in a batch of its own, so that git is asked just before."""
+        special = {
+            listing.owners.get(position, position)
+            for position in positions
+            if (id(listing), position) in self._registrations
+        }
+
+        def alone(position: int) -> int | None:
+            return owner if (owner := listing.owners.get(position, position)) in special else None
+
+        for _, run in groupby(positions, alone):
+            for batch in super().batches(listing, list(run)):
+                batch.also = [also for _, each in self._registrations_in(batch) for also in each.also()]
+                yield batch
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        held: deque[tuple[Batch, Outcome]] = deque()
+
+        def cleared() -> Iterator[Batch]:
+            for batch in batches:
+                if (outcome := self._ask_again(batch)) is None:
+                    yield batch
+                else:
+                    held.append((batch, outcome))
+
+        for batch, outcome in super().perform(cleared(), ordered):
+            if not outcome.crash:
+                outcome.failed += _finish(self._registrations_in(batch), outcome)
+            yield batch, outcome
+            while held:
+                yield held.popleft()
+        yield from held
+
+    def note(self, batch: Batch) -> Note:
+        registrations = [(name, asdict(each)) for name, each in self._registrations_in(batch)]
+        return {**super().note(batch), "registrations": registrations}
+
+    @classmethod
+    def recover(cls, names: list[str], note: Note) -> Outcome:
+        outcome = super().recover(names, note)
+        registrations = [(name, Registration(**fields)) for name, fields in note["registrations"]]
+        failures = _finish(registrations, outcome)
+        outcome.warnings += [f"{escape(reason)}: {escape(name)}" for name, reason in failures]
+        return outcome
+
+    def _suspects(self, inventory: Inventory) -> Iterator[int]:
+        """The directories that may go. Git is spared the others."""
+        request = self.request
+        decision = (
+            None if self.policy.has_limit or request.measure else decide(inventory.items, self.policy, request.now)
+        )
+        for listing, span in inventory.spans():
+            assert isinstance(listing, PathListing)
+            for position, index in enumerate(span):
+                stays = index in inventory.objections or (decision and decision.stays(index))
+                if not stays and stat.S_ISDIR(listing.fingerprint(position).mode):
+                    yield index
+
+    def _examine_alone(self, inventory: Inventory, index: int) -> Objection | None:
+        listing, position = inventory.locate(index)
+        assert isinstance(listing, PathListing)
+        if listing.remnant:
+            self._registrations[id(listing), position] = self._left_by_earlier_run(listing)
+            return self._objection_to_remnant(listing)
+        examination = self._examine(listing, os.path.basename(inventory.target(index)))
+        if not examination.has_repository:
+            return None
+        self._registrations[id(listing), position] = examination.registrations
+        self._examined.setdefault(inventory.root, {})[index] = examination
+        examination.add_to(alone := Leaving())
+        return examination.objection(alone)
+
+    def _examine(self, listing: PathListing, name: str) -> Examination:
+        return Examination(self.policy, self.request.stop, listing.root, (*listing.parts, name))
+
+    def _left_by_earlier_run(self, listing: PathListing) -> list[Registration]:
+        place = (listing.root.path, [*listing.parts], listing.remnant)
+        notes = (note for note in self.request.unfinished if (note["root"], note["parts"], note["remnant"]) == place)
+        return [Registration(**fields) for fields in next(notes, {}).get("registrations", ())]
+
+    def _objection_to_remnant(self, listing: PathListing) -> Objection | None:
+        """Its files were judged while it was whole. Its commits are judged again before anything lets go of them."""
+        locked = any(os.path.lexists(f"{each.directory}/locked") for each in self._registrations[id(listing), 0])
+        detail = unsaved.objection(unsaved.Work(locked=locked), self.policy.discard_unsaved)
+        return None if detail is None else Objection("unsaved", detail)
+
+    def _ask_again(self, batch: Batch) -> Outcome | None:
+        """None if the batch may go. One that has gained a repository since the scan is stopped by `changed`."""
+        listing = batch.listing
+        assert isinstance(listing, PathListing)
+        for position in batch.positions if batch.verb is Verb.DELETE else ():
+            if (planned := self._registrations.get((id(listing), position))) is None:
+                continue
+            try:
+                objection = self._objection_now(listing, position, planned)
+            except StoppedError:
+                return Outcome()
+            if objection:
+                return Outcome(skipped=[(name, objection) for name in batch.names()])
+        return None
+
+    def _objection_now(self, listing: PathListing, position: int, planned: list[Registration]) -> Objection | None:
+        if listing.remnant:
+            return self._objection_to_remnant(listing)
+        name = listing.names()[position]
+        if not os.path.lexists(listing.prefix + name):
+            return VANISHED
+        examination = self._examine(listing, name)
+        examination.add_to(self._leaving)
+        objection = examination.objection(self._leaving)
+        return objection or (None if examination.registrations == planned else Objection("changed"))
+
+    def _registrations_in(self, batch: Batch) -> list[tuple[str, Registration]]:
+        found = [(at, each) for at in batch.positions for each in self._registrations.get((id(batch.listing), at), ())]
+        return [(batch.listing.names()[position], each) for position, each in found]
+
+    def _git_directories(self) -> Iterator[str]:
+        """Of the worktrees that exist now."""
+        request = replace(self.request, now=0.0, measure=False)  # so that the scan need not read every tree
+        roots = resolve_roots(self.policy, request.host, Survey())
+        for findings in scan(self.policy, request, roots, Surroundings()).values():
+            for listing in findings.listings:
+                for name in listing.names():
+                    with contextlib.suppress(OSError):
+                        yield from self._git_directories_in(listing, name)
+
+    def _git_directories_in(self, listing: PathListing, name: str) -> Iterator[str]:
+        with open_directory_of(listing.root, (*listing.parts, name)) as cursor:
+            for site in find_sites(cursor, listing.prefix + name, self.request.stop, nested=False):
+                with contextlib.suppress(OSError, GitError):
+                    # Verified, or any user could open up the sandbox with a `.git` file.
+                    if (repository := resolve(site)).is_linked and verify(repository):
+                        yield repository.common
+
+
+def _finish(registrations: list[tuple[str, Registration]], outcome: Outcome) -> list[tuple[str, str]]:
+    """Retires the worktrees that are gone, and has remnants carry theirs. Returns the failures."""
+    for note in outcome.unfinished:
+        note["registrations"] = [asdict(each) for name, each in registrations if name == note["name"]]
+    gone = [(name, each) for name, each in registrations if name in outcome.done]
+    return [(name, failure) for name, each in gone if (failure := retire(each, outcome))]
