@@ -6,17 +6,13 @@ import subprocess
 
 import pytest
 
-from tests.support.world import DAY, HOUR, targets
+from tests.support.builds import make_builds
+from tests.support.world import targets
 
 
 @pytest.fixture
 def builds(world):
-    """Newest first: 62 within the window and 79 beyond it."""
-    ages = [n * 2.7 * HOUR for n in range(62)] + [7 * DAY + (n + 1) * 3 * HOUR for n in range(79)]
-    paths = [world.tree(f"srv/builds/build-{141 - number:03}", age) for number, age in enumerate(ages)]
-    world.link("srv/current", paths[0])
-    world.example("builds")
-    return [str(path) for path in paths]
+    return make_builds(world)
 
 
 def test_dry_run_lists_79_and_changes_nothing(world, builds):

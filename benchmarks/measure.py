@@ -1,0 +1,51 @@
+"""Times whole commands, in alternation."""
+
+import contextlib
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass, field
+
+import psutil
+
+
+@dataclass
+class Timing:
+    seconds: list = field(default_factory=list)
+
+    @property
+    def median(self):
+        return statistics.median(self.seconds)
+
+    def __str__(self):
+        return f"{self.median:.2f} s ({min(self.seconds):.2f}-{max(self.seconds):.2f})"
+
+
+def alternate(commands, rounds, output, before=lambda: None, after=lambda name: None):
+    """Each round starts with another command. Standard output goes to the file `output`."""
+    timings = {name: Timing() for name in commands}
+    names = list(commands)
+    for number in range(rounds):
+        for name in names[number % len(names) :] + names[: number % len(names)]:
+            before()
+            with open(output, "wb") as file:
+                started = time.perf_counter()
+                subprocess.run(commands[name], stdout=file, check=True)
+                timings[name].seconds.append(time.perf_counter() - started)
+            after(name)
+    return timings
+
+
+def peak_pss(command):
+    """Bytes, summed over the command's processes. Sampling slows it, so this run is never timed."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(
+                    peak, sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True)))
+                )
+            time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak
