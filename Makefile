@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Tests start the command thousands of times; without cached bytecode each start compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
 SHELL_SCRIPTS := .ci/run $(wildcard *.sh scripts/*.sh tests/*/*.sh)
 
 .PHONY: demo test test-faults test-system bench lint

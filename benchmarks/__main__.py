@@ -1,11 +1,13 @@
 """Prints the table of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import platform
 import subprocess
 import tempfile
 
+import sweeper
 from benchmarks import tools
 from benchmarks.workloads import WORKLOADS, Bench
 
@@ -20,6 +22,7 @@ def main():
     parser.add_argument("--directory", default="/var/tmp", help="where the trees are built")
     options = parser.parse_args()
 
+    compileall.compile_dir(sweeper.__path__[0], quiet=1)  # as pip does for an installed package
     where = ["findmnt", "--noheadings", "--output", "FSTYPE", "--target", options.directory]
     filesystem = subprocess.run(where, capture_output=True, text=True, check=True).stdout.split()[-1]
     cores = len(os.sched_getaffinity(0))

@@ -1,5 +1,6 @@
 """The `sweeper` command. The only place where errors become exit codes."""
 
+import gc
 import importlib
 import os
 import sys
@@ -89,6 +90,7 @@ def main() -> NoReturn:
         code = 1
     except OSError as error:
         code = _complain(f"{error.filename}: {cause(error)}" if error.filename else cause(error), 1)
+    gc.freeze()  # spares the exit a last collection of everything
     sys.exit(int(code or 0))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sweeper.system.syscalls import Identity, peek
 
 _GONE = (FileNotFoundError, ProcessLookupError)
+_KERNEL_THREAD = 0x200000
 
 
 class Holder(NamedTuple):
@@ -80,7 +81,10 @@ class _Reader:
         self._mapped: set[str] = set()
 
     def read_process(self, pid: int) -> None:
-        base, name = f"/proc/{pid}", _name(pid)
+        base = f"/proc/{pid}"
+        name, _, columns = _read(f"{base}/stat").partition("(")[2].rpartition(") ")
+        if int(columns.split(" ", 7)[6]) & _KERNEL_THREAD:
+            return
         for link in ("cwd", "root", "exe", *(f"fd/{number}" for number in os.listdir(f"{base}/fd"))):
             self._read_link(pid, name, f"{base}/{link}")
         self._read_maps(pid, name)
