@@ -64,10 +64,10 @@ class Db:
     def backups(self, relative="state/backups"):
         return sorted((self.world / relative).glob("*.bak"))
 
-    def meanwhile(self, sql):
+    def meanwhile(self, sql, then=""):
         """A patch that has the application run some SQL after the plan is made."""
         return after_planning(
-            f"import sqlite3; c = sqlite3.connect({str(self.path)!r}); c.executescript({sql!r}); c.close()"
+            f"import sqlite3; c = sqlite3.connect({str(self.path)!r}); c.executescript({sql!r}); c.close(); {then}"
         )
 
 

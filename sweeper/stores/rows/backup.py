@@ -88,13 +88,7 @@ class Backups:
     def _verify(self, path: str, table: str, rows: int) -> None:
         with self._database.access(), contextlib.closing(open_file(path, "immutable=1")) as copy:
             self._database.heed_stop(copy)
-            try:
-                verdict = copy.execute("PRAGMA integrity_check(1)").fetchone()[0]
-            except sqlite3.OperationalError as error:
-                if not error_name(error).startswith("SQLITE_ERROR"):
-                    raise
-                # An index needs a function or a collation that only the application has.
-                verdict = copy.execute("PRAGMA quick_check(1)").fetchone()[0]
+            verdict = _check(copy)
             if verdict != "ok":
                 raise SweeperError(f"the copy is corrupt ({' '.join(verdict.split())}); repair or restore the database")
             if (copied := _count(copy, table)) != rows:
@@ -104,6 +98,22 @@ class Backups:
         for suffix in ("", *SIDECARS):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(self._partial + suffix, dir_fd=directory)
+
+
+def _check(copy: sqlite3.Connection) -> str:
+    """Where an index needs a function or a collation that only the application has, its order goes unchecked."""
+    pragma, stood_in = "integrity_check", set()
+    while True:
+        try:
+            return str(copy.execute(f"PRAGMA {pragma}(1)").fetchone()[0])
+        except sqlite3.OperationalError as error:
+            collation = str(error).partition("no such collation sequence: ")[2]
+            if collation and collation not in stood_in:
+                stood_in.add(collation)
+                copy.create_collation(collation, lambda *_: 0)  # quick_check wants it, but compares nothing
+            elif pragma == "quick_check" or not error_name(error).startswith("SQLITE_ERROR"):
+                raise
+            pragma = "quick_check"
 
 
 def _count(connection: sqlite3.Connection, table: str) -> int:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from sweeper._text import escape
 from sweeper.guards.facts import Objection
 from sweeper.stores.database import Database
 from sweeper.stores.inventory import Inventory
@@ -14,6 +15,7 @@ from sweeper.stores.rows.effects import UPDATES, Effect
 from sweeper.stores.rows.schema import Reference, Table
 from sweeper.stores.sql import quoted
 
+_LARGE_TABLE = 10_000
 _TIED = Objection("foreign-key", "a row of the same table that stays depends on it")
 
 
@@ -53,6 +55,31 @@ def plan_cascades(database: Database, table: Table, inventory: Inventory, going:
     if dependents:
         _order(cascades, dependents, inventory, going)
     return cascades
+
+
+def slow_references(connection: sqlite3.Connection, table: Table) -> Iterator[str]:
+    """A warning for each large table that SQLite must read in full for every row it deletes."""
+    for reference in table.references:
+        is_large = f"SELECT 1 FROM main.{quoted(reference.child)} LIMIT 1 OFFSET {_LARGE_TABLE}"
+        if not _is_indexed(connection, reference) and connection.execute(is_large).fetchall():
+            columns = ", ".join(column for column, _ in reference.columns)
+            yield escape(
+                f"deleting is slow, as each row of {reference.parent} needs a pass over {reference.child}; "
+                f"index {reference.child} ({columns}), declared with the type of the key it refers to"
+            )
+
+
+def _refers(reference: Reference) -> str:
+    return " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in reference.columns)
+
+
+def _is_indexed(connection: sqlite3.Connection, reference: Reference) -> bool:
+    """Only a matter of speed, so it may rest on the wording of a query plan."""
+    steps = connection.execute(
+        f"EXPLAIN QUERY PLAN SELECT 1 FROM main.{quoted(reference.parent)} p "
+        f"CROSS JOIN main.{quoted(reference.child)} c ON {_refers(reference)}"
+    ).fetchall()
+    return bool(steps[-1][-1].startswith("SEARCH") and "AUTOMATIC" not in steps[-1][-1])
 
 
 def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inventory, going: bytearray) -> None:
@@ -133,15 +160,17 @@ class _Walk:
     def _follow(self, reference: Reference, depth: int) -> bool:
         child, parent = reference.child, reference.parent
         source = self._reached[Effect(parent, "CASCADE")] if depth else self._origins
-        same_row = " AND ".join(
-            f"p.{quoted(column.name)} = r.k{number} COLLATE {quoted(column.collation)}"
-            for number, column in enumerate(self._table.keys[parent])
-        )
-        refers = " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in reference.columns)
+        key = list(enumerate(self._table.keys[parent]))
+        parents, children = f"main.{quoted(parent)} p", f"main.{quoted(child)} c"
+        if _is_indexed(self._connection, reference):
+            same = " AND ".join(f"p.{quoted(k.name)} = r.k{n} COLLATE {quoted(k.collation)}" for n, k in key)
+            joined = f"{source} r CROSS JOIN {parents} ON {same} CROSS JOIN {children} ON {_refers(reference)}"
+        else:  # one pass over the children for all origins, not one for each
+            same = " AND ".join(f"r.k{n} = +p.{quoted(k.name)}" for n, k in key)
+            joined = f"{children} CROSS JOIN {parents} ON {_refers(reference)} CROSS JOIN {source} r ON {same}"
         inserted = self._connection.execute(
             f"INSERT OR IGNORE INTO {self._make(Effect(child, reference.on_delete))} "
-            f"SELECT {depth + 1}, r.origin, {keys.columns(self._table.keys[child], 'c')} FROM {source} r "
-            f"CROSS JOIN main.{quoted(parent)} p ON {same_row} CROSS JOIN main.{quoted(child)} c ON {refers} "
+            f"SELECT {depth + 1}, r.origin, {keys.columns(self._table.keys[child], 'c')} FROM {joined} "
             f"WHERE r.depth = {depth}"
         )
         return inserted.rowcount > 0
@@ -150,7 +179,7 @@ class _Walk:
         if effect not in self._reached:
             name, columns = f"sweeper_reached_{len(self._reached)}", self._columns(effect)
             self._connection.execute(f"CREATE TEMP TABLE {name} (depth, origin, {columns}, UNIQUE (origin, {columns}))")
-            self._connection.execute(f"CREATE INDEX temp.{name}_depth ON {name} (depth)")
+            self._connection.execute(f"CREATE INDEX temp.{name}_depth ON {name} (depth, {columns})")
             self._reached[effect] = f"temp.{name}"
         return self._reached[effect]
 

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -105,7 +105,8 @@ class Deleter:
             database.patiently(partial(connection.execute, "BEGIN IMMEDIATE"))
             began = time.monotonic()
             try:
-                verdicts = self._delete_until(rows, began + TRANSACTION_SECONDS)
+                with self._interruptible():
+                    verdicts = self._delete_until(rows, began + TRANSACTION_SECONDS)
                 database.patiently(partial(connection.execute, "COMMIT"))
                 return verdicts
             except sqlite3.IntegrityError as error:
@@ -115,6 +116,15 @@ class Deleter:
                 # SQLite has no queue of writers: the application gets in only if the lock is often free.
                 ended = time.monotonic()
                 self._resume_at = ended + min(ended - began, _LONGEST_PAUSE)
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """Never around a COMMIT, which SQLite can report as interrupted when it has succeeded."""
+        self._database.heed_stop(self._connection)
+        try:
+            yield
+        finally:
+            self._connection.set_progress_handler(None, 0)
 
     def _delete_until(self, rows: Sequence[Row], deadline: float) -> list[Objection | None]:
         if schema_version(self._connection) != self._table.schema_version:

@@ -11,7 +11,7 @@ from sweeper.stores.base import Also, Batch, Needs, Note, Outcome, Request, Stor
 from sweeper.stores.database import Database
 from sweeper.stores.inventory import Inventory, Listing, Survey
 from sweeper.stores.rows import recovery
-from sweeper.stores.rows.cascades import Cascades, plan_cascades
+from sweeper.stores.rows.cascades import Cascades, plan_cascades, slow_references
 from sweeper.stores.rows.chores import Chore, Chores, backup_directory
 from sweeper.stores.rows.deletion import Deleter, Row
 from sweeper.stores.rows.effects import as_lines
@@ -55,9 +55,10 @@ class RowsStore(Store):
             self._table = table = describe(connection, self.policy)
             root = f"{database.path}#{table.name}"
             listings = list(scan(connection, table, f"{root}/", self.policy, self.request))
+            warnings = list(slow_references(connection, table))
         self._inventory = Inventory(root, listings)
         self._chores = Chores(database, table.sql, self.policy, self.request)
-        return Survey([self._inventory])
+        return Survey([self._inventory], warnings=warnings)
 
     def object_to(self, inventory: Inventory, going: bytearray) -> Mapping[int, Objection]:
         if self._table.references and 1 in going:
