@@ -27,6 +27,7 @@ _PATHS = ("root", "current", *_SETTINGS)
 @mode_options
 @shared_options
 @click.option("--record", is_flag=True, help="Write the history and metrics for a dry run too, as armed runs do.")
+@click.option("--if-scheduled", is_flag=True, help="Leave out policies whose schedule is manual, as armed runs do.")
 @click.option("--root", metavar="DIR", multiple=True, help="Sweep this directory, as one policy named adhoc.")
 @click.option("--max-age", metavar="DURATION", help="With --root: keep items younger than this, like 7d.")
 @click.option("--keep-last", metavar="N", type=int, help="With --root: keep the newest N items.")
@@ -38,19 +39,23 @@ _PATHS = ("root", "current", *_SETTINGS)
 @click.option("--name-format", metavar="FORMAT", help="With --root: read times from names, like build-%Y%m%d.")
 @click.option("--audit-log", metavar="FILE", help="With --root: the audit log, or - for standard output only.")
 @click.option("--state-dir", metavar="DIR", help="With --root: where the lock and the journal are kept.")
-def run(shared: Shared, execute: bool, record: bool, **adhoc: Any) -> int:
+def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, **adhoc: Any) -> int:
     """Run each selected policy once. A dry run, unless --execute."""
     # The process is short-lived and its garbage has no cycles; collections cost a tenth of the start-up.
     gc.disable()
 
     from sweeper.cli.sweeping import run_sweep
+    from sweeper.config.schedule import MANUAL
     from sweeper.engine.run import Options
 
     if record and shared.now is not None:
         raise UsageError("--now only previews another time; drop it or --record")
     adhoc = {key: value for key, value in adhoc.items() if value not in (None, ())}
+    if if_scheduled and adhoc:
+        raise UsageError("a --root policy has no schedule; drop --if-scheduled")
     try:
         config, names = _choose(shared, adhoc)
+        names = [name for name in names if not if_scheduled or config.policies[name].schedule != MANUAL]
         report = run_sweep(config, names, Options(execute=execute, record=record, config_is_fresh=True), shared)
     except ConfigError:
         if (execute or record) and not adhoc:
