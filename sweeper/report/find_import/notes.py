@@ -1,0 +1,22 @@
+"""What an import has to tell: refusals, and differences in either direction."""
+
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from sweeper.errors import UsageError
+
+
+def refuse(what: str, why: str) -> NoReturn:
+    raise UsageError(f"cannot translate {what}: {why}")
+
+
+@dataclass
+class Notes:
+    warnings: list[str] = field(default_factory=list)
+    """The policy may delete something that the line would not, or cannot run."""
+    differences: list[str] = field(default_factory=list)
+    """The policy deletes less, or runs differently."""
+
+    def __add__(self, other: "Notes") -> "Notes":
+        warnings, differences = self.warnings + other.warnings, self.differences + other.differences
+        return Notes(list(dict.fromkeys(warnings)), list(dict.fromkeys(differences)))
