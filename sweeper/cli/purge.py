@@ -97,22 +97,12 @@ def _confirm(viewing: "Viewing", previews: "list[Preview]", yes: bool) -> list[s
         elif preview.error:
             trouble.show_alone(preview)
         screen.flush()
-        if must_ask and not answers.agree(_question(preview)):
+        if must_ask and not answers.agree(f"{preview.name}: {preview.deeds}? [y/N] "):
             declined.append(preview.name)
     if not terse:
         screen.line()
     screen.flush()
     return declined
-
-
-def _question(preview: "Preview") -> str:
-    from sweeper._text import human_size, plural
-    from sweeper.report.wording import count_in_words
-
-    size = f" ({human_size(preview.freed)})" if preview.freed else ""
-    deeds = [f"delete {count_in_words(preview.going, preview.policy)}{size}"] if preview.going else []
-    deeds += [f"rotate {plural(preview.rotations, 'log')}"] if preview.rotations else []
-    return f"{preview.name}: {' and '.join(deeds)}? [y/N] "
 
 
 class _Answers:

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from sweeper._text import escape, human_size, plural
-from sweeper.engine.result import Report, Status
-from sweeper.report.preview import Candidate, Preview
+from sweeper.engine.result import Report
+from sweeper.report.preview import STATUS_WORDS, Candidate, Preview
 from sweeper.report.screen import Screen, Style
 from sweeper.report.trouble import Trouble
 from sweeper.report.wording import age_in_words, count_in_words, reason_in_words
 from sweeper.retention.reasons import CANDIDATES
 
 _AGE_WIDTH = len("59 minutes old")
+_WIDEST_GUARD = 28  # a longer objection pushes only its own row aside
 _SIZE_WIDTH = len("1023.9 KiB")
-_NOTES = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
 
 
 def show_plan(screen: Screen, preview: Preview, trouble: Trouble) -> None:
@@ -25,9 +25,9 @@ def show_plan(screen: Screen, preview: Preview, trouble: Trouble) -> None:
         width = max(map(len, words.values()))
         _show_items(screen, preview, "REASON", width, preview.leaving(), lambda item: words[item.reason])
     if held := list(preview.held()):
-        width = max(len(item.objection.guard) for item in held if item.objection)
-        longest = max(len(escape(str(item.objection))) for item in held)
-        width = longest if screen.fits(2 * longest + _AGE_WIDTH + _SIZE_WIDTH) else width
+        if preview.going:
+            screen.line()
+        width = min(max(len(escape(str(item.objection))) for item in held), _WIDEST_GUARD)
         _show_items(screen, preview, "SKIPPED", width, held, lambda item: escape(str(item.objection)))
     for chore in preview.chores():
         if chore.objection:
@@ -43,17 +43,12 @@ def _headline(preview: Preview) -> str:
         return "cannot be scanned"
     total = count_in_words(preview.total, preview.policy)
     if not preview.due:
-        return f"nothing would go, of {total}" if preview.total else "no items"
-    return f"{work_in_words(preview, f'{preview.going} of {total}')}{', after review' * preview.policy.review}"
-
-
-def work_in_words(preview: Preview, going: str) -> str:
-    parts = [f"{going} would go"] if preview.going else []
-    if preview.freed:
-        parts[0] += f" ({human_size(preview.freed)})"
+        return f"{total}, none would go" if preview.total else "no items"
+    size = f" ({human_size(preview.freed)})" if preview.freed else ""
+    parts = [f"{preview.going} of {total} would go{size}"] if preview.going else []
     if preview.rotations:
         parts.append(f"{plural(preview.rotations, 'log')} would be rotated")
-    return " and ".join(parts)
+    return " and ".join(parts) + (", after review" if preview.policy.review else "")
 
 
 def _show_items(
@@ -92,17 +87,8 @@ def _base_to_omit(screen: Screen, preview: Preview, used: int) -> str:
 def show_counts(screen: Screen, previews: Sequence[Preview]) -> None:
     screen.line()
     counts = [(each.total, each.going, each.skipped, each.freed) for each in previews]
-    notes = [_note(each) for each in previews]
+    notes = [each.note for each in previews]
     _show_totals(screen, ("ITEMS", "WOULD GO", "SKIPPED", "FREES"), [each.name for each in previews], counts, notes)
-
-
-def _note(preview: Preview) -> str:
-    notes = [
-        _NOTES.get(preview.status) or ("incomplete" if preview.incomplete else ""),
-        f"{preview.rotations} to rotate" if preview.rotations else "",
-        "needs review" if preview.policy.review and preview.due else "",
-    ]
-    return ", ".join(filter(None, notes))
 
 
 def show_outcome(screen: Screen, previews: Sequence[Preview], report: Report, declined: Sequence[str]) -> None:
@@ -110,10 +96,10 @@ def show_outcome(screen: Screen, previews: Sequence[Preview], report: Report, de
     for preview in previews:
         if result := report.policies.get(preview.name):
             counts.append((result.deleted, result.skipped, result.failed, result.freed_bytes))
-            notes.append("stopped" if result.stopped else _NOTES.get(result.status, ""))
+            notes.append("stopped" if result.stopped else STATUS_WORDS.get(result.status, ""))
         else:
             counts.append((0, preview.going + preview.skipped, 0, 0))
-            notes.append("declined" if preview.name in declined else _NOTES.get(preview.status, "not run"))
+            notes.append("declined" if preview.name in declined else STATUS_WORDS.get(preview.status, "not run"))
     _show_totals(screen, ("DELETED", "SKIPPED", "FAILED", "FREED"), [each.name for each in previews], counts, notes)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
 
-from sweeper._text import escape, utc_stamp
+from sweeper._text import escape, human_size, plural, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.engine.plan import Plan, RootPlan
@@ -14,11 +14,14 @@ from sweeper.engine.result import Status
 from sweeper.engine.run import Options, plan_policy
 from sweeper.errors import AbortError, SweeperError
 from sweeper.guards.facts import Objection
-from sweeper.report.wording import age_in_words, reason_in_words
+from sweeper.report.wording import age_in_words, count_in_words, reason_in_words
 from sweeper.retention.items import Flaw
 from sweeper.retention.reasons import Reason
 from sweeper.stores.base import Verb
 from sweeper.stores.host import Host
+from sweeper.system.stopping import StoppedError
+
+STATUS_WORDS = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
 
 
 class Candidate(NamedTuple):
@@ -51,6 +54,10 @@ class Preview:
             return cls(name, config.policies[name], plan_policy(config, name, options, host))
         except SweeperError as error:
             return cls(name, config.policies[name], None, str(error))
+        except StoppedError:
+            raise
+        except Exception as error:  # as in a run, a bug with one policy must not hide the others
+            return cls(name, config.policies[name], None, f"internal error, please report it: {error!r}")
 
     @property
     def roots(self) -> list[RootPlan]:
@@ -97,20 +104,35 @@ class Preview:
         return self.policy.kind != "rows"
 
     @property
-    def incomplete(self) -> bool:
-        """Some of the policy's data could not be read, so its counts and sizes are too low."""
-        return (
-            self.plan is None
-            or any(root.inventory.incomplete for root in self.roots)
-            or any(Flaw.UNREADABLE in root.inventory.items.flaws.values() for root in self.roots)
-            or bool(self.root_aborts)
-        )
+    def note(self) -> str:
+        """For the last column of a table."""
+        notes = [
+            STATUS_WORDS.get(self.status) or ("incomplete" if any(self.gaps()) else ""),
+            f"{self.rotations} to rotate" if self.rotations else "",
+            "needs review" if self.policy.review and self.due else "",
+        ]
+        return ", ".join(filter(None, notes))
 
     @property
-    def root_aborts(self) -> list[AbortError]:
-        """Those that came before a root was listed."""
+    def deeds(self) -> str:
+        """What a person is asked to agree to: "delete 3 items (1.2 MiB) and rotate 1 log"."""
+        size = f" ({human_size(self.freed)})" if self.freed else ""
+        deeds = [f"delete {count_in_words(self.going, self.policy)}{size}"] if self.going else []
+        deeds += [f"rotate {plural(self.rotations, 'log')}"] if self.rotations else []
+        return " and ".join(deeds)
+
+    def gaps(self) -> Iterator[str]:
+        """What could not be read, and so is missing from the counts and sizes. Escaped."""
+        if self.error:
+            yield escape(self.error)
         after_listing = {id(abort) for root in self.roots for _, abort in root.aborted}
-        return [abort for abort in self.aborts if id(abort) not in after_listing]
+        yield from (escape(abort.message) for abort in self.aborts if id(abort) not in after_listing)
+        for inventory in (root.inventory for root in self.roots):
+            if inventory.incomplete:
+                yield f"some directories in {escape(inventory.root)} cannot be read; sweeper scan names them"
+            for index, flaw in inventory.items.flaws.items():
+                if flaw is Flaw.UNREADABLE:
+                    yield f"{escape(inventory.target(index))} cannot be read in full"
 
     def leaving(self) -> Iterator[Candidate]:
         """Oldest first in each root."""
@@ -137,13 +159,13 @@ class Preview:
 
     def trouble_as_dict(self) -> dict[str, Any]:
         return {
-            "incomplete": self.incomplete,
+            "incomplete": any(self.gaps()),
             "aborts": [{"guard": abort.guard, "message": escape(abort.message)} for abort in self.aborts],
             "warnings": self.warnings,
             "errors": [escape(self.error)] if self.error else [],
         }
 
-    def as_dict(self) -> dict[str, Any]:
+    def summary_as_dict(self) -> dict[str, Any]:
         return {
             "review": self.policy.review,
             "exit_code": int(self.status),
@@ -154,6 +176,11 @@ class Preview:
             "skipped": self.skipped,
             "would_free_bytes": self.freed,
             **self.trouble_as_dict(),
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **self.summary_as_dict(),
             "items": [*map(self._candidate_as_dict, self.leaving()), *map(self._candidate_as_dict, self.held())],
             "chores": [
                 {"action": action, "path": escape(target), "detail": escape(detail) or None, **guard_as_dict(objection)}

@@ -7,7 +7,6 @@ import os
 import textwrap
 from collections.abc import Iterable, Sequence
 from enum import Enum
-from itertools import chain
 from typing import TextIO
 
 from sweeper._text import encode
@@ -67,7 +66,8 @@ class Screen:
         self.prose(text, style=Style.BOLD)
 
     def prose(self, text: str, indent: str = "", style: Style = Style.PLAIN) -> None:
-        for line in self._wrap(text, len(indent)):
+        """Where it is indented, as one of a list, its further lines hang."""
+        for line in self._wrap(text, len(indent), _GAP if indent else ""):
             self.line(indent + line, style)
 
     def field(self, label: str, label_width: int, text: str, style: Style = Style.PLAIN) -> None:
@@ -86,9 +86,9 @@ class Screen:
 
     def stream(self, header: Sequence[str], align: str, widths: Sequence[int], rows: Iterable[Sequence[str]]) -> None:
         """A table of any length. A last cell that does not fit goes on a line of its own, uncut."""
-        styles = chain([Style.DIM], iter(lambda: Style.PLAIN, None))
-        for row, style in zip(chain([header], rows), styles, strict=False):
-            self._row(row, align, widths, style)
+        self._row(header, align, widths, Style.DIM)
+        for row in rows:
+            self._row(row, align, widths, Style.PLAIN)
 
     def _row(self, row: Sequence[str], align: str, widths: Sequence[int], style: Style) -> None:
         lead = "".join([f"{_GAP}{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=False)])
@@ -98,11 +98,11 @@ class Screen:
             self.line(lead.rstrip(), style)
             self.line(2 * _GAP + row[-1], style)
 
-    def _wrap(self, text: str, used: int) -> list[str]:
+    def _wrap(self, text: str, used: int, hang: str = "") -> list[str]:
         if self.width is None:
             return [text]
         room = max(min(self.width, _WIDEST_PROSE) - used, _NARROWEST_PROSE)
-        return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
+        return textwrap.wrap(text, room, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False) or [""]
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{style.value}m{text}\x1b[0m" if self._colour and style.value else text

@@ -1,6 +1,6 @@
 """Verdicts, ages and durations in words."""
 
-from sweeper._text import human_span, plural
+from sweeper._text import human_span, plural, utc_stamp
 from sweeper.config.policy import Policy
 from sweeper.retention.reasons import Reason
 
@@ -68,9 +68,11 @@ def age_in_words(time: float, now: float) -> str:
     return f"{human_span(now - time)} old" if time <= now else f"{human_span(time - now)} ahead"
 
 
-def distance_in_words(time: float, now: float) -> str:
-    return f"{human_span(now - time)} ago" if time <= now else f"in {human_span(time - now)}"
-
-
 def count_in_words(count: int, policy: Policy) -> str:
     return plural(count, "row" if policy.kind == "rows" else "item")
+
+
+def moment_in_words(time: float, now: float) -> str:
+    """In UTC, like the log, so that the two can be compared."""
+    distance = f"{human_span(now - time)} ago" if time <= now else f"in {human_span(time - now)}"
+    return f"{utc_stamp(time)} ({distance})"

@@ -1,0 +1,57 @@
+"""`sweeper explain`."""
+
+import sys
+
+import click
+
+from sweeper.cli.options import Shared, shared_options
+from sweeper.errors import UsageError
+
+_EXAMPLES = """\b
+Examples:
+  sweeper explain /srv/builds/20260418-023410
+  sweeper explain /srv/builds/20260418-023410/lib/core.so
+  sweeper explain '/srv/agents/state.db#sessions/42'
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("path", type=click.Path(readable=False))
+@shared_options
+def explain(shared: Shared, path: str) -> int:
+    """Say why PATH stays and until when, why it would go, or when it went.
+
+    For a path that is gone, searches the audit log and its rotated copies. Exits 1 if it cannot tell.
+    """
+    from sweeper._text import escape
+    from sweeper.cli.viewing import Viewing
+    from sweeper.report.explain import explanation
+    from sweeper.report.explain.subject import Subject
+    from sweeper.report.screen import Screen, Style
+
+    if not path:
+        raise UsageError("the path is empty; name a file, a directory or a row")
+    viewing = Viewing(shared)
+    config = viewing.config
+    subject = Subject.of(path, config)
+    previews = viewing.previews(name for name in viewing.names if subject.concerns(config.policies[name]))
+    with viewing.working() as options:
+        found = explanation.explain(config, subject, previews, options)
+    code = int(found.verdict == "unknown")
+    if shared.as_json:
+        viewing.print_json(
+            code,
+            {name: each.as_dict() for name, each in found.answers.items()},
+            path=escape(subject.path),
+            exists=found.exists,
+            verdict=found.verdict,
+            **found.past.as_dict(),
+            problems=found.problems,
+        )
+        return code
+    screen = Screen(sys.stdout)
+    if not shared.quiet or code:
+        explanation.show_explanation(screen, found, config.settings.audit_log, bool(viewing.selection))
+    for problem in found.problems:
+        screen.prose(f"WARNING: {problem}", "  ", Style.NOTICE)
+    return code

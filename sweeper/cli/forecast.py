@@ -1,0 +1,48 @@
+"""`sweeper forecast`."""
+
+import sys
+
+import click
+
+from sweeper.cli.options import Shared, shared_options
+
+_EXAMPLES = """\b
+Examples:
+  sweeper forecast
+  sweeper forecast --policy builds --json
+  sweeper forecast --quiet         only warnings, such as a disk that will fill
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@shared_options
+def forecast(shared: Shared) -> int:
+    """Show what expires when, and where count and size will settle.
+
+    Runs each policy's rules at later times, with new items arriving at the rate seen so far.
+    """
+    from sweeper.cli.viewing import Viewing
+    from sweeper.report.forecast.outlook import look_ahead
+    from sweeper.report.forecast.room import warn_of_full_disks
+    from sweeper.report.forecast.view import show_outlook, show_warnings
+    from sweeper.report.screen import Screen, Style
+    from sweeper.report.trouble import Trouble
+
+    viewing = Viewing(shared)
+    previews = viewing.previews(viewing.names)
+    with viewing.working() as options:
+        outlooks = [look_ahead(preview, viewing.now, options) for preview in previews]
+    warn_of_full_disks(outlooks)
+    code, screen = int(any(any(preview.gaps()) for preview in previews)), Screen(sys.stdout)
+    trouble = Trouble(screen)
+    if shared.as_json:
+        viewing.print_json(code, {each.preview.name: each.as_dict() for each in outlooks})
+    elif shared.quiet:
+        for outlook in outlooks:
+            trouble.show_alone(outlook.preview)
+            show_warnings(screen, outlook, f"[{outlook.preview.name}] ", "")
+    else:
+        screen.line("Forecast", Style.BOLD)
+        for outlook in outlooks:
+            show_outlook(screen, outlook, trouble)
+    return code

@@ -1,0 +1,60 @@
+"""`sweeper status`."""
+
+import sys
+
+import click
+
+from sweeper.cli.options import Shared, shared_options
+
+_EXAMPLES = """\b
+Examples:
+  sweeper status
+  sweeper status --check --quiet || echo 'sweeper needs attention'
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.option("--check", is_flag=True, help="Exit 1 on a failed or overdue run, or on stale armed files.")
+@shared_options
+def status(shared: Shared, check: bool) -> int:
+    """Show each policy's rules and runs, and how sweeper is armed."""
+    from dataclasses import asdict
+
+    from sweeper._text import utc_stamp
+    from sweeper.arming.state import armed_state
+    from sweeper.cli.viewing import Viewing
+    from sweeper.report.footprint.state import read_state
+    from sweeper.report.footprint.view import show_state
+    from sweeper.report.screen import Screen, Style
+    from sweeper.report.status.health import Health
+    from sweeper.report.status.view import show_problems, show_status
+
+    viewing = Viewing(shared)
+    config, armed = viewing.config, armed_state(viewing.config)
+    # A monitor's quiet check shows no plan, so it need not pay for one.
+    wanted = [name for name in viewing.names if config.policies[name].review and (shared.as_json or not shared.quiet)]
+    reviews = {each.name: each for each in viewing.previews(wanted)}
+    healths = [Health.of(config, name, armed, viewing.now, reviews.get(name)) for name in viewing.names]
+    problems = [f"stale armed files: {fault}" for fault in (armed.stale if armed else ())]
+    problems += [f"{each.name}: {problem}" for each in healths for problem in each.problems]
+    state, code = read_state(config.settings.state_dir), int(check and bool(problems))
+    if shared.as_json:
+        viewing.print_json(
+            code,
+            {each.name: each.as_dict() for each in healths},
+            armed={**asdict(armed), "since": utc_stamp(armed.since)} if armed else None,
+            problems=problems,
+            warnings=[state.problem] if state.problem else [],
+            **state.as_dict(),
+        )
+        return code
+    screen = Screen(sys.stdout)
+    if not shared.quiet:
+        show_status(screen, healths, armed, viewing.now, viewing.command)
+        if state.problem:
+            screen.heading("Findings: unknown")
+            screen.prose(state.problem, "  ", Style.NOTICE)
+        elif state.trend:
+            show_state(screen, state)
+    show_problems(screen, problems, shared.quiet)
+    return code

@@ -1,0 +1,1 @@
+"""Why one path stays, would go, or went."""

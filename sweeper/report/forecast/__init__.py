@@ -1,0 +1,1 @@
+"""What the rules will do later, found by running them at later times."""

@@ -1,0 +1,1 @@
+"""Each policy's rules, and whether its runs are happening."""
