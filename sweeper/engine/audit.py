@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -20,6 +20,9 @@ STAMP_BYTES = len("2026-01-01T00:00:00Z ")
 _STAMP = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ \[")
 _SAMPLE = b"2026-01-01T00:00:00Z ["
 _APPEND_PATIENCE = 5.0
+
+Mark = tuple[str, int]
+"""A stamp and an offset."""
 
 
 class RecordError(SweeperError):
@@ -44,6 +47,9 @@ class AuditLog:
         self._latest = 0.0
         self._descriptor = -1
         self._end = 0
+        self._is_same: dict[Identity, bool] = {}
+        self.on_rotation: Callable[[Mark], None] = lambda mark: None
+        """Told where the lines go on, before any is written there."""
         self._open()
 
     @property
@@ -53,14 +59,25 @@ class AuditLog:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def mark(self) -> tuple[str, int]:
+    def is_same(self, other: Identity | None) -> bool:
+        """Whether a file is this log, or was before a rotation."""
+        if other is None:
+            return False
+        if other not in self._is_same:
+            self._is_same[other] = self._is_file and other[0] == self.identity[0] and _is_rotated(self.path, other)
+        return self._is_same[other]
+
+    def mark(self) -> Mark:
         """Every later line has at least this stamp and, in this file, at least this offset."""
+        self._follow_rotation()
         with self._appending():
             self._end = os.fstat(self._descriptor).st_size
             return self._stamp(), self._end
 
-    def follow_rotation(self) -> bool:
+    def _follow_rotation(self) -> bool:
         """Reopens the log if it was renamed. True if it was renamed or truncated."""
+        if not self._is_file:
+            return False
         try:
             status = os.stat(self.path)
         except OSError:
@@ -78,9 +95,12 @@ class AuditLog:
         return True
 
     def append(self, lines: bytes) -> None:
+        if self._follow_rotation():
+            self.on_rotation(self.mark())
         with self._appending():
             stamp = self._stamp().encode() + b" "
             rest = memoryview(stamp + lines[:-1].replace(b"\n", b"\n" + stamp) + b"\n")
+            self._end += len(rest)
             try:
                 while rest:
                     rest = rest[self._reserve.retry(partial(os.write, self._descriptor, rest)) :]
@@ -93,6 +113,12 @@ class AuditLog:
         """Raises `OSError`. Space allocated to the log cannot be taken by whoever is filling the disk."""
         if self._is_file:
             make_room(self._descriptor, length)
+
+    def free_bytes(self) -> float:
+        """On the log's filesystem, for an ordinary user; endless where it does not say."""
+        with self._recording():
+            space = os.fstatvfs(self._descriptor) if self._is_file else None
+        return space.f_bavail * space.f_frsize if space and space.f_blocks else float("inf")
 
     def sync(self) -> None:
         if self._is_file:
@@ -113,27 +139,56 @@ class AuditLog:
         self._status = os.fstat(self._descriptor)
         self._is_file = stat.S_ISREG(self._status.st_mode)
         self._end = self._status.st_size
+        self._is_same[self.identity] = True
 
     def _recording(self) -> contextlib.AbstractContextManager[None]:
         return recording(f"the audit log {self.path}")
 
     @contextmanager
     def _appending(self) -> Iterator[None]:
-        with self._recording(), self._locks.briefly(f"append {self.identity}", _APPEND_PATIENCE) as alone:
+        with self._recording(), _turn_at(self.identity, self._locks) as alone:
             if alone:  # otherwise the last line may be one that another run is still writing
                 self._repair()
             yield
 
     def _repair(self) -> None:
         if self._is_file:
-            repair_torn_line(self._descriptor)
+            _repair_torn_line(self._descriptor)
 
     def _stamp(self) -> str:
         self._latest = max(self._latest, time.time())  # recovery relies on a run's stamps never going back
         return utc_stamp(self._latest)
 
 
-def repair_torn_line(descriptor: int) -> None:
+def repair_rotated(path: str, locks: Locks) -> None:
+    """A run that has not noticed the rotation yet may still be writing to it."""
+    with contextlib.suppress(OSError):
+        descriptor = files.open_private(path, os.O_RDWR | os.O_APPEND)
+        try:
+            with _turn_at(identity(os.fstat(descriptor)), locks) as alone:
+                if alone:
+                    _repair_torn_line(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _turn_at(log: Identity, locks: Locks) -> contextlib.AbstractContextManager[bool]:
+    return locks.briefly(f"append {log}", _APPEND_PATIENCE)
+
+
+def _is_rotated(log: str, file: Identity) -> bool:
+    """Only by number or date: `audit.log.out` may be where somebody wants the output."""
+    directory, name = os.path.split(log)
+    with contextlib.suppress(OSError):
+        for each in os.listdir(directory):
+            if each.startswith(name) and each[len(name) + 1 :][:1].isdigit():
+                with contextlib.suppress(OSError):
+                    if identity(os.stat(os.path.join(directory, each))) == file:
+                        return True
+    return False
+
+
+def _repair_torn_line(descriptor: int) -> None:
     """Cuts off an unfinished last line: the start of a path would claim the deletion of another one."""
     end = os.fstat(descriptor).st_size
     if not end or os.pread(descriptor, 1, end - 1) == b"\n":

@@ -120,8 +120,10 @@ class Executor:
             return Outcome(failed=[(name, f"{reason}; {cause(error)}") for name in names], crash=reason)
         if outcome.done:
             self._transcript.warning(f"{escape(reason)}; its lines are inferred from the journal")
-        gone = set(outcome.done)
-        outcome.failed += [(name, reason) for name in names if name not in gone]
+        gone, left = set(outcome.done), dict(outcome.failed)
+        outcome.failed = [
+            (name, f"{reason}; {left[name]}" if name in left else reason) for name in names if name not in gone
+        ]
         return outcome
 
     def _skip(self, stage: Stage, step: Step, objection: Objection, planned: bool) -> None:

@@ -78,6 +78,8 @@ class Contents:
     marks: list[tuple[str, int]] = field(default_factory=list)
     started: set[int] = field(default_factory=set)
     logged: set[int] = field(default_factory=set)
+    settled: set[int] = field(default_factory=set)
+    """Recovered, with their lines synced."""
     unfinished: list[Note] = field(default_factory=list)
     closed: bool = False
 
@@ -85,9 +87,10 @@ class Contents:
         """Those that may have removed something that the log lacks."""
         if self.closed:
             return []
+        batches = [(n, batch) for n, batch in enumerate(self.batches) if n not in self.settled]
         if self.header.get("boot") != boot_id():
-            return list(enumerate(self.batches))  # progress records are not synced, so a power cut voids them
-        return [(n, batch) for n, batch in enumerate(self.batches) if n in self.started and n not in self.logged]
+            return batches  # progress records are not synced, so a power cut voids them
+        return [(n, batch) for n, batch in batches if n in self.started and n not in self.logged]
 
 
 def journal_path(state_dir: str, key: str, run: str, window: int) -> str:
@@ -121,6 +124,8 @@ def read_journal(path: str) -> Contents:
                 contents.started.add(record["started"])
             if "logged" in record:
                 contents.logged.add(record["logged"])
+            if "settled" in record:
+                contents.settled.update(record["settled"])
             if "unfinished" in record:
                 contents.unfinished.append(record["unfinished"])
             contents.closed |= "closed" in record
@@ -129,6 +134,6 @@ def read_journal(path: str) -> Contents:
 
 def _records(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     for line in lines:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             if isinstance(record := json.loads(line), dict):
                 yield record

@@ -61,6 +61,7 @@ class Ledger:
         locks.hold_policy(self._key)
         if settings.audit_log != STDOUT_ONLY:
             self._audit = self._transcript.audit = AuditLog(settings.audit_log, locks, self.reserve)
+            self._audit.on_rotation = lambda mark: self._write({"mark": mark})
             self._held.callback(self._audit.close)
         locks.hold_territory(self._store.territory(), settings.lock_timeout)
         if self._audit:
@@ -93,7 +94,6 @@ class Ledger:
         """Raises `OSError` unless the journal is on disk and the log has room for every line."""
         if not self._audit:
             return
-        self._audit.follow_rotation()
         self._windows += 1
         header = {
             "policy": self._transcript.result.name,
@@ -116,8 +116,6 @@ class Ledger:
     def about_to_log(self, unfinished: Sequence[Note]) -> None:
         self._keep_journal |= bool(unfinished)
         self._write(*({"unfinished": note} for note in unfinished))
-        if self._audit and self._audit.follow_rotation():
-            self._write({"mark": self._audit.mark()})
 
     def logged(self, number: int) -> None:
         self._write({"logged": number})

@@ -58,9 +58,9 @@ class Locks:
         self._set(label, fcntl.F_UNLCK)
 
     @contextmanager
-    def briefly(self, label: str, patience: float) -> Iterator[bool]:
-        """Yields whether the lock was had. Not given up for a stop: a footer must still be written."""
-        held = self._wait({label: fcntl.F_WRLCK}, patience, stoppable=False)
+    def briefly(self, label: str, patience: float, stoppable: bool = False) -> Iterator[bool]:
+        """Yields whether the lock was had. By default a stop does not end the wait: a footer must still be written."""
+        held = self._wait({label: fcntl.F_WRLCK}, patience, stoppable)
         try:
             yield held
         finally:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import Settings
 from sweeper.engine import lines
-from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError, recording, repair_torn_line
+from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError, recording, repair_rotated
 from sweeper.engine.audit_files import audit_files, is_compressed, read_lines
 from sweeper.engine.journal import Contents, Journal, journal_files, read_journal, run_label
 from sweeper.engine.lock import Locks
@@ -18,9 +18,9 @@ from sweeper.errors import SweeperError, cause
 from sweeper.stores.base import Note, Outcome, Verb
 from sweeper.stores.inventory import SEPARATOR
 from sweeper.stores.registry import store_class
-from sweeper.system.files import open_private
 
 _GIVE_UP_SECONDS = 7 * 86400  # long enough for a missing filesystem to be mounted again
+_MOST_READINGS = 5
 _DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
 
 
@@ -37,7 +37,7 @@ def recover_journals(settings: Settings, locks: Locks, reserve: Reserve, transcr
     """Of every policy: were this run to remove an item that a dead one had journalled, both would claim it."""
     if not any(journal_files(settings.state_dir)):
         return
-    with locks.briefly("recovery", settings.lock_timeout) as alone:
+    with locks.briefly("recovery", settings.lock_timeout, stoppable=True) as alone:
         if not alone:
             raise SweeperError("another run is stuck recovering a journal; end it, then run again")
         for path, _, run in journal_files(settings.state_dir):
@@ -61,11 +61,12 @@ class _Recovery:
     def __init__(self, path: str, locks: Locks, reserve: Reserve, transcript: Transcript) -> None:
         self._path, self._locks, self._reserve, self._transcript = path, locks, reserve, transcript
         self._contents = read_journal(path)
-        self._undecided = False
+        self._undecided: set[int] = set()
 
     def run(self) -> None:
         contents = self._contents
-        outcomes = [(batch, self._outcome(batch)) for _, batch in contents.open_batches()]
+        batches = dict(contents.open_batches())
+        outcomes = [(batch, self._outcome(number, batch)) for number, batch in batches.items()]
         unfinished = [note for _, outcome in outcomes for note in outcome.unfinished if note not in contents.unfinished]
         contents.unfinished += unfinished
         journal = Journal(self._path)
@@ -74,21 +75,25 @@ class _Recovery:
             self._write(journal, *({"unfinished": note} for note in unfinished))
             self._complete_log(journal, [line for pair in outcomes for line in _lines_of(*pair)])
             remove = not self._undecided and not _still_unfinished(contents)
-            if not remove and not self._undecided and not contents.closed:
+            if self._undecided:  # by the next try the disk and the log may say something else about the others
+                settled = sorted(batches.keys() - self._undecided)
+                self._write(journal, *([{"settled": settled}] if settled else ()))
+            elif not remove and not contents.closed:
                 self._write(journal, {"closed": True})
         finally:
             journal.close(remove)
 
-    def _outcome(self, batch: Note) -> Outcome:
+    def _outcome(self, number: int, batch: Note) -> Outcome:
         header = self._contents.header
         try:
             outcome = store_class(header["kind"]).recover(batch["names"].split(SEPARATOR), batch["note"])
         except (OSError, SweeperError) as error:
-            self._undecided = time.time() - header["at"] < _GIVE_UP_SECONDS
+            if hopeful := time.time() - header["at"] < _GIVE_UP_SECONDS:
+                self._undecided.add(number)
             outcome = Outcome(
                 warnings=[
                     f"cannot tell what an interrupted run of {header['policy']} removed ({escape(cause(error))}), "
-                    f"{'and will try again' if self._undecided else 'and gives up'}: {escape(batch['prefix'])}"
+                    f"{'and will try again' if hopeful else 'and gives up'}: {escape(batch['prefix'])}"
                 ]
             )
         for warning in outcome.warnings:
@@ -101,11 +106,13 @@ class _Recovery:
         header = self._contents.header
         with contextlib.closing(AuditLog(header["log"], self._locks, self._reserve)) as audit:
             mark = audit.mark()  # also repairs a torn line, which must not count as written
-            written = set(self._written({encode(claim) for claim in claims}))
+            written = self._written({encode(claim) for claim in claims})
             missing = [claim for claim in claims if encode(claim) not in written]
             if not missing:
+                audit.sync()  # the dead run never did
                 return
             self._write(journal, {"mark": mark})
+            audit.on_rotation = lambda later: self._write(journal, {"mark": later})
             warning = (
                 f"the run of {utc_stamp(header['at'])} was interrupted; "
                 f"what follows ({plural(len(missing), 'line')}) is inferred from its journal"
@@ -115,26 +122,38 @@ class _Recovery:
             audit.sync()
             self._transcript.echo(text, warning, audit)
 
-    def _written(self, claims: set[bytes]) -> Iterator[bytes]:
-        """The claims that some log file already has, from the dead run's time on."""
+    def _written(self, claims: set[bytes]) -> set[bytes]:
+        """The claims that some log file already has. Reads again if a rotation moved the files meanwhile."""
+        log, written = self._contents.header["log"], set[bytes]()
+        problems: dict[str, str] = {}
+        for _ in range(_MOST_READINGS if os.path.isfile(log) else 0):
+            before, problems = _arrangement(log), {}
+            for path in before:
+                try:
+                    written.update(self._written_in(path, claims))
+                except OSError as error:
+                    problems[path] = cause(error)
+            if _arrangement(log) == before:
+                break
+        for path, problem in problems.items():
+            self._transcript.warning(f"a recovered line may repeat one in {escape(path)}: {escape(problem)}")
+        return written
+
+    def _written_in(self, path: str, claims: set[bytes]) -> Iterator[bytes]:
+        """From the dead run's time on."""
         header = self._contents.header
+        if os.stat(path).st_mtime < header["at"] - 60:
+            return
+        if path != header["log"] and not is_compressed(path):
+            repair_rotated(path, self._locks)
         marks = [(stamp.encode(), offset) for stamp, offset in self._contents.marks]
-        log = header["log"]
-        for path in audit_files(log) if os.path.isfile(log) else ():
-            try:
-                if os.stat(path).st_mtime < header["at"] - 60:
-                    continue
-                if path != log and not is_compressed(path):
-                    _repair(path)
-                offset = 0
-                for line in read_lines(path):
-                    claim = line.partition(b"] ")[2].removesuffix(b"\n")
-                    # Within one second, only its place tells this run's line from an earlier run's.
-                    if claim in claims and any((line[: STAMP_BYTES - 1], offset) >= mark for mark in marks):
-                        yield claim
-                    offset += len(line)
-            except OSError as error:
-                self._transcript.warning(f"a recovered line may repeat one in {escape(path)}: {escape(cause(error))}")
+        offset = 0
+        for line in read_lines(path):
+            claim = line.partition(b"] ")[2].removesuffix(b"\n")
+            # Within one second, only its place tells this run's line from an earlier run's.
+            if claim in claims and any((line[: STAMP_BYTES - 1], offset) >= mark for mark in marks):
+                yield claim
+            offset += len(line)
 
     def _write(self, journal: Journal, *records: Note) -> None:
         with recording(f"the journal {journal.path}"):
@@ -148,10 +167,10 @@ def _lines_of(batch: Note, outcome: Outcome) -> Iterator[str]:
     yield from (lines.also(also, execute=True) for also in outcome.also)
 
 
-def _repair(path: str) -> None:
-    with contextlib.suppress(OSError):
-        descriptor = open_private(path, os.O_RDWR | os.O_APPEND)
-        try:
-            repair_torn_line(descriptor)
-        finally:
-            os.close(descriptor)
+def _arrangement(log: str) -> dict[str, int]:
+    """The inode behind each of the log's names."""
+    inodes = {}
+    for path in audit_files(log):
+        with contextlib.suppress(FileNotFoundError):
+            inodes[path] = os.stat(path).st_ino
+    return inodes

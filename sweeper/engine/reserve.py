@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -48,7 +49,7 @@ class Reserve:
 
 def missing_bytes(settings: Settings, device: int) -> int:
     """What renewing the reserve would take from a filesystem."""
-    return sum(_FILE_BYTES - _size(path) for path, its in _paths(settings).items() if its == device)
+    return sum(max(_FILE_BYTES - _size(path), 0) for path, its in _paths(settings).items() if its == device)
 
 
 def _paths(settings: Settings) -> dict[str, int]:
@@ -74,10 +75,12 @@ def _size(path: str) -> int:
 
 
 def _fill(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-    descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    """Adds to what is there: space given up for a moment may go to whoever is filling the disk."""
+    descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     try:
-        write_all(descriptor, os.urandom(_FILE_BYTES))  # zeros would take no space where data is compressed
+        status = os.fstat(descriptor)
+        if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
+            # Zeros would take no space where data is compressed.
+            write_all(descriptor, os.urandom(max(_FILE_BYTES - status.st_size, 0)))
     finally:
         os.close(descriptor)

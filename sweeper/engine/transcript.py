@@ -8,15 +8,18 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Protocol
 
-from sweeper._text import encode, escape, utc_stamp
+from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.engine import lines
-from sweeper.engine.audit import AuditLog, RecordError
+from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError
 from sweeper.engine.plan import Plan
 from sweeper.engine.result import Event, Result
 from sweeper.errors import AbortError
 from sweeper.retention.weight import Freed
 from sweeper.stores.base import Outcome, Verb
 from sweeper.system.syscalls import Identity
+
+_SKIPS_ON_A_FULL_DISK = 16 << 10  # bytes; more of them could spend the reserve before anything is freed
+_HEADROOM = 1 << 20
 
 
 class Importance(Enum):
@@ -40,6 +43,8 @@ class Transcript:
         self._freed = Freed()
         self._began = time.monotonic()
         self._headed = self._counted = False
+        self._skip_bytes = 0
+        self._put_off: list[bytes] = []
 
     def header(self) -> None:
         self._headed = True
@@ -87,7 +92,7 @@ class Transcript:
     def echo(self, text: str, warning: str, log: AuditLog) -> None:
         """Shows lines that were written to `log` on behalf of an earlier run."""
         self.result.warnings.append(warning)
-        if self._output and self._output.identity != log.identity:
+        if self._output and not log.is_same(self._output.identity):
             self._output.write(encode(text), Importance.TROUBLE)
 
     def wind_up(self, source: str) -> None:
@@ -98,6 +103,8 @@ class Transcript:
             self._despite_failure(self.header)
         if not self._counted:
             self._despite_failure(partial(self.counts, None))
+        if self._put_off:
+            self._despite_failure(self._catch_up)
         if result.busy:
             self.late_warning("this policy is already running, so this run did nothing")
         if result.stopped:
@@ -129,19 +136,40 @@ class Transcript:
 
     def _items(self, word: str, detail: str, prefix: str, names: Sequence[str], importance: Importance) -> None:
         self._keep(word.lower(), prefix, names, detail)
-        self._write(lines.block(self.result.name, lines.qualified(word, detail), prefix, names), importance)
+        can_wait = importance is Importance.ROUTINE
+        self._write(lines.block(self.result.name, lines.qualified(word, detail), prefix, names), importance, can_wait)
 
     def _keep(self, action: str, prefix: str, names: Sequence[str], detail: str | None = None) -> None:
         if self.result.events is not None:
             self.result.events += [Event(action, prefix + name, detail) for name in names]
 
-    def _write(self, text: str, importance: Importance = Importance.ROUTINE) -> None:
+    def _must_wait(self, audit: AuditLog, skips: bytes) -> bool:
+        size = _logged_size(skips)
+        self._skip_bytes += size
+        return self._skip_bytes > _SKIPS_ON_A_FULL_DISK and audit.free_bytes() < size + _HEADROOM
+
+    def _catch_up(self) -> None:
+        """Logs the SKIPPED lines that waited for space, unless they would take most of it."""
+        skips, self._put_off = b"".join(self._put_off), []
+        if self.audit and self.audit.free_bytes() >= 2 * _logged_size(skips):
+            self.audit.append(skips)
+        else:
+            count = plural(skips.count(b"\n"), "SKIPPED line")
+            self.warning(f"the audit log lacks {count}, as its filesystem is full; a dry run lists them")
+
+    def _write(self, text: str, importance: Importance = Importance.ROUTINE, can_wait: bool = False) -> None:
         data, output = encode(text), self._output
         try:
-            if self.audit:
+            if self.audit and can_wait and self._must_wait(self.audit, data):
+                self._put_off.append(data)
+            elif self.audit:
                 self.audit.append(data)
         finally:
-            if output and not (self.audit and self.audit.identity == output.identity):
+            if output and not (self.audit and self.audit.is_same(output.identity)):
                 delivered = output.write(data, Importance.ONLY_RECORD if self._only_record else importance)
                 if self._only_record and not delivered:
                     raise RecordError('standard output is closed, and with audit_log = "-" it is the only record')
+
+
+def _logged_size(data: bytes) -> int:
+    return len(data) + STAMP_BYTES * data.count(b"\n")

@@ -1,5 +1,6 @@
 """Standard output for log lines, safe against a reader that leaves or stalls."""
 
+import contextlib
 import os
 import select
 import stat
@@ -48,14 +49,16 @@ class Stream:
 
     def _write_in_pieces(self, data: bytes, expendable: bool) -> bool:
         """A pipe that polls as writable takes PIPE_BUF bytes without blocking."""
-        rest = memoryview(b"\\ [cut]\n" + data if self._mid_line else data)
-        while rest:
+        data, start = b"\\ [cut]\n" + data if self._mid_line else data, 0
+        while start < len(data):
             if not self._wait(expendable):
                 self.dropped = self._stalled = True
                 return False
-            written = os.write(self._descriptor, rest[: select.PIPE_BUF])
-            self._stalled, self._mid_line = False, rest[written - 1] != ord("\n")
-            rest = rest[written:]
+            # Whole lines, so that neither a stall nor another writer to the pipe can split a path.
+            end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or start + select.PIPE_BUF
+            with contextlib.suppress(BlockingIOError):  # a non-blocking pipe that another writer has just filled
+                start += os.write(self._descriptor, data[start:end])
+                self._stalled, self._mid_line = False, data[start - 1] != ord("\n")
         return True
 
     def _wait(self, expendable: bool) -> bool:

@@ -11,7 +11,7 @@ from sweeper._text import escape
 from sweeper.stores.base import Note, Outcome, Verb
 from sweeper.stores.paths import listing as packed
 from sweeper.stores.paths.listing import PathBatch
-from sweeper.stores.paths.remnants import remnant_note
+from sweeper.stores.paths.remnants import is_written_since, remnant_note
 from sweeper.system.cursor import Cursor, MovedError, open_directory
 from sweeper.system.stopping import Stop
 from sweeper.system.syscalls import birth_time, rename_new
@@ -77,7 +77,13 @@ class _Item:
                 if doomed != name:
                     rename_new(self._directory, doomed, name)
                 return True
-        outcome.unfinished.append(remnant_note(self._note["root"], self._note["parts"], self._directory, name, doomed))
+        root, parts = self._note["root"], self._note["parts"]
+        if doomed == name and is_written_since(self._directory, name, self._note["at"]):
+            path = escape("/".join((root, *parts, name)))
+            outcome.warnings.append(f"an interrupted run may have removed part of it, but it is in use again: {path}")
+            return True
+        outcome.unfinished.append(remnant_note(root, parts, self._directory, name, doomed))
+        outcome.failed.append((name, f"the rest is in {'/'.join((root, *parts, doomed))}"))
         return True
 
     def _put_back_stranger(self, name: str, doomed: str, outcome: Outcome) -> bool:
