@@ -1,0 +1,33 @@
+import pytest
+
+from tests.faults.estate import Estate
+from tests.faults.scale import LONG, SEED, dice
+
+_FIGURES = []
+
+
+def pytest_report_header():
+    return f"faults: {'long' if LONG else 'short'} run, FAULTS_SEED={SEED}"
+
+
+@pytest.fixture
+def make_estate(world, request):
+    return lambda **options: Estate(world, dice(request.node.name), **options)
+
+
+@pytest.fixture
+def estate(make_estate):
+    """With one worker, so that a test can tell how far a run has come."""
+    return make_estate(settings="workers = 1")
+
+
+@pytest.fixture
+def report(request):
+    """Takes figures, for the end of the run's output."""
+    return lambda text: _FIGURES.append(f"{request.node.name}: {text}")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _FIGURES:
+        terminalreporter.section("figures")
+        terminalreporter.write_line("\n".join(_FIGURES))

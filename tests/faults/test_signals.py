@@ -1,0 +1,29 @@
+"""A termination signal ends a run between two items, with its log whole."""
+
+import os
+import signal
+
+import pytest
+
+from sweeper.stores.paths import store
+from tests.faults import forked, moments
+
+MOMENTS = {
+    "in the scan": lambda action: forked.before(store, "scan", action),
+    "after the scan": moments.after_the_scan,
+    "between batches": lambda action: moments.before_logging(2, action),
+    "inside a tree": moments.inside_a_tree,
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_to_the_whole_group_leaves_nothing_to_recover(world, estate, number, moment):
+    ran = forked.run(world, "--execute", code=1, patches=[MOMENTS[moment](lambda: os.killpg(0, number))])
+    assert "stopped by a signal" in ran.out
+    assert ran.footer.startswith(f"Done. deleted={len(estate.gone())} ") and world.audit().endswith(ran.footer + "\n")
+    estate.check_log()
+    assert len(estate.gone()) < len(estate.doomed) and not estate.journals()
+
+    assert "inferred" not in forked.run(world, "--execute").out
+    estate.check_swept()
