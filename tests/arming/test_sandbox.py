@@ -1,0 +1,54 @@
+from tests.support.users import NOBODY
+
+KEYS = 'max_age = "1d"\nschedule = "@daily"\n'
+DAEMON = "etc/systemd/system/sweeper.service.d/sandbox.conf"
+
+
+def writable(world, image, drop_in=DAEMON):
+    return [value.replace(f"-{world.path}/", "") for value in image.values(drop_in, "ReadWritePaths")]
+
+
+def test_only_what_scheduled_policies_need_is_writable(world, image):
+    for name in ("a/inner", "globbed/x/logs", "elsewhere/logs", "parent", "manual", "metrics"):
+        (world / name).mkdir(parents=True)
+    world.link("globbed/y", world / "elsewhere")
+    roots = '["@/a", "@/a/inner", "@/globbed/*/logs", "@/parent/missing/deep", "/no-such-top/data"]'
+    policies = f'[policy.p]\nroot = {roots}\n{KEYS}[policy.q]\nroot = "@/manual"\nmax_age = "1d"'
+    world.config(policies, settings='metrics_file = "@/metrics/m.prom"')
+    image.run("arm", "daemon")
+    expected = ["-/no-such-top", "a", "elsewhere/logs", "globbed", "log", "metrics", "parent", "state"]
+    assert sorted(writable(world, image)) == expected
+    assert image.values(DAEMON, "CapabilityBoundingSet") == [
+        "CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_SYS_PTRACE"
+    ]
+
+
+def test_each_timer_has_a_sandbox_of_its_own(world, image):
+    world.tree("a")
+    world.file("db/app.db")
+    rows = 'kind = "rows"\ndatabase = "@/db/app.db"\ntable = "t"\ntime_column = "c"\ntime_format = "iso"\n'
+    world.config(f'[policy.a]\nroot = "@/a"\n{KEYS}[policy.b]\n{rows}{KEYS}')
+    image.run("arm", "timer")
+    a, b = (f"etc/systemd/system/sweeper@{name}.service.d/sandbox.conf" for name in "ab")
+    assert (writable(world, image, a), writable(world, image, b)) == (["a", "log", "state"], ["db", "log", "state"])
+    assert ("CAP_SETUID" in image.read(a), "CAP_SETUID" in image.read(b)) == (False, True)
+
+
+def test_a_root_that_a_unit_cannot_name_is_reached_through_its_parent(world, image):
+    world.tree("odd/a\nExecStart=x")
+    world.policy(f'root = "@/odd/a\\nExecStart=x"\n{KEYS}')
+    image.run("arm", "daemon")
+    assert writable(world, image) == ["log", "odd", "state"]
+
+
+def test_the_whole_filesystem_is_never_made_writable(world, image):
+    world.policy(f'root = "/no-such-*/data"\n{KEYS}')
+    assert "no sandbox can allow writing to / alone" in image.run("arm", "daemon", code=2).err
+
+
+def test_an_ordinary_user_renders_roots_defaults(world, image):
+    world.policy(KEYS)
+    world.config_file.write_text(f'[policy.p]\nroot = "{world / "data"}"\n{KEYS}')
+    world.give_to(NOBODY)
+    image.run("arm", "daemon", user=NOBODY)
+    assert sorted(writable(world, image)) == ["-/var/lib/sweeper", "-/var/log/sweeper", "data"]

@@ -1,0 +1,256 @@
+import os
+import signal
+from contextlib import closing
+
+import psutil
+import pytest
+
+from sweeper.engine.history import read_history
+from sweeper.engine.lock import Locks
+from sweeper.system.stopping import Stop
+from tests.support.world import DAY, targets
+
+YEARLY = 'max_age = "1d"\nschedule = "@yearly"\n'
+NEW_YEAR = 4102444800  # 2100
+
+
+def two_policies(world):
+    for name in "ab":
+        world.file(f"{name}/old", 9 * DAY)
+        world.file(f"{name}/new")
+    world.config(f'[policy.a]\nroot = "@/a"\n{YEARLY}[policy.b]\nroot = "@/b"\n{YEARLY}')
+
+
+def blocking(world, root):
+    """While it is open, a run on that root waits for its turn."""
+    locks = Locks(str(world.state_dir), Stop())
+    locks.hold_territory([str(world / root)], 1)
+    return closing(locks)
+
+
+def has_lock_open(process):
+    return any(file.path.endswith("state/lock") for file in process.open_files())
+
+
+def test_without_execute_it_says_so_and_only_records(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    daemon.start()
+    daemon.settle()
+    assert "every run is a dry run and nothing is deleted" in daemon.output
+    assert daemon.status.startswith("mode=--dry-run; last: a done, would delete 1; next: a at ")
+    assert [(run.execute, run.deleted) for run in daemon.runs("a")] == [(False, 1)]
+    assert world.names("a") == ["new", "old"]
+    daemon.stop()
+    daemon_messages = [each for each in daemon.messages if each in ("READY=1", "STOPPING=1")]
+    assert daemon_messages == ["READY=1", "STOPPING=1"]
+
+
+def test_a_missed_run_is_made_up_once(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    for _ in range(2):
+        daemon.start("--execute")
+        daemon.settle()
+        daemon.stop()
+    assert (world.names("a"), world.names("b")) == (["new"], ["new", "old"])
+    assert targets(world.audit(), "DELETED") == [str(world / "a/old")]
+    assert (len(daemon.runs("a")), len(daemon.runs("b"))) == (1, 0)
+
+
+def test_a_first_run_that_was_missed_is_made_up_too(world, daemon):
+    two_policies(world)
+    daemon.start("--policy", "b")
+    daemon.stop()
+    daemon.start("--policy", "b", clock=NEW_YEAR + DAY)
+    daemon.settle()
+    assert (len(daemon.runs("a")), len(daemon.runs("b"))) == (0, 1)
+
+
+def test_a_hung_run_stalls_no_other_and_is_not_overlapped(world, daemon):
+    two_policies(world)
+    with blocking(world, "a"):
+        daemon.start("--execute", clock=NEW_YEAR - DAY)
+        daemon.set_clock(NEW_YEAR)
+        hung = daemon.child("a")
+        daemon.wait_for(lambda: len(daemon.runs("b")) == 1 and daemon.status.endswith("running: a"))
+        daemon.set_clock(NEW_YEAR + 400 * DAY)
+        daemon.wait_for(lambda: len(daemon.runs("b")) == 2 and daemon.status.endswith("running: a"))
+        assert "a: due, but its last run has been going for" in daemon.output
+        assert psutil.Process(daemon.process.pid).children() == [hung]
+    daemon.settle()
+    assert (world.names("a"), world.names("b"), len(daemon.runs("a"))) == (["new"], ["new"], 1)
+
+
+def test_many_hung_runs_do_not_keep_the_rest_waiting(world, daemon):
+    names = [f"p{number}" for number in range(5)]
+    for name in names:
+        world.tree(name if name == "p4" else f"held/{name}")
+    roots = {name: "@/p4" if name == "p4" else f"@/held/{name}" for name in names}
+    world.config("".join(f'[policy.{name}]\nroot = "{root}"\n{YEARLY}' for name, root in roots.items()))
+    daemon.miss(*names)
+    with blocking(world, "held"):
+        daemon.start("--execute", patch="from sweeper.daemon import runs; runs._YOUNG_SECONDS = 0.5")
+        daemon.wait_for(lambda: daemon.runs("p4"))
+        assert not any(map(daemon.runs, names[:4]))
+
+
+def test_a_run_has_low_priority_and_cannot_speak_for_the_daemon(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    with blocking(world, "a"):
+        daemon.start("--execute")
+        run = daemon.child("a")
+        daemon.wait_for(lambda: has_lock_open(run))
+        assert run.nice() >= 10
+        assert run.ionice().ioclass == psutil.IOPRIO_CLASS_IDLE
+        assert "NOTIFY_SOCKET" not in run.environ()
+        assert psutil.Process(daemon.process.pid).nice() == os.nice(0)
+
+
+def test_a_crashed_run_is_recorded_as_failed_and_the_next_one_works(world, daemon):
+    two_policies(world)
+    with blocking(world, "a"):
+        daemon.start("--execute", "--policy", "a", clock=NEW_YEAR - DAY)
+        daemon.set_clock(NEW_YEAR)
+        daemon.child("a").kill()
+        daemon.settle()
+    history = read_history(str(world.state_dir), "a")
+    assert [(run.exit_code, run.problem) for run in history.runs] == [(1, "the run was killed (Killed)")]
+    assert history.last_success is None
+    assert "last: a failed" in daemon.status
+    daemon.jump(NEW_YEAR + 400 * DAY)
+    assert world.names("a") == ["new"]
+    assert read_history(str(world.state_dir), "a").last_success
+
+
+def test_sigterm_ends_a_run_with_its_footer_and_the_rest_is_made_up(world, daemon):
+    world.policy(YEARLY + "min_keep = 0")
+    paths = {str(world.file(f"data/{number}", 9 * DAY, b"")) for number in range(20_000)}
+    daemon.miss("p")
+    daemon.start("--execute")
+    run = daemon.child("p")
+    while "DELETED" not in world.audit():
+        assert run.is_running()
+    run.suspend()
+    daemon.process.terminate()
+    daemon.wait_for(lambda: "STOPPING=1" in daemon.messages)
+    daemon.wait_for_pings()
+    run.resume()
+    daemon.stop()
+    deleted = targets(world.audit(), "DELETED")
+    assert set(deleted) == paths - {str(world / "data" / name) for name in world.names()}
+    assert world.audit().endswith(f"Done. deleted={len(deleted)} skipped={20_000 - len(deleted)} mode=--execute\n")
+
+    daemon.start("--execute")
+    daemon.settle()
+    assert world.names() == []
+    assert sorted(targets(world.audit(), "DELETED")) == sorted(paths)
+
+
+def test_a_run_that_will_not_stop_is_killed(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    with blocking(world, "a"):
+        daemon.start("--execute", patch="from sweeper.daemon import service; service._STOP_PATIENCE_SECONDS = 0.1")
+        run = daemon.child("a")
+        daemon.wait_for(lambda: has_lock_open(run))
+        run.suspend()
+        daemon.stop()
+    assert "a: the run did not stop in time" in daemon.output
+    assert world.names("a") == ["new", "old"]
+
+
+def test_a_reload_takes_up_new_rules_and_drops_old_policies(world, daemon):
+    two_policies(world)
+    daemon.start("--execute", clock=NEW_YEAR - DAY)
+    world.file("c/old", 9 * DAY)
+    world.file("c/new")
+    world.config(f'[policy.a]\nroot = "@/a"\nmax_age = "1d"\n[policy.c]\nroot = "@/c"\n{YEARLY}')
+    daemon.reload()
+    daemon.jump(NEW_YEAR)
+    assert [world.names(name) for name in "abc"] == [["new", "old"], ["new", "old"], ["new"]]
+
+
+@pytest.mark.parametrize("damage", ["typo", "gone", pytest.param("writable", marks=pytest.mark.root)])
+def test_after_a_failed_reload_runs_keep_the_old_config(world, daemon, damage):
+    world.file("data/old", 9 * DAY)
+    world.file("data/new")
+    world.policy(YEARLY, settings='metrics_file = "@/m.prom"')
+    daemon.start("--execute", clock=NEW_YEAR - DAY)
+    assert "sweeper_config_ok 1" in (world / "m.prom").read_text()
+    world.policy(YEARLY + ("min_kep = 0" if damage == "typo" else "min_keep = 9"))
+    if damage == "gone":
+        world.config_file.unlink()
+    elif damage == "writable":
+        world.config_file.chmod(0o666)
+    daemon.reload()
+    assert [each for each in daemon.messages if each.startswith("RE")] == ["READY=1", "RELOADING=1", "READY=1"]
+    assert "the previous config stays in force" in daemon.output
+    assert "the reload failed" in daemon.status
+    daemon.jump(NEW_YEAR)
+    assert world.names() == ["new"]
+    assert "sweeper_config_ok 0" in (world / "m.prom").read_text()
+
+
+def test_a_reload_sent_to_every_process_stops_no_run(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    with blocking(world, "a"):
+        daemon.start("--execute")
+        run = daemon.child("a")
+        daemon.wait_for(lambda: has_lock_open(run))
+        run.send_signal(signal.SIGHUP)
+        daemon.reload()
+    daemon.settle()
+    assert world.names("a") == ["new"]
+
+
+def test_a_dead_scheduler_silences_the_watchdog_and_ends_the_daemon(world, daemon):
+    two_policies(world)
+    patch = """
+    from sweeper.daemon import scheduler, service
+    service._MOST_UNANSWERED_PROBES = 20
+    real = scheduler.next_run
+    scheduler.next_run = lambda *given: 1 / 0 if pathlib.Path("break").exists() else real(*given)
+    """
+    daemon.start(clock=NEW_YEAR - DAY, patch=patch)
+    daemon.wait_for_pings()
+    world.file("break")
+    daemon.set_clock(NEW_YEAR)
+    daemon.wait_for(lambda: "ZeroDivisionError" in daemon.output)
+    pings = daemon.messages.count("WATCHDOG=1")
+    assert daemon.process.wait(60) == 1
+    assert daemon.messages.count("WATCHDOG=1") <= pings + 1
+    assert "the scheduler has stopped answering" in daemon.output
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b'{"version": 1, "since": {"a": "x"}}', b'{"version": 1, "since": {"a": NaN}}']
+)
+def test_damaged_state_is_set_aside_and_blocks_no_run(world, daemon, content):
+    two_policies(world)
+    world.file("state/daemon.json", content=content)
+    world.file("state/history-a.json", content=content)
+    daemon.start("--execute", "--policy", "a", clock=NEW_YEAR - DAY)
+    daemon.jump(NEW_YEAR)
+    assert world.names("a") == ["new"]
+    assert daemon.output.count("set aside as .damaged") == 2
+    assert (world / "state/daemon.json.damaged").read_bytes() == content
+
+
+def test_an_invalid_config_at_start_is_exit_2(world):
+    world.policy('max_age = "7"')
+    assert "max_age" in world.run("daemon", "--execute", code=2).err
+    assert "neither --json nor --now" in world.run("daemon", "--json", code=2).err
+
+
+def test_it_runs_when_systemd_is_not_listening(world, daemon):
+    two_policies(world)
+    daemon.miss("a")
+    with open(world / "out", "wb") as out:
+        env = {"NOTIFY_SOCKET": str(world / "nobody-there")}
+        daemon.process = world.start("daemon", "--execute", env=env, stdout=out, stderr=out)
+    daemon.wait_for(lambda: daemon.runs("a"))
+    daemon.stop()
+    assert world.names("a") == ["new"]
