@@ -78,7 +78,8 @@ class Sorter:
         try:
             if not os.stat(listing.prefix).st_mode & stat.S_ISVTX:
                 return True
-            if os.lstat(listing.prefix + name).st_uid in (0, os.lstat(listing.prefix + log).st_uid):
+            owner = os.lstat(listing.prefix + name).st_uid
+            if owner == 0 or owner == os.lstat(listing.prefix + log).st_uid:
                 return True
         except OSError:
             pass

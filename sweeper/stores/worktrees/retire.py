@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
@@ -64,10 +65,24 @@ def stamp(directory: str) -> tuple[int, float | None]:
         os.close(parent)
 
 
-def retire(registration: Registration, outcome: Outcome) -> str | None:
+def leftovers(registration: Registration) -> list[Also]:
+    """What the repository still has of it. Raises `OSError` or `SweeperError`."""
+    _check_repository(registration)
+    branch = BRANCHES + (registration.branch or "")
+    remains = (
+        _is_registered(registration),
+        commits.read_references(registration.git).get(branch) == registration.commit,
+    )
+    return list(compress(registration.also(), remains))
+
+
+def retire(registration: Registration, outcome: Outcome, only: Container[Also] | None = None) -> str | None:
     """Adds what is now gone to `outcome.also`. Returns what failed, if anything did."""
     for step, also in zip((_unregister, _delete_branch), registration.also(), strict=False):
+        if only is not None and also not in only:
+            continue
         try:
+            _check_repository(registration)
             step(registration)
         except _NeededError as error:
             outcome.warnings.append(f"left alone, as {escape(str(error))}: {escape(also.target)}")
@@ -78,15 +93,23 @@ def retire(registration: Registration, outcome: Outcome) -> str | None:
     return None
 
 
+def _check_repository(registration: Registration) -> None:
+    """A journal may be old: the repository may have changed hands, or its filesystem be missing."""
+    os.lstat(registration.common)
+    if registration.uid == 0:
+        check_only_root_controls(registration.common)
+
+
+def _is_registered(registration: Registration) -> bool:
+    try:
+        return stamp(registration.directory) == (registration.inode, registration.born)
+    except FileNotFoundError:
+        return False
+
+
 def _unregister(registration: Registration) -> None:
     directory = registration.directory
-    if registration.uid == 0:  # a journal may be old
-        check_only_root_controls(registration.common)
-    try:
-        if stamp(directory) != (registration.inode, registration.born):
-            return
-    except FileNotFoundError:
-        os.lstat(registration.common)  # or its filesystem is missing, and nothing is known to be gone
+    if not _is_registered(registration):
         return
     if os.path.lexists(f"{directory}/locked"):
         raise _NeededError("it is locked")
@@ -97,7 +120,7 @@ def _unregister(registration: Registration) -> None:
     # Not `git worktree prune`, which takes every stale registration, nor `remove`, which would take a new checkout.
     with Pool(partial(_remove, os.getpid()), 1) as pool:
         for _, failure in pool.run(partial(next, iter([registration]), None), lambda: None):
-            if failure:
+            if failure and _is_registered(registration):
                 raise SweeperError(failure.reason if isinstance(failure, Crash) else failure)
 
 

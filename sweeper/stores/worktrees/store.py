@@ -1,31 +1,30 @@
 """The store for git worktrees: paths, with the `unsaved` guard before and the repository's tidying after."""
 
-import contextlib
 import os
 import stat
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import groupby
 
 from sweeper._text import escape
 from sweeper.config.policy import WorktreesPolicy
 from sweeper.errors import SweeperError
 from sweeper.guards import unsaved
-from sweeper.guards.facts import Objection, Surroundings
+from sweeper.guards.facts import Objection
 from sweeper.retention.decide import decide
 from sweeper.stores.base import Batch, Needs, Note, Outcome, Request, Verb
 from sweeper.stores.inventory import Inventory, Listing, Survey
-from sweeper.stores.paths.listing import PathListing, open_directory_of
-from sweeper.stores.paths.scan import scan
+from sweeper.stores.paths.listing import PathListing
 from sweeper.stores.paths.store import PathsStore
 from sweeper.stores.paths.way import VANISHED
-from sweeper.stores.roots import resolve_roots
+from sweeper.stores.worktrees import tidying
 from sweeper.stores.worktrees.commits import Leaving
 from sweeper.stores.worktrees.examine import Examination
-from sweeper.stores.worktrees.git import GitError, check_git
-from sweeper.stores.worktrees.locate import find_sites, resolve, verify
-from sweeper.stores.worktrees.retire import Registration, retire
+from sweeper.stores.worktrees.git import check_git
+from sweeper.stores.worktrees.retire import Registration
+from sweeper.stores.worktrees.sandbox import git_directories
+from sweeper.stores.worktrees.tidying import Retry
 from sweeper.system.stopping import StoppedError
 
 _Key = tuple[int, int]
@@ -43,7 +42,7 @@ class WorktreesStore(PathsStore):
         self._leaving = Leaving()
 
     def needs(self) -> Needs:
-        return Needs([*super().needs().writable, *sorted(set(self._git_directories()))], acts_as_owner=True)
+        return Needs([*super().needs().writable, *git_directories(self.policy, self.request)], acts_as_owner=True)
 
     def survey(self) -> Survey:
         if "atime" in self.policy.clocks:
@@ -83,35 +82,49 @@ class WorktreesStore(PathsStore):
                 batch.also = [also for _, each in self._registrations_in(batch) for also in each.also()]
                 yield batch
 
+    def after(self, inventory: Inventory, going: bytearray) -> list[Batch]:
+        return [*tidying.retries(inventory.root, self.request.unfinished), *super().after(inventory, going)]
+
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
-        held: deque[tuple[Batch, Outcome]] = deque()
+        answered: deque[tuple[Batch, Outcome]] = deque()
 
         def cleared() -> Iterator[Batch]:
             for batch in batches:
-                if (outcome := self._ask_again(batch)) is None:
+                if isinstance(batch, Retry):
+                    answered.append((batch, tidying.retry(batch.names()[0], batch.note())))
+                elif (outcome := self._ask_again(batch)) is None:
                     yield batch
                 else:
-                    held.append((batch, outcome))
+                    answered.append((batch, outcome))
 
         for batch, outcome in super().perform(cleared(), ordered):
-            if not outcome.crash:
-                outcome.failed += _finish(self._registrations_in(batch), outcome)
+            assert isinstance(batch.listing, PathListing)
+            if registrations := self._registrations_in(batch):
+                outcome.failed += tidying.finish(batch.listing.root.path, registrations, outcome)
             yield batch, outcome
-            while held:
-                yield held.popleft()
-        yield from held
+            while answered:
+                yield answered.popleft()
+        yield from answered
 
     def note(self, batch: Batch) -> Note:
+        if isinstance(batch, Retry):
+            return batch.note()
         registrations = [(name, asdict(each)) for name, each in self._registrations_in(batch)]
         return {**super().note(batch), "registrations": registrations}
 
     @classmethod
     def recover(cls, names: list[str], note: Note) -> Outcome:
+        if "retry" in note:
+            return tidying.retry(names[0], note)
         outcome = super().recover(names, note)
         registrations = [(name, Registration(**fields)) for name, fields in note["registrations"]]
-        failures = _finish(registrations, outcome)
+        failures = tidying.finish(note["root"], registrations, outcome)
         outcome.warnings += [f"{escape(reason)}: {escape(name)}" for name, reason in failures]
         return outcome
+
+    @classmethod
+    def is_unfinished(cls, note: Note) -> bool:
+        return tidying.is_due(note) if "retry" in note else super().is_unfinished(note)
 
     def _suspects(self, inventory: Inventory) -> Iterator[int]:
         """The directories that may go. Git is spared the others."""
@@ -145,7 +158,9 @@ class WorktreesStore(PathsStore):
 
     def _left_by_earlier_run(self, listing: PathListing) -> list[Registration]:
         place = (listing.root.path, [*listing.parts], listing.remnant)
-        notes = (note for note in self.request.unfinished if (note["root"], note["parts"], note["remnant"]) == place)
+        notes = (
+            note for note in self.request.unfinished if (note["root"], note.get("parts"), note.get("remnant")) == place
+        )
         return [Registration(**fields) for fields in next(notes, {}).get("registrations", ())]
 
     def _objection_to_remnant(self, listing: PathListing) -> Objection | None:
@@ -183,29 +198,3 @@ class WorktreesStore(PathsStore):
     def _registrations_in(self, batch: Batch) -> list[tuple[str, Registration]]:
         found = [(at, each) for at in batch.positions for each in self._registrations.get((id(batch.listing), at), ())]
         return [(batch.listing.names()[position], each) for position, each in found]
-
-    def _git_directories(self) -> Iterator[str]:
-        """Of the worktrees that exist now."""
-        request = replace(self.request, now=0.0, measure=False)  # so that the scan need not read every tree
-        roots = resolve_roots(self.policy, request.host, Survey())
-        for findings in scan(self.policy, request, roots, Surroundings()).values():
-            for listing in findings.listings:
-                for name in listing.names():
-                    with contextlib.suppress(OSError):
-                        yield from self._git_directories_in(listing, name)
-
-    def _git_directories_in(self, listing: PathListing, name: str) -> Iterator[str]:
-        with open_directory_of(listing.root, (*listing.parts, name)) as cursor:
-            for site in find_sites(cursor, listing.prefix + name, self.request.stop, nested=False):
-                with contextlib.suppress(OSError, GitError):
-                    # Verified, or any user could open up the sandbox with a `.git` file.
-                    if (repository := resolve(site)).is_linked and verify(repository):
-                        yield repository.common
-
-
-def _finish(registrations: list[tuple[str, Registration]], outcome: Outcome) -> list[tuple[str, str]]:
-    """Retires the worktrees that are gone, and has remnants carry theirs. Returns the failures."""
-    for note in outcome.unfinished:
-        note["registrations"] = [asdict(each) for name, each in registrations if name == note["name"]]
-    gone = [(name, each) for name, each in registrations if name in outcome.done]
-    return [(name, failure) for name, each in gone if (failure := retire(each, outcome))]
