@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sweeper._text import escape
@@ -86,10 +86,12 @@ def _create(config: Config, policy: PathsPolicy, name: str, now: float) -> str:
     # With require_file the root must be there already: making it would fill the bare mount point.
     if policy.require_file and not os.path.exists(os.path.join(root, policy.require_file)):
         raise SweeperError(f"{root} lacks its require_file {policy.require_file}; check that it is mounted")
-    if not trace(root).foreign_link:
+    boundary = tuple(map(os.path.realpath, config.settings.boundary))
+    if (traced := trace(root)).is_missing:
+        root_guard.check_way(root, replace(traced, error=None, path=os.path.realpath(root)), boundary)
         os.makedirs(root, exist_ok=True)
-    traced = trace(root)
-    root_guard.check_way(root, traced, tuple(map(os.path.realpath, config.settings.boundary)))
+        traced = trace(root)
+    root_guard.check_way(root, traced, boundary)
     for second in range(_MOST_ATTEMPTS):
         path = os.path.join(traced.path, _directory_name(policy, name, now + second))
         try:

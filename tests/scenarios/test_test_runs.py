@@ -123,3 +123,9 @@ def test_a_missing_command_is_127(world, runs):
 def test_a_name_that_is_no_plain_name_is_refused(world, runs, name):
     session(world, "--execute", f"--name={name}", code=2)
     assert len(world.names(LOGS)) == 17
+
+
+def test_a_session_makes_nothing_outside_the_boundary(world):
+    world.policy('root = "@/outside/logs"\nname_format = "%s"\nkeep_last = 1', settings='boundary = "@/data"')
+    assert "outside the boundary" in world.run("session", "p", code=1).err
+    assert not (world / "outside").exists()

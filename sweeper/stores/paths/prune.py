@@ -16,6 +16,7 @@ class Folder(NamedTuple):
     """A directory that the scan passed through."""
 
     entries: int
+    blocks: int
     identity: Identity
     parent: Identity
     unguarded: bool
@@ -40,7 +41,7 @@ def prunings(
                 root=root,
                 parts=parts[:-1],
                 directory=folder.parent,
-                records=RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 0, 0),
+                records=RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 1, folder.blocks),
             )
             batches.append(PathBatch(verb=Verb.PRUNE, listing=listing, positions=[0]))
     return batches

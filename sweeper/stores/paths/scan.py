@@ -106,7 +106,7 @@ class _Scanner:
     def work(self, _: None, pending: list[Visit]) -> _Harvest:
         """Visits depth first for a moment, then hands back what is left so that others can share it."""
         found: dict[str, Findings] = {}
-        deadline = time.monotonic() + _TASK_SECONDS
+        began, deadline = time.monotonic(), 0.0
         cursor, opened = None, None
         with ExitStack() as stack:
             while pending and not self._stop.requested:
@@ -118,6 +118,8 @@ class _Scanner:
                         cursor = None
                         cursor, opened = stack.enter_context(open_directory_of(visit.root, ())), visit.root
                     cursor.go_to(visit.parts)
+                    # In a deep tree, getting here must not be most of what a task does.
+                    deadline = deadline or began + max(_TASK_SECONDS, 8 * (time.monotonic() - began))
                     pending += reversed(list(self._visit(cursor, visit, findings)))
                 except StoppedError:
                     break
@@ -125,7 +127,7 @@ class _Scanner:
                     opened = None
                     if not visit.parts or not isinstance(error, MountError | FileNotFoundError | NotADirectoryError):
                         findings.unreadable[visit.parts] = cause(error)
-                if time.monotonic() > deadline:
+                if time.monotonic() > (deadline or began + _TASK_SECONDS):
                     break
         return found, pending
 
@@ -140,7 +142,7 @@ class _Scanner:
         policy = self._policy
         directories, others = list_directory(cursor.descriptor)
         if policy.prune_empty_dirs and visit.parts:
-            findings.folders[visit.parts] = self._folder(place, len(directories) + len(others))
+            findings.folders[visit.parts] = self._folder(place, len(directories) + len(others), cursor.status.st_blocks)
         if not visit.marker and (policy.keep_marker in others or policy.keep_marker in directories):
             visit = visit._replace(marker=cursor.relative(policy.keep_marker))
             place = place._replace(marker=visit.marker)
@@ -177,10 +179,10 @@ class _Scanner:
         if listing := self._examiner.examine(group, self._around, findings.field_values):
             findings.listings.append(listing)
 
-    def _folder(self, place: Place, entries: int) -> Folder:
+    def _folder(self, place: Place, entries: int, blocks: int) -> Folder:
         above = Place(place.root, place.parts[:-1], place.beneath_root[:-1])
         item = Item(above, place.parts[-1], Entry(place.parts[-1], place.identity))
-        return Folder(entries, place.identity, above.identity, first_objection(item, self._around) is None)
+        return Folder(entries, blocks, place.identity, above.identity, first_objection(item, self._around) is None)
 
 
 def _shares(visit: Visit, chosen: Selection, names: list[str], size: int) -> Iterator[Visit]:
