@@ -189,7 +189,7 @@ def _main(directory, rounds):
         confined = bool(number % 2 and landlock.version())
         made = race(world, dice_for(world.path.name, number), [] if confined else [unconfined], confined)
         moves, left = moves + made, left - bool(made)  # a round in which the racer got no move does not count
-    print(json.dumps(moves))
+        print(json.dumps({"rounds": int(rounds) - left, "moves": moves}), flush=True)
 
 
 if __name__ == "__main__":

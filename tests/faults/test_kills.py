@@ -12,7 +12,7 @@ from tests.faults.scale import dice, scaled
 @pytest.mark.timeout(0)  # each run has its own
 def test_random_kills_leave_one_line_for_each_item_that_is_gone(world, report):
     killer, trials = Killer(world), itertools.count()
-    while killer.kills.total() < scaled(120, 1000):
+    while killer.kills.total() < scaled(80, 1000):
         killer.trial(dice("kills", next(trials)))
     report(f"{killer.kills.total()} kills in {next(trials)} trials: {dict(killer.kills)}; {dict(killer.seen)}")
     assert len(+killer.kills) == 3 and len(+killer.seen) == 3

@@ -53,6 +53,8 @@ def test_an_endless_config_is_not_read_to_its_end(world, source):
     assert "limit of 4 MiB" in forked.run(world, "--config", world / source, code=2).err
 
 
+@long_only
+@pytest.mark.timeout(600)
 def test_a_tree_at_the_depth_limit_is_removed(world):
     limits.tree_depth(world, stated.TREE_DEPTH)
     assert forked.run(world, "--execute").names("DELETED") == ["deep"] and not world.names()

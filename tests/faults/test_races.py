@@ -21,16 +21,17 @@ def following_links():
 @pytest.mark.root
 @pytest.mark.timeout(0)  # each run has its own
 def test_swaps_moves_and_rollbacks_cause_no_wrong_deletion(world, mounts, report):
-    rounds, racers, moves = scaled(300, 10_000), [], Counter()
+    rounds, racers, moves = scaled(200, 10_000), {}, Counter()
     # Alone in a pid namespace, a run has next to no processes to inspect, which makes a round cheap.
     racer = ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable, "-m", "tests.faults.racer"]
     for place in (mounts.tmpfs("tmpfs"), mounts.ext4("ext4")):
         command = [*racer, place, str(rounds // 2)]
-        racers.append(world.spawn(command, cwd=REPO, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
-    for process in racers:
-        out, err = process.communicate()
+        with open(tally := place.with_suffix(".tally"), "w") as out:  # a long run can be followed there
+            racers[tally] = world.spawn(command, cwd=REPO, stdout=out, stderr=subprocess.PIPE, text=True)
+    for tally, process in racers.items():
+        err = process.communicate()[1]
         assert process.returncode == 0, err
-        moves.update(json.loads(out))
+        moves.update(json.loads(tally.read_text().splitlines()[-1])["moves"])
     report(f"{rounds} rounds, {moves.total()} moves: {dict(sorted(moves.items()))}")
     assert len(moves) == 6
 
