@@ -101,7 +101,10 @@ class _Parser:
         if self._accept("!", "-not"):
             return [Not(AnyOf([self._terms(nesting + 1)]))]
         if not self._accept("("):
-            return self._primary()
+            name, terms = self._next, self._primary()
+            if nesting and not terms:
+                refuse(f"{name} in parentheses or after !", "find can reject an option there; put it first")
+            return terms
         chains = self._alternatives(nesting + 1)
         if not self._accept(")"):
             refuse("(", "nothing closes it")

@@ -79,6 +79,7 @@ def test_what_could_delete_more_or_cannot_run_is_a_warning(text, said):
         (f"find /srv/x -path '*/a/*' {OLD}", "-path"),
         (f"find /srv/x ! -path '/srv/x/a*b' {OLD}", "! -path"),
         (f"find /srv/x -name 'a*' -name '*b' {OLD}", "-name a* together with"),
+        (f"find /srv/x \\( -name a -daystart \\) {OLD}", "-daystart in parentheses"),
         (f"find -L /srv/x {OLD}", "-L"),
         (f"find -H /srv/x/* {OLD}", "-H"),
         (f"find /srv/x -maxdepth 0 {OLD}", "depths"),
