@@ -33,7 +33,8 @@ def translate(text: str) -> tuple[list[Imported], list[str]]:
     lines = [line.strip(" \t\r") for line in re.sub(r"(?m)^(?![ \t]*#)(.*)\\\r?\n", r"\1", text).split("\n")]
     lines = [line for line in lines if line and not line.startswith("#")]
     variables: dict[str, str] = {}
-    imported, passed_over, problems = [], [], []
+    passed_over: list[str] = []
+    imported, problems = [], []
     for line in lines:
         if setting := crontab.read_setting(line):
             variables[setting[0]] = setting[1]
