@@ -43,6 +43,8 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, **adhoc
     """Run each selected policy once. A dry run, unless --execute."""
     # The process is short-lived and its garbage has no cycles; collections cost a tenth of the start-up.
     gc.disable()
+    # Looking for pydantic's plugins costs another tenth, and none has any business in a root cleanup job.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
     from sweeper.cli.sweeping import run_sweep
     from sweeper.config.schedule import MANUAL

@@ -4,19 +4,17 @@ import os
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import NamedTuple
 
 from sweeper.config.globs import Matcher
 from sweeper.errors import cause
 from sweeper.system.cursor import Cursor, MountError
+from sweeper.system.statuses import NEVER, Statuses, distinct
 from sweeper.system.stopping import Stop
 from sweeper.system.syscalls import Identity, identity
-from sweeper.system.times import NEVER, file_times
 
 BLOCK = 512
 _CHUNK = 4096
-_COLUMNS = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_blocks", "st_nlink", "st_mode")
 NO_EXCLUDES = Matcher.for_exclude(())
 
 Link = tuple[Identity, int, int]
@@ -144,32 +142,34 @@ def _read_directory(tree: Tree, cursor: Cursor, lookout: Lookout, exclude: Match
 
 def _absorb(tree: Tree, cursor: Cursor, names: list[str], lookout: Lookout) -> list[str]:
     """Adds some entries of the cursor's directory, a column at a time. Returns the subdirectories."""
-    names, stats = stat_names(cursor.descriptor, names)
-    if not names:
+    found = Statuses(cursor.descriptor, names)
+    if not found:
         return []
-    inodes, sizes, mtimes, blocks, link_counts, modes = zip(*map(_COLUMNS, stats), strict=True)
-    tree.entries += len(names)
-    tree.size += sum(sizes)
-    tree.blocks += sum(blocks)
-    tree.sums = (tree.sums[0] + sum(inodes), tree.sums[1] + sum(mtimes))
+    inodes = found.inodes.tolist()
+    seconds, nanoseconds = found.clock("mtime")
+    tree.entries += len(found)
+    tree.size += sum(found.sizes)
+    tree.blocks += sum(found.blocks)
+    tree.sums = (tree.sums[0] + sum(inodes), tree.sums[1] + sum(seconds) * 10**9 + sum(nanoseconds))
     for clock in lookout.clocks:
-        tree.newest = max(tree.newest, max(file_times(clock, cursor.descriptor, names, stats)))
+        tree.newest = max(tree.newest, max(found.times(clock)))
     if not lookout.inodes.isdisjoint(inodes):
         tree.watched += [
-            Entry.of(cursor.relative(name), status, identity(cursor.status))
-            for name, status in zip(names, stats, strict=True)
-            if status.st_ino in lookout.inodes
+            Entry.of(cursor.relative(found.names[position]), found[position], identity(cursor.status))
+            for position, inode in enumerate(inodes)
+            if inode in lookout.inodes
         ]
-    if max(link_counts) == 1 and not any(map(stat.S_ISDIR, set(modes))):
+    if distinct(found.links) == {1} and not any(map(stat.S_ISDIR, distinct(found.modes))):
         return []
     subdirectories = []
-    for name, status in zip(names, stats, strict=True):
-        if stat.S_ISDIR(status.st_mode):
+    columns = zip(found.names, found.modes, found.links, found.sizes, found.blocks, strict=True)
+    for position, (name, mode, links, size, blocks) in enumerate(columns):
+        if stat.S_ISDIR(mode):
             subdirectories.append(name)
-            tree.size -= status.st_size
-        elif status.st_nlink > 1:
+            tree.size -= size
+        elif links > 1:
             tree.linked = True
-            tree.blocks -= status.st_blocks
+            tree.blocks -= blocks
             if lookout.list_links:
-                tree.links.append(link_of(status))
+                tree.links.append(link_of(found[position]))
     return subdirectories

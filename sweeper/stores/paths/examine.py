@@ -21,8 +21,8 @@ from sweeper.stores.paths import listing as packed
 from sweeper.stores.paths.inspect import inspect, needing_a_look, objection_to_any_file
 from sweeper.stores.paths.listing import RECORD, PathListing
 from sweeper.stores.paths.select import parse_name
-from sweeper.system.times import NEVER, file_times
-from sweeper.system.tree import Lookout, stat_names
+from sweeper.system.statuses import NEVER, Statuses, distinct
+from sweeper.system.tree import Lookout
 
 _MOST_ENTRIES = 2**32 - 1
 _TYPES = {
@@ -58,9 +58,10 @@ class Examiner:
 
     def examine(self, group: Group, around: Surroundings, field_values: dict[str, set[str]]) -> PathListing | None:
         """Adds to `field_values` a few of the values that each field of `name_format` takes."""
-        names, stats, records, owners = self._stat(group)
-        if not names:
+        found, owners = self._stat(group)
+        if not found:
             return None
+        names, records = found.names, packed.pack_records(found)
         listing = PathListing(
             prefix=packed.prefix_of(group.place),
             packed_names=group.original or SEPARATOR.join(names),
@@ -72,48 +73,47 @@ class Examiner:
             owners=owners,
         )
         parsed = self._parse(group, names)
-        self._read_times(listing, group, names, stats, parsed)
+        self._read_times(listing, group, found, parsed)
         self._read_groups(listing, [each.fields if each else {} for each in parsed], field_values)
-        self._ask_guards(listing, group, names, stats, around)
+        self._ask_guards(listing, group, found, around)
         if group.original:
             listing.remnant, listing.flaws = names[0], {0: Flaw.UNFINISHED}
         return listing
 
     def own_times(self, group: Group) -> dict[str, float]:
         """Each name's time before anything inside it is read."""
-        names, stats = stat_names(group.directory, group.names)
-        parsed = self._parse(group, names)
-        return dict(zip(names, self._times(group, names, stats, parsed), strict=True))
+        found = Statuses(group.directory, group.names)
+        return dict(zip(found.names, self._times(found, self._parse(group, found.names)), strict=True))
 
-    def _stat(self, group: Group) -> tuple[list[str], list[os.stat_result], bytes, dict[int, int]]:
+    def _stat(self, group: Group) -> tuple[Statuses, dict[int, int]]:
         """Leaves out what is of the wrong type, and puts each item's companions right behind it."""
-        names, stats = stat_names(group.directory, group.names)
-        records = packed.pack_records(stats)
-        types = _TYPES[self._policy.type]
-        suitable = all(stat.S_IFMT(mode) in types for mode, _ in packed.modes_and_links(records))
+        found, types = Statuses(group.directory, group.names), _TYPES[self._policy.type]
+        suitable = all(stat.S_IFMT(mode) in types for mode in distinct(found.modes))
         if suitable and not group.companions and self._policy.type != "dangling":
-            return names, stats, records, {}
-        found: dict[str, os.stat_result] = {}
+            return found, {}
+        rows: list[tuple[Statuses, int]] = []
         owners = {}
-        for name, status in zip(names, stats, strict=True):
-            if stat.S_IFMT(status.st_mode) not in types:
+        for position, (name, mode) in enumerate(zip(found.names, found.modes, strict=True)):
+            if stat.S_IFMT(mode) not in types or (
+                self._policy.type == "dangling" and not _dangles(group.directory, name)
+            ):
                 continue
-            if self._policy.type == "dangling" and not _dangles(group.directory, name):
-                continue
-            owner, found[name] = len(found), status
-            for each, its in zip(*stat_names(group.directory, [*group.companions.get(name, ())]), strict=True):
-                if stat.S_IFMT(its.st_mode) in _TYPES["any"]:
-                    owners[len(found)], found[each] = owner, its
-        return list(found), list(found.values()), packed.pack_records(list(found.values())), owners
+            owner = len(rows)
+            rows.append((found, position))
+            if name in group.companions:
+                companions = Statuses(group.directory, [*group.companions[name]])
+                for number, its_mode in enumerate(companions.modes):
+                    if stat.S_IFMT(its_mode) in _TYPES["any"]:
+                        owners[len(rows)] = owner
+                        rows.append((companions, number))
+        return found.picked(rows), owners
 
     def _parse(self, group: Group, names: list[str]) -> list[ParsedName | None]:
         policy = self._policy
         return [parse_name(policy, group.place.parts, name) for name in names] if policy.name_format else []
 
-    def _times(
-        self, group: Group, names: list[str], stats: list[os.stat_result], parsed: list[ParsedName | None]
-    ) -> list[float]:
-        columns = [file_times(clock, group.directory, names, stats) for clock in self._clocks]
+    def _times(self, found: Statuses, parsed: list[ParsedName | None]) -> list[float]:
+        columns = [found.times(clock) for clock in self._clocks]
         if "name" in self._policy.clocks:
             columns.append([self._time_in_name(each) for each in parsed])
         return columns[0] if len(columns) == 1 else list(map(max, *columns))
@@ -124,22 +124,15 @@ class Examiner:
         # This month's directory ends in the future, but is not from the future.
         return max(parsed.start, min(parsed.end, self._now + FUTURE_AFTER))
 
-    def _read_times(
-        self,
-        listing: PathListing,
-        group: Group,
-        names: list[str],
-        stats: list[os.stat_result],
-        parsed: list[ParsedName | None],
-    ) -> None:
+    def _read_times(self, listing: PathListing, group: Group, found: Statuses, parsed: list[ParsedName | None]) -> None:
         if self._policy.clocks == ("mtime",):
             listing.times.frombytes(packed.column(listing.records, packed.MTIME).tobytes())
         else:
-            listing.times = array("d", self._times(group, names, stats, parsed))
+            listing.times = array("d", self._times(found, parsed))
         for position, owner in listing.owners.items():
             listing.times[position] = listing.times[owner]
         if group.original:
-            listing.times[0] = stats[0].st_mtime
+            listing.times[0] = found[0].st_mtime
 
     def _read_groups(
         self, listing: PathListing, fields: list[dict[str, str]], field_values: dict[str, set[str]]
@@ -155,21 +148,19 @@ class Examiner:
                 if len(seen := field_values.setdefault(key, set())) < 3:
                     seen.add(value)
 
-    def _ask_guards(
-        self, listing: PathListing, group: Group, names: list[str], stats: list[os.stat_result], around: Surroundings
-    ) -> None:
-        policy = self._policy
+    def _ask_guards(self, listing: PathListing, group: Group, found: Statuses, around: Surroundings) -> None:
+        policy, names = self._policy, found.names
         if objection := objection_to_any_file(group.place, around):
             listing.objections = dict.fromkeys(range(len(names)), objection)
-        for position, status in enumerate(stats) if policy.valid_marker or policy.valid_min_size else ():
-            if position not in listing.owners and not self._is_valid(group, names[position], status, None):
+        for position in range(len(names)) if policy.valid_marker or policy.valid_min_size else ():
+            if position not in listing.owners and not self._is_valid(group, names[position], found[position], None):
                 listing.flaws[position] = Flaw.INVALID
         records = bytearray(listing.records)
         lookout = Lookout(self._stop, around.inodes, policy.keep_marker, self._clocks)
         # Young directories need no reading, once enough of them have proved to count towards min_keep.
         unproved = policy.floor
         for position in sorted(needing_a_look(names, records, around)):
-            name, status = names[position], stats[position]
+            name, status = names[position], found[position]
             young = listing.times[position] > self.young_after and not group.original
             item = inspect(
                 group.directory, group.place, name, status, lookout if unproved or not young else None, group.exclude

@@ -3,6 +3,7 @@
 import os
 import stat
 import struct
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,21 +12,27 @@ from sweeper.retention.weight import Weight
 from sweeper.stores.base import Batch
 from sweeper.stores.inventory import Listing
 from sweeper.system.cursor import Cursor, open_known
+from sweeper.system.statuses import Statuses, distinct
 from sweeper.system.stopping import Stop
 from sweeper.system.syscalls import Identity
 from sweeper.system.tree import BLOCK, Link, Lookout, Tree, is_hard_linked, link_of, read_tree
 
-RECORD = struct.Struct("=dQqIIq")
+RECORD = struct.Struct("=dQqH2xIq")
 """mtime, inode, size, mode, links, blocks. A directory has its tree's digest, entries and blocks."""
-FINGERPRINT = struct.Struct("=dQqI")
+FINGERPRINT = struct.Struct("=dQqH")
 _WORDS = RECORD.size // 8
-MTIME, INODE, MODE_AND_LINKS, BLOCKS = 0, 1, 3, 4
+MTIME, INODE, SIZE, MODE_AND_LINKS, BLOCKS = range(5)
 REMNANT_PREFIX = ".sweeper-"
 
 
-def pack_records(stats: Sequence[os.stat_result]) -> bytes:
-    pack = RECORD.pack
-    return b"".join([pack(s.st_mtime, s.st_ino, s.st_size, s.st_mode, s.st_nlink, s.st_blocks) for s in stats])
+def pack_records(found: Statuses) -> bytes:
+    records = memoryview(bytearray(RECORD.size * len(found)))
+    records.cast("d")[MTIME::_WORDS] = array("d", found.times("mtime"))
+    for word, values in ((INODE, found.inodes), (SIZE, found.sizes), (BLOCKS, found.blocks)):
+        records.cast("Q")[word::_WORDS] = values
+    records.cast("H")[4 * MODE_AND_LINKS :: 4 * _WORDS] = found.modes
+    records.cast("I")[2 * MODE_AND_LINKS + 1 :: 2 * _WORDS] = found.links
+    return records.tobytes()
 
 
 def column(records: bytes | bytearray, word: int) -> memoryview:
@@ -35,7 +42,7 @@ def column(records: bytes | bytearray, word: int) -> memoryview:
 
 def modes_and_links(records: bytes | bytearray) -> list[tuple[int, int]]:
     """The distinct pairs, of which a directory rarely has more than a few."""
-    return [struct.unpack("=II", struct.pack("=Q", word)) for word in set(column(records, MODE_AND_LINKS))]
+    return [struct.unpack("=H2xI", struct.pack("=Q", word)) for word in distinct(column(records, MODE_AND_LINKS))]
 
 
 def fingerprint(status: os.stat_result, tree: Tree | None) -> Fingerprint:
