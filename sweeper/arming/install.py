@@ -2,14 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweeper.arming import files, preflight, systemctl
 from sweeper.arming.environment import pinned_environment
 from sweeper.arming.files import Arming, OwnFile, Way
 from sweeper.arming.render import as_root_reads, render
-from sweeper.arming.sandbox import mountable, needed_sandbox
+from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
 from sweeper.config.model import Config
 from sweeper.system.files import replace_file
 
@@ -31,11 +31,19 @@ def arm(config: Config, way: Way, execute: bool, program: tuple[str, ...], destd
     preflight.check_config(config, execute)
     config = as_root_reads(config)
     arming = Arming(way, execute, config.files[0].path, program, pinned_environment(config))
-    wanted = render(config, arming, lambda _, names: mountable(needed_sandbox(config, names), config.settings))
+    changes = Changes()
+
+    def sandbox_for(_path: str, names: Sequence[str]) -> Sandbox:
+        needed = needed_sandbox(config, names)
+        granted = mountable(needed, config.settings)
+        changes.warnings += preflight.widened(needed, granted)
+        return granted
+
+    wanted = render(config, arming, sandbox_for)
     if destdir is None:
         preflight.check_host(way)
     own = files.own_files(destdir)
-    changes = Changes(warnings=list(preflight.warnings(config, arming, wanted, own, destdir)))
+    changes.warnings += preflight.warnings(config, arming, wanted, own, destdir)
     if files.is_foreign(files.LOGROTATE_FILE, own, destdir):
         wanted.pop(files.LOGROTATE_FILE, None)
     preflight.check_places(wanted, own, destdir)

@@ -11,13 +11,13 @@ from sweeper.arming import files, systemctl
 from sweeper.arming.calendar import skipped_by_timer
 from sweeper.arming.files import Arming, OwnFile, Way
 from sweeper.arming.render import scheduled
-from sweeper.arming.sandbox import log_file
+from sweeper.arming.sandbox import Sandbox, log_file
 from sweeper.arming.state import armings
 from sweeper.config.model import Config
 from sweeper.config.schedule import host_zone
 from sweeper.engine.run import check_may_execute
 from sweeper.errors import SweeperError, UsageError
-from sweeper.system.trace import trace
+from sweeper.system.trace import is_within, trace
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -69,6 +69,12 @@ def warnings(
         yield f"root will run {escape(arming.program[0])}, which another user can replace; install it with install.sh"
     if arming.way == "timer":
         yield from _lost_to_daylight_saving(config)
+
+
+def widened(needed: Sandbox, granted: Sandbox) -> Iterator[str]:
+    for wider in sorted(set(granted.writable).difference(needed.writable)):
+        path = escape(next(path for path in needed.writable if is_within(path, wider)))
+        yield f"the sandbox opens all of {wider}, because {path} is missing or cannot be named in a unit"
 
 
 def foreign_files(own: Container[str], wanted: Container[str], destdir: str | None) -> Iterator[str]:

@@ -82,7 +82,8 @@ def _cron(config: Config, arming: Arming) -> str:
 
 
 def _run(arming: Arming) -> list[str]:
-    return [*arming.program, "run", "--config", arming.config_file]
+    """A policy that is set to manual pauses at once, without waiting for another `arm`."""
+    return [*arming.program, "run", "--config", arming.config_file, "--if-scheduled"]
 
 
 def _mode(arming: Arming) -> list[str]:

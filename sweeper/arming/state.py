@@ -1,6 +1,7 @@
 """How a config is armed, and whether the armed files still fit it. Changes nothing."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ class Armed:
 def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
     """None if nothing is armed, or only for another config file."""
     own = files.own_files(destdir)
-    arming = next((each for each in armings(own) if config.files and each.config_file == config.files[0].path), None)
+    arming = _arming_of(config, own)
     if arming is None:
         return None
     try:
@@ -36,17 +37,18 @@ def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
             faults += _not_running(arming, own)
     except (SweeperError, OSError) as error:
         faults = [f"the armed files cannot be compared with the config ({escape(cause(error))})"]
-    stale = [f"{fault}; run `{arm_command(arming)}` again" for fault in faults]
+    stale = [_with_remedy(fault, arming) for fault in faults]
     return Armed(arming.way, arming.execute, max(file.written for file in own.values()), stale)
 
 
-def daemon_sandbox_lacks(config: Config) -> list[str]:
-    """What the policies need that the armed daemon's sandbox does not allow."""
+def daemon_sandbox_faults(config: Config) -> list[str]:
     own = files.own_files(None)
-    if not any(each.way == "daemon" and each.config_file == config.files[0].path for each in armings(own)):
-        return []
+    arming = _arming_of(config, own)
     armed = files.recorded_sandbox(own[files.DAEMON_SANDBOX]) if files.DAEMON_SANDBOX in own else None
-    return armed.lacks(needed_sandbox(config, scheduled(config))) if armed else []
+    if arming is None or armed is None:
+        return []
+    lacking = armed.lacks(needed_sandbox(config, scheduled(config)))
+    return [_with_remedy(f"the sandbox does not allow {what}", arming) for what in lacking]
 
 
 def armings(own: Mapping[str, OwnFile]) -> list[Arming]:
@@ -54,10 +56,14 @@ def armings(own: Mapping[str, OwnFile]) -> list[Arming]:
     return [arming for arming in recorded if arming]
 
 
-def arm_command(arming: Arming) -> str:
+def _arming_of(config: Config, own: Mapping[str, OwnFile]) -> Arming | None:
+    return next((each for each in armings(own) if config.files and each.config_file == config.files[0].path), None)
+
+
+def _with_remedy(fault: str, arming: Arming) -> str:
     is_default = arming.config_file == "/etc/sweeper/sweeper.toml"
-    config = "" if is_default else f" --config {escape(arming.config_file)}"
-    return f"sweeper arm {arming.way}{config}{' --execute' * arming.execute}"
+    config = "" if is_default else f" --config {shlex.quote(arming.config_file)}"
+    return f"{fault}; run `sweeper arm {arming.way}{config}{' --execute' * arming.execute}` again"
 
 
 def _changed_variables(config: Config, arming: Arming) -> Iterator[str]:

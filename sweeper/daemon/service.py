@@ -8,20 +8,18 @@ from functools import partial
 
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper._version import __version__
-from sweeper.daemon.binds import Binds, is_service
 from sweeper.daemon.catch_up import missed_runs
 from sweeper.daemon.free_space import FreeSpace
 from sweeper.daemon.notify import notify, notify_status, watchdog_seconds
 from sweeper.daemon.runs import Runs
+from sweeper.daemon.sandbox_watch import SandboxWatch
 from sweeper.daemon.scheduler import Scheduler
 from sweeper.daemon.setup import Setup
-from sweeper.daemon.task import Task
-from sweeper.daemon.work import inspect_sandbox
 from sweeper.engine import lines
 from sweeper.engine.history import Run
 from sweeper.engine.metrics import update_metrics
 from sweeper.engine.result import Status
-from sweeper.errors import SweeperError, cause
+from sweeper.errors import SweeperError
 
 _TICK_SECONDS = 1.0
 _MOST_UNANSWERED_PROBES = 120
@@ -38,14 +36,12 @@ class Daemon:
         self._config, self._schedules = setup.read()
         self._config_ok = True
         self._runs = Runs(setup)
-        self._binds = Binds()
+        self._sandbox = SandboxWatch(self._warn)
         self._free_space = FreeSpace(self._calls.put, self._on_pressure)
         self._scheduler = Scheduler(
             on_due=lambda name: self._calls.put(partial(self._on_due, name)),
             on_alive=lambda: self._calls.put(self._on_alive),
         )
-        self._inspections: list[Task[list[str]]] = []
-        self._sandbox_is_narrow = False
         self._unanswered = 0
         self._stop_by: float | None = None
         self._failure: str | None = None
@@ -93,7 +89,7 @@ class Daemon:
 
     def _adopt_config(self) -> list[str]:
         """Returns the policies that have missed a run."""
-        config, complain = self._config, self._setup.complain
+        config = self._config
         self._scheduler.follow(self._schedules)
         self._free_space.follow(config, self._schedules)
         self._runs.waiting[:] = [name for name in self._runs.waiting if name in self._schedules]
@@ -102,11 +98,7 @@ class Daemon:
             self._warn(warning)
         if not self._schedules:
             self._warn('no policy has a schedule, so nothing will run; add one, like schedule = "15 3 * * *"')
-        if is_service():
-            try:
-                self._inspections.append(Task("(sandbox check)", partial(inspect_sandbox, config)))
-            except OSError as error:
-                complain(f"cannot check the sandbox ({cause(error)}); run sweeper check")
+        self._sandbox.inspect(config)
         return missed
 
     def _reload(self) -> None:
@@ -115,7 +107,7 @@ class Daemon:
         notify("RELOADING=1")
         try:
             self._config, self._schedules = self._setup.read()
-        except (SweeperError, OSError) as error:
+        except Exception as error:  # not even a bug in reading the new config may end the daemon
             self._config_ok = False
             for line in (*str(error).split("\n"), "the reload failed, so the previous config stays in force"):
                 self._setup.complain(line)
@@ -138,8 +130,7 @@ class Daemon:
         for name, run in self._runs.active.items():
             self._setup.complain(f"{name}: the run did not stop in time and was killed; the next run repairs its log")
             run.kill()
-        for inspection in self._inspections:
-            inspection.kill()
+        self._sandbox.close()
         if self._failure:
             raise SweeperError(self._failure)
         self._setup.remark("daemon stopped")
@@ -148,7 +139,7 @@ class Daemon:
         self._unanswered += 1
         if self._unanswered > _MOST_UNANSWERED_PROBES:  # where there is no watchdog to notice
             self._give_up("the scheduler has stopped answering; start the daemon again")
-        elif not (self._runs.active or self._runs.waiting) and (lost := self._binds.lost()):
+        elif not (self._runs.active or self._runs.waiting) and (lost := self._sandbox.lost_binds()):
             self._give_up(f"{lost[0]} is new or was replaced; exiting, so that the restart makes it writable")
         self._scheduler.probe()
         self._free_space.poll(time.monotonic(), self._runs.__contains__)
@@ -179,12 +170,7 @@ class Daemon:
     def _advance(self) -> None:
         for name, run in self._runs.advance(self._config):
             self._on_ended(name, run)
-        for task in [task for task in self._inspections if task.has_ended]:
-            self._inspections.remove(task)
-            lacking = task.collect() or []
-            self._sandbox_is_narrow = bool(lacking)
-            for what in lacking:
-                self._warn(f"the sandbox does not allow {what}; run `sweeper arm daemon{self._flag}` again")
+        self._sandbox.advance()
         self._show_status()
 
     def _on_ended(self, name: str, run: Run) -> None:
@@ -192,6 +178,8 @@ class Daemon:
         self._last = f"{name} {outcome}, {'deleted' if run.execute else 'would delete'} {run.deleted}"
         if run.exit_code in (Status.FAILED, Status.ABORTED):
             self._setup.complain(f"{name}: {outcome}: {run.problem or 'some items could not be removed'}")
+        if run.exit_code == Status.FAILED and self._stop_by is None:
+            self._sandbox.inspect(self._config)
         if pause := self._free_space.swept(name, helped=run.execute and bool(run.deleted or run.freed_bytes)):
             self._warn(f"{name}: the run freed nothing, so low space will not start another for {human_span(pause)}")
 
@@ -200,7 +188,7 @@ class Daemon:
         parts = [
             f"mode={lines.mode(self._setup.execute)}",
             *(["the reload failed: fix the config"] if not self._config_ok else []),
-            *(["the sandbox is too narrow: arm again"] if self._sandbox_is_narrow else []),
+            *(["the sandbox is too narrow: arm again"] if self._sandbox.is_too_narrow else []),
             f"last: {self._last}",
             f"next: {upcoming[0]} at {utc_stamp(upcoming[1])}" if upcoming else "next: nothing is scheduled",
             *([f"running: {', '.join(self._runs.active)}"] if self._runs.active else []),
@@ -208,10 +196,6 @@ class Daemon:
         if (status := "; ".join(parts)) != self._status:
             self._status = status
             notify_status(status)
-
-    @property
-    def _flag(self) -> str:
-        return " --execute" if self._setup.execute else ""
 
     def _warn(self, text: str) -> None:
         self._setup.complain(f"WARNING: {text if text.isprintable() else escape(text)}")

@@ -17,6 +17,7 @@ def run_policy(config: Config, name: str, execute: bool, quiet: bool) -> Run | N
 
 
 def inspect_sandbox(config: Config) -> list[str]:
-    from sweeper.arming.state import daemon_sandbox_lacks
+    """One sentence for each thing that the policies need and the sandbox does not allow."""
+    from sweeper.arming.state import daemon_sandbox_faults
 
-    return daemon_sandbox_lacks(config)
+    return daemon_sandbox_faults(config)

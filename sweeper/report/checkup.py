@@ -89,15 +89,13 @@ def _examine(config: Config, name: str, now: float, host: Host, found: PolicyChe
     found.warnings += plan.warnings
     for each in plan.aborts:
         (found.warnings if each.guard in _PASSING_GUARDS else found.problems).append(_would_abort(each))
+    holders = {root.inventory.directory or os.path.dirname(root.inventory.root) for root in plan.roots}
     for directory in dict.fromkeys(plan.store.needs().writable if plan.roots else ()):
-        if os.path.isdir(directory) and not _is_only_a_way(directory, found.roots):
+        if directory in holders:
             found.problems += _unwritable(directory, "nothing can be deleted:")
+        elif not any(is_within(holder, directory) for holder in holders):  # the fixed part of a glob is only read
+            found.warnings += _unwritable(directory, "runs may fail:")
     return plan
-
-
-def _is_only_a_way(directory: str, roots: Sequence[str]) -> bool:
-    """The fixed part of a glob root: a sandbox opens it, but nothing is written there."""
-    return directory not in roots and any(is_within(root, directory) and os.path.isdir(root) for root in roots)
 
 
 def _would_abort(abort: AbortError) -> str:

@@ -15,7 +15,7 @@ def test_only_what_scheduled_policies_need_is_writable(world, image):
     roots = '["@/a", "@/a/inner", "@/globbed/*/logs", "@/parent/missing/deep", "/no-such-top/data"]'
     policies = f'[policy.p]\nroot = {roots}\n{KEYS}[policy.q]\nroot = "@/manual"\nmax_age = "1d"'
     world.config(policies, settings='metrics_file = "@/metrics/m.prom"')
-    image.run("arm", "daemon")
+    assert f"opens all of {world / 'parent'}, because" in image.run("arm", "daemon").err
     expected = ["-/no-such-top", "a", "elsewhere/logs", "globbed", "log", "metrics", "parent", "state"]
     assert sorted(writable(world, image)) == expected
     assert image.values(DAEMON, "CapabilityBoundingSet") == [
