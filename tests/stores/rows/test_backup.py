@@ -153,3 +153,17 @@ def test_backup_that_would_not_fit_is_not_begun(world, mounts):
     db.policy(backup_dir='"@/copies"')
     assert "make room, move backup_dir, or set backup = false" in world.run("--execute", code=1).out
     assert (len(db.column()), os.listdir(world / "copies")) == (3000, [])
+
+
+def test_extensions_that_only_the_application_loads_do_not_matter(world):
+    db = Db(world).fill(1, 1)
+    with db.connect() as connection:
+        connection.create_function("mine", 1, abs, deterministic=True)
+        connection.executescript("""
+            CREATE TABLE u (x); CREATE INDEX i ON u (mine(x)); INSERT INTO u VALUES (1);
+            PRAGMA writable_schema = ON;
+            INSERT INTO sqlite_master VALUES ('table', 'v', 'v', 0, 'CREATE VIRTUAL TABLE v USING vectors(x)');
+        """)
+    db.policy()
+    world.sweep()
+    assert (read_copy(db.backups()[0]), db.column()) == ([1, 2], [2])

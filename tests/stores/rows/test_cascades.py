@@ -148,3 +148,11 @@ def test_large_child_table_without_an_index_is_a_warning(world, index, warned):
     ran = world.run()
     assert ("WARNING: deleting is slow" in ran.out) == warned
     assert effects(ran, db) == ["cascade: 6000 rows of c"]
+
+
+def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world):
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)")
+    db.fill(40, 1).insert([(n % 41 + 1,) for n in range(4100)] + [(3,)] * 5000, "c")
+    db.policy()
+    ran = world.run(patch="from sweeper.stores.rows import cascades; cascades.WALK_PAGES = 20")
+    assert effects(ran, db) == ["cascade: 9000 rows of c"]

@@ -71,3 +71,11 @@ def test_one_contradicting_time_aborts(world, time_format, good, bad, words):
     assert words in message
     assert f"{db.path}#t/2" in message
     assert db.column() == [1, 2]
+
+
+def test_time_may_be_a_generated_column(world):
+    db = Db(world, "CREATE TABLE t (id INTEGER PRIMARY KEY, body, at AS (json_extract(body, '$.at')))")
+    db.insert([(1, f'{{"at": {db.ago(90)}}}'), (2, f'{{"at": {db.ago(1)}}}')])
+    db.policy()
+    world.sweep()
+    assert db.column() == [2]
