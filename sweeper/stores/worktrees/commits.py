@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sweeper.stores.worktrees.git import Git, GitError
+from sweeper.stores.worktrees.git import Git, GitError, remembered
 from sweeper.system.trace import is_within
 
 BRANCHES = "refs/heads/"
@@ -32,12 +32,14 @@ class Leaving:
         return path in self.directories
 
 
+@remembered
 def read_head(git: Git) -> Head:
     commit = git.read("rev-parse", "--quiet", "--verify", "HEAD", may_find_nothing=True).rstrip("\n")
     name = git.read("symbolic-ref", "--quiet", "HEAD", may_find_nothing=True).rstrip("\n")
     return Head(commit or None, name.removeprefix(BRANCHES) if name.startswith(BRANCHES) else None)
 
 
+@remembered
 def read_references(git: Git) -> dict[str, str]:
     """Without symbolic ones, which hold nothing once their target is gone."""
     rows = (
@@ -46,6 +48,7 @@ def read_references(git: Git) -> dict[str, str]:
     return {row[0]: row[1] for row in rows if row[2:] == [""]}
 
 
+@remembered
 def read_worktrees(git: Git) -> dict[str, Head]:
     """By path. Only a detached one has its commit, and only while git would not prune it."""
     try:
@@ -61,9 +64,10 @@ def read_worktrees(git: Git) -> dict[str, Head]:
     return found
 
 
+@remembered
 def own_references(git: Git) -> list[str]:
     """The targets of the references that go with a linked worktree's registration."""
-    return [target for name, target in read_references(git).items() if name.startswith(_PER_WORKTREE)]
+    return git.read("for-each-ref", "--format=%(objectname)", *_PER_WORKTREE).split()
 
 
 def lost_with_worktree(common: Git, tips: Collection[str], leaving: Leaving) -> str | None:

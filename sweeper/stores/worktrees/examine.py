@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from sweeper.config.policy import WorktreesPolicy
@@ -15,7 +15,7 @@ from sweeper.stores.paths.listing import open_directory_of
 from sweeper.stores.worktrees import commits
 from sweeper.stores.worktrees.commits import Head, Leaving
 from sweeper.stores.worktrees.files import examine_files
-from sweeper.stores.worktrees.git import Git, GitError
+from sweeper.stores.worktrees.git import Git, GitError, Memo
 from sweeper.stores.worktrees.locate import Repository, Site, dependents, find_sites, resolve, verify
 from sweeper.stores.worktrees.retire import Registration, stamp
 from sweeper.system.cursor import Cursor, open_directory
@@ -34,8 +34,8 @@ class _Part:
 
 
 class Examination:
-    def __init__(self, policy: WorktreesPolicy, stop: Stop, root: Root, parts: tuple[str, ...]) -> None:
-        self._policy, self._stop = policy, stop
+    def __init__(self, policy: WorktreesPolicy, stop: Stop, memo: Memo, root: Root, parts: tuple[str, ...]) -> None:
+        self._policy, self._stop, self._memo = policy, stop, memo
         self.path = "/".join((root.path, *parts))
         self._parts: list[_Part] = []
         self._directories = [self.path]
@@ -81,7 +81,7 @@ class Examination:
         goes_whole = self._holds(repository.common)
         if goes_whole:
             work.dependent = next((path for path in dependents(repository) if not self._holds(path)), None)
-        git = Git(verify(repository), repository.directory, repository.checkout, self._stop)
+        git = Git(verify(repository), repository.directory, repository.checkout, self._stop, self._memo)
         if goes_whole:
             part.git = git
         elif repository.is_linked:
@@ -104,7 +104,7 @@ class Examination:
         branch = head.branch
         if not (head.commit and branch and any(fnmatchcase(branch, glob) for glob in self._policy.delete_branch)):
             return False
-        common = Git(git.owner, repository.common, stop=self._stop)
+        common = replace(git, directory=repository.common, checkout=None)
         others = [its for path, its in commits.read_worktrees(common).items() if path != repository.checkout]
         # A bare repository's default branch is checked out nowhere, yet clones depend on it.
         return all(other.branch != branch for other in (*others, commits.read_head(common)))
@@ -123,7 +123,7 @@ class Examination:
         if registration is None:
             return commits.lost_with_repository(git, leaving)
         tips = [*commits.own_references(git), *filter(None, [registration.commit])]
-        return commits.lost_with_worktree(Git(git.owner, registration.common, stop=self._stop), tips, leaving)
+        return commits.lost_with_worktree(replace(git, directory=registration.common, checkout=None), tips, leaving)
 
 
 @contextmanager

@@ -7,9 +7,10 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, wraps
+from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError, cause
 from sweeper.stores.worktrees.owner import Owner
@@ -41,6 +42,9 @@ _SETTINGS = {
     "core.packedRefsTimeout": "3000",
 }
 
+Memo = dict[tuple[object, ...], Any]
+_Answer = TypeVar("_Answer")
+
 
 class GitError(SweeperError):
     """Git cannot tell, or could not do it."""
@@ -67,6 +71,8 @@ class Git:
     """The git directory."""
     checkout: str | None = None
     stop: Stop | None = None
+    memo: Memo | None = None
+    """Earlier answers, while planning. Before a removal everything is asked afresh."""
     settings: dict[str, str] = field(default_factory=_SETTINGS.copy)
 
     def read(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
@@ -136,6 +142,20 @@ class Git:
         for number, (key, value) in enumerate(self.settings.items()):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return environment
+
+
+def remembered(question: Callable[[Git], _Answer]) -> Callable[[Git], _Answer]:
+    """For what hundreds of worktrees would each ask their one repository."""
+
+    @wraps(question)
+    def ask(git: Git) -> _Answer:
+        memo, key = {} if git.memo is None else git.memo, (question, git.owner, git.directory)
+        if key not in memo:
+            memo[key] = question(git)
+        answer: _Answer = memo[key]
+        return answer
+
+    return ask
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -21,7 +21,7 @@ from sweeper.stores.paths.way import VANISHED
 from sweeper.stores.worktrees import tidying
 from sweeper.stores.worktrees.commits import Leaving
 from sweeper.stores.worktrees.examine import Examination
-from sweeper.stores.worktrees.git import check_git
+from sweeper.stores.worktrees.git import Memo, check_git
 from sweeper.stores.worktrees.retire import Registration
 from sweeper.stores.worktrees.sandbox import git_directories
 from sweeper.stores.worktrees.tidying import Retry
@@ -39,6 +39,7 @@ class WorktreesStore(PathsStore):
         self._registrations: dict[_Key, list[Registration]] = {}
         """For every item that has a repository in it and may go."""
         self._examined: dict[str, dict[int, Examination]] = {}
+        self._memo: Memo = {}
         self._leaving = Leaving()
 
     def needs(self) -> Needs:
@@ -145,7 +146,7 @@ class WorktreesStore(PathsStore):
         if listing.remnant:
             self._registrations[id(listing), position] = self._left_by_earlier_run(listing)
             return self._objection_to_remnant(listing)
-        examination = self._examine(listing, os.path.basename(inventory.target(index)))
+        examination = self._examine(listing, os.path.basename(inventory.target(index)), self._memo)
         if not examination.has_repository:
             return None
         self._registrations[id(listing), position] = examination.registrations
@@ -153,8 +154,8 @@ class WorktreesStore(PathsStore):
         examination.add_to(alone := Leaving())
         return examination.objection(alone)
 
-    def _examine(self, listing: PathListing, name: str) -> Examination:
-        return Examination(self.policy, self.request.stop, listing.root, (*listing.parts, name))
+    def _examine(self, listing: PathListing, name: str, memo: Memo) -> Examination:
+        return Examination(self.policy, self.request.stop, memo, listing.root, (*listing.parts, name))
 
     def _left_by_earlier_run(self, listing: PathListing) -> list[Registration]:
         place = (listing.root.path, [*listing.parts], listing.remnant)
@@ -190,7 +191,7 @@ class WorktreesStore(PathsStore):
         name = listing.names()[position]
         if not os.path.lexists(listing.prefix + name):
             return VANISHED
-        examination = self._examine(listing, name)
+        examination = self._examine(listing, name, {})
         examination.add_to(self._leaving)
         objection = examination.objection(self._leaving)
         return objection or (None if examination.registrations == planned else Objection("changed"))

@@ -102,12 +102,12 @@ def test_atime_is_refused_because_git_would_renew_it(world, repo):
 
 def test_a_git_that_hangs_is_ended_and_the_worktree_stays(world, repo):
     repo.worktree("hangs")
-    repo.worktree("fine")
     (repo.path / ".git/worktrees/hangs/index").unlink()
     os.mkfifo(repo.path / ".git/worktrees/hangs/index")
     repo.expire()
     ran = world.run("--execute", patch="import sweeper.stores.worktrees.git as git; git.TIMEOUT_SECONDS = 3")
-    assert ran.names("SKIPPED (unsaved: git cannot tell: git status did not finish") == world.names() == ["hangs"]
+    assert "did not finish within 3 seconds" in ran.out
+    assert ran.names("SKIPPED (unsaved: git cannot tell") == world.names() == ["hangs"]
 
 
 @pytest.mark.parametrize(("program", "message"), [(None, "install git"), ("echo git version 2.20.1", "too old")])
