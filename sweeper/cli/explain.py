@@ -19,9 +19,10 @@ Examples:
 @click.argument("path", type=click.Path(readable=False))
 @shared_options
 def explain(shared: Shared, path: str) -> int:
-    """Say why PATH stays and until when, why it would go, or when it went.
+    """Say why PATH stays, would go, or went.
 
-    For a path that is gone, searches the audit log and its rotated copies. Exits 1 if it cannot tell.
+    For one that stays, also until when. For one that is gone, searches the audit log and its rotated copies.
+    Exits 1 if it cannot tell.
     """
     from sweeper._text import escape
     from sweeper.cli.viewing import Viewing

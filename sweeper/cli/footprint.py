@@ -27,13 +27,13 @@ Examples:
 @click.option("--no-record", is_flag=True, help="Leave the findings and the trend as they are.")
 @shared_options
 def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
-    """Show the disk space of each class of data, and what is prunable.
+    """Show what takes the disk space, and what is prunable.
 
     Never changes what it measures. Piped, each row is bytes, size and label, separated by tabs,
     with TOTAL last. Exits 1 if something could not be measured.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.report.footprint.classes import measure_classes
+    from sweeper.report.footprint.classes import despite_guards, measure_classes
     from sweeper.report.footprint.measurement import Measurement
 
     if output == "":
@@ -42,8 +42,10 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
     config, whole = viewing.config, not viewing.selection
     previews = viewing.previews(viewing.names)
     with viewing.working() as options:
-        classes = measure_classes(config, previews, whole, options)
-    measurement = Measurement(viewing.now, classes, previews, config.footprint.warn_size if config.footprint else None)
+        listed = [despite_guards(config, preview, options) for preview in previews]
+        classes = measure_classes(config, listed, whole, options)
+    warn_size = config.footprint.warn_size if config.footprint else None
+    measurement = Measurement(viewing.now, classes, previews, listed, warn_size)
     state, warnings = _update(viewing, measurement, whole, record=not no_record and shared.now is None)
     code = int(bool(measurement.problems))
     policies = {each.name: each.summary_as_dict() for each in previews}
@@ -113,6 +115,7 @@ def _write_report(path: str, document: object) -> None:
             with open(path, "wb") as file:  # such as /dev/stdout, which must not be replaced
                 file.write(data)
         else:
-            replace_file(path, data, 0o644)
+            os.umask(umask := os.umask(0))
+            replace_file(path, data, 0o666 & ~umask)
     except OSError as error:
         raise SweeperError(f"cannot write the report to {path} ({cause(error)}); check --output") from None

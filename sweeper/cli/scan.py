@@ -48,7 +48,7 @@ def show_previews(viewing: "Viewing", previews: "list[Preview]", title: str, **m
         for preview in previews:
             show_plan(screen, preview, trouble)
         show_counts(screen, previews)
-        if due := [each for each in previews if each.due]:
+        if viewing.shared.now is None and (due := [each for each in previews if each.due]):
             review = ["--all"] if any(each.policy.review for each in due) else []
             screen.line()
             screen.line("Nothing was deleted. To delete, run:")

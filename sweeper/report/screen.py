@@ -45,7 +45,9 @@ def width_of(descriptor: int) -> int | None:
 class Screen:
     """Text must already be escaped."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO | None) -> None:
+        """A standard stream that was closed at the start is None."""
+        self._stream = file = file or open(os.devnull, "w")  # noqa: SIM115
         self._file = file.buffer
         self.is_terminal = file.isatty()
         self.width = width_of(file.fileno())

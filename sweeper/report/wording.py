@@ -11,6 +11,7 @@ PERIODS = {
     Reason.KEEP_MONTHLY: "month",
     Reason.KEEP_YEARLY: "year",
 }
+_NOUNS = {"rows": "row", "logfile": "archive"}
 _FIXED = {
     Reason.WITHIN_LIMITS: "within the limits",
     Reason.FUTURE: "dated in the future",
@@ -69,7 +70,7 @@ def age_in_words(time: float, now: float) -> str:
 
 
 def count_in_words(count: int, policy: Policy) -> str:
-    return plural(count, "row" if policy.kind == "rows" else "item")
+    return plural(count, _NOUNS.get(policy.kind, "item"))
 
 
 def moment_in_words(time: float, now: float) -> str:

@@ -53,6 +53,8 @@ def test_a_count_rule_holds_until_enough_have_arrived(builds):
 def test_a_limit_that_comes_first_is_told(builds):
     builds.policy('max_age = "90d"\nmax_count = 11')
     assert "A limit takes it sooner, after 2 more arrivals" in builds.run("explain", "data/build-9").out
+    builds.policy('max_age = "12d"\nmax_count = 99')
+    assert "sooner" not in builds.run("explain", "data/build-9").out
 
 
 def test_guards_are_named(builds):
@@ -108,7 +110,7 @@ def test_a_deletion_is_found_from_inside_and_in_rotated_and_compressed_logs(buil
     builds.config("")
     assert f"It was deleted at {stamp} by policy p." in builds.run("explain", "data/build-8", env={"TZ": "XYZ-9"}).out
     out = builds.run("explain", "data/build-8/lib/core.so").out
-    assert f"held it, {builds / 'data/build-8'}, was deleted at {stamp} by policy p." in out
+    assert f"above it, {builds / 'data/build-8'}, was deleted at {stamp} by policy p," in out
     assert explain(builds, "data/build-2")["verdict"] == "deleted"
     assert "records no deletion" in builds.run("explain", "data/build-80", code=1).out
 

@@ -62,6 +62,14 @@ def test_a_measurement_that_missed_something_says_so_and_keeps_the_finding(world
     assert [point["incomplete"] for point in document["trend"]] == [False, True]
 
 
+def test_a_policy_that_a_guard_aborts_is_still_measured(world):
+    world.policy('max_age = "1d"\nmin_keep = 0\ncurrent = "@/dangling"')
+    world.file("data/old", 9e5, BIG)
+    document = measure(world)
+    assert (sizes(document), document["prunable_bytes"]) == ({"p": 1}, 0)
+    assert document["notes"][0].startswith("p would abort (current): ")
+
+
 def test_a_missing_root_is_not_a_zero(world):
     world.config('[policy.p]\nroot = "@/gone"\nmax_age = "1d"')
     assert f"NOT MEASURED: p: {world / 'gone'}" in world.run("footprint", code=1).err
@@ -89,6 +97,11 @@ def test_a_newer_sweepers_state_is_left_alone(world):
     path = world.file("state/footprint.json", content=b'{"version": 2}')
     assert "newer sweeper" in world.run("footprint").err
     assert path.read_bytes() == b'{"version": 2}'
+
+
+def test_a_closed_standard_error_does_not_cost_the_rows(world):
+    world.config('[footprint]\npaths = { absent = "@/absent" }')
+    assert world.run("footprint", wrapper=["sh", "-c", 'exec "$@" 2>&-', "sh"]).out.endswith("\tTOTAL\n")
 
 
 def test_the_trend_is_bounded():

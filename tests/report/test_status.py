@@ -44,7 +44,7 @@ def test_a_dry_run_is_told_from_a_real_one(host):
     host.run("--record")
     assert "dry run, would have deleted 1" in host.run("status").out
     host.run("--execute")
-    assert re.search(r"Result +deleted 1 ", host.run("status", "--check").out)
+    assert re.search(r"Result +deleted 1, ", host.run("status", "--check").out)
 
 
 def test_a_failed_run_fails_the_check_until_one_succeeds(host):

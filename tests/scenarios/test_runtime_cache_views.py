@@ -18,8 +18,7 @@ TIERS = {
 @pytest.fixture
 def cache(world):
     text = (REPO / "etc/examples/runtime-cache.toml").read_text()
-    # Whether every process can be inspected is up to the host, and no concern of a view.
-    world.config(text.replace("[settings]", "").replace("require_in_use_check = true", ""))
+    world.config(text.replace("[settings]", ""))
     world.env["XDG_CACHE_HOME"] = str(world / "xdg")
     for number, path in enumerate(TIERS.values(), start=1):
         world.file(f"{path}/pytest-1/old", content=b"x" * 100_000 * number)
@@ -54,8 +53,9 @@ def test_forbidden_paths_are_a_finding_until_they_are_gone(cache):
 
 
 def test_scope_all_leaves_the_protected_tier_out_of_scan_and_purge(cache):
-    assert "pytest-leftovers" not in cache.run("scan", "--scope", "all", "--json").json()["policies"]
-    cache.run("purge", "--scope", "all", "--execute", answer="y\n")
+    # The exit code is 3 on a host whose processes cannot all be inspected, for the install sandboxes.
+    assert "pytest-leftovers" not in cache.run("scan", "--scope", "all", "--json", code=None).json()["policies"]
+    assert cache.run("purge", "--scope", "all", "--execute", answer="y\n", code=None).code in (0, 3)
     assert {tier for tier, path in TIERS.items() if not cache.files(path)} == {"disposable_generated", "scratch"}
 
 

@@ -33,12 +33,12 @@ class Record(NamedTuple):
     """The line is about a directory above the subject."""
 
     def in_words(self) -> str:
-        what = f"The directory that held it, {self.path}, was" if self.is_holder else "It was"
+        what = f"A directory above it, {self.path}, was" if self.is_holder else "It was"
         by = f"at {self.time} by policy {self.policy}"
         if self.action == "failed":
             return f"{what} to go {by}, but that failed: {self.detail}."
         how = {"pruned": ", as an empty directory", "also": ", as an old backup"}.get(self.action, "")
-        return f"{what} deleted {by}{how}."
+        return f"{what} deleted {by}{', with all that was in it' if self.is_holder else how}."
 
 
 @dataclass

@@ -50,13 +50,11 @@ def until(root: RootPlan, index: int, stop: Stop) -> Until:
     is_limited = policy.max_count or getattr(policy, "max_total_size", None)
     if then.is_candidate and not is_limited:
         return Until(expires, then, aborts, None, None)
-    arrivals, displaced = _displacement(future, index, stop)
-    if then.is_candidate and not (displaced and expires and displaced < expires):
-        arrivals = displaced = None
-    return Until(expires, then, aborts, arrivals, displaced)
+    within = expires - 1 - now if expires and then.is_candidate else _FARTHEST
+    return Until(expires, then, aborts, *_displacement(future, index, within, stop))
 
 
-def _displacement(future: Future, index: int, stop: Stop) -> tuple[int | None, float | None]:
+def _displacement(future: Future, index: int, within: float, stop: Stop) -> tuple[int | None, float | None]:
     group = next(series.group for series in future.root.decision.series if index in series.members)
     observed = future.rates.get(group)
     # Where only counts decide, the number of arrivals is the same at any rate.
@@ -72,7 +70,8 @@ def _displacement(future: Future, index: int, stop: Stop) -> tuple[int | None, f
         stop.check()
         return bool(future.going(future.at(time_of(arrivals), {**future.rates, group: rate}))[index])
 
-    arrivals = _first(goes, 1, math.ceil(_FARTHEST / rate.interval))
+    most = math.floor(within / rate.interval - 0.5)
+    arrivals = _first(goes, 1, most) if most > 0 and goes(most) else None
     return arrivals, future.now + arrivals * rate.interval if arrivals and observed else None
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from sweeper._text import escape
@@ -15,9 +15,11 @@ from sweeper.report.backups import backups_of
 from sweeper.report.footprint.usage import Meter, Usage
 from sweeper.report.preview import Preview
 from sweeper.stores.database import SIDECARS
+from sweeper.stores.host import Host
 from sweeper.system.expand import GlobLimitError, expand
 
 FORBIDDEN = "forbidden"
+_ABOUT_DELETING = ("in-use", "active", "current", "tier")
 
 
 @dataclass
@@ -35,6 +37,16 @@ class DataClass:
     @property
     def label(self) -> str:
         return f"{self.tier}: {self.name}" if self.tier else self.name
+
+
+def despite_guards(config: Config, preview: Preview, options: Options) -> Preview:
+    """Only for measuring: a policy that is aborted before its scan is just the one whose data piles up."""
+    if not any(abort.guard in _ABOUT_DELETING for abort in preview.aborts):
+        return preview
+    unguarded = {"require_in_use_check": False, "active": None, "current": (), "allow_tier": TIERS}
+    policy = preview.policy.model_copy(update={k: v for k, v in unguarded.items() if hasattr(preview.policy, k)})
+    config = replace(config, policies={preview.name: policy})
+    return Preview.of(config, preview.name, options, Host(config))
 
 
 def measure_classes(config: Config, previews: Sequence[Preview], whole: bool, options: Options) -> list[DataClass]:

@@ -18,6 +18,8 @@ class Measurement:
     now: float
     classes: Sequence[DataClass]
     previews: Sequence[Preview]
+    listed: Sequence[Preview]
+    """The plans from which the classes were measured."""
     warn_size: int | None
 
     @property
@@ -45,13 +47,19 @@ class Measurement:
     def problems(self) -> list[str]:
         """All that makes the figures too low."""
         found = list(dict.fromkeys(problem for each in self.classes for problem in each.usage.problems))
-        return found + [f"{each.name}: {gap}" for each in self.previews for gap in each.gaps()]
+        return found + [f"{each.name}: {gap}" for each in self.listed for gap in each.gaps()]
 
     @property
     def notes(self) -> list[str]:
         missing = [f"{each.label} does not exist" for each in self.classes if each.missing]
         mounts = [escape(path) for each in self.classes for path in each.usage.mounts]
-        return missing + [f"not counted, as it is a mount point: {path}" for path in mounts]
+        aborts = [
+            f"{each.name} would abort ({abort.guard}): {escape(abort.message)}"
+            for each in self.previews
+            for abort in each.aborts
+            if abort.guard != "root"  # those are problems
+        ]
+        return missing + aborts + [f"not counted, as it is a mount point: {path}" for path in mounts]
 
     def prunable_in_words(self) -> str:
         """Empty if nothing is."""

@@ -34,7 +34,7 @@ def show_measurement(screen: Screen, measurement: Measurement, state: State) -> 
     show_problems(screen, measurement, "  ")
     screen.heading(f"Prunable now: {measurement.prunable_in_words() or 'nothing'}")
     rows = [
-        (each.name, str(each.total), str(each.due), human_size(each.freed) if each.has_sizes else "-", each.note)
+        (each.name, str(each.total), str(each.due), human_size(each.freed) if each.freed else "-", each.note)
         for each in measurement.previews
     ]
     if rows:

@@ -54,6 +54,8 @@ class Future:
         # Weighing a tree with hard links reads it again.
         is_limited = getattr(self.policy, "max_total_size", None)
         self._weigh = cache(root.inventory.weigh) if is_limited else root.inventory.weigh
+        # An archive that this run is about to make is not held for long.
+        self.guarded = {index for index, objection in root.inventory.objections.items() if objection.guard != "new"}
         self.rates: dict[str | None, Rate] = {}
         self.unknown: dict[str | None, str] = {}
         """Why a group has no rate."""
@@ -82,12 +84,12 @@ class Future:
             return self._weigh(index) if index < len(present) else weights[index - len(present)]
 
         items = Items(times, name_of, present.flaws, present.owners, groups)
-        return judge(items, self.policy, when, self.root.inventory.objections, weigh)
+        return judge(items, self.policy, when, self.guarded, weigh)
 
     def going(self, judged: Judged) -> bytearray:
         """1 for each present item that would be removed."""
         going = mask_of(judged.decision.reasons, *CANDIDATES)
-        for index in (*self.root.inventory.objections, *(i for series in judged.aborted for i in series.members)):
+        for index in (*self.guarded, *(i for series in judged.aborted for i in series.members)):
             going[index] = 0
         return going[: len(self.root.inventory)]
 

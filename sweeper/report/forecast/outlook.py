@@ -12,7 +12,7 @@ from sweeper.engine.run import Options
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
 from sweeper.report.forecast.future import Future
-from sweeper.report.forecast.steady import kept_for_ever
+from sweeper.report.forecast.steady import Kept, kept_for_ever
 from sweeper.report.preview import Preview
 from sweeper.retention.weight import combined
 
@@ -99,13 +99,14 @@ class Outlook:
 def look_ahead(preview: Preview, now: float, options: Options) -> Outlook:
     outlook = Outlook(preview, now)
     gap = _longest_gap(preview.policy, now) if outlook.is_swept else 0
+    known: dict[str, Kept | None] = {}
     for root in preview.roots:
         future = Future(root)
         present = _amount(root, bytes([1]) * len(root.inventory))
         outlook.present = outlook.present.plus(present)
         for days, expiring in _expiries(future, outlook, options):
             outlook.expiring[days] = outlook.expiring.get(days, Amount()).plus(expiring)
-        _settle(future, outlook, present, gap)
+        _settle(future, outlook, present, gap, known)
         options.progress("Forecasting", round(outlook.present.items), preview.total)
     outlook.expiring = dict(sorted(outlook.expiring.items()))
     return outlook
@@ -118,11 +119,13 @@ def _amount(root: RootPlan, mask: bytes | bytearray) -> Amount:
 
 def _expiries(future: Future, outlook: Outlook, options: Options) -> Iterator[tuple[int, Amount]]:
     root = future.root
-    gone, most = bytes(len(root.inventory)), len(root.inventory) - len(root.inventory.objections)
-    is_aborting = bool(root.aborted)
+    gone, is_aborting = bytes(len(root.inventory)), bool(root.aborted)
+    # Once all have gone that ever will, the later horizons have nothing to add.
+    last = future.at(future.now + HORIZON_DAYS[-1] * DAY, future.rates)
+    most = len(root.inventory) - len(future.guarded) if last.aborted else future.going(last).count(1)
     for days in HORIZON_DAYS:
         options.stop.check()
-        if gone.count(1) >= most:
+        if days and gone.count(1) >= most:
             return
         going = root.going
         if days:
@@ -139,7 +142,7 @@ def _expiries(future: Future, outlook: Outlook, options: Options) -> Iterator[tu
             gone = bytes(map(int.__or__, going, gone))
 
 
-def _settle(future: Future, outlook: Outlook, present: Amount, gap: float) -> None:
+def _settle(future: Future, outlook: Outlook, present: Amount, gap: float, known: dict[str, Kept | None]) -> None:
     root, policy, inventory = future.root, future.policy, future.root.inventory
     outlook.unknown += future.unknown.values()
     still = [index for series in root.decision.series if series.group in future.unknown for index in series.members]
@@ -150,8 +153,11 @@ def _settle(future: Future, outlook: Outlook, present: Amount, gap: float) -> No
         outlook.per_day = outlook.per_day.plus(Amount(DAY / rate.interval, DAY * rate.size / rate.interval))
         # The limit takes the oldest of all groups, which leaves each its share of the flow.
         share = round(limit * rate.size / rate.interval / flow) if limit and flow else None
-        kept = kept_for_ever(policy, rate, future.now, share)
-        if kept is None:
+        # A glob may have thousands of roots, and most grow alike.
+        alike = f"{rate.interval:.3g} {(share or 0) / (rate.size or 1):.4g}"
+        if alike not in known:
+            known[alike] = kept_for_ever(policy, rate, future.now, share)
+        if (kept := known[alike]) is None:
             is_bounded = outlook.is_bounded = False
             continue
         most = kept.items + round(gap / rate.interval)

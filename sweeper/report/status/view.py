@@ -75,7 +75,7 @@ def _fields(health: Health, armed: Armed | None, now: float) -> Iterator[_Field]
 
 def _result(run: Run) -> str:
     if run.execute:
-        counts = f"deleted {run.deleted} ({human_size(run.freed_bytes)}), skipped {run.skipped}"
+        counts = f"deleted {run.deleted}, skipped {run.skipped}, freed {human_size(run.freed_bytes)}"
     else:
         counts = f"dry run, would have deleted {run.deleted} and skipped {run.skipped}"
     counts += f", left {run.due} for review" if run.due else ""
