@@ -8,12 +8,13 @@ usage() {
 Usage: sudo ./install.sh [--wheels DIR] [--python PYTHON]
        sudo ./install.sh --uninstall
 
-Installs sweeper under /opt/sweeper, or upgrades it. A failed upgrade leaves the old version working.
+Installs sweeper under /opt/sweeper, or upgrades it.
+A failed upgrade leaves the old version working.
 
-  --wheels DIR     Install offline, from what `pip wheel --wheel-dir DIR .` made in this directory.
-  --python PYTHON  The interpreter, 3.11 or later. Default: the system's python3.
-  --destdir DIR    Install beneath DIR instead of /, to try it out. It runs from there.
-  --uninstall      Disarm and remove sweeper. The config, the logs and the state stay.
+  --wheels DIR     Install offline, from what `pip wheel -w DIR .` made here.
+  --python PYTHON  The interpreter, 3.11 or later. Default: the system's.
+  --destdir DIR    Install beneath DIR, to try it out. It runs from there.
+  --uninstall      Disarm and remove sweeper. Config, logs and state stay.
 END
 }
 
@@ -70,6 +71,22 @@ lock() {
 
 is_our_launcher() { [ "$(readlink "$launcher")" = "$home/current/bin/sweeper" ]; }
 
+# Many deployment tools use releases/ and current too, so the layout proves nothing.
+is_our_release() { [ ! -L "$1" ] && [ -f "$1/.made-by-install.sh" ]; }
+
+require_own_home() {
+    if [ -e "$home/current" ] && ! is_our_release "$(realpath -- "$home/current")"; then
+        fail "$home/current is not this script's, so nothing was changed; move it away first"
+    fi
+}
+
+# All of this script's, but for the two named.
+remove_releases() {
+    for old in "$home"/releases/*; do
+        if [ "$old" != "$1" ] && [ "$old" != "$2" ] && is_our_release "$old"; then rm -rf -- "$old"; fi
+    done
+}
+
 find_python() {
     # The system's comes first: one in somebody's home could be changed, or removed, under root's runs.
     if [ -n "$python" ]; then set -- "$python"; else set -- /usr/bin/python3 /usr/bin/python3.1[1-9] python3; fi
@@ -93,6 +110,7 @@ build_release() {
     trap discard_release EXIT
     trap 'exit 1' HUP INT TERM
     chmod 755 "$release"
+    touch "$release/.made-by-install.sh"
     say "Building $release ..."
     "$python" -I -m venv "$release" || fail "cannot make a venv; on Debian or Ubuntu, install python3-venv"
     if [ -n "$wheels" ]; then set -- --no-index --find-links "$wheels"; else set --; fi
@@ -149,9 +167,7 @@ switch_release() {
         systemctl restart sweeper.service || switch_back
     fi
     # A run that is under way still loads modules from the previous release.
-    for old in "$home"/releases/*; do
-        [ "$old" = "$release" ] || [ "$old" = "$previous" ] || rm -rf -- "$old"
-    done
+    remove_releases "$release" "$previous"
 }
 
 switch_back() {
@@ -168,6 +184,7 @@ install_sweeper() {
     if { [ -e "$launcher" ] || [ -L "$launcher" ]; } && ! is_our_launcher; then
         fail "$launcher exists and is not this script's; move it away first"
     fi
+    require_own_home
     find_python
     find_package
     lock
@@ -194,7 +211,7 @@ END
 
 disarm() {
     if [ -n "$destdir" ]; then set -- --destdir "$destdir"; fi
-    "$home/current/bin/sweeper" disarm --quiet "$@" && return
+    [ -x "$home/current/bin/sweeper" ] && "$home/current/bin/sweeper" disarm --quiet "$@" && return
     # With a broken installation there is nothing to disarm with, and perhaps no need.
     if grep -qsR '^# Written by .sweeper arm' "$destdir"/etc/systemd/system/sweeper* "$destdir/etc/cron.d/sweeper"; then
         fail "cannot disarm, so nothing was removed; run ./install.sh to repair sweeper, then uninstall"
@@ -206,14 +223,19 @@ uninstall_sweeper() {
         say "sweeper is not installed in $home."
         return
     fi
+    require_own_home
     lock
-    if [ -d "$home/current" ]; then
-        disarm
-        manual_files | while read -r file; do rm -f -- "$prefix/$file"; done
+    disarm
+    if [ -d "$home/current/manual" ]; then
+        manual_files | while read -r file; do
+            if cmp -s "$home/current/manual/$file" "$prefix/$file"; then rm -- "$prefix/$file"; fi
+        done
     fi
     if is_our_launcher; then rm -- "$launcher"; fi
-    rm -rf -- "$home/releases" "$home/current" "$home/.next" "$home/.lock"
-    rmdir "$home" 2>/dev/null || true
+    rm -f -- "$home/current" "$home/.next"
+    remove_releases '' ''
+    rm -- "$home/.lock"
+    rmdir "$home/releases" "$home" 2>/dev/null || say "$home stays: it holds files that are not this script's."
     say "sweeper is uninstalled. These stay: ${config%/*}, $destdir/var/log/sweeper, $destdir/var/lib/sweeper"
 }
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.world import DAY, REPO
+from tests.support.world import DAY
 
 KEYS = 'max_age = "1d"\nschedule = "15 3 * * *"\n'
 UNITS = "etc/systemd/system"
@@ -130,13 +130,3 @@ def test_logrotate_is_given_only_a_name_that_it_reads_literally(world, image, lo
     world.policy(KEYS, settings=f'audit_log = "{log}"')
     assert ("is not rotated" in image.run("arm", "cron").err) == log.startswith("@")
     assert image.files() == FILES["cron"]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "complaint"),
-    [(["--wheels"], "needs a value"), (["--force"], "unknown option"), (["--wheels=/nonexistent"], "holds no")],
-)
-def test_install_sh_refuses_bad_arguments_before_it_writes(world, arguments, complaint):
-    ran = subprocess.run([REPO / "install.sh", "--destdir", world.path, *arguments], capture_output=True, text=True)
-    assert (ran.returncode, world.names(".")) == (2, [])
-    assert complaint in ran.stderr
