@@ -9,6 +9,7 @@ from sweeper._text import escape
 from sweeper.arming import files, systemctl
 from sweeper.arming.environment import pinned_environment
 from sweeper.arming.files import Arming, OwnFile, Way
+from sweeper.arming.loaded import daemon_is_behind
 from sweeper.arming.render import as_root_reads, render, scheduled
 from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
 from sweeper.config.model import Config
@@ -23,6 +24,7 @@ class Armed:
     """When `arm` last changed a file."""
     stale: list[str]
     """One sentence, with its remedy, for each way in which the armed files and the config disagree."""
+    warnings: list[str]
 
 
 def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
@@ -38,7 +40,9 @@ def armed_state(config: Config, destdir: str | None = None) -> Armed | None:
     except (SweeperError, OSError) as error:
         faults = [f"the armed files cannot be compared with the config ({escape(cause(error))})"]
     stale = [_with_remedy(fault, arming) for fault in faults]
-    return Armed(arming.way, arming.execute, max(file.written for file in own.values()), stale)
+    behind = "the config has changed, but the daemon keeps its old rules and schedules; run `systemctl reload sweeper`"
+    warnings = [behind] if arming.way == "daemon" and daemon_is_behind(config) else []
+    return Armed(arming.way, arming.execute, max(file.written for file in own.values()), stale, warnings)
 
 
 def daemon_sandbox_faults(config: Config) -> list[str]:

@@ -3,10 +3,13 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from sweeper._text import escape
+from sweeper.config.model import Config
 from sweeper.config.schedule import next_run
+from sweeper.engine import lines
 from sweeper.engine.history import read_history
 from sweeper.errors import cause
 from sweeper.system.files import make_directory, replace_file
@@ -14,28 +17,47 @@ from sweeper.system.files import make_directory, replace_file
 FORMAT_VERSION = 1
 
 
-def missed_runs(state_dir: str, schedules: Mapping[str, str], now: float, warn: Callable[[str], None]) -> list[str]:
-    """Also notes since when each policy is scheduled, because one that never ran has no history to go by."""
+class _Note(NamedTuple):
+    since: dict[str, float]
+    """For each policy, the time after which a daemon owes it its runs."""
+    terms: dict[str, str]
+    """The schedule and the mode under which it does."""
+
+
+def missed_runs(
+    config: Config, names: Iterable[str], execute: bool, now: float, warn: Callable[[str], None]
+) -> list[str]:
+    """Only what an earlier daemon owed: a new schedule, or a first --execute, must not delete before its hour."""
+    state_dir = config.settings.state_dir
     path = os.path.join(state_dir, "daemon.json")
-    noted = _read(path, warn)
-    since, missed = {}, []
-    for name, schedule in schedules.items():
+    if (noted := _read(path, warn)) is None:
+        return []
+    # Policies that this daemon does not run may be another's.
+    terms = {
+        name: noted.terms[name]
+        for name, policy in config.policies.items()
+        if name in noted.since and noted.terms.get(name, "").rpartition(" ")[0] == policy.schedule
+    }
+    since, missed = {name: noted.since[name] for name in terms}, []
+    for name in names:
+        schedule = config.policies[name].schedule
+        terms[name] = f"{schedule} {lines.mode(execute)}"
+        owed = noted.since.get(name, now) if noted.terms.get(name, terms[name]) == terms[name] else now
         # A run that a shutdown cut short has not done its work.
         runs = [run.started for run in read_history(state_dir, name).runs if run.problem != "stopped"]
-        known = [*runs[-1:], *([noted[name]] if noted and name in noted else [])]
-        since[name] = min(max(known, default=now), now)
+        since[name] = min(max([owed, *runs[-1:]]), now)
         if (due := next_run(schedule, since[name])) is not None and due <= now:
             missed.append(name)
-    if noted is not None and noted != since:
+    if noted != (since, terms):
         try:
             make_directory(state_dir)
-            replace_file(path, json.dumps({"version": FORMAT_VERSION, "since": since}).encode())
+            replace_file(path, json.dumps({"version": FORMAT_VERSION, "since": since, "terms": terms}).encode())
         except OSError as error:
-            warn(f"cannot write {escape(path)} ({cause(error)}), so a first run that is missed will not be made up")
+            warn(f"cannot write {escape(path)} ({cause(error)}), so a run that is missed may not be made up")
     return missed
 
 
-def _read(path: str, warn: Callable[[str], None]) -> dict[str, float] | None:
+def _read(path: str, warn: Callable[[str], None]) -> _Note | None:
     """None if a later sweeper wrote it, and it must be left as it is."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
@@ -44,11 +66,11 @@ def _read(path: str, warn: Callable[[str], None]) -> dict[str, float] | None:
             return None
         if not all(0 <= moment < 2**37 for moment in document["since"].values()):
             raise ValueError
-        return dict(document["since"])
+        return _Note(document["since"], {name: str(terms) for name, terms in document.get("terms", {}).items()})
     except (FileNotFoundError, NotADirectoryError):
         pass
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         with contextlib.suppress(OSError):
             os.replace(path, path + ".damaged")
         warn(f"{escape(path)} is damaged, so it was set aside as .damaged")
-    return {}
+    return _Note({}, {})

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from sweeper._text import escape, human_span, utc_stamp
+from sweeper._text import human_span, utc_stamp
 from sweeper._version import __version__
+from sweeper.arming.loaded import note_loaded
 from sweeper.daemon.catch_up import missed_runs
 from sweeper.daemon.free_space import FreeSpace
 from sweeper.daemon.notify import notify, notify_status, watchdog_seconds
@@ -93,7 +94,8 @@ class Daemon:
         self._scheduler.follow(self._schedules)
         self._free_space.follow(config, self._schedules)
         self._runs.waiting[:] = [name for name in self._runs.waiting if name in self._schedules]
-        missed = missed_runs(config.settings.state_dir, self._schedules, time.time(), self._warn)
+        missed = missed_runs(config, self._schedules, self._setup.execute, time.time(), self._warn)
+        note_loaded(config)
         for warning in update_metrics(config):
             self._warn(warning)
         if not self._schedules:
@@ -198,7 +200,7 @@ class Daemon:
             notify_status(status)
 
     def _warn(self, text: str) -> None:
-        self._setup.complain(f"WARNING: {text if text.isprintable() else escape(text)}")
+        self._setup.complain(f"WARNING: {text}")
 
 
 def _nothing() -> None:

@@ -137,6 +137,8 @@ def _unattended(config: Config, armed: Armed | None, destdir: str | None) -> Ite
     if armed is None:
         for other in armings(files.own_files(destdir)):
             yield f"this host's {other.way} is armed for another config, {escape(other.config_file)}"
+    else:
+        yield from armed.warnings
     for name, policy in config.policies.items():
         if armed and armed.way != "daemon" and policy.schedule != MANUAL and getattr(policy, "min_free", None):
             yield f"{name} looks at min_free only on its schedule; arm the daemon to have free space watched"

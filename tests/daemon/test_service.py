@@ -254,3 +254,47 @@ def test_it_runs_when_systemd_is_not_listening(world, daemon):
     daemon.wait_for(lambda: daemon.runs("a"))
     daemon.stop()
     assert world.names("a") == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "schedule"), [(None, "manual"), ("--dry-run", "@yearly"), ("--execute", "0 0 2 1 *")]
+)
+def test_a_new_schedule_or_a_first_execute_waits_for_its_hour(world, daemon, earlier, schedule):
+    world.file("data/old", 9 * DAY)
+    world.file("data/new")
+    world.policy(YEARLY.replace("@yearly", schedule))
+    world.run("--record")
+    if earlier:
+        daemon.start(earlier)
+        daemon.stop()
+    world.policy(YEARLY)
+    daemon.start("--execute", clock=NEW_YEAR - DAY)
+    daemon.settle()
+    assert world.names() == ["new", "old"]
+    daemon.jump(NEW_YEAR)
+    assert world.names() == ["new"]
+
+
+def test_a_daemon_for_one_policy_does_not_forget_what_another_is_owed(world, daemon):
+    two_policies(world)
+    for name in "ab":
+        daemon.start("--policy", name)
+        daemon.stop()
+    daemon.start("--policy", "a", clock=NEW_YEAR + DAY)
+    daemon.settle()
+    assert len(daemon.runs("a")) == 1
+
+
+def test_check_says_when_the_armed_daemon_has_not_loaded_an_edit(world, daemon):
+    def is_behind():
+        return "systemctl reload sweeper" in world.run("check", "--destdir", world / "image").out
+
+    world.policy(YEARLY)
+    world.run("arm", "daemon", "--destdir", world / "image")
+    assert not is_behind()
+    daemon.start()
+    assert not is_behind()
+    world.policy(YEARLY.replace("1d", "90d"))
+    assert is_behind()
+    daemon.reload()
+    assert not is_behind()

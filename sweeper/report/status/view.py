@@ -21,6 +21,8 @@ def show_status(
     screen.line("Retention Policies", Style.BOLD)
     screen.line()
     _show_arming(screen, armed, command)
+    for warning in armed.warnings if armed else ():
+        screen.prose(f"WARNING: {warning}", style=Style.BAD)
     fields = [list(_fields(each, armed, now)) for each in healths]
     width = max((len(label) for each in fields for label, _, _ in each), default=0)
     for health, its_fields in zip(healths, fields, strict=True):
