@@ -30,6 +30,11 @@ def read_entry(line: str) -> Entry:
     return Entry(schedule, re.sub(r"\\.", lambda escaped: "%" if escaped[0] == "\\%" else escaped[0], command))
 
 
+def assigned_names(line: str) -> list[str]:
+    """The variables that a line which is no plain setting may change for later lines. A cron job changes none."""
+    return [] if _SCHEDULE.fullmatch(line) else re.findall(r"(?<![\w-])([A-Za-z_]\w*)[ \t]*\+?=", line, re.A)
+
+
 def read_setting(line: str) -> tuple[str, str] | None:
     """A line like `DIR=/srv`. The value is empty, so unknown, where cron and a shell would read it differently."""
     found = _SETTING.fullmatch(line)

@@ -38,13 +38,16 @@ def translate(text: str) -> tuple[list[Imported], list[str]]:
     for line in lines:
         if setting := crontab.read_setting(line):
             variables[setting[0]] = setting[1]
-        elif re.search(r"(?<![\w.-])find(?![\w./-])", line) or len(lines) == 1:
+            continue
+        if re.search(r"(?<![\w.-])find(?![\w./-])", line) or len(lines) == 1:
             try:
                 imported += _line(line, variables, passed_over)
             except UsageError as error:
                 problems.append(str(error) if len(lines) == 1 else f"{error}\n  in: {line}")
         else:
             passed_over.append(line)
+        # An earlier value must not stand in for one that could not be read.
+        variables.update(dict.fromkeys(crontab.assigned_names(line), ""))
     if problems or not imported:
         hint = "there is no find command; pass one like 'find /srv/logs -type f -mtime +7 -delete'"
         raise UsageError("\n".join(problems) or hint)

@@ -190,3 +190,16 @@ def test_a_crontab_is_imported_whole_or_not_at_all(world):
     ran = world.run("import", "-", answer=f"{crontab}@daily find /srv/y -size +1G -delete", code=2)
     assert ran.out == ""
     assert "in: @daily find /srv/y" in ran.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'DIR=/srv/data\nDIR=/srv/data/old stuff\n@daily find "$DIR" {OLD}',
+        f"HOME=/srv/my home\n@daily find tmp {OLD}",
+        f"DIR=/srv/data\nDIR=/srv/data/a; find $DIR {OLD}\nfind $DIR {OLD}",
+    ],
+)
+def test_a_variable_that_was_set_again_does_not_keep_its_old_value(text):
+    with pytest.raises(UsageError, match="cannot translate"):
+        translate(text)
