@@ -17,7 +17,6 @@ class Status(IntEnum):
 
     DONE = 0
     FAILED = 1
-    BAD_USAGE = 2
     ABORTED = 3
     BUSY = 4
 

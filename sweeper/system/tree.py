@@ -75,21 +75,6 @@ def link_of(status: os.stat_result) -> Link:
     return identity(status), status.st_nlink, status.st_blocks * BLOCK
 
 
-def stat_names(directory: int, names: list[str]) -> tuple[list[str], list[os.stat_result]]:
-    """Leaves out names that have vanished."""
-    lstat = os.lstat
-    try:
-        return names, [lstat(name, dir_fd=directory) for name in names]
-    except FileNotFoundError:
-        found = {}
-        for name in names:
-            try:
-                found[name] = lstat(name, dir_fd=directory)
-            except FileNotFoundError:
-                continue
-        return list(found), list(found.values())
-
-
 def read_tree(parent: int, name: str, lookout: Lookout, exclude: Matcher = NO_EXCLUDES) -> Tree:
     """`name` and all beneath it. `exclude` is positioned in `parent`. Trouble is a fact, not an exception."""
     tree = Tree()

@@ -9,7 +9,8 @@ from sweeper._text import escape
 from sweeper.engine.run import Options
 from sweeper.errors import cause
 from sweeper.system.cursor import Cursor, MountError, open_directory
-from sweeper.system.tree import BLOCK, stat_names
+from sweeper.system.statuses import Statuses
+from sweeper.system.tree import BLOCK
 
 _CHUNK = 4096
 
@@ -77,7 +78,9 @@ class Meter:
         subdirectories = []
         for start in range(0, len(names), _CHUNK):
             self._options.stop.check()
-            for name, status in zip(*stat_names(directory, names[start : start + _CHUNK]), strict=True):
+            found = Statuses(directory, names[start : start + _CHUNK])
+            for position, name in enumerate(found.names):
+                status = found[position]
                 key, is_directory = status.st_dev << 64 | status.st_ino, stat.S_ISDIR(status.st_mode)
                 if key in self._counted:
                     continue
