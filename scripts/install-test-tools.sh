@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
 # Unpacks promtool from Debian's package into build/tools, for the tests of the metrics and the alert rules.
-# Nothing is installed, because installing the package would start a Prometheus server. Needs no root.
+# It is not installed, because that would start a Prometheus server. As root, also installs git and groff if missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/tools
 
+if [[ $EUID == 0 ]] && ! { command -v git && command -v groff; } >/dev/null; then
+    apt-get -qq update
+    apt-get -qq install --yes --no-install-recommends git groff-base
+fi
 if command -v promtool >/dev/null || [[ -x $tools/promtool ]]; then
     exit 0
 fi

@@ -52,6 +52,7 @@ class World:
         self.state_dir = self.path / "state"
         self.now = time.time()
         self.env = {**os.environ, "SWEEPER_CONFIG": str(self.config_file), "TZ": "UTC"}
+        self.env.pop("COLUMNS", None)  # pytest's parallel workers have it, and views obey it even in a pipe
         self._processes = []
 
     def __truediv__(self, relative):
