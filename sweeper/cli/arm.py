@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sweeper.cli.disarm import destdir_option, tell_changes
+from sweeper.cli.arming import destdir_option, tell_changes
 from sweeper.cli.options import Shared, mode_options, shared_options
 from sweeper.errors import UsageError
 

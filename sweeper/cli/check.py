@@ -1,18 +1,18 @@
 """`sweeper check`."""
 
+import sys
 import time
 
 import click
 
 from sweeper._text import escape
-from sweeper.cli.disarm import parse_destdir
-from sweeper.cli.options import Shared, print_json, shared_options
+from sweeper.cli.options import Shared, parse_destdir, print_json, shared_options
 
 _EXAMPLES = """\b
 Examples:
   sweeper check
   sweeper check --policy builds --json
-  sweeper check --config-only --config new.toml   before config management installs it
+  sweeper check --config-only --config new.toml   before it is installed
 """
 
 
@@ -30,15 +30,15 @@ def check(shared: Shared, config_only: bool, destdir: str | None) -> int:
         return _parse_only(shared)
 
     from sweeper.report.checkup import check_up
-    from sweeper.report.checkup_output import checkup_document, checkup_lines
+    from sweeper.report.checkup_output import checkup_document, show_checkup
+    from sweeper.report.screen import Screen
 
     config = shared.load()
     checkup = check_up(config, shared.select(config), time.time() if shared.now is None else shared.now, destdir)
     if shared.as_json:
         print_json(checkup_document(config, checkup))
     else:
-        for line in checkup_lines(config, checkup, shared.quiet):
-            click.echo(line)
+        show_checkup(Screen(sys.stdout), config, checkup, shared.quiet)
     return 1 if checkup.problem_count else 0
 
 

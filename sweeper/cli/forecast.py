@@ -10,7 +10,7 @@ _EXAMPLES = """\b
 Examples:
   sweeper forecast
   sweeper forecast --policy builds --json
-  sweeper forecast --quiet         only warnings, such as a disk that will fill
+  sweeper forecast --quiet     only warnings, such as a disk that will fill
 """
 
 

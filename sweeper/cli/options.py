@@ -105,6 +105,13 @@ def mode_options(command: Command) -> Command:
     return collect
 
 
+def parse_destdir(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+    # An unset shell variable must not turn a trial into the real thing.
+    if path == "" or (path and os.path.lexists(path) and not os.path.isdir(path)):
+        raise click.BadParameter(f"{path!r} is not a directory")
+    return path and os.path.abspath(path)
+
+
 def print_json(document: object) -> None:
     import json
 

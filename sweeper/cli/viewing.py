@@ -1,6 +1,7 @@
 """What the commands that show plans have in common."""
 
 import contextlib
+import os
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -44,8 +45,9 @@ class Viewing:
             return [Preview.of(self.config, name, options, host) for name in names]
 
     def command(self, *words: str) -> str:
-        """A command line to suggest, with the same config."""
-        config = ("-c", self.config.files[0].path) if self.shared.config_file else ()
+        """A command line to suggest, with the same config: $SWEEPER_CONFIG may have been set for this one only."""
+        is_named = self.shared.config_file or "SWEEPER_CONFIG" in os.environ
+        config = ("-c", self.config.files[0].path) if is_named else ()
         return escape(shlex.join(("sweeper", *words, *config)))
 
     def document(self, code: int, policies: Mapping[str, object], **more: object) -> dict[str, object]:

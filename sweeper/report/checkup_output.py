@@ -6,31 +6,42 @@ from typing import Any
 
 from sweeper._text import escape, plural, utc_stamp
 from sweeper.config.model import Config
+from sweeper.config.policy import Policy
 from sweeper.engine import lines
 from sweeper.engine.result import SCHEMA
 from sweeper.report.checkup import Checkup, Findings, PolicyCheckup
+from sweeper.report.screen import Screen, Style
+from sweeper.report.wording import count_in_words, printable
 
 _MOST_ROOTS_SHOWN = 3
+_Line = tuple[str, Style]
 
 
-def checkup_lines(config: Config, checkup: Checkup, quiet: bool) -> Iterator[str]:
-    def routine(line: str) -> list[str]:
-        return [] if quiet else [line]
+def show_checkup(screen: Screen, config: Config, checkup: Checkup, quiet: bool) -> None:
+    whole = [file.path for file in config.files]
+    whole += [path for name, each in checkup.policies.items() for path in (*config.policies[name].sources, *each.roots)]
+    for text, style in _lines(config, checkup):
+        if not quiet or style is not Style.PLAIN:
+            screen.prose(text, style=style, whole=whole)
 
-    yield from routine(f"Config: {', '.join(escape(file.path) for file in config.files)}")
+
+def _lines(config: Config, checkup: Checkup) -> Iterator[_Line]:
+    """The routine ones are plain."""
+    warned: set[str] = set()
+    yield f"Config: {', '.join(escape(file.path) for file in config.files)}", Style.PLAIN
     for name, found in checkup.policies.items():
-        yield from routine(f"[{name}] {_contents(config, name, found)}")
-        yield from routine(f"[{name}] {_schedule(config.policies[name].schedule, found.next_runs)}")
-        yield from _findings(f"[{name}] ", found)
+        yield f"[{name}] {_contents(config.policies[name], found)}", Style.PLAIN
+        yield f"[{name}] {_schedule(config.policies[name].schedule, found.next_runs)}", Style.PLAIN
+        yield from _findings(f"[{name}] ", found, warned)
     if checkup.landlock:
-        yield from routine(f"Landlock: available (version {checkup.landlock}), so removal is confined to the roots")
+        yield f"Landlock: available (version {checkup.landlock}), so removal is confined to the roots", Style.PLAIN
     if armed := checkup.armed:
-        yield from routine(f"Armed: {armed.way}, mode={lines.mode(armed.execute)}")
-        yield from (f"PROBLEM: stale arming: {sentence}" for sentence in armed.stale)
+        yield f"Armed: {armed.way}, mode={lines.mode(armed.execute)}", Style.PLAIN
+        yield from ((f"PROBLEM: stale arming: {sentence}", Style.BAD) for sentence in armed.stale)
     else:
-        yield from routine("Armed: no, so nothing runs by itself; see `sweeper arm --help`")
-    yield from _findings("", checkup)
-    yield from routine(f"Found {plural(checkup.problem_count, 'problem')}." if checkup.problem_count else "OK")
+        yield "Armed: no, so nothing runs by itself; see `sweeper arm --help`", Style.PLAIN
+    yield from _findings("", checkup, warned)
+    yield f"Found {plural(checkup.problem_count, 'problem')}." if checkup.problem_count else "OK", Style.PLAIN
 
 
 def checkup_document(config: Config, checkup: Checkup) -> dict[str, Any]:
@@ -64,10 +75,12 @@ def checkup_document(config: Config, checkup: Checkup) -> dict[str, Any]:
     }
 
 
-def _contents(config: Config, name: str, found: PolicyCheckup) -> str:
-    places = found.roots or config.policies[name].sources
+def _contents(policy: Policy, found: PolicyCheckup) -> str:
+    places = found.roots or policy.sources
     where = escape(", ".join(places)) if len(places) <= _MOST_ROOTS_SHOWN else plural(len(places), "root")
-    return f"{where}: {plural(found.total, 'item')}, {found.due} due"
+    if found.problems and not found.roots:
+        return f"{where}: cannot be scanned"
+    return f"{where}: {count_in_words(found.total, policy)}, {found.due} due"
 
 
 def _schedule(schedule: str, times: list[float]) -> str:
@@ -75,6 +88,8 @@ def _schedule(schedule: str, times: list[float]) -> str:
     return f'schedule "{schedule}", next runs: {shown}' if times else "schedule manual: it runs only when you run it"
 
 
-def _findings(lead: str, found: Findings) -> Iterator[str]:
-    yield from (f"{lead}PROBLEM: {text}" for text in found.problems)
-    yield from (f"{lead}WARNING: {text if text.isprintable() else escape(text)}" for text in found.warnings)
+def _findings(lead: str, found: Findings, warned: set[str]) -> Iterator[_Line]:
+    """A warning about the host comes with every policy, but is shown once."""
+    yield from ((f"{lead}PROBLEM: {text}", Style.BAD) for text in found.problems)
+    yield from ((f"{lead}WARNING: {printable(text)}", Style.NOTICE) for text in found.warnings if text not in warned)
+    warned.update(found.warnings)

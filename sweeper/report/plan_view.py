@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from sweeper._text import escape, human_size, plural
 from sweeper.engine.result import Report
 from sweeper.report.preview import STATUS_WORDS, Candidate, Preview
-from sweeper.report.screen import Screen, Style
+from sweeper.report.screen import Screen, Style, columns_of
 from sweeper.report.trouble import Trouble
 from sweeper.report.wording import age_in_words, count_in_words, reason_in_words
 from sweeper.retention.reasons import CANDIDATES
 
 _AGE_WIDTH = len("59 minutes old")
-_WIDEST_GUARD = 28  # a longer objection pushes only its own row aside
+_WIDEST_WHY = 28  # a longer one pushes only its own row aside
 _SIZE_WIDTH = len("1023.9 KiB")
 
 
@@ -22,24 +22,26 @@ def show_plan(screen: Screen, preview: Preview, trouble: Trouble) -> None:
     if preview.going:
         used = [reason for reason in CANDIDATES if any(reason in root.decision.reasons for root in preview.roots)]
         words = {reason: reason_in_words(reason, policy) for reason in used}
-        width = max(map(len, words.values()))
-        _show_items(screen, preview, "REASON", width, preview.leaving(), lambda item: words[item.reason])
+        _show_items(screen, preview, "REASON", set(words.values()), preview.leaving(), lambda item: words[item.reason])
     if held := list(preview.held()):
         if preview.going:
             screen.line()
-        width = min(max(len(escape(str(item.objection))) for item in held), _WIDEST_GUARD)
-        _show_items(screen, preview, "SKIPPED", width, held, lambda item: escape(str(item.objection)))
+        _show_items(screen, preview, "SKIPPED", set(map(_objection, held)), held, _objection)
     for chore in preview.chores():
         if chore.objection:
             head = f"SKIPPED ({escape(str(chore.objection))})"
         else:
             head = f"Also ({escape(chore.detail)})" if chore.detail else f"Would {chore.action}"
-        screen.prose(f"{head}: {escape(chore.target)}", "  ")
+        screen.prose(f"{head}: {escape(chore.target)}", "  ", whole=[chore.target])
     trouble.show(preview)
 
 
+def _objection(item: Candidate) -> str:
+    return escape(str(item.objection))
+
+
 def _headline(preview: Preview) -> str:
-    if preview.error:
+    if preview.is_unscanned:
         return "cannot be scanned"
     total = count_in_words(preview.total, preview.policy)
     if not preview.due:
@@ -55,33 +57,38 @@ def _show_items(
     screen: Screen,
     preview: Preview,
     title: str,
-    width: int,
+    whys: set[str],
     items: Iterable[Candidate],
     why: Callable[[Candidate], str],
 ) -> None:
+    """Where the rows do not fit, what they all share is said once, above them: first the directory, then the why."""
     assert preview.plan
-    now, widths = preview.plan.now, [_AGE_WIDTH, _SIZE_WIDTH, max(width, len(title))]
-    base = _base_to_omit(screen, preview, sum(widths) + 2 * (len(widths) + 1))
+    now, widths = preview.plan.now, [_AGE_WIDTH, _SIZE_WIDTH, min(max(map(len, [title, *whys])), _WIDEST_WHY)]
+    used = sum(widths) + 2 * (len(widths) + 1)
+    base, longest = _shortened(screen, preview, used)
     if base:
         screen.line(f"  In {escape(base)}", Style.DIM)
-    rows = (
-        (
-            age_in_words(item.time, now),
-            "-" if item.size is None else human_size(item.size),
-            why(item),
-            escape(item.target[len(base) :]),
-        )
-        for item in items
-    )
-    screen.stream(("AGE", "SIZE", title, "PATH"), "<><", widths, rows)
+    if len(whys) == 1 and not screen.fits(used + longest):
+        screen.prose(f"{title}: {next(iter(whys))}", "  ")
+        widths.pop()
+
+    def row(item: Candidate) -> tuple[str, ...]:
+        cells = age_in_words(item.time, now), "-" if item.size is None else human_size(item.size), why(item)
+        return *cells[: len(widths)], escape(item.target[len(base) :])
+
+    screen.stream((*("AGE", "SIZE", title)[: len(widths)], "PATH"), "<><", widths, map(row, items))
 
 
-def _base_to_omit(screen: Screen, preview: Preview, used: int) -> str:
-    """Where whole paths do not fit, what they share is said once, above them."""
+def _shortened(screen: Screen, preview: Preview, used: int) -> tuple[str, int]:
+    """The directory to leave out of the paths, if they need that, and the columns that the longest then takes."""
+    if screen.width is None:
+        return "", 0
     listings = [listing for root in preview.roots for listing in root.inventory.listings]
-    if screen.width is None or all(screen.fits(used + len(e.prefix) + max(map(len, e.names()))) for e in listings):
-        return ""
-    return os.path.join(os.path.commonpath([listing.prefix for listing in listings]), "")
+    longest = max(columns_of(each.prefix) + max(map(columns_of, each.names())) for each in listings)
+    if screen.fits(used + longest):
+        return "", longest
+    base = os.path.join(os.path.commonpath([listing.prefix for listing in listings]), "")
+    return base, longest - columns_of(base)
 
 
 def show_counts(screen: Screen, previews: Sequence[Preview]) -> None:

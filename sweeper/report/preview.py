@@ -64,6 +64,16 @@ class Preview:
         return self.plan.roots if self.plan else []
 
     @property
+    def places(self) -> list[str]:
+        """Its roots, as configured and as resolved."""
+        return [*self.policy.sources, *(root.inventory.root for root in self.roots)]
+
+    @property
+    def is_unscanned(self) -> bool:
+        """Then a count of zero would be a guess."""
+        return not self.roots and self.status is not Status.DONE
+
+    @property
     def aborts(self) -> list[AbortError]:
         return self.plan.aborts if self.plan else []
 

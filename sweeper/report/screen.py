@@ -5,16 +5,18 @@ Rich's tables are not used: they hold every row in memory, take seconds for ten 
 
 import os
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from typing import TextIO
 
-from sweeper._text import encode
+from sweeper._text import encode, escape
 
 _GAP = "  "
 _USUAL_WIDTH = 80
 _WIDEST_PROSE = 120
 _NARROWEST_PROSE = 20
+_HARD_SPACE = "\0"  # escaped text has none
 
 
 class Style(Enum):
@@ -42,8 +44,12 @@ def width_of(descriptor: int) -> int | None:
     return (os.get_terminal_size(descriptor).columns or _USUAL_WIDTH) if os.isatty(descriptor) else None
 
 
+def columns_of(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
 class Screen:
-    """Text must already be escaped."""
+    """Text must already be escaped. `whole` names the paths in it, unescaped: no line ends at a space in one."""
 
     def __init__(self, file: TextIO | None) -> None:
         """A standard stream that was closed at the start is None."""
@@ -67,15 +73,17 @@ class Screen:
         self.line()
         self.prose(text, style=Style.BOLD)
 
-    def prose(self, text: str, indent: str = "", style: Style = Style.PLAIN) -> None:
-        """Where it is indented, as one of a list, its further lines hang."""
-        for line in self._wrap(text, len(indent), _GAP if indent else ""):
+    def prose(self, text: str, indent: str = "", style: Style = Style.PLAIN, whole: Iterable[str] = ()) -> None:
+        """Its further lines hang where it is one of a list: indented, or behind a [name]."""
+        for line in self._wrap(text, len(indent), whole, _GAP if indent or text.startswith("[") else ""):
             self.line(indent + line, style)
 
-    def field(self, label: str, label_width: int, text: str, style: Style = Style.PLAIN) -> None:
+    def field(
+        self, label: str, label_width: int, text: str, style: Style = Style.PLAIN, whole: Iterable[str] = ()
+    ) -> None:
         """A label, and its value wrapped beside it."""
         lead = f"{_GAP}{label:<{label_width}}{_GAP}"
-        for line in self._wrap(text, len(lead)):
+        for line in self._wrap(text, len(lead), whole):
             self.line(lead + self._paint(line, style))
             lead = " " * len(lead)
 
@@ -94,17 +102,20 @@ class Screen:
 
     def _row(self, row: Sequence[str], align: str, widths: Sequence[int], style: Style) -> None:
         lead = "".join([f"{_GAP}{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=False)])
-        if not row[-1] or self.fits(len(lead) + len(_GAP) + len(row[-1])):
+        if not row[-1] or self.fits(len(lead) + len(_GAP) + columns_of(row[-1])):
             self.line((lead + _GAP + row[-1]) if row[-1] else lead.rstrip(), style)
         else:
             self.line(lead.rstrip(), style)
             self.line(2 * _GAP + row[-1], style)
 
-    def _wrap(self, text: str, used: int, hang: str = "") -> list[str]:
+    def _wrap(self, text: str, used: int, whole: Iterable[str], hang: str = "") -> list[str]:
         if self.width is None:
             return [text]
         room = max(min(self.width, _WIDEST_PROSE) - used, _NARROWEST_PROSE)
-        return textwrap.wrap(text, room, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False) or [""]
+        for path in sorted((escape(path) for path in whole if " " in path), key=len, reverse=True):
+            text = text.replace(path, path.replace(" ", _HARD_SPACE))
+        lines = textwrap.wrap(text, room, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False)
+        return [line.replace(_HARD_SPACE, " ") for line in lines] or [""]
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{style.value}m{text}\x1b[0m" if self._colour and style.value else text

@@ -3,6 +3,7 @@
 from sweeper._text import escape
 from sweeper.report.preview import Preview
 from sweeper.report.screen import Screen, Style
+from sweeper.report.wording import printable
 
 
 class Trouble:
@@ -13,15 +14,15 @@ class Trouble:
         self._shown: set[str] = set()
 
     def show(self, preview: Preview, lead: str = "", indent: str = "  ") -> None:
+        whole = preview.places
         if preview.error:
-            self._screen.prose(f"{lead}FAILED: {escape(preview.error)}", indent, Style.BAD)
+            self._screen.prose(f"{lead}FAILED: {escape(preview.error)}", indent, Style.BAD, whole)
         for abort in preview.aborts:
-            self._screen.prose(f"{lead}ABORT ({abort.guard}): {escape(abort.message)}", indent, Style.BAD)
+            self._screen.prose(f"{lead}ABORT ({abort.guard}): {escape(abort.message)}", indent, Style.BAD, whole)
         for warning in preview.warnings:
             if warning not in self._shown:
                 self._shown.add(warning)
-                text = warning if warning.isprintable() else escape(warning)
-                self._screen.prose(f"{lead}WARNING: {text}", indent, Style.NOTICE)
+                self._screen.prose(f"{lead}WARNING: {printable(warning)}", indent, Style.NOTICE, whole)
 
     def show_alone(self, preview: Preview) -> None:
         """With no heading above it, as under --quiet."""

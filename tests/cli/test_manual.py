@@ -97,3 +97,9 @@ def test_a_prefix_that_cannot_be_written_is_named(tmp_path):
     done = generate(tmp_path / "file")
     assert done.returncode == 1
     assert done.stderr.startswith(f"Error: cannot write {tmp_path}/file/share/man")
+
+
+@pytest.mark.parametrize("name", ["sweeper", *VISIBLE])
+def test_help_fits_80_columns(name):
+    command = VISIBLE.get(name, sweeper)
+    assert max(map(len, command.get_help(click.Context(command, info_name=name, terminal_width=78)).split("\n"))) <= 80

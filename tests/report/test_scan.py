@@ -42,11 +42,11 @@ def test_an_aborted_root_lists_nothing_and_exits_3(builds):
     assert "[p] ABORT (min-keep)" in builds.run("scan", "--quiet", code=3).out
 
 
-@pytest.mark.parametrize("view", VIEWS, ids=lambda view: view[0])
+@pytest.mark.parametrize("view", [*VIEWS, ("check", "--destdir", "image")], ids=lambda view: view[0])
 def test_views_fit_80_columns_and_honour_no_color(builds, view):
     coloured = on_terminal(builds, *view)
     assert coloured.code == 0
-    assert "\x1b[1m" in coloured.out
+    assert "\x1b[1m" in coloured.out or view[0] == "check"
     assert max(map(len, as_seen(coloured.out))) <= 80
     assert "\x1b" not in "".join(
         line.rpartition("\r\x1b[K")[2] for line in on_terminal(builds, *view, env={"NO_COLOR": "1"}).out.split("\n")
@@ -70,6 +70,29 @@ def test_a_long_path_is_never_cut_and_a_strange_one_is_escaped(world):
     assert f"  In {world / 'data'}/" in lines
     assert "    " + "long name " * 20 + "end" in lines
     assert any(line.endswith(r" [red]a\x1b[2J\nb\xd6") for line in lines)
+
+
+def test_a_reason_that_all_rows_share_makes_room_for_their_names(world):
+    world.policy('max_age = "1d"\nmin_keep = 0')
+    for name in ("x" * 45, "語" * 30):
+        world.file(f"data/{name}", 2 * DAY)
+    lines = as_seen(on_terminal(world, "scan").out)
+    assert "  REASON: older than 24 hours" in lines
+    assert any(re.fullmatch(r"  2 days old .* x{45}", line) for line in lines)
+    assert "    " + "語" * 30 in lines
+
+
+@pytest.mark.parametrize("view", ["scan", "status", "footprint", "forecast", "check"])
+def test_a_missing_root_is_not_called_empty_nor_broken_at_its_spaces(world, view):
+    root = str(world / ("a long name " * 8 + "end"))
+    world.config(f'[policy.p]\nroot = "{root}"\nmax_age = "1d"')
+    out = on_terminal(world, view).out
+    assert out.count(root) == out.count(str(world / "a long")) > 0
+    assert not re.search("(no|0) items", out)
+
+
+def test_the_suggested_command_names_a_config_that_came_from_the_environment(builds):
+    assert f"sweeper purge --execute -c {builds.config_file}\n" in builds.run("scan").out
 
 
 def test_a_wide_terminal_gets_whole_paths(builds):

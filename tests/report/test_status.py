@@ -111,3 +111,14 @@ def test_every_rule_is_in_words(world):
         "Always keeps": "the oldest 2, anything younger than 36 hours",
         "Aborts if": "fewer than 3 would remain, or more than 50% would go",
     }
+
+
+def test_it_does_not_suggest_arming_what_arm_would_refuse(host):
+    assert "sweeper arm timer" in host.run("status").out
+    host.policy('max_age = "7d"')
+    assert "no policy has a schedule" in host.run("status").out
+
+
+def test_the_review_command_keeps_to_the_chosen_policies(host):
+    host.policy(KEYS + "review = true")
+    assert "sweeper purge --all --execute -p p " in host.run("status", "-p", "p").out

@@ -61,4 +61,5 @@ def test_scope_all_leaves_the_protected_tier_out_of_scan_and_purge(cache):
 
 def test_explain_names_the_tier_that_holds_a_dead_link(cache):
     link = cache.link(f"{CACHE}/reports/dead", "nowhere", DAY)
-    assert "the tier guard (evidence_keep) holds it" in cache.run("explain", link).out
+    # Not every policy: one that requires the in-use check cannot look on a host with a process that hides.
+    assert "the tier guard (evidence_keep) holds it" in cache.run("explain", link, "-p", "dead-links").out

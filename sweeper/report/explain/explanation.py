@@ -61,12 +61,13 @@ def explain(config: Config, subject: Subject, previews: Sequence[Preview], optio
 def show_explanation(screen: Screen, found: Explanation, audit_log: str, narrowed: bool) -> None:
     """`narrowed`: only some of the policies were asked."""
     screen.line(f"{escape(found.subject.path)}: {found.verdict}", Style.BOLD)
+    whole = [*found.subject.with_holders(), audit_log]
     for sentence in _overall(found, audit_log, narrowed):
-        screen.prose(sentence, "  ")
+        screen.prose(sentence, "  ", whole=whole)
     for name, each in found.answers.items() if not found.past.deletions else ():
         screen.heading(f"Policy {name}: {each.verdict}")
         for sentence in each.sentences:
-            screen.prose(sentence, "  ")
+            screen.prose(sentence, "  ", whole=whole)
 
 
 def _overall(found: Explanation, audit_log: str, narrowed: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ from sweeper.engine.run import Options
 from sweeper.errors import cause
 from sweeper.report.backups import OLD_BACKUP
 from sweeper.report.explain.subject import Subject
+from sweeper.report.wording import printable
 
 _STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 _LINE = re.compile(rb"(%s) \[(\S+)\] (DELETED|PRUNED|ALSO|FAILED)(?: \((.*?)\))?: (.*)\n?" % _STAMP)
@@ -89,15 +90,10 @@ def _search(file: str, subject: Subject, past: Past, found: "deque[Record]", opt
             if stamp := re.match(_STAMP, line):
                 past.since = min(past.since or "~", stamp[0].decode())
         if line.endswith(endings) and (match := _LINE.fullmatch(line)) and match[5] in wanted:
-            time, policy, action, detail, path = (_printable(each or b"") for each in match.groups())
+            time, policy, action, detail, path = (printable(os.fsdecode(each or b"")) for each in match.groups())
             is_holder = unescape(path) not in subject.spellings
             if action == "ALSO" and detail != OLD_BACKUP:
                 continue
             # An empty directory held nothing, and a failure may name a whole root as its target.
             if not (is_holder and action in ("PRUNED", "FAILED")):
                 found.append(Record(time, policy, action.lower(), detail or None, path, is_holder))
-
-
-def _printable(raw: bytes) -> str:
-    text = os.fsdecode(raw)
-    return text if text.isprintable() else escape(text)

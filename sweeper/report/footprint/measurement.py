@@ -39,6 +39,11 @@ class Measurement:
         return tiers
 
     @property
+    def places(self) -> list[str]:
+        paths = (path for each in self.classes for path in (*each.paths, *each.usage.mounts))
+        return [*paths, *(place for each in self.listed for place in each.places)]
+
+    @property
     def drift(self) -> list[str]:
         """Forbidden paths that exist, escaped."""
         return [escape(path) for each in self.classes if each.tier == FORBIDDEN for path in each.paths]

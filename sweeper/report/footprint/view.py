@@ -30,7 +30,7 @@ def show_measurement(screen: Screen, measurement: Measurement, state: State) -> 
     total = (human_size(measurement.total), "", "TOTAL, at least" if measurement.problems else "TOTAL")
     screen.table(("SIZE", "SHARE", "CLASS"), ">>", [*_class_rows(measurement), total], total=True)
     for note in measurement.notes:
-        screen.prose(f"Note: {note}", "  ")
+        screen.prose(f"Note: {note}", "  ", whole=measurement.places)
     show_problems(screen, measurement, "  ")
     screen.heading(f"Prunable now: {measurement.prunable_in_words() or 'nothing'}")
     rows = [
@@ -45,7 +45,7 @@ def show_measurement(screen: Screen, measurement: Measurement, state: State) -> 
 def show_problems(screen: Screen, measurement: Measurement, indent: str = "") -> None:
     problems = measurement.problems
     for problem in problems[:_MOST_PROBLEMS]:
-        screen.prose(f"NOT MEASURED: {problem}", indent, Style.BAD)
+        screen.prose(f"NOT MEASURED: {problem}", indent, Style.BAD, measurement.places)
     if len(problems) > _MOST_PROBLEMS:
         screen.prose(f"NOT MEASURED: {len(problems) - _MOST_PROBLEMS} more; --json lists them all", indent, Style.BAD)
 

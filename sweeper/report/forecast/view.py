@@ -12,7 +12,7 @@ _BAR_WIDTH = 24
 
 def show_outlook(screen: Screen, outlook: Outlook, trouble: Trouble) -> None:
     preview = outlook.preview
-    if preview.error:
+    if preview.is_unscanned:
         screen.heading(f"{preview.name}: cannot be scanned")
     else:
         screen.heading(f"{preview.name}: {'at least ' * any(preview.gaps())}{_amount(outlook, outlook.present)}")
@@ -28,7 +28,7 @@ def show_outlook(screen: Screen, outlook: Outlook, trouble: Trouble) -> None:
 
 def show_warnings(screen: Screen, outlook: Outlook, lead: str, indent: str) -> None:
     for warning in outlook.warnings:
-        screen.prose(f"{lead}WARNING: {warning}", indent, Style.NOTICE)
+        screen.prose(f"{lead}WARNING: {warning}", indent, Style.NOTICE, outlook.preview.places)
 
 
 def _amount(outlook: Outlook, amount: Amount) -> str:

@@ -16,11 +16,20 @@ _Field = tuple[str, str, Style]
 
 
 def show_status(
-    screen: Screen, healths: Sequence[Health], armed: Armed | None, now: float, command: Callable[..., str]
+    screen: Screen,
+    healths: Sequence[Health],
+    armed: Armed | None,
+    now: float,
+    command: Callable[..., str],
+    selection: Sequence[str],
 ) -> None:
+    """`selection` is the options that chose the policies."""
     screen.line("Retention Policies", Style.BOLD)
     screen.line()
-    _show_arming(screen, armed, command)
+    if armed is None and not selection and all(each.policy.schedule == MANUAL for each in healths):
+        screen.prose('Not armed, and no policy has a schedule. Add one, like schedule = "@daily".', style=Style.NOTICE)
+    else:
+        _show_arming(screen, armed, command)
     for warning in armed.warnings if armed else ():
         screen.prose(f"WARNING: {warning}", style=Style.BAD)
     fields = [list(_fields(each, armed, now)) for each in healths]
@@ -28,10 +37,10 @@ def show_status(
     for health, its_fields in zip(healths, fields, strict=True):
         screen.heading(health.name if health.policy.kind == "paths" else f"{health.name} ({health.policy.kind})")
         for label, text, style in its_fields:
-            screen.field(label, width, text, style)
+            screen.field(label, width, text, style, [*health.policy.sources, *getattr(health.policy, "current", ())])
     if waiting := [each.name for each in healths if each.review and each.review.due]:
         screen.heading(f"Waiting for review: {', '.join(waiting)}")
-        screen.line(f"  Run: {command('purge', '--all', '--execute')}")
+        screen.line(f"  Run: {command('purge', '--all', '--execute', *selection)}")
 
 
 def show_problems(screen: Screen, problems: Sequence[str], quiet: bool) -> None:
