@@ -103,5 +103,7 @@ def _as_config_value(key: str, value: Any) -> Any:
         return value
     # The shell has had its turn, so a path that exists means just itself.
     if key in _PATHS and (key != "root" or os.path.lexists(value)):
+        if value.startswith("~") and os.path.lexists(value):
+            value = "./" + value
         value = (globs.escape(value) if key == "root" else value).replace("$", "$$")
     return Argument(value)

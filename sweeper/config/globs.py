@@ -42,6 +42,9 @@ def expand_braces(text: str) -> list[str]:
 
 def parse_pattern(text: str) -> list[Pattern]:
     """The components of a glob that is relative to a root, once for each brace alternative."""
+    # Taken literally, such an exclude would match nothing, and so widen the deletion.
+    if text.startswith("~/") or re.search(r"(?<!\\)\$\{", text):
+        raise ValueError(f"{text!r} must be a glob relative to the root, where ~ and variables do not expand")
     patterns = []
     for alternative in expand_braces(text) or [""]:
         parts = tuple(part for part in alternative.split("/") if part not in ("", "."))

@@ -46,7 +46,8 @@ def load_adhoc(path: str | None, keys: Mapping[str, object], settings: Mapping[s
         raise ConfigError(loader.problems)
     # A configured policy of the same name stays loaded, so that its `current` links still count.
     others = {f"{name} (configured)" if name == ADHOC else name: p for name, p in config.policies.items()}
-    return replace(config, settings=_merged(config.settings, overrides), policies={**others, ADHOC: policy})
+    merged = _merged(config.settings, overrides)
+    return replace(config, settings=merged, overridden=config.settings, policies={**others, ADHOC: policy})
 
 
 class _Origin:
@@ -127,6 +128,8 @@ class _Loader:
         model = KINDS[kind]
         preset = PRESETS.get(str(table.get("preset")).strip().lower(), {})
         defaults = {each: value for each, value in preset.items() if each in model.model_fields}
+        if "min_free" in table and "min_age" not in table:
+            defaults.pop("min_keep", None)  # a preset's 0 is not the explicit floor that min_free needs
         policy = self.validate(model, origin, key, {**defaults, **table, "kind": kind})
         for field, message in policy.conflicts() if policy else ():
             self._report(origin, f"{key}.{field}", message)

@@ -55,6 +55,8 @@ class Config:
     areas: Areas | None
     footprint: Footprint | None
     policies: Mapping[str, Policy]
+    overridden: Settings | None = None
+    """For an ad hoc run, the settings as configured. The files that they name are still sweeper's own."""
 
     def select(self, names: Iterable[str] = (), scopes: Iterable[str] = ()) -> list[str]:
         """The named policies and those in the scopes, in config order; with neither, all of them."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -49,6 +50,8 @@ class NameFormat:
     regex: re.Pattern[str]
     fields: tuple[str, ...]
     has_date: bool
+    lazy_regex: re.Pattern[str] | None
+    """Finds the date as early in the name as it can be, where wildcards leave a choice."""
 
     @property
     def depth(self) -> int:
@@ -59,6 +62,13 @@ class NameFormat:
         match = self.regex.fullmatch(name)
         if match is None:
             return None
+        if self.lazy_regex is None:
+            return self._read(match, zone)
+        # With `*%s`, the wildcard could take a stamp's first digit. The newest reading keeps the item longest.
+        readings = (self._read(each, zone) for each in _alternatives(match, self.lazy_regex))
+        return max(filter(None, readings), key=lambda reading: reading.end or 0, default=None)
+
+    def _read(self, match: re.Match[str], zone: tzinfo | None) -> ParsedName | None:
         fields = {field: match[field] for field in self.fields}
         if not self.has_date:
             return ParsedName(fields, None, None)
@@ -70,10 +80,28 @@ class NameFormat:
 
     def render(self, field_value: str, moment: datetime) -> str:
         """A name that this format matches, with `field_value` in every field and wildcard."""
-        return "".join(
-            field_value if token[0] in "{*" else moment.strftime(token) if token[0] == "%" else token
-            for token in self.tokens
-        )
+        return "".join(field_value if token[0] in "{*" else _written(token, moment) for token in self.tokens)
+
+
+def _written(token: str, moment: datetime) -> str:
+    if token == "%s":  # strftime would take the time to be in the host's zone
+        return str(int(moment.timestamp()))
+    return moment.strftime(token) if token[0] == "%" else token
+
+
+def _alternatives(greedy: re.Match[str], lazy_regex: re.Pattern[str]) -> list[re.Match[str]]:
+    """A match for each place in the name at which the date can begin."""
+    name, lazy = greedy.string, lazy_regex.fullmatch(greedy.string)
+    if lazy is None or lazy.regs == greedy.regs:
+        return [greedy]
+    first = next(group for group in lazy_regex.groupindex if group[0] == "_")
+    between = range(lazy.start(first) + 1, greedy.start(first))
+    return [greedy, lazy, *filter(None, (_pinned(greedy.re.pattern, start).fullmatch(name) for start in between))]
+
+
+@lru_cache(maxsize=1024)
+def _pinned(expression: str, start: int) -> re.Pattern[str]:
+    return re.compile(expression.replace("(?P<_", rf"(?<=\A(?s:.){{{start}}})(?P<_", 1))
 
 
 def parse_name_format(text: str) -> NameFormat:
@@ -92,7 +120,10 @@ def parse_name_format(text: str) -> NameFormat:
         if _NEEDS[part] not in known and "epoch" not in parts:
             raise ValueError(f"{text!r} gives the {part} but not the {_NEEDS[part]}; {hint}")
     fields = tuple(group for group in groups if group[0] != "_")
-    return NameFormat(text, tokens, re.compile("".join(pieces)), fields, bool(parts))
+    expression, lazy = "".join(pieces), None
+    if parts and sum(token[0] in "{*" or token == "%s" for token in tokens) > 1:
+        lazy = re.compile(expression.replace("[^/]*", "[^/]*?").replace("[^/]+", "[^/]+?"))
+    return NameFormat(text, tokens, re.compile(expression), fields, bool(parts), lazy)
 
 
 def _piece(token: str, groups: dict[str, str], hint: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.engine import pressure
@@ -13,11 +14,29 @@ from sweeper.retention.decide import Decision, Series, decide
 from sweeper.retention.items import Flaw
 from sweeper.retention.limits import Limiter
 from sweeper.retention.reasons import Reason
-from sweeper.stores.base import Store
+from sweeper.stores.base import Batch, Store
 from sweeper.stores.inventory import Inventory
 
 _MOST_FLAGGED = 20
 _UNCONFIRMED = Objection("review", "not among the items that were confirmed")
+
+
+class _Agreed(NamedTuple):
+    """What a person confirmed in one root."""
+
+    targets: set[str]
+    chores: set[tuple[object, ...]]
+
+    @classmethod
+    def of(cls, shown: RootPlan | None) -> "_Agreed":
+        if shown is None:
+            return cls(set(), set())
+        chores = {_key_of(chore) for chore in (*shown.before, *shown.after) if not chore.held}
+        return cls({each.target for each in shown.judgements() if each.goes}, chores)
+
+
+def _key_of(chore: Batch) -> tuple[object, ...]:
+    return chore.verb, chore.listing.prefix, *chore.names()
 
 
 def make_plan(store: Store, *, confirmed: Plan | None = None, discard: str | None = None) -> Plan:
@@ -31,13 +50,22 @@ def make_plan(store: Store, *, confirmed: Plan | None = None, discard: str | Non
         return plan
     plan.aborts, plan.warnings = survey.aborts, survey.warnings
     for inventory in survey.inventories:
+        _set_own_files_apart(inventory)
         _hold_families(inventory)
         plan.roots.append(_discard(plan, inventory, discard) if discard else _apply_rules(plan, inventory))
     if not discard:
         _apply_limits(plan)
+    shown = {root.inventory.root: root for root in confirmed.roots} if confirmed else {}
     for root in plan.roots:
-        _finish(plan, root, confirmed, chores=not discard)
+        _finish(plan, root, _Agreed.of(shown.get(root.inventory.root)) if confirmed else None, by_rules=not discard)
     return plan
+
+
+def _set_own_files_apart(inventory: Inventory) -> None:
+    """A real run makes its log and state before it scans. In a slot, they would cost items that a dry run keeps."""
+    for index, objection in inventory.objections.items():
+        if objection.guard == "self" and index not in inventory.items.owners:
+            inventory.items.flaws.setdefault(index, Flaw.OWN)
 
 
 def _hold_families(inventory: Inventory) -> None:
@@ -130,12 +158,26 @@ def _short(limit: str, amount: str, where: str) -> str:
     return f"{limit} is missed by {amount} in {escape(where)}; floors and guards hold the rest"
 
 
-def _finish(plan: Plan, root: RootPlan, confirmed: Plan | None, chores: bool) -> None:
+def _finish(plan: Plan, root: RootPlan, agreed: _Agreed | None, by_rules: bool) -> None:
     inventory = root.inventory
     root.settle()
-    if confirmed:
-        _hold(root, _unconfirmed(root, confirmed))
+    if agreed is not None:
+        _hold(root, _unconfirmed(root, agreed.targets))
     _hold(root, plan.store.object_to(inventory, root.going))
+    if not by_rules:
+        return
+    _check_max_delete(plan, root)
+    if root.open_series() or not root.aborted:
+        root.before = plan.store.before(inventory, root.going)
+        root.after = plan.store.after(inventory, root.going)
+    if agreed is not None:
+        for chore in (*root.before, *root.after):
+            if _key_of(chore) not in agreed.chores:
+                chore.held = chore.held or _UNCONFIRMED
+
+
+def _check_max_delete(plan: Plan, root: RootPlan) -> None:
+    inventory = root.inventory
     try:
         companions = inventory.items.owners
         going = root.going.count(1) - sum(root.going[index] for index in companions)
@@ -144,14 +186,6 @@ def _finish(plan: Plan, root: RootPlan, confirmed: Plan | None, chores: bool) ->
         root.aborted += [(series, abort) for series in root.open_series()]
         plan.aborts.append(abort)
         root.settle()
-    if chores and (root.open_series() or not root.aborted):
-        root.before = plan.store.before(inventory, root.going)
-        root.after = plan.store.after(inventory, root.going)
-    if confirmed:
-        agreed = {(c.verb, c.listing.prefix, *c.names()) for c in confirmed.chores if not c.held}
-        for chore in (*root.before, *root.after):
-            if (chore.verb, chore.listing.prefix, *chore.names()) not in agreed:
-                chore.held = chore.held or _UNCONFIRMED
 
 
 def _hold(root: RootPlan, objections: Mapping[int, Objection]) -> None:
@@ -161,12 +195,5 @@ def _hold(root: RootPlan, objections: Mapping[int, Objection]) -> None:
         root.settle()
 
 
-def _unconfirmed(root: RootPlan, confirmed: Plan) -> dict[int, Objection]:
-    agreed = {
-        judgement.target
-        for earlier in confirmed.roots
-        if earlier.inventory.root == root.inventory.root
-        for judgement in earlier.judgements()
-        if judgement.goes
-    }
+def _unconfirmed(root: RootPlan, agreed: set[str]) -> dict[int, Objection]:
     return {i: _UNCONFIRMED for i, each in enumerate(root.judgements()) if each.goes and each.target not in agreed}

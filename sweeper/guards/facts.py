@@ -125,8 +125,10 @@ class Surroundings:
     areas: Mapping[Identity, Area] = field(default_factory=dict)
     allowed_tiers: tuple[str, ...] = ()
     own: Mapping[Identity, str] = field(default_factory=dict)
+    needed: Mapping[Identity, str] = field(default_factory=dict)
+    """What this policy's own keys name. Unlike with `own`, what lies in such a directory may go."""
     roots: frozenset[Identity] = frozenset()
-    """All of this policy's."""
+    """All of this policy's, refused ones included."""
     inodes: frozenset[int] = frozenset()
     """Every inode number above. An entry that is not among them needs no closer look."""
     names: frozenset[str] = frozenset()

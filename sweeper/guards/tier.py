@@ -8,7 +8,7 @@ from sweeper.system.syscalls import Identity
 
 TIERS = ("external", "evidence_keep", "runtime_state", "disposable_generated", "scratch")
 """Most protected first, which decides when two areas name the same path."""
-_PROTECTED = TIERS[:3]
+PROTECTED = TIERS[:3]
 
 
 def check_root(root: Root, around: Surroundings) -> None:
@@ -38,4 +38,4 @@ def _innermost(lineage: Sequence[Identity], around: Surroundings) -> Area | None
 
 
 def _is_closed(area: Area, around: Surroundings) -> bool:
-    return area.tier in _PROTECTED and area.tier not in around.allowed_tiers
+    return area.tier in PROTECTED and area.tier not in around.allowed_tiers

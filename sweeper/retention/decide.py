@@ -91,7 +91,7 @@ def _judge_slotless(decision: Decision) -> set[int]:
         if flaw in _FLAW_REASONS:
             reasons[index] = _FLAW_REASONS[flaw]
         elif reasons[index] not in (Reason.MAX_AGE, Reason.FUTURE):
-            # An unreadable item is left as the rules found it, for its guard to hold and report.
+            # An unreadable or own item is left as the rules found it, for its guard to hold and report.
             if flaw is Flaw.INVALID:
                 reasons[index] = Reason.INVALID
             if decision.is_too_young(index):
@@ -109,14 +109,17 @@ def _apply_floors(decision: Decision, series: Series) -> None:
     for index in decision.first(series):
         _spare(decision, index, Reason.KEEP_FIRST)
 
-    expired = _reasons_of(decision, series.valid).count(Reason.EXPIRED)
+    reasons = _reasons_of(decision, series.valid)
+    expired = reasons.count(Reason.EXPIRED)
     invalid = list(_with_reason(decision, series.members, Reason.INVALID)) if items.flaws else []
     series.candidates, series.remaining = expired + len(invalid), len(series.valid) - expired
-    if series.remaining >= policy.floor or (policy.min_keep is not None and policy.on_min_keep == "abort"):
+    # An unset min_keep promises the newest item, for which the oldest are no substitute.
+    wanted = policy.floor - series.remaining + (reasons.count(Reason.KEEP_FIRST) if policy.min_keep is None else 0)
+    if wanted <= 0 or (policy.min_keep is not None and policy.on_min_keep == "abort"):
         return
     # With no valid item at all, the newest failure is still the last trace of the producer.
     eligible = _with_reason(decision, series.valid, Reason.EXPIRED) if series.valid else iter(invalid)
-    for index in islice(items.ranked(eligible, newest_first=True), policy.floor - series.remaining):
+    for index in islice(items.ranked(eligible, newest_first=True), wanted):
         decision.reasons[index] = Reason.MIN_KEEP
         series.spared += 1
     series.candidates -= series.spared

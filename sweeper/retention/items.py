@@ -14,6 +14,8 @@ class Flaw(Enum):
     INVALID = auto()
     UNREADABLE = auto()
     UNDATED = auto()
+    OWN = auto()
+    """It is or holds a file that sweeper needs, and may have made a moment ago."""
     UNFINISHED = auto()
     """What an earlier run left half removed."""
 

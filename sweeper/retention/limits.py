@@ -76,7 +76,12 @@ class Limiter:
     def _floor_of(self, series: Series) -> list[int]:
         decision = self._decision
         staying = filter(decision.stays, series.valid or series.members)
-        real = (i for i in staying if i not in decision.items.owners and decision.reasons[i] != Reason.FUTURE)
+        owners, flaws = decision.items.owners, decision.items.flaws
+        real = (
+            index
+            for index in staying
+            if index not in owners and flaws.get(index) is not Flaw.OWN and decision.reasons[index] != Reason.FUTURE
+        )
         return [*decision.first(series), *islice(decision.items.ranked(real, newest_first=True), decision.policy.floor)]
 
     def _oldest(self, indexes: Iterable[int]) -> Iterator[int]:

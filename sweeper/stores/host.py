@@ -16,7 +16,7 @@ from sweeper.config.policy import RootedPolicy
 from sweeper.errors import AbortError, cause
 from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Area, Live
-from sweeper.guards.tier import TIERS
+from sweeper.guards.tier import PROTECTED, TIERS
 from sweeper.system.expand import expand
 from sweeper.system.mounts import mount_points
 from sweeper.system.processes import Holdings, read_holdings
@@ -55,9 +55,6 @@ class Host:
             self._expires = finished + max(_FRESH_SECONDS, 4 * (finished - started))
         return self._snapshot
 
-    def forget(self) -> None:
-        self._snapshot = None
-
     @cached_property
     def territory(self) -> root_guard.Territory:
         system = _identify((path, "a system directory") for path in root_guard.SYSTEM_DIRECTORIES)
@@ -85,29 +82,28 @@ class Host:
         areas: dict[Identity, Area] = {}
         unreadable: list[tuple[str, OSError]] = []
         for tier in TIERS if self._config.areas else ():
-            for path in (path for glob in getattr(self._config.areas, tier) for path in expand(glob, unreadable)):
-                for found in _link_and_target(path):
-                    areas.setdefault(found, Area(tier, path))
+            for glob in getattr(self._config.areas, tier):
+                named_links = set(trace(glob.base).links)
+                for path in expand(glob, unreadable):
+                    _add_area(areas, Area(tier, path), named_links)
         for path, error in unreadable:
             raise AbortError("tier", f"cannot look for areas in {path} ({cause(error)}); check its permissions")
         return areas
 
     def _own(self) -> dict[Identity, str]:
-        settings = self._config.settings
         package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
         installed = (package, sysconfig.get_path("purelib"), sys.executable, os.path.dirname(os.__file__))
-        paths = {
-            **dict.fromkeys(installed, "installation"),
-            settings.state_dir: "state",
-            settings.metrics_file or STDOUT_ONLY: "metrics",
-            settings.audit_log: "audit log",
-            **{file.path: "config" for file in self._config.files},
-        }
+        paths = dict.fromkeys(installed, "installation")
+        for settings in filter(None, (self._config.overridden, self._config.settings)):
+            paths[settings.state_dir] = "state"
+            paths[settings.metrics_file or STDOUT_ONLY] = "metrics"
+            paths[settings.audit_log] = "audit log"
+        paths |= {file.path: "config" for file in self._config.files}
         return {
             found: f"sweeper's {what}"
             for path, what in paths.items()
             if path != STDOUT_ONLY
-            for found in _link_and_target(path)
+            for found in link_and_target(path)
         }
 
 
@@ -125,7 +121,21 @@ def follow_links(links: Iterable[str], required: Container[str] = ()) -> Live:
     return live
 
 
-def _link_and_target(path: str) -> Iterator[Identity]:
+def _add_area(areas: dict[Identity, Area], area: Area, named_links: set[Identity]) -> None:
+    """Areas come most protected first. `named_links` are those that the config spells out, before any wildcard."""
+    traced = trace(area.path)
+    if not traced.target:
+        return
+    if area.tier in PROTECTED:
+        for link in traced.links:
+            areas.setdefault(link, area)
+    # Anyone who can write in an area can leave a link there, and that must not lower the tier of its target.
+    around = next(filter(None, (areas.get(identity(status)) for status in reversed(traced.lineage))), area)
+    if around.tier == area.tier or named_links.issuperset(traced.links):
+        areas.setdefault(identity(traced.target), area)
+
+
+def link_and_target(path: str) -> Iterator[Identity]:
     """What a path leads to, and every symlink without which it would not."""
     traced = trace(path)
     if traced.target:

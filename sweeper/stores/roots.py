@@ -1,7 +1,9 @@
 """Turns a policy's `root` into directories that the policy guards accept."""
 
+import contextlib
 import os
 import stat
+from collections.abc import Sequence
 
 from sweeper._text import escape
 from sweeper.config.locations import PathGlob, link_for_root
@@ -20,14 +22,33 @@ from sweeper.system.trace import trace
 def resolve_roots(policy: RootedPolicy, host: Host, survey: Survey) -> list[Root]:
     """Each directory once, however many names lead to it. Objections go into `survey`."""
     roots: dict[Identity, Root] = {}
+    direct: set[Identity] = set()
     for glob in policy.root:
+        base = os.path.realpath(glob.base)
         for path in _paths(glob, policy, survey):
             try:
                 if root := _resolve(path, policy, host, globbed=bool(glob.pattern)):
                     roots.setdefault(root.identity, root)
+                    if root.path == os.path.normpath(f"{base}/{path[len(glob.base) :]}"):
+                        direct.add(root.identity)
             except AbortError as abort:
                 survey.aborts.append(abort)
+    # A wildcard also matches links such as `latest`. As a root, the item behind one would go piece by piece.
+    for root in list(roots.values()):
+        if root.identity not in direct and not direct.isdisjoint(root.lineage):
+            del roots[root.identity]
+            survey.warnings.append(f"not taken as a root, as a link leads there inside another: {escape(root.path)}")
     return list(roots.values())
+
+
+def root_identities(policy: RootedPolicy, accepted: Sequence[Root]) -> frozenset[Identity]:
+    """Refused roots too: an abort must also hold against a root that lies around the refused one."""
+    found, known = {root.identity for root in accepted}, {root.path for root in accepted}
+    for glob in policy.root:
+        with contextlib.suppress(GlobLimitError):
+            targets = (trace(path).target for path in expand(glob, []) if path not in known)
+            found.update(identity(target) for target in targets if target and stat.S_ISDIR(target.st_mode))
+    return frozenset(found)
 
 
 def links_of(policy: RootedPolicy, root: Root) -> list[str]:

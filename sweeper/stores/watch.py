@@ -9,9 +9,9 @@ from itertools import accumulate
 from sweeper.config.policy import ActiveQuery, RootedPolicy
 from sweeper.errors import SweeperError
 from sweeper.guards.facts import Active, Root, Surroundings
-from sweeper.stores.host import Host, Snapshot, follow_links
-from sweeper.stores.roots import links_of
-from sweeper.system.syscalls import identity, peek
+from sweeper.stores.host import Host, Snapshot, follow_links, link_and_target
+from sweeper.stores.roots import links_of, root_identities
+from sweeper.system.syscalls import Identity, identity, peek
 from sweeper.system.trace import trace
 
 _MOST_LINKS_PER_BATCH = 64
@@ -20,6 +20,7 @@ _MOST_LINKS_PER_BATCH = 64
 class Watch:
     def __init__(self, policy: RootedPolicy, host: Host, roots: Sequence[Root]) -> None:
         self._policy, self._host, self._roots = policy, host, roots
+        self._identities, self._needed = root_identities(policy, roots), _needed_by(policy, roots)
         self._snapshot = host.snapshot()
         self._around = self._combine(self._snapshot)
 
@@ -33,7 +34,7 @@ class Watch:
     def _combine(self, snapshot: Snapshot) -> Surroundings:
         policy = self._policy
         active = _ask(policy.active) if policy.active else Active()
-        roots = frozenset(root.identity for root in self._roots)
+        named = (*self._identities, *self._needed, *active.identities)
         mounts = self._mounts_beneath_roots(snapshot.mounts)
         return Surroundings(
             live=(snapshot.live,),
@@ -46,8 +47,9 @@ class Watch:
             areas=snapshot.areas,
             allowed_tiers=policy.allow_tier,
             own=snapshot.own,
-            roots=roots,
-            inodes=snapshot.inodes.union((inode for _, inode in (*roots, *active.identities)), mounts.values()),
+            needed=self._needed,
+            roots=self._identities,
+            inodes=snapshot.inodes.union((inode for _, inode in named), mounts.values()),
             names=frozenset((*map(os.path.basename, active.names), *(name for _, name in snapshot.live.missing))),
         )
 
@@ -75,6 +77,17 @@ def with_fresh_links(around: Surroundings, policy: RootedPolicy, root: Root) -> 
         inodes=around.inodes if inodes <= around.inodes else around.inodes | inodes,
         names=around.names.union(name for _, name in live.missing),
     )
+
+
+def _needed_by(policy: RootedPolicy, roots: Sequence[Root]) -> dict[Identity, str]:
+    """Nothing writes a `require_file`, so it would be the first to expire, and the policy would abort from then on."""
+    paths = {}
+    if policy.require_file:
+        paths = {os.path.join(root.path, policy.require_file): "the policy's require_file" for root in roots}
+    if policy.active:
+        log = os.path.realpath(policy.active.database) + "-wal"
+        paths |= dict.fromkeys((policy.active.database, log), "the database of the active query")
+    return {found: what for path, what in paths.items() for found in link_and_target(path)}
 
 
 def _above(path: str) -> list[str]:

@@ -60,12 +60,15 @@ def select(
         remnants=remnants,
     )
     taken = set(chosen.directories)
+    claims: dict[str, set[str]] = {}
     for name in (*chosen.files, *chosen.directories) if policy.companions else ():
-        found = [each for before, after in policy.companions if (each := before + name + after) in present]
-        present.difference_update(found)
-        taken.update(found)
-        if found:
-            chosen.companions[name] = found
+        for before, after in policy.companions:
+            if (companion := before + name + after) in present:
+                claims.setdefault(companion, set()).add(name)
+    taken.update(claims)
+    for companion, (owner, *rivals) in claims.items():
+        if not rivals:  # one that two items claim could go with either while the other stays
+            chosen.companions.setdefault(owner, []).append(companion)
     if match.descends:
         chosen.passages = [name for name in directories if name not in taken and not exclude.test(name)]
     return chosen
