@@ -203,9 +203,9 @@ install_sweeper() {
 
 $("$launcher" --version) $outcome. This script arms nothing. Next:
   1. Write a policy in $config
-  2. sweeper check                  validates it, and says if an upgrade needs arming again
+  2. sweeper check                  validates it, and any armed files
   3. sweeper --dry-run              lists what would go
-  4. sweeper arm timer --execute    runs it on its schedule (or: arm daemon, arm cron)
+  4. sweeper arm timer --execute    runs it on schedule (or: daemon, cron)
 END
 }
 
