@@ -80,7 +80,7 @@ class Examination:
         work.locked = repository.is_locked
         goes_whole = self._holds(repository.common)
         if goes_whole:
-            work.dependent = next((path for path in dependents(repository) if not self._holds(path)), None)
+            self._note_dependents(repository, work)
         git = Git(verify(repository), repository.directory, repository.checkout, self._stop, self._memo)
         if goes_whole:
             part.git = git
@@ -89,6 +89,13 @@ class Examination:
             self._add_submodules(repository.directory)
         if repository.checkout and not self._policy.discard_unsaved:
             examine_files(git, self.path, self._policy.disposable, work)
+
+    def _note_dependents(self, repository: Repository, work: Work) -> None:
+        for path, is_alive in dependents(repository):
+            if not is_alive:  # one that was moved, or lives in a container, still works and still needs it
+                work.doubt = f"its worktree {path} is missing; run git worktree repair, or prune"
+            elif not self._holds(path):
+                work.dependent = work.dependent or path
 
     def _holds(self, path: str) -> bool:
         return any(is_within(path, directory) for directory in self._directories)

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from sweeper.stores.worktrees.git import GitError
@@ -54,10 +55,23 @@ def find_sites(cursor: Cursor, path: str, stop: Stop, nested: bool = True) -> It
             in_checkout = True
         elif is_own or (not in_checkout and "HEAD" in others and "objects" in directories):
             # In a checkout, a bare repository is just files, which `git status` answers for.
-            if not is_own:
+            if not is_own or len(parts) == start:
                 yield Site(here, False)
-            directories, in_checkout = [name for name in directories if name == "modules"], False
+            # It may hold submodules' repositories, and checkouts under any name.
+            directories, in_checkout = [name for name in directories if name not in ("objects", "refs")], False
         pending += [([*parts, name], in_checkout) for name in sorted(directories, reverse=True)]
+
+
+def enclosing(root: str, parts: Sequence[str]) -> str | None:
+    """The outermost checkout or git directory among the root and the directories from it down to `parts`."""
+    for path in accumulate((root, *parts), "{}/{}".format):
+        if is_checkout(path) or (os.path.lexists(f"{path}/HEAD") and os.path.isdir(f"{path}/objects")):
+            return path
+    return None
+
+
+def is_checkout(path: str) -> bool:
+    return os.path.lexists(f"{path}/.git")
 
 
 def resolve(site: Site) -> Repository:
@@ -102,14 +116,13 @@ def verify(repository: Repository) -> Owner:
     return Owner(status.st_uid, status.st_gid)
 
 
-def dependents(repository: Repository) -> Iterator[str]:
-    """The linked worktrees that exist, or are locked because they may be out of reach."""
+def dependents(repository: Repository) -> Iterator[tuple[str, bool]]:
+    """Each linked worktree, and whether it is known to be alive: it exists, or is locked as out of reach."""
     registrations = f"{repository.common}/worktrees"
     for name in sorted(os.listdir(registrations)) if os.path.isdir(registrations) else ():
         if os.path.lexists(pointer := f"{registrations}/{name}/gitdir"):
             link = follow(pointer)
-            if os.path.lexists(link) or os.path.lexists(f"{registrations}/{name}/locked"):
-                yield os.path.dirname(link)
+            yield os.path.dirname(link), os.path.lexists(link) or os.path.lexists(f"{registrations}/{name}/locked")
 
 
 def check_only_root_controls(directory: str) -> None:

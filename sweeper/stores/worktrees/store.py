@@ -22,6 +22,7 @@ from sweeper.stores.worktrees import tidying
 from sweeper.stores.worktrees.commits import Leaving
 from sweeper.stores.worktrees.examine import Examination
 from sweeper.stores.worktrees.git import Memo, check_git
+from sweeper.stores.worktrees.locate import enclosing, is_checkout
 from sweeper.stores.worktrees.retire import Registration
 from sweeper.stores.worktrees.sandbox import git_directories
 from sweeper.stores.worktrees.tidying import Retry
@@ -51,6 +52,8 @@ class WorktreesStore(PathsStore):
         check_git()
         survey = super().survey()
         for inventory in survey.inventories:
+            if not self.policy.discard_unsaved:
+                self._hold_parts_of_repositories(inventory)
             for index in self._suspects(inventory):
                 if objection := self._examine_alone(inventory, index):
                     inventory.objections[index] = objection
@@ -126,6 +129,16 @@ class WorktreesStore(PathsStore):
     @classmethod
     def is_unfinished(cls, note: Note) -> bool:
         return tidying.is_due(note) if "retry" in note else super().is_unfinished(note)
+
+    def _hold_parts_of_repositories(self, inventory: Inventory) -> None:
+        """A selection one level too deep would take a checkout apart, with no question put to git."""
+        for listing, span in inventory.spans():
+            assert isinstance(listing, PathListing)
+            if not listing.remnant and (whole := enclosing(listing.root.path, listing.parts)):
+                objection = Objection("unsaved", f"it is part of the repository {whole}"[:400])
+                for position, (index, name) in enumerate(zip(span, listing.names(), strict=True)):
+                    if not (stat.S_ISDIR(listing.fingerprint(position).mode) and is_checkout(listing.prefix + name)):
+                        inventory.objections.setdefault(index, objection)
 
     def _suspects(self, inventory: Inventory) -> Iterator[int]:
         """The directories that may go. Git is spared the others."""

@@ -1,6 +1,10 @@
 """Clones, bare repositories and submodules hold work too, wherever they are in an item."""
 
-from tests.stores.worktrees.repos import BRANCHES, Repo, commit, git
+import shutil
+
+import pytest
+
+from tests.stores.worktrees.repos import BRANCHES, KEYS, Repo, commit, git
 from tests.support.world import DAY
 
 
@@ -90,3 +94,62 @@ def test_a_companion_with_work_holds_its_item(world, repo):
     world.policy(BRANCHES + 'companions = "{name}.src"')
     world.sweep()
     assert (world.names(), repo.registered()) == (["b", "b.src"], ["b.src"])
+
+
+@pytest.mark.parametrize(("options", "place"), [(["--bare"], "main"), ([], ".git/trees/main")])
+def test_a_worktree_inside_its_git_directory_is_examined(world, repo, options, place):
+    for name in ("clean", "dirty"):
+        clone = repo.clone(name, *options)
+        git(clone, "fetch", "origin", "+refs/heads/*:refs/remotes/origin/*")
+        git(clone, "worktree", "add", "--detach", place)
+    (world / "data/dirty" / place / "notes").write_text("work")
+    repo.expire()
+    assert world.sweep().names(f"SKIPPED (unsaved: in {place}, untracked") == world.names() == ["dirty"]
+
+
+def test_a_repository_stays_while_a_worktree_of_it_is_unaccounted_for(world, repo):
+    for name in ("moved", "pruned"):
+        git(repo.clone(name), "worktree", "add", "--detach", world / name)
+    sha = commit((world / "moved").rename(world / "elsewhere"))
+    shutil.rmtree(world / "pruned")
+    git(world / "data/pruned", "worktree", "prune")
+    repo.expire()
+    assert world.sweep().names("SKIPPED (unsaved: git cannot tell") == world.names() == ["moved"]
+    assert git(world / "elsewhere", "rev-parse", "HEAD") == sha
+
+
+@pytest.mark.parametrize("discard", ["false", "true"])
+def test_an_item_named_dot_git_is_a_repository(world, repo, discard):
+    repo.clone(".git", "--bare")
+    git(world / "data/.git", "worktree", "add", "-b", "mine", world / "data/w")
+    sha = commit(world / "data/w")
+    repo.expire()
+    world.age("data/w", 0)
+    world.policy(KEYS + f'match = ["*", ".*"]\ndiscard_unsaved = {discard}')
+    assert world.sweep().names("SKIPPED (unsaved") == [".git"]
+    assert git(world / "data/w", "rev-parse", "HEAD") == sha
+
+
+@pytest.mark.parametrize("selection", ['match = "*/*"', 'root = "@/data/*"'])
+def test_a_selection_that_is_too_deep_takes_no_part_of_a_repository(world, repo, selection):
+    repo.worktree("shallow")
+    world.tree("data/shallow/src")
+    repo.clone("bare", "--bare")
+    repo.worktree("team/w", "--detach")
+    repo.worktree("shallow/inner", "--detach")
+    world.tree("data/team/plain")
+    repo.expire()
+    world.policy(f'{KEYS}type = "any"\n{selection}')
+    ran = world.sweep()
+    assert ran.names("DELETED") == ["inner", "plain", "w"]
+    assert {"README", "src", "objects", "HEAD"} <= set(ran.names("SKIPPED (unsaved: it is part of"))
+    assert world.names("data/shallow") == [".git", ".gitignore", "README", "src"]
+
+
+def test_a_root_may_lie_in_a_checkout(world, repo):
+    repo.root = "repo/build"
+    repo.worktree("w")
+    world.tree("repo/build/plain")
+    repo.expire()
+    world.policy(KEYS + 'root = "@/repo/build"')
+    assert world.sweep().names("DELETED") == ["plain", "w"]
