@@ -23,6 +23,17 @@ def open_file(directory: int, name: str, access: int = os.O_RDONLY) -> int:
         return os.open(name, flags, dir_fd=directory)
 
 
+def written_size(log: int) -> int:
+    """Without the hole at its start, which a writer that does not append leaves when its log is emptied."""
+    try:
+        start = os.lseek(log, 0, os.SEEK_DATA)
+    except OSError as error:
+        if error.errno != errno.ENXIO:
+            raise
+        return 0
+    return os.fstat(log).st_size - start
+
+
 def compressed(log: int, start: int, end: int, stop: Stop) -> Iterator[bytes]:
     """One gzip member. Members that follow each other read as one file."""
     packer = zlib.compressobj(wbits=_GZIP)

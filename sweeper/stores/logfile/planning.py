@@ -1,5 +1,6 @@
 """Sorts the scanned files of one root into logs to rotate and archives to judge."""
 
+import io
 import os
 import stat
 from array import array
@@ -16,7 +17,7 @@ from sweeper.guards.facts import Objection
 from sweeper.retention.decide import FUTURE_AFTER
 from sweeper.stores.base import Request, Verb
 from sweeper.stores.inventory import SEPARATOR
-from sweeper.stores.logfile.archive import compressed, open_file
+from sweeper.stores.logfile.archive import compressed, open_file, written_size
 from sweeper.stores.logfile.names import archive_name, is_compressed, parse_archive
 from sweeper.stores.logfile.rotation import HARD_LINKED, Rotation
 from sweeper.stores.paths.listing import RECORD, PathListing, open_directory_of
@@ -42,8 +43,19 @@ class Sorter:
         for listing in listings:
             is_log = self._log_test(listing)
             for position, name in enumerate(listing.names()):
-                if listing.fingerprint(position).size > self._policy.max_size and is_log(name):
+                is_large = listing.fingerprint(position).size > self._policy.max_size
+                if is_large and is_log(name) and not self._only_seems_large(listing, name):
                     self._add_rotation(listing, position, name)
+
+    def _only_seems_large(self, listing: PathListing, name: str) -> bool:
+        """Rotated in every run, such a log would push out its own archives."""
+        if not self._policy.copytruncate:
+            return False
+        try:
+            with _open_log(listing, name) as log:
+                return written_size(log.fileno()) <= self._policy.max_size
+        except OSError:  # the rotation will say what is wrong
+            return False
 
     def _log_test(self, listing: PathListing) -> Callable[[str], bool]:
         match = reduce(Matcher.enter, listing.parts, Matcher.for_match(self._policy.match)).test
@@ -144,9 +156,11 @@ class Sorter:
             return False
         if not found.size or room > size + size // 100:
             return True
-        with (
-            open_directory_of(listing.root, listing.parts) as cursor,
-            open(open_file(cursor.descriptor, name), "rb", buffering=0) as log,
-        ):
+        with _open_log(listing, name) as log:
             sizes = map(len, compressed(log.fileno(), 0, size, self._request.stop))
             return all(total <= room for total in accumulate(sizes))
+
+
+def _open_log(listing: PathListing, name: str) -> io.FileIO:
+    with open_directory_of(listing.root, listing.parts) as cursor:
+        return io.FileIO(open_file(cursor.descriptor, name))

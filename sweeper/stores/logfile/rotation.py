@@ -29,6 +29,7 @@ from sweeper.system.tree import BLOCK, Entry
 HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
 _PATIENCE_SECONDS = 1.0
 _CATCH_UP_ROUNDS = 8
+_HEAD_BYTES = 64 << 10
 
 
 @dataclass(kw_only=True)
@@ -88,6 +89,7 @@ class _Rotator:
     def __init__(self, batch: Rotation, stop: Stop, directory: int, log: int) -> None:
         self._batch, self._stop, self._directory, self._log = batch, stop, directory, log
         self._name, self._copied = batch.partial, 0
+        self._head = os.pread(log, _HEAD_BYTES, 0)
 
     def run(self) -> Outcome:
         archive = os.open(self._name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._directory)
@@ -156,6 +158,8 @@ class _Rotator:
 
     def _last_look(self, archive: int) -> os.stat_result:
         if not self._is_named(self._name, archive) or not self._is_named(self._batch.names()[0], self._log):
+            raise _HeldError(Objection("changed"))
+        if os.pread(self._log, len(self._head), 0) != self._head:  # written anew, which its size need not show
             raise _HeldError(Objection("changed"))
         status = os.fstat(self._log)
         # It can have grown under a lease too: the kernel ends one that keeps an opener waiting for too long.

@@ -214,3 +214,24 @@ def test_a_disk_that_fills_during_the_rotation_costs_nothing(world, mounts):
     ran = world.run("--execute", patch=before_call("copy_access", filling), code=1)
     assert ran.names("FAILED (No space left") == ["run.log"]
     assert (world.names(), log.read_bytes()) == (["filler", "run.log", old.name], LINES)
+
+
+def test_the_hole_that_a_writer_leaves_after_copytruncate_does_not_push_archives_out(world, log):
+    world.policy(KEYS.replace("1KB", "100KB") + "copytruncate = true\nkeep_last = 1")
+    with log.open("wb", buffering=0) as writer:  # as after `daemon > run.log`: it goes on at its old offset
+        writer.write(LINES * 10)
+        world.sweep()
+        (first,) = archives(log)
+        writer.write(b"later\n")
+        assert world.sweep().targets("ROTATED") == []
+        assert archives(log) == [first]
+        writer.write(LINES * 10)
+        assert world.sweep().targets("ROTATED") == [str(log)]
+    assert everything(log).lstrip(b"\0") == b"later\n" + LINES * 10
+
+
+def test_a_log_that_is_written_anew_while_it_is_compressed_keeps_its_new_lines(world, log):
+    anew = f"with open('{log}', 'wb') as file: file.write(b'again\\n' * {len(LINES)})"
+    ran = world.run("--execute", patch=before_call("take_lease", anew))
+    assert ran.targets("SKIPPED (changed") == [str(log)]
+    assert (log.read_bytes(), archives(log)) == (b"again\n" * len(LINES), [])
