@@ -65,6 +65,7 @@ class Database:
     def connect(self, *, write: bool = False, deadline: float = float("inf")) -> sqlite3.Connection:
         self._refuse_foreign_sidecars()
         connection = open_file(self.path, "mode=rw" if write else "mode=ro")
+        connection.execute("PRAGMA foreign_keys = ON")
         self.heed_stop(connection, deadline)
         return connection
 
@@ -130,6 +131,12 @@ def open_file(path: str, parameters: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, timeout=_POLL_SECONDS, isolation_level=None)
     connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
     return connection
+
+
+def size_of(connection: sqlite3.Connection) -> int:
+    """In bytes, with what is still in the WAL."""
+    (size,) = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
+    return int(size)
 
 
 def error_name(error: BaseException | None) -> str:

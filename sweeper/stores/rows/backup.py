@@ -7,11 +7,11 @@ import re
 import sqlite3
 import stat
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sweeper._text import encode, human_size
 from sweeper.errors import SweeperError
-from sweeper.stores.database import SIDECARS, Database, error_name, open_file
+from sweeper.stores.database import SIDECARS, Database, error_name, open_file, size_of
 from sweeper.system import files
 from sweeper.system.mounts import space
 
@@ -54,13 +54,22 @@ class Backups:
                 raise SweeperError("the copy was replaced while it was made; let nobody else write backup_dir")
             _match_access(descriptor, self._database.status)
             os.fsync(descriptor)
-            name = f"{self._stem}.{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.bak"
+            name = self._next_name()
             os.rename(self._partial, name, src_dir_fd=directory, dst_dir_fd=directory)
             os.fsync(directory)
             return name
         finally:
             os.close(descriptor)
             self._remove_partial(directory)
+
+    def _next_name(self) -> str:
+        """Sorts last even if the clock has gone back, or it would be the first to go."""
+        moment = datetime.now(UTC)
+        for name in self.existing():
+            with contextlib.suppress(ValueError, OverflowError):
+                made = datetime.fromisoformat(name.removeprefix(f"{self._stem}.").removesuffix(".bak"))
+                moment = max(moment, made + timedelta(microseconds=1))
+        return f"{self._stem}.{moment:%Y%m%dT%H%M%S.%fZ}.bak"
 
     def _copy(self, path: str, table: str) -> int:
         deadline = time.monotonic() + COPY_SECONDS
@@ -72,10 +81,7 @@ class Backups:
 
         # Steps start over whenever anyone writes, unless one read transaction spans them all, as here.
         with self._database.reading() as source, contextlib.closing(open_file(path, "mode=rw")) as copy:
-            size = source.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
-                0
-            ]
-            if size > (free := space(self.directory).free):
+            if (size := size_of(source)) > (free := space(self.directory).free):
                 raise SweeperError(
                     f"it needs {human_size(size)} and {human_size(free)} is free; "
                     "make room, move backup_dir, or set backup = false"

@@ -49,7 +49,7 @@ class Deleter:
         with database.access(), contextlib.ExitStack() as undo:
             self._connection = undo.enter_context(contextlib.closing(database.connect(write=True)))
             # EXTRA, so that a power cut cannot bring back a row that the log calls deleted.
-            for pragma in ("foreign_keys = ON", "synchronous = EXTRA", "temp_store = MEMORY"):
+            for pragma in ("synchronous = EXTRA", "temp_store = MEMORY"):
                 database.patiently(partial(self._connection.execute, f"PRAGMA {pragma}"))
             database.begin_reading(self._connection)
             self._witness = Witness(self._connection, table)

@@ -62,6 +62,11 @@ def recover(names: list[str], note: Note) -> Outcome:
                 outcome.warnings.append(f"an interrupted run may have deleted an older row with this key: {target}")
     if len(outcome.done) == len(names):
         outcome.also = [Also(*each) for each in note["also"]]
+    elif outcome.done:  # the counts are the whole batch's
+        outcome.warnings += [
+            f"an interrupted run did an unknown part of this ({what}): {escape(target)}"
+            for what, target in note["also"]
+        ]
     return outcome
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sweeper.config.fields import suggestion
 from sweeper.config.policy import RowsPolicy
 from sweeper.errors import SweeperError
-from sweeper.stores.database import explain
+from sweeper.stores.database import error_name, explain
 from sweeper.stores.rows.keys import Key, KeyColumn
 from sweeper.stores.sql import condition, quoted
 
@@ -62,6 +62,7 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
     """Raises `SweeperError` for anything in the policy that the database does not have."""
     tables = _ordinary_tables(connection)
     name = _find_table(connection, policy.table, tables)
+    _check_deletable(connection, name)
     names = list(_column_types(connection, name))
     references = _set_off_by(name, [each for table in tables for each in _references(connection, table, tables)])
     has_triggers = connection.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger'").fetchall()
@@ -113,6 +114,19 @@ def _match(wanted: str, known: Collection[str]) -> str | None:
     """SQLite ignores the case of ASCII letters only, as `bytes.lower` does."""
     folded = wanted.encode(errors="surrogateescape").lower()
     return next((name for name in known if name.encode(errors="surrogateescape").lower() == folded), None)
+
+
+def _check_deletable(connection: sqlite3.Connection, table: str) -> None:
+    """Compiles a deletion without running it, so that a dry run fails where the real one would."""
+    try:
+        connection.execute(f"EXPLAIN DELETE FROM main.{quoted(table)} WHERE random()").close()
+    except sqlite3.OperationalError as error:
+        if not error_name(error).startswith("SQLITE_ERROR"):
+            raise
+        raise SweeperError(
+            f"SQLite cannot delete from {table!r} ({error}); repair the foreign key, trigger or index behind this, "
+            "or leave the table to its application"
+        ) from None
 
 
 def _checked_condition(connection: sqlite3.Connection, table: str, where: str) -> str:
@@ -184,8 +198,4 @@ def _set_off_by(table: str, references: list[Reference]) -> tuple[Reference, ...
     losing = {table}
     while more := {each.child for each in references if each.parent in losing and each.on_delete == "CASCADE"} - losing:
         losing |= more
-    found = tuple(each for each in references if each.parent in losing)
-    for each in found:
-        if not each.columns:
-            raise SweeperError(f"{each.child!r} refers to {each.parent!r}, which has no primary key; repair the schema")
-    return found
+    return tuple(each for each in references if each.parent in losing)

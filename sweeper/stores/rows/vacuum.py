@@ -7,7 +7,7 @@ from functools import partial
 from sweeper._text import escape, human_size
 from sweeper.retention.weight import Weight
 from sweeper.stores.base import Also, Outcome
-from sweeper.stores.database import Database
+from sweeper.stores.database import Database, size_of
 from sweeper.system.mounts import space
 
 _ROOM_FACTOR = 2.1  # a temporary copy, and a journal or WAL as large again with its headers
@@ -18,9 +18,7 @@ def vacuum(database: Database) -> Outcome:
     directory, before = os.path.dirname(database.path), _allocated(database)
     with database.access(), contextlib.closing(database.connect(write=True)) as connection:
         database.begin_reading(connection)
-        size = connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
-            0
-        ]
+        size = size_of(connection)
         connection.execute("COMMIT")
         needed, free = size * _ROOM_FACTOR, space(directory).free
         if needed > free:

@@ -1,6 +1,7 @@
 """No row goes before a verified copy exists, and no old copy goes before a new one."""
 
 import os
+import re
 import shutil
 import stat
 
@@ -167,3 +168,13 @@ def test_extensions_that_only_the_application_loads_do_not_matter(world):
     db.policy()
     world.sweep()
     assert (read_copy(db.backups()[0]), db.column()) == ([1, 2], [2])
+
+
+def test_backups_from_a_clock_that_was_ahead_do_not_push_out_newer_ones(world):
+    db = Db(world)
+    db.policy(backup_keep=2)
+    run_again(db)
+    (first,) = db.backups()
+    first.rename(first.with_name(re.sub(r"\.[0-9]{8}T", ".20990101T", first.name)))
+    made = [path for _ in range(2) for path in run_again(db).targets("ALSO (new backup)")]
+    assert list(map(str, db.backups())) == made

@@ -18,9 +18,10 @@ PLACES = {
 }
 
 
-def kill(world, place, call=1, sent="SIGKILL", code=-signal.SIGKILL):
+def kill(world, place, call=1, sent="SIGKILL", code=-signal.SIGKILL, setup=""):
     patch = f"""
         import itertools, os, signal
+        {setup}
         {PLACES[place]}
         original, calls = getattr(it, name), itertools.count(1)
         def fatal(self, *arguments, **options):
@@ -144,3 +145,12 @@ def test_sigterm_stops_between_transactions_with_a_complete_log(world):
     assert 0 < len(db.column()) < 3500
     assert logged(world) == gone(db, 3500)
     assert ran.footer.startswith(f"Done. deleted={len(logged(world))} ")
+
+
+def test_cascades_of_a_half_done_batch_leave_a_trace(world):
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (t REFERENCES t ON DELETE CASCADE); INSERT INTO c VALUES (1), (2)")
+    db.fill(2).policy()
+    kill(world, "after a commit", setup="from sweeper.stores.rows import deletion; deletion.TRANSACTION_SECONDS = 0")
+    recover(db)
+    assert (logged(world), db.column("SELECT t FROM c")) == ([1], [2])
+    assert f"did an unknown part of this (cascade: 2 rows): {db.path}#c\n" in world.audit()

@@ -137,3 +137,19 @@ def test_read_only_filesystem_is_one_failure(world, mounts):
     assert os.system(f"mount -o remount,ro {world / 'app'}") == 0
     assert "check that it and its directory are writable" in refusal(db, 1)
     assert db.column() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ("CREATE TABLE c (t REFERENCES t (note) ON DELETE CASCADE)", "foreign key mismatch"),
+        ("CREATE TABLE c (t REFERENCES t (typo))", "foreign key mismatch"),
+        ("CREATE TABLE c (t REFERENCES t ON DELETE CASCADE); CREATE TABLE d (c REFERENCES c)", "foreign key mismatch"),
+        ("CREATE TRIGGER x AFTER DELETE ON t BEGIN SELECT notify(old.id); END", "no such function: notify"),
+    ],
+)
+def test_table_that_sqlite_cannot_delete_from_fails_in_the_dry_run_and_before_the_backup(world, schema, words):
+    db = Db(world, f"{EVENTS}; {schema}").fill(2)
+    db.policy()
+    assert f"cannot delete from 't' ({words}" in world.sweep(code=1).out
+    assert (db.column(), db.backups()) == ([1, 2], [])
