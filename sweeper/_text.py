@@ -18,6 +18,11 @@ def escape(text: str) -> str:
     return text if is_plain(text) else "".join(map(_escape_character, text))
 
 
+def printable(text: str) -> str:
+    """For text whose paths may be escaped already, and must not be twice."""
+    return text if text.isprintable() else escape(text)
+
+
 def _escape_character(character: str) -> str:
     if character in _NAMED:
         return _NAMED[character]

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sweeper._text import escape
+from sweeper._text import printable
 
 if TYPE_CHECKING:
     from loguru import Logger
@@ -24,8 +24,8 @@ def logger() -> "Logger":
 
 
 def complain(message: str) -> None:
-    logger().error("{}", message if message.isprintable() else escape(message))
+    logger().error("{}", printable(message))
 
 
 def remark(message: str) -> None:
-    logger().info("{}", message if message.isprintable() else escape(message))
+    logger().info("{}", printable(message))

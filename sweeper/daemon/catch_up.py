@@ -12,7 +12,7 @@ from sweeper.config.schedule import next_run
 from sweeper.engine import lines
 from sweeper.engine.history import read_history
 from sweeper.errors import cause
-from sweeper.system.files import make_directory, replace_file
+from sweeper.system.files import make_directory, read_file, replace_file
 
 FORMAT_VERSION = 1
 
@@ -60,8 +60,7 @@ def missed_runs(
 def _read(path: str, warn: Callable[[str], None]) -> _Note | None:
     """None if a later sweeper wrote it, and it must be left as it is."""
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            document = json.load(file)
+        document = json.loads(read_file(path))
         if document["version"] > FORMAT_VERSION:
             return None
         if not all(0 <= moment < 2**37 for moment in document["since"].values()):

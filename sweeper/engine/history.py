@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from sweeper._text import escape
 from sweeper.engine.result import Result, Status
 from sweeper.errors import cause
-from sweeper.system.files import make_directory, replace_file
+from sweeper.system.files import make_directory, read_file, replace_file
 
 FORMAT_VERSION = 1
 _MOST_RUNS = 50
@@ -57,8 +57,7 @@ def read_history(state_dir: str, policy: str) -> History:
     """Changes nothing, and never raises."""
     path = history_path(state_dir, policy)
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            document = json.loads(file.read(_MOST_BYTES))
+        document = json.loads(read_file(path, _MOST_BYTES))
         if document["version"] > FORMAT_VERSION:
             return History(problem=f"{escape(path)} was written by a newer sweeper", is_newer=True)
         success = document["last_success"]

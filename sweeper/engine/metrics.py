@@ -15,7 +15,7 @@ from sweeper.config.schedule import MANUAL, next_run
 from sweeper.engine.history import history_path, read_history
 from sweeper.engine.lock import Locks
 from sweeper.errors import cause
-from sweeper.system.files import refuse_foreign_link, replace_file
+from sweeper.system.files import read_file, refuse_foreign_link, replace_file
 from sweeper.system.stopping import Stop
 
 HEADER = "# Written by sweeper, format 1.\n"
@@ -92,8 +92,7 @@ def _read(path: str) -> str:
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
             raise OSError("it is not a regular file")
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            text = file.read(_MOST_BYTES).decode(errors="replace")
+        text = read_file(path, _MOST_BYTES, os.O_NOFOLLOW).decode(errors="replace")
     except FileNotFoundError:
         return ""
     if text and not text.startswith(HEADER) and not path.endswith(".prom"):

@@ -33,6 +33,15 @@ def unfinished_work(state_dir: str, key: str) -> list[Note]:
     return notes
 
 
+def has_open_journal(state_dir: str, key: str) -> bool:
+    """Whether a run of one policy is under way, or died and has not been recovered. Reads only."""
+    for path, its_key, _ in journal_files(state_dir):
+        with contextlib.suppress(OSError, *_DAMAGE):
+            if its_key == key and read_journal(path).open_batches():
+                return True
+    return False
+
+
 def recover_journals(settings: Settings, locks: Locks, reserve: Reserve, transcript: Transcript) -> None:
     """Of every policy: were this run to remove an item that a dead one had journalled, both would claim it."""
     if not any(journal_files(settings.state_dir)):

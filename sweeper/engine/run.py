@@ -91,14 +91,22 @@ def others_can_write(file: SourceFile) -> bool:
 def _plan(store: Store, options: Options) -> Plan:
     request = store.request
     state_dir = request.config.settings.state_dir
+    unsettled = False
     if any(journal_files(state_dir)):
         from sweeper.engine.lock import policy_key
-        from sweeper.engine.recovery import unfinished_work
+        from sweeper.engine.recovery import has_open_journal, unfinished_work
 
         key = policy_key(request.name, request.config.policies[request.name])
         store.request = replace(request, unfinished=unfinished_work(state_dir, key))
+        unsettled = not options.execute and has_open_journal(state_dir, key)
     confirmed = None if options.confirmed is None else options.confirmed[request.name]
-    return make_plan(store, confirmed=confirmed, discard=options.discard)
+    plan = make_plan(store, confirmed=confirmed, discard=options.discard)
+    if unsettled:
+        plan.warnings.append(
+            "a run of this policy was interrupted or is still going; "
+            "--execute also finishes what it had begun to remove, which is not listed here"
+        )
+    return plan
 
 
 def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Protocol
 
-from sweeper._text import encode, escape, plural, utc_stamp
+from sweeper._text import encode, escape, plural, printable, utc_stamp
 from sweeper.engine import lines
 from sweeper.engine.audit import STAMP_BYTES, AuditLog, RecordError
 from sweeper.engine.plan import Plan
@@ -61,7 +61,7 @@ class Transcript:
 
     def warning(self, text: str) -> None:
         """Paths in `text` are already escaped."""
-        text = text if text.isprintable() else escape(text)
+        text = printable(text)
         self.result.warnings.append(text)
         self.say(f"WARNING: {text}", Importance.TROUBLE)
 

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from sweeper._text import escape, plural, utc_stamp
+from sweeper._text import escape, plural, printable, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.engine import lines
 from sweeper.engine.result import SCHEMA
 from sweeper.report.checkup import Checkup, Findings, PolicyCheckup
 from sweeper.report.screen import Screen, Style
-from sweeper.report.wording import count_in_words, printable
+from sweeper.report.wording import count_in_words
 
 _MOST_ROOTS_SHOWN = 3
 _Line = tuple[str, Style]

@@ -1,9 +1,8 @@
 """Shows what went wrong in planning, in the words of the log."""
 
-from sweeper._text import escape
+from sweeper._text import escape, printable
 from sweeper.report.preview import Preview
 from sweeper.report.screen import Screen, Style
-from sweeper.report.wording import printable
 
 
 class Trouble:

@@ -1,6 +1,6 @@
 """Verdicts, ages and durations in words."""
 
-from sweeper._text import escape, human_span, plural, utc_stamp
+from sweeper._text import human_span, plural, utc_stamp
 from sweeper.config.policy import Policy
 from sweeper.retention.reasons import Reason
 
@@ -23,11 +23,6 @@ _FIXED = {
     Reason.MIN_FREE: "to reach min_free",
     Reason.DISCARDED: "discarded",
 }
-
-
-def printable(text: str) -> str:
-    """For text whose paths may be escaped already, and must not be twice."""
-    return text if text.isprintable() else escape(text)
 
 
 def reason_in_words(reason: Reason, policy: Policy) -> str:

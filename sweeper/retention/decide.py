@@ -68,6 +68,10 @@ def decide(items: Items, policy: Policy, now: float) -> Decision:
         decision.series.append(series)
         for index, rule in keep_rules.held(items, valid, policy):
             _spare(decision, index, rule)
+        # An alias takes no slot from another item, but stays wherever it would have had one.
+        if aliases := [index for index in members if items.flaws.get(index) is Flaw.ALIAS] if items.flaws else []:
+            for index, rule in keep_rules.held(items, [*valid, *aliases], policy):
+                _spare(decision, index, rule)
         _apply_floors(decision, series)
     decision.follow_owners()
     return decision

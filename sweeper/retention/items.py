@@ -16,6 +16,8 @@ class Flaw(Enum):
     UNDATED = auto()
     OWN = auto()
     """It is or holds a file that sweeper needs, and may have made a moment ago."""
+    ALIAS = auto()
+    """A link to another item."""
     UNFINISHED = auto()
     """What an earlier run left half removed."""
 

@@ -112,5 +112,7 @@ def _ask(query: ActiveQuery) -> Active:
             active.identities.update((identity(traced.target), *traced.links))
         elif not traced.target:
             # The application may know its items by paths that mean nothing here, from inside a container.
-            active.names.add(os.path.basename(path))
+            parts = path.split("/")
+            active.names.add(parts[-1])
+            active.above_names.update(above for n in range(len(parts)) for above in _above("/".join(parts[n:])))
     return active

@@ -1,4 +1,4 @@
-"""Writing sweeper's own files."""
+"""Reading and writing sweeper's own files."""
 
 import contextlib
 import errno
@@ -24,6 +24,12 @@ def refuse_foreign_link(path: str) -> None:
     """Another user's link could turn root's write onto any file."""
     if link := trace(path).foreign_link:
         raise PermissionError(errno.EPERM, f"the symlink {link} belongs to another user")
+
+
+def read_file(path: str, most: int = -1, flags: int = 0) -> bytes:
+    """A FIFO in the file's place cannot hang an unattended run."""
+    with open(path, "rb", opener=lambda name, mode: os.open(name, mode | flags | os.O_NONBLOCK)) as file:
+        return file.read(most) or b""
 
 
 def open_private(path: str, flags: int) -> int:

@@ -75,9 +75,14 @@ def link_of(status: os.stat_result) -> Link:
     return identity(status), status.st_nlink, status.st_blocks * BLOCK
 
 
-def read_tree(parent: int, name: str, lookout: Lookout, exclude: Matcher = NO_EXCLUDES) -> Tree:
-    """`name` and all beneath it. `exclude` is positioned in `parent`. Trouble is a fact, not an exception."""
-    tree = Tree()
+def read_tree(
+    parent: int, name: str, lookout: Lookout, exclude: Matcher = NO_EXCLUDES, known_as: str | None = None
+) -> Tree:
+    """`name` and all beneath it. Trouble is a fact, not an exception.
+
+    `exclude` is positioned in `parent`, and knows a directory that was renamed aside by its former name.
+    """
+    tree = Tree(excluded=known_as if known_as and exclude.test(known_as) else None)
     try:
         with Cursor(os.dup(parent)) as cursor:
             stack = [(_absorb(tree, cursor, [name], lookout), exclude)]
@@ -91,7 +96,7 @@ def read_tree(parent: int, name: str, lookout: Lookout, exclude: Matcher = NO_EX
                     if stack:
                         cursor.leave()
                 elif _enter(tree, cursor, child := pending.pop()):
-                    inside = here.enter(child) if here else here
+                    inside = here.enter(known_as if known_as and len(stack) == 1 else child) if here else here
                     stack.append((_read_directory(tree, cursor, lookout, inside), inside))
     except OSError as error:
         tree.unreadable = cause(error)

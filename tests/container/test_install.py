@@ -1,10 +1,12 @@
 """install.sh, offline, as root."""
 
+import re
 import zipfile
 
 import pytest
 
 from tests.container.machine import CONFIG, YEARLY
+from tests.support.world import DAY, REPO
 
 INSTALL = "/root/install.sh --wheels /root/wheels"
 MANUAL = [
@@ -41,6 +43,21 @@ def test_a_fresh_install_is_tight_and_arms_nothing(machine):
     assert machine.sh("find /etc -name 'sweeper*'").out.split() == ["/etc/sweeper", CONFIG]
     assert machine.sh("sweeper check --json").json()["policies"] == {}
     assert machine.sh("runuser -u app -- sweeper --version").out.startswith("sweeper ")
+
+
+def test_the_readme_turns_a_cron_line_into_an_armed_and_monitored_policy(machine):
+    commands = re.search(r"## From a cron line.*?```sh\n(.*?)```", (REPO / "README.md").read_text(), re.S)[1]
+    machine.sh("/root/install.sh --uninstall; rm -rf /etc/sweeper; mkdir -p /var/lib/prometheus/node-exporter")
+    for days in (1, 7.5, 8.5):
+        machine.disk.tree(f"srv/builds/{days}", days * DAY)
+    ran = machine.sh(commands.replace("sudo ", "").replace("./install.sh", INSTALL))
+    assert ran.targets("DRY-RUN would delete") == ["/srv/builds/8.5"] and len(commands.splitlines()) == 5
+    assert machine.show("sweeper@builds.timer", "ActiveState") == "active"
+    machine.start_run("builds")
+    assert machine.disk.names("srv/builds") == ["1", "7.5"] and machine.deleted() == ["/srv/builds/8.5"]
+    metrics = machine.sh("cat /var/lib/prometheus/node-exporter/sweeper.prom").out
+    assert 'sweeper_last_deleted_items{policy="builds"} 1\n' in metrics
+    machine.sh("sweeper status --check")
 
 
 def test_installing_again_changes_nothing(machine):

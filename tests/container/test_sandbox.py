@@ -31,9 +31,9 @@ def in_sandbox(machine, policy, code):
 
 
 def exposure(machine, unit):
-    return float(
-        re.search(r"Overall exposure level .*: ([0-9.]+)", machine.sh(f"systemd-analyze security {unit}").out)[1]
-    )
+    score = re.search(r"Overall exposure level .*: ([0-9.]+)", machine.sh(f"systemd-analyze security {unit}").out)[1]
+    print(f"{unit}: {score}")  # shown by pytest -s
+    return float(score)
 
 
 @pytest.mark.parametrize(("way", "unit"), [("daemon", "sweeper.service"), ("timer", "sweeper@builds.service")])

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.databases import Db
+from tests.support.kills import kill_at_step
 from tests.support.world import DAY
 
 RULES = 'max_age = "7d"\nmin_keep = 0\n'
@@ -170,3 +171,56 @@ def test_max_delete_does_not_judge_the_one_directory_that_a_session_discards(wor
     world.tree("data/run-1700000000")
     assert "ABORT" not in world.run("session", "p", "--execute", "--discard-on-success", "--", "true").err
     assert world.names() == ["run-1700000000"]
+
+
+@pytest.mark.parametrize("target", ["dump-2", "dump-2/lib", "../data/dump-2"])
+@pytest.mark.parametrize("rule", ["keep_last = 1", "keep_daily = 1", "max_count = 1"])
+def test_a_link_to_an_item_does_not_take_its_slot(world, rule, target):
+    world.policy(rule)
+    world.tree("data/dump-1", 9 * DAY)
+    world.tree("data/dump-2", 8 * DAY)
+    world.link("data/latest", target)
+    world.sweep()
+    assert world.names() == ["dump-2", "latest"]
+
+
+def test_a_link_to_an_item_does_not_satisfy_the_floor(world):
+    world.policy('max_age = "7d"\nmin_keep = 1')
+    world.file("data/dump", 9 * DAY)
+    world.link("data/latest", "dump")
+    assert world.sweep(code=3).targets("ABORT (min-keep)")
+    assert world.names() == ["dump", "latest"]
+
+
+def test_links_to_what_is_no_item_fill_slots(world):
+    world.policy("keep_last = 2")
+    for number in (1, 2, 3):
+        world.link(f"data/generation-{number}", world.file(f"data/.store/{number}"), (9 - number) * DAY)
+    world.sweep()
+    assert world.files() == [".store/1", ".store/2", ".store/3", "generation-2", "generation-3"]
+
+
+def test_an_old_link_to_an_item_goes_by_its_own_age(world):
+    world.policy(RULES)
+    world.file("data/dump")
+    world.link("data/old-name", "dump", 9 * DAY)
+    assert world.sweep().names("DELETED") == ["old-name"] and world.names() == ["dump"]
+
+
+def test_a_dry_run_after_a_kill_says_that_its_list_is_incomplete(world):
+    world.policy(RULES)
+    world.tree("data/old", 9 * DAY)
+    world.run("--execute", patch=kill_at_step(2, ["os.unlink"]), code=-9)
+    assert "was interrupted" in world.run().out
+    assert world.run("--execute").names("DELETED") == ["old"] and not world.names()
+    assert "was interrupted" not in world.run().out
+
+
+@pytest.mark.parametrize("exclude", ["old", "old/lib/core.so"])
+def test_an_exclude_knows_a_remnant_by_its_former_name(world, exclude):
+    world.policy(RULES)
+    world.tree("data/old", 9 * DAY)
+    world.run("--execute", patch=kill_at_step(2, ["os.unlink"]), code=-9)
+    world.policy(f'{RULES}exclude = "{exclude}"')
+    assert world.run("--execute").names("SKIPPED (excluded") == ["old"]
+    assert world.files() == [f"{world.names()[0]}/lib/core.so"]

@@ -30,7 +30,21 @@ def abort_message(world, **options):
 
 
 @pytest.mark.parametrize(
-    "value", ["a", "a/", b"a", "a\n", "a\0", "a/lib", "@/data/a", "@/data/a/lib", "../data/a", "/in/container/a"]
+    "value",
+    [
+        "a",
+        "a/",
+        b"a",
+        "a\n",
+        "a\0",
+        "a/lib",
+        "@/data/a",
+        "@/data/a/lib",
+        "@/data/a/not-yet",
+        "../data/a",
+        "/in/container/a",
+        "/in/container/a/src",
+    ],
 )
 def test_item_named_by_name_or_path_stays(world, value):
     platform(world, running=[value.replace("@", str(world.path)) if isinstance(value, str) else value])

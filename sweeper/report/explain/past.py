@@ -6,14 +6,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sweeper._text import encode, escape, unescape
+from sweeper._text import encode, escape, printable, unescape
 from sweeper.config.model import STDOUT_ONLY
 from sweeper.engine.audit_files import audit_files, read_lines
 from sweeper.engine.run import Options
 from sweeper.errors import cause
 from sweeper.report.backups import OLD_BACKUP
 from sweeper.report.explain.subject import Subject
-from sweeper.report.wording import printable
 
 _STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 _LINE = re.compile(rb"(%s) \[(\S+)\] (DELETED|PRUNED|ALSO|FAILED)(?: \((.*?)\))?: (.*)\n?" % _STAMP)

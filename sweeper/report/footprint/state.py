@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
 from sweeper.errors import cause
-from sweeper.system.files import make_directory, replace_file
+from sweeper.system.files import make_directory, read_file, replace_file
 
 FORMAT_VERSION = 1
 SIZE_FINDING = "footprint"
@@ -70,8 +70,7 @@ def read_state(state_dir: str) -> State:
     """Changes nothing, and never raises."""
     path = state_path(state_dir)
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            document = json.load(file)
+        document = json.loads(read_file(path))
         if document["version"] > FORMAT_VERSION:
             return State(problem=f"{escape(path)} was written by a newer sweeper")
         trend = [Point(_number(p["time"]), int(_number(p["total_bytes"])), p["incomplete"]) for p in document["trend"]]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sweeper._text import utc_stamp
+from sweeper._text import printable, utc_stamp
 from sweeper.arming.state import Armed
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
@@ -11,7 +11,6 @@ from sweeper.config.schedule import next_run
 from sweeper.engine.history import History, Run, read_history
 from sweeper.report.preview import Preview
 from sweeper.report.status.rules import rules_in_words
-from sweeper.report.wording import printable
 
 GRACE_SECONDS = 3600
 """A run is recorded when it ends, so it gets this long. The shipped alert rule allows the same."""

@@ -162,9 +162,8 @@ class Examiner:
         for position in sorted(needing_a_look(names, records, around)):
             name, status = names[position], found[position]
             young = listing.times[position] > self.young_after and not group.original
-            item = inspect(
-                group.directory, group.place, name, status, lookout if unproved or not young else None, group.exclude
-            )
+            reading = lookout if unproved or not young else None
+            item = inspect(group.directory, group.place, name, status, reading, group.exclude, group.original)
             if item.tree:
                 self._add_tree(listing, records, position, item, status, group)
                 sound = position not in listing.flaws and position not in listing.owners

@@ -14,12 +14,18 @@ from sweeper.system.tree import Entry, Lookout, read_tree
 
 
 def inspect(
-    directory: int, place: Place, name: str, status: os.stat_result, lookout: Lookout | None, exclude: Matcher
+    directory: int,
+    place: Place,
+    name: str,
+    status: os.stat_result,
+    lookout: Lookout | None,
+    exclude: Matcher,
+    original: str | None = None,
 ) -> Item:
-    """With no `lookout`, a directory's tree is left unread."""
+    """With no `lookout`, a directory's tree is left unread. `original` is the former name of a remnant."""
     item = Item(place, name, Entry.of(name, status, place.identity))
     if stat.S_ISDIR(status.st_mode) and lookout:
-        item.tree = read_tree(directory, name, lookout, exclude)
+        item.tree = read_tree(directory, name, lookout, exclude, original)
     elif stat.S_ISLNK(status.st_mode):
         try:
             item.resolves_to = identity(os.stat(name, dir_fd=directory))

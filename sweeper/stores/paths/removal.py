@@ -149,7 +149,7 @@ class _Removal:
         name = self._listing.remnant or self._names[position]
         status = os.lstat(name, dir_fd=self._directory)
         lookout = Lookout(self._stop, around.inodes, self._policy.keep_marker, list_links=True)
-        item = inspect(self._directory, self._place, name, status, lookout, self._exclude)
+        item = inspect(self._directory, self._place, name, status, lookout, self._exclude, self._names[position])
         item.planned, item.found = self._listing.fingerprint(position), packed.fingerprint(status, item.tree)
         if self._policy.type == "dangling" and item.resolves_to and position not in self._listing.owners:
             item.found = item.found._replace(inode=0)  # its target has come back

@@ -11,6 +11,7 @@ from sweeper.guards.facts import Root, Surroundings
 from sweeper.stores.base import Batch, Needs, Note, Outcome, Request, Store
 from sweeper.stores.inventory import Inventory, Listing, Survey
 from sweeper.stores.paths import recovery
+from sweeper.stores.paths.aliases import mark_aliases
 from sweeper.stores.paths.listing import PathBatch, PathListing
 from sweeper.stores.paths.prune import prunings
 from sweeper.stores.paths.remnants import remnant_exists
@@ -130,6 +131,8 @@ class PathsStore(Store):
             )
             return
         findings.listings.sort(key=lambda listing: (listing.parts, listing.packed_names))
+        if self.policy.type == "any":
+            mark_aliases(findings.listings)
         inventory = Inventory(root.path, findings.listings, root.path)
         inventory.incomplete = bool(findings.unreadable)
         self._found[root.path] = (root, findings)

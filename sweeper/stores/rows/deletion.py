@@ -14,7 +14,7 @@ from sweeper.guards.facts import Objection
 from sweeper.stores.base import Outcome
 from sweeper.stores.database import Database, error_name
 from sweeper.stores.rows import keys
-from sweeper.stores.rows.effects import Effect, as_lines
+from sweeper.stores.rows.effects import Effect, as_lines, awaits_review
 from sweeper.stores.rows.schema import Table, schema_version
 from sweeper.stores.rows.times import WrongTypeError, read_time
 from sweeper.stores.rows.witness import Witness
@@ -165,6 +165,8 @@ class Deleter:
                 "foreign-key" if any(each.child == self._table.name for each in self._table.references) else "trigger"
             )
             raise _RefusedError(Objection(guard, "other rows of the table would go with it"), position)
+        for table in filter(self._witness.has_seen_go, self._table.reviewed):
+            raise _RefusedError(awaits_review(table), position)
         if not deleted or (self._table.triggered and self._connection.execute(self._select, parameters).fetchall()):
             raise _RefusedError(Objection("trigger", "the database keeps the row"), position)
 

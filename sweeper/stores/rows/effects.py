@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sweeper._text import plural
+from sweeper.guards.facts import Objection
 from sweeper.stores.base import Also
 
 UPDATES = ("SET NULL", "SET DEFAULT")
@@ -13,6 +14,10 @@ class Effect(NamedTuple):
     table: str
     action: str
     """CASCADE, one of `UPDATES`, or TRIGGER."""
+
+
+def awaits_review(table: str) -> Objection:
+    return Objection("review", f"rows of {table} would go with it, and their policy asks for a person")
 
 
 def as_lines(database: str, counts: Iterable[tuple[Effect, int]]) -> list[Also]:

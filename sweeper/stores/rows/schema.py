@@ -43,6 +43,8 @@ class Table:
     triggered: tuple[str, ...]
     """The tables from which a trigger might delete: all or none."""
     schema_version: int
+    reviewed: frozenset[str]
+    """Other tables, whose rows may go only once a person has confirmed it."""
 
     @property
     def sql(self) -> str:
@@ -58,7 +60,7 @@ def schema_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA main.schema_version").fetchone()[0])
 
 
-def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
+def describe(connection: sqlite3.Connection, policy: RowsPolicy, reviewed: Collection[str] = ()) -> Table:
     """Raises `SweeperError` for anything in the policy that the database does not have."""
     tables = _ordinary_tables(connection)
     name = _find_table(connection, policy.table, tables)
@@ -82,6 +84,7 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
         keys=keys,
         triggered=tuple(tables) if has_triggers else (),
         schema_version=schema_version(connection),
+        reviewed=frozenset(each for each in tables if each != name and _match(each, reviewed)),
     )
 
 

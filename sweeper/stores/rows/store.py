@@ -52,7 +52,7 @@ class RowsStore(Store):
         if not os.path.samestat(database.status, traced.lineage[-1]):
             raise SweeperError("the database was replaced during the run; run again")
         with database.reading() as connection:
-            self._table = table = describe(connection, self.policy)
+            self._table = table = describe(connection, self.policy, self._reviewed_tables())
             root = f"{database.path}#{table.name}"
             listings = list(scan(connection, table, f"{root}/", self.policy, self.request))
             warnings = list(slow_references(connection, table))
@@ -115,6 +115,14 @@ class RowsStore(Store):
         deleter, self._deleter = self._deleter, None
         if deleter:
             deleter.close()
+
+    def _reviewed_tables(self) -> list[str]:
+        """Of this database. A policy that is itself under review shows its cascades to the person who confirms."""
+        others = (each for each in self.request.config.policies.values() if each.review and not self.policy.review)
+        path = self._database.path
+        return [
+            each.table for each in others if isinstance(each, RowsPolicy) and os.path.realpath(each.database) == path
+        ]
 
     def _batch(self, listing: Listing, positions: Sequence[int]) -> Batch:
         return Batch(listing=listing, positions=positions, also=self._effects(_indexes(listing, positions)))

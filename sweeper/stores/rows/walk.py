@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sweeper.guards.facts import Objection
 from sweeper.stores.rows import keys
-from sweeper.stores.rows.effects import UPDATES, Effect
+from sweeper.stores.rows.effects import UPDATES, Effect, awaits_review
 from sweeper.stores.rows.schema import Reference, Table
 from sweeper.stores.sql import quoted
 
@@ -37,6 +37,9 @@ class Walk:
                 objection = Objection("foreign-key", f"a row of {effect.table} refers to it")
                 rows = self._connection.execute(f"SELECT DISTINCT origin FROM {reached} r WHERE {self._stays(effect)}")
                 found.update({index: objection for (index,) in rows})
+            elif effect.action == "CASCADE" and effect.table in self._table.reviewed:
+                rows = self._connection.execute(f"SELECT DISTINCT origin FROM {reached}")
+                found.update({index: awaits_review(effect.table) for (index,) in rows})
         for reached in self._reached.values() if found else ():
             self._connection.execute(f"DELETE FROM {reached} WHERE origin IN ({','.join(map(str, found))})")
         return found

@@ -27,6 +27,9 @@ class Witness:
         """How many rows of the policy's table went since the last call. 0 if only the named one can."""
         return self._seen.pop(self._own, 0)
 
+    def has_seen_go(self, table: str) -> bool:
+        return any(Effect(table, action) in self._seen for action in ("CASCADE", "TRIGGER"))
+
     def take(self) -> Counter[Effect]:
         seen, self._seen = self._seen, Counter()
         return seen

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -156,3 +157,19 @@ def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world):
     db.policy()
     ran = world.run(patch="from sweeper.stores.rows import cascades; cascades.WALK_PAGES = 20")
     assert effects(ran, db) == ["cascade: 9000 rows of c"]
+
+
+@pytest.mark.parametrize(
+    "tie",
+    [
+        "CREATE TABLE notes (at, t REFERENCES t ON DELETE CASCADE)",
+        "CREATE TABLE notes (at, t); CREATE TRIGGER x AFTER DELETE ON t BEGIN DELETE FROM notes WHERE t = old.id; END",
+    ],
+)
+def test_no_row_under_review_goes_with_an_unattended_policys(world, tie):
+    db = Db(world, f"{EVENTS}; {tie}; INSERT INTO notes VALUES (1700000000, 1)").fill(2, 1)
+    keys = f'kind = "rows"\ndatabase = "{db.path}"\ntable = "NOTES"\ntime_column = "at"\ntime_format = "unix"'
+    db.policy(more=f'[policy.notes]\n{keys}\nmax_age = "1d"\nreview = true')
+    ran = (world.sweep if "CASCADE" in tie else partial(world.run, "--execute"))("-p", "p")
+    assert row_names(ran.targets("SKIPPED (review")) == ["1"] and row_names(ran.targets("DELETED")) == ["2"]
+    assert db.column("SELECT t FROM notes") == [1] and db.column("SELECT id FROM t") == [1, 3]
