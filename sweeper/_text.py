@@ -6,10 +6,13 @@ import time
 
 _NAMED = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _NAMED_BYTES = {escaped.encode(): raw.encode() for raw, escaped in _NAMED.items()}
+_PLAIN_ASCII = bytes(range(32, 127)).replace(b"\\", b"")
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def is_plain(text: str) -> bool:
+    if text.isascii():  # several times quicker, for the names of a whole batch
+        return not text.encode().translate(None, _PLAIN_ASCII)
     return text.isprintable() and "\\" not in text
 
 

@@ -47,7 +47,9 @@ class Journal:
         journal = cls(path, create=True)
         try:
             head = {"version": FORMAT_VERSION, "boot": boot_id(), "at": time.time(), **header}
-            journal.write(head, *({"batch": batch} for batch in batches))
+            journal.write(head)
+            for batch in batches:  # one string for all would be megabytes of fresh pages, several times over
+                journal.write({"batch": batch})
             make_room(journal._descriptor, _PROGRESS_BYTES * len(batches) + 1024)
             journal.sync()
             files.sync_directory(os.path.dirname(path))

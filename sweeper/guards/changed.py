@@ -7,7 +7,7 @@ from sweeper.guards.facts import Item, Surroundings
 
 def differs(planned: tuple[float, int, int, int], found: tuple[float, int, int, int]) -> bool:
     """Compares fingerprints. Not ctime: unlinking one hard link moves that of its siblings."""
-    return planned != found and (planned[:3] != found[:3] or S_IFMT(planned[3]) != S_IFMT(found[3]))
+    return planned[:3] != found[:3] or S_IFMT(planned[3]) != S_IFMT(found[3])
 
 
 def objection(item: Item, around: Surroundings) -> str | None:

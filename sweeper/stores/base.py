@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any, NamedTuple, Self
+from operator import itemgetter
+from typing import Any, NamedTuple, Self, TypeVar
 
 from sweeper.config.model import Config
 from sweeper.guards.facts import Objection
@@ -13,6 +14,7 @@ from sweeper.stores.host import Host
 from sweeper.stores.inventory import Inventory, Listing, Survey
 from sweeper.system.stopping import Stop
 
+_T = TypeVar("_T")
 Note = dict[str, Any]
 """Plain JSON that goes into the journal, so later releases must still read it."""
 Progress = Callable[[str, int, int | None], None]
@@ -49,7 +51,12 @@ class Batch:
     """For a chore that a guard has already ruled out: it is reported, never performed."""
 
     def names(self) -> list[str]:
-        return list(map(self.listing.names().__getitem__, self.positions))
+        return list(self.pick(self.listing.names()))
+
+    def pick(self, column: Sequence[_T]) -> Sequence[_T]:
+        """This batch's part of a column of the listing."""
+        positions = self.positions
+        return itemgetter(*positions)(column) if len(positions) > 1 else [column[each] for each in positions]
 
     def split(self, count: int) -> tuple[Self, Self | None]:
         """About `count` items and the rest. Companions stay with their item."""

@@ -1,20 +1,18 @@
 """Forked worker processes that die with their parent, and multiply while the disk keeps them waiting."""
 
 import contextlib
-import fcntl
 import gc
 import os
-import pickle
 import select
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from sweeper.errors import SweeperError, cause
 from sweeper.system import stopping
-from sweeper.system.files import write_all
+from sweeper.system.messages import Messages, pipe
 from sweeper.system.processes import is_waiting_for_disk
 from sweeper.system.syscalls import die_with
 
@@ -25,7 +23,6 @@ Result = TypeVar("Result")
 _MOST_FOR_CORES = 16
 _MOST_FOR_DISK = 32
 _SAMPLE_SECONDS = 0.01
-_PIPE_BYTES = 1 << 20
 
 
 class Crash(NamedTuple):
@@ -51,14 +48,17 @@ class Pool(Generic[Context, Task, Result]):
         work: Callable[[Context, Task], Result],
         most: int | None = None,
         prepare: Callable[[], None] | None = None,
+        inherited: Iterable[object] = (),
     ) -> None:
+        """`inherited` are large objects that no longer change. Workers have them from the fork, so none is sent."""
+        self._messages = Messages(inherited)
         self._work, self._prepare = work, prepare
         self._most = most or _MOST_FOR_DISK
         # One more than the cores, to run while another waits for the parent.
         self._size = min(len(os.sched_getaffinity(0)) + 1, _MOST_FOR_CORES, self._most)
         self._idle: list[_Worker] = []
         self._busy: dict[int, _Worker] = {}
-        self._sampled = time.monotonic()
+        self._next_sample = time.monotonic() + _SAMPLE_SECONDS
         self._waits = 0
 
     def __enter__(self) -> Self:
@@ -107,7 +107,7 @@ class Pool(Generic[Context, Task, Result]):
         latest = context()
         worker = self._idle.pop()
         with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its result is read
-            _send(worker.tasks, (None if latest is worker.context else latest, task))
+            self._messages.send(worker.tasks, (None if latest is worker.context else latest, task))
         worker.context, worker.task = latest, task
         self._busy[worker.results] = worker
 
@@ -118,7 +118,7 @@ class Pool(Generic[Context, Task, Result]):
         for descriptor, _ in poller.poll(_SAMPLE_SECONDS * 1000)[:1]:
             worker = self._busy.pop(descriptor)
             try:
-                result = _receive(descriptor)
+                result = self._messages.receive(descriptor)
                 self._idle.append(worker)
             except EOFError:
                 os.close(worker.tasks)
@@ -128,19 +128,19 @@ class Pool(Generic[Context, Task, Result]):
 
     def _grow_if_waiting(self) -> None:
         now = time.monotonic()
-        if self._size >= self._most or len(self._busy) < self._size - 1 or now - self._sampled < _SAMPLE_SECONDS:
+        if self._size >= self._most or len(self._busy) < self._size - 1 or now < self._next_sample:
             return
-        self._sampled = now
         waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
         self._waits = self._waits + 1 if 2 * waiting > len(self._busy) else 0
+        self._next_sample = now + _SAMPLE_SECONDS * (1 if waiting else 4)  # a look costs what ten deletions do
         if self._waits >= 3:
             self._size, self._waits = min(2 * self._size, self._most), 0
 
     def _spawn(self) -> _Worker:
         parent = os.getpid()
         with contextlib.ExitStack() as child_ends, contextlib.ExitStack() as own_ends:
-            take, tasks = _pipe(child_ends, own_ends)
-            results, give = _pipe(own_ends, child_ends)
+            take, tasks = pipe(child_ends, own_ends)
+            results, give = pipe(own_ends, child_ends)
             if pid := os.fork():
                 own_ends.pop_all()
                 return _Worker(pid, tasks, results)
@@ -161,7 +161,7 @@ class Pool(Generic[Context, Task, Result]):
         context: Any = None
         prepare = self._prepare
         while True:
-            latest, task = _receive(tasks)
+            latest, task = self._messages.receive(tasks)
             context = context if latest is None else latest
             try:
                 if prepare:
@@ -170,16 +170,7 @@ class Pool(Generic[Context, Task, Result]):
                 result: Result | Crash = self._work(context, task)
             except Exception as error:
                 result = Crash(f"a worker process failed with {type(error).__name__}: {cause(error)}")
-            _send(results, result)
-
-
-def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
-    ends = os.pipe()
-    reader.callback(os.close, ends[0])
-    writer.callback(os.close, ends[1])
-    with contextlib.suppress(OSError):  # with room for a whole message, neither side waits for the other
-        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return ends
+            self._messages.send(results, result)
 
 
 def _reap(pid: int) -> str:
@@ -188,22 +179,3 @@ def _reap(pid: int) -> str:
     except ChildProcessError:  # the host program ignores SIGCHLD
         return "ended"
     return f"was killed by signal {-code}" if code < 0 else "ended early"
-
-
-def _send(descriptor: int, message: object) -> None:
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    write_all(descriptor, len(body).to_bytes(8, "little") + body)
-
-
-def _receive(descriptor: int) -> Any:
-    return pickle.loads(_read(descriptor, int.from_bytes(_read(descriptor, 8), "little")))
-
-
-def _read(descriptor: int, length: int) -> bytes:
-    pieces = []
-    while length:
-        if not (piece := os.read(descriptor, min(length, _PIPE_BYTES))):
-            raise EOFError
-        pieces.append(piece)
-        length -= len(piece)
-    return b"".join(pieces)

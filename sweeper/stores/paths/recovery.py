@@ -57,7 +57,7 @@ def recover(names: list[str], note: Note) -> Outcome:
 
 
 def _pack(batch: PathBatch, word: int) -> str:
-    values = array("Q", map(packed.column(batch.listing.records, word).__getitem__, batch.positions))
+    values = array("Q", batch.pick(packed.column(batch.listing.records, word)))
     return b2a_base64(values, newline=False).decode()
 
 

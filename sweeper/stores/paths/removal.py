@@ -100,7 +100,8 @@ class _Removal:
             name = names[position]
             try:
                 now = lstat(name, dir_fd=directory)
-                if differs(planned(records, position * size), (now.st_mtime, now.st_ino, now.st_size, now.st_mode)):
+                then, found = planned(records, position * size), (now.st_mtime, now.st_ino, now.st_size, now.st_mode)
+                if then != found and differs(then, found):
                     outcome.skipped.append((name, Objection("changed")))
                     continue
                 unlink(name, dir_fd=directory)

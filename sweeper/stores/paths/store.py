@@ -88,7 +88,8 @@ class PathsStore(Store):
         watch = self._watch
         assert watch
         if self._pool is None:
-            self._pool = Pool(self._work, self.request.config.settings.workers, self._confine)
+            listings = (listing for _, findings in self._found.values() for listing in findings.listings)
+            self._pool = Pool(self._work, self.request.config.settings.workers, self._confine, listings)
         pool = self._pool
 
         def next_batch() -> PathBatch | None:
