@@ -107,7 +107,7 @@ class Executor:
         finally:
             self._ledger.end(complete)
         if self._crashes >= _MOST_CRASHES:
-            raise SweeperError(f"gave up after {_MOST_CRASHES} workers had died; see the lines above")
+            raise SweeperError(f"gave up after workers had died in {_MOST_CRASHES} batches; see the lines above")
         returned.extendleft(reversed(again))
 
     def _after_crash(self, batch: Batch, entry: Note, reason: str) -> Outcome:

@@ -6,8 +6,10 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from sweeper.errors import SweeperError, cause
@@ -23,6 +25,8 @@ Result = TypeVar("Result")
 _MOST_FOR_CORES = 16
 _MOST_FOR_DISK = 32
 _SAMPLE_SECONDS = 0.01
+_BUNDLE_SECONDS = 0.05
+_MOST_IN_BUNDLE = 16
 
 
 class Crash(NamedTuple):
@@ -37,11 +41,15 @@ class _Worker:
     tasks: int
     results: int
     context: object = None
-    task: Any = None
+    bundle: Sequence[Any] = ()
 
 
 class Pool(Generic[Context, Task, Result]):
-    """Workers start on demand, run `prepare` once, and then take one task at a time."""
+    """Workers start on demand, and run `prepare` once.
+
+    Quick tasks travel in bundles, since every exchange costs both sides their caches. A worker starts no task of a
+    bundle after `_BUNDLE_SECONDS`: the rest are sent out again, with a newer context.
+    """
 
     def __init__(
         self,
@@ -49,6 +57,7 @@ class Pool(Generic[Context, Task, Result]):
         most: int | None = None,
         prepare: Callable[[], None] | None = None,
         inherited: Iterable[object] = (),
+        bundled: bool = True,
     ) -> None:
         """`inherited` are large objects that no longer change. Workers have them from the fork, so none is sent."""
         self._messages = Messages(inherited)
@@ -60,6 +69,8 @@ class Pool(Generic[Context, Task, Result]):
         self._busy: dict[int, _Worker] = {}
         self._next_sample = time.monotonic() + _SAMPLE_SECONDS
         self._waits = 0
+        self._bundle_size, self._most_in_bundle = 1, _MOST_IN_BUNDLE if bundled else 1
+        self._returned: deque[Task] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -74,18 +85,26 @@ class Pool(Generic[Context, Task, Result]):
     def run(
         self, next_task: Callable[[], Task | None], context: Callable[[], Context], ordered: bool = False
     ) -> Iterator[tuple[Task, Result | Crash]]:
-        """Ends when `next_task` has nothing and no worker is busy. `context` is asked before each task."""
+        """Ends when `next_task` has nothing and no worker is busy. `context` is asked before each bundle."""
+
+        def take() -> Task | None:
+            return self._returned.popleft() if self._returned else next_task()
+
         while True:
-            while len(self._busy) < (1 if ordered else self._size) and (task := next_task()) is not None:
-                yield from self._dispatch(task, context)
+            while len(self._busy) < (1 if ordered else self._size):
+                bundle = list(islice(iter(take, None), 1 if ordered else self._bundle_size))
+                if not bundle:
+                    break
+                yield from self._dispatch(bundle, context)
             if not self._busy:
                 return
             yield from self._collect()
             self._grow_if_waiting()
 
     def close(self) -> None:
-        """Lets each worker finish its task."""
+        """Lets each worker finish its bundle."""
         workers, self._idle, self._busy = self._workers(), [], {}
+        self._returned.clear()
         for worker in workers:
             os.close(worker.tasks)
             os.close(worker.results)
@@ -95,7 +114,7 @@ class Pool(Generic[Context, Task, Result]):
     def _workers(self) -> list[_Worker]:
         return [*self._idle, *self._busy.values()]
 
-    def _dispatch(self, task: Task, context: Callable[[], Context]) -> Iterator[tuple[Task, Result | Crash]]:
+    def _dispatch(self, bundle: list[Task], context: Callable[[], Context]) -> Iterator[tuple[Task, Result | Crash]]:
         while not self._idle:
             try:
                 self._idle.append(self._spawn())
@@ -107,8 +126,8 @@ class Pool(Generic[Context, Task, Result]):
         latest = context()
         worker = self._idle.pop()
         with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its result is read
-            self._messages.send(worker.tasks, (None if latest is worker.context else latest, task))
-        worker.context, worker.task = latest, task
+            self._messages.send(worker.tasks, (None if latest is worker.context else latest, bundle))
+        worker.context, worker.bundle = latest, bundle
         self._busy[worker.results] = worker
 
     def _collect(self) -> Iterator[tuple[Task, Result | Crash]]:
@@ -118,13 +137,17 @@ class Pool(Generic[Context, Task, Result]):
         for descriptor, _ in poller.poll(_SAMPLE_SECONDS * 1000)[:1]:
             worker = self._busy.pop(descriptor)
             try:
-                result = self._messages.receive(descriptor)
+                results, seconds = self._messages.receive(descriptor)
                 self._idle.append(worker)
+                fitting = int(len(results) * _BUNDLE_SECONDS / (seconds or _BUNDLE_SECONDS))
+                self._bundle_size = max(min(fitting, 2 * len(results), self._most_in_bundle), 1)
             except EOFError:
                 os.close(worker.tasks)
                 os.close(worker.results)
-                result = Crash(f"a worker process {_reap(worker.pid)}")
-            yield worker.task, result
+                results = [Crash(f"a worker process {_reap(worker.pid)}")] * len(worker.bundle)
+                self._bundle_size = 1
+            self._returned += worker.bundle[len(results) :]
+            yield from zip(worker.bundle, results, strict=False)
 
     def _grow_if_waiting(self) -> None:
         now = time.monotonic()
@@ -159,18 +182,24 @@ class Pool(Generic[Context, Task, Result]):
             os.close(sibling.tasks)
             os.close(sibling.results)
         context: Any = None
-        prepare = self._prepare
         while True:
-            latest, task = self._messages.receive(tasks)
+            latest, bundle = self._messages.receive(tasks)
             context = context if latest is None else latest
-            try:
-                if prepare:
-                    prepare()
-                    prepare = None
-                result: Result | Crash = self._work(context, task)
-            except Exception as error:
-                result = Crash(f"a worker process failed with {type(error).__name__}: {cause(error)}")
-            self._messages.send(results, result)
+            began, outcomes = time.monotonic(), []
+            for task in bundle:
+                outcomes.append(self._attempt(context, task))
+                if time.monotonic() - began > _BUNDLE_SECONDS:
+                    break
+            self._messages.send(results, (outcomes, time.monotonic() - began))
+
+    def _attempt(self, context: Context, task: Task) -> Result | Crash:
+        try:
+            if self._prepare:
+                self._prepare()
+                self._prepare = None
+            return self._work(context, task)
+        except Exception as error:
+            return Crash(f"a worker process failed with {type(error).__name__}: {cause(error)}")
 
 
 def _reap(pid: int) -> str:

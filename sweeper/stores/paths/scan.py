@@ -26,7 +26,8 @@ from sweeper.system.tree import Entry
 
 _FILES_PER_LISTING = 2048
 _TREES_PER_LISTING = 256
-_TASK_SECONDS = 0.015
+_ALONE_SECONDS = 0.015
+_TASK_SECONDS = 0.05
 _VISITS_PER_TASK = 64
 
 
@@ -80,7 +81,7 @@ def scan(policy: PathsPolicy, request: Request, roots: Sequence[Root], around: S
     def harvests(pool: Pool[None, list[Visit], _Harvest]) -> Iterator[_Harvest | Crash]:
         task = pending[:]
         pending.clear()
-        yield scanner.work(None, task)
+        yield scanner.work(None, task, _ALONE_SECONDS)
         yield from (result for _, result in pool.run(next_task, lambda: None))
 
     seen = 0
@@ -103,7 +104,7 @@ class _Scanner:
         self._examiner = Examiner(policy, request)
         self._remnants = Remnants(request.unfinished)
 
-    def work(self, _: None, pending: list[Visit]) -> _Harvest:
+    def work(self, _: None, pending: list[Visit], seconds: float = _TASK_SECONDS) -> _Harvest:
         """Visits depth first for a moment, then hands back what is left so that others can share it."""
         found: dict[str, Findings] = {}
         began, deadline = time.monotonic(), 0.0
@@ -119,7 +120,7 @@ class _Scanner:
                         cursor, opened = stack.enter_context(open_directory_of(visit.root, ())), visit.root
                     cursor.go_to(visit.parts)
                     # In a deep tree, getting here must not be most of what a task does.
-                    deadline = deadline or began + max(_TASK_SECONDS, 8 * (time.monotonic() - began))
+                    deadline = deadline or began + max(seconds, 8 * (time.monotonic() - began))
                     pending += reversed(list(self._visit(cursor, visit, findings)))
                 except StoppedError:
                     break
@@ -127,7 +128,7 @@ class _Scanner:
                     opened = None
                     if not visit.parts or not isinstance(error, MountError | FileNotFoundError | NotADirectoryError):
                         findings.unreadable[visit.parts] = cause(error)
-                if time.monotonic() > (deadline or began + _TASK_SECONDS):
+                if time.monotonic() > (deadline or began + seconds):
                     break
         return found, pending
 

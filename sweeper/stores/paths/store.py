@@ -27,10 +27,12 @@ _ENTRIES_PER_BATCH = 1024
 
 
 class PathsStore(Store):
-    """Other kinds build on it through `_as_paths_policy`, `_take_stock`, `_work` and `_RIGHTS`."""
+    """Other kinds build on it through `_as_paths_policy`, `_take_stock`, `_work` and the constants."""
 
     _RIGHTS = landlock.REMOVE
     """What a worker may do beneath the roots."""
+    _BUNDLED = True
+    """A batch that `perform` has taken may wait behind others."""
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -89,7 +91,7 @@ class PathsStore(Store):
         assert watch
         if self._pool is None:
             listings = (listing for _, findings in self._found.values() for listing in findings.listings)
-            self._pool = Pool(self._work, self.request.config.settings.workers, self._confine, listings)
+            self._pool = Pool(self._work, self.request.config.settings.workers, self._confine, listings, self._BUNDLED)
         pool = self._pool
 
         def next_batch() -> PathBatch | None:

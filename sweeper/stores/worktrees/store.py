@@ -34,6 +34,7 @@ _Key = tuple[int, int]
 
 class WorktreesStore(PathsStore):
     policy: WorktreesPolicy
+    _BUNDLED = False  # git is asked as a batch is taken, and its answer must not age
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
