@@ -2,9 +2,9 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from operator import eq
 from typing import Self
 
@@ -14,6 +14,7 @@ from sweeper.system.syscalls import Identity, identity, mount_id
 DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _OPEN_LEVELS = 24
 _CLOSED = -1
+_MOST_SORTED = 50_000  # entries are large objects
 
 
 class MountError(OSError):
@@ -43,17 +44,22 @@ def open_known(path: str, expected: Identity) -> int:
     return descriptor
 
 
-def list_directory(descriptor: int) -> tuple[list[str], list[str]]:
-    """The names of subdirectories, and of everything else."""
+def list_directory(descriptor: int, by_inode: bool = False) -> tuple[list[str], list[str]]:
+    """The names of subdirectories, and of everything else. ext4 unlinks a tenth faster in the order of inodes."""
     directories: list[str] = []
     others: list[str] = []
     with os.scandir(descriptor) as entries:
-        for entry in entries:
+        for entry in chain.from_iterable(_sorted_runs(entries)) if by_inode else entries:
             if entry.is_dir(follow_symlinks=False):
                 directories.append(entry.name)
             else:
                 others.append(entry.name)
     return directories, others
+
+
+def _sorted_runs(entries: Iterator[os.DirEntry[str]]) -> Iterator[list[os.DirEntry[str]]]:
+    while run := sorted(islice(entries, _MOST_SORTED), key=os.DirEntry.inode):
+        yield run
 
 
 @dataclass(slots=True)

@@ -39,7 +39,7 @@ def _empty_files(cursor: Cursor, failures: list[OSError]) -> list[str]:
         # Only directories: a file's mode is shared with its hard links outside the tree.
         with contextlib.suppress(OSError):
             os.fchmod(directory, mode | stat.S_IRWXU)
-    subdirectories, others = list_directory(directory)
+    subdirectories, others = list_directory(directory, by_inode=True)
     unlink = os.unlink
     for name in others:
         try:
