@@ -102,6 +102,8 @@ def _drop_in(config: Config, sandbox: Sandbox) -> str:
     # With the dash a missing root is sweeper's to report, instead of a unit that cannot start.
     paths = [f"ReadWritePaths={unit_word('-' + path)}" for path in sandbox.writable]
     text = replace_line(text, "ReadWritePaths=", *paths)
+    if "/run" in sandbox.writable:  # of two rules for one path, the stricter would win
+        text = replace_line(text, "ReadOnlyPaths=", "ReadOnlyPaths=")
     if sandbox.sets_owners:
         text += "\n# To give sidecars, backups and archives to the owner of the data.\n"
         text += "CapabilityBoundingSet=CAP_CHOWN\nSystemCallFilter=@chown\n"

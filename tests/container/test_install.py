@@ -62,7 +62,7 @@ def test_the_readme_turns_a_cron_line_into_an_armed_and_monitored_policy(machine
 
 def test_installing_again_changes_nothing(machine):
     machine.builds(YEARLY)
-    machine.sh("sweeper arm daemon")
+    machine.sh("mkdir -p /etc/sweeper/conf.d; sweeper arm daemon")
     before = (installation(machine), machine.disk.snapshot("etc/sweeper"), machine.show("sweeper", "MainPID"))
     assert "already installed" in machine.sh(INSTALL).out
     assert (installation(machine), machine.disk.snapshot("etc/sweeper"), machine.show("sweeper", "MainPID")) == before
