@@ -22,6 +22,8 @@ class Series:
     members: Sequence[int]
     valid: Sequence[int]
     """The members that fill slots."""
+    aliases: Sequence[int] = ()
+    """Links that take no slot from another item, but stay wherever they would have had one."""
     candidates: int = 0
     remaining: int = 0
     """How many valid items are not candidates."""
@@ -54,6 +56,19 @@ class Decision:
         oldest_first = self.items.ranked(series.valid, newest_first=False)
         return list(islice(oldest_first, self.policy.keep_first))
 
+    def aliases_in_floors(self, series: Series) -> dict[int, Reason]:
+        """The aliases that `keep_first` and `min_keep` would hold, if they counted."""
+        if not (aliases := set(series.aliases)):
+            return {}
+        everything, policy = [*series.valid, *series.aliases], self.policy
+        floors = ((Reason.MIN_KEEP, True, policy.floor), (Reason.KEEP_FIRST, False, policy.keep_first or 0))
+        return {
+            index: reason
+            for reason, newest_first, count in floors
+            for index in islice(self.items.ranked(everything, newest_first=newest_first), count)
+            if index in aliases
+        }
+
     def follow_owners(self) -> None:
         for companion, owner in self.items.owners.items():
             self.reasons[companion] = self.reasons[owner]
@@ -68,10 +83,8 @@ def decide(items: Items, policy: Policy, now: float) -> Decision:
         decision.series.append(series)
         for index, rule in keep_rules.held(items, valid, policy):
             _spare(decision, index, rule)
-        # An alias takes no slot from another item, but stays wherever it would have had one.
-        if aliases := [index for index in members if items.flaws.get(index) is Flaw.ALIAS] if items.flaws else []:
-            for index, rule in keep_rules.held(items, [*valid, *aliases], policy):
-                _spare(decision, index, rule)
+        if items.flaws:
+            _spare_aliases(decision, series)
         _apply_floors(decision, series)
     decision.follow_owners()
     return decision
@@ -101,6 +114,21 @@ def _judge_slotless(decision: Decision) -> set[int]:
             if decision.is_too_young(index):
                 reasons[index] = Reason.MIN_AGE
     return {*decision.future, *items.flaws, *items.owners}
+
+
+def _spare_aliases(decision: Decision, series: Series) -> None:
+    items = decision.items
+    series.aliases = [
+        index
+        for index in series.members
+        if items.flaws.get(index) is Flaw.ALIAS
+        and index not in items.owners
+        and decision.reasons[index] != Reason.FUTURE
+    ]
+    if series.aliases:
+        held = keep_rules.held(items, [*series.valid, *series.aliases], decision.policy)
+        for index, reason in (*held, *decision.aliases_in_floors(series).items()):
+            _spare(decision, index, reason)
 
 
 def _apply_floors(decision: Decision, series: Series) -> None:

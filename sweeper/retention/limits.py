@@ -28,10 +28,12 @@ class Limiter:
 
     def max_count(self, series: Series, limit: int) -> int:
         excess = sum(not self._goes(index) for index in series.valid) - limit
-        for index in list(islice(self._oldest(series.valid), max(excess, 0))):
+        taken = list(islice(self._oldest(series.valid), max(excess, 0)))
+        # Aliases are not counted, so nothing else would ever take those that the series has left behind.
+        passed = [index for index in series.aliases if taken and self.time_of(index) < self.time_of(taken[-1])]
+        for index in (*taken, *filter(self._may_take, passed)):
             self.take(index, Reason.MAX_COUNT)
-            excess -= 1
-        return max(excess, 0)
+        return max(excess - len(taken), 0)
 
     def max_total_size(self, limit: int) -> int:
         going = self.going()
@@ -80,9 +82,12 @@ class Limiter:
         real = (
             index
             for index in staying
-            if index not in owners and flaws.get(index) is not Flaw.OWN and decision.reasons[index] != Reason.FUTURE
+            if index not in owners
+            and flaws.get(index) not in (Flaw.OWN, Flaw.ALIAS)
+            and decision.reasons[index] != Reason.FUTURE
         )
-        return [*decision.first(series), *islice(decision.items.ranked(real, newest_first=True), decision.policy.floor)]
+        newest = islice(decision.items.ranked(real, newest_first=True), decision.policy.floor)
+        return [*decision.first(series), *newest, *decision.aliases_in_floors(series)]
 
     def _oldest(self, indexes: Iterable[int]) -> Iterator[int]:
         return self._decision.items.ranked(filter(self._may_take, indexes), newest_first=False)

@@ -18,10 +18,10 @@ from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Area, Live
 from sweeper.guards.tier import PROTECTED, TIERS
 from sweeper.system.expand import expand
-from sweeper.system.mounts import mount_points
+from sweeper.system.mounts import mount_points, second_names
 from sweeper.system.processes import Holdings, read_holdings
 from sweeper.system.syscalls import Identity, identity, peek
-from sweeper.system.trace import trace
+from sweeper.system.trace import Trace, is_within, trace
 
 _FRESH_SECONDS = 1.0
 _FIRST_HUMAN_UID = 1000
@@ -61,6 +61,16 @@ class Host:
         homes = _identify((path, "a home directory") for path in _homes())
         return root_guard.Territory(tuple(map(os.path.realpath, self._config.settings.boundary)), homes | system)
 
+    def future_homes(self) -> dict[Identity, str]:
+        """The directories in which a real run is about to make its files, so that a dry run keeps them too."""
+        settings = self._config.settings
+        paths = {settings.state_dir: "state", settings.metrics_file: "metrics", settings.audit_log: "audit log"}
+        return {
+            identity(traced.lineage[-1]): f"sweeper's {what}"
+            for path, what in paths.items()
+            if path and path != STDOUT_ONLY and (traced := trace(path)).is_missing
+        }
+
     def _take(self, workers: Container[int]) -> Snapshot:
         links = tuple(dict.fromkeys(self._links()))
         live, areas, own = follow_links(links), self._areas(), self._own()
@@ -88,7 +98,7 @@ class Host:
                     _add_area(areas, Area(tier, path), named_links)
         for path, error in unreadable:
             raise AbortError("tier", f"cannot look for areas in {path} ({cause(error)}); check its permissions")
-        return areas
+        return _behind_bind_mounts(areas) | areas
 
     def _own(self) -> dict[Identity, str]:
         package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -130,9 +140,30 @@ def _add_area(areas: dict[Identity, Area], area: Area, named_links: set[Identity
         for link in traced.links:
             areas.setdefault(link, area)
     # Anyone who can write in an area can leave a link there, and that must not lower the tier of its target.
-    around = next(filter(None, (areas.get(identity(status)) for status in reversed(traced.lineage))), area)
+    around = _area_of(traced, areas) or area
     if around.tier == area.tier or named_links.issuperset(traced.links):
         areas.setdefault(identity(traced.target), area)
+
+
+def _area_of(traced: Trace, areas: dict[Identity, Area]) -> Area | None:
+    return next(filter(None, (areas.get(identity(status)) for status in reversed(traced.lineage))), None)
+
+
+def _behind_bind_mounts(areas: dict[Identity, Area]) -> dict[Identity, Area]:
+    """A bind mount is a way to part of a protected area that does not pass through its top."""
+    protected = {os.path.realpath(area.path) for area in areas.values() if area.tier in PROTECTED}
+    found: dict[Identity, Area] = {}
+    for names in second_names() if protected else ():
+        # Other mounts are left unvisited: they may hang.
+        if not any(is_within(name, path) for name in names for path in protected):
+            continue
+        one, other = map(trace, names)
+        if one.target and other.target and identity(one.target) == identity(other.target):
+            place = identity(one.target)
+            claims = filter(None, (found.get(place), _area_of(one, areas), _area_of(other, areas)))
+            if closed := [area for area in claims if area.tier in PROTECTED]:
+                found[place] = min(closed, key=lambda area: TIERS.index(area.tier))
+    return found
 
 
 def link_and_target(path: str) -> Iterator[Identity]:

@@ -20,7 +20,8 @@ _MOST_LINKS_PER_BATCH = 64
 class Watch:
     def __init__(self, policy: RootedPolicy, host: Host, roots: Sequence[Root]) -> None:
         self._policy, self._host, self._roots = policy, host, roots
-        self._identities, self._needed = root_identities(policy, roots), _needed_by(policy, roots)
+        self._identities = root_identities(policy, roots)
+        self._needed = host.future_homes() | _needed_by(policy, roots)
         self._snapshot = host.snapshot()
         self._around = self._combine(self._snapshot)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -21,6 +22,26 @@ def space(path: str) -> Space:
 
 def mount_points() -> list[str]:
     """Bind mounts included."""
+    return [_unescape(columns[4]) for columns in _table()]
+
+
+def second_names() -> Iterator[tuple[str, str]]:
+    """Each mount point with every other path to the same place. A later mount may hide either."""
+    points: dict[tuple[bytes, str], list[str]] = {}
+    for columns in _table():
+        points.setdefault((columns[2], _unescape(columns[3]).rstrip("/")), []).append(_unescape(columns[4]))
+    for (device, source), its_points in points.items():
+        parts = source.split("/")
+        for depth in range(1, len(parts) + 1):
+            for wider in points.get((device, "/".join(parts[:depth])), ()):
+                other = os.path.join(wider, *parts[depth:])
+                yield from ((point, other) for point in its_points if point != other)
+
+
+def _table() -> list[list[bytes]]:
     with open("/proc/self/mountinfo", "rb") as table:
-        escaped = [line.split(b" ")[4] for line in table]
-    return [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in escaped]
+        return [line.split(b" ", 5) for line in table]
+
+
+def _unescape(path: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), path))

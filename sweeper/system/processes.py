@@ -58,7 +58,16 @@ def _state(pid: int) -> str:
 
 
 def _is_alive(pid: int) -> bool:
-    return _state(pid) not in ("Z", "X")
+    return _state(pid) not in ("Z", "X") or _other_thread(pid) is not None
+
+
+def _other_thread(pid: int) -> str | None:
+    """Its directory. Once the main thread has exited, the process's own shows nothing."""
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            if int(thread) != pid:
+                return f"/proc/{thread}"
+    return None
 
 
 def _read(path: str) -> str:
@@ -79,12 +88,18 @@ class _Reader:
         self._socket_owners: dict[str, int] = {}
         self._networks: dict[str, int] = {}
         self._mapped: set[str] = set()
+        self._threads: dict[int, str] = {}
+
+    def _directory(self, pid: int) -> str:
+        return self._threads.get(pid) or f"/proc/{pid}"
 
     def read_process(self, pid: int) -> None:
-        base = f"/proc/{pid}"
-        name, _, columns = _read(f"{base}/stat").partition("(")[2].rpartition(") ")
+        name, _, columns = _read(f"/proc/{pid}/stat").partition("(")[2].rpartition(") ")
         if int(columns.split(" ", 7)[6]) & _KERNEL_THREAD:
             return
+        if columns.startswith("Z") and (thread := _other_thread(pid)):
+            self._threads[pid] = thread
+        base = self._directory(pid)
         for link in ("cwd", "root", "exe", *(f"fd/{number}" for number in os.listdir(f"{base}/fd"))):
             self._read_link(pid, name, f"{base}/{link}")
         self._read_maps(pid, name)
@@ -105,27 +120,27 @@ class _Reader:
             self._socket_owners.setdefault(path[8:-1], pid)
 
     def _read_maps(self, pid: int, name: str) -> None:
-        for line in _read(f"/proc/{pid}/maps").split("\n"):
+        for line in _read(f"{self._directory(pid)}/maps").split("\n"):
             described = line.split(" ", 3)[-1]
             if "/" in described and described not in self._mapped:
                 self._mapped.add(described)
                 device, inode, path = described.split(None, 2)
                 holder, listed = Holder(pid, name), _identity(f"{device}:{inode}")
                 # By path too: btrfs and overlayfs show a device here that stat never reports.
-                if self._add_path(f"/proc/{pid}/root{path}", holder, path) != listed:
+                if self._add_path(f"{self._directory(pid)}/root{path}", holder, path) != listed:
                     self._add(listed, holder)
 
     def read_sockets(self) -> None:
         """Once per network namespace: a sandbox's own table hides the host's sockets."""
         for witness in self._networks.values():
             with contextlib.suppress(OSError):
-                for line in _read(f"/proc/{witness}/net/unix").split("\n")[1:]:
+                for line in _read(f"{self._directory(witness)}/net/unix").split("\n")[1:]:
                     columns = line.split(None, 7)
                     if len(columns) == 8 and not columns[7].startswith("@"):
                         self._add_socket(columns[7], self._socket_owners.get(columns[6]), witness)
 
     def _add_socket(self, path: str, owner: int | None, witness: int) -> None:
-        start = f"/proc/{owner or witness}/{'root' if path.startswith('/') else 'cwd'}/"
+        start = f"{self._directory(owner or witness)}/{'root' if path.startswith('/') else 'cwd'}/"
         self._add_path(start + path, Holder(owner, _name(owner)) if owner else Holder(0, ""))
 
     def read_locks(self) -> None:
@@ -143,7 +158,7 @@ class _Reader:
         except OSError:
             return None
         if hard_linked and shown:
-            holder = holder._replace(opened_as=_locate(f"/proc/{holder.pid}/root{shown}", held))
+            holder = holder._replace(opened_as=_locate(f"{self._directory(holder.pid)}/root{shown}", held))
         self._add(held, holder)
         return held
 

@@ -224,3 +224,76 @@ def test_an_exclude_knows_a_remnant_by_its_former_name(world, exclude):
     world.policy(f'{RULES}exclude = "{exclude}"')
     assert world.run("--execute").names("SKIPPED (excluded") == ["old"]
     assert world.files() == [f"{world.names()[0]}/lib/core.so"]
+
+
+@pytest.mark.parametrize("rule", ["keep_last = 1", "keep_daily = 1", "max_count = 1", 'max_age = "7d"'])
+def test_a_link_whose_item_has_gone_does_not_take_the_last_slot(world, rule):
+    world.policy(rule)
+    world.file("data/dump-1", 9 * DAY)
+    world.file("data/dump-2", 8 * DAY)
+    world.link("data/stable", "dump-1")
+    assert world.sweep().names("DELETED") == ["dump-1"]
+    assert not world.sweep().names("DELETED") and world.names() == ["dump-2", "stable"]
+
+
+@pytest.mark.parametrize("rule", ['max_total_size = "1KB"', 'max_age = "1d"'])
+def test_a_link_stays_where_a_floor_would_have_held_it(world, rule):
+    world.policy(rule)
+    world.file("data/dump-1", 9 * DAY)
+    world.file("data/dump-2", 8 * DAY)
+    world.link("data/latest", "dump-2", 7 * DAY)
+    assert world.sweep().names("DELETED") == ["dump-1"] and world.names() == ["dump-2", "latest"]
+
+
+def test_max_count_takes_the_links_that_it_has_passed(world):
+    world.policy("max_count = 1")
+    world.link("data/day-1", "day-0", 9 * DAY)
+    world.file("data/day-2", 8 * DAY)
+    world.file("data/day-3", 7 * DAY)
+    world.link("data/day-4", "day-3", 6 * DAY)
+    assert world.sweep().names("DELETED") == ["day-1", "day-2"] and world.names() == ["day-3", "day-4"]
+
+
+@pytest.mark.parametrize("setting", ["audit_log", "state_dir", "metrics_file"])
+def test_a_dry_run_keeps_the_directory_in_which_the_real_run_will_write(world, setting):
+    world.policy(RULES, f'{setting} = "@/data/var/sweeper.prom"')
+    world.tree("data/var", 9 * DAY)
+    world.tree("data/old", 9 * DAY)
+    assert world.run().names("DRY-RUN would delete") == world.run("--execute").names("DELETED") == ["old"]
+    assert world.names() == ["var"]
+
+
+@pytest.mark.root
+def test_a_root_that_is_bound_from_a_protected_area_aborts(world, mounts):
+    world.policy(f'{RULES}[areas]\nevidence_keep = "@/evidence"')
+    world.file("evidence/some runs/old", 9 * DAY)
+    mounts.bind(world / "evidence/some runs", "data")
+    assert world.sweep(code=3).targets("ABORT (tier)") and world.names() == ["old"]
+
+
+@pytest.mark.root
+def test_a_root_that_is_bound_from_an_open_part_of_an_area_is_swept(world, mounts):
+    world.policy(f'{RULES}[areas]\nevidence_keep = "@/evidence"\nscratch = "@/evidence/tmp"')
+    world.file("evidence/tmp/runs/old", 9 * DAY)
+    mounts.bind(world / "evidence/tmp/runs", "data")
+    assert world.sweep().names("DELETED") == ["old"] and not world.names()
+
+
+@pytest.mark.root
+def test_an_item_that_is_bound_into_a_protected_area_stays(world, mounts):
+    world.policy(f'{RULES}[areas]\nevidence_keep = "@/evidence"')
+    world.tree("data/shown", 9 * DAY)
+    world.tree("data/old", 9 * DAY)
+    mounts.bind(world / "data/shown/lib", "evidence/case")
+    assert world.sweep().names("SKIPPED (tier") == ["shown"]
+    assert world.files() == ["shown/app.bin", "shown/lib/core.so"]
+
+
+@pytest.mark.parametrize("target", ["2026", "2026/05", "."])
+def test_a_link_to_a_directory_of_items_does_not_take_their_slot(world, target):
+    world.policy('keep_last = 1\nmatch = ["*/*/*", "latest"]')
+    world.file("data/2025/12/dump", 9 * DAY)
+    world.file("data/2026/05/dump", 8 * DAY)
+    world.link("data/latest", target)
+    world.sweep()
+    assert world.files() == ["2026/05/dump", "latest"]

@@ -84,3 +84,26 @@ def test_processes_that_cannot_be_inspected_give_one_warning_and_their_locks_sti
     world.hold("file = open('data/locked'); fcntl.flock(file, fcntl.LOCK_SH)", cwd=world.path)
     assert world.sweep(user=NOBODY).out.count("WARNING: some processes cannot be inspected") == 1
     assert world.names() == ["locked"]
+
+
+WITHOUT_MAIN_THREAD = """
+import ctypes, threading, time
+def wait():
+    while ") Z" not in open("/proc/self/stat").read():
+        time.sleep(0.01)
+    print(flush=True)
+    sys.stdin.read()
+threading.Thread(target=wait).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.parametrize("way", ["open file", "working directory", "mapping", "relative socket"])
+def test_a_process_whose_main_thread_has_exited_still_holds_its_files(world, way):
+    world.policy(RULES)
+    world.tree("data/held")
+    world.tree("data/free")
+    holder = world.hold(f"{WAYS[way]}\n{WITHOUT_MAIN_THREAD}", cwd=world.path)
+    world.age("data", OLD)
+    assert world.sweep().names(f"SKIPPED (in-use: pid {holder.pid} ") == ["held"]
+    assert world.names() == ["held"]

@@ -7,6 +7,7 @@ from functools import cache
 
 from sweeper.retention.items import Flaw
 from sweeper.stores.paths.listing import PathListing, modes_and_links
+from sweeper.system.trace import is_within
 
 
 def mark_aliases(listings: Sequence[PathListing]) -> None:
@@ -27,10 +28,25 @@ def mark_aliases(listings: Sequence[PathListing]) -> None:
             directory, _, name = directory.rpartition("/")
         return False
 
+    @cache
+    def holding_items() -> set[str]:
+        found: set[str] = set()
+        for prefix in by_prefix:
+            while (prefix := prefix.rpartition("/")[0]) and prefix not in found:
+                found.add(prefix)
+        return found
+
+    def is_alias(link: str, root: str) -> bool:
+        target = os.path.realpath(link)
+        # One whose item has gone must not come into a slot on the next run.
+        return is_within(target, root) and (
+            not os.path.exists(link) or lies_in_an_item(target) or target in holding_items()
+        )
+
     for listing in listings:
         if not any(stat.S_ISLNK(mode) for mode, _ in modes_and_links(listing.records)):
             continue
         for position, name in enumerate(listing.names()):
             link, is_link = listing.prefix + name, stat.S_ISLNK(listing.fingerprint(position).mode)
-            if is_link and os.path.exists(link) and lies_in_an_item(os.path.realpath(link)):
+            if is_link and is_alias(link, listing.root.path):
                 listing.flaws.setdefault(position, Flaw.ALIAS)
