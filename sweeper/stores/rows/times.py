@@ -6,7 +6,15 @@ from datetime import UTC, datetime, tzinfo
 from sweeper.stores.rows.keys import Value
 
 _NUMBER = re.compile(r"\s*[-+]?[0-9]+(?:\.[0-9]*)?\s*")
-_DATE_LENGTH = len("2025-01-31")
+# fromisoformat alone reads a week as its Monday and a date's offset as a time of day, so too early,
+# and refuses the space before an offset that SQLite allows and Sequelize writes.
+_ISO = re.compile(
+    r"\s*(\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d))"
+    r"(?:[Tt _](\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?))?"
+    r" ?([Zz]|[-+]\d\d(?::?\d\d){0,2})?\s*",
+    re.ASCII,
+)
+_END_OF_DAY = "23:59:59"
 
 
 class WrongTypeError(ValueError):
@@ -17,26 +25,24 @@ def read_time(value: Value, time_format: str, zone: tzinfo | None) -> float | No
     """Seconds since the epoch, or None for a value that is no time at all."""
     if value is None or isinstance(value, bytes):
         return None
-    is_number = not isinstance(value, str) or _NUMBER.fullmatch(value)
-    if time_format == "iso":
-        if is_number:
+    if isinstance(value, str) and not _NUMBER.fullmatch(value):
+        seconds = _read_iso(value, zone)
+        if seconds is not None and time_format != "iso":
             raise WrongTypeError
-        return _read_iso(str(value), zone)
-    if is_number:
-        return float(value) / (1000 if time_format == "unix_ms" else 1)
-    if _read_iso(str(value), zone) is not None:
+        return seconds
+    if time_format == "iso":
         raise WrongTypeError
-    return None
+    return float(value) / (1000 if time_format == "unix_ms" else 1)
 
 
 def _read_iso(text: str, zone: tzinfo | None) -> float | None:
-    text = text.strip()
+    if not (match := _ISO.fullmatch(text)):
+        return None
+    day, clock, offset = match.groups("")
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(f"{day}T{clock or _END_OF_DAY}{offset.upper()}")
     except ValueError:
         return None
-    if len(text) <= _DATE_LENGTH:  # a date alone ages from the end of its day
-        moment = moment.replace(hour=23, minute=59, second=59)
     if moment.tzinfo:
         return moment.timestamp()
     if zone is None:

@@ -20,6 +20,19 @@ def test_spelling_does_not_change_an_iso_time(world):
     assert due(world, old + new) == old
 
 
+def test_offset_may_follow_a_space_as_sqlite_allows(world):
+    old = ["2025-06-01 11:59:59.123 +00:00", "2025-06-01 13:00:00.5 +0200", "2025-06-01t11:00:00.123456789z"]
+    new = ["2025-06-01 12:00:01.123 +00:00", "2025-06-01 08:00:00.5 -05:00", "2025-06-01 13:00:00.1 Z"]
+    assert due(world, old + new) == old
+
+
+def test_time_that_names_a_span_is_never_read_as_its_start(world):
+    old = ["2025-05-31Z", "2025-05-31-08:00", "2025-W22-6"]
+    kept = ["2025-06-01-08:00", "2025-06-01+02:00", "2025-W22-7", "2025-W22", "2025W22", "2025-06"]
+    kept += ["2025-06-01 01:00:00.000000 PM +00:00", "2025-06-01T12.5+00:15"]
+    assert due(world, old + kept) == old
+
+
 def test_time_without_a_zone_is_utc_whatever_the_hosts(world):
     world.env["TZ"] = "Asia/Tokyo"
     assert due(world, ["2025-06-01 11:00", "2025-06-01 13:00"]) == ["2025-06-01 11:00"]
