@@ -17,7 +17,7 @@ class Flaw(Enum):
     OWN = auto()
     """It is or holds a file that sweeper needs, and may have made a moment ago."""
     ALIAS = auto()
-    """A link to other items, or to one that has gone."""
+    """A link to another place in the root."""
     UNFINISHED = auto()
     """What an earlier run left half removed."""
 

@@ -173,15 +173,16 @@ def test_max_delete_does_not_judge_the_one_directory_that_a_session_discards(wor
     assert world.names() == ["run-1700000000"]
 
 
-@pytest.mark.parametrize("target", ["dump-2", "dump-2/lib", "../data/dump-2"])
+@pytest.mark.parametrize("target", ["dump-2", "dump-2/lib", "../data/dump-2", ".unselected"])
 @pytest.mark.parametrize("rule", ["keep_last = 1", "keep_daily = 1", "max_count = 1"])
 def test_a_link_to_an_item_does_not_take_its_slot(world, rule, target):
     world.policy(rule)
     world.tree("data/dump-1", 9 * DAY)
     world.tree("data/dump-2", 8 * DAY)
+    world.file("data/.unselected")
     world.link("data/latest", target)
     world.sweep()
-    assert world.names() == ["dump-2", "latest"]
+    assert world.names() == [".unselected", "dump-2", "latest"]
 
 
 def test_a_link_to_an_item_does_not_satisfy_the_floor(world):
@@ -192,7 +193,7 @@ def test_a_link_to_an_item_does_not_satisfy_the_floor(world):
     assert world.names() == ["dump", "latest"]
 
 
-def test_links_to_what_is_no_item_fill_slots(world):
+def test_links_fill_slots_where_they_are_the_only_items(world):
     world.policy("keep_last = 2")
     for number in (1, 2, 3):
         world.link(f"data/generation-{number}", world.file(f"data/.store/{number}"), (9 - number) * DAY)
