@@ -7,13 +7,15 @@ import time
 
 import pytest
 
+from sweeper.system import tree
+from sweeper.system.statuses import Statuses
 from tests.faults import forked
 from tests.faults.scale import scaled
 from tests.support.world import DAY
 
 
 class Stopwatch:
-    """From the start of a file's last lstat to the end of its unlink. Files are named by their number."""
+    """From the start of a file's last stat to the end of its unlink. Files are named by their number."""
 
     def __init__(self, count):
         self.windows, self.calls_between = (memoryview(mmap.mmap(-1, 8 * count)).cast("q") for _ in range(2))
@@ -26,6 +28,11 @@ class Stopwatch:
             checked[name] = (clock(), calls[0], os.getpid())
             return lstat(name, dir_fd=dir_fd)
 
+        def timed_statuses(directory, names):
+            calls[0] += len(names)
+            checked.update(dict.fromkeys(names, (clock(), calls[0], os.getpid())))
+            return Statuses(directory, names)
+
         def timed_unlink(name, *, dir_fd=None):
             unlink(name, dir_fd=dir_fd)
             now = clock()
@@ -35,7 +42,7 @@ class Stopwatch:
                 self.windows[int(name)], self.calls_between[int(name)] = now - then, calls[0] - call
             calls[0] += 1
 
-        os.lstat, os.unlink = timed_lstat, timed_unlink
+        os.lstat, tree.Statuses, os.unlink = timed_lstat, timed_statuses, timed_unlink
 
     def __str__(self):
         cuts = statistics.quantiles(self.windows, n=100)
