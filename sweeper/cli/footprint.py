@@ -11,6 +11,7 @@ from sweeper.errors import SweeperError, UsageError, cause
 
 if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
+    from sweeper.config.model import Config
     from sweeper.report.footprint.measurement import Measurement
     from sweeper.report.footprint.state import State
 
@@ -20,6 +21,7 @@ Examples:
   sweeper footprint --no-record | sort -n
   sweeper footprint --quiet --output /var/tmp/footprint.json
 """
+_REPORT_START = b'{\n  "schema": '
 
 
 @click.command(epilog=_EXAMPLES)
@@ -46,6 +48,8 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
         classes = measure_classes(config, listed, whole, options)
     warn_size = config.footprint.warn_size if config.footprint else None
     measurement = Measurement(viewing.now, classes, previews, listed, warn_size)
+    if output:
+        _refuse_to_replace_data(output, config, measurement)
     state, warnings = _update(viewing, measurement, whole, record=not no_record and shared.now is None)
     code = int(bool(measurement.problems))
     policies = {each.name: each.summary_as_dict() for each in previews}
@@ -100,6 +104,22 @@ def _show(measurement: "Measurement", state: "State", warnings: list[str], quiet
     for warning in warnings:
         aside.prose(f"WARNING: {warning}", style=Style.NOTICE)
     aside.flush()
+
+
+def _refuse_to_replace_data(output: str, config: "Config", measurement: "Measurement") -> None:
+    """An earlier report may be replaced wherever it lies."""
+    import contextlib
+
+    from sweeper.system.files import read_file
+
+    path = os.path.realpath(output)
+    own = map(os.path.realpath, (*(file.path for file in config.files), config.settings.audit_log))
+    if not os.path.isfile(path) or not (path in own or measurement.covers(path)):
+        return
+    with contextlib.suppress(OSError):
+        if read_file(path, len(_REPORT_START)) == _REPORT_START:
+            return
+    raise UsageError(f"--output would replace {output}, which sweeper measures or needs; name another file")
 
 
 def _write_report(path: str, document: object) -> None:

@@ -111,6 +111,20 @@ def test_the_trend_is_bounded():
     assert [point.time for point in state.trend] == list(range(5, MOST_POINTS + 5))
 
 
+def test_output_replaces_an_earlier_report_but_no_data(world):
+    data = world / "data"
+    (data / "item").mkdir(parents=True)
+    (data / "item" / "file").write_text("precious")
+    config = world / "other.toml"
+    config.write_text(text := '[policy.p]\nroot = "data"\nmax_age = "1d"\n')
+    options = ("footprint", "--no-record", "-c", config, "--output")
+    for path in (data / "item" / "file", world.link("link", data / "item" / "file"), config):
+        assert "would replace" in world.run(*options, path, code=2).err
+    assert ((data / "item" / "file").read_text(), config.read_text()) == ("precious", text)
+    for _ in range(2):
+        world.run(*options, data / "report.json")
+
+
 def test_output_follows_a_link_and_names_a_place_it_cannot_write(world):
     world.policy('max_age = "1d"')
     link = world.link("link.json", world / "report.json")

@@ -1,5 +1,6 @@
 """One measurement, and the findings that follow from it."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from sweeper._text import escape, human_size, plural
 from sweeper.report.footprint.classes import FORBIDDEN, DataClass
 from sweeper.report.footprint.state import SIZE_FINDING, Finding
 from sweeper.report.preview import Preview
+from sweeper.system.trace import is_within
 
 _MEDIUM_FACTOR = 4
 _MOST_NAMED = 5
@@ -65,6 +67,16 @@ class Measurement:
             if abort.guard != "root"  # those are problems
         ]
         return missing + aborts + [f"not counted, as it is a mount point: {path}" for path in mounts]
+
+    def covers(self, path: str) -> bool:
+        """Whether a resolved path is measured, by itself or in a directory."""
+        return any(
+            is_within(path, os.path.normpath(os.path.join(directory, name)))
+            for each in self.classes
+            for directory, names in each.claims
+            if is_within(path, os.path.normpath(directory))
+            for name in names
+        )
 
     def prunable_in_words(self) -> str:
         """Empty if nothing is."""
