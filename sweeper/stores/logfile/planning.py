@@ -16,6 +16,7 @@ from sweeper.errors import cause
 from sweeper.guards.facts import Objection
 from sweeper.retention.decide import FUTURE_AFTER
 from sweeper.stores.base import Request, Verb
+from sweeper.stores.database import SIDECARS
 from sweeper.stores.inventory import SEPARATOR
 from sweeper.stores.logfile.archive import compressed, open_file, written_size
 from sweeper.stores.logfile.names import archive_name, is_compressed, parse_archive
@@ -26,6 +27,8 @@ from sweeper.system.mounts import space
 _NAME_MAX = 255
 _SLACK_BYTES = 16 << 10  # for the directory entry, and rounding up to blocks
 _ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
+_DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 class Sorter:
@@ -139,6 +142,8 @@ class Sorter:
         if len(os.fsencode(archive)) > _NAME_MAX:
             return Objection("name", "too long to add a date to")
         try:
+            if _is_database(listing, name):
+                return _DATABASE
             if self._has_room(listing, name, size):
                 return None
         except OSError as error:
@@ -159,6 +164,15 @@ class Sorter:
         with _open_log(listing, name) as log:
             sizes = map(len, compressed(log.fileno(), 0, size, self._request.stop))
             return all(total <= room for total in accumulate(sizes))
+
+
+def _is_database(listing: PathListing, name: str) -> bool:
+    for suffix in SIDECARS:
+        if name.endswith(suffix) and os.path.isfile(listing.prefix + name.removesuffix(suffix)):
+            name = name.removesuffix(suffix)
+            break
+    with _open_log(listing, name) as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
 
 
 def _open_log(listing: PathListing, name: str) -> io.FileIO:

@@ -1,8 +1,10 @@
 """A log over max_size becomes an archive and an empty file, and no line is lost."""
 
+import contextlib
 import gzip
 import os
 import re
+import sqlite3
 import struct
 import subprocess
 import sys
@@ -53,6 +55,17 @@ def test_an_archive_is_readable_by_exactly_the_logs_readers(world, log):
     world.sweep()
     assert os.getxattr(archives(log)[0], "system.posix_acl_access") == acl
     assert "system.posix_acl_access" not in os.listxattr(archives(plain)[0])
+
+
+def test_a_wide_match_never_empties_a_database(world):
+    world.policy('kind = "logfile"\nmatch = "run*"\nmax_size = "1KB"\ncopytruncate = true\n')
+    log, namesake = (world.file(f"data/{name}", content=LINES) for name in ("run.log", "run.log-journal"))
+    with contextlib.closing(sqlite3.connect(log.with_name("runs.db"))) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (id); INSERT INTO t VALUES (1)")
+        ran = world.sweep()
+        assert sorted(ran.names("SKIPPED (database")) == ["runs.db", "runs.db-shm", "runs.db-wal"]
+        assert db.execute("SELECT id FROM t").fetchall() == [(1,)]
+    assert (log.read_bytes(), namesake.read_bytes()) == (b"", b"")
 
 
 def test_an_ordinary_user_rotates_their_own_log(world, log):
