@@ -68,7 +68,7 @@ def _update(viewing: "Viewing", measurement: "Measurement", whole: bool, record:
     from sweeper.report.footprint.state import Point, State, read_state, write_state
 
     def command(*words: str) -> str:
-        return viewing.command(*words, *viewing.selection)
+        return viewing.config.command(*words, *viewing.selection)
 
     if not whole:  # a part says nothing about the findings and the trend of the whole
         return State(list(measurement.findings(command))), []

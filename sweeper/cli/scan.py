@@ -52,5 +52,5 @@ def show_previews(viewing: "Viewing", previews: "list[Preview]", title: str, **m
             review = ["--all"] if any(each.policy.review for each in due) else []
             screen.line()
             screen.line("Nothing was deleted. To delete, run:")
-            screen.line("  " + viewing.command("purge", *review, "--execute", *viewing.selection))
+            screen.line("  " + viewing.config.command("purge", *review, "--execute", *viewing.selection))
     return code

@@ -50,7 +50,7 @@ def status(shared: Shared, check: bool) -> int:
         return code
     screen = Screen(sys.stdout)
     if not shared.quiet:
-        show_status(screen, healths, armed, viewing.now, viewing.command, viewing.selection)
+        show_status(screen, healths, armed, viewing.now, viewing.config.command, viewing.selection)
         if state.problem:
             screen.heading("Findings: unknown")
             screen.prose(state.problem, "  ", Style.NOTICE)

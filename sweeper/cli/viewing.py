@@ -1,14 +1,12 @@
 """What the commands that show plans have in common."""
 
 import contextlib
-import os
-import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
-from sweeper._text import escape, utc_stamp
+from sweeper._text import utc_stamp
 from sweeper.cli.options import Shared, print_json
 from sweeper.cli.sweeping import showing_progress
 from sweeper.config.model import Config
@@ -43,12 +41,6 @@ class Viewing:
         host = Host(self.config)
         with self.working() as options:
             return [Preview.of(self.config, name, options, host) for name in names]
-
-    def command(self, *words: str) -> str:
-        """A command line to suggest, with the same config: $SWEEPER_CONFIG may have been set for this one only."""
-        is_named = self.shared.config_file or "SWEEPER_CONFIG" in os.environ
-        config = ("-c", self.config.files[0].path) if is_named else ()
-        return escape(shlex.join(("sweeper", *words, *config)))
 
     def document(self, code: int, policies: Mapping[str, object], **more: object) -> dict[str, object]:
         return {"schema": SCHEMA, "now": utc_stamp(self.now), "exit_code": int(code), **more, "policies": policies}

@@ -1,11 +1,14 @@
 """A whole config, and the choice of policies from it."""
 
+import os
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from sweeper._text import escape
 from sweeper.config import fields as f
 from sweeper.config import limits, locations
 from sweeper.config.policy import Policy
@@ -57,6 +60,12 @@ class Config:
     policies: Mapping[str, Policy]
     overridden: Settings | None = None
     """For an ad hoc run, the settings as configured. The files that they name are still sweeper's own."""
+
+    def command(self, *words: str) -> str:
+        """A command line to suggest, which reads this config whatever is set when it is typed."""
+        path = self.files[0].path if self.files else None
+        is_default = path is None or (path == locations.default_config_file() and "SWEEPER_CONFIG" not in os.environ)
+        return escape(shlex.join(("sweeper", *words, *(() if is_default else ("-c", str(path))))))
 
     def select(self, names: Iterable[str] = (), scopes: Iterable[str] = ()) -> list[str]:
         """The named policies and those in the scopes, in config order; with neither, all of them."""

@@ -169,7 +169,7 @@ def _announce(plan: Plan, options: Options, transcript: Transcript) -> Plan | No
         return plan
     transcript.result.due = due = plan.due
     if due:
-        command = f"sweeper purge --all --execute --policy {plan.name}"
+        command = plan.store.request.config.command("purge", "--all", "--execute", "--policy", plan.name)
         transcript.warning(f"{plural(due, 'item')} due for review; to delete, run: {command}")
     return None
 

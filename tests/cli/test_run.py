@@ -129,5 +129,6 @@ def test_nothing_unattended_deletes_for_a_review_policy(world, one_old):
     world.policy(RULES + "review = true")
     ran = world.sweep()
     assert "WARNING: 1 item due for review" in ran.out
+    assert f"run: sweeper purge --all --execute --policy p -c {world.config_file}\n" in ran.out
     assert ran.footer == "Done. deleted=0 skipped=1 mode=--execute"
     assert world.names() == ["new", "old"]
