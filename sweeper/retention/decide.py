@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
+from itertools import compress, islice, repeat
+from operator import ge
 
 from sweeper.config.policy import Policy
 from sweeper.retention import keep_rules
@@ -92,7 +93,7 @@ def decide(items: Items, policy: Policy, now: float) -> Decision:
 
 def _by_age(items: Items, policy: Policy, now: float) -> bytearray:
     if policy.max_age is not None:
-        return bytearray(map(float(now - policy.max_age).__ge__, items.times))
+        return bytearray(map(ge, repeat(float(now - policy.max_age)), items.times))
     return bytearray([Reason.EXPIRED if policy.has_keep_rule else Reason.WITHIN_LIMITS]) * len(items)
 
 

@@ -63,8 +63,7 @@ class Pool(Generic[Context, Task, Result]):
         self._messages = Messages(inherited)
         self._work, self._prepare = work, prepare
         self._most = most or _MOST_FOR_DISK
-        # One more than the cores, to run while another waits for the parent.
-        self._size = min(len(os.sched_getaffinity(0)) + 1, _MOST_FOR_CORES, self._most)
+        self._size = self._cores = min(len(os.sched_getaffinity(0)), _MOST_FOR_CORES, self._most)
         self._idle: list[_Worker] = []
         self._busy: dict[int, _Worker] = {}
         self._next_sample = time.monotonic() + _SAMPLE_SECONDS
@@ -154,9 +153,10 @@ class Pool(Generic[Context, Task, Result]):
         if self._size >= self._most or len(self._busy) < self._size - 1 or now < self._next_sample:
             return
         waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
-        self._waits = self._waits + 1 if 2 * waiting > len(self._busy) else 0
+        running = len(self._busy) - waiting
+        self._waits = self._waits + 1 if waiting and 3 * waiting >= len(self._busy) and running < self._cores else 0
         self._next_sample = now + _SAMPLE_SECONDS * (1 if waiting else 4)  # a look costs what ten deletions do
-        if self._waits >= 3:
+        if self._waits >= 2:
             self._size, self._waits = min(2 * self._size, self._most), 0
 
     def _spawn(self) -> _Worker:
