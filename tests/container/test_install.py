@@ -57,7 +57,7 @@ def test_the_readme_turns_a_cron_line_into_an_armed_and_monitored_policy(machine
     assert machine.disk.names("srv/builds") == ["1", "7.5"] and machine.deleted() == ["/srv/builds/8.5"]
     metrics = machine.sh("cat /var/lib/prometheus/node-exporter/sweeper.prom").out
     assert 'sweeper_last_deleted_items{policy="builds"} 1\n' in metrics
-    machine.sh("sweeper status --check")
+    machine.sh("sweeper status --check; rm -r /var/lib/prometheus")
 
 
 def test_installing_again_changes_nothing(machine):
