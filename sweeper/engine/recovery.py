@@ -24,22 +24,17 @@ _MOST_READINGS = 5
 _DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
 
 
-def unfinished_work(state_dir: str, key: str) -> list[Note]:
-    """What earlier runs of one policy left half done. Reads only."""
+def unfinished_work(state_dir: str, key: str) -> tuple[list[Note], bool]:
+    """What earlier runs of one policy left half done, and whether one is under way or unrecovered. Reads only."""
     notes: list[Note] = []
+    is_open = False
     for path, its_key, _ in journal_files(state_dir):
-        with contextlib.suppress(OSError, *_DAMAGE):
-            notes += _still_unfinished(read_journal(path)) if its_key == key else ()
-    return notes
-
-
-def has_open_journal(state_dir: str, key: str) -> bool:
-    """Whether a run of one policy is under way, or died and has not been recovered. Reads only."""
-    for path, its_key, _ in journal_files(state_dir):
-        with contextlib.suppress(OSError, *_DAMAGE):
-            if its_key == key and read_journal(path).open_batches():
-                return True
-    return False
+        if its_key == key:
+            with contextlib.suppress(OSError, *_DAMAGE):
+                contents = read_journal(path)
+                is_open |= bool(contents.open_batches())
+                notes += _still_unfinished(contents)
+    return notes, is_open
 
 
 def recover_journals(settings: Settings, locks: Locks, reserve: Reserve, transcript: Transcript) -> None:

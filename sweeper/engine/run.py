@@ -94,14 +94,14 @@ def _plan(store: Store, options: Options) -> Plan:
     unsettled = False
     if any(journal_files(state_dir)):
         from sweeper.engine.lock import policy_key
-        from sweeper.engine.recovery import has_open_journal, unfinished_work
+        from sweeper.engine.recovery import unfinished_work
 
         key = policy_key(request.name, request.config.policies[request.name])
-        store.request = replace(request, unfinished=unfinished_work(state_dir, key))
-        unsettled = not options.execute and has_open_journal(state_dir, key)
+        unfinished, unsettled = unfinished_work(state_dir, key)
+        store.request = replace(request, unfinished=unfinished)
     confirmed = None if options.confirmed is None else options.confirmed[request.name]
     plan = make_plan(store, confirmed=confirmed, discard=options.discard)
-    if unsettled:
+    if unsettled and not options.execute:
         plan.warnings.append(
             "a run of this policy was interrupted or is still going; "
             "--execute also finishes what it had begun to remove, which is not listed here"
