@@ -8,6 +8,7 @@ import pytest
 from sweeper.config.load import load_config
 from sweeper.engine.run import Options, store_for
 from tests.stores.worktrees.repos import KEYS, also_lines, commit, git
+from tests.support.world import DAY
 
 
 def test_a_worktree_goes_with_its_registration_and_branch(world, repo):
@@ -111,3 +112,21 @@ def test_the_sandbox_is_opened_to_real_git_directories_only(world, repo):
     needs = store_for(load_config(str(world.config_file)), "p", Options()).needs()
     assert set(needs.writable) == {str(world / "data"), str(repo.path / ".git")}
     assert needs.acts_as_owner
+
+
+def test_no_batch_waits_behind_another_after_git_was_asked(world):
+    patch = """
+        from sweeper.stores.base import Batch
+        from sweeper.system.pool import Pool
+        dispatch = Pool._dispatch
+        def singly(self, bundle, context):
+            assert len(bundle) == 1 or not isinstance(bundle[0], Batch)
+            return dispatch(self, bundle, context)
+        Pool._dispatch = singly
+    """
+    world.policy('kind = "worktrees"\nmatch = "*/*"\nmax_age = "7d"\nmin_keep = 0', "workers = 1")
+    world.tree("data/0/young")
+    for number in range(20):
+        world.tree(f"data/{number}/old", 9 * DAY)
+    assert world.run("--execute", patch=patch).names("DELETED") == ["old"] * 20
+    assert world.files() == ["0/young/app.bin", "0/young/lib/core.so"]
