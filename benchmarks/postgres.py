@@ -34,7 +34,7 @@ DELETE = "DELETE FROM events WHERE at < now() - interval '30 days'"
 TIMED = """
 import contextlib, sys, time
 from sweeper.cli.main import main
-from sweeper.system.postgres import Session
+from sweeper.databases.postgres import Session
 record, original = open(sys.argv.pop(1), "w", buffering=1), Session._transaction
 @contextlib.contextmanager
 def timed(*arguments):

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from sweeper._api.arguments import require, seconds
 from sweeper._api.config import Config, unwrap
 from sweeper._api.results import Abort, Problem, aborts_of, problems_of
-from sweeper.model import plan as engine
-from sweeper.runner import Options, plan_policy
+from sweeper.core import plan as engine
+from sweeper.pipeline.runner import Options, plan_policy
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,11 +10,11 @@ from sweeper._api.config import Config, unwrap
 from sweeper._api.holding import _names, _Path
 from sweeper._api.running import _orderly_interrupt
 from sweeper._text import escape
+from sweeper.commands.trash import restoration
+from sweeper.commands.trash.selection import Request
 from sweeper.config.model import STDOUT_ONLY
-from sweeper.features.trash import restoration
-from sweeper.features.trash.selection import Request
-from sweeper.runner import Options
-from sweeper.system.stopping import Stop
+from sweeper.linux.stopping import Stop
+from sweeper.pipeline.runner import Options
 from sweeper.terminal.stream import Stream
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from sweeper._api.arguments import names, require
 from sweeper._api.config import Config, unwrap
 from sweeper._api.results import Report, report_of
+from sweeper.commands.session import DEFAULT_NAME, open_session
 from sweeper.config import model
-from sweeper.features.session import DEFAULT_NAME, open_session
+from sweeper.linux.stopping import Stop
+from sweeper.pipeline.runner import Options, sweep
 from sweeper.records import result as engine
-from sweeper.runner import Options, sweep
-from sweeper.system.stopping import Stop
 from sweeper.terminal.stream import Stream
 
 _LOG = logging.getLogger("sweeper")
@@ -86,7 +86,7 @@ def _sweep(config: model.Config, chosen: list[str], execute: bool, discard: str 
     with _orderly_interrupt(stop):
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:
-        from sweeper.features.alerts.after_run import alert_after_run
+        from sweeper.commands.alerts.after_run import alert_after_run
 
         for warning in alert_after_run(config):
             _LOG.warning("%s", warning)

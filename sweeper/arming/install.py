@@ -11,7 +11,7 @@ from sweeper.arming.files import Arming, ArmMethod, OwnFile
 from sweeper.arming.render import render, with_root_defaults
 from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
 from sweeper.config.model import Config
-from sweeper.system.files import replace_file
+from sweeper.linux.files import replace_file
 
 _TIMER_STAMPS = "/var/lib/systemd/timers"
 

@@ -16,8 +16,8 @@ from sweeper.arming.state import armings
 from sweeper.config.model import Config
 from sweeper.config.schedule import host_zone
 from sweeper.errors import SweeperError, UsageError
-from sweeper.runner import check_may_execute
-from sweeper.system.trace import is_within, trace
+from sweeper.linux.trace import is_within, trace
+from sweeper.pipeline.runner import check_may_execute
 
 
 def check_config(config: Config, execute: bool) -> None:

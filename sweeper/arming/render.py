@@ -15,8 +15,8 @@ from sweeper.arming.templates import replace_line, template
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL
 from sweeper.errors import UsageError
+from sweeper.linux.trace import is_within
 from sweeper.records.outbox import outbox_path
-from sweeper.system.trace import is_within
 
 SandboxFor = Callable[[str, Sequence[str]], Sandbox]
 """Returns the sandbox for a drop-in's path and the policies that it serves."""

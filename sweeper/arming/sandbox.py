@@ -10,7 +10,7 @@ from sweeper.config.model import STDOUT_ONLY, Config, Settings
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
-from sweeper.runner import resources_of
+from sweeper.pipeline.runner import resources_of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 import re
 
 from sweeper.arming import files
-from sweeper.system.procfs import own_unit
+from sweeper.linux.procfs import own_unit
 
 
 def is_left_to_unit() -> bool:

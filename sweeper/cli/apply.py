@@ -25,8 +25,8 @@ def apply(shared: Shared, file: str, execute: bool) -> int:
     A dry run, unless --execute. A review policy only reports what is due, as in any run.
     """
     from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
-    from sweeper.features.saved_plan import read_plan
-    from sweeper.runner import Options
+    from sweeper.commands.saved_plan import read_plan
+    from sweeper.pipeline.runner import Options
 
     config = shared.load()
     plan = read_plan(file)

@@ -11,8 +11,8 @@ from sweeper.errors import SweeperError, UsageError
 
 if TYPE_CHECKING:
     from sweeper.cli.answers import Answers
-    from sweeper.features.questions import Question
-    from sweeper.features.views.preview import Preview
+    from sweeper.commands.questions import Question
+    from sweeper.commands.views.preview import Preview
     from sweeper.terminal.screen import Screen
 
 _EXAMPLES = """\b
@@ -35,10 +35,10 @@ def approve(shared: Shared, policy: str, yes: bool) -> int:
     """
     from sweeper.cli.answers import Answers
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.approval import check_may_approve
-    from sweeper.features.questions import QUESTIONS, about_the_clock
-    from sweeper.features.views.edit_view import edit_as_dict
-    from sweeper.runner import check_may_execute
+    from sweeper.commands.approval import check_may_approve
+    from sweeper.commands.questions import QUESTIONS, about_the_clock
+    from sweeper.commands.views.edit_view import edit_as_dict
+    from sweeper.pipeline.runner import check_may_execute
     from sweeper.terminal.screen import Screen
 
     if shared.policies or shared.scopes or shared.now is not None:
@@ -75,8 +75,8 @@ def _ask_and_approve(
 ) -> bool:
     """Without `answers`, it does not ask."""
     from sweeper.cli import diagnostics
+    from sweeper.commands.approval import approval_line
     from sweeper.config.model import STDOUT_ONLY
-    from sweeper.features.approval import approval_line
 
     if answers or not (shared.quiet or shared.as_json):
         question.show(screen)

@@ -47,7 +47,7 @@ def arm(way: "ArmMethod", shared: Shared, execute: bool, destdir: str | None) ->
     if destdir is None:
         changes.warnings += update_metrics(config)
     if destdir is None and config.has_alerts:
-        from sweeper.features.alerts.checks import setup_problems
+        from sweeper.commands.alerts.checks import setup_problems
 
         changes.warnings += setup_problems(config)
     policies = {name: {"schedule": config.policies[name].schedule} for name in scheduled(config)}

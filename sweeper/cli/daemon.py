@@ -22,9 +22,9 @@ def daemon(shared: Shared, execute: bool) -> None:
     It follows edits to the config. SIGTERM lets each run finish its item, and then exits with 0.
     """
     from sweeper.cli.diagnostics import complain, remark
+    from sweeper.commands.broken_config import report_broken_config
     from sweeper.daemon.service import Daemon
     from sweeper.daemon.setup import Setup
-    from sweeper.features.broken_config import report_broken_config
 
     if shared.as_json or shared.now is not None:
         raise UsageError("the daemon takes neither --json nor --now; use sweeper status --json, or sweeper check --now")

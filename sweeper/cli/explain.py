@@ -28,9 +28,9 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
     """
     from sweeper._text import escape
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.explain import explanation
-    from sweeper.features.explain.target import Target
-    from sweeper.features.holds.view import hold_as_dict
+    from sweeper.commands.explain import explanation
+    from sweeper.commands.explain.target import Target
+    from sweeper.commands.holds.view import hold_as_dict
     from sweeper.terminal.screen import Screen, Style
 
     if not path:

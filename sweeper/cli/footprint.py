@@ -11,9 +11,9 @@ from sweeper.errors import SweeperError, UsageError, cause
 
 if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
+    from sweeper.commands.footprint.measurement import Measurement
+    from sweeper.commands.footprint.state import State
     from sweeper.config.model import Config
-    from sweeper.features.footprint.measurement import Measurement
-    from sweeper.features.footprint.state import State
 
 _EXAMPLES = """\b
 Examples:
@@ -35,8 +35,8 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
     with TOTAL last. Exits 1 if something could not be measured.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.footprint.classes import despite_guards, measure_classes
-    from sweeper.features.footprint.measurement import Measurement
+    from sweeper.commands.footprint.classes import despite_guards, measure_classes
+    from sweeper.commands.footprint.measurement import Measurement
 
     if output == "":
         raise UsageError("--output is empty; name a file")
@@ -64,9 +64,9 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
 
 
 def _update(viewing: "Viewing", measurement: "Measurement", whole: bool, record: bool) -> "tuple[State, list[str]]":
-    from sweeper.features.footprint.readings import figures_after
-    from sweeper.features.footprint.state import Point, State, read_state, write_state
-    from sweeper.runner import others_can_write
+    from sweeper.commands.footprint.readings import figures_after
+    from sweeper.commands.footprint.state import Point, State, read_state, write_state
+    from sweeper.pipeline.runner import others_can_write
 
     def command(*words: str) -> str:
         return viewing.config.command(*words, *viewing.selection)
@@ -86,7 +86,7 @@ def _update(viewing: "Viewing", measurement: "Measurement", whole: bool, record:
 
 
 def _show(measurement: "Measurement", state: "State", warnings: list[str], quiet: bool) -> None:
-    from sweeper.features.footprint import view
+    from sweeper.commands.footprint import view
     from sweeper.terminal.screen import Screen, Style
 
     screen, aside = Screen(sys.stdout), Screen(sys.stderr)
@@ -112,7 +112,7 @@ def _refuse_to_replace_data(output: str, config: "Config", measurement: "Measure
     """An earlier report may be replaced wherever it lies."""
     import contextlib
 
-    from sweeper.system.files import read_file
+    from sweeper.linux.files import read_file
 
     path = os.path.realpath(output)
     own = map(os.path.realpath, (*(file.path for file in config.files), config.settings.audit_log))
@@ -127,7 +127,7 @@ def _refuse_to_replace_data(output: str, config: "Config", measurement: "Measure
 def _write_report(path: str, document: object) -> None:
     import json
 
-    from sweeper.system.files import refuse_foreign_link, replace_file
+    from sweeper.linux.files import refuse_foreign_link, replace_file
 
     data = json.dumps(document, indent=2).encode() + b"\n"
     sys.stdout.flush()

@@ -80,13 +80,13 @@ def _end(until: str | None, duration: str | None, now: float) -> int | None:
 def _place(
     shared: Shared, config: "Config", paths: tuple[str, ...], end: int | None, reason: str, now: float, force: bool
 ) -> int:
-    from sweeper.features.holds.advice import idle_holds, late_holds, withdraw_mistyped
-    from sweeper.features.holds.targets import as_typed, places_of, targets_to_hold
-    from sweeper.features.holds.view import end_in_words
+    from sweeper.commands.holds.advice import idle_holds, late_holds, withdraw_mistyped
+    from sweeper.commands.holds.targets import as_typed, places_of, targets_to_hold
+    from sweeper.commands.holds.view import end_in_words
+    from sweeper.linux.stopping import StoppedError
+    from sweeper.pipeline.runner import Options, check_may_execute
     from sweeper.records.holds.changes import place_holds
     from sweeper.records.holds.store import active_holds
-    from sweeper.runner import Options, check_may_execute
-    from sweeper.system.stopping import StoppedError
 
     check_may_execute(config)
     targets, missing = targets_to_hold(list(map(as_typed, paths)), config, force, "add --force")
@@ -117,7 +117,7 @@ def _place(
 
 
 def _list(shared: Shared, config: "Config") -> int:
-    from sweeper.features.holds.view import hold_as_dict, in_order, show_holds
+    from sweeper.commands.holds.view import hold_as_dict, in_order, show_holds
     from sweeper.host.renamed import new_names
     from sweeper.records.holds.store import active_holds
     from sweeper.records.result import SCHEMA

@@ -49,8 +49,8 @@ def import_(
     review = true, and a line that cannot be translated becomes a comment. The exit code is then 2.
     """
     from sweeper.cli import diagnostics
-    from sweeper.features.importing import render
-    from sweeper.features.importing.translate import translate
+    from sweeper.importing import render
+    from sweeper.importing.translate import translate
     from sweeper.records.result import SCHEMA
 
     taken = _policy_names(config)

@@ -42,12 +42,12 @@ def init(
     config.
     """
     from sweeper.cli import diagnostics
+    from sweeper.commands.init import report, writing
+    from sweeper.commands.init.proposal import propose, try_out
+    from sweeper.commands.init.recognition import recognise
     from sweeper.config.load import config_path, load_with
-    from sweeper.features.importing import render
-    from sweeper.features.proposing import report, writing
-    from sweeper.features.proposing.proposal import propose, try_out
-    from sweeper.features.proposing.recognition import recognise
-    from sweeper.runner import Options
+    from sweeper.importing import render
+    from sweeper.pipeline.runner import Options
 
     given = _given(max_age, keep_last, settings)
     top, config_file, now = _resolved(directory), config_path(config), time.time()

@@ -31,11 +31,11 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     Reads the audit log and its rotated copies. Exits 1 if some of them cannot be read.
     """
     from sweeper.cli.diagnostics import complain, remark
+    from sweeper.commands.log.query import Query
+    from sweeper.commands.log.runs import parts_of
+    from sweeper.commands.log.source import LogSource
+    from sweeper.commands.log.view import RuleBook, runs_as_json, show_runs
     from sweeper.config.model import STDOUT_ONLY
-    from sweeper.features.log.query import Query
-    from sweeper.features.log.runs import parts_of
-    from sweeper.features.log.source import LogSource
-    from sweeper.features.log.view import RuleBook, runs_as_json, show_runs
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen
 

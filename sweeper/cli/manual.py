@@ -8,7 +8,7 @@ from sweeper.cli import completion
 from sweeper.cli.man_page import man_page
 from sweeper.cli.outline import outline
 from sweeper.errors import cause
-from sweeper.system.files import replace_file
+from sweeper.linux.files import replace_file
 
 
 @click.command()

@@ -20,8 +20,8 @@ _PATIENCE_SECONDS = 60.0
 def notify(shared: Shared, test: bool, repeating: bool) -> int:
     """Send the alerts and pings that are due. Armed hosts do this by themselves."""
     from sweeper.cli import diagnostics
-    from sweeper.features.alerts.sending import send_alerts, send_test
-    from sweeper.features.alerts.watch import Watch
+    from sweeper.commands.alerts.sending import send_alerts, send_test
+    from sweeper.commands.alerts.watch import Watch
     from sweeper.records.result import SCHEMA
 
     if shared.policies or shared.scopes or shared.now is not None:

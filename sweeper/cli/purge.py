@@ -12,7 +12,7 @@ from sweeper.errors import UsageError
 
 if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.views.preview import Preview
+    from sweeper.commands.views.preview import Preview
     from sweeper.records.result import Report
 
 _PREVIEW = "Cleanup Preview (Dry-Run)"
@@ -46,7 +46,7 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     """
     from sweeper.cli.scan import show_previews
     from sweeper.cli.viewing import Viewing
-    from sweeper.runner import check_may_execute
+    from sweeper.pipeline.runner import check_may_execute
 
     if yes and not execute:
         raise UsageError("--yes only answers the questions of --execute; add --execute to delete, or drop --yes")
@@ -99,9 +99,9 @@ def _trash_then_items(viewing: "Viewing", execute: bool, yes: bool) -> int:
 
 def _execute(viewing: "Viewing", previews: "list[Preview]", yes: bool, left_out: list[str], **more: object) -> int:
     from sweeper.cli.sweeping import run_sweep
-    from sweeper.model.confirmation import Confirmation
+    from sweeper.core.confirmation import Confirmation
+    from sweeper.pipeline.runner import Options
     from sweeper.records.result import Report, Status
-    from sweeper.runner import Options
 
     declined = _confirm(viewing, previews, yes)
     agreed = [each for each in previews if each.name not in declined]
@@ -123,8 +123,8 @@ def _execute(viewing: "Viewing", previews: "list[Preview]", yes: bool, left_out:
 
 def _confirm(viewing: "Viewing", previews: "list[Preview]", yes: bool) -> list[str]:
     """Shows the plans and asks. Returns the policies that were declined."""
-    from sweeper.features.views.plan_view import show_plan
-    from sweeper.features.views.trouble import Trouble
+    from sweeper.commands.views.plan_view import show_plan
+    from sweeper.commands.views.trouble import Trouble
     from sweeper.terminal.screen import Screen, Style
 
     shared, declined = viewing.shared, []
@@ -170,7 +170,7 @@ def _result_as_dict(preview: "Preview", report: "Report", declined: bool) -> dic
 
 
 def _show_outcome(viewing: "Viewing", previews: "list[Preview]", report: "Report", declined: list[str]) -> None:
-    from sweeper.features.views.plan_view import show_outcome
+    from sweeper.commands.views.plan_view import show_outcome
     from sweeper.records.result import Status
     from sweeper.terminal.screen import Screen, Style
 

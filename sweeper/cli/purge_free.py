@@ -7,18 +7,18 @@ from sweeper._text import escape, human_size, plural
 from sweeper.cli.answers import Answers
 from sweeper.cli.sweeping import run_sweep
 from sweeper.cli.viewing import Viewing
+from sweeper.commands.purge import view
+from sweeper.commands.purge.shares import Division, check_one_disk, divide, policies_on, roots_of
+from sweeper.commands.views.plan_view import Detail, show_plan
+from sweeper.commands.views.room import room_in_words
+from sweeper.commands.views.trouble import Trouble
 from sweeper.config.units import Share, parse_size_or_share
+from sweeper.core.confirmation import Confirmation
 from sweeper.errors import UsageError
-from sweeper.features.purge import view
-from sweeper.features.purge.shares import Division, check_one_disk, divide, policies_on, roots_of
-from sweeper.features.views.plan_view import Detail, show_plan
-from sweeper.features.views.room import room_in_words
-from sweeper.features.views.trouble import Trouble
-from sweeper.model.confirmation import Confirmation
+from sweeper.linux.mounts import space
+from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
-from sweeper.runner import Options
-from sweeper.system.mounts import space
 from sweeper.terminal.screen import Screen, Style
 
 

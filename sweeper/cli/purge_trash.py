@@ -8,11 +8,11 @@ from sweeper._text import escape, human_size, plural, printable
 from sweeper.cli import diagnostics
 from sweeper.cli.answers import Answers
 from sweeper.cli.viewing import Viewing
+from sweeper.commands.purge.root_trash import RootTrash, as_if_freed, choose_trash
+from sweeper.commands.purge.shares import roots_of
+from sweeper.commands.views.preview import Preview
+from sweeper.commands.views.wording import age_in_words
 from sweeper.config.model import STDOUT_ONLY
-from sweeper.features.purge.root_trash import RootTrash, as_if_freed, choose_trash
-from sweeper.features.purge.shares import roots_of
-from sweeper.features.views.preview import Preview
-from sweeper.features.views.wording import age_in_words
 from sweeper.host.snapshot import Host
 from sweeper.records.result import Report
 from sweeper.terminal.screen import Screen

@@ -43,8 +43,8 @@ def report_change(shared: Shared, config: "Config", change: "Change", lines: lis
     import sys
 
     from sweeper.cli.diagnostics import complain, remark
+    from sweeper.commands.holds.view import hold_as_dict
     from sweeper.config.model import STDOUT_ONLY
-    from sweeper.features.holds.view import hold_as_dict
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen
 

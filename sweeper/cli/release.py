@@ -25,10 +25,10 @@ def release(shared: Shared, paths: tuple[str, ...], recursive: bool) -> int:
 
     If one of them has no hold, nothing is released, and the exit code is 1.
     """
-    from sweeper.features.holds.targets import as_typed, containers, holds_to_release
+    from sweeper.commands.holds.targets import as_typed, containers, holds_to_release
+    from sweeper.pipeline.runner import check_may_execute
     from sweeper.records.holds.changes import release_holds
     from sweeper.records.holds.store import active_holds
-    from sweeper.runner import check_may_execute
 
     refuse_selection(shared)
     if shared.now is not None:

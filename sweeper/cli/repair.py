@@ -23,9 +23,9 @@ def repair(shared: Shared, execute: bool) -> int:
     It deletes no item and ends no hold. The exit code is 1 if something cannot be repaired.
     """
     from sweeper.cli.diagnostics import complain, remark
-    from sweeper.features.repair import Repairs
+    from sweeper.commands.repair import Repairs
+    from sweeper.pipeline.runner import check_may_execute
     from sweeper.records.result import SCHEMA
-    from sweeper.runner import check_may_execute
 
     if shared.now is not None:
         raise UsageError("--now only previews another time; drop it")

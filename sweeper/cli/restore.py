@@ -42,12 +42,12 @@ def restore(
     """
     from sweeper.cli import diagnostics
     from sweeper.cli.sweeping import showing_progress
+    from sweeper.commands.trash import restoration
+    from sweeper.commands.trash.selection import Request
     from sweeper.config.model import STDOUT_ONLY
     from sweeper.config.postgres_urls import is_postgres
-    from sweeper.features.trash import restoration
-    from sweeper.features.trash.selection import Request
-    from sweeper.runner import Options
-    from sweeper.system.stopping import Stop
+    from sweeper.linux.stopping import Stop
+    from sweeper.pipeline.runner import Options
     from sweeper.terminal.stream import Stream
 
     if dry_run and execute:

@@ -33,7 +33,7 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter:
 
     from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
     from sweeper.config.schedule import MANUAL
-    from sweeper.runner import Options
+    from sweeper.pipeline.runner import Options
 
     if record and shared.now is not None:
         raise UsageError("--now only previews another time; drop it or --record")
@@ -42,7 +42,7 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter:
     try:
         config, names = adhoc.choose(shared)
         if jitter and names:
-            from sweeper.features.delayed_start import wait_for_turn
+            from sweeper.commands.delayed_start import wait_for_turn
 
             if not wait_for_turn(config, names[0]):
                 return 0
@@ -67,7 +67,7 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter:
 
 def _report_broken_config(shared: Shared) -> None:
     from sweeper.cli import diagnostics
-    from sweeper.features.broken_config import report_broken_config
+    from sweeper.commands.broken_config import report_broken_config
 
     for warning in report_broken_config(shared.config_file):
         diagnostics.remark(warning)

@@ -12,7 +12,7 @@ from sweeper.errors import UsageError
 
 if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.views.preview import Preview
+    from sweeper.commands.views.preview import Preview
 
 _EXAMPLES = """\b
 Examples:
@@ -42,7 +42,7 @@ def scan(shared: Shared, adhoc: Adhoc, everything: bool, save: str | None) -> in
         previews, timelines = viewing.previews(viewing.names), bool(shared.policies) and not everything
         return show_previews(viewing, previews, "Cleanup Scan Results", everything, timelines=timelines)
 
-    from sweeper.features.saved_plan import check_destination, save_plan
+    from sweeper.commands.saved_plan import check_destination, save_plan
 
     check_destination(save, viewing.config)
     previews = viewing.previews(viewing.names)
@@ -60,10 +60,10 @@ def show_previews(
     **more: object,
 ) -> int:
     """Returns the exit code that a dry run would have. `more` goes into the JSON."""
-    from sweeper.features.views.everything import everything_as_dict
-    from sweeper.features.views.plan_view import Detail, show_counts, show_plan
-    from sweeper.features.views.timeline import show_timelines
-    from sweeper.features.views.trouble import Trouble
+    from sweeper.commands.views.everything import everything_as_dict
+    from sweeper.commands.views.plan_view import Detail, show_counts, show_plan
+    from sweeper.commands.views.timeline import show_timelines
+    from sweeper.commands.views.trouble import Trouble
     from sweeper.records.result import Status
     from sweeper.terminal.screen import Screen, Style
 

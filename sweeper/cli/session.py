@@ -45,9 +45,9 @@ def session(
     from sweeper._text import encode, escape
     from sweeper.cli import diagnostics
     from sweeper.cli.sweeping import run_sweep
-    from sweeper.features.session import open_session
+    from sweeper.commands.session import open_session
+    from sweeper.pipeline.runner import Options
     from sweeper.records.result import Report
-    from sweeper.runner import Options
 
     _check_usage(shared, command, aliases, discard_on_success)
     config, reports = shared.load(), []

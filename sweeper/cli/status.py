@@ -28,9 +28,9 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
     from sweeper._text import utc_stamp
     from sweeper.arming.state import armed_state
     from sweeper.cli.viewing import Viewing
-    from sweeper.features.footprint.state import read_state
-    from sweeper.features.holds.summary import HoldSummary
-    from sweeper.features.status.health import Health
+    from sweeper.commands.footprint.state import read_state
+    from sweeper.commands.holds.summary import HoldSummary
+    from sweeper.commands.status.health import Health
     from sweeper.records.daemons import running_daemons
     from sweeper.terminal.screen import Screen, Style
 
@@ -45,7 +45,7 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
     holds = HoldSummary.of(config, viewing.now)
     others = [*(problem for each in daemons for problem in each.problems), *holds.problems]
     if config.has_alerts:
-        from sweeper.features.alerts.checks import delivery_problems
+        from sweeper.commands.alerts.checks import delivery_problems
 
         others += delivery_problems(config, viewing.now)
     problems = [*stale, *(f"{each.name}: {problem.text}" for each in healths for problem in each.problems), *others]
@@ -68,8 +68,8 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
             screen.prose(problem, style=Style.BAD)
         return code
 
-    from sweeper.features.status.overview import Overview
-    from sweeper.features.status.sizes import measure_sizes
+    from sweeper.commands.status.overview import Overview
+    from sweeper.commands.status.sizes import measure_sizes
 
     sizes = measure_sizes(config, viewing.names, viewing.now)
     overview = Overview(

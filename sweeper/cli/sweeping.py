@@ -10,8 +10,8 @@ from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.errors import SweeperError, cause
+from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.result import Report
-from sweeper.runner import Options, sweep
 from sweeper.terminal.stream import Stream
 
 
@@ -29,7 +29,7 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
         if expendable and (stream.dropped or stream.failure):
             diagnostics.remark(f"standard output missed some lines; {config.settings.audit_log} has them all")
     if options.is_recorded and config.has_alerts:
-        from sweeper.features.alerts.after_run import alert_after_run
+        from sweeper.commands.alerts.after_run import alert_after_run
 
         for warning in alert_after_run(config, config_is_fresh=options.config_is_fresh):
             diagnostics.complain(f"WARNING: {warning}")
@@ -42,7 +42,7 @@ def sum_up_dry_run(report: Report, shared: Shared) -> None:
     """Ends a dry run with a plain sentence, if a person is watching."""
     if report.execute or not report.policies or shared.as_json or shared.quiet or not os.isatty(1):
         return
-    from sweeper.features.views.dry_run import dry_run_in_words
+    from sweeper.commands.views.dry_run import dry_run_in_words
     from sweeper.terminal.screen import Screen
 
     screen = Screen(sys.stdout)

@@ -41,9 +41,9 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     """
     gc.disable()  # the walk makes no cycles
 
-    from sweeper.features.top import view
-    from sweeper.features.top.report import Covering, make_report, mount_point_of
-    from sweeper.system.stopping import Stop, StoppedError
+    from sweeper.commands.top import view
+    from sweeper.commands.top.report import Covering, make_report, mount_point_of
+    from sweeper.linux.stopping import Stop, StoppedError
     from sweeper.terminal.screen import Screen, Style
 
     directory = mount_point_of(os.getcwd()) if path is None else _directory(path)
@@ -51,8 +51,8 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     covering: Covering = lambda path, is_directory: ([], [])  # noqa: E731
     earlier = None
     if config:
-        from sweeper.features.footprint.state import read_state
-        from sweeper.features.top.coverage import Coverage
+        from sweeper.commands.footprint.state import read_state
+        from sweeper.commands.top.coverage import Coverage
 
         covering = Coverage(config, directory).of
         earlier = read_state(config.settings.state_dir).figures.baseline(directory, time.time())
@@ -63,7 +63,7 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     except StoppedError:
         raise click.Abort from None
     if config and not no_record:
-        from sweeper.features.top.record import record
+        from sweeper.commands.top.record import record
 
         warnings += record(config, report)
     code = int(bool(report.unreadable))

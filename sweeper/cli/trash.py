@@ -10,8 +10,8 @@ from sweeper.cli.records import load_or_default
 from sweeper.errors import UsageError
 
 if TYPE_CHECKING:
+    from sweeper.commands.trash.selection import Request
     from sweeper.config.model import Config
-    from sweeper.features.trash.selection import Request
 
 _EXAMPLES = """\b
 Examples:
@@ -34,7 +34,7 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
     With PATH, only what was at or beneath it. Trash whose policy is gone is included. --empty is a dry run without
     --execute, and leaves what a guard or a hold keeps.
     """
-    from sweeper.features.trash.selection import Request
+    from sweeper.commands.trash.selection import Request
 
     config = load_or_default(shared)
     if execute and not empty:
@@ -45,9 +45,9 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
 
 def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -> int:
     from sweeper.cli.diagnostics import complain
-    from sweeper.features.trash import view
-    from sweeper.features.trash.selection import select
-    from sweeper.features.trash.summary import Totals, by_policy
+    from sweeper.commands.trash import view
+    from sweeper.commands.trash.selection import select
+    from sweeper.commands.trash.summary import Totals, by_policy
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen, Style
 
@@ -74,10 +74,10 @@ def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -
 def _empty(shared: Shared, config: "Config", request: "Request", execute: bool) -> int:
     from sweeper.cli.diagnostics import complain, remark
     from sweeper.cli.sweeping import showing_progress
+    from sweeper.commands.trash.emptying import empty_trash
     from sweeper.config.model import STDOUT_ONLY
-    from sweeper.features.trash.emptying import empty_trash
-    from sweeper.runner import Options
-    from sweeper.system.stopping import Stop
+    from sweeper.linux.stopping import Stop
+    from sweeper.pipeline.runner import Options
     from sweeper.terminal.stream import Stream
 
     stop = Stop()

@@ -198,7 +198,7 @@ class Policy(f.Model):
 
     @property
     def package(self) -> str:
-        """The package in `sweeper.kinds` that does the work."""
+        """The package in `sweeper.stores` that does the work."""
         return self.kind
 
     @property

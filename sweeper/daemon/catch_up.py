@@ -9,10 +9,10 @@ from sweeper.config.model import Config
 from sweeper.config.schedule import next_start
 from sweeper.errors import cause
 from sweeper.host.jitter import delay_of
+from sweeper.linux.files import make_directory
 from sweeper.records import lines
 from sweeper.records.history import read_history
 from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
-from sweeper.system.files import make_directory
 
 
 @dataclass

@@ -9,8 +9,8 @@ from functools import partial
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.errors import SweeperError
+from sweeper.linux.expand import expand
 from sweeper.planning.free_space import shortfall
-from sweeper.system.expand import expand
 
 POLL_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 60.0

@@ -11,8 +11,8 @@ from sweeper.daemon.stale_mounts import StaleMounts
 from sweeper.daemon.task import Task
 from sweeper.daemon.work import inspect_sandbox
 from sweeper.errors import SweeperError, cause
-from sweeper.system.mounts import mount_points
-from sweeper.system.procfs import own_unit
+from sweeper.linux.mounts import mount_points
+from sweeper.linux.procfs import own_unit
 
 
 class SandboxWatch:

@@ -9,6 +9,7 @@ from functools import partial
 
 from sweeper._text import human_span, utc_stamp
 from sweeper._version import __version__
+from sweeper.commands.views.verbs import fates_in_words
 from sweeper.daemon.alerts import Alerts
 from sweeper.daemon.catch_up import missed_runs
 from sweeper.daemon.config_watch import ConfigWatch
@@ -20,7 +21,6 @@ from sweeper.daemon.scheduler import Scheduler
 from sweeper.daemon.setup import Setup
 from sweeper.daemon.task import installation_problem
 from sweeper.errors import SweeperError
-from sweeper.features.views.verbs import fates_in_words
 from sweeper.records import lines
 from sweeper.records.daemons import DaemonNote, RunningDaemon
 from sweeper.records.history import Run

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from sweeper._version import __version__
 from sweeper.daemon.notify import VARIABLES
-from sweeper.system.syscalls import memory_file
+from sweeper.linux.syscalls import memory_file
 
 _T = TypeVar("_T")
 

@@ -2,9 +2,9 @@
 
 from sweeper.arming.network import narrow_sandbox
 from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.linux.stopping import Stop
+from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.history import Run
-from sweeper.runner import Options, sweep
-from sweeper.system.stopping import Stop
 from sweeper.terminal.stream import Stream
 
 
@@ -36,6 +36,6 @@ def inspect_sandbox(config: Config) -> list[str]:
 
 def send_alerts(config: Config) -> list[str]:
     """Returns warnings."""
-    from sweeper.features.alerts.after_run import alert_for_daemon
+    from sweeper.commands.alerts.after_run import alert_for_daemon
 
     return alert_for_daemon(config)

@@ -2,9 +2,9 @@
 
 from itertools import accumulate
 
+from sweeper.core.objection import Objection, marked_by
 from sweeper.errors import AbortError
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.model.objection import Objection, marked_by
 
 
 def check_query(context: GuardContext) -> None:

@@ -5,7 +5,7 @@ A link beside the root counts too, and so does what Jenkins keeps.
 
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.system.trace import Trace
+from sweeper.linux.trace import Trace
 
 
 def check_link(link: str, traced: Trace) -> None:

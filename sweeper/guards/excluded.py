@@ -1,7 +1,7 @@
 """A directory goes whole or not at all, so one excluded path in it keeps all of it."""
 
+from sweeper.core.objection import Cause, Objection, contains_excluded
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.model.objection import Cause, Objection, contains_excluded
 
 
 def objection(item: Item, context: GuardContext) -> Objection | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sweeper.system.processes import Holder
-from sweeper.system.syscalls import Identity
-from sweeper.system.tree import Entry, Tree
+from sweeper.linux.processes import Holder
+from sweeper.linux.syscalls import Identity
+from sweeper.linux.tree import Entry, Tree
 
 
 class Root(NamedTuple):

@@ -2,6 +2,7 @@
 
 from types import ModuleType
 
+from sweeper.core.objection import GuardId, Objection
 from sweeper.guards import (
     active,
     changed,
@@ -16,7 +17,6 @@ from sweeper.guards import (
     unreadable,
 )
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.model.objection import GuardId, Objection
 
 GUARDS: dict[GuardId, ModuleType] = {
     "prefix": prefix,

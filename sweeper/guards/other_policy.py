@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from sweeper.core.objection import Objection, contains_trash
 from sweeper.guards.facts import GuardContext, Item, Need
-from sweeper.model.objection import Objection, contains_trash
 
 
 def needs_in(item: Item, context: GuardContext) -> Iterator[Need]:

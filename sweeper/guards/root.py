@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from sweeper.errors import AbortError, cause
-from sweeper.system.syscalls import Identity, identity
-from sweeper.system.trace import Trace, is_within
-from sweeper.system.tree import TRASH_NAME
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import Trace, is_within
+from sweeper.linux.tree import TRASH_NAME
 
 _TOP_LEVEL = "bin boot dev etc home lib lib32 lib64 libx32 media mnt opt proc root run sbin srv sys usr var"
 SYSTEM_DIRECTORIES = ("/", "/var/lib", "/var/spool", *(f"/{name}" for name in _TOP_LEVEL.split()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sweeper.errors import AbortError
 from sweeper.guards.facts import Area, GuardContext, Item, Root
-from sweeper.system.syscalls import Identity
+from sweeper.linux.syscalls import Identity
 
 TIERS = ("external", "evidence_keep", "runtime_state", "disposable_generated", "scratch")
 """Most protected first, which decides when two areas name the same path."""

@@ -8,8 +8,8 @@ from sweeper.config.policy import ActiveQuery
 from sweeper.config.postgres_urls import is_postgres
 from sweeper.errors import SweeperError
 from sweeper.guards.facts import Active
-from sweeper.system.syscalls import identity
-from sweeper.system.trace import trace
+from sweeper.linux.syscalls import identity
+from sweeper.linux.trace import trace
 
 FRESH_SECONDS = 1.0
 _REST_FACTOR = 4
@@ -58,10 +58,10 @@ def _ask(query: ActiveQuery) -> Active:
 
 def _read_values(query: ActiveQuery) -> list[str]:
     if is_postgres(query.database):
-        from sweeper.system import postgres
+        from sweeper.databases import postgres
 
         return postgres.read_values(query.database, query.query)
-    from sweeper.system import database
+    from sweeper.databases import sqlite as database
 
     return database.read_values(query.database, query.query)
 

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
+from sweeper.core.batch import JournalData
 from sweeper.host.snapshot import Host
-from sweeper.model.batch import JournalData
-from sweeper.system.stopping import Stop
+from sweeper.linux.stopping import Stop
 
 _P = TypeVar("_P", bound=Policy)
 

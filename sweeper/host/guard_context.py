@@ -14,9 +14,9 @@ from sweeper.host.kept_links import kept_links
 from sweeper.host.links_beside import LinksBeside, follow_unnamed
 from sweeper.host.roots import links_of, root_identities
 from sweeper.host.snapshot import Host, Snapshot, follow_links, link_and_target
-from sweeper.system.mounts import remote_mount_points
-from sweeper.system.syscalls import Identity, peek
-from sweeper.system.trace import with_parents
+from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.syscalls import Identity, peek
+from sweeper.linux.trace import with_parents
 
 _MOST_LINKS_PER_BATCH = 64
 

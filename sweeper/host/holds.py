@@ -5,12 +5,12 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 
 from sweeper._text import is_url
+from sweeper.core.holds import Hold, Holds, Target, Terms
 from sweeper.host.renamed import new_names
-from sweeper.model.holds import Hold, Holds, Target, Terms
-from sweeper.system.git_pointers import PointerError, pointer_target
-from sweeper.system.mounts import remote_mount_points, second_names
-from sweeper.system.resolver import Resolver
-from sweeper.system.trace import with_parents
+from sweeper.linux.git_pointers import PointerError, pointer_target
+from sweeper.linux.mounts import remote_mount_points, second_names
+from sweeper.linux.resolver import Resolver
+from sweeper.linux.trace import with_parents
 
 
 def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:

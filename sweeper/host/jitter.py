@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from sweeper._text import encode
 from sweeper.config.policy import Policy
-from sweeper.system.files import read_file
+from sweeper.linux.files import read_file
 
 _MACHINE_ID = "/etc/machine-id"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from sweeper.config.locations import PathGlob, link_glob
 from sweeper.config.policy import RootedPolicy
 from sweeper.errors import AbortError, cause
-from sweeper.system.expand import GlobLimitError, expand
-from sweeper.system.trace import trace
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.trace import trace
 
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 

@@ -12,10 +12,10 @@ from itertools import chain
 from sweeper.config.policy import RootedPolicy
 from sweeper.guards.facts import CurrentTargets
 from sweeper.host.snapshot import follow_links
-from sweeper.system.expand import GlobLimitError, expand
-from sweeper.system.mounts import remote_mount_points
-from sweeper.system.resolver import Resolver
-from sweeper.system.trace import with_parents
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.resolver import Resolver
+from sweeper.linux.trace import with_parents
 
 
 class LinksBeside:

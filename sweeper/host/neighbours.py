@@ -10,10 +10,10 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy, S3Policy
 from sweeper.guards.facts import Need
-from sweeper.system.expand import GlobLimitError, expand
-from sweeper.system.resolver import Resolver
-from sweeper.system.syscalls import Identity, identity
-from sweeper.system.trace import is_within, with_parents
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.resolver import Resolver
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import is_within, with_parents
 
 _DATABASE_FILES = ("", "-wal", "-shm", "-journal")
 

@@ -4,10 +4,10 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from sweeper.model.holds import Hold, Target
-from sweeper.system.cursor import Cursor, open_directory
-from sweeper.system.syscalls import AT_FDCWD, birth_time
-from sweeper.system.trace import with_parents
+from sweeper.core.holds import Hold, Target
+from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.syscalls import AT_FDCWD, birth_time
+from sweeper.linux.trace import with_parents
 
 
 def is_the_file(target: Target, path: str) -> bool:

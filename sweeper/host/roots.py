@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from sweeper._text import escape
 from sweeper.config.locations import PathGlob, link_for_root
 from sweeper.config.policy import RootedPolicy
+from sweeper.core.inventory import ScanResult
+from sweeper.core.problem import Problem
 from sweeper.errors import AbortError, cause
 from sweeper.guards import current
 from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Root
 from sweeper.host.kept_links import check_kept_links
 from sweeper.host.snapshot import Host
-from sweeper.model.inventory import ScanResult
-from sweeper.model.problem import Problem
-from sweeper.system.expand import GlobLimitError, expand
-from sweeper.system.syscalls import Identity, identity
-from sweeper.system.trace import trace
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import trace
 
 
 def resolve_roots(policy: RootedPolicy, host: Host, survey: ScanResult) -> list[Root]:

@@ -20,11 +20,11 @@ from sweeper.guards.facts import Area, CurrentTargets
 from sweeper.guards.tier import PROTECTED, TIERS
 from sweeper.host.kept_links import kept_links
 from sweeper.host.neighbours import Neighbours
-from sweeper.system.expand import expand
-from sweeper.system.mounts import bind_sources, mount_points, remote_mount_points, second_names
-from sweeper.system.processes import Holdings, read_holdings
-from sweeper.system.syscalls import Identity, identity, peek
-from sweeper.system.trace import Trace, is_within, trace, with_parents
+from sweeper.linux.expand import expand
+from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points, second_names
+from sweeper.linux.processes import Holdings, read_holdings
+from sweeper.linux.syscalls import Identity, identity, peek
+from sweeper.linux.trace import Trace, is_within, trace, with_parents
 
 _FRESH_SECONDS = 1.0
 _FIRST_HUMAN_UID = 1000

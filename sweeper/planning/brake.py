@@ -7,19 +7,19 @@ from sweeper._text import escape
 from sweeper.config import edits
 from sweeper.config.load import load_rules
 from sweeper.config.policy import Policy
+from sweeper.core.edit import Edit, KeyChange
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
 from sweeper.errors import ConfigError
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
-from sweeper.kinds.registry import describe
-from sweeper.model.edit import Edit, KeyChange
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan
-from sweeper.model.problem import Problem
 from sweeper.planning.comparison import Comparison
 from sweeper.planning.earlier_rules import earlier_rules
 from sweeper.planning.edit_wording import edit_in_words
 from sweeper.records.rule_record import RuleRecord, record_path
 from sweeper.records.state_file import StateError
+from sweeper.stores.registry import describe
 
 RULE_CHANGE = Objection("rule-change")
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper.config.schedule import MANUAL, next_run
+from sweeper.core.clock import ClockJump, ClockReading
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
 from sweeper.host.context import RunContext
-from sweeper.kinds.registry import describe
-from sweeper.model.clock import ClockJump, ClockReading
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan
-from sweeper.model.problem import Problem
 from sweeper.planning.comparison import Comparison
 from sweeper.planning.edit_wording import more_in_words
 from sweeper.records.history import history_path
 from sweeper.records.journal import boot_id
+from sweeper.stores.registry import describe
 
 CLOCK_JUMP = Objection("clock-jump")
 _DAY = 86400

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import cached_property
 
 from sweeper._text import escape
+from sweeper.core.batch import Action, Batch
+from sweeper.core.edit import Difference, Taken
+from sweeper.core.inventory import Listing
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.weight import Freed
 from sweeper.errors import SweeperError, cause
-from sweeper.model.batch import Action, Batch
-from sweeper.model.edit import Difference, Taken
-from sweeper.model.inventory import Listing
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.weight import Freed
+from sweeper.linux.trace import with_parents
 from sweeper.planning.rotations import displaced_archives
 from sweeper.planning.trash import split_expiry
-from sweeper.system.trace import with_parents
 
 
 class Comparison:

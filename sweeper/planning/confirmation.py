@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from sweeper.model.batch import Action
-from sweeper.model.confirmation import Confirmation, deletions, step_fingerprints
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Lapsed, Plan, RootPlan
+from sweeper.core.batch import Action
+from sweeper.core.confirmation import Confirmation, deletions, step_fingerprints
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Lapsed, Plan, RootPlan
 from sweeper.planning.trash import split_expiry
 
 _NOT_SHOWN = Objection("review", "not among the items that were confirmed")

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from sweeper.config.policy import ArrangedPolicy, PlainPathsPolicy
+from sweeper.core.decision import Series
+from sweeper.core.doubts.evidence import Evidence
+from sweeper.core.doubts.table import Finding, find_doubts
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import DOUBT_GUARDS, Problem
+from sweeper.core.reasons import Reason
 from sweeper.errors import AbortError
-from sweeper.model.decision import Series
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import DOUBT_GUARDS, Problem
-from sweeper.model.reasons import Reason
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.records.accepted_items import accepted_until
-from sweeper.rules.doubts.evidence import Evidence
-from sweeper.rules.doubts.table import Finding, find_doubts
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:

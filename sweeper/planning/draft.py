@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from sweeper.core.confirmation import Confirmation
+from sweeper.core.decision import Series
+from sweeper.core.objection import TARGET_STAYS, Objections
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.judge import keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.kinds.holds import HoldGuard
-from sweeper.kinds.interface import Scan
-from sweeper.model.confirmation import Confirmation
-from sweeper.model.decision import Series
-from sweeper.model.objection import TARGET_STAYS, Objections
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
-from sweeper.rules.judge import keep_dependents
+from sweeper.stores.holds import HoldGuard
+from sweeper.stores.interface import Scan
 
 if TYPE_CHECKING:
     from sweeper.planning.others.gate import OtherPolicies

@@ -1,7 +1,7 @@
 """Notices that recorded dry runs have taken the place of real ones."""
 
 from sweeper.config.model import Config
-from sweeper.model.problem import Problem
+from sweeper.core.problem import Problem
 
 
 def left_in_dry_run(config: Config, name: str) -> Problem:

@@ -11,9 +11,9 @@ from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.errors import ConfigError
+from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.records.rule_record import RuleRecord, read_record, recorded_names
 from sweeper.records.state_file import StateError
-from sweeper.system.expand import GlobLimitError, expand
 
 _PLACE = ("root", "database", "table")
 _SELECTION = frozenset((*_PLACE, "match", "name_format", "type", "owner", "where", "action"))

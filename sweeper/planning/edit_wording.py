@@ -3,7 +3,7 @@
 import json
 
 from sweeper._text import escape, human_size, plural
-from sweeper.model.edit import Difference, Edit, KeyChange
+from sweeper.core.edit import Difference, Edit, KeyChange
 
 _LONGEST_CHANGES = 200
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterator
 
-from sweeper.model.batch import Batch
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
-from sweeper.rules.judge import keep_dependents
+from sweeper.core.batch import Batch
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.judge import keep_dependents
 
 
 def keep_all_but(plan: Plan, share: Container[str]) -> None:

@@ -6,9 +6,9 @@ from itertools import islice
 from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.policy import ArrangedPolicy, PlainPathsPolicy
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
-from sweeper.model.shapes import read_name
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
+from sweeper.core.shapes import read_name
 
 _FEWEST_FILES = 3
 _FEWEST_DATED_GROUPS = 5

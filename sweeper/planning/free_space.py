@@ -7,20 +7,20 @@ from typing import NamedTuple
 from sweeper._text import escape, human_size, plural
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
+from sweeper.core.rules import size_limits
+from sweeper.core.rules.judge import keep_dependents
 from sweeper.errors import AbortError
-from sweeper.kinds.interface import Scan
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
+from sweeper.linux.mounts import disk_of, space
+from sweeper.linux.trace import is_within, trace
 from sweeper.planning import trash
 from sweeper.planning.emergency import keep_all_but
 from sweeper.planning.problems import missed_limit
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
 from sweeper.records.reserve import missing_bytes
-from sweeper.rules import size_limits
-from sweeper.rules.judge import keep_dependents
-from sweeper.system.mounts import disk_of, space
-from sweeper.system.trace import is_within, trace
+from sweeper.stores.interface import Scan
 
 _LINE_BYTES = 256
 _OWN_BYTES = 16 * 1024  # the header, the footer and the history

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from sweeper.core.objection import Objection
+from sweeper.core.plan import RootPlan
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
-from sweeper.model.objection import Objection
-from sweeper.model.plan import RootPlan
 from sweeper.planning import confirmation, doubts, reconcile
 from sweeper.planning.comparison import Comparison
 from sweeper.planning.draft import Draft, Gate, Vetoes

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from sweeper.core.holds import Hold, Terms
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan, Step
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
-from sweeper.kinds.holds import HoldGuard, hold_guard
-from sweeper.kinds.interface import Scan
-from sweeper.model.holds import Hold, Terms
-from sweeper.model.inventory import Inventory
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan, Step
 from sweeper.planning.rotations import cancel_rotations
+from sweeper.stores.holds import HoldGuard, hold_guard
+from sweeper.stores.interface import Scan
 
 
 def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: RunContext) -> HoldGuard | None:

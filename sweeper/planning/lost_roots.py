@@ -7,14 +7,14 @@ from itertools import islice
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import RootedPolicy
+from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
+from sweeper.core.seen_root import SeenRoot
 from sweeper.errors import AbortError
 from sweeper.guards.root import missing_root
 from sweeper.host.roots import unmatched_glob
-from sweeper.model.plan import Plan
-from sweeper.model.problem import Problem
-from sweeper.model.seen_root import SeenRoot
-from sweeper.system.mounts import filesystem_type
-from sweeper.system.trace import is_within, trace, with_parents
+from sweeper.linux.mounts import filesystem_type
+from sweeper.linux.trace import is_within, trace, with_parents
 
 _MOST_ROOTS = 200
 _VOLATILE = ("tmpfs", "ramfs", "overlay")

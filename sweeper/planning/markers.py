@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sweeper._text import escape, plural
 from sweeper.config.keep_marker import is_usual_marker
 from sweeper.config.owners import user_name
-from sweeper.model.batch import Action
-from sweeper.model.inventory import Inventory
-from sweeper.model.objection import Cause, Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
+from sweeper.core.batch import Action
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Cause, Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
 
 
 class _Due(NamedTuple):

@@ -6,11 +6,11 @@ from itertools import compress
 from math import inf
 
 from sweeper._text import escape, plural
-from sweeper.model.batch import Action
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
-from sweeper.model.reasons import Reason, mask_of
+from sweeper.core.batch import Action
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
+from sweeper.core.reasons import Reason, mask_of
 from sweeper.records.history import Run
 
 _RECENT_SECONDS = 7 * 86400

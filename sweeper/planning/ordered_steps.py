@@ -7,12 +7,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from sweeper.kinds.interface import Joiner, Scan
-from sweeper.model.batch import Batch
-from sweeper.model.inventory import Inventory, Selection
-from sweeper.model.plan import Plan, RootPlan, Step
-from sweeper.model.ties import Tie
-from sweeper.rules.turns import removal_order
+from sweeper.core.batch import Batch
+from sweeper.core.inventory import Inventory, Selection
+from sweeper.core.plan import Plan, RootPlan, Step
+from sweeper.core.rules.turns import removal_order
+from sweeper.core.ties import Tie
+from sweeper.stores.interface import Joiner, Scan
 
 _ITEMS_PER_SPACE_CHECK = 64
 _ITEMS_PER_BATCH = 1024

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
+from sweeper.core.confirmation import Confirmation
+from sweeper.core.decision import Decision, Series
+from sweeper.core.holds import Hold
+from sweeper.core.inventory import Inventory
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.kinds.interface import Scan
-from sweeper.model.confirmation import Confirmation
-from sweeper.model.decision import Decision, Series
-from sweeper.model.holds import Hold
-from sweeper.model.inventory import Inventory
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
-from sweeper.planning import confirmation, free_space, gates, problems, stages, trash, trash_ties, verify, warnings
+from sweeper.planning import confirmation, free_space, gates, problems, stages, trash, trash_ties, warnings
 from sweeper.planning.comparison import Comparison
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.holds import guard_for, restrict_extra_steps
 from sweeper.planning.unstarted_chains import unstarted_chains
-from sweeper.rules.judge import judge, keep_dependents
+from sweeper.stores.interface import Scan
+from sweeper.verify import plan as verify
 
 
 def make_plan(

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from sweeper._text import escape, human_size, human_span, plural
-from sweeper.model.batch import Action
-from sweeper.model.decision import Series
-from sweeper.model.items import Health
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
+from sweeper.core.batch import Action
+from sweeper.core.decision import Series
+from sweeper.core.items import Health
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
+from sweeper.core.rules import max_count, size_limits
+from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.planning.empty_selection import empty_selections
 from sweeper.planning.markers import markers_holding_all
 from sweeper.planning.obstacles import blocked_copies
-from sweeper.rules import max_count, size_limits
-from sweeper.rules.judge import FUTURE_AFTER
 
 
 def find_problems(plan: Plan) -> Iterator[Problem]:

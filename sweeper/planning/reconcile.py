@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import partial
 
 from sweeper._text import escape
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+from sweeper.core.problem import Problem
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
-from sweeper.kinds.interface import Scan
-from sweeper.kinds.registry import kind_named
-from sweeper.model.inventory import Inventory
-from sweeper.model.objection import Objection
-from sweeper.model.problem import Problem
+from sweeper.linux.trace import with_parents
 from sweeper.planning.rotations import cancel_rotations
-from sweeper.system.trace import with_parents
+from sweeper.stores.interface import Scan
+from sweeper.stores.registry import kind_named
 
 
 def hold_reviewed_items(scan: Scan, context: RunContext) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from itertools import compress
 
-from sweeper.kinds.interface import Scan
-from sweeper.model.inventory import Inventory, Listing
-from sweeper.model.objection import Objection
+from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.objection import Objection
+from sweeper.stores.interface import Scan
 
 
 def cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[str], Objection | None]) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sweeper._text import human_size, plural
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.problem import Problem
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
 from sweeper.planning.free_space import shortfall
 from sweeper.planning.obstacles import obstacles_blocking_all
 from sweeper.planning.problems import missed_limit, missed_limits, missed_rotations

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import compress
 from operator import itemgetter
 
-from sweeper.kinds.interface import Scan
-from sweeper.model.plan import Plan, RootPlan, Stage, Step
-from sweeper.model.reasons import Reason, mask_of
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.core.reasons import Reason, mask_of
 from sweeper.planning.ordered_steps import oldest_first, small_parts, tied_entries, tied_steps
 from sweeper.planning.trash import cannot_be_trashed
+from sweeper.stores.interface import Scan
 
 
 def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:

@@ -7,17 +7,17 @@ from functools import partial
 from itertools import compress, count, groupby
 from operator import itemgetter
 
-from sweeper.kinds.holds import HoldGuard
-from sweeper.kinds.interface import Scan
-from sweeper.model.batch import Action, Batch
-from sweeper.model.inventory import Inventory, Listing
-from sweeper.model.items import Health
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
-from sweeper.model.weight import Freed, Weight, combined
+from sweeper.core.batch import Action, Batch
+from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.items import Health
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.rules.turns import removal_order
+from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
+from sweeper.core.weight import Freed, Weight, combined
 from sweeper.planning.ordered_steps import joinable, tied_entries
 from sweeper.planning.trash_ties import with_ties
-from sweeper.rules.turns import removal_order
+from sweeper.stores.holds import HoldGuard
+from sweeper.stores.interface import Scan
 
 
 def add_expiry(plan: Plan, guard: HoldGuard | None) -> None:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import groupby
 
-from sweeper.model.batch import Batch
-from sweeper.model.inventory import Inventory
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.ties import Departed, Staying, Tie, stays_with, tie_of
-from sweeper.model.trash import TrashListing
+from sweeper.core.batch import Batch
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.ties import Departed, Staying, Tie, stays_with, tie_of
+from sweeper.core.trash import TrashListing
 
 Read = Callable[[], TrashListing | None]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from sweeper._text import escape
-from sweeper.model.plan import Plan
-from sweeper.model.problem import Problem
-from sweeper.model.reasons import Reason
+from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
+from sweeper.core.reasons import Reason
 
 
 def unstarted_chains(plan: Plan) -> Iterator[Problem]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sweeper._text import escape, plural, utc_stamp
-from sweeper.model.items import Health, Role
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
+from sweeper.core.items import Health, Role
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.keep_rules import slots_by_rule
 from sweeper.records.repeats import MOST_ALIKE
-from sweeper.rules.keep_rules import slots_by_rule
 
 _MANY_LINKS = 10
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from sweeper._text import encode
 from sweeper.errors import SweeperError
+from sweeper.linux.files import OUT_OF_SPACE, open_private, replace_file, write_all
 from sweeper.records.outbox import outbox_path
 from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
-from sweeper.system.files import OUT_OF_SPACE, open_private, replace_file, write_all
 
 _PADDING = 16 << 10
 

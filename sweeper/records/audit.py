@@ -11,10 +11,10 @@ from functools import partial
 
 from sweeper._text import utc_stamp
 from sweeper.errors import SweeperError, cause
+from sweeper.linux import files
+from sweeper.linux.syscalls import Identity, identity, make_room
 from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve
-from sweeper.system import files
-from sweeper.system.syscalls import Identity, identity, make_room
 
 STAMP_BYTES = len("2026-01-01T00:00:00Z ")
 _STAMP = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ \[")

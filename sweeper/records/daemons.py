@@ -9,6 +9,7 @@ from typing import Any
 
 from sweeper._text import printable, utc_stamp
 from sweeper.config.model import Config
+from sweeper.linux.files import make_directory, open_private
 from sweeper.records import lines
 from sweeper.records.state_file import (
     Count,
@@ -17,7 +18,6 @@ from sweeper.records.state_file import (
     StateFile,
     Time,
 )
-from sweeper.system.files import make_directory, open_private
 
 _PREFIX = "running-daemon-"
 _MOST_BYTES = 1 << 16

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sweeper._text import escape
+from sweeper.core.batch import Action
+from sweeper.core.clock import ClockReading
+from sweeper.core.problem import ProblemKind
+from sweeper.core.seen_root import SeenRoot
 from sweeper.errors import cause
-from sweeper.model.batch import Action
-from sweeper.model.clock import ClockReading
-from sweeper.model.problem import ProblemKind
-from sweeper.model.seen_root import SeenRoot
+from sweeper.linux.files import make_directory, open_private
 from sweeper.records.open_problems import OpenProblem, after_run
 from sweeper.records.result import Result, Status
 from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as
-from sweeper.system.files import make_directory, open_private
 
 _COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due", "trashed", "compressed", "moved")
 _NOT_RECORDED: ProblemKind = "not-recorded"

@@ -14,12 +14,12 @@ from typing import Any
 
 from sweeper._text import escape
 from sweeper.config.model import Config
-from sweeper.model.batch import JournalData
-from sweeper.model.problem import Problem
+from sweeper.core.batch import JournalData
+from sweeper.core.problem import Problem
+from sweeper.linux import files
+from sweeper.linux.syscalls import make_room
 from sweeper.records.locks import policy_key
 from sweeper.records.state_file import DAMAGED, NewerStateError
-from sweeper.system import files
-from sweeper.system.syscalls import make_room
 
 FORMAT_VERSION = 1
 FOLLOW_UP = "follow_up"

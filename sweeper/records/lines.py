@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sweeper._text import escape, is_plain
-from sweeper.model.batch import Action, SideEffect
+from sweeper.core.batch import Action, SideEffect
 
 _WOULD = {
     Action.DELETE: "delete",

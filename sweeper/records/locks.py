@@ -11,9 +11,9 @@ from hashlib import blake2b
 from sweeper._text import encode, human_span
 from sweeper.config.policy import Policy
 from sweeper.errors import BusyError, SweeperError
-from sweeper.system.files import make_directory, open_private
-from sweeper.system.stopping import Stop
-from sweeper.system.trace import with_parents
+from sweeper.linux.files import make_directory, open_private
+from sweeper.linux.stopping import Stop
+from sweeper.linux.trace import with_parents
 
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.3  # a killed run's workers outlive it by a moment, and share its locks

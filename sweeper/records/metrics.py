@@ -13,13 +13,13 @@ from sweeper._text import escape
 from sweeper.config import limits
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
+from sweeper.core.problem import ProblemKind
 from sweeper.errors import cause
-from sweeper.model.problem import ProblemKind
+from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
+from sweeper.linux.stopping import Stop
 from sweeper.records.history import history_path, read_history
 from sweeper.records.locks import Locks
 from sweeper.records.trash_sizes import trash_sizes
-from sweeper.system.files import read_file, refuse_foreign_link, replace_file
-from sweeper.system.stopping import Stop
 
 HEADER = "# Written by sweeper, format 1.\n"
 _CONFIG_OK = "sweeper_config_ok"

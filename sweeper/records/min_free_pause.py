@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sweeper._text import escape, human_size, utc_stamp
-from sweeper.model.problem import Problem
+from sweeper.core.problem import Problem
 from sweeper.records.state_file import Count, StateFile, Time
 
 _LEAST_EVIDENCE_BYTES = 1 << 20  # any background write could hide less

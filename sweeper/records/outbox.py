@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from sweeper.system.files import make_directory, open_private
+from sweeper.linux.files import make_directory, open_private
 
 
 class RunMark(NamedTuple):

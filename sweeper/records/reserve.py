@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sweeper.config.model import STDOUT_ONLY, Settings
-from sweeper.system.files import OUT_OF_SPACE, open_private, write_all
+from sweeper.linux.files import OUT_OF_SPACE, open_private, write_all
 
 _FILES = 4  # each also holds an inode
 _FILE_BYTES = 64 * 1024

@@ -6,11 +6,11 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
+from sweeper.core.batch import Action
+from sweeper.core.clock import ClockReading
+from sweeper.core.problem import Problem
+from sweeper.core.seen_root import SeenRoot
 from sweeper.errors import AbortError
-from sweeper.model.batch import Action
-from sweeper.model.clock import ClockReading
-from sweeper.model.problem import Problem
-from sweeper.model.seen_root import SeenRoot
 from sweeper.records import lines
 
 SCHEMA = 1

@@ -8,13 +8,13 @@ import os
 from dataclasses import dataclass
 
 from sweeper.errors import SweeperError
+from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
 from sweeper.records.state_file import (
     Count,
     DamagedStateError,
     StateFile,
 )
-from sweeper.system.stopping import Stop
 
 _MOST_PERIODS = 1000
 _PATIENCE = 2.0

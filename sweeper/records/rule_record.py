@@ -12,10 +12,10 @@ from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
 from sweeper.errors import cause
+from sweeper.linux.files import replace_file, sync_directory
+from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
 from sweeper.records.state_file import Flag, NewerStateError, StateError, StateFile, Time, UnreadableStateError
-from sweeper.system.files import replace_file, sync_directory
-from sweeper.system.stopping import Stop
 
 _LOCK_SECONDS = 10.0
 

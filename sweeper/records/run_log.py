@@ -9,17 +9,17 @@ from operator import itemgetter
 from typing import Protocol
 
 from sweeper._text import encode, escape, plural, printable, utc_stamp
+from sweeper.core.batch import Action, Outcome
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
+from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
-from sweeper.model.batch import Action, Outcome
-from sweeper.model.objection import Objection
-from sweeper.model.plan import Plan
-from sweeper.model.problem import Problem
-from sweeper.model.weight import Freed
+from sweeper.linux.syscalls import Identity
 from sweeper.records import lines
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError
 from sweeper.records.repeats import Repeats
 from sweeper.records.result import Event, Result
-from sweeper.system.syscalls import Identity
 
 _SKIPS_ON_A_FULL_DISK = 16 << 10  # bytes; more of them could spend the reserve before anything is freed
 _HEADROOM = 1 << 20

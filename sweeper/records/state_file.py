@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, GetPydanticSchema, Strict, TypeAdapt
 
 from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
-from sweeper.system.files import read_file, replace_file
+from sweeper.linux.files import read_file, replace_file
 
 VERSION = 1
 """Keys may be added without raising it. Older releases ignore those, but leave a file of a higher version alone."""

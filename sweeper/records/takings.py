@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sweeper._text import encode
+from sweeper.linux import files
 from sweeper.records.state_file import Count, StateError, StateFile
-from sweeper.system import files
 
 _LARGEST_FILE = 8 << 20
 _OLDER = ".1"

@@ -1,4 +1,4 @@
-"""Adds up each policy's trash for the metrics. `sweeper.fs.trash.format` describes what is read here."""
+"""Adds up each policy's trash for the metrics. `sweeper.stores.files.trash.format` describes what is read here."""
 
 import contextlib
 import glob
@@ -7,7 +7,7 @@ import os
 import re
 from functools import lru_cache
 
-from sweeper.system.files import open_private, read_file
+from sweeper.linux.files import open_private, read_file
 
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, RecursionError)
 

@@ -6,10 +6,10 @@ import select
 import stat
 import time
 
+from sweeper.linux.files import write_all
+from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import Identity, identity
 from sweeper.records.run_log import Importance
-from sweeper.system.files import write_all
-from sweeper.system.stopping import Stop
-from sweeper.system.syscalls import Identity, identity
 
 _STALL_SECONDS = 10.0
 _POLL_MILLISECONDS = 200

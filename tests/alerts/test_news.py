@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from sweeper.commands.alerts import news, sending
+from sweeper.commands.alerts.watch import Watch
+from sweeper.commands.status.health import Symptom
 from sweeper.config.load import load_config
 from sweeper.errors import SweeperError
-from sweeper.features.alerts import news, sending
-from sweeper.features.alerts.watch import Watch
-from sweeper.features.status.health import Symptom
 from sweeper.records.alert_state import AlertState, Reported, read_alert_state, write_alert_state
 from sweeper.records.history import Run, record_run
 from tests.support.world import DAY, HOUR

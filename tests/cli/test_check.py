@@ -1,6 +1,6 @@
 import pytest
 
-from sweeper.system import landlock
+from sweeper.linux import landlock
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 

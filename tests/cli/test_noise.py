@@ -54,7 +54,7 @@ def hiding(*phrases):
     """A patch under which just these processes cannot be inspected, whatever runs on this host."""
     return f"""
         from sweeper.host import snapshot
-        from sweeper.system.processes import Holdings
+        from sweeper.linux.processes import Holdings
         snapshot.read_holdings = lambda *_: Holdings(hidden={phrases!r})
     """
 

@@ -16,19 +16,19 @@ from pathlib import Path
 
 from sweeper._text import utc_stamp
 from tests.compat import rebind, stored
-from tests.kinds.worktrees.repos import Repo
+from tests.stores.git.repos import Repo
 from tests.support.databases import EVENTS, Db
 from tests.support.receiver import Receiver
 from tests.support.world import DAY, World
 
 MOVED_IN_0_2_0 = {
-    "sweeper.engine.executor": "sweeper.execution.executor",
-    "sweeper.stores.paths.removal": "sweeper.fs.removal",
-    "sweeper.stores.logfile.rotation": "sweeper.kinds.logfile.rotation",
-    "sweeper.stores.rows.deletion": "sweeper.kinds.rows.deletion",
+    "sweeper.engine.executor": "sweeper.pipeline.executor",
+    "sweeper.stores.paths.removal": "sweeper.stores.files.removal",
+    "sweeper.stores.logfile.rotation": "sweeper.stores.logs.rotation",
+    "sweeper.stores.rows.deletion": "sweeper.stores.sql.sqlite.deletion",
 }
 HOST = "vault"
-NAMELESS_PROCESSES = "from sweeper.system import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
+NAMELESS_PROCESSES = "from sweeper.linux import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
 THEN = 1736942400  # 2025-01-15T12:00:00Z
 ROTATED_LINES = b"".join(b"line %d\n" % number for number in range(40))
 ONE_WORKER = "workers = 1"

@@ -104,7 +104,7 @@ def test_a_policy_that_is_already_running_is_no_failure_of_the_unit(machine):
         from sweeper.config.load import load_config
         from sweeper.daemon.notify import notify
         from sweeper.records.locks import Locks, policy_key
-        from sweeper.system.stopping import Stop
+        from sweeper.linux.stopping import Stop
 
         Locks("/var/lib/sweeper", Stop()).hold_policy(policy_key("builds", load_config().policies["builds"]))
         notify("READY=1")

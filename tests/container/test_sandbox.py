@@ -79,7 +79,7 @@ def test_landlock_confines_a_worker_inside_the_sandbox(machine):
     code = """
         import functools, os, sys
         from sweeper.cli.main import main
-        from sweeper.fs import file_scan
+        from sweeper.stores.files import file_scan
 
         def stray(remove, *arguments):
             try:

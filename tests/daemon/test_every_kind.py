@@ -1,6 +1,6 @@
 """One run of each kind under the daemon. Quick, so that it can also run on other builds of Python."""
 
-from tests.kinds.worktrees.repos import Repo
+from tests.stores.git.repos import Repo
 from tests.support.databases import Db
 from tests.support.world import DAY
 

@@ -6,9 +6,9 @@ from contextlib import closing
 import psutil
 import pytest
 
+from sweeper.linux.stopping import Stop
 from sweeper.records.history import read_history
 from sweeper.records.locks import Locks
-from sweeper.system.stopping import Stop
 from tests.support.world import DAY, targets
 
 YEARLY = 'max_age = "1d"\nschedule = "@yearly"\n'

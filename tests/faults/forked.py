@@ -11,9 +11,9 @@ import traceback
 
 import sweeper.cli.run
 import sweeper.cli.sweeping
-import sweeper.execution.executor
-import sweeper.kinds.paths
-import sweeper.records.history  # noqa: F401
+import sweeper.pipeline.executor
+import sweeper.records.history
+import sweeper.stores.files.kind  # noqa: F401
 from sweeper.cli.main import main
 from sweeper.config.load import load_config
 from tests.support.patches import no_new_names

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections import Counter, defaultdict
 
-from sweeper.execution import executor, run_records
+from sweeper.pipeline import executor, run_records
 from tests.faults import forked
 from tests.faults.estate import Estate, logged, rotate
 

@@ -3,8 +3,8 @@
 import os
 import signal
 
-from sweeper.execution.executor import Executor
-from sweeper.execution.run_records import RunRecords
+from sweeper.pipeline.executor import Executor
+from sweeper.pipeline.run_records import RunRecords
 from tests.faults.forked import before, die
 
 

@@ -10,9 +10,9 @@ import sys
 import time
 from collections import Counter
 
-from sweeper.execution import executor, run_records
-from sweeper.system import landlock
-from sweeper.system.syscalls import checked, libc
+from sweeper.linux import landlock
+from sweeper.linux.syscalls import checked, libc
+from sweeper.pipeline import executor, run_records
 from tests.faults import forked
 from tests.faults.estate import Estate, logged, state_of
 from tests.faults.scale import dice as dice_for

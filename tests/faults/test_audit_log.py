@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from sweeper.execution import recovery
-from sweeper.execution.run_records import RunRecords
+from sweeper.pipeline import recovery
+from sweeper.pipeline.run_records import RunRecords
 from sweeper.records import journal
 from sweeper.records.run_log import RunLog
 from tests.faults import forked, moments

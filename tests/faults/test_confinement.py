@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from sweeper.fs import unlinking
-from sweeper.system import cursor, landlock
+from sweeper.linux import cursor, landlock
+from sweeper.stores.files import unlinking
 from tests.faults import forked, moments
 from tests.faults.racer import unconfined
 

@@ -13,11 +13,11 @@ from collections import Counter
 
 import pytest
 
-from sweeper.execution import executor, recovery
-from sweeper.execution.run_records import RunRecords
-from sweeper.fs.fates import job, steps
-from sweeper.model.batch import Action
-from sweeper.system import copying
+from sweeper.core.batch import Action
+from sweeper.linux import copying
+from sweeper.pipeline import executor, recovery
+from sweeper.pipeline.run_records import RunRecords
+from sweeper.stores.files.actions import job, steps
 from tests.faults import forked
 from tests.faults.scale import dice, scaled
 from tests.support.fates import COMPRESS, MOVE, entries_of

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from sweeper.execution.run_records import RunRecords
+from sweeper.pipeline.run_records import RunRecords
 from tests.faults.kills import Killer
 from tests.faults.scale import dice, scaled
 

@@ -23,7 +23,7 @@ _NOTE_THE_COST = """
     sys.exit = leave
 """
 _UNCONFINED = """
-    from sweeper.system import landlock
+    from sweeper.linux import landlock
 
     landlock.confine = lambda *arguments: None
 """

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from sweeper.system import cursor
+from sweeper.linux import cursor
 from tests.faults.racer import race, unconfined
 from tests.faults.scale import dice, scaled
 from tests.support.world import REPO

@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 
-from sweeper.execution.run_records import RunRecords
-from sweeper.features.trash import restoration, steps
+from sweeper.commands.trash import restoration, steps
+from sweeper.pipeline.run_records import RunRecords
 from sweeper.records.holds.store import read_holds
 from tests.faults import forked
 from tests.faults.scale import dice, scaled

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from sweeper.fs import file_scan
 from sweeper.records.journal import read_journal
+from sweeper.stores.files import file_scan
 from tests.faults import forked, moments
 
 MOMENTS = {

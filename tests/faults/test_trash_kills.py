@@ -10,10 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sweeper import runner
-from sweeper.execution import executor
-from sweeper.execution.run_records import RunRecords
-from sweeper.fs.trash.bin import Bin
+from sweeper.pipeline import executor, runner
+from sweeper.pipeline.run_records import RunRecords
+from sweeper.stores.files.trash.bin import Bin
 from tests.faults import forked
 from tests.faults.kills import Tripwire
 from tests.faults.scale import dice, scaled

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from sweeper.system import tree
-from sweeper.system.statuses import Statuses
+from sweeper.linux import tree
+from sweeper.linux.statuses import Statuses
 from tests.faults import forked
 from tests.faults.scale import scaled
 from tests.support.world import DAY

@@ -9,7 +9,7 @@ from tests.support.users import NOBODY
 from tests.support.world import DAY
 
 OLD = 30 * DAY
-VERIFIER_OFF = "import sweeper.planning.verify as verify\nverify.find_violation = lambda *_, **__: None\n"
+VERIFIER_OFF = "import sweeper.verify.plan as verify\nverify.find_violation = lambda *_, **__: None\n"
 RULES = 'max_age = "7d"\nmin_keep = 0\n'
 
 

@@ -148,7 +148,7 @@ def test_a_socket_is_seen_when_the_first_process_of_its_network_ends_meanwhile(w
     world.tree("data/free", 9 * DAY)
     end_first = f"""
         import os, select
-        from sweeper.system.processes import _Reader
+        from sweeper.linux.processes import _Reader
         read_sockets = _Reader.read_sockets
         def late(self):
             ended = os.pidfd_open({first.pid})

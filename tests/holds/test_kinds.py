@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.kinds.logfile.logs import KEYS, LINES, archive, archives
-from tests.kinds.worktrees.repos import BRANCHES, Repo, commit, git
+from tests.stores.git.repos import BRANCHES, Repo, commit, git
+from tests.stores.logs.logs import KEYS, LINES, archive, archives
 from tests.support.databases import EVENTS, Db, after_planning, row_names
 from tests.support.world import DAY
 

@@ -19,7 +19,7 @@ ADHOC = ("--root", "data", "--max-age", "7d", "--audit-log", "own/log", "--execu
 # The first batch that is handed out waits for a line on standard input.
 PAUSED = """
 import sys
-from sweeper.execution.run_records import RunRecords
+from sweeper.pipeline.run_records import RunRecords
 started = RunRecords.started
 def pause(self, number):
     RunRecords.started = started
@@ -180,7 +180,7 @@ def test_the_verifier_catches_a_held_item_that_planning_missed(world):
     world.policy(EXPIRE)
     six_builds(world)
     world.run("hold", "data/b1/logs")
-    blind = "from sweeper.model.holds import Holds\nHolds.on = lambda self, path: None"
+    blind = "from sweeper.core.holds import Holds\nHolds.on = lambda self, path: None"
     assert "would be deleted although it is held" in world.run("--execute", patch=blind, code=3).out
     assert len(world.names()) == 6
 

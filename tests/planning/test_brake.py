@@ -373,7 +373,7 @@ def test_an_older_copy_of_the_config_neither_uses_nor_undoes_an_approval(typo):
 def test_an_unedited_policy_is_scanned_once_and_its_record_is_left_alone(typo):
     edit(typo, 'max_age = "100d"')
     before = (typo / "state/rules-p.json").stat()
-    typo.run("--execute", patch="from sweeper import runner\nrunner._plan_baseline = None")
+    typo.run("--execute", patch="from sweeper.pipeline import runner\nrunner._plan_baseline = None")
     assert typo.names() == ["r1", "r5", "r50"]
     assert os.path.samestat(before, (typo / "state/rules-p.json").stat())
 

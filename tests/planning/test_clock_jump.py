@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from sweeper.model.clock import ClockReading
+from sweeper.core.clock import ClockReading
 from sweeper.planning.clock_jump import find_jump, reading_to_keep
 from tests.support.databases import Db
 from tests.support.health import METRICS, problems

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sweeper.model.objection import Objection
-from sweeper.model.ties import Staying, Tie
-from sweeper.planning.verify_restore import Renames, find_violation
+from sweeper.core.objection import Objection
+from sweeper.core.ties import Staying, Tie
+from sweeper.verify.restore import Renames, find_violation
 
 
 @pytest.mark.parametrize(

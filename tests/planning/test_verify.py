@@ -73,7 +73,7 @@ def test_a_batch_that_strays_from_the_plan_aborts(world):
     world.policy("keep_last = 2")
     six_builds(world)
     stray = """
-        from sweeper.model.inventory import Inventory
+        from sweeper.core.inventory import Inventory
         select = Inventory.select
         Inventory.select = lambda self, mask: select(self, bytes([1]) * len(mask))
     """

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.fs.trash.test_moving_and_expiry import later
+from tests.stores.files.trash.test_moving_and_expiry import later
 from tests.support.health import METRICS, problems
 from tests.support.world import DAY
 

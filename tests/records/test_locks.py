@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from sweeper.errors import SweeperError
+from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
-from sweeper.system.stopping import Stop
 
 
 @pytest.mark.parametrize(

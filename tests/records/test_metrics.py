@@ -6,9 +6,9 @@ import time
 import pytest
 
 from sweeper.config.load import load_config
+from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.history import Run, record_run
 from sweeper.records.metrics import update_metrics
-from sweeper.runner import Options, sweep
 from tests.support.needs import tool
 from tests.support.world import DAY, HOUR, REPO
 

@@ -12,19 +12,18 @@ from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
-from sweeper import runner
 from sweeper.config.load import load_config
-from sweeper.execution import hold_watch
-from sweeper.fs import evidence, walk
+from sweeper.core.batch import Action
+from sweeper.core.holds import Hold, Target, Terms
 from sweeper.host import snapshot
-from sweeper.model.batch import Action
-from sweeper.model.holds import Hold, Target, Terms
+from sweeper.linux.mounts import Space
+from sweeper.linux.processes import Holder, Holdings
+from sweeper.linux.syscalls import birth_time, identity
+from sweeper.pipeline import hold_watch, runner
 from sweeper.planning import free_space
 from sweeper.records.holds import store
 from sweeper.records.rule_record import RuleRecord, write_record
-from sweeper.system.mounts import Space
-from sweeper.system.processes import Holder, Holdings
-from sweeper.system.syscalls import birth_time, identity
+from sweeper.stores.files import evidence, walk
 from tests.reference.case import DISK_SIZE, ME, parent
 from tests.support.world import beneath
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from sweeper.config import edits
-from sweeper.fs import timestamps
+from sweeper.core.doubts import table
+from sweeper.core.items import Role
+from sweeper.core.rules import floors, judge
 from sweeper.host.neighbours import Neighbours
-from sweeper.model.items import Role
-from sweeper.planning import brake, planner, reconcile, verify
-from sweeper.rules import floors, judge
-from sweeper.rules.doubts import table
+from sweeper.planning import brake, planner, reconcile
+from sweeper.stores.files import timestamps
+from sweeper.verify import plan as verify
 from tests.reference import checks
 from tests.reference.generator import draw
 

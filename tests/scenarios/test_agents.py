@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kinds.worktrees.repos import Repo, commit
+from tests.stores.git.repos import Repo, commit
 from tests.support.databases import Db
 from tests.support.users import NOBODY
 from tests.support.world import DAY, HOUR, targets

@@ -73,7 +73,7 @@ class Db:
 
 def after_planning(statement):
     return f"""
-        from sweeper.execution.executor import Executor
+        from sweeper.pipeline.executor import Executor
         run = Executor.run
         def late(self):
             {statement}

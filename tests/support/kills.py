@@ -9,7 +9,7 @@ def kill_at_step(number, functions, victim="parent"):
     """
     return f"""
 import mmap, os, pkgutil, signal, time
-from sweeper.execution.executor import Executor
+from sweeper.pipeline.executor import Executor
 steps, parent = mmap.mmap(-1, 4), os.getpid()
 def step():
     steps[:] = (int.from_bytes(steps[:], "little") + 1).to_bytes(4, "little")

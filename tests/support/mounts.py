@@ -2,7 +2,7 @@
 
 import subprocess
 
-from sweeper.system.mounts import mount_points
+from sweeper.linux.mounts import mount_points
 from tests.support.needs import require, tool
 
 

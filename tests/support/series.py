@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sweeper.config.policy import PlainPathsPolicy
-from sweeper.model.items import Health, Items
-from sweeper.model.objection import Objection
-from sweeper.rules.doubts.evidence import Evidence
-from sweeper.rules.doubts.table import find_doubts
-from sweeper.rules.judge import judge, keep_dependents
-from sweeper.rules.producers import group_by_shape
+from sweeper.core.doubts.evidence import Evidence
+from sweeper.core.doubts.table import find_doubts
+from sweeper.core.items import Health, Items
+from sweeper.core.objection import Objection
+from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.producers import group_by_shape
 from tests.support.world import DAY
 
 NOW = datetime(2026, 4, 22, 12, tzinfo=UTC).timestamp()  # a Wednesday

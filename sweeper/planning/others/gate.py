@@ -6,13 +6,14 @@ from itertools import compress
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import RootedPolicy, S3Policy
+from sweeper.core.inventory import Inventory
+from sweeper.core.items import Items
+from sweeper.core.objection import Objection
+from sweeper.core.plan import RootPlan
+from sweeper.core.problem import Problem
+from sweeper.core.rules.judge import judge
 from sweeper.errors import SweeperError, cause
-from sweeper.kinds.registry import kind_named
-from sweeper.model.inventory import Inventory
-from sweeper.model.items import Items
-from sweeper.model.objection import Objection
-from sweeper.model.plan import RootPlan
-from sweeper.model.problem import Problem
+from sweeper.linux.trace import is_within
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.free_space import shortfall
 from sweeper.planning.others.limits import taken_by_limits
@@ -20,8 +21,7 @@ from sweeper.planning.others.nearby import Other, before_its_edit, entries_in_re
 from sweeper.planning.others.overlap import Pair, Relation, pairs
 from sweeper.planning.others.precedence import Precedence, Say
 from sweeper.planning.others.view import Claim, Ground, View, context_of, look_at
-from sweeper.rules.judge import judge
-from sweeper.system.trace import is_within
+from sweeper.stores.registry import kind_named
 
 _Mask = bytes | bytearray
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection, Container, Iterator, Mapping
 
 from sweeper.config.policy import KEEP_RULES
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.judge import judge
 from sweeper.planning.free_space import shortfall
-from sweeper.rules.judge import judge
 
 _LIMITS = (Reason.MAX_COUNT, Reason.MAX_TOTAL_SIZE, Reason.MIN_FREE)
 

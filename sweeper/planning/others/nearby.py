@@ -10,13 +10,13 @@ from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.narrowing import as_paths
 from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, S3Policy
+from sweeper.core.inventory import Inventory
 from sweeper.errors import ConfigError
-from sweeper.fs.select import is_companion, parse_name
 from sweeper.host.context import RunContext
-from sweeper.model.inventory import Inventory
+from sweeper.linux.trace import is_within
 from sweeper.records.rule_record import read_record
 from sweeper.records.state_file import StateError
-from sweeper.system.trace import is_within
+from sweeper.stores.files.select import is_companion, parse_name
 
 
 class Other(NamedTuple):
@@ -30,7 +30,7 @@ def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:
     """Returns the other policies with a root in, at or above one of `roots`, or with the same table."""
     policy, policies = context.policy, context.config.policies
     if isinstance(policy, RowsPolicy):
-        from sweeper.kinds.rows.protection import neighbours
+        from sweeper.stores.sql.sqlite.protection import neighbours
 
         return [Other(each.name, each.policy) for each in neighbours(context) if _table(each) == _table(context)]
     found: dict[str, list[str]] = {}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sweeper.config.narrowing import as_paths
 from sweeper.config.policy import Policy
-from sweeper.model.inventory import Inventory
-from sweeper.system.trace import is_within
+from sweeper.core.inventory import Inventory
+from sweeper.linux.trace import is_within
 
 
 class Relation(Enum):

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from sweeper.config.locations import PathGlob
 from sweeper.config.policy import RootedPolicy
+from sweeper.core.decision import Series
+from sweeper.core.holds import Hold
+from sweeper.core.objection import Cause, Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.reasons import Reason
+from sweeper.core.rules import floors
+from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.host.context import RunContext
-from sweeper.kinds.registry import kind_named
-from sweeper.model.decision import Series
-from sweeper.model.holds import Hold
-from sweeper.model.objection import Cause, Objection
-from sweeper.model.plan import Plan, RootPlan
-from sweeper.model.reasons import Reason
 from sweeper.planning.doubts import in_doubt
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.holds import guard_for, set_held_items_aside
 from sweeper.planning.others.nearby import Other
-from sweeper.rules import floors
-from sweeper.rules.judge import judge, keep_dependents
+from sweeper.stores.registry import kind_named
 
 
 class Ground(Enum):

@@ -9,8 +9,12 @@ from itertools import groupby
 
 from sweeper._text import encode, is_url
 from sweeper.config.model import STDOUT_ONLY, Settings
+from sweeper.core.holds import Hold, Target, Terms
 from sweeper.errors import SweeperError, cause
-from sweeper.model.holds import Hold, Target, Terms
+from sweeper.linux.files import OUT_OF_SPACE
+from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import AT_FDCWD, birth_time
+from sweeper.linux.users import acting_user
 from sweeper.records import lines
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
 from sweeper.records.holds.claims import has_earlier_claims, wait_for_earlier_claims
@@ -24,10 +28,6 @@ from sweeper.records.holds.store import (
 )
 from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve
-from sweeper.system.files import OUT_OF_SPACE
-from sweeper.system.stopping import Stop
-from sweeper.system.syscalls import AT_FDCWD, birth_time
-from sweeper.system.users import acting_user
 
 LOG_NAME = "sweeper:holds"
 """Stands where a log line has its policy. No policy can have this name."""

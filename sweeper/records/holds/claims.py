@@ -9,7 +9,7 @@ import os
 import struct
 import time
 
-from sweeper.system.stopping import Stop
+from sweeper.linux.stopping import Stop
 
 _FLOCK = struct.Struct("hhqqi4x")
 _POLL_SECONDS = 0.01

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from sweeper._text import is_url
 from sweeper.config.locations import ROOTS_STATE_DIR
-from sweeper.model.holds import Hold, Target, Terms
+from sweeper.core.holds import Hold, Target, Terms
 from sweeper.records.state_file import Count, StateError, StateFile, Time
 
 _AS_MADE = 0o750

@@ -13,8 +13,10 @@ from sweeper.config.load import ADHOC
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy, S3Policy
+from sweeper.core.holds import Hold, Target, Terms
 from sweeper.errors import SweeperError, cause
-from sweeper.model.holds import Hold, Target, Terms
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.files import read_file, sync_directory
 from sweeper.records.holds.digest import Digest, let_others_pass, read_digest, write_digest
 from sweeper.records.locks import Locks
 from sweeper.records.state_file import (
@@ -26,8 +28,6 @@ from sweeper.records.state_file import (
     Time,
     UnreadableStateError,
 )
-from sweeper.system.expand import GlobLimitError, expand
-from sweeper.system.files import read_file, sync_directory
 
 LAST_SERIAL = 2**62
 

@@ -1,7 +1,7 @@
 """What may change in a plan when a file or a key is added."""
 
 from sweeper.config.policy import CALENDAR_RULES, KINDS
-from sweeper.model.reasons import Reason
+from sweeper.core.reasons import Reason
 from tests.reference import generator
 from tests.reference.case import parent, within
 from tests.reference.checks.view import View

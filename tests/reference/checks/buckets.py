@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from unittest import mock
 
 from sweeper.config.policy import S3Policy
-from sweeper.kinds.s3 import kind
-from sweeper.kinds.s3.snapshot import Object
-from sweeper.kinds.s3.versioning import Versioning
-from sweeper.model.holds import Hold, Target
+from sweeper.core.holds import Hold, Target
 from sweeper.records.holds import store
+from sweeper.stores.s3 import kind
+from sweeper.stores.s3.snapshot import Object
+from sweeper.stores.s3.versioning import Versioning
 from tests.reference import generator
 from tests.reference.case import ME, Case, Node, listed, within
 from tests.reference.harness import Status, on_disk

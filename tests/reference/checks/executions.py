@@ -3,9 +3,9 @@
 import re
 from unittest import mock
 
-from sweeper import runner
+from sweeper.core.reasons import Reason
 from sweeper.errors import SweeperError
-from sweeper.model.reasons import Reason
+from sweeper.pipeline import runner
 from tests.reference.case import within
 from tests.reference.checks.view import View
 from tests.reference.harness import on_disk

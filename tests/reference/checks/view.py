@@ -2,8 +2,8 @@
 
 import os
 
-from sweeper.model.items import Role
-from sweeper.model.objection import DOUBTS
+from sweeper.core.items import Role
+from sweeper.core.objection import DOUBTS
 from tests.reference.case import parent, within
 
 

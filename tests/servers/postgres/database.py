@@ -100,9 +100,9 @@ def once_before(method, code, call=1):
     """Returns a patch that runs one line before a method's `call`th call."""
     return textwrap.dedent(f"""
         import os
-        from sweeper.kinds.postgres.deletion import Deleter, RowSet, Session
-        from sweeper.execution.executor import Executor
-        from sweeper.kinds.postgres import deletion
+        from sweeper.stores.sql.postgres.deletion import Deleter, RowSet, Session
+        from sweeper.pipeline.executor import Executor
+        from sweeper.stores.sql.postgres import deletion
         deletion.OVERRUN_SECONDS = 60  # or a busy machine would add calls
         def wrap(original, calls=[]):
             def wrapped(*arguments):

@@ -39,7 +39,7 @@ def test_rows_with_a_generated_key_come_back(world, db):
 def test_the_rows_are_synced_before_the_commit(world, db):
     patch = """
 import os
-from sweeper.system.postgres import Session
+from sweeper.databases.postgres import Session
 sync, commit, synced = os.fdatasync, Session.commit, {}
 def remember(descriptor):
     sync(descriptor)

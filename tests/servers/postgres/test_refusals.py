@@ -12,7 +12,7 @@ from tests.servers.postgres.database import once_before
 from tests.servers.postgres.servers import PASSWORD, Postgres
 from tests.servers.support import free_ports
 
-WITHOUT_PSYCOPG = "import sys; sys.modules['psycopg'] = None; sys.modules.pop('sweeper.system.postgres', None)"
+WITHOUT_PSYCOPG = "import sys; sys.modules['psycopg'] = None; sys.modules.pop('sweeper.databases.postgres', None)"
 
 
 def error_of(ran):
@@ -80,7 +80,7 @@ def test_a_server_that_freezes_is_given_up(world, own_db):
     freeze = "import signal; os.kill(arguments[0]._session.rows('SELECT pg_backend_pid()')[0][0], signal.SIGSTOP)"
     patch = once_before("Deleter.delete", f"{freeze}; postgres.GRACE_SECONDS = 0.2")
     try:
-        ran = db.policy().world.run("--execute", code=1, patch=f"from sweeper.system import postgres\n{patch}")
+        ran = db.policy().world.run("--execute", code=1, patch=f"from sweeper.databases import postgres\n{patch}")
         assert "the server was silent" in error_of(ran)
         server.suspend()
         db.policy(database=f"{db.url}?connect_timeout=2")
@@ -124,5 +124,5 @@ def test_a_local_run_neither_imports_psycopg_nor_asks_the_server(world, db):
     world.policy(f'max_age = "1d"\nmin_keep = 0\n{dead}')
     command = [sys.executable, "-X", "importtime", "-m", "sweeper", "--execute", "--policy", "p"]
     ran = subprocess.run(command, env=world.env, capture_output=True, text=True, check=True)
-    assert "sweeper.runner" in ran.stderr and "psycopg" not in ran.stderr
+    assert "sweeper.pipeline.runner" in ran.stderr and "psycopg" not in ran.stderr
     assert world.names() == []

@@ -64,7 +64,7 @@ def test_a_dead_and_a_silent_server(world, store):
     assert "cannot reach http://127.0.0.1" in "".join(troubles(world.run("--execute", code=1, env=ONE_TRY)))
     store.policy(KEEP_TWO)
     store.proxy.hook = lambda request: store.proxy.released.wait() and HANG_UP
-    ran = world.run("--execute", code=1, patch="from sweeper.kinds.s3 import client; client.READ_SECONDS = 1")
+    ran = world.run("--execute", code=1, patch="from sweeper.stores.s3 import client; client.READ_SECONDS = 1")
     assert ["did not answer within 1 seconds" in line for line in troubles(ran)] == [True]
     assert len(store.proxy.requests) == 1
 

@@ -1,0 +1,156 @@
+"""Puts the verdict on one item into sentences."""
+
+from collections.abc import Iterator
+
+from sweeper._text import escape, plural, utc_stamp
+from sweeper.commands.explain.expiry import Expiry, find_expiry
+from sweeper.commands.explain.ties import ties_in_words, what_keeps_it
+from sweeper.commands.views.wording import age_in_words, moment_in_words, reason_in_words
+from sweeper.config.policy import Policy
+from sweeper.config.schedule import next_run
+from sweeper.core.decision import Series
+from sweeper.core.items import Role
+from sweeper.core.objection import Objection
+from sweeper.core.plan import ItemVerdict, RootPlan
+from sweeper.core.problem import DOUBT_GUARDS
+from sweeper.core.reasons import Reason
+from sweeper.linux.stopping import Stop
+from sweeper.stores.registry import describe
+
+_PURGE = "in sweeper purge --all --execute"
+_GUARD_ENDINGS = {
+    "current": "until the link leads elsewhere",
+    "in-use": "until no process holds it",
+    "mount": "until that is unmounted",
+    "active": "until it is no longer marked or named as active",
+    "unreadable": "until it can be read in full",
+    "excluded": "until it holds nothing that is excluded",
+    "unsaved": "until its work is saved or discarded",
+    "policy": "for as long as that policy depends on it",
+    "review": f"for a person to decide on, {_PURGE}",
+    "hold": "until that hold ends",
+    "link": "until that item goes",
+    "rule-change": "until the edit is approved or taken back",
+    "clock-jump": "until the clock has come back, or is approved",
+    "tier": "until a policy's allow_tier names the tier",
+}
+_GUARD_ENDINGS |= dict.fromkeys(DOUBT_GUARDS.values(), "until that doubt is settled")
+_WITHOUT_KEY = (
+    *(Reason.WITHIN_LIMITS, Reason.FUTURE, Reason.UNDATED, Reason.UNRANKED, Reason.LINK_TARGET),
+    *(Reason.NEWEST_BY_NAME, Reason.OPEN_CHAIN, Reason.DURING_BACKUP, Reason.PRODUCER_LATE, Reason.SHOWS_PRODUCER),
+)
+_UNMOVED_BY_ARRIVALS = {
+    Reason.KEEP_FIRST: "It stays for as long as it is among the oldest.",
+    Reason.UNDATED: "It stays until its time can be read.",
+    Reason.LINK_TARGET: "It stays for as long as that item does.",
+    Reason.SET_BY: "It stays for as long as that item does.",
+    Reason.UNRANKED: "It stays for as long as it has that name.",
+    Reason.FUTURE: "It stays until that date has come.",
+}
+_UNCOUNTED = "it does not count toward keep rules, floors or max_count"
+
+
+def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], float | None]:
+    """Returns the sentences, and the time at which the item stops being kept for its youth, if it is."""
+    verdict, policy, now = root.verdict(index), root.decision.policy, root.decision.now
+    items = root.inventory.items
+    sentences = list(_what_it_is(root, index, verdict))
+    expiry = None if verdict.reason.is_candidate else find_expiry(root, index, stop)
+    if items.owners.get(index, index) in items.marked:
+        sentences += _marked(verdict, policy)
+    elif expiry:
+        why, *outlook = _kept(verdict, expiry, policy, now)
+        sentences += [why, *what_keeps_it(root, index), *outlook]
+    elif verdict.objection:
+        why = reason_in_words(verdict.reason, policy)
+        sentences += [f"By the rules it would go: {why}.", f"But {_guard(verdict.objection)}."]
+    else:
+        sentences += [f"It would go: {reason_in_words(verdict.reason, policy)}.", _which_run(policy, now)]
+    sentences += [f"Its series is in doubt ({each.kind}): {each.message}." for each in _series_of(root, index).doubts]
+    return sentences, expiry.time if expiry else None
+
+
+def group_of(root: RootPlan, index: int) -> str | None:
+    return _series_of(root, index).group
+
+
+def _series_of(root: RootPlan, index: int) -> Series:
+    return next(series for series in root.decision.series if index in series.members)
+
+
+def _what_it_is(root: RootPlan, index: int, verdict: ItemVerdict) -> Iterator[str]:
+    inventory, items = root.inventory, root.inventory.items
+    if (owner := items.owners.get(index)) is not None:
+        yield f"It is a companion of {escape(inventory.target(owner))}, and shares its fate."
+    elif items.roles.get(index) is Role.LINK:
+        target = items.link_targets.get(index)
+        to = "" if target is None else f" to the item {escape(inventory.target(target))}"
+        yield f"It is a symlink{to}, so {_UNCOUNTED}."
+    elif items.roles.get(index) is Role.OWN:
+        yield f"It is or contains a file that sweeper or a policy needs, so {_UNCOUNTED}."
+    if (group := group_of(root, index)) is not None:
+        yield describe(root.decision.policy).group_in_words(escape(group))
+    yield from ties_in_words(root, index)
+    if verdict.reason is not Reason.UNDATED:
+        yield f"The item is {age_in_words(verdict.time, root.decision.now)} ({utc_stamp(verdict.time)})."
+
+
+def _marked(verdict: ItemVerdict, policy: Policy) -> Iterator[str]:
+    if verdict.reason.is_candidate:
+        yield f"By the rules it would go: {reason_in_words(verdict.reason, policy)}."
+    elif verdict.reason is not Reason.KEEP_MARKER:
+        yield f"It stays: {_keep_reason(verdict.reason, policy)}."
+    objection = verdict.objection
+    if objection and objection.guard == "hold":
+        yield f"A hold keeps it ({escape(objection.detail)}). While it is held, {_UNCOUNTED}."
+        return
+    is_named = objection and objection.guard == "active"
+    which = f" ({escape(objection.detail)})" if objection and is_named else ""
+    yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
+    if objection and not is_named:
+        yield f"Also, {_guard(objection)}."
+
+
+def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> Iterator[str]:
+    yield f"It stays: {_keep_reason(verdict.reason, policy)}."
+    later = expiry.later_reason
+    if expiry.time is not None:
+        yield f"Unchanged, it is held until {moment_in_words(expiry.time, now)}."
+        if expiry.aborts:
+            yield "Then it is due; but unless newer items arrive, the min-keep guard will abort the run."
+        elif not later.is_candidate:
+            yield f"After that it stays too: {_keep_reason(later, policy)}."
+        elif not verdict.objection:
+            yield _which_run(policy, expiry.time)
+    if expiry.arrivals:
+        when = expiry.arrivals_time
+        rate = f": at the present rate, around {moment_in_words(when, now)}" if when else ""
+        lead = "A limit takes it sooner, after" if later.is_candidate else "It is due after"
+        yield f"{lead} {plural(expiry.arrivals, 'more arrival')}{rate}."
+    elif later in _UNMOVED_BY_ARRIVALS:
+        yield _UNMOVED_BY_ARRIVALS[later]
+    elif not later.is_candidate and not verdict.objection:
+        yield "It stays until newer items take its place."
+    if verdict.objection:
+        yield f"Whatever the rules say, {_guard(verdict.objection)}."
+    elif policy.free_space_target and verdict.reason not in (*_UNMOVED_BY_ARRIVALS, Reason.MIN_KEEP, Reason.MIN_AGE):
+        yield "If the disk runs short, min_free may take it sooner."
+
+
+def _keep_reason(reason: Reason, policy: Policy) -> str:
+    return reason_in_words(reason, policy) + ("" if reason in _WITHOUT_KEY else f" ({reason.key})")
+
+
+def _guard(objection: Objection) -> str:
+    detail = f" ({escape(objection.detail)})" if objection.detail else ""
+    is_jenkins = objection.guard == "current" and objection.detail.startswith("Jenkins")
+    ending = "until Jenkins lets it go" if is_jenkins else _GUARD_ENDINGS.get(objection.guard, "")
+    return f"the {objection.guard} guard{detail} holds it {ending}".rstrip()
+
+
+def _which_run(policy: Policy, after: float) -> str:
+    if policy.review:
+        return f"It goes only when a person confirms that, {_PURGE}."
+    if (due := next_run(policy.schedule, after)) is None:
+        return "The policy has no schedule, so it takes a run by hand."
+    return f"The run scheduled for {utc_stamp(due)} would take it."

@@ -1,0 +1,93 @@
+"""Shows a measurement, its findings and the trend."""
+
+from collections.abc import Iterator, Sequence
+
+from sweeper._text import human_size, human_span, plural, utc_stamp
+from sweeper.commands.footprint.classes import DataClass
+from sweeper.commands.footprint.measurement import Measurement
+from sweeper.commands.footprint.state import Finding, Point, State
+from sweeper.terminal.screen import Screen, Style
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_UNKNOWN_LEVEL = "?"
+_MAX_PROBLEMS = 20
+_WIDEST_TREND = 120
+_STYLES = {"medium": Style.BAD, "low": Style.NOTICE}
+
+
+def show_rows(screen: Screen, measurement: Measurement) -> None:
+    """Prints one tab-separated line for each class, for scripts."""
+    for size, label in [
+        *((each.usage.bytes, each.label) for each in measurement.classes),
+        (measurement.total, "TOTAL"),
+    ]:
+        screen.line(f"{size}\t{human_size(size)}\t{label}")
+
+
+def show_measurement(screen: Screen, measurement: Measurement, state: State) -> None:
+    screen.line("Footprint", Style.BOLD)
+    screen.line()
+    total = (human_size(measurement.total), "", "TOTAL, at least" if measurement.problems else "TOTAL")
+    screen.table(("SIZE", "SHARE", "CLASS"), ">>", [*_class_rows(measurement), total], total=True)
+    for note in measurement.notes:
+        screen.prose(f"Note: {note}", "  ", whole=measurement.places)
+    show_problems(screen, measurement, "  ")
+    screen.heading(f"Prunable now: {measurement.prunable_in_words() or 'nothing'}")
+    rows = [
+        (each.name, str(each.total), str(each.due), human_size(each.freed) if each.freed else "-", each.note)
+        for each in measurement.previews
+    ]
+    if rows:
+        screen.table(("POLICY", "ITEMS", "PRUNABLE", "FREES", ""), "<>>>", rows)
+    show_state(screen, state)
+
+
+def show_problems(screen: Screen, measurement: Measurement, indent: str = "") -> None:
+    problems = measurement.problems
+    for problem in problems[:_MAX_PROBLEMS]:
+        screen.prose(f"NOT MEASURED: {problem}", indent, Style.BAD, measurement.places)
+    if len(problems) > _MAX_PROBLEMS:
+        screen.prose(f"NOT MEASURED: {len(problems) - _MAX_PROBLEMS} more; --json lists them all", indent, Style.BAD)
+
+
+def _class_rows(measurement: Measurement) -> Iterator[tuple[str, str, str]]:
+    def row(size: int, label: str) -> tuple[str, str, str]:
+        return human_size(size), f"{size / (measurement.total or 1):.0%}", label
+
+    def largest_first(tier: str | None) -> list[DataClass]:
+        return sorted((each for each in measurement.classes if each.tier == tier), key=lambda each: -each.usage.bytes)
+
+    for tier, size in measurement.tiers.items():
+        yield row(size, f"{tier}:")
+        yield from ((human_size(each.usage.bytes), "", f"  {each.name}") for each in largest_first(tier))
+    yield from (row(each.usage.bytes, each.name) for each in largest_first(None))
+
+
+def show_state(screen: Screen, state: State) -> None:
+    screen.heading("Findings" if state.findings else "Findings: none")
+    for finding in state.findings:
+        show_finding(screen, finding, "  ")
+        screen.prose(f"Open since {utc_stamp(finding.first_seen)}; measured {utc_stamp(finding.updated)}", "    ")
+    if state.trend:
+        _show_trend(screen, state.trend)
+
+
+def show_finding(screen: Screen, finding: Finding, indent: str = "") -> None:
+    screen.prose(f"[{finding.severity}] {finding.summary}", indent, _STYLES.get(finding.severity, Style.PLAIN))
+    if finding.command:
+        screen.line(f"{indent}  Run: {finding.command}")
+
+
+def _show_trend(screen: Screen, trend: Sequence[Point]) -> None:
+    points = trend[-max(min(screen.width or _WIDEST_TREND, _WIDEST_TREND) - 4, 1) :]
+    sizes = [point.total_bytes for point in points if not point.incomplete] or [0]
+    span = f" over {human_span(points[-1].time - points[0].time)}" if len(points) > 1 else ""
+    screen.heading(f"Trend: {plural(len(points), 'measurement')}{span}")
+    # From zero, so that a small wobble does not look like a cliff.
+    scale = (len(_LEVELS) - 1) / (max(sizes) or 1)
+    levels = (_UNKNOWN_LEVEL if point.incomplete else _LEVELS[round(point.total_bytes * scale)] for point in points)
+    screen.line("  " + "".join(levels))
+    if len(sizes) > 1:
+        screen.prose(f"From {human_size(sizes[0])} to {human_size(sizes[-1])}; peak {human_size(max(sizes))}", "  ")
+    if any(point.incomplete for point in points):
+        screen.prose(f"{_UNKNOWN_LEVEL} is a measurement that could not read everything", "  ")

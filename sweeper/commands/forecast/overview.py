@@ -1,0 +1,120 @@
+"""The forecast on one screen: each filesystem, then a row for each policy."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sweeper._text import escape, human_size, human_span, plural, utc_stamp
+from sweeper.commands.forecast.filesystems import Filesystem
+from sweeper.commands.forecast.plot import show_plot
+from sweeper.commands.forecast.policy_forecast import DAY, Forecast
+from sweeper.commands.views.trouble import Trouble
+from sweeper.terminal.draft import show_first_that_fits
+from sweeper.terminal.screen import Screen, Style
+
+_MOST_LINES = 50
+_LINES_BESIDE_ROWS = 20
+_TALL, _LOW, _FLAT = 5, 3, 1
+
+
+def show_overview(screen: Screen, filesystems: Sequence[Filesystem], forecasts: Sequence[Forecast]) -> None:
+    """Where room is short, the plots get lower and the warnings are only counted."""
+    choices = ((_TALL, True), (_LOW, True), (_TALL, False), (_LOW, False), (_FLAT, False), (0, False))
+    layouts = (
+        partial(_show, filesystems=filesystems, forecasts=forecasts, height=height, has_warnings=has_warnings)
+        for height, has_warnings in choices
+    )
+    show_first_that_fits(screen, layouts, max(_MOST_LINES, len(forecasts) + _LINES_BESIDE_ROWS))
+
+
+def show_filesystem(screen: Screen, filesystem: Filesystem, height: int = _TALL) -> None:
+    """With no height, it is one line."""
+    use = f"{escape(filesystem.mount_point)}: {filesystem.capacity.percent}% of {human_size(filesystem.size)} used"
+    style = Style.BOLD if filesystem.days_until_full is None else Style.BAD
+    if height:
+        screen.line()
+    screen.prose(f"{use}; {_outlook(filesystem)}", style=style, whole=[filesystem.mount_point])
+    if height:
+        show_plot(screen, filesystem, height)
+        screen.prose(_other_data(filesystem), "  ")
+
+
+def warn_if_filling(screen: Screen, filesystem: Filesystem) -> None:
+    """For what the policies' own warnings miss."""
+    if filesystem.days_until_full is not None and filesystem.other_per_day:
+        text = f"WARNING: {escape(filesystem.mount_point)} is {_outlook(filesystem)}. {_other_data(filesystem)}"
+        screen.prose(text, style=Style.NOTICE, whole=[filesystem.mount_point])
+
+
+def _show(
+    screen: Screen, filesystems: Sequence[Filesystem], forecasts: Sequence[Forecast], height: int, has_warnings: bool
+) -> None:
+    screen.line("Forecast", Style.BOLD)
+    for filesystem in filesystems:
+        show_filesystem(screen, filesystem, height)
+    if not forecasts:
+        return
+    screen.line()
+    ordered = sorted(forecasts, key=lambda each: not _is_troubled(each))
+    screen.table(("POLICY", "ITEMS", "SIZE", "A DAY", "SETTLES AT"), "<>>>", list(map(_row, ordered)))
+    if any(each.preview.companions for each in forecasts):
+        screen.line("  A companion counts as an item.", Style.DIM)
+    screen.line()
+    if has_warnings:
+        trouble = Trouble(screen)
+        for each in forecasts:
+            trouble.show(each.preview, f"[{each.preview.name}] ", "")
+            for warning in each.warnings:
+                if warning != each.disk_warning:  # the filesystem's heading says it
+                    screen.prose(f"[{each.preview.name}] WARNING: {warning}", "", Style.NOTICE, each.preview.places)
+    elif count := sum(map(_is_troubled, forecasts)):
+        screen.prose(f"! marks {plural(count, 'forecast')} with a warning; --quiet prints them.", style=Style.NOTICE)
+    screen.prose("For what expires when, add -p NAME or --verbose.", style=Style.DIM)
+
+
+def _outlook(filesystem: Filesystem) -> str:
+    if (days := filesystem.days_until_full) is None:
+        return "not full within a year"
+    if not days:
+        return "full now"
+    text = f"full on {utc_stamp(filesystem.now + days * DAY)[:10]}, in {human_span(days * DAY)}"
+    return f"{text}, unless min_free makes room" if filesystem.has_min_free else text
+
+
+def _other_data(filesystem: Filesystem) -> str:
+    text, pace = f"{human_size(filesystem.other)} is outside these policies", filesystem.other_per_day
+    if pace is None:
+        return f"{text}, and is taken not to grow. To learn its pace, run sweeper footprint daily."
+    if pace < 1:
+        return f"{text}, and is not growing."
+    return f"{text}, and grows by {human_size(pace)} a day; sweeper top --uncovered shows where."
+
+
+def _is_troubled(forecast: Forecast) -> bool:
+    preview = forecast.preview
+    return bool(preview.status or preview.problems or any(preview.gaps())) or any(
+        warning != forecast.disk_warning for warning in forecast.warnings
+    )
+
+
+def _row(forecast: Forecast) -> tuple[str, ...]:
+    preview = forecast.preview
+    name = f"{preview.name} !" if _is_troubled(forecast) else preview.name
+    if preview.is_unscanned:
+        return name, "-", "-", "-", "cannot be scanned"
+    count = f"{forecast.present.items:,.0f}"
+    size = human_size(forecast.present.bytes) if preview.has_sizes else "-"
+    present = name, f"at least {count}" if any(preview.gaps()) else count, size
+    if forecast.too_little_data:
+        return *present, "-", "too little data to tell"
+    pace = human_size(forecast.per_day.bytes) if preview.has_sizes else f"{forecast.per_day.items:,.1f}"
+    return *present, f"+{pace}", _steady(forecast)
+
+
+def _steady(forecast: Forecast) -> str:
+    if not forecast.is_bounded:
+        return "grows until min_free" if forecast.preview.policy.free_space_target else "grows for ever"
+    most = forecast.high if forecast.is_scheduled else forecast.low
+    text = human_size(most.bytes) if forecast.preview.has_sizes else f"{most.items:,.0f}"
+    if (trash := forecast.steady_trash) and trash.bytes:
+        text += " + trash"
+    return text if forecast.is_scheduled else f"{text} if swept"

@@ -1,0 +1,48 @@
+"""Recognises full and incremental backups by the words in their names."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from sweeper.commands.init.spelling import as_glob
+from sweeper.core.shapes import read_name
+from sweeper.errors import UsageError
+
+FULL = re.compile(r"(?<![a-z])(?:full|base|vbk|(?:level|lvl|l)[-_.]?0(?!\d))(?![a-z])", re.IGNORECASE)
+INCREMENTAL = re.compile(
+    r"(?<![a-z])(?:inc|incr|incremental|diff?|differential|delta|trn|vib|(?:level|lvl|l)[-_.]?[1-9](?!\d))(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def are_chained(paths: Sequence[str]) -> bool:
+    """A database called `delta` beside others is no incremental: the others would have its name without the word."""
+    incrementals = {_words(INCREMENTAL.sub("", path)) for path in paths if INCREMENTAL.search(path)}
+    others = [path for path in paths if not INCREMENTAL.search(path)]
+    if not incrementals or not others:
+        return bool(incrementals)
+    return any(FULL.search(path) or _words(path) in incrementals for path in others)
+
+
+def _words(path: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", os.path.splitext(read_name(path).shape)[0]))
+
+
+def split(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns the full backups and their globs. Without the word, all that is no incremental is full."""
+    others = [path for path in paths if not INCREMENTAL.search(path)]
+    fulls = [path for path in others if FULL.search(path)] or others
+    if not fulls:
+        example = next(path for path in paths if INCREMENTAL.search(path))
+        raise UsageError(f"{example} looks incremental, but no full backup is beside it; name the directory with both")
+    words = {found[0] for path in fulls if (found := FULL.search(path))}
+    is_clear = not any(word in path for word in words for path in paths if INCREMENTAL.search(path))
+    return fulls, sorted({_glob(path, is_clear) for path in fulls})
+
+
+def _glob(path: str, by_word: bool) -> str:
+    if not (by_word and FULL.search(path)):
+        return re.sub(r"\d", "[0-9]", as_glob(path))
+    if word := FULL.search(os.path.basename(path)):
+        return f"*{word[0]}*"
+    return "/".join(f"*{word[0]}*" if (word := FULL.search(part)) else "*" for part in path.split("/"))

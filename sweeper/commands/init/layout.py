@@ -1,0 +1,68 @@
+"""What was seen in a directory, and the cautious rule for each sort of content."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper.commands.init.sample import Entry
+
+
+class Sort(NamedTuple):
+    words: str
+    rule: dict[str, object]
+    why: str
+    trash: str | None = "7d"
+
+
+RELEASES = Sort("releases", {"keep_last": 10}, "Ten releases leave room to roll back, and the live one always stays.")
+BUILDS = Sort("numbered builds", {"keep_last": 20, "max_age": "30d"}, "The last 20 stay, and all of the last month.")
+VERSIONS = Sort("versions", {"keep_last": 10, "max_age": "90d"}, "The ten highest stay, and all of the last 90 days.")
+BACKUPS = Sort(
+    "backups",
+    {"keep_last": 7, "keep_daily": 14, "keep_weekly": 8, "keep_monthly": 12},
+    "Damage can go unnoticed for months, so backups thin out over a year. Counts hold even if the job stops.",
+)
+CHAINS = Sort(
+    "full and incremental backups",
+    {"keep_chains": 4, "keep_monthly": 6},
+    "Four full backups stay with all that builds on them, and a point to restore in each of six months.",
+)
+DATED = Sort("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d")
+LOGS = Sort("rotated logs", {"max_age": "90d"}, "90 days cover most inquiries. Live logs are not selected.", None)
+CACHE = Sort("files of a hashed cache", {"max_age": "60d"}, "What nobody has used for 60 days can be made again.", None)
+HASHED = Sort(
+    "files named by hash",
+    {"max_age": "365d"},
+    "Nothing says that this is a cache. If a program stores its only copies here, do not use this policy.",
+    "30d",
+)
+UNKNOWN = Sort(
+    "items of no known layout",
+    {"max_age": "365d"},
+    "The names do not say what may go, so only what is a year old does. Read the preview.",
+    "30d",
+)
+
+
+@dataclass
+class Layout:
+    sort: Sort
+    items: list[Entry]
+    scale: float
+    """About how many items each of `items` stands for."""
+    roots: list[str] = field(default_factory=lambda: [""])
+    """From the directory that was asked about."""
+    keys: dict[str, object] = field(default_factory=dict)
+    """Those that select and arrange the items."""
+    strays: list[str] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
+    """Further findings, as sentences."""
+
+    @property
+    def has_many_roots(self) -> bool:
+        """If so, a glob stands for them."""
+        return len(self.roots) > 20
+
+
+def some(names: list[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,98 @@
+"""Recognises what goes by age alone: rotated logs, hashed caches, and anything else."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from sweeper.commands.init import layout
+from sweeper.commands.init.layout import Layout
+from sweeper.commands.init.sample import Entry, Level
+from sweeper.commands.init.spelling import as_glob
+from sweeper.importing.survey import exclude_for
+
+_ZIP = r"(?:\.(?:gz|bz2|xz|zst|lz4|zip))?"
+_STAMP = r"(?:19|20)\d\d[-_.]?\d\d[-_.]?\d\d(?:[-_.T:]?\d+)*"
+_ROTATED = re.compile(
+    rf"(?P<base>.*?)(?:(?<![^-_.]){_STAMP}|(?<=\.)1[5-9]\d{{8}}|(?<=\D\.)\d{{1,3}})"
+    rf"(?P<end>(?:\.(?:log|txt|out|json))?){_ZIP}"
+)
+_LOG = re.compile(
+    r"(?<![a-z])(?:logs?|out|err)(?![a-z])|^(?:syslog|messages|secure|maillog|cron|[wb]tmp|dmesg|debug)\b"
+)
+_HASH = re.compile(r"[0-9a-fA-F]{16}|^(?=[a-z]*\d[a-z]+\d)[0-9a-z]{20}|^[0-9A-F]{8}$")
+_SPREADER = re.compile(r"[0-9a-f]{1,3}|[0-9A-F]{1,3}|[0-9a-z]{2}")
+_CACHE = re.compile(r"cache|thumb|(?<![a-z])sess|squid|go-build", re.IGNORECASE)
+_NOTES = re.compile(
+    r"(?:readme|licen[cs]e|notes?|changelog|makefile|index|lock|cachedir|backup)(?:\.(?:md|txt|html?|log|tag))?"
+    r"|.*\.(?:sh|conf|cfg|ini|toml|ya?ml|pid|lock|key|pem|db|sqlite3?)",
+    re.IGNORECASE,
+)
+_MOST_GLOBS = 30
+
+
+def is_rotated_log(entry: Entry) -> bool:
+    found = None if entry.is_directory else _ROTATED.fullmatch(entry.name)
+    return bool(found and _LOG.search(found["base"] + found["end"]))
+
+
+def logs(levels: Sequence[Level]) -> Layout | None:
+    files = [each for level in levels for each in level.entries if not each.is_directory]
+    if not (items := list(filter(is_rotated_log, files))):
+        return None
+    globs = sorted({_log_glob(each.path) for each in items})
+    if len(globs) > _MOST_GLOBS:
+        globs = sorted({re.sub(r"[^/]+/", "*/", each) for each in globs})
+    keys: dict[str, object] = {"match": globs, "type": "file", "min_keep": 0}
+    strays = [each.path for each in files if not is_rotated_log(each)]
+    return Layout(layout.LOGS, items, max(level.scale for level in levels), keys=keys, strays=strays)
+
+
+def _log_glob(path: str) -> str:
+    directory, name = os.path.split(path)
+    found = _ROTATED.fullmatch(name)
+    assert found
+    end = found["end"] + "*" if found["end"] else ""
+    digits = "[12][0-9][0-9][0-9]*" if re.match(r"\d{4}", name[found.end("base") :]) else "[0-9]*"
+    return as_glob(os.path.join(directory, found["base"])) + digits + end
+
+
+def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
+    """Files named by hash, in the root or in directories that only spread them out."""
+    files = [(each, level.scale) for level in levels for each in level.entries if not each.is_directory]
+    found = [(each, scale) for each, scale in files if _HASH.search(each.name) and _is_spread(each)]
+    if len(found) < 3 or 2 * len(found) <= len(files):
+        return None
+    items = [each for each, _ in found]
+    is_cache = bool(_CACHE.search("/".join(top.split("/")[-3:]) + items[0].path))
+    is_cache |= os.path.exists(os.path.join(top, "CACHEDIR.TAG"))
+    keys: dict[str, object] = {
+        "match": sorted({_hash_glob(each.path) for each in items}),
+        "type": "file",
+        "age_from": ["mtime", "atime"],
+        "min_keep": 0,
+    }
+    strays = [each.path for each, _ in files if not _HASH.search(each.name)]
+    scale = sum(scale for _, scale in found) / len(found)
+    return Layout(layout.CACHE if is_cache else layout.HASHED, items, scale, keys=keys, strays=strays)
+
+
+def _is_spread(entry: Entry) -> bool:
+    *above, _ = entry.path.split("/")
+    if not above:  # `app-HASH.tar` is a build
+        return bool(_HASH.match(entry.name.removeprefix("sess_")))
+    return bool(_SPREADER.fullmatch(above[-1]))
+
+
+def _hash_glob(path: str) -> str:
+    *above, name = path.split("/")
+    parts = ["?" * len(each) if _SPREADER.fullmatch(each) else as_glob(each) for each in above]
+    start = "sess_" if name.startswith("sess_") else ""
+    return "/".join([*parts, "?" * 8 + "*" if above else start + "[0-9a-zA-Z]" * 8 + "*"])
+
+
+def anything(level: Level) -> Layout:
+    strays = [each.path for each in level.entries if _NOTES.fullmatch(each.name)]
+    strays += map(os.path.basename, level.links)
+    items = [each for each in level.entries if each.path not in strays]
+    keys: dict[str, object] = {"exclude": list(map(exclude_for, strays))} if strays else {}
+    return Layout(layout.UNKNOWN, items, level.scale, keys=keys, strays=strays)

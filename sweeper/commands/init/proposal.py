@@ -1,0 +1,132 @@
+"""Turns a layout into a policy, and has the planner try it."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sweeper._text import plural
+from sweeper.commands.init import layout
+from sweeper.commands.init.layout import Layout, some
+from sweeper.commands.init.sample import spread
+from sweeper.commands.init.series import split_root
+from sweeper.commands.views.preview import Preview
+from sweeper.config import globs
+from sweeper.config.load import load_with
+from sweeper.config.policy import KEEP_RULES, LIMITS
+from sweeper.errors import UsageError
+from sweeper.host.snapshot import Host
+from sweeper.importing import render
+from sweeper.pipeline.runner import Options
+
+_MOST_PLANNED = 50_000
+_SAMPLE = 200
+_DISPOSABLE = re.compile(r"(?<![a-z])(?:te?mp|scratch|caches?|logs?|downloads?|exports?|trash)(?![a-z])", re.IGNORECASE)
+_SETTLING: dict[str, tuple[dict[str, object], str]] = {
+    "mixed-series": ({"group_by": "shape"}, "The names come from several producers, so each is counted on its own."),
+    "producer-stopped": (
+        {"min_keep": 7, "on_min_keep": "trim"},
+        "Nothing new has come for a while, so min_keep holds the last seven. Check the job that writes here.",
+    ),
+}
+
+
+@dataclass
+class Proposal:
+    name: str
+    top: str
+    found: Layout
+    keys: dict[str, object]
+    reasons: list[str] = field(default_factory=list)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether there are too many items to plan for them all."""
+        return len(self.found.items) * self.found.scale > _MOST_PLANNED
+
+    @property
+    def findings(self) -> list[str]:
+        found = self.found
+        count = f"{len(found.items)}" if found.scale == 1 else f"about {round(len(found.items) * found.scale, -2):.0f}"
+        where = f", in {plural(len(found.roots), 'root')}" if len(found.roots) > 1 else ""
+        strays = [f"Left out: {some(sorted(set(found.strays)))}."] if found.strays else []
+        return [f"{self.top} has {found.sort.words}: {count}{where}.", *found.seen, *strays, *self.reasons]
+
+    @property
+    def toml(self) -> str:
+        comments = [line for text in self.findings for line in render.wrapped("# ", text)]
+        values = (f"{key} = {render.value(_single(each))}" for key, each in self.keys.items())
+        return "\n".join(["", *comments, render.header(self.name), *values, ""])
+
+
+def propose(name: str, top: str, found: Layout, given: Mapping[str, object]) -> Proposal:
+    """`given` are the user's keys, which always win."""
+    proposal = Proposal(name, top, found, {"root": _roots(top, found), **found.keys})
+    keys, sort = proposal.keys, found.sort
+    if given.keys().isdisjoint((*KEEP_RULES, *LIMITS)):
+        if sort is layout.UNKNOWN and not _DISPOSABLE.search(os.path.basename(top)):
+            raise UsageError(
+                f"{top} has no known layout, and nothing says that its old items may go; "
+                "if they may, say how long to keep them, as with --max-age 365d"
+            )
+        keys |= sort.rule
+        proposal.reasons.append(sort.why)
+    if sort is layout.LOGS and given.keys() - {"max_age"} & {*KEEP_RULES, "max_count"}:
+        keys["group_by"] = "shape"
+    if "min_free" in given and keys.get("min_keep") == 0:
+        keys["min_age"] = "1d"
+    if sort.trash and given.keys().isdisjoint(("trash", "action")):
+        keys["trash"] = sort.trash
+        proposal.reasons.append(f"What goes can be restored for {sort.trash}, and frees its space only then.")
+    keys["schedule"] = "@daily"
+    for key, value in given.items():
+        is_added = key in ("exclude", "companions", "keep_links", "current") and key in keys
+        keys[key] = [*_listed(keys[key]), *_listed(value)] if is_added else value
+    return proposal
+
+
+def try_out(proposal: Proposal, config_file: str, options: Options) -> Preview:
+    """Plans with the policy as it is printed, and adds the keys that settle what doubts it raises."""
+    preview = _plan(proposal, config_file, options)
+    for kind, (keys, reason) in _SETTLING.items():
+        # Series of their own would tear the sets apart.
+        is_free = proposal.keys.keys().isdisjoint(keys) and not ("group_by" in keys and "set_by" in proposal.keys)
+        if is_free and not proposal.is_sampled and any(each.kind == kind for each in preview.problems):
+            proposal.keys |= keys
+            proposal.reasons.append(reason)
+            preview = _plan(proposal, config_file, options)
+    for abort in preview.aborts:
+        if abort.guard == "root":
+            raise UsageError(abort.message)
+    return preview
+
+
+def _plan(proposal: Proposal, config_file: str, options: Options) -> Preview:
+    document = tomllib.loads(proposal.toml)
+    config = load_with(config_file, document)
+    if proposal.is_sampled:
+        paths = [each.path for each in spread(proposal.found.items, _SAMPLE)]
+        if proposal.found.roots != [""]:
+            paths = [split_root(path)[1] for path in paths]
+        document["policy"][proposal.name]["match"] = [globs.escape(path) for path in paths if path.isprintable()]
+        config = load_with(config_file, document)
+    return Preview.of(config, proposal.name, options, Host(config))
+
+
+def _roots(top: str, found: Layout) -> list[str]:
+    def written(path: str) -> str:
+        return globs.escape(path).replace("$", "$$")
+
+    if not found.has_many_roots:
+        return [written(os.path.join(top, root).rstrip("/")) for root in found.roots]
+    places = zip(*(root.split("/") for root in found.roots), strict=False)
+    return ["/".join([written(top), *(written(names[0]) if len(set(names)) == 1 else "*" for names in places)])]
+
+
+def _single(value: object) -> object:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,103 @@
+"""Finds the depth at which a directory's items lie, and what they are."""
+
+import fnmatch
+import os
+import re
+from contextlib import suppress
+from typing import cast
+
+from sweeper.commands.init import layout, pools, sample, stores
+from sweeper.commands.init.layout import Layout
+from sweeper.commands.init.sample import Level
+from sweeper.commands.init.series import find_series, split_root
+from sweeper.commands.init.spelling import has_day
+from sweeper.config.name_formats import parse_name_formats
+from sweeper.core.shapes import read_name
+from sweeper.errors import SweeperError, UsageError
+from sweeper.importing.survey import exclude_for
+
+_DEEPEST = 6
+_DEEPEST_STORE = 4
+_YEAR_OR_MONTH = re.compile(r"(?:.*/)?(?:[a-z]+=)?(?:19|20)\d\d(?:[-_/](?:[a-z]+=)?\d\d?)?")
+
+
+def recognise(top: str) -> Layout:
+    """`top` is resolved. Raises `UsageError` for what no policy should clean."""
+    stores.refuse_store(top)
+    levels, refusals = _look(top)
+    found = pools.hashed(top, levels) or _shallowest_series(top, levels)
+    rotated = pools.logs(levels)
+    if rotated and (not found or (found.sort is layout.UNKNOWN and len(found.items) < len(rotated.items))):
+        found = rotated
+    for path, refusal in refusals.items():
+        if not found or found.has_many_roots or any(path.startswith(item.path + "/") for item in found.items):
+            raise UsageError(refusal)
+    found = found or pools.anything(levels[0])
+    if not found.items:
+        raise SweeperError(f"{top} has no items to learn from; run this again once it has some")
+    found.strays += refusals
+    _exclude_strays(found)
+    if found.roots != [""]:
+        used = {root.split("/")[0] for root in found.roots}
+        found.strays += [each.path for each in levels[0].entries if each.path not in used]
+    return found
+
+
+def _look(top: str) -> tuple[list[Level], dict[str, str]]:
+    """Returns the levels without the stores in them, and the refusal for each store."""
+    levels, refusals = [sample.top_level(top)], {}
+    while True:
+        level = levels[-1]
+        stores.refuse_wal(top, (each for each in level.entries if not has_day(os.path.dirname(each.path))))
+        directories = [each for each in level.entries if each.is_directory and len(levels) <= _DEEPEST_STORE]
+        for entry in directories:
+            # A dated store is a copy, and a numbered checkout is a release.
+            name = read_name(entry.path)
+            if not name.is_dated and (refusal := stores.store_in(top, entry, with_checkouts=not name.values)):
+                refusals[entry.path] = refusal
+        level.entries = [each for each in level.entries if each.path not in refusals]
+        if len(levels) == _DEEPEST or not (below := sample.next_level(top, level)).entries:
+            return levels, refusals
+        levels.append(below)
+
+
+def _shallowest_series(top: str, levels: list[Level]) -> Layout | None:
+    links = []
+    with suppress(OSError), os.scandir(os.path.dirname(top)) as beside:
+        links = [each.path for each in beside if each.is_symlink()]
+    for depth, level in enumerate(levels):
+        links += level.links[:1000]
+        found = find_series(top, level, {link: os.path.relpath(os.path.realpath(link), top) for link in links})
+        if found and depth and found.sort is layout.UNKNOWN:
+            continue  # numbered files deep in a tree are parts of something
+        if found and not (depth + 1 < len(levels) and _only_hold_items(found, levels[depth + 1])):
+            return found
+    return None
+
+
+def _only_hold_items(found: Layout, below: Level) -> bool:
+    """Whether the supposed items are directories for years, months or hosts, with the real items in them."""
+    paths = {each.path for each in found.items}
+    if any(map(has_day, paths)) or found.sort is layout.RELEASES:
+        return False
+    children = [each.path for each in below.entries if os.path.dirname(each.path) in paths]
+    dated = list(filter(has_day, children))
+    if all(map(_YEAR_OR_MONTH.fullmatch, paths)):
+        return 2 * sum(has_day(each) or bool(_YEAR_OR_MONTH.fullmatch(each)) for each in children) > len(children)
+    days = {(os.path.dirname(each), read_name(each).stamp[:1]) for each in dated}
+    return 2 * len(dated) > len(children) and len(days) > len(paths)
+
+
+def _exclude_strays(found: Layout) -> None:
+    """Names the strays that the patterns would select all the same."""
+    formats, globs = (cast(list[str], found.keys.get(key, [])) for key in ("name_format", "match"))
+    parse = parse_name_formats(formats).parse if formats else lambda path, zone: None
+    paths = (split_root(path)[1] if found.roots != [""] else path for path in found.strays)
+    caught = {path for path in paths if parse(path, None) or any(_matches(path, glob) for glob in globs)}
+    caught -= {split_root(each.path)[1] for each in found.items}
+    if caught:
+        found.keys["exclude"] = sorted(map(exclude_for, caught))
+
+
+def _matches(path: str, glob: str) -> bool:
+    return path.count("/") == glob.count("/") and fnmatch.fnmatchcase(path, glob)

@@ -1,0 +1,83 @@
+"""Each problem of a policy, with what to do about it."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+
+from sweeper.commands.status.health import Health, Symptom
+from sweeper.terminal.screen import Screen, Style
+
+_MOST_NAMED = 3
+_NAME = "NAME"
+_RUN = f"--execute -p {_NAME}"
+_SCAN = f"scan -p {_NAME}"
+_APPROVE = f"approve {_NAME}"
+_FIXES = {
+    "failed": ("remove the cause, then run", _RUN),
+    "aborted": ("see what stops it", f"check -p {_NAME}"),
+    "overdue": ("see why nothing starts it", "check"),
+    "unknown": ("make the file readable, or replace it with a run", _RUN),
+    "producer-stopped": ("restart the job that makes the items", ""),
+    "limit-missed": ("raise the limit, or see what stays", f"scan --all -p {_NAME}"),
+    "nothing-selected": ("see what is left out", f"scan --all -p {_NAME}"),
+    "marker-holds-all": ("remove the marker, or use exclude", ""),
+    "near-miss": ("spell the exclude or the marker as it is on disk", ""),
+    "all-blocked": ("clear what blocks the rows", _SCAN),
+    "destination-blocked": ("clear what is in the way", _SCAN),
+    "rule-change": ("undo the edit, or run", _APPROVE),
+    "clock-jump": ("set the clock, or if it is right run", _APPROVE),
+    "left-in-dry-run": ("add --execute, or if dry runs are meant run", _APPROVE),
+    "damaged-state": ("run", "repair"),
+    "not-recorded": ("make room in state_dir", ""),
+}
+_OTHER_FIX = ("follow the warning of", _SCAN)
+
+
+class Detail(Enum):
+    EACH = auto()
+    """Every problem of every policy."""
+    FIRST = auto()
+    """For each kind, the first problem and who else has one."""
+    KINDS = auto()
+    """One entry for each kind, with its fix alone."""
+
+
+def show_problems(
+    screen: Screen, healths: Sequence[Health], others: Sequence[str], command: Callable[..., str], detail: Detail
+) -> None:
+    """`others` are the problems that belong to no policy. They carry their own fix."""
+    kinds: dict[str, list[tuple[str, Symptom]]] = {}
+    for health in healths:
+        for symptom in health.problems:
+            kinds.setdefault(symptom.kind, []).append((health.name, symptom))
+    screen.heading("Problems" if kinds or others else "Problems: none")
+    places = [source for health in healths for source in health.policy.sources]
+    for problem in others:
+        screen.prose(problem, "  ", Style.BAD)
+    for kind, found in kinds.items():
+        names = list(dict.fromkeys(name for name, _ in found))
+        advice, words = _FIXES.get(kind, _OTHER_FIX)
+        subject = names[0] if len(names) == 1 else _NAME
+        line = command(*(subject if word == _NAME else word for word in words.split())) if words else ""
+        if detail is Detail.KINDS:
+            _show_fix(screen, f"  {kind}: {advice}", line)
+            continue
+        for name, symptom in found if detail is Detail.EACH else found[:1]:
+            screen.prose(f"{name}: {symptom.text}", "  ", Style.BAD, places)
+        if detail is Detail.FIRST and names[1:]:
+            screen.prose(f"Also {kind}: {some_of(names[1:])}", "  ", Style.BAD)
+        _show_fix(screen, f"    Fix: {advice}", line)
+
+
+def some_of(names: Sequence[str]) -> str:
+    shown, rest = ", ".join(names[:_MOST_NAMED]), len(names) - _MOST_NAMED
+    return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def _show_fix(screen: Screen, advice: str, command: str) -> None:
+    if not command:
+        screen.line(advice)
+    elif screen.fits(len(whole := f"{advice}: {command}")):
+        screen.line(whole)
+    else:
+        screen.line(f"{advice}:")
+        screen.line(f"      {command}")

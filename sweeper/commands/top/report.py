@@ -1,0 +1,202 @@
+"""What `top` found, as data."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sweeper._text import escape, utc_stamp
+from sweeper.commands.footprint.figures import Reading
+from sweeper.commands.top import ranking
+from sweeper.commands.top.deleted import DeletedFiles, deleted_files
+from sweeper.commands.top.usage import SMALLEST_SHARE, Parts, Usage
+from sweeper.commands.top.walk import survey
+from sweeper.linux.cursor import open_directory
+from sweeper.linux.mounts import filesystem_type, mount_points
+from sweeper.linux.statuses import NEVER
+from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import describe_directory
+from sweeper.linux.trace import is_within
+
+BLOCK = 512
+_MOST_RECORDED = 500
+_ENTRIES_FOR_A_ROW = 20
+_NOTABLE_GROWTH = 0.01
+
+Covering = Callable[[str, bool], tuple[list[str], list[str]]]
+
+
+class Capacity(NamedTuple):
+    """Of bytes or of inodes. All 0 where the filesystem reports none."""
+
+    total: int
+    used: int
+    free: int
+    """For an ordinary user."""
+
+    @property
+    def percent(self) -> int | None:
+        """As df has it: what is reserved for root counts as neither used nor free."""
+        return math.ceil(100 * self.used / (self.used + self.free)) if self.used + self.free > 0 else None
+
+    def as_dict(self) -> dict[str, int | None]:
+        return {**self._asdict(), "percent": self.percent}
+
+
+def byte_capacity(space: os.statvfs_result) -> Capacity:
+    blocks = space.f_blocks, space.f_blocks - space.f_bfree, space.f_bavail
+    return Capacity(*(count * space.f_frsize for count in blocks))
+
+
+class Subtree(NamedTuple):
+    path: str
+    is_directory: bool
+    bytes: int
+    inodes: int
+    newest: float | None
+    policies: list[str]
+    policies_beneath: list[str]
+    growth: int | None
+    """In bytes, since the earlier figures."""
+
+    def as_dict(self) -> dict[str, Any]:
+        newest = None if self.newest is None else utc_stamp(self.newest)
+        return {**self._asdict(), "path": escape(self.path), "newest": newest}
+
+
+@dataclass
+class Report:
+    now: float
+    mount_point: str
+    type: str
+    bytes: Capacity
+    inodes: Capacity
+    total: Subtree
+    largest: list[Subtree]
+    most_inodes: list[Subtree]
+    oldest: list[Subtree]
+    old_entries: list[Subtree]
+    """More of the oldest, to be grouped by directory."""
+    growing: list[Subtree]
+    since: float | None
+    """The time of the earlier figures."""
+    reading: Reading
+    """The figures to keep for next time."""
+    deleted: DeletedFiles
+    mounts: list[str]
+    unreadable: dict[str, str]
+
+    @property
+    def deleted_bytes(self) -> int:
+        return BLOCK * sum(file.blocks for file in self.deleted.files)
+
+    @property
+    def unexplained_bytes(self) -> int | None:
+        """What is used but was not found. None unless the walk began at the mount point."""
+        missing = self.bytes.used - self.total.bytes - self.deleted_bytes
+        return max(missing, 0) if self.total.path == self.mount_point else None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "now": utc_stamp(self.now),
+            "filesystem": {
+                "mount_point": escape(self.mount_point),
+                "type": self.type,
+                "bytes": self.bytes.as_dict(),
+                "inodes": self.inodes.as_dict(),
+            },
+            "total": self.total.as_dict(),
+            **{key: [each.as_dict() for each in getattr(self, key)] for key in ("largest", "most_inodes", "oldest")},
+            "growing": [each.as_dict() for each in self.growing],
+            "growth_since": None if self.since is None else utc_stamp(self.since),
+            "deleted_open": [
+                {
+                    "path": escape(file.path),
+                    "bytes": file.blocks * BLOCK,
+                    "processes": [{"pid": pid, "name": escape(name)} for pid, name in file.holders.items()],
+                }
+                for file in self.deleted.files
+            ],
+            "all_processes_seen": self.deleted.is_complete,
+            "unexplained_bytes": self.unexplained_bytes,
+            "not_entered": list(map(escape, self.mounts)),
+            "errors": [f"cannot read {escape(path)} ({why})" for path, why in self.unreadable.items()],
+        }
+
+
+def mount_point_of(path: str) -> str:
+    """`path` must be resolved."""
+    return max((point for point in mount_points() if is_within(path, point)), key=len, default="/")
+
+
+def make_report(
+    top: str,
+    limit: int,
+    covering: Covering,
+    stop: Stop,
+    progress: Callable[[int], None],
+    earlier: Reading | None,
+    only_uncovered: bool,
+) -> Report:
+    """`top` is a resolved directory. Each ranking has up to `limit` rows."""
+    descriptor = open_directory(top)
+    try:
+        mount, (device, _), *_ = describe_directory(descriptor)
+        kind, space = filesystem_type(descriptor), os.fstatvfs(descriptor)
+    finally:
+        os.close(descriptor)
+    inner = (point for point in mount_points() if point != top and is_within(point, top))
+    found = survey(top, (tuple(os.path.relpath(point, top).split("/")) for point in inner), stop, progress)
+    now, subtrees = time.time(), found.subtrees
+
+    paths = {parts: os.path.join(top, *parts) for parts in subtrees}
+    sizes = {parts: round(usage.blocks * BLOCK) for parts, usage in subtrees.items()}
+    growth = {parts: earlier.growth(paths[parts], size) for parts, size in sizes.items()} if earlier else {}
+
+    @cache
+    def policies(parts: Parts) -> tuple[list[str], list[str]]:
+        return covering(paths[parts], subtrees[parts].is_directory)
+
+    def is_wanted(parts: Parts) -> bool:
+        return not (only_uncovered and any(policies(parts)))
+
+    def subtree(parts: Parts, usage: Usage) -> Subtree:
+        newest = None if usage.newest == NEVER else usage.newest
+        amounts = round(usage.blocks * BLOCK), math.ceil(round(usage.inodes, 3))
+        return Subtree(paths[parts], usage.is_directory, *amounts, newest, *policies(parts), growth.get(parts))
+
+    def rows(chosen: Iterable[Parts]) -> list[Subtree]:
+        return [subtree(parts, subtrees[parts]) for parts in chosen]
+
+    crowded = {parts: usage for parts, usage in subtrees.items() if usage.inodes > 1 or not parts}
+    grown = {parts: Usage(gain) for parts, gain in growth.items() if gain and gain > sizes[parts] * _NOTABLE_GROWTH}
+    grown[()] = Usage(sizes[()])
+    return Report(
+        now=now,
+        mount_point=mount_point_of(top),
+        type=kind,
+        bytes=byte_capacity(space),
+        inodes=Capacity(space.f_files, space.f_files - space.f_ffree, space.f_favail),
+        total=subtree((), found.total),
+        largest=rows(ranking.largest(subtrees, attrgetter("blocks"), limit, is_wanted)),
+        most_inodes=rows(ranking.largest(crowded, attrgetter("inodes"), limit, is_wanted)),
+        oldest=rows(ranking.oldest(subtrees, now, limit, is_wanted)),
+        old_entries=rows(ranking.oldest(subtrees, now, limit * _ENTRIES_FOR_A_ROW, is_wanted)),
+        growing=rows(ranking.largest(grown, attrgetter("blocks"), limit, is_wanted)),
+        since=earlier.time if earlier else None,
+        reading=_reading(top, {paths[parts]: size for parts, size in sizes.items()}, now),
+        deleted=deleted_files(device, mount),
+        mounts=sorted(os.path.join(top, *parts) for parts in found.mounts),
+        unreadable={os.path.join(top, *parts): why for parts, why in sorted(found.unreadable.items())},
+    )
+
+
+def _reading(top: str, sizes: dict[str, int], now: float) -> Reading:
+    ordered = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    left_out = [sizes[path] for path in ordered[_MOST_RECORDED:]]
+    floor = max([int(sizes[top] * SMALLEST_SHARE), *left_out])
+    return Reading(now, {path: sizes[path] for path in ordered[:_MOST_RECORDED]}, top, floor)

@@ -1,0 +1,145 @@
+"""Shows what `top` found."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from sweeper._text import escape, human_size, human_span, plural, utc_stamp
+from sweeper.commands.top.deleted import DeletedFile
+from sweeper.commands.top.report import BLOCK, Capacity, Report, Subtree
+from sweeper.terminal.screen import Screen, Style
+
+_NEARLY_FULL = 90
+_MOST_NAMED = 3
+_NOTABLE_GAP = 0.05
+
+
+def show_report(screen: Screen, report: Report, limit: int, only_uncovered: bool) -> None:
+    screen.line(f"Filesystem {escape(report.mount_point)}" + f" ({report.type})" * bool(report.type), Style.BOLD)
+    _show_capacity(screen, "Bytes", report.bytes, human_size)
+    _show_capacity(screen, "Inodes", report.inodes, "{:,}".format)
+    _show_deleted(screen, report, limit)
+    top = escape(report.total.path)
+    if only_uncovered:
+        tables = [(f"Largest with no policy in {top}", report.largest)]
+    else:
+        tables = [(f"Largest in {top}", [report.total, *report.largest])]
+    if report.growing:
+        tables.insert(0, (f"Growing in {top}", report.growing))
+    if report.most_inodes and (report.inodes.percent or 0) > min(report.bytes.percent or 0, _NEARLY_FULL):
+        tables.append(("Most inodes", report.most_inodes))
+    for title, subtrees in tables:
+        screen.heading(title)
+        _show_subtrees(screen, [(each, _name(each, report)) for each in subtrees], report)
+    if report.oldest:
+        screen.heading("Oldest, by the last write to any file")
+        _show_subtrees(screen, _by_directory(report)[:limit], report)
+    if notes := _notes(report):
+        screen.line()
+    for note in notes:
+        screen.prose(f"Note: {note}", whole=report.mounts[:_MOST_NAMED])
+
+
+def show_unreadable(screen: Screen, report: Report) -> None:
+    if paths := list(report.unreadable):
+        places = _some([f"{escape(path)} ({why})" for path, why in report.unreadable.items()])
+        screen.prose(f"WARNING: the sizes are too low; cannot read {places}", "", Style.NOTICE, paths[:_MOST_NAMED])
+
+
+def _show_capacity(screen: Screen, label: str, capacity: Capacity, written: Callable[[int], str]) -> None:
+    text = "not reported"
+    if (percent := capacity.percent) is not None:
+        text = f"{percent}% used: {written(capacity.used)} of {written(capacity.total)}, {written(capacity.free)} free"
+        if (reserved := capacity.total - capacity.used - capacity.free) > 0:
+            text += f", {written(reserved)} reserved"
+    screen.field(label, len("Inodes"), text, Style.BAD if (percent or 0) >= _NEARLY_FULL else Style.PLAIN)
+
+
+def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
+    if not (files := report.deleted.files):
+        return
+    screen.heading(f"Deleted, but still open: {human_size(report.deleted_bytes)} in {plural(len(files), 'file')}")
+    rows = [(human_size(file.blocks * BLOCK), _holders(file), escape(file.path)) for file in files[:limit]]
+    screen.table(("SIZE", "HELD BY", "PATH"), "><", rows)
+    screen.prose("The space comes back when the process closes the file: reload or restart it.", "  ")
+
+
+def _holders(file: DeletedFile) -> str:
+    (pid, name), *others = file.holders.items()
+    return f"pid {pid} ({escape(name)})" + f" and {len(others)} more" * bool(others)
+
+
+def _name(subtree: Subtree, report: Report) -> str:
+    return _shown_path(subtree.path, subtree.is_directory, report)
+
+
+def _shown_path(path: str, is_directory: bool, report: Report) -> str:
+    """From the directory that the heading names, so that a row fits one line."""
+    relative = escape(os.path.relpath(path, report.total.path))
+    return f"{relative}/" if is_directory else relative
+
+
+def _by_directory(report: Report) -> list[tuple[Subtree, str]]:
+    """Adds up the oldest entries that share a directory and a policy. The age is that of the oldest."""
+    groups: dict[tuple[str, str], list[Subtree]] = {}
+    for each in report.old_entries:
+        groups.setdefault((os.path.dirname(each.path), _policies(each)), []).append(each)
+    rows = []
+    for (directory, _), (first, *rest) in groups.items():
+        if not rest:
+            rows.append((first, _name(first, report)))
+            continue
+        members = [first, *rest]
+        total = first._replace(
+            bytes=sum(each.bytes for each in members),
+            inodes=sum(each.inodes for each in members),
+            growth=None,
+        )
+        rows.append((total, f"{_shown_path(directory, True, report)} ({len(members)} entries)"))
+    return rows
+
+
+def _show_subtrees(screen: Screen, named: Sequence[tuple[Subtree, str]], report: Report) -> None:
+    if not named:
+        screen.line("  Nothing")
+        return
+    subtrees = [each for each, _ in named]
+    columns = [("SIZE", ">", [human_size(each.bytes) for each in subtrees])]
+    if any(each.growth for each in subtrees):
+        columns.append(("GROWTH", ">", [_growth(each.growth) for each in subtrees]))
+    ages = ["-" if each.newest is None else human_span(report.now - each.newest) for each in subtrees]
+    columns += [("INODES", ">", [f"{each.inodes:,}" for each in subtrees]), ("AGE", ">", ages)]
+    columns.append(("POLICY", "<", list(map(_policies, subtrees))))
+    header, align, cells = zip(*columns, strict=True)
+    screen.table((*header, "PATH"), "".join(align), list(zip(*cells, (name for _, name in named), strict=True)))
+
+
+def _growth(size: int | None) -> str:
+    if not size:
+        return "-" if size is None else "0"
+    return f"+{human_size(size)}" if size > 0 else human_size(size)
+
+
+def _policies(subtree: Subtree) -> str:
+    names = subtree.policies or subtree.policies_beneath
+    text = ", ".join(names) if len(names) <= 2 else f"{len(names)} policies"
+    return text if subtree.policies else f"partly {text}" if names else "no policy"
+
+
+def _notes(report: Report) -> list[str]:
+    notes = []
+    if report.since is not None:
+        notes.append(f"growth is since {utc_stamp(report.since)}, {human_span(report.now - report.since)} ago.")
+    if (gap := report.unexplained_bytes or 0) > report.bytes.total * _NOTABLE_GAP:
+        notes.append(
+            f"{human_size(gap)} is used, but was not found. It may be in snapshots, in the filesystem's own data, "
+            "in files that a mount hides, or in what could not be read."
+        )
+    if report.mounts:
+        notes.append(f"other mounts are not entered: {_some(list(map(escape, report.mounts)))}")
+    if not report.deleted.is_complete:
+        notes.append("some processes cannot be inspected, and may hold more deleted files; root on the host sees all.")
+    return notes
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)

@@ -1,0 +1,180 @@
+"""Finds every trash that a config leads to, and reads what is in it."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper._text import escape
+from sweeper.config.model import Config
+from sweeper.config.policy import PathsPolicy
+from sweeper.errors import cause
+from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.trace import with_parents
+from sweeper.linux.tree import TRASH_NAME
+from sweeper.stores.files.trash.directory import open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.format import (
+    DELETING,
+    Entries,
+    Header,
+    ManifestError,
+    batch_names,
+    entry_numbers,
+    read_entries,
+    read_header,
+)
+from sweeper.stores.files.trash.known import known_trashes
+from sweeper.stores.files.trash.survey import why_no_trash
+
+
+@dataclass(frozen=True, eq=False)
+class TrashBatch:
+    trash: str
+    name: str
+    header: Header
+    orphaned: str | None
+    """Why no run will ever delete it."""
+    expires: float | None
+    is_root_trusted: bool
+    """The trash lies in the root that the manifest names, or the policy has that root."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.trash}/{self.name}"
+
+
+class Loaded(NamedTuple):
+    """A batch with its manifest, and some or all of the entries that are still in it."""
+
+    batch: TrashBatch
+    manifest: Entries
+    numbers: Sequence[int]
+
+    @property
+    def bytes(self) -> int:
+        return sum(map(self.manifest.sizes.__getitem__, self.numbers))
+
+    def original(self, number: int) -> str:
+        return f"{self.batch.header.root.rstrip('/')}/{self.manifest.paths[number]}"
+
+    def location(self, number: int) -> str:
+        return f"{self.batch.path}/{number}"
+
+
+@dataclass
+class Trash:
+    batches: list[TrashBatch] = field(default_factory=list)
+    """Oldest first."""
+    problems: list[str] = field(default_factory=list)
+    """What could not be read, escaped."""
+    unread: set[str] = field(default_factory=set)
+    """The paths of those trashes and batches."""
+    with_half_deleted: bool = False
+    """Also load the trees whose deletion has begun. Nothing is at their `location`."""
+
+    def load(self, batches: Iterable[TrashBatch], mentioning: str = "") -> Iterator[Loaded]:
+        """Yields the batches that have entries. `mentioning` passes over those whose manifest lacks that text."""
+        for batch in batches:
+            with self.reading(batch.path), open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
+                manifest = read_entries(directory, mentioning)
+                count = len(manifest.paths)
+                if count and (numbers := [number for number in self._numbers(directory) if number < count]):
+                    yield Loaded(batch, manifest, numbers)
+
+    def _numbers(self, batch: int) -> list[int]:
+        if not self.with_half_deleted:
+            return entry_numbers(batch)
+        names = (name.removesuffix(DELETING) for name in os.listdir(batch))
+        return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+
+    @contextlib.contextmanager
+    def reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:  # there is no trash, or a run has just emptied the batch
+            pass
+        except (OSError, ManifestError) as error:
+            self.unread.add(path)
+            if (problem := f"the trash in {escape(path)} cannot be read: {escape(cause(error))}") not in self.problems:
+                self.problems.append(problem)
+
+
+def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = True) -> Trash:
+    """Returns the batches of all policies, present or gone.
+
+    It looks where the policies keep their trash, in and above each resolved path in `near`, and with `remembered`,
+    wherever `state_dir` says that trash was put.
+    """
+    policies = {name: policy for name, policy in config.policies.items() if isinstance(policy, PathsPolicy)}
+    roots = {name: set(_roots(policy)) for name, policy in policies.items()}
+    known = set(known_trashes(config.settings.state_dir) if remembered else ())
+    for name, each in policies.items():
+        if each.trash_directory:
+            known.add(trash_path("/", each.trash_directory))
+        elif each.trash_period is not None:
+            known.update(trash_path(root, None) for root in roots[name])
+    places = {*(root for each in roots.values() for root in each), *near}
+    guessed = {os.path.join(above, TRASH_NAME) for above in {above for each in places for above in with_parents(each)}}
+    found = Trash()
+    for path in sorted(known.union(filter(_is_ours, guessed - known))):
+        with found.reading(path), contextlib.suppress(NotADirectoryError), open_trash(path) as trash:
+            for name in batch_names(trash):
+                with found.reading(f"{path}/{name}"), opened(name, trash) as directory:
+                    if header := _header_if_used(directory):
+                        policy, its_roots = policies.get(header.policy), roots.get(header.policy, set())
+                        found.batches.append(_batch(path, name, header, policy, header.root in its_roots))
+    found.batches.sort(key=lambda batch: batch.header.time)
+    return found
+
+
+def _roots(policy: PathsPolicy) -> Iterator[str]:
+    for glob in policy.root:
+        with contextlib.suppress(GlobLimitError):
+            yield from map(os.path.realpath, expand(glob, []))
+
+
+def _is_ours(path: str) -> bool:
+    """A trash that nothing names may be that of another user's sweeper."""
+    try:
+        return os.lstat(path).st_uid == os.geteuid()
+    except OSError:
+        return False
+
+
+def _header_if_used(batch: int) -> Header | None:
+    try:
+        return read_header(batch)
+    except (FileNotFoundError, ManifestError) as error:
+        if not entry_numbers(batch):  # a run is writing the manifest, or died doing so
+            return None
+        raise ManifestError(cause(error) if isinstance(error, ManifestError) else "it has no manifest") from None
+
+
+def _batch(trash: str, name: str, header: Header, policy: PathsPolicy | None, has_root: bool) -> TrashBatch:
+    orphaned = _why_orphaned(trash, header, policy, has_root)
+    expires = header.expiry(policy.trash_period) if policy and not orphaned else None
+    return TrashBatch(trash, name, header, orphaned, expires, has_root or header.root == os.path.dirname(trash))
+
+
+def _why_orphaned(trash: str, header: Header, policy: PathsPolicy | None, has_root: bool) -> str | None:
+    if policy is None:
+        return "its policy is no longer in the config"
+    if policy.trash_period is None:
+        return f"its policy {why_no_trash(policy)}"
+    # A root that was removed can leave its trash in trash_dir, where it still expires.
+    if not has_root and (os.path.lexists(header.root) or not policy.trash_directory):
+        return "its policy no longer has that root"
+    if trash not in trash_paths(header.root, policy.trash_directory):
+        return "it was moved, or its policy's trash_dir has changed"
+    return None
+
+
+def select_policies(trash: Trash, config: Config, names: Sequence[str], scopes: Sequence[str]) -> list[TrashBatch]:
+    """Returns the batches of the named policies and scopes, or all. A policy that is gone can still be named."""
+    if not names and not scopes:
+        return trash.batches
+    gone = {batch.header.policy for batch in trash.batches}.intersection(names).difference(config.policies)
+    present = [name for name in names if name not in gone]
+    chosen = gone.union(config.select(present, scopes) if present or scopes else ())
+    return [batch for batch in trash.batches if batch.header.policy in chosen]

@@ -1,0 +1,103 @@
+"""Verdicts, ages and durations in words."""
+
+from sweeper._text import human_span, plural, utc_stamp
+from sweeper.config.policy import Policy
+from sweeper.core.reasons import Reason
+from sweeper.stores.registry import describe
+
+PERIODS = {
+    Reason.KEEP_HOURLY: "hour",
+    Reason.KEEP_DAILY: "day",
+    Reason.KEEP_WEEKLY: "week",
+    Reason.KEEP_MONTHLY: "month",
+    Reason.KEEP_YEARLY: "year",
+}
+_FIXED = {
+    Reason.WITHIN_LIMITS: "within the limits",
+    Reason.FUTURE: "dated in the future",
+    Reason.UNDATED: "its time cannot be read",
+    Reason.NOT_ASKED: "not asked for",
+    Reason.KEEP_MARKER: "set aside by a keep marker",
+    Reason.LINK_TARGET: "a link to an item that stays",
+    Reason.UNRANKED: "its name has no version",
+    Reason.SET_BY: "in a set with an item that stays",
+    Reason.CHAIN_START: "a later item that stays builds on it",
+    Reason.NEWEST_BY_NAME: "among the newest by name",
+    Reason.OPEN_CHAIN: "the next backup may build on it",
+    Reason.PRODUCER_LATE: "the next item is late",
+    Reason.SHOWS_PRODUCER: "shows the next run that its series is one of its own",
+    Reason.DURING_BACKUP: "written during a full backup",
+    Reason.INVALID: "failed or incomplete",
+    Reason.UNFINISHED: "left half removed",
+    Reason.MAX_TOTAL_SIZE: "over max_total_size",
+    Reason.MIN_FREE: "to reach min_free",
+    Reason.DISCARDED: "discarded",
+}
+
+
+def reason_in_words(reason: Reason, policy: Policy) -> str:
+    """Returns a phrase short enough for a table column: "older than 7 days"."""
+    oldest, newest = _ends(policy)
+    match reason:
+        case Reason.MAX_AGE if policy.max_age:
+            return f"younger than {duration_in_words(policy.max_age)}"
+        case Reason.EXPIRED if policy.max_age:
+            return f"older than {duration_in_words(policy.max_age)}"
+        case Reason.EXPIRED:
+            return "no keep rule holds it"
+        case Reason.MIN_AGE if policy.min_age:
+            return f"younger than {duration_in_words(policy.min_age)}"
+        case Reason.MIN_AGE:
+            return "may still be in the making"
+        case Reason.KEEP_LAST:
+            return _among(newest, policy.keep_last)
+        case Reason.KEEP_CHAINS:
+            return "in the newest chain" if policy.kept_chains == 1 else f"in the {policy.kept_chains} newest chains"
+        case Reason.KEEP_FIRST:
+            return _among(oldest, policy.keep_first)
+        case Reason.MIN_KEEP:
+            return _among(newest, policy.floor)
+        case Reason.MAX_COUNT:
+            return f"over the limit of {policy.max_count}"
+        case _ if reason in PERIODS:
+            return f"kept for its {PERIODS[reason]}"
+    return _FIXED.get(reason, reason.key)
+
+
+def _ends(policy: Policy) -> tuple[str, str]:
+    """Returns the words for the two ends of a series under `order_by`."""
+    order_by = policy.arrangement.order_by if policy.arrangement else "time"
+    return ("oldest", "newest") if order_by == "time" else (f"lowest by {order_by}", f"highest by {order_by}")
+
+
+def _among(end: str, count: int | None) -> str:
+    return f"the {end}" if count == 1 else f"among the {count} {end}"
+
+
+def duration_in_words(seconds: float) -> str:
+    """Returns a duration exactly, unlike `human_span`: a rule of 36 hours must not read as "1 day"."""
+    for unit, length, least in (("day", 86400, 3), ("hour", 3600, 1), ("minute", 60, 1), ("second", 1, 1)):
+        if seconds % length == 0 and seconds >= least * length:
+            return plural(int(seconds // length), unit)
+    return f"{seconds:g} seconds"
+
+
+def age_in_words(time: float, now: float) -> str:
+    if not abs(time) < 1e18:
+        return "undated"
+    return f"{human_span(now - time)} old" if time <= now else f"{human_span(time - now)} ahead"
+
+
+def count_in_words(count: int, policy: Policy) -> str:
+    return plural(count, describe(policy).noun)
+
+
+def with_companions(companions: int) -> str:
+    """Returns what follows a count of entries, if some of them are companions."""
+    return ", counting companions" if companions else ""
+
+
+def moment_in_words(time: float, now: float) -> str:
+    """Returns a time in UTC, like the log's, with its distance from now."""
+    distance = f"{human_span(now - time)} ago" if time <= now else f"in {human_span(time - now)}"
+    return f"{utc_stamp(time)} ({distance})"

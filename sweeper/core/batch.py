@@ -1,0 +1,136 @@
+"""Units of work, and what became of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple, Self, TypeVar
+
+from sweeper.core.inventory import SEPARATOR, Listing
+from sweeper.core.objection import Objection
+from sweeper.core.ties import Tie
+from sweeper.core.weight import Weight
+
+_T = TypeVar("_T")
+JournalData = dict[str, Any]
+"""Plain JSON that goes into the journal, so later releases must still read it."""
+
+
+class Action(Enum):
+    """What is done to an entry."""
+
+    DELETE = "DELETED"
+    PRUNE = "PRUNED"
+    ROTATE = "ROTATED"
+    RESTORE = "RESTORED"
+    MAINTAIN = ""
+    """Has no line of its own: a backup, a vacuum."""
+    TRASH = "TRASHED"
+    """Only ever a batch's `verb`. Its action is `DELETE`, so that every check of a deletion covers it."""
+    COMPRESS = "COMPRESSED"
+    MOVE = "MOVED"
+    """Like `TRASH`, these two are only verbs."""
+    EXPIRE = "EXPIRED"
+    """Deletes an entry of the trash for good."""
+
+    @property
+    def word(self) -> str:
+        """The word in the log."""
+        return Action.DELETE.value if self is Action.EXPIRE else self.value
+
+
+class SideEffect(NamedTuple):
+    """What goes with an item, or makes way for it."""
+
+    what: str
+    target: str
+
+
+@dataclass(kw_only=True)
+class Batch:
+    """The unit of work: some items of one listing."""
+
+    action: Action = Action.DELETE
+    listing: Listing
+    positions: Sequence[int]
+    also: Sequence[SideEffect] = ()
+    """What a dry run announces. A real run reports `Outcome.also`."""
+    held: Objection | None = None
+    """For an extra step that a guard has already ruled out: it is reported, never performed."""
+    to_trash: bool = False
+    fate: Action | None = None
+    """`COMPRESS` or `MOVE`, where the policy's `action` says so."""
+    frees_space: bool = True
+    """False if its items only change places on one disk, or what they free is not known beforehand."""
+    ties: Mapping[int, Tie] = field(default_factory=dict)
+    """By position, for all of its entries or none. If there are any, the entries go in the order of `positions`."""
+
+    @property
+    def verb(self) -> Action:
+        """What the log and the journal call it."""
+        return Action.TRASH if self.to_trash else self.fate or self.action
+
+    def names(self) -> list[str]:
+        return list(self.pick(_unpack(self.listing.packed_names)))
+
+    def index_of(self, position: int) -> int:
+        """Returns an entry's index in its inventory."""
+        return self.listing.start + position if self.listing.indexes is None else self.listing.indexes[position]
+
+    def pick(self, column: Sequence[_T]) -> Sequence[_T]:
+        """This batch's part of a column of the listing."""
+        positions = self.positions
+        return itemgetter(*positions)(column) if len(positions) > 1 else [column[each] for each in positions]
+
+    def sets(self) -> Iterator[tuple[Tie, list[int]]]:
+        """For a batch with ties: yields the positions that have each, in order."""
+        return ((tie, list(run)) for tie, run in groupby(self.positions, self.ties.__getitem__))
+
+    def part(self, positions: Sequence[int]) -> Self:
+        ties = {position: self.ties[position] for position in positions} if self.ties else {}
+        return replace(self, positions=positions, ties=ties)
+
+    def split(self, count: int, *, within_sets: bool = False) -> tuple[Self, Self | None]:
+        """About `count` items and the rest. Companions stay with their item."""
+        positions, ties = self.positions, {} if within_sets else self.ties
+        while count < len(positions) and (
+            positions[count] in self.listing.owners or (ties and ties[positions[count]] == ties[positions[count - 1]])
+        ):
+            count += 1
+        if count >= len(self.positions):
+            return self, None
+        first = replace(self, positions=self.positions[:count])
+        return first, replace(self, positions=self.positions[count:], also=())
+
+
+@lru_cache(maxsize=8)  # ordered stages cut a few listings into thousands of batches
+def _unpack(packed_names: str) -> Sequence[str]:
+    return packed_names.split(SEPARATOR)
+
+
+class ExtraSteps(NamedTuple):
+    """The work around the deletions in one root, in order."""
+
+    before: Sequence[Batch] = ()
+    """Such as a backup. If one is skipped or fails when performed, nothing in the root is deleted."""
+    after: Sequence[Batch] = ()
+
+
+@dataclass
+class Outcome:
+    """What became of a batch, by name. Items that it does not mention were not reached."""
+
+    done: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, Objection]] = field(default_factory=list)
+    failed: list[tuple[str, str]] = field(default_factory=list)
+    also: list[SideEffect] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    freed: Weight = field(default_factory=Weight)
+    unfinished: list[JournalData] = field(default_factory=list)
+    """Half-done work, which later runs get back in `RunContext.unfinished`."""
+    again: list[Batch] = field(default_factory=list)
+    """To be journalled and performed anew."""
+    crash: str | None = None
+    """Why the outcome is unknown. The executor then asks `Kind.recover`."""

@@ -1,0 +1,135 @@
+"""What a doubt may know, and what it answers."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sweeper._text import escape
+from sweeper.config.policy import PlainPathsPolicy
+from sweeper.core.decision import Decision, Series
+from sweeper.core.items import Health, Items, Role
+from sweeper.core.naming import Naming
+from sweeper.core.objection import Objection
+from sweeper.core.problem import Problem
+from sweeper.core.reasons import Reason
+from sweeper.core.rules.producers import Producers, find_producers, join_incrementals
+from sweeper.core.rules.ties import chains_in
+
+_MOST_WITHOUT_A_COUNT = 50_000  # more are a cache, whose names are not worth reading for a floor
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Another reading of a series. Whatever that reading keeps stays, on top of what the rules keep."""
+
+    problem: Problem | None = None
+    """None if the reading needs nobody's attention."""
+    is_harmless_if_idle: bool = False
+    """There is no problem while the reading keeps nothing more."""
+    uncounted: Collection[int] = ()
+    """Entries that fill no slot and satisfy no floor."""
+    apart: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """Series to count on their own."""
+    order: Mapping[int, float] = field(default_factory=dict)
+    """Places for counts and floors to go by."""
+    keeps: Collection[int] = ()
+    reason: Reason | None = None
+    """Without a problem: what to show for the items that stay, in place of the rule that holds them."""
+    aborts: bool = False
+    newest_bad: float | None = None
+    """The time up to which `sweeper approve` would accept items as good."""
+
+
+@dataclass
+class Evidence:
+    """One series, as the rules have judged it."""
+
+    policy: PlainPathsPolicy
+    found: Items
+    """As scanned. In the decision's items, a set's head stands for its members."""
+    decision: Decision
+    series: Series
+    objections: Mapping[int, Objection]
+    accepted_until: Callable[[], float]
+    """Returns the time up to which a person has accepted items as good."""
+    approve_command: str | None
+
+    @property
+    def items(self) -> Items:
+        return self.decision.items
+
+    @property
+    def where(self) -> str:
+        return escape(self.series.label)
+
+    @cached_property
+    def heads(self) -> Sequence[int]:
+        """The real items with a usable time. Marked and invalid ones are evidence too."""
+        items, series = self.items, self.series
+        damaged = (index for index in series.links if index in items.sets and self.found.roles.get(index) is None)
+        others = [*series.marked, *series.invalid, *damaged]
+        return [*series.valid, *others] if others else series.valid
+
+    @cached_property
+    def producers(self) -> Producers:
+        if len(self.heads) > _MOST_WITHOUT_A_COUNT and not self.policy.counts_items:
+            return Producers()
+        return find_producers(self.items, self.heads)
+
+    @cached_property
+    def chain_producers(self) -> dict[str, list[int]]:
+        """Each producer's full backups with their incrementals, if there are several such producers."""
+        if not (keys := self.policy.arrangement) or not keys.chain_start:
+            return {}
+        naming, producers = Naming(self.found, keys), self.producers
+
+        def is_full(head: int) -> bool:
+            return any(map(naming.starts_chain, self.parts_of(head)))
+
+        # A job's only full backup is a stray by its name, but has incrementals.
+        lone = {producers.names[head].shape: [head] for head in producers.strays if is_full(head)}
+        joined = join_incrementals(producers.series | lone, is_full)
+        found = {label: heads for label, heads in joined.items() if label not in lone or len(heads) > 1}
+        return found if len(found) > 1 else {}
+
+    @cached_property
+    def being_written(self) -> set[int]:
+        """The heads that have a file open for writing."""
+        # Any guard will do: an item has one objection, and `current` comes before `in-use`.
+        found = self.found
+        held = filter(self.objections.__contains__, self.series.members) if self.objections else ()
+        unmarked = (index for index in held if found.owners.get(index, index) not in found.marked)
+        return {self.items.owners.get(index, index) for index in unmarked if found.is_being_written(index)}
+
+    @property
+    def chains(self) -> list[list[int]]:
+        return chains_in(self.items, self.series)
+
+    @cached_property
+    def takes_any(self) -> bool:
+        mask, members = self.decision.delete_mask, self.series.members
+        return 1 in mask and (len(members) == len(mask) or any(map(mask.__getitem__, members)))
+
+    @property
+    def relies_on_its_newest(self) -> bool:
+        """Whether the policy counts on its newest items to be good ones."""
+        return self.policy.counts_items or bool(self.policy.min_keep) or self.policy.preset == "backups"
+
+    def parts_of(self, head: int) -> list[int]:
+        """Returns the real items that a head stands for, without companions."""
+        return [index for index in self.items.sets.get(head, [head]) if self.found.roles.get(index) is None]
+
+    def failed_parts(self, head: int) -> list[int]:
+        """Returns those of a head's items that fail `valid_*`, unless all its peers have as many."""
+        is_flawed = self.items.health.get(head) is Health.INVALID or self.items.roles.get(head) is Role.LINK
+        return [i for i in self.parts_of(head) if self.found.health.get(i) is Health.INVALID] if is_flawed else []
+
+    def name(self, index: int) -> str:
+        return escape(self.found.path_of(index))
+
+    def is_accepted(self, index: int) -> bool:
+        return self.found.times[index] <= self.accepted_until()
+
+    def how_to_accept(self, *other_ways: str) -> str:
+        ways = [*other_ways, *([f"run: {self.approve_command}"] if self.approve_command else [])]
+        return "check the job that makes it" + (f". If it is good, {', or '.join(ways)}" if ways else "")

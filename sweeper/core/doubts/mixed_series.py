@@ -1,0 +1,65 @@
+"""`mixed-series`: a count covers the items of several producers, so that one can push out another's."""
+
+import re
+from collections import Counter
+
+from sweeper._text import escape
+from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.problem import Problem
+from sweeper.core.rules.producers import POOL
+
+_MOST_NAMED = 3
+_FULL = re.compile(r"(?<![a-z])full(?![a-z])", re.IGNORECASE)
+_INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
+
+
+def doubt(evidence: Evidence) -> Doubt | None:
+    policy = evidence.policy
+    # An emergency goes down to min_keep, which is a count too.
+    counts_items = policy.counts_items or (policy.emergency and policy.has_written_floor)
+    if not (counts_items and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
+        return None
+    if policy.chain_start or len(series := evidence.producers.series) < 2:
+        return None
+    if len(series) >= POOL and not (policy.keep_last or policy.calendar_slots):
+        return None  # the limit of a pool
+    if policy.grouped and not _share_stamps(evidence):
+        return None  # the user has said what a series is, and only the parts of one backup contradict that
+    labels = [*series][:_MOST_NAMED]
+    named = ", ".join(labels) + (f" and {len(series) - len(labels)} more" if len(series) > len(labels) else "")
+    message = f"{evidence.where} has several series that are counted as one ({escape(named)}), so each keeps its own"
+    return Doubt(Problem("mixed-series", f"{message}; {_fix(evidence)}"), is_harmless_if_idle=True, apart=series)
+
+
+def _share_stamps(evidence: Evidence) -> bool:
+    names = evidence.producers.names
+    stamps = Counter(stamp for each in evidence.producers.series.values() for stamp in {names[i].stamp for i in each})
+    return 2 * sum(count for count in stamps.values() if count > 1) > stamps.total()
+
+
+def _fix(evidence: Evidence) -> str:
+    series, found = evidence.producers.series, evidence.found
+    if suffixes := _companion_suffixes(evidence):
+        values = ", ".join(f'"{{name}}{escape(suffix)}"' for suffix in suffixes)
+        return f"to have each follow its file, set companions = [{values}]"
+    if (full := next(filter(None, map(_FULL.search, series)), None)) and any(map(_INCREMENTAL.search, series)):
+        return f'to have each incremental keep its full backup, set chain_start = "*{full[0]}*"'
+    parsed = [found.parse_name(members[-1]) for members in series.values()]
+    fields = [each.fields for each in parsed if each]
+    keys = [key for key in (fields[0] if fields else ()) if len({each[key] for each in fields}) == len(series)]
+    if len({found.path_of(members[-1]).rpartition("/")[0] for members in series.values()}) == len(series):
+        keys += ["parent"] if all(len(_directories(evidence, members)) == 1 for members in series.values()) else []
+    fix = f'to keep it so, set group_by = "{keys[0] if keys and not evidence.policy.grouped else "shape"}"'
+    if not evidence.policy.set_by and evidence.policy.clocks == ("name",) and not keys and _share_stamps(evidence):
+        fix += '; if they are parts of one backup, set_by = "stamp"'
+    return fix if evidence.policy.grouped else f'{fix}; to count them together, group_by = "none"'
+
+
+def _directories(evidence: Evidence, heads: list[int]) -> set[str]:
+    return {evidence.found.path_of(head).rpartition("/")[0] for head in heads}
+
+
+def _companion_suffixes(evidence: Evidence) -> list[str]:
+    """Returns what the newest name of each series adds to that of one other, if all are such."""
+    item, *others = sorted(evidence.found.path_of(members[-1]) for members in evidence.producers.series.values())
+    return [each.removeprefix(item) for each in others] if all(each.startswith(f"{item}.") for each in others) else []

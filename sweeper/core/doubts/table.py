@@ -1,0 +1,146 @@
+"""The doubts, in the order in which they are asked, and what they keep. Each reading builds on the earlier ones."""
+
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from sweeper.core.decision import Decision, Series
+from sweeper.core.doubts import (
+    bad_size,
+    being_written,
+    failed_item,
+    misread_names,
+    missing_part,
+    mixed_chains,
+    mixed_series,
+    name_order,
+    no_valid_item,
+    open_chain,
+    overlapping_backup,
+    producer_stopped,
+    strays,
+    witnesses,
+)
+from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.items import Health, Items
+from sweeper.core.reasons import TIED, Reason
+from sweeper.core.rules import floors
+from sweeper.core.rules.arrange import arrange
+from sweeper.core.rules.judge import judge
+from sweeper.core.weight import Weight
+
+DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
+    no_valid_item.doubt,
+    misread_names.doubt,
+    strays.doubt,
+    being_written.doubt,
+    name_order.doubt,
+    mixed_series.doubt,
+    mixed_chains.doubt,
+    missing_part.doubt,
+    bad_size.doubt,
+    failed_item.doubt,
+    open_chain.doubt,
+    overlapping_backup.doubt,
+    producer_stopped.doubt,
+)
+
+
+@dataclass
+class Finding:
+    """A doubt about one series, with the items that would go without it."""
+
+    series: Series
+    doubt: Doubt
+    kept: dict[int, Reason] = field(default_factory=dict)
+    """Each with the rule that holds it in the doubt's reading."""
+
+
+def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
+    """Takes the series of one root. With `is_short`, `min_free` wants more space there. Changes nothing."""
+    if not everything:
+        return
+    decision, reading, seen = everything[0].decision, _Reading(everything), set[int]()
+    reread: set[str | None] = set()
+    for ask in DOUBTS:
+        findings = [Finding(each.series, doubt) for each in everything if (doubt := ask(each))]
+        is_changed = [reading.add(each) for each in findings]
+        other = reading.judged(weigh) if any(is_changed) and 1 in decision.delete_mask else None
+        floor = _floor(other) if other and is_short else set()
+        for finding, changes in zip(findings, is_changed, strict=True):
+            doubt = finding.doubt
+            kept = dict.fromkeys(doubt.keeps, Reason.MAX_AGE)
+            if other and changes:
+                kept |= {
+                    index: Reason(other.reasons[index])
+                    for index in reading.kept_by(other, finding.series)
+                    # In the other reading too, `min_free` would take all but the floors.
+                    if not is_short or index in floor or (doubt.problem and decision.reasons[index] != Reason.MIN_FREE)
+                }
+            finding.kept = {
+                i: doubt.reason or why for i, why in kept.items() if decision.delete_mask[i] and i not in seen
+            }
+            seen.update(finding.kept)
+            if finding.kept and changes:
+                reread.add(finding.series.group)
+            if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
+                yield finding
+    for evidence in everything:
+        if evidence.series.group in reread and not is_short and (needed := witnesses.needed(evidence, seen)):
+            yield Finding(evidence.series, Doubt(), dict.fromkeys(needed, Reason.SHOWS_PRODUCER))
+
+
+def _floor(decision: Decision) -> set[int]:
+    """Returns what no limit may take."""
+    newest = (floors.newest_for_min_keep(decision, floors.survivors(decision, each)) for each in decision.series)
+    return decision.protected.union(*newest)
+
+
+class _Reading:
+    """The items of one root, as the doubts so far would have the rules see them."""
+
+    def __init__(self, everything: Sequence[Evidence]) -> None:
+        self._evidence = everything[0]
+        self._uncounted: set[int] = set()
+        self._labels: dict[int, str] = {}
+        self._order: dict[int, float] = {}
+
+    def add(self, finding: Finding) -> bool:
+        """Returns whether the rules would see anything differently."""
+        doubt = finding.doubt
+        self._uncounted.update(doubt.uncounted)
+        self._order.update(doubt.order)
+        if doubt.apart:  # links and the like can be in any group
+            self._labels.update(dict.fromkeys(finding.series.members, next(iter(doubt.apart))))
+            self._labels.update((index, label) for label, heads in doubt.apart.items() for index in heads)
+        return bool(doubt.uncounted or doubt.order or doubt.apart)
+
+    def judged(self, weigh: Callable[[int], Weight]) -> Decision:
+        evidence, items = self._evidence, self._items()
+        decision = judge(items, evidence.policy, evidence.decision.now, evidence.objections, weigh)
+        if decision.aborts:  # too few remain in this reading, so its floor holds them
+            trimming = evidence.policy.model_copy(update={"on_min_keep": "trim"})
+            return judge(items, trimming, decision.now, evidence.objections, weigh)
+        return decision
+
+    def kept_by(self, other: Decision, series: Series) -> Iterator[int]:
+        """Yields the items that the reading keeps for their own sake."""
+        for index in chain(series.valid, series.invalid):
+            if other.stays(index) and other.reasons[index] not in TIED and index not in self._uncounted:
+                yield index
+
+    def _items(self) -> Items:
+        found, owners = self._evidence.found, self._evidence.items.owners
+        items = replace(found, health=dict.fromkeys(self._uncounted, Health.INVALID) | found.health)
+        if self._labels:
+            groups: dict[str, list[int]] = {}
+            for group, members in found.series():
+                for index in members:
+                    groups.setdefault(f"{group}\0{self._labels.get(owners.get(index, index))}", []).append(index)
+            items.groups = groups
+        if keys := self._evidence.policy.arrangement:
+            items = arrange(items, keys)
+        if self._order:
+            items.ranks = array("d", (self._order.get(index, place) for index, place in enumerate(items.order)))
+        return items

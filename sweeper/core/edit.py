@@ -1,0 +1,66 @@
+"""How a policy differs from the version that last ran for real."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper.config.portable import Keys
+from sweeper.core.batch import Action
+
+
+class KeyChange(NamedTuple):
+    key: str
+    old: object
+    new: object
+    """As the config has it, with paths resolved. None if the key is not set."""
+
+
+@dataclass
+class Taken:
+    """What a plan removes, by path."""
+
+    targets: dict[Action, set[str]] = field(default_factory=lambda: {action: set() for action in Action})
+    trees: set[str] = field(default_factory=set)
+    """Those of the deletions that may be directories, and so take all that is in them."""
+    trashed: set[str] = field(default_factory=set)
+    """Those of the deletions that only move to the trash."""
+
+
+@dataclass(kw_only=True)
+class Difference:
+    """How much more a plan takes than a baseline: the earlier rules, or the same ones at another time."""
+
+    obstacle: str = ""
+    """Why the baseline takes nothing, or less than it might. It is already escaped."""
+    taken_before: Taken | None = None
+    """What the baseline takes. It is planned only if the plan takes anything."""
+    more_items: int = 0
+    more_bytes: int = 0
+    more_rotations: int = 0
+    more_prunings: int = 0
+    more_from_trash: int = 0
+
+    @property
+    def takes_more(self) -> bool:
+        return bool(self.more_items or self.more_rotations or self.more_prunings or self.more_from_trash)
+
+
+@dataclass
+class Edit(Difference):
+    changes: Sequence[KeyChange]
+    """Empty if the earlier rules are not known."""
+    needs_approval: bool
+    """Either version has on_change = "confirm"."""
+    can_only_take_less: bool = False
+    former_name: str = ""
+    """The policy's name under the earlier rules, if it was another."""
+    former_rules: Keys | None = None
+    """The rules that are on record under that name."""
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.can_only_take_less and not self.takes_more
+
+    @property
+    def waits(self) -> bool:
+        return self.needs_approval and not self.is_harmless

@@ -1,0 +1,97 @@
+"""Holds: paths and rows that a person has told every policy to keep."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from sweeper._text import utc_stamp
+from sweeper.core.objection import Objection
+
+
+class Terms(NamedTuple):
+    """What the holds that were placed together share."""
+
+    user: str
+    placed: float
+    until: float | None = None
+    """The first moment that is no longer held. None lasts until it is released."""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        end = "released" if self.until is None else utc_stamp(self.until)
+        return f"by {self.user} until {end}" + (f": {self.reason}" if self.reason else "")
+
+    @property
+    def objection(self) -> Objection:
+        return Objection("hold", str(self))
+
+    def is_active(self, now: float) -> bool:
+        return self.until is None or now < self.until
+
+    def outlasts(self, other: "Terms") -> bool:
+        return other.until is not None and self.is_active(other.until)
+
+
+class Target(NamedTuple):
+    """What a hold is placed on."""
+
+    path: str
+    """An absolute path whose directory is resolved, a URL, `DATABASE#table` or `DATABASE#table/key`."""
+    database: str = ""
+    """Set for a table or a row."""
+    via: str = ""
+    """The path as it was given, if that led here through a symlink."""
+    inode: int = 0
+    """Of what had the path when the hold was placed, if anything did."""
+    born: float = 0
+    """Its btime, if it has one."""
+
+
+class Hold(NamedTuple):
+    target: Target
+    terms: Terms
+
+
+@dataclass(frozen=True)
+class Holds:
+    """Finds the hold that keeps a path. It is false if there are none."""
+
+    paths: Mapping[str, Terms] = field(default_factory=dict)
+    rows: Mapping[str, Mapping[str, Terms]] = field(default_factory=dict)
+    """By database, its held tables and rows: `table` or `table/key`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.paths or self.rows)
+
+    def on(self, path: str) -> Terms | None:
+        """Returns a hold on a path, on something in it, or on a directory above it."""
+        return self.paths.get(path) or self._inside.get(path) or self.above(path)
+
+    def above(self, path: str) -> Terms | None:
+        """Returns the nearest hold on a directory above a path."""
+        directory = path.rpartition("/")[0]
+        if directory not in self._covering:
+            self._covering[directory] = next(filter(None, map(self.paths.get, _parents(path))), None)
+        return self._covering[directory]
+
+    @cached_property
+    def _covering(self) -> dict[str, Terms | None]:
+        return {}
+
+    @cached_property
+    def _inside(self) -> dict[str, Terms]:
+        """A hold for each directory or database that contains one."""
+        databases = {database: next(iter(held.values())) for database, held in self.rows.items()}
+        found = dict(databases)
+        for path, terms in (*self.paths.items(), *databases.items()):
+            for parent in _parents(path):
+                if parent in found:
+                    break
+                found[parent] = terms
+        return found
+
+
+def _parents(path: str) -> Iterator[str]:
+    while len(path) > 1 and not (path := path.rpartition("/")[0] or "/").endswith(":/"):  # a URL ends at its host
+        yield path

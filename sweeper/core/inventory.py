@@ -1,0 +1,241 @@
+"""What a scan found, packed: a million items are a few thousand objects."""
+
+import stat
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, compress
+from typing import NamedTuple
+
+from sweeper.core.items import Health, Items, Role
+from sweeper.core.objection import Objection, Objections
+from sweeper.core.problem import Problem
+from sweeper.core.ties import Departed
+from sweeper.core.weight import Weight
+from sweeper.errors import AbortError
+
+SEPARATOR = "\0"
+
+Run = tuple[str, list[str], int]
+"""Some entries of one directory: its prefix, their names, and the position of the first."""
+
+
+@dataclass(kw_only=True)
+class Listing:
+    """Up to a few thousand entries with one prefix. The sparse columns are keyed by position."""
+
+    prefix: str
+    """An entry is shown as `prefix + name`."""
+    packed_names: str
+    """Joined by `SEPARATOR`."""
+    start: int = 0
+    """The index of its first entry, once it is in an inventory."""
+    indexes: "array[int] | None" = None
+    """In place of `start`, for a listing that was put together from others for one batch."""
+    times: "array[float]" = field(default_factory=lambda: array("d"))
+    """Moves into the inventory when the listing is added."""
+    groups: Sequence[str] | None = None
+    has_directories: bool = False
+    awaiting_a_time: int = 0
+    """How many entries are undated for an ordinary reason: rows whose time is NULL."""
+    roles: dict[int, Role] = field(default_factory=dict)
+    health: dict[int, Health] = field(default_factory=dict)
+    marked: Sequence[int] = ()
+    owners: dict[int, int] = field(default_factory=dict)
+    """From each companion to its item, which it directly follows."""
+    objections: dict[int, Objection] = field(default_factory=dict)
+
+    def names(self) -> list[str]:
+        return self.packed_names.split(SEPARATOR)
+
+    def by_directory(self) -> Iterator[Run]:
+        """Yields the entries by directory. The names in `names` can be longer paths."""
+        yield self.prefix, self.names(), 0
+
+    def weigh(self, positions: Sequence[int]) -> Weight:
+        return Weight()
+
+    def is_directory(self, position: int) -> bool:
+        return any(stat.S_ISDIR(int(mode)) for mode in self.fingerprint(position)[3:4])
+
+    def fingerprint(self, position: int) -> tuple[float, ...]:
+        """Returns the mtime, inode, size or tree digest, and mode. Empty for an entry that has only its time."""
+        return ()
+
+
+class Trashed(NamedTuple):
+    """One batch in the trash."""
+
+    time: float
+    expires: float
+    read: Callable[[], Listing | None]
+    """Returns its entries as a `TrashListing`, or None if they cannot be read. May be slow."""
+
+
+Selection = Iterator[tuple[Listing, Sequence[int]]]
+"""Some positions in each of some listings."""
+
+
+class Inventory:
+    """The entries of one root. An entry's index counts across the listings."""
+
+    def __init__(self, root: str, listings: Sequence[Listing], directory: str | None = None) -> None:
+        self.root = root
+        self.directory = directory
+        """Where free space is measured, for the kinds whose removals free any."""
+        self.has_paths = directory is not None
+        """The names are paths, so an entry can contain others. A row's key is not one."""
+        self.listings = listings
+        self.objections: dict[int, Objection] = {}
+        self.items = Items(array("d"), self.target, root)
+        self.links_to_other_roots: dict[int, tuple[str, int]] = {}
+        """From a link to the root and the index of the entry that it leads to."""
+        self.has_links = False
+        """Some entry is a symlink, whether or not it counts as an item."""
+        self.incomplete = False
+        """Some of the root could not be read, so its totals are too low."""
+        self.has_item_markers = False
+        """Keep markers name single entries, instead of covering their directory."""
+        self.has_owner_markers = False
+        """Keep markers other than root's cover only their owner's items."""
+        self.freed_first: Callable[[], int] = lambda: 0
+        """Returns the bytes that the steps before the deletions will free, net of what they write. May be slow."""
+        self.orphans: Sequence[str] = ()
+        """The paths of companions whose item is gone. They are not entries."""
+        self.trash: list[Trashed] = []
+        """What the policy has moved from this root to its trash."""
+        self.departed: list[Callable[[], Iterable[Departed]]] = []
+        """For each batch of that trash, the tied entries that are not in it. May be slow."""
+        self.markers: Sequence[str] = ()
+        """For a root that is not on this host: the keep markers that cover a directory above the items."""
+        self.others: Callable[[], Iterator[tuple[str, bool]]] | None = None
+        """For such a root: yields each entry that neither is nor leads to an item, and whether it is a directory."""
+        self.passed_over: Callable[[], Iterable[str]] = tuple
+        """Returns the paths from the root of some files that `match` or `type` leaves out. May be slow."""
+        self._starts = [0]
+        self._offsets: dict[int, array[int]] = {}
+        self._indexes: dict[str, dict[str, int]] = {}
+        self._indexed: set[int] = set()
+        groups: dict[str, array[int]] = {}
+        for listing in listings:
+            self._add(listing, groups)
+        self.items.groups = groups or None
+        self._protect_families()
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def veto(self, objections: Objections) -> None:
+        """Adds objections. One to an item or to any of its companions holds them all."""
+        if objections:
+            self.objections = dict(self.objections)
+            for index, objection in objections.items():
+                self._object(index, objection)
+            self._protect_families()
+
+    def locate(self, index: int) -> tuple[Listing, int]:
+        number = bisect_right(self._starts, index) - 1
+        return self.listings[number], index - self._starts[number]
+
+    def target(self, index: int) -> str:
+        listing, position = self.locate(index)
+        if not (offsets := self._offsets.get(id(listing))):  # far smaller than the names would be
+            lengths = (len(name) + len(SEPARATOR) for name in listing.names())
+            offsets = self._offsets[id(listing)] = array("Q", accumulate(lengths, initial=0))
+        return listing.prefix + listing.packed_names[offsets[position] : offsets[position + 1] - len(SEPARATOR)]
+
+    def find(self, path: str) -> int | None:
+        """Returns the index of the entry that is or contains a path."""
+        while len(path) > len(self.root):
+            path, _, name = path.rpartition("/")
+            if (index := self._names_in(path + "/").get(name)) is not None:
+                return index
+        return None
+
+    def weigh(self, index: int) -> Weight:
+        listing, position = self.locate(index)
+        return listing.weigh([position])
+
+    def spans(self) -> Iterator[tuple[Listing, range]]:
+        """Yields each listing with the indexes of its entries."""
+        return zip(self.listings, map(range, self._starts, self._starts[1:]), strict=True)
+
+    def by_directory(self) -> Iterator[tuple[str, list[str], range]]:
+        """Yields a directory's prefix, some names in it and their indexes. A directory can come up again."""
+        for listing in self.listings:
+            for prefix, names, position in listing.by_directory():
+                yield prefix, names, range(listing.start + position, listing.start + position + len(names))
+
+    def select(self, mask: bytes | bytearray) -> Selection:
+        """Yields the positions that a mask over all entries picks in each listing."""
+        for listing, span in self.spans():
+            if 1 in (part := mask[span.start : span.stop]):
+                yield listing, array("I", compress(range(len(part)), part))
+
+    @cached_property
+    def _listings_by_prefix(self) -> dict[str, list[Listing]]:
+        found: dict[str, list[Listing]] = {}
+        for listing in self.listings:
+            for prefix in {prefix for prefix, _, _ in listing.by_directory()}:
+                found.setdefault(prefix, []).append(listing)
+        return found
+
+    def _names_in(self, prefix: str) -> dict[str, int]:
+        for listing in self._listings_by_prefix.pop(prefix, ()):
+            if id(listing) not in self._indexed:
+                self._indexed.add(id(listing))
+                for its_prefix, names, position in listing.by_directory():
+                    indexes = range(listing.start + position, listing.start + position + len(names))
+                    self._indexes.setdefault(its_prefix, {}).update(zip(names, indexes, strict=True))
+        return self._indexes.get(prefix, {})
+
+    def _add(self, listing: Listing, groups: "dict[str, array[int]]") -> None:
+        items = self.items
+        listing.start = start = len(items)
+        items.times.extend(listing.times)
+        listing.times = array("d")
+        self._starts.append(len(items))
+        if listing.roles or listing.health or listing.owners or listing.objections:
+            items.roles.update((start + position, role) for position, role in listing.roles.items())
+            items.roles.update((start + position, Role.COMPANION) for position in listing.owners)
+            items.health.update((start + position, health) for position, health in listing.health.items())
+            items.marked.update(start + position for position in listing.marked)
+            items.owners.update((start + position, start + owner) for position, owner in listing.owners.items())
+            self.objections.update((start + position, each) for position, each in listing.objections.items())
+        for index, group in enumerate(listing.groups or (), start):
+            if group not in groups:
+                groups[group] = array("q")
+            groups[group].append(index)
+
+    def _protect_families(self) -> None:
+        objections, owners, marked = self.objections, self.items.owners, self.items.marked
+        for companion, owner in owners.items():
+            if companion in objections:
+                self._object(owner, objections[companion])
+            if companion in marked:
+                marked.add(owner)
+        for companion, owner in owners.items():
+            if owner in objections:
+                self._object(companion, objections[owner])
+
+    def _object(self, index: int, objection: Objection) -> None:
+        """The first objection counts, but a deferral hides no other."""
+        if self.objections.setdefault(index, objection).is_deferred and not objection.is_deferred:
+            self.objections[index] = objection
+
+
+@dataclass
+class ScanResult:
+    inventories: list[Inventory] = field(default_factory=list)
+    aborts: list[AbortError] = field(default_factory=list)
+    """For roots that have no inventory."""
+    warnings: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    """Warnings about what the config asks for. They recur in healthy runs, so --quiet leaves them out."""
+    hidden_processes: Sequence[str] = ()
+    """What the in-use check could not inspect."""
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Facts that only `check` and `scan` show. Paths in them are already escaped."""

@@ -1,0 +1,72 @@
+"""What an entry's name says about its rank, its set and its chain."""
+
+import os
+import re
+from collections.abc import Hashable
+from datetime import UTC
+from functools import cached_property
+
+from sweeper.config.globs import Matcher
+from sweeper.config.policy import Arrangement
+from sweeper.core.items import Items, natural_key
+from sweeper.core.shapes import time_of_day_in
+from sweeper.core.versions import VersionKey, version_key
+
+RankKey = VersionKey | str | float
+_LONGEST_BACKUP = 2 * 86400
+_HEXADECIMAL = re.compile(r"(?=.*[A-Fa-f])[0-9A-Fa-f]+")
+
+
+class Naming:
+    def __init__(self, items: Items, keys: Arrangement) -> None:
+        self._items, self._keys = items, keys
+        self._chain_start = Matcher.for_match(("**", *each) if len(each) == 1 else each for each in keys.chain_start)
+
+    def rank_key(self, index: int) -> RankKey | None:
+        """Returns what `order_by` sorts by, or None for a name that has no version."""
+        if self._keys.order_by == "time":
+            return self._items.times[index]
+        if self._keys.order_by == "own_mtime":
+            return self._items.own_mtime(index)
+        if self._keys.order_by == "name":
+            return self._items.path_of(index) if self._is_hexadecimal else natural_key(self._items.path_of(index))[0]
+        parsed = self._items.parse_name(index)
+        return version_key((parsed and parsed.fields.get("version")) or self._items.path_of(index).rpartition("/")[2])
+
+    def set_key(self, index: int) -> Hashable | None:
+        """Returns what the members of one set share, or None for an entry that is in no set."""
+        if not self._keys.set_by or not (parsed := self._items.parse_name(index)):
+            return None
+        values = {"stamp": parsed.start, **parsed.fields}
+        return tuple(values.get(key) for key in self._keys.set_by)
+
+    def starts_chain(self, index: int) -> bool:
+        *directories, name = self._items.path_of(index).split("/")
+        matcher = self._chain_start
+        for directory in directories:
+            matcher = matcher.enter(directory)
+        return bool(matcher.test(name))
+
+    def began(self, index: int) -> float:
+        """Returns when a full backup began: by the time in its name, or else its creation. Its own time is its end."""
+        ended = self._items.times[index]
+        if not self._keys.by_file_times or self._keys.order_by != "time":
+            return ended
+        path = self._items.path_of(index)
+        times = (time_of_day_in(path, self._keys.zone), time_of_day_in(path, UTC), self._items.birth(index))
+        return next((time for time in times if time and ended - _LONGEST_BACKUP < time <= ended), ended)
+
+    @cached_property
+    def _is_hexadecimal(self) -> bool:
+        """Whether like names have one width, and some differ only in a hexadecimal number."""
+        stems: dict[tuple[str, str], set[str]] = {}
+        for directory, name in (os.path.split(self._items.path_of(index)) for index in range(len(self._items))):
+            stem, _, extension = name.partition(".")
+            stems.setdefault((directory, extension), set()).add(stem)
+        if any(len({*map(len, alike)}) > 1 for alike in stems.values()):
+            return False
+        for alike in stems.values():
+            start = len(os.path.commonprefix([*alike]))  # noqa: RUF071 - these are no paths
+            if _HEXADECIMAL.fullmatch("".join(stem[start:] for stem in alike)):
+                return True
+        return False

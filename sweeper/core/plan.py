@@ -1,0 +1,241 @@
+"""The plan: what a dry run prints, a real run carries out, and every view reads."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper.config.policy import Policy
+from sweeper.core.batch import Action, Batch
+from sweeper.core.clock import ClockJump
+from sweeper.core.decision import Decision, Series
+from sweeper.core.edit import Edit
+from sweeper.core.holds import Hold
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+from sweeper.core.problem import Problem
+from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.weight import Freed
+from sweeper.errors import AbortError
+
+
+class ItemVerdict(NamedTuple):
+    """What the plan does with one item, and why."""
+
+    target: str
+    time: float
+    reason: Reason
+    goes: bool
+    objection: Objection | None
+    """What holds a candidate: an item guard, or the policy guard that aborted."""
+
+    @property
+    def rule(self) -> str:
+        """The word for `reason`. The rules set a held entry aside just as they do a marked one."""
+        is_held = self.objection is not None and self.objection.guard == "hold"
+        return "hold" if is_held and self.reason is Reason.KEEP_MARKER else self.reason.key
+
+
+@dataclass
+class RootPlan:
+    inventory: Inventory
+    decision: Decision
+    abort: AbortError | None = None
+    """Set when the whole root is aborted. Single series can abort too."""
+    has_late_holds: bool = False
+    """Some items stay that the limits had counted as gone."""
+    is_short_of_space: bool = False
+    """`min_free` is not met on its filesystem."""
+    expiry: list[Batch] = field(default_factory=list)
+    """The trash whose time is up."""
+    early_expiry: list[tuple[float, Batch]] = field(default_factory=list)
+    """The trash that `min_free` takes, with the time when it was trashed."""
+    outright: set[int] = field(default_factory=set)
+    """Due entries that bypass the trash, because `min_free` needs their space."""
+    approved: int = 0
+    """How many deletions a person has accepted for one run, on top of `max_delete`."""
+    over_max_delete: int = 0
+    """If `max_delete` aborts the root, how many items would have gone."""
+
+    @property
+    def delete_mask(self) -> bytearray:
+        return self.decision.delete_mask
+
+    @property
+    def aborted(self) -> list[Series]:
+        return [series for series in self.decision.series if series.abort]
+
+    @property
+    def takes_extra_steps(self) -> bool:
+        """Whether anything is done here: neither the root nor every series in it is aborted."""
+        return not self.abort and bool(self.decision.open_series() or not self.aborted)
+
+    def goes_to_trash(self, index: int) -> bool:
+        """For an entry that goes: whether it can be restored afterwards."""
+        return not (
+            self.decision.policy.trash_period is None
+            or index in self.outright
+            or self.decision.reasons[index] in (Reason.MIN_FREE, Reason.UNFINISHED)
+        )
+
+    def skipped(self) -> Iterator[tuple[int, Objection]]:
+        """Yields the candidates that an item guard holds, outside aborted series."""
+        aborted = self.held_by_abort()
+        for index, objection in sorted(self.inventory.objections.items()):
+            if not self.decision.stays(index) and index not in aborted:
+                yield index, objection
+
+    def held_by_abort(self) -> dict[int, Objection]:
+        """Returns the candidates in aborted series."""
+        return {
+            index: objection
+            for series in self.decision.series
+            if series.abort
+            for objection in [Objection(series.abort.guard, series.abort.message)]
+            for index in self.decision.with_reason(series.members, *CANDIDATES)
+        }
+
+    def verdict(self, index: int) -> ItemVerdict:
+        return self._verdict(index, self.inventory.target(index), self.held_by_abort())
+
+    def verdicts(self) -> Iterator[ItemVerdict]:
+        """Yields a verdict for each entry, in index order."""
+        aborted = self.held_by_abort()
+        for listing, span in self.inventory.spans():
+            for index, name in zip(span, listing.names(), strict=True):
+                yield self._verdict(index, listing.prefix + name, aborted)
+
+    def _verdict(self, index: int, target: str, aborted: dict[int, Objection]) -> ItemVerdict:
+        reason = Reason(self.decision.reasons[index])
+        objection = aborted.get(index) or self.inventory.objections.get(index)
+        return ItemVerdict(target, self.inventory.items.times[index], reason, bool(self.delete_mask[index]), objection)
+
+
+class Lapsed(NamedTuple):
+    target: str
+    objection: Objection
+    is_item: bool = False
+    """It is still in an inventory."""
+
+
+class Step(NamedTuple):
+    root: RootPlan
+    batch: Batch
+
+
+class Stage(NamedTuple):
+    """Steps that all end before those of the next stage start."""
+
+    steps: Sequence[Step]
+    ordered: bool = False
+    """The steps run one at a time."""
+    essential: bool = False
+    """Nothing more is done in a root where one of these steps does not succeed."""
+    until_free: bool = False
+    """A step is skipped once its filesystem has the space that `min_free` asks for."""
+
+
+@dataclass
+class Plan:
+    name: str
+    policy: Policy
+    now: float
+    roots: list[RootPlan] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    extra_steps: list[Batch] = field(default_factory=list)
+    """The batches in `stages` that delete no item: rotations, backups, prunings."""
+    aborts: list[AbortError] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Facts that only `check` and `scan` show."""
+    routine_warnings: set[str] = field(default_factory=set)
+    """Those of `warnings` that are no news, and that --quiet leaves out."""
+    edit: Edit | None = None
+    newest_bad: float | None = None
+    """The time up to which approving would accept the items of a `bad-item` problem as good."""
+    clock_jump: ClockJump | None = None
+    rules_accepted: bool = False
+    """No edit waits for approval, so a real run may remember these rules."""
+    lapsed: list[Lapsed] = field(default_factory=list)
+    """What a saved plan lists that is no candidate now. Each gets a SKIPPED line, and so counts as one."""
+    reports_min_free: bool = False
+    """One of `problems` already says that `min_free` is missed."""
+    is_verified: bool = False
+    """The verifier has seen it. No other plan is carried out."""
+    is_partial: bool = False
+    """It does less than the rules ask: only what was confirmed, or one item to discard."""
+    holds: Sequence[Hold] = ()
+    """All that were in force, whether or not they concern this policy."""
+
+    @property
+    def all_warnings(self) -> list[str]:
+        """The text of every WARNING line: the problems, then the other warnings."""
+        return [*(problem.message for problem in self.problems), *self.warnings]
+
+    @property
+    def total(self) -> int:
+        absent = sum(not each.is_item for each in self.lapsed)
+        return sum(len(root.inventory) for root in self.roots) + self._counted_steps + absent
+
+    @property
+    def companions(self) -> int:
+        return sum(len(root.inventory.items.companions()) for root in self.roots)
+
+    @property
+    def candidates(self) -> int:
+        return sum(root.decision.candidates().count(1) for root in self.roots) + self._counted_steps + len(self.lapsed)
+
+    @property
+    def deletions(self) -> int:
+        return sum(root.delete_mask.count(1) for root in self.roots)
+
+    @property
+    def due(self) -> int:
+        """The number of deletions, rotations and expiries: what a person would have to confirm."""
+        steps = (step for step in self.extra_steps if step.action in (Action.ROTATE, Action.EXPIRE) and not step.held)
+        return self.deletions + sum(len(step.positions) for step in steps)
+
+    def due_by_verb(self) -> Counter[Action]:
+        """Splits `due` by what is done."""
+        counts = Counter[Action]()
+        for _, batch in (step for stage in self.stages for step in stage.steps):
+            if not batch.held and batch.verb not in (Action.PRUNE, Action.MAINTAIN):
+                counts[batch.verb] += len(batch.positions)
+        return counts
+
+    @property
+    def _counted_steps(self) -> int:
+        """Held extra steps get a SKIPPED line and expiries a DELETED line, so they count as candidates."""
+        return sum(len(step.positions) for step in self.extra_steps if step.held or step.action is Action.EXPIRE)
+
+    def abort(self, roots: Sequence[RootPlan], abort: AbortError) -> None:
+        """Records an abort, after which nothing goes in these roots."""
+        self.aborts.append(abort)
+        for root in roots:
+            root.decision.delete_mask = bytearray(len(root.inventory))
+            root.abort = root.abort or abort
+            for series in root.decision.open_series():
+                series.abort = abort
+
+    def replace_steps(self, parts: Mapping[int, Sequence[Batch]]) -> None:
+        """Puts other batches in the place of some extra steps, each of which is given by its `id`."""
+        self.extra_steps = [part for step in self.extra_steps for part in parts.get(id(step), [step])]
+        self.stages = [
+            stage._replace(steps=[Step(root, part) for root, it in stage.steps for part in parts.get(id(it), [it])])
+            for stage in self.stages
+        ]
+
+    def would_free(self) -> int:
+        freed = Freed()
+        batches = [batch for stage in self.stages for _, batch in stage.steps]
+        all_free_space = all(batch.frees_space for batch in batches)
+        if self.policy.trash_period is not None or self.policy.fate != "delete" or not all_free_space:
+            for batch in batches:
+                if batch.verb in (Action.DELETE, Action.EXPIRE, Action.MOVE) and batch.frees_space and not batch.held:
+                    freed.add(batch.listing.weigh(batch.positions))
+            return freed.bytes
+        for root in self.roots:
+            for listing, positions in root.inventory.select(root.delete_mask):
+                freed.add(listing.weigh(positions))
+        return freed.bytes

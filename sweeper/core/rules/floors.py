@@ -1,0 +1,90 @@
+"""The floors: `min_age`, `keep_first` and `min_keep`. No limit takes what they hold."""
+
+from collections.abc import Container, Iterable, Sequence
+from itertools import islice
+
+from sweeper._text import plural
+from sweeper.core.decision import Decision, Series
+from sweeper.core.items import Health, Role
+from sweeper.core.reasons import SURVIVORS, Reason
+from sweeper.errors import AbortError
+
+_INVALID_MIN_AGE = 86400.0  # a build that is still running looks just like a failed one
+_NEVER_TAKEN = (Reason.FUTURE, Reason.UNDATED, Reason.UNRANKED, Reason.MIN_KEEP)
+
+
+def apply(decision: Decision, series: Series) -> None:
+    """Spares what the floors hold in one series, or aborts it."""
+    items, policy = decision.items, decision.policy
+    if policy.min_age is not None:
+        cutoff, expired = decision.now - policy.min_age, decision.with_reason(series.valid, Reason.EXPIRED)
+        decision.spare((index for index in expired if items.times[index] > cutoff), Reason.MIN_AGE)
+    if policy.keep_first:
+        series.first = list(islice(items.ranked(series.valid, newest_first=False), policy.keep_first))
+        decision.spare(series.first, Reason.KEEP_FIRST)
+        decision.protected.update(series.first)
+    if policy.floor:
+        _apply_min_keep(decision, series)
+
+
+def is_too_young(decision: Decision, index: int) -> bool:
+    """Whether `min_age` holds an entry."""
+    is_invalid = decision.items.health.get(index) is Health.INVALID
+    min_age = decision.policy.min_age or (_INVALID_MIN_AGE if is_invalid else None)
+    return min_age is not None and decision.items.times[index] > decision.now - min_age
+
+
+def newest_for_min_keep(decision: Decision, indexes: Iterable[int]) -> set[int]:
+    """Returns those of a limit's possible victims that `min_keep` makes it leave."""
+    return set(islice(decision.items.ranked(indexes, newest_first=True), decision.policy.floor))
+
+
+def survivors(decision: Decision, series: Series) -> list[int]:
+    """Returns the items that stay so far and can satisfy `min_keep`: invalid ones only if none is valid."""
+    return list(decision.with_reason(series.valid or series.invalid, *SURVIVORS))
+
+
+def lets_a_limit_take(decision: Decision, index: int, min_keep: Container[int]) -> bool:
+    items = decision.items
+    return (
+        decision.stays(index)
+        and decision.reasons[index] not in _NEVER_TAKEN
+        and index not in min_keep
+        and index not in decision.protected
+        and index not in items.marked
+        and items.roles.get(index) in (None, Role.LINK)
+        and items.health.get(index) is not Health.UNREADABLE
+        and not is_too_young(decision, index)
+    )
+
+
+def _apply_min_keep(decision: Decision, series: Series) -> None:
+    policy = decision.policy
+    reasons, failed = decision.reasons_of(series.valid), list(decision.with_reason(series.invalid, Reason.INVALID))
+    remaining = len(reasons) - reasons.count(Reason.EXPIRED)
+    if remaining == len(reasons) and not failed:
+        return
+    may_abort = policy.min_keep is not None and policy.on_min_keep == "abort"
+    if may_abort and remaining < policy.floor:
+        series.abort = AbortError(
+            "min-keep",
+            f"only {plural(remaining, 'valid item')} would remain in {series.label}, fewer than "
+            f'min_keep = {policy.min_keep}; check the producer, or set on_min_keep = "trim"',
+        )
+        return
+    count = 1 if may_abort else policy.floor
+    by_time = decision.items.ranks is None
+    if by_time and reasons.count(Reason.MAX_AGE) + reasons.count(Reason.KEEP_LAST) >= count:
+        return  # these two rules hold the newest items, so there is no need to sort
+    # The floor means the newest: old items that another rule holds are no substitute.
+    # With no valid item at all, the newest failure is still the last trace of the producer.
+    newest = _newest(decision, series.valid or failed, count)
+    spared = [index for index in newest if not decision.stays(index)]
+    for index in spared:
+        decision.reasons[index] = Reason.MIN_KEEP
+    if remaining < policy.floor or newest[0] in spared:
+        series.spared = len(spared)
+
+
+def _newest(decision: Decision, indexes: Sequence[int], count: int) -> list[int]:
+    return list(islice(decision.items.ranked(indexes, newest_first=True), count))

@@ -1,0 +1,145 @@
+"""Decides which entries of one root go. A run, `explain` and `forecast` all call `judge`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import compress, filterfalse, repeat
+from operator import ge
+
+from sweeper.config.policy import Policy
+from sweeper.core.decision import Decision, Series
+from sweeper.core.items import Health, Items, Role
+from sweeper.core.objection import Objection
+from sweeper.core.reasons import Reason
+from sweeper.core.rules import floors, keep_chains, keep_rules, links, max_count, size_limits, ties
+from sweeper.core.weight import Weight
+
+FUTURE_AFTER = 86400.0
+"""An entry that is dated more seconds ahead than this stays, and fills no slot."""
+
+_HEALTH_REASONS = {
+    Health.UNDATED: Reason.UNDATED,
+    Health.UNRANKED: Reason.UNRANKED,
+    Health.UNFINISHED: Reason.UNFINISHED,
+}
+
+
+def judge(
+    items: Items, policy: Policy, now: float, objections: Mapping[int, Objection], weigh: Callable[[int], Weight]
+) -> Decision:
+    """Applies the keep rules, the floors and the limits, except `min_free`, which spans roots."""
+    if (keys := policy.arrangement) and not items.is_arranged:
+        from sweeper.core.rules.arrange import arrange
+
+        items = arrange(items, keys)
+    decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
+    if items.marked:
+        _give_reasons_to_marked(decision)
+    if limit := policy.total_size_limit:
+        keep_dependents(decision, guarded := size_limits.without_trash_waits(objections))
+        decision.excess_bytes = size_limits.apply_max_total_size(size_limits.Evictable(decision, guarded, weigh), limit)
+    keep_dependents(decision, objections)
+    return decision
+
+
+def keep_dependents(decision: Decision, objections: Mapping[int, Objection]) -> None:
+    """Works out `delete_mask` from the reasons. Call it again after a change to them, the aborts or the objections."""
+    items, reasons = decision.items, decision.reasons
+    while decision.spared:  # what they stayed for may go after all
+        index, reason = decision.spared.popitem()
+        reasons[index] = reason
+    _follow_owners(decision)
+    decision.delete_mask = mask = decision.candidates()
+    for index in objections:
+        mask[index] = 0
+    for series in decision.series:
+        for index in series.members if series.abort else ():
+            mask[index] = 0
+    ties.keep_tied(decision, objections)
+    while True:  # a link can lead to a companion, and have companions of its own
+        for companion, owner in items.owners.items():
+            if reasons[owner] in (Reason.LINK_TARGET, Reason.CHAIN_START):
+                reasons[companion], mask[companion] = reasons[owner], 0
+        if not (needed := [link for link, target in items.link_targets.items() if mask[link] and not mask[target]]):
+            return
+        for link in needed:
+            decision.spared[link] = reasons[link]
+            reasons[link], mask[link] = Reason.LINK_TARGET, 0
+
+
+def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Decision:
+    decision = Decision(items, policy, now, _by_age(items, policy, now))
+    _judge_set_aside(decision)
+    decision.series = _split_into_series(decision)
+    for series in decision.series:
+        rules = keep_rules.CountingRules(decision, series)
+        for reason, held in rules.held():
+            decision.spare(held, reason)
+        if policy.kept_chains:
+            keep_chains.apply(decision, series, policy.kept_chains)
+        floors.apply(decision, series)
+        links.apply(decision, series, rules)
+        if policy.max_count and not series.abort:
+            max_count.apply(decision, series, objections, policy.max_count)
+    return decision
+
+
+def _by_age(items: Items, policy: Policy, now: float) -> bytearray:
+    if policy.max_age is not None:
+        return bytearray(map(ge, repeat(float(now - policy.max_age)), items.times))
+    return bytearray([Reason.EXPIRED if policy.has_keep_rule else Reason.WITHIN_LIMITS]) * len(items)
+
+
+def _judge_set_aside(decision: Decision) -> None:
+    """Gives a reason to the entries that no counting rule sees."""
+    items, reasons = decision.items, decision.reasons
+    horizon = float(decision.now + FUTURE_AFTER)
+    if max(items.times, default=horizon) > horizon:
+        ahead = compress(range(len(items)), map(horizon.__lt__, items.times))
+        decision.future = [index for index in ahead if index not in items.owners]
+    for index in decision.future:
+        reasons[index] = Reason.FUTURE
+    for index in items.health.keys() | items.roles.keys():
+        health = items.health.get(index)
+        if health in _HEALTH_REASONS:
+            reasons[index] = _HEALTH_REASONS[health]
+        elif reasons[index] not in (Reason.MAX_AGE, Reason.FUTURE):
+            # An unreadable or own entry can remain a candidate: its guard then holds it, and says why.
+            if health is Health.INVALID and index not in items.roles:
+                reasons[index] = Reason.INVALID
+            if floors.is_too_young(decision, index):
+                reasons[index] = Reason.MIN_AGE
+
+
+def _split_into_series(decision: Decision) -> list[Series]:
+    items = decision.items
+    ignored = {*decision.future, *items.marked}
+    set_aside = {*ignored, *items.roles, *items.health}
+    invalid = {i for i, health in items.health.items() if health is Health.INVALID and i not in items.roles} - ignored
+    linking = {index for index, role in items.roles.items() if role is Role.LINK} - ignored
+    marked = items.marked.difference(decision.future, items.roles, items.health)
+    return [
+        Series(
+            group,
+            items.root if group is None else f"group {group!r} of {items.root}",
+            members,
+            valid=list(filterfalse(set_aside.__contains__, members)) if set_aside else members,
+            invalid=list(filter(invalid.__contains__, members)) if invalid else (),
+            links=list(filter(linking.__contains__, members)) if linking else (),
+            marked=list(filter(marked.__contains__, members)) if marked else (),
+        )
+        for group, members in items.series()
+    ]
+
+
+def _give_reasons_to_marked(decision: Decision) -> None:
+    """Makes a marked entry a candidate if it would be due without its marker, so that it gets a SKIPPED line."""
+    unmarked = _apply_counts_and_ages(replace(decision.items, marked=set()), decision.policy, decision.now, {})
+    for index in decision.items.marked:
+        reason = unmarked.reasons[index]
+        is_its_own = reason in (Reason.MAX_AGE, Reason.FUTURE, Reason.UNRANKED) or not unmarked.stays(index)
+        decision.reasons[index] = reason if is_its_own else Reason.KEEP_MARKER
+
+
+def _follow_owners(decision: Decision) -> None:
+    for companion, owner in decision.items.owners.items():
+        decision.reasons[companion] = decision.reasons[owner]

@@ -1,0 +1,195 @@
+"""Tells from their names which items of a series come from one producer, and which are strays."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import pairwise
+
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.items import Items, natural_key
+from sweeper.core.naming import Naming
+from sweeper.core.shapes import Name, hosts_and_parts_in, read_name
+
+POOL = 200
+"""From this many shapes or directories on, undated items are one pool, as a cache is."""
+_MOST_READ = 5000
+_MOST_DATED_READ = 50_000
+_SAMPLE = 1000
+_FEWEST_HASH_DIRECTORIES = 8
+_HASH_DIRECTORY = re.compile(r"(?:[0-9a-f]{1,3}/)+", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
+_HASHED_PATH = re.compile(r"(?:[0-9a-f]{1,3}/)+[0-9a-f]{16}", re.IGNORECASE)
+
+
+@dataclass
+class Producers:
+    """Empty for a pool."""
+
+    series: dict[str, list[int]] = field(default_factory=dict)
+    """Each producer's items, oldest first, by a label such as `db-*.sql`."""
+    strays: list[int] = field(default_factory=list)
+    names: dict[int, Name] = field(default_factory=dict)
+
+
+def find_producers(items: Items, heads: Sequence[int]) -> Producers:
+    """`heads` are the items of one series. A set is given by its head."""
+    read = cache(lambda index: read_name(items.path_of(index)))
+    if (len(heads) > _MOST_READ and _looks_like_a_pool(items, heads, read)) or _is_hashed(items, heads, read):
+        return Producers()
+    heads = list(items.by_time(heads, newest_first=False))
+    names = {index: read(index) for index in heads}
+    by_shape = _grouped(heads, _shapes_of_sets(items, heads, read) if items.sets else lambda i: names[i].shape)
+    recurring = _recurring(by_shape, names, heads)
+    counted = [index for shape in recurring for index in by_shape[shape]]
+    dated = [index for index in heads if names[index].is_dated]
+    if 2 * len(counted) <= len(heads) and 4 * sum(names[index].is_dated for index in counted) <= len(dated):
+        # Builds with unlike names are one series. Beside dated names, an undated one is still a stray.
+        strays = [index for index in heads if not names[index].is_dated] if dated else []
+        return Producers({"*": dated or heads}, strays, names)
+    series = {
+        label: members
+        for shape in sorted(recurring)
+        for label, members in _told_apart(items, shape, by_shape[shape], names).items()
+    }
+    if len(series) >= POOL and 2 * len(dated) <= len(heads):
+        return Producers()
+    return Producers(series, [by_shape[shape][0] for shape in by_shape if shape not in recurring], names)
+
+
+def group_by_shape(items: Items, policy: PathsPolicy) -> None:
+    """Under `group_by = "shape"`, makes each producer a group, and each stray too."""
+    if not policy.groups_by_shape:
+        return
+    heads = list(items.by_time((i for i in range(len(items)) if i not in items.owners), newest_first=False))
+    names = {index: read_name(items.path_of(index)) for index in heads}
+    series = {
+        label: members
+        for shape, alike in _grouped(heads, lambda index: names[index].shape).items()
+        for label, members in _told_apart(items, shape, alike, names).items()
+    }
+    if (keys := policy.arrangement) and keys.chain_start:
+        series = join_incrementals(series, Naming(items, keys).starts_chain) or series
+    labels = {index: label for label, members in series.items() for index in members}
+    items.groups = _grouped(range(len(items)), lambda index: labels[items.owners.get(index, index)])
+
+
+def join_incrementals(series: dict[str, list[int]], is_full: Callable[[int], bool]) -> dict[str, list[int]]:
+    """Adds each series without a full backup to the one with some whose label shares most words with its own."""
+    joined = {label: list(members) for label, members in series.items() if any(map(is_full, members))}
+    fulls_by_word: dict[str, list[str]] = {}
+    for label in joined:
+        for word in _WORD.findall(label):
+            fulls_by_word.setdefault(word, []).append(label)
+    for label in [label for label in series if joined and label not in joined]:
+        # A word that hundreds share tells none apart.
+        sharing = (fulls_by_word.get(word, []) for word in _WORD.findall(label))
+        votes = Counter(full for fulls in sharing if len(fulls) < POOL for full in fulls)
+        joined[max(votes or joined, key=votes.__getitem__)] += series[label]
+    return joined
+
+
+def _grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, list[int]]:
+    groups: dict[str, list[int]] = {}
+    for index in indexes:
+        groups.setdefault(key(index), []).append(index)
+    return groups
+
+
+def _looks_like_a_pool(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> bool:
+    """Judges a large series by a sample, to save reading every name."""
+    sample = heads[:: len(heads) // _SAMPLE]
+    if len(heads) <= _MOST_DATED_READ and 2 * sum(read(index).is_dated for index in sample) > len(sample):
+        return False
+    return not 1 < len({read(index).shape for index in sample}) < POOL or _is_hashed(items, sample, read)
+
+
+def _is_hashed(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> bool:
+    """Whether the directories only spread the items out. Those of a tree of dates do not count."""
+    directories = {path[: path.rfind("/") + 1] for path in map(items.path_of, heads)}
+    if len(directories) < 2 or 2 * sum(read(index).is_dated for index in heads) > len(heads):
+        return False
+    if len(directories) < _FEWEST_HASH_DIRECTORIES:
+        return all(_HASHED_PATH.match(items.path_of(index)) for index in heads)
+    return len(directories) >= POOL or all(map(_HASH_DIRECTORY.fullmatch, directories - {""}))
+
+
+def _shapes_of_sets(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> Callable[[int], str]:
+    """Gives sets one shape if they share the shape of any part."""
+    joined: dict[str, str] = {}
+
+    def first_of(shape: str) -> str:
+        while joined.setdefault(shape, shape) != shape:
+            shape = joined[shape]
+        return shape
+
+    for head in heads:
+        shapes = {first_of(read(index).shape) for index in items.sets.get(head, [head])}
+        joined.update(dict.fromkeys(shapes, min(shapes)))
+    return lambda head: first_of(read(head).shape)
+
+
+def _recurring(by_shape: dict[str, list[int]], names: dict[int, Name], heads: Sequence[int]) -> set[str]:
+    """On a job's first night each shape has one item. So those count too that share the newest stamp."""
+    newest = next((names[index].stamp for index in reversed(heads) if names[index].stamp), None)
+    latest = {shape for shape, members in by_shape.items() if any(names[each].stamp == newest for each in members)}
+    recurring = {shape for shape, members in by_shape.items() if len(members) > 1}
+    one_offs = sum(names[by_shape[shape][0]].is_dated for shape in by_shape.keys() - recurring - latest)
+    return recurring | latest if len(latest) > max(one_offs, 1) else recurring
+
+
+def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
+    """Splits the items of one shape by a field or a number that names their producer."""
+    parsed = {index: each.fields for index in members if (each := items.parse_name(index))}
+    keys = {key: None for fields in parsed.values() for key in fields}
+    candidates = [{index: parsed.get(index, {}).get(key, "") for index in members} for key in keys]
+    by_field = (_grouped(members, values.__getitem__) for values in candidates)
+    by_label = _grouped(members, lambda index: " ".join(names[index].labels))
+    take_turns = partial(_take_turns, items)
+    groups = next(filter(take_turns, by_field), None) or _in_step(items, members, names)
+    if len(groups) < 2 and take_turns(by_label):
+        groups = by_label
+    if len(groups) < 2:
+        return {shape: members}
+    return {f"{shape} ({value})": its_members for value, its_members in groups.items()}
+
+
+def _in_step(items: Items, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
+    """Groups items by the values that arrive together run after run, as those of shards and volumes do."""
+    first = names[members[0]]
+    if first.is_dated and all(names[index].stamp[:1] == first.stamp[:1] for index in members):
+        return _grouped(members, lambda index: hosts_and_parts_in(items.path_of(index)))  # a first night has no history
+    count = min(len(names[index].values) for index in members)
+    places = [at for at in range(count) if _comes_back(items, members, names, at)]
+    return _grouped(members, lambda index: " ".join(names[index].values[at] for at in places))
+
+
+def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
+    """Whether half of the runs repeat several of the last run's values at one place in the name."""
+
+    def run_of(index: int) -> str:
+        name = names[index]
+        return name.stamp[0] if name.is_dated else " ".join(name.values[:at] + name.values[at + 1 :])
+
+    runs = list(_grouped(members, run_of).values())
+    repeats = 0
+    for earlier, later in pairwise(runs):
+        old, new = ({names[index].values[at] for index in run} for run in (earlier, later))
+        # An earlier cleaning may have left only one of a run. No counter starts lower than it was.
+        is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
+        # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
+        is_burst = (
+            4 * (items.times[later[-1]] - items.times[later[0]]) < items.times[later[0]] - items.times[earlier[0]]
+        )
+        repeats += is_repeat and (names[later[0]].is_dated or is_burst)
+    return 2 * repeats >= len(runs) - 1 > 0
+
+
+def _take_turns(items: Items, groups: dict[str, list[int]]) -> bool:
+    """A counter or a version does not come back once a higher one has appeared. A host's number does."""
+    if 2 * sum(len(each) for each in groups.values() if len(each) > 1) <= sum(map(len, groups.values())):
+        return False
+    spans = [(items.times[groups[each][0]], items.times[groups[each][-1]]) for each in sorted(groups, key=natural_key)]
+    overlaps = sum(lower[1] > higher[0] and higher[1] >= lower[0] for lower, higher in pairwise(spans))
+    return 2 * overlaps >= len(spans) - 1 > 0

@@ -1,0 +1,135 @@
+"""`max_total_size` and `min_free`: take the oldest items, even ones that a keep rule holds, until enough is gone."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
+from math import inf
+from operator import itemgetter, not_
+
+from sweeper.core.decision import Decision
+from sweeper.core.objection import Objection
+from sweeper.core.reasons import Reason
+from sweeper.core.rules import floors, ties
+from sweeper.core.rules.turns import removal_order
+from sweeper.core.weight import Freed, Weight, combined
+
+
+class Evictable:
+    """What a limit in bytes may take from one root: all that no floor and no guard holds."""
+
+    def __init__(self, decision: Decision, objections: Mapping[int, Objection], weigh: Callable[[int], Weight]) -> None:
+        self.decision, self._guarded, self._weigh = decision, ties.with_sets(decision.items, objections), weigh
+        self._companions: dict[int, list[int]] = {}
+        for companion, owner in decision.items.owners.items():
+            self._companions.setdefault(owner, []).append(companion)
+
+    def oldest_first(self) -> Iterator[tuple[float, int]]:
+        """Yields each item with the time by which it competes with those of other roots."""
+        decision = self.decision
+        offered = [
+            index
+            for series in decision.open_series()
+            for min_keep in [floors.newest_for_min_keep(decision, floors.survivors(decision, series))]
+            for index in series.members
+            if index not in self._guarded and floors.lets_a_limit_take(decision, index, min_keep)
+        ]
+        if decision.items.chains:
+            offered = list(ties.free_of_chains(decision, set(offered), self._guarded))
+        return removal_order(decision.items, offered)
+
+    def take(self, index: int, reason: Reason) -> Weight:
+        """Makes an item a candidate, and returns the weight of all that goes with it."""
+        decision, taken = self.decision, [index, *self._released_by(index)]
+        for each in taken:
+            decision.reasons[each] = reason
+        for each in taken[1:]:
+            del decision.spared[each]
+        return combined(map(self.weigh_family, taken))
+
+    def future_weight(self) -> Weight:
+        """Returns the weight of what is dated in the future. It stays, and must push nothing else out."""
+        return combined(map(self.weigh_family, self.decision.future))
+
+    def weigh_family(self, index: int) -> Weight:
+        return combined(map(self._weigh, (index, *self._companions.get(index, ()))))
+
+    def all_it_may_take(self) -> Iterator[Weight]:
+        """Yields the weight of each entry that is due, and of each item that it could take besides."""
+        mask = self.decision.delete_mask
+        yield from map(self._weigh, compress(range(len(mask)), mask))
+        for _, index in self.oldest_first():
+            yield from map(self.weigh_family, (index, *self._released_by(index)))
+
+    def _released_by(self, index: int) -> Iterator[int]:
+        return ties.released_by(self.decision, index, self._guarded)
+
+    def weight(self, *, deleted: bool) -> Weight:
+        """Returns the weight of what goes so far, or of what survives."""
+        mask = self.decision.delete_mask
+        return combined(map(self._weigh, compress(range(len(mask)), mask if deleted else map(not_, mask))))
+
+
+def without_trash_waits(objections: Mapping[int, Objection]) -> dict[int, Objection]:
+    """Returns the objections as a limit in bytes sees them.
+
+    An item that only waits for a trash in it counts as gone in its turn. Otherwise a newer one would go in its place.
+    """
+    return {index: objection for index, objection in objections.items() if not objection.is_deferred}
+
+
+def apply_max_total_size(offer: Evictable, limit: int) -> int:
+    """Returns by how many bytes the survivors still exceed the limit."""
+    surviving = offer.weight(deleted=False)
+    future = offer.future_weight().bytes
+    excess = surviving.occupied - future - limit
+    names_left = Counter(inode for inode, _, _ in surviving.links)
+    for _, index in offer.oldest_first() if excess > 0 else ():
+        weight = offer.take(index, Reason.MAX_TOTAL_SIZE)
+        excess -= weight.bytes
+        for inode, _, size in weight.links:
+            names_left[inode] -= 1
+            excess -= 0 if names_left[inode] else size
+        if excess <= 0:
+            break
+    return max(excess + future, 0)
+
+
+def apply_min_free(
+    offers: Sequence[Evictable], size: int, inodes: int, line_bytes: int, trash: Weight
+) -> tuple[int, int]:
+    """Takes the oldest items across the roots on one filesystem. Returns the bytes and inodes still missing.
+
+    `line_bytes` is what each deletion costs there, when the audit log shares the filesystem. `trash` is the trash
+    that goes first, which may have other names of the items' files.
+    """
+    freed = Freed()
+    freed.add(trash)
+    for offer in offers:
+        freed.add(offer.weight(deleted=True))
+        size += line_bytes * offer.decision.delete_mask.count(1)
+    future = combined(offer.future_weight() for offer in offers)
+    for _, offer, index in heapq.merge(*map(_with_times, offers), key=itemgetter(0)):
+        if freed.bytes + future.bytes >= size and freed.inodes + future.inodes >= inodes:
+            break
+        freed.add(offer.take(index, Reason.MIN_FREE))
+        size += line_bytes
+    return max(size - freed.bytes, 0), max(inodes - freed.inodes, 0)
+
+
+def can_help(weights: Iterable[Weight], missing: tuple[int, int], free: tuple[float, int]) -> bool:
+    """Whether some items would free a tenth of the bytes or inodes that are missing, or as many as are free now."""
+    freed = Freed()
+    enough = [
+        min(its_missing / 10, its_free) if its_missing > 0 else inf
+        for its_missing, its_free in zip(missing, free, strict=True)
+    ]
+    for weight in weights:
+        freed.add(weight)
+        if (freed.bytes and freed.bytes >= enough[0]) or (freed.inodes and freed.inodes >= enough[1]):
+            return True
+    return False
+
+
+def _with_times(offer: Evictable) -> Iterator[tuple[float, Evictable, int]]:
+    return ((time, offer, index) for time, index in offer.oldest_first())

@@ -1,0 +1,79 @@
+"""Keeps sets whole and chains unbroken: what stays keeps its set, and all before it in its chain."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+
+from sweeper.core.decision import Decision, Series
+from sweeper.core.items import Items
+from sweeper.core.objection import Objection
+from sweeper.core.reasons import Reason
+
+
+def with_sets(items: Items, objections: Mapping[int, Objection]) -> Mapping[int, Objection]:
+    """Returns the objections, with one to the head of each set that has any. A pin comes before an obstacle."""
+    if not (items.sets and objections):
+        return objections
+    merged = dict(objections)
+    for head, entries in items.sets.items():
+        if found := [objections[index] for index in entries if index in objections]:
+            merged[head] = max(found, key=lambda objection: objection.is_pin)
+    return merged
+
+
+def chains_in(items: Items, series: Series) -> list[list[int]]:
+    """Returns the chains of one series, oldest first."""
+    places = items.places
+    firsts = [index for index in series.members if index in places and not places[index][1]]
+    return [places[index][0] for index in items.ranked(firsts, newest_first=False)]
+
+
+def keep_tied(decision: Decision, objections: Container[int]) -> None:
+    """Takes out of `delete_mask` all that cannot go without something that stays."""
+    items, mask, reasons = decision.items, decision.delete_mask, decision.reasons
+
+    def spare(indexes: Iterable[int], reason: Reason) -> None:
+        for index in indexes:
+            is_beside_marked = reasons[index] == Reason.KEEP_MARKER and index not in objections
+            if mask[index] or (is_beside_marked and reason is Reason.SET_BY):
+                decision.spared[index] = reasons[index]
+                reasons[index], mask[index] = reason, 0
+
+    for head, entries in items.sets.items():
+        if head in items.marked or not all(map(mask.__getitem__, entries)):
+            spare(entries, Reason.SET_BY)
+    for chain in items.chains:
+        for head in chain[: _needed_length(decision, chain)]:
+            spare(items.sets.get(head, [head]), Reason.CHAIN_START)
+
+
+def _needed_length(decision: Decision, chain: list[int]) -> int:
+    """Returns how many members come before the last one that stays."""
+    return next((at for at in reversed(range(len(chain))) if not decision.delete_mask[chain[at]]), 0)
+
+
+def free_of_chains(decision: Decision, offered: set[int], guarded: Container[int]) -> set[int]:
+    """Returns those of a limit's possible victims that no later member of their chain will always need."""
+    free = set(offered)
+    for chain in decision.items.chains:
+        is_needed = False
+        for head in reversed(chain):
+            is_due = decision.delete_mask[head] or decision.reasons[head] == Reason.CHAIN_START
+            is_needed |= head in guarded or not (is_due or head in offered)
+            if is_needed or is_due:  # one that is due goes as soon as the later ones do
+                free.discard(head)
+    return free
+
+
+def released_by(decision: Decision, head: int, guarded: Container[int]) -> Iterator[int]:
+    """Yields the members before one in its chain that stay only for its sake."""
+    chain, position = decision.items.places.get(head, ([], 0))
+    for at in reversed(range(position)):
+        if decision.reasons[chain[at]] != Reason.CHAIN_START or chain[at] in guarded:
+            return
+        yield chain[at]
+
+
+def needed_by(decision: Decision, head: int) -> int | None:
+    """Returns the next member of a chain that stays for a reason of its own."""
+    chain, position = decision.items.places.get(head, ([], 0))
+    later = (each for each in chain[position + 1 :] if not decision.delete_mask[each])
+    return next((each for each in later if decision.reasons[each] != Reason.CHAIN_START), None)

@@ -1,0 +1,38 @@
+"""What a policy has in its trash, as planning sees it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sweeper.core.inventory import Listing
+from sweeper.core.ties import Tie
+from sweeper.core.weight import Weight, combined
+
+ENTRY_BYTES = 256
+"""What an entry adds to the trash, with its share of a large batch."""
+BATCH_BYTES = 8192
+"""A directory and a manifest."""
+
+
+@dataclass(kw_only=True)
+class TrashListing(Listing):
+    """Entries of one batch in the trash. The prefix is the batch's directory, and the names are numbers."""
+
+    run: str
+    trashed: float
+    expires: float
+    is_half_deleted: bool
+    origins: Sequence[str]
+    """The path that each entry had."""
+    weights: Sequence[Weight]
+    inodes: Sequence[int] = ()
+    ties: Mapping[int, Tie] = field(default_factory=dict)
+
+    def weigh(self, positions: Sequence[int]) -> Weight:
+        return combined(map(self.weights.__getitem__, positions))
+
+    def families(self) -> list[list[int]]:
+        """Returns the positions of each item and its companions."""
+        found: dict[int, list[int]] = {}
+        for position in range(len(self.origins)):
+            found.setdefault(self.owners.get(position, position), []).append(position)
+        return list(found.values())

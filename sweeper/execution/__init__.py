@@ -1,1 +1,0 @@
-"""Carries a plan out, and completes the work of runs that died."""

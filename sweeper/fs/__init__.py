@@ -1,1 +1,0 @@
-"""The scanner and the remover that the file kinds share."""

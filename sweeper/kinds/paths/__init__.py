@@ -1,1 +1,0 @@
-"""Files and directories beneath a root. The scanner and the remover are in `sweeper.fs`."""

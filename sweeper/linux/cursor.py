@@ -1,0 +1,147 @@
+"""Moves through a directory tree on descriptors: follows no link, crosses no mount, needs few descriptors."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, takewhile
+from operator import eq, itemgetter
+from typing import Self
+
+from sweeper.config.limits import TREE_DEPTH
+from sweeper.linux.syscalls import Identity, describe_directory, identity
+
+DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_OPEN_LEVELS = 24
+_CLOSED = -1
+_MOST_SORTED = 50_000  # entries are large objects
+
+
+class MountError(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.EXDEV, "is a mount point")
+
+
+class MovedError(OSError):
+    def __init__(self) -> None:
+        super().__init__(errno.ESTALE, "the directory was moved or replaced")
+
+
+def open_directory(name: str, parent: int | None = None) -> int:
+    """Leaves the access time alone where the kernel allows, so that looking changes nothing."""
+    try:
+        return os.open(name, DIRECTORY_FLAGS | os.O_NOATIME, dir_fd=parent)
+    except PermissionError:
+        return os.open(name, DIRECTORY_FLAGS, dir_fd=parent)
+
+
+def open_known(path: str, expected: Identity) -> int:
+    """Opens a directory that was resolved earlier, and fails unless it is still the same one."""
+    descriptor = open_directory(path)
+    if identity(os.fstat(descriptor)) != expected:
+        os.close(descriptor)
+        raise MovedError
+    return descriptor
+
+
+def list_directory(descriptor: int, by_inode: bool = False) -> tuple[list[str], list[str]]:
+    """The names of subdirectories, and of everything else. ext4 unlinks a tenth faster in the order of inodes."""
+    directories: list[str] = []
+    others: list[str] = []
+    with os.scandir(descriptor) as entries:
+        for entry in chain.from_iterable(_sorted_runs(entries)) if by_inode else entries:
+            if entry.is_dir(follow_symlinks=False):
+                directories.append(entry.name)
+            else:
+                others.append(entry.name)
+    return directories, others
+
+
+def _sorted_runs(entries: Iterator[os.DirEntry[str]]) -> Iterator[list[os.DirEntry[str]]]:
+    while run := sorted(islice(entries, _MOST_SORTED), key=os.DirEntry.inode):
+        yield run
+
+
+class Cursor:
+    """Starts in the directory `top`, whose descriptor it takes over."""
+
+    __slots__ = ("_above", "_mount", "blocks", "descriptor", "identity", "mode", "parts", "size")
+
+    def __init__(self, top: int) -> None:
+        self.descriptor = top
+        self._mount, self.identity, self.mode, self.size, self.blocks = describe_directory(top)
+        """The mode, size and blocks are those of the directory that was entered last."""
+        self._above: list[tuple[int, Identity]] = []
+        self.parts: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for descriptor in (self.descriptor, *[descriptor for descriptor, _ in self._above]):
+            if descriptor != _CLOSED:
+                os.close(descriptor)
+        self.descriptor, self._above = _CLOSED, []
+
+    @property
+    def status(self) -> os.stat_result:
+        return os.fstat(self.descriptor)
+
+    @property
+    def parent_identity(self) -> Identity:
+        return self._above[-1][1]
+
+    @property
+    def lineage(self) -> tuple[Identity, ...]:
+        """The identities from the top down to here."""
+        return (*map(itemgetter(1), self._above), self.identity)
+
+    def relative(self, name: str) -> str:
+        return "/".join((*self.parts, name))
+
+    def enter(self, name: str) -> None:
+        above = self._above
+        if len(above) >= TREE_DEPTH:
+            raise OSError(errno.ENAMETOOLONG, f"deeper than the limit of {TREE_DEPTH} levels")
+        descriptor = open_directory(name, self.descriptor)
+        try:
+            mount, found, self.mode, self.size, self.blocks = describe_directory(descriptor)
+            # A bind mount has only another mount id, and a btrfs subvolume only another device.
+            if mount != self._mount or found[0] != self.identity[0]:
+                raise MountError
+        except OSError:
+            os.close(descriptor)
+            raise
+        above.append((self.descriptor, self.identity))
+        self.descriptor, self.identity = descriptor, found
+        self.parts.append(name)
+        if len(above) >= _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:
+            above[-_OPEN_LEVELS] = _CLOSED, far[1]
+            os.close(far[0])
+
+    def leave(self) -> str:
+        """Goes up one level, and returns the name of the directory left."""
+        descriptor, expected = self._above[-1]
+        if descriptor == _CLOSED:
+            # ".." leads elsewhere once somebody has moved this directory.
+            descriptor = open_directory("..", self.descriptor)
+            if identity(os.fstat(descriptor)) != expected:
+                os.close(descriptor)
+                raise MovedError
+        os.close(self.descriptor)
+        self._above.pop()
+        self.descriptor, self.identity = descriptor, expected
+        return self.parts.pop()
+
+    def leave_for(self, parts: Sequence[str]) -> None:
+        """Goes up until `parts` lies at or below here."""
+        shared = sum(takewhile(bool, map(eq, self.parts, parts)))
+        while len(self.parts) > shared:
+            self.leave()
+
+    def go_to(self, parts: Sequence[str]) -> None:
+        self.leave_for(parts)
+        for name in parts[len(self.parts) :]:
+            self.enter(name)

@@ -1,0 +1,235 @@
+"""Forked worker processes that die with their parent, and multiply while the disk keeps them waiting."""
+
+import contextlib
+import gc
+import os
+import select
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from sweeper.errors import SweeperError, cause
+from sweeper.linux import procfs, stopping
+from sweeper.linux.messages import Messages, pipe
+from sweeper.linux.processes import is_waiting_for_disk
+from sweeper.linux.syscalls import die_with
+
+Context = TypeVar("Context")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MOST_FOR_CORES = 16
+_MOST_FOR_DISK = 32
+_RUN_BYTES = 180_000_000
+_WORKER_BYTES = 3_000_000
+_COPIED_SHARE = 0.05  # of its parent's pages, which a worker comes to copy as well
+_SAMPLE_SECONDS = 0.01
+_BUNDLE_SECONDS = 0.05
+_MOST_IN_BUNDLE = 16
+
+
+class Crash(NamedTuple):
+    """In place of a result: the task may be partly done."""
+
+    reason: str
+
+
+@dataclass
+class _Worker:
+    pid: int
+    tasks: int
+    results: int
+    context: object = None
+    bundle: Sequence[Any] = ()
+
+
+class Pool(Generic[Context, Task, Result]):
+    """Workers start on demand, and run `prepare` once.
+
+    Quick tasks travel in bundles, since every exchange costs both sides their caches. A worker starts no task of a
+    bundle after `_BUNDLE_SECONDS`: the rest are sent out again, with a newer context.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[Context, Task], Result],
+        most: int | None = None,
+        prepare: Callable[[], None] | None = None,
+        inherited: Iterable[object] = (),
+        bundled: bool = True,
+    ) -> None:
+        """`inherited` are large objects that no longer change. Workers have them from the fork, so none is sent."""
+        self._messages = Messages(inherited)
+        self._work, self._prepare = work, prepare
+        self._most = most or _MOST_FOR_DISK
+        self._size = self._cores = min(len(os.sched_getaffinity(0)), _MOST_FOR_CORES, self._most)
+        self._idle: list[_Worker] = []
+        self._busy: dict[int, _Worker] = {}
+        self._next_sample = time.monotonic() + _SAMPLE_SECONDS
+        self._waits = 0
+        self._bundle_size, self._most_in_bundle = 1, _MOST_IN_BUNDLE if bundled else 1
+        self._returned: deque[Task] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pids(self) -> set[int]:
+        return {worker.pid for worker in self._workers()}
+
+    def run(
+        self, next_task: Callable[[], Task | None], context: Callable[[], Context], ordered: bool = False
+    ) -> Iterator[tuple[Task, Result | Crash]]:
+        """Ends when `next_task` has nothing and no worker is busy. `context` is asked before each bundle."""
+
+        def take() -> Task | None:
+            return self._returned.popleft() if self._returned else next_task()
+
+        while True:
+            while len(self._busy) < (1 if ordered else self._size):
+                bundle = list(islice(iter(take, None), 1 if ordered else self._bundle_size))
+                if not bundle:
+                    break
+                yield from self._dispatch(bundle, context)
+            if not self._busy:
+                return
+            yield from self._collect()
+            self._grow_if_waiting()
+            self._shrink_if_large()
+
+    def close(self) -> None:
+        """Lets each worker finish its bundle."""
+        workers, self._idle, self._busy = self._workers(), [], {}
+        self._returned.clear()
+        for worker in workers:
+            os.close(worker.tasks)
+            os.close(worker.results)
+        for worker in workers:
+            _reap(worker.pid)
+
+    def _workers(self) -> list[_Worker]:
+        return [*self._idle, *self._busy.values()]
+
+    def _dispatch(self, bundle: list[Task], context: Callable[[], Context]) -> Iterator[tuple[Task, Result | Crash]]:
+        while not self._idle:
+            try:
+                self._idle.append(self._spawn())
+            except OSError as error:
+                if not self._busy:
+                    raise SweeperError(f"cannot start a worker process: {cause(error)}") from None
+                self._size = self._most = len(self._busy)
+                yield from self._collect()
+        latest = context()
+        worker = self._idle.pop()
+        with contextlib.suppress(BrokenPipeError):  # a dead worker shows when its result is read
+            self._messages.send(worker.tasks, (None if latest is worker.context else latest, bundle))
+        worker.context, worker.bundle = latest, bundle
+        self._busy[worker.results] = worker
+
+    def _collect(self) -> Iterator[tuple[Task, Result | Crash]]:
+        poller = select.poll()
+        for descriptor in self._busy:
+            poller.register(descriptor, select.POLLIN)
+        for descriptor, _ in poller.poll(_SAMPLE_SECONDS * 1000)[:1]:
+            worker = self._busy.pop(descriptor)
+            try:
+                results, seconds = self._messages.receive(descriptor)
+                self._idle.append(worker)
+                fitting = int(len(results) * _BUNDLE_SECONDS / (seconds or _BUNDLE_SECONDS))
+                self._bundle_size = max(min(fitting, 2 * len(results), self._most_in_bundle), 1)
+            except EOFError:
+                results = [Crash(f"a worker process {_close_and_reap(worker)}")] * len(worker.bundle)
+                self._bundle_size = 1
+            self._returned += worker.bundle[len(results) :]
+            yield from zip(worker.bundle, results, strict=False)
+
+    def _grow_if_waiting(self) -> None:
+        now = time.monotonic()
+        if self._size >= self._most or len(self._busy) < self._size - 1 or now < self._next_sample:
+            return
+        waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
+        running = len(self._busy) - waiting
+        self._waits = self._waits + 1 if waiting and 3 * waiting >= len(self._busy) and running < self._cores else 0
+        self._next_sample = now + _SAMPLE_SECONDS * (1 if waiting else 4)  # a look costs what ten deletions do
+        if self._waits >= 2:
+            self._size, self._waits = min(2 * self._size, self._most), 0
+
+    def _shrink_if_large(self) -> None:
+        if self._size > self._cores:
+            self._size = min(self._size, max(self._cores, _affordable_workers()))
+        while self._idle and len(self._idle) + len(self._busy) > self._size:
+            worker = self._idle.pop()
+            with contextlib.suppress(BrokenPipeError):  # closing is not enough: other pools' workers have the pipe too
+                self._messages.send(worker.tasks, (None, []))
+            _close_and_reap(worker)
+
+    def _spawn(self) -> _Worker:
+        parent = os.getpid()
+        with contextlib.ExitStack() as child_ends, contextlib.ExitStack() as own_ends:
+            take, tasks = pipe(child_ends, own_ends)
+            results, give = pipe(own_ends, child_ends)
+            if pid := os.fork():
+                own_ends.pop_all()
+                return _Worker(pid, tasks, results)
+            try:
+                own_ends.close()
+                self._serve(parent, take, give)
+            finally:
+                os._exit(0)
+
+    def _serve(self, parent: int, tasks: int, results: int) -> None:
+        die_with(parent)
+        for number in stopping.SIGNALS:  # the parent decides where to stop
+            signal.signal(number, signal.SIG_IGN)
+        gc.freeze()  # a collection would copy every page shared with the parent
+        for sibling in self._workers():
+            os.close(sibling.tasks)
+            os.close(sibling.results)
+        context: Any = None
+        while True:
+            latest, bundle = self._messages.receive(tasks)
+            if not bundle:  # the pool has shrunk
+                return
+            context = context if latest is None else latest
+            began, outcomes = time.monotonic(), []
+            for task in bundle:
+                outcomes.append(self._attempt(context, task))
+                if time.monotonic() - began > _BUNDLE_SECONDS:
+                    break
+            self._messages.send(results, (outcomes, time.monotonic() - began))
+
+    def _attempt(self, context: Context, task: Task) -> Result | Crash:
+        try:
+            if self._prepare:
+                self._prepare()
+                self._prepare = None
+            return self._work(context, task)
+        except Exception as error:
+            return Crash(f"a worker process failed with {type(error).__name__}: {cause(error)}")
+
+
+def _affordable_workers() -> int:
+    """Workers get what this process leaves of `_RUN_BYTES`, or a third of its size if that is more."""
+    own = procfs.own_memory()
+    return int(max(_RUN_BYTES - own, own / 3) / (_WORKER_BYTES + own * _COPIED_SHARE))
+
+
+def _close_and_reap(worker: _Worker) -> str:
+    os.close(worker.tasks)
+    os.close(worker.results)
+    return _reap(worker.pid)
+
+
+def _reap(pid: int) -> str:
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:  # the host program ignores SIGCHLD
+        return "ended"
+    return f"was killed by signal {-code}" if code < 0 else "ended early"

@@ -1,0 +1,98 @@
+"""Removes a directory tree, without following a link or crossing a mount."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from sweeper.linux.cursor import Cursor, MovedError, list_directory
+from sweeper.linux.stopping import StoppedError
+from sweeper.linux.throttle import Throttle
+
+
+def remove_tree(parent: int, name: str, inode: int, throttle: Throttle | None = None) -> OSError | None:
+    """Removes all that it can of the directory with that name and inode, and returns the first failure.
+
+    Under a `throttle` one tree can take hours, so a stop then counts as a failure, and leaves the rest.
+    """
+    return _remove(parent, name, inode, partial(_empty_files, throttle=throttle), throttle)
+
+
+def remove_empty_tree(parent: int, name: str, inode: int, throttle: Throttle | None = None) -> OSError | None:
+    """Does the same by rmdir alone, so the kernel refuses wherever there is anything but directories."""
+    return _remove(parent, name, inode, lambda cursor, _: list_directory(cursor.descriptor)[0], throttle)
+
+
+def _remove(
+    parent: int, name: str, inode: int, clear: Callable[[Cursor, list[OSError]], list[str]], throttle: Throttle | None
+) -> OSError | None:
+    """`clear` is called in each directory, and returns the subdirectories."""
+    failures: list[OSError] = []
+    try:
+        with Cursor(os.dup(parent)) as cursor:
+            cursor.enter(name)
+            if cursor.identity[1] != inode:
+                raise MovedError
+            stack = [clear(cursor, failures)]
+            while stack:
+                if stack[-1]:
+                    with _Attempt(failures):
+                        cursor.enter(stack[-1].pop())
+                        stack.append([])
+                        stack[-1] += clear(cursor, failures)
+                else:
+                    stack.pop()
+                    emptied = cursor.leave()
+                    if throttle and stack:  # the executor counts the item itself
+                        _take_turn(throttle)
+                    with _Attempt(failures) if stack else contextlib.nullcontext():
+                        os.rmdir(emptied, dir_fd=cursor.descriptor)
+    except OSError as error:
+        return (*failures, error)[0]
+    except StoppedError:
+        return (*failures, InterruptedError("the run ended part of the way through, and the next goes on"))[0]
+    return None
+
+
+def _take_turn(throttle: Throttle) -> None:
+    if not throttle.wait():
+        raise StoppedError
+    throttle.count(1)
+
+
+def _paced(names: list[str], throttle: Throttle) -> Iterator[str]:
+    for name in names:
+        _take_turn(throttle)
+        yield name
+
+
+def _empty_files(cursor: Cursor, failures: list[OSError], throttle: Throttle | None) -> list[str]:
+    """Unlinks all but the subdirectories, which it returns."""
+    directory, mode = cursor.descriptor, stat.S_IMODE(cursor.mode)
+    if mode & stat.S_IRWXU != stat.S_IRWXU:
+        # Only directories: a file's mode is shared with its hard links outside the tree.
+        with contextlib.suppress(OSError):
+            os.fchmod(directory, mode | stat.S_IRWXU)
+    subdirectories, others = list_directory(directory, by_inode=True)
+    unlink = os.unlink
+    for name in _paced(others, throttle) if throttle else others:
+        try:
+            unlink(name, dir_fd=directory)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            failures[:] = failures or [error]
+    return subdirectories
+
+
+class _Attempt(contextlib.AbstractContextManager[None]):
+    """Notes the first failure and carries on. What somebody else removed first is no failure."""
+
+    def __init__(self, failures: list[OSError]) -> None:
+        self._failures = failures
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and not self._failures:
+            self._failures.append(error)
+        return isinstance(error, OSError)

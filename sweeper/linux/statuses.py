@@ -1,0 +1,174 @@
+"""lstat for many names at once, as columns.
+
+Building an `os.stat_result` costs as much as the system call behind it. So the kernel writes `struct statx`,
+which is laid out alike on every architecture, straight into one buffer, and columns are sliced out of that.
+"""
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+import sys
+import threading
+from collections.abc import Sequence
+from itertools import compress, count, repeat
+from operator import add, mul
+
+from sweeper.linux.syscalls import reported_birth_time
+
+NEVER = float("-inf")
+UNKNOWN = float("inf")
+"""A time that was not recorded. It wins every `max`, so a tree with one such entry has no age either."""
+_ENCODING = sys.getfilesystemencoding()
+_SIZE = 256
+_LAYOUT = struct.Struct("=16xII4xH2xQQQ8xqI4x16xqI4xqI4x8xII112x")
+_FLAGS = repeat(0x900)  # follow no symlink, trigger no automount
+_FIELDS = repeat(0x7FF)  # what lstat gives
+_CLOCK_OFFSETS = {"atime": 64, "ctime": 96, "mtime": 112}
+
+_statx = getattr(ctypes.CDLL(None), "statx", None)
+
+
+class _Scratch(threading.local):
+    """Reused, since making a pointer costs a third of a call."""
+
+    buffer = ctypes.create_string_buffer(0)
+    slots: Sequence[object] = ()
+
+
+_scratch = _Scratch()
+
+
+class Statuses:
+    """Of entries in one open directory. Names that have vanished are left out."""
+
+    def __init__(self, directory: int, names: list[str]) -> None:
+        self._directory = directory
+        raw = _read_all(directory, names) if _statx and names else None
+        self.names, raw = _read_each(directory, names) if raw is None else (names, raw)
+        self._raw = memoryview(raw)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, position: int) -> os.stat_result:
+        links, uid, mode, inode, size, blocks, *times, major, minor = _LAYOUT.unpack_from(self._raw, position * _SIZE)
+        extra = {"st_mtime": times[4] + 1e-9 * times[5], "st_blocks": blocks}
+        return os.stat_result((mode, inode, os.makedev(major, minor), links, uid, 0, size, 0, 0, 0), extra)
+
+    def picked(self, rows: "Sequence[tuple[Statuses, int]]") -> "Statuses":
+        """Some positions of these and of other statuses from the same directory."""
+        chosen = Statuses(self._directory, [])
+        chosen.names = [source.names[position] for source, position in rows]
+        chosen._raw = memoryview(b"".join(source._raw[n * _SIZE : (n + 1) * _SIZE] for source, n in rows))
+        return chosen
+
+    def where(self, mask: Sequence[bool]) -> "Statuses":
+        return self if all(mask) else self.picked([(self, position) for position in compress(count(), mask)])
+
+    @property
+    def links(self) -> memoryview:
+        return self._raw.cast("I")[4 :: _SIZE // 4]
+
+    @property
+    def uids(self) -> memoryview:
+        return self._raw.cast("I")[5 :: _SIZE // 4]
+
+    @property
+    def modes(self) -> memoryview:
+        return self._raw.cast("H")[14 :: _SIZE // 2]
+
+    @property
+    def inodes(self) -> memoryview:
+        return self._raw.cast("Q")[4 :: _SIZE // 8]
+
+    @property
+    def sizes(self) -> memoryview:
+        return self._raw.cast("Q")[5 :: _SIZE // 8]
+
+    @property
+    def blocks(self) -> memoryview:
+        return self._raw.cast("Q")[6 :: _SIZE // 8]
+
+    def clock(self, name: str) -> tuple[memoryview, memoryview]:
+        """Seconds and nanoseconds."""
+        offset = _CLOCK_OFFSETS[name]
+        return self._raw.cast("q")[offset // 8 :: _SIZE // 8], self._raw.cast("I")[offset // 4 + 2 :: _SIZE // 4]
+
+    def times(self, name: str) -> list[float]:
+        """One of the times that `age_from` can name, rounded as `os.stat` rounds it."""
+        if name == "btime":
+            return [self._birth(each) for each in self.names]
+        seconds, nanoseconds = self.clock(name)
+        times = list(map(add, seconds, map(mul, repeat(1e-9), nanoseconds)))
+        if name != "atime":
+            return times
+        # Any look, a dry run's too, refreshes the access time of a directory or a link.
+        modified = zip(times, self.times("mtime"), self.modes, strict=True)
+        return [atime if stat.S_ISREG(mode) else mtime for atime, mtime, mode in modified]
+
+    def _birth(self, name: str) -> float:
+        seconds = reported_birth_time(self._directory, name)
+        if seconds is None:
+            raise OSError(errno.ENODATA, "the filesystem records no btime")
+        return seconds or UNKNOWN
+
+
+class StatusCollector:
+    """Gathers the statuses of files from many directories, to be read as one set of columns."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self.count = capacity, 0
+        self._buffer = ctypes.create_string_buffer(0)
+        self._slots: list[object] = []
+
+    def add(self, directory: int, names: list[str]) -> bool:
+        """Adds all of the names or, if any cannot be read, none. They must fit into the capacity."""
+        if not self._slots:
+            self._buffer = ctypes.create_string_buffer(self._capacity * _SIZE)
+            self._slots = [ctypes.byref(self._buffer, slot * _SIZE) for slot in range(self._capacity)]
+        encoded, end = "\0".join(names).encode(_ENCODING, "surrogateescape").split(b"\0"), self.count + len(names)
+        slots = self._slots[self.count : end]
+        if not _statx or any(map(_statx, repeat(directory), encoded, _FLAGS, _FIELDS, slots)):
+            return False
+        self.count = end
+        return True
+
+    def take(self, names: list[str]) -> Statuses:
+        """Returns what was added, under these names. It has no directory, so it cannot give a btime."""
+        found = Statuses(-1, [])
+        found.names, found._raw = names, memoryview(ctypes.string_at(self._buffer, self.count * _SIZE))
+        return found
+
+
+def distinct(column: memoryview) -> set[int]:
+    """Quick for the usual column, in which all are the same."""
+    raw = column.tobytes()
+    return set(column[:1] if raw == raw[: column.itemsize] * len(column) else column)
+
+
+def _read_all(directory: int, names: list[str]) -> bytes | None:
+    """None if any call failed."""
+    assert _statx
+    if len(_scratch.slots) < len(names):
+        _scratch.buffer = ctypes.create_string_buffer(2 * len(names) * _SIZE)
+        _scratch.slots = [ctypes.byref(_scratch.buffer, slot * _SIZE) for slot in range(2 * len(names))]
+    encoded = os.fsencode("\0".join(names)).split(b"\0")
+    if len(encoded) != len(names) or any(map(_statx, repeat(directory), encoded, _FLAGS, _FIELDS, _scratch.slots)):
+        return None
+    return ctypes.string_at(_scratch.buffer, len(names) * _SIZE)
+
+
+def _read_each(directory: int, names: list[str]) -> tuple[list[str], bytes]:
+    """The slow way, which tells a vanished name from an error, and works without statx."""
+    found = {}
+    for name in names:
+        try:
+            s = os.lstat(name, dir_fd=directory)
+        except FileNotFoundError:
+            continue
+        times = (part for time in (s.st_atime_ns, s.st_ctime_ns, s.st_mtime_ns) for part in divmod(time, 10**9))
+        device = os.major(s.st_dev), os.minor(s.st_dev)
+        found[name] = _LAYOUT.pack(s.st_nlink, s.st_uid, s.st_mode, s.st_ino, s.st_size, s.st_blocks, *times, *device)
+    return list(found), b"".join(found.values())

@@ -1,0 +1,112 @@
+"""Resolves a path as the kernel would, remembering every step of the way."""
+
+import errno
+import os
+import stat
+from dataclasses import dataclass, field
+
+from sweeper.linux.syscalls import Identity, identity
+
+_MOST_LINKS = 40
+_STEP = os.O_PATH | os.O_NOFOLLOW
+
+
+@dataclass
+class Trace:
+    path: str = "/"
+    """Free of symlinks: the destination, or the last directory reached."""
+    lineage: list[os.stat_result] = field(default_factory=list)
+    """Of `path`, from / down."""
+    way: list[Identity] = field(default_factory=list)
+    """Everything passed through, links included."""
+    links: list[Identity] = field(default_factory=list)
+    foreign_link: str | None = None
+    """A link that another unprivileged user owns, and that leads to something they do not own."""
+    error: OSError | None = None
+    stopped_at: str | None = None
+    """The name in `path` that could not be followed."""
+
+    @property
+    def target(self) -> os.stat_result | None:
+        return None if self.error else self.lineage[-1]
+
+    @property
+    def is_missing(self) -> bool:
+        return isinstance(self.error, FileNotFoundError)
+
+
+def trace(path: str) -> Trace:
+    """Resolves a path. It walks on descriptors, so the answer is about one real chain even while links are swapped."""
+    tracer = _Tracer()
+    try:
+        tracer.follow(path)
+    except OSError as error:
+        # A traceback would lead back to the result, and a run does not collect cycles.
+        error.__traceback__ = error.__context__ = None
+        tracer.result.error = error
+    finally:
+        os.close(tracer.descriptor)
+    return tracer.result
+
+
+def is_within(path: str, directory: str) -> bool:
+    """Whether `path` is `directory` or lies beneath it, by whole components."""
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def with_parents(path: str) -> list[str]:
+    """Returns an absolute path and each directory above it, up to /. For a URL, up to its host."""
+    found = [path]
+    while len(path) > 1 and not (path := path.rpartition("/")[0] or "/").endswith(":/"):
+        found.append(path)
+    return found
+
+
+class _Tracer:
+    def __init__(self) -> None:
+        self.descriptor = os.open("/", _STEP)
+        self.result = Trace(lineage=[os.fstat(self.descriptor)])
+
+    def follow(self, path: str) -> None:
+        result = self.result
+        if path.startswith("/"):
+            self._move(os.open("/", _STEP), "/")
+            del result.lineage[1:]
+        for name in path.split("/"):
+            if name == "..":
+                self._move(os.open(name, _STEP, dir_fd=self.descriptor), os.path.dirname(result.path))
+                result.lineage[-2:] = [os.fstat(self.descriptor)]
+            elif name not in ("", "."):
+                result.stopped_at = name
+                self._step(name)
+        result.stopped_at = None
+
+    def _step(self, name: str) -> None:
+        try:
+            # Only a request for a directory triggers an automount.
+            descriptor = os.open(name, _STEP | os.O_DIRECTORY, dir_fd=self.descriptor)
+        except NotADirectoryError:
+            descriptor = os.open(name, _STEP, dir_fd=self.descriptor)
+        status, path = os.fstat(descriptor), os.path.join(self.result.path, name)
+        self.result.way.append(identity(status))
+        if not stat.S_ISLNK(status.st_mode):
+            self._move(descriptor, path)
+            self.result.lineage.append(status)
+            return
+        try:
+            destination = os.readlink("", dir_fd=descriptor)
+        finally:
+            os.close(descriptor)
+        self.result.links.append(identity(status))
+        if len(self.result.links) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        try:
+            self.follow(destination)
+        finally:
+            # For a dangling link this judges the directory in which its target would be made.
+            if status.st_uid not in (0, os.geteuid(), self.result.lineage[-1].st_uid):
+                self.result.foreign_link = path
+
+    def _move(self, descriptor: int, path: str) -> None:
+        os.close(self.descriptor)
+        self.descriptor, self.result.path = descriptor, path

@@ -1,1 +1,0 @@
-"""Items, batches and plans: data, with no I/O."""

@@ -1,0 +1,89 @@
+"""Applies the holds that are placed while a run is deleting."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sweeper.core.batch import Action, Batch
+from sweeper.core.holds import Hold
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.trash import TrashListing
+from sweeper.host.context import RunContext
+from sweeper.planning.holds import guard_for
+from sweeper.records.holds.claims import claim, end_claim
+from sweeper.records.holds.store import holds_path, read_holds, state_dirs
+from sweeper.stores.holds import HoldGuard
+
+
+class HoldWatch:
+    """Costs one look at the file's status for each batch, for as long as no hold is new since the plan."""
+
+    def __init__(self, plan: Plan, context: RunContext) -> None:
+        self._plan, self._context = plan, context
+        self._serials = dict.fromkeys(state_dirs(context.config), 0)
+        self._seen: list[object] | None = None
+        self._guard: HoldGuard | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the holds have changed since they were read."""
+        return self._versions() != self._seen
+
+    def refresh(self) -> None:
+        """Reads the holds again if they have changed. Raises `SweeperError` if they cannot be read."""
+        if (versions := self._versions()) == self._seen:
+            return
+        holds: set[Hold] = set()
+        for directory in self._serials:
+            stored = read_holds(directory)
+            self._serials[directory] = stored.serial
+            holds.update(hold for hold in stored.holds if hold.terms.is_active(self._plan.now))
+        new = list(holds.difference(self._plan.holds))
+        self._guard = guard_for(new, [root.inventory for root in self._plan.roots], self._context)
+        self._seen = versions
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Makes a new hold wait for the block's end. In the block, start no batch once `is_stale`."""
+        with contextlib.ExitStack() as claims:
+            for directory, serial in self._serials.items():
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # it has no holds either
+                    claims.callback(end_claim, claim(directory, serial))
+            yield
+
+    def split(self, batch: Batch) -> tuple[list[tuple[str, Objection]], Batch | None]:
+        """Returns the names that new holds keep, and what is left of the batch."""
+        if not (guard := self._guard) or batch.held:
+            return [], batch
+        if batch.action not in (Action.DELETE, Action.EXPIRE):
+            step = guard.restrict(batch)
+            return ([(name, step.held) for name in step.names()], None) if step.held else ([], step)
+        listing, common = batch.listing, guard.on_side_effects(batch)
+        entries = [
+            (listing.owners.get(at, at), at, name) for at, name in zip(batch.positions, batch.names(), strict=True)
+        ]
+        held: dict[int, Objection] = {}
+        for owner, position, name in entries:
+            terms = guard.on_item(listing.prefix + name)
+            if isinstance(listing, TrashListing):
+                terms = terms or guard.on_item(listing.origins[position])
+            if objection := terms.objection if terms else guard.on_dependents(listing.prefix + name) or common:
+                held[owner] = objection
+        if not held:
+            return [], batch
+        rest = [position for owner, position, _ in entries if owner not in held]
+        skipped = [(name, held[owner]) for owner, _, name in entries if owner in held]
+        return skipped, replace(batch, positions=rest) if rest else None
+
+    def _versions(self) -> list[object]:
+        return [_version(holds_path(directory)) for directory in self._serials]
+
+
+def _version(path: str) -> object:
+    try:
+        status = os.lstat(path)
+    except OSError as error:
+        return error.errno
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

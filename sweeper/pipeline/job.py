@@ -1,0 +1,89 @@
+"""What every command that removes or restores goes through: lock, recover, plan, verify, journal, act, record."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.core.batch import Outcome
+from sweeper.core.plan import Plan
+from sweeper.core.weight import Weight
+from sweeper.errors import AbortError, BusyError, SweeperError, cause
+from sweeper.host.context import RunContext
+from sweeper.linux.stopping import Stop, StoppedError
+from sweeper.records.result import Result
+from sweeper.records.run_log import Output, RunLog
+from sweeper.stores.interface import Actor
+
+if TYPE_CHECKING:
+    from sweeper.pipeline.run_records import RunRecords
+
+
+@dataclass
+class Job:
+    """One command's work for one policy. Only here does the mode decide anything: a dry run gets no lock or actor."""
+
+    config: Config
+    log: RunLog
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """Is closed after the job's last line."""
+    records: "RunRecords | None" = None
+    """A real run has them once it has begun."""
+
+    def begin(self, stop: Stop) -> None:
+        """Takes the locks, and completes the log for any run that died."""
+        if self.log.result.execute:
+            from sweeper.pipeline.run_records import RunRecords
+
+            self.records = self.cleanup.enter_context(RunRecords(self.config, self.log, stop))
+            self.records.open()
+
+    def carry_out(self, plan: Plan, open_actor: Callable[[Plan], Actor], context: RunContext) -> None:
+        """Performs the steps of a plan, or in a dry run logs them."""
+        if not plan.is_verified:
+            raise AbortError("verify", "the plan has not been verified; this is a bug in sweeper, please report it")
+        if self.records is None:
+            self._log_dry_run(plan, context.stop)
+            return
+        from sweeper.pipeline.executor import Executor
+
+        with closing(open_actor(plan)) as actor:
+            Executor(plan, actor, context, self.records, self.log).run()
+
+    def _log_dry_run(self, plan: Plan, stop: Stop) -> None:
+        for _, batch in (step for stage in plan.stages for step in stage.steps):
+            stop.check()
+            if batch.held:
+                outcome = Outcome(skipped=[(name, batch.held) for name in batch.names()])
+            else:
+                freed = Weight() if batch.to_trash or not batch.frees_space else batch.listing.weigh(batch.positions)
+                outcome = Outcome(batch.names(), also=list(batch.also), freed=freed)
+            self.log.outcome(batch.verb, batch.listing.prefix, outcome)
+
+
+def run_job(
+    config: Config, result: Result, output: Output | None, work: Callable[[Job], None], finish: Callable[[RunLog], None]
+) -> Result:
+    """Calls `work`, and puts any trouble into the result. `finish` writes the last lines, under the locks."""
+    job = Job(config, RunLog(result, output, result.execute and config.settings.audit_log == STDOUT_ONLY))
+    with job.cleanup:
+        try:
+            work(job)
+        except BusyError:
+            result.busy = True
+        except StoppedError:
+            result.stopped = True
+        except AbortError as abort:
+            job.log.abort(abort)
+        except (SweeperError, OSError) as error:
+            result.errors.append(describe_error(error))
+        except Exception as error:  # a bug in one policy's run must not cost the others theirs
+            result.errors.append(f"internal error, please report it: {error!r}")
+        finish(job.log)
+    return result
+
+
+def describe_error(error: SweeperError | OSError) -> str:
+    where = f": {error.filename}" if isinstance(error, OSError) and error.filename else ""
+    return cause(error) + where

@@ -1,0 +1,159 @@
+"""All that a real run holds while it deletes: its locks, the audit log, the reserve and the journal."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import Self
+
+from sweeper._text import escape
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.core.batch import Batch, JournalData
+from sweeper.core.inventory import SEPARATOR
+from sweeper.linux.mounts import space
+from sweeper.linux.stopping import Stop
+from sweeper.pipeline.pending_space import commit_if_short
+from sweeper.pipeline.recovery import recover_journals
+from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
+from sweeper.records.holds.store import renew_spare
+from sweeper.records.journal import FOLLOW_UP, Journal, journal_path, run_label
+from sweeper.records.locks import Locks, policy_key
+from sweeper.records.reserve import Reserve
+from sweeper.records.run_log import RunLog
+from sweeper.stores.registry import kind_named
+
+_LINE_WORDS = len("[] SKIPPED (changed: vanished): \n")
+_FOOTER_BYTES = 1024
+_MOST_WINDOW_BYTES = 8 << 20
+_LEAST_WINDOW_BYTES = 16 << 10
+
+
+class RunRecords:
+    def __init__(self, config: Config, log: RunLog, stop: Stop) -> None:
+        self._log, self._settings, self._stop = log, config.settings, stop
+        self._config = config
+        self._policy = config.policies[log.result.name]
+        self._key, self._run = policy_key(log.result.name, self._policy), os.urandom(8).hex()
+        self.reserve = Reserve(self._settings)
+        self._audit: AuditLog | None = None
+        self._journal: Journal | None = None
+        self._windows = 0
+        self._keep_journal = self._has_follow_ups = False
+        self._kept_until_end: list[str] = []
+        self._held = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._audit:
+            with contextlib.suppress(RecordError):  # only the footer is at stake
+                self._audit.sync()
+            self.reserve.renew()
+        self._held.close()
+
+    def open(self) -> None:
+        """Takes the locks, and completes the log for any run that died."""
+        settings = self._settings
+        try:
+            with recording(f"the lock in {settings.state_dir}"):
+                locks = self.reserve.retry(lambda: Locks(settings.state_dir, self._stop))
+        except RecordError as error:
+            if settings.audit_log != STDOUT_ONLY:
+                raise
+            self._log.warning(f"running without a lock: {escape(str(error).partition(';')[0])}")
+            return
+        self._held.callback(locks.close)
+        locks.hold_policy(self._key)
+        if settings.audit_log != STDOUT_ONLY:
+            self._audit = self._log.audit = AuditLog(settings.audit_log, locks, self.reserve)
+            self._audit.on_rotation = lambda mark: self._write({"mark": mark})
+            self._held.callback(self._audit.close)
+        locks.hold_paths(kind_named(self._policy.package).lock_keys(self._policy), settings.lock_timeout)
+        if self._audit:
+            locks.try_hold(run_label(self._run))
+            recover_journals(self._config, locks, self.reserve, self._log)
+            self.reserve.renew()
+        renew_spare(settings.state_dir, locks)
+        commit_if_short(self._policy)  # or the plan would make up again for what an earlier run freed
+
+    def window_bytes(self) -> int:
+        """How much log the next window may need: little on a full disk, more as space comes free."""
+        if not self._audit:
+            return _MOST_WINDOW_BYTES
+        with recording(f"the journal in {self._settings.state_dir}"):
+            free = space(self._settings.state_dir).free
+        with contextlib.suppress(OSError):
+            free = min(free, space(self._audit.path).free)
+        return max(int(min(free / 8, _MOST_WINDOW_BYTES)), _LEAST_WINDOW_BYTES)
+
+    def entry(self, batch: Batch, note: JournalData) -> tuple[JournalData, int]:
+        """A batch as the journal has it, and how many bytes its lines may take."""
+        names = batch.names()
+        packed = SEPARATOR.join(names)
+        each = STAMP_BYTES + len(self._log.result.name) + _LINE_WORDS + len(escape(batch.listing.prefix).encode())
+        size = (len(names) + len(batch.also)) * each + len(escape("".join(names)).encode())
+        return {"verb": batch.verb.name, "prefix": batch.listing.prefix, "names": packed, "note": note}, size
+
+    def begin(self, entries: Sequence[tuple[JournalData, int]]) -> None:
+        """Raises `OSError` unless the journal is on disk and the log has room for every line."""
+        if not self._audit:
+            return
+        self._windows += 1
+        header = {
+            "policy": self._log.result.name,
+            "kind": self._policy.package,
+            "log": self._audit.path,
+            "mark": self._audit.mark(),
+        }
+        if self._policy.server:
+            header["server"] = self._policy.server
+        path = journal_path(self._settings.state_dir, self._key, self._run, self._windows)
+        journal = Journal.begin(path, header, [note for note, _ in entries])
+        try:
+            self._audit.make_room(sum(size for _, size in entries) + _FOOTER_BYTES)
+        except OSError:
+            journal.close(remove=True)
+            raise
+        self._journal, self._keep_journal = journal, False
+        self._has_follow_ups = any(FOLLOW_UP in entry["note"] for entry, _ in entries)
+
+    def started(self, number: int) -> None:
+        self._write({"started": number})
+
+    def about_to_log(self, unfinished: Sequence[JournalData]) -> None:
+        self._keep_journal |= bool(unfinished)
+        self._write(*({"unfinished": note} for note in unfinished))
+
+    def logged(self, number: int) -> None:
+        self._write({"logged": number})
+
+    def end(self, complete: bool) -> None:
+        """An incomplete window stays in the journal, for the next run to recover."""
+        if not self._audit or not self._journal:
+            return
+        keep = self._keep_journal or self._has_follow_ups
+        try:
+            self._audit.sync()
+            if complete and keep:
+                self._write({"closed": True})
+        except RecordError:
+            complete = False
+            raise
+        finally:
+            if complete and keep and not self._keep_journal:
+                self._kept_until_end.append(self._journal.path)
+            self._journal.close(remove=complete and not keep)
+            self._journal = None
+
+    def drop_follow_ups(self) -> bool:
+        """Removes the journals that were kept only in case the run did not reach its end. False if there is none."""
+        paths, self._kept_until_end = self._kept_until_end, []
+        for path in paths:
+            with contextlib.suppress(OSError):  # recovery will find nothing to do in it
+                os.unlink(path)
+        return bool(paths)
+
+    def _write(self, *records: JournalData) -> None:
+        if (journal := self._journal) and records:
+            with recording(f"the journal {journal.path}"):
+                self.reserve.retry(lambda: journal.write(*records))

@@ -1,0 +1,333 @@
+"""One run, from top to bottom: lock, recover, scan, plan, announce, act, record.
+
+The command, the daemon and the API all come in through `sweep`.
+"""
+
+import os
+import stat
+import time
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from sweeper._text import encode, escape, plural
+from sweeper.config.model import Config
+from sweeper.config.source import SourceFile
+from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.clock import ClockJump
+from sweeper.core.confirmation import Confirmation
+from sweeper.core.holds import Hold
+from sweeper.core.plan import Plan
+from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
+from sweeper.guards.in_use import hidden_processes_warning
+from sweeper.host.context import Progress, RunContext
+from sweeper.host.snapshot import Host
+from sweeper.linux.stopping import Stop
+from sweeper.pipeline.job import Job, describe_error, run_job
+from sweeper.planning.brake import Brake
+from sweeper.planning.clock_jump import ClockBrake, find_jump, read_clocks, reading_to_keep
+from sweeper.planning.comparison import Comparison
+from sweeper.planning.dry_runs import left_in_dry_run
+from sweeper.planning.lost_roots import check_roots
+from sweeper.planning.obstacles import obstacles_blocking_all
+from sweeper.planning.planner import make_plan
+from sweeper.records.history import Run, latest_reading, read_history, record_run
+from sweeper.records.holds.store import HoldsError, active_holds
+from sweeper.records.journal import journal_files, journal_problems
+from sweeper.records.outbox import marked_as_running, wake_sender
+from sweeper.records.result import Coverage, Report, Result
+from sweeper.records.rule_record import remember_rules
+from sweeper.records.run_log import Importance, Output, RunLog
+from sweeper.stores.interface import Resources, Scan
+from sweeper.stores.registry import kind_named
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    execute: bool = False
+    now: float | None = None
+    """Plan as if it were this time."""
+    record: bool = False
+    """Write the history and the metrics even for a dry run."""
+    is_armed_for_dry_runs: bool = False
+    """So it is no mishap if such a run follows real ones."""
+    config_is_fresh: bool = False
+    """It was read just now, which proves that it loads. A daemon's may be older than a broken edit."""
+    confirmed: Mapping[str, Confirmation] | None = None
+    """What a person has seen and agreed to. Nothing else is removed. `review` policies need one that is not saved."""
+    compare_edits: bool = False
+    """Work out what an edit takes even if it needs no approval, which costs a second scan."""
+    discard: str | None = None
+    """Remove this one item, instead of applying the rules."""
+    keep_events: bool = False
+    measure: bool = False
+    output: Output | None = None
+    progress: Progress = lambda phase, done, total: None
+    stop: Stop = field(default_factory=Stop)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the run goes into the history, and so is followed by alerts."""
+        return (self.execute or self.record) and self.discard is None
+
+
+def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
+    """Runs policies in turn, the local ones first. One policy's trouble is in its result, and never stops another."""
+    if options.execute:
+        check_may_execute(config, options.now)
+    report, host = Report(options.execute), Host(config)
+    for name in sorted(names, key=lambda name: config.policies[name].uses_network):  # a server may be slow
+        if options.stop.requested:
+            report.stopped = True
+            break
+        report.policies[name] = _run_policy(config, name, options, host)
+    return report
+
+
+def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:
+    policy = config.policies[name]
+    result = Result(name, options.execute, time.time(), policy.floor, events=[] if options.keep_events else None)
+    result.fate = Action[policy.fate.upper()] if policy.trash_period is None else Action.TRASH
+
+    def finish(log: RunLog) -> None:
+        log.log_ending(", ".join(policy.sources))
+        if options.is_recorded and not result.busy:
+            _record(config, options, log)
+        log.footer()
+
+    return run_job(config, result, options.output, partial(_within_timeout, name, options, host), finish)
+
+
+def _within_timeout(name: str, options: Options, host: Host, job: Job) -> None:
+    def work(stop: Stop) -> None:
+        _plan_and_act(job, name, replace(options, stop=stop), host)
+
+    if seconds := job.config.policies[name].timeout:
+        from sweeper.pipeline.timeout import run_with_timeout
+
+        run_with_timeout(work, seconds, options.stop, job.cleanup)
+    else:
+        work(options.stop)
+
+
+def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
+    job.begin(options.stop)
+    config, log, records = job.config, job.log, job.records
+    if log.audit and not _record_rules(config, options, log.result):
+        job.cleanup.callback(_record_rules, config, options, log.result)  # by then the run may have freed some space
+    if options.is_recorded and config.has_alerts and not any(map(others_can_write, config.files)):
+        job.cleanup.enter_context(marked_as_running(config.settings.state_dir, name, log.result.started))
+    context, is_unsettled = _context(config, name, options, host)
+    log.header()
+    plan, scan = _plan_with_history(context, options, is_unsettled, log.result)
+    _announce(plan, log)
+    if scan and (plan.due or not scan.result.hidden_processes):
+        log.result.hidden_processes = _checksum(scan.result.hidden_processes)
+    coverage = Coverage.PLANNED
+    inherited = plan.edit.former_rules if plan.edit else None
+    remember = partial(remember_rules, config, name, accepted=plan.rules_accepted, inherited=inherited)
+    is_unremembered = records and options.discard is None and remember()
+    if plan.policy.review and (options.confirmed is None or options.confirmed[name].is_saved):
+        _ask_for_review(plan, config, log)
+    elif scan and records is None:
+        job.carry_out(plan, scan.open, context)
+    elif scan:
+        from sweeper.pipeline.attribution import attributing
+        from sweeper.planning.shortfalls import limits_missed_after_run
+
+        if log.audit:
+            job.cleanup.enter_context(attributing(plan, config.settings.state_dir, log.result.started))
+        log.refused = {}
+        job.carry_out(plan, scan.open, context)
+        runs = read_history(config.settings.state_dir, name).runs if log.refused else []
+        for problem in () if plan.is_partial else limits_missed_after_run(plan, log.refused, runs):
+            log.problem(problem)
+        coverage = Coverage.DELETED
+    if is_unremembered and (warning := remember()):  # a full disk may have room by now
+        log.warning(warning)
+    log.result.coverage = Coverage.NONE if plan.is_partial else coverage
+
+
+def _context(config: Config, name: str, options: Options, host: Host) -> tuple[RunContext, bool]:
+    """Returns the context, and whether another run of the policy is under way or has died unrecovered."""
+    unfinished: Sequence[JournalData] = ()
+    is_unsettled = False
+    if any(journal_files(config.settings.state_dir)):
+        from sweeper.pipeline.recovery import unfinished_work
+        from sweeper.records.locks import policy_key
+
+        policy = config.policies[name]
+        unfinished, is_unsettled = unfinished_work(config.settings.state_dir, policy_key(name, policy), policy)
+    now = time.time() if options.now is None else options.now
+    measure = options.measure or options.discard is not None
+    return RunContext(config, name, now, host, options.stop, measure, unfinished, options.progress), is_unsettled
+
+
+def _plan_with_history(
+    context: RunContext, options: Options, is_unsettled: bool, result: Result | None = None
+) -> tuple[Plan, Scan | None]:
+    """Plans with what earlier runs saw, and leaves in `result` what the next one should know."""
+    if options.discard:
+        return _plan(context, options, is_unsettled)
+    config, name = context.config, context.name
+    history, clocks = read_history(config.settings.state_dir, name), read_clocks()
+    last = history.clock or (None if config.is_adhoc else latest_reading(config.settings.state_dir, clocks.boot_id))
+    jump = find_jump(last, clocks, context.policy.schedule)
+    if result:
+        result.clock = reading_to_keep(last, clocks, jump)
+        result.is_meant_dry_run = options.is_armed_for_dry_runs
+    plan, scan = _plan(context, options, is_unsettled, jump)
+    if all(each.kind != "limit-missed" for each in plan.problems):  # which already says that it does not clean
+        plan.problems += obstacles_blocking_all(plan, {}, history.runs)
+    plan.problems += journal_problems(config, name)
+    roots = check_roots(plan, history.roots)
+    if result:
+        result.roots = roots
+    is_chosen = options.execute or options.is_armed_for_dry_runs or config.is_adhoc
+    if options.record and history.is_deleting and not is_chosen:
+        plan.problems.append(left_in_dry_run(config, name))
+    return plan, scan
+
+
+def _plan(
+    context: RunContext, options: Options, is_unsettled: bool, jump: ClockJump | None = None
+) -> tuple[Plan, Scan | None]:
+    """Returns the plan and its scan. There is no scan if a guard aborts the whole policy."""
+    holds, unseen_holds = _holds(context, options)
+    if holds and context.policy.floor:
+        # A scan stops reading young directories once enough of them count toward min_keep, which held ones do not.
+        context = replace(context, measure=True)
+    brake = None if options.discard else Brake(context, _plan_baseline, always_compare=options.compare_edits)
+    brakes: list[Comparison] = [ClockBrake(context, _plan_baseline, jump)] if jump else []
+    brakes += [brake] if brake else []
+    try:
+        scan = kind_named(context.policy.package).scan(context)
+    except AbortError as abort:
+        plan = Plan(context.name, context.policy, context.now, aborts=[abort])
+        for each in brakes:
+            each.report(plan)
+        if brake:
+            brake.disown_false_start(plan)
+        return plan, None
+    confirmed = None if options.confirmed is None else options.confirmed[context.name]
+    plan = make_plan(scan, context, holds, brakes=brakes, confirmed=confirmed, discard=options.discard)
+    if brake:
+        brake.disown_false_start(plan)
+    plan.warnings += unseen_holds if plan.due else []
+    if plan.due and scan.result.hidden_processes:
+        _warn_of_hidden_processes(plan, scan.result.hidden_processes, context.config)
+    if is_unsettled and not options.execute:
+        plan.warnings.append(
+            "a run of this policy was interrupted or is still going; "
+            "--execute also finishes what it had begun to remove, which is not listed here"
+        )
+    return plan, scan
+
+
+def _plan_baseline(context: RunContext) -> Plan:
+    return _plan(context, Options(), is_unsettled=False)[0]
+
+
+def _holds(context: RunContext, options: Options) -> tuple[list[Hold], list[str]]:
+    """Returns the holds in force, and warnings. A user who may not read them can still have a dry run."""
+    try:
+        return active_holds(context.config, context.now), []
+    except HoldsError as error:
+        if options.execute or not error.is_denied:
+            raise
+        return [], [f"this may list items that are held, as {escape(str(error))}"]
+
+
+def _warn_of_hidden_processes(plan: Plan, hidden: Sequence[str], config: Config) -> None:
+    plan.warnings.insert(0, warning := hidden_processes_warning(hidden))
+    if read_history(config.settings.state_dir, plan.name).hidden_processes == _checksum(hidden):
+        plan.routine_warnings.add(warning)
+
+
+def _checksum(hidden: Sequence[str]) -> int:
+    return zlib.crc32(encode("\0".join(hidden)))
+
+
+def _announce(plan: Plan, log: RunLog) -> None:
+    """Logs all that planning found."""
+    log.counts(plan)
+    for problem in plan.problems:
+        log.problem(problem, planned=True)
+    for warning in plan.warnings:
+        log.warning(warning, Importance.ROUTINE if warning in plan.routine_warnings else Importance.TROUBLE)
+    for abort in plan.aborts:
+        log.abort(abort)
+    log.sum_up_repeats()
+    for root in plan.roots:
+        skipped = [(root.inventory.target(index), objection) for index, objection in root.skipped()]
+        log.outcome(Action.DELETE, "", Outcome(skipped=skipped))
+    log.outcome(Action.DELETE, "", Outcome(skipped=[(each.target, each.objection) for each in plan.lapsed]))
+
+
+def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:
+    log.result.due = plan.due
+    if plan.due:
+        command = config.command("purge", "--all", "--execute", "--policy", plan.name)
+        if config.is_adhoc:  # its options are not repeated, since --set may have given a secret
+            command = f"{config.command('purge', '--all', '--execute')}, with the same --root and other options"
+        log.warning(f"{plural(plan.due, 'item')} due for review; to delete, run: {command}")
+
+
+def _record_rules(config: Config, options: Options, result: Result) -> bool:
+    from sweeper.records.rule_history import record_rules
+    from sweeper.records.rule_words import rule_words
+
+    rules = {"discard": options.discard} if options.discard else rule_words(config.policies[result.name])
+    return record_rules(config.settings.state_dir, result.name, rules, result.started)
+
+
+def _record(config: Config, options: Options, log: RunLog) -> None:
+    if any(map(others_can_write, config.files)):
+        log.late_warning(
+            "this run is not recorded: users other than root can write the config, and so choose where root writes; "
+            "run chown root and chmod go-w on it"
+        )
+        return
+    result = log.result
+    warnings = record_run(config.settings.state_dir, result.name, Run.of(result), result)
+    if config.settings.metrics_file:
+        from sweeper.records.metrics import update_metrics
+
+        warnings += update_metrics(config, True if options.config_is_fresh else None)
+    if config.has_alerts:
+        wake_sender(config.settings.state_dir)
+    for warning in warnings:
+        log.late_warning(warning)
+
+
+def plan_policy(config: Config, name: str, options: Options, host: Host | None = None) -> Plan:
+    """Returns what a run would do, `review` aside. Raises `SweeperError` if the policy's data cannot be read."""
+    try:
+        context, is_unsettled = _context(config, name, options, host or Host(config))
+        return _plan_with_history(context, options, is_unsettled)[0]
+    except OSError as error:
+        raise SweeperError(describe_error(error)) from None
+
+
+def resources_of(config: Config, name: str, host: Host) -> Resources:
+    """Returns what a sandbox must allow for a policy."""
+    return kind_named(config.policies[name].package).resources(RunContext(config, name, time.time(), host, Stop()))
+
+
+def check_may_execute(config: Config, now: float | None = None) -> None:
+    if now is not None:
+        raise UsageError("--now only previews another time; drop it or --execute")
+    problems = [
+        f"{file.path}: users other than root can write this config, and so choose what root deletes; "
+        "run chown root and chmod go-w on it"
+        for file in config.files
+        if others_can_write(file)
+    ]
+    if problems:
+        raise ConfigError(problems)
+
+
+def others_can_write(file: SourceFile) -> bool:
+    """Whether obeying this file would lend root's powers to another user."""
+    return os.geteuid() == 0 and bool(file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))

@@ -1,0 +1,147 @@
+"""Keeps sets whole and chains unbroken from batch to batch, when an entry that was to go stays after all.
+
+Tied batches run one at a time. Within one that has several items, the actor does the same.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from sweeper.core.batch import Batch, Outcome
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan, Step
+from sweeper.core.ties import Tie, stays_with
+from sweeper.core.trash import TrashListing
+from sweeper.stores.interface import Actor, Rechecker
+
+Skipped = list[tuple[str, Objection]]
+
+
+@dataclass(slots=True, eq=False)
+class _Set:
+    """A set, or a member of a chain that is in none."""
+
+    after: "_Set | None"
+    """The one of its chain that the plan takes just before it."""
+    parts: list[tuple[Batch, list[int]]] = field(default_factory=list)
+    left: int = 0
+    """How many of its items have not gone yet."""
+    has_begun: bool = False
+    refused: Objection | None = None
+    stayed: str = ""
+    """A member that was refused or has failed. The others may have gone before it."""
+
+
+class TieWatch:
+    def __init__(self, plan: Plan, actor: Actor, newly_held: Callable[[Batch], Skipped]) -> None:
+        self._actor, self._newly_held = actor, newly_held
+        self._sets: dict[tuple[int, str], dict[Tie, _Set]] = {}
+        latest: dict[tuple[int, bool, str], _Set] = {}
+        for step in (step for stage in plan.stages for step in stage.steps if _is_tied(step.batch)):
+            sets = self._sets.setdefault(scope := _scope(step), {})
+            for tie, positions in step.batch.sets():
+                if not (found := sets.get(tie)):
+                    chain = scope[0], bool(scope[1]), tie.name
+                    found = sets[tie] = latest[chain] = _Set(latest.get(chain))
+                found.parts.append((step.batch, positions))
+                found.left += _count_items(step.batch, positions)
+
+    def has_begun(self, step: Step) -> bool:
+        """Whether a part of the step's first set has gone, so that the rest must follow."""
+        return any(found.has_begun for found, _ in self._at(step, 0))
+
+    def starts_set(self, step: Step) -> bool:
+        """Whether the step begins a set that further steps must finish."""
+        is_open = any(found.left > _count_items(step.batch, positions) for found, positions in self._at(step, -1))
+        return is_open and not self.has_begun(step)
+
+    def split(self, step: Step) -> tuple[Skipped, Batch | None]:
+        """Call it just before a step starts. Returns what must stay, and the rest of the batch."""
+        batch, skipped, rest = step.batch, Skipped(), list[int]()
+        going: set[_Set] = set()
+        for found, positions in self._sets_in(step):
+            # Companions that were handed back must follow their item.
+            if (count := _count_items(batch, positions)) and not found.refused and not found.has_begun:
+                if (later := found.after) and later.left and later not in going:
+                    needing = later.stayed or _path(later.parts[0][0], later.parts[0][1][0])
+                    found.refused = stays_with(needing, is_same_set=False)
+                elif found.left > count:
+                    self._recheck(found)
+            if count and found.refused:
+                skipped += self._with_objections(batch.part(positions), found.refused)
+            else:
+                going.add(found)
+                rest += positions
+        if not skipped:
+            return [], batch
+        return skipped, batch.part(rest) if rest else None
+
+    def note(self, step: Step, outcome: Outcome) -> None:
+        if not _is_tied(batch := step.batch):
+            return
+        done, stayed = set(outcome.done), {name for name, _ in (*outcome.skipped, *outcome.failed)}
+        sets = self._sets[_scope(step)]
+        for position, name in zip(batch.positions, batch.names(), strict=True):
+            if position in batch.listing.owners:
+                continue
+            found = sets[batch.ties[position]]
+            if name in done:
+                found.left, found.has_begun = found.left - 1, True
+            elif name in stayed and not found.refused:
+                found.stayed = _path(batch, position)
+                found.refused = stays_with(found.stayed, is_same_set=True)
+
+    def _sets_in(self, step: Step) -> Iterator[tuple[_Set, list[int]]]:
+        if _is_tied(step.batch):
+            sets = self._sets[_scope(step)]
+            yield from ((sets[tie], positions) for tie, positions in step.batch.sets())
+
+    def _at(self, step: Step, end: int) -> Iterator[tuple[_Set, list[int]]]:
+        """Yields the set at one end of a tied step."""
+        if _is_tied(batch := step.batch):
+            tie = batch.ties[batch.positions[end]]
+            yield self._sets[_scope(step)][tie], [each for each in batch.positions if batch.ties[each] == tie]
+
+    def _recheck(self, found: _Set) -> None:
+        """Asks the guards about every member before the first one goes."""
+        for whole in (batch.part(positions) for batch, positions in found.parts):
+            if self._own_objection(whole):
+                culprit = next(filter(self._own_objection, _items(whole)), whole)
+                found.refused = stays_with(_path(culprit, culprit.positions[0]), is_same_set=True)
+                return
+
+    def _with_objections(self, batch: Batch, refusal: Objection) -> Iterator[tuple[str, Objection]]:
+        """The member for whose sake a set stays is shown with its own reason."""
+        for item in _items(batch):
+            objection = (refusal.guard == "set" and self._own_objection(item)) or refusal
+            yield from ((name, objection) for name in item.names())
+
+    def _own_objection(self, batch: Batch) -> Objection | None:
+        assert isinstance(self._actor, Rechecker), "a kind with set_by must be able to ask its guards without acting"
+        return next((objection for _, objection in self._newly_held(batch)), None) or self._actor.recheck(batch)
+
+
+def _is_tied(batch: Batch) -> bool:
+    return bool(batch.ties) and not batch.held
+
+
+def _scope(step: Step) -> tuple[int, str]:
+    """In the trash, the run tells a set from a later one with the same names."""
+    listing = step.batch.listing
+    return id(step.root), listing.run if isinstance(listing, TrashListing) else ""
+
+
+def _count_items(batch: Batch, positions: list[int]) -> int:
+    owners = batch.listing.owners
+    return sum(each not in owners for each in positions) if owners else len(positions)
+
+
+def _items(batch: Batch) -> Iterator[Batch]:
+    """Yields each item with its companions."""
+    owners = batch.listing.owners
+    return (batch.part(list(run)) for _, run in groupby(batch.positions, lambda each: owners.get(each, each)))
+
+
+def _path(batch: Batch, position: int) -> str:
+    listing = batch.listing
+    return listing.origins[position] if isinstance(listing, TrashListing) else batch.part([position]).names()[0]

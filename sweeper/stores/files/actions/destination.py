@@ -1,0 +1,115 @@
+"""`move_to`: checks it, finds an item's place in it, and makes the directories on the way."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sweeper.config.policy import PathsPolicy
+from sweeper.errors import AbortError, cause
+from sweeper.guards.facts import Root
+from sweeper.linux import landlock
+from sweeper.linux.copying import copy_metadata
+from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.mounts import disk_of
+from sweeper.linux.syscalls import describe_directory, identity, rename_new
+from sweeper.linux.trace import is_within, trace
+from sweeper.stores.files.listing import REMNANT_PREFIX, open_directory_of
+
+
+class Destination(NamedTuple):
+    top: Root
+    base: str
+    """The resolved directory from which an item's path is kept."""
+
+    @classmethod
+    def of(cls, policy: PathsPolicy, boundary: Sequence[str]) -> "Destination":
+        """Raises `AbortError` unless `move_to` can be used."""
+        assert policy.destination
+        traced, required = trace(path := policy.destination), policy.destination_file
+        if traced.foreign_link:
+            fault = f"is behind the symlink {traced.foreign_link}, which another user owns; name the real path"
+        elif traced.is_missing:
+            fault = "does not exist; mount it, make it, or correct the path"
+        elif traced.error:
+            fault = f"cannot be reached ({cause(traced.error)}); check the path and its permissions"
+        elif not stat.S_ISDIR(traced.lineage[-1].st_mode):
+            fault = "is not a directory; correct the path"
+        elif boundary and not any(is_within(traced.path, allowed) for allowed in boundary):
+            fault = f"is outside the boundary ({', '.join(boundary)}); correct move_to or the boundary"
+        elif required and not os.path.exists(os.path.join(traced.path, required)):
+            fault = f"lacks its move_to_require_file {required}; check that the right filesystem is mounted"
+        else:
+            base = os.path.commonpath([os.path.realpath(glob.base) for glob in policy.root])
+            return cls(Root(traced.path, tuple(map(identity, traced.lineage))), base)
+        raise AbortError("move-to", f"move_to {path} {fault}")
+
+    def check_root(self, root: Root, policy: PathsPolicy) -> None:
+        """Raises `AbortError` unless a root's items can be moved here."""
+        if self.top.identity in root.lineage:
+            fault = f"is or contains the root {root.path}, so items could come back; name another directory"
+        elif policy.min_free is not None and not self.is_on_another_disk(root):
+            fault = f"is on the filesystem of {root.path}, so no move can reach min_free; mount it, or remove min_free"
+        else:
+            return
+        raise AbortError("move-to", f"move_to {self.top.path} {fault}")
+
+    def is_on_another_disk(self, root: Root) -> bool:
+        return root.identity[0] != self.top.identity[0] and disk_of(root.path) != disk_of(self.top.path)
+
+    def can_rename_from(self, root: Root) -> bool:
+        """Whether a confined worker can move a root's items here without copying them. Raises `OSError`."""
+        with open_directory_of(root, ()) as source, open_directory_of(self.top, ()) as target:
+            is_same_mount = describe_directory(source.descriptor)[0] == describe_directory(target.descriptor)[0]
+        return is_same_mount and root.identity[0] == self.top.identity[0] and landlock.version() != 1
+
+    def parts_for(self, directory: str) -> list[str]:
+        """Returns the way from `move_to` to where the entries of a resolved directory go."""
+        # A glob's match can be a link that leads out of the base.
+        relative = directory[len(self.base) :] if is_within(directory, self.base) else directory
+        return [name for name in relative.split("/") if name]
+
+    def path_for(self, directory: str) -> str:
+        return "/".join((self.top.path, *self.parts_for(directory)))
+
+    def way_to(self, parts: Sequence[str]) -> Iterator[tuple[tuple[str, ...], int]]:
+        """Yields each directory from `move_to` down, open, for as far as they can be entered."""
+        with contextlib.suppress(OSError), open_directory_of(self.top, ()) as cursor:
+            yield (), cursor.descriptor
+            for name in parts:
+                cursor.enter(name)
+                yield tuple(cursor.parts), cursor.descriptor
+
+    def enter(self, parts: Sequence[str], source: int, staged: str) -> Cursor:
+        """Opens a directory, following no link. Missing ones are made like `source` and those above it."""
+        with contextlib.ExitStack() as undo:
+            cursor = undo.enter_context(open_directory_of(self.top, ()))
+            for depth, name in enumerate(parts, start=1):
+                try:
+                    cursor.enter(name)
+                except FileNotFoundError:
+                    with Cursor(open_directory("../" * (len(parts) - depth) + ".", source)) as model:
+                        _make_directory(cursor.descriptor, name, model.descriptor, staged)
+                    cursor.enter(name)
+            undo.pop_all()
+        return cursor
+
+
+def staged_directory(token: str, first_inode: int) -> str:
+    """Returns the name under which a batch prepares a directory."""
+    return f"{REMNANT_PREFIX}{token}-{first_inode}.dir"
+
+
+def _make_directory(parent: int, name: str, model: int, staged: str) -> None:
+    """Prepares it under another name, so that a kill cannot leave it in place with the wrong owner."""
+    os.mkdir(staged, 0o700, dir_fd=parent)
+    try:
+        with Cursor(open_directory(staged, parent)) as made, contextlib.suppress(PermissionError):
+            copy_metadata(model, made.descriptor, os.fstat(model))  # only root may give a directory away
+        with contextlib.suppress(FileExistsError):  # another worker was quicker
+            rename_new(parent, staged, name)
+        os.fsync(parent)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.rmdir(staged, dir_fd=parent)

@@ -1,0 +1,93 @@
+"""Finds the items of loaded policies that a path is or lies in, whatever their size and owner."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sweeper.config.globs import Matcher
+from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
+from sweeper.config.model import Config
+from sweeper.config.policy import PathsPolicy, RootedPolicy
+from sweeper.host.neighbours import PolicyRoot
+from sweeper.linux.stopping import Stop
+from sweeper.linux.trace import with_parents
+from sweeper.stores.files.empty_trees import EmptyTrees
+from sweeper.stores.files.select import select
+
+
+class OuterItem(NamedTuple):
+    name: str
+    """Of the policy that selects it."""
+    policy: PathsPolicy
+    path: str
+    root: str
+
+
+class EnclosingItems:
+    def __init__(self, config: Config, roots: Sequence[PolicyRoot]) -> None:
+        self._config, self._empty_trees = config, EmptyTrees(Stop())
+        self._policies: dict[str, list[tuple[str, RootedPolicy]]] = {}
+        for name, path in roots:
+            if isinstance(policy := config.policies[name], RootedPolicy):
+                self._policies.setdefault(path, []).append((name, policy))
+
+    def __bool__(self) -> bool:
+        return bool(self._policies)
+
+    def can_hold_files(self) -> bool:
+        """Whether a file can lie in one of these policies' items, or be the marker of one."""
+        return any(
+            policy.keep_marker != DEFAULT_MARKER or (isinstance(policy, PathsPolicy) and policy.type in ("any", "dir"))
+            for named in self._policies.values()
+            for _, policy in named
+        )
+
+    def marker_of(self, name: str) -> KeepMarker:
+        policy = self._config.policies[name]
+        assert isinstance(policy, RootedPolicy)
+        return policy.keep_marker
+
+    def of_directory(self, path: str) -> list[OuterItem]:
+        """Returns the items that a resolved directory is or lies in."""
+        return list(self._find(path, is_directory=True))
+
+    def of_file(self, path: str) -> list[OuterItem]:
+        """Returns the items that a file in a resolved directory is or lies in."""
+        return list(self._find(path, is_directory=False))
+
+    def policies_over(self, path: str) -> list[tuple[str, RootedPolicy]]:
+        """Returns the policies that have a root at or above a resolved directory."""
+        return [each for root in with_parents(path) for each in self._policies.get(root, ())]
+
+    def _find(self, path: str, is_directory: bool) -> Iterator[OuterItem]:
+        inner_roots: dict[str, str] = {}
+        for root in with_parents(path)[1:] if self._policies else ():
+            for name, policy in self._policies.get(root, ()):
+                if not isinstance(policy, PathsPolicy):
+                    continue
+                parts = tuple(path[len(root) :].strip("/").split("/"))
+                depth = _item_depth(policy, root, parts, is_directory, self._empty_trees)
+                item = "/".join((root, *parts[:depth]))
+                # A scan does not enter another root of its policy, so it finds no item there.
+                if depth and len(item) <= len(inner_roots.get(name, path)):
+                    yield OuterItem(name, policy, item, root)
+                inner_roots[name] = root
+
+
+def _item_depth(policy: PathsPolicy, root: str, parts: tuple[str, ...], is_directory: bool, trees: EmptyTrees) -> int:
+    """Returns how many components of a path name an item of the policy, or 0 if none do."""
+    match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
+    for depth, name in enumerate(parts, start=1):
+        is_file = depth == len(parts) and not is_directory
+        is_empty = partial(_is_empty, trees, root, above := parts[: depth - 1])
+        chosen = select(policy, above, match, exclude, [name] * (not is_file), [name] * is_file, is_empty)
+        if chosen.files or chosen.directories:
+            return depth
+        if not chosen.passages:
+            break
+        match, exclude = match.enter(name), exclude.enter(name)
+    return 0
+
+
+def _is_empty(trees: EmptyTrees, root: str, parts: tuple[str, ...], name: str) -> bool:
+    return trees.is_empty_at("/".join((root, *parts, name)))

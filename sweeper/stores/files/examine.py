@@ -1,0 +1,292 @@
+"""Turns some names of one directory into a listing: their times, roles and health, and the guards' objections."""
+
+import errno
+import os
+import stat
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sweeper.config.globs import Matcher
+from sweeper.config.name_format import ParsedName
+from sweeper.config.owners import user_name
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.inventory import SEPARATOR
+from sweeper.core.items import Health, Role
+from sweeper.core.objection import Objection
+from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.core.rules.shortcuts import surely_kept_after, young_items_needed
+from sweeper.errors import cause
+from sweeper.guards import own_files
+from sweeper.guards.facts import GuardContext, Item, Place
+from sweeper.guards.item_guards import first_objection
+from sweeper.guards.other_policy import needs_in
+from sweeper.host.context import RunContext
+from sweeper.linux.files import exists
+from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
+from sweeper.linux.tree import TreeScanOptions
+from sweeper.stores.files import listing as packed
+from sweeper.stores.files.enclosing import EnclosingItems
+from sweeper.stores.files.fields import FieldValues
+from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.inspect import inspect, is_unremarkable, needing_a_look, objection_to_any_file
+from sweeper.stores.files.listing import RECORD, PathListing
+from sweeper.stores.files.select import formatted_part, parse_name, time_in_name
+
+_MOST_ENTRIES = 2**32 - 1
+_TYPES = {
+    "any": (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK),
+    "dir": (stat.S_IFDIR,),
+    "empty_dir": (stat.S_IFDIR,),
+    "file": (stat.S_IFREG,),
+    "symlink": (stat.S_IFLNK,),
+    "dangling": (stat.S_IFLNK,),
+}
+
+
+@dataclass
+class Group:
+    """Names to examine together, in an open directory."""
+
+    directory: int
+    place: Place
+    exclude: Matcher
+    names: list[str]
+    companions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    original: str | None = None
+    """The former name of a remnant."""
+    all_stay: bool = False
+
+
+class Examiner:
+    def __init__(self, policy: PathsPolicy, context: RunContext, enclosing: EnclosingItems, names_only: bool) -> None:
+        """With `names_only`, no guard is asked, and a tree is read only to select it."""
+        self._enclosing, self._names_only = enclosing, names_only
+        self._policy, self._now, self._stop = policy, context.now, context.stop
+        self.filter = Filter(policy)
+        self._clocks = [clock for clock in policy.clocks if clock != "name"]
+        self.young_after = float("inf") if context.measure else surely_kept_after(policy, context.now)
+        """A directory whose own time is later stays, whatever is in it."""
+
+    def examine(self, group: Group, guard_context: GuardContext, fields: FieldValues) -> PathListing | None:
+        """Returns None if none of the names is an item. Adds what it learns of `name_format` to `fields`."""
+        found, owners = self._stat(group)
+        if not found:
+            return None
+        names, records = found.names, packed.pack_records(found)
+        modes = packed.modes_and_links(records)
+        listing = PathListing(
+            prefix=packed.prefix_of(group.place),
+            packed_names=group.original or SEPARATOR.join(names),
+            root=group.place.root,
+            parts=group.place.parts,
+            directory=group.place.identity,
+            records=records,
+            plain=all(stat.S_ISREG(mode) and links == 1 for mode, links in modes),
+            has_directories=any(stat.S_ISDIR(mode) for mode, _ in modes),
+            in_outer_item=bool(self._enclosing and self._enclosing.of_directory(group.place.path)),
+            owners=owners,
+            rmdir_only=self._policy.type == "empty_dir",
+        )
+        if self._names_only:
+            return listing
+        parsed = self._parse(group, names)
+        self._read_times(listing, group, found, parsed)
+        self._read_groups(listing, names, [each.fields if each else {} for each in parsed], fields)
+        self._ask_guards(listing, group, found, guard_context)
+        if "btime" in self._clocks:
+            self._flag_undated(listing)
+        if group.original:
+            listing.remnant, listing.health = names[0], {0: Health.UNFINISHED}
+        return listing
+
+    def own_times(self, group: Group) -> dict[str, float]:
+        """Each name's time before anything inside it is read."""
+        found = Statuses(group.directory, group.names)
+        return dict(zip(found.names, self._times(found, self._parse(group, found.names)), strict=True))
+
+    def passing(self, directory: int, names: list[str]) -> Statuses:
+        """Returns the statuses of those entries that have the size and the owner that the policy asks for."""
+        found = Statuses(directory, names)
+        return found.where(self.filter.passing(directory, found, self._stop)) if self.filter else found
+
+    def _flag_undated(self, listing: PathListing) -> None:
+        for position in [position for position, time in enumerate(listing.times) if time == UNKNOWN]:
+            listing.times[position] = self._now
+            if position not in listing.owners and listing.health.get(position) is not Health.UNREADABLE:
+                listing.health[position] = Health.UNDATED
+
+    def _stat(self, group: Group) -> tuple[Statuses, dict[int, int]]:
+        """Leaves out what has the wrong type, size or owner, and puts each item's companions right behind it."""
+        if group.original:
+            return Statuses(group.directory, group.names), {}
+        found, types = self.passing(group.directory, group.names), _TYPES[self._policy.type]
+        suitable = all(stat.S_IFMT(mode) in types for mode in distinct(found.modes))
+        if suitable and not group.companions and self._policy.type != "dangling":
+            return found, {}
+        rows: list[tuple[Statuses, int]] = []
+        owners = {}
+        for position, (name, mode) in enumerate(zip(found.names, found.modes, strict=True)):
+            if not has_type(self._policy, group.directory, name, mode):
+                continue
+            owner = len(rows)
+            rows.append((found, position))
+            if name in group.companions:
+                companions = Statuses(group.directory, [*group.companions[name]])
+                for number, its_mode in enumerate(companions.modes):
+                    if stat.S_IFMT(its_mode) in _TYPES["any"]:
+                        owners[len(rows)] = owner
+                        rows.append((companions, number))
+        return found.picked(rows), owners
+
+    def _parse(self, group: Group, names: list[str]) -> list[ParsedName | None]:
+        policy = self._policy
+        return [parse_name(policy, group.place.parts, name) for name in names] if policy.name_format else []
+
+    def _times(self, found: Statuses, parsed: list[ParsedName | None]) -> list[float]:
+        columns = [found.times(clock) for clock in self._clocks]
+        if "name" in self._policy.clocks:
+            columns.append([time_in_name(each, self._now) for each in parsed])
+        return columns[0] if len(columns) == 1 else list(map(max, *columns))
+
+    def _read_times(self, listing: PathListing, group: Group, found: Statuses, parsed: list[ParsedName | None]) -> None:
+        if self._policy.clocks == ("mtime",):
+            listing.times.frombytes(packed.column(listing.records, packed.MTIME).tobytes())
+        else:
+            listing.times = array("d", self._times(found, parsed))
+        for position, owner in listing.owners.items():
+            listing.times[position] = listing.times[owner]
+        if group.original:
+            listing.times[0] = found[0].st_mtime
+
+    def _read_groups(
+        self, listing: PathListing, names: list[str], found: list[dict[str, str]], fields: FieldValues
+    ) -> None:
+        policy, count = self._policy, len(listing.times)
+        if policy.group_by == "parent":
+            listing.groups = ["/".join(listing.parts)] * count
+        elif policy.grouped and not policy.groups_by_shape:  # shapes are told apart once the whole root is read
+            owners = (listing.owners.get(position, position) for position in range(count))
+            listing.groups = [found[owner].get(str(policy.group_by), "") for owner in owners]
+        for position, values in enumerate(found) if policy.group_by not in ("parent", "none") else ():
+            if position not in listing.owners:
+                fields.add(policy, formatted_part(policy, listing.parts, names[position]), values)
+
+    def _ask_guards(self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext) -> None:
+        policy, names, modes = self._policy, found.names, found.modes
+        any_file = self._judge_as_plain_files(listing, group, found, guard_context)
+        records, marked = bytearray(listing.records), set(listing.marked)
+        options = TreeScanOptions(
+            self._stop,
+            guard_context.inodes,
+            policy.keep_marker,
+            self._clocks,
+            find_mtime=listing.in_outer_item,
+            why_excluded=self.filter.contents_test,
+        )
+        # Young directories need no reading, once enough of them have proved to fill the slots.
+        still_needed, young_after = (0, NEVER) if group.all_stay else (young_items_needed(policy), self.young_after)
+        singled_out = needing_a_look(names, records, group.place, guard_context)
+        if by_owner := group.place.owner_markers:
+            singled_out.update(position for position, uid in enumerate(found.uids) if uid in by_owner)
+        for position in sorted(singled_out):
+            young = listing.times[position] > young_after and not group.original
+            if young and not still_needed and stat.S_ISDIR(modes[position]):
+                continue  # it stays, so its guards need not be asked
+            name, status = names[position], found[position]
+            item = inspect(group.directory, group.place, name, status, options, group.exclude, group.original)
+            if item.tree:
+                self._add_tree(listing, records, position, item, status, group)
+            is_plain = not any_file and is_unremarkable(item, guard_context)
+            if item.marker:
+                marked.add(position)
+            if not is_plain and _is_own(item, guard_context):
+                listing.roles[position] = Role.OWN
+            elif stat.S_ISLNK(status.st_mode):
+                listing.roles[position] = Role.LINK
+            if still_needed and young and item.tree and not group.companions:  # a companion may have a marker
+                counts = not any(position in each for each in (listing.health, listing.roles, marked))
+                still_needed -= counts and listing.times[position] <= self._now + FUTURE_AFTER
+            listing.objections.pop(position, None)
+            if not is_plain and (objection := first_objection(item, guard_context)):
+                listing.objections[position] = objection
+        listing.records, listing.marked = bytes(records), sorted(marked)
+        for position, owner in listing.owners.items():
+            if group.exclude.test(names[position]):
+                listing.objections[position] = Objection("excluded", f"companion of {names[owner]}")
+            elif not self.filter.takes_owner(uid := found.uids[position]):
+                listing.objections[position] = Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")
+
+    def _judge_as_plain_files(
+        self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext
+    ) -> Objection | None:
+        """Fills in what holds for every entry that needs no closer look, and returns the guards' objection to those."""
+        policy, positions = self._policy, range(len(found))
+        if objection := objection_to_any_file(group.place, guard_context):
+            listing.objections = dict.fromkeys(positions, objection)
+            listing.marked = positions if group.place.marker else ()
+            if _is_own(Item(group.place, "*"), guard_context):
+                listing.roles = dict.fromkeys(positions, Role.OWN)
+        for position in positions if policy.valid_marker or policy.valid_min_size else ():
+            if position not in listing.owners and not self._is_valid(
+                group, found.names[position], found[position], None
+            ):
+                listing.health[position] = Health.INVALID
+        return objection
+
+    def _add_tree(
+        self, listing: PathListing, records: bytearray, position: int, item: Item, status: os.stat_result, group: Group
+    ) -> None:
+        tree = item.tree
+        assert tree
+        entries = min(tree.entries, _MOST_ENTRIES)
+        RECORD.pack_into(records, position * RECORD.size, *packed.fingerprint(status, tree), entries, tree.blocks)
+        if listing.in_outer_item:
+            listing.tree_mtimes[position] = tree.newest_mtime
+        if tree.linked:
+            listing.linked_trees.add(position)
+        if position in listing.owners:
+            return
+        listing.times[position] = max(listing.times[position], tree.newest)
+        try:
+            if not tree.unreadable and not self._is_valid(group, item.name, status, tree.size):
+                listing.health[position] = Health.INVALID
+        except OSError as error:
+            tree.unreadable = f"{cause(error)} at {item.name}/{self._policy.valid_marker}"
+        if tree.unreadable:
+            listing.health[position] = Health.UNREADABLE
+
+    def _is_valid(self, group: Group, name: str, status: os.stat_result, tree_size: int | None) -> bool:
+        policy = self._policy
+        if stat.S_ISLNK(status.st_mode):
+            return True  # its size and contents are its target's business
+        if stat.S_ISDIR(status.st_mode) and tree_size is None:
+            return True  # judged once its tree has been read
+        if policy.valid_min_size and (status.st_size if tree_size is None else tree_size) < policy.valid_min_size:
+            return False
+        if not policy.valid_marker:
+            return True
+        marker = f"{name}/{policy.valid_marker}"
+        return stat.S_ISDIR(status.st_mode) and exists(marker, group.directory, follow_symlinks=True)
+
+
+def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
+    """Whether an entry is of the policy's `type`."""
+    return stat.S_IFMT(mode) in _TYPES[policy.type] and (policy.type != "dangling" or _dangles(directory, name))
+
+
+def _is_own(item: Item, guard_context: GuardContext) -> bool:
+    """Whether an entry is or contains a file that sweeper needs or writes."""
+    if own_files.objection(item, guard_context) is not None:
+        return True
+    return bool(guard_context.other_policies) and any(need.is_written for need in needs_in(item, guard_context))
+
+
+def _dangles(directory: int, name: str) -> bool:
+    try:
+        os.stat(name, dir_fd=directory)
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except OSError as error:  # a loop leads nowhere; a target that cannot be seen may well exist
+        return error.errno == errno.ELOOP
+    return False

@@ -1,0 +1,254 @@
+"""The scan of a policy's directories. The file kinds use it as it is, or wrap it."""
+
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache, partial
+
+from sweeper._text import escape
+from sweeper.config.policy import PathsPolicy, RootedPolicy
+from sweeper.core.batch import Batch, ExtraSteps
+from sweeper.core.inventory import Inventory, ScanResult, Selection
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.rules.producers import group_by_shape
+from sweeper.core.shapes import read_name
+from sweeper.errors import AbortError
+from sweeper.guards import active, in_use, tier
+from sweeper.guards.facts import GuardContext, Need, Root
+from sweeper.host.context import RunContext
+from sweeper.host.guard_context import GuardContextSource
+from sweeper.host.neighbours import PolicyRoot
+from sweeper.host.roots import check_links, has_no_link_yet, resolve_roots
+from sweeper.linux import landlock
+from sweeper.linux.mounts import records_reads
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import trace, with_parents
+from sweeper.linux.tree import TRASH_NAME
+from sweeper.stores.files import batching, evidence, outer_items, small_directories
+from sweeper.stores.files.chains import hold_if_out_of_order
+from sweeper.stores.files.enclosing import EnclosingItems
+from sweeper.stores.files.file_actor import FileActor, Job
+from sweeper.stores.files.links import connect_links
+from sweeper.stores.files.listing import first_path
+from sweeper.stores.files.near_misses import near_miss_problems
+from sweeper.stores.files.open_files import open_among
+from sweeper.stores.files.orphans import orphans_note
+from sweeper.stores.files.prune import prunings
+from sweeper.stores.files.removal import remover
+from sweeper.stores.files.select import parse_entry
+from sweeper.stores.files.strays import report_strays
+from sweeper.stores.files.visit import Findings
+from sweeper.stores.files.walk import walk, walk_names
+
+Refine = Callable[[Root, Findings, EnclosingItems], None]
+"""Lets a kind rework what was found in a root, before it becomes an inventory."""
+
+
+class FileScan:
+    """Constructing one does the scan. Raises `AbortError` or `SweeperError` for the whole policy."""
+
+    def __init__(
+        self, policy: PathsPolicy, context: RunContext, refine: Refine | None = None, wide: bool = False
+    ) -> None:
+        """With `wide`, listings and batches of ordinary files can span directories."""
+        self._wide = wide and not policy.keep_marker.patterns and policy.keep_marker.text.isascii()
+        self._policy, self._context = policy, context
+        self._found: dict[str, tuple[Root, Findings]] = {}
+        self._unprobed: set[str] = set()
+        self.result = ScanResult()
+        if not (roots := resolve_roots(policy, context.host, self.result)):
+            return
+        near, needs = _other_policies(context, [root.path for root in roots])
+        outer = _outer_roots(context, roots, some_refused=bool(self.result.aborts))
+        self._enclosing = EnclosingItems(context.config, [*outer, *near])
+        self._guards = GuardContextSource(policy, context.host, roots, needs)
+        guard_context = self._guards.current()
+        if not (roots := [root for root in roots if self._passes(root, guard_context)]):
+            return
+        active.check_query(guard_context)
+        in_use.check_visibility(guard_context)
+        self.result.hidden_processes, self._holders = guard_context.hidden_processes, guard_context.holders
+        others = ((root.path, context.config.policies[root.name]) for root in near)
+        self._near = [(path, other) for path, other in others if isinstance(other, PathsPolicy)]
+        self._unprobed.update(guard_context.lease_roots)
+        found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide())
+        for root in roots:
+            self._add_inventory(root, found[root.path], refine)
+        connect_links(self.result.inventories)
+        for items in (inventory.items for inventory in self.result.inventories):
+            if len(items.roles) == len(items):  # there is no real item
+                items.count_links_as_items()
+
+    @property
+    def roots(self) -> dict[str, Root]:
+        """Those that have an inventory, by path."""
+        return {path: root for path, (root, _) in self._found.items()}
+
+    def guard_context(self, workers: Container[int] = ()) -> GuardContext:
+        return self._guards.current(workers)
+
+    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+        """Holds what a hidden process has open. Later sets are only smaller."""
+        if inventory.root not in self._unprobed:
+            return {}
+        self._unprobed.remove(inventory.root)
+        return open_among(inventory, delete_mask, self._guards.current(), self._context.stop)
+
+    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+        return batching.batches(inventory, selection, join=self._wide)
+
+    def joinable(self, inventory: Inventory) -> bytes:
+        return batching.joinable(inventory) if self._wide else bytes(len(inventory))
+
+    def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
+        return batching.join(inventory, indexes)
+
+    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
+        root, findings = self._found[inventory.root]
+        if not findings.folders:
+            return ExtraSteps()
+        return ExtraSteps(
+            after=prunings(root, findings.folders, inventory, delete_mask, self._enclosing, self._context.name)
+        )
+
+    def open(
+        self, plan: Plan, job: Job | None = None, rights: int = landlock.REMOVE, bundled: bool = True
+    ) -> FileActor:
+        """`job` is what a worker does with a batch, and `rights` is what Landlock lets it do beneath the roots."""
+        job = job or remover(self._policy, self._context.stop)
+        return FileActor(plan, self._context, self.guard_context, job, rights, bundled)
+
+    def _can_walk_wide(self) -> bool:
+        return self._wide and small_directories.can_scan_in_bulk(self._policy) and not self._enclosing.can_hold_files()
+
+    def _passes(self, root: Root, guard_context: GuardContext) -> bool:
+        try:
+            self._check_root(root, guard_context)
+        except AbortError as abort:
+            if abort.guard == "current" and self._is_new(root, guard_context):
+                self.result.notes.append(f"{escape(root.path)} has no items and no current link yet")
+            else:
+                self.result.aborts.append(abort)
+            return False
+        return True
+
+    def _is_new(self, root: Root, guard_context: GuardContext) -> bool:
+        """Whether nothing has been deployed here yet. Such a root is left alone, as an aborted one is."""
+        if not has_no_link_yet(self._policy, root) or os.path.lexists(os.path.join(root.path, TRASH_NAME)):
+            return False
+        findings = walk(self._policy, self._context, [root], guard_context, self._enclosing, wide=False)[root.path]
+        if findings.unreadable or any(listing.times for listing in findings.listings):
+            return False
+        # A numbered name may be a release that `match` or `name_format` misses.
+        others = evidence.passed_over(root.path, self._policy, ())
+        return not any(read_name(name).stamp for path in others for name in path.split("/"))
+
+    def _check_root(self, root: Root, guard_context: GuardContext) -> None:
+        tier.check_root(root, guard_context)
+        check_links(self._policy, root)
+        self._check_atime(root)
+
+    def _check_atime(self, root: Root) -> None:
+        if "atime" not in self._policy.clocks or records_reads(root.path):
+            return
+        fault = "is mounted noatime or read-only, so reading a file does not renew its atime"
+        fix = "mount it read-write with relatime, or change age_from"
+        if set(self._policy.clocks) == {"atime"}:
+            raise AbortError("atime", f"{root.path} {fault}; {fix}")
+        self.result.warnings.append(f"{escape(root.path)} {fault}, and a file in daily use can go; {fix}")
+
+    def _add_inventory(self, root: Root, findings: Findings, refine: Refine | None) -> None:
+        if problem := findings.unreadable.get(()):
+            message = f"{root.path} cannot be read ({problem}); check it and its permissions"
+            self.result.aborts.append(AbortError("root", message))
+            return
+        findings.listings.sort(key=first_path)
+        for listing in findings.listings if self._enclosing else ():
+            outer_items.protect(listing, self._enclosing, self._context.name)
+        if refine:
+            refine(root, findings, self._enclosing)
+        inventory = Inventory(root.path, findings.listings, root.path)
+        inventory.incomplete = bool(findings.unreadable)
+        inventory.has_item_markers = self._policy.keep_marker.is_per_item
+        inventory.has_owner_markers = self._policy.keep_marker_scope == "owner"
+        inventory.items.file_size = partial(evidence.file_size, inventory)
+        inventory.items.birth = partial(evidence.birth, inventory)
+        inventory.items.is_being_written = partial(evidence.is_being_written, inventory, self._holders)
+        inventory.passed_over = partial(evidence.passed_over, root.path, self._policy, self._near)
+        inventory.items.own_mtime = partial(_own_mtime, inventory)
+        if self._policy.name_format:
+            parse, keys = partial(parse_entry, self._policy, inventory), self._policy.arrangement
+            # Under set_by, both the rules and the verifier read every name.
+            inventory.items.parse_name = cache(parse) if keys and keys.set_by else parse
+        group_by_shape(inventory.items, self._policy)
+        hold_if_out_of_order(self._policy, inventory, self.result)
+        self._found[root.path] = (root, findings)
+        self.result.inventories.append(inventory)
+        self.result.warnings += _warnings(root, findings, self._policy)
+        report_strays(findings.strays, self._context, self.result)
+        self.result.problems += near_miss_problems(self._policy, inventory, findings.near_misses)
+        if findings.orphans:
+            inventory.orphans = findings.orphans
+            self.result.notes.append(orphans_note(findings.orphans, root.path))
+        if self._policy.name_format:
+            findings.rejected.report(self._policy.name_format, inventory, self.result)
+
+
+def lock_keys(policy: RootedPolicy) -> list[str]:
+    return [os.path.realpath(glob.base) for glob in policy.root]
+
+
+def writable_directories(policy: RootedPolicy, context: RunContext) -> list[str]:
+    # SQLite writes its sidecars even for a query.
+    queried = [os.path.dirname(os.path.realpath(database)) for database in policy.databases]
+    # A glob's matches may be symlinks that lead elsewhere.
+    matched = [root.path for root in resolve_roots(policy, context.host, ScanResult())]
+    return [*lock_keys(policy), *matched, *queried]
+
+
+def selected_paths(policy: PathsPolicy, context: RunContext, near: Sequence[str]) -> Iterator[str]:
+    """Yields what a policy selects in those of its roots that overlap some directories. No guard is asked."""
+    found = context.host.neighbours(near).roots_near(near)
+    traces = [trace(path) for name, path in found if name == context.name]
+    roots = [Root(each.path, tuple(map(identity, each.lineage))) for each in traces if each.target]
+    for listing in walk_names(policy, context, roots):
+        yield from (listing.prefix + name for name in listing.names())
+
+
+def _own_mtime(inventory: Inventory, index: int) -> float:
+    listing, position = inventory.locate(index)
+    return listing.fingerprint(position)[0]
+
+
+def _other_policies(context: RunContext, paths: Sequence[str]) -> tuple[list[PolicyRoot], dict[Identity, Need]]:
+    """Returns the other policies' roots that overlap some directories, and what those policies need in them."""
+    if len(context.config.policies) == 1:
+        return [], {}
+    neighbours = context.host.neighbours(paths)
+    near = [root for root in neighbours.roots_near(paths) if root.name != context.name]
+    return near, neighbours.needs_beneath(paths, context.name)
+
+
+def _outer_roots(context: RunContext, roots: Sequence[Root], some_refused: bool) -> list[PolicyRoot]:
+    """Returns those of a policy's roots that have another inside them. A refused one counts: it will run again."""
+    if some_refused:
+        paths = [root.path for root in roots]
+        parents = {each for path in paths for each in with_parents(os.path.dirname(path))}
+        near = context.host.neighbours(paths).roots_near(paths)
+        return [root for root in near if root.name == context.name and root.path in parents]
+    above = {each for root in roots for each in root.lineage[:-1]}
+    return [PolicyRoot(context.name, root.path) for root in roots if root.identity in above]
+
+
+def _warnings(root: Root, findings: Findings, policy: PathsPolicy) -> Iterator[str]:
+    yield from sorted(findings.warnings)
+    for parts, problem in sorted(findings.unreadable.items()):
+        yield f"left alone, as it cannot be read ({problem}): {escape('/'.join((root.path, *parts)))}"
+    for listing in findings.listings:
+        if listing.remnant and listing.objections.get(0) == Objection("mount"):
+            yield (
+                "an earlier run began to remove it, but it is or contains a mount or a subvolume; "
+                f"rename it back to {escape(listing.packed_names)} or remove it by hand: "
+                f"{escape(listing.prefix + listing.remnant)}"
+            )
+    yield from findings.fields.warnings(policy.group_by)

@@ -1,0 +1,69 @@
+"""The `paths` kind: files and directories beneath a root."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from sweeper.config.policy import PathsPolicy, Policy
+from sweeper.core.batch import JournalData, Outcome
+from sweeper.host.context import RunContext
+from sweeper.linux.tree import TRASH_NAME
+from sweeper.stores.files import file_scan, recovery
+from sweeper.stores.files.remnants import remnant_exists
+from sweeper.stores.files.trash.known import known_trashes
+from sweeper.stores.interface import Kind, Resources, Scan
+
+
+class PathsKind:
+    def lock_keys(self, policy: PathsPolicy) -> list[str]:
+        others = filter(None, (policy.trash_directory, policy.destination))
+        return [*file_scan.lock_keys(policy), *map(os.path.realpath, others)]
+
+    def resources(self, context: RunContext) -> Resources:
+        policy = context.policy_as(PathsPolicy)
+        writable = file_scan.writable_directories(policy, context)
+        if policy.trash_directory:
+            # Each writable directory becomes a mount of its own, and no rename passes between mounts.
+            trash_dir = os.path.realpath(policy.trash_directory)
+            writable += [os.path.commonpath([trash_dir, base]) for base in file_scan.lock_keys(policy)]
+        writable += [policy.destination] if policy.destination else []
+        copies = policy.fate != "delete"  # a copy gets its source's owner, and only the owner is granted a lease
+        return Resources(writable, sets_owners=copies or bool(policy.databases), acts_as_owner=copies)
+
+    def scan(self, context: RunContext) -> Scan:
+        policy = context.policy_as(PathsPolicy)
+        if policy.trash_period is not None:
+            from sweeper.stores.files.trash.scan import TrashScan
+
+            return TrashScan(policy, context)
+        if policy.fate == "delete":
+            scan = file_scan.FileScan(policy, context, wide=True)
+        else:
+            from sweeper.stores.files.actions.scan import FateScan
+
+            scan = FateScan(policy, context)
+        in_roots = (os.path.lexists(f"{root}/{TRASH_NAME}") for root in scan.roots)
+        if any(in_roots) or known_trashes(context.config.settings.state_dir):
+            from sweeper.stores.files.trash.survey import Survey
+
+            Survey(context, scan.result, scan.guard_context)  # reports the trash that is left
+        return scan
+
+    def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
+        return file_scan.selected_paths(context.policy_as(PathsPolicy), context, near)
+
+    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+        if "fate" in entry:
+            from sweeper.stores.files.actions import recovery as fate_recovery
+
+            return fate_recovery.recover(names, entry)
+        if "trash" in entry:
+            from sweeper.stores.files.trash.recovery import recover
+
+            return recover(names, entry)
+        return recovery.recover(names, entry)
+
+    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+        return remnant_exists(entry)
+
+
+KIND: Kind[PathsPolicy] = PathsKind()

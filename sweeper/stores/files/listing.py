@@ -1,0 +1,211 @@
+"""The packed form of scanned paths."""
+
+import os
+import stat
+import struct
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from sweeper.core.batch import Batch, JournalData
+from sweeper.core.inventory import SEPARATOR, Listing, Run
+from sweeper.core.weight import Weight
+from sweeper.guards.facts import Fingerprint, Place, Root
+from sweeper.linux.cursor import Cursor, open_known
+from sweeper.linux.statuses import Statuses, distinct
+from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import Identity
+from sweeper.linux.tree import BLOCK, Link, Tree, TreeScanOptions, is_hard_linked, link_of, read_tree
+from sweeper.stores.files.renaming import Take
+from sweeper.stores.files.trash.bin import Bin
+
+RECORD = struct.Struct("=dQqH2xIq")
+"""mtime, inode, size, mode, links, blocks. A directory has its tree's digest, entries and blocks."""
+FINGERPRINT = struct.Struct("=dQqH")
+_WORDS = RECORD.size // 8
+MTIME, INODE, SIZE, MODE_AND_LINKS, BLOCKS = range(5)
+REMNANT_PREFIX = ".sweeper-"
+
+
+def pack_records(found: Statuses) -> bytes:
+    records = memoryview(bytearray(RECORD.size * len(found)))
+    records.cast("d")[MTIME::_WORDS] = array("d", found.times("mtime"))
+    for word, values in ((INODE, found.inodes), (SIZE, found.sizes), (BLOCKS, found.blocks)):
+        records.cast("Q")[word::_WORDS] = values
+    records.cast("H")[4 * MODE_AND_LINKS :: 4 * _WORDS] = found.modes
+    records.cast("I")[2 * MODE_AND_LINKS + 1 :: 2 * _WORDS] = found.links
+    return records.tobytes()
+
+
+def column(records: bytes | bytearray, word: int) -> memoryview:
+    """One 8-byte word of every record, without copying."""
+    return memoryview(records).cast("Q")[word::_WORDS]
+
+
+def modes_and_links(records: bytes | bytearray) -> list[tuple[int, int]]:
+    """The distinct pairs, of which a directory rarely has more than a few."""
+    return [struct.unpack("=H2xI", struct.pack("=Q", word)) for word in distinct(column(records, MODE_AND_LINKS))]
+
+
+def fingerprint(status: os.stat_result, tree: Tree | None) -> Fingerprint:
+    return Fingerprint(status.st_mtime, status.st_ino, tree.digest if tree else status.st_size, status.st_mode)
+
+
+def weight_of(status: os.stat_result, tree: Tree | None) -> Weight:
+    if tree:
+        return Weight(tree.blocks * BLOCK, tree.entries - len(tree.links), tree.links)
+    return Weight(0, 0, [link_of(status)]) if is_hard_linked(status) else Weight(status.st_blocks * BLOCK, 1)
+
+
+def open_directory_of(root: Root, parts: Sequence[str]) -> Cursor:
+    """Goes down from the root anew, so that a directory moved out of it is not found."""
+    cursor = Cursor(open_known(root.path, root.identity))
+    try:
+        cursor.go_to(parts)
+    except OSError:
+        cursor.close()
+        raise
+    return cursor
+
+
+@dataclass(kw_only=True)
+class PathListing(Listing):
+    root: Root
+    parts: tuple[str, ...]
+    directory: Identity
+    records: bytes
+    plain: bool = False
+    """Every item is a regular file with one name."""
+    linked_trees: set[int] = field(default_factory=set)
+    links_to_items: set[int] = field(default_factory=set)
+    """Links that lead to another entry of the policy, and so go only once that is gone."""
+    in_outer_item: bool = False
+    """The directory is or lies in an item of some policy, so work here must leave its mtime as it was."""
+    tree_mtimes: dict[int, float] = field(default_factory=dict)
+    """With `in_outer_item`: the newest mtime in each directory that was read."""
+    rmdir_only: bool = False
+    """The items are empty directories. They are never renamed aside, so they leave no remnant."""
+    remnant: str | None = None
+    """The present name of the listing's only item, which an earlier run left half removed."""
+    companion_note: JournalData | None = None
+    """Set if that item is a companion whose own item an earlier run removed."""
+
+    def record(self, position: int) -> tuple[float, int, int, int, int, int]:
+        return RECORD.unpack_from(self.records, position * RECORD.size)
+
+    def fingerprint(self, position: int) -> Fingerprint:
+        return Fingerprint(*self.record(position)[:4])
+
+    def directory_inode(self, position: int) -> int:
+        return self.directory[1]
+
+    def newest_mtime(self, position: int) -> float:
+        return self.tree_mtimes.get(position, self.record(position)[0])
+
+    def entries(self, position: int) -> int:
+        *_, mode, count, _ = self.record(position)
+        return count if stat.S_ISDIR(mode) else 1
+
+    def weigh(self, positions: Sequence[int]) -> Weight:
+        if self.plain:
+            return Weight(sum(map(column(self.records, BLOCKS).__getitem__, positions)) * BLOCK, len(positions))
+        size = inodes = 0
+        links: list[Link] = []
+        for position in positions:
+            _, inode, _, mode, count, blocks = self.record(position)
+            if count > 1 and not stat.S_ISDIR(mode):
+                links.append(((self.directory[0], inode), count, blocks * BLOCK))
+                continue
+            shared = self._links_in(position) if position in self.linked_trees else []
+            size, inodes = size + blocks * BLOCK, inodes + count - len(shared)
+            links += shared
+        return Weight(size, inodes, links)
+
+    def _links_in(self, position: int) -> list[Link]:
+        """Read on demand: snapshot trees share millions of links, and most runs never ask."""
+        try:
+            with open_directory_of(self.root, self.parts) as cursor:
+                name = self.remnant or self.names()[position]
+                return read_tree(cursor.descriptor, name, TreeScanOptions(Stop(), list_links=True)).links
+        except OSError:
+            return []
+
+
+@dataclass(kw_only=True)
+class WideListing(PathListing):
+    """Regular files from many directories. Its prefix is the root, and its names are paths from there."""
+
+    directory_inodes: "array[int]"
+    """For each file, that of its directory."""
+
+    @classmethod
+    def of(cls, root: Root, packed_names: str, records: bytes, directory_inodes: "array[int]") -> "WideListing":
+        return cls(
+            prefix=root.path + "/",
+            packed_names=packed_names,
+            root=root,
+            parts=(),
+            directory=root.identity,
+            records=records,
+            plain=all(links == 1 for _, links in modes_and_links(records)),
+            directory_inodes=directory_inodes,
+        )
+
+    def directory_inode(self, position: int) -> int:
+        return self.directory_inodes[position]
+
+    def by_directory(self) -> Iterator[Run]:
+        start = 0
+        for directory, paths in groupby(self.names(), lambda path: path[: path.rfind("/") + 1]):
+            names = [path[len(directory) :] for path in paths]
+            yield self.prefix + directory, names, start
+            start += len(names)
+
+    def narrowed(self, positions: Sequence[int]) -> PathListing:
+        """Returns an ordinary listing of some files that lie in one directory."""
+        paths = self.names()
+        *parts, _ = paths[positions[0]].split("/")
+        return PathListing(
+            prefix="/".join((self.root.path, *parts, "")),
+            packed_names=SEPARATOR.join(paths[position].rpartition("/")[2] for position in positions),
+            root=self.root,
+            parts=tuple(parts),
+            directory=(self.directory[0], self.directory_inodes[positions[0]]),
+            records=b"".join(RECORD.pack(*self.record(position)) for position in positions),
+            plain=self.plain,
+        )
+
+
+def first_path(listing: PathListing) -> tuple[tuple[str, ...], str]:
+    """Returns the directory and the name of a listing's first entry, which orders listings as a walk would."""
+    *parts, name = listing.packed_names.partition(SEPARATOR)[0].split("/")
+    return (*listing.parts, *parts), name
+
+
+def prefix_of(place: Place) -> str:
+    return place.path + "/"
+
+
+@dataclass(kw_only=True)
+class PathBatch(Batch):
+    listing: PathListing
+    token: str = field(default_factory=lambda: os.urandom(6).hex())
+    in_place: bool = False
+    """The directory could not be renamed aside: the disk is full, or it is in a lower layer of an overlay."""
+    setbacks: int = 0
+    """With `ties`: how often it has been handed back for trouble with one of its sets."""
+    trash_number: int = 0
+    """With `to_trash`: the number of its batch there, which it gets when it is journalled."""
+    trash_delay: float = 0
+    """With `to_trash`: for how many seconds the run had been at work by then."""
+    trash_ties: Sequence[tuple[str, int]] = ()
+    """With `to_trash`, under `set_by` or `chain_start`: each entry's `Tie`."""
+    bin: Bin | None = None
+    """With `to_trash`, inside a worker: where its items are renamed to."""
+    take: Take | None = None
+    """With a `fate`, inside a worker: what is done with each item that the guards pass."""
+
+
+def aside_name(token: str, position: int) -> str:
+    return f"{REMNANT_PREFIX}{token}-{position}"

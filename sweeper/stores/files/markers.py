@@ -1,0 +1,72 @@
+"""Tells whose items a keep marker keeps, and looks for markers again just before removal."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from time import monotonic
+from typing import NamedTuple
+
+from sweeper.config.policy import PathsPolicy
+from sweeper.linux.cursor import Cursor
+from sweeper.linux.files import exists
+from sweeper.linux.statuses import Statuses
+from sweeper.linux.syscalls import Identity
+
+_QUICK_SECONDS = 0.01
+_FRESH_SECONDS = 1.0
+
+
+class Markers(NamedTuple):
+    """The markers in a directory and above it, relative to the root."""
+
+    for_all: str | None = None
+    by_owner: Mapping[int, str] = {}
+
+    def plus(self, policy: PathsPolicy, cursor: Cursor, names: Collection[str]) -> "Markers":
+        """Adds the markers among some names in the cursor's directory."""
+        if self.for_all or not (first := policy.keep_marker.for_directory(names)):
+            return self
+        if policy.keep_marker_scope == "all":
+            return self._replace(for_all=cursor.relative(first))
+        found = Statuses(cursor.descriptor, policy.keep_marker.among(names))
+        by_owner = {**dict(zip(found.uids, map(cursor.relative, found.names), strict=True)), **self.by_owner}
+        # Root's keeps everything: an operator who pins a user's files with sudo must not lose them.
+        return Markers(by_owner.get(0), by_owner)
+
+
+class MarkerReader:
+    """A plain marker is looked up by name. A glob takes a listing, which in a huge directory is kept for a moment."""
+
+    def __init__(self, policy: PathsPolicy) -> None:
+        self._policy, self._marker = policy, policy.keep_marker
+        self._slow_listings: dict[Identity, tuple[float, list[str]]] = {}
+
+    def for_directory(self, cursor: Cursor, above: Markers) -> Markers:
+        """Returns the markers that apply in the cursor's directory."""
+        if above.for_all:
+            return above
+        if self._marker.is_per_item:
+            return above.plus(self._policy, cursor, _existing(cursor, self._marker.plain_names))
+        return above.plus(self._policy, cursor, self._present(cursor, self._marker.plain_names))
+
+    def by_item(self, cursor: Cursor, names: Iterable[str]) -> dict[str, str]:
+        """Maps those of some names that have a marker of their own to that marker, relative to the root."""
+        if not self._marker.is_per_item:
+            return {}
+        markers = self._marker.by_item(self._present(cursor, map(self._marker.name_for, names)))
+        return {name: cursor.relative(marker) for name, marker in markers.items()}
+
+    def _present(self, cursor: Cursor, plain_names: Iterable[str]) -> Collection[str]:
+        if not self._marker.has_wildcards:
+            return _existing(cursor, plain_names)
+        expires, markers = self._slow_listings.pop(cursor.identity, (0.0, []))
+        if (began := monotonic()) >= expires:
+            markers = self._marker.among(os.listdir(cursor.descriptor))
+            seconds = monotonic() - began
+            expires = began + max(_FRESH_SECONDS, 4 * seconds) if seconds > _QUICK_SECONDS else 0.0
+        if expires:
+            self._slow_listings[cursor.identity] = expires, markers
+        return markers
+
+
+def _existing(cursor: Cursor, names: Iterable[str]) -> list[str]:
+    return [name for name in names if exists(name, cursor.descriptor)]

@@ -1,0 +1,133 @@
+"""Renames an item and its companions into another directory, all or none, and undoes a move that was cut short."""
+
+import contextlib
+import errno
+import os
+from abc import ABC, abstractmethod
+from array import array
+from binascii import a2b_base64
+from collections.abc import Callable, Sequence
+
+from sweeper._text import escape
+from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.objection import Objection
+from sweeper.errors import cause
+from sweeper.guards.facts import Item
+from sweeper.linux.syscalls import rename_new
+from sweeper.linux.trace import is_within
+
+LastLook = Callable[[Item], Objection | None]
+Take = Callable[[int, str, Sequence[Item], LastLook, Outcome], None]
+"""What is done, in place of deletion, with an item and its companions. It gets their directory and its path."""
+ITEM_STAYED = Objection("changed", "its item stayed")
+COMPANION_STAYED = Objection("changed", "its companion stayed")
+
+
+class Renamer(ABC):
+    """An open directory on the same mount as the items, inside a worker."""
+
+    failure = "not moved"
+
+    def __init__(self, descriptor: int, path: str) -> None:
+        self._descriptor, self._path = descriptor, path
+
+    @abstractmethod
+    def mover(self, prefix: str) -> Callable[[int, str, str], None]:
+        """Returns a function that moves a file, given its directory, its name there and its name after `prefix`."""
+
+    @abstractmethod
+    def new_name(self, prefix: str, name: str) -> str: ...
+
+    @classmethod
+    def why_not_moved(cls, error: OSError) -> str:
+        # The mount is the same, so this is a directory of an overlay's lower layer, or one under another quota.
+        return f"{cls.failure}: {'the filesystem cannot rename it' if error.errno == errno.EXDEV else cause(error)}"
+
+    def move_family(
+        self, directory: int, prefix: str, items: Sequence[Item], last_look: LastLook, outcome: Outcome
+    ) -> None:
+        """Moves an item and its companions, or none of them. `last_look` is asked after a directory's move."""
+        move, moved = self.mover(prefix), list[str]()
+        objection = failed = None
+        for item in items:
+            try:
+                move(directory, item.name, item.name)
+            except FileNotFoundError:
+                outcome.skipped.append((item.name, Objection("changed", "vanished")))
+                if not moved:
+                    outcome.skipped += [(each.name, ITEM_STAYED) for each in items[1:]]
+                    return
+                items = [each for each in items if each is not item]
+                continue
+            except OSError as error:
+                outcome.failed.append((failed := item.name, self.why_not_moved(error)))
+                objection = COMPANION_STAYED if moved else ITEM_STAYED
+                break
+            moved.append(item.name)
+            if item.tree and (objection := self._replaced(prefix, item) or last_look(item)):
+                break
+        if objection is None:
+            outcome.done += moved
+            return
+        stuck = [name for name in reversed(moved) if not self._put_back(directory, prefix, name, objection, outcome)]
+        outcome.skipped += [(each.name, objection) for each in items if each.name not in (failed, *stuck)]
+
+    def _replaced(self, prefix: str, item: Item) -> Objection | None:
+        assert item.planned
+        found = os.lstat(self.new_name(prefix, item.name), dir_fd=self._descriptor)
+        return None if found.st_ino == item.planned.inode else Objection("changed")
+
+    def _put_back(self, directory: int, prefix: str, name: str, objection: Objection, outcome: Outcome) -> bool:
+        new_name = self.new_name(prefix, name)
+        try:
+            rename_new(self._descriptor, new_name, name, directory)
+        except OSError as error:
+            outcome.done.append(name)
+            reason = f"held by {objection}, but could not be renamed back from {self._path}/{new_name}: {cause(error)}"
+            outcome.failed.append((name, reason))
+            return False
+        return True
+
+
+def put_back_parted(
+    directory: int, names: Sequence[str], note: JournalData, target: int, moved: dict[int, str], where: str
+) -> list[str]:
+    """Undoes the moves of each family that was parted, or that would have failed the last look. Returns warnings.
+
+    `moved` has the name in `target` for each offset in the batch that got there. What is put back leaves it.
+    """
+    inodes = array("Q", a2b_base64(note["inodes"]))
+    links = list(map(os.path.realpath, note["links"]))
+    paths = ["/".join((note["root"], *note["parts"], name)) for name in names]
+
+    def must_return(offset: int) -> bool:
+        if offset not in moved:
+            return inode_of(directory, names[offset]) == inodes[offset]
+        is_replaced = str(offset) in note["trees"] and inode_of(target, moved[offset]) != inodes[offset]
+        return is_replaced or any(is_within(link, paths[offset]) for link in links)
+
+    families = (each for each in families_of(len(names), note) if len(each) > 1 or str(each[0]) in note["trees"])
+    warnings = []
+    for family in [each for each in families if any(map(must_return, each))]:
+        # The item last: if this is interrupted too, the family still looks parted.
+        for offset in filter(moved.__contains__, reversed(family)):
+            try:
+                rename_new(target, moved[offset], names[offset], directory)
+                del moved[offset]
+            except OSError as error:
+                warnings.append(f"cannot put it back from {where} ({cause(error)}): {escape(paths[offset])}")
+    return warnings
+
+
+def families_of(count: int, note: JournalData) -> list[list[int]]:
+    """Returns the offsets of each item in a journalled batch, followed by those of its companions."""
+    families = {offset: [offset] for offset in range(count)}
+    for companion, item, _ in note.get("companions", ()):
+        families[item] += families.pop(companion)
+    return list(families.values())
+
+
+def inode_of(directory: int, name: str) -> int | None:
+    with contextlib.suppress(FileNotFoundError):
+        return os.lstat(name, dir_fd=directory).st_ino
+    return None

@@ -1,0 +1,213 @@
+"""Scans many small directories of ordinary files into one listing.
+
+A listing, a visit and a round of guards for each directory would cost more than its few files do. So this walk goes on
+for as long as nothing calls for a closer look, and hands every other directory back to the general scan.
+"""
+
+import stat
+from array import array
+from collections.abc import Iterator
+from itertools import compress, filterfalse
+from time import monotonic
+
+from sweeper.config.globs import Matcher
+from sweeper.config.keep_marker import DEFAULT_MARKER
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.inventory import SEPARATOR
+from sweeper.guards.facts import GuardContext
+from sweeper.linux.cursor import Cursor, list_directory
+from sweeper.linux.statuses import StatusCollector, Statuses
+from sweeper.linux.stopping import Stop
+from sweeper.stores.files import listing as packed
+from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.listing import REMNANT_PREFIX, WideListing
+from sweeper.stores.files.near_misses import nearly_excluded
+from sweeper.stores.files.prune import Folder
+from sweeper.stores.files.visit import Findings, Visit, passage_visits
+
+_LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
+_MOST_FILES = 512
+_FILES_PER_LISTING = 1536
+_RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
+
+
+class _Patterns:
+    """`match` and `exclude` as seen from one directory, with their tests looked up once."""
+
+    __slots__ = ("_below", "_first_tests", "descends", "exclude", "excludes", "match", "selects")
+
+    def __init__(self, match: Matcher, exclude: Matcher) -> None:
+        self.match, self.selects, self.descends = match, match.test, match.descends
+        self.exclude, self.excludes = exclude, exclude.test if exclude else None
+        self._first_tests = (*match.first_tests, *exclude.first_tests)
+        self._below: dict[tuple[bool, ...], _Patterns | None] = {}
+
+    def enter(self, name: str) -> "_Patterns | None":
+        """Returns None if nothing in that subdirectory can match."""
+        key = tuple([not test(name) for test in self._first_tests])
+        if key not in self._below:
+            match, exclude = self.match.enter(name), self.exclude.enter(name)
+            is_same = (match, exclude) == (self.match, self.exclude)
+            self._below[key] = self if is_same else _Patterns(match, exclude) if match else None
+        return self._below[key]
+
+
+_Directory = tuple[str, int, int, _Patterns]
+"""Its path from the root with a final slash, its inode, its number of selected files, and its patterns."""
+
+
+def can_scan_in_bulk(policy: PathsPolicy) -> bool:
+    """Whether a regular file's name and status are all that the policy needs to know of it."""
+    needs_more = policy.name_format or policy.companions or policy.valid_marker or policy.valid_min_size
+    return policy.type in ("file", "any") and not (needs_more or policy.grouped or "btime" in policy.clocks)
+
+
+class SmallDirectories:
+    """Scans subdirectories in bulk. Start it only in a directory whose files no guard holds.
+
+    The guards' answer can differ further down only where a directory has a marker, or an inode or name that they watch.
+    """
+
+    def __init__(self, policy: PathsPolicy, guard_context: GuardContext, stop: Stop) -> None:
+        self._clocks, self._stopping = policy.clocks, stop.flag
+        self._selects_directories, self._prunes = policy.type == "any", policy.prune_empty_dirs
+        self._inodes, self._watched_names = guard_context.inodes, guard_context.names
+        self._exclude, marker = policy.exclude, policy.keep_marker
+        self._own_marker = None if marker == DEFAULT_MARKER else f"\0{marker.text.lower()}\0"
+        self._filter, self._stop = Filter(policy), stop
+        self._above_active = guard_context.active.above_names
+        self._statuses = StatusCollector(_FILES_PER_LISTING + _MOST_FILES)
+        self._directories: list[_Directory] = []
+        self._paths: list[str] = []
+
+    def walk(self, cursor: Cursor, start: Visit, names: list[str], findings: Findings, deadline: float) -> list[Visit]:
+        """Scans some subdirectories of the cursor's directory. Returns what is left, for any worker to visit."""
+        left: list[Visit] = []
+        # For each open directory: the subdirectories still to enter, last first; its patterns; its path from the root.
+        stack = [(names[::-1], _Patterns(start.match, start.exclude), "".join(f"{each}/" for each in start.parts))]
+        self._clear()
+        while stack:
+            pending, patterns, prefix = stack[-1]
+            if not pending:
+                stack.pop()
+                if stack:
+                    cursor.leave()
+                continue
+            name = pending.pop()
+            if (inside := patterns.enter(name)) is None:
+                continue
+            path = f"{prefix}{name}/"
+            if (passages := self._enter(cursor, name, inside, path, findings)) is None:
+                left.append(Visit(start.root, _parts(path), inside.match, inside.exclude))
+            elif passages:
+                stack.append((passages, inside, path))
+            else:
+                cursor.leave()
+            if self._statuses.count >= _FILES_PER_LISTING:
+                left += self._flush(start, findings)
+            if self._stopping[0] or monotonic() > deadline:
+                break
+        left += self._flush(start, findings)
+        for pending, patterns, prefix in reversed(stack):
+            left += passage_visits(Visit(start.root, _parts(prefix), patterns.match, patterns.exclude), pending[::-1])
+        return left
+
+    def _enter(self, cursor: Cursor, name: str, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
+        """Enters a subdirectory, takes its files, and returns the directories to enter next, last first.
+
+        Returns None, with the cursor where it was, if the directory needs a closer look. That includes any error,
+        which the general scan will meet too, and report.
+        """
+        try:
+            cursor.enter(name)
+        except OSError:
+            return None
+        try:
+            passages = self._read(cursor, patterns, path, findings)
+        except OSError:
+            passages = None
+        if passages is None:
+            cursor.leave()
+        return passages
+
+    def _read(self, cursor: Cursor, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
+        inode = cursor.identity[1]
+        if inode in self._inodes or cursor.size > _LARGE_DIRECTORY:
+            return None
+        directories, others = list_directory(cursor.descriptor)
+        names = directories + others
+        joined = f"\0{SEPARATOR.join(names).lower()}\0"
+        if _RESERVED[0] in joined or _RESERVED[1] in joined or (self._own_marker and self._own_marker in joined):
+            return None
+        if self._watched_names and not self._watched_names.isdisjoint(names):
+            return None
+        if patterns.excludes and (excluded := list(filter(patterns.excludes, names))):
+            if nearly_excluded(self._exclude, _parts(path), excluded):
+                return None
+            directories, others = (list(filterfalse(patterns.excludes, each)) for each in (directories, others))
+        if directories and self._selects_directories and any(map(patterns.selects, directories)):
+            return None
+        if files := sorted(filter(patterns.selects, others)):
+            if len(files) > _MOST_FILES or not self._statuses.add(cursor.descriptor, files):
+                return None
+            self._directories.append((path, inode, len(files), patterns))
+            self._paths.append(path + (SEPARATOR + path).join(files))
+        if self._prunes and names:
+            may_go = path[:-1] not in self._above_active
+            may_go &= not self._filter.by_owner or self._filter.takes_owner(cursor.status.st_uid)
+            folder = Folder(len(names), cursor.blocks, cursor.identity, cursor.parent_identity, may_go)
+            findings.folders[tuple(cursor.parts)] = folder
+        return sorted(directories, reverse=True) if directories and patterns.descends else []
+
+    def _flush(self, start: Visit, findings: Findings) -> list[Visit]:
+        """Makes a listing of the files so far. Returns a visit for each directory where one needs a closer look."""
+        if not self._paths:
+            return []
+        packed_names = SEPARATOR.join(self._paths)
+        found, directories = self._statuses.take(packed_names.split(SEPARATOR)), self._directories
+        self._clear()
+        visits: list[Visit] = []
+        if not self._are_ordinary(found, slice(None)):
+            rows: list[tuple[Statuses, int]] = []
+            ordinary = [self._are_ordinary(found, span) for span in _spans(directories)]
+            for (prefix, _, _, patterns), span, keep in zip(directories, _spans(directories), ordinary, strict=True):
+                if keep:
+                    rows += ((found, position) for position in range(span.start, span.stop))
+                else:
+                    names = SEPARATOR.join(path[len(prefix) :] for path in found.names[span])
+                    visits.append(
+                        Visit(start.root, _parts(prefix), patterns.match, patterns.exclude, packed_names=names)
+                    )
+            found, directories = found.picked(rows), list(compress(directories, ordinary))
+            packed_names = SEPARATOR.join(found.names)
+        inodes = array("Q", [inode for _, inode, count, _ in directories for _ in range(count)])
+        if self._filter:
+            passes = self._filter.passing(-1, found, self._stop)  # none is a directory
+            found, inodes = found.where(passes), array("Q", compress(inodes, passes))
+            packed_names = SEPARATOR.join(found.names)
+        if found:
+            listing = WideListing.of(start.root, packed_names, packed.pack_records(found), inodes)
+            listing.times = self._times(listing, found)
+            findings.listings.append(listing)
+        return visits
+
+    def _are_ordinary(self, found: Statuses, span: slice) -> bool:
+        return all(map(stat.S_ISREG, set(found.modes[span]))) and self._inodes.isdisjoint(found.inodes[span])
+
+    def _times(self, listing: WideListing, found: Statuses) -> "array[float]":
+        if self._clocks == ("mtime",):
+            return array("d", packed.column(listing.records, packed.MTIME).tobytes())
+        return array("d", map(max, zip(*map(found.times, self._clocks), strict=True)))
+
+    def _clear(self) -> None:
+        self._statuses.count, self._directories, self._paths = 0, [], []
+
+
+def _parts(prefix: str) -> tuple[str, ...]:
+    return tuple(prefix.split("/")[:-1])
+
+
+def _spans(directories: list[_Directory]) -> Iterator[slice]:
+    start = 0
+    for _, _, count, _ in directories:
+        yield slice(start, start := start + count)

@@ -1,0 +1,71 @@
+"""Remembers the members of sets and chains that have left the trash, since they still need the rest."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from sweeper.core.ties import Departed, Tie
+from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.format import (
+    MANIFEST,
+    RESTORED,
+    ManifestError,
+    batch_names,
+    entry_numbers,
+    read_entries,
+    read_header,
+    remove_if_empty,
+)
+
+
+def keep_manifest(batch: int) -> None:
+    """Call it before a tied entry is restored from an open batch. Raises `OSError`."""
+    os.close(os.open(RESTORED, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600, dir_fd=batch))
+    os.fsync(batch)
+
+
+def read_departed(path: str) -> Iterator[Departed]:
+    """Yields the tied entries that a batch lists, but does not have. Reading its entries reports any damage."""
+    try:
+        with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
+            header, entries, present = read_header(batch), read_entries(batch), set(entry_numbers(batch))
+    except (OSError, ManifestError):
+        return
+    for number, (name, tie) in enumerate(zip(entries.paths, entries.ties, strict=False)):
+        if number not in present:
+            former, inode = f"{header.root}/{name}", entries.inodes[number] if number < len(entries.inodes) else None
+            yield Departed(Tie(*tie), header.run, former, inode, _is_at(former, inode))
+
+
+def remove_spent_manifests(path: str, policy: str) -> None:
+    """Removes a policy's batches without entries that nothing in a trash needs. The caller must hold its locks."""
+    with contextlib.suppress(OSError, ManifestError), open_trash(path) as trash:  # a later run tries again
+        contents = {name: _names_in(trash, name) for name in batch_names(trash)}
+        if not (spent := [name for name, names in contents.items() if names == {MANIFEST, RESTORED}]):
+            return
+        needed = {tie for name in contents.keys() - spent for tie in _tie_names(trash, name, policy) or ()}
+        for name in spent:
+            if (ties := _tie_names(trash, name, policy)) is not None and needed.isdisjoint(ties):
+                with opened(name, trash) as batch:
+                    os.unlink(RESTORED, dir_fd=batch)
+                remove_if_empty(trash, name)
+
+
+def _names_in(trash: int, name: str) -> set[str]:
+    with opened(name, trash) as batch:
+        return set(os.listdir(batch))
+
+
+def _tie_names(trash: int, name: str, policy: str) -> set[str] | None:
+    """Returns None for another policy's batch."""
+    with opened(name, trash) as batch:
+        return {tie for tie, _ in read_entries(batch).ties} if read_header(batch).policy == policy else None
+
+
+def _is_at(path: str, inode: int | None) -> bool:
+    """True also where that cannot be told."""
+    try:
+        found = os.lstat(path).st_ino
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return inode in (None, found)

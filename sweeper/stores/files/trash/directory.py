@@ -1,0 +1,122 @@
+"""Finds, opens and makes trash directories, and refuses one that another user could control."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+from sweeper.linux.cursor import open_directory
+from sweeper.linux.syscalls import describe_directory
+from sweeper.linux.tree import TRASH_NAME
+
+
+class UnsafeTrashError(OSError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(errno.EPERM, fault)
+
+
+def trash_path(root: str, trash_dir: str | None) -> str:
+    """Returns the resolved path of the trash for a resolved root."""
+    if trash_dir is None:
+        return os.path.join(root, TRASH_NAME)
+    above, name = os.path.split(trash_dir)
+    return os.path.join(os.path.realpath(above), name, TRASH_NAME)
+
+
+def trash_paths(root: str, trash_dir: str | None) -> set[str]:
+    """Returns the only places in which a root's trash expires. Anywhere else, somebody has moved or copied it."""
+    return {trash_path(root, None), trash_path(root, trash_dir)}
+
+
+@contextlib.contextmanager
+def opened(name: str, parent: int | None = None) -> Iterator[int]:
+    """Yields the descriptor of a directory, such as a batch. A symlink is not followed."""
+    descriptor = open_directory(name, parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def open_trash(path: str) -> Iterator[int]:
+    """Yields a trash's descriptor. Raises `FileNotFoundError` if there is none, or another `OSError`."""
+    with opened(os.path.dirname(path)) as holder, open_trash_in(holder) as trash:
+        yield trash
+
+
+@contextlib.contextmanager
+def open_trash_in(holder: int, *, create: bool = False) -> Iterator[int]:
+    """Yields the descriptor of the trash in an open directory.
+
+    The checks are made on the descriptor, so a trash that is swapped afterwards is never used.
+    """
+    if create:
+        make_private_directory(TRASH_NAME, holder)
+    try:
+        trash = open_directory(TRASH_NAME, holder)
+    except NotADirectoryError:
+        raise UnsafeTrashError("it is a symlink or a file") from None
+    try:
+        status = _check_owner(trash, "it")
+        if status.st_mode & 0o077:
+            raise UnsafeTrashError(f"its mode is {stat.S_IMODE(status.st_mode):04o}, not 0700")
+        if not is_same_mount(holder, trash):
+            raise UnsafeTrashError("it is a mount point")
+        yield trash
+    finally:
+        os.close(trash)
+
+
+def check_trash(root: str, path: str, *, is_trash_dir: bool) -> None:
+    """Raises `OSError` unless a root's items can be renamed into the trash at `path`, once that is made."""
+    holder = existing = os.path.dirname(path)
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    if existing not in (holder, os.path.dirname(holder)):
+        raise UnsafeTrashError(f"{os.path.dirname(holder)} does not exist")
+    if os.path.islink(existing):
+        raise UnsafeTrashError(f"{existing} is a symlink")
+    with opened(root) as source, opened(existing) as above:
+        if not is_same_mount(source, above):
+            raise UnsafeTrashError("it is on another filesystem or mount, and items are never copied")
+        if existing == holder:
+            if is_trash_dir:
+                _check_owner(above, "trash_dir")
+            with contextlib.suppress(FileNotFoundError), open_trash_in(above):
+                pass
+
+
+def make_trash_dir(path: str) -> os.stat_result:
+    """Makes `trash_dir` unless it exists, and returns its status. Raises `OSError`."""
+    above, name = os.path.split(path)
+    with opened(above) as parent:
+        make_private_directory(name, parent)
+        with opened(name, parent) as directory:
+            return _check_owner(directory, "trash_dir")
+
+
+def _check_owner(directory: int, what: str) -> os.stat_result:
+    status = os.fstat(directory)
+    if status.st_uid != os.geteuid():
+        raise UnsafeTrashError(f"{what} belongs to uid {status.st_uid}, and sweeper runs as uid {os.geteuid()}")
+    return status
+
+
+def make_private_directory(name: str, parent: int) -> None:
+    """Makes a directory unless the name is taken. The parent keeps its mtime, as it may be some policy's item."""
+    before = os.fstat(parent)
+    try:
+        os.mkdir(name, 0o700, dir_fd=parent)
+    except FileExistsError:
+        return
+    with contextlib.suppress(PermissionError):  # only the owner may set times
+        os.utime(parent, ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.fsync(parent)
+
+
+def is_same_mount(one: int, other: int) -> bool:
+    """Whether a rename can pass between two open directories."""
+    (mount, (device, _), *_), (other_mount, (other_device, _), *_) = map(describe_directory, (one, other))
+    return (mount, device) == (other_mount, other_device)

@@ -1,0 +1,153 @@
+"""Renames entries out of the trash, and works out what an interrupted restore had done."""
+
+import contextlib
+import errno
+import os
+import stat
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+
+from sweeper._text import escape
+from sweeper.core.batch import JournalData, Outcome
+from sweeper.errors import cause
+from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.syscalls import rename_new
+from sweeper.linux.trace import trace
+from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.format import Parent
+
+Times = tuple[int, int]
+"""The atime and mtime, in nanoseconds."""
+_CLOCK_SLACK_NS = 10**8  # one rename reads the clock more than once
+
+
+def open_base(path: str) -> Cursor:
+    """Opens a resolved directory one name at a time, so that no symlink is followed. Raises `OSError`."""
+    descriptor = os.open("/", os.O_PATH)
+    try:
+        for name in filter(None, path.split("/")):
+            above, descriptor = descriptor, os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            os.close(above)
+        return Cursor(open_directory(".", descriptor))
+    finally:
+        os.close(descriptor)
+
+
+class Destination:
+    """A directory to restore into. Paths are relative to it, and no symlink or mount on their way is followed."""
+
+    def __init__(self, base: str) -> None:
+        self.base, self.cursor = base, open_base(base)
+
+    def close(self) -> None:
+        self.cursor.close()
+
+    def obstacle(self, path: str) -> str | None:
+        """Returns why nothing can be put at a path, or None. Missing parents are no obstacle."""
+        *parts, name = path.split("/")
+        try:
+            self.cursor.go_to(parts)
+            os.lstat(name, dir_fd=self.cursor.descriptor)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            return self.in_words(error, parts)
+        return self.in_words(FileExistsError(), parts)
+
+    def in_words(self, error: OSError, parts: Sequence[str]) -> str:
+        """Explains an error that was met on the way to the directory `parts`, or in it."""
+        if isinstance(error, FileExistsError):
+            return "something else has that name now; move it away, or pass --to DIR"
+        if len(self.cursor.parts) == len(parts):
+            return cause(error)
+        blocked = os.path.join(self.base, *parts[: len(self.cursor.parts) + 1])
+        if isinstance(error, NotADirectoryError) or error.errno == errno.ELOOP:
+            return f"{blocked} is now a symlink or a file; move it away, or pass --to DIR"
+        return f"{blocked}: {cause(error)}"
+
+    def times_to_keep(self, paths: Sequence[str], parents: Mapping[str, Parent]) -> dict[str, Times]:
+        """Returns the times that each directory must have again once `paths` are back."""
+        times: dict[str, Times] = {}
+        for directory in dict.fromkeys(path.rpartition("/")[0] for path in paths):
+            parts = directory.split("/") if directory else []
+            with contextlib.suppress(OSError):
+                self.cursor.go_to(parts)
+            status = self.cursor.status
+            times["/".join(self.cursor.parts)] = status.st_atime_ns, status.st_mtime_ns
+            for depth in range(len(self.cursor.parts), len(parts)):
+                if parent := parents.get(missing := "/".join(parts[: depth + 1])):
+                    times[missing] = parent.atime_ns, parent.mtime_ns
+        return times
+
+    def put_back(self, trash: int, batch: int, number: int, path: str, parents: Mapping[str, Parent]) -> None:
+        """Renames an entry to a path, making its missing parents. Raises `OSError`."""
+        *parts, name = path.split("/")
+        cursor = self.cursor
+        cursor.leave_for(parts)
+        for part in parts[len(cursor.parts) :]:
+            try:
+                cursor.enter(part)
+            except FileNotFoundError:
+                self._make_parent(trash, part, parents.get(cursor.relative(part)))
+                cursor.enter(part)
+        rename_new(batch, str(number), name, cursor.descriptor)
+
+    def set_times(self, times: Mapping[str, Sequence[int]]) -> None:
+        for directory, (atime, mtime) in times.items():
+            with contextlib.suppress(OSError):  # it was not made after all, or only its owner may set times
+                self.cursor.go_to(directory.split("/") if directory else [])
+                os.utime(self.cursor.descriptor, ns=(atime, mtime))
+
+    def _make_parent(self, trash: int, name: str, parent: Parent | None) -> None:
+        """Prepares the directory in the trash, so that a kill cannot leave it in place with the wrong owner."""
+        staged = f"parent-{zlib.crc32(os.fsencode(self.base)):08x}"
+        with contextlib.suppress(FileNotFoundError):
+            os.rmdir(staged, dir_fd=trash)
+        os.mkdir(staged, 0o700, dir_fd=trash)
+        try:
+            if parent:
+                with contextlib.suppress(PermissionError):  # only root may give a directory away
+                    os.chown(staged, parent.uid, parent.gid, dir_fd=trash)
+                os.chmod(staged, stat.S_IMODE(parent.mode), dir_fd=trash)
+            with contextlib.suppress(FileExistsError):
+                rename_new(trash, staged, name, self.cursor.descriptor)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.rmdir(staged, dir_fd=trash)
+
+
+def journal_note(trash: str, batch: str, numbers: Sequence[int], base: str, times: Mapping[str, Times]) -> JournalData:
+    return {"trash": trash, "batch": batch, "numbers": numbers, "base": base, "times": times}
+
+
+def recover_restore(names: list[str], note: JournalData) -> Outcome:
+    """Returns what a dead restore had brought back, and gives the directories their times. Raises `OSError`."""
+    with open_trash(note["trash"]) as trash:
+        try:
+            with opened(note["batch"], trash) as batch:
+                left = set(os.listdir(batch))
+            done = [name for name, number in zip(names, note["numbers"], strict=True) if str(number) not in left]
+        except FileNotFoundError:  # somebody removed the batch, so being gone from it proves nothing
+            done = [name for name in names if trace(os.path.join(note["base"], name)).target]
+    try:
+        with contextlib.closing(Destination(note["base"])) as destination:
+            destination.set_times({each: note["times"][each] for each in _last_changed_by(names, note, destination)})
+    except OSError as error:
+        return Outcome(done, warnings=[f"cannot put back the times in {escape(note['base'])} ({cause(error)})"])
+    return Outcome(done)
+
+
+def _last_changed_by(names: Sequence[str], note: JournalData, destination: Destination) -> Iterator[str]:
+    """Yields the directories that nobody has changed since the restore. A rename sets the ctime of what it moves."""
+    children: dict[str, set[str]] = {}
+    for path in (*names, *filter(None, note["times"])):
+        directory, _, name = path.rpartition("/")
+        children.setdefault(directory, set()).add(name)
+    cursor = destination.cursor
+    for directory in note["times"]:
+        with contextlib.suppress(OSError):
+            cursor.go_to(directory.split("/") if directory else [])
+            present = children.get(directory, set()).intersection(listed := os.listdir(cursor.descriptor))
+            ctimes = [os.lstat(name, dir_fd=cursor.descriptor).st_ctime_ns for name in present]
+            if not listed or cursor.status.st_mtime_ns <= max(ctimes, default=0) + _CLOCK_SLACK_NS:
+                yield directory

@@ -1,0 +1,189 @@
+"""Adds the trash to a scan: checks that it is safe to use, lists the policy's batches, and reports abandoned ones."""
+
+import contextlib
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from weakref import WeakKeyDictionary
+
+from sweeper._text import escape, plural
+from sweeper.config.policy import PathsPolicy, Policy
+from sweeper.core.inventory import Inventory, ScanResult, Trashed
+from sweeper.core.problem import Problem
+from sweeper.core.trash import TrashListing
+from sweeper.errors import AbortError, cause
+from sweeper.guards.facts import GuardContext
+from sweeper.host.context import RunContext
+from sweeper.host.snapshot import Host
+from sweeper.linux import files
+from sweeper.stores.files.trash.departures import read_departed, remove_spent_manifests
+from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.expiry import Examiner, read_listing
+from sweeper.stores.files.trash.format import (
+    DELETING,
+    MANIFEST,
+    RESTORED,
+    Header,
+    ManifestError,
+    NewerManifestError,
+    batch_names,
+    read_header,
+    remove_if_empty,
+)
+from sweeper.stores.files.trash.known import known_trashes
+
+
+def check_root(policy: PathsPolicy, root: str) -> None:
+    """Aborts unless the root's trash can be used."""
+    path = trash_path(root, policy.trash_directory)
+    try:
+        if policy.trash_directory:
+            files.refuse_foreign_link(policy.trash_directory)
+        check_trash(root, path, is_trash_dir=bool(policy.trash_directory))
+    except OSError as error:
+        fix = "correct that, or set trash_dir to a private directory on the root's mount"
+        raise AbortError("trash", f"{path} cannot be the trash of {root}, as {cause(error)}; {fix}") from None
+
+
+def why_no_trash(policy: Policy) -> str:
+    """For a policy that has no `trash_period`. The words follow its name."""
+    if isinstance(policy, PathsPolicy) and policy.type == "empty_dir":
+        return 'has type = "empty_dir", which uses no trash'
+    return "no longer has the key trash"
+
+
+class _Seen:
+    """What the policies of one run have read. A manifest never changes, so none is read twice."""
+
+    def __init__(self, state_dir: str) -> None:
+        self._state_dir = state_dir
+        self.headers: dict[str, Header] = {}
+        """By the path of the batch."""
+
+    @cached_property
+    def trashes_by_policy(self) -> dict[str, set[str]]:
+        """Where `state_dir` says that trash was put, and whose was there when this was first asked."""
+        found: dict[str, set[str]] = {}
+        for path in known_trashes(self._state_dir):
+            with contextlib.suppress(OSError), open_trash(path) as trash:
+                for name in batch_names(trash):
+                    with contextlib.suppress(OSError, ManifestError), opened(name, trash) as batch:
+                        header = self.headers[f"{path}/{name}"] = read_header(batch)
+                        found.setdefault(header.policy, set()).add(path)
+        return found
+
+
+_SEEN: WeakKeyDictionary[Host, _Seen] = WeakKeyDictionary()
+
+
+class Survey:
+    """Constructing one fills in each inventory's `trash`, and adds warnings to `result`."""
+
+    def __init__(self, context: RunContext, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
+        self._context, self._result, self._guard_context = context, result, guard_context
+        self._policy = policy = context.policy_as(PathsPolicy)
+        self._seen = _SEEN.setdefault(context.host, _Seen(context.config.settings.state_dir))
+        self._empty: list[tuple[str, str]] = []
+        inventories = {inventory.root: inventory for inventory in result.inventories}
+        near = {path for root in inventories for path in trash_paths(root, policy.trash_directory)}
+        for path in sorted(near.union(self._seen.trashes_by_policy.get(context.name, ()))):
+            # One that is missing holds nothing. One that is refused has aborted its root, or is another user's.
+            with contextlib.suppress(OSError), open_trash(path) as trash:
+                self._read_trash(trash, path, inventories if path in near else {}, is_near=path in near)
+        for inventory in result.inventories:
+            inventory.trash.sort(key=lambda trashed: trashed.time)
+
+    def remove_empty_batches(self) -> None:
+        """For a real run: removes what a killed run or a restore has left."""
+        for path, name in self._empty:
+            with contextlib.suppress(OSError), open_trash(path) as trash:
+                remove_if_empty(trash, name)
+        for path in {path for path, _ in self._empty}:
+            remove_spent_manifests(path, self._context.name)
+
+    def _read_trash(self, trash: int, path: str, inventories: Mapping[str, Inventory], is_near: bool) -> None:
+        abandoned: Counter[tuple[str, str, bool]] = Counter()
+        for name in batch_names(trash):
+            known = self._seen.headers.get(f"{path}/{name}")
+            if known and known.policy != self._context.name and not self._why_abandoned(known, is_near):
+                continue
+            names: list[str] = []
+            try:
+                with opened(name, trash) as batch:
+                    listed = os.listdir(batch)
+                    if not (names := [each for each in listed if each not in (MANIFEST, RESTORED)]):
+                        self._empty += [(path, name)] if is_near else []
+                        if RESTORED not in listed:
+                            continue
+                    header = known or read_header(batch)
+            except (OSError, ManifestError) as error:
+                if is_near and (names or not isinstance(error, FileNotFoundError)):
+                    self._warn_of_damage(f"{path}/{name}", error)
+                continue
+            if (inventory := self._inventory_for(path, header, inventories)) is not None:
+                self._add(inventory, f"{path}/{name}", header, names)
+            elif names and (reason := self._why_abandoned(header, is_near)):
+                abandoned[header.policy, reason, header.expires <= self._context.now] += len(names)
+        for (policy, reason, is_overdue), count in abandoned.items():
+            self._report_abandoned(
+                f"no policy will delete {plural(count, 'item')} in the trash, as {reason}", path, policy, is_overdue
+            )
+
+    def _report_abandoned(self, fault: str, path: str, policy: str, is_overdue: bool) -> None:
+        config = self._context.config
+        message = f"{fault}; see {config.command('trash')}: {escape(path)}"
+        if is_overdue and not config.is_adhoc:
+            command = config.command("trash", "--empty", "-p", policy, "--execute")
+            fix = f"to delete all the trash of {escape(policy)}, run: {command}"
+            self._result.problems.append(Problem("unfinished-work", f"{message}; {fix}"))
+        else:
+            self._result.warnings.append(message)
+
+    def _inventory_for(self, path: str, header: Header, inventories: Mapping[str, Inventory]) -> Inventory | None:
+        if header.policy != self._context.name or self._policy.trash_period is None:
+            return None
+        if path not in trash_paths(header.root, self._policy.trash_directory):
+            return None
+        if header.root in inventories or os.path.lexists(header.root):
+            return inventories.get(header.root)
+        return next(iter(inventories.values()), None)  # a glob's root has gone, and left its trash in trash_dir
+
+    def _why_abandoned(self, header: Header, is_near: bool) -> str | None:
+        is_own, policy = header.policy == self._context.name, self._context.config.policies.get(header.policy)
+        if not is_own and not is_near:
+            return None
+        if policy is None:
+            return f"the policy {escape(header.policy)} is not in the config"
+        if policy.trash_period is None:
+            return f"{header.policy} {why_no_trash(policy)}"
+        if is_own and not self._result.aborts:
+            return f"the root or the trash_dir of {header.policy} has changed or gone"
+        return None
+
+    def _add(self, inventory: Inventory, path: str, header: Header, names: list[str]) -> None:
+        inventory.departed.append(partial(read_departed, path))
+        begun = [name.removesuffix(DELETING) for name in names if name.endswith(DELETING)]
+        for chosen, is_half_deleted in ((begun, True), (names, False)):
+            expires = -math.inf if is_half_deleted else header.expiry(self._policy.trash_period)
+            if numbers := sorted(int(name) for name in chosen if name.isascii() and name.isdigit()):
+                read = partial(self._read_batch, path, header, numbers, is_half_deleted)
+                inventory.trash.append(Trashed(header.time, expires, read))
+
+    def _read_batch(self, path: str, header: Header, numbers: list[int], is_half_deleted: bool) -> TrashListing | None:
+        try:
+            with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
+                examiner = Examiner(batch, path, self._policy, self._guard_context(), self._context.stop)
+                return read_listing(batch, path, header, numbers, is_half_deleted, examiner)
+        except (OSError, ManifestError) as error:
+            self._warn_of_damage(path, error)
+            return None
+
+    def _warn_of_damage(self, path: str, error: Exception) -> None:
+        fault = "it has no manifest" if isinstance(error, FileNotFoundError) else escape(cause(error))
+        message = f"a batch in the trash is left alone ({fault}): {escape(path)}"
+        if isinstance(error, FileNotFoundError | ManifestError) and not isinstance(error, NewerManifestError):
+            message += f"; to set it aside, run: {self._context.config.command('repair', '--execute')}"
+        if os.path.lexists(path):  # else a run has just emptied it
+            self._result.problems.append(Problem("damaged-state", message))

@@ -1,0 +1,71 @@
+"""The units of a scan: a directory to visit, and what was found in a root."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sweeper.config.globs import Matcher
+from sweeper.core.batch import JournalData
+from sweeper.core.inventory import SEPARATOR
+from sweeper.guards.facts import Root
+from sweeper.stores.files.fields import FieldValues
+from sweeper.stores.files.listing import PathListing
+from sweeper.stores.files.prune import Folder
+from sweeper.stores.files.rejected import RejectedNames
+
+_MOST_PASSAGES = 256
+_FEWEST_PASSAGES = 16
+
+
+class Visit(NamedTuple):
+    """A directory to list or, with `packed_names`, some entries of it to examine."""
+
+    root: Root
+    parts: tuple[str, ...]
+    match: Matcher
+    exclude: Matcher
+    marker: str | None = None
+    packed_names: str | None = None
+    companions: Mapping[str, Sequence[str]] = {}
+    original: str | None = None
+    item_markers: Mapping[str, str] = {}
+    companion_note: JournalData | None = None
+    are_passages: bool = False
+    """The names are subdirectories to look for items in, and no guard objects to a file beside them."""
+    all_stay: bool = False
+    """The rules keep all of the names, whatever is in them."""
+    owner_markers: Mapping[int, str] = {}
+
+
+@dataclass
+class Findings:
+    """About one root."""
+
+    listings: list[PathListing] = field(default_factory=list)
+    folders: dict[tuple[str, ...], Folder] = field(default_factory=dict)
+    unreadable: dict[tuple[str, ...], str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    fields: FieldValues = field(default_factory=FieldValues)
+    rejected: RejectedNames = field(default_factory=RejectedNames)
+    orphans: list[str] = field(default_factory=list)
+    near_misses: list[str] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    """The paths of directories with sweeper's own names that no journal of the policy names."""
+
+    def add(self, more: "Findings") -> None:
+        self.listings += more.listings
+        self.folders.update(more.folders)
+        self.unreadable.update(more.unreadable)
+        self.warnings += more.warnings
+        self.strays += more.strays
+        self.orphans += more.orphans
+        self.near_misses += more.near_misses
+        self.fields.merge(more.fields)
+        self.rejected.merge(more.rejected)
+
+
+def passage_visits(directory: Visit, names: list[str]) -> Iterator[Visit]:
+    """Divides some subdirectories into visits that several workers can share."""
+    size = max(min(len(names) // 4, _MOST_PASSAGES), _FEWEST_PASSAGES)
+    for start in range(0, len(names), size):
+        yield directory._replace(packed_names=SEPARATOR.join(names[start : start + size]), are_passages=True)

@@ -1,0 +1,121 @@
+"""Keeps a repository's age as it was while sweeper changes its git data.
+
+If sweeper is killed before it has put the times back, the next run does so from a record in the state directory.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator
+
+from sweeper._text import escape
+from sweeper.errors import SweeperError, cause
+from sweeper.linux import files
+from sweeper.linux.cursor import MovedError
+from sweeper.stores.git.times import Scope, Times, read_times, restore_times
+
+_SECOND = 10**9
+_CHANGE_SECONDS = 5
+"""After a kill, writes this soon after a change began count as sweeper's. Git waits 3 seconds for a lock."""
+_LOCK_SECONDS = 120
+_POLL_SECONDS = 0.02
+
+
+class RepositoryAge:
+    """Guards the times of one git directory. Methods raise `OSError` or `SweeperError`."""
+
+    def __init__(self, directory: str, state_dir: str | None, warnings: list[str]) -> None:
+        self._directory, self._warnings = directory, warnings
+        key = hashlib.sha256(os.fsencode(directory)).hexdigest()[:16]
+        self._record = f"{state_dir}/git-times-{key}.json" if state_dir else None
+
+    @property
+    def was_interrupted(self) -> bool:
+        return bool(self._record and os.path.lexists(self._record))
+
+    def recover(self) -> None:
+        """Puts back the times that an interrupted change left behind, if there are any."""
+        if self.was_interrupted:
+            with self._locked_record():
+                pass
+
+    @contextlib.contextmanager
+    def preserved(self, scope: Scope) -> Iterator[None]:
+        """Puts the times in `scope` back on leaving."""
+        with self._locked_record() as record:
+            before = read_times(self._directory, scope)
+            if record is not None:
+                self._save(record, before)
+            try:
+                yield
+            finally:
+                try:
+                    restore_times(before)
+                except OSError as error:
+                    self._warn(error)
+
+    @contextlib.contextmanager
+    def _locked_record(self) -> Iterator[int | None]:
+        """Yields the record, replayed and empty. Its lock stops two runs from saving each other's fresh times."""
+        record = _open_locked(self._record) if self._record else None
+        if record is None:
+            yield None
+            return
+        try:
+            self._replay(record)
+            try:
+                os.ftruncate(record, 0)
+                yield record
+            finally:
+                with contextlib.suppress(OSError):
+                    os.unlink(str(self._record))
+        finally:
+            os.close(record)
+
+    def _save(self, record: int, before: Times) -> None:
+        # A full disk must not stop the cleanup that frees it.
+        with contextlib.suppress(OSError):
+            saved = {"began": time.time_ns(), "inode": before.inode, "mtimes": before.mtimes, **before.scope._asdict()}
+            files.write_all(record, json.dumps(saved).encode())
+            os.fdatasync(record)
+            files.sync_directory(os.path.dirname(str(self._record)))
+
+    def _replay(self, record: int) -> None:
+        try:
+            saved = json.loads(os.pread(record, os.fstat(record).st_size, 0))
+            before = Times(self._directory, saved["inode"], Scope(saved["paths"], saved["trees"]), saved["mtimes"])
+            # The clock that stamps files runs a little behind, and some filesystems round down to the second.
+            written = range(saved["began"] - 2 * _SECOND, saved["began"] + _CHANGE_SECONDS * _SECOND)
+        except (ValueError, KeyError, TypeError):  # empty or torn, so the change never began
+            return
+        try:
+            restore_times(before, written)
+        except (PermissionError, MovedError) as error:  # another try would do no better
+            self._warn(error)
+
+    def _warn(self, error: OSError) -> None:
+        self._warnings.append(
+            f"cannot put its times back ({escape(cause(error))}), so it may look newer: {escape(self._directory)}"
+        )
+
+
+def _open_locked(path: str) -> int | None:
+    """Opens or creates a file and locks it. Returns None if the disk has no room for it."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            descriptor = files.open_private(path, os.O_RDWR | os.O_CREAT | os.O_APPEND)
+        except OSError as error:
+            if error.errno in files.OUT_OF_SPACE or isinstance(error, FileNotFoundError):
+                return None
+            raise
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(descriptor).st_nlink:  # else its last holder has just removed it
+                return descriptor
+        os.close(descriptor)
+        time.sleep(_POLL_SECONDS)
+    raise SweeperError(f"another run has been changing the repository for {_LOCK_SECONDS} seconds")

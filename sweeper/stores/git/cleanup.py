@@ -1,0 +1,78 @@
+"""Cleans up repositories after their worktrees are deleted, and retries in later runs what failed."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from sweeper.core.batch import Action, Batch, JournalData, Outcome, SideEffect
+from sweeper.core.inventory import Listing
+from sweeper.errors import SweeperError
+from sweeper.stores.git.age import RepositoryAge
+from sweeper.stores.git.git_data import leftovers, remove_git_data
+from sweeper.stores.git.registration import Registration
+
+_GIVE_UP_SECONDS = 7 * 86400
+
+
+@dataclass(kw_only=True)
+class Retry(Batch):
+    """An extra step that removes a registration or branch that an earlier run could not."""
+
+    registration: Registration
+
+    def journal_entry(self) -> JournalData:
+        return {"retry": asdict(self.registration), "also": [list(also) for also in self.also]}
+
+
+def after_deletion(
+    root: str, registrations: Sequence[tuple[str, Registration]], outcome: Outcome
+) -> list[tuple[str, str]]:
+    """Removes the git data of the deleted items, and returns the failures by item name.
+
+    A half-removed item keeps its git data. Its journal entry lists it for the run that finishes the item.
+    """
+    for note in outcome.unfinished:
+        note["registrations"] = [asdict(each) for name, each in registrations if name == note["name"]]
+    failures = []
+    for name, registration in registrations:
+        if name in outcome.done and (failure := remove_git_data(registration, outcome)):
+            failures.append((name, failure))
+            outcome.unfinished.append({"retry": asdict(registration), "root": root, "at": time.time()})
+    return failures
+
+
+def needs_retry(note: JournalData) -> bool:
+    """Whether a failed cleanup still has something to do. It is given up after a week."""
+    if time.time() - note["at"] > _GIVE_UP_SECONDS:
+        return False
+    try:
+        registration = Registration(**note["retry"])
+        age = RepositoryAge(registration.common, registration.state_dir, [])
+        return age.was_interrupted or bool(leftovers(registration))
+    except (OSError, SweeperError):
+        return True
+
+
+def plan_retries(root: str, unfinished: Iterable[JournalData]) -> list[Batch]:
+    """Returns a step for each failed cleanup under `root`."""
+    extra_steps: list[Batch] = []
+    notes = (note for note in unfinished if "retry" in note and note["root"] == root)
+    for registration in dict.fromkeys(Registration(**note["retry"]) for note in notes):
+        directory, name = os.path.split(registration.checkout)
+        listing = Listing(prefix=f"{directory}/", packed_names=name)
+        with contextlib.suppress(OSError, SweeperError):  # the repository is out of reach for now
+            also = leftovers(registration)
+            extra_steps.append(
+                Retry(action=Action.MAINTAIN, listing=listing, positions=[0], also=also, registration=registration)
+            )
+    return extra_steps
+
+
+def retry(name: str, note: JournalData) -> Outcome:
+    """Performs a `Retry`, given its journal entry."""
+    outcome = Outcome()
+    if failure := remove_git_data(Registration(**note["retry"]), outcome, [SideEffect(*also) for also in note["also"]]):
+        outcome.failed.append((name, failure))
+    return outcome

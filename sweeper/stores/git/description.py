@@ -1,0 +1,18 @@
+"""Describes a `worktrees` policy to the views."""
+
+from collections.abc import Iterator
+
+from sweeper.config.policy import WorktreesPolicy
+from sweeper.stores.description import Rule
+from sweeper.stores.files.description import PathsDescription
+
+
+class WorktreesDescription(PathsDescription[WorktreesPolicy]):
+    def guard_rules(self) -> Iterator[Rule]:
+        yield from super().guard_rules()
+        yield "Unsaved work", "is discarded" if self.policy.discard_unsaved else "keeps its worktree"
+        if self.policy.delete_branch:
+            yield "Deletes branches", ", ".join(self.policy.delete_branch)
+
+
+DESCRIPTION = WorktreesDescription

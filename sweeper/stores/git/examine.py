@@ -1,0 +1,174 @@
+"""Examines the repositories in one item: their unsaved work, and the registrations that must go with the item."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from sweeper.config.policy import WorktreesPolicy
+from sweeper.core.objection import Objection
+from sweeper.errors import cause
+from sweeper.guards import unsaved
+from sweeper.guards.facts import Root
+from sweeper.guards.unsaved import Work
+from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.stopping import Stop
+from sweeper.linux.trace import is_within
+from sweeper.stores.files.listing import open_directory_of
+from sweeper.stores.git import commits
+from sweeper.stores.git.commits import DeletionSet, Head
+from sweeper.stores.git.files import examine_files
+from sweeper.stores.git.git import Git, GitError, Memo
+from sweeper.stores.git.locate import Location, Repository, find_sites, linked_worktrees, resolve, verify
+from sweeper.stores.git.registration import Registration, inode_and_birth
+
+
+@dataclass
+class _Found:
+    """One repository or worktree in an item."""
+
+    location: Location
+    work: Work = field(default_factory=Work)
+    git: Git | None = None
+    registration: Registration | None = None
+
+
+class Examination:
+    """What git says about every repository and worktree in one item."""
+
+    def __init__(
+        self,
+        policy: WorktreesPolicy,
+        stop: Stop,
+        memo: Memo,
+        root: Root,
+        parts: tuple[str, ...],
+        state_dir: str,
+    ) -> None:
+        self._policy, self._stop, self._memo, self._state_dir = policy, stop, memo, state_dir
+        self.path = "/".join((root.path, *parts))
+        self._parts: list[_Found] = []
+        self._directories = [self.path]
+        self._ignored: dict[str, list[str]] = {}
+        """The ignored paths of each checkout that git has listed."""
+        try:
+            with open_directory_of(root, parts) as cursor:
+                self._parts += map(_Found, find_sites(cursor, self.path, stop))
+        except OSError as error:
+            self._parts.append(_Found(Location(self.path, False), Work(doubt=cause(error))))
+        for part in self._parts:  # grows by the submodules that each registration holds
+            if not part.work.doubt and not self._is_covered_by_status(part.location):
+                with _errors_as_doubt(part.work):
+                    self._examine(part)
+
+    @property
+    def has_repository(self) -> bool:
+        return bool(self._parts)
+
+    @property
+    def registrations(self) -> list[Registration]:
+        return [part.registration for part in self._parts if part.registration]
+
+    def add_to(self, deleted: DeletionSet) -> None:
+        deleted.directories.update(self._directories)
+        deleted.branches.update((each.common, each.branch) for each in self.registrations if each.branch)
+
+    def objection(self, deleted: DeletionSet) -> Objection | None:
+        """Returns the reason to keep the item, if there is one. `deleted` must include the item."""
+        discard = self._policy.discard_unsaved
+        for part in self._parts:
+            if not discard and unsaved.objection(part.work, discard) is None:
+                with _errors_as_doubt(part.work):
+                    part.work.unreachable = self._lost_object(part, deleted)
+            if (detail := unsaved.objection(part.work, discard)) is not None:
+                inside = (
+                    ""
+                    if part.location.path == self.path
+                    else f"in {part.location.path.removeprefix(self.path + '/')}, "
+                )
+                return Objection("unsaved", (inside + detail)[:400])
+        if stuck := next((each.common for each in self.registrations if _is_read_only(each.common)), None):
+            return Objection("read-only", f"{stuck} cannot be written; if sweeper is armed, run sweeper arm again")
+        return None
+
+    def _is_covered_by_status(self, location: Location) -> bool:
+        """Whether this is a git directory with no ignored file, such as a test fixture that its checkout tracks."""
+        ignored = self._ignored.get(location.inside or "")
+        return ignored is not None and not any(
+            is_within(location.path, p) or is_within(p, location.path) for p in ignored
+        )
+
+    def _examine(self, part: _Found) -> None:
+        repository, work = resolve(part.location), part.work
+        work.locked = repository.is_locked
+        goes_whole = self._contains(repository.common)
+        if goes_whole:
+            self._note_dependents(repository, work)
+        git = Git(verify(repository), repository.directory, repository.checkout, self._stop, self._memo)
+        if goes_whole:
+            part.git = git
+        elif repository.is_linked:
+            part.git, part.registration = git, self._register(repository, git)
+            self._add_submodules(repository.directory)
+        if repository.checkout and not self._policy.discard_unsaved:
+            self._ignored[repository.checkout] = examine_files(git, self.path, self._policy.disposable, work)
+
+    def _note_dependents(self, repository: Repository, work: Work) -> None:
+        for path, is_alive in linked_worktrees(repository):
+            if not is_alive:  # one that was moved, or lives in a container, still works and still needs it
+                work.doubt = f"its worktree {path} is missing; run git worktree repair, or prune"
+            elif not self._contains(path):
+                work.dependent = work.dependent or path
+
+    def _contains(self, path: str) -> bool:
+        return any(is_within(path, directory) for directory in self._directories)
+
+    def _register(self, repository: Repository, git: Git) -> Registration:
+        assert repository.checkout
+        head = commits.read_head(git)
+        branch = head.branch if self._may_delete(head, repository, git) else None
+        place = (repository.checkout, repository.directory, *inode_and_birth(repository.directory))
+        return Registration(*place, *git.owner, head.commit, branch, self._policy.discard_unsaved, self._state_dir)
+
+    def _may_delete(self, head: Head, repository: Repository, git: Git) -> bool:
+        branch = head.branch
+        if not (head.commit and branch and any(fnmatchcase(branch, glob) for glob in self._policy.delete_branch)):
+            return False
+        common = replace(git, directory=repository.common, checkout=None)
+        others = [its for path, its in commits.read_worktrees(common).items() if path != repository.checkout]
+        # A bare repository's default branch is checked out nowhere, yet clones depend on it.
+        return all(other.branch != branch for other in (*others, commits.read_head(common)))
+
+    def _add_submodules(self, registration: str) -> None:
+        """Adds the submodules' repositories, which a linked worktree keeps in its registration, checked out or not."""
+        self._directories.append(registration)
+        if os.path.lexists(modules := f"{registration}/modules"):
+            with Cursor(open_directory(modules)) as cursor:
+                self._parts += map(_Found, find_sites(cursor, modules, self._stop))
+
+    def _lost_object(self, part: _Found, deleted: DeletionSet) -> str | None:
+        git, registration = part.git, part.registration
+        if git is None:
+            return None
+        if registration is None:
+            return commits.lost_with_repository(git, deleted)
+        tips = [*commits.read_private_targets(git), *filter(None, [registration.commit])]
+        return commits.lost_with_worktree(replace(git, directory=registration.common, checkout=None), tips, deleted)
+
+
+@contextmanager
+def _errors_as_doubt(work: Work) -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        work.doubt = str(error)
+    except OSError as error:
+        work.doubt = cause(error) + (f" at {error.filename}" if error.filename else "")
+
+
+def _is_read_only(path: str) -> bool:
+    try:
+        return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
+    except OSError:
+        return True

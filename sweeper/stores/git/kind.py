@@ -1,0 +1,46 @@
+"""The `worktrees` kind: paths, with the `unsaved` guard before removal and the repository's cleanup after it."""
+
+from collections.abc import Iterable, Sequence
+
+from sweeper._text import escape
+from sweeper.config.policy import Policy, WorktreesPolicy
+from sweeper.core.batch import JournalData, Outcome
+from sweeper.host.context import RunContext
+from sweeper.stores.files import file_scan, recovery
+from sweeper.stores.files.remnants import remnant_exists
+from sweeper.stores.git import cleanup
+from sweeper.stores.git.registration import Registration
+from sweeper.stores.git.sandbox import git_directories
+from sweeper.stores.git.scan import WorktreesScan
+from sweeper.stores.interface import Kind, Resources, Scan
+
+
+class WorktreesKind:
+    def lock_keys(self, policy: WorktreesPolicy) -> list[str]:
+        return file_scan.lock_keys(policy)
+
+    def resources(self, context: RunContext) -> Resources:
+        policy = context.policy_as(WorktreesPolicy)
+        writable = [*file_scan.writable_directories(policy, context), *git_directories(policy, context)]
+        return Resources(writable, sets_owners=True, acts_as_owner=True)
+
+    def scan(self, context: RunContext) -> Scan:
+        return WorktreesScan(context)
+
+    def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
+        return file_scan.selected_paths(context.policy_as(WorktreesPolicy), context, near)
+
+    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+        if "retry" in entry:
+            return cleanup.retry(names[0], entry)
+        outcome = recovery.recover(names, entry)
+        registrations = [(name, Registration(**fields)) for name, fields in entry["registrations"]]
+        failures = cleanup.after_deletion(entry["root"], registrations, outcome)
+        outcome.warnings += [f"{escape(reason)}: {escape(name)}" for name, reason in failures]
+        return outcome
+
+    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+        return cleanup.needs_retry(entry) if "retry" in entry else remnant_exists(entry)
+
+
+KIND: Kind[WorktreesPolicy] = WorktreesKind()

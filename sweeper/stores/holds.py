@@ -1,0 +1,60 @@
+"""How holds apply to what a policy does."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib import import_module
+
+from sweeper.core.batch import Batch
+from sweeper.core.holds import Holds, Terms
+from sweeper.core.objection import Objection
+from sweeper.host.context import RunContext
+
+_SPECIAL = {"rows": "sweeper.stores.sql.sqlite.holds", "postgres": "sweeper.stores.sql.postgres.holds"}
+
+
+class HoldGuard:
+    """Serves the kinds whose items are files. Another kind overrides it, and names its class `GUARD`."""
+
+    def __init__(self, holds: Holds, context: RunContext) -> None:
+        self.holds = holds
+
+    @staticmethod
+    def lacks(name: str, context: RunContext) -> bool:
+        """Whether the policy's database has no such `table` or `table/key`. Raises `SweeperError` if it cannot tell."""
+        return False
+
+    def on_item(self, target: str) -> Terms | None:
+        """Returns a hold on an item, on a part of it, or on something that contains it."""
+        return self.holds.on(target)
+
+    def on_dependents(self, target: str) -> Objection | None:
+        """Objects to an item that is not held itself, but would take along something that is."""
+        return None
+
+    def on_side_effects(self, batch: Batch) -> Objection | None:
+        """Objects to a batch that would also remove something held, such as a worktree's registration."""
+        for also in batch.also:
+            if terms := self.holds.on(also.target):
+                return Objection("hold", f"its {also.what} is held {terms}")
+        return None
+
+    def restrict(self, step: Batch) -> Batch:
+        """Returns an extra step as the holds allow it: unchanged, reduced or held."""
+        terms = first(self.on_item(step.listing.prefix + name) for name in step.names())
+        objection = terms.objection if terms else self.on_side_effects(step)
+        return replace(step, held=objection) if objection else step
+
+
+def hold_guard(holds: Holds, context: RunContext) -> HoldGuard:
+    """Raises `SweeperError` if it cannot be told what the holds keep."""
+    return guard_class(context)(holds, context)
+
+
+def guard_class(context: RunContext) -> type[HoldGuard]:
+    module = _SPECIAL.get(context.policy.package)
+    guard: type[HoldGuard] = import_module(module).GUARD if module else HoldGuard
+    return guard
+
+
+def first(found: Iterable[Terms | None]) -> Terms | None:
+    return next(filter(None, found), None)

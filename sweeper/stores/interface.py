@@ -1,0 +1,102 @@
+"""The one interface between a kind of policy and the rest of sweeper."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+
+from sweeper.config.policy import Policy
+from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
+from sweeper.core.inventory import Inventory, ScanResult, Selection
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.host.context import RunContext
+
+_P = TypeVar("_P", bound=Policy, contravariant=True)
+
+
+class Resources(NamedTuple):
+    """What a sandbox must allow for a policy."""
+
+    writable: Sequence[str]
+    """Directories, which need not exist yet."""
+    sets_owners: bool = False
+    """Files made beside another user's become that user's: SQLite's sidecars, a log's archive."""
+    acts_as_owner: bool = False
+    """The run switches to the user who owns the data."""
+    network: bool = False
+    """The run talks to a server."""
+
+
+class Actor(Protocol):
+    """Carries out batches. Only a real run has one."""
+
+    def journal_entry(self, batch: Batch) -> JournalData:
+        """Returns all that `Kind.recover` needs if the batch is interrupted."""
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        """Asks the guards again, then acts. Takes a batch only when about to start it."""
+
+    def close(self) -> None:
+        """Ends the workers and connections, and returns once none can change anything."""
+
+
+@runtime_checkable
+class Rechecker(Protocol):
+    """What the actor of a kind with `set_by` must do too."""
+
+    def recheck(self, batch: Batch) -> Objection | None:
+        """Asks the guards about a batch's items as `perform` would, and changes nothing."""
+
+
+@runtime_checkable
+class Joiner(Protocol):
+    """A scan whose actor can keep sets whole and chains unbroken within one batch."""
+
+    def joinable(self, inventory: Inventory) -> bytes:
+        """Returns 1 for each entry that `join` takes."""
+
+    def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
+        """Returns one batch of these entries, in this order, with the positions 0, 1, 2 and so on."""
+
+
+class Scan(Protocol):
+    """One look at a policy's data. Nothing here changes anything, except the actor."""
+
+    @property
+    def result(self) -> ScanResult: ...
+
+    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+        """Asks the guards whose answer depends on what else goes, or is too costly to get for every item."""
+
+    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+        """Cuts deletions into batches."""
+
+    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps: ...
+
+    def open(self, plan: Plan) -> Actor: ...
+
+
+class Kind(Protocol[_P]):
+    """A kind of policy. It has no state."""
+
+    def lock_keys(self, policy: _P) -> list[str]:
+        """Returns resolved paths, or URLs with no secret in them. Policies with equal or nested keys take turns."""
+
+    def resources(self, context: RunContext) -> Resources: ...
+
+    def scan(self, context: RunContext) -> Scan:
+        """Lists the items and asks the guards. Raises `AbortError` or `SweeperError` for the whole policy."""
+
+    def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
+        """Yields what the policy selects in or around another policy's roots, whatever its guards say.
+
+        Raises `OSError` or `SweeperError` if that cannot be told. Asks no server unless one of `near` is on it.
+        """
+
+    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+        """Finds out what an interrupted batch had done. Raises `OSError` or `SweeperError` if it cannot tell yet.
+
+        `policy` is only for reaching the server: it has the batch's `Policy.server`, but may be another policy.
+        """
+
+    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+        """Whether an entry of `Outcome.unfinished` still needs work. True if its server cannot tell."""

@@ -1,0 +1,205 @@
+"""Rotates one log, inside a confined worker.
+
+The log is emptied in place, and only once its archive is complete: it keeps its inode, owner, mode, ACL and label,
+and a failure at any earlier point leaves it as it was.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+from dataclasses import dataclass, replace
+
+from sweeper._text import escape
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.batch import Outcome
+from sweeper.core.objection import Objection
+from sweeper.core.weight import Weight
+from sweeper.errors import cause
+from sweeper.guards.facts import GuardContext, Item
+from sweeper.guards.item_guards import first_objection
+from sweeper.host.guard_context import with_fresh_links
+from sweeper.linux.archive import compressed, copy_access, open_file
+from sweeper.linux.files import write_all
+from sweeper.linux.lease import take_lease
+from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.stopping import Stop, StoppedError
+from sweeper.linux.syscalls import identity, rename_new
+from sweeper.linux.trace import is_within
+from sweeper.linux.tree import BLOCK
+from sweeper.stores.files.inspect import inspect
+from sweeper.stores.files.listing import REMNANT_PREFIX, PathBatch
+from sweeper.stores.files.opener import VANISHED, DirectoryOpener, objection_for
+from sweeper.stores.files.timestamps import set_mtime
+from sweeper.stores.logs.outer_items import restore_emptied_log
+
+HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
+_WITHOUT_LEASE = "copytruncate = true does without, but loses the lines that are written just before the log is emptied"
+_LEASE_WAIT_SECONDS = 1.0
+_CATCH_UP_ROUNDS = 8
+_HEAD_BYTES = 64 << 10
+
+
+@dataclass(kw_only=True)
+class Rotation(PathBatch):
+    archive: str
+    copytruncate: bool
+    keeps_mtime: bool
+    """The log is or lies in an item of another policy, so it and its archive get the mtime that it had."""
+
+    @property
+    def partial(self) -> str:
+        """The archive's name until it is complete."""
+        return f"{REMNANT_PREFIX}{self.token}.gz"
+
+
+class _HeldError(Exception):
+    def __init__(self, objection: Objection) -> None:
+        self.objection = objection
+
+
+def rotate(policy: PathsPolicy, stop: Stop, guard_context: GuardContext, batch: Rotation) -> Outcome:
+    listing, (name,) = batch.listing, batch.names()
+    with contextlib.ExitStack() as stack:
+        try:
+            directory, place, exclude = stack.enter_context(DirectoryOpener(policy).open(batch))
+            status = os.lstat(name, dir_fd=directory)
+        except OSError as error:
+            return Outcome(skipped=[(name, objection_for(error))])
+        guard_context = with_fresh_links(
+            replace(guard_context, holders={}) if batch.copytruncate else guard_context, policy, listing.root
+        )
+        try:
+            _ask_guards(inspect(directory, place, name, status, None, exclude), status, guard_context, batch)
+            log = open_file(directory, name, os.O_RDWR)
+            stack.callback(os.close, log)
+            if identity(os.fstat(log)) != identity(status):
+                raise _HeldError(Objection("changed"))
+            return _Rotator(batch, stop, directory, log).run()
+        except StoppedError:
+            return Outcome()
+        except _HeldError as held:
+            return Outcome(skipped=[(name, held.objection)])
+        except FileNotFoundError:
+            return Outcome(skipped=[(name, VANISHED)])
+        except OSError as error:
+            return Outcome(failed=[(name, cause(error))])
+
+
+def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext, batch: Rotation) -> None:
+    if objection := first_objection(item, guard_context):
+        raise _HeldError(objection)
+    # Growing is what logs do, so only another file, or a shorter one, has changed.
+    planned = batch.listing.fingerprint(batch.positions[0])
+    if not stat.S_ISREG(status.st_mode) or status.st_ino != planned.inode or status.st_size < planned.size:
+        raise _HeldError(Objection("changed"))
+    if status.st_nlink > 1:
+        raise _HeldError(HARD_LINKED)
+
+
+def _why_no_lease(directory: str) -> str:
+    # An NFSv4 client that holds no delegation refuses with EAGAIN, just as if the file were open.
+    if any(is_within(directory, mount) for mount in remote_mount_points()):
+        return f"it is open, or its filesystem gives no lease, as on NFS without a delegation; {_WITHOUT_LEASE}"
+    return "a process has it open"
+
+
+class _Rotator:
+    def __init__(self, batch: Rotation, stop: Stop, directory: int, log: int) -> None:
+        self._batch, self._stop, self._directory, self._log = batch, stop, directory, log
+        self._name, self._copied = batch.partial, 0
+        self._head = os.pread(log, _HEAD_BYTES, 0)
+
+    def run(self) -> Outcome:
+        archive = os.open(self._name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._directory)
+        try:
+            before = self._archive_and_empty(archive)
+            outcome = Outcome(done=self._batch.names(), warnings=self._restore_mtime(before))
+            outcome.freed = Weight(max(before.st_blocks - os.fstat(archive).st_blocks, 0) * BLOCK)
+            try:
+                self._sync(archive)
+                os.fsync(self._log)
+            except OSError as error:
+                outcome.warnings.append(f"the archive {self._name} may not be on disk yet: {cause(error)}")
+            return outcome
+        finally:
+            os.close(archive)
+
+    def _archive_and_empty(self, archive: int) -> os.stat_result:
+        """Returns the log's status from just before it was emptied."""
+        try:
+            copy_access(self._log, archive)
+            self._catch_up(archive)
+            self._sync(archive)
+            has_lease = self._keep_writers_out()
+            for _ in range(_CATCH_UP_ROUNDS):
+                if not self._catch_up(archive):
+                    break
+            if self._batch.keeps_mtime:  # before the log is emptied, so that recovery can read the time from here
+                set_mtime(archive, os.fstat(self._log).st_mtime)
+            rename_new(self._directory, self._name, self._batch.archive)
+            self._name = self._batch.archive
+            if has_lease:  # otherwise lines would be lost for as long as this takes
+                self._sync(archive)
+            status = self._check_unchanged(archive)
+            os.ftruncate(self._log, 0)
+        except (OSError, StoppedError, _HeldError):
+            with contextlib.suppress(OSError):
+                if self._is_named(self._name, archive):
+                    os.unlink(self._name, dir_fd=self._directory)
+            raise
+        return status
+
+    def _restore_mtime(self, before: os.stat_result) -> list[str]:
+        """Returns warnings."""
+        try:
+            if self._batch.keeps_mtime:
+                restore_emptied_log(self._log, before.st_mtime)
+        except OSError as error:
+            path = escape(self._batch.listing.prefix + self._batch.names()[0])
+            return [f"cannot put its mtime back ({cause(error)}), so it looks new: {path}"]
+        return []
+
+    def _catch_up(self, archive: int) -> bool:
+        """Archives what was written since the last call, and returns whether there was any."""
+        start, end = self._copied, os.fstat(self._log).st_size
+        if end <= start:
+            return False
+        for data in compressed(self._log, start, end, self._stop):
+            write_all(archive, data)
+        self._copied = end
+        return True
+
+    def _sync(self, archive: int) -> None:
+        os.fsync(archive)
+        os.fsync(self._directory)
+
+    def _keep_writers_out(self) -> bool:
+        """Returns whether a lease was granted. Only with copytruncate does the rotation go on without one."""
+        lossy = self._batch.copytruncate
+        try:
+            has_lease = take_lease(self._log, 0 if lossy else _LEASE_WAIT_SECONDS)
+        except OSError as error:
+            if lossy:
+                return False
+            reason = f"cannot keep writers out with a lease ({cause(error)}); {_WITHOUT_LEASE}"
+            raise OSError(errno.ENOLCK, reason) from None
+        if not has_lease and not lossy:
+            raise _HeldError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
+        return has_lease
+
+    def _check_unchanged(self, archive: int) -> os.stat_result:
+        if not self._is_named(self._name, archive) or not self._is_named(self._batch.names()[0], self._log):
+            raise _HeldError(Objection("changed"))
+        if os.pread(self._log, len(self._head), 0) != self._head:  # written anew, which its size need not show
+            raise _HeldError(Objection("changed"))
+        status = os.fstat(self._log)
+        # It can have grown under a lease too: the kernel ends one that keeps an opener waiting for too long.
+        if status.st_size < self._copied or (status.st_size > self._copied and not self._batch.copytruncate):
+            raise _HeldError(Objection("changed"))
+        if status.st_nlink > 1:
+            raise _HeldError(HARD_LINKED)
+        return status
+
+    def _is_named(self, name: str, descriptor: int) -> bool:
+        return identity(os.lstat(name, dir_fd=self._directory)) == identity(os.fstat(descriptor))

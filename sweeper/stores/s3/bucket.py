@@ -1,0 +1,197 @@
+"""The few requests that sweeper sends. None of them deletes a version."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from sweeper.config.policy import S3Policy
+from sweeper.config.s3_urls import split_url
+from sweeper.errors import SweeperError
+from sweeper.linux.stopping import Stop
+from sweeper.stores.s3 import client
+from sweeper.stores.s3.client import UNSUPPORTED, RefusedError, plain_errors
+from sweeper.stores.s3.snapshot import Object, Snapshot
+from sweeper.stores.s3.versioning import Versioning
+
+MOST_KEYS = 1000
+"""In one request."""
+_FEW_KEYS = 4
+_LOOKS_AT_ONCE = 8
+_DIRECTORY_BUCKET = ("--x-s3", "--xa-s3")
+_BREAKS_OFF = "the server's listing breaks off, and does not say how it goes on; check the server"
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+class Bucket:
+    """Methods raise `SweeperError`."""
+
+    def __init__(self, policy: S3Policy, stop: Stop) -> None:
+        self._policy, self._stop = policy, stop
+        self._name = split_url(policy.root)[0]
+        self._client = client.connect(policy, stop)
+        self._is_directory_bucket = self._name.endswith(_DIRECTORY_BUCKET)
+        """It lists only whole directories. Behind an access point or a gateway, only its refusal tells so."""
+
+    def close(self) -> None:
+        self._client.close()
+
+    def versioning(self) -> Versioning:
+        if self._is_directory_bucket:
+            return Versioning("Off")
+        try:
+            answer = self._call("get_bucket_versioning")
+        except RefusedError as error:
+            if error.code in ("AccessDenied", *UNSUPPORTED):
+                return Versioning(None)
+            raise
+        return Versioning(answer.get("Status") or "Off", answer.get("ExcludedPrefixes", ()))
+
+    def versions(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """Yields the key and the id of each version that has data."""
+        onward: dict[str, str] = {}
+        seen: set[tuple[str, ...]] = set()
+        while True:
+            self._stop.check()
+            page = self._call("list_object_versions", Prefix=prefix, **onward)
+            yield from ((each["Key"], each.get("VersionId") or "null") for each in page.get("Versions", ()))
+            if page.get("IsTruncated") is False:
+                return
+            onward = {name: page[f"Next{name}"] for name in ("KeyMarker", "VersionIdMarker") if page.get(f"Next{name}")}
+            if not onward or tuple(onward.values()) in seen:
+                raise SweeperError(_BREAKS_OFF)
+            seen.add(tuple(onward.values()))
+
+    def objects(self, prefix: str) -> Iterator[Object]:
+        for page in self._pages(Prefix=prefix):
+            self._stop.check()
+            yield from _objects(page, prefix)
+
+    def has_other_than(self, known: Snapshot, prefix: str) -> bool:
+        """Whether a prefix has gained an object. It ignores a signal, so that a small directory is finished."""
+        listed = (each for page in self._pages(Prefix=prefix) for each in _objects(page, prefix))
+        return any(not each.key.endswith("/") and not known.exactly(each.key) for each in listed)
+
+    def names(self, directory: str, lead: str) -> list[str]:
+        """Returns the objects and directories in a directory whose names start with `lead`."""
+        names = self._either(lambda: self._names(directory, lead), lambda: self._names(directory, ""))
+        return [name for name in names if name.startswith(lead)]
+
+    def find(self, keys: Iterable[str], expect_gone: bool = False) -> dict[str, Object]:
+        """Returns those of some objects that exist now. It lists them, since HEAD rounds the time to seconds.
+
+        With `expect_gone` it is quicker for keys that are not there, and may overlook one that is.
+        """
+        wanted = set(keys)
+        return self._either(lambda: self._find_in_ranges(wanted, expect_gone), lambda: self._find_in_parents(wanted))
+
+    def delete_one(self, found: Object, is_conditional: bool) -> None:
+        self._call("delete_object", Key=found.key, **_condition("IfMatch", found, is_conditional))
+
+    def delete_many(self, objects: Sequence[Object], is_conditional: bool) -> dict[str, str]:
+        """Returns the error code of each key that was refused."""
+        listed = [{"Key": each.key, **_condition("ETag", each, is_conditional)} for each in objects]
+        answer = self._call("delete_objects", Delete={"Objects": listed})
+        refused = dict.fromkeys((each.key for each in objects), "NotInTheAnswer")
+        was_repeated = answer["ResponseMetadata"].get("RetryAttempts")
+        for each in answer.get("Deleted", ()):
+            refused.pop(each.get("Key"), None)
+        for each in answer.get("Errors", ()):
+            if each.get("Code") == "NoSuchKey" and was_repeated:  # the try whose answer was lost has deleted it
+                refused.pop(each.get("Key"), None)
+            else:
+                refused[each.get("Key", "")] = each.get("Code", "")
+        return refused
+
+    def _either(self, narrowly: Callable[[], _R], by_directory: Callable[[], _R]) -> _R:
+        """A directory bucket takes no `StartAfter`, and only prefixes that end in a slash."""
+        if not self._is_directory_bucket:
+            try:
+                return narrowly()
+            except RefusedError as error:
+                if error.code not in UNSUPPORTED:
+                    raise
+                self._is_directory_bucket = True
+        return by_directory()
+
+    def _names(self, directory: str, lead: str) -> list[str]:
+        keys: list[str] = []
+        for page in self._pages(Prefix=directory + lead, Delimiter="/"):
+            self._stop.check()
+            keys += [each["Key"] for each in page.get("Contents", ())]
+            keys += [each["Prefix"] for each in page.get("CommonPrefixes", ())]
+        return list(filter(None, (key[len(directory) :].removesuffix("/") for key in keys)))
+
+    def _find_in_parents(self, wanted: set[str]) -> dict[str, Object]:
+        def find(parent: str) -> list[Object]:
+            pages = self._pages(Prefix=parent, Delimiter="/")
+            return [each for page in pages for each in _objects(page, parent) if each.key in wanted]
+
+        parents = {key[: key.rfind("/") + 1] for key in wanted}
+        return {each.key: each for found in in_parallel(find, parents) for each in found}
+
+    def _find_in_ranges(self, wanted: set[str], expect_gone: bool) -> dict[str, Object]:
+        found: dict[str, Object] = {}
+        waiting, singles = deque(sorted(wanted)), list[str]()
+        prefix = os.path.commonprefix(list(wanted))  # noqa: RUF071
+        while len(waiting) > _FEW_KEYS:
+            singles.append(after := waiting.popleft())  # a range can only start behind a key
+            page = next(self._pages(Prefix=prefix, StartAfter=after, MaxKeys=min(4 * len(waiting), MOST_KEYS)))
+            listed = list(_objects(page, prefix))
+            found.update((each.key, each) for each in listed if each.key in wanted)
+            while waiting and (not listed or not page["IsTruncated"] or waiting[0] <= listed[-1].key):
+                waiting.popleft()
+        # Not every server lists in byte order, so a key's absence from a range proves nothing.
+        rest = [*singles, *waiting] if expect_gone else wanted - found.keys()
+        return found | {each.key: each for each in in_parallel(self._find_one, rest) if each}
+
+    def _find_one(self, key: str) -> Object | None:
+        listed = (each for page in self._pages(Prefix=key, Delimiter="/") for each in _objects(page, key))
+        return next((each for each in listed if each.key == key), None)
+
+    def _pages(self, **request: object) -> Iterator[dict[str, Any]]:
+        """A listing that cannot be followed to its end raises: a part of one would look like fewer backups."""
+        onward: dict[str, str] = {}
+        seen: set[str] = set()
+        while True:
+            page = self._call("list_objects_v2", **request | onward)
+            if "IsTruncated" not in page:
+                raise SweeperError("the server's answer is not an S3 listing; check endpoint")
+            yield page
+            if not page["IsTruncated"]:
+                return
+            if not (token := page.get("NextContinuationToken")) or token in seen:
+                raise SweeperError(_BREAKS_OFF)
+            seen.add(token)
+            # SeaweedFS's token is the last key. XML mangles a control character in it, and keys would be skipped.
+            is_mangled = "\ufffd" in token and page.get("Contents")
+            onward = {"StartAfter": page["Contents"][-1]["Key"]} if is_mangled else {"ContinuationToken": token}
+
+    def _call(self, operation: str, **request: object) -> dict[str, Any]:
+        with plain_errors(self._policy):
+            answer: dict[str, Any] = getattr(self._client, operation)(Bucket=self._name, **request)
+        return answer
+
+
+def in_parallel(ask: Callable[[_T], _R], questions: Iterable[_T]) -> list[_R]:
+    """No thread outlives the call, so a later policy can fork."""
+    if len(questions := list(questions)) < 2:
+        return list(map(ask, questions))
+    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
+        return list(pool.map(ask, questions))
+
+
+def _condition(name: str, found: Object, is_wanted: bool) -> dict[str, str]:
+    return {name: found.etag} if is_wanted and found.etag else {}
+
+
+def _objects(page: dict[str, Any], prefix: str) -> Iterator[Object]:
+    for each in page.get("Contents", ()):
+        try:
+            found = Object(each["Key"], each.get("ETag", ""), each["LastModified"].timestamp(), each["Size"])
+        except KeyError as error:
+            raise SweeperError(f"the server's listing has an object without {error}; check the server") from None
+        if found.key.startswith(prefix):
+            yield found

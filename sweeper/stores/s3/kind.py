@@ -1,0 +1,162 @@
+"""The `s3` kind. Importing it imports boto3 only once a server is to be asked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sweeper.config.policy import Policy, S3Policy
+from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
+from sweeper.core.inventory import Inventory, Listing, ScanResult, Selection
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.errors import AbortError, SweeperError
+from sweeper.host.context import RunContext
+from sweeper.linux.stopping import Stop
+from sweeper.stores.interface import Actor, Kind, Resources, Scan
+from sweeper.stores.s3.caveats import Caveats
+from sweeper.stores.s3.guards import spans_of
+from sweeper.stores.s3.inventory import InventoryBuilder
+from sweeper.stores.s3.listing import ObjectListing
+from sweeper.stores.s3.snapshot import Object, Snapshot
+from sweeper.stores.s3.versioning import Histories
+from sweeper.stores.s3.walk import Walk
+
+if TYPE_CHECKING:
+    from sweeper.stores.s3.bucket import Bucket
+
+# Both bound the time between the look at a batch and its deletion.
+_OBJECTS_PER_BATCH = 1000
+_DIRECTORIES_PER_BATCH = 64
+
+
+class S3Kind:
+    def lock_keys(self, policy: S3Policy) -> list[str]:
+        return [policy.root]
+
+    def resources(self, context: RunContext) -> Resources:
+        return Resources((), network=True)
+
+    def scan(self, context: RunContext) -> Scan:
+        return _S3Scan(context)
+
+    def selection(self, context: RunContext, near: Sequence[str]) -> Iterator[str]:
+        policy = context.policy_as(S3Policy)
+        if any(map(policy.overlaps, near)):
+            with open_bucket(policy, context.stop) as bucket:
+                snapshot = Snapshot(bucket.objects(policy.prefix))
+            for place, item, companions in Walk(policy, snapshot, context.stop).families():
+                yield from (f"{policy.root}/{place.path}{each.name}" for each in (item, *companions))
+
+    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+        with open_bucket(policy, Stop()) as bucket:
+            from sweeper.stores.s3.recovery import recover
+
+            return recover(bucket, names, entry)
+
+    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+        try:
+            with open_bucket(policy, Stop()) as bucket:
+                from sweeper.stores.s3.recovery import is_unfinished
+
+                return is_unfinished(bucket, entry)
+        except SweeperError:
+            return True
+
+
+def open_bucket(policy: Policy, stop: Stop) -> "closing[Bucket]":
+    from sweeper.stores.s3.bucket import Bucket
+
+    assert isinstance(policy, S3Policy)
+    return closing(Bucket(policy, stop))
+
+
+class _S3Scan:
+    def __init__(self, context: RunContext) -> None:
+        self._policy = policy = context.policy_as(S3Policy)
+        self._context, self.result = context, ScanResult()
+        self._caveats = Caveats(policy, context.now)
+        with open_bucket(policy, context.stop) as bucket:
+            self._versioning = versioning = bucket.versioning()
+            snapshot = Snapshot(self._counted(self._caveats.noting_uploads(bucket.objects(policy.prefix))))
+            if snapshot and versioning.may_be_suspended_beneath(policy.prefix):
+                self._caveats.note_versions(self._histories(bucket), snapshot)
+        if not snapshot and policy.prefix:
+            if policy.missing_ok:
+                return
+            raise AbortError("root", f"there is no object beneath {policy.root}/; correct root, or set missing_ok")
+        if policy.require_file and not spans_of(snapshot, policy.prefix + policy.require_file)[0]:
+            raise AbortError("root", f"{policy.root} has no {policy.require_file}, which require_file asks for")
+        InventoryBuilder(context, snapshot).add_to(self.result)
+        self.result.cautions += versioning.cautions(policy.root, policy.prefix)
+
+    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+        if not self._caveats.may_object:
+            return {}
+        return {
+            listing.start + position: objection
+            for listing, positions in inventory.select(delete_mask)
+            for position, key in self._keys(listing, positions).items()
+            if (objection := self._caveats.objection(key))
+        }
+
+    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+        for listing, positions in selection:
+            assert isinstance(listing, ObjectListing)
+            names, start, objects, directories = listing.names(), 0, 0, set[str]()
+            lasting = self._items_that_free_nothing(listing, positions)
+            batch = partial(Batch, listing=listing)
+            frees = [listing.owners.get(position, position) not in lasting for position in positions]
+            for number, position in enumerate(positions):
+                is_full = objects >= _OBJECTS_PER_BATCH or len(directories) >= _DIRECTORIES_PER_BATCH
+                if (is_full or frees[number] != frees[start]) and position not in listing.owners:
+                    yield batch(positions=positions[start:number], frees_space=frees[start])
+                    start, objects, directories = number, 0, set()
+                objects += listing.fingerprint(position).objects
+                name = names[position]
+                directories.add(name if position in listing.directories else name.rpartition("/")[0])
+            yield batch(positions=positions[start:], frees_space=frees[start])
+
+    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
+        return ExtraSteps()
+
+    def open(self, plan: Plan) -> Actor:
+        from sweeper.stores.s3.actor import S3Actor
+
+        return S3Actor(self._policy, self._context.stop)
+
+    def _histories(self, bucket: "Bucket") -> Histories:
+        from sweeper.stores.s3.client import RefusedError
+
+        try:
+            versions = bucket.versions(self._policy.prefix)
+            return Histories.of(each for each in versions if self._versioning.is_suspended_for(each[0]))
+        except RefusedError as error:
+            if error.code != "AccessDenied":
+                raise
+            fault = f"versioning is suspended in {self._policy.root}, so a delete could destroy an old version"
+            raise AbortError("root", f"{fault}; allow s3:ListBucketVersions, so that sweeper can tell") from None
+
+    def _keys(self, listing: Listing, positions: Sequence[int]) -> dict[int, str]:
+        """Returns the entries' keys by position. A directory's ends in a slash."""
+        names, prefix = listing.names(), self._policy.prefix
+        return {at: prefix + names[at] + ("/" if listing.is_directory(at) else "") for at in positions}
+
+    def _items_that_free_nothing(self, listing: Listing, positions: Sequence[int]) -> set[int]:
+        """An item counts among them if any part of it or of its companions stays as a version."""
+        if self._versioning.status in ("Off", None):
+            return set()
+        return {
+            listing.owners.get(position, position)
+            for position, key in self._keys(listing, positions).items()
+            if self._caveats.has_versions(key) or not self._versioning.is_suspended_for(key)
+        }
+
+    def _counted(self, objects: Iterable[Object]) -> Iterator[Object]:
+        for count, each in enumerate(objects, 1):
+            if not count % 1000:
+                self._context.progress("Scanning", count, None)
+            yield each
+
+
+KIND: Kind[S3Policy] = S3Kind()

@@ -1,0 +1,1 @@
+"""The `rows` kind, on SQLite and on PostgreSQL."""

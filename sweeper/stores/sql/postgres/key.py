@@ -1,0 +1,112 @@
+"""What tells a table's rows apart: how to select it, name a row by it, and find the row again."""
+
+from collections.abc import Collection, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from sweeper.databases.postgres import Session, array, oids, quoted
+from sweeper.errors import SweeperError
+from sweeper.stores.sql.postgres.catalog import Catalog, Relation
+from sweeper.stores.sql.sqlite import keys
+
+INTEGERS = (20, 21, 23)
+TIMESTAMPTZ = 1184
+
+Place = tuple[int, str]
+"""A row's `tableoid` and `ctid`. The second repeats across partitions, and both hold only within one snapshot."""
+
+
+class _Part(NamedTuple):
+    column: str
+    type: str
+    value: str
+    """An expression for an integer, or for text that the type reads back."""
+
+
+class Key:
+    """The primary key. Tables that inherit from a table can repeat its keys, so there `tableoid` comes first."""
+
+    def __init__(self, catalog: Catalog, relation: Relation) -> None:
+        """Raises `SweeperError` if there is no key."""
+        self.primary = catalog.primary_key(relation)
+        heirs = [catalog.relations[oid] for oid in sorted(catalog.family(relation) - catalog.stores(relation))]
+        if not self.primary:
+            raise SweeperError(f"the table {relation.label} has no primary key to tell its rows apart; give it one")
+        for heir in (each for each in heirs if set(catalog.primary_key(each)) != set(self.primary)):
+            raise SweeperError(
+                f"{heir.label} inherits from {relation.label}, but lacks its primary key; "
+                f"give it the key ({', '.join(self.primary)})"
+            )
+        self.heirs = heirs
+        self.source = relation.sql if heirs else relation.only
+        """What to select the rows from."""
+        declared = {each.name: each.type for each in catalog.columns(relation)}
+        types = catalog.session.types(f"SELECT {', '.join(map(quoted, self.primary))} FROM {self.source}")
+        self._parts = [_Part("tableoid", "regclass", "tableoid::regclass::text")] if heirs else []
+        for name, oid in zip(self.primary, types, strict=True):
+            self._parts.append(_Part(quoted(name), declared[name], _value(quoted(name), oid)))
+        self.columns = ", ".join(part.column for part in self._parts)
+        # Under its own name, a column's text would take its place in an ORDER BY.
+        self.values = ", ".join(f"{part.value} AS sweeper_{number}" for number, part in enumerate(self._parts))
+        self.width = len(self._parts)
+        self._is_integer = self.width == 1 and types[0] in INTEGERS
+
+    @property
+    def among(self) -> str:
+        """The condition that finds some rows, given `parameters`."""
+        if self.width == 1 and not self._parts[0].type.endswith("]"):
+            return f"{self.columns} = ANY($1::{self._parts[0].type}[])"
+        numbers = range(1, self.width + 1)
+        casts = ", ".join(f"k{number}::{part.type}" for number, part in enumerate(self._parts, 1))
+        arrays, names = (", ".join(map(form.format, numbers)) for form in ("${}::text[]", "k{}"))
+        return f"({self.columns}) IN (SELECT {casts} FROM unnest({arrays}) AS sweeper_keys ({names}))"
+
+    @property
+    def after(self) -> str:
+        """The condition for the rows that sort after one, given its `values` as text."""
+        casts = ", ".join(f"${number}::text::{part.type}" for number, part in enumerate(self._parts, 1))
+        return f"({self.columns}) > ({casts})"
+
+    def parameters(self, names: Sequence[str]) -> list[str]:
+        """Raises `ValueError` if a name has too few or too many parts."""
+        return list(map(array, keys.texts_of(names, self.width)))
+
+    def finding(self, names: Sequence[str]) -> tuple[str, list[str]]:
+        """Returns a condition and its parameters for some names from a scan. A range is much faster than a list."""
+        span = range(int(names[0]), int(names[-1]) + 1) if self._is_integer else range(0)
+        if span.stop - span.start == len(names) and list(names) == list(map(repr, span)):
+            return f"{self.columns} BETWEEN $1::bigint AND $2::bigint", [names[0], names[-1]]
+        return self.among, self.parameters(names)
+
+    def names(self, rows: Sequence[Sequence[Any]]) -> list[str]:
+        """Returns the names of rows that end in `values`."""
+        if self._is_integer:
+            return list(map(repr, map(itemgetter(-1), rows)))
+        columns = [list(map(itemgetter(number), rows)) for number in range(-self.width, 0)]
+        return keys.names_of([keys.KeyColumn(part.column, textual=True) for part in self._parts], columns)
+
+    def places(self, session: Session, names: Sequence[str]) -> dict[str, Place]:
+        query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} WHERE {self.among}"
+        rows = session.rows(query, *self.parameters(names))
+        return dict(zip(self.names(rows), map(itemgetter(0, 1), rows), strict=True))
+
+    def names_at(self, session: Session, places: Collection[Place]) -> dict[Place, str]:
+        query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} t WHERE {at_places('t')}"
+        rows = session.rows(query, *place_parameters(places)) if places else []
+        return dict(zip(map(itemgetter(0, 1), rows), self.names(rows), strict=True))
+
+
+def at_places(table: str) -> str:
+    """Returns the condition that finds some rows, given `place_parameters`."""
+    pairs = "SELECT * FROM unnest($1::oid[], $2::tid[])"
+    return f"{table}.ctid = ANY($2::tid[]) AND ({table}.tableoid, {table}.ctid) IN ({pairs})"
+
+
+def place_parameters(places: Collection[Place]) -> tuple[str, str]:
+    return oids(oid for oid, _ in places), array([ctid for _, ctid in places])
+
+
+def _value(column: str, type_oid: int) -> str:
+    if type_oid == TIMESTAMPTZ:  # a row's name must not depend on the policy's timezone
+        return f"CASE WHEN isfinite({column}) THEN timezone('UTC', {column})::text || '+00' ELSE {column}::text END"
+    return column if type_oid in INTEGERS else f"{column}::text"

@@ -1,0 +1,162 @@
+"""What holds and other policies keep from a deletion's cascades and triggers."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import partial
+from typing import Any, NamedTuple
+
+from sweeper.config.policy import RowsPolicy
+from sweeper.core.holds import Terms
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+from sweeper.databases.postgres import DENIED, PostgresError, Session
+from sweeper.errors import SweeperError
+from sweeper.host.context import RunContext
+from sweeper.linux.stopping import StoppedError
+from sweeper.stores.sql.postgres.catalog import Catalog, Relation
+from sweeper.stores.sql.postgres.holds import by_table, look_up
+from sweeper.stores.sql.postgres.key import Key, Place, at_places, place_parameters
+from sweeper.stores.sql.postgres.listing import facts, listing_of, listings
+from sweeper.stores.sql.postgres.schema import Table, describe
+from sweeper.stores.sql.sqlite.effects import awaits_review
+from sweeper.stores.sql.sqlite.protection import Floors, has_floor, neighbours, unknown_floor
+from sweeper.stores.sql.sqlite.table_holds import held_child
+
+_Judge = Callable[[list[Any]], list[Objection | None]]
+
+
+class Keeper(NamedTuple):
+    """Protects some rows of one table."""
+
+    relation: Relation
+    tables: frozenset[int]
+    query: str
+    """Selects each row's place, and then what `judge` needs. It ends in a condition."""
+    zone: tzinfo | None
+    judge: _Judge
+
+    def at(self, places: Collection[Place]) -> tuple[str, str, str]:
+        """Returns the query for some rows, and its parameters."""
+        return f"{self.query} AND {at_places(self.relation.sql)}", *place_parameters(places)
+
+    def kept(self, rows: list[Any]) -> dict[Place, Objection]:
+        verdicts = self.judge([row[2:] for row in rows]) if rows else []
+        return {row[:2]: verdict for row, verdict in zip(rows, verdicts, strict=True) if verdict}
+
+
+@dataclass
+class Protection:
+    whole: dict[int, Objection] = field(default_factory=dict)
+    """The tables in which no row may go or change, by oid."""
+    keepers: list[Keeper] = field(default_factory=list)
+
+    def __or__(self, other: "Protection") -> "Protection":
+        """Where both protect a row, the reason is the other's."""
+        return Protection(self.whole | other.whole, other.keepers + self.keepers)
+
+    def covers(self, oid: int) -> bool:
+        return any(oid in keeper.tables for keeper in self.keepers)
+
+    def kept(self, session: Session, places: Collection[Place]) -> dict[Place, Objection]:
+        """Returns those of some rows that must stay as they are."""
+        found = {place: self.whole[place[0]] for place in places if place[0] in self.whole}
+        for keeper in self.keepers:
+            if own := [place for place in places if place[0] in keeper.tables]:
+                with session.in_zone(keeper.zone):
+                    found |= keeper.kept(session.rows(*keeper.at(own)))
+        return found
+
+
+def by_holds(session: Session, table: Table, held: Mapping[str, Terms]) -> Protection:
+    found, catalog = Protection(), table.catalog.using(session)
+    for (relation, terms), keys in by_table(catalog, held).items():
+        family, objection = catalog.family(relation), held_child(relation.label, terms)
+        if not _can_reach(table, family):
+            continue
+        try:
+            with session.savepoint():
+                names = set() if None in keys else {name for name, _ in look_up(catalog, relation, keys)}
+        except PostgresError as error:
+            if error.code != DENIED:
+                raise
+            keys, names = [None], set()  # its rows cannot be told apart
+        if None in keys:
+            found.whole |= dict.fromkeys(family, objection)
+        elif names:
+            key = Key(catalog, relation)
+            query = f"SELECT tableoid, ctid::text, {key.values} FROM {key.source} WHERE true"
+            found.keepers.append(Keeper(relation, family, query, None, partial(_by_name, key, names, objection)))
+    return found
+
+
+def by_policies(context: RunContext, table: Table, held: Mapping[str, Terms]) -> Protection:
+    """Reads the tables of the other policies that a deletion can reach. Call it outside a transaction."""
+    found, policy = Protection(), context.policy_as(RowsPolicy)
+    for neighbour in neighbours(context):
+        other = neighbour.policy_as(RowsPolicy)
+        # The person who confirms a deletion sees its cascades.
+        is_reviewed = other.review and not policy.review
+        relations = [each for each in _tables_of(other, policy, table.catalog) if _can_reach(table, each[1])]
+        if is_reviewed:
+            found.whole |= {oid: awaits_review(each.label) for each, family in relations for oid in family - table.own}
+            relations = [(each, family) for each, family in relations if family & table.own]
+        if relations and (is_reviewed or has_floor(other)):
+            try:
+                found.keepers.append(_keeper(neighbour, is_reviewed, held, policy))
+            except StoppedError:
+                raise
+            except SweeperError as error:
+                for relation, family in relations:
+                    found.whole |= dict.fromkeys(family, unknown_floor(relation.label, neighbour.name, error))
+    return found
+
+
+def _tables_of(other: RowsPolicy, policy: RowsPolicy, catalog: Catalog) -> Iterator[tuple[Relation, frozenset[int]]]:
+    # Another role may have another search path.
+    schemas = {each.schema for each in catalog.relations.values()} if other.database != policy.database else ()
+    return ((each, catalog.family(each)) for each in catalog.matching(other.table, schemas))
+
+
+def _can_reach(table: Table, family: frozenset[int]) -> bool:
+    return table.is_triggered or not family.isdisjoint(table.affected)
+
+
+def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], asking: RowsPolicy) -> Keeper:
+    policy = context.policy_as(RowsPolicy)
+    with Session(policy.database, context.stop, policy.timezone) as session:
+        with session.reading():
+            table = describe(session, policy)
+            relation, policy = table.relation, table.time.reading(policy)
+            on_hold = {
+                name
+                for (each, _), keys in by_table(table.catalog, held).items()
+                if each == relation
+                for name, _ in look_up(table.catalog, relation, keys)
+            }
+        judge: _Judge = partial(_all, awaits_review(relation.label))
+        if not is_reviewed:
+            root = f"{session.name}#{relation.label}"
+            inventory = Inventory(root, list(listings(session, table, f"{root}/", policy, context)))
+            judge = partial(_by_floors, Floors(inventory, context, relation.label, on_hold), table, policy, context.now)
+    query = f"SELECT tableoid, ctid::text, {facts(table)} FROM {table.key.source} WHERE {table.where.sql}"
+    if asking.database != policy.database:  # the role that deletes must be able to ask it too
+        with Session(asking.database, context.stop) as session, session.reading():
+            session.rows(f"{query} LIMIT 0")
+    return Keeper(relation, table.own, query, policy.timezone, judge)
+
+
+def _all(objection: Objection, rows: list[Any]) -> list[Objection | None]:
+    return [objection] * len(rows)
+
+
+def _by_name(key: Key, names: Collection[str], objection: Objection, rows: list[Any]) -> list[Objection | None]:
+    return [objection if name in names else None for name in key.names(rows)]
+
+
+def _by_floors(floors: Floors, table: Table, policy: RowsPolicy, now: float, rows: list[Any]) -> list[Objection | None]:
+    listing = listing_of(rows, table, f"{policy.server}#{table.relation.label}/", policy, now, {})
+    return [
+        floors.on(name, None if at in listing.health else time, listing.groups[at] if listing.groups else None)
+        for at, (name, time) in enumerate(zip(listing.names(), listing.times, strict=True))
+    ]

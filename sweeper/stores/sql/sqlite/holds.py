@@ -1,0 +1,156 @@
+"""Finds the held rows of a SQLite table, and those whose deletion would reach a held row."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from sweeper.config.policy import RowsPolicy
+from sweeper.core.holds import Holds, Terms
+from sweeper.core.objection import Objection, obstacle
+from sweeper.databases.sql import quoted
+from sweeper.databases.sqlite import Database
+from sweeper.host.context import RunContext
+from sweeper.host.holds import index_holds
+from sweeper.records.holds.store import active_holds
+from sweeper.stores.sql.sqlite import keys
+from sweeper.stores.sql.sqlite.effects import UPDATES
+from sweeper.stores.sql.sqlite.row_guards import RowGuard
+from sweeper.stores.sql.sqlite.schema import Reference, Table, describe, naming_key
+from sweeper.stores.sql.sqlite.table_holds import TableHoldGuard, held_child
+
+_Row = tuple[str, str | None]
+"""A table, and the name of a row under `Table.keys`. None stands for every row."""
+
+
+class RowsHoldGuard(TableHoldGuard):
+    def __init__(self, holds: Holds, context: RunContext) -> None:
+        super().__init__(holds, context)
+        policy = context.policy_as(RowsPolicy)
+        database = Database(policy.database, context.stop)
+        self._whole = holds.paths.get(database.path) or holds.above(database.path)
+        if not self._whole and (held := holds.rows.get(database.path)):
+            with database.reading() as connection:
+                table = describe(connection, policy)
+                self._prefix = f"{database.path}#{table.name}/"
+                self._add_own(connection, table, held)
+                self._add_cascades(connection, table, held)
+                self._add_triggers(table, held)
+
+    @staticmethod
+    def lacks(name: str, context: RunContext) -> bool:
+        with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            return not any(
+                key is None or _look_up(connection, table, key, naming_key(connection, table))
+                for (table,) in tables
+                for key, _ in _in_table(table, {name: Terms("", 0)})
+            )
+
+    def _add_own(self, connection: sqlite3.Connection, table: Table, held: Mapping[str, Terms]) -> None:
+        self._whole = _on_whole(table.name, held)
+        self._rows = {self._prefix + name: terms for name, terms in held_names(connection, table.name, held).items()}
+
+    def _add_cascades(self, connection: sqlite3.Connection, table: Table, held: Mapping[str, Terms]) -> None:
+        """Follows the foreign keys backwards. A cascade into the policy's table is stopped by any row that stays."""
+        cascades = [each for each in table.references if each.on_delete == "CASCADE" and each.child != table.name]
+        seen: set[_Row] = set()
+        for reference in (*cascades, *(each for each in table.references if each.on_delete in UPDATES)):
+            child = reference.child
+            for key, terms in _in_table(child, held):
+                names = [None] if key is None else _look_up(connection, child, key, table.keys[child])
+                parents: list[_Row] = [
+                    (reference.parent, each) for name in names for each in _parents(connection, table, reference, name)
+                ]
+                for name in _origins(connection, table, cascades, parents, seen):
+                    self._parents[self._prefix + name] = held_child(child, terms)
+
+    def _add_triggers(self, table: Table, held: Mapping[str, Terms]) -> None:
+        """Which rows a trigger touches shows only once it has run, so one that might touch a held row keeps all."""
+        for name, verbs in table.reach.triggered.items():
+            # To a virtual table, an insertion can be a command to delete.
+            if name != table.name and (verbs != {"insert"} or name not in table.reach.written):
+                for _, terms in _in_table(name, held):
+                    self._by_trigger = obstacle("hold", f"a trigger may change {name}, where rows are held {terms}")
+
+
+def held_in(database: str, context: RunContext) -> Mapping[str, Terms]:
+    """Reads the holds that are now on a database's tables and rows. Raises `HoldsError`."""
+    holds = active_holds(context.config, context.now)
+    return index_holds(holds, [database]).rows.get(database, {}) if holds else {}
+
+
+def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Terms]) -> dict[str, Terms]:
+    """Returns the holds on single rows of a table, by each name that such a row has."""
+    key = naming_key(connection, table)
+    return {
+        name: terms
+        for text, terms in _in_table(table, held)
+        if text is not None
+        for name in (text, *_look_up(connection, table, text, key))
+    }
+
+
+def hold_guards(connection: sqlite3.Connection, table: Table, held: Mapping[str, Terms]) -> Iterator[RowGuard]:
+    """Yields guards for the held rows, for what the plan cannot see: triggers, and rows that come later."""
+    for name in table.reach.written:
+        if (verbs := table.side_effects_on(name)) and any(_in_table(name, held)):
+            yield _hold_guard(connection, name, verbs, held)
+
+
+def _hold_guard(connection: sqlite3.Connection, table: str, verbs: set[str], held: Mapping[str, Terms]) -> RowGuard:
+    key, whole, rows = naming_key(connection, table), _on_whole(table, held), held_names(connection, table, held)
+
+    def judge(values: Sequence[keys.Value]) -> Objection | None:
+        terms = whole or rows.get(keys.name_of(key, values))
+        return held_child(table, terms) if terms else None
+
+    return RowGuard(table, verbs, judge, [each.name for each in key])
+
+
+def _on_whole(table: str, held: Mapping[str, Terms]) -> Terms | None:
+    return next((terms for key, terms in _in_table(table, held) if key is None), None)
+
+
+def _in_table(table: str, held: Mapping[str, Terms]) -> Iterator[tuple[str | None, Terms]]:
+    """Yields each held key of a table, or None for all of it. As in SQLite, the table's name can have any case."""
+    for name, terms in held.items():
+        if f"{name}/"[: len(table) + 1].lower() == f"{table}/".lower():
+            yield name[len(table) + 1 :] or None, terms
+
+
+def _look_up(connection: sqlite3.Connection, table: str, key: str, named_by: keys.Key) -> list[str]:
+    """Returns the name of the row that a key finds, which may be spelt otherwise, as under COLLATE NOCASE."""
+    source, found_by = f"main.{quoted(table)}", naming_key(connection, table)
+    query = f"SELECT {keys.columns(named_by, source)} FROM {source} WHERE {keys.lookup(found_by)}"
+    try:
+        return [keys.name_of(named_by, row) for row in connection.execute(query, keys.parameters(found_by, key))]
+    except (ValueError, OverflowError):  # no row of this table can have such a key
+        return []
+
+
+def _origins(
+    connection: sqlite3.Connection, table: Table, cascades: list[Reference], waiting: list[_Row], seen: set[_Row]
+) -> Iterator[str]:
+    """Yields the rows of the policy's table whose deletion would cascade to some rows."""
+    while waiting:
+        if (row := waiting.pop()) in seen:
+            continue
+        seen.add(row)
+        child, name = row
+        if child == table.name and name is not None:
+            yield name
+        for reference in (each for each in cascades if each.child == child):
+            waiting += [(reference.parent, each) for each in _parents(connection, table, reference, name)]
+
+
+def _parents(connection: sqlite3.Connection, table: Table, reference: Reference, name: str | None) -> Iterable[str]:
+    child_key, key = table.keys[reference.child], table.keys[reference.parent]
+    only, parameters = ("1", []) if name is None else (keys.lookup(child_key), keys.parameters(child_key, name))
+    refers = " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in reference.columns)
+    query = (
+        f"SELECT DISTINCT {keys.columns(key, 'p')} FROM (SELECT * FROM main.{quoted(reference.child)} WHERE {only}) c "
+        f"JOIN main.{quoted(reference.parent)} p ON {refers}"
+    )
+    return [keys.name_of(key, row) for row in connection.execute(query, parameters)]
+
+
+GUARD = RowsHoldGuard

@@ -1,0 +1,256 @@
+"""What a database says about its tables. A name from the config is only ever looked up here."""
+
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sweeper.config.policy import RowsPolicy
+from sweeper.databases.sql import condition, quoted
+from sweeper.databases.sqlite import error_name, explain
+from sweeper.errors import SweeperError
+from sweeper.stores.sql.sqlite.dependencies import Dependencies, find_dependencies
+from sweeper.stores.sql.sqlite.keys import Key, KeyColumn
+from sweeper.stores.sql.sqlite.reach import Reach, find_reach
+
+_ROWID_NAMES = ("rowid", "_rowid_", "oid")
+
+
+class Reference(NamedTuple):
+    """A foreign key."""
+
+    child: str
+    parent: str
+    columns: tuple[tuple[str, str], ...]
+    """Each of the child's with the parent's."""
+    on_delete: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A policy's table. Names are spelt as the schema has them."""
+
+    name: str
+    key: Key
+    has_primary_key: bool
+    """Without one the key is the rowid, which VACUUM may change."""
+    rowid: str | None
+    """A name for the rowid, if the table has one that no column hides."""
+    key_is_rowid: bool
+    time_column: str
+    group_column: str | None
+    where: str
+    dependencies: Dependencies
+    references: tuple[Reference, ...]
+    """Those that a deletion can set off, through cascades too."""
+    keys: dict[str, Key]
+    """What tells rows apart, in each table of `references`."""
+    reach: Reach
+    schema_version: int
+
+    @property
+    def sql(self) -> str:
+        return f"main.{quoted(self.name)}"
+
+    @property
+    def refers_to_itself(self) -> bool:
+        """Whether a deletion can reach a foreign key of this very table."""
+        return any(each.child == self.name for each in self.references)
+
+    @property
+    def facts(self) -> str:
+        """The columns that a verdict rests on."""
+        return f"{quoted(self.time_column)}, {quoted(self.group_column) if self.group_column else 'NULL'}"
+
+    def side_effects_on(self, table: str) -> set[str]:
+        """Returns how a deletion can harm rows of a table. Deleting other rows of this one is refused anyway."""
+        harmless = {"insert", "delete"} if table == self.name else {"insert"}
+        return self.reach.written.get(table, set()) - harmless
+
+
+def schema_version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA main.schema_version").fetchone()[0])
+
+
+def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
+    """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
+    tables = _ordinary_tables(connection)
+    name = _find_table(connection, policy.table, tables)
+    _check_deletable(connection, name)
+    names = list(_column_types(connection, name))
+    references = _reachable_references(
+        name, [each for table in tables for each in _references(connection, table, tables)]
+    )
+    keys = {each.child: row_identity(connection, each.child) for each in references}
+    keys[name] = naming_key(connection, name)
+    where = _checked_condition(connection, name, policy.where) if policy.where else "1"
+    rowid_names = _rowid_names(connection, name)
+    return Table(
+        name=name,
+        key=keys[name],
+        has_primary_key=bool(_key_names(connection, name)),
+        rowid=next(iter(rowid_names), None),
+        key_is_rowid=not _key_index(connection, name),
+        time_column=_find("time_column", policy.time_column, names, f"the table {name!r} has no column"),
+        group_column=_find("group_by", policy.group_by, names, f"the table {name!r} has no column")
+        if policy.group_by and policy.grouped
+        else None,
+        where=where,
+        dependencies=find_dependencies(connection, name, names, rowid_names, where),
+        references=references,
+        keys=keys,
+        reach=find_reach(connection, name, tables),
+        schema_version=schema_version(connection),
+    )
+
+
+def naming_key(connection: sqlite3.Connection, table: str) -> Key:
+    """Returns the columns by which the log and holds name a table's rows."""
+    return _primary_key(connection, table) or row_identity(connection, table)
+
+
+def conflicts(connection: sqlite3.Connection, table: str) -> Iterator[str]:
+    """Yields a condition for each unique key. It finds at least the rows that a trigger's `new` row collides with."""
+    for name in _rowid_names(connection, table)[:1]:
+        yield f"{name} = new.{name}"
+    # Expressions and generated columns are left out. REPLACE turns a NULL that is forbidden into the default.
+    values = {
+        name: f"coalesce(new.{quoted(name)}, {default})" if not_null and default else f"new.{quoted(name)}"
+        for _, name, _, not_null, default, _ in connection.execute("SELECT * FROM pragma_table_info(?)", [table])
+    }
+    for (index,) in connection.execute("SELECT name FROM pragma_index_list(?) WHERE `unique`", [table]).fetchall():
+        columns = connection.execute("SELECT name, coll FROM pragma_index_xinfo(?) WHERE key", [index])
+        same = [f"{quoted(name)} = {values[name]} COLLATE {quoted(each)}" for name, each in columns if name in values]
+        yield " AND ".join(same) or "1"
+
+
+def tables_with_movable_rowids(connection: sqlite3.Connection) -> list[str]:
+    """Returns the tables whose rowids VACUUM may change: those with a rowid that is no INTEGER PRIMARY KEY."""
+    return [
+        table
+        for table in _ordinary_tables(connection)
+        if not _key_names(connection, table) or any(name is None for name, _, _ in _key_index(connection, table))
+    ]
+
+
+def _ordinary_tables(connection: sqlite3.Connection) -> list[str]:
+    """Returns all tables but virtual ones, and those in which they or SQLite keep their own data."""
+    found = connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY 1").fetchall()
+    if sqlite3.sqlite_version_info >= (3, 37):
+        internal = {row[1] for row in connection.execute("PRAGMA main.table_list") if row[2] == "shadow"}
+    else:
+        prefixes = tuple(f"{name}_" for name, page in found if not page)
+        internal = {name for name, _ in found if name.startswith(prefixes)}
+    return [name for name, page in found if page and name not in internal and not name.startswith("sqlite_")]
+
+
+def _find_table(connection: sqlite3.Connection, wanted: str, tables: list[str]) -> str:
+    others = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
+    if match_name(wanted, others) and not match_name(wanted, tables):
+        raise SweeperError(
+            f"{wanted!r} is a view, or a virtual or internal table; set table to an ordinary one, "
+            "with a `where` that selects only the rows that are meant"
+        )
+    return _find("table", wanted, tables, "the database has no table")
+
+
+def _find(setting: str, wanted: str, known: Collection[str], lack: str) -> str:
+    if (found := match_name(wanted, known)) is not None:
+        return found
+    # No guess: a similar name, such as created_at for updated_at or log_2025 for log_2024, would delete other rows.
+    raise SweeperError(f"{lack} {wanted!r}, so correct `{setting}`; it has: {', '.join(known) or 'none'}")
+
+
+def match_name(wanted: str, known: Collection[str]) -> str | None:
+    """Finds a name as SQLite would, which ignores the case of ASCII letters only."""
+    folded = wanted.encode(errors="surrogateescape").lower()
+    return next((name for name in known if name.encode(errors="surrogateescape").lower() == folded), None)
+
+
+def _check_deletable(connection: sqlite3.Connection, table: str) -> None:
+    """Compiles a deletion without running it, so that a dry run fails where the real one would."""
+    try:
+        connection.execute(f"EXPLAIN DELETE FROM main.{quoted(table)} WHERE random()").close()
+    except sqlite3.OperationalError as error:
+        if not error_name(error).startswith("SQLITE_ERROR"):
+            raise
+        raise SweeperError(
+            f"SQLite cannot delete from {table!r} ({error}); repair the foreign key, trigger or index behind this, "
+            "or leave the table to its application"
+        ) from None
+
+
+def _checked_condition(connection: sqlite3.Connection, table: str, where: str) -> str:
+    text = condition(where)
+    try:
+        connection.execute(f"SELECT 1 FROM main.{quoted(table)} WHERE {text} LIMIT 0")
+    except sqlite3.Error as error:
+        raise SweeperError(f"`where` is not a valid condition: {explain(error)}") from None
+    return text
+
+
+def _column_types(connection: sqlite3.Connection, table: str) -> dict[str, str]:
+    return dict(connection.execute("SELECT name, upper(type) FROM pragma_table_xinfo(?)", [table]))
+
+
+def _key_names(connection: sqlite3.Connection, table: str) -> list[str]:
+    found = connection.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
+    return [name for (name,) in found]
+
+
+def _key_index(connection: sqlite3.Connection, table: str) -> list[tuple[str | None, str, bool]]:
+    """Returns name, collation and whether it is in the key, for each column of the key's index. A rowid has no name."""
+    return connection.execute(
+        "SELECT c.name, c.coll, c.key FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) c WHERE i.origin = 'pk'",
+        [table],
+    ).fetchall()
+
+
+def _primary_key(connection: sqlite3.Connection, table: str) -> Key:
+    types = _column_types(connection, table)
+    collations = {name: collation for name, collation, is_key in _key_index(connection, table) if is_key}
+    return [
+        KeyColumn(name, collations.get(name, "BINARY"), _is_textual(types[name]))
+        for name in _key_names(connection, table)
+    ]
+
+
+def _is_textual(declared: str) -> bool:
+    return "INT" not in declared and any(word in declared for word in ("CHAR", "CLOB", "TEXT"))
+
+
+def _rowid_names(connection: sqlite3.Connection, table: str) -> list[str]:
+    """Returns the names of the rowid that no column has taken, and none for a table WITHOUT ROWID."""
+    index = _key_index(connection, table)
+    has_rowid = not index or any(name is None for name, _, _ in index)
+    taken = _column_types(connection, table)
+    return [name for name in _ROWID_NAMES if has_rowid and not match_name(name, taken)]
+
+
+def row_identity(connection: sqlite3.Connection, table: str) -> Key:
+    """Returns what tells rows apart: the rowid where there is one, since a primary key beside it may hold NULLs."""
+    if key := [KeyColumn(name) for name in _rowid_names(connection, table)[:1]] or _primary_key(connection, table):
+        return key
+    raise SweeperError(f"the table {table!r} has columns that hide its rowid, and no primary key; give it one")
+
+
+def _references(connection: sqlite3.Connection, child: str, tables: list[str]) -> list[Reference]:
+    parts: dict[tuple[int, str, str], list[tuple[str, str]]] = {}
+    for number, parent, action, source, target in connection.execute(
+        "SELECT id, `table`, on_delete, `from`, `to` FROM pragma_foreign_key_list(?) ORDER BY id, seq", [child]
+    ):
+        if known := match_name(parent, tables):
+            parts.setdefault((number, known, action), []).append((source, target))
+    references = []
+    for (_, parent, action), pairs in parts.items():
+        if pairs[0][1] is None:
+            pairs = list(zip((source for source, _ in pairs), _key_names(connection, parent), strict=False))
+        references.append(Reference(child, parent, tuple(pairs), action))
+    return references
+
+
+def _reachable_references(table: str, references: list[Reference]) -> tuple[Reference, ...]:
+    losing = {table}
+    while more := {each.child for each in references if each.parent in losing and each.on_delete == "CASCADE"} - losing:
+        losing |= more
+    return tuple(each for each in references if each.parent in losing)

@@ -1,0 +1,147 @@
+"""The verifier's view of `order_by`, `set_by` and `chain_start`. It shares only the reading of names with the rules."""
+
+from array import array
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from sweeper.config.policy import Arrangement
+from sweeper.core.batch import Action
+from sweeper.core.items import Health, Items, Role, natural_key
+from sweeper.core.naming import Naming
+from sweeper.core.plan import Plan, RootPlan
+
+
+class OrderCheck:
+    def __init__(self, root: RootPlan, keys: Arrangement) -> None:
+        self._root, self._keys = root, keys
+        self._items = items = root.inventory.items
+        self._naming = naming = Naming(items, keys)
+        entries = set(range(len(items))).difference(items.companions())
+        found = {index: naming.rank_key(index) for index in entries}
+        self._unranked = {index for index in entries if found[index] is None}
+        keyed = sorted((found[i], items.times[i], natural_key(items.name_of(i)), i) for i in entries - self._unranked)
+        self._ranks = dict.fromkeys(self._unranked, -1) | {each[-1]: rank for rank, each in enumerate(keyed)}
+        self._series = [self._sets_among(members) for _, members in items.series()]
+
+    def violations(self, plan: Plan) -> Iterator[str]:
+        items, goes, name = self._items, self._root.delete_mask, self._items.name_of
+        for index in self._unranked:
+            if goes[index] and items.health.get(index) is not Health.UNFINISHED:
+                yield f"{name(index)} would go although its name has no version"
+        turns = self._turns(plan)
+        for sets in self._series:
+            for members in sets:
+                if len({goes[index] for index in members}) > 1:
+                    yield f"the set of {name(members[0])} would be split"
+            links = list(self._links_of_chains(sets))
+            yield from self._check_kept_chains(plan, sets, links)
+            for earlier, later in links:
+                if goes[earlier[0]] and not goes[later[0]]:
+                    yield f"{name(earlier[0])} would go although {name(later[0])} needs it"
+                elif goes[earlier[0]] and min(turns.get(i, (-1, 0)) for i in earlier) <= max(
+                    turns.get(i, (0, 0)) for i in later
+                ):
+                    yield f"{name(earlier[0])} could go before {name(later[0])}, which needs it"
+
+    def _check_kept_chains(
+        self, plan: Plan, sets: list[list[int]], links: list[tuple[list[int], list[int]]]
+    ) -> Iterator[str]:
+        """Unless a limit may take it, a member of a chain goes only if `keep_chains` newer ones stay."""
+        if not (count := plan.policy.kept_chains) or plan.policy.takes_kept_items:
+            return
+        goes, followers = self._root.delete_mask, {later[0] for _, later in links}
+        place = self._items.times.__getitem__ if self._keys.order_by == "time" else self._ranks.__getitem__
+        starts = [each for each in sets if each[0] not in followers and not goes[each[0]]]
+        for members in sorted((each for each in sets if goes[each[0]]), key=lambda each: place(each[-1]))[-1:]:
+            if sum(place(start[-1]) >= place(members[-1]) for start in starts) < count:
+                yield f"{self._items.name_of(members[0])} would go although it is in one of the keep_chains newest"
+
+    def counted(self) -> Items:
+        """Returns the items as floors count them: ranked, and with one entry for each set."""
+        items = self._items
+        times, roles, marked = array("d", items.times), dict(items.roles), set(items.marked)
+        health = items.health | dict.fromkeys(self._unranked - items.health.keys(), Health.UNRANKED)
+        owners = dict(items.owners)
+        for sets in self._series:
+            usable = (each for each in sets if self._is_usable(each, health))
+            fewest = min((len(health.keys() & each) for each in usable), default=0)
+            for members in (each for each in sets if len(each) > 1):
+                real = self._real(members)
+                bad = [index for index in members if index in health]
+                failed = [index for index in bad if health[index] is Health.INVALID]
+                is_partly_valid = failed == bad and 0 < len(failed) < len(real)
+                times[last := members[-1]] = max(items.times[index] for index in members)
+                marked.update([last] if items.marked.intersection(members) else [])
+                if bad and not is_partly_valid:
+                    health[last] = health[next((index for index in bad if index not in failed), bad[0])]
+                else:
+                    health.pop(last, None)
+                roles.pop(last, None)
+                if (
+                    not real
+                    or (is_partly_valid and len(failed) > fewest)
+                    or any(index in items.roles for index in real)
+                ):
+                    roles[last] = Role.LINK
+                roles.update(dict.fromkeys(members[:-1], Role.COMPANION))
+                owners.update(dict.fromkeys(members[:-1], last))
+        ranks = (
+            None if self._keys.order_by == "time" else array("d", (self._ranks.get(i, -1) for i in range(len(times))))
+        )
+        return replace(items, times=times, ranks=ranks, roles=roles, health=health, marked=marked, owners=owners)
+
+    def _real(self, members: Sequence[int]) -> list[int]:
+        return [index for index in members if self._items.roles.get(index) is not Role.LINK]
+
+    def _is_usable(self, members: Sequence[int], health: dict[int, Health]) -> bool:
+        """Whether a set has a valid item, and no fault but invalid ones."""
+        real, faults = self._real(members), [health[index] for index in members if index in health]
+        return self._items.roles.keys().isdisjoint(real) and faults.count(Health.INVALID) == len(faults) < len(real)
+
+    def _sets_among(self, members: Sequence[int]) -> list[list[int]]:
+        """Returns each set with its newest member last."""
+        sets: dict[Hashable, list[int]] = {}
+        for index in sorted(filter(self._items.can_be_tied, members), key=self._ranks.__getitem__):
+            sets.setdefault(self._naming.set_key(index) or index, []).append(index)
+        return list(sets.values())
+
+    def _links_of_chains(self, sets: list[list[int]]) -> Iterator[tuple[list[int], list[int]]]:
+        """Yields each set that begins no chain, behind the one that it builds on."""
+        items = self._items
+
+        def is_start(members: list[int]) -> bool:
+            starts = [index for index in members if self._naming.starts_chain(index)]
+            return bool(starts) and items.health.keys().isdisjoint(starts)
+
+        def are_parts(*pair: list[int]) -> bool:
+            return all(map(is_start, pair)) and len({max(items.times[i] for i in each) for each in pair}) == 1
+
+        def place(members: list[int]) -> tuple[float, bool, int]:
+            rank = self._ranks[members[-1]]
+            return items.times[members[-1]] if self._keys.order_by == "time" else rank, not is_start(members), rank
+
+        placed = sorted(filter(self._unranked.isdisjoint, sets), key=place) if self._keys.chain_start else []
+        for at in (at for at, members in enumerate(placed) if is_start(members)):  # a move shifts the further parts
+            # What was written while a full backup ran follows it.
+            began = min(self._naming.began(i) for i in placed[at] if self._naming.starts_chain(i))
+            is_part = at and are_parts(placed[at - 1], placed[at])
+            if is_part or began >= items.times[placed[at][-1]]:
+                continue
+            first, end = at, at + 1
+            while first and not is_start(placed[first - 1]) and items.times[placed[first - 1][-1]] >= began:
+                first -= 1
+            while end < len(placed) and are_parts(placed[end - 1], placed[end]):
+                end += 1
+            placed[first:end] = placed[at:end] + placed[first:at]
+        return (pair for pair in pairwise(placed) if not is_start(pair[1]) or are_parts(*pair))
+
+    def _turns(self, plan: Plan) -> dict[int, tuple[int, int]]:
+        """Returns each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
+        steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
+        return {
+            batch.index_of(position): (number, turn if batch.ties else 0)
+            for number, (root, batch) in enumerate(steps)
+            if root is self._root and batch.action is Action.DELETE
+            for turn, position in enumerate(batch.positions)
+        }

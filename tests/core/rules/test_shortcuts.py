@@ -1,0 +1,41 @@
+"""A tree is read only where its contents can change a verdict."""
+
+import pytest
+
+from tests.support.six_builds import six_builds
+
+SHOW_READS = """
+import os
+from sweeper.stores.files import inspect
+read_tree = inspect.read_tree
+def show(directory, name, *rest):
+    os.write(2, f"{name} ".encode())
+    return read_tree(directory, name, *rest)
+inspect.read_tree = show
+"""
+
+
+@pytest.mark.parametrize(
+    ("rules", "read", "due"),
+    [
+        ("keep_last = 6", "", ""),
+        ("keep_last = 5", "b1 b2 b3 b4 b5 b6", "b1"),
+        ('max_age = "7d"', "b1 b2 b3 b4", "b1 b2 b3"),
+        ('max_age = "7d"\nkeep_last = 2', "b1 b2 b3 b4 b5", "b1 b2 b3"),
+        ("keep_last = 6\nmax_count = 5", "b1 b2 b3 b4 b5 b6", "b1"),
+    ],
+)
+def test_only_the_trees_that_matter_are_read(world, rules, read, due):
+    world.policy(rules)
+    six_builds(world)
+    ran = world.run(patch=SHOW_READS)
+    assert (sorted(ran.err.split()), ran.names("DRY-RUN would delete")) == (read.split(), due.split())
+
+
+def test_young_trees_are_read_until_enough_of_them_are_unmarked(world):
+    world.policy('max_age = "7d"\nkeep_last = 2')
+    six_builds(world)
+    for name in ("b4", "b6"):
+        world.file(f"data/{name}/logs/.sweeper-keep")
+    world.sweep()
+    assert world.names() == ["b3", "b4", "b5", "b6"]
