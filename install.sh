@@ -154,7 +154,7 @@ discard_release() {
 }
 
 try_release() {
-    "$release/bin/python" -I -m sweeper.cli.manual "$release/manual" >/dev/null ||
+    "$release/bin/python" -I -m sweeper.installer.manual "$release/manual" >/dev/null ||
         fail "the new version does not start, so nothing was changed"
     starter=$(echo "$release"/lib/python3*/site-packages/sweeper/etc/sweeper.toml)
     "$release/bin/sweeper" check --config-only --quiet --config "$starter" ||
@@ -166,7 +166,7 @@ try_release() {
         fi
     done
     # The armed config can be elsewhere, or need its other files and its variables.
-    "$release/bin/python" -I -m sweeper.cli.upgrade_check --old "$home/current/bin/sweeper" --destdir "$destdir/" ||
+    "$release/bin/python" -I -m sweeper.installer.upgrade_check --old "$home/current/bin/sweeper" --destdir "$destdir/" ||
         fail "the new version refuses the config, which the old one accepts, so nothing was changed"
 }
 

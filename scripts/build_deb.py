@@ -94,7 +94,7 @@ def bundled_licences(site: Path) -> str:
 
 def add_manual(tree: Path, venv: Path) -> None:
     """Adds the man page, the completions and the docs. Running the bundle also shows that it starts."""
-    run(venv / "bin/python", "-IB", "-m", "sweeper.cli.manual", tree / "usr")
+    run(venv / "bin/python", "-IB", "-m", "sweeper.installer.manual", tree / "usr")
     share = tree / "usr/share"
     page = share / "man/man1/sweeper.1"
     write(page.with_name("sweeper.1.gz"), page.read_bytes())

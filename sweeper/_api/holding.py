@@ -10,11 +10,11 @@ from datetime import UTC, datetime, timedelta
 
 from sweeper._api.arguments import require, seconds
 from sweeper._api.config import Config, unwrap
-from sweeper.commands.holds.advice import late_holds, withdraw_mistyped
-from sweeper.commands.holds.targets import holds_to_release, places_of, targets_to_hold
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
+from sweeper.operations.holds.advice import late_holds, withdraw_mistyped
+from sweeper.operations.holds.targets import holds_to_release, places_of, targets_to_hold
 from sweeper.pipeline.runner import Options, check_may_execute
 from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.holds.store import active_holds

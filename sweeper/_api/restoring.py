@@ -10,10 +10,10 @@ from sweeper._api.config import Config, unwrap
 from sweeper._api.holding import _names, _Path
 from sweeper._api.running import _orderly_interrupt
 from sweeper._text import escape
-from sweeper.commands.trash import restoration
-from sweeper.commands.trash.selection import Request
 from sweeper.config.model import STDOUT_ONLY
 from sweeper.linux.stopping import Stop
+from sweeper.operations.trash import restoration
+from sweeper.operations.trash.selection import Request
 from sweeper.pipeline.runner import Options
 from sweeper.terminal.stream import Stream
 

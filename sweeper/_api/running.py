@@ -12,9 +12,9 @@ from pathlib import Path
 from sweeper._api.arguments import names, require
 from sweeper._api.config import Config, unwrap
 from sweeper._api.results import Report, report_of
-from sweeper.commands.session import DEFAULT_NAME, open_session
 from sweeper.config import model
 from sweeper.linux.stopping import Stop
+from sweeper.operations.session import DEFAULT_NAME, open_session
 from sweeper.pipeline.runner import Options, sweep
 from sweeper.records import result as engine
 from sweeper.terminal.stream import Stream
@@ -86,7 +86,7 @@ def _sweep(config: model.Config, chosen: list[str], execute: bool, discard: str 
     with _orderly_interrupt(stop):
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:
-        from sweeper.commands.alerts.after_run import alert_after_run
+        from sweeper.alerts.after_run import alert_after_run
 
         for warning in alert_after_run(config):
             _LOG.warning("%s", warning)

@@ -1,1 +1,1 @@
-"""The command line: one module for each command."""
+"""The entry point, and the options and output that the commands share."""

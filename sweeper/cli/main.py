@@ -40,7 +40,7 @@ class _Sweeper(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = _COMMANDS[cmd_name]
-        command: click.Command = getattr(importlib.import_module(f"sweeper.cli.{module}"), module)
+        command: click.Command = getattr(importlib.import_module(f"sweeper.commands.{module}"), module)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

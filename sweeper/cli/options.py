@@ -13,6 +13,7 @@ from sweeper.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from sweeper.config.model import Config
+    from sweeper.config.moments import Span
 
 Command = Callable[..., int | None]
 
@@ -129,3 +130,22 @@ def print_json(document: object) -> None:
     import json
 
     click.echo(json.dumps(document, indent=2))
+
+
+def load_or_default(shared: Shared) -> "Config":
+    """Returns the config. Where there is none, returns the default settings, which ad hoc runs use."""
+    from sweeper.config.load import config_path
+    from sweeper.config.model import Config, Settings
+
+    if shared.config_file is None and "SWEEPER_CONFIG" not in os.environ and not os.path.lexists(config_path(None)):
+        return Config((), Settings(), None, None, {})
+    return shared.load()
+
+
+def moment(option: str, text: str, now: float, *, ahead: bool) -> "Span":
+    from sweeper.config.moments import parse_moment
+
+    try:
+        return parse_moment(text, now, ahead=ahead)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None

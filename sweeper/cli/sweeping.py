@@ -29,7 +29,7 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
         if expendable and (stream.dropped or stream.failure):
             diagnostics.remark(f"standard output missed some lines; {config.settings.audit_log} has them all")
     if options.is_recorded and config.has_alerts:
-        from sweeper.commands.alerts.after_run import alert_after_run
+        from sweeper.alerts.after_run import alert_after_run
 
         for warning in alert_after_run(config, config_is_fresh=options.config_is_fresh):
             diagnostics.complain(f"WARNING: {warning}")
@@ -42,8 +42,8 @@ def sum_up_dry_run(report: Report, shared: Shared) -> None:
     """Ends a dry run with a plain sentence, if a person is watching."""
     if report.execute or not report.policies or shared.as_json or shared.quiet or not os.isatty(1):
         return
-    from sweeper.commands.views.dry_run import dry_run_in_words
     from sweeper.terminal.screen import Screen
+    from sweeper.views.dry_run import dry_run_in_words
 
     screen = Screen(sys.stdout)
     screen.heading(dry_run_in_words(report, can_execute=shared.now is None))

@@ -10,13 +10,13 @@ from sweeper._text import utc_stamp
 from sweeper.cli.adhoc import Adhoc
 from sweeper.cli.options import Shared, print_json
 from sweeper.cli.sweeping import showing_progress
-from sweeper.commands.views.preview import Preview
-from sweeper.commands.views.room import show_other_policies, show_room
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options
 from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen
+from sweeper.views.preview import Preview
+from sweeper.views.room import show_other_policies, show_room
 
 
 class Viewing:

@@ -1,104 +1,105 @@
-"""`sweeper session`: sweeps a policy, then creates a new directory in its root for a job to work in."""
+"""`sweeper session`."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import datetime
+import signal
+import time
+from dataclasses import replace
 
-from sweeper._text import escape
-from sweeper.config.globs import Matcher
-from sweeper.config.model import Config
-from sweeper.config.policy import PathsPolicy
-from sweeper.errors import SweeperError, UsageError, cause
-from sweeper.guards import root as root_guard
-from sweeper.linux.cursor import open_directory
-from sweeper.linux.trace import trace
-from sweeper.records.result import Report, Status
-from sweeper.stores.files.select import select
-from sweeper.stores.registry import describe
+import click
 
-DEFAULT_NAME = "local"
-_MAX_ATTEMPTS = 10_000
-_OUTCOMES = {Status.BUSY: "was already running", Status.ABORTED: "was aborted"}
+from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.errors import UsageError, cause
+
+_EXAMPLES = """\b
+Examples:
+  sweeper session test-runs --name python --execute -- pytest
+  logs=$(sweeper session test-runs --name manual)
+"""
+_STDERR = 2
+_CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 
 
-@dataclass(frozen=True)
-class Session:
-    id: str
-    """The directory's name."""
-    path: str
-
-
-@contextmanager
-def open_session(
-    config: Config,
-    policy_name: str,
+@click.command(epilog=_EXAMPLES)
+@click.argument("policy")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
+@click.option("--name", default="local", show_default=True, help="Fills the fields of the policy's name_format.")
+@click.option("--env", "aliases", metavar="NAME", multiple=True, help="Export the id under this name as well.")
+@click.option("--discard-on-success", is_flag=True, help="With --execute: remove the directory if COMMAND exits 0.")
+@mode_options
+@shared_options
+def session(
+    shared: Shared,
+    execute: bool,
+    policy: str,
+    command: tuple[str, ...],
     name: str,
-    now: float,
-    sweep: Callable[[], Report],
-    warn: Callable[[str], None],
-) -> Iterator[Session]:
-    """Sweeps, then makes the directory and holds it open, so that the `in-use` guard keeps it.
+    aliases: tuple[str, ...],
+    discard_on_success: bool,
+) -> int:
+    """Sweep POLICY, make a dated directory in it, and run COMMAND.
 
-    A sweep that fails only causes a warning, since the job matters more.
+    COMMAND gets SWEEPER_SESSION_ID and SWEEPER_SESSION_DIR, and its exit code is passed on.
+    With no COMMAND, prints the directory. Log lines go to standard error.
     """
-    config.select([policy_name])
-    policy = _checked_policy(config, policy_name, name, now)
-    if status := sweep().status:
-        warn(f"the sweep of {policy_name} {_OUTCOMES.get(status, 'failed')}; going on without it")
+    from sweeper._text import encode, escape
+    from sweeper.cli import diagnostics
+    from sweeper.cli.sweeping import run_sweep
+    from sweeper.operations.session import open_session
+    from sweeper.pipeline.runner import Options
+    from sweeper.records.result import Report
+
+    _check_usage(shared, command, aliases, discard_on_success)
+    config, reports = shared.load(), []
+
+    def sweep(discard: str | None = None) -> Report:
+        options = Options(execute=execute, discard=discard)
+        reports.append(run_sweep(config, [policy], options, replace(shared, as_json=False), _STDERR))
+        if options.stop.requested:
+            raise click.Abort
+        return reports[-1]
+
+    now = time.time() if shared.now is None else shared.now
+    with open_session(config, policy, name, now, sweep, diagnostics.remark) as made:
+        if not command:
+            if shared.as_json:
+                print_json({**reports[0].as_dict(), "id": made.id, "path": escape(made.path)})
+            else:
+                click.echo(encode(made.path))
+            return 0
+        variables = dict.fromkeys(("SWEEPER_SESSION_ID", *aliases), made.id) | {"SWEEPER_SESSION_DIR": made.path}
+        code = _run(command, variables)
+    if code == 0 and discard_on_success:
+        sweep(discard=made.path)
+    return code
+
+
+def _check_usage(shared: Shared, command: tuple[str, ...], aliases: tuple[str, ...], discard: bool) -> None:
+    for alias in aliases:
+        if not re.fullmatch(r"[A-Za-z_]\w*", alias, re.ASCII):
+            raise UsageError(f"--env {alias!r} is not a variable name; write it like RUN_ID")
+    if shared.policies or shared.scopes:
+        raise UsageError("session takes its policy as an argument; drop --policy and --scope")
+    if discard and not command:
+        raise UsageError("--discard-on-success needs a command; add one after --")
+    if shared.as_json and command:
+        raise UsageError("standard output belongs to the command; drop --json")
+
+
+def _run(command: tuple[str, ...], variables: dict[str, str]) -> int:
+    """Runs the command and returns its exit code. No signal ends the wait: this process keeps the directory in use."""
+    import subprocess
+
+    from sweeper.cli import diagnostics
+
     try:
-        path = _create(config, policy, name, now)
-        descriptor = open_directory(path)
+        child = subprocess.Popen(command, env={**os.environ, **variables})
     except OSError as error:
-        raise SweeperError(f"cannot create a session in {policy.root[0]} ({cause(error)}); check the root") from None
-    try:
-        yield Session(os.path.basename(path), path)
-    finally:
-        os.close(descriptor)
-
-
-def _checked_policy(config: Config, policy_name: str, name: str, now: float) -> PathsPolicy:
-    """Returns the policy. Raises `UsageError` if a session with this name cannot be one of its items."""
-    policy = describe(config.policies[policy_name]).session_policy()
-    if not re.fullmatch(r"[^/.-][^/]*", name) or not name.isprintable():
-        raise UsageError(f"the name '{escape(name)}' must be printable, with no slash and no leading '.' or '-'")
-    if policy is None or not policy.name_format or policy.name_format.depth > 1:
-        raise UsageError(f'a session needs policy.{policy_name}.name_format, like "{{suite}}-%Y%m%d-%H%M%S"')
-    if not {"%S", "%s"} & set(policy.name_format.tokens):
-        raise UsageError(f"policy.{policy_name}.name_format must go down to the second for a session; add %H%M%S")
-    if policy.root[0].pattern:
-        raise UsageError(f"a session goes in the first root of {policy_name}, so that one cannot be a glob")
-    # A directory that the policy would never select would pile up unnoticed.
-    sample = _directory_name(policy, name, now)
-    match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
-    if not select(policy, (), match, exclude, [sample], []).directories:
-        raise UsageError(f"{policy_name} would never select {sample}; check its type, match and exclude")
-    return policy
-
-
-def _directory_name(policy: PathsPolicy, name: str, moment: float) -> str:
-    assert policy.name_format
-    return policy.name_format.render(name, datetime.fromtimestamp(moment).astimezone(policy.timezone))
-
-
-def _create(config: Config, policy: PathsPolicy, name: str, now: float) -> str:
-    root = policy.root[0].base
-    # With require_file the root must be there already: making it would fill the bare mount point.
-    if policy.require_file and not os.path.exists(os.path.join(root, policy.require_file)):
-        raise SweeperError(f"{root} lacks its require_file {policy.require_file}; check that it is mounted")
-    boundary = tuple(map(os.path.realpath, config.settings.boundary))
-    if (traced := trace(root)).is_missing:
-        root_guard.check_way(root, replace(traced, error=None, path=os.path.realpath(root)), boundary)
-        os.makedirs(root, exist_ok=True)
-        traced = trace(root)
-    root_guard.check_way(root, traced, boundary)
-    for second in range(_MAX_ATTEMPTS):
-        path = os.path.join(traced.path, _directory_name(policy, name, now + second))
-        try:
-            os.mkdir(path)
-        except FileExistsError:
-            continue
-        return path
-    raise SweeperError(f"the next {_MAX_ATTEMPTS} names in {root} are all taken; check the clock")
+        diagnostics.complain(f"cannot run {command[0]}: {cause(error)}")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: child.send_signal(received))
+    for number in (signal.SIGINT, signal.SIGQUIT):  # the terminal sends these to the command too
+        signal.signal(number, signal.SIG_IGN)
+    code = child.wait()
+    return _SIGNALLED - code if code < 0 else code

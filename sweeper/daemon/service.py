@@ -9,7 +9,6 @@ from functools import partial
 
 from sweeper._text import human_span, utc_stamp
 from sweeper._version import __version__
-from sweeper.commands.views.verbs import fates_in_words
 from sweeper.daemon.alerts import Alerts
 from sweeper.daemon.catch_up import missed_runs
 from sweeper.daemon.config_watch import ConfigWatch
@@ -26,6 +25,7 @@ from sweeper.records.daemons import DaemonNote, RunningDaemon
 from sweeper.records.history import Run
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Status
+from sweeper.views.verbs import fates_in_words
 
 _TICK_SECONDS = 1.0
 _MOST_UNANSWERED_PROBES = 120

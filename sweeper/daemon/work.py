@@ -36,6 +36,6 @@ def inspect_sandbox(config: Config) -> list[str]:
 
 def send_alerts(config: Config) -> list[str]:
     """Returns warnings."""
-    from sweeper.commands.alerts.after_run import alert_for_daemon
+    from sweeper.alerts.after_run import alert_for_daemon
 
     return alert_for_daemon(config)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from sweeper.commands.alerts import news, sending
-from sweeper.commands.alerts.watch import Watch
-from sweeper.commands.status.health import Symptom
+from sweeper.alerts import news, sending
+from sweeper.alerts.health import Symptom
+from sweeper.alerts.watch import Watch
 from sweeper.config.load import load_config
 from sweeper.errors import SweeperError
 from sweeper.records.alert_state import AlertState, Reported, read_alert_state, write_alert_state

@@ -9,7 +9,7 @@ from tests.support.receiver import TOKEN, Receiver
 from tests.support.world import DAY
 
 RULES = 'max_age = "1d"\nmin_keep = 0\n'
-IMPATIENT = "from sweeper.commands.alerts import after_run\nafter_run._PATIENCE_SECONDS = 0.5"
+IMPATIENT = "from sweeper.alerts import after_run\nafter_run._PATIENCE_SECONDS = 0.5"
 KILLED = "import os\nfrom sweeper.pipeline import runner\nrunner._plan = lambda *_: os.kill(os.getpid(), 9)"
 
 

@@ -3,7 +3,7 @@
 import pytest
 from apprise.plugins import pagerduty
 
-from sweeper.commands.alerts import child, delivery, news
+from sweeper.alerts import child, delivery, news
 from sweeper.records.alert_state import Message
 
 

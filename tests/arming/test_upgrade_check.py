@@ -7,7 +7,7 @@ import pytest
 
 
 def upgrade_check(world, *arguments):
-    command = [sys.executable, "-m", "sweeper.cli.upgrade_check", "--destdir", world.path, *arguments]
+    command = [sys.executable, "-m", "sweeper.installer.upgrade_check", "--destdir", world.path, *arguments]
     return subprocess.run(command, capture_output=True, text=True, env=world.env)
 
 

@@ -16,7 +16,7 @@ BASH = "share/bash-completion/completions/sweeper"
 
 
 def generate(prefix, **options):
-    command = [sys.executable, "-m", "sweeper.cli.manual", prefix]
+    command = [sys.executable, "-m", "sweeper.installer.manual", prefix]
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 

@@ -176,7 +176,7 @@ def test_a_purge_under_max_delete_aborts_and_leaves_the_alert(too_many):
 def test_an_abort_that_the_purge_showed_counts_even_if_its_cause_has_gone_since(too_many):
     patch = """
         import os
-        from sweeper.cli import purge
+        from sweeper.commands import purge
         confirm = purge._confirm
         purge._confirm = lambda *arguments: (os.utime("data/11"), os.utime("data/12"), confirm(*arguments))[2]
     """

@@ -1,8 +1,8 @@
 import pytest
 
-from sweeper.commands.views.wording import age_in_words, duration_in_words, reason_in_words
 from sweeper.config.load import load_config
 from sweeper.core.reasons import Reason
+from sweeper.views.wording import age_in_words, duration_in_words, reason_in_words
 
 
 def test_every_reason_has_words_of_its_own(world):

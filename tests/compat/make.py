@@ -337,7 +337,7 @@ def main(checkout):
     journals += (worktree_still_registered, log_copied, log_emptied, rows_committed)
     makers = {each.__name__: each for each in (*journals, records, daemon_state, every_key, examples)}
     makers |= {f"armed_{way}": armed(way) for way in ("timer", "daemon", "cron")}
-    if os.path.exists(f"{checkout}/sweeper/cli/hold.py"):
+    if os.path.exists(f"{checkout}/sweeper/records/holds"):
         later = (holds, accepted_rules, trash, trashed_not_logged, outbox, saved_plan)
         makers |= {each.__name__: each for each in later}
     os.umask(0o022)

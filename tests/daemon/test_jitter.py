@@ -18,7 +18,7 @@ DUE = datetime.fromisoformat("2100-01-01T03:00Z").timestamp()
 NO_SLEEP = """
     import os, time, types
     from sweeper.arming import files
-    from sweeper.commands import delayed_start
+    from sweeper.arming import delayed_start
     files.own_files = lambda _, real=files.own_files: real("image")
     def sleep(seconds):
         print("slept", seconds, flush=True)

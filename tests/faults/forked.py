@@ -9,8 +9,8 @@ import sys
 import tempfile
 import traceback
 
-import sweeper.cli.run
 import sweeper.cli.sweeping
+import sweeper.commands.run
 import sweeper.pipeline.executor
 import sweeper.records.history
 import sweeper.stores.files.kind  # noqa: F401

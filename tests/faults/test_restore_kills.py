@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from sweeper.commands.trash import restoration, steps
+from sweeper.operations.trash import restoration, steps
 from sweeper.pipeline.run_records import RunRecords
 from sweeper.records.holds.store import read_holds
 from tests.faults import forked

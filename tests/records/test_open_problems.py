@@ -85,7 +85,7 @@ def test_a_purge_that_was_limited_to_what_it_showed_clears_nothing(stopped):
     stopped.file("data/old", 40 * DAY)
     patch = """
         import os
-        from sweeper.cli import purge
+        from sweeper.commands import purge
         confirm = purge._confirm
         purge._confirm = lambda *arguments: (os.utime("data/last", (1, 1)), confirm(*arguments))[1]
     """

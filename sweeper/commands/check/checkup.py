@@ -83,7 +83,7 @@ def check_up(config: Config, names: Sequence[str], now: float, destdir: str | No
             "other users; put the file in the collector's own directory"
         )
     if config.has_alerts:
-        from sweeper.commands.alerts.checks import exposed_secrets, setup_problems
+        from sweeper.alerts.checks import exposed_secrets, setup_problems
 
         checkup.problems += setup_problems(config)
         checkup.warnings += exposed_secrets(config)

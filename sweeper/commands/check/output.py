@@ -6,14 +6,14 @@ from typing import Any
 
 from sweeper._text import escape, plural, printable, utc_stamp
 from sweeper.commands.check.checkup import Checkup, Findings, PolicyCheckup
-from sweeper.commands.views.edit_view import edit_as_dict
-from sweeper.commands.views.wording import count_in_words, with_companions
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.records import lines
 from sweeper.records.repeats import Repeats
 from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.edit_view import edit_as_dict
+from sweeper.views.wording import count_in_words, with_companions
 
 _MOST_ROOTS_SHOWN = 3
 _Line = tuple[str, Style]

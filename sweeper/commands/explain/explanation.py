@@ -10,14 +10,14 @@ from sweeper.commands.explain.holds import hold_in_words, holds_on
 from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
 from sweeper.commands.explain.policy_verdict import PolicyVerdict, policy_verdict
 from sweeper.commands.explain.target import Target
-from sweeper.commands.trash.explaining import TrashSearch, search_trash
-from sweeper.commands.views.preview import Preview
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.errors import cause
+from sweeper.operations.trash.explaining import TrashSearch, search_trash
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.store import HoldsError
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.preview import Preview
 
 _PRECEDENCE = (
     "would go",

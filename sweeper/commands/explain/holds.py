@@ -4,12 +4,12 @@ import os
 
 from sweeper._text import escape
 from sweeper.commands.explain.target import Target
-from sweeper.commands.holds.targets import containers
-from sweeper.commands.holds.view import end_in_words, origin_in_words
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.host.renamed import new_names
+from sweeper.operations.holds.targets import containers
 from sweeper.records.holds.store import active_holds
+from sweeper.views.holds import end_in_words, origin_in_words
 
 
 def holds_on(asked: Target, config: Config, now: float) -> list[Hold]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from sweeper._text import escape, plural, utc_stamp
 from sweeper.commands.explain.expiry import Expiry, find_expiry
 from sweeper.commands.explain.ties import ties_in_words, what_keeps_it
-from sweeper.commands.views.wording import age_in_words, moment_in_words, reason_in_words
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
 from sweeper.core.decision import Series
@@ -16,6 +15,7 @@ from sweeper.core.problem import DOUBT_GUARDS
 from sweeper.core.reasons import Reason
 from sweeper.linux.stopping import Stop
 from sweeper.stores.registry import describe
+from sweeper.views.wording import age_in_words, moment_in_words, reason_in_words
 
 _PURGE = "in sweeper purge --all --execute"
 _GUARD_ENDINGS = {

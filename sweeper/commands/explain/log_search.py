@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from sweeper._text import encode, escape, printable, unescape
 from sweeper.commands.explain.target import Target
 from sweeper.commands.log.attribution import Attributions
-from sweeper.commands.trash.explaining import TrashSearch
-from sweeper.commands.views.backups import OLD_BACKUP
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.errors import cause
+from sweeper.operations.trash.explaining import TrashSearch
 from sweeper.pipeline.runner import Options
 from sweeper.records.audit_files import audit_files, read_lines
+from sweeper.views.backups import OLD_BACKUP
 
 _STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 _WORDS = b"DELETED|TRASHED|COMPRESSED|MOVED|PRUNED|ALSO|FAILED"

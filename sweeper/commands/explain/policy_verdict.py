@@ -6,10 +6,6 @@ from typing import Any
 from sweeper._text import escape, utc_stamp
 from sweeper.commands.explain.item import describe_item, group_of
 from sweeper.commands.explain.target import Target
-from sweeper.commands.views.backups import OLD_BACKUP, backups_of
-from sweeper.commands.views.preview import Preview, guard_as_dict
-from sweeper.commands.views.verbs import action_in_words
-from sweeper.commands.views.wording import count_in_words, duration_in_words, reason_in_words
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.items import Health
 from sweeper.core.plan import RootPlan
@@ -17,6 +13,10 @@ from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.actions.destination import Destination
 from sweeper.stores.registry import describe
+from sweeper.views.backups import OLD_BACKUP, backups_of
+from sweeper.views.preview import Preview, guard_as_dict
+from sweeper.views.verbs import action_in_words
+from sweeper.views.wording import count_in_words, duration_in_words, reason_in_words
 
 _HELD = "set aside by a hold"
 

@@ -7,17 +7,17 @@ from pathlib import PurePosixPath
 
 from sweeper._text import escape
 from sweeper.commands.footprint.usage import Meter, Usage
-from sweeper.commands.trash.contents import find_trash
-from sweeper.commands.views.backups import backups_of
-from sweeper.commands.views.preview import Preview
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.guards.tier import TIERS
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
 from sweeper.stores.registry import describe
+from sweeper.views.backups import backups_of
+from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")

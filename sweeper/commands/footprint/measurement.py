@@ -9,11 +9,11 @@ from typing import Any
 from sweeper._text import escape, human_size, plural
 from sweeper.commands.footprint.classes import FORBIDDEN, DataClass
 from sweeper.commands.footprint.state import SIZE_FINDING, Finding
-from sweeper.commands.views.preview import Preview
-from sweeper.commands.views.verbs import VERBS
 from sweeper.core.batch import Action
 from sweeper.linux.trace import is_within
 from sweeper.stores.registry import describe
+from sweeper.views.preview import Preview
+from sweeper.views.verbs import VERBS
 
 _MEDIUM_FACTOR = 4
 _MAX_NAMED = 5

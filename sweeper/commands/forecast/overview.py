@@ -7,9 +7,9 @@ from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.commands.forecast.filesystems import Filesystem
 from sweeper.commands.forecast.plot import show_plot
 from sweeper.commands.forecast.policy_forecast import DAY, Forecast
-from sweeper.commands.views.trouble import Trouble
 from sweeper.terminal.draft import show_first_that_fits
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.trouble import Trouble
 
 _MOST_LINES = 50
 _LINES_BESIDE_ROWS = 20

@@ -8,15 +8,15 @@ from sweeper._text import escape, human_span, utc_stamp
 from sweeper.commands.forecast.arrivals import Rate
 from sweeper.commands.forecast.simulation import Simulation
 from sweeper.commands.forecast.steady import SteadyState, steady_state
-from sweeper.commands.trash.summary import totals_of
-from sweeper.commands.views.preview import Preview
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import MANUAL, host_zone, next_run
 from sweeper.core.plan import RootPlan
 from sweeper.core.weight import combined
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
+from sweeper.operations.trash.summary import totals_of
 from sweeper.pipeline.runner import Options
+from sweeper.views.preview import Preview
 
 DAY = 86400
 HORIZON_DAYS = (0, 1, 2, 3, 4, 5, 6, 7, 14, 21, 30, 60, 90, 180, 365)

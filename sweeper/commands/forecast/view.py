@@ -2,10 +2,10 @@
 
 from sweeper._text import escape, human_size, human_span, utc_stamp
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Amount, Forecast
-from sweeper.commands.views.trouble import Trouble
-from sweeper.commands.views.verbs import action_in_words
-from sweeper.commands.views.wording import count_in_words, duration_in_words, with_companions
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.trouble import Trouble
+from sweeper.views.verbs import action_in_words
+from sweeper.views.wording import count_in_words, duration_in_words, with_companions
 
 _LABEL_WIDTH = len("Steady state")
 _BAR_WIDTH = 24

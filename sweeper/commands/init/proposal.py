@@ -11,7 +11,6 @@ from sweeper.commands.init import layout
 from sweeper.commands.init.layout import Layout, some
 from sweeper.commands.init.sample import spread
 from sweeper.commands.init.series import split_root
-from sweeper.commands.views.preview import Preview
 from sweeper.config import globs
 from sweeper.config.load import load_with
 from sweeper.config.policy import KEEP_RULES, LIMITS
@@ -19,6 +18,7 @@ from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
 from sweeper.importing import render
 from sweeper.pipeline.runner import Options
+from sweeper.views.preview import Preview
 
 _MOST_PLANNED = 50_000
 _SAMPLE = 200

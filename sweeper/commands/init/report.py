@@ -5,8 +5,8 @@ from itertools import islice
 
 from sweeper._text import escape, plural
 from sweeper.commands.init.proposal import Proposal
-from sweeper.commands.views.preview import Preview
-from sweeper.commands.views.wording import age_in_words
+from sweeper.views.preview import Preview
+from sweeper.views.wording import age_in_words
 
 _SHOWN = 5
 

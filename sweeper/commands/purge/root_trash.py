@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 
 from sweeper.commands.purge.offers import Lot, trash_lots
 from sweeper.commands.purge.shares import pick
-from sweeper.commands.trash.contents import TrashBatch, find_trash
-from sweeper.commands.trash.emptying import empty_policy, maybe_foreign, plan_emptying
-from sweeper.commands.trash.locking import refresh_metrics, with_locks_of
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy
 from sweeper.config.units import Share
@@ -17,6 +14,9 @@ from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within
+from sweeper.operations.trash.contents import TrashBatch, find_trash
+from sweeper.operations.trash.emptying import empty_policy, maybe_foreign, plan_emptying
+from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from sweeper._text import escape, plural
 from sweeper.commands.purge.offers import Lot, Offers, Tier
-from sweeper.commands.views.preview import Preview
 from sweeper.config.emergency import Emergency
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy
@@ -18,6 +17,7 @@ from sweeper.linux.mounts import disk_of
 from sweeper.linux.trace import is_within
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import roots_asked, shortfall, with_own_records
+from sweeper.views.preview import Preview
 
 
 @dataclass

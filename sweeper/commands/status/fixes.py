@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
-from sweeper.commands.status.health import Health, Symptom
+from sweeper.alerts.health import Health, Symptom
 from sweeper.terminal.screen import Screen, Style
 
 _MOST_NAMED = 3

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from sweeper._text import human_size, human_span, plural
+from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
 from sweeper.commands.footprint.state import State
 from sweeper.commands.footprint.view import show_finding, show_state
-from sweeper.commands.holds.summary import HoldSummary
 from sweeper.commands.status.fixes import Detail, show_problems, some_of
-from sweeper.commands.status.health import Health
+from sweeper.commands.status.holds import HoldSummary
 from sweeper.commands.status.sizes import Size
 from sweeper.commands.status.trash import TrashSummary
 from sweeper.commands.status.view import show_arming, show_policies
-from sweeper.commands.trash.summary import Totals
-from sweeper.commands.views.verbs import fates_in_words
 from sweeper.config.model import Config
+from sweeper.operations.trash.summary import Totals
 from sweeper.records.daemons import RunningDaemon
 from sweeper.terminal.draft import Layout, height_of, show_first_that_fits
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.verbs import fates_in_words
 
 _MOST_LINES = 45
 _LINES_BESIDE_ROWS = 15

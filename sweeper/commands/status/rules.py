@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from sweeper._text import escape, plural
-from sweeper.commands.views.verbs import action_in_words
-from sweeper.commands.views.wording import PERIODS, count_in_words, duration_in_words
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import Rule
 from sweeper.stores.registry import describe
+from sweeper.views.verbs import action_in_words
+from sweeper.views.wording import PERIODS, count_in_words, duration_in_words
 
 _PRESET_LABELS = {
     ("sandboxes", "Max age"): "Sandbox max age",

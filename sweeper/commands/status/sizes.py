@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from sweeper.commands.views.preview import Preview
 from sweeper.config.model import Config
 from sweeper.core.weight import combined
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.pipeline.runner import Options
 from sweeper.stores.registry import describe
+from sweeper.views.preview import Preview
 
 _SECONDS_FOR_ALL = 3.0
 _SECONDS_FOR_ONE = 1.0

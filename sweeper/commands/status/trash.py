@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sweeper._text import escape, utc_stamp
-from sweeper.commands.trash.summary import Totals, orphan_warning, read_totals
 from sweeper.config.model import Config
+from sweeper.operations.trash.summary import Totals, orphan_warning, read_totals
 from sweeper.terminal.screen import Screen, Style
 
 

@@ -1,19 +1,22 @@
 """How sweeper is armed, and each policy's rules and runs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
 
 from sweeper._text import human_size, human_span, utc_stamp
+from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
-from sweeper.commands.status.health import Health
 from sweeper.commands.status.rules import rules_in_words
-from sweeper.commands.views.preview import Preview
-from sweeper.commands.views.verbs import fates_in_words
-from sweeper.commands.views.wording import moment_in_words
 from sweeper.config.schedule import MANUAL
+from sweeper.operations.trash.summary import totals_of
 from sweeper.records.daemons import RunningDaemon
 from sweeper.records.history import Run
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.preview import Preview
+from sweeper.views.verbs import fates_in_words
+from sweeper.views.wording import moment_in_words
 
 _Field = tuple[str, str, Style]
 
@@ -103,3 +106,30 @@ def _waiting(preview: Preview) -> _Field:
     return (
         ("To review", preview.confirmation_text, Style.NOTICE) if preview.due else ("To review", "nothing", Style.PLAIN)
     )
+
+
+def health_as_dict(health: Health) -> dict[str, Any]:
+    last, trash = health.last, totals_of(health.config, health.name)
+    return {
+        "kind": health.policy.kind,
+        "rules": dict(rules_in_words(health.policy)),
+        "schedule": health.policy.schedule,
+        "last_run": {**asdict(last), "started": utc_stamp(last.started)} if last else None,
+        "last_success": _stamp(health.history.last_success),
+        "next_run": _stamp(health.next_run),
+        "longest_delay": health.policy.longest_delay,
+        "overdue": health.missed is not None,
+        "review": health.policy.review,
+        "waiting_for_review": health.review.summary_as_dict() if health.review else None,
+        "trash": trash.as_dict() if trash.items or health.policy.trash_period else None,
+        "healthy": not health.problems,
+        "problems": [each.text for each in health.problems],
+        "open_problems": [
+            {"kind": each.kind, "message": each.message, "count": each.count, "since": utc_stamp(each.since)}
+            for each in health.history.open_problems
+        ],
+    }
+
+
+def _stamp(time: float | None) -> str | None:
+    return None if time is None else utc_stamp(time)

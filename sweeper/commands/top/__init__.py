@@ -1,1 +1,123 @@
-"""`sweeper top`: what fills a filesystem, with or without a config."""
+"""`sweeper top`."""
+
+import contextlib
+import gc
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from sweeper.cli.options import print_json
+from sweeper.errors import ConfigError, UsageError, cause
+
+if TYPE_CHECKING:
+    from sweeper.config.model import Config
+
+_EXAMPLES = """\b
+Examples:
+  sweeper top                  the filesystem of the current directory
+  sweeper top /var --limit 30
+  sweeper top /srv --uncovered
+  sweeper top /srv --json | jq '.deleted_open'
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("path", required=False, type=click.Path(readable=False))
+@click.option("--limit", metavar="N", type=click.IntRange(1), default=10, help="Rows in each table. Default: 10")
+@click.option("--uncovered", is_flag=True, help="Show only what no policy covers.")
+@click.option("--no-record", is_flag=True, help="Do not keep these sizes to show growth next time.")
+@click.option("-c", "--config", "config_file", metavar="FILE", help="The config whose policies are shown.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_file: str | None, as_json: bool) -> int:
+    """Show what fills a disk. Needs no config, and deletes nothing.
+
+    Lists the largest and the oldest subtrees of PATH, the policy that covers each, and deleted files that a process
+    still holds open. With a config, it also shows what has grown since an earlier look. Stays on one mount.
+    Exits 1 if something could not be read.
+    """
+    gc.disable()  # the walk makes no cycles
+
+    from sweeper.commands.top import view
+    from sweeper.commands.top.report import Covering, make_report, mount_point_of
+    from sweeper.linux.stopping import Stop, StoppedError
+    from sweeper.terminal.screen import Screen, Style
+
+    directory = mount_point_of(os.getcwd()) if path is None else _directory(path)
+    config, warnings = _config(config_file)
+    covering: Covering = lambda path, is_directory: ([], [])  # noqa: E731
+    earlier = None
+    if config:
+        from sweeper.commands.footprint.state import read_state
+        from sweeper.commands.top.coverage import Coverage
+
+        covering = Coverage(config, directory).of
+        earlier = read_state(config.settings.state_dir).figures.baseline(directory, time.time())
+    stop = Stop()
+    try:
+        with stop.on_signals(), _progress() as progress:
+            report = make_report(directory, limit, covering, stop, progress, earlier, uncovered)
+    except StoppedError:
+        raise click.Abort from None
+    if config and not no_record:
+        from sweeper.commands.top.record import record
+
+        warnings += record(config, report)
+    code = int(bool(report.unreadable))
+    if as_json:
+        from sweeper.records.result import SCHEMA
+
+        print_json({"schema": SCHEMA, "exit_code": code, **report.as_dict(), "warnings": warnings})
+        return code
+    screen = Screen(sys.stdout)
+    view.show_report(screen, report, limit, uncovered)
+    view.show_unreadable(screen, report)
+    for warning in warnings:
+        screen.prose(f"WARNING: {warning}", style=Style.NOTICE)
+    return code
+
+
+def _directory(path: str) -> str:
+    from sweeper._text import escape
+
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+    except OSError as error:
+        raise UsageError(f"cannot read '{escape(path)}' ({cause(error)}); name a directory") from None
+    return os.path.realpath(path)
+
+
+def _config(named: str | None) -> "tuple[Config | None, list[str]]":
+    """Returns the config if there is one, and warnings. A broken one must not hide a full disk, unless it was named."""
+    from sweeper._text import printable
+    from sweeper.config.locations import is_configured
+
+    if not is_configured(named):
+        return None, []
+
+    from sweeper.config.load import load_config
+
+    try:
+        return load_config(named), []
+    except ConfigError as error:
+        if named is not None:
+            raise
+        return None, [f"no policy is shown, as the config does not load: {printable(str(error).splitlines()[0])}"]
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
+    if os.isatty(2):
+        from sweeper.terminal.progress import Bar, may_draw
+
+        if may_draw(1):
+            bar = Bar()
+            try:
+                yield lambda count: bar.update("Measuring", count, None)
+            finally:
+                bar.clear()
+            return
+    yield lambda count: None

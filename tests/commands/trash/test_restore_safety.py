@@ -10,7 +10,7 @@ from tests.support.trash import KEYS, entries, state_of, trash_reports
 from tests.support.world import DAY, targets
 
 MEDDLE = """
-from sweeper.commands.trash import restoration
+from sweeper.operations.trash import restoration
 perform = restoration._perform
 def meddle_first(*arguments):
     {}

@@ -1,0 +1,87 @@
+"""Whether a policy is doing its job: its runs happen, succeed, and leave no problem open."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sweeper._text import printable, utc_stamp
+from sweeper.arming.state import Armed
+from sweeper.config.model import Config
+from sweeper.config.policy import Policy
+from sweeper.config.schedule import next_run
+from sweeper.records.history import History, Run, read_history
+from sweeper.records.outbox import RunMark, read_mark
+from sweeper.records.result import Status
+from sweeper.views.preview import Preview
+
+GRACE_SECONDS = 3600
+"""A run is recorded when it ends, so it gets this long, plus its `jitter` and `timeout`. So does the alert rule."""
+
+
+class Symptom(NamedTuple):
+    kind: str
+    """A kind of problem, or one of failed, aborted, overdue and unknown."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Health:
+    name: str
+    policy: Policy
+    history: History
+    next_run: float | None
+    missed: float | None
+    """When the run was due that has not happened."""
+    review: Preview | None
+    config: Config
+    mark: RunMark | None
+
+    @classmethod
+    def of(cls, config: Config, name: str, armed: Armed | None, now: float, review: Preview | None) -> "Health":
+        mark = read_mark(config.settings.state_dir, name)  # first, or a run that ends in between would look crashed
+        policy, history = config.policies[name], read_history(config.settings.state_dir, name)
+        times = [run.started + run.elapsed for run in history.runs] + ([armed.since] if armed else [])
+        # A run recorded under a wrong clock must not put off the alarm until that date.
+        since = max((time for time in times if time <= now + GRACE_SECONDS), default=None)
+        due = None if since is None else next_run(policy.schedule, since)
+        allowed = GRACE_SECONDS + policy.longest_delay + (policy.timeout or 0)
+        missed = due if due is not None and now - due > allowed else None
+        # A run whose time has come may still be waiting for its delay to pass.
+        upcoming = next_run(policy.schedule, min(max(now - policy.longest_delay, since or now), now))
+        return cls(name, policy, history, upcoming, missed, review, config, mark)
+
+    @property
+    def last(self) -> Run | None:
+        return self.history.runs[-1] if self.history.runs else None
+
+    @property
+    def crashed(self) -> float | None:
+        """The start of the latest run, if it has ended without a record. Only runs with alerts leave a mark."""
+        ended = self.last.started + self.last.elapsed if self.last else 0
+        mark = self.mark
+        return (
+            mark.started if mark and not mark.is_running and mark.started > ended and not self.history.problem else None
+        )
+
+    @property
+    def problems(self) -> list[Symptom]:
+        """All that makes the policy unhealthy."""
+        found, last = [], self.last
+        if self.history.problem:
+            found.append(Symptom("unknown", f"its runs cannot be checked, as {self.history.problem}"))
+        if self.crashed:
+            text = f"the run of {utc_stamp(self.crashed)} left no record: it was killed, or state_dir is unwritable"
+            found.append(Symptom("failed", text))
+        elif last and last.exit_code:
+            text = f"the last run failed with exit code {last.exit_code} ({failure_in_words(last)})"
+            found.append(Symptom("aborted" if last.exit_code == Status.ABORTED else "failed", text))
+        if self.missed is not None:
+            found.append(Symptom("overdue", f"overdue: a run was due at {utc_stamp(self.missed)}"))
+        for each in self.history.open_problems:
+            more = f" (and {each.count - 1} more)" if each.count > 1 else ""
+            text = f"{each.kind} since {utc_stamp(each.since)}: {printable(each.message)}{more}"
+            found.append(Symptom(each.kind, text))
+        return found
+
+
+def failure_in_words(run: Run) -> str:
+    return printable(run.problem or (f"{run.failed} could not be removed" if run.failed else "see the audit log"))

@@ -1,0 +1,190 @@
+"""The file that `scan --save` writes for review. `apply` uses it only to narrow a fresh plan."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sweeper._text import escape, unescape, utc_stamp
+from sweeper.commands.apply.damaged_json import damaged_line
+from sweeper.config.model import Config
+from sweeper.config.portable import Keys
+from sweeper.core.batch import Batch
+from sweeper.core.confirmation import Confirmation
+from sweeper.core.trash import TrashListing
+from sweeper.errors import SweeperError, UsageError, cause
+from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
+from sweeper.linux.trace import is_within
+from sweeper.views.preview import Preview
+
+FORMAT, FORMAT_VERSION = "sweeper-plan", 1
+_OPENING = re.compile(rb'\s*\{\s*"format"\s*:\s*"%s"' % FORMAT.encode())
+_AGAIN = "save a new plan with sweeper scan --save"
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    path: str
+    host: str
+    machine: str
+    config_file: str
+    rules: dict[str, Keys]
+    confirmations: dict[str, Confirmation]
+
+    def check_origin(self, config: Config, names: Iterable[str]) -> None:
+        """Raises `UsageError` unless it was made on this host, from this config, under the present rules."""
+        if (self.host, self.machine) != _this_host():
+            self._refuse(f"was made on another host, {self.host}; apply it there")
+        if self.config_file != config.files[0].path:
+            self._refuse(f"was made from another config, {self.config_file}; name that one with --config")
+        for name in names:
+            saved, present = self.rules[name], config.rules.get(name)
+            if present is None:
+                self._refuse(f"was made from another config, which had the policy {name}; {_AGAIN}")
+            elif changed := sorted(key for key in {*saved, *present} if saved.get(key) != present.get(key)):
+                self._refuse(f"was made from another config: policy {name} differs in {', '.join(changed)}; {_AGAIN}")
+
+    def _refuse(self, reason: str) -> None:
+        raise UsageError(escape(f"{self.path} {reason}"))
+
+
+def check_destination(path: str, config: Config) -> None:
+    """Raises `UsageError` unless the path is free for a plan, or holds an earlier one."""
+    real, settings = os.path.realpath(path), config.settings
+    own = [os.path.realpath(each) for each in (settings.audit_log, settings.metrics_file, settings.state_dir) if each]
+    drop_ins = os.path.realpath(os.path.join(os.path.dirname(config.files[0].path), "conf.d"))
+    try:
+        refuse_foreign_link(path)
+        if any(is_within(real, each) for each in (*own, drop_ins)):
+            fault = "is among sweeper's own files"
+        elif not os.path.isdir(os.path.dirname(path) or ".") or not os.path.basename(path):
+            fault = "is not a file in an existing directory"
+        elif os.path.lexists(path) and not (_is_file(path) and _OPENING.match(read_file(path, 256))):
+            fault = "exists and is not a saved plan, so it is not replaced"
+        else:
+            return
+    except OSError as error:
+        fault = f"cannot be used ({cause(error)})"
+    raise UsageError(f"--save: '{escape(path)}' {fault}; name another file")
+
+
+def save_plan(path: str, config: Config, now: float, previews: Sequence[Preview]) -> None:
+    host, machine = _this_host()
+    head = {"format": FORMAT, "version": FORMAT_VERSION, "host": host, "machine": machine}
+    head |= {"config": config.files[0].path, "planned_for": utc_stamp(now)}
+    policies = (f"{json.dumps(each.name)}: {_block('{}', _policy_members(each), 2)}" for each in previews)
+    text = _block("{}", [*_members(head), f'"policies": {_block("{}", policies, 1)}'], 0)
+    check_destination(path, config)  # again, as a scan can take long
+    try:
+        replace_file(path, text.encode() + b"\n")
+    except OSError as error:
+        raise SweeperError(f"cannot write {escape(path)} ({cause(error)}); name another file for --save") from None
+
+
+def read_plan(path: str) -> SavedPlan:
+    """Raises `UsageError` for anything but a whole plan of a known version."""
+    try:
+        data = read_file(path) if stat.S_ISREG(os.stat(path).st_mode) else b"{}"
+        document = json.loads(data)
+        match document:
+            case {"format": form, "version": int(version)} if form == FORMAT and version > FORMAT_VERSION:
+                fault = f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}"
+            case {"format": form, "version": 1} if form == FORMAT:
+                return _parse(path, document)
+            case _:
+                fault = f"is not a saved plan; {_AGAIN}"
+    except OSError as error:
+        fault = f"cannot be read ({cause(error)}); check the path and its permissions"
+    except RecursionError:
+        fault = f"is damaged, or is not a saved plan; {_AGAIN}"
+    except (ValueError, KeyError, TypeError) as error:
+        line = damaged_line(data, error, partial(_parse, path))
+        fault = f"is damaged near line {line}, or is not a saved plan; correct that line, or {_AGAIN}"
+    raise UsageError(f"{escape(path)} {fault}")
+
+
+def _parse(path: str, document: dict[str, Any]) -> SavedPlan:
+    rules, confirmations = {}, {}
+    for name, policy in _typed(document["policies"], dict).items():
+        rules[name] = _typed(policy["rules"], dict)
+        items = dict(map(_path_and_fingerprint, _typed(policy["delete"], list)))
+        steps = {
+            (_typed(each["action"], str), target): fingerprint
+            for each in _typed(policy["steps"], list)
+            for target, fingerprint in [_path_and_fingerprint(each, "entry" if "entry" in each else "path")]
+        }
+        trashed = {unescape(each["path"]) for each in policy["delete"] if each.get("to_trash")}
+        confirmations[name] = Confirmation(items, steps, is_saved=True, trashed=trashed)
+    host, machine, config_file = (_typed(document[key], str) for key in ("host", "machine", "config"))
+    return SavedPlan(path, host, machine, config_file, rules, confirmations)
+
+
+def _path_and_fingerprint(entry: dict[str, Any], key: str = "path") -> tuple[str, str]:
+    return unescape(_typed(entry[key], str)), _typed(entry["fingerprint"], str)
+
+
+def _typed(value: object, expected: type) -> Any:
+    if not isinstance(value, expected):
+        raise TypeError(value)
+    return value
+
+
+def _policy_members(preview: Preview) -> Iterator[str]:
+    confirmed = Confirmation.of(preview.plan) if preview.plan else Confirmation({}, {})
+    yield from _members({"rules": preview.config.rules[preview.name], "summary": preview.summary_as_dict()})
+    items = (
+        {
+            "path": escape(item.target),
+            "time": utc_stamp(item.time),
+            "bytes": item.size,
+            "rule": item.reason.key,
+            "fingerprint": confirmed.items[item.target],
+        }
+        | ({"to_trash": True} if item.target in confirmed.trashed else {})
+        for item in preview.leaving()
+    )
+    former = dict(_former_paths(preview.plan.extra_steps if preview.plan else ()))
+    steps = (
+        {"action": what, "path": escape(former.get(target, target)), "fingerprint": fingerprint}
+        | ({"entry": escape(target)} if target in former else {})
+        for (what, target), fingerprint in confirmed.steps.items()
+    )
+    also = ({"what": each.detail, "path": escape(each.target)} for each in preview.extra_steps() if each.detail)
+    for key, entries in (("delete", items), ("steps", steps), ("also", also)):
+        yield f'"{key}": {_block("[]", map(json.dumps, entries), 3)}'
+
+
+def _former_paths(steps: Iterable[Batch]) -> Iterator[tuple[str, str]]:
+    """Yields each entry of the trash with the path that it had, which is all that a reviewer can go by."""
+    for step in steps:
+        if isinstance(listing := step.listing, TrashListing):
+            yield from zip(map(listing.prefix.__add__, step.names()), step.pick(listing.origins), strict=True)
+
+
+def _members(values: dict[str, Any]) -> Iterator[str]:
+    return (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in values.items())
+
+
+def _block(brackets: str, members: Iterable[str], depth: int) -> str:
+    """Puts each member on a line of its own, so that a reviewer can grep and diff the items."""
+    indent = "\n" + "  " * depth
+    body = f",{indent}  ".join(members)
+    return f"{brackets[0]}{indent}  {body}{indent}{brackets[1]}" if body else brackets
+
+
+def _is_file(path: str) -> bool:
+    return stat.S_ISREG(os.lstat(path).st_mode)
+
+
+def _this_host() -> tuple[str, str]:
+    """Returns the host's name, and a digest of its machine-id, which must not be published as it is."""
+    machine_id = b""
+    with contextlib.suppress(FileNotFoundError):  # many containers have none
+        machine_id = read_file("/etc/machine-id").strip()
+    return os.uname().nodename, hashlib.blake2b(machine_id, key=FORMAT.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,118 @@
+"""`sweeper purge PATH --free SIZE`: makes room within the configured policies."""
+
+import os
+import sys
+
+from sweeper._text import escape, human_size, plural
+from sweeper.cli.answers import Answers
+from sweeper.cli.sweeping import run_sweep
+from sweeper.cli.viewing import Viewing
+from sweeper.commands.purge import view
+from sweeper.commands.purge.shares import Division, check_one_disk, divide, policies_on, roots_of
+from sweeper.config.units import Share, parse_size_or_share
+from sweeper.core.confirmation import Confirmation
+from sweeper.errors import UsageError
+from sweeper.linux.mounts import space
+from sweeper.pipeline.runner import Options
+from sweeper.planning.free_space import shortfall
+from sweeper.records.result import Report, Status
+from sweeper.terminal.screen import Screen, Style
+from sweeper.views.plan_view import Detail, show_plan
+from sweeper.views.room import room_in_words
+from sweeper.views.trouble import Trouble
+
+
+class _EmergencyOptions(Options):
+    @property
+    def is_recorded(self) -> bool:
+        """It does only a part of a run's work, so it says nothing of the policy's health."""
+        return False
+
+
+def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, yes: bool, with_review: bool) -> int:
+    shared, config = viewing.shared, viewing.config
+    directory = _directory(viewing, path)
+    goal = _goal(free, directory)
+    names = policies_on(config, viewing.names, directory)
+    with viewing.working() as options:
+        division = divide(config, names, directory, goal, options, with_review)
+    screen, previews = Screen(sys.stderr if shared.as_json else sys.stdout), division.previews
+    must_ask = execute and bool(previews) and (not yes or any(each.policy.review for each in previews))
+    is_terse = shared.quiet or shared.as_json
+    if must_ask or not is_terse:
+        _show_plans(screen, division, directory, goal)
+    question = f"Take {plural(sum(each.due for each in previews), 'item')} ({human_size(division.freed)}) for good?"
+    is_declined = must_ask and not Answers().agree(f"{question} [y/N] ")
+    report = _run(viewing, division) if execute and not is_declined else Report(execute)
+    is_met = not shortfall(directory, goal) if execute else division.is_enough
+    code = Status.worst([report.status, Status.DONE if is_met and not is_declined else Status.FAILED])
+    uncovered = []
+    if not is_met and not report.stopped and not (is_declined and division.is_enough):
+        with viewing.working() as options:
+            uncovered = view.largest_uncovered(config, directory, options.stop)
+    if shared.as_json:
+        results = {name: result.as_dict() for name, result in report.policies.items()}
+        policies = {
+            each.name: {**view.share_as_dict(each), "result": results.get(each.name)} for each in division.shares
+        }
+        facts = {"path": escape(directory), "free_bytes": int(space(directory).free), "goal_met": is_met}
+        viewing.print_json(code, policies, **facts, declined=is_declined, uncovered=[it.as_dict() for it in uncovered])
+    elif code or not shared.quiet:
+        if report.policies or shared.quiet:
+            screen.prose(room_in_words(directory, goal), whole=[directory])
+        elif previews:
+            screen.prose("Nothing was deleted." if execute else "Nothing was deleted. To do it, add --execute.")
+        view.show_uncovered(screen, uncovered)
+    return code
+
+
+def _directory(viewing: Viewing, path: str | None) -> str:
+    if path is not None:
+        if not os.path.isdir(path):
+            raise UsageError(f"'{escape(path)}' is not a directory; name one on the filesystem that is full")
+        return os.path.realpath(path)
+    roots = [root for its in roots_of(viewing.config, viewing.names, "/").values() for root in its]
+    check_one_disk(roots)
+    return os.path.commonpath(roots)
+
+
+def _goal(text: str, directory: str) -> int | Share:
+    try:
+        goal = parse_size_or_share(text)
+    except ValueError as error:
+        raise UsageError(f"--free: {error}") from None
+    if not (size := space(directory).size):
+        raise UsageError(f"the filesystem of {escape(directory)} reports no size, so --free has nothing to measure")
+    if isinstance(goal, int) and goal > size:
+        fault = f"the filesystem of {escape(directory)} holds only {human_size(size)}"
+        raise UsageError(f"--free asks for {text}, but {fault}; check the unit and the path")
+    return goal
+
+
+def _show_plans(screen: Screen, division: Division, directory: str, goal: int | Share) -> None:
+    screen.prose(room_in_words(directory, goal), whole=[directory])
+    trouble = Trouble(screen)
+    for share in division.shares:
+        if share.preview:
+            show_plan(screen, share.preview, trouble, Detail.DUE)
+    if division.shares:
+        view.show_shares(screen, division.shares)
+        screen.line()
+    if not division.is_enough:
+        why = f"the policies can free only {human_size(division.freed)}"
+        if not division.shares:
+            why = f"no policy has a root on that filesystem at or beneath {escape(directory)}"
+        screen.prose(f"The goal is out of reach: {why}.", style=Style.NOTICE, whole=[directory])
+    screen.flush()
+
+
+def _run(viewing: Viewing, division: Division) -> Report:
+    report = Report(execute=True)
+    for preview in division.previews:
+        assert preview.plan
+        options = _EmergencyOptions(execute=True, confirmed={preview.name: Confirmation.of(preview.plan)})
+        report.policies.update(run_sweep(preview.config, [preview.name], options, viewing.shared).policies)
+        if options.stop.requested:
+            report.stopped = True
+            break
+    return report

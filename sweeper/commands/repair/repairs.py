@@ -1,0 +1,133 @@
+"""Finds lost and damaged state, and resolves it without deleting an item or ending a hold."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import NamedTuple
+
+from sweeper._text import escape
+from sweeper.config.model import Config
+from sweeper.config.policy import Policy, RootedPolicy
+from sweeper.core.inventory import ScanResult
+from sweeper.core.problem import ProblemKind
+from sweeper.errors import SweeperError, cause
+from sweeper.host.roots import resolve_roots
+from sweeper.host.snapshot import Host
+from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import rename_new
+from sweeper.operations.trash.contents import find_trash
+from sweeper.pipeline.recovery import DAMAGE
+from sweeper.records.history import close_problem
+from sweeper.records.holds.changes import restore_holds
+from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read_spare
+from sweeper.records.journal import damaged_journals, journal_files, read_journal, run_label
+from sweeper.records.locks import Locks, policy_key
+from sweeper.records.metrics import update_metrics
+from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.format import DELETING, ManifestError, NewerManifestError, read_entries
+
+
+class Repair(NamedTuple):
+    path: str
+    description: str
+    """Escaped words that follow "would"."""
+    perform: Callable[[], object]
+
+
+class Repairs:
+    """Constructing one finds them. `errors` has what cannot be repaired, or has failed."""
+
+    def __init__(self, config: Config, names: Sequence[str]) -> None:
+        self._config, self._names, self._state_dir = config, names, config.settings.state_dir
+        self.errors: list[str] = []
+        self.found = [*self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
+
+    def perform(self) -> list[str]:
+        """Returns warnings. Afterwards `found` has those that were made."""
+        self.found = list(filter(self._succeeds, self.found))
+        if not self.found or self.errors:
+            return []
+        kind: ProblemKind = "damaged-state"
+        warnings = [each for name in self._names for each in close_problem(self._state_dir, name, kind)]
+        return warnings + update_metrics(self._config)
+
+    def _succeeds(self, repair: Repair) -> bool:
+        try:
+            repair.perform()
+        except (OSError, SweeperError) as error:
+            self.errors.append(f"cannot repair {escape(repair.path)}: {cause(error)}")
+            return False
+        return True
+
+    def _holds(self) -> Iterator[Repair]:
+        try:
+            read_holds(self._state_dir)
+        except HoldsError as error:
+            if error.is_lost and (spare := read_spare(self._state_dir)):
+                words = f"put back the spare copy of the holds, which has {len(spare.holds)}"
+                yield Repair(holds_path(self._state_dir), words, partial(restore_holds, self._config.settings))
+            else:
+                self.errors.append(str(error))
+
+    def _journals(self) -> Iterator[Repair]:
+        for path in sorted({path for name in self._names for path in damaged_journals(self._config, name)}):
+            words = "remove a damaged journal, and accept that the audit log may lack some of its run's lines"
+            yield Repair(path, words, partial(os.unlink, path))
+
+    def _unfinished_work(self) -> Iterator[Repair]:
+        """Journals that no policy owns go to the one that now has their root."""
+        keys = {name: policy_key(name, policy) for name, policy in self._config.policies.items()}
+        host = Host(self._config)
+        for path, key, run in journal_files(self._state_dir):
+            if key in keys.values():
+                continue
+            heirs = [name for name in self._names if _could_finish(self._config.policies[name], path, host)]
+            if len(heirs) > 1:
+                self.errors.append(
+                    f"{' and '.join(heirs)} could each finish the work in {escape(path)}; name one with --policy"
+                )
+            elif heirs:
+                words = f"hand an unfinished deletion to the policy {heirs[0]}, for its next real run"
+                yield Repair(path, words, partial(self._hand_over, path, run, key, keys[heirs[0]]))
+
+    def _hand_over(self, path: str, run: str, old_key: str, new_key: str) -> None:
+        with closing(Locks(self._state_dir, Stop())) as locks:
+            if not locks.try_hold(run_label(run)):
+                raise SweeperError("a run is using it; try again when that has ended")
+            os.rename(path, os.path.join(self._state_dir, os.path.basename(path).replace(old_key, new_key, 1)))
+
+    def _batches(self) -> Iterator[Repair]:
+        """Nobody can tell whose they are, or whether their items are held, so they are left to a person."""
+        trash = find_trash(self._config)
+        for path in sorted({*trash.unread, *(each.path for each in trash.batches)}):
+            directory, name = os.path.split(path)
+            if _is_damaged(directory, name):
+                words = f"rename a batch whose manifest is damaged to damaged-{name}, for you to sort out or remove"
+                yield Repair(path, words, partial(_set_aside, directory, name))
+
+
+def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
+    with suppress(OSError, SweeperError, *DAMAGE):
+        contents = read_journal(journal)
+        if isinstance(policy, RootedPolicy) and contents.header["kind"] == policy.package:
+            notes = [*contents.unfinished, *(batch["note"] for batch in contents.batches)]
+            roots = {root.path for root in resolve_roots(policy, host, ScanResult())}
+            return any(note.get("root") in roots for note in notes)
+    return False
+
+
+def _is_damaged(directory: str, name: str) -> bool:
+    with suppress(OSError, NewerManifestError), open_trash(directory) as trash, opened(name, trash) as batch:
+        if not any(each.removesuffix(DELETING).isdigit() for each in os.listdir(batch)):
+            return False  # a run is writing the manifest
+        try:
+            read_entries(batch)
+        except (FileNotFoundError, ManifestError) as error:
+            return not isinstance(error, NewerManifestError)
+    return False
+
+
+def _set_aside(directory: str, name: str) -> None:
+    with open_trash(directory) as trash:
+        rename_new(trash, name, f"damaged-{name}")

@@ -1,0 +1,76 @@
+"""`sweeper restore`."""
+
+import time
+
+import click
+
+from sweeper._text import plural, utc_stamp
+from sweeper.cli.options import Shared, load_or_default, moment, print_json, shared_options
+from sweeper.errors import UsageError
+
+_EXAMPLES = """\b
+Examples:
+  sweeper restore -p reports --run last            list what would come back
+  sweeper restore -p reports --run last --execute
+  sweeper restore /srv/reports/march.pdf --execute
+  sweeper restore --since 2h --to /srv/recovered --execute
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
+@click.option("--run", metavar="ID", help="What this run trashed: an id from sweeper trash, or last.")
+@click.option("--since", metavar="TIME", help="What was trashed since this date, time or duration, like 2h.")
+@click.option("--to", metavar="DIR", help="Restore into this directory, in place of the policy's root.")
+@click.option("--dry-run", is_flag=True, help="Only list what would come back. The default.")
+@click.option("--execute", is_flag=True, help="Really restore.")
+@shared_options
+def restore(
+    shared: Shared,
+    paths: tuple[str, ...],
+    run: str | None,
+    since: str | None,
+    to: str | None,
+    dry_run: bool,
+    execute: bool,
+) -> int:
+    """Bring items back from the trash, and hold them for 7 days.
+
+    PATH is where an item was, a directory above that, or its place in the trash. Nothing is ever overwritten. Exits 1
+    if something did not come back.
+    """
+    from sweeper.cli import diagnostics
+    from sweeper.cli.sweeping import showing_progress
+    from sweeper.config.model import STDOUT_ONLY
+    from sweeper.config.postgres_urls import is_postgres
+    from sweeper.linux.stopping import Stop
+    from sweeper.operations.trash import restoration
+    from sweeper.operations.trash.selection import Request
+    from sweeper.pipeline.runner import Options
+    from sweeper.terminal.stream import Stream
+
+    if dry_run and execute:
+        raise UsageError("--dry-run and --execute contradict each other; pass only one")
+    if any(map(is_postgres, paths)):
+        raise UsageError("rows have no trash; load a script from the policy's backup_dir, with: psql -X -f FILE URL")
+    config, now = load_or_default(shared), time.time() if shared.now is None else shared.now
+    start = None if since is None else moment("--since", since, now, ahead=False).start
+    request = Request(paths=paths, policies=shared.policies, scopes=shared.scopes, run=run, since=start)
+    stop = Stop()
+    stream = Stream(stop, quiet=shared.quiet, expendable=execute and config.settings.audit_log != STDOUT_ONLY)
+    options = Options(execute=execute, now=shared.now, stop=stop, output=None if shared.as_json else stream)
+    with stop.on_signals(), showing_progress(options, shared) as watched:
+        done = restoration.restore(config, request, to, watched)
+    if shared.as_json:
+        print_json(done.as_dict())
+        return done.status
+    for remark in done.remarks:
+        diagnostics.remark(remark)
+    for error in done.errors:
+        diagnostics.complain(error)
+    if not shared.quiet and (count := sum(1 for _ in done.events("restored"))):
+        held = (
+            f"{plural(count, 'item')} restored, and held until {utc_stamp(done.held_until)}; correct the policy by then"
+        )
+        diagnostics.remark(held if execute else "nothing was restored; add --execute")
+    return done.status

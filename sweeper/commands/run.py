@@ -1,0 +1,73 @@
+"""`sweeper run`, which is also what plain `sweeper` does."""
+
+import gc
+import os
+
+import click
+
+from sweeper.cli.adhoc import Adhoc, adhoc_options
+from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.errors import ConfigError, UsageError
+
+_EXAMPLES = """\b
+Examples:
+  sweeper run --policy builds
+  sweeper run --execute --quiet
+  sweeper run --root /var/log/app --match '**/*.log' --type file --max-age 30d
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@mode_options
+@shared_options
+@click.option("--record", is_flag=True, help="Write the history and metrics for a dry run too, as armed runs do.")
+@click.option("--if-scheduled", is_flag=True, help="Leave out policies whose schedule is manual, as armed runs do.")
+@click.option("--jitter", is_flag=True, help="First wait for the policy's jitter, as cron runs do.")
+@adhoc_options
+def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter: bool, adhoc: Adhoc) -> int:
+    """Run each selected policy once. A dry run, unless --execute."""
+    # The process is short-lived and its garbage has no cycles; collections cost a tenth of the start-up.
+    gc.disable()
+    # Looking for pydantic's plugins costs another tenth, and none has any business in a root cleanup job.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+    from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
+    from sweeper.config.schedule import MANUAL
+    from sweeper.pipeline.runner import Options
+
+    if record and shared.now is not None:
+        raise UsageError("--now only previews another time; drop it or --record")
+    if if_scheduled and adhoc:
+        raise UsageError("a --root policy has no schedule; drop --if-scheduled")
+    try:
+        config, names = adhoc.choose(shared)
+        if jitter and names:
+            from sweeper.arming.delayed_start import wait_for_turn
+
+            if not wait_for_turn(config, names[0]):
+                return 0
+            config, names = adhoc.choose(shared)  # an edit made during the wait must count
+        names = [name for name in names if not if_scheduled or config.policies[name].schedule != MANUAL]
+        is_meant = False
+        if record and not execute:
+            from sweeper.arming.state import is_armed_for_dry_runs
+
+            is_meant = is_armed_for_dry_runs(config)
+        options = Options(execute=execute, record=record, is_armed_for_dry_runs=is_meant, config_is_fresh=True)
+        report = run_sweep(config, names, options, shared)
+    except ConfigError:
+        if (execute or record) and not adhoc:
+            _report_broken_config(shared)
+        raise
+    if shared.as_json:
+        print_json(report.as_dict())
+    sum_up_dry_run(report, shared)
+    return report.status
+
+
+def _report_broken_config(shared: Shared) -> None:
+    from sweeper.alerts.broken_config import report_broken_config
+    from sweeper.cli import diagnostics
+
+    for warning in report_broken_config(shared.config_file):
+        diagnostics.remark(warning)

@@ -1,0 +1,1 @@
+"""What install.sh and the Debian package run: the man page, the completions and the checks around an upgrade."""

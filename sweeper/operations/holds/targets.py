@@ -1,0 +1,169 @@
+"""Works out what a person means by a path: what to hold, or which holds to release."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+
+from sweeper._text import escape, is_url, plural, unescape
+from sweeper.config import postgres_urls
+from sweeper.config.model import Config
+from sweeper.config.s3_urls import as_s3_url
+from sweeper.core.holds import Hold, Target
+from sweeper.errors import SweeperError, UsageError
+from sweeper.host.renamed import is_the_file
+from sweeper.linux.trace import is_within, with_parents
+from sweeper.operations.trash.selection import touching
+
+
+def as_typed(text: str) -> str:
+    """Returns the name that is meant, which may have been copied from the log, where it is escaped."""
+    return text if os.path.lexists(text) else unescape(text)
+
+
+def targets_of(name: str, config: Config) -> list[Target]:
+    """Returns what to hold for a name. For a symlink, that is the link and what it leads to now."""
+    if not name or "\0" in name:
+        raise UsageError(f"{name!r} is not a path; name a file, a directory, DATABASE#table or DATABASE#table/key")
+    if url := as_s3_url(name):
+        return [Target(url)]
+    postgres_urls.check_typed_name(name)
+    if postgres_urls.is_postgres(name):
+        return [_on_postgres(name)]
+    if row := _row(name, config):
+        return [row]
+    directory, last = os.path.split(name.rstrip("/") or "/")
+    itself = os.path.normpath(os.path.join(os.path.realpath(directory), last))
+    given, destination = os.path.abspath(name), os.path.realpath(itself)
+    targets = [Target(itself, via="" if given == itself else given)]
+    return targets if destination == itself else [*targets, Target(destination, via=itself)]
+
+
+def targets_to_hold(names: Sequence[str], config: Config, force: bool, how: str) -> tuple[list[Target], list[str]]:
+    """Returns what to hold, and an error for each path that does not exist. `how` is the way to force a hold."""
+    targets, errors, named = [], [], [targets_of(name, config) for name in names]
+    missing = {found[0].path for found in named if not force and _is_missing(found[0])}
+    trashed = _in_the_trash(config, missing)
+    missing.difference_update(above for path in trashed.values() for above in with_parents(path))
+    for found in named:
+        if found[0].path not in missing or _lies_in(found[0].path, trashed):
+            targets += found
+        else:
+            fix = f"check the name, or {how} to hold whatever gets it"
+            errors.append(f"{escape(found[0].path)} does not exist, so it is not held; {fix}")
+    return targets, errors
+
+
+def places_of(targets: Sequence[Target], config: Config) -> dict[str, str]:
+    """Returns the files that some targets would keep, in the trash too: each one's place, and its path in the root."""
+    paths = {target.path for target in targets if not target.database and not is_url(target.path)}
+    return {target.path: target.path for target in targets if os.path.lexists(target.path)} | _in_the_trash(
+        config, paths
+    )
+
+
+def _in_the_trash(config: Config, paths: set[str]) -> dict[str, str]:
+    """Returns the place and the former path of each entry that is, contains or lies in one of some paths."""
+    found = touching(config, paths) if paths else []
+    return {loaded.location(number): loaded.original(number) for loaded in found for number in loaded.numbers}
+
+
+def _lies_in(path: str, trashed: dict[str, str]) -> bool:
+    inside = (place + path[len(former) :] for place, former in trashed.items() if is_within(path, former))
+    return any(map(os.path.lexists, inside))
+
+
+def _is_missing(target: Target) -> bool:
+    if target.database or is_url(target.path) or is_branch(target.path):
+        return False
+    try:
+        os.lstat(target.path)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
+def is_branch(path: str) -> bool:
+    """Whether a path is `REPO/.git#BRANCH`, and that branch exists. True also if git cannot tell."""
+    for position in (position for position, character in enumerate(path) if character == "#"):
+        if os.path.isfile(f"{path[:position]}/HEAD"):
+            from sweeper.stores.git.git import Git
+            from sweeper.stores.git.owner import Owner
+
+            ref = f"refs/heads/{path[position + 1 :]}"
+            try:
+                status = os.stat(path[:position])
+                git = Git(Owner(status.st_uid, status.st_gid), path[:position])
+                return ref in git.read("show-ref", ref, may_find_nothing=True).split()
+            except (OSError, SweeperError):
+                return True
+    return False
+
+
+def holds_to_release(names: Sequence[str], config: Config, holds: Sequence[Hold], recursive: bool) -> Iterator[Hold]:
+    """Yields the holds placed under some names, or on what has them. Raises `SweeperError` for none."""
+    by_path, by_link, by_inode = dict[str, list[Hold]](), dict[str, list[Hold]](), dict[int, list[Hold]]()
+    for hold in holds:
+        by_path.setdefault(hold.target.path, []).append(hold)
+        by_inode.setdefault(hold.target.inode, []).append(hold)
+        by_link.setdefault(hold.target.via, []).append(hold)
+    beneath: dict[str, list[Hold]] = {}
+    for hold in holds if recursive else ():
+        for container in containers(hold.target):
+            beneath.setdefault(container, []).append(hold)
+
+    def placed_as(path: str) -> list[Hold]:
+        """A file that has the name now comes before one that had it."""
+        named, same = by_path.get(path, []), []
+        with contextlib.suppress(OSError):
+            same = [hold for hold in by_inode.get(os.lstat(path).st_ino, ()) if is_the_file(hold.target, path)]
+        # A hold on another hard link of the file is not this name's.
+        same = [hold for hold in same if hold in named or not is_the_file(hold.target, hold.target.path)]
+        own = [*same, *(hold for hold in named if not hold.target.inode)] if same else named
+        return [*own, *by_link.get(path, ()), *beneath.get(path, ())]
+
+    for name in names:
+        targets = targets_of(name, config)
+        # As it was typed comes first: a link on the way may since have moved to something with a hold of its own.
+        spellings = (os.path.abspath(name), *(target.path for target in targets))
+        if not (found := next(filter(None, map(placed_as, spellings)), None)):
+            raise SweeperError(f"nothing is released: {_why_not(targets[-1], holds, config)}")
+        yield from found
+        yield from (each for hold in found for each in by_link.get(hold.target.path, ()))
+
+
+def containers(target: Target) -> list[str]:
+    """Returns the directories above a target, and for a row also its table and its database."""
+    if not target.database:
+        return with_parents(target.path)[1:]
+    table, is_row, _ = target.path[len(target.database) :].partition("/")
+    return [*([target.database + table] if is_row else ()), *with_parents(target.database)]
+
+
+def _row(name: str, config: Config) -> Target | None:
+    if "#" not in name or os.path.lexists(name):
+        return None
+    databases = {os.path.realpath(each) for policy in config.policies.values() for each in policy.databases}
+    for position in (position for position, character in enumerate(name) if character == "#"):
+        if (database := os.path.realpath(name[:position])) in databases:
+            table, _, key = name[position + 1 :].partition("/")
+            if not table:
+                raise UsageError(f"{escape(name)} names no table; write DATABASE#table, or the database alone")
+            return Target(f"{database}#{table}/{key}" if key else f"{database}#{table}", database)
+    return None
+
+
+def _on_postgres(name: str) -> Target:
+    database, rest = postgres_urls.parse_name(name)
+    if "#" in name and not rest:
+        raise UsageError(f"{database}# names no table; write DATABASE#table, or the database alone")
+    table, _, key = rest.partition("/")
+    return Target(f"{database}#{rest if key else table}", database) if rest else Target(database)
+
+
+def _why_not(target: Target, holds: Sequence[Hold], config: Config) -> str:
+    path, above = escape(target.path), set(containers(target))
+    if outer := next((hold.target.path for hold in holds if hold.target.path in above), None):
+        return f"{path} has no hold of its own; it lies in {escape(outer)}, which is held, so release that"
+    if inner := sum(target.path in containers(hold.target) for hold in holds):
+        return f"{path} has no hold of its own; to release the {plural(inner, 'hold')} in it, add --recursive"
+    return f"there is no hold on {path}; to see them all, run: {config.command('hold', '--list')}"

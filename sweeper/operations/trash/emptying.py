@@ -1,0 +1,174 @@
+"""Empties the trash: the expiry of a run, with every batch due."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
+
+from sweeper._text import escape
+from sweeper.config.model import Config
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.decision import Decision
+from sweeper.core.inventory import Inventory, Listing, Trashed
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.core.trash import TrashListing
+from sweeper.errors import cause
+from sweeper.guards import active, in_use
+from sweeper.guards.facts import GuardContext, Root
+from sweeper.host.context import RunContext
+from sweeper.host.guard_context import GuardContextSource
+from sweeper.host.snapshot import Host
+from sweeper.linux.syscalls import identity
+from sweeper.linux.trace import trace
+from sweeper.operations.trash.contents import TrashBatch, find_trash, select_policies
+from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
+from sweeper.operations.trash.selection import Request, select
+from sweeper.pipeline.job import Job, run_job
+from sweeper.pipeline.runner import Options, check_may_execute
+from sweeper.planning.holds import guard_for
+from sweeper.planning.planner import verified
+from sweeper.planning.trash import apply_holds_and_ties, expiry_of
+from sweeper.planning.trash_ties import keep_what_is_needed
+from sweeper.records.holds.store import active_holds
+from sweeper.records.result import Report, Result
+from sweeper.records.run_log import RunLog
+from sweeper.stores.files.trash.actor import TrashActor
+from sweeper.stores.files.trash.departures import read_departed
+from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.expiry import Examiner, read_listing
+from sweeper.stores.files.trash.format import DELETING, ManifestError
+from sweeper.stores.files.trash.known import known_trashes
+
+Chosen = Mapping[TrashBatch, Container[int] | None]
+"""The entries to delete in each batch. None is all of them."""
+
+
+def empty_trash(config: Config, request: Request, options: Options) -> tuple[Report, list[str]]:
+    """Returns what became of each policy's trash, and what could not be read or found."""
+    if options.execute:
+        check_may_execute(config, options.now)
+    chosen: Chosen
+    if request.paths:
+        selection = select(config, request)
+        chosen = {loaded.batch: set(loaded.numbers) for loaded in selection.found}
+        errors, everything = [*selection.problems, *selection.misses], selection.all_batches
+    else:
+        trash = find_trash(config)
+        batches = select_policies(trash, config, request.policies, request.scopes)
+        foreign = {} if request.policies else maybe_foreign(config, batches)
+        chosen = dict.fromkeys(batch for batch in batches if batch not in foreign)
+        errors, everything = [*trash.problems, *dict.fromkeys(foreign.values())], trash.batches
+    by_policy: dict[str, dict[TrashBatch, Container[int] | None]] = {}
+    for batch, numbers in chosen.items():
+        by_policy.setdefault(batch.header.policy, {})[batch] = numbers
+    report = Report(options.execute)
+    for name, its in by_policy.items():
+        all_its = [batch for batch in everything if batch.header.policy == name]
+        report.policies[name] = empty_policy(config, name, its, all_its, options)
+    return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
+
+
+def maybe_foreign(config: Config, batches: Sequence[TrashBatch]) -> dict[TrashBatch, str]:
+    """Returns an error for each batch that neither the config nor `state_dir` accounts for. Its holds are unknown."""
+    known = known_trashes(config.settings.state_dir)
+    return {
+        batch: f"the trash in {escape(batch.trash)} is left alone, as it may belong to another config; to empty it, "
+        f"run: {config.command('trash', '--empty', '--execute', '-p', batch.header.policy)}"
+        for batch in batches
+        if batch.orphaned and batch.trash not in known
+    }
+
+
+def empty_policy(config: Config, name: str, chosen: Chosen, batches: Sequence[TrashBatch], options: Options) -> Result:
+    """`batches` are all of the policy's. Those that were not chosen may need some that were."""
+
+    def work(job: Job) -> None:
+        job.begin(options.stop)
+        job.log.header()
+        now = time.time() if options.now is None else options.now
+        context = RunContext(job.config, name, now, Host(config), options.stop, progress=options.progress)
+        _plan_and_act(job, context, chosen, batches)
+
+    def finish(log: RunLog) -> None:
+        log.log_ending(", ".join(dict.fromkeys(batch.trash for batch in chosen)))
+        log.footer()
+
+    result = Result(name, options.execute, time.time(), 0, events=[] if options.keep_events else None)
+    return run_job(with_locks_of(config, name, chosen), result, options.output, work, finish)
+
+
+def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch]) -> None:
+    plan, open_actor = plan_emptying(context, chosen, batches, job.log.result.errors)
+    job.log.counts(plan)
+    for abort in plan.aborts:
+        job.log.abort(abort)
+    job.carry_out(plan, open_actor, context)
+
+
+def plan_emptying(
+    context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], errors: list[str]
+) -> tuple[Plan, Callable[[Plan], TrashActor]]:
+    """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read."""
+    policy = context.policy_as(PathsPolicy)
+    places = {batch: _place_of(batch) for batch in chosen}
+    roots = {path: _root(path) for path in {*places.values(), *(os.path.dirname(batch.trash) for batch in chosen)}}
+    guards = GuardContextSource(policy, context.host, list(roots.values()), {})
+    active.check_query(guards.current())
+    in_use.check_visibility(guards.current())
+    inventories = {path: Inventory(path, []) for path in places.values()}
+    due: dict[str, Container[int] | None] = {batch.path + "/": numbers for batch, numbers in chosen.items()}
+    for batch in batches:
+        if (inventory := inventories.get(_place_of(batch))) is not None:
+            read = partial(_read, batch, context, guards.current(), errors if batch in chosen else [])
+            inventory.trash.append(Trashed(batch.header.time, -math.inf if batch in chosen else math.inf, read))
+            inventory.departed.append(partial(read_departed, batch.path))
+    plan = _plan(context, list(inventories.values()), due)
+    return plan, lambda plan: TrashActor(plan, context, guards.current, roots)
+
+
+def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[str, Container[int] | None]) -> Plan:
+    """`due` has the chosen entries by the prefix of their batch."""
+    plan = Plan(context.name, context.policy, context.now, holds=active_holds(context.config, context.now))
+    plan.roots = [RootPlan(each, Decision(each.items, plan.policy, plan.now, bytearray())) for each in inventories]
+    guard, steps = guard_for(plan.holds, inventories, context), list[Step]()
+    for root in plan.roots:
+        apply_holds_and_ties(root.inventory, guard)
+        for trashed in root.inventory.trash:
+            if trashed.expires <= plan.now and isinstance(listing := trashed.read(), TrashListing):
+                wanted = due[listing.prefix]
+                positions = [at for at, name in enumerate(listing.names()) if wanted is None or int(name) in wanted]
+                steps += [Step(root, batch) for batch in expiry_of(listing, positions)]
+    plan.stages = [
+        Stage([step for step in steps if not step.batch.ties]),
+        Stage([step for step in steps if step.batch.ties], ordered=True),
+    ]
+    plan.extra_steps = [step.batch for stage in plan.stages for step in stage.steps]
+    keep_what_is_needed(plan)
+    return verified(plan, by_rules=False)
+
+
+def _place_of(batch: TrashBatch) -> str:
+    """Returns the root whose `current` links bind a batch, or else the directory that its trash is in."""
+    root = batch.header.root
+    return root if batch.is_root_trusted and os.path.isdir(root) else os.path.dirname(batch.trash)
+
+
+def _root(path: str) -> Root:
+    if (traced := trace(path)).error:
+        raise traced.error
+    return Root(path, tuple(map(identity, traced.lineage)))
+
+
+def _read(batch: TrashBatch, context: RunContext, guard_context: GuardContext, errors: list[str]) -> Listing | None:
+    try:
+        with open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
+            names = (name.removesuffix(DELETING) for name in os.listdir(directory))
+            numbers = sorted(int(name) for name in names if name.isascii() and name.isdigit())
+            examiner = Examiner(directory, batch.path, context.policy_as(PathsPolicy), guard_context, context.stop)
+            return read_listing(directory, batch.path, batch.header, numbers, False, examiner) if numbers else None
+    except FileNotFoundError:  # a run has just deleted it
+        return None
+    except (OSError, ManifestError) as error:
+        errors.append(f"{batch.path} is left alone, as {cause(error)}")
+        return None

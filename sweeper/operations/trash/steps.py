@@ -1,0 +1,202 @@
+"""Decides where each entry goes back to, and which cannot. A dry run and a real one share this."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sweeper._text import escape
+from sweeper.core.batch import Action, Outcome
+from sweeper.errors import UsageError, cause
+from sweeper.linux.trace import trace, with_parents
+from sweeper.linux.tree import TRASH_NAME
+from sweeper.operations.trash.contents import Loaded
+from sweeper.records.run_log import RunLog
+from sweeper.stores.files.trash.directory import is_same_mount, open_trash, opened
+from sweeper.stores.files.trash.format import Parent, entry_numbers
+from sweeper.stores.files.trash.restoring import Destination
+
+_MOST_ENTRIES = 4096
+_LINE_BYTES = 128  # all of a log line but its path
+
+
+@dataclass
+class Step:
+    """Entries of one batch that are journalled together."""
+
+    loaded: Loaded
+    base: str
+    """A resolved directory that exists."""
+    parents: Mapping[str, Parent]
+    """By path from `base`."""
+    numbers: list[int] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    """From `base`."""
+    log_bytes: int = 0
+
+    @property
+    def prefix(self) -> str:
+        return self.base.rstrip("/") + "/"
+
+
+class Claims:
+    """What the steps so far will put in place, so that a dry run sees the same obstacles as a real one."""
+
+    def __init__(self) -> None:
+        self._locations: dict[str, str] = {}
+        """From each destination to its entry in the trash."""
+        self._directories: dict[str, list[str]] = {}
+        """From the directory of each path that was asked about to itself and those above it."""
+        self._needed: set[str] = set()
+
+    def add(self, path: str, location: str) -> None:
+        self._locations[path] = location
+        self._needed.update(self._above(path))
+
+    def __contains__(self, path: str) -> bool:
+        if path in self._locations or path in self._needed:
+            return True
+        around = filter(self._locations.__contains__, self._above(path))
+        return any(os.path.lexists(self._locations[top] + path[len(top) :]) for top in around)
+
+    def _above(self, path: str) -> list[str]:
+        if (directory := path.rpartition("/")[0] or "/") not in self._directories:
+            self._directories[directory] = with_parents(directory)
+        return self._directories[directory]
+
+
+def in_turns(found: Sequence[Loaded]) -> list[tuple[str, list[Loaded]]]:
+    """Groups batches, given newest first, by policy.
+
+    A policy gets a further turn for entries that lie in a directory which another policy trashed after them.
+    """
+    is_shared = len({loaded.batch.header.policy for loaded in found}) > 1
+    turns: list[tuple[str, list[Loaded]]] = []
+    last_turn: dict[str, int] = {}
+    turn_of: dict[str, int] = {}
+    for loaded in found:
+        name, paths = loaded.batch.header.policy, list(map(loaded.original, loaded.numbers if is_shared else ()))
+        above = {each for directory in set(map(os.path.dirname, paths)) for each in with_parents(directory)}
+        if last_turn.get(name, -1) < max((turn_of.get(each, 0) for each in above), default=0):
+            last_turn[name] = len(turns)
+            turns.append((name, []))
+        turns[last_turn[name]][1].append(loaded)
+        turn_of.update(dict.fromkeys(paths, last_turn[name]))
+    return turns
+
+
+def resolve_to(text: str) -> str:
+    """Returns the resolved directory for --to, which need not exist. Raises `UsageError`."""
+    if not text or "\0" in text:
+        raise UsageError(f"--to: {text!r} is not a path; name a directory")
+    if link := trace(os.path.join(os.getcwd(), text)).foreign_link:
+        raise UsageError(f"--to: the symlink {escape(link)} belongs to another user; name the directory itself")
+    path = os.path.realpath(text)
+    if TRASH_NAME in path.split("/"):
+        raise UsageError(f"--to: {escape(path)} is in a trash; name another directory")
+    if not os.path.isdir(nearest := _nearest_existing(path)):
+        raise UsageError(f"--to: {escape(nearest)} is not a directory; name one")
+    return path
+
+
+def plan_steps(found: Sequence[Loaded], to: str | None, claimed: Claims, log: RunLog, room: float) -> list[Step]:
+    """Returns the steps, and logs what cannot come back.
+
+    `claimed` collects the destinations, so that none is used twice. `room` is the most log that a step may need.
+    """
+    steps = []
+    parents = _parents_before_runs(found)
+    for loaded in found:
+        header = loaded.batch.header
+        base = _nearest_existing(to) if to else header.root
+        lead = to[len(base) :].strip("/") if to else ""
+        step = Step(loaded, base, _beneath(lead, parents[header.root, header.run]))
+        steps.append(step)
+        failed = Outcome()
+        for group in _groups(loaded, base, lead, to, claimed, failed):
+            if len(step.paths) >= _MOST_ENTRIES or step.log_bytes >= room:
+                steps.append(step := Step(loaded, base, step.parents))
+            step.numbers += group
+            step.paths += group.values()
+            step.log_bytes += sum(_LINE_BYTES + len(escape(base + path).encode()) for path in group.values())
+        log.outcome(Action.RESTORE, step.prefix, failed)
+    return [step for step in steps if step.paths]
+
+
+def _groups(
+    loaded: Loaded, base: str, lead: str, to: str | None, claimed: Claims, failed: Outcome
+) -> Iterator[dict[int, str]]:
+    """Yields the path for each entry of an item that can come back whole. The others go into `failed`."""
+    owners, paths = loaded.manifest.companions, loaded.manifest.paths
+    groups: dict[int, dict[int, str]] = {}
+    # Companions first: after a kill, naming the item again finds all that is left.
+    for number in sorted(loaded.numbers, key=lambda number: number not in owners):
+        groups.setdefault(owners.get(number, number), {})[number] = f"{lead}/{paths[number]}".lstrip("/")
+    with contextlib.ExitStack() as held:
+        try:
+            destination = held.enter_context(contextlib.closing(Destination(base)))
+        except OSError as error:
+            problem = f"{base} cannot be entered as it was ({cause(error)}); put it back, or pass --to DIR"
+            failed.failed += [(path, problem) for group in groups.values() for path in group.values()]
+            return
+        present, problem_of_all = _look_at_batch(loaded, destination, to)
+        for group in sorted(groups.values(), key=lambda group: next(iter(group.values()))):
+            problems = {
+                path: problem
+                for number, path in group.items()
+                if (problem := problem_of_all or _obstacle(number in present, destination, path, claimed) or "")
+            }
+            if problems:
+                others = "it stays in the trash with the rest of its item"
+                failed.failed += [(path, problems.get(path, others)) for path in group.values()]
+            else:
+                for number, path in group.items():
+                    claimed.add(os.path.join(base, path), loaded.location(number))
+                yield group
+
+
+def _look_at_batch(loaded: Loaded, destination: Destination, to: str | None) -> tuple[set[int], str | None]:
+    """Returns the entries that are there now that the locks are held, and why none of them can come back."""
+    batch = loaded.batch
+    if not (to or batch.is_root_trusted):
+        return set(), "no policy has that root, so the trash's word for it is not taken; name it with --to DIR"
+    try:
+        with open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
+            if not is_same_mount(trash, destination.cursor.descriptor):
+                return set(), (
+                    "the trash is on another filesystem or mount, and sweeper never copies; restore within that one, "
+                    "or cp -a from the place that sweeper trash PATH shows"
+                )
+            return set(entry_numbers(directory)), None
+    except FileNotFoundError:
+        return set(), None
+
+
+def _obstacle(is_present: bool, destination: Destination, path: str, claimed: Claims) -> str | None:
+    if not is_present:
+        return "it has just left the trash"
+    if TRASH_NAME in path.split("/"):
+        return "its manifest names a place in a trash"
+    if os.path.join(destination.base, path) in claimed:
+        return "another entry goes to the same place; restore them one at a time, each with its own --to DIR"
+    return destination.obstacle(path)
+
+
+def _parents_before_runs(found: Sequence[Loaded]) -> dict[tuple[str, str], dict[str, Parent]]:
+    """Returns the directories by root and run. The run's own moves renew them, so the oldest sight of each wins."""
+    parents: dict[tuple[str, str], dict[str, Parent]] = {}
+    for batch, manifest, _ in found:
+        known = parents.setdefault((batch.header.root, batch.header.run), {})
+        for path, parent in manifest.parents.items():
+            if path not in known or parent.mtime_ns < known[path].mtime_ns:
+                known[path] = parent
+    return parents
+
+
+def _beneath(lead: str, parents: dict[str, Parent]) -> Mapping[str, Parent]:
+    """Returns the parents as they lie under a missing --to directory, which is made like the root."""
+    return {f"{lead}/{path}".rstrip("/"): parent for path, parent in parents.items()} if lead else parents
+
+
+def _nearest_existing(path: str) -> str:
+    return next(filter(os.path.lexists, with_parents(path)))
