@@ -162,8 +162,13 @@ class Policy(f.Model):
 
     @property
     def counts_items(self) -> bool:
-        """Whether a newer item can push out an older one by taking its slot."""
-        return bool(self.keep_last or self.kept_chains or self.calendar_slots or self.max_count)
+        """Whether a newer item can push out an older one by taking its slot.
+
+        A limit in bytes can go down to `min_keep`, which makes that a count too.
+        """
+        floor = self.min_keep or (self.emergency and self.has_written_floor and self.floor)
+        goes_down_to_floor = floor and (self.total_size_limit or self.free_space_target)
+        return bool(self.keep_last or self.kept_chains or self.calendar_slots or self.max_count or goes_down_to_floor)
 
     @property
     def takes_kept_items(self) -> bool:

@@ -9,7 +9,8 @@ from sweeper._text import human_size
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.naming import Naming
 from sweeper.core.problem import Problem
-from sweeper.core.shapes import Name, read_name
+from sweeper.core.rules.producers import HUGE
+from sweeper.core.shapes import Name
 
 _WINDOW = 8
 _TINY = 1024
@@ -20,7 +21,7 @@ _LOG = re.compile(r"[._]log(?![a-z])[^/]*$")
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
-    if not evidence.relies_on_its_newest or evidence.policy.valid_min_size is not None:
+    if not evidence.relies_on_its_newest or evidence.policy.valid_min_size is not None or len(evidence.heads) > HUGE:
         return None
     bad: dict[int, int] = {}
     unsettled = []
@@ -59,15 +60,14 @@ def _alike(evidence: Evidence) -> Iterator[list[int]]:
         by_shape: dict[str, list[int]] = {}
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
             if found.file_size(part) is not None and (not naming or naming.starts_chain(part)):
-                name = evidence.producers.names.get(part) or read_name(found.path_of(part))
-                by_shape.setdefault(name.shape, []).append(part)
+                by_shape.setdefault(evidence.read(part).shape, []).append(part)
         yield from (files for shape, files in by_shape.items() if not _LOG.search(shape))
 
 
 def _too_small(evidence: Evidence, files: list[int]) -> Iterator[tuple[int, int]]:
     """Yields each bad file with the size that was usual before it."""
     good: list[int] = []
-    name = read_name(evidence.found.path_of(files[0]))
+    name = evidence.read(files[0])
     for index in files:
         size, recent = evidence.found.file_size(index) or 0, good[-_WINDOW:]
         if not (recent and _stands_out(size, recent, name)):

@@ -12,10 +12,9 @@ from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason
-from sweeper.core.rules.producers import Producers, find_producers, join_incrementals
+from sweeper.core.rules.producers import HUGE, Producers, find_producers, join_incrementals
 from sweeper.core.rules.ties import chains_in
-
-_MOST_WITHOUT_A_COUNT = 50_000  # more are a cache, whose names are not worth reading for a floor
+from sweeper.core.shapes import Name, read_name
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,8 @@ class Evidence:
 
     @cached_property
     def producers(self) -> Producers:
-        if len(self.heads) > _MOST_WITHOUT_A_COUNT and not self.policy.counts_items:
-            return Producers()
+        if len(self.heads) > HUGE and not (self.policy.counts_items and self.takes_any):
+            return Producers()  # nothing is pushed out, so the names are not worth reading
         return find_producers(self.items, self.heads)
 
     @cached_property
@@ -87,8 +86,8 @@ class Evidence:
             return any(map(naming.starts_chain, self.parts_of(head)))
 
         # A job's only full backup is a stray by its name, but has incrementals.
-        lone = {producers.names[head].shape: [head] for head in producers.strays if is_full(head)}
-        joined = join_incrementals(producers.series | lone, is_full)
+        lone = {self.read(head).shape: [head] for head in producers.strays if is_full(head)}
+        joined = join_incrementals({**producers.series, **lone}, is_full)
         found = {label: heads for label, heads in joined.items() if label not in lone or len(heads) > 1}
         return found if len(found) > 1 else {}
 
@@ -126,6 +125,9 @@ class Evidence:
 
     def name(self, index: int) -> str:
         return escape(self.found.path_of(index))
+
+    def read(self, index: int) -> Name:
+        return self.producers.names.get(index) or read_name(self.found.path_of(index))
 
     def is_accepted(self, index: int) -> bool:
         return self.found.times[index] <= self.accepted_until()

@@ -3,7 +3,6 @@
 from sweeper._text import escape
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
-from sweeper.core.shapes import read_name
 
 _STILL_ARRIVING = 6 * 3600
 
@@ -16,7 +15,7 @@ def doubt(evidence: Evidence) -> Doubt | None:
     for heads in evidence.producers.series.values():
         last, usual = set[str](), set[str]()
         for head in heads:
-            shapes = {read_name(evidence.found.path_of(part)).shape for part in evidence.parts_of(head)}
+            shapes = {evidence.read(part).shape for part in evidence.parts_of(head)}
             if shapes < usual and not evidence.is_accepted(head):
                 lacking[head] = usual - shapes
             else:

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 
 from sweeper._text import escape
 from sweeper.core.doubts.evidence import Doubt, Evidence
@@ -9,15 +11,14 @@ from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import POOL
 
 _MOST_NAMED = 3
+_SAMPLE = 1000
 _FULL = re.compile(r"(?<![a-z])full(?![a-z])", re.IGNORECASE)
 _INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
     policy = evidence.policy
-    # An emergency goes down to min_keep, which is a count too.
-    counts_items = policy.counts_items or (policy.emergency and policy.has_written_floor)
-    if not (counts_items and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
+    if not (policy.counts_items and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
         return None
     if policy.chain_start or len(series := evidence.producers.series) < 2:
         return None
@@ -32,8 +33,11 @@ def doubt(evidence: Evidence) -> Doubt | None:
 
 
 def _share_stamps(evidence: Evidence) -> bool:
-    names = evidence.producers.names
-    stamps = Counter(stamp for each in evidence.producers.series.values() for stamp in {names[i].stamp for i in each})
+    names, series = evidence.producers.names, evidence.producers.series.values()
+    # A huge series has kept no names. Its newest are evidence enough.
+    newest = series if names else (each[-_SAMPLE:] for each in series)
+    by_series = ({evidence.read(head).stamp for head in each} for each in newest)
+    stamps = Counter(chain.from_iterable(by_series))
     return 2 * sum(count for count in stamps.values() if count > 1) > stamps.total()
 
 
@@ -55,7 +59,7 @@ def _fix(evidence: Evidence) -> str:
     return fix if evidence.policy.grouped else f'{fix}; to count them together, group_by = "none"'
 
 
-def _directories(evidence: Evidence, heads: list[int]) -> set[str]:
+def _directories(evidence: Evidence, heads: Sequence[int]) -> set[str]:
     return {evidence.found.path_of(head).rpartition("/")[0] for head in heads}
 
 

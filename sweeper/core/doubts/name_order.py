@@ -20,7 +20,7 @@ def doubt(evidence: Evidence) -> Doubt | None:
         return None
     order, names = dict[int, float](), evidence.producers.names
     for heads in evidence.producers.series.values():
-        by_time = [head for head in heads if names[head].rank]
+        by_time = [head for head in heads if head in names and names[head].rank]
         by_name = sorted(by_time, key=lambda head: names[head].rank)
         if by_name != by_time and (all(names[each].has_sortable_date for each in by_name) or _rise(evidence, by_name)):
             order.update(zip(by_name, map(times.__getitem__, by_time), strict=True))

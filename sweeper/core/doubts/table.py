@@ -8,18 +8,14 @@ from itertools import chain
 from sweeper.core.decision import Decision, Series
 from sweeper.core.doubts import (
     bad_size,
-    being_written,
-    failed_item,
+    chains,
+    invalid,
     misread_names,
     missing_part,
-    mixed_chains,
     mixed_series,
     name_order,
-    no_valid_item,
-    open_chain,
-    overlapping_backup,
     producer_stopped,
-    strays,
+    uncounted,
     witnesses,
 )
 from sweeper.core.doubts.evidence import Doubt, Evidence
@@ -31,18 +27,18 @@ from sweeper.core.rules.judge import judge
 from sweeper.core.weight import Weight
 
 DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
-    no_valid_item.doubt,
+    invalid.all_of_them,
     misread_names.doubt,
-    strays.doubt,
-    being_written.doubt,
+    uncounted.strays,
+    uncounted.being_written,
     name_order.doubt,
     mixed_series.doubt,
-    mixed_chains.doubt,
+    chains.of_several_producers,
     missing_part.doubt,
     bad_size.doubt,
-    failed_item.doubt,
-    open_chain.doubt,
-    overlapping_backup.doubt,
+    invalid.the_latest,
+    chains.still_open,
+    chains.written_during_a_full,
     producer_stopped.doubt,
 )
 

@@ -1,8 +1,9 @@
 """Tells from their names which items of a series come from one producer, and which are strays."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import pairwise
@@ -14,8 +15,9 @@ from sweeper.core.shapes import Name, hosts_and_parts_in, read_name
 
 POOL = 200
 """From this many shapes or directories on, undated items are one pool, as a cache is."""
+HUGE = 50_000
+"""A larger series is no single job's output. Only its shapes are told apart, as each name takes 500 bytes to keep."""
 _MOST_READ = 5000
-_MOST_DATED_READ = 50_000
 _SAMPLE = 1000
 _FEWEST_HASH_DIRECTORIES = 8
 _HASH_DIRECTORY = re.compile(r"(?:[0-9a-f]{1,3}/)+", re.IGNORECASE)
@@ -27,16 +29,21 @@ _HASHED_PATH = re.compile(r"(?:[0-9a-f]{1,3}/)+[0-9a-f]{16}", re.IGNORECASE)
 class Producers:
     """Empty for a pool."""
 
-    series: dict[str, list[int]] = field(default_factory=dict)
+    series: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Each producer's items, oldest first, by a label such as `db-*.sql`."""
     strays: list[int] = field(default_factory=list)
     names: dict[int, Name] = field(default_factory=dict)
+    """Empty for a huge series."""
 
 
 def find_producers(items: Items, heads: Sequence[int]) -> Producers:
     """`heads` are the items of one series. A set is given by its head."""
     read = cache(lambda index: read_name(items.path_of(index)))
-    if (len(heads) > _MOST_READ and _looks_like_a_pool(items, heads, read)) or _is_hashed(items, heads, read):
+    if len(heads) > _MOST_READ and _looks_like_a_pool(items, heads, read):
+        return Producers()
+    if len(heads) > HUGE:
+        return _by_shape_alone(items, heads)
+    if _is_hashed(items, heads, read):
         return Producers()
     heads = list(items.by_time(heads, newest_first=False))
     names = {index: read(index) for index in heads}
@@ -58,6 +65,17 @@ def find_producers(items: Items, heads: Sequence[int]) -> Producers:
     return Producers(series, [by_shape[shape][0] for shape in by_shape if shape not in recurring], names)
 
 
+def _by_shape_alone(items: Items, heads: Sequence[int]) -> Producers:
+    by_shape: dict[str, array[int]] = defaultdict(partial(array, "I"))
+    for head in heads:
+        by_shape[min(read_name(items.path_of(part)).shape for part in items.sets.get(head, [head]))].append(head)
+    strays = [members[0] for members in by_shape.values() if len(members) == 1]
+    recurring = sorted(shape for shape, members in by_shape.items() if len(members) > 1)
+    return Producers(
+        {shape: array("I", items.by_time(by_shape[shape], newest_first=False)) for shape in recurring}, strays
+    )
+
+
 def group_by_shape(items: Items, policy: PathsPolicy) -> None:
     """Under `group_by = "shape"`, makes each producer a group, and each stray too."""
     if not policy.groups_by_shape:
@@ -75,7 +93,7 @@ def group_by_shape(items: Items, policy: PathsPolicy) -> None:
     items.groups = _grouped(range(len(items)), lambda index: labels[items.owners.get(index, index)])
 
 
-def join_incrementals(series: dict[str, list[int]], is_full: Callable[[int], bool]) -> dict[str, list[int]]:
+def join_incrementals(series: Mapping[str, Sequence[int]], is_full: Callable[[int], bool]) -> dict[str, list[int]]:
     """Adds each series without a full backup to the one with some whose label shares most words with its own."""
     joined = {label: list(members) for label, members in series.items() if any(map(is_full, members))}
     fulls_by_word: dict[str, list[str]] = {}
@@ -100,7 +118,7 @@ def _grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, lis
 def _looks_like_a_pool(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> bool:
     """Judges a large series by a sample, to save reading every name."""
     sample = heads[:: len(heads) // _SAMPLE]
-    if len(heads) <= _MOST_DATED_READ and 2 * sum(read(index).is_dated for index in sample) > len(sample):
+    if len(heads) <= HUGE and 2 * sum(read(index).is_dated for index in sample) > len(sample):
         return False
     return not 1 < len({read(index).shape for index in sample}) < POOL or _is_hashed(items, sample, read)
 

@@ -8,10 +8,14 @@ from sweeper.core.items import Items
 from sweeper.core.rules.judge import judge
 
 
-@pytest.mark.parametrize(("key", "producers"), [("min_keep", 0), ("keep_last", 2)])
-def test_a_huge_series_is_read_only_for_a_count(key, producers):
+@pytest.mark.parametrize(
+    ("keys", "producers"),
+    [({"min_keep": 3}, 0), ({"keep_last": 3}, 2), ({"min_keep": 3, "min_free": "1GB"}, 2)],
+)
+def test_a_huge_series_is_read_only_for_a_count(keys, producers):
     items = Items(array("d", range(51_000)), lambda index: f"/data/{index}.{('jpg', 'json')[index % 2]}", "/data")
-    policy = PlainPathsPolicy.model_validate({"root": "/data", "max_age": "1h", key: 3})
+    policy = PlainPathsPolicy.model_validate({"root": "/data", "max_age": "1h", **keys})
     decision = judge(items, policy, 51_000, {}, None)
     evidence = Evidence(policy, items, decision, decision.series[0], {}, lambda: 0, None)
     assert len(evidence.producers.series) == producers
+    assert not evidence.producers.names

@@ -37,6 +37,13 @@ def test_checksums_do_not_replace_their_dumps_and_the_printed_line_settles_it(wo
     assert (world.names(), problems(world)) == ([files[0], sums[0]], set())
 
 
+def test_a_limit_in_bytes_leaves_each_database_its_min_keep(world):
+    crm, shop = dumps(world, (4, 5, 6), "crm-%F.sql"), dumps(world, (1, 2, 3), "shop-%F.sql")
+    sweep(world, 'max_total_size = "45KB"\nmin_keep = 1')
+    assert {crm[0], *shop[:2]} <= set(world.names()) and {crm[2], shop[2]}.isdisjoint(world.names())
+    assert "mixed-series" in problems(world)
+
+
 def test_an_ad_hoc_run_has_doubts_too(world):
     crm, shop = dumps(world, (1, 2), "crm-%F"), dumps(world, (1, 2), "shop-%F", late=1)
     world.config("")

@@ -42,7 +42,10 @@ class Series:
         self.chain_producers = joined if len(joined) > 1 else []
         self.chains = [entry.chain for entry in self.all if entry.chain and entry.chain[0] is entry]
         self.chains.sort(key=lambda chain: chain[0].place)
-        self.has_count = bool({"keep_last", "keep_chains", "max_count", *PERIODS} & keys.keys())
+        limits_go_to_the_floor = keys.get("min_keep") and {"max_total_size", "min_free"} & keys.keys()
+        self.has_count = bool(
+            {"keep_last", "keep_chains", "max_count", *PERIODS} & keys.keys() or limits_go_to_the_floor
+        )
         self.needs_good_items = self.has_count or keys.get("min_keep") or keys.get("preset") == "backups"
 
     def has_full(self, entry):

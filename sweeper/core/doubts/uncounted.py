@@ -1,4 +1,4 @@
-"""A stray, such as `backup.log` among dumps, fills no slot and satisfies no floor."""
+"""Items that fill no slot and satisfy no floor, and need nobody's attention."""
 
 from collections import Counter
 
@@ -6,7 +6,8 @@ from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.objection import Cause
 
 
-def doubt(evidence: Evidence) -> Doubt | None:
+def strays(evidence: Evidence) -> Doubt | None:
+    """A stray, such as `backup.log` among dumps, fills no slot and satisfies no floor."""
     if not (evidence.relies_on_its_newest and evidence.takes_any) or evidence.policy.group_by == "none":
         return None
     # Another root, or another policy's database, is a stray whatever its name.
@@ -19,4 +20,12 @@ def doubt(evidence: Evidence) -> Doubt | None:
     chained = {head for heads in evidence.chain_producers.values() for head in heads}
     strays = {*evidence.producers.strays, *alone} - chained
     parts = [part for head in strays for part in evidence.parts_of(head)]
+    return Doubt(uncounted=parts) if parts else None
+
+
+def being_written(evidence: Evidence) -> Doubt | None:
+    """A file that is still open for writing may yet fail, so it fills no slot and satisfies no floor."""
+    if not (evidence.relies_on_its_newest and evidence.takes_any):
+        return None
+    parts = [part for head in evidence.being_written for part in evidence.parts_of(head)]
     return Doubt(uncounted=parts) if parts else None
