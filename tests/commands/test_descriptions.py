@@ -1,8 +1,9 @@
 """The views learn about a kind from its description alone."""
 
+import re
+
 import pytest
 
-from sweeper.config.policy import KINDS
 from tests.support.world import DAY
 
 
@@ -25,10 +26,10 @@ def test_status_shows_sizes_as_they_were_written(world):
     assert shown == ["10MB in each root", "2 G", "it has at least 1kB", "1.5MB"]
 
 
-@pytest.mark.parametrize(("command", "loaded"), [("run", set()), ("status", {"paths"})])
+@pytest.mark.parametrize(("command", "loaded"), [("run", set()), ("status", {"files"})])
 def test_a_command_imports_only_the_descriptions_that_it_needs(world, command, loaded):
     world.policy('max_age = "1d"\nmin_keep = 0')
     world.file("data/old", 2 * DAY)
     modules = world.run(command, fresh=True, env={"PYTHONVERBOSE": "1"}).err
-    assert {kind for kind in KINDS if f"import 'sweeper.stores.{kind}.description'" in modules} == loaded
+    assert set(re.findall(r"import 'sweeper\.stores\.([\w.]+)\.description'", modules)) == loaded
     assert ("import 'sweeper.stores.description'" in modules) == bool(loaded)

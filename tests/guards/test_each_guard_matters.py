@@ -116,7 +116,7 @@ def test_prefix_refuses_a_planned_name_that_leaves_the_root(world):
 
 POLICY_GUARDS = [
     ("root", "root.check", RULES + 'require_file = ".mounted"', {}),
-    ("min-keep", "rules.floors._apply_min_keep", 'max_age = "7d"\nmin_keep = 2', {}),
+    ("min-keep", "core.rules.floors._apply_min_keep", 'max_age = "7d"\nmin_keep = 2', {}),
     ("max-delete", "max_delete.check", RULES + 'max_delete = "50%"', {}),
     ("current", "current.check_link", RULES + 'current = "@/dangling"', {}),
     ("tier", "tier.check_root", RULES + '[areas]\nruntime_state = "@/data"', {}),
