@@ -8,7 +8,7 @@ import pytest
 from sweeper.config.load import load_config
 from sweeper.config.model import Areas, Footprint, Settings
 from sweeper.config.policy import KINDS
-from sweeper.config.presets import PRESETS
+from sweeper.config.policy.presets import PRESETS
 from tests.support.world import REPO
 
 PAGES = [REPO / "README.md", REPO / "CHANGELOG.md", *sorted((REPO / "docs").glob("*.md"))]

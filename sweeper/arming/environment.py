@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Iterator
 
-from sweeper.config.model import SECRET_KEYS, Config
+from sweeper.config.fields import secret_keys
+from sweeper.config.model import Config, Settings
+from sweeper.config.policy import KINDS
 from sweeper.config.source import read_documents
 
 _VARIABLE = re.compile(r"\$\$|\$\{([A-Za-z_]\w*)", re.ASCII)
 _OWN_HOME = re.compile(r"(^|:-)~($|[/}])")
+_SECRET_KEYS = secret_keys(Settings, *KINDS.values())
 _NEVER_EXPANDED = ("where", "query", "match", "exclude", "disposable", "name_format", "delete_branch")
 
 
@@ -30,7 +33,7 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(each)
     elif isinstance(value, dict):
         for key, each in value.items():
-            if key in SECRET_KEYS and isinstance(each, str | list):
+            if key in _SECRET_KEYS and isinstance(each, str | list):
                 # Only the path of a secret's file is expanded. What looks like a variable in a password is part of it.
                 yield from _texts([entry for entry in each if isinstance(entry, dict)])
             elif isinstance(each, dict) or key not in _NEVER_EXPANDED:

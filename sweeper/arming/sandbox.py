@@ -59,7 +59,7 @@ def needed_sandbox(config: Config, names: Iterable[str]) -> Sandbox:
         opens_databases |= bool(config.policies[name].databases)
         network |= resources.network or config.policies[name].uses_network
         has_local_items |= config.policies[name].server is None
-        moves |= isinstance(policy := config.policies[name], PathsPolicy) and bool(policy.destination)
+        moves |= isinstance(policy := config.policies[name], PathsPolicy) and bool(policy.move_to)
     paths = _outermost(map(os.path.realpath, writable))
     remote_only = network and not has_local_items and _are_roots([*writable, log_file(settings) or "/"])
     return Sandbox(paths, sets_owners, acts_as_owner, opens_databases, network, remote_only, moves)

@@ -91,7 +91,7 @@ def show_previews(
         elif viewing.shared.now is None and (due := [each for each in previews if each.due]):
             review = ["--all"] if any(each.policy.review for each in due) else []
             screen.line()
-            only_deletes = all(each.policy.fate == "delete" for each in due)
+            only_deletes = all(each.policy.action == "delete" for each in due)
             screen.line(
                 "Nothing was deleted. To delete, run:" if only_deletes else "Nothing was changed. To do it, run:"
             )

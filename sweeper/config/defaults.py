@@ -5,24 +5,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from sweeper.config.actions import UNFIT
+from sweeper.config.keys import keys_of
 from sweeper.config.policy import KINDS
-from sweeper.config.portable import Keys, key_types, portable_value
-from sweeper.config.presets import PRESETS
+from sweeper.config.policy.presets import PRESETS
+from sweeper.config.portable import Keys, portable_value
 
-PER_POLICY: tuple[str, ...] = (
-    "kind",
-    "preset",
-    "root",
-    "database",
-    "table",
-    "allow_tier",
-    "action",
-    "move_to",
-    "move_to_require_file",
-)
-"""Keys that say what a policy is and where it may delete, which nobody should have to look for elsewhere."""
-PER_POLICY += ("ping_url",)  # if it were shared, one policy's success would hide another's failure
 _REFUSED_BY_KIND = {"logfile": ("group_by",)}
 
 
@@ -32,7 +19,8 @@ def takes_default(kind: str, key: str) -> bool:
 
 def parse_default(kind: str, key: str, value: object, directory: str) -> Any:
     """Returns the value with its paths resolved, so that it suits a policy in any file. Raises `ValidationError`."""
-    parsed = TypeAdapter(key_types(KINDS[kind])[key]).validate_python(value, context={"directory": directory})
+    adapter: TypeAdapter[object] = TypeAdapter(KINDS[kind].model_fields[key].rebuild_annotation())
+    parsed = adapter.validate_python(value, context={"directory": directory})
     return portable_value(KINDS[kind], key, parsed, value)
 
 
@@ -44,7 +32,7 @@ def inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> tu
         for source in (defaults, preset)
     )
     action = str(table.get("action")).strip().lower() if takes_default(kind, "action") else "delete"
-    shared = {key: value for key, value in shared.items() if key not in UNFIT.get(action, ())}
+    shared = {key: value for key, value in shared.items() if action not in dict(keys_of(KINDS[kind])[key].unfit)}
     if table.get("trash") is False:
         shared.pop("trash_dir", None)
     if action == "compress" and "type" not in table:

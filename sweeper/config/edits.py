@@ -5,30 +5,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from sweeper.config.fields import ALL
+from sweeper.config.keys import keys_of
 from sweeper.config.locations import PathGlob
-from sweeper.config.model import SECRET_KEYS
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, Policy
 from sweeper.config.portable import Keys
 from sweeper.config.units import Share
 
-NOT_RULES = frozenset(("preset", "schedule", "scope", "expect_every", "on_change", "backup_dir", "vacuum", "trash_dir"))
-"""Keys that cannot change what goes. A preset's values count as the policy's own. Any other key is a rule."""
-NOT_RULES |= SECRET_KEYS | {"jitter", "timeout", "max_rate"}
-
-_HOW_ITEMS_GO = ("review", "delete_branch", "backup", "backup_keep", "trash", "action", "move_to", "endpoint")
 _RULES_AND_FLOORS = (*KEEP_RULES, "min_age", "min_keep", "keep_first")
 _ANY = float("inf")
 
 
-def rules_among(keys: Keys) -> Keys:
-    return {key: value for key, value in keys.items() if key not in NOT_RULES}
+def rules_among(policy: Policy, keys: Keys) -> Keys:
+    """Returns those of a policy's keys that can change what goes. A preset's values count as its own."""
+    known = keys_of(type(policy))
+    return {name: value for name, value in keys.items() if known[name].is_rule}
 
 
 def changed_keys(old: Policy, new: Policy) -> list[str]:
     """Returns the rules that differ in meaning: "1w" is "7d", and a list has no order."""
     if old.kind != new.kind:
         return ["kind"]
-    rules = (key for key in type(new).model_fields if key not in NOT_RULES)
+    rules = (name for name, key in keys_of(type(new)).items() if key.is_rule)
     return [key for key in rules if _meaning(getattr(old, key)) != _meaning(getattr(new, key))]
 
 
@@ -43,22 +40,23 @@ def can_only_take_less(old: Policy, new: Policy, *, has_links: bool = False) -> 
     if any(each.arrangement or each.calendar == "borg" for each in (old, new)):
         # Here an item that is no longer seen can free others, and what a rule adds is not what a limit takes first.
         is_limited = old.takes_kept_items or new.takes_kept_items
-        if not {*keys} <= {*_HOW_ITEMS_GO, "max_delete", *(() if is_limited else _RULES_AND_FLOORS)}:
+        if not {*keys} <= {*_how_items_go(old, new), "max_delete", *(() if is_limited else _RULES_AND_FLOORS)}:
             return False
     return all(_is_gentler(key, old, new) for key in keys)
 
 
 def harsher_removal(old: Policy, new: Policy) -> list[str]:
-    """Returns the keys by which even an item that both versions take would go with less care, or take more along.
-
-    `endpoint` is one, since an object of the same name on another server is another item.
-    """
-    differing = (key for key in _HOW_ITEMS_GO if _how(old, key) != _how(new, key))
+    """Returns the keys by which even an item that both versions take would go with less care, or take more along."""
+    differing = (key for key in _how_items_go(old, new) if _how(old, key) != _how(new, key))
     return [key for key in differing if old.kind != new.kind or not _is_gentler(key, old, new)]
 
 
+def _how_items_go(old: Policy, new: Policy) -> list[str]:
+    return [name for name, key in keys_of(type(old), type(new)).items() if key.is_how_items_go]
+
+
 def _how(policy: Policy, key: str) -> object:
-    return policy.fate if key == "action" else getattr(policy, key, None) or None
+    return getattr(policy, key, None) or None
 
 
 def _meaning(value: Any) -> Any:

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 
 from sweeper.config import spelling
 from sweeper.config.aliases import AREA_NAMES, POLICY_NAMES, SETTING_NAMES, Advice
-from sweeper.config.defaults import PER_POLICY
 from sweeper.config.fields import Model
+from sweeper.config.keys import keys_of
 from sweeper.config.model import SECTIONS, Areas, Settings
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, KINDS, LIMITS, Policy
 
@@ -37,7 +37,7 @@ _EFFECTS = {
     "forbidden": "It protects nothing; 'external' does",
 }
 _FLOORS = {"max_age": "min_age", "keep_last": "min_keep"}
-_POLICY_KEYS = {key for model in KINDS.values() for key in model.model_fields}
+_POLICY_KEYS = keys_of(*KINDS.values())
 _SECTION_NAMES: dict[type[Model], dict[str, Advice]] = {Areas: AREA_NAMES, Settings: SETTING_NAMES}
 _SEE_MANUAL = "the manual's configuration pages have the keys of each kind"
 
@@ -60,7 +60,8 @@ def unknown_top_level_key(key: str) -> str:
 
 def unknown_default(key: str) -> str:
     """The message for a key under [defaults] that no kind has."""
-    hint = _suggest(key, _POLICY_KEYS.difference(PER_POLICY), POLICY_NAMES, ()) or _section_of(key)
+    shared = [name for name, each in _POLICY_KEYS.items() if not each.is_per_policy]
+    hint = _suggest(key, shared, POLICY_NAMES, ()) or _section_of(key)
     return f"unknown key; {hint or _SEE_MANUAL}"
 
 
@@ -107,9 +108,8 @@ def _forgotten_kind(key: str, table: Mapping[str, object]) -> str | None:
 def _elsewhere(key: str) -> str | None:
     """Where a key belongs that was written outside any policy."""
     if key in _POLICY_KEYS:
-        return "it belongs in each [policy.NAME] that it is meant for" + ", or under [defaults]" * (
-            key not in PER_POLICY
-        )
+        place = "it belongs in each [policy.NAME] that it is meant for"
+        return place if _POLICY_KEYS[key].is_per_policy else f"{place}, or under [defaults]"
     return _section_of(key) or POLICY_NAMES.get(key, Advice()).otherwise or None
 
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from sweeper.config import fields, hints, limits, locations
-from sweeper.config.defaults import PER_POLICY, inherited_keys, parse_default, takes_default
+from sweeper.config.defaults import inherited_keys, parse_default, takes_default
 from sweeper.config.edits import rules_among
+from sweeper.config.keys import keys_of
 from sweeper.config.model import SECTIONS, Config, Settings
 from sweeper.config.policy import KINDS, ActiveQuery, Conflict, Policy
 from sweeper.config.portable import Keys, from_json, portable_keys
@@ -121,7 +122,7 @@ class _Loader:
             raise ConfigError(self.problems)
         return Config(
             files=tuple(source for source, _ in documents),
-            settings=self._sections.get("settings") or Settings.model_construct(),
+            settings=self._sections.get("settings") or Settings(),
             areas=self._sections.get("areas"),
             footprint=self._sections.get("footprint"),
             policies=self._policies,
@@ -150,7 +151,7 @@ class _Loader:
         kind = next((kind for kind in KINDS if takes_default(kind, key)), None)
         if kind is None:
             self._report(origin, where, hints.unknown_default(key))
-        elif key in PER_POLICY:
+        elif keys_of(KINDS[kind])[key].is_per_policy:
             self._report(origin, where, "cannot be a default; write it in each [policy.NAME] that it is meant for")
             self._bad_defaults.add(key)
         else:
@@ -195,7 +196,7 @@ class _Loader:
                 self._default_conflicts.setdefault((field, message), []).append(name)
             else:
                 self._report(origin, f"{key}.{field}", message)
-        self._rules[name] = portable_keys(policy, rules_among(keys))
+        self._rules[name] = portable_keys(policy, rules_among(policy, keys))
         return policy
 
     def validate(

@@ -11,7 +11,8 @@ from pydantic import Field
 from sweeper._text import escape
 from sweeper.config import fields as f
 from sweeper.config import limits, locations, spelling
-from sweeper.config.policy import KINDS, Policy
+from sweeper.config.keys import Key
+from sweeper.config.policy import Policy
 from sweeper.config.portable import Keys
 from sweeper.config.secret import Secret
 from sweeper.config.source import SourceFile
@@ -21,31 +22,67 @@ STDOUT_ONLY = "-"
 
 
 class Settings(f.Model):
-    audit_log: f.LogPath = Field(default_factory=locations.default_audit_log)
-    state_dir: f.Path = Field(default_factory=locations.default_state_dir)
-    boundary: f.Paths = ()
-    metrics_file: f.Path | None = None
-    notify: f.Secrets = ()
-    workers: Annotated[int, f.whole_number(1, limits.WORKERS)] | None = None
-    lock_timeout: f.Duration = 900.0
+    audit_log: Annotated[
+        f.LogPath,
+        Key(
+            'The file that gets a line for each deletion. `"-"` means standard output only, with no journal and so no '
+            "crash recovery.",
+            default="`/var/log/sweeper/audit.log`; for other users than root, `~/.local/state/sweeper/audit.log`",
+        ),
+    ] = Field(default_factory=locations.default_audit_log)
+    state_dir: Annotated[
+        f.Path,
+        Key(
+            "Has the locks, journal, reserve, history, holds and each policy's accepted rules. Only runs that share "
+            "it take turns.",
+            default="`/var/lib/sweeper`; for other users than root, `~/.local/state/sweeper`",
+        ),
+    ] = Field(default_factory=locations.default_state_dir)
+    boundary: Annotated[
+        f.Paths, Key("Every root and database must resolve under one of these directories, `--root` included.")
+    ] = ()
+    metrics_file: Annotated[f.Path | None, Key("A file for Prometheus's textfile collector.")] = None
+    notify: Annotated[f.Secrets, Key("Apprise URLs, for messages to people.")] = ()
+    workers: Annotated[
+        Annotated[int, f.whole_number(1, limits.WORKERS)] | None,
+        Key(
+            "The most worker processes. A run starts one for each core, and more only while they wait for the disk "
+            "and memory allows.",
+            default="`32`",
+        ),
+    ] = None
+    lock_timeout: Annotated[
+        f.Duration, Key("How long a run waits for another policy on the same or a nested root.", default="`15min`")
+    ] = 900.0
 
 
 class Areas(f.Model):
-    evidence_keep: f.PathGlobs = ()
-    runtime_state: f.PathGlobs = ()
-    disposable_generated: f.PathGlobs = ()
-    scratch: f.PathGlobs = ()
-    external: f.PathGlobs = ()
-    forbidden: f.PathGlobs = ()
+    evidence_keep: Annotated[
+        f.PathGlobs, Key("Cleaned only by a configured policy whose `allow_tier` names this tier.")
+    ] = ()
+    runtime_state: Annotated[
+        f.PathGlobs, Key("Cleaned only by a configured policy whose `allow_tier` names this tier.")
+    ] = ()
+    disposable_generated: Annotated[f.PathGlobs, Key("Open to any policy.")] = ()
+    scratch: Annotated[f.PathGlobs, Key("Open to any policy.")] = ()
+    external: Annotated[f.PathGlobs, Key("Measured, but never cleaned.")] = ()
+    forbidden: Annotated[
+        f.PathGlobs,
+        Key("Should not exist, so `sweeper footprint` reports them. They neither protect nor expose anything."),
+    ] = ()
 
 
 class Footprint(f.Model):
-    paths: dict[str, f.PathGlobs] = Field(default_factory=dict)
-    warn_size: f.Size | None = None
+    paths: Annotated[
+        dict[str, f.PathGlobs],
+        Key('`{ "label" = "path" }`: what to measure, besides every policy\'s data and every area.'),
+    ] = Field(default_factory=dict)
+    warn_size: Annotated[
+        f.Size | None, Key("At this total the finding is `low`. Above four times this total it is `medium`.")
+    ] = None
 
 
 SECTIONS: dict[str, type[f.Model]] = {"settings": Settings, "areas": Areas, "footprint": Footprint}
-SECRET_KEYS = f.secret_keys(Settings, *KINDS.values())
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from sweeper.config.globs import GLOBSTAR, Pattern, escape, name_test
-from sweeper.config.policy import LogfilePolicy, PathsPolicy, Policy, RowsPolicy, S3Policy
+from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, SelectingPolicy
 
 _GLOB_TOKEN = re.compile(r"\\.|\[[^]]+\]|.", re.S)
 _FORMAT_TOKEN = re.compile(r"(?:%-?[^%]|\{[^}]*\}|\*)+|.", re.S)
@@ -38,11 +38,9 @@ def selects_within(one: Policy, one_root: str, other: Policy, other_root: str, p
     )
 
 
-def as_paths(policy: Policy) -> PathsPolicy | None:
+def as_paths(policy: Policy) -> SelectingPolicy | None:
     """Returns the keys by which a policy selects names, if it has them all."""
-    if isinstance(policy, S3Policy):
-        return policy.as_paths()
-    return policy if isinstance(policy, PathsPolicy) else None
+    return policy if isinstance(policy, SelectingPolicy) else None
 
 
 def _conditions(policy: Policy) -> set[str]:

@@ -2,35 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from functools import cache
-from typing import Any, get_type_hints
+from typing import Any
 
 from sweeper.config import fields, globs
+from sweeper.config.keys import value_of
 from sweeper.config.locations import PathGlob
 from sweeper.config.mistakes import Stored
 from sweeper.config.secret import Secret
 
 Keys = dict[str, Any]
 """A policy's table, with plain TOML values."""
-
-_LOCATED = (
-    fields.Path,
-    fields.Paths,
-    fields.Database,
-    fields.Links,
-    fields.LinkGlobs,
-    fields.Roots,
-    fields.S3Root,
-    fields.Endpoint,
-    fields.PathGlobs,
-)
-_PATH_TYPES = (*_LOCATED, *(each | None for each in _LOCATED))
-
-
-@cache
-def key_types(model: type[fields.Model]) -> dict[str, Any]:
-    """Returns the type of each key, with its parser."""
-    return get_type_hints(model, include_extras=True)
 
 
 def portable_keys(parsed: fields.Model, written: Mapping[str, Any]) -> Keys:
@@ -43,15 +24,10 @@ def portable_value(model: type[fields.Model], key: str, parsed: Any, written: An
         return portable_keys(parsed, written)
     if isinstance(parsed, Secret):  # only for [defaults]: a secret is not among the rules that are stored
         return written if parsed.file is None else {"file": _spell(parsed.file)}
-    if key not in _path_keys(model):
+    if not (value := value_of(model, key)) or not value.is_path:
         return written
     paths = [_spell(parsed)] if isinstance(parsed, str) else list(map(_spell, parsed))
     return paths[0] if len(paths) == 1 else paths
-
-
-@cache
-def _path_keys(model: type[fields.Model]) -> set[str]:
-    return {key for key, annotation in key_types(model).items() if annotation in _PATH_TYPES}
 
 
 def _spell(path: str | PathGlob) -> str:

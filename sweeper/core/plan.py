@@ -230,7 +230,7 @@ class Plan:
         freed = Freed()
         batches = [batch for stage in self.stages for _, batch in stage.steps]
         all_free_space = all(batch.frees_space for batch in batches)
-        if self.policy.trash_period is not None or self.policy.fate != "delete" or not all_free_space:
+        if self.policy.trash_period is not None or self.policy.action != "delete" or not all_free_space:
             for batch in batches:
                 if batch.verb in (Action.DELETE, Action.EXPIRE, Action.MOVE) and batch.frees_space and not batch.held:
                     freed.add(batch.listing.weigh(batch.positions))

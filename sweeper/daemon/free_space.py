@@ -52,7 +52,7 @@ class FreeSpace:
         watches = {}
         for name in names:
             policy, earlier = config.policies[name], self._watches.get(name)
-            if policy.free_space_target is not None and not policy.review:
+            if policy.min_free is not None and not policy.review:
                 watches[name] = earlier if earlier and earlier.policy == policy else _Watch(policy)
         self._watches = watches
 
@@ -91,11 +91,11 @@ class FreeSpace:
 
 def _is_short(policy: Policy) -> bool:
     """Returns whether any root lacks free space. A root that cannot be read is for the scheduled run to report."""
-    assert isinstance(policy, RootedPolicy) and policy.free_space_target is not None
+    assert isinstance(policy, RootedPolicy) and policy.min_free is not None
     for glob in policy.root:
         with contextlib.suppress(SweeperError):
             for root in expand(glob, []):
                 with contextlib.suppress(OSError):
-                    if shortfall(root, policy.free_space_target):
+                    if shortfall(root, policy.min_free):
                         return True
     return False

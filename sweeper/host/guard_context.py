@@ -29,8 +29,8 @@ class GuardContextSource:
         self._others = others
         self._policy, self._host, self._roots = policy, host, roots
         self._identities = root_identities(policy, roots)
-        if policy.destination:  # the scan stays out of it, as out of another root
-            self._identities |= set(link_and_target(policy.destination))
+        if policy.move_to:  # the scan stays out of it, as out of another root
+            self._identities |= set(link_and_target(policy.move_to))
         self._needed = host.pending_state_dirs() | _needed_by(policy, roots)
         self._links_beside = LinksBeside(policy, [root.path for root in roots])
         self._snapshot = host.snapshot()
@@ -84,8 +84,8 @@ class GuardContextSource:
     def _mounts_beneath_roots(self, mount_points: Iterable[str]) -> dict[str, int]:
         """Returns the inode of each mount beneath a root. Other mounts are not visited, as they may hang."""
         roots = {root.path for root in self._roots}
-        if self._policy.trash_directory:
-            roots.add(os.path.realpath(self._policy.trash_directory))
+        if self._policy.trash_dir:
+            roots.add(os.path.realpath(self._policy.trash_dir))
         inodes = {}
         for path in mount_points:
             if not roots.isdisjoint(_above(path)):
@@ -120,10 +120,10 @@ def _needed_by(policy: RootedPolicy, roots: Sequence[Root]) -> dict[Identity, st
     paths = {}
     if policy.require_file:
         paths = {os.path.join(root.path, policy.require_file): "the policy's require_file" for root in roots}
-    if policy.trash_directory:
-        paths[policy.trash_directory] = "the policy's trash_dir"
-    if policy.destination:
-        paths[policy.destination] = "the policy's move_to"
+    if policy.trash_dir:
+        paths[policy.trash_dir] = "the policy's trash_dir"
+    if policy.move_to:
+        paths[policy.move_to] = "the policy's move_to"
     for database in policy.databases:
         paths |= dict.fromkeys((database, os.path.realpath(database) + "-wal"), "the database of the active query")
     return {found: what for path, what in paths.items() for found in link_and_target(path)}

@@ -65,14 +65,14 @@ class Neighbours:
                 self._add_need(name, real + suffix, need)
         for directory in policy.output_directories:
             self._add_need(name, directory, Need(f"the backup_dir of {name}", is_written=True))
-        if policy.trash_directory:
-            self._add_need(name, policy.trash_directory, Need(f"the trash_dir of {name}"))
+        if policy.trash_dir:
+            self._add_need(name, policy.trash_dir, Need(f"the trash_dir of {name}"))
         if isinstance(policy, S3Policy) and policy.credentials_file:
             self._add_need(name, policy.credentials_file, Need(f"the credentials_file of {name}"))
-        if policy.destination:
-            self._add_need(name, policy.destination, Need(f"the move_to of {name}"))
-            if required := policy.destination_file:
-                self._add_need(name, f"{policy.destination}/{required}", Need(f"the move_to_require_file of {name}"))
+        if policy.move_to:
+            self._add_need(name, policy.move_to, Need(f"the move_to of {name}"))
+            if required := policy.move_to_require_file:
+                self._add_need(name, f"{policy.move_to}/{required}", Need(f"the move_to_require_file of {name}"))
         if not isinstance(policy, RootedPolicy):
             return
         for glob in policy.root:

@@ -32,7 +32,7 @@ def attributing(plan: Plan, state_dir: str, started: float) -> Iterator[None]:
         yield
         return
     taking = _taking(plan, int(started))
-    has_room = not plan.policy.free_space_target and _has_space(state_dir, _AMPLE_SPACE)
+    has_room = not plan.policy.min_free and _has_space(state_dir, _AMPLE_SPACE)
     is_recorded = has_room and record_taking(state_dir, plan.name, taking)
     try:
         yield

@@ -197,7 +197,7 @@ class Executor:
     def _has_enough_space(self, step: Step) -> bool:
         if step.batch.positions[0] in step.batch.listing.owners:
             return False  # companions whose item has gone must follow it
-        target = self._plan.policy.free_space_target
+        target = self._plan.policy.min_free
         if target is None:
             return False
         missing = shortfall(step.root.inventory.root, target)

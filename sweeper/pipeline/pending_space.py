@@ -70,7 +70,7 @@ def seconds_to_settle(root: str) -> int:
 
 def commit_if_short(policy: Policy) -> None:
     """Syncs, once, each such filesystem of the policy that misses `min_free`. The scan reports a bad root."""
-    if not isinstance(policy, RootedPolicy) or not (target := policy.free_space_target):
+    if not isinstance(policy, RootedPolicy) or not (target := policy.min_free):
         return
     seen: set[int] = set()
     for glob in policy.root:

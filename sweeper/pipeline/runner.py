@@ -88,7 +88,7 @@ def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
 def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:
     policy = config.policies[name]
     result = Result(name, options.execute, time.time(), policy.floor, events=[] if options.keep_events else None)
-    result.fate = Action[policy.fate.upper()] if policy.trash_period is None else Action.TRASH
+    result.fate = Action[policy.action.upper()] if policy.trash_period is None else Action.TRASH
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(policy.sources))

@@ -46,7 +46,7 @@ class SpaceCheckpoints:
     def _measured_rounds(self, root: str, waiting: deque[Step], seconds: int) -> Iterator[Round]:
         context, result, count = self._context, self._log.result, 1
         target, path = (
-            context.policy.free_space_target,
+            context.policy.min_free,
             pause_path(context.config.settings.state_dir, context.name, root),
         )
         assert target is not None

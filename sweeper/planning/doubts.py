@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from sweeper.config.policy import ArrangedPolicy, PlainPathsPolicy
+from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Series
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import Finding, find_doubts
@@ -25,7 +25,7 @@ def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
     objections: dict[int, Objection] = {}
     reasons: dict[int, Reason] = {}
     aborted: list[tuple[Series, AbortError]] = []
-    for finding in list(_findings(root, plan.policy.as_paths(), accepted, command)):
+    for finding in list(_findings(root, plan.policy, accepted, command)):
         if not (problem := finding.doubt.problem):
             reasons.update(finding.kept)
         elif finding.doubt.aborts:
@@ -38,7 +38,7 @@ def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
 
 
 def _findings(
-    root: RootPlan, policy: PlainPathsPolicy, accepted: Callable[[], float], command: str | None
+    root: RootPlan, policy: ArrangedPolicy, accepted: Callable[[], float], command: str | None
 ) -> Iterator[Finding]:
     inventory, decision = root.inventory, root.decision
     evidence = [

@@ -5,7 +5,7 @@ from itertools import islice
 
 from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher, Pattern
-from sweeper.config.policy import ArrangedPolicy, PlainPathsPolicy
+from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.shapes import read_name
@@ -19,7 +19,7 @@ _DAY = 86400.0
 def empty_selections(plan: Plan) -> Iterator[Problem]:
     if not isinstance(plan.policy, ArrangedPolicy):
         return
-    policy = plan.policy.as_paths()
+    policy = plan.policy
     may_run_dry = policy.missing_ok or policy.min_keep == 0 or policy.type in ("dangling", "empty_dir")
     if policy.counts_items and not may_run_dry and not any(len(root.inventory) for root in plan.roots):
         yield from islice(filter(None, map(_only_other_files, plan.roots)), 1)
@@ -31,7 +31,7 @@ def match_too_shallow(plan: Plan) -> str | None:
     """Returns a hint if the policy selects nothing, but its patterns would one level down."""
     if plan.total or not isinstance(plan.policy, ArrangedPolicy):
         return None
-    policy = plan.policy.as_paths()
+    policy = plan.policy
     if policy.name_format or policy.type not in ("any", "file", "dir"):
         return None
     for root in plan.roots:
@@ -66,7 +66,7 @@ def _only_other_files(root: RootPlan) -> Problem | None:
     return Problem("nothing-selected", f"{fault}; check match and type, or set missing_ok = true if that is right")
 
 
-def _groups_of_one(root: RootPlan, policy: PlainPathsPolicy) -> Problem | None:
+def _groups_of_one(root: RootPlan, policy: ArrangedPolicy) -> Problem | None:
     """After a run under `keep_last = 1` every group has one item, so that alone proves nothing."""
     items, series = root.decision.items, root.decision.series
     if len(series) < _FEWEST_DATED_GROUPS or 1 in root.delete_mask or any(len(each.valid) > 1 for each in series):

@@ -35,11 +35,11 @@ def obstacles_blocking_all(plan: Plan, refused: Mapping[str, Objection], runs: S
 
 def blocked_copies(plan: Plan) -> Iterator[Problem]:
     """Yields a problem for the items that cannot be compressed or moved, and that are due or a limit has passed."""
-    if plan.policy.fate == "delete":
+    if plan.policy.action == "delete":
         return
     for root in plan.roots:
         inventory, found = root.inventory, sorted(_wanted(plan, root))
-        failing = f"in {escape(inventory.root)} cannot be {Action[plan.policy.fate.upper()].word.lower()}"
+        failing = f"in {escape(inventory.root)} cannot be {Action[plan.policy.action.upper()].word.lower()}"
         if blocked := [each for _, each in found if each.guard == "destination"]:
             why = f"sweeper overwrites nothing and follows no link; clear the way: {escape(blocked[0].detail)}"
             yield Problem("destination-blocked", f"{plural(len(blocked), 'item')} {failing}, as {why}")

@@ -67,7 +67,7 @@ def _choose(draft: Draft, discard: str | None) -> None:
         plan.roots.append(RootPlan(inventory, decision, has_late_holds=is_waiting))
     if not discard:
         trash.add_expiry(plan, draft.hold_guard)
-        if target := plan.policy.free_space_target:
+        if target := plan.policy.min_free:
             free_space.apply_min_free(plan, draft.scan, target, context.config.settings)
 
 

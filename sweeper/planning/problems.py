@@ -80,7 +80,7 @@ def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
 
 
 def _excess_bytes(root: RootPlan) -> int:
-    limit = root.decision.policy.total_size_limit
+    limit = root.decision.policy.max_total_size
     if not limit or not root.has_late_holds:
         return root.decision.excess_bytes
     offer = size_limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)

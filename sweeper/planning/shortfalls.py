@@ -16,7 +16,7 @@ def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: 
     """Returns the problems that the plan did not foresee. Takes the `refused` targets out of the plan."""
     policy, found = plan.policy, list(missed_rotations(plan, refused))
     blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
-    if refused and (policy.max_count or policy.total_size_limit or policy.free_space_target):
+    if refused and (policy.max_count or policy.max_total_size or policy.min_free):
         for root in plan.roots:
             _take_out(root, refused)
         found += missed_limits(plan)
@@ -37,7 +37,7 @@ def _take_out(root: RootPlan, refused: Mapping[str, Objection]) -> None:
 
 
 def _missed_min_free(plan: Plan) -> Iterator[Problem]:
-    target = plan.policy.free_space_target
+    target = plan.policy.min_free
     for root in plan.roots:
         if target and root.has_late_holds and not root.abort and (missing := shortfall(root.inventory.root, target)):
             amount = human_size(missing.bytes) if missing.bytes > 0 else plural(missing.inodes, "inode")

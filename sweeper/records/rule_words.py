@@ -3,23 +3,11 @@
 import re
 
 from sweeper.config.fields import ALL
-from sweeper.config.model import SECRET_KEYS
+from sweeper.config.keys import keys_of
 from sweeper.config.policy import Policy
 from sweeper.config.postgres_urls import database_name, is_postgres
 from sweeper.config.units import Share, size_as_written
 
-# Only these keys have their text recorded, so that a key added later cannot leak by default.
-_PATTERNS = ("match", "exclude", "disposable", "chain_start")
-_SQL = ("where",)
-_PLAIN = frozenset(
-    "kind preset timezone allow_tier group_by on_change on_min_keep root require_file current keep_marker type "  # noqa: SIM905
-    "owner exclude_owner keep_links keep_marker_scope "
-    "calendar order_by set_by "
-    "name_format age_from valid_marker delete_branch database table time_column time_format "
-    "action move_to move_to_require_file "
-    "backup_dir".split()
-)
-_NOT_RULES = ("schedule", "scope", "expect_every", "jitter", "timeout", "max_rate", *SECRET_KEYS)
 _HIDDEN = "(not recorded)"
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 # Text in either kind of quotes, and comments. Names in brackets or backticks are matched so that they stay whole.
@@ -28,12 +16,14 @@ _SQL_TEXT = re.compile(r"""(\[[^\]]*\]|`[^`]*`)|'(?:[^']|'')*'|"(?:[^"]|"")*"|--
 
 def rule_words(policy: Policy) -> dict[str, str]:
     """Returns each key that differs from its default, with its value much as a config would have it."""
-    fields = type(policy).model_fields
-    values = {key: getattr(policy, key) for key in fields if key not in _NOT_RULES}
-    return {key: _words(key, value) for key, value in values.items() if value != fields[key].default}
+    fields, keys = type(policy).model_fields, keys_of(type(policy))
+    values = {name: getattr(policy, name) for name, key in keys.items() if key.record != "never"}
+    return {
+        name: _words(name, keys[name].record, value) for name, value in values.items() if value != fields[name].default
+    }
 
 
-def _words(key: str, value: object) -> str:
+def _words(key: str, record: str, value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -43,9 +33,9 @@ def _words(key: str, value: object) -> str:
         return size_as_written(value)
     if isinstance(value, int):
         return "all" if value == ALL else str(value)
-    if key in _SQL:
+    if record == "sql":
         return " ".join(_SQL_TEXT.sub(lambda match: match[1] or "?", str(value)).split())
-    if key in _PATTERNS and isinstance(value, tuple):
+    if record == "patterns" and isinstance(value, tuple):
         return " ".join(map("/".join, value))
     if key == "companions" and isinstance(value, tuple):
         return " ".join(map("{name}".join, value))
@@ -53,7 +43,7 @@ def _words(key: str, value: object) -> str:
         return value
     if key == "database" and is_postgres(str(value)):
         return database_name(str(value))
-    if key not in _PLAIN:
+    if record != "text":
         return _HIDDEN
     return " ".join(map(_text, value if type(value) is tuple else [value]))
 

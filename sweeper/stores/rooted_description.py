@@ -7,40 +7,25 @@ from typing import TypeVar
 
 from sweeper._text import escape
 from sweeper.config.globs import Matcher, Pattern, is_reserved
-from sweeper.config.policy import Policy, RootedPolicy
+from sweeper.config.policy import Policy, RootedPolicy, TreePolicy
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import is_within
 from sweeper.stores.description import Description, NonItem, Rule
 
+_T = TypeVar("_T", bound=TreePolicy, covariant=True)
 _P = TypeVar("_P", bound=RootedPolicy, covariant=True)
 
 
-class RootedDescription(Description[_P]):
+class TreeDescription(Description[_T]):
+    """Says which names beneath a root `match` and `exclude` select."""
+
     def selection_rules(self) -> Iterator[Rule]:
         for label, patterns in (("Match", self.policy.match), ("Exclude", self.policy.exclude)):
             if patterns:
                 yield label, _joined(patterns)
 
-    def guard_rules(self) -> Iterator[Rule]:
-        if self.policy.current:
-            yield "Current link", ", ".join(self.policy.current)
-        if self.policy.keep_links:
-            yield "Kept links", ", ".join(self.policy.keep_links)
-        if self.policy.active:
-            yield "Active query", f"in {self.policy.active.database}"
-
-    def named_paths(self) -> Sequence[str]:
-        return (*self.policy.sources, *self.policy.current, *self.policy.keep_links)
-
-    def required_paths(self) -> Sequence[str]:
-        roots = () if self.policy.missing_ok else (glob.base for glob in self.policy.root)
-        return (*self.policy.databases, *roots)
-
     def selection_key(self) -> Hashable:
         return self.policy.match, self.policy.exclude
-
-    def may_cover_paths(self, paths: Sequence[str]) -> bool:
-        return any(is_within(path, root) or is_within(root, path) for root in self._roots() for path in paths)
 
     def may_select(self, root: str, parts: Sequence[str], is_directory: bool) -> bool:
         if self._is_excluded([*parts], at_any_depth=False) or any(map(is_reserved, parts)):
@@ -90,13 +75,6 @@ class RootedDescription(Description[_P]):
     def why_not_item(self, root: str, name: str) -> NonItem | None:
         return self._why_not_item(os.path.relpath(name, root).split("/")) if is_within(name, root) else None
 
-    def for_measuring(self) -> Policy:
-        return (
-            super()
-            .for_measuring()
-            .model_copy(update={"require_in_use_check": False, "active": None, "current": (), "keep_links": ()})
-        )
-
     def _why_not_item(self, parts: list[str]) -> NonItem:
         """`parts` is a path relative to its root."""
         marker, name = self.policy.keep_marker, parts[-1]
@@ -119,6 +97,35 @@ class RootedDescription(Description[_P]):
         exclude = Matcher.for_exclude(self.policy.exclude)
         exclude = exclude if at_any_depth else exclude.for_contents()
         return any(matches(exclude, parts[:depth]) for depth in range(1, len(parts) + 1))
+
+
+class RootedDescription(TreeDescription[_P]):
+    """Adds what a root on this host has."""
+
+    def guard_rules(self) -> Iterator[Rule]:
+        if self.policy.current:
+            yield "Current link", ", ".join(self.policy.current)
+        if self.policy.keep_links:
+            yield "Kept links", ", ".join(self.policy.keep_links)
+        if self.policy.active:
+            yield "Active query", f"in {self.policy.active.database}"
+
+    def named_paths(self) -> Sequence[str]:
+        return (*self.policy.sources, *self.policy.current, *self.policy.keep_links)
+
+    def required_paths(self) -> Sequence[str]:
+        roots = () if self.policy.missing_ok else (glob.base for glob in self.policy.root)
+        return (*self.policy.databases, *roots)
+
+    def may_cover_paths(self, paths: Sequence[str]) -> bool:
+        return any(is_within(path, root) or is_within(root, path) for root in self._roots() for path in paths)
+
+    def for_measuring(self) -> Policy:
+        return (
+            super()
+            .for_measuring()
+            .model_copy(update={"require_in_use_check": False, "active": None, "current": (), "keep_links": ()})
+        )
 
     def _roots(self) -> list[str]:
         roots = [glob.base for glob in self.policy.root]

@@ -10,7 +10,7 @@ _FATES = {"delete": None, "compress": Action.COMPRESS, "move": Action.MOVE}
 
 
 def check_fate(plan: Plan) -> Iterator[str]:
-    wanted = _FATES[plan.policy.fate]
+    wanted = _FATES[plan.policy.action]
     for root, batch in (step for stage in plan.stages for step in stage.steps):
         if batch.action is not Action.DELETE or batch.fate is wanted:
             continue
@@ -18,4 +18,4 @@ def check_fate(plan: Plan) -> Iterator[str]:
         is_remnant = all(health.get(listing.start + each) is Health.UNFINISHED for each in batch.positions)
         if batch.fate or not is_remnant:
             verb = batch.verb.word.lower()
-            yield f"an item in {listing.prefix} would be {verb} although action is {plan.policy.fate}"
+            yield f"an item in {listing.prefix} would be {verb} although action is {plan.policy.action}"

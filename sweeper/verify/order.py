@@ -48,7 +48,7 @@ class OrderCheck:
         self, plan: Plan, sets: list[list[int]], links: list[tuple[list[int], list[int]]]
     ) -> Iterator[str]:
         """Unless a limit may take it, a member of a chain goes only if `keep_chains` newer ones stay."""
-        if not (count := plan.policy.kept_chains) or plan.policy.takes_kept_items:
+        if not (count := plan.policy.keep_chains) or plan.policy.takes_kept_items:
             return
         goes, followers = self._root.delete_mask, {later[0] for _, later in links}
         place = self._items.times.__getitem__ if self._keys.order_by == "time" else self._ranks.__getitem__

@@ -40,7 +40,7 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
     listing, items = batch.listing, root.inventory.items
     if period is None:
         return "a policy without trash would use one" if batch.verb in (Action.TRASH, Action.EXPIRE) else None
-    has_min_free = plan.policy.free_space_target is not None
+    has_min_free = plan.policy.min_free is not None
     if isinstance(listing, TrashListing):
         if not listing.objections.keys().isdisjoint(batch.positions):
             return "trash would go although it is held"

@@ -89,7 +89,7 @@ def _objection(item: Candidate) -> str:
 
 
 def _fate(preview: Preview) -> str:
-    fate = preview.policy.fate
+    fate = preview.policy.action
     return "go" if fate == "delete" else f"be {VERBS[Action[fate.upper()]].past}"
 
 

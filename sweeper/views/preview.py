@@ -255,7 +255,7 @@ class Preview:
     def _candidate_as_dict(self, item: Candidate) -> dict[str, Any]:
         assert self.plan
         return {
-            "action": "skip" if item.objection else self.policy.fate,
+            "action": "skip" if item.objection else self.policy.action,
             "path": escape(item.target),
             "time": utc_stamp(item.time),
             "age": age_in_words(item.time, self.plan.now),

@@ -12,7 +12,7 @@ from sweeper.views.preview import Preview
 
 def show_room(screen: Screen, preview: Preview) -> None:
     """Measures now, so it serves both before and after the deletion."""
-    target, roots = preview.policy.free_space_target, [root.inventory.root for root in preview.roots]
+    target, roots = preview.policy.min_free, [root.inventory.root for root in preview.roots]
     for root in {space(root): root for root in reversed(roots)}.values():
         if target and space(root).size:
             screen.prose(room_in_words(root, target), whole=[root])

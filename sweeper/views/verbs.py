@@ -36,9 +36,9 @@ def counted(counts: Mapping[Action, int], noun: str) -> Iterator[tuple[Action, W
 
 def action_in_words(policy: Policy) -> str | None:
     """Returns what follows "is" for an item that a policy compresses or moves, and None if it deletes."""
-    if policy.destination:
-        return f"moved to {policy.destination}"
-    return "compressed to NAME.gz" if policy.fate == "compress" else None
+    if policy.move_to:
+        return f"moved to {policy.move_to}"
+    return "compressed to NAME.gz" if policy.action == "compress" else None
 
 
 def fates_in_words(deleted: int, others: Mapping[Action, int], execute: bool = True) -> str:

@@ -52,7 +52,7 @@ def reason_in_words(reason: Reason, policy: Policy) -> str:
         case Reason.KEEP_LAST:
             return _among(newest, policy.keep_last)
         case Reason.KEEP_CHAINS:
-            return "in the newest chain" if policy.kept_chains == 1 else f"in the {policy.kept_chains} newest chains"
+            return "in the newest chain" if policy.keep_chains == 1 else f"in the {policy.keep_chains} newest chains"
         case Reason.KEEP_FIRST:
             return _among(oldest, policy.keep_first)
         case Reason.MIN_KEEP:

@@ -4,7 +4,7 @@ from array import array
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sweeper.config.policy import PlainPathsPolicy
+from sweeper.config.policy import FilesPolicy
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import find_doubts
 from sweeper.core.items import Health, Items
@@ -51,7 +51,7 @@ def names(*lists):
 
 
 def policy_of(**keys):
-    return PlainPathsPolicy.model_validate({"root": "/r", "timezone": "UTC", **keys})
+    return FilesPolicy.model_validate({"root": "/r", "timezone": "UTC", **keys})
 
 
 def scanned(entries, policy):

@@ -181,5 +181,5 @@ def _arming_warnings(config: Config, armed: Armed | None, destdir: str | None) -
     else:
         yield from armed.warnings
     for name, policy in config.policies.items():
-        if armed and armed.way != "daemon" and policy.schedule != MANUAL and policy.free_space_target:
+        if armed and armed.way != "daemon" and policy.schedule != MANUAL and policy.min_free:
             yield f"{name} looks at min_free only on its schedule; arm the daemon to have free space watched"

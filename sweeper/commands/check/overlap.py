@@ -62,7 +62,7 @@ class Overlaps:
         if consequence := self._of_review(one, other):
             return consequence
         policies = self._config.policies
-        if {policies[one].fate, policies[other].fate} != {"delete"}:
+        if {policies[one].action, policies[other].action} != {"delete"}:
             return f"each acts without regard to the other's keep rules, so {_NARROW}"
         for first, second in ((one, other), (other, one)):
             roots = [(a, b) for a, b in product(self._roots(first), self._roots(second)) if _are_nested(a, b)]

@@ -56,7 +56,7 @@ def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:
             Reason(judged.reasons[index]),
             any(index in each.members for each in judged.series if each.abort),
         )
-    is_limited = policy.max_count or policy.total_size_limit
+    is_limited = policy.max_count or policy.max_total_size
     if (reason.is_candidate and not is_limited) or reason in _UNMOVED_BY_ARRIVALS:
         return Expiry(expires, reason, aborts)
     within = expires - 1 - now if expires and reason.is_candidate else _HORIZON
@@ -69,7 +69,7 @@ def _arrivals_needed(simulation: Simulation, index: int, within: float, stop: St
     observed = simulation.rates.get(group)
     # Where only counts decide, the number of arrivals is the same at any rate.
     policy = simulation.policy
-    if observed is None and (policy.max_age or policy.min_age or policy.total_size_limit or policy.calendar_slots):
+    if observed is None and (policy.max_age or policy.min_age or policy.max_total_size or policy.calendar_slots):
         return None, None
     if observed is None and simulation.root.decision.items.chains:
         return None, None  # nor is it known when the next chain starts

@@ -133,7 +133,7 @@ def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> I
         yield "It stays until newer items take its place."
     if verdict.objection:
         yield f"Whatever the rules say, {_guard(verdict.objection)}."
-    elif policy.free_space_target and verdict.reason not in (*_UNMOVED_BY_ARRIVALS, Reason.MIN_KEEP, Reason.MIN_AGE):
+    elif policy.min_free and verdict.reason not in (*_UNMOVED_BY_ARRIVALS, Reason.MIN_KEEP, Reason.MIN_AGE):
         yield "If the disk runs short, min_free may take it sooner."
 
 

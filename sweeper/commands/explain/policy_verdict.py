@@ -86,9 +86,9 @@ def _if_item(preview: Preview, target: Target, stop: Stop) -> PolicyVerdict | No
 def _other_fate(preview: Preview, root: RootPlan, index: int) -> tuple[str, str] | None:
     """Returns the verdict and a sentence for an item that goes, if it is compressed or moved."""
     policy, target = preview.policy, root.inventory.target(index)
-    if policy.fate == "delete" or root.inventory.items.health.get(index) is Health.UNFINISHED:
+    if policy.action == "delete" or root.inventory.items.health.get(index) is Health.UNFINISHED:
         return None
-    if isinstance(policy, PathsPolicy) and policy.destination:
+    if isinstance(policy, PathsPolicy) and policy.move_to:
         return "would be moved", f"It would be moved to {escape(Destination.of(policy, ()).path_for(target))}."
     return "would be compressed", f"It would be compressed to {escape(target)}.gz."
 

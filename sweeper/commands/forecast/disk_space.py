@@ -50,4 +50,4 @@ def _warn(growing: Sequence[tuple[Forecast, Growth]], needed: float, room: float
 
 
 def _has_min_free(forecast: Forecast) -> bool:
-    return forecast.preview.policy.free_space_target is not None
+    return forecast.preview.policy.min_free is not None

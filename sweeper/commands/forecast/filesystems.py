@@ -92,7 +92,7 @@ def filesystems_of(forecasts: Sequence[Forecast], figures: Figures, now: float) 
         return by_device[device]
 
     for forecast in forecasts:
-        has_min_free = forecast.preview.policy.free_space_target is not None
+        has_min_free = forecast.preview.policy.min_free is not None
         for directory, size in forecast.sizes.items():
             with suppress(OSError):  # the policy has a warning for it
                 filesystem = filesystem_of(directory)

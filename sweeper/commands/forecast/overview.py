@@ -112,7 +112,7 @@ def _row(forecast: Forecast) -> tuple[str, ...]:
 
 def _steady(forecast: Forecast) -> str:
     if not forecast.is_bounded:
-        return "grows until min_free" if forecast.preview.policy.free_space_target else "grows for ever"
+        return "grows until min_free" if forecast.preview.policy.min_free else "grows for ever"
     most = forecast.high if forecast.is_scheduled else forecast.low
     text = human_size(most.bytes) if forecast.preview.has_sizes else f"{most.items:,.0f}"
     if (trash := forecast.steady_trash) and trash.bytes:

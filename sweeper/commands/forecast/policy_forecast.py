@@ -105,7 +105,7 @@ class Forecast:
         trouble = self.preview.trouble_as_dict()
         trash = {"present": amount(self.trash), "steady": self.steady_trash and amount(self.steady_trash)}
         return {
-            "action": self.preview.policy.fate,
+            "action": self.preview.policy.action,
             "present": amount(self.present),
             "expiring": [{"by": utc_stamp(self.now + days * DAY), **amount(it)} for days, it in self.expiring.items()],
             "staying": self.staying,
@@ -198,7 +198,7 @@ def _add_steady_state(
     ]
     low = high = Amount(len(still), combined(map(inventory.weigh, still)).occupied) if simulation.rates else present
     flow = sum(rate.size / rate.interval for rate in simulation.rates.values())
-    limit, is_bounded = policy.total_size_limit, True
+    limit, is_bounded = policy.max_total_size, True
     due, peak = 0, high.items  # for max_delete, which counts no companions
     for rate in simulation.rates.values():
         forecast.per_day = forecast.per_day.plus(_arrivals(DAY / rate.interval, rate))

@@ -24,7 +24,7 @@ class Simulation:
     def __init__(self, root: RootPlan) -> None:
         self.root, self.policy, self.now = root, root.decision.policy, root.decision.now
         # Weighing a tree with hard links reads it again.
-        self._weigh = cache(root.inventory.weigh) if self.policy.total_size_limit else root.inventory.weigh
+        self._weigh = cache(root.inventory.weigh) if self.policy.max_total_size else root.inventory.weigh
         # An archive that this run is about to make is not held for long.
         self.guarded = {index: each for index, each in root.inventory.objections.items() if each.guard != "new"}
         self.rates: dict[str | None, Rate] = {}
@@ -75,7 +75,7 @@ class Simulation:
         count = int((when - self.now) / rate.interval)
         slots = (self.policy.item_counts | self.policy.calendar_slots).values()
         enough = _SPARE_ARRIVALS + sum(each for each in slots if each != ALL)
-        enough += (self.policy.kept_chains + 1) * rate.chain if self.policy.kept_chains else 0
+        enough += (self.policy.keep_chains + 1) * rate.chain if self.policy.keep_chains else 0
         numbers = {*range(max(count - enough, 0), count), *range(0, count, count // enough + 1)}
         return sorted(numbers), count
 

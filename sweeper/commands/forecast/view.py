@@ -57,7 +57,7 @@ def _steady(forecast: Forecast) -> str:
     if forecast.too_little_data:
         return f"too little data to tell: {forecast.too_little_data}"
     if not forecast.is_bounded:
-        return "none: it grows " + ("until min_free takes the oldest" if policy.free_space_target else "for ever")
+        return "none: it grows " + ("until min_free takes the oldest" if policy.min_free else "for ever")
     if not forecast.is_scheduled:
         text = f"{_amount(forecast, low)} after each sweep by hand"
     elif round(low.items) == round(high.items):

@@ -160,7 +160,7 @@ def _why_left_out(config: Config, name: str, with_review: bool) -> str | None:
     policy = config.policies[name]
     if not isinstance(policy, RootedPolicy):
         return "its items are not files"
-    if policy.fate == "compress":
+    if policy.action == "compress":
         return "it only compresses"
     return "it needs review; add --all" if policy.review and not with_review else None
 

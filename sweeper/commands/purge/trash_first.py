@@ -23,7 +23,7 @@ class TrashFirst:
     def __init__(self, viewing: Viewing) -> None:
         self._viewing, (self._name,) = viewing, viewing.names
         config = viewing.config
-        goal = config.policies[self._name].free_space_target
+        goal = config.policies[self._name].min_free
         assert goal
         self._roots = list(map(os.path.realpath, roots_of(config, [self._name], "/").get(self._name, ())))
         with viewing.working() as options:

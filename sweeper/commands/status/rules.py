@@ -45,8 +45,8 @@ def _keep_rules(policy: Policy) -> Iterator[Rule]:
         yield "Max age", duration_in_words(policy.max_age)
     if policy.keep_last:
         yield "Keep last", count_in_words(policy.keep_last, policy)
-    if policy.kept_chains:
-        yield "Keep chains", plural(policy.kept_chains, "whole chain")
+    if policy.keep_chains:
+        yield "Keep chains", plural(policy.keep_chains, "whole chain")
     for rule, period in PERIODS.items():
         if slots := policy.calendar_slots.get(rule.key):
             periods = f"every {period}" if slots == ALL else f"each of {plural(slots, period)}"
@@ -58,9 +58,9 @@ def _keep_rules(policy: Policy) -> Iterator[Rule]:
 def _limits(policy: Policy) -> Iterator[Rule]:
     if policy.max_count:
         yield "Max count", count_in_words(policy.max_count, policy)
-    if limit := policy.total_size_limit:
+    if limit := policy.max_total_size:
         yield "Max total size", f"{size_as_written(limit)} in each root"
-    if free := policy.free_space_target:
+    if free := policy.min_free:
         yield "Min free space", size_as_written(free)
     yield from describe(policy).limit_rules()
 
@@ -89,10 +89,10 @@ def _guards(policy: Policy) -> Iterator[Rule]:
     if policy.expect_every:
         yield "Expects an item", f"every {duration_in_words(policy.expect_every)}"
     if period := policy.trash_period:
-        where = f" in {policy.trash_directory}" if policy.trash_directory else ""
+        where = f" in {policy.trash_dir}" if policy.trash_dir else ""
         yield "Trash", f"what goes can be restored for {duration_in_words(period)}{where and ', from the trash'}{where}"
     if action := action_in_words(policy):
-        required = f", which must hold {policy.destination_file}" if policy.destination_file else ""
+        required = f", which must hold {policy.move_to_require_file}" if policy.move_to_require_file else ""
         yield "Action", f"what is due is {action}{required}"
     if policy.review:
         yield "Review", "deletes only what a person confirms"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from sweeper._text import escape
-from sweeper.config.policy import PlainPathsPolicy
+from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Decision, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
@@ -43,7 +43,7 @@ class Doubt:
 class Evidence:
     """One series, as the rules have judged it."""
 
-    policy: PlainPathsPolicy
+    policy: ArrangedPolicy
     found: Items
     """As scanned. In the decision's items, a set's head stands for its members."""
     decision: Decision

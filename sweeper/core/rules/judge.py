@@ -34,7 +34,7 @@ def judge(
     decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
     if items.marked:
         _give_reasons_to_marked(decision)
-    if limit := policy.total_size_limit:
+    if limit := policy.max_total_size:
         keep_dependents(decision, guarded := size_limits.without_trash_waits(objections))
         decision.excess_bytes = size_limits.apply_max_total_size(size_limits.Evictable(decision, guarded, weigh), limit)
     keep_dependents(decision, objections)
@@ -74,8 +74,8 @@ def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections:
         rules = keep_rules.CountingRules(decision, series)
         for reason, held in rules.held():
             decision.spare(held, reason)
-        if policy.kept_chains:
-            keep_chains.apply(decision, series, policy.kept_chains)
+        if policy.keep_chains:
+            keep_chains.apply(decision, series, policy.keep_chains)
         floors.apply(decision, series)
         links.apply(decision, series, rules)
         if policy.max_count and not series.abort:

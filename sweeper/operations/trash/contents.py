@@ -110,8 +110,8 @@ def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = T
     roots = {name: set(_roots(policy)) for name, policy in policies.items()}
     known = set(known_trashes(config.settings.state_dir) if remembered else ())
     for name, each in policies.items():
-        if each.trash_directory:
-            known.add(trash_path("/", each.trash_directory))
+        if each.trash_dir:
+            known.add(trash_path("/", each.trash_dir))
         elif each.trash_period is not None:
             known.update(trash_path(root, None) for root in roots[name])
     places = {*(root for each in roots.values() for root in each), *near}
@@ -163,9 +163,9 @@ def _why_orphaned(trash: str, header: Header, policy: PathsPolicy | None, has_ro
     if policy.trash_period is None:
         return f"its policy {why_no_trash(policy)}"
     # A root that was removed can leave its trash in trash_dir, where it still expires.
-    if not has_root and (os.path.lexists(header.root) or not policy.trash_directory):
+    if not has_root and (os.path.lexists(header.root) or not policy.trash_dir):
         return "its policy no longer has that root"
-    if trash not in trash_paths(header.root, policy.trash_directory):
+    if trash not in trash_paths(header.root, policy.trash_dir):
         return "it was moved, or its policy's trash_dir has changed"
     return None
 

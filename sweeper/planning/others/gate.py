@@ -35,7 +35,7 @@ class OtherPolicies:
     def protect_from_limits(self) -> None:
         """Objects to what floors and markers keep, so that a limit in bytes takes other items instead."""
         policy = self._plan.policy
-        if not (policy.total_size_limit or policy.free_space_target) or not self._near:
+        if not (policy.max_total_size or policy.min_free) or not self._near:
             return
         for inventory in self._draft.scan.result.inventories:
             if self._may_take_something(inventory):
@@ -53,7 +53,7 @@ class OtherPolicies:
     def tied(self, root: RootPlan) -> Vetoes:
         """Returns what another policy's items that stay cannot do without."""
         found: dict[int, Objection] = {}
-        if self._plan.policy.fate == "compress":
+        if self._plan.policy.action == "compress":
             return Vetoes()
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             for view in self._views_of(other):
@@ -63,7 +63,7 @@ class OtherPolicies:
                     needed = view.needed_by_the_rest({each.theirs for each in taken})
                     objection = Objection("policy", f"an item of policy {other.name} stays, and needs it")
                     found |= {each.ours: objection for each in taken if each.theirs in needed}
-                    if self._plan.policy.fate == "move":
+                    if self._plan.policy.action == "move":
                         parted = Objection("policy", f"moving would part it from its chain in policy {other.name}")
                         found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
         return Vetoes(found)
@@ -173,7 +173,7 @@ class OtherPolicies:
 
     def _may_take_something(self, inventory: Inventory) -> bool:
         policy = self._plan.policy
-        if (target := policy.free_space_target) and shortfall(inventory.root, target):
+        if (target := policy.min_free) and shortfall(inventory.root, target):
             return True
         return 1 in judge(inventory.items, policy, self._plan.now, inventory.objections, inventory.weigh).delete_mask
 

@@ -36,7 +36,7 @@ def taken_by_limits(
 def _over_the_limits(plan: Plan, root: RootPlan, kept: Collection[int]) -> set[int]:
     inventory, policy = root.inventory, plan.policy
     found = {index for index in kept if root.decision.reasons[index] in _LIMITS}
-    if len(found) < len(kept) and (policy.max_count or policy.total_size_limit):
+    if len(found) < len(kept) and (policy.max_count or policy.max_total_size):
         limits_only = policy.model_copy(update=dict.fromkeys(KEEP_RULES))
         alone = judge(inventory.items, limits_only, plan.now, inventory.objections, inventory.weigh)
         found.update(index for index in kept if alone.delete_mask[index])
@@ -47,7 +47,7 @@ def _for_free_space(
     plan: Plan, roots: list[RootPlan], kept: Mapping[str, set[int]], bound: Mapping[str, Container[int]]
 ) -> Iterator[tuple[str, int]]:
     """Yields kept entries, oldest first, for as long as the others that go do not free enough."""
-    if not any(kept.values()) or not (target := plan.policy.free_space_target):
+    if not any(kept.values()) or not (target := plan.policy.min_free):
         return
     size, inodes = shortfall(roots[0].inventory.root, target)
     going = [

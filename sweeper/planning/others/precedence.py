@@ -40,7 +40,7 @@ class Precedence:
             return True
         if ground is Ground.EXCLUDE:
             return self.is_adhoc and relation in (Relation.SAME, Relation.CONTAINS)
-        if self.ours.fate == "compress":  # the data stays where it is
+        if self.ours.action == "compress":  # the data stays where it is
             return ground is Ground.ACTIVE and relation is not Relation.PART
         if relation is Relation.PART:  # the item stays too
             return self.is_adhoc and ground is Ground.FLOOR
@@ -50,11 +50,11 @@ class Precedence:
         if takes_series or not self.by_rules:
             return False
         if ground is Ground.LAST_ITEM:
-            return self.theirs.fate == "delete" and not (relation is Relation.CONTENTS and self._names_parts)
+            return self.theirs.action == "delete" and not (relation is Relation.CONTENTS and self._names_parts)
         return True
 
     def _of_rule(self, relation: Relation) -> Say:
-        both_delete = self.ours.fate == self.theirs.fate == "delete"
+        both_delete = self.ours.action == self.theirs.action == "delete"
         is_unattended = self.by_rules and not (self.is_adhoc or self.ours.review)
         if not (both_delete and is_unattended and relation in (Relation.SAME, Relation.CONTENTS)):
             return Say.NONE

@@ -1,7 +1,7 @@
 """Finds what makes the order of a root's chains untrustworthy."""
 
 from sweeper._text import escape
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
@@ -9,7 +9,7 @@ from sweeper.core.problem import Problem
 _OUT_OF_PLACE = Objection("chain", "a keep marker hides which chain a directory is in")
 
 
-def hold_if_out_of_order(policy: PathsPolicy, inventory: Inventory, result: ScanResult) -> None:
+def hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result: ScanResult) -> None:
     """Making a marker in a directory renews it, which would move it to the last chain and free its own."""
     keys = policy.arrangement
     if not keys or not keys.chain_start:

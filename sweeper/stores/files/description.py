@@ -7,17 +7,20 @@ from typing import TypeVar
 from sweeper._text import escape
 from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher, Pattern
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import PathsPolicy, SelectingPolicy
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import NonItem, Rule
 from sweeper.stores.files.select import parse_name
 from sweeper.stores.files.unselected import why_filtered_out
-from sweeper.stores.rooted_description import RootedDescription, matches
+from sweeper.stores.rooted_description import RootedDescription, TreeDescription, matches
 
+_S = TypeVar("_S", bound=SelectingPolicy, covariant=True)
 _P = TypeVar("_P", bound=PathsPolicy, covariant=True)
 
 
-class PathsDescription(RootedDescription[_P]):
+class SelectionDescription(TreeDescription[_S]):
+    """Says what the keys select that files and buckets share."""
+
     def selection_rules(self) -> Iterator[Rule]:
         policy = self.policy
         yield from super().selection_rules()
@@ -35,21 +38,8 @@ class PathsDescription(RootedDescription[_P]):
         if valid:
             yield "Valid if", " and ".join(valid)
 
-    def guard_rules(self) -> Iterator[Rule]:
-        yield from super().guard_rules()
-        if self.policy.keep_marker_scope == "owner":
-            yield "Keep markers", "keep only their owner's items, except root's"
-
-    def _what_marker_protects(self, name: str) -> str:
-        if self.policy.keep_marker_scope == "owner":
-            return "its owner's items in its directory, or all of them if it is root's"
-        return super()._what_marker_protects(name)
-
     def selection_key(self) -> Hashable:
-        return super().selection_key(), self.policy.fate == "compress", *self._selecting_keys()
-
-    def session_policy(self) -> PathsPolicy:
-        return self.policy
+        return super().selection_key(), self.policy.action == "compress", *self._selecting_keys()
 
     def _patterns(self) -> Sequence[Pattern]:
         return self.policy.patterns
@@ -57,7 +47,7 @@ class PathsDescription(RootedDescription[_P]):
     def _accepts(self, parts: Sequence[str], is_directory: bool) -> bool:
         policy = self.policy
         has_type = policy.type == "any" or policy.type.endswith("dir") == is_directory
-        has_type &= not (policy.fate == "compress" and is_compressed(parts[-1]))
+        has_type &= not (policy.action == "compress" and is_compressed(parts[-1]))
         return has_type and (not policy.name_format or bool(parse_name(policy, tuple(parts[:-1]), parts[-1])))
 
     def why_not_item(self, root: str, name: str) -> NonItem | None:
@@ -95,11 +85,11 @@ class PathsDescription(RootedDescription[_P]):
             return "companions"
         if policy.name_format and not parse_name(policy, tuple(parts[:-1]), name):
             return "name_format"
-        return "action" if policy.fate == "compress" and is_compressed(name) else "type"
+        return "action" if policy.action == "compress" and is_compressed(name) else "type"
 
     def _why_not_item(self, parts: list[str]) -> NonItem:
         name = parts[-1]
-        if self.policy.fate == "compress" and is_compressed(name):
+        if self.policy.action == "compress" and is_compressed(name):
             return NonItem("It is compressed already, so the policy never counts or touches it.")
         if self._is_named_like_companion(name) and not self._is_excluded(parts):
             return NonItem("It is named like a companion, but belongs to no one item, so it is left alone.")
@@ -114,6 +104,21 @@ class PathsDescription(RootedDescription[_P]):
         if policy.type != "any":
             yield f"type = {policy.type}"
         yield from map(" = ".join, self._filters())
+
+
+class PathsDescription(SelectionDescription[_P], RootedDescription[_P]):
+    def guard_rules(self) -> Iterator[Rule]:
+        yield from super().guard_rules()
+        if self.policy.keep_marker_scope == "owner":
+            yield "Keep markers", "keep only their owner's items, except root's"
+
+    def _what_marker_protects(self, name: str) -> str:
+        if self.policy.keep_marker_scope == "owner":
+            return "its owner's items in its directory, or all of them if it is root's"
+        return super()._what_marker_protects(name)
+
+    def session_policy(self) -> PathsPolicy:
+        return self.policy
 
 
 DESCRIPTION = PathsDescription

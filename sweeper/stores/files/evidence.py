@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
@@ -45,12 +45,12 @@ def is_being_written(inventory: Inventory, holders: Mapping[Identity, list[Holde
     return any(writes_to(pid, identity(status)) for pid in pids)
 
 
-def passed_over(root: str, policy: PathsPolicy, others: Sequence[tuple[str, PathsPolicy]]) -> Iterator[str]:
+def passed_over(root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]) -> Iterator[str]:
     return left_out_unasked(_files(root, ""), root, policy, others)
 
 
 def left_out_unasked(
-    paths: Iterable[str], root: str, policy: PathsPolicy, others: Sequence[tuple[str, PathsPolicy]]
+    paths: Iterable[str], root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]
 ) -> Iterator[str]:
     """Yields those of some paths in a root that no key leaves out on purpose, and that no other policy selects."""
     if policy.selects_by_size or policy.owner or policy.exclude_owner:

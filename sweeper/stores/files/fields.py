@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sweeper._text import escape
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 
 
 @dataclass
@@ -12,7 +12,7 @@ class FieldValues:
     ambiguous: tuple[str, str, str] | None = None
     """A name whose group has several readings, the reading that counts, and another."""
 
-    def add(self, policy: PathsPolicy, name: str, found: dict[str, str]) -> None:
+    def add(self, policy: SelectingPolicy, name: str, found: dict[str, str]) -> None:
         if policy.name_format and not self.ambiguous and policy.group_by and policy.group_by in found:
             other = policy.name_format.other_reading(name, policy.group_by)
             self.ambiguous = None if other is None else (name, found[policy.group_by], other)

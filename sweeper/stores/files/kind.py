@@ -15,18 +15,18 @@ from sweeper.stores.interface import Kind, Resources, Scan
 
 class PathsKind:
     def lock_keys(self, policy: PathsPolicy) -> list[str]:
-        others = filter(None, (policy.trash_directory, policy.destination))
+        others = filter(None, (policy.trash_dir, policy.move_to))
         return [*file_scan.lock_keys(policy), *map(os.path.realpath, others)]
 
     def resources(self, context: RunContext) -> Resources:
         policy = context.policy_as(PathsPolicy)
         writable = file_scan.writable_directories(policy, context)
-        if policy.trash_directory:
+        if policy.trash_dir:
             # Each writable directory becomes a mount of its own, and no rename passes between mounts.
-            trash_dir = os.path.realpath(policy.trash_directory)
+            trash_dir = os.path.realpath(policy.trash_dir)
             writable += [os.path.commonpath([trash_dir, base]) for base in file_scan.lock_keys(policy)]
-        writable += [policy.destination] if policy.destination else []
-        copies = policy.fate != "delete"  # a copy gets its source's owner, and only the owner is granted a lease
+        writable += [policy.move_to] if policy.move_to else []
+        copies = policy.action != "delete"  # a copy gets its source's owner, and only the owner is granted a lease
         return Resources(writable, sets_owners=copies or bool(policy.databases), acts_as_owner=copies)
 
     def scan(self, context: RunContext) -> Scan:
@@ -35,7 +35,7 @@ class PathsKind:
             from sweeper.stores.files.trash.scan import TrashScan
 
             return TrashScan(policy, context)
-        if policy.fate == "delete":
+        if policy.action == "delete":
             scan = file_scan.FileScan(policy, context, wide=True)
         else:
             from sweeper.stores.files.actions.scan import FateScan

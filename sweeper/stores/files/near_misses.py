@@ -7,7 +7,7 @@ from functools import reduce
 from sweeper._text import escape
 from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.keep_marker import KeepMarker
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Cause
 from sweeper.core.problem import Problem
@@ -24,7 +24,7 @@ def nearly_excluded(exclude: Sequence[Pattern], parts: Sequence[str], names: lis
     return [name for name in names if not test(name)]
 
 
-def near_miss_problems(policy: PathsPolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
+def near_miss_problems(policy: SelectingPolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
     """`left_out` has the paths, from the root, that are not selected because `exclude` nearly matches them."""
     if paths := [*left_out, *_inside_items(policy, inventory)]:
         fault = f"exclude matches {_example(inventory, paths)} {_FAULT}"
@@ -52,7 +52,7 @@ def _markers(marker: KeepMarker, inventory: Inventory) -> Iterator[str]:
                 yield path
 
 
-def _inside_items(policy: PathsPolicy, inventory: Inventory) -> Iterator[str]:
+def _inside_items(policy: SelectingPolicy, inventory: Inventory) -> Iterator[str]:
     """Yields the near misses for which a directory stays."""
     for index, objection in inventory.objections.items() if policy.exclude else ():
         if objection.cause is not Cause.EXCLUDED_CONTENT:
@@ -66,7 +66,7 @@ def _inside_items(policy: PathsPolicy, inventory: Inventory) -> Iterator[str]:
             yield path
 
 
-def _excludes(policy: PathsPolicy, item: str, path: str, loose: bool) -> bool:
+def _excludes(policy: SelectingPolicy, item: str, path: str, loose: bool) -> bool:
     matcher = reduce(Matcher.enter, item.split("/")[:-1], Matcher.for_exclude(policy.exclude, loose)).for_contents()
     for name in path.split("/")[item.count("/") :]:
         if matcher.test(name):

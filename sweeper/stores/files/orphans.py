@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.stores.files.select import parse_name
 
 
 def orphans_among(
-    names: set[str], policy: PathsPolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
+    names: set[str], policy: SelectingPolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
 ) -> Iterator[str]:
     """Yields those names in a directory whose item, if it were there, would be selected by its name."""
 

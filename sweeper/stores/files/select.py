@@ -8,7 +8,7 @@ from itertools import filterfalse
 from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import ParsedName
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.linux.statuses import NEVER
@@ -30,17 +30,17 @@ class Selection:
     """Names that would be items but for `name_format`."""
 
 
-def formatted_part(policy: PathsPolicy, parts: tuple[str, ...], name: str) -> str:
+def formatted_part(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> str:
     """Returns the part of a path that `name_format` describes: the name, or the path from the root."""
     return "/".join((*parts, name)) if policy.name_format and policy.name_format.depth > 1 else name
 
 
-def parse_name(policy: PathsPolicy, parts: tuple[str, ...], name: str) -> ParsedName | None:
+def parse_name(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> ParsedName | None:
     assert policy.name_format
     return policy.name_format.parse(formatted_part(policy, parts, name), policy.timezone)
 
 
-def parse_entry(policy: PathsPolicy, inventory: Inventory, index: int) -> ParsedName | None:
+def parse_entry(policy: SelectingPolicy, inventory: Inventory, index: int) -> ParsedName | None:
     *parts, name = inventory.target(index).removeprefix(inventory.root + "/").split("/")
     return parse_name(policy, tuple(parts), name)
 
@@ -53,7 +53,7 @@ def time_in_name(parsed: ParsedName | None, now: float) -> float:
 
 
 def select(
-    policy: PathsPolicy,
+    policy: SelectingPolicy,
     parts: tuple[str, ...],
     match: Matcher,
     exclude: Matcher,
@@ -74,7 +74,7 @@ def select(
         matching: Iterable[str] = filter(match.test, names)
         if exclude:
             matching = filterfalse(exclude.test, matching)
-        if policy.fate == "compress":
+        if policy.action == "compress":
             matching = filterfalse(is_compressed, matching)
         if markers:
             matching = filterfalse(markers.__contains__, matching)
@@ -115,7 +115,7 @@ def select(
 
 
 def near_misses(
-    policy: PathsPolicy,
+    policy: SelectingPolicy,
     parts: tuple[str, ...],
     match: Matcher,
     exclude: Matcher,
@@ -133,7 +133,7 @@ def near_misses(
     return ["/".join((*parts, name)) for name in names]
 
 
-def is_companion(name: str, policy: PathsPolicy) -> bool:
+def is_companion(name: str, policy: SelectingPolicy) -> bool:
     """Whether a name has the form of a companion's, with or without its item."""
     return any(
         len(name) > len(before + after) and name.startswith(before) and name.endswith(after)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeper._text import human_size
 from sweeper.config.owners import user_name
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import SelectingPolicy
 from sweeper.linux.cursor import open_directory
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import TreeScanOptions, read_tree
@@ -20,7 +20,7 @@ class Mismatch(NamedTuple):
     """Such as "belongs to alice"."""
 
 
-def why_filtered_out(policy: PathsPolicy, path: str, measure: bool = True) -> Mismatch | None:
+def why_filtered_out(policy: SelectingPolicy, path: str, measure: bool = True) -> Mismatch | None:
     """Returns None if the entry passes or cannot be read. Without `measure`, a directory of any size passes."""
     wanted = Filter(policy)
     try:

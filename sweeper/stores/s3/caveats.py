@@ -16,7 +16,7 @@ class Caveats:
     """An entry is named by its key, which for a directory ends in a slash."""
 
     def __init__(self, policy: S3Policy, now: float) -> None:
-        counts_from_upload = policy.min_age is not None and "mtime" in policy.as_paths().clocks
+        counts_from_upload = policy.min_age is not None and "mtime" in policy.clocks
         self._since = now - (policy.min_age or 0) - _LONGEST_UPLOAD if counts_from_upload else None
         self._young, self._mixed, self._versioned = set[str](), set[str](), set[str]()
 

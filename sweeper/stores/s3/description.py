@@ -6,13 +6,13 @@ from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import as_s3_url
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.stores.description import Description, NonItem, Rule
-from sweeper.stores.files.description import PathsDescription
+from sweeper.stores.files.description import SelectionDescription
 
 
 class S3Description(Description[S3Policy]):
     def __init__(self, policy: S3Policy) -> None:
         super().__init__(policy)
-        self._paths = PathsDescription(policy.as_paths())
+        self._paths = SelectionDescription(policy)
 
     def selection_rules(self) -> Iterator[Rule]:
         if self.policy.endpoint:

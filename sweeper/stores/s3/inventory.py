@@ -32,8 +32,8 @@ _WRITTEN_SINCE = Objection("changed", "half removed, and written to since; remov
 class InventoryBuilder:
     def __init__(self, context: RunContext, snapshot: Snapshot) -> None:
         self._policy = policy = context.policy_as(S3Policy)
-        self._paths, self._now, self._snapshot = policy.as_paths(), context.now, snapshot
-        self._context, self._clocks = context, self._paths.clocks
+        self._now, self._snapshot = context.now, snapshot
+        self._context, self._clocks = context, self._policy.clocks
         self._neighbours = list(neighbours(context, snapshot))
         self._leftovers = leftovers_in(snapshot, policy, context.unfinished)
         self._walk, self._fields = Walk(policy, snapshot, context.stop, self._leftovers), FieldValues()
@@ -51,7 +51,7 @@ class InventoryBuilder:
         inventory.passed_over = self._passed_over
         inventory.markers = [f"{policy.root}/{path}" for path in walk.markers]
         inventory.others = partial(_unpacked, policy.root, walk.others)
-        hold_if_out_of_order(self._paths, inventory, result)
+        hold_if_out_of_order(self._policy, inventory, result)
         result.inventories.append(inventory)
         result.warnings += self._fields.warnings(policy.group_by)
         if example := walk.odd_keys.example:
@@ -59,20 +59,20 @@ class InventoryBuilder:
                 f"left alone, as '//', '.' or '..' could lead elsewhere: {plural(walk.odd_keys.count, 'key')} "
                 f"in {escape(policy.root)}, such as {escape(example)}"
             )
-        result.problems += near_miss_problems(self._paths, inventory, walk.near_misses)
+        result.problems += near_miss_problems(self._policy, inventory, walk.near_misses)
         if walk.orphans:
             inventory.orphans = walk.orphans
             result.notes.append(orphans_note(walk.orphans, policy.root))
         if policy.name_format:
-            inventory.items.parse_name = partial(parse_entry, self._paths, inventory)
+            inventory.items.parse_name = partial(parse_entry, self._policy, inventory)
             walk.rejected.report(policy.name_format, inventory, result)
-        group_by_shape(inventory.items, self._paths)
+        group_by_shape(inventory.items, self._policy)
 
     def _passed_over(self) -> Iterator[str]:
         paths = (path for each in self._walk.others for path in each.split(SEPARATOR) if path and path[-1] != "/")
         configured = self._context.config.policies.values()
-        others = [(each.root, each.as_paths()) for each in configured if isinstance(each, S3Policy)]
-        return left_out_unasked(paths, self._policy.root, self._paths, others)
+        others = [(each.root, each) for each in configured if isinstance(each, S3Policy)]
+        return left_out_unasked(paths, self._policy.root, self._policy, others)
 
     def _listing(self, families: Sequence[tuple[Place, Entry, Sequence[Entry]]]) -> ObjectListing:
         listing, paths, groups = self._new_listing(), list[str](), list[str]()
@@ -121,12 +121,12 @@ class InventoryBuilder:
 
     def _time_and_group(self, place: Place, name: str, newest: float) -> tuple[float, str]:
         policy = self._policy
-        parsed = parse_name(self._paths, place.parts, name) if policy.name_format else None
+        parsed = parse_name(self._policy, place.parts, name) if policy.name_format else None
         time = max(time_in_name(parsed, self._now) if clock == "name" else newest for clock in self._clocks)
         if policy.group_by == "parent":
             return time, place.path[:-1]
         if parsed and policy.group_by != "none":
-            self._fields.add(self._paths, formatted_part(self._paths, place.parts, name), parsed.fields)
+            self._fields.add(self._policy, formatted_part(self._policy, place.parts, name), parsed.fields)
         return time, parsed.fields.get(str(policy.group_by), "") if parsed else ""
 
     def _is_valid(self, path: str, item: Entry, size: int) -> bool:

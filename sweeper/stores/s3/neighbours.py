@@ -18,7 +18,7 @@ class Neighbour:
     """Another policy whose root is in, at or above the running one's."""
 
     def __init__(self, name: str, policy: S3Policy, snapshot: Snapshot) -> None:
-        self._name, self._policy, self._paths, self._snapshot = name, policy, policy.as_paths(), snapshot
+        self._name, self._policy, self._snapshot = name, policy, snapshot
         self._newest_in = cache(lambda key: snapshot.summary(snapshot.starting_with(key + "/")).newest)
 
     def objection(self, key: str, entry: Entry) -> Objection | None:
@@ -51,14 +51,14 @@ class Neighbour:
             return "an exclusion or a keep marker"
         # No time can be put back, as it is for files.
         is_newest = self._snapshot.summary(entry.span).newest >= self._newest_in(prefix + item)
-        return "the newest object in an item" if is_newest and "mtime" in self._paths.clocks else None
+        return "the newest object in an item" if is_newest and "mtime" in self._policy.clocks else None
 
     def _item_around(self, path: str) -> str | None:
         """Returns the policy's item that a path lies in, whatever its size."""
         parts = tuple(path.split("/"))
-        match, exclude = Matcher.for_match(self._paths.patterns), Matcher.for_exclude(self._policy.exclude)
+        match, exclude = Matcher.for_match(self._policy.patterns), Matcher.for_exclude(self._policy.exclude)
         for depth, name in enumerate(parts[:-1]):
-            chosen = select(self._paths, parts[:depth], match, exclude, [name], [])
+            chosen = select(self._policy, parts[:depth], match, exclude, [name], [])
             if chosen.directories or not chosen.passages:
                 return "/".join(parts[: depth + 1]) if chosen.directories else None
             match, exclude = match.enter(name), exclude.enter(name)

@@ -46,8 +46,8 @@ class Entry(NamedTuple):
 
 class Walk:
     def __init__(self, policy: S3Policy, snapshot: Snapshot, stop: Stop, leftovers: Container[str] = ()) -> None:
-        self._policy, self._paths, self._snapshot, self._stop = policy, policy.as_paths(), snapshot, stop
-        self._filter, self._leftovers = Filter(self._paths), leftovers
+        self._policy, self._snapshot, self._stop = policy, snapshot, stop
+        self._filter, self._leftovers = Filter(self._policy), leftovers
         self.left_companions: list[tuple[Place, Entry]] = []
         """The `leftovers` whose item an interrupted run removed."""
         self.rejected, self.orphans = RejectedNames(), list[str]()
@@ -60,7 +60,7 @@ class Walk:
     def families(self) -> Iterator[tuple[Place, Entry, Sequence[Entry]]]:
         """Yields each item with its companions."""
         policy, snapshot = self._policy, self._snapshot
-        pending = [Place("", Matcher.for_match(self._paths.patterns), Matcher.for_exclude(policy.exclude))]
+        pending = [Place("", Matcher.for_match(self._policy.patterns), Matcher.for_exclude(policy.exclude))]
         while pending:
             place = self._with_markers(pending.pop())
             children = map(Entry._make, snapshot.children(policy.prefix + place.path))
@@ -84,9 +84,9 @@ class Walk:
     ) -> Iterator[tuple[Place, Entry, Sequence[Entry]]]:
         files, directories = self._by_name(place, entries)
         parts, directory = place.parts, self._policy.prefix + place.path
-        chosen = select(self._paths, parts, place.match, place.exclude, [*directories], [*files])
+        chosen = select(self._policy, parts, place.match, place.exclude, [*directories], [*files])
         self._note_strays(place, chosen, files, directories)
-        self.near_misses += near_misses(self._paths, parts, place.match, place.exclude, [*directories], [*files])
+        self.near_misses += near_misses(self._policy, parts, place.match, place.exclude, [*directories], [*files])
         items = [files[name] for name in chosen.files]
         # An object can have a directory's name. The log could not tell them apart, so the directory is left alone.
         is_alone = self._policy.type == "dir"
@@ -121,7 +121,7 @@ class Walk:
         self, place: Place, chosen: Selection, files: dict[str, Entry], directories: dict[str, Entry]
     ) -> None:
         present = {*files, *directories} if self._policy.companions else set()
-        for name in orphans_among(present, self._paths, place.parts, place.match, place.exclude):
+        for name in orphans_among(present, self._policy, place.parts, place.match, place.exclude):
             if place.path + name in self._leftovers:
                 self.left_companions.append((place, files.get(name) or directories[name]))
             else:
@@ -132,7 +132,7 @@ class Walk:
                 for name in sorted(names)[-SAMPLE:]
             }
             self.rejected.add(
-                len(names), [(formatted_part(self._paths, place.parts, n), time) for n, time in times.items()]
+                len(names), [(formatted_part(self._policy, place.parts, n), time) for n, time in times.items()]
             )
 
     def _has_size(self, entry: Entry) -> bool:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sweeper.config.policy import PlainPathsPolicy
+from sweeper.config.policy import FilesPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
@@ -70,7 +70,7 @@ def draw_inventory(dice, has_valid_min_size):
 def plan_without_doubts(dice, limits):
     keys = {key: dice.choice(values) for key, values in RULES.items() if dice.random() < 0.25}
     keys |= {key: dice.choice(LIMITS[key]) for key in limits} | {"max_age": dice.choice(["1d", "3d", "30d"])}
-    policy = PlainPathsPolicy.model_validate({"root": "/data", "timezone": "UTC", "min_age": "1h", **keys})
+    policy = FilesPolicy.model_validate({"root": "/data", "timezone": "UTC", "min_age": "1h", **keys})
     inventory = draw_inventory(dice, "valid_min_size" in keys)
     decision = judge(inventory.items, policy, NOW, inventory.objections, inventory.weigh)
     if "min_free" in limits:

@@ -68,7 +68,7 @@ def _waited_for_another_policy(view):
 
 def _limits_own_writes(case, view):
     """Whether the bytes that a run writes count under the policy's `max_total_size`."""
-    return view.policy.total_size_limit and any(view.entry_around(path) for path in case.settings.values())
+    return view.policy.max_total_size and any(view.entry_around(path) for path in case.settings.values())
 
 
 def policies_respect_each_other(draft):

@@ -26,8 +26,8 @@ class Destination(NamedTuple):
     @classmethod
     def of(cls, policy: PathsPolicy, boundary: Sequence[str]) -> "Destination":
         """Raises `AbortError` unless `move_to` can be used."""
-        assert policy.destination
-        traced, required = trace(path := policy.destination), policy.destination_file
+        assert policy.move_to
+        traced, required = trace(path := policy.move_to), policy.move_to_require_file
         if traced.foreign_link:
             fault = f"is behind the symlink {traced.foreign_link}, which another user owns; name the real path"
         elif traced.is_missing:

@@ -29,8 +29,8 @@ _BYTES_PER_BATCH = 8 << 20
 
 class FateScan(FileScan):
     def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
-        self._fate = Action[policy.fate.upper()]
-        self._destination = Destination.of(policy, context.host.root_limits.boundary) if policy.destination else None
+        self._fate = Action[policy.action.upper()]
+        self._destination = Destination.of(policy, context.host.root_limits.boundary) if policy.move_to else None
         self._renamed: set[str] = set()
         self._checked: set[str] = set()
         super().__init__(policy, context, self._spare_for_others if self._fate is Action.COMPRESS else None)

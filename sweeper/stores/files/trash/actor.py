@@ -48,7 +48,7 @@ class TrashActor(FileActor):
         is_tying = (keys := policy.arrangement) and (keys.set_by or keys.chain_start)
         self._tied = {root.inventory.root: root.decision.items for root in plan.roots if is_tying}
         self._began = time.monotonic()
-        self._holders: dict[str, Root] = {} if policy.trash_directory else dict(roots)
+        self._holders: dict[str, Root] = {} if policy.trash_dir else dict(roots)
         self._all_roots, self._remembered = roots, set[str]()
         steps = [step for stage in plan.stages for step in stage.steps]
         self._expiring = {
@@ -114,7 +114,7 @@ class TrashActor(FileActor):
 
     def _prepare(self, root: Root) -> str:
         """Returns the root's trash. It is made only now, since a full disk has no room for it until space is freed."""
-        path = trash_path(root.path, self._policy.trash_directory)
+        path = trash_path(root.path, self._policy.trash_dir)
         if not self._holders:
             holder = path.removesuffix("/" + TRASH_NAME)
             self._holders.update(dict.fromkeys(self._all_roots, Root(holder, (identity(make_trash_dir(holder)),))))

@@ -37,11 +37,11 @@ from sweeper.stores.files.trash.known import known_trashes
 
 def check_root(policy: PathsPolicy, root: str) -> None:
     """Aborts unless the root's trash can be used."""
-    path = trash_path(root, policy.trash_directory)
+    path = trash_path(root, policy.trash_dir)
     try:
-        if policy.trash_directory:
-            files.refuse_foreign_link(policy.trash_directory)
-        check_trash(root, path, is_trash_dir=bool(policy.trash_directory))
+        if policy.trash_dir:
+            files.refuse_foreign_link(policy.trash_dir)
+        check_trash(root, path, is_trash_dir=bool(policy.trash_dir))
     except OSError as error:
         fix = "correct that, or set trash_dir to a private directory on the root's mount"
         raise AbortError("trash", f"{path} cannot be the trash of {root}, as {cause(error)}; {fix}") from None
@@ -87,7 +87,7 @@ class Survey:
         self._seen = _SEEN.setdefault(context.host, _Seen(context.config.settings.state_dir))
         self._empty: list[tuple[str, str]] = []
         inventories = {inventory.root: inventory for inventory in result.inventories}
-        near = {path for root in inventories for path in trash_paths(root, policy.trash_directory)}
+        near = {path for root in inventories for path in trash_paths(root, policy.trash_dir)}
         for path in sorted(near.union(self._seen.trashes_by_policy.get(context.name, ()))):
             # One that is missing holds nothing. One that is refused has aborted its root, or is another user's.
             with contextlib.suppress(OSError), open_trash(path) as trash:
@@ -144,7 +144,7 @@ class Survey:
     def _inventory_for(self, path: str, header: Header, inventories: Mapping[str, Inventory]) -> Inventory | None:
         if header.policy != self._context.name or self._policy.trash_period is None:
             return None
-        if path not in trash_paths(header.root, self._policy.trash_directory):
+        if path not in trash_paths(header.root, self._policy.trash_dir):
             return None
         if header.root in inventories or os.path.lexists(header.root):
             return inventories.get(header.root)

@@ -1,0 +1,347 @@
+"""The keys that every kind has."""
+
+from collections.abc import Iterator
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from sweeper.config import fields as f
+from sweeper.config.emergency import Emergency
+from sweeper.config.globs import Pattern
+from sweeper.config.keys import Key
+from sweeper.config.owners import User
+from sweeper.config.policy.presets import PRESETS
+from sweeper.config.schedule import MANUAL, longest_delay
+from sweeper.config.units import Share
+
+CALENDAR_RULES = ("keep_hourly", "keep_daily", "keep_weekly", "keep_monthly", "keep_yearly")
+KEEP_RULES = ("max_age", "keep_last", "keep_chains", *CALENDAR_RULES)
+LIMITS = ("max_count", "max_total_size", "min_free", "max_size")
+Conflict = tuple[str, str]
+"""A key, and why it does not fit with the others."""
+
+
+class Arrangement(NamedTuple):
+    """The keys by which names rank items and tie them together."""
+
+    order_by: str
+    set_by: tuple[str, ...]
+    chain_start: tuple[Pattern, ...]
+    by_file_times: bool
+    zone: tzinfo | None
+
+
+_UNSET: dict[str, object] = {
+    **dict.fromkeys(
+        ("max_total_size", "min_free", "keep_chains", "trash", "trash_dir", "move_to", "move_to_require_file")
+    ),
+    **dict.fromkeys(("owner", "exclude_owner"), ()),
+    "action": "delete",
+    "keep_marker_scope": "all",
+}
+"""Keys that any policy may be asked for. In a kind that lacks one, it reads as if it were not set."""
+
+
+class Policy(f.Model):
+    """Durations are seconds and sizes are bytes."""
+
+    kind: Annotated[
+        f.Text,
+        Key("What the items are: `paths`, `worktrees`, `logfile`, `rows` or `s3`.", is_per_policy=True, record="text"),
+    ] = "paths"
+    preset: Annotated[
+        Annotated[str, f.one_of(*PRESETS)] | None,
+        Key(
+            "Supplies defaults for a common job. A key in the policy always wins.",
+            is_rule=False,
+            is_per_policy=True,
+            record="text",
+        ),
+    ] = None
+    schedule: Annotated[
+        f.Schedule,
+        Key(
+            "When the daemon, timers and cron run the policy, in the host's zone. They never run a `manual` one.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = MANUAL
+    jitter: Annotated[
+        f.Duration | None,
+        Key(
+            "Scheduled runs start up to this much later. The delay is fixed for each host and policy.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = None
+    timeout: Annotated[
+        f.Duration | None,
+        Key(
+            "A run that takes longer stops between items and fails. The policy is unhealthy until one ends in time.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = None
+    max_rate: Annotated[
+        f.Rate | None,
+        Key(
+            "The most removals in a given time. Each file, directory and row counts, inside a tree too.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = None
+    timezone: Annotated[
+        f.Zone | None,
+        Key("The zone for dates in names, and for calendar rules.", default="the host's zone", record="text"),
+    ] = None
+    scope: Annotated[
+        f.Texts,
+        Key(
+            "Labels for `--scope`. The built-in scope `all` is every policy without `allow_tier`.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = ()
+    review: Annotated[
+        f.Flag,
+        Key(
+            "Runs only report what is due. A person deletes it with `sweeper purge --all --execute`.",
+            is_how_items_go=True,
+        ),
+    ] = False
+    on_change: Annotated[
+        str,
+        f.one_of("proceed", "confirm"),
+        Key(
+            "With `confirm`, items that only an edited policy would take wait for `sweeper approve`. With `proceed`, "
+            "they go.",
+            is_rule=False,
+            record="text",
+        ),
+    ] = "confirm"
+    expect_every: Annotated[
+        f.Duration | None,
+        Key(
+            "Reports the problem `producer-stopped` when the newest valid item is older than this.",
+            is_rule=False,
+            record="never",
+        ),
+    ] = None
+    # If it were shared, one policy's success would hide another's failure.
+    ping_url: Annotated[
+        f.Secret | None,
+        Key(
+            "A URL that is called after each run, for a dead man's switch.",
+            is_per_policy=True,
+            is_rule=False,
+            record="never",
+        ),
+    ] = None
+    allow_tier: Annotated[
+        tuple[str, ...],
+        f.some_of("evidence_keep", "runtime_state"),
+        Key("Lets this policy clean the areas of these tiers.", is_per_policy=True, record="text"),
+    ] = ()
+
+    group_by: Annotated[
+        f.Text | None,
+        Key(
+            "Splits a root into series that are each judged alone: by a field of `name_format`, by `parent` "
+            "directory, by the `shape` of the name, or by a column for `rows`. `none` says that one series is meant.",
+            record="text",
+        ),
+    ] = None
+    max_age: Annotated[f.Duration | None, Key("Keeps the items that are younger than this.")] = None
+    keep_last: Annotated[
+        f.PositiveCount | None, Key("Keeps the newest N items. Equal times are ordered by name, with 9 before 10.")
+    ] = None
+    keep_hourly: Annotated[
+        f.Periods | None, Key("Keeps the newest item in each of the last N hours that have one.")
+    ] = None
+    keep_daily: Annotated[f.Periods | None, Key("Keeps the newest item in each of the last N days that have one.")] = (
+        None
+    )
+    keep_weekly: Annotated[
+        f.Periods | None, Key("Keeps the newest item in each of the last N ISO weeks that have one.")
+    ] = None
+    keep_monthly: Annotated[
+        f.Periods | None, Key("Keeps the newest item in each of the last N months that have one.")
+    ] = None
+    keep_yearly: Annotated[
+        f.Periods | None, Key("Keeps the newest item in each of the last N years that have one.")
+    ] = None
+    calendar: Annotated[
+        str, f.one_of("restic", "borg"), Key("Whose way of counting the calendar rules follow.", record="text")
+    ] = "restic"
+    min_age: Annotated[f.Duration | None, Key("Nothing younger than this goes, even under a limit.")] = None
+    keep_first: Annotated[f.Count, Key("The oldest N items stay, even under a limit.")] = 0
+    min_keep: Annotated[
+        f.Count | None,
+        Key(
+            "The series aborts if an item is due and fewer than N valid items would remain. Only `0` lets the newest "
+            "item go.",
+            default="the newest item stays, and nothing aborts",
+        ),
+    ] = None
+    on_min_keep: Annotated[
+        str,
+        f.one_of("abort", "trim"),
+        Key(
+            "With `trim`, a series that would fall under `min_keep` does not abort: its newest `min_keep` items stay, "
+            "with a warning.",
+            record="text",
+        ),
+    ] = "abort"
+    max_count: Annotated[
+        f.PositiveCount | None,
+        Key("The most valid items in each series. The oldest go, even if a keep rule holds them."),
+    ] = None
+    max_delete: Annotated[
+        f.CountOrShare | None,
+        Key(
+            "The root aborts if more of its items would go in one run, unless you approve that run. Companions are "
+            "not counted."
+        ),
+    ] = None
+
+    if TYPE_CHECKING:  # the types of _UNSET, which pydantic would take for keys of every kind
+        max_total_size: int | None = None
+        min_free: int | Share | None = None
+        keep_chains: int | None = None
+        trash: float | None = None
+        trash_dir: str | None = None
+        move_to: str | None = None
+        move_to_require_file: str | None = None
+        owner: tuple[User, ...] = ()
+        exclude_owner: tuple[User, ...] = ()
+        action: str = "delete"
+        keep_marker_scope: str = "all"
+    else:
+
+        def __getattr__(self, name):
+            return _UNSET[name] if name in _UNSET else super().__getattr__(name)
+
+    _emergency: "tuple[Emergency, Policy] | None" = None
+
+    def under(self, emergency: Emergency) -> "Policy":
+        """Returns the policy for one run of `purge --free`. What it could give alone may exceed `max_delete`."""
+        limit = None if emergency.share is None else self.max_delete
+        policy = self.model_copy(update={"min_free": emergency.goal, "max_delete": limit})
+        policy._emergency = emergency, self
+        return policy
+
+    @property
+    def emergency(self) -> Emergency | None:
+        return self._emergency[0] if self._emergency else None
+
+    @property
+    def configured(self) -> "Policy":
+        """The policy without its emergency."""
+        return self._emergency[1] if self._emergency else self
+
+    @property
+    def has_written_floor(self) -> bool:
+        """Whether it says how far a full disk may go. Only beside its own `min_free` does `min_keep = 0` say so."""
+        return bool(self.min_keep or self.min_age or self.configured.min_free)
+
+    @property
+    def longest_delay(self) -> int:
+        """How many seconds after its time a scheduled run may start."""
+        return longest_delay(self.schedule, self.jitter) if self.jitter else 0
+
+    @property
+    def has_keep_rule(self) -> bool:
+        return any(getattr(self, rule, None) is not None for rule in KEEP_RULES)
+
+    @property
+    def has_limit(self) -> bool:
+        return any(getattr(self, limit, None) is not None for limit in LIMITS)
+
+    @property
+    def calendar_slots(self) -> dict[str, int]:
+        """The calendar rules that are set, by key."""
+        return {key: slots for key in CALENDAR_RULES if (slots := getattr(self, key))}
+
+    @property
+    def item_counts(self) -> dict[str, int]:
+        """The keys that are set to a number of items to keep."""
+        keys = ("keep_last", "keep_first", "min_keep", "max_count")
+        return {key: count for key in keys if (count := getattr(self, key))}
+
+    @property
+    def trash_period(self) -> float | None:
+        """How long items stay in the trash. None if they go to none."""
+        return self.trash
+
+    @property
+    def arrangement(self) -> Arrangement | None:
+        """`order_by`, `set_by` and `chain_start`, if the kind has them and any is set."""
+        return None
+
+    @property
+    def counts_items(self) -> bool:
+        """Whether a newer item can push out an older one by taking its slot.
+
+        A limit in bytes can go down to `min_keep`, which makes that a count too.
+        """
+        floor = self.min_keep or (self.emergency and self.has_written_floor and self.floor)
+        goes_down_to_floor = floor and (self.max_total_size or self.min_free)
+        return bool(self.keep_last or self.keep_chains or self.calendar_slots or self.max_count or goes_down_to_floor)
+
+    @property
+    def takes_kept_items(self) -> bool:
+        """Whether a limit can take an item that a keep rule holds."""
+        return bool(self.max_count or self.max_total_size or (self.min_free and self.has_written_floor))
+
+    @property
+    def ranks_items(self) -> bool:
+        """Whether one item's age can decide another's fate, other than through `min_keep`."""
+        counts = any(getattr(self, key) for key in ("keep_last", "keep_first", *CALENDAR_RULES))
+        return counts or self.takes_kept_items or bool(self.arrangement)
+
+    @property
+    def output_directories(self) -> tuple[str, ...]:
+        """The directories that the policy names for the files that it writes."""
+        return ()
+
+    @property
+    def databases(self) -> tuple[str, ...]:
+        """The SQLite files without which the policy aborts."""
+        return ()
+
+    @property
+    def server(self) -> str | None:
+        """Names the remote store that has the items, with no secret in it. None if they are on this host."""
+        return None
+
+    @property
+    def uses_network(self) -> bool:
+        """Whether a run talks to a server, for its items or for a guard."""
+        return self.server is not None
+
+    @property
+    def package(self) -> str:
+        """The package in `sweeper.stores` that does the work."""
+        return self.kind
+
+    @property
+    def floor(self) -> int:
+        """How many valid items always remain."""
+        return 1 if self.min_keep is None else self.min_keep
+
+    @property
+    def grouped(self) -> bool:
+        return self.group_by not in (None, "none")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Where the policy deletes, as configured."""
+        raise NotImplementedError
+
+    def conflicts(self) -> Iterator[Conflict]:
+        if not self.has_keep_rule and not self.has_limit:
+            example = 'max_age = "30d", which deletes what is older than 30 days'
+            yield "max_age", f"the policy has no keep rule and no limit; add one, like {example}"
+        if self.ping_url and not (self.ping_url.inline or "http://").lower().startswith(("http://", "https://")):
+            yield "ping_url", 'must start with https:// or http://; for a URL in a file, write { file = "PATH" }'
+        if "all" in self.scope:
+            yield "scope", "'all' is built in; pick another label"

@@ -1,0 +1,194 @@
+"""The keys that select and arrange the names beneath a root, be it a directory or the prefix of a bucket."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from sweeper.config import fields as f
+from sweeper.config.globs import GLOBSTAR, Pattern
+from sweeper.config.keep_marker import DEFAULT_MARKER
+from sweeper.config.keys import Key
+from sweeper.config.policy.base import Arrangement, Conflict, Policy
+from sweeper.config.spelling import did_you_mean
+
+
+class TreePolicy(Policy):
+    """A policy whose items have paths from a root."""
+
+    root: object
+    """Each kind says what a root is."""
+    missing_ok: Annotated[
+        f.Flag,
+        Key(
+            "Treats a missing root as empty. Without it, a missing root aborts, and a glob that matches nothing is a "
+            "problem."
+        ),
+    ] = False
+    require_file: Annotated[
+        f.RelativePath | None,
+        Key(
+            "Aborts unless the root has this file. Use it to make sure that the right filesystem is mounted.",
+            record="text",
+        ),
+    ] = None
+    match: Annotated[
+        f.Matches | None,
+        Key(
+            "What is selected, relative to the root. The outermost match is one item, so a directory goes whole or "
+            "not at all.",
+            default="`*`",
+            record="patterns",
+        ),
+    ] = None
+    exclude: Annotated[
+        f.Excludes, Key("What must stay. A directory that contains an excluded path stays too.", record="patterns")
+    ] = ()
+    keep_marker: Annotated[
+        f.Marker,
+        Key(
+            "The name of a marker that counts as well as `.sweeper-keep`. It can be a glob, such as `KEEP*`.",
+            record="text",
+        ),
+    ] = DEFAULT_MARKER
+    max_total_size: Annotated[
+        f.Size | None,
+        Key("The most allocated space in each root. The oldest items go, even if a keep rule holds them."),
+    ] = None
+
+
+class SelectingPolicy(TreePolicy):
+    """A policy that selects by type, size and the form of the name, and tells valid items from others."""
+
+    type: Annotated[
+        str,
+        f.one_of("any", "dir", "file", "symlink", "dangling", "empty_dir"),
+        Key(
+            "Selects only entries of this type; `s3` has just `any`, `dir` and `file`. A `match` with `**` needs one.",
+            record="text",
+        ),
+    ] = "any"
+    larger_than: Annotated[f.SizeOrZero | None, Key("Selects only what is over this size.")] = None
+    smaller_than: Annotated[f.Size | None, Key("Selects only what is under this size.")] = None
+    name_format: Annotated[
+        f.Format | None, Key("Selects the names that match it in full, and reads their date and fields.", record="text")
+    ] = None
+    companions: Annotated[
+        f.Companions, Key("Names such as `{name}.sha256`. They stay or go with their item, and get their own log line.")
+    ] = ()
+    age_from: Annotated[
+        tuple[str, ...],
+        f.some_of("mtime", "name", "ctime", "atime", "btime"),
+        Key(
+            "Where an item's time comes from; `s3` has just `mtime` and `name`. With a list, the newest counts.",
+            default="`name` if `name_format` has a date, else `mtime`",
+            record="text",
+        ),
+    ] = ()
+    valid_marker: Annotated[
+        f.RelativePath | None, Key("A path that a valid directory contains, such as `.complete`.", record="text")
+    ] = None
+    valid_min_size: Annotated[
+        f.SizeOrZero | None, Key("The least size of a valid file, or of all files in a valid directory.")
+    ] = None
+
+    @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        """`match`, or by default every name at the depth of `name_format`."""
+        if self.match is not None:
+            return self.match
+        texts = [each.text for each in self.name_format.formats] if self.name_format else [""]
+        patterns = (tuple(".*" if part.startswith(".") else "*" for part in text.split("/")) for text in texts)
+        return tuple(dict.fromkeys(patterns))
+
+    @property
+    def selects_by_size(self) -> bool:
+        return self.larger_than is not None or self.smaller_than is not None
+
+    @property
+    def clocks(self) -> tuple[str, ...]:
+        """`age_from`, or its default."""
+        return self.age_from or (("name",) if self.name_format and self.name_format.has_date else ("mtime",))
+
+    @property
+    def groups_by_shape(self) -> bool:
+        return self.group_by == "shape" and not (self.name_format and "shape" in self.name_format.fields)
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        if self.type == "any" and any(GLOBSTAR in pattern for pattern in self.patterns):
+            yield "match", '** could take whole directories; say what is meant with type = "file" or "dir"'
+        if "name" in self.age_from and not (self.name_format and self.name_format.has_date):
+            yield "age_from", "'name' needs a name_format with a date, like \"build-%Y%m%d\""
+        fields = self.name_format.fields if self.name_format else ()
+        if self.group_by is not None and self.group_by not in ("parent", "shape", "none", *fields):
+            yield "group_by", _unknown_group(self.group_by, fields)
+        if self.valid_marker and self.type not in ("any", "dir"):
+            hint = "files have valid_min_size, under which they lose the protection of counts and floors"
+            yield "valid_marker", f"only directories can hold a marker; {hint}"
+        if self.larger_than is not None and self.smaller_than and self.smaller_than <= self.larger_than + 1:
+            yield "smaller_than", "no size is both under this and over larger_than; for either, write two policies"
+
+
+def _unknown_group(name: str, fields: Sequence[str]) -> str:
+    """Returns the error for a misspelt `group_by`. It never advises "none": one series keeps fewer than several."""
+    hint = f"name one of its fields ({', '.join(fields)})" if fields else "give name_format such a field"
+    hint = did_you_mean(name, [*fields, "parent", "shape"]) or hint
+    return f"{name!r} is not a field of name_format, nor built in (parent, shape, none); {hint}"
+
+
+class ArrangedPolicy(SelectingPolicy):
+    """A policy whose names can rank items and tie them together. Its scan sets `Items.parse_name`."""
+
+    order_by: Annotated[
+        Annotated[str, f.one_of("time", "name", "version", "own_mtime")] | None,
+        Key(
+            "What makes one item newer than another. `name` puts `build-9` before `build-10`; `s3` has no `own_mtime`.",
+            default="`time`",
+            record="text",
+        ),
+    ] = None
+    set_by: Annotated[
+        f.Texts,
+        Key(
+            "`stamp` for the date and time in the name, or fields of `name_format`. Items of one series that agree in "
+            "them are a set, which stays or goes as one.",
+            record="text",
+        ),
+    ] = ()
+    chain_start: Annotated[
+        f.Patterns,
+        Key(
+            "The items that start a chain, such as full backups. It matches the name, or with a slash the path from "
+            "the root.",
+            record="patterns",
+        ),
+    ] = ()
+    keep_chains: Annotated[
+        f.PositiveCount | None, Key("Keeps the newest N full backups, with all that builds on them.")
+    ] = None
+
+    @property
+    def arrangement(self) -> Arrangement | None:
+        order_by = self.order_by or "time"
+        if order_by == "time" and not self.set_by and not self.chain_start:
+            return None
+        return Arrangement(order_by, self.set_by, self.chain_start, self.clocks != ("name",), self.timezone)
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from super().conflicts()
+        yield from self._set_by_conflicts()
+        filters = ("larger_than", "smaller_than", "owner", "exclude_owner")
+        for key in (key for key in filters if getattr(self, key) not in (None, ())):
+            if self.set_by or self.chain_start:
+                message = f"{key} would hide some parts of a backup from the others; remove it"
+                yield "set_by" if self.set_by else "chain_start", message
+        if self.keep_chains and not self.chain_start:
+            yield "keep_chains", 'needs chain_start, which says what a full backup is, like chain_start = "*-full.tar"'
+
+    def _set_by_conflicts(self) -> Iterator[Conflict]:
+        fields = self.name_format.fields if self.name_format else ()
+        for name in (name for name in self.set_by if name not in fields):
+            if name != "stamp":
+                hint = did_you_mean(name, [*fields, "stamp"]) or 'give name_format such a field, or write "stamp"'
+                yield "set_by", f"{name!r} is not a field of name_format; {hint}"
+            elif not (self.name_format and self.name_format.has_date):
+                yield "set_by", "'stamp' needs a name_format with a date, like \"backup-%Y%m%d-*\""
