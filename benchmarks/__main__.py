@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md."""
+"""Prints the tables of docs/performance.md."""
 
 import argparse
 import compileall
@@ -8,38 +8,47 @@ import subprocess
 import tempfile
 
 import sweeper
-from benchmarks import tools, workloads
+from benchmarks import steady, workloads
+from benchmarks.bench import Bench
 from benchmarks.postgres import postgres
 from benchmarks.rows import rows
 from benchmarks.s3 import s3
 from benchmarks.top import top
-from benchmarks.workloads import Bench
 
-WORKLOADS = {**workloads.WORKLOADS, "rows": rows, "postgres": postgres, "s3": s3, "top": top}
+HEADLINE = (
+    steady.steady,
+    workloads.large_directories,
+    workloads.cache,
+    workloads.jobs,
+    workloads.releases,
+    workloads.start_up,
+    steady.memory,
+)
+OTHERS = (workloads.waiting, workloads.flat, workloads.free_space, workloads.trash, rows, postgres, s3, top)
+CHOICES = {"headline": HEADLINE, **{each.__name__: (each,) for each in (*HEADLINE, *OTHERS)}}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--size", type=float, default=1.0, help="0.1 gives a quick run, for which the bars are not meant"
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", action="append", choices=WORKLOADS, help="repeatable")
+    parser.add_argument("--size", type=float, default=1.0, help="0.1 gives a quick run")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", action="append", choices=CHOICES, help="repeatable")
+    parser.add_argument("--floors", action="store_true", help="also time bare Python loops, which have no guards")
     parser.add_argument("--directory", default="/var/tmp", help="where the trees are built")
     options = parser.parse_args()
+    chosen = [each for name in options.only for each in CHOICES[name]] if options.only else [*HEADLINE, *OTHERS]
 
     compileall.compile_dir(sweeper.__path__[0], quiet=1)  # as pip does for an installed package
     where = ["findmnt", "--noheadings", "--output", "FSTYPE", "--target", options.directory]
     filesystem = subprocess.run(where, capture_output=True, text=True, check=True).stdout.split()[-1]
     cores = len(os.sched_getaffinity(0))
     print(f"{cores} cores, Linux {platform.release()}, Python {platform.python_version()}, {filesystem}")
-    print(f"Median of {options.rounds} (fastest-slowest). The listing or survivors of every run are checked.\n")
-    print("| Workload | sweeper | Peers | Ratio |\n|---|---|---|---|")
-    for name in options.only or WORKLOADS:
+    print(f"Median of {options.rounds} (fastest-slowest). The ratio is to the first peer. Survivors are checked.\n")
+    print("| Run | sweeper | Peers | Ratio |\n|---|---|---|---|")
+    for workload in chosen:
         with tempfile.TemporaryDirectory(prefix="sweeper-bench-", dir=options.directory) as home:
-            for row in WORKLOADS[name](Bench(home, options.size, options.rounds)):
+            for row in workload(Bench(home, options.size, options.rounds, options.floors)):
                 print(f"| {' | '.join(row)} |", flush=True)
-    print("".join(f"\n{name} {meaning}." for name, meaning in tools.MEANINGS.items()))
 
 
 if __name__ == "__main__":

@@ -27,17 +27,22 @@ def cpu_time():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
+def timed(command, output, clock=time.perf_counter):
+    """Standard output goes to the file `output`."""
+    with open(output, "wb") as file:
+        started = clock()
+        subprocess.run(command, stdout=file, check=True)
+        return clock() - started
+
+
 def alternate(commands, rounds, output, before=lambda: None, after=lambda name: None, clock=time.perf_counter):
-    """Each round starts with another command. Standard output goes to the file `output`."""
+    """Each round starts with another command."""
     timings = {name: Timing() for name in commands}
     names = list(commands)
     for number in range(rounds):
         for name in names[number % len(names) :] + names[: number % len(names)]:
             before()
-            with open(output, "wb") as file:
-                started = clock()
-                subprocess.run(commands[name], stdout=file, check=True)
-                timings[name].seconds.append(clock() - started)
+            timings[name].seconds.append(timed(commands[name], output, clock))
             after(name)
     return timings
 

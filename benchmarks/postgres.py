@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 from benchmarks import tools
+from benchmarks.bench import Row
 from benchmarks.measure import alternate, peak_pss
-from benchmarks.rows import verdict
-from benchmarks.workloads import Row
 from tests.servers.postgres.servers import Postgres
 from tests.servers.support import TOOLS
 
@@ -49,7 +48,7 @@ main()
 
 def postgres(bench):
     if not (TOOLS / "postgres-servers").exists():
-        yield Row("PostgreSQL", "not run: see scripts/install-postgres-servers.sh", "", "")
+        yield Row("PostgreSQL", "not run: see scripts/install-postgres-servers.sh")
         return
     server = Postgres(parent=Path(bench.home).parent)
     try:
@@ -94,13 +93,13 @@ def _measure(bench, server):
     commands = {"DELETE": [*psql, "-c", DELETE], "--execute": [tools.SWEEPER, *arguments]}
     timings = alternate(commands, bench.rounds, bench.output, restore, check)
     ours, peers = timings["--execute"], timings["DELETE"]
-    yield Row(title, str(ours), f"DELETE {peers}", verdict(ours.median / peers.median, 8))
+    yield Row(title, str(ours), f"DELETE {peers}", f"{ours.median / peers.median:.2f}")
 
     alternate({"timed": [sys.executable, "-c", TIMED, home / "times", *arguments]}, 1, bench.output, restore, check)
     longest = max(map(float, (home / "times").read_text().split()))
-    yield Row(f"{title}, the longest transaction", f"{longest:.2f} s", "", verdict(longest, 0.25, " s"))
+    yield Row(f"{title}, the longest transaction", f"{longest:.2f} s")
 
     restore()
     megabytes = peak_pss(commands["--execute"]) / 1e6
     check("memory")
-    yield Row(f"{title}, peak memory", f"{megabytes:.0f} MB", "", verdict(megabytes, 150, " MB"))
+    yield Row(f"{title}, peak memory", f"{megabytes:.0f} MB")

@@ -1,25 +1,18 @@
-"""Half of 600,000 SQLite rows, against one DELETE statement, and how long a writing application has to wait.
+"""Half of 600,000 SQLite rows, against one DELETE statement, and how long a writing application has to wait."""
 
-Usage: python -m benchmarks.rows [--size 1.0] [--rounds 5]
-"""
-
-import argparse
-import compileall
 import os
 import re
 import shutil
 import sqlite3
 import sys
-import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import sweeper
 from benchmarks import tools
+from benchmarks.bench import Row
 from benchmarks.measure import alternate
-from benchmarks.workloads import Bench, Row
 
 DAY = 86400
 CONFIG = """
@@ -76,11 +69,6 @@ def _writer(path):
         thread.join()
 
 
-def verdict(value, bar, unit=""):
-    shown = f"{value:.2f}{unit}"
-    return shown if bar is None else f"{shown} ({'meets' if value <= bar else 'MISSES'} {bar}{unit})"
-
-
 def _measure(bench, time_format):
     total, home = bench.scaled(600_000), Path(bench.home, time_format)
     due, database, config = total // 2, home / "app.db", home / "sweeper.toml"
@@ -115,9 +103,9 @@ def _measure(bench, time_format):
 
     title = f"{due:,} of {total:,} rows, {time_format} times"
     timings = alternate(commands, bench.rounds, bench.output, restore, check)
-    for name, bar in (("dry run", None), ("--execute", 8)):
+    for name in ("dry run", "--execute"):
         ratio = timings[name].median / timings["DELETE"].median
-        yield Row(f"{title}, {name}", str(timings[name]), f"DELETE {timings['DELETE']}", verdict(ratio, bar))
+        yield Row(f"{title}, {name}", str(timings[name]), f"DELETE {timings['DELETE']}", f"{ratio:.2f}")
 
     longest = {}  # in runs of their own, since the writer would slow the timed ones
     for name in ("--execute", "DELETE") * bench.rounds:
@@ -127,25 +115,9 @@ def _measure(bench, time_format):
         check(name)
         longest[name] = max(longest.get(name, 0), *waits)
     ours, peers = longest["--execute"], f"DELETE {longest['DELETE']:.2f} s"
-    yield Row(f"{title}, a writer's longest wait", f"{ours:.2f} s", peers, verdict(ours, 0.1, " s"))
+    yield Row(f"{title}, a writer's longest wait", f"{ours:.2f} s", peers)
 
 
 def rows(bench):
     for time_format in TIMES:
         yield from _measure(bench, time_format)
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.rows", description=__doc__.splitlines()[0])
-    parser.add_argument("--size", type=float, default=1.0)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--directory", default="/var/tmp", help="where the databases are built")
-    options = parser.parse_args()
-    compileall.compile_dir(sweeper.__path__[0], quiet=1)
-    with tempfile.TemporaryDirectory(prefix="sweeper-bench-", dir=options.directory) as home:
-        for row in rows(Bench(home, options.size, options.rounds)):
-            print(f"| {' | '.join(row)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

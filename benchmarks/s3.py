@@ -16,8 +16,8 @@ from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
 from benchmarks import tools
+from benchmarks.bench import Row, compare
 from benchmarks.measure import alternate, peak_pss
-from benchmarks.workloads import Row, _against, _compare
 from tests.servers.s3.servers import client_for, isolated, running
 from tests.servers.support import TOOLS
 
@@ -66,7 +66,7 @@ def _against_rclone(bench, count):
             "rclone": [_RCLONE, "delete", "--min-age", "1s", "--use-server-modtime", *remote, ":s3:bench/db"],
         }
         timings = alternate(commands, bench.rounds, bench.output, fill, check)
-    return _compare(f"Delete {count:,} objects on MinIO", timings, 0.5)
+    return compare(f"Delete {count:,} objects on MinIO", timings)
 
 
 def _memory(bench, count, per_second):
@@ -84,7 +84,7 @@ def _memory(bench, count, per_second):
     if server.deleted != count - count // 2:
         sys.exit(f"sweeper deleted {server.deleted} objects")
     title = f"Peak memory, deleting half of {count:,} objects from a stand-in server, {per_second:,} with each time"
-    return Row(title, f"{peak / 1e6:.0f} MB", "", _against(peak / 1e6, 300, " MB"))
+    return Row(title, f"{peak / 1e6:.0f} MB")
 
 
 def _listed(key, number, per_second):

@@ -7,16 +7,16 @@ import sys
 from pathlib import Path
 
 from benchmarks import tools, trees
+from benchmarks.bench import compare
 from benchmarks.measure import alternate
 from benchmarks.trees import Shape
-from benchmarks.workloads import _compare
 
 
 def top(bench):
     shapes = (Shape(bench.scaled(1000), 1000), Shape(bench.scaled(256 * 256), 4, fan_out=256))
     for shape in shapes:
         trees.build(bench.root, shape)
-        yield _compare(f"top, {shape.total:,} files in {shape.directories:,} directories", _measure(bench), 1.5)
+        yield compare(f"top, {shape.total:,} files in {shape.directories:,} directories", _measure(bench))
         shutil.rmtree(bench.root)
 
 

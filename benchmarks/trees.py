@@ -5,10 +5,16 @@ import os
 import subprocess
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 DAY = 86400
+MAX_AGE_DAYS = 30
+
+
+def long_ago():
+    return time.time() - 2 * MAX_AGE_DAYS * DAY
 
 
 @dataclass(frozen=True)
@@ -16,62 +22,92 @@ class Shape:
     directories: int
     files: int
     """In each directory."""
-    whole_trees: bool = False
-    """Every other directory is expired, rather than every other file."""
+    due: str = "files"
+    """Every other one of the `files` or of the `trees`, the first two `releases`, or `none`."""
     content: bytes = b""
     fan_out: int = 0
     """If set, the directories lie this many to a parent, as in a hashed cache."""
-    expired_trees: int | None = None
-    """With `whole_trees`: the first so many directories are expired, rather than every other one."""
 
     @property
     def total(self):
         return self.directories * self.files
 
-    def is_expired(self, directory, file):
-        if self.expired_trees is not None:
-            return directory < self.expired_trees
-        return (directory if self.whole_trees else file) % 2 == 1
+    @property
+    def has_trees(self):
+        return self.due in ("trees", "releases")
 
-    def path(self, directory, file):
-        if self.fan_out:
-            return f"{directory // self.fan_out:02x}/{directory % self.fan_out:02x}/file-{file:07}.log"
-        inner = f"part-{file // 100:02}/" if self.whole_trees and self.files > 100 else ""
-        return f"dir-{directory:04}/{inner}file-{file:07}.log"
+    def with_due(self, due):
+        return replace(self, due=due)
+
+    def is_expired(self, directory, file):
+        if self.due == "releases":
+            return directory < 2
+        return self.due != "none" and (directory if self.due == "trees" else file) % 2 == 1
+
+    def directory(self, number):
+        return f"{number // self.fan_out:02x}/{number % self.fan_out:02x}" if self.fan_out else f"dir-{number:04}"
+
+    def name(self, file):
+        inner = f"part-{file // 100:02}/" if self.has_trees and self.files > 100 else ""
+        return f"{inner}file-{file:07}.log"
+
+    def paths(self, directory, expired):
+        """Those of one directory's files that are expired, or those that are not."""
+        prefix = self.directory(directory)
+        return [f"{prefix}/{self.name(n)}" for n in range(self.files) if self.is_expired(directory, n) == expired]
 
     def survivors(self):
-        numbers = ((directory, file) for directory in range(self.directories) for file in range(self.files))
-        return {self.path(*pair) for pair in numbers if not self.is_expired(*pair)}
+        return {path for directory in range(self.directories) for path in self.paths(directory, expired=False)}
 
 
 def build(root, shape, only_expired=False):
-    """With `only_expired`, puts back what a tool has deleted."""
+    """With `only_expired`, puts back what a tool has deleted, and fails if it has left any."""
+    _in_each_directory(partial(_build_directory, root, shape, only_expired), shape)
+
+
+def backdate(root, shape):
+    """Makes files due in a tree that was built with none, and touches their directories."""
+    _in_each_directory(partial(_backdate_directory, root, shape), shape)
+
+
+def _in_each_directory(job, shape):
     with ProcessPoolExecutor() as pool:
-        job = partial(_build_directory, root, shape, only_expired)
         list(pool.map(job, range(shape.directories), chunksize=shape.directories // 64 + 1))
     os.sync()
 
 
 def _build_directory(root, shape, only_expired, directory):
-    old = time.time() - 30 * DAY
-    made = set()
-    for file in range(shape.files):
-        expired = shape.is_expired(directory, file)
-        if only_expired and not expired:
-            continue
-        path = f"{root}/{shape.path(directory, file)}"
-        if (parent := os.path.dirname(path)) not in made:
-            os.makedirs(parent, exist_ok=True)
-            made.add(parent)
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)
-        if shape.content:
-            os.write(descriptor, shape.content)
-        if expired:
-            os.utime(descriptor, (old - file, old - file))
-        os.close(descriptor)
-    if shape.whole_trees and shape.is_expired(directory, 0):
-        for path in {*made, *map(os.path.dirname, made)} - {root}:
-            os.utime(path, (old, old))
+    if not only_expired:
+        age = (MAX_AGE_DAYS - 1) * DAY * (1 - directory / shape.directories)
+        make_files(root, shape.paths(directory, expired=False), time.time() - age, shape.content)
+    made = make_files(root, shape.paths(directory, expired=True), old := long_ago(), shape.content)
+    if shape.has_trees and made:
+        for path in {*made, shape.directory(directory)}:
+            os.utime(f"{root}/{path}", (old, old))
+
+
+def _backdate_directory(root, shape, directory):
+    for path in shape.paths(directory, expired=True):
+        os.utime(f"{root}/{path}", (long_ago(),) * 2)
+    os.utime(f"{root}/{shape.directory(directory)}")
+
+
+def make_files(root, paths, mtime, content=b""):
+    """Makes new files, each a millisecond older than the last. Returns their directories."""
+    made = []
+    for parent, group in groupby(paths, lambda path: path.rpartition("/")[0]):
+        with contextlib.suppress(FileExistsError):
+            os.makedirs(f"{root}/{parent}")
+        made.append(parent)
+        directory = os.open(f"{root}/{parent}", os.O_PATH)
+        for path in group:
+            descriptor = os.open(path.rpartition("/")[2], os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=directory)
+            if content:
+                os.write(descriptor, content)
+            os.utime(descriptor, (mtime := mtime - 0.001, mtime))
+            os.close(descriptor)
+        os.close(directory)
+    return made
 
 
 def shuffled_name(age, count):
@@ -114,6 +150,8 @@ def loop_disk(directory, shape):
         yield mount
     finally:
         subprocess.run(["umount", mount], check=True)
+        os.rmdir(mount)
+        os.unlink(image)
 
 
 def remount(mount, option):
@@ -124,7 +162,11 @@ def forget_cache(directory):
     """Makes the next reads of a `loop_disk` come from the disk, and leaves the rest of the host's cache alone."""
     image, mount = f"{directory}/disk.img", f"{directory}/disk"
     subprocess.run(["umount", mount], check=True)
-    with open(image, "rb") as file:
+    forget_file(image)
+    subprocess.run(["mount", "-o", "loop", image, mount], check=True)
+
+
+def forget_file(path):
+    with open(path, "rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    subprocess.run(["mount", "-o", "loop", image, mount], check=True)

@@ -1,81 +1,28 @@
-"""Each workload builds its tree in an empty directory and yields rows for the table."""
+"""Full scans of files and directories. Each workload builds its tree, and yields rows for the table."""
 
 import os
-import re
 import shutil
 import sys
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks import tools, trees
-from benchmarks.measure import alternate, cpu_time, peak_pss
+from benchmarks.bench import Row, compare
+from benchmarks.measure import alternate, cpu_time
 from benchmarks.trees import Shape
 
 
-class Row(NamedTuple):
-    workload: str
-    sweeper: str
-    peers: str
-    result: str
-
-
-@dataclass
-class Bench:
-    home: str
-    scale: float
-    rounds: int
-
-    @property
-    def root(self):
-        return f"{self.home}/tree"
-
-    @property
-    def output(self):
-        return f"{self.home}/output"
-
-    def scaled(self, count):
-        return max(int(count * self.scale), 8)
-
-
-def _compare(title, timings, bar, rivals=None):
-    ours = timings.pop("sweeper")
-    ratio = ours.median / min(timings[name].median for name in rivals or timings)
-    peers = "; ".join(f"{name} {timing}" for name, timing in timings.items())
-    return Row(title, str(ours), peers, _against(ratio, bar))
-
-
-def _against(value, bar, unit=""):
-    shown = f"{value:.0f}{unit}" if unit else f"{value:.2f}"
-    return shown if bar is None else f"{shown} ({'meets' if value <= bar else 'MISSES'} {bar}{unit})"
-
-
-def _list(bench, root, shape, commands=None, before=lambda: None):
-    commands = commands or {
-        "sweeper": tools.sweeper(bench.home, root, tools.FILES_POLICY),
-        "find": tools.find_files(root),
-    }
-    expired = trees.files_in(root) - shape.survivors()
-    expired = {path.partition("/")[0] for path in expired} if shape.whole_trees else expired
-
-    def check(name):
-        if set(re.findall(f"{re.escape(root)}/(.*)", Path(bench.output).read_text())) != expired:
-            sys.exit(f"{name} listed the wrong files")
-
-    return alternate(commands, bench.rounds, bench.output, before, check)
-
-
 def _delete(bench, root, shape, commands, disk=None, before=lambda: None):
-    survivors = shape.survivors()
+    """Builds the tree, and times commands that must each take just what is due."""
+    survivors, is_built = shape.survivors(), False
 
     def restore():
+        nonlocal is_built
         Path(bench.home, "audit.log").unlink(missing_ok=True)
         if disk:
             trees.remount(disk, "async")
-        trees.build(root, shape, only_expired=True)
-        if len(trees.files_in(root)) != shape.total:
-            sys.exit("the tree was not restored")
+        trees.build(root, shape, only_expired=is_built)
+        is_built = True
         if disk:
             trees.remount(disk, "sync")
         before()
@@ -87,140 +34,72 @@ def _delete(bench, root, shape, commands, disk=None, before=lambda: None):
     return alternate(commands, bench.rounds, bench.output, restore, check)
 
 
-def _deleters(bench, root):
+def _log_deleters(bench, root):
     return {
         "sweeper": tools.sweeper(bench.home, root, tools.FILES_POLICY, "--execute"),
         "find": tools.find_files(root, "-delete"),
-        "systemd-tmpfiles": tools.tmpfiles(bench.home, root),
+        **tools.floors(bench, "files", root),
     }
 
 
-def listing(bench):
-    medians = {}
-    for directories, bar in ((100, None), (200, 2.0), (1000, 0.9)):
-        shape, root = Shape(bench.scaled(directories), 1000), f"{bench.root}-{directories}"
-        trees.build(root, shape)
-        timings = _list(bench, root, shape)
-        medians[directories] = timings["sweeper"].median / shape.total
-        yield _compare(f"{shape.total:,} files, dry run", timings, bar)
-    yield Row("Time per file, largest against smallest, dry run", "", "", _against(medians[1000] / medians[100], 1.3))
-    yield from _memory(bench, root, shape, tools.FILES_POLICY)
+def large_directories(bench):
+    shape = Shape(bench.scaled(400), 1000)
+    timings = _delete(bench, bench.root, shape, _log_deleters(bench, bench.root))
+    yield compare(f"Full scan, half due: {shape.total:,} files, 1,000 to a directory", timings)
 
 
-def _memory(bench, root, shape, keys):
-    for mode in ("--dry-run", "--execute"):
-        megabytes = peak_pss(tools.sweeper(bench.home, root, keys, mode)) / 1e6
-        title = f"Peak summed PSS, {shape.total:,} files in {shape.directories:,} directories, {mode}"
-        yield Row(title, "", "", _against(megabytes, 200, " MB"))
+def cache(bench):
+    shape = Shape(bench.scaled(256 * 256), 4, fan_out=256)
+    commands = {
+        "sweeper": tools.sweeper(bench.home, bench.root, tools.CACHE_POLICY, "--execute"),
+        "find": tools.find_cache(bench.root, "-delete"),
+        **tools.floors(bench, "files", bench.root),
+    }
+    timings = _delete(bench, bench.root, shape, commands)
+    yield compare(f"Full scan, half due: {shape.directories:,} directories of 4 files", timings)
 
 
-def deleting(bench):
-    medians = {}
-    for directories, bar in ((100, None), (1000, 0.75)):
-        shape, root = Shape(bench.scaled(directories), 1000), f"{bench.root}-{directories}"
-        trees.build(root, shape)
-        timings = _delete(bench, root, shape, {**_deleters(bench, root), "tmpreaper": tools.tmpreaper(root)})
-        medians[directories] = timings["sweeper"].median / shape.total
-        yield _compare(f"{shape.total:,} files, --execute", timings, bar, ("find", "systemd-tmpfiles"))
-    yield Row("Time per file, largest against smallest, --execute", "", "", _against(medians[1000] / medians[100], 1.3))
+def jobs(bench):
+    shape = Shape(bench.scaled(30_000), 3, due="trees")
+    commands = {
+        "sweeper": tools.sweeper(bench.home, bench.root, "", "--execute"),
+        "find with rm -rf": tools.find_trees(bench.root),
+        **tools.floors(bench, "trees", bench.root),
+    }
+    timings = _delete(bench, bench.root, shape, commands)
+    yield compare(f"{shape.directories:,} directories of 3 files as items, half due", timings)
+
+
+def releases(bench):
+    shape = Shape(12, bench.scaled(20_000), due="releases")
+    commands = {
+        "sweeper": tools.sweeper(bench.home, bench.root, "", "--execute", rules="keep_last = 10"),
+        "ls with rm -rf": tools.all_but_newest(bench.root, 10),
+        **tools.floors(bench, "releases", bench.root),
+    }
+    yield compare(f"12 releases of {shape.files:,} files, 2 go", _delete(bench, bench.root, shape, commands))
 
 
 def waiting(bench):
     if os.geteuid() != 0:
-        yield Row("A disk that waits", "", "", "not run: a loop device needs root")
+        yield Row("A disk that waits", "not run: a loop device needs root")
         return
     shape = Shape(bench.scaled(100), 1000, content=b"x" * 4096)
     with trees.loop_disk(bench.home, shape) as disk:
-        root = f"{disk}/tree"
-        trees.build(root, shape)
-        timings = _delete(bench, root, shape, _deleters(bench, root), disk)
-    yield _compare(f"{shape.total:,} files with data, sync loop device, --execute", timings, 0.5)
+        timings = _delete(bench, f"{disk}/tree", shape, _log_deleters(bench, f"{disk}/tree"), disk)
+    yield compare(f"{shape.total:,} files with data on a loop device mounted sync, half due", timings)
 
 
-def builds(bench):
-    shape = Shape(bench.scaled(200), 1000, whole_trees=True)
-    trees.build(bench.root, shape)
-    commands = {
-        "sweeper": tools.sweeper(bench.home, bench.root, "", "--execute"),
-        "find + rm": tools.find_trees(bench.root),
-    }
-    yield _compare(
-        f"{shape.directories} trees of 1,000 files, --execute", _delete(bench, bench.root, shape, commands), 1.0
-    )
-
-
-def _cache_commands(bench, root, delete):
-    return {
-        "sweeper": tools.sweeper(bench.home, root, tools.CACHE_POLICY, *["--execute"] * delete),
-        "find": tools.find_cache(root, *["-delete"] * delete),
-    }
-
-
-def cache(bench):
-    shape, root = Shape(bench.scaled(256 * 256), 4, fan_out=256), bench.root
-    trees.build(root, shape)
-    title = f"Hashed cache, {shape.directories:,} directories of 4 files"
-    yield _compare(f"{title}, dry run", _list(bench, root, shape, _cache_commands(bench, root, False)), 1.25)
-    yield _compare(f"{title}, --execute", _delete(bench, root, shape, _cache_commands(bench, root, True)), 1.1)
-
-
-def cache_growth(bench):
-    """A million files in small directories, against a tenth of that."""
-    dry, real = [], []
-    for directories in (25_000, 250_000):
-        shape, root = Shape(bench.scaled(directories), 4, fan_out=256), f"{bench.root}-{directories}"
-        trees.build(root, shape)
-        for delete, medians, measure in ((False, dry, _list), (True, real, _delete)):
-            commands = {"sweeper": _cache_commands(bench, root, delete)["sweeper"]}
-            medians.append(measure(bench, root, shape, commands)["sweeper"].median / shape.total)
-    for mode, (small, large) in (("dry run", dry), ("--execute", real)):
-        yield Row(f"Hashed cache, time per file at ten times the size, {mode}", "", "", _against(large / small, 1.3))
-    trees.build(root, shape, only_expired=True)
-    yield from _memory(bench, root, shape, tools.CACHE_POLICY)
-
-
-def cold_cache(bench):
-    if os.geteuid() != 0:
-        yield Row("A cold cache", "", "", "not run: a loop device needs root")
-        return
-    shape = Shape(bench.scaled(64 * 256), 4, fan_out=256)
-    title, forget = f"Hashed cache, {shape.directories:,} directories, cold", partial(trees.forget_cache, bench.home)
-    with trees.loop_disk(bench.home, shape) as disk:
-        trees.build(root := f"{disk}/tree", shape)
-        timings = _list(bench, root, shape, _cache_commands(bench, root, False), forget)
-        yield _compare(f"{title}, dry run", timings, None)
-        timings = _delete(bench, root, shape, _cache_commands(bench, root, True), before=forget)
-        yield _compare(f"{title}, --execute", timings, None)
-
-
-def jobs(bench):
-    shape = Shape(bench.scaled(30_000), 3, whole_trees=True)
-    trees.build(bench.root, shape)
-    for delete, mode, measure, bar in ((False, "dry run", _list, None), (True, "--execute", _delete, 2.0)):
-        commands = {
-            "sweeper": tools.sweeper(bench.home, bench.root, "", *["--execute"] * delete),
-            "find + rm" if delete else "find": tools.find_trees(bench.root, delete),
-        }
-        timings = measure(bench, bench.root, shape, commands)
-        yield _compare(f"{shape.directories:,} directories of 3 files, each an item, {mode}", timings, bar)
-
-
-def releases(bench):
-    shape = Shape(12, bench.scaled(20_000), whole_trees=True, expired_trees=2)
-    trees.build(bench.root, shape)
-    for delete, mode, measure, bar in ((False, "dry run", _list, None), (True, "--execute", _delete, 1.4)):
-        commands = {
-            "sweeper": tools.sweeper(bench.home, bench.root, "", *["--execute"] * delete, rules="keep_last = 10"),
-            "ls + tail + rm" if delete else "ls + tail": tools.all_but_newest(bench.root, 10, delete),
-        }
-        timings = measure(bench, bench.root, shape, commands)
-        yield _compare(f"12 releases of {shape.files:,} files, keep_last = 10, {mode}", timings, bar)
+def flat(bench):
+    shape = Shape(1, bench.scaled(1_000_000))
+    timings = _delete(bench, bench.root, shape, _log_deleters(bench, bench.root))
+    yield compare(f"{shape.total:,} files in one directory, half due", timings)
 
 
 def free_space(bench):
     """Each limit takes half of the files, whose ages are in another order than their names."""
     if os.geteuid() != 0:
-        yield Row("min_free", "", "", "not run: a loop device needs root")
+        yield Row("min_free", "not run: a loop device needs root")
         return
     count = bench.scaled(10_000)
     with trees.loop_disk(bench.home, Shape(1, count, content=bytes(4096))) as disk:
@@ -238,16 +117,7 @@ def free_space(bench):
                 sys.exit(f"{name} left the wrong survivors")
 
         timings = alternate(commands, bench.rounds, bench.output, restore, check, cpu_time)
-    yield _compare(f"min_free on {count:,} files in one directory, --execute, CPU time", timings, 2.0)
-
-
-def flat(bench):
-    shape = Shape(1, bench.scaled(1_000_000))
-    trees.build(bench.root, shape)
-    commands = {name: command for name, command in _deleters(bench, bench.root).items() if name != "systemd-tmpfiles"}
-    yield _compare(
-        f"{shape.total:,} files in one directory, --execute", _delete(bench, bench.root, shape, commands), None
-    )
+    yield compare(f"min_free on {count:,} files in one directory, --execute, CPU time", timings)
 
 
 def trash(bench):
@@ -259,12 +129,12 @@ def trash(bench):
         "empty files in a hashed cache": (Shape(bench.scaled(50_000), 4, fan_out=256), tools.CACHE_POLICY),
     }
     for number, (where, (shape, keys)) in enumerate(shapes.items()):
-        trees.build(root := f"{bench.root}-{number}", shape)
+        root = f"{bench.root}-{number}"
         bins = f"{bench.home}/trash"
         moving = f'{keys}\ntrash = "7d"\ntrash_dir = "{bins}"'
         commands = {
-            "sweeper": tools.sweeper(bench.home, root, moving, "--execute"),
-            "deleting": tools.sweeper(bench.home, root, keys, "--execute", name="deleting"),
+            "sweeper": tools.sweeper(bench.home, root, moving, "--execute", name=f"trashing-{number}"),
+            "deleting": tools.sweeper(bench.home, root, keys, "--execute", name=f"deleting-{number}"),
         }
 
         def empty(bins=bins):
@@ -272,33 +142,12 @@ def trash(bench):
             os.sync()
 
         timings = _delete(bench, root, shape, commands, before=empty)
-        yield _compare(f"Trashing {shape.total - len(shape.survivors()):,} {where}", timings, 1.5)
+        yield compare(f"Trashing {shape.total - len(shape.survivors()):,} {where}", timings)
 
 
 def start_up(bench):
-    trees.build(bench.root, Shape(141, 2, whole_trees=True))
-    python = [sys.executable, "-c", "import pydantic, click"]
+    trees.build(bench.root, Shape(141, 2, due="trees"))
+    python = [sys.executable, "-c", "pass"]
     scheduled = tools.sweeper(bench.home, bench.root, 'schedule = "15 3 * * *"')
-    for title, command in (("--version", [tools.SWEEPER, "--version"]), ("Dry run of 141 builds", scheduled)):
-        timings = alternate({"sweeper": command, "import pydantic, click": python}, 4 * bench.rounds + 1, bench.output)
-        yield _compare(title, timings, None)
-
-
-WORKLOADS = {
-    each.__name__: each
-    for each in (
-        cache,
-        cache_growth,
-        cold_cache,
-        jobs,
-        releases,
-        listing,
-        deleting,
-        waiting,
-        builds,
-        flat,
-        free_space,
-        trash,
-        start_up,
-    )
-}
+    timings = alternate({"sweeper": scheduled, "Python alone": python}, 4 * bench.rounds + 1, bench.output)
+    yield compare("Start-up: a dry run of 141 builds", timings)
