@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
+from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError
 from sweeper.records import result as engine
 
@@ -96,9 +97,9 @@ def _result_of(result: engine.Result) -> Result:
         total=result.total,
         candidates=result.candidates,
         deleted=result.deleted,
-        trashed=result.trashed,
-        compressed=result.compressed,
-        moved=result.moved,
+        trashed=result.done[Verb.TRASH],
+        compressed=result.done[Verb.COMPRESS],
+        moved=result.done[Verb.MOVE],
         skipped=result.skipped,
         failed=result.failed,
         due_for_review=result.due,

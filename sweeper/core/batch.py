@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
@@ -11,34 +10,12 @@ from typing import Any, NamedTuple, Self, TypeVar
 from sweeper.core.inventory import SEPARATOR, Listing
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 
 _T = TypeVar("_T")
 JournalData = dict[str, Any]
 """Plain JSON that goes into the journal, so later releases must still read it."""
-
-
-class Action(Enum):
-    """What is done to an entry."""
-
-    DELETE = "DELETED"
-    PRUNE = "PRUNED"
-    ROTATE = "ROTATED"
-    RESTORE = "RESTORED"
-    MAINTAIN = ""
-    """Has no line of its own: a backup, a vacuum."""
-    TRASH = "TRASHED"
-    """Only ever a batch's `verb`. Its action is `DELETE`, so that every check of a deletion covers it."""
-    COMPRESS = "COMPRESSED"
-    MOVE = "MOVED"
-    """Like `TRASH`, these two are only verbs."""
-    EXPIRE = "EXPIRED"
-    """Deletes an entry of the trash for good."""
-
-    @property
-    def word(self) -> str:
-        """The word in the log."""
-        return Action.DELETE.value if self is Action.EXPIRE else self.value
 
 
 class SideEffect(NamedTuple):
@@ -52,28 +29,27 @@ class SideEffect(NamedTuple):
 class Batch:
     """The unit of work: some items of one listing."""
 
-    action: Action = Action.DELETE
+    verb: Verb = Verb.DELETE
     listing: Listing
     positions: Sequence[int]
     also: Sequence[SideEffect] = ()
     """What a dry run announces. A real run reports `Outcome.also`."""
-    held: Objection | None = None
+    veto: Objection | None = None
     """For an extra step that a guard has already ruled out: it is reported, never performed."""
-    to_trash: bool = False
-    fate: Action | None = None
-    """`COMPRESS` or `MOVE`, where the policy's `action` says so."""
     frees_space: bool = True
     """False if its items only change places on one disk, or what they free is not known beforehand."""
     ties: Mapping[int, Tie] = field(default_factory=dict)
     """By position, for all of its entries or none. If there are any, the entries go in the order of `positions`."""
 
-    @property
-    def verb(self) -> Action:
-        """What the log and the journal call it."""
-        return Action.TRASH if self.to_trash else self.fate or self.action
-
     def names(self) -> list[str]:
         return list(self.pick(_unpack(self.listing.packed_names)))
+
+    def targets(self) -> list[str]:
+        return [self.listing.prefix + name for name in self.names()]
+
+    def freed(self) -> Weight:
+        """Returns what it is expected to free."""
+        return self.listing.weigh(self.positions) if self.frees_space and not self.verb.is_undoable else Weight()
 
     def index_of(self, position: int) -> int:
         """Returns an entry's index in its inventory."""

@@ -33,7 +33,7 @@ class Confirmation:
                 items[target] = mark
                 if root.goes_to_trash(index):
                     trashed.add(target)
-        steps = {key: mark for step in plan.extra_steps if not step.held for key, mark in step_fingerprints(step)}
+        steps = {key: mark for step in plan.extra_steps if not step.veto for key, mark in step_fingerprints(step)}
         return cls(items, steps, plan.aborts, trashed=trashed)
 
 
@@ -49,7 +49,7 @@ def step_fingerprints(step: Batch) -> Iterator[tuple[StepKey, str]]:
     """Yields each target with just its inode: a log that has grown is still the one to rotate."""
     for position, name in zip(step.positions, step.names(), strict=True):
         inode = step.listing.fingerprint(position)[1:2]
-        yield (step.action.name.lower(), step.listing.prefix + name), "".join(map(str, inode))
+        yield (step.verb.present, step.listing.prefix + name), "".join(map(str, inode))
 
 
 def _fingerprint(inventory: Inventory, listing: Listing, position: int) -> str:

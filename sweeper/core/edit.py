@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweeper.config.portable import Keys
-from sweeper.core.batch import Action
+from sweeper.core.verbs import Verb
 
 
 class KeyChange(NamedTuple):
@@ -19,7 +19,8 @@ class KeyChange(NamedTuple):
 class Taken:
     """What a plan removes, by path."""
 
-    targets: dict[Action, set[str]] = field(default_factory=lambda: {action: set() for action in Action})
+    targets: dict[Verb, set[str]] = field(default_factory=lambda: {verb: set() for verb in Verb})
+    """Items are under `DELETE`, whatever is done with them."""
     trees: set[str] = field(default_factory=set)
     """Those of the deletions that may be directories, and so take all that is in them."""
     trashed: set[str] = field(default_factory=set)

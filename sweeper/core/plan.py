@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.clock import ClockJump
 from sweeper.core.decision import Decision, Series
 from sweeper.core.edit import Edit
@@ -15,6 +15,7 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
 
@@ -193,21 +194,22 @@ class Plan:
     @property
     def due(self) -> int:
         """The number of deletions, rotations and expiries: what a person would have to confirm."""
-        steps = (step for step in self.extra_steps if step.action in (Action.ROTATE, Action.EXPIRE) and not step.held)
-        return self.deletions + sum(len(step.positions) for step in steps)
+        return self.due_by_verb().total()
 
-    def due_by_verb(self) -> Counter[Action]:
-        """Splits `due` by what is done."""
-        counts = Counter[Action]()
-        for _, batch in (step for stage in self.stages for step in stage.steps):
-            if not batch.held and batch.verb not in (Action.PRUNE, Action.MAINTAIN):
+    def steps(self) -> Iterator[Step]:
+        return (step for stage in self.stages for step in stage.steps)
+
+    def due_by_verb(self) -> Counter[Verb]:
+        counts = Counter[Verb]()
+        for _, batch in self.steps():
+            if batch.verb.request and not batch.veto:
                 counts[batch.verb] += len(batch.positions)
         return counts
 
     @property
     def _counted_steps(self) -> int:
-        """Held extra steps get a SKIPPED line and expiries a DELETED line, so they count as candidates."""
-        return sum(len(step.positions) for step in self.extra_steps if step.held or step.action is Action.EXPIRE)
+        """Vetoed extra steps get a SKIPPED line and expiries a DELETED line, so they count as candidates."""
+        return sum(len(step.positions) for step in self.extra_steps if step.veto or step.verb.takes_candidates)
 
     def abort(self, roots: Sequence[RootPlan], abort: AbortError) -> None:
         """Records an abort, after which nothing goes in these roots."""
@@ -228,14 +230,7 @@ class Plan:
 
     def would_free(self) -> int:
         freed = Freed()
-        batches = [batch for stage in self.stages for _, batch in stage.steps]
-        all_free_space = all(batch.frees_space for batch in batches)
-        if self.policy.trash_period is not None or self.policy.action != "delete" or not all_free_space:
-            for batch in batches:
-                if batch.verb in (Action.DELETE, Action.EXPIRE, Action.MOVE) and batch.frees_space and not batch.held:
-                    freed.add(batch.listing.weigh(batch.positions))
-            return freed.bytes
-        for root in self.roots:
-            for listing, positions in root.inventory.select(root.delete_mask):
-                freed.add(listing.weigh(positions))
+        for _, batch in self.steps():
+            if batch.verb.takes_candidates and not batch.veto:
+                freed.add(batch.freed())
         return freed.bytes

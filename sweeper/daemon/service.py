@@ -25,7 +25,7 @@ from sweeper.records.daemons import DaemonNote, RunningDaemon
 from sweeper.records.history import Run
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Status
-from sweeper.views.verbs import fates_in_words
+from sweeper.views.verbs import counts_in_words
 
 _TICK_SECONDS = 1.0
 _MOST_UNANSWERED_PROBES = 120
@@ -222,7 +222,7 @@ class Daemon:
     def _on_ended(self, name: str, run: Run) -> None:
         self._alerts.request()
         outcome = Status(run.exit_code).name.lower()
-        self._last = f"{name} {outcome}, {fates_in_words(run.deleted, run.other_fates, run.execute)}"
+        self._last = f"{name} {outcome}, {counts_in_words(run.deleted, run.not_deleted, run.execute)}"
         if run.exit_code in (Status.FAILED, Status.ABORTED):
             self._setup.complain(f"{name}: {outcome}: {run.problem or 'some items could not be removed'}")
         if run.exit_code == Status.FAILED and self._stop_by is None:

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from sweeper.config.policy import KEEP_RULES
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan
 from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
 from sweeper.records.rule_words import rule_words
 from sweeper.records.takings import Taking, item_key, record_taking
@@ -77,12 +78,12 @@ def _by_rule(plan: Plan) -> Iterator[tuple[str, Batch]]:
     used = {id(root): [each for each in CANDIDATES if each in root.decision.reasons] for root in plan.roots}
     for stage in plan.stages:
         for root, batch in stage.steps:
-            if batch.action is Action.EXPIRE:
+            if batch.verb is Verb.EXPIRE:
                 key = "min_free" if stage.until_free else "trash"
                 yield spell(key) or key, batch
-            elif batch.action is Action.DELETE and len(used[id(root)]) == 1:
+            elif batch.verb.takes_items and len(used[id(root)]) == 1:
                 yield rules[used[id(root)][0]], batch
-            elif batch.action is Action.DELETE:
+            elif batch.verb.takes_items:
                 positions, reasons = defaultdict[int, list[int]](list), root.decision.reasons
                 for position in batch.positions:
                     positions[reasons[batch.index_of(position)]].append(position)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, Batch, JournalData, Outcome
+from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Stage, Step
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES
@@ -27,7 +27,6 @@ from sweeper.stores.registry import kind_named
 
 _MOST_BATCHES = 4096
 _MOST_CRASHES = 50
-_MAKE_NO_FILE = (Action.DELETE, Action.PRUNE, Action.EXPIRE)
 _ENOUGH_SPACE = Objection("min_free", "there is enough space now")
 
 
@@ -57,7 +56,7 @@ class Executor:
                     self._perform(stage, stage.steps)
             finally:
                 self._stop.resume()
-                if any(step.batch.verb not in _MAKE_NO_FILE for step in stage.steps):
+                if any(step.batch.verb.makes_files for step in stage.steps):
                     self._host.forget_snapshot()
         self._stop.check()
         self._records.drop_follow_ups()
@@ -108,8 +107,8 @@ class Executor:
             step = waiting.popleft()
             if step.root.inventory.root in self._blocked:
                 continue
-            if step.batch.held:
-                self._skip(stage, step, step.batch.held, planned=True)
+            if step.batch.veto:
+                self._skip(stage, step, step.batch.veto, planned=True)
                 continue
             newly_held, batch = self._holds.split(step.batch)
             if newly_held:
@@ -188,7 +187,7 @@ class Executor:
 
     def _defer_stop_if_set_starts(self, step: Step) -> None:
         """Half a set would pass for a backup. Compressing and moving lose nothing and can be slow, so they do stop."""
-        if self._ties.starts_set(step) and not step.batch.fate:
+        if self._ties.starts_set(step) and not step.batch.verb.keeps_data:
             self._stop.defer()
 
     def _entry(self, batch: Batch) -> tuple[JournalData, int]:
@@ -206,7 +205,7 @@ class Executor:
     @cached_property
     def _manifest_bytes(self) -> int:
         """What moving to the trash will take, once space has been freed."""
-        moves = (batch for stage in self._plan.stages for _, batch in stage.steps if batch.to_trash)
+        moves = (batch for stage in self._plan.stages for _, batch in stage.steps if batch.verb.is_undoable)
         return sum(BATCH_BYTES + ENTRY_BYTES * len(batch.positions) for batch in moves)
 
     def _after_crash(self, batch: Batch, entry: JournalData, reason: str) -> Outcome:
@@ -214,7 +213,7 @@ class Executor:
         self._crashes += 1
         names = batch.names()
         try:
-            outcome = kind_named(self._plan.policy.package).recover(names, entry["note"], self._plan.policy)
+            outcome = kind_named(self._plan.policy.package).recover(batch.verb, names, entry["note"], self._plan.policy)
         except (OSError, SweeperError) as error:
             return Outcome(failed=[(name, f"{reason}; {cause(error)}") for name in names], crash=reason)
         if outcome.done:
@@ -232,12 +231,12 @@ class Executor:
     def _tell(self, stage: Stage, step: Step, outcome: Outcome) -> None:
         batch, root = step.batch, step.root.inventory.root
         self._log.outcome(batch.verb, batch.listing.prefix, outcome)
-        if self._throttle and batch.action is not Action.MAINTAIN:
+        if self._throttle and batch.verb.word:
             self._throttle.count(len(outcome.done) + len(outcome.failed))
         self._ties.note(step, outcome)
         if stage.essential and (outcome.failed or outcome.skipped) and root not in self._blocked:
             self._blocked.add(root)
             self._log.warning(f"a step that must come first was not done, so nothing is deleted in {escape(root)}")
-        if batch.action is Action.DELETE:
+        if batch.verb.takes_items:
             self._seen += len(outcome.done) + len(outcome.skipped) + len(outcome.failed)
             self._progress("Deleting", self._seen, self._deletions)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
@@ -55,11 +55,11 @@ class HoldWatch:
 
     def split(self, batch: Batch) -> tuple[list[tuple[str, Objection]], Batch | None]:
         """Returns the names that new holds keep, and what is left of the batch."""
-        if not (guard := self._guard) or batch.held:
+        if not (guard := self._guard) or batch.veto:
             return [], batch
-        if batch.action not in (Action.DELETE, Action.EXPIRE):
+        if not batch.verb.takes_candidates:
             step = guard.restrict(batch)
-            return ([(name, step.held) for name in step.names()], None) if step.held else ([], step)
+            return ([(name, step.veto) for name in step.names()], None) if step.veto else ([], step)
         listing, common = batch.listing, guard.on_side_effects(batch)
         entries = [
             (listing.owners.get(at, at), at, name) for at, name in zip(batch.positions, batch.names(), strict=True)

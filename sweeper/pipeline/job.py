@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.core.batch import Outcome
 from sweeper.core.plan import Plan
-from sweeper.core.weight import Weight
 from sweeper.errors import AbortError, BusyError, SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop, StoppedError
@@ -52,13 +51,12 @@ class Job:
             Executor(plan, actor, context, self.records, self.log).run()
 
     def _log_dry_run(self, plan: Plan, stop: Stop) -> None:
-        for _, batch in (step for stage in plan.stages for step in stage.steps):
+        for _, batch in plan.steps():
             stop.check()
-            if batch.held:
-                outcome = Outcome(skipped=[(name, batch.held) for name in batch.names()])
+            if batch.veto:
+                outcome = Outcome(skipped=[(name, batch.veto) for name in batch.names()])
             else:
-                freed = Weight() if batch.to_trash or not batch.frees_space else batch.listing.weigh(batch.positions)
-                outcome = Outcome(batch.names(), also=list(batch.also), freed=freed)
+                outcome = Outcome(batch.names(), also=list(batch.also), freed=batch.freed())
             self.log.outcome(batch.verb, batch.listing.prefix, outcome)
 
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.problem import Problem
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import read_file, replace_file
 from sweeper.records import lines
@@ -21,7 +22,6 @@ from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve
 from sweeper.records.run_log import RunLog
 from sweeper.records.state_file import DAMAGED, NewerStateError
-from sweeper.stores.files.trash.restoring import recover_restore
 from sweeper.stores.registry import kind_named
 
 _GIVE_UP_SECONDS = 7 * 86400  # long enough for a missing filesystem to be mounted again
@@ -139,12 +139,9 @@ class _Recovery:
         header = self._contents.header
         try:
             names = batch["names"].split(SEPARATOR)
-            if batch["verb"] == Action.RESTORE.name:
-                outcome = recover_restore(names, batch["note"])
-            elif self._policy:
-                outcome = kind_named(header["kind"]).recover(names, batch["note"], self._policy)
-            else:
+            if not self._policy:
                 raise SweeperError("no policy uses its server any more")
+            outcome = kind_named(header["kind"]).recover(Verb[batch["verb"]], names, batch["note"], self._policy)
         except (OSError, SweeperError) as error:
             if hopeful := time.time() - header["at"] < _GIVE_UP_SECONDS:
                 self._undecided.add(number)
@@ -219,9 +216,8 @@ class _Recovery:
 
 
 def _lines_of(batch: JournalData, outcome: Outcome) -> Iterator[str]:
-    action = Action[batch["verb"]]
-    if action is not Action.MAINTAIN:
-        yield from (f"{action.word}: {escape(batch['prefix'] + name)}" for name in outcome.done)
+    if word := Verb[batch["verb"]].word:
+        yield from (f"{word}: {escape(batch['prefix'] + name)}" for name in outcome.done)
     yield from (lines.also(also, execute=True) for also in outcome.also)
 
 

@@ -14,11 +14,12 @@ from functools import partial
 from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
 from sweeper.config.source import SourceFile
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.clock import ClockJump
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.holds import Hold
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
 from sweeper.guards.in_use import hidden_processes_warning
 from sweeper.host.context import Progress, RunContext
@@ -88,7 +89,7 @@ def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
 def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:
     policy = config.policies[name]
     result = Result(name, options.execute, time.time(), policy.floor, events=[] if options.keep_events else None)
-    result.fate = Action[policy.action.upper()] if policy.trash_period is None else Action.TRASH
+    result.verb = Verb.of(policy)
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(policy.sources))
@@ -261,8 +262,8 @@ def _announce(plan: Plan, log: RunLog) -> None:
     log.sum_up_repeats()
     for root in plan.roots:
         skipped = [(root.inventory.target(index), objection) for index, objection in root.skipped()]
-        log.outcome(Action.DELETE, "", Outcome(skipped=skipped))
-    log.outcome(Action.DELETE, "", Outcome(skipped=[(each.target, each.objection) for each in plan.lapsed]))
+        log.outcome(Verb.DELETE, "", Outcome(skipped=skipped))
+    log.outcome(Verb.DELETE, "", Outcome(skipped=[(each.target, each.objection) for each in plan.lapsed]))
 
 
 def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:

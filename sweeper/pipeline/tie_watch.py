@@ -122,7 +122,7 @@ class TieWatch:
 
 
 def _is_tied(batch: Batch) -> bool:
-    return bool(batch.ties) and not batch.held
+    return bool(batch.ties) and not batch.veto
 
 
 def _scope(step: Step) -> tuple[int, str]:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.edit import Difference, Taken
 from sweeper.core.inventory import Listing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.trace import with_parents
@@ -53,13 +54,13 @@ class Comparison:
         """Does the same for rotations, prunings and the trash. A backup or a vacuum only follows the deletions."""
         if not (difference := self._difference):
             return
-        split_expiry(plan, lambda target: not self._was_taken(Action.EXPIRE, target))
+        split_expiry(plan, lambda target: not self._was_taken(Verb.EXPIRE, target))
         for step in plan.extra_steps:
-            if not step.held and step.action is not Action.MAINTAIN and (new := self._count_new(step)):
-                difference.more_from_trash += new if step.action is Action.EXPIRE else 0
-                difference.more_rotations += step.action is Action.ROTATE
-                difference.more_prunings += step.action is Action.PRUNE
-                step.held = self._objection
+            if not step.veto and step.verb is not Verb.MAINTAIN and (new := self._count_new(step)):
+                difference.more_from_trash += new if step.verb is Verb.EXPIRE else 0
+                difference.more_rotations += step.verb is Verb.ROTATE
+                difference.more_prunings += step.verb is Verb.PRUNE
+                step.veto = self._objection
 
     def report(self, plan: Plan) -> None:
         """Tells the finished plan what waits, and why."""
@@ -68,17 +69,17 @@ class Comparison:
     def _is_new_deletion(self, root: RootPlan, listing: Listing, position: int, name: str) -> bool:
         """Whether the baseline keeps an entry, or only trashes it while the plan deletes it for good."""
         target, index = listing.prefix + name, listing.start + position
-        if not self._was_taken(Action.DELETE, target):
+        if not self._was_taken(Verb.DELETE, target):
             return True
         return not root.goes_to_trash(index) and not self._taken_before.trashed.isdisjoint(with_parents(target))
 
     def _rotation_waits(self, log: str) -> bool:
-        return bool(self._objection) and not self._was_taken(Action.ROTATE, log)
+        return bool(self._objection) and not self._was_taken(Verb.ROTATE, log)
 
     def _count_new(self, step: Batch) -> int:
-        return sum(not self._was_taken(step.action, step.listing.prefix + name) for name in step.names())
+        return sum(not self._was_taken(step.verb, step.listing.prefix + name) for name in step.names())
 
-    def _was_taken(self, action: Action, target: str) -> bool:
+    def _was_taken(self, action: Verb, target: str) -> bool:
         taken = self._taken_before
         return target in taken.targets[action] or bool(taken.trees and not taken.trees.isdisjoint(with_parents(target)))
 
@@ -94,10 +95,10 @@ class Comparison:
             return taken
         for abort in plan.aborts[:1] if plan else ():
             difference.obstacle = f"{self._baseline_name} would abort ({abort.guard})"
-        for _, batch in (step for stage in plan.stages for step in stage.steps) if plan else ():
-            targets = [] if batch.held else [batch.listing.prefix + name for name in batch.names()]
-            taken.targets[batch.action].update(targets)
-            taken.trashed.update(targets if batch.to_trash else ())
-            if batch.action is Action.DELETE and batch.listing.has_directories:
+        for _, batch in plan.steps() if plan else ():
+            targets = [] if batch.veto else [batch.listing.prefix + name for name in batch.names()]
+            taken.targets[Verb.DELETE if batch.verb.takes_items else batch.verb].update(targets)
+            taken.trashed.update(targets if batch.verb.is_undoable else ())
+            if batch.verb.takes_items and batch.listing.has_directories:
                 taken.trees.update(targets)
         return taken

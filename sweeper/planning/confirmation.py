@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from sweeper.core.batch import Action
 from sweeper.core.confirmation import Confirmation, deletions, step_fingerprints
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Lapsed, Plan, RootPlan
+from sweeper.core.verbs import Verb
 from sweeper.planning.trash import split_expiry
 
 _NOT_SHOWN = Objection("review", "not among the items that were confirmed")
@@ -31,12 +31,12 @@ def hold_unconfirmed_steps(plan: Plan, confirmed: Confirmation) -> list[tuple[Ro
     split_expiry(plan, lambda target: ("expire", target) not in confirmed.steps)
     dependent = []
     for stage in plan.stages:
-        for root, step in (each for each in stage.steps if each.batch.action is not Action.DELETE):
+        for root, step in (each for each in stage.steps if not each.batch.verb.takes_items):
             for key, fingerprint in step_fingerprints(step):
-                if not step.held and (objection := _objection(confirmed, confirmed.steps.get(key), fingerprint)):
-                    step.held, plan.is_partial = objection, True
+                if not step.veto and (objection := _objection(confirmed, confirmed.steps.get(key), fingerprint)):
+                    step.veto, plan.is_partial = objection, True
                     if stage.essential:
-                        dependent.append((root, _depending_on(root, step.action, key[1], objection)))
+                        dependent.append((root, _depending_on(root, step.verb, key[1], objection)))
     return [(root, objections) for root, objections in dependent if objections]
 
 
@@ -62,8 +62,8 @@ def _objection(confirmed: Confirmation, agreed: str | None, found: str) -> Objec
     return None if agreed == found else Objection("changed", since)
 
 
-def _depending_on(root: RootPlan, action: Action, target: str, objection: Objection) -> dict[int, Objection]:
+def _depending_on(root: RootPlan, action: Verb, target: str, objection: Objection) -> dict[int, Objection]:
     """The rules counted the archive that a rotation would make, so its log's other archives depend on it."""
-    prefix, step = (f"{target}.", "its log's rotation") if action is Action.ROTATE else ("", "its backup")
+    prefix, step = (f"{target}.", "its log's rotation") if action is Verb.ROTATE else ("", "its backup")
     held = Objection(objection.guard, f"{step} is skipped")
     return {index: held for index, path, _ in deletions(root.inventory, root.delete_mask) if path.startswith(prefix)}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sweeper._text import escape, plural
 from sweeper.config.keep_marker import is_usual_marker
 from sweeper.config.owners import user_name
-from sweeper.core.batch import Action
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
+from sweeper.core.verbs import Verb
 
 
 class _Due(NamedTuple):
@@ -26,9 +26,9 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
     A marker in or for a single item does not count: once the others have gone, such an item is always the only one due.
     """
     rotations: dict[str, list[_Due]] = {}
-    for root, batch in (step for stage in plan.stages for step in stage.steps):
-        if batch.action is Action.ROTATE:
-            rotations.setdefault(root.inventory.root, []).append(_Due(batch.listing.prefix, batch.held))
+    for root, batch in plan.steps():
+        if batch.verb is Verb.ROTATE:
+            rotations.setdefault(root.inventory.root, []).append(_Due(batch.listing.prefix, batch.veto))
     total_due = plan.candidates + plan.due - plan.deletions
     for root in plan.roots:
         inventory = root.inventory

@@ -6,11 +6,11 @@ from itertools import compress
 from math import inf
 
 from sweeper._text import escape, plural
-from sweeper.core.batch import Action
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason, mask_of
+from sweeper.core.verbs import Verb
 from sweeper.records.history import Run
 
 _RECENT_SECONDS = 7 * 86400
@@ -35,11 +35,11 @@ def obstacles_blocking_all(plan: Plan, refused: Mapping[str, Objection], runs: S
 
 def blocked_copies(plan: Plan) -> Iterator[Problem]:
     """Yields a problem for the items that cannot be compressed or moved, and that are due or a limit has passed."""
-    if plan.policy.action == "delete":
+    if not (verb := Verb.of(plan.policy)).keeps_data:
         return
     for root in plan.roots:
         inventory, found = root.inventory, sorted(_wanted(plan, root))
-        failing = f"in {escape(inventory.root)} cannot be {Action[plan.policy.action.upper()].word.lower()}"
+        failing = f"in {escape(inventory.root)} cannot be {verb.past}"
         if blocked := [each for _, each in found if each.guard == "destination"]:
             why = f"sweeper overwrites nothing and follows no link; clear the way: {escape(blocked[0].detail)}"
             yield Problem("destination-blocked", f"{plural(len(blocked), 'item')} {failing}, as {why}")

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from sweeper._text import escape, human_size, human_span, plural
-from sweeper.core.batch import Action
 from sweeper.core.decision import Series
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
@@ -12,6 +11,7 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import max_count, size_limits
 from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.core.verbs import Verb
 from sweeper.planning.empty_selection import empty_selections
 from sweeper.planning.markers import markers_holding_all
 from sweeper.planning.obstacles import blocked_copies
@@ -46,9 +46,9 @@ def missed_limits(plan: Plan) -> Iterator[Problem]:
 def missed_rotations(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
     """Yields a problem for each oversized log that a guard held in the plan, or that is among `refused`."""
     for step in plan.extra_steps:
-        for name in step.names() if step.action is Action.ROTATE else ():
+        for name in step.names() if step.verb is Verb.ROTATE else ():
             path = step.listing.prefix + name
-            objection = step.held or refused.get(path)
+            objection = step.veto or refused.get(path)
             # The kind reports a lack of space itself, with the size that it needs.
             if objection and not objection.is_pin and objection.guard != "space":
                 cause = escape(str(objection))

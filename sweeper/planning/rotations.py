@@ -18,7 +18,7 @@ def cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[s
             unmade[id(listing)] = Listing(prefix=listing.prefix, packed_names=listing.packed_names, start=listing.start)
     if unmade:
         for rotation in scan.extra_steps(inventory, bytearray(len(inventory))).before:
-            rotation.held = objection_to(rotation.listing.prefix + rotation.names()[0]) or rotation.held
+            rotation.veto = objection_to(rotation.listing.prefix + rotation.names()[0]) or rotation.veto
         inventory.listings = [unmade.get(id(listing), listing) for listing in inventory.listings]
 
 

@@ -7,6 +7,7 @@ from operator import itemgetter
 
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.reasons import Reason, mask_of
+from sweeper.core.verbs import Verb
 from sweeper.planning.ordered_steps import oldest_first, small_parts, tied_entries, tied_steps
 from sweeper.planning.trash import cannot_be_trashed
 from sweeper.stores.interface import Scan
@@ -50,7 +51,7 @@ def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:
             links += _steps(root, scan, _as_mask(outright, len(rest))) + _steps(root, scan, its_links, to_trash=True)
     pressure = [step for _, step in sorted(early, key=itemgetter(0))]
     pressure += [*oldest_first(plan, scan, due_for_space), *oldest_first(plan, scan, for_space)]
-    trashed = [] if plan.policy.trash_period is None else [Step(r, replace(b, to_trash=True)) for r, b in tied]
+    trashed = [] if plan.policy.trash_period is None else [Step(r, replace(b, verb=Verb.TRASH)) for r, b in tied]
     plan.stages = [
         Stage(before, ordered=True, essential=True),
         Stage(expiry + plain),
@@ -65,7 +66,7 @@ def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:
 
 def _steps(root: RootPlan, scan: Scan, mask: bytearray, to_trash: bool = False) -> list[Step]:
     batches = scan.batches(root.inventory, root.inventory.select(mask)) if 1 in mask else ()
-    return [Step(root, replace(batch, to_trash=True) if to_trash else batch) for batch in batches]
+    return [Step(root, replace(batch, verb=Verb.TRASH) if to_trash else batch) for batch in batches]
 
 
 def _take(mask: bytearray, indexes: Iterable[int]) -> list[int]:

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import compress, count, groupby
 from operator import itemgetter
 
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.turns import removal_order
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
 from sweeper.planning.ordered_steps import joinable, tied_entries
 from sweeper.planning.trash_ties import with_ties
@@ -37,7 +38,7 @@ def apply_holds_and_ties(inventory: Inventory, guard: HoldGuard | None) -> None:
 
 def expiry_of(listing: TrashListing, positions: Iterable[int]) -> Iterator[Batch]:
     for held, run in groupby(positions, listing.objections.get):
-        yield Batch(action=Action.EXPIRE, listing=listing, positions=(), held=held, ties=listing.ties).part(list(run))
+        yield Batch(verb=Verb.EXPIRE, listing=listing, positions=(), veto=held, ties=listing.ties).part(list(run))
 
 
 def bookkeeping(root: RootPlan, scan: Scan) -> Callable[[int], int]:
@@ -71,7 +72,7 @@ def make_room(
     due items too. `line_bytes` is what a line in the audit log costs on this filesystem.
     """
     need = _Need(size, inodes, line_bytes)
-    for batch in (batch for root in roots for batch in root.expiry if not batch.held):
+    for batch in (batch for root in roots for batch in root.expiry if not batch.veto):
         need.add(batch.listing.weigh(batch.positions), len(batch.positions))
     to_move = cost_of_moving(roots, scan, line_bytes)
     need.size += to_move
@@ -92,7 +93,7 @@ def make_room(
 def leaving(roots: Sequence[RootPlan]) -> Weight:
     """Returns the weight of all the trash that goes."""
     batches = (batch for root in roots for batch in (*root.expiry, *(batch for _, batch in root.early_expiry)))
-    return combined(batch.listing.weigh(batch.positions) for batch in batches if not batch.held)
+    return combined(batch.listing.weigh(batch.positions) for batch in batches if not batch.veto)
 
 
 def weights(roots: Sequence[RootPlan]) -> Iterator[Weight]:
@@ -106,7 +107,7 @@ def split_expiry(plan: Plan, must_wait: Callable[[str], bool]) -> None:
     parts = {
         id(step): list(_split(step, must_wait))
         for step in plan.extra_steps
-        if step.action is Action.EXPIRE and not step.held
+        if step.verb is Verb.EXPIRE and not step.veto
     }
     if parts:
         plan.replace_steps(parts)

@@ -38,11 +38,11 @@ def keep_what_is_needed(plan: Plan) -> None:
     going: set[tuple[str, int]] = set()
     for stage in plan.stages:
         steps = [step for step in stage.steps if step.batch.ties and isinstance(step.batch.listing, TrashListing)]
-        going.update((it.listing.prefix, each) for _, it in steps if not it.held for each in it.positions)
+        going.update((it.listing.prefix, each) for _, it in steps if not it.veto for each in it.positions)
         roots = {id(root): root for root, _ in steps}.values()
         if needed := dict(found for root in roots for found in _needed_by_the_rest(_listings(root), going)):
             going.difference_update(needed)
-            plan.replace_steps({id(batch): list(_split(batch, needed)) for _, batch in steps if not batch.held})
+            plan.replace_steps({id(batch): list(_split(batch, needed)) for _, batch in steps if not batch.veto})
 
 
 def _needed_by_the_rest(
@@ -65,7 +65,7 @@ def _needed_by_the_rest(
 
 def _split(batch: Batch, needed: dict[tuple[str, int], Objection]) -> Iterator[Batch]:
     for objection, run in groupby(batch.positions, lambda position: needed.get((batch.listing.prefix, position))):
-        yield replace(batch.part(list(run)), held=objection)
+        yield replace(batch.part(list(run)), veto=objection)
 
 
 def _listings(root: RootPlan) -> list[TrashListing]:

@@ -10,17 +10,17 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sweeper._text import escape
-from sweeper.core.batch import Action
 from sweeper.core.clock import ClockReading
 from sweeper.core.problem import ProblemKind
 from sweeper.core.seen_root import SeenRoot
+from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory, open_private
 from sweeper.records.open_problems import OpenProblem, after_run
 from sweeper.records.result import Result, Status
 from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as
 
-_COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due", "trashed", "compressed", "moved")
+_COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due")
 _NOT_RECORDED: ProblemKind = "not-recorded"
 _MOST_RUNS = 50
 _MOST_PROBLEM_LENGTH = 500
@@ -50,15 +50,17 @@ class Run:
     moved: Count = 0
 
     @property
-    def other_fates(self) -> dict[Action, int]:
-        """How many items met each fate other than deletion."""
-        return {Action.TRASH: self.trashed, Action.COMPRESS: self.compressed, Action.MOVE: self.moved}
+    def not_deleted(self) -> dict[Verb, int]:
+        """How many items each action other than deletion took."""
+        return {verb: getattr(self, verb.past) for verb in NOT_DELETING}
 
     @classmethod
     def of(cls, result: Result) -> "Run":
         problems = [*result.errors, *(f"{abort.guard}: {abort.message}" for abort in result.aborts)]
         counts = {key: getattr(result, key) for key in _COUNTS}
-        problem = escape(problems[0])[:_MOST_PROBLEM_LENGTH] if problems else "stopped" * result.stopped
+        counts |= {verb.past: count for verb, count in result.not_deleted.items()}
+        problems += ["stopped"] if result.stopped else []
+        problem = escape(problems[0])[:_MOST_PROBLEM_LENGTH] if problems else ""
         return cls(result.started, result.elapsed, result.execute, int(result.status), **counts, problem=problem)
 
 

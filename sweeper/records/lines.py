@@ -3,26 +3,16 @@
 from collections.abc import Sequence
 
 from sweeper._text import escape, is_plain
-from sweeper.core.batch import Action, SideEffect
-
-_WOULD = {
-    Action.DELETE: "delete",
-    Action.PRUNE: "prune",
-    Action.ROTATE: "rotate",
-    Action.TRASH: "trash",
-    Action.COMPRESS: "compress",
-    Action.MOVE: "move",
-    Action.EXPIRE: "delete",
-    Action.RESTORE: "restore",
-}
+from sweeper.core.batch import SideEffect
+from sweeper.core.verbs import Verb
 
 
 def mode(execute: bool) -> str:
     return "--execute" if execute else "--dry-run"
 
 
-def label(verb: Action, execute: bool) -> str:
-    return verb.word if execute else f"DRY-RUN would {_WOULD[verb]}"
+def label(verb: Verb, execute: bool) -> str:
+    return verb.word if execute else f"DRY-RUN would {(Verb.DELETE if verb.is_final else verb).present}"
 
 
 def qualified(word: str, detail: object) -> str:

@@ -179,7 +179,7 @@ def _samples(
             "last_exit_code": run.exit_code,
             "execute_mode": int(run.execute),
             "last_deleted_items": run.deleted * run.execute,
-            **{f"last_{verb.word.lower()}_items": count * run.execute for verb, count in run.other_fates.items()},
+            **{f"last_{verb.word.lower()}_items": count * run.execute for verb, count in run.not_deleted.items()},
             "last_skipped_items": run.skipped,
             "last_failed_items": run.failed,
             "last_freed_bytes": run.freed_bytes * run.execute,

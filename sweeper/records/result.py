@@ -1,15 +1,16 @@
 """What a run did."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
-from sweeper.core.batch import Action
 from sweeper.core.clock import ClockReading
 from sweeper.core.problem import Problem
 from sweeper.core.seen_root import SeenRoot
+from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import AbortError
 from sweeper.records import lines
 
@@ -56,13 +57,8 @@ class Result:
     min_keep: int
     total: int = 0
     candidates: int = 0
-    deleted: int = 0
-    """Gone for good, from the root or from the trash."""
-    trashed: int = 0
-    compressed: int = 0
-    moved: int = 0
-    rotated: int = 0
-    fate: Action = Action.DELETE
+    done: Counter[Verb] = field(default_factory=Counter)
+    verb: Verb = Verb.DELETE
     """What the policy does with due items."""
     failed: int = 0
     freed_bytes: int = 0
@@ -89,13 +85,18 @@ class Result:
     """Only kept on request: they grow with the number of items."""
 
     @property
-    def other_fates(self) -> dict[Action, int]:
-        """How many items met each fate other than deletion."""
-        return {Action.TRASH: self.trashed, Action.COMPRESS: self.compressed, Action.MOVE: self.moved}
+    def deleted(self) -> int:
+        """How many entries are gone for good, from the root or from the trash."""
+        return sum(count for verb, count in self.done.items() if verb.is_final)
+
+    @property
+    def not_deleted(self) -> dict[Verb, int]:
+        """How many items each of the other actions took."""
+        return {verb: self.done[verb] for verb in NOT_DELETING}
 
     @property
     def taken(self) -> int:
-        return self.deleted + sum(self.other_fates.values())
+        return self.deleted + sum(self.not_deleted.values())
 
     @property
     def skipped(self) -> int:
@@ -117,7 +118,7 @@ class Result:
             "would_remain": self.total - self.candidates,
             "min_keep": self.min_keep,
             "deleted": self.deleted,
-            **{verb.word.lower(): count for verb, count in self.other_fates.items()},
+            **{verb.word.lower(): count for verb, count in self.not_deleted.items()},
             "skipped": self.skipped,
             "failed": self.failed,
             "due_for_review": self.due,

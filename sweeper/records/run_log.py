@@ -9,10 +9,11 @@ from operator import itemgetter
 from typing import Protocol
 
 from sweeper._text import encode, escape, plural, printable, utc_stamp
-from sweeper.core.batch import Action, Outcome
+from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
 from sweeper.linux.syscalls import Identity
@@ -88,18 +89,14 @@ class RunLog:
         for head, text in self._repeats.summaries():
             self.say(f"{head}: {text}", Importance.TROUBLE)
 
-    def outcome(self, verb: Action, prefix: str, outcome: Outcome) -> None:
+    def outcome(self, verb: Verb, prefix: str, outcome: Outcome) -> None:
         result = self.result
         # Counted first: these are gone even if the log then refuses their lines.
-        result.deleted += len(outcome.done) if verb in (Action.DELETE, Action.EXPIRE) else 0
-        result.trashed += len(outcome.done) if verb is Action.TRASH else 0
-        result.compressed += len(outcome.done) if verb is Action.COMPRESS else 0
-        result.moved += len(outcome.done) if verb is Action.MOVE else 0
-        result.rotated += len(outcome.done) if verb is Action.ROTATE else 0
+        result.done[verb] += len(outcome.done)
         result.failed += len(outcome.failed)
         self._freed.add(outcome.freed)
         result.freed_bytes = self._freed.bytes
-        if outcome.done and verb is not Action.MAINTAIN:
+        if outcome.done and verb.word:
             self._add_events(verb.word.lower(), prefix, outcome.done)
             self._write(lines.block(result.name, lines.label(verb, result.execute), prefix, outcome.done))
         if self.refused is not None:
@@ -146,9 +143,8 @@ class RunLog:
         result = self.result
         self._despite_failure(self.sum_up_repeats)
         summary = f"freed_bytes={result.freed_bytes} failed={result.failed} elapsed={result.elapsed:.2f}s"
-        summary += (
-            "" if result.fate is Action.DELETE else f" {result.fate.word.lower()}={result.other_fates[result.fate]}"
-        )
+        if not result.verb.is_final:
+            summary += f" {result.verb.past}={result.done[result.verb]}"
         self._despite_failure(partial(self.say, summary))
         footer = f"Done. deleted={result.deleted} skipped={result.skipped} mode={lines.mode(result.execute)}"
         self._despite_failure(partial(self.say, footer))

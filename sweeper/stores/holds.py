@@ -39,10 +39,10 @@ class HoldGuard:
         return None
 
     def restrict(self, step: Batch) -> Batch:
-        """Returns an extra step as the holds allow it: unchanged, reduced or held."""
+        """Returns an extra step as the holds allow it: unchanged, reduced or vetoed."""
         terms = first(self.on_item(step.listing.prefix + name) for name in step.names())
         objection = terms.objection if terms else self.on_side_effects(step)
-        return replace(step, held=objection) if objection else step
+        return replace(step, veto=objection) if objection else step
 
 
 def hold_guard(holds: Holds, context: RunContext) -> HoldGuard:

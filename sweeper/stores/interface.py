@@ -8,6 +8,7 @@ from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 
 _P = TypeVar("_P", bound=Policy, contravariant=True)
@@ -92,7 +93,7 @@ class Kind(Protocol[_P]):
         Raises `OSError` or `SweeperError` if that cannot be told. Asks no server unless one of `near` is on it.
         """
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         """Finds out what an interrupted batch had done. Raises `OSError` or `SweeperError` if it cannot tell yet.
 
         `policy` is only for reaching the server: it has the batch's `Policy.server`, but may be another policy.

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 
-from sweeper.core.batch import Action
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 
-_FATES = {"delete": None, "compress": Action.COMPRESS, "move": Action.MOVE}
 
-
-def check_fate(plan: Plan) -> Iterator[str]:
-    wanted = _FATES[plan.policy.action]
-    for root, batch in (step for stage in plan.stages for step in stage.steps):
-        if batch.action is not Action.DELETE or batch.fate is wanted:
+def check_action(plan: Plan) -> Iterator[str]:
+    wanted = plan.policy.action
+    for root, batch in plan.steps():
+        verb, health = batch.verb, root.inventory.items.health
+        if not verb.takes_items or (verb.present if verb.keeps_data else "delete") == wanted:
             continue
-        listing, health = batch.listing, root.inventory.items.health
-        is_remnant = all(health.get(listing.start + each) is Health.UNFINISHED for each in batch.positions)
-        if batch.fate or not is_remnant:
-            verb = batch.verb.word.lower()
-            yield f"an item in {listing.prefix} would be {verb} although action is {plan.policy.action}"
+        is_remnant = all(health.get(batch.index_of(each)) is Health.UNFINISHED for each in batch.positions)
+        if verb is not Verb.DELETE or not is_remnant:
+            yield f"an item in {batch.listing.prefix} would be {verb.past} although action is {wanted}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from sweeper.core.batch import Action
 from sweeper.core.edit import Taken
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 
 
 def check_unapproved(plan: Plan) -> Iterator[str]:
@@ -16,12 +16,12 @@ def check_unapproved(plan: Plan) -> Iterator[str]:
 
 
 def _check(plan: Plan, before: Taken, cause: str) -> Iterator[str]:
-    for _, batch in (step for stage in plan.stages for step in stage.steps):
-        for name in () if batch.held or batch.action is Action.MAINTAIN else batch.names():
+    for _, batch in plan.steps():
+        for name in () if batch.veto or batch.verb is Verb.MAINTAIN else batch.names():
             path = target = batch.listing.prefix + name
-            if batch.verb is Action.DELETE and target in before.trashed:
+            if batch.verb is Verb.DELETE and target in before.trashed:
                 yield f"{target} would bypass the trash although only {cause} says so"
-            if target in before.targets[batch.action]:
+            if target in before.targets[Verb.DELETE if batch.verb.takes_items else batch.verb]:
                 continue
             while path and path not in before.trees:
                 path = path.rpartition("/")[0]

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache, partial
 
-from sweeper.core.batch import Action
 from sweeper.core.plan import Plan
 from sweeper.core.trash import TrashListing
+from sweeper.core.verbs import Verb
 
 
 def check_holds(plan: Plan) -> Iterator[str]:
@@ -15,8 +15,8 @@ def check_holds(plan: Plan) -> Iterator[str]:
     lies_in = cache(partial(_lies_in, held=files))
     rows = {target.path for target, _ in plan.holds if target.database}
     ordered = sorted(files | {target.database + "/" for target, _ in plan.holds if target.database})
-    for root, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.held):
-        if batch.action is Action.MAINTAIN:
+    for root, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.veto):
+        if batch.verb is Verb.MAINTAIN:
             continue
         source, is_row = root.inventory.root, not root.inventory.has_paths
         is_all_held = is_row and (source in rows or any(_lies_in(each, files) for each in _databases(source)))
@@ -27,7 +27,7 @@ def check_holds(plan: Plan) -> Iterator[str]:
             else:
                 is_held = lies_in(target.rpartition("/")[0]) or _is_or_contains(target, ordered)
             if is_held:
-                yield f"{target} would be {batch.action.value.lower()} although it is held"
+                yield f"{target} would be {batch.verb.word.lower()} although it is held"
 
 
 def _lies_in(path: str, held: set[str]) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 from sweeper.config.policy import Arrangement
-from sweeper.core.batch import Action
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.plan import Plan, RootPlan
@@ -142,6 +141,6 @@ class OrderCheck:
         return {
             batch.index_of(position): (number, turn if batch.ties else 0)
             for number, (root, batch) in enumerate(steps)
-            if root is self._root and batch.action is Action.DELETE
+            if root is self._root and batch.verb.takes_items
             for turn, position in enumerate(batch.positions)
         }

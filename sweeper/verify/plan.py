@@ -9,10 +9,9 @@ from itertools import compress, islice
 
 from sweeper.config.policy import Policy
 from sweeper.config.units import Share
-from sweeper.core.batch import Action
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.verify.action import check_fate
+from sweeper.verify.action import check_action
 from sweeper.verify.edit import check_unapproved
 from sweeper.verify.holds import check_holds
 from sweeper.verify.trash import check_trash
@@ -43,14 +42,14 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
                 yield from _check_rules(items, root.delete_mask, plan.policy, plan.now)
     yield from _check_nesting(plan)
     yield from check_trash(plan, by_rules)
-    yield from check_fate(plan)
+    yield from check_action(plan)
     if plan.holds:
         yield from check_holds(plan)
 
 
 def _check_batches(plan: Plan) -> Iterator[str]:
     """The batches delete only what the masks say, which the other checks then examine."""
-    for root, batch in (step for stage in plan.stages for step in stage.steps if step.batch.action is Action.DELETE):
+    for root, batch in (step for stage in plan.stages for step in stage.steps if step.batch.verb.takes_items):
         goes, indexes = memoryview(root.delete_mask), batch.listing.indexes
         if 0 in (
             batch.pick(goes[batch.listing.start :]) if indexes is None else [goes[i] for i in batch.pick(indexes)]

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from sweeper.core.batch import Action
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.trash import TrashListing
+from sweeper.core.verbs import Verb
 
 
 def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
     """Without `by_rules`, trash may go before its time."""
     for stage in plan.stages:
         for step in stage.steps:
-            if not step.batch.held and (fault := _fault(plan, stage, step, by_rules)):
+            if not step.batch.veto and (fault := _fault(plan, stage, step, by_rules)):
                 yield f"{fault} in {step.batch.listing.prefix}"
     for root in plan.roots:
         yield from _check_ties(plan, root)
@@ -20,7 +20,7 @@ def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
 
 def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
     """By the manifests, no entry goes that is needed by one that stays: of the same run, or back in its place."""
-    batches = [batch for stage in plan.stages for its, batch in stage.steps if its is root and not batch.held]
+    batches = [batch for stage in plan.stages for its, batch in stage.steps if its is root and not batch.veto]
     if not any(isinstance(batch.listing, TrashListing) and batch.listing.ties for batch in batches):
         return
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
@@ -39,7 +39,7 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
     (root, batch), period = step, plan.policy.trash_period
     listing, items = batch.listing, root.inventory.items
     if period is None:
-        return "a policy without trash would use one" if batch.verb in (Action.TRASH, Action.EXPIRE) else None
+        return "a policy without trash would use one" if batch.verb in (Verb.TRASH, Verb.EXPIRE) else None
     has_min_free = plan.policy.min_free is not None
     if isinstance(listing, TrashListing):
         if not listing.objections.keys().isdisjoint(batch.positions):
@@ -48,7 +48,7 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
         return (
             None if is_due or not by_rules or (has_min_free and stage.until_free) else "trash would go before its time"
         )
-    if batch.verb is not Action.DELETE or (has_min_free and stage.until_free):
+    if batch.verb is not Verb.DELETE or (has_min_free and stage.until_free):
         return None
     for position in batch.positions:
         index = listing.start + position if listing.indexes is None else listing.indexes[position]

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from sweeper._text import human_size, plural
-from sweeper.core.batch import Action
+from sweeper.core.verbs import Verb
 from sweeper.records.result import Report, Status
 from sweeper.views.verbs import counted
 
 
 def dry_run_in_words(report: Report, can_execute: bool) -> str:
-    results, counts = report.policies.values(), Counter[Action]()
+    results, counts = report.policies.values(), Counter[Verb]()
     for result in results:
-        counts.update({Action.DELETE: result.deleted, Action.ROTATE: result.rotated, **result.other_fates})
-    steps = [words.request.format(count) for _, words, count in counted(counts, "item")]
+        counts.update({Verb.DELETE: result.deleted, **{v: n for v, n in result.done.items() if not v.is_final}})
+    steps = [verb.request.format(count) for verb, count in counted(counts, "item")]
     sentences = ["This was a dry run, so nothing was deleted."]
     if steps:
         freed = sum(result.freed_bytes for result in results)

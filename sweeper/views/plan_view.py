@@ -6,8 +6,8 @@ from enum import Enum, auto
 from itertools import islice
 
 from sweeper._text import escape, human_size, printable
-from sweeper.core.batch import Action
 from sweeper.core.reasons import CANDIDATES
+from sweeper.core.verbs import Verb
 from sweeper.records.result import Report
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style, columns_of
@@ -15,7 +15,7 @@ from sweeper.views.everything import show_everything
 from sweeper.views.groups import show_groups
 from sweeper.views.preview import STATUS_WORDS, Candidate, Preview
 from sweeper.views.trouble import Trouble
-from sweeper.views.verbs import VERBS, counted
+from sweeper.views.verbs import counted
 from sweeper.views.wording import age_in_words, count_in_words, reason_in_words, with_companions
 
 _LONG = 40
@@ -88,9 +88,9 @@ def _objection(item: Candidate) -> str:
     return escape(str(item.objection))
 
 
-def _fate(preview: Preview) -> str:
-    fate = preview.policy.action
-    return "go" if fate == "delete" else f"be {VERBS[Action[fate.upper()]].past}"
+def _what_happens(preview: Preview) -> str:
+    verb = Verb.of(preview.policy)
+    return f"be {verb.past}" if verb.keeps_data else "go"
 
 
 def _headline(preview: Preview) -> str:
@@ -100,10 +100,10 @@ def _headline(preview: Preview) -> str:
     if not preview.due:
         return f"{total}, none would go" if preview.total else "no items"
     size = f" ({human_size(preview.freed)})" if preview.freed else ""
-    parts = [f"{preview.going} of {total} would {_fate(preview)}{size}"] if preview.going else []
-    for verb, words, count in counted(preview.by_verb, describe(preview.policy).noun):
-        if verb in (Action.EXPIRE, Action.ROTATE):
-            parts.append(f"{count} would be {words.past}")
+    parts = [f"{preview.going} of {total} would {_what_happens(preview)}{size}"] if preview.going else []
+    for verb, count in counted(preview.by_verb, describe(preview.policy).noun):
+        if not verb.takes_items:
+            parts.append(f"{count} would be {verb.past}")
     return " and ".join(parts) + (", after review" if preview.policy.review else "")
 
 
@@ -159,7 +159,7 @@ def show_outcome(screen: Screen, previews: Sequence[Preview], report: Report, de
         if result := report.policies.get(preview.name):
             counts.append((result.deleted, result.skipped, result.failed, result.freed_bytes))
             state = "stopped" if result.stopped else STATUS_WORDS.get(result.status, "")
-            others = (f"{count} {VERBS[verb].past}" for verb, count in result.other_fates.items() if count)
+            others = (f"{count} {verb.past}" for verb, count in result.not_deleted.items() if count)
             notes.append(", ".join(filter(None, (state, *others))))
         else:
             counts.append((0, preview.candidates, 0, 0))

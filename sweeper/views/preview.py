@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from sweeper._text import escape, human_size, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
-from sweeper.core.batch import Action
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason
+from sweeper.core.verbs import ASKED, Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.snapshot import Host
@@ -23,7 +23,7 @@ from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options, plan_policy
 from sweeper.records.result import Status
 from sweeper.stores.registry import describe
-from sweeper.views.verbs import VERBS, counted
+from sweeper.views.verbs import counted
 from sweeper.views.wording import age_in_words, reason_in_words
 
 STATUS_WORDS = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
@@ -123,14 +123,14 @@ class Preview:
 
     @property
     def skipped(self) -> int:
-        return self.candidates - self.going - self.by_verb[Action.EXPIRE]
+        return self.candidates - self.going - self.by_verb[Verb.EXPIRE]
 
     @property
     def due(self) -> int:
         return self.plan.due if self.plan else 0
 
     @cached_property
-    def by_verb(self) -> Counter[Action]:
+    def by_verb(self) -> Counter[Verb]:
         return self.plan.due_by_verb() if self.plan else Counter()
 
     @cached_property
@@ -148,9 +148,9 @@ class Preview:
             STATUS_WORDS.get(self.status) or ("incomplete" if any(self.gaps()) else ""),
             "unhealthy" if self.problems else "",
             *(
-                f"{self.by_verb[verb]} to {words.present}"
-                for verb, words in VERBS.items()
-                if self.by_verb[verb] and verb is not Action.DELETE
+                f"{self.by_verb[verb]} to {verb.present}"
+                for verb in ASKED
+                if self.by_verb[verb] and verb is not Verb.DELETE
             ),
             "needs review" if self.policy.review and self.due else "",
         ]
@@ -159,7 +159,7 @@ class Preview:
     @property
     def confirmation_text(self) -> str:
         """What a person is asked to agree to: "delete 3 items (1.2 MiB) and rotate 1 log"."""
-        parts = [words.request.format(count) for _, words, count in counted(self.by_verb, describe(self.policy).noun)]
+        parts = [verb.request.format(count) for verb, count in counted(self.by_verb, describe(self.policy).noun)]
         if parts and self.freed:
             parts[0] += f" ({human_size(self.freed)})"
         return " and ".join(parts)
@@ -204,12 +204,12 @@ class Preview:
 
     def extra_steps(self) -> Iterator[ExtraStep]:
         for batch in self.plan.extra_steps if self.plan else ():
-            for name in batch.names() if batch.action is not Action.MAINTAIN or batch.held else ():
-                yield ExtraStep(batch.action.name.lower(), batch.listing.prefix + name, objection=batch.held)
-            for also in batch.also if not batch.held else ():
+            for name in batch.names() if batch.verb.word or batch.veto else ():
+                yield ExtraStep(batch.verb.present, batch.listing.prefix + name, objection=batch.veto)
+            for also in batch.also if not batch.veto else ():
                 yield ExtraStep("also", also.target, also.what)
         for _, batch in (step for stage in self.plan.stages for step in stage.steps) if self.plan else ():
-            if batch.action is Action.DELETE:
+            if batch.verb.takes_items:
                 yield from (ExtraStep("also", also.target, also.what) for also in batch.also)
 
     def trouble_as_dict(self) -> dict[str, Any]:
@@ -227,7 +227,7 @@ class Preview:
             "total": self.total,
             "companions": self.companions,
             "candidates": self.candidates,
-            **{f"would_{words.present}": self.by_verb[verb] for verb, words in VERBS.items()},
+            **{f"would_{verb.present}": self.by_verb[verb] for verb in ASKED},
             "skipped": self.skipped,
             "would_free_bytes": self.freed,
             **self.trouble_as_dict(),

@@ -13,7 +13,7 @@ from collections import Counter
 
 import pytest
 
-from sweeper.core.batch import Action
+from sweeper.core.verbs import Verb
 from sweeper.linux import copying
 from sweeper.pipeline import executor, recovery
 from sweeper.pipeline.run_records import RunRecords
@@ -207,7 +207,7 @@ def test_a_signal_during_a_copy_leaves_the_source_and_no_copy(world):
                 time.sleep(0.01)
             copying.GZIP.write(source, target, stop)
 
-        steps.ENCODINGS[Action.COMPRESS] = copying.GZIP._replace(write=write_after_a_signal)
+        steps.ENCODINGS[Verb.COMPRESS] = copying.GZIP._replace(write=write_after_a_signal)
 
     ran = forked.run(world, "--execute", code=1, patches=[patch])
     assert "stopped by a signal" in ran.out

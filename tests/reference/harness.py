@@ -13,8 +13,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from sweeper.config.load import load_config
-from sweeper.core.batch import Action
 from sweeper.core.holds import Hold, Target, Terms
+from sweeper.core.verbs import Verb
 from sweeper.host import snapshot
 from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
@@ -113,12 +113,12 @@ class Site:
 
     def outcome(self, plan):
         """Returns what the plan's steps would do, which for a `review` policy is what a person is asked."""
-        done = {action: set() for action in Action}
-        for _, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.held):
-            for action in {batch.action, batch.verb}:
+        done = {action: set() for action in Verb}
+        for _, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.veto):
+            for action in {Verb.DELETE if batch.verb.takes_items else batch.verb, batch.verb}:
                 done[action].update(self.short(batch.listing.prefix + name) for name in batch.names())
-        elsewhere = done[Action.COMPRESS] | done[Action.MOVE]
-        return Outcome(done[Action.DELETE], done[Action.PRUNE], done[Action.ROTATE], done[Action.TRASH], elsewhere)
+        elsewhere = done[Verb.COMPRESS] | done[Verb.MOVE]
+        return Outcome(done[Verb.DELETE], done[Verb.PRUNE], done[Verb.ROTATE], done[Verb.TRASH], elsewhere)
 
     def outcomes(self):
         return {name: self.outcome(self.plan(name)) for name in self.case.policies}

@@ -75,15 +75,15 @@ def _if_item(preview: Preview, target: Target, stop: Stop) -> PolicyVerdict | No
                     sentences.append(f"It would be trashed, and could be restored for {duration_in_words(period)}.")
                     return PolicyVerdict("would be trashed", sentences, facts)
                 sentences.append("It would bypass the trash, and be deleted for good.")
-            if verdict.goes and (fate := _other_fate(preview, root, index)):
-                return PolicyVerdict(fate[0], [*sentences, fate[1]], facts)
+            if verdict.goes and (other := _other_action(preview, root, index)):
+                return PolicyVerdict(other[0], [*sentences, other[1]], facts)
             if not verdict.goes and (action := action_in_words(preview.policy)):
                 sentences.append(f"This policy deletes nothing: what goes is {escape(action)}.")
             return PolicyVerdict("would go" if verdict.goes else "stays", sentences, facts)
     return None
 
 
-def _other_fate(preview: Preview, root: RootPlan, index: int) -> tuple[str, str] | None:
+def _other_action(preview: Preview, root: RootPlan, index: int) -> tuple[str, str] | None:
     """Returns the verdict and a sentence for an item that goes, if it is compressed or moved."""
     policy, target = preview.policy, root.inventory.target(index)
     if policy.action == "delete" or root.inventory.items.health.get(index) is Health.UNFINISHED:
@@ -96,7 +96,7 @@ def _other_fate(preview: Preview, root: RootPlan, index: int) -> tuple[str, str]
 def _is_moved(preview: Preview, root: RootPlan, index: int) -> bool:
     target = root.inventory.target(index)
     batches = (batch for stage in preview.plan.stages for _, batch in stage.steps) if preview.plan else ()
-    moves = (batch for batch in batches if batch.to_trash and target.startswith(batch.listing.prefix))
+    moves = (batch for batch in batches if batch.verb.is_undoable and target.startswith(batch.listing.prefix))
     return any(target[len(batch.listing.prefix) :] in batch.names() for batch in moves)
 
 

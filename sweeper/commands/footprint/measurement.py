@@ -9,11 +9,10 @@ from typing import Any
 from sweeper._text import escape, human_size, plural
 from sweeper.commands.footprint.classes import FORBIDDEN, DataClass
 from sweeper.commands.footprint.state import SIZE_FINDING, Finding
-from sweeper.core.batch import Action
+from sweeper.core.verbs import Verb
 from sweeper.linux.trace import is_within
 from sweeper.stores.registry import describe
 from sweeper.views.preview import Preview
-from sweeper.views.verbs import VERBS
 
 _MEDIUM_FACTOR = 4
 _MAX_NAMED = 5
@@ -84,8 +83,8 @@ class Measurement:
 
     def prunable_in_words(self) -> str:
         """Returns what a run would delete or rotate now, or "" if nothing."""
-        counts = sum((each.by_verb for each in self.previews if each.has_sizes), Counter[Action]())
-        items, moved, logs = counts[Action.DELETE] + counts[Action.EXPIRE], counts[Action.TRASH], counts[Action.ROTATE]
+        counts = sum((each.by_verb for each in self.previews if each.has_sizes), Counter[Verb]())
+        items, moved, logs = counts[Verb.DELETE] + counts[Verb.EXPIRE], counts[Verb.TRASH], counts[Verb.ROTATE]
         unsized: Counter[str] = Counter()
         for each in self.previews:
             unsized[describe(each.policy).noun] += 0 if each.has_sizes else each.going
@@ -93,11 +92,7 @@ class Measurement:
             f"{plural(items, 'item')} ({human_size(self.prunable_bytes)})" if items else "",
             *(plural(count, noun) for noun, count in unsized.items() if count),
             f"{plural(moved, 'item')} to move to the trash, which frees nothing yet" if moved else "",
-            *(
-                f"{plural(counts[verb], 'item')} to {VERBS[verb].present}"
-                for verb in (Action.COMPRESS, Action.MOVE)
-                if counts[verb]
-            ),
+            *(f"{plural(counts[verb], 'item')} to {verb.present}" for verb in Verb if verb.keeps_data and counts[verb]),
             f"{plural(logs, 'log')} to rotate" if logs else "",
         ]
         return ", ".join(filter(None, parts))

@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
-from sweeper.core.batch import Action
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.trash import TrashListing
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
@@ -75,7 +75,7 @@ class Offers:
     def _trash(self, root: RootPlan) -> Iterator[Lot]:
         steps = (batch for stage in self._plan.stages for its, batch in stage.steps if its is root)
         for batch in steps:
-            if batch.action is Action.EXPIRE and not batch.held and isinstance(batch.listing, TrashListing):
+            if batch.verb is Verb.EXPIRE and not batch.veto and isinstance(batch.listing, TrashListing):
                 yield from trash_lots(self._plan.name, batch.listing, list(batch.positions))
 
 

@@ -87,7 +87,7 @@ def _offered(trash: RootTrash, name: str, batches: list[TrashBatch], options: Op
     return [
         lot
         for batch in plan.extra_steps
-        if not batch.held and isinstance(batch.listing, TrashListing)
+        if not batch.veto and isinstance(batch.listing, TrashListing)
         for lot in trash_lots(name, batch.listing, list(batch.positions))
     ]
 

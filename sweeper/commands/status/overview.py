@@ -19,7 +19,7 @@ from sweeper.operations.trash.summary import Totals
 from sweeper.records.daemons import RunningDaemon
 from sweeper.terminal.draft import Layout, height_of, show_first_that_fits
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.verbs import fates_in_words
+from sweeper.views.verbs import counts_in_words
 
 _MOST_LINES = 45
 _LINES_BESIDE_ROWS = 15
@@ -101,11 +101,11 @@ class Overview:
         if size := self.sizes.get(health.name):
             amounts = f"{size.items:,}", human_size(size.bytes)
         elif last and (last.total or not last.exit_code):
-            taken = last.deleted + sum(last.other_fates.values()) if last.execute else 0
+            taken = last.deleted + sum(last.not_deleted.values()) if last.execute else 0
             amounts = f"~{max(last.total - taken, 0):,}", "-"
         if last is None:
             return health.name, state, *amounts, "-"
-        outcome = fates_in_words(last.deleted, last.other_fates) if last.execute else "dry run"
+        outcome = counts_in_words(last.deleted, last.not_deleted) if last.execute else "dry run"
         return health.name, state, *amounts, f"{human_span(self.now - last.started)} ago, {outcome}"
 
     def _show_notices(self, screen: Screen) -> None:

@@ -15,7 +15,7 @@ from sweeper.records.history import Run
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.preview import Preview
-from sweeper.views.verbs import fates_in_words
+from sweeper.views.verbs import counts_in_words
 from sweeper.views.wording import moment_in_words
 
 _Field = tuple[str, str, Style]
@@ -90,7 +90,7 @@ def _fields(health: Health, is_started: bool, now: float) -> Iterator[_Field]:
 
 
 def _result(run: Run) -> str:
-    fates = fates_in_words(run.deleted, run.other_fates)
+    fates = counts_in_words(run.deleted, run.not_deleted)
     if run.execute:
         counts = f"{fates}, skipped {run.skipped}, freed {human_size(run.freed_bytes)}"
     else:

@@ -13,8 +13,9 @@ from typing import Any
 from sweeper._text import encode, escape, utc_stamp
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Action, Outcome
+from sweeper.core.batch import Outcome
 from sweeper.core.inventory import SEPARATOR
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, UsageError
 from sweeper.operations.trash.contents import Loaded
 from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
@@ -120,7 +121,7 @@ def _restore_policy(
             raise SweeperError(f"nothing was restored, as {violation}; this is a bug in sweeper, please report it")
         if records is None:
             for step in steps:
-                log.outcome(Action.RESTORE, step.prefix, Outcome(step.paths))
+                log.outcome(Verb.RESTORE, step.prefix, Outcome(step.paths))
         elif steps:
             _hold(config, steps, until, log, options)
             _perform(steps, records, log, options)
@@ -200,7 +201,7 @@ def _perform_step(
     batch, paths = step.loaded.batch, step.paths
     times = destination.times_to_keep(paths, step.parents)
     note = journal_note(batch.trash, batch.name, step.numbers, step.base, times)
-    entry = {"verb": Action.RESTORE.name, "prefix": step.prefix, "names": SEPARATOR.join(paths), "note": note}
+    entry = {"verb": Verb.RESTORE.name, "prefix": step.prefix, "names": SEPARATOR.join(paths), "note": note}
     with recording("the journal or the audit log"):
         records.reserve.retry(lambda: records.begin([(entry, step.log_bytes)]))
     complete = False
@@ -209,7 +210,7 @@ def _perform_step(
         outcome = _rename(step, trash, directory, destination, records)
         destination.set_times(times)
         os.fsync(directory)  # or after a power cut the log could name an entry that is still in the trash
-        log.outcome(Action.RESTORE, step.prefix, outcome)
+        log.outcome(Verb.RESTORE, step.prefix, outcome)
         records.logged(0)
         complete = True
     finally:

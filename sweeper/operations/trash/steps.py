@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, Outcome
+from sweeper.core.batch import Outcome
+from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
 from sweeper.linux.trace import trace, with_parents
 from sweeper.linux.tree import TRASH_NAME
@@ -119,7 +120,7 @@ def plan_steps(found: Sequence[Loaded], to: str | None, claimed: Claims, log: Ru
             step.numbers += group
             step.paths += group.values()
             step.log_bytes += sum(_LINE_BYTES + len(escape(base + path).encode()) for path in group.values())
-        log.outcome(Action.RESTORE, step.prefix, failed)
+        log.outcome(Verb.RESTORE, step.prefix, failed)
     return [step for step in steps if step.paths]
 
 

@@ -12,6 +12,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.trace import is_within
 from sweeper.planning.draft import Draft, Vetoes
@@ -53,7 +54,7 @@ class OtherPolicies:
     def tied(self, root: RootPlan) -> Vetoes:
         """Returns what another policy's items that stay cannot do without."""
         found: dict[int, Objection] = {}
-        if self._plan.policy.action == "compress":
+        if (verb := Verb.of(self._plan.policy)).is_in_place:
             return Vetoes()
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             for view in self._views_of(other):
@@ -63,7 +64,7 @@ class OtherPolicies:
                     needed = view.needed_by_the_rest({each.theirs for each in taken})
                     objection = Objection("policy", f"an item of policy {other.name} stays, and needs it")
                     found |= {each.ours: objection for each in taken if each.theirs in needed}
-                    if self._plan.policy.action == "move":
+                    if verb.keeps_data:
                         parted = Objection("policy", f"moving would part it from its chain in policy {other.name}")
                         found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
         return Vetoes(found)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sweeper.config.narrowing import is_narrower, selects_within
 from sweeper.config.policy import Policy
+from sweeper.core.verbs import Verb
 from sweeper.planning.others.overlap import Relation
 from sweeper.planning.others.view import Ground
 
@@ -40,7 +41,7 @@ class Precedence:
             return True
         if ground is Ground.EXCLUDE:
             return self.is_adhoc and relation in (Relation.SAME, Relation.CONTAINS)
-        if self.ours.action == "compress":  # the data stays where it is
+        if Verb.of(self.ours).is_in_place:
             return ground is Ground.ACTIVE and relation is not Relation.PART
         if relation is Relation.PART:  # the item stays too
             return self.is_adhoc and ground is Ground.FLOOR
@@ -50,11 +51,11 @@ class Precedence:
         if takes_series or not self.by_rules:
             return False
         if ground is Ground.LAST_ITEM:
-            return self.theirs.action == "delete" and not (relation is Relation.CONTENTS and self._names_parts)
+            return not Verb.of(self.theirs).keeps_data and not (relation is Relation.CONTENTS and self._names_parts)
         return True
 
     def _of_rule(self, relation: Relation) -> Say:
-        both_delete = self.ours.action == self.theirs.action == "delete"
+        both_delete = not (Verb.of(self.ours).keeps_data or Verb.of(self.theirs).keeps_data)
         is_unattended = self.by_rules and not (self.is_adhoc or self.ours.review)
         if not (both_delete and is_unattended and relation in (Relation.SAME, Relation.CONTENTS)):
             return Say.NONE

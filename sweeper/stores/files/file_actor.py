@@ -5,9 +5,10 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Action, Batch, JournalData, Outcome
+from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
@@ -45,7 +46,7 @@ class FileActor:
     def journal_entry(self, batch: Batch, describe: Callable[..., JournalData] = recovery.journal_entry) -> JournalData:
         assert isinstance(batch, PathBatch)
         listing = batch.listing
-        if batch.action is Action.PRUNE and listing.in_outer_item:
+        if batch.verb is Verb.PRUNE and listing.in_outer_item:
             # The parent inherits its time, and no batch of this run has read that if an earlier run emptied it.
             self._times.remember(_inside(batch))
         mtime = self._times.remember(batch)
@@ -100,7 +101,7 @@ class FileActor:
 
 
 def _prunings(plan: Plan) -> Iterator[Batch]:
-    return (step for step in plan.extra_steps if step.action is Action.PRUNE and not step.held)
+    return (step for step in plan.extra_steps if step.verb is Verb.PRUNE and not step.veto)
 
 
 def _inside(pruning: PathBatch) -> PathBatch:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files import file_scan, recovery
@@ -51,8 +52,12 @@ class PathsKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(context.policy_as(PathsPolicy), context, near)
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
-        if "fate" in entry:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+        if verb is Verb.RESTORE:
+            from sweeper.stores.files.trash.restoring import recover_restore
+
+            return recover_restore(names, entry)
+        if verb.keeps_data:
             from sweeper.stores.files.actions import recovery as fate_recovery
 
             return fate_recovery.recover(names, entry)

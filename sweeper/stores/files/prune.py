@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory
+from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files import outer_items
@@ -57,5 +58,5 @@ def prunings(
             if listing.objections:
                 continue
             leaving[parts[:-1]] += 1
-            batches.append(PathBatch(action=Action.PRUNE, listing=listing, positions=[0]))
+            batches.append(PathBatch(verb=Verb.PRUNE, listing=listing, positions=[0]))
     return batches

@@ -9,7 +9,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Sequence
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.linux.cursor import Cursor, MovedError, open_directory
 from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop
@@ -33,7 +33,7 @@ def journal_entry(batch: PathBatch) -> JournalData:
             "mtimes": _pack(batch, packed.MTIME),
         }
     trees = {}
-    for offset, position in enumerate(batch.positions) if not listing.plain and batch.action is Action.DELETE else ():
+    for offset, position in enumerate(batch.positions) if not listing.plain and batch.verb.takes_items else ():
         planned = listing.fingerprint(position)
         if stat.S_ISDIR(planned.mode) and not listing.rmdir_only:
             aside = None if batch.in_place or listing.remnant else packed.aside_name(batch.token, position)

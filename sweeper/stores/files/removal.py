@@ -11,8 +11,9 @@ from itertools import groupby
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import TARGET_STAYS, Objection
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import cause
 from sweeper.guards import current
@@ -52,9 +53,9 @@ def remover(policy: PathsPolicy, stop: Stop) -> Callable[[GuardContext, PathBatc
                 directory, place, exclude = stack.enter_context(opener.open(batch))
             except OSError as error:
                 objection = objection_for(error)
-                return Outcome(skipped=[(name, objection) for name in batch.names() if batch.action is Action.DELETE])
+                return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb.takes_items])
             removal = _Removal(policy, stop, guard_context, batch, place, directory, exclude)
-            return removal.prune() if batch.action is Action.PRUNE else removal.delete()
+            return removal.prune() if batch.verb is Verb.PRUNE else removal.delete()
 
     return remove_batch
 

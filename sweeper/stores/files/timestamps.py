@@ -9,8 +9,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.syscalls import Identity
@@ -45,7 +46,7 @@ class DirectoryTimes:
         except OSError:  # the batch will find the same, and say so
             return None
         carried = [self._wanted[listing.directory], self._removed.get(listing.directory, 0.0)]
-        if batch.action is Action.PRUNE:
+        if batch.verb is Verb.PRUNE:
             carried.append(self._wanted.get((listing.directory[0], listing.fingerprint(0).inode), 0.0))
         self._wanted[listing.directory] = max(carried)
         return max(carried)

@@ -63,7 +63,7 @@ def remove_wide(
                 part = PathBatch(
                     listing=listing.narrowed(positions),
                     positions=range(len(positions)),
-                    to_trash=batch.to_trash,
+                    verb=batch.verb,
                     bin=batch.bin,
                 )
                 weights.append(_add(outcome, directory, remove_in_one_directory(snapshot, part)).freed)

@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from sweeper.core.batch import Action, Batch, JournalData, Outcome, SideEffect
+from sweeper.core.batch import Batch, JournalData, Outcome, SideEffect
 from sweeper.core.inventory import Listing
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError
 from sweeper.stores.git.age import RepositoryAge
 from sweeper.stores.git.git_data import leftovers, remove_git_data
@@ -65,7 +66,7 @@ def plan_retries(root: str, unfinished: Iterable[JournalData]) -> list[Batch]:
         with contextlib.suppress(OSError, SweeperError):  # the repository is out of reach for now
             also = leftovers(registration)
             extra_steps.append(
-                Retry(action=Action.MAINTAIN, listing=listing, positions=[0], also=also, registration=registration)
+                Retry(verb=Verb.MAINTAIN, listing=listing, positions=[0], also=also, registration=registration)
             )
     return extra_steps
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from sweeper._text import escape
 from sweeper.config.policy import Policy, WorktreesPolicy
 from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.stores.files import file_scan, recovery
 from sweeper.stores.files.remnants import remnant_exists
@@ -30,7 +31,7 @@ class WorktreesKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(context.policy_as(WorktreesPolicy), context, near)
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         if "retry" in entry:
             return cleanup.retry(names[0], entry)
         outcome = recovery.recover(names, entry)

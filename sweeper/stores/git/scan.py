@@ -8,7 +8,7 @@ from dataclasses import asdict
 from itertools import compress, groupby
 
 from sweeper.config.policy import WorktreesPolicy
-from sweeper.core.batch import Action, Batch, ExtraSteps, JournalData, Outcome
+from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
@@ -89,7 +89,7 @@ class WorktreesScan:
         """Returns None if the batch may go. One that has gained a repository since the scan is stopped by `changed`."""
         listing = batch.listing
         assert isinstance(listing, PathListing)
-        for position in batch.positions if batch.action is Action.DELETE else ():
+        for position in batch.positions if batch.verb.takes_items else ():
             if (planned := self._registrations.get((id(listing), position))) is None:
                 continue
             try:

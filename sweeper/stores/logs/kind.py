@@ -7,6 +7,7 @@ from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
@@ -38,7 +39,7 @@ class LogfileKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(_logs_and_archives(context), context, near)
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         return recovery.recover(names[0], entry) if "archive" in entry else file_recovery.recover(names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:

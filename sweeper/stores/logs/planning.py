@@ -14,11 +14,11 @@ from sweeper._text import escape, human_size
 from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
-from sweeper.core.batch import Action
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.core.verbs import Verb
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import cause
 from sweeper.host.context import RunContext
@@ -63,7 +63,7 @@ class LogPlanner:
 
     def freed_by_rotations(self) -> int:
         """Returns the bytes that the rotations will free, less what their archives will take."""
-        due = (rotation for rotation in self.rotations if not rotation.held)
+        due = (rotation for rotation in self.rotations if not rotation.veto)
         return sum(each.listing.weigh(each.positions).bytes - self._archive_blocks(each) * BLOCK for each in due)
 
     def _warn_if_archives_are_excluded(self, listings: Sequence[PathListing]) -> None:
@@ -146,10 +146,10 @@ class LogPlanner:
             held = outer_items.objection(listing, name, archive, self._enclosing, self._context.name)
         held = held or self._obstacle(listing, position, name, archive)
         rotation = Rotation(
-            action=Action.ROTATE,
+            verb=Verb.ROTATE,
             listing=listing,
             positions=[position],
-            held=held,
+            veto=held,
             archive=archive,
             copytruncate=copytruncate,
             keeps_mtime=bool(self._enclosing.of_file(path)),

@@ -10,6 +10,7 @@ from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Listing, ScanResult, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
@@ -48,7 +49,7 @@ class S3Kind:
             for place, item, companions in Walk(policy, snapshot, context.stop).families():
                 yield from (f"{policy.root}/{place.path}{each.name}" for each in (item, *companions))
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         with open_bucket(policy, Stop()) as bucket:
             from sweeper.stores.s3.recovery import recover
 

@@ -41,13 +41,13 @@ class FateActor(FileActor):
 
     def journal_entry(self, batch: Batch, describe: Callable[..., JournalData] = recovery.journal_entry) -> JournalData:
         entry = super().journal_entry(batch, describe)
-        if batch.fate is None:
+        if not batch.verb.keeps_data:
             return entry
         assert isinstance(batch, PathBatch)
         listing = batch.listing
-        entry |= {"fate": batch.fate.name, "token": batch.token, "links": links_of(self._policy, listing.root)}
+        entry |= {"fate": batch.verb.name, "token": batch.token, "links": links_of(self._policy, listing.root)}
         # What has one of these names already is not this run's, whatever it looks like.
-        entry["taken"] = list(obstacles_to(listing, batch.names(), batch.fate, self._destination))
+        entry["taken"] = list(obstacles_to(listing, batch.names(), batch.verb, self._destination))
         if destination := self._destination:
             parts = destination.parts_for(listing.prefix)
             entry["destination"] = {
@@ -61,7 +61,7 @@ class FateActor(FileActor):
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         for batch, outcome in super().perform(batches, ordered):
-            if batch.fate and self._destination:
+            if batch.verb.keeps_data and self._destination:
                 self._set_mtimes(self._destination, self._destination.parts_for(batch.listing.prefix))
             yield batch, outcome
 

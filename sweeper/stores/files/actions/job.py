@@ -30,7 +30,7 @@ def fate_job(remove: Job, stop: Stop, destination: Destination | None, renamed: 
     remote = remote_mount_points()
 
     def job(guard_context: GuardContext, batch: PathBatch) -> Outcome:
-        if batch.fate is None:
+        if not batch.verb.keeps_data:
             return remove(guard_context, batch)
         root = batch.listing.root.path
         # An NFSv4 client that holds no delegation refuses a lease just as if the file were open.

@@ -4,8 +4,8 @@ import errno
 import stat
 from collections.abc import Sequence
 
-from sweeper.core.batch import Action
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.copying import Name
 from sweeper.linux.cursor import MountError
@@ -35,7 +35,7 @@ def blocked_way(error: OSError, path: str) -> Objection:
 
 
 def obstacles_to(
-    listing: PathListing, names: Sequence[str], fate: Action, destination: Destination | None
+    listing: PathListing, names: Sequence[str], fate: Verb, destination: Destination | None
 ) -> dict[int, Objection]:
     """Returns, by offset in `names`, why some entries of a listing cannot get their new names."""
     top, parts = (

@@ -5,10 +5,10 @@ from array import array
 from collections.abc import Hashable
 
 from sweeper.config.policy import Arrangement, PathsPolicy
-from sweeper.core.batch import Action
 from sweeper.core.items import Items
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.stores.files.actions.steps import new_name
 from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import PathListing, open_directory_of
@@ -27,7 +27,7 @@ def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> N
     }
     for position, name in enumerate(listing.names() if others else ()):
         before = enclosing.of_file(listing.prefix + name)
-        after = enclosing.of_file(copy := listing.prefix + new_name(Action.COMPRESS, name))
+        after = enclosing.of_file(copy := listing.prefix + new_name(Verb.COMPRESS, name))
         selecting_source, selecting_copy = ({outer.name for outer in each} for each in (before, after))
         for outer in before:
             is_item = outer.name in others and outer.path == listing.prefix + name

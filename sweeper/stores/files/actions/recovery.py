@@ -6,7 +6,8 @@ from array import array
 from binascii import a2b_base64
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.copying import Name, is_copy
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_directory
@@ -81,7 +82,7 @@ class _Copies:
     """A family is done exactly if its item's source has gone and its copy is there."""
 
     def __init__(self, source: int, target: int, names: list[str], note: JournalData, renames: Outcome) -> None:
-        fate, self._note, self._outcome = Action[note["fate"]], note, renames
+        fate, self._note, self._outcome = Verb[note["fate"]], note, renames
         self._renamed = set(renames.done)
         self._encoding = steps.ENCODINGS[fate]
         self._inodes, self._mtimes = array("Q", a2b_base64(note["inodes"])), array("d", a2b_base64(note["mtimes"]))

@@ -10,8 +10,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from sweeper._text import escape
-from sweeper.core.batch import Action, Outcome
+from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards import changed
@@ -83,7 +84,7 @@ class Replacer:
             if objection := obstacle(transfer.copy, self._path) or (HARD_LINKED if weight.links else None):
                 raise _HeldError(objection)
         # Or each of a thousand items would first fill the disk for everybody.
-        if self._fate is Action.MOVE and sum(weight.bytes for weight in weights) > space(self._target).free:
+        if self._fate is Verb.MOVE and sum(weight.bytes for weight in weights) > space(self._target).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         for item, transfer in family:
             self._culprit = item.name
@@ -93,7 +94,7 @@ class Replacer:
             steps.rename(transfer.partial, transfer.copy)
             self._published[transfer] = inode
         os.fsync(self._target)
-        if self._fate is Action.COMPRESS:
+        if self._fate is Verb.COMPRESS:
             taken = family[0][1].copy.status().st_blocks * BLOCK
             return [Weight(max(weights[0].occupied - taken, 0))]
         return weights

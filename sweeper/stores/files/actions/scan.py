@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import accumulate
 
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Action, Batch
+from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
@@ -29,11 +30,11 @@ _BYTES_PER_BATCH = 8 << 20
 
 class FateScan(FileScan):
     def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
-        self._fate = Action[policy.action.upper()]
+        self._fate = Verb[policy.action.upper()]
         self._destination = Destination.of(policy, context.host.root_limits.boundary) if policy.move_to else None
         self._renamed: set[str] = set()
         self._checked: set[str] = set()
-        super().__init__(policy, context, self._spare_for_others if self._fate is Action.COMPRESS else None)
+        super().__init__(policy, context, self._spare_for_others if self._fate is Verb.COMPRESS else None)
         if policy.takes_kept_items:  # a limit must know what cannot go, to take the next item instead
             for inventory in self.result.inventories:
                 inventory.veto(self._obstacles(inventory, b"\1" * len(inventory)))
@@ -68,7 +69,7 @@ class FateScan(FileScan):
             if isinstance(batch.listing, PathListing) and batch.listing.remnant:
                 yield batch  # its deletion began before the policy had this action
                 continue
-            rest: Batch | None = replace(batch, fate=self._fate, frees_space=frees_space)
+            rest: Batch | None = replace(batch, verb=self._fate, frees_space=frees_space)
             while rest:
                 first, rest = rest.split(len(rest.positions) if root.path in self._renamed else _share_to_copy(rest))
                 yield first

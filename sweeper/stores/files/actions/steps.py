@@ -4,7 +4,7 @@ import errno
 import os
 from typing import NamedTuple
 
-from sweeper.core.batch import Action
+from sweeper.core.verbs import Verb
 from sweeper.linux import copying
 from sweeper.linux.copying import Name
 from sweeper.linux.remove import remove_tree
@@ -13,11 +13,11 @@ from sweeper.linux.throttle import Throttle
 from sweeper.stores.files.listing import REMNANT_PREFIX
 from sweeper.stores.files.renaming import inode_of
 
-ENCODINGS = {Action.COMPRESS: copying.GZIP, Action.MOVE: copying.PLAIN}
+ENCODINGS = {Verb.COMPRESS: copying.GZIP, Verb.MOVE: copying.PLAIN}
 
 
-def new_name(fate: Action, name: str) -> str:
-    return name + ".gz" if fate is Action.COMPRESS else name
+def new_name(fate: Verb, name: str) -> str:
+    return name + ".gz" if fate is Verb.COMPRESS else name
 
 
 class Transfer(NamedTuple):
@@ -38,7 +38,7 @@ class Transfer(NamedTuple):
     is_tree: bool
 
     @classmethod
-    def of(cls, fate: Action, source: Name, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
+    def of(cls, fate: Verb, source: Name, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
         # The parts of a split batch share its token. No two of its entries share an inode: hard links are not copied.
         stem = f"{REMNANT_PREFIX}{token}-{inode}"
         copy, partial = Name(target, new_name(fate, source.name)), Name(target, stem + ".part")

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Container, Iterator, Mapping
 
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Action, Batch, JournalData, Outcome
+from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.items import Items
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.ties import Tie, tie_of
+from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.host.roots import links_of
@@ -52,7 +53,7 @@ class TrashActor(FileActor):
         self._all_roots, self._remembered = roots, set[str]()
         steps = [step for stage in plan.stages for step in stage.steps]
         self._expiring = {
-            batch.listing.prefix: roots[root.inventory.root] for root, batch in steps if batch.action is Action.EXPIRE
+            batch.listing.prefix: roots[root.inventory.root] for root, batch in steps if batch.verb is Verb.EXPIRE
         }
         workers, listings = context.config.settings.workers, [step.batch.listing for step in steps]
         move = mover(remover(policy, context.stop), self._headers, self._holders)
@@ -61,11 +62,11 @@ class TrashActor(FileActor):
         self._expirers = Pool(self._expire, workers, self._confine_expirer, listings)
 
     def journal_entry(self, batch: Batch, describe: Callable[..., JournalData] = recovery.journal_entry) -> JournalData:
-        if batch.action is Action.EXPIRE:
+        if batch.verb is Verb.EXPIRE:
             root, (trash, name) = self._expiring[batch.listing.prefix], os.path.split(batch.listing.prefix[:-1])
             return {"root": root.path, "root_inode": root.identity[1], "trash": trash, "batch": name, "expiry": True}
         entry = super().journal_entry(batch, describe)
-        if batch.to_trash:
+        if batch.verb is Verb.TRASH:
             assert isinstance(batch, PathBatch)
             root, batch.trash_number = batch.listing.root, next(self._numbers)
             batch.trash_delay = time.monotonic() - self._began  # under max_rate, that can be days
@@ -79,10 +80,10 @@ class TrashActor(FileActor):
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         for verb, run in itertools.groupby(batches, lambda batch: batch.verb):
             # Only one pool has workers at a time, so the in-use check knows all of them as sweeper's own.
-            pool = self._movers if verb is Action.TRASH else self._deleters
-            if verb is Action.EXPIRE or pool is not self._pool:
+            pool = self._movers if verb is Verb.TRASH else self._deleters
+            if verb is Verb.EXPIRE or pool is not self._pool:
                 self._pool.close()
-            if verb is Action.EXPIRE:
+            if verb is Verb.EXPIRE:
                 yield from self._perform_expiry(run, ordered)
             else:
                 self._expirers.close()
@@ -90,7 +91,7 @@ class TrashActor(FileActor):
                 yield from super().perform(run, ordered)
 
     def recheck(self, batch: Batch) -> Objection | None:
-        if batch.action is not Action.EXPIRE:
+        if batch.verb is not Verb.EXPIRE:
             return super().recheck(batch)
         root = self._expiring[batch.listing.prefix]
         return recheck(self._policy, self._context.stop, root, self._guard_context(self._expirers.pids), batch)

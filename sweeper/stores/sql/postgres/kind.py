@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.stores.interface import Kind, Resources, Scan
 from sweeper.stores.sql.sqlite import recovery as backup_recovery
@@ -33,7 +34,7 @@ class PostgresKind:
 
         return selection(context, labels)
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         if "removes" in entry:
             return backup_recovery.recover(names, entry)
         from sweeper.stores.sql.postgres.recovery import recover

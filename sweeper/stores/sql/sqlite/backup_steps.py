@@ -8,8 +8,9 @@ from typing import Literal
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.batch import Action, Batch, ExtraSteps, Outcome, SideEffect
+from sweeper.core.batch import Batch, ExtraSteps, Outcome, SideEffect
 from sweeper.core.inventory import Listing
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import refuse_foreign_link
@@ -82,7 +83,7 @@ class BackupSteps:
         also += [each for each in surplus if not objection_to_backup(each.target, self._policy, self._host)]
         listing = Listing(prefix="", packed_names=target)
         return MaintenanceBatch(
-            action=Action.MAINTAIN, listing=listing, positions=[0], also=also, task=task, surplus=surplus
+            verb=Verb.MAINTAIN, listing=listing, positions=[0], also=also, task=task, surplus=surplus
         )
 
     def _perform(self, batch: MaintenanceBatch) -> Outcome:

@@ -10,6 +10,7 @@ from sweeper.core.holds import Terms
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.databases.sqlite import Database, read_quickly
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
@@ -56,7 +57,7 @@ class RowsKind:
             for listing in scan(connection, table, f"{database.path}#{table.name}/", policy, context):
                 yield from (listing.prefix + name for name in listing.names())
 
-    def recover(self, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         return recovery.recover(names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
