@@ -9,7 +9,7 @@ from sweeper.core.holds import Holds, Terms
 from sweeper.core.objection import Objection
 from sweeper.host.context import RunContext
 
-_SPECIAL = {"rows": "sweeper.stores.sql.sqlite.holds", "postgres": "sweeper.stores.sql.postgres.holds"}
+_SPECIAL = {"rows": "sweeper.stores.sql.sqlite.protection", "postgres": "sweeper.stores.sql.postgres.holds"}
 
 
 class HoldGuard:

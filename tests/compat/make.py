@@ -158,7 +158,7 @@ def log_emptied(world):
 def rows_committed(world):
     db = Db(world, f"PRAGMA page_size = 512; VACUUM; {EVENTS}").fill(4, 2)
     db.policy(max_age=None, keep_last=2, backup="false")
-    kill_after(world, "sweeper.stores.rows.deletion", "Deleter._transact")
+    kill_after(world, "sweeper.stores.rows.deletion", "Deleter._attempt")
 
 
 def records(world):

@@ -30,7 +30,7 @@ def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:
     """Returns the other policies with a root in, at or above one of `roots`, or with the same table."""
     policy, policies = context.policy, context.config.policies
     if isinstance(policy, RowsPolicy):
-        from sweeper.stores.sql.sqlite.protection import neighbours
+        from sweeper.stores.sql.protection import neighbours
 
         return [Other(each.name, each.policy) for each in neighbours(context) if _table(each) == _table(context)]
     found: dict[str, list[str]] = {}

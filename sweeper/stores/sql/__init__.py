@@ -1,1 +1,1 @@
-"""The `rows` kind, on SQLite and on PostgreSQL."""
+"""The `rows` kind: what SQLite and PostgreSQL share. Each has a package with its own SQL."""

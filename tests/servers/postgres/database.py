@@ -100,7 +100,7 @@ def once_before(method, code, call=1):
     """Returns a patch that runs one line before a method's `call`th call."""
     return textwrap.dedent(f"""
         import os
-        from sweeper.stores.sql.postgres.deletion import Deleter, RowSet, Session
+        from sweeper.stores.sql.postgres.deletion import PostgresDeleter as Deleter, RowSet, Session
         from sweeper.pipeline.executor import Executor
         from sweeper.stores.sql.postgres import deletion
         deletion.OVERRUN_SECONDS = 60  # or a busy machine would add calls

@@ -49,7 +49,7 @@ def test_a_row_that_an_open_transaction_needs_stays(world, db, statement):
 
 
 def test_a_row_whose_renewal_commits_while_the_delete_waits_for_it_stays(world, db):
-    patient = "from sweeper.stores.sql.postgres import deletion, row_set\nrow_set._BRIEF_SECONDS = 60\n"
+    patient = "from sweeper.stores.sql.postgres import deletion\ndeletion._BRIEF_SECONDS = 60\n"
     with db.events(old=3).policy().transaction(f"UPDATE events SET at = {NEW} WHERE id = 2"):
         process = world.start("--execute", patch=f"{patient}deletion.OVERRUN_SECONDS = 60")
         db.wait_for("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()")

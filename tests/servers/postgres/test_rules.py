@@ -5,7 +5,7 @@ import pytest
 from tests.servers.postgres.database import NEW, OLD, keys_of, numbers
 from tests.support.world import targets
 
-SMALL_PAGES = "from sweeper.stores.sql.postgres import listing; listing.ROWS_PER_LISTING = 3"
+SMALL_PAGES = "from sweeper.stores.sql import listing; listing.ROWS_PER_LISTING = 3"
 
 
 def test_old_rows_go_with_one_line_each(world, db):

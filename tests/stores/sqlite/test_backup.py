@@ -122,7 +122,9 @@ def test_collation_that_only_the_application_has_does_not_fail_the_backup(world)
 def test_backup_past_its_deadline_means_no_deletion(world):
     db = Db(world).fill(2)
     db.policy()
-    ran = world.run("--execute", code=1, patch="from sweeper.stores.sql.sqlite import backup; backup.COPY_SECONDS = 0")
+    ran = world.run(
+        "--execute", code=1, patch="from sweeper.stores.sql.sqlite import maintenance; maintenance.COPY_SECONDS = 0"
+    )
     assert "the copy took over 0 seconds" in ran.out
     assert (db.column(), world.names("state/backups")) == ([1, 2], [])
 
@@ -133,8 +135,8 @@ def test_writes_between_its_steps_do_not_restart_the_backup(world):
     patch = f"""
         import os, sqlite3
         from sweeper.databases.sqlite import Database
-        from sweeper.stores.sql.sqlite import backup
-        backup._PAGES_PER_STEP, backup.COPY_SECONDS = 1, 20
+        from sweeper.stores.sql.sqlite import maintenance
+        maintenance._PAGES_PER_STEP, maintenance.COPY_SECONDS = 1, 20
         def write(self):
             if any("partial" in name for name in os.listdir({str(world / "state/backups")!r})):
                 with sqlite3.connect(self.path) as application:

@@ -155,7 +155,7 @@ def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world):
     db = Db(world, f"{EVENTS}; CREATE TABLE c (t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)")
     db.fill(40, 1).insert([(n % 41 + 1,) for n in range(4100)] + [(3,)] * 5000, "c")
     db.policy()
-    ran = world.run(patch="from sweeper.stores.sql.sqlite import cascades; cascades.WALK_PAGES = 20")
+    ran = world.run(patch="from sweeper.stores.sql.sqlite import walk; walk.WALK_PAGES = 20")
     assert effects(ran, db) == ["cascade: 9000 rows of c"]
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeper.stores.sql.sqlite import keys
+from sweeper.stores.sql import keys
 from tests.support.databases import Db, row_names
 
 ODD = [1, "1", b"1", 1.5, "1.5", 1e300, float("-inf"), "-inf", -(2**63), "", b"", "NULL", "a,b", "it's", "'", "x'31'"]

@@ -51,7 +51,7 @@ def execute(world, tie):
 def after_backup(db, sql):
     return f"""
         import sqlite3
-        from sweeper.stores.sql.sqlite.backup import Backups
+        from sweeper.stores.sql.sqlite.maintenance import Backups
         make = Backups.make
         def late(*arguments):
             name = make(*arguments)

@@ -10,19 +10,19 @@ from tests.support.databases import EVENTS, Db, read_copy, row_names
 from tests.support.world import targets
 
 PLACES = {
-    "in a transaction": "from sweeper.stores.sql.sqlite.deletion import Deleter as it; name = '_delete_rows'",
-    "after a commit": "from sweeper.stores.sql.sqlite.deletion import Deleter as it; name = '_transact'",
+    "in a transaction": "from sweeper.stores.sql.sqlite.deletion import SqliteDeleter as it; name = '_delete_rows'",
+    "after a commit": "from sweeper.stores.sql.sqlite.deletion import SqliteDeleter as it; name = '_transact'",
     "after the lines": "from sweeper.pipeline.executor import Executor as it; name = '_tell'",
-    "in the backup": "from sweeper.stores.sql.sqlite.backup import Backups as it; name = '_copy'",
-    "after pruning": "from sweeper.stores.sql.sqlite.extra_steps import Maintenance as it; name = '_remove'",
+    "in the backup": "from sweeper.stores.sql.sqlite.maintenance import Backups as it; name = '_copy'",
+    "after pruning": "from sweeper.stores.sql.sqlite.maintenance import Maintenance as it; name = '_remove'",
 }
 
 
 def kill(world, place, call=1, sent="SIGKILL", code=-signal.SIGKILL, setup=""):
     patch = f"""
         import itertools, os, signal
-        from sweeper.stores.sql.sqlite import scan
-        scan.ROWS_PER_LISTING = 1000
+        from sweeper.stores.sql import listing
+        listing.ROWS_PER_LISTING = 1000
         {setup}
         {PLACES[place]}
         original, calls = getattr(it, name), itertools.count(1)

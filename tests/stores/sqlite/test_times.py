@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sweeper.stores.sql.sqlite.times import read_time, read_uniform_times
+from sweeper.stores.sql.times import read_time, read_uniform_times
 from tests.support.databases import Db, row_names
 
 NOW = ("--now", "2025-06-02T12:00:00Z")

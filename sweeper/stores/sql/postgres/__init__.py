@@ -1,1 +1,1 @@
-"""The `rows` kind for PostgreSQL. What it shares with SQLite is in `rows`."""
+"""The store for rows of a PostgreSQL table."""

@@ -8,16 +8,19 @@ import contextlib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
+from sweeper.config.policy import RowsPolicy
 from sweeper.databases.postgres import Session, array, encoded
 from sweeper.errors import SweeperError, cause
+from sweeper.host.context import RunContext
 from sweeper.linux.files import write_all
-from sweeper.stores.sql.postgres.changes import Changes
-from sweeper.stores.sql.postgres.restore import OBJECTS_TABLE, RESTORE_OBJECTS, SavedTable, statements
+from sweeper.stores.sql.backups import BackupStore
+from sweeper.stores.sql.postgres.past import Changes
 from sweeper.stores.sql.postgres.schema import Member
 from sweeper.stores.sql.postgres.witness import Saved
-from sweeper.stores.sql.sqlite.backup_store import BackupStore
 
 _HEADER = """\
 -- Rows that sweeper deleted. To put them back: psql -X -f THIS_FILE URL
@@ -33,28 +36,35 @@ SET CONSTRAINTS ALL DEFERRED;
 _SWITCH = "\\if "
 _ESCAPES = (("\\", "\\\\"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t"))
 _FIELD = re.compile(r'[(,]((?:"(?:[^"]|"")*")|[^,)]*)')
+OBJECTS_TABLE = """\
+CREATE TEMP TABLE sweeper_objects (object oid, start bigint, data bytea, owner text, grants text[]) ON COMMIT DROP;
+"""
+RESTORE_OBJECTS = """\
+DO $sweeper$ DECLARE o record; g text; BEGIN
+FOR o IN SELECT DISTINCT object, owner, grants FROM sweeper_objects
+    WHERE NOT EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = object) LOOP
+  PERFORM lo_create(o.object);
+  PERFORM lo_put(object, start, data) FROM sweeper_objects WHERE object = o.object;
+  FOREACH g IN ARRAY o.grants LOOP
+    BEGIN EXECUTE 'GRANT ' || g; EXCEPTION WHEN undefined_object THEN RAISE WARNING '%', SQLERRM; END;
+  END LOOP;
+  BEGIN EXECUTE format('ALTER LARGE OBJECT %s OWNER TO %I', o.object, o.owner);
+  EXCEPTION WHEN undefined_object OR insufficient_privilege THEN
+    RAISE WARNING 'large object % does not go back to %: %', o.object, o.owner, SQLERRM;
+  END;
+END LOOP; END $sweeper$;
+"""
 
 
 class SavedRows(BackupStore):
-    def __init__(
-        self, directory: str, session: Session, policy_name: str, parents: Mapping[int, Collection[int]]
-    ) -> None:
+    def __init__(self, session: Session, parents: Mapping[int, Collection[int]], context: RunContext) -> None:
         """`parents` has the oids of the tables that each table refers to."""
-        super().__init__(directory, session.name, policy_name, ".sql")
+        super().__init__(context.policy_as(RowsPolicy), context.config, context.name, session.name, ".sql")
         self._header, self._parents = _HEADER.format(encoding=session.encoding), parents
         self._descriptor: int | None = None
         self._tables: dict[Member, SavedTable] = {}
         self._has_objects = False
         self._switch_at = 0
-
-    def make(self, directory: int) -> str:
-        self._remove_partial(directory)  # of a run that was killed
-        self._descriptor = os.open(self._partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
-        try:
-            self._write(self._descriptor, [self._header])
-            return self._publish(directory)
-        finally:
-            self._remove_partial(directory)
 
     def add(self, saved: Sequence[tuple[Member, list[str]]], others: Saved) -> None:
         """Returns once the rows are on disk, and part of the script."""
@@ -72,6 +82,10 @@ class SavedRows(BackupStore):
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             os.close(descriptor)
+
+    def _fill(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._write(descriptor, [self._header])
 
     def _write(self, descriptor: int, texts: Iterable[str]) -> None:
         for text in chain(texts, [_SWITCH]):
@@ -103,10 +117,6 @@ class SavedRows(BackupStore):
             values = (str(each.object), str(each.start), f"\\x{each.data.hex()}", each.owner, array(each.grants))
             yield _copy("sweeper_objects", "\t".join(map(_escaped, values)))
 
-    def _remove_partial(self, directory: int) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._partial, dir_fd=directory)
-
 
 def _copy(target: str, data: str) -> str:
     return f"COPY {target} FROM stdin;\n{data}\n\\.\n"
@@ -124,3 +134,89 @@ def _changed_columns(changes: Changes) -> Iterator[str]:
         for name, old, new in zip(changes.member.saved, _FIELD.findall(before), _FIELD.findall(after), strict=True):
             if old != new and name in changes.member.inserted:
                 yield name
+
+
+@dataclass
+class SavedTable:
+    """The temporary tables that hold what a script has of one table."""
+
+    member: Member
+    name: str
+    has_rows: bool = False
+    changed: set[str] = field(default_factory=set)
+    """The columns in which a row that stayed was changed."""
+
+    def create(self) -> str:
+        # The first is only a row type. It names the columns, so the script outlives the addition of others.
+        name, columns = self.name, ", ".join(self.member.saved)
+        return (
+            f"CREATE TEMP TABLE {name} ON COMMIT DROP AS SELECT {columns} FROM {self.member.relation.sql} LIMIT 0;\n"
+            f"CREATE TEMP TABLE {name}_rows (saved {name}, n bigserial) ON COMMIT DROP;\n"
+            f"CREATE TEMP TABLE {name}_changes (saved {name}, left_as {name}, n bigserial) ON COMMIT DROP;\n"
+        )
+
+    def insert(self) -> str:
+        """Leaves out the rows that are there: a commit may have failed after they were saved."""
+        member, table = self.member, self.member.relation.only
+        values = ", ".join(f"(s.saved).{name}" for name in member.inserted)
+        if member.key:
+            key = ", ".join(f"(s.saved).{name}" for name in member.key)
+            rows = (
+                f"SELECT DISTINCT ON ({key}) {values} FROM {self.name}_rows AS s\n"
+                f"WHERE NOT EXISTS (SELECT FROM {table} t WHERE {self._same_key('s.saved')}) ORDER BY {key}, s.n"
+            )
+        else:
+            missing = f"SELECT saved::text FROM {self.name}_rows EXCEPT ALL SELECT {member.text('t')} FROM {table} t"
+            rows = f"SELECT {values} FROM (SELECT saved::{self.name} FROM ({missing}) AS missing) AS s"
+        return f"INSERT INTO {member.relation.sql} ({', '.join(member.inserted)}) OVERRIDING SYSTEM VALUE\n{rows}"
+
+    def revert(self) -> str:
+        """Undoes the changes, the last first. A value that is no longer as the deletion left it stays."""
+        member, table = self.member, self.member.relation.only
+        is_left = {
+            name: f"t.{name}::text IS NOT DISTINCT FROM (sweeper_c.left_as).{name}::text "
+            f"AND t.{name}::text IS DISTINCT FROM (sweeper_c.saved).{name}::text"
+            for name in sorted(self.changed)
+        }
+        values = ", ".join(
+            f"{name} = CASE WHEN {test} THEN (sweeper_c.saved).{name} ELSE t.{name} END"
+            for name, test in is_left.items()
+        )
+        if member.key:
+            row = f"{self._same_key('sweeper_c.left_as')} AND ({' OR '.join(is_left.values())})"
+        else:  # any row will do that is the same in all columns, while too few are as they were
+            same = f"FROM {table} o WHERE {member.text('o')} ="
+            row = (
+                f"(t.tableoid, t.ctid) = (SELECT o.tableoid, o.ctid {same} sweeper_c.left_as::text LIMIT 1) "
+                f"AND (SELECT count(*) {same} sweeper_c.saved::text) < sweeper_c.twins"
+            )
+        changes = (
+            f"SELECT *, count(*) OVER (PARTITION BY saved::text) AS twins FROM {self.name}_changes ORDER BY n DESC"
+        )
+        return (
+            f"DO $sweeper$ DECLARE sweeper_c record; BEGIN FOR sweeper_c IN {changes} LOOP\n"
+            f"UPDATE {table} t SET {values}\nWHERE {row};\nEND LOOP; END $sweeper$;\n"
+        )
+
+    def _same_key(self, row: str) -> str:
+        return " AND ".join(f"t.{name} = ({row}).{name}" for name in self.member.key)
+
+
+def statements(tables: Sequence[SavedTable], parents: Mapping[int, Collection[int]]) -> Iterator[str]:
+    """Yields the SQL for all rows. `parents` has the oids of the tables that each table refers to."""
+    for group in _in_order([each for each in tables if each.has_rows], parents):
+        *others, last = (each.insert() for each in group)
+        steps = ",\n".join(f"sweeper_step_{number} AS ({insert})" for number, insert in enumerate(others))
+        yield f"WITH {steps}\n{last};\n" if others else f"{last};\n"
+    for group in _in_order([each for each in reversed(tables) if each.changed], parents):
+        yield from (each.revert() for each in group)
+
+
+def _in_order(tables: list[SavedTable], parents: Mapping[int, Collection[int]]) -> list[list[SavedTable]]:
+    """Puts parents first. Tables in a cycle share a statement, since foreign keys are checked at its end."""
+    present = {each.member.relation.oid for each in tables}
+    graph = {oid: [each for each in parents.get(oid, ()) if each != oid] for oid in present}
+    with contextlib.suppress(CycleError):
+        order = list(TopologicalSorter(graph).static_order())
+        return [[each for each in tables if each.member.relation.oid == oid] for oid in order if oid in present]
+    return [tables]

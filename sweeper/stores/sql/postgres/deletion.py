@@ -1,24 +1,32 @@
-"""Deletes rows in short transactions.
-
-Rows go as a set where that does the same as deleting them in turn. A set that is refused is halved, and a small one
-goes row by row.
-"""
+"""PostgreSQL's transactions. A set that is refused is halved, and a small one goes row by row."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
 
-from sweeper.core.batch import Outcome
+from sweeper.config.policy import RowsPolicy
 from sweeper.core.objection import Objection
 from sweeper.databases.postgres import CANCELLED, LOCKED, WRITE_SECONDS, PostgresError, Session, limit
-from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
-from sweeper.stores.sql.postgres.refusal import RefusedError, RepeatError
-from sweeper.stores.sql.postgres.row_set import LOCKED_ROW, Deletion, RowSet
-from sweeper.stores.sql.postgres.schema import Table
-from sweeper.stores.sql.sqlite.effects import Effect, as_lines
-from sweeper.stores.sql.sqlite.recheck import PlannedRows
+from sweeper.stores.sql.deletion import (
+    GONE,
+    KEPT,
+    REFERRED_TO,
+    UNMET,
+    Deleter,
+    Deletion,
+    PlannedRows,
+    RefusedError,
+    RetryError,
+    UnknownCommitError,
+    changed_rows,
+    in_turn,
+)
+from sweeper.stores.sql.postgres.effects import EffectCounter
+from sweeper.stores.sql.postgres.schema import Member, TableInfo
+from sweeper.stores.sql.postgres.witness import Saved
 
 TARGET_SECONDS = 0.06
 OVERRUN_SECONDS = 0.18
@@ -27,76 +35,157 @@ ROW_LOCK_SECONDS = 0.1
 MOST_LOCK_WAITS = 50
 _FIRST_ROWS, _MOST_GROWTH = 50, 4
 _MOST_IN_TURN = 50  # each is a subtransaction, and over 64 slow the whole server down
-_ALTERED = Objection("changed", "the table was altered")
 # The commit must be on disk before its lines are. The lock tells recovery when the transaction has ended.
 _PREPARE = """
     SELECT pg_advisory_xact_lock({token}),
         CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
 """
+LOCKED_ROW = Objection("in-use", "another transaction has locked it")
+_BRIEF_SECONDS = 0.005
 
 
-class UnknownCommitError(SweeperError):
-    """The connection broke during a commit."""
+@dataclass
+class SavedDeletion(Deletion):
+    saved: list[tuple[Member, list[str]]] = field(default_factory=list)
+    """The text of each deleted row, if there is a backup."""
+    others: Saved = field(default_factory=Saved)
+
+    def add(self, other: "SavedDeletion") -> None:
+        self.gone += other.gone
+        self.kept += other.kept
+        self.effects += other.effects
+        self.saved += other.saved
+        self.others.changes += other.others.changes
+        self.others.chunks += other.others.chunks
 
 
-class _Work(NamedTuple):
-    rows: PlannedRows
-    as_set: bool
+class RowSet:
+    """Locks, checks again and deletes some rows, within a transaction."""
+
+    def __init__(self, session: Session, table: TableInfo, policy: RowsPolicy, counter: EffectCounter) -> None:
+        self._session, self._table, self._policy, self._counter = session, table, policy, counter
+        self._lock_seconds = 0.0
+
+    @property
+    def has_fixed_cost(self) -> bool:
+        """Whether a part of the work takes as long for few rows as for many."""
+        return self._table.where.has_subquery or bool(self._counter.witness.in_full)
+
+    @property
+    def fixed_seconds(self) -> float:
+        """How long that took last time."""
+        return self._counter.witness.seconds + (self._lock_seconds if self._table.where.has_subquery else 0)
+
+    def delete(self, rows: PlannedRows) -> SavedDeletion:
+        """Deletes the rows that have not changed. If it raises, it must be undone."""
+        if len(rows.names) > 1 and (deletion := self._delete_unlocked(rows)):
+            return deletion
+        deletion = SavedDeletion.of(rows.names, self._lock(rows))
+        if deletion.gone:
+            self._delete(deletion)
+        return deletion
+
+    def _delete_unlocked(self, rows: PlannedRows) -> SavedDeletion | None:
+        """Deletes first, and then checks what went, which halves the work. Undoes it unless all is as planned.
+
+        The server asks `where` again for a row that has just changed, but not the subqueries in it.
+        """
+        where, deletion = self._table.where, SavedDeletion([*rows.names])
+        if where.has_subquery or where.changed_inputs or self._table.is_triggered or self._table.key.heirs:
+            return None
+        try:
+            with self._session.savepoint():
+                self._session.run(limit("lock", _BRIEF_SECONDS))
+                if self._changed(rows, self._delete(deletion)):
+                    raise RefusedError(UNMET)
+        except RefusedError:
+            return None
+        except PostgresError as error:
+            if error.code != LOCKED and not error.code.startswith(("23", "40")):
+                raise
+            return None
+        return deletion
+
+    def _lock(self, rows: PlannedRows) -> dict[int, Objection]:
+        """Locks the rows that nobody else has locked, and returns why some must stay, by position."""
+        table, key, began = self._table, self._table.key, time.monotonic()
+        among, parameters = key.finding(rows.names)
+        found = self._session.rows(
+            f"SELECT {table.time.value}, {table.group}, ({table.where.sql} IS TRUE)::int, {key.values} "
+            f"FROM {key.source} WHERE {among} FOR UPDATE SKIP LOCKED",
+            *parameters,
+        )
+        self._lock_seconds = time.monotonic() - began
+        kept = self._changed(rows, found)
+        if len(found) < len(rows.names):
+            seen = set(key.names(found))
+            locked = key.places(self._session, [name for name in rows.names if name not in seen])
+            kept |= {position: LOCKED_ROW for position, name in enumerate(rows.names) if name in locked}
+        return kept
+
+    def _changed(self, rows: PlannedRows, found: list[Any]) -> dict[int, Objection]:
+        """Compares the plan with rows that start with their `Facts` and end in their key."""
+        names = self._table.key.names(found)
+        if names != list(rows.names):
+            by_name = dict(zip(names, found, strict=True))
+            found = [by_name.get(name, GONE) for name in rows.names]
+        return changed_rows(rows, found, self._policy)
+
+    def _delete(self, deletion: SavedDeletion) -> list[Any]:
+        """Returns the rows as they went, for `_changed`. Its `where` sees all that was committed before it began."""
+        table, key, where = self._table, self._table.key, self._table.where
+        among, parameters = key.finding(deletion.gone)
+        self._counter.start(deletion.gone)
+        saved = table.saved_row if self._policy.backup else "NULL::text"
+        # Through the table itself, so that its statement triggers and its grants apply to its heirs too.
+        found = self._session.rows(
+            f"DELETE FROM {key.source} WHERE {among} AND {where.sql} RETURNING {table.time.value}, {table.group}, 1, "
+            f"{saved}, {'tableoid, ' if key.heirs else ''}{key.values}",
+            *parameters,
+        )
+        if self._policy.backup:
+            for member in table.members:
+                if rows := [row for row in found if row[4] == member.relation.oid] if key.heirs else found:
+                    deletion.saved.append((member, list(map(itemgetter(3), rows))))
+        if len(found) != len(deletion.gone):
+            raise RefusedError(KEPT if table.is_triggered else UNMET)
+        deletion.effects, deletion.others = self._counter.finish(len(found))
+        if table.is_triggered and key.places(self._session, deletion.gone):
+            raise RefusedError(KEPT)
+        return found
 
 
-class Deleter:
+class PostgresDeleter(Deleter):
     def __init__(
         self,
         session: Session,
-        table: Table,
+        table: TableInfo,
         rows: RowSet,
         layout: str,
         token: int,
         stop: Stop,
-        before_commit: Callable[[Deletion], None],
+        before_commit: Callable[[SavedDeletion], None],
     ) -> None:
         """`layout` is the table's as it was scanned, and `token` the run's advisory lock."""
+        super().__init__(session.name, stop, not table.where.changed_inputs)
         self._session, self._table, self._set, self._layout = session, table, rows, layout
-        self._token, self._stop, self._before_commit = token, stop, before_commit
+        self._token, self._before_commit = token, before_commit
         self._size = _FIRST_ROWS
         self._lock_waits = 0
 
-    def delete(self, rows: PlannedRows, outcome: Outcome) -> None:
-        """Deletes the rows that have not changed. Fills in `outcome` as it goes, so it is true even if this raises."""
-        where, effects = self._table.where, Counter[Effect]()
-        pending = [_Work(rows, not where.changed_inputs)]
-        try:
-            while pending:
-                rows, as_set = pending.pop()
-                if rows.names:
-                    self._stop.check()
-                    size = self._size if as_set else _MOST_IN_TURN
-                    pending.append(_Work(rows.part(size), as_set))
-                    pending += reversed(self._attempt(_Work(rows.part(0, size), as_set), outcome, effects))
-        finally:
-            outcome.also += as_lines(self._session.name, effects.items())
+    def _next_size(self, as_set: bool) -> int:
+        return self._size if as_set else _MOST_IN_TURN
 
-    def _attempt(self, work: _Work, outcome: Outcome, effects: Counter[Effect]) -> list[_Work]:
-        """Runs one transaction, and returns what is still to be tried, in order."""
-        rows, count = work.rows, len(work.rows.names)
+    def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
         with self._session.writing():
             if not self._begin():
-                deletion: Deletion | None = Deletion(kept=[(name, _ALTERED) for name in rows.names])
-            else:
-                try:
-                    deletion = self._delete_set(rows) if work.as_set and count > 1 else self._delete_in_turn(rows)
-                except RepeatError:
-                    return [work]
-            if deletion and deletion.gone:
+                return Deletion.none_of(rows.names, "the table was altered")
+            deletion = self._delete_set(rows) if as_set else self._delete_in_turn(rows)
+            if deletion is None:
+                raise RetryError("in turn" if len(rows.names) <= _MOST_IN_TURN else "in halves")
+            if deletion.gone:
                 self._commit(deletion)
-        if deletion is None:
-            if count <= _MOST_IN_TURN:
-                return [_Work(rows, False)]
-            return [_Work(rows.part(0, count // 2), True), _Work(rows.part(count // 2), True)]
-        outcome.done += deletion.gone
-        outcome.skipped += deletion.kept
-        effects.update(deletion.effects)
-        return [_Work(rows.part(len(deletion.gone) + len(deletion.kept)), work.as_set)]
+            return deletion
 
     def _begin(self) -> bool:
         """Waits for the table while it holds no row. Returns whether the table is still as it was scanned."""
@@ -111,7 +200,7 @@ class Deleter:
         )
         return self._table.layout(self._session) == self._layout
 
-    def _delete_set(self, rows: PlannedRows) -> Deletion | None:
+    def _delete_set(self, rows: PlannedRows) -> SavedDeletion | None:
         """Returns None if the set must be undone."""
         count, began = len(rows.names), time.monotonic()
         if not self._set.has_fixed_cost:
@@ -132,9 +221,9 @@ class Deleter:
         self._size = fitting if fitting < count else max(fitting, self._size)
         return deletion
 
-    def _delete_in_turn(self, rows: PlannedRows) -> Deletion:
-        deletion, deadline = Deletion(), time.monotonic() + TARGET_SECONDS
-        for position, name in enumerate(rows.names):
+    def _delete_in_turn(self, rows: PlannedRows) -> SavedDeletion:
+        deletion = SavedDeletion()
+        for position, name in in_turn(rows, TARGET_SECONDS):
             try:
                 with self._session.savepoint():
                     deletion.add(self._set.delete(rows.part(position, position + 1)))
@@ -142,11 +231,9 @@ class Deleter:
                 deletion.kept.append((name, refusal.objection))
             except PostgresError as error:
                 deletion.kept.append((name, self._objection(error)))
-            if time.monotonic() > deadline:
-                break
         return deletion
 
-    def _commit(self, deletion: Deletion) -> None:
+    def _commit(self, deletion: SavedDeletion) -> None:
         self._before_commit(deletion)
         try:
             self._session.commit()
@@ -163,7 +250,7 @@ class Deleter:
                 raise error
             return LOCKED_ROW._replace(detail="another transaction has locked it, or a row that depends on it")
         if error.code in ("23503", "23001"):
-            return Objection("foreign-key", "another row refers to it")
+            return REFERRED_TO
         if error.code.startswith("23"):
             return Objection("constraint", error.reason[:200])
         if self._table.is_triggered and error.code[:2] not in ("", "08", "25", "42", "53", "57", "58", "XX"):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from sweeper.config import postgres_urls
 from sweeper.stores.description import Rule
+from sweeper.stores.sql.description import RowsDescription
 from sweeper.stores.sql.postgres.names import may_be_same, splits
-from sweeper.stores.sql.sqlite.description import RowsDescription
 
 
 class PostgresDescription(RowsDescription):
@@ -30,12 +30,6 @@ class PostgresDescription(RowsDescription):
 
     def may_cover_paths(self, paths: Sequence[str]) -> bool:
         return paths[0].endswith(self.backup_suffix)
-
-    def data_file(self) -> None:
-        return None
-
-    def _database(self) -> str:
-        return str(self.policy.server)
 
 
 DESCRIPTION = PostgresDescription

@@ -10,12 +10,12 @@ from sweeper.core.holds import Holds, Terms
 from sweeper.databases.postgres import PostgresError, Session, oids
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
+from sweeper.stores.sql.cascades import UPDATES
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.key import Key, Place, at_places, place_parameters
 from sweeper.stores.sql.postgres.names import splits
-from sweeper.stores.sql.postgres.schema import Table, describe
-from sweeper.stores.sql.sqlite.effects import UPDATES
-from sweeper.stores.sql.sqlite.table_holds import TableHoldGuard, held_child
+from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe
+from sweeper.stores.sql.protection import TableHoldGuard, held_child
 
 _Held = dict[tuple[Relation, Terms], list[str | None]]
 """The keys that are held in a table. None stands for every row."""
@@ -28,7 +28,7 @@ class PostgresHoldGuard(TableHoldGuard):
         database = str(policy.server)
         self._whole = holds.paths.get(database)
         if not self._whole and (held := holds.rows.get(database)):
-            with Session(policy.database, context.stop, policy.timezone) as session, session.reading():
+            with connect(context) as session, session.reading():
                 table = describe(session, policy)
                 self._prefix = f"{database}#{table.relation.label}/"
                 for (relation, terms), keys in by_table(table.catalog, held).items():
@@ -36,15 +36,16 @@ class PostgresHoldGuard(TableHoldGuard):
 
     @staticmethod
     def lacks(name: str, context: RunContext) -> bool:
-        policy = context.policy_as(RowsPolicy)
-        with Session(policy.database, context.stop, policy.timezone) as session, session.reading():
+        with connect(context) as session, session.reading():
             catalog = Catalog(session)
             return not any(
                 None in keys or any(look_up(catalog, relation, keys))
                 for (relation, _), keys in by_table(catalog, {name: Terms("", 0)}).items()
             )
 
-    def _add(self, session: Session, table: Table, relation: Relation, keys: list[str | None], terms: Terms) -> None:
+    def _add(
+        self, session: Session, table: TableInfo, relation: Relation, keys: list[str | None], terms: Terms
+    ) -> None:
         family, key = table.catalog.family(relation), table.key
         if family.isdisjoint(table.reached):
             return
@@ -97,7 +98,9 @@ def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Ite
             yield from found.items()
 
 
-def _origins(session: Session, table: Table, condition: str, parameters: Sequence[str], seen: set[Place]) -> set[Place]:
+def _origins(
+    session: Session, table: TableInfo, condition: str, parameters: Sequence[str], seen: set[Place]
+) -> set[Place]:
     """Follows foreign keys backwards from the rows that meet a condition, and returns the policy's rows that it finds.
 
     Cascades into the policy's table need no help: a row that stays stops them.

@@ -1,19 +1,21 @@
-"""What tells a table's rows apart: how to select it, name a row by it, and find the row again."""
+"""The columns that a policy reads: the key that tells rows apart and finds them again, and the time."""
 
 from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from sweeper.config.policy import RowsPolicy
 from sweeper.databases.postgres import Session, array, oids, quoted
 from sweeper.errors import SweeperError
+from sweeper.stores.sql import keys
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.sqlite import keys
 
 INTEGERS = (20, 21, 23)
 TIMESTAMPTZ = 1184
-
 Place = tuple[int, str]
 """A row's `tableoid` and `ctid`. The second repeats across partitions, and both hold only within one snapshot."""
+_DATE, _TIMESTAMP = 1082, 1114
+_FRACTIONS = (700, 701, 1700)
 
 
 class _Part(NamedTuple):
@@ -49,6 +51,7 @@ class Key:
         # Under its own name, a column's text would take its place in an ORDER BY.
         self.values = ", ".join(f"{part.value} AS sweeper_{number}" for number, part in enumerate(self._parts))
         self.width = len(self._parts)
+        self.naming = [keys.KeyColumn(part.column, textual=True) for part in self._parts]
         self._is_integer = self.width == 1 and types[0] in INTEGERS
 
     @property
@@ -82,8 +85,7 @@ class Key:
         """Returns the names of rows that end in `values`."""
         if self._is_integer:
             return list(map(repr, map(itemgetter(-1), rows)))
-        columns = [list(map(itemgetter(number), rows)) for number in range(-self.width, 0)]
-        return keys.names_of([keys.KeyColumn(part.column, textual=True) for part in self._parts], columns)
+        return keys.names_in(self.naming, rows)
 
     def places(self, session: Session, names: Sequence[str]) -> dict[str, Place]:
         query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} WHERE {self.among}"
@@ -110,3 +112,43 @@ def _value(column: str, type_oid: int) -> str:
     if type_oid == TIMESTAMPTZ:  # a row's name must not depend on the policy's timezone
         return f"CASE WHEN isfinite({column}) THEN timezone('UTC', {column})::text || '+00' ELSE {column}::text END"
     return column if type_oid in INTEGERS else f"{column}::text"
+
+
+class TimeColumn(NamedTuple):
+    name: str
+    type: int
+    may_be_utc: bool = False
+    """Nothing says that a value without a zone is in the session's zone, so the later of the two readings counts."""
+
+    @property
+    def is_instant(self) -> bool:
+        return self.type in (_DATE, _TIMESTAMP, TIMESTAMPTZ)
+
+    @property
+    def value(self) -> str:
+        """An expression. The session's zone applies, and takes the later reading when the clocks change."""
+        column = quoted(self.name)
+        if self.type == TIMESTAMPTZ:
+            return f"date_part('epoch', {column}::timestamptz)"
+        if self.is_instant:
+            local = f"({column} + time '23:59:59')" if self.type == _DATE else column
+            instant = f"{local}::timestamptz"
+            if self.may_be_utc:
+                instant = f"greatest({instant}, {local}::timestamp AT TIME ZONE 'UTC')"
+            # Converting a value near the end of its type's range is an error, which would stop the whole scan.
+            return (
+                f"CASE WHEN {column} > '9999-12-31' THEN 'Infinity' WHEN {column} < '0001-01-01' THEN '-Infinity' "
+                f"ELSE date_part('epoch', {instant}) END"
+            )
+        return column if self.type in INTEGERS else f"{column}::{'float8' if self.type in _FRACTIONS else 'text'}"
+
+    def reading(self, policy: RowsPolicy) -> RowsPolicy:
+        """Returns the policy with the `time_format` that fits `value`."""
+        if not self.is_instant and not policy.time_format:
+            raise SweeperError(
+                f"the column {self.name!r} is no timestamp or date; "
+                'correct `time_column`, or set time_format to "iso", "unix" or "unix_ms"'
+            )
+        if self.is_instant and policy.time_format not in ("", "iso"):
+            raise SweeperError(f"the column {self.name!r} is a timestamp or date; remove time_format")
+        return policy.model_copy(update={"time_format": "unix"}) if self.is_instant else policy

@@ -8,20 +8,17 @@ from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
-from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.databases.postgres import DENIED, PostgresError, Session
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import StoppedError
+from sweeper.stores.sql.listing import Lister
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.holds import by_table, look_up
 from sweeper.stores.sql.postgres.key import Key, Place, at_places, place_parameters
-from sweeper.stores.sql.postgres.listing import facts, listing_of, listings
-from sweeper.stores.sql.postgres.schema import Table, describe
-from sweeper.stores.sql.sqlite.effects import awaits_review
-from sweeper.stores.sql.sqlite.protection import Floors, has_floor, neighbours, unknown_floor
-from sweeper.stores.sql.sqlite.table_holds import held_child
+from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, lister, pages
+from sweeper.stores.sql.protection import Floors, awaits_review, has_floor, held_child, neighbours, unknown_floor
 
 _Judge = Callable[[list[Any]], list[Objection | None]]
 
@@ -68,7 +65,7 @@ class Protection:
         return found
 
 
-def by_holds(session: Session, table: Table, held: Mapping[str, Terms]) -> Protection:
+def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
     found, catalog = Protection(), table.catalog.using(session)
     for (relation, terms), keys in by_table(catalog, held).items():
         family, objection = catalog.family(relation), held_child(relation.label, terms)
@@ -90,7 +87,7 @@ def by_holds(session: Session, table: Table, held: Mapping[str, Terms]) -> Prote
     return found
 
 
-def by_policies(context: RunContext, table: Table, held: Mapping[str, Terms]) -> Protection:
+def by_policies(context: RunContext, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
     """Reads the tables of the other policies that a deletion can reach. Call it outside a transaction."""
     found, policy = Protection(), context.policy_as(RowsPolicy)
     for neighbour in neighbours(context):
@@ -118,16 +115,16 @@ def _tables_of(other: RowsPolicy, policy: RowsPolicy, catalog: Catalog) -> Itera
     return ((each, catalog.family(each)) for each in catalog.matching(other.table, schemas))
 
 
-def _can_reach(table: Table, family: frozenset[int]) -> bool:
+def _can_reach(table: TableInfo, family: frozenset[int]) -> bool:
     return table.is_triggered or not family.isdisjoint(table.affected)
 
 
 def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], asking: RowsPolicy) -> Keeper:
     policy = context.policy_as(RowsPolicy)
-    with Session(policy.database, context.stop, policy.timezone) as session:
+    with connect(context) as session:
         with session.reading():
             table = describe(session, policy)
-            relation, policy = table.relation, table.time.reading(policy)
+            relation, rows = table.relation, lister(table, context)
             on_hold = {
                 name
                 for (each, _), keys in by_table(table.catalog, held).items()
@@ -136,10 +133,9 @@ def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], a
             }
         judge: _Judge = partial(_all, awaits_review(relation.label))
         if not is_reviewed:
-            root = f"{session.name}#{relation.label}"
-            inventory = Inventory(root, list(listings(session, table, f"{root}/", policy, context)))
-            judge = partial(_by_floors, Floors(inventory, context, relation.label, on_hold), table, policy, context.now)
-    query = f"SELECT tableoid, ctid::text, {facts(table)} FROM {table.key.source} WHERE {table.where.sql}"
+            floors = Floors(rows.inventory(pages(session, table, policy)), context, relation.label, on_hold)
+            judge = partial(_by_floors, floors, rows)
+    query = f"SELECT tableoid, ctid::text, {table.facts} FROM {table.key.source} WHERE {table.where.sql}"
     if asking.database != policy.database:  # the role that deletes must be able to ask it too
         with Session(asking.database, context.stop) as session, session.reading():
             session.rows(f"{query} LIMIT 0")
@@ -154,8 +150,8 @@ def _by_name(key: Key, names: Collection[str], objection: Objection, rows: list[
     return [objection if name in names else None for name in key.names(rows)]
 
 
-def _by_floors(floors: Floors, table: Table, policy: RowsPolicy, now: float, rows: list[Any]) -> list[Objection | None]:
-    listing = listing_of(rows, table, f"{policy.server}#{table.relation.label}/", policy, now, {})
+def _by_floors(floors: Floors, reader: Lister, rows: list[Any]) -> list[Objection | None]:
+    listing = reader.listing(rows)
     return [
         floors.on(name, None if at in listing.health else time, listing.groups[at] if listing.groups else None)
         for at, (name, time) in enumerate(zip(listing.names(), listing.times, strict=True))

@@ -1,19 +1,20 @@
 """All that a run needs to know about a policy's table."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.databases.postgres import Session, oids, quoted
+from sweeper.databases.postgres import PostgresError, Session, oids, quoted
 from sweeper.errors import SweeperError
+from sweeper.host.context import RunContext
+from sweeper.stores.sql import listing
+from sweeper.stores.sql.cascades import UPDATES, WRITES
 from sweeper.stores.sql.postgres.catalog import Catalog, Reference, Relation
-from sweeper.stores.sql.postgres.key import INTEGERS, Key
-from sweeper.stores.sql.postgres.times import TimeColumn
-from sweeper.stores.sql.postgres.where import Where, examine
-from sweeper.stores.sql.sqlite.effects import UPDATES
+from sweeper.stores.sql.postgres.key import INTEGERS, Key, TimeColumn
 
 # In tgtype, 8 is DELETE and 16 is UPDATE.
 _HAS_TRIGGERS = """
@@ -22,13 +23,13 @@ _HAS_TRIGGERS = """
             AND (tgrelid = ANY($1::oid[]) AND tgtype & 8 > 0 OR tgrelid = ANY($2::oid[]) AND tgtype & 16 > 0)
     ) OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = ANY($1::oid[] || $2::oid[]) AND ev_type IN ('2', '4'))
 """
-# A foreign key shows as triggers on the table that it refers to.
 # Not timestamp(3): Prisma declares its columns so, with such a default, and then writes UTC itself.
 _DEFAULTS_TO_LOCAL_TIME = """
     SELECT FROM pg_attribute JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     WHERE attrelid = $1::oid AND attname::text = $2 AND atttypmod <> 3
         AND pg_get_expr(adbin, adrelid) ~* '^(now|localtimestamp|current_date|[a-z]+_timestamp)([(][0-9]*[)])?$'
 """
+# A foreign key shows as triggers on the table that it refers to.
 _LAYOUT = """
     SELECT md5(concat_ws('/', to_regclass($1)::oid,
         ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_attribute
@@ -38,6 +39,18 @@ _LAYOUT = """
         ARRAY(SELECT oid FROM pg_rewrite WHERE ev_class = ANY($3::oid[]) ORDER BY 1),
         ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY($4::oid[]) ORDER BY 1)))
 """
+_OWN_FUNCTIONS = """
+    SELECT DISTINCT proname::text FROM pg_proc WHERE provolatile <> 'i' AND strpos($1, proname) > 0
+        AND (pronamespace <> 'pg_catalog'::regnamespace OR proname ~ '_to_xml')
+"""
+
+
+class Where(NamedTuple):
+    sql: str = "true"
+    has_subquery: bool = False
+    """It reads tables, so evaluating it for one row may cost as much as for all."""
+    changed_inputs: tuple[str, ...] = ()
+    """The tables that it reads and a deletion may change, and the functions that may read any."""
 
 
 class Member(NamedTuple):
@@ -58,7 +71,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableInfo:
     catalog: Catalog
     relation: Relation
     own: frozenset[int]
@@ -90,7 +103,12 @@ class Table:
     @property
     def has_effects(self) -> bool:
         """Whether a deletion can remove or change other rows."""
-        return self.is_triggered or any(each.on_delete in ("CASCADE", *UPDATES) for each in self.references)
+        return self.is_triggered or any(each.on_delete in WRITES for each in self.references)
+
+    @property
+    def facts(self) -> str:
+        """What to select for a `Lister`."""
+        return f"{self.time.value} AS sweeper_time, {self.group} AS sweeper_group, {self.key.values}"
 
     @property
     def saved_row(self) -> str:
@@ -110,12 +128,17 @@ class Table:
 
         So does a new partition that a foreign key can reach, since its rows would go uncounted and unchecked.
         """
-        cascaded = oids(_children(self.catalog, self.references, ["CASCADE", *UPDATES]))
+        cascaded = oids(_children(self.catalog, self.references, WRITES))
         members = oids(each.relation.oid for each in self.members)
         return str(session.rows(_LAYOUT, self.relation.sql, members, oids(self.reached), cascaded)[0][0])
 
 
-def describe(session: Session, policy: RowsPolicy) -> Table:
+def connect(context: RunContext) -> Session:
+    policy = context.policy_as(RowsPolicy)
+    return Session(policy.database, context.stop, policy.timezone)
+
+
+def describe(session: Session, policy: RowsPolicy) -> TableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
     catalog = Catalog(session)
     relation = catalog.find(policy.table)
@@ -126,14 +149,45 @@ def describe(session: Session, policy: RowsPolicy) -> Table:
     where = Where()
     if policy.where:
         changed = frozenset(catalog.relations) if is_triggered else losing | updated
-        where = examine(catalog, relation, key.source, policy.where, changed)
+        where = _examine_where(catalog, relation, key.source, policy.where, changed)
     group = "NULL::int"
     if policy.group_by and policy.grouped:
         group = quoted(catalog.column(relation, "group_by", policy.group_by))
         group += "" if session.types(f"SELECT {group} FROM {key.source}")[0] in INTEGERS else "::text"
     members = [member(catalog, each) for each in (relation, *key.heirs)]
     time = time_column(catalog, relation, catalog.column(relation, "time_column", policy.time_column), policy.timezone)
-    return Table(catalog, relation, own, losing, updated, members, key, time, group, where, references, is_triggered)
+    return TableInfo(
+        catalog, relation, own, losing, updated, members, key, time, group, where, references, is_triggered
+    )
+
+
+def lister(table: TableInfo, context: RunContext) -> listing.Lister:
+    policy = table.time.reading(context.policy_as(RowsPolicy))
+    root = f"{policy.server}#{table.relation.label}"
+    return listing.Lister(root, table.key.naming, policy, context, has_instants=table.time.is_instant)
+
+
+def pages(session: Session, table: TableInfo, policy: RowsPolicy) -> Iterator[list[Any]]:
+    """Reads each page in a transaction of its own, where that is safe.
+
+    A row that is rewritten under a new key may then be seen twice, so rules that count rows need one snapshot.
+    """
+    key, size = table.key, listing.ROWS_PER_LISTING
+    query = f"SELECT {table.facts} FROM {key.source} WHERE {table.where.sql}"
+    if policy.ranks_items or policy.floor > 1 or table.where.has_subquery or key.heirs:
+        with session.reading():
+            yield from session.pages(query, size)
+        return
+    last: list[str] = []
+    while True:
+        with session.reading():
+            after = f"AND {key.after}" if last else ""
+            rows = session.rows(f"{query} {after} ORDER BY {key.columns} LIMIT {size}", *last)
+        if rows:
+            yield rows
+        if len(rows) < size:
+            return
+        last = list(map(str, rows[-1][-key.width :]))
 
 
 def time_column(catalog: Catalog, relation: Relation, name: str, zone: tzinfo | None) -> TimeColumn:
@@ -142,7 +196,7 @@ def time_column(catalog: Catalog, relation: Relation, name: str, zone: tzinfo | 
     return TimeColumn(name, type_, not zone and not catalog.session.rows(_DEFAULTS_TO_LOCAL_TIME, relation.oid, name))
 
 
-def check_deletable(session: Session, table: Table, backup: bool) -> None:
+def check_deletable(session: Session, table: TableInfo, backup: bool) -> None:
     """Plans a deletion without running it, so that a dry run fails where the real one would."""
     session.rows(f"EXPLAIN SELECT FROM {table.key.source} FOR UPDATE")
     session.rows(f"EXPLAIN DELETE FROM {table.key.source} RETURNING {table.saved_row if backup else 1}")
@@ -171,3 +225,38 @@ def _updates_go_on(catalog: Catalog, references: list[Reference]) -> bool:
 
 def _children(catalog: Catalog, references: list[Reference], actions: Iterable[str]) -> frozenset[int]:
     return frozenset(oid for each in references if each.on_delete in actions for oid in catalog.stores(each.child))
+
+
+def _checked_where(session: Session, source: str, text: str) -> str:
+    """Returns one expression in parentheses. Text that would reach out of them is an error in the second form."""
+    sql = f"(\n{text}\n)"
+    try:
+        session.rows(f"SELECT FROM {source} WHERE {sql} LIMIT 0")
+        session.rows(f"SELECT CASE WHEN\n{text}\nTHEN 1 END FROM {source} LIMIT 0")
+    except PostgresError as error:
+        if error.code[:2] not in ("42", "22", "0A", "08") or error.code == "42501":
+            raise
+        raise SweeperError(
+            f"`where` is not a valid condition: {error.reason}; write one SQL condition, like status = 'done'"
+        ) from None
+    return sql
+
+
+def _examine_where(catalog: Catalog, table: Relation, source: str, text: str, changed: Collection[int]) -> Where:
+    """`changed` has the tables that a deletion may change."""
+    session = catalog.session
+    sql = _checked_where(session, source, text)
+    ((plan,),) = session.rows(f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT {sql} FROM {source}")
+    read = set(_subquery_tables(plan[0]["Plan"], False))
+    inputs = sorted(each.label for each in map(catalog.relations.__getitem__, changed) if each[1:3] in read)
+    shown = str(plan)  # with views expanded
+    called = [name for (name,) in session.rows(_OWN_FUNCTIONS, shown) if re.search(rf'{re.escape(name)}"?\(', shown)]
+    return Where(sql, bool(read), (*inputs, *(f"what {name}() reads" for name in called)))
+
+
+def _subquery_tables(node: dict[str, Any], is_inside: bool) -> Iterator[tuple[str, str]]:
+    is_inside = is_inside or node.get("Parent Relationship") in ("SubPlan", "InitPlan")
+    if is_inside and "Relation Name" in node:
+        yield node["Schema"], node["Relation Name"]
+    for child in node.get("Plans", ()):
+        yield from _subquery_tables(child, is_inside)

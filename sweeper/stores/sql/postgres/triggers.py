@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 
 from sweeper.databases.postgres import array, oids
+from sweeper.stores.sql.cascades import WRITES, Triggered
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.schema import Table
-from sweeper.stores.sql.sqlite.effects import UPDATES, Triggered
+from sweeper.stores.sql.postgres.schema import TableInfo
 
 _ANY_TABLE = "*"
 _EVENTS = {"insert": (4, "3"), "delete": (8, "4"), "update": (16, "2"), "truncate": (32, "")}
@@ -35,7 +35,7 @@ _WRITE = re.compile(
 _COMMENT = re.compile(r"('(?:[^']|'')*')|--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
-def triggered_tables(table: Table) -> Triggered:
+def triggered_tables(table: TableInfo) -> Triggered:
     """Follows the functions that triggers call, and the triggers and foreign keys of the tables that they write to."""
     catalog, found = table.catalog, dict[str, set[str]]()
     waiting = [(table.losing, "delete"), (table.updated, "update")] if table.is_triggered else []
@@ -86,5 +86,5 @@ def _writes(catalog: Catalog, source: str) -> Iterator[tuple[Relation, str]]:
                 if verb == "insert" and re.search(r"\bdo\s+update\b", source[match.end() :].partition(";")[0], re.I):
                     yield relation, "update"
                 for each in catalog.references(relation) if verb == "delete" else []:
-                    if each.on_delete in ("CASCADE", *UPDATES):
+                    if each.on_delete in WRITES:
                         yield each.child, "delete" if each.on_delete == "CASCADE" else "update"

@@ -4,31 +4,30 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from sweeper._text import escape
 from sweeper.core.objection import Objection
 from sweeper.databases.postgres import Session, array, oids
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect, Reached, slow_reference
 from sweeper.stores.sql.postgres.catalog import Reference
 from sweeper.stores.sql.postgres.key import Place, at_places, place_parameters
 from sweeper.stores.sql.postgres.protection import Protection
-from sweeper.stores.sql.postgres.schema import Table
-from sweeper.stores.sql.sqlite.effects import UPDATES, Effect
+from sweeper.stores.sql.postgres.schema import TableInfo
 
 _MOST_ORIGINS = 2000
 _ROWS_IN_MEMORY = 100_000
 _LARGE_TABLE = 10_000
-_Reached = set[tuple[Place, int]]
+_Rows = set[tuple[Place, int]]
 """Rows, each with an origin whose deletion reaches it."""
 
 
 def walks(
-    session: Session, table: Table, protection: Protection, origins: Iterator[tuple[int, str]]
-) -> Iterator["CascadeWalk"]:
-    """Yields walks, each for about as many rows as fit into memory with all that they reach."""
+    session: Session, table: TableInfo, protection: Protection, origins: Iterator[tuple[int, str]]
+) -> Iterator[Reached]:
+    """Each walk is for about as many rows as fit into memory with all that they reach."""
     count = 16
     while part := list(islice(origins, count)):
         with session.reading():
             walk = CascadeWalk(session, table, protection, part)
-        yield walk
+        yield Reached(walk.blocked(), list(walk.dependents()), list(walk.counts()))
         count = max(min(count * _ROWS_IN_MEMORY // max(walk.size, 1), count * 4, _MOST_ORIGINS), 1)
 
 
@@ -36,12 +35,12 @@ class CascadeWalk:
     """Collects the rows that deleting some rows, the origins, would reach."""
 
     def __init__(
-        self, session: Session, table: Table, protection: Protection, origins: Sequence[tuple[int, str]]
+        self, session: Session, table: TableInfo, protection: Protection, origins: Sequence[tuple[int, str]]
     ) -> None:
         self._session, self._table = session, table
-        self._reached: dict[Effect, _Reached] = {}
+        self._reached: dict[Effect, _Rows] = {}
         places = table.key.places(session, [name for _, name in origins])
-        self._gone: _Reached = {(places[name], index) for index, name in origins if name in places}
+        self._gone: _Rows = {(places[name], index) for index, name in origins if name in places}
         losing = set(self._gone)
         while losing:
             taken = {row for reference in table.references for row in self._follow(reference, losing)}
@@ -90,7 +89,7 @@ class CascadeWalk:
     def _is_other(self, oid: int) -> bool:
         return oid not in self._table.own
 
-    def _follow(self, reference: Reference, losing: _Reached) -> _Reached:
+    def _follow(self, reference: Reference, losing: _Rows) -> _Rows:
         """Notes the rows that refer to some rows, and returns those that go with them."""
         stores = self._table.catalog.stores(reference.parent)
         parents: dict[Place, list[int]] = {}
@@ -112,10 +111,10 @@ class CascadeWalk:
         return not self._table.losing.isdisjoint(self._table.catalog.stores(reference.child))
 
 
-def reach(session: Session, table: Table, names: Sequence[str]) -> tuple[set[Place], Counter[int]]:
+def reach(session: Session, table: TableInfo, names: Sequence[str]) -> tuple[set[Place], Counter[int]]:
     """Returns the rows that foreign keys would remove or change with some rows, and the most updates in each table."""
     reached, updates, gone = set[Place](), Counter[int](), set[Place]()
-    acting = [each for each in table.references if each.on_delete in ("CASCADE", *UPDATES)]
+    acting = [each for each in table.references if each.on_delete in WRITES]
     losing = set(table.key.places(session, names).values()) if table.affected else set()
     while losing:
         gone |= losing
@@ -135,7 +134,7 @@ def reach(session: Session, table: Table, names: Sequence[str]) -> tuple[set[Pla
     return reached, updates
 
 
-def slow_references(session: Session, table: Table) -> Iterator[str]:
+def slow_references(session: Session, table: TableInfo) -> Iterator[str]:
     """Yields a warning for each large table that the server must read in full for every row it deletes."""
     query = f"""
         SELECT FROM pg_class c WHERE c.oid = ANY($1::oid[]) AND relkind = 'r' AND reltuples > {_LARGE_TABLE}
@@ -145,9 +144,6 @@ def slow_references(session: Session, table: Table) -> Iterator[str]:
         )
     """
     for reference in table.references:
-        columns, child = [column for column, _ in reference.columns], reference.child.label
-        if session.rows(query, oids(table.catalog.stores(reference.child)), array(columns)):
-            yield escape(
-                f"deleting is slow, as each row of {reference.parent.label} needs a pass over {child}; "
-                f"index {child} ({', '.join(columns)})"
-            )
+        columns = array([column for column, _ in reference.columns])
+        if session.rows(query, oids(table.catalog.stores(reference.child)), columns):
+            yield slow_reference(reference.parent.label, reference.child.label, reference.columns)

@@ -7,24 +7,42 @@ has touched. The deletion is then repeated, and that table is read in full for t
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sweeper.core.objection import Objection
 from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, Session, limit
-from sweeper.stores.sql.postgres.activity import Activity
+from sweeper.stores.sql.deletion import RefusedError, RetryError
 from sweeper.stores.sql.postgres.catalog import Relation
-from sweeper.stores.sql.postgres.changes import ChangeReader, Changes
 from sweeper.stores.sql.postgres.key import Place
-from sweeper.stores.sql.postgres.large_objects import OBJECTS, PAGES, Chunk, LargeObjectReader
-from sweeper.stores.sql.postgres.past import Past
+from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, LargeObjectReader, Past
 from sweeper.stores.sql.postgres.protection import Keeper, Protection
-from sweeper.stores.sql.postgres.refusal import RefusedError, RepeatError
-from sweeper.stores.sql.postgres.schema import Table, member
+from sweeper.stores.sql.postgres.schema import TableInfo, member
 from sweeper.stores.sql.postgres.walk import reach
 
+CLASSES, ATTRIBUTES = 1259, 1249  # the oids of pg_class and pg_attribute
 _RACED = Objection("in-use", "another transaction has just written a row that depends on it")
 _MOST_BYTES = 64 << 20  # of large objects in memory, unless they belong to one row
+
+
+class Activity(NamedTuple):
+    """Numbers of rows, by the table's oid."""
+
+    deleted: Counter[int]
+    updated: Counter[int]
+    inserted: Counter[int]
+
+    def since(self, earlier: "Activity") -> "Activity":
+        return Activity(*(now - then for now, then in zip(self, earlier, strict=True)))
+
+    def within(self, tables: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sum(counts[oid] for oid in tables) for counts in self)
+
+    @property
+    def touched(self) -> set[int]:
+        """The tables in which rows were removed or changed, but for the server's own."""
+        return {*self.deleted, *self.updated} - {CLASSES, ATTRIBUTES, OBJECTS, PAGES}
 
 
 @dataclass
@@ -40,7 +58,7 @@ def unsaved(what: str, remedy: str = "") -> RefusedError:
 
 
 class Witness:
-    def __init__(self, session: Session, table: Table, backup: bool) -> None:
+    def __init__(self, session: Session, table: TableInfo, backup: bool) -> None:
         self._session, self._table, self._backup = session, table, backup
         self._catalog = table.catalog.using(session)
         self._sources: dict[int, Relation] = {}
@@ -77,7 +95,7 @@ class Witness:
             self._objects = LargeObjectReader(past)
 
     def finish(self, done: Activity, count: int) -> Saved:
-        """`done` leaves out the `count` rows themselves. Raises `RefusedError` or `RepeatError`."""
+        """`done` leaves out the `count` rows themselves. Raises `RefusedError` or `RetryError`."""
         if not self._backup and not self._protection.keepers:
             return Saved()
         began = time.monotonic()
@@ -120,12 +138,12 @@ class Witness:
             # On a busy table it is mostly a race, which must not be reported as a lasting obstacle.
             if len(self._names) == 1 and self._names[0] not in self._repeated:
                 self._repeated.add(self._names[0])
-                raise RepeatError
+                raise RetryError
             raise RefusedError(Objection("trigger", f"cannot tell which rows of {relation.label} a trigger changes"))
         with _unless_denied(relation):
             self._session.rows(f"SELECT * FROM {relation.only} LIMIT 0")
         self.in_full.add(relation)
-        raise RepeatError
+        raise RetryError
 
     def _is_complete(self, changes: Changes, done: Activity, reads_all: bool) -> bool:
         """A cursor misses a row that another session has written between its declaration and the deletion."""

@@ -1,49 +1,48 @@
-"""The `rows` kind: the rows of a SQLite table."""
+"""The rows of a SQLite table."""
 
+import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from sweeper.config.policy import Policy, RowsPolicy
-from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.holds import Terms
-from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
-from sweeper.core.plan import Plan
-from sweeper.core.verbs import Verb
+from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database, read_quickly
-from sweeper.errors import SweeperError
+from sweeper.errors import AbortError, SweeperError
+from sweeper.guards import root as root_guard
 from sweeper.host.context import RunContext
-from sweeper.linux.stopping import StoppedError
-from sweeper.records.holds.store import HoldsError
-from sweeper.stores.interface import Actor, Kind, Resources, Scan
-from sweeper.stores.sql.sqlite import recovery
-from sweeper.stores.sql.sqlite.backup_steps import MaintenanceBatch, backup_directory
-from sweeper.stores.sql.sqlite.cascades import plan_cascades, slow_references
-from sweeper.stores.sql.sqlite.deletion import Deleter
-from sweeper.stores.sql.sqlite.extra_steps import Maintenance
-from sweeper.stores.sql.sqlite.holds import held_in, hold_guards
-from sweeper.stores.sql.sqlite.location import check_database
-from sweeper.stores.sql.sqlite.policy_guards import policy_guards
-from sweeper.stores.sql.sqlite.row_guards import RowGuard
-from sweeper.stores.sql.sqlite.scan import scan
-from sweeper.stores.sql.sqlite.schema import describe
-from sweeper.stores.sql.sqlite.table_scan import TableScan, unstable_where
-from sweeper.stores.sql.sqlite.vacuum import why_not_vacuum
+from sweeper.host.snapshot import Host
+from sweeper.linux.syscalls import identity
+from sweeper.linux.trace import Trace, is_within, trace
+from sweeper.stores.interface import Kind, Resources
+from sweeper.stores.sql import keys
+from sweeper.stores.sql.backups import MaintenanceBatch, check_tier
+from sweeper.stores.sql.cascades import Reached, Triggered
+from sweeper.stores.sql.kind import RowsKind, Table, backup_directories
+from sweeper.stores.sql.protection import held_at_planning, held_in
+from sweeper.stores.sql.sqlite.deletion import SqliteDeleter
+from sweeper.stores.sql.sqlite.guards import RowGuard
+from sweeper.stores.sql.sqlite.maintenance import Maintenance, why_not_vacuum
+from sweeper.stores.sql.sqlite.protection import hold_guards, policy_guards
+from sweeper.stores.sql.sqlite.rows import list_rows
+from sweeper.stores.sql.sqlite.schema import describe, schema_version
+from sweeper.stores.sql.sqlite.walk import slow_references, walks
+
+_SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
 
 
-class RowsKind:
+class SqliteKind(RowsKind):
     def lock_keys(self, policy: RowsPolicy) -> list[str]:
         return [os.path.realpath(path) for path in (policy.database, *policy.output_directories)]
 
     def resources(self, context: RunContext) -> Resources:
-        policy = context.policy_as(RowsPolicy)
-        backups = [os.path.realpath(backup_directory(policy, context.config))] if policy.backup else []
-        writable = [os.path.dirname(os.path.realpath(policy.database)), *backups]
-        return Resources(writable, sets_owners=True, acts_as_owner=True)
+        directory = os.path.dirname(os.path.realpath(context.policy_as(RowsPolicy).database))
+        return Resources([directory, *backup_directories(context)], sets_owners=True, acts_as_owner=True)
 
-    def scan(self, context: RunContext) -> Scan:
-        return _RowsScan(context)
+    def table(self, context: RunContext) -> Table:
+        return _SqliteTable(context)
 
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterator[str]:
         policy = context.policy_as(RowsPolicy)
@@ -54,119 +53,109 @@ class RowsKind:
         database = Database(policy.database, context.stop)
         with database.reading() as connection:
             table = describe(connection, policy)
-            for listing in scan(connection, table, f"{database.path}#{table.name}/", policy, context):
-                yield from (listing.prefix + name for name in listing.names())
+            inventory = list_rows(connection, table, f"{database.path}#{table.name}", context)
+        for listing, _ in inventory.spans():
+            yield from (listing.prefix + name for name in listing.names())
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
-        return recovery.recover(names, entry)
+    def remaining(self, names: list[str], entry: JournalData, policy: Policy) -> tuple[str, Mapping[str, keys.Value]]:
+        database = Database(entry["database"])
+        if database.status.st_ino != entry["inode"]:
+            raise SweeperError("the database has been replaced since")
+        key = [keys.KeyColumn(*column) for column in entry["key"]]
+        query = f"SELECT {quoted(entry['time'][0])} FROM {quoted(entry['table'])} WHERE {keys.lookup(key)}"
+        # Only a connection that may write can roll back the transaction that the dead run left open.
+        with database.access(), contextlib.closing(database.connect(write=True)) as connection:
+            database.begin_reading(connection)
+            if entry["rowids_of"] not in (None, schema_version(connection)):
+                raise SweeperError("the table has no primary key, and its rowids may have changed since")
+            times = {name: time for name in names for (time,) in connection.execute(query, keys.parameters(key, name))}
+        return f"{database.path}#{entry['table']}", times
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
-        return False
 
-
-class _RowsScan(TableScan):
+class _SqliteTable:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self.policy = policy = context.policy_as(RowsPolicy)
-        traced = check_database(policy, context.host)
-        self.database = database = Database(traced.path, context.stop)
+        traced = _check_database(policy, context.host)
+        self._database = database = Database(traced.path, context.stop)
         if not os.path.samestat(database.status, traced.lineage[-1]):
             raise SweeperError("the database was replaced during the run; run again")
         with database.reading() as connection:
-            self.table = table = describe(connection, policy)
+            self._table = table = describe(connection, policy)
             root = f"{database.path}#{table.name}"
-            listings = read_quickly(connection, lambda: list(scan(connection, table, f"{root}/", policy, context)))
-            inventory = Inventory(root, listings)
-            cautions = list(slow_references(connection, table))
+            self.inventory = read_quickly(connection, partial(list_rows, connection, table, root, context))
+            self.cautions = list(slow_references(connection, table))
             no_vacuum = why_not_vacuum(connection, database) if policy.vacuum else None
         if no_vacuum:
-            cautions.append(no_vacuum)
-        if table.dependencies.changed_inputs and policy.where and len(inventory) > 1:
-            cautions.append(unstable_where(table.dependencies.changed_inputs))
-        self.maintenance = Maintenance(database, table.sql, policy.vacuum and not no_vacuum, context)
-        super().__init__(database.path, inventory, cautions, self.maintenance)
-        self._triggered = table.reach.triggered
-
-    @cached_property
-    def guards(self) -> list[RowGuard]:
-        """For what policies protect. Finding their floors takes a scan of each table that a deletion can harm."""
-        try:
-            held = self.held()
-        except HoldsError:  # only a dry run has come this far, and has warned
-            held = {}
-        return policy_guards(self.database, self.table, self._context, held)
-
-    def held(self) -> Mapping[str, Terms]:
-        """Reads the database's holds, unless a deletion can harm no row but its own."""
-        is_harmless = not any(map(self.table.side_effects_on, self.table.reach.written))
-        return {} if is_harmless else held_in(self.database.path, self._context)
-
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
-        """Follows the foreign keys, and remembers the order and the side effects that they give the batches."""
-        if self.table.references and 1 in delete_mask:
-            self._cascades = plan_cascades(self.database, self.table, self.guards, inventory, delete_mask)
-        return self._cascades.held
-
-    def open(self, plan: Plan) -> Actor:
-        return _RowsActor(self)
-
-
-class _RowsActor:
-    def __init__(self, scanned: _RowsScan) -> None:
-        self._scan = scanned
-        self._deleter: Deleter | None = None
+            self.cautions.append(no_vacuum)
+        self.name, self.time_column = database.path, table.time_column
+        self.changed_inputs: Sequence[str] = table.dependencies.changed_inputs if policy.where else ()
+        self.triggered: Triggered = table.reach.triggered
+        self.steps = Maintenance(database, table.sql, policy.vacuum and not no_vacuum, context)
+        self._can_harm_others = any(map(table.side_effects_on, table.reach.written))
+        self._deleter: SqliteDeleter | None = None
         self._held: Mapping[str, Terms] = {}
 
-    def journal_entry(self, batch: Batch) -> JournalData:
-        if isinstance(batch, MaintenanceBatch):
-            return recovery.maintenance_entry(self._scan.maintenance.removals(batch))
-        scanned, effects = self._scan, self._scan.side_effects(batch.listing, batch.positions)
-        return recovery.deletion_entry(
-            scanned.database, scanned.table, scanned.policy, max(scanned.times(batch)), effects
-        )
+    def walks(self, origins: Iterator[tuple[int, str]]) -> Iterable[Reached]:
+        return walks(self._database, self._table, self._guards, origins) if self._table.references else ()
 
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
-        scanned = self._scan
-        for batch in batches:
-            outcome = Outcome()
-            try:
-                if isinstance(batch, MaintenanceBatch):
-                    outcome = self._maintain(batch)
-                else:
-                    self._ready_deleter().delete(scanned.rows(batch), outcome)
-            except StoppedError:
-                pass  # the executor sees the request too
-            except SweeperError:
-                yield batch, outcome
-                raise  # one line for a locked or broken database, not one for each row
-            yield batch, outcome
+    def identity(self) -> JournalData:
+        table = self._table
+        return {
+            "database": self.name,
+            "inode": self._database.status.st_ino,  # device numbers do not survive a reboot
+            "table": table.name,
+            "key": [list(column) for column in table.key],
+            "rowids_of": None if table.has_primary_key else table.schema_version,
+        }
 
-    def _maintain(self, batch: MaintenanceBatch) -> Outcome:
-        self.close()
-        maintenance = self._scan.maintenance
-        if batch.task != "backup" or self._scan.database.is_replaced():
-            return maintenance.perform(batch)
-        deleter = self._ready_deleter()  # only a connection that is older than the backup sees all later writes
-        outcome = maintenance.perform(batch)
-        deleter.backup = maintenance.new_backup
-        return outcome
-
-    def _ready_deleter(self) -> Deleter:
-        """Returns a deleter that obeys the other policies, and the holds as they are now."""
-        scanned = self._scan
+    def deleter(self) -> SqliteDeleter:
         if not self._deleter:
-            committing, self._held = scanned.maintenance.committing, {}
-            self._deleter = Deleter(scanned.database, scanned.table, scanned.policy, scanned.guards, committing)
-        held = scanned.held()
+            self._held = {}
+            self._deleter = SqliteDeleter(
+                self._database, self._table, self.policy, self._context.stop, self._guards, self.steps.committing
+            )
+        held = held_in(self.name, self._context) if self._can_harm_others else {}
         if new := {name: terms for name, terms in held.items() if name not in self._held}:
-            self._deleter.obey(partial(hold_guards, table=scanned.table, held=new))
+            self._deleter.obey(partial(hold_guards, table=self._table, held=new))
             self._held = {**self._held, **new}
         return self._deleter
+
+    def maintain(self, batch: MaintenanceBatch) -> Outcome:
+        self.close()
+        if batch.task != "backup" or self._database.is_replaced():
+            return self.steps.perform(batch)
+        deleter = self.deleter()  # only a connection that is older than the backup sees all later writes
+        outcome = self.steps.perform(batch)
+        deleter.backup = self.steps.new_backup
+        return outcome
 
     def close(self) -> None:
         deleter, self._deleter = self._deleter, None
         if deleter:
             deleter.close()
 
+    @cached_property
+    def _guards(self) -> list[RowGuard]:
+        """For what policies protect. Finding their floors takes a scan of each table that a deletion can harm."""
+        held = held_at_planning(self.name, self._context) if self._can_harm_others else {}
+        return policy_guards(self._database, self._table, self._context, held)
 
-KIND: Kind[RowsPolicy] = RowsKind()
+
+def _check_database(policy: RowsPolicy, host: Host) -> Trace:
+    """Resolves the database's path. Raises `AbortError` if rows may not be deleted there."""
+    traced = trace(policy.database)
+    if traced.is_missing and not traced.foreign_link:
+        raise AbortError("root", f"the database {policy.database} does not exist; mount it or correct the path")
+    root_guard.check_way(policy.database, traced, host.root_limits.boundary)
+    if any(is_within(traced.path, tree) for tree in _SYSTEM_TREES):
+        raise AbortError("root", f"{traced.path} lies in a system directory; sweeper deletes nothing there")
+    check_tier(traced, policy, host)
+    own = host.snapshot().own
+    for status in traced.lineage[-2:]:
+        if what := own.get(identity(status)):
+            raise AbortError("self", f"{traced.path} is part of {what}; keep the database elsewhere")
+    return traced
+
+
+KIND: Kind[RowsPolicy] = SqliteKind()

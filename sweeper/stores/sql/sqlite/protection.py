@@ -1,85 +1,209 @@
-"""What the other policies on a database keep from cascades and triggers: all under `review`, and their floors."""
+"""Finds the rows that holds and other policies keep, and those whose deletion would reach one."""
 
-import os
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from itertools import islice
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.inventory import Inventory
+from sweeper.core.holds import Holds, Terms
 from sweeper.core.objection import Objection, obstacle
-from sweeper.core.rules.judge import FUTURE_AFTER
-from sweeper.errors import cause
+from sweeper.databases.sql import quoted
+from sweeper.databases.sqlite import Database
+from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
+from sweeper.stores.sql import keys
+from sweeper.stores.sql.cascades import UPDATES
+from sweeper.stores.sql.protection import (
+    Floors,
+    TableHoldGuard,
+    awaits_review,
+    has_floor,
+    held_child,
+    neighbours,
+    unknown_floor,
+)
+from sweeper.stores.sql.sqlite.guards import RowGuard, always
+from sweeper.stores.sql.sqlite.rows import list_rows
+from sweeper.stores.sql.sqlite.schema import Reference, TableInfo, describe, match_name, naming_key
+from sweeper.stores.sql.times import time_or_none
 
-_NEVER = float("inf")
-
-
-def neighbours(context: RunContext) -> Iterator[RunContext]:
-    """Yields a context for each other policy on the same database."""
-    policy = context.policy_as(RowsPolicy)
-    for name, other in context.config.policies.items():
-        if name != context.name and isinstance(other, RowsPolicy) and _share_database(policy, other):
-            yield replace(context, name=name, unfinished=(), progress=lambda phase, done, total: None)
-
-
-def has_floor(policy: RowsPolicy) -> bool:
-    return bool(policy.min_age or policy.keep_first or policy.floor)
-
-
-def unknown_floor(table: str, policy_name: str, error: Exception) -> Objection:
-    """Returns what protects a whole table whose policy cannot be read."""
-    return obstacle("policy", f"cannot tell which rows of {table} policy {policy_name} keeps: {cause(error)}")
-
-
-class Floors:
-    """Tells which rows of its table a policy's floors keep, including those that are written after the scan."""
-
-    def __init__(self, inventory: Inventory, context: RunContext, table: str, held: Collection[str] = ()) -> None:
-        """`inventory` and `context` are that policy's. `held` names rows with a hold, which satisfy no floor."""
-        policy, items = context.policy_as(RowsPolicy), inventory.items
-        keeps = f"a row of {table} would go or change with it, and policy {context.name} keeps that row under"
-        self._min_keep, keep_first = (obstacle("policy", f"{keeps} {key}") for key in ("min_keep", "keep_first"))
-        self._min_age = obstacle("policy", f"{keeps} min_age")
-        self._cutoff = context.now - policy.min_age if policy.min_age else _NEVER
-        self._has_count = bool(policy.floor)
-        self._counted: dict[str, Objection] = {}
-        self._newest_after: dict[str | None, float] = {}
-        horizon, skipped = context.now + FUTURE_AFTER, set(items.health)
-        if held:
-            skipped.update(index for index, name in _names(inventory) if name in held)
-        for group, members in items.series():
-            valid = [index for index in members if index not in skipped and items.times[index] <= horizon]
-            if policy.keep_first:
-                oldest = islice(items.ranked(valid, newest_first=False), policy.keep_first)
-                self._counted |= {_name(inventory, index): keep_first for index in oldest}
-            newest = list(islice(items.ranked(valid, newest_first=True), policy.floor))
-            self._counted |= {_name(inventory, index): self._min_keep for index in newest}
-            if newest and len(newest) == policy.floor:
-                self._newest_after[group] = items.times[newest[-1]]
-
-    def on(self, name: str, time: float | None, group: str | None) -> Objection | None:
-        """Returns why a row that meets the policy's `where` must stay as it is. `time` is None if it has none."""
-        if self._cutoff != _NEVER and (time is None or time > self._cutoff):
-            return self._min_age
-        if self._has_count and time is not None and time > self._newest_after.get(group, -_NEVER):
-            return self._min_keep
-        return self._counted.get(name)
+_Row = tuple[str, str | None]
+"""A table, and the name of a row under `TableInfo.keys`. None stands for every row."""
+_REPLACED = Objection("trigger", "other rows of the table would go with it")
 
 
-def _name(inventory: Inventory, index: int) -> str:
-    return inventory.target(index).removeprefix(inventory.locate(index)[0].prefix)
+class RowsHoldGuard(TableHoldGuard):
+    def __init__(self, holds: Holds, context: RunContext) -> None:
+        super().__init__(holds, context)
+        policy = context.policy_as(RowsPolicy)
+        database = Database(policy.database, context.stop)
+        self._whole = holds.paths.get(database.path) or holds.above(database.path)
+        if not self._whole and (held := holds.rows.get(database.path)):
+            with database.reading() as connection:
+                table = describe(connection, policy)
+                self._prefix = f"{database.path}#{table.name}/"
+                self._add_own(connection, table, held)
+                self._add_cascades(connection, table, held)
+                self._add_triggers(table, held)
+
+    @staticmethod
+    def lacks(name: str, context: RunContext) -> bool:
+        with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            return not any(
+                key is None or _look_up(connection, table, key, naming_key(connection, table))
+                for (table,) in tables
+                for key, _ in _in_table(table, {name: Terms("", 0)})
+            )
+
+    def _add_own(self, connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> None:
+        self._whole = _on_whole(table.name, held)
+        self._rows = {self._prefix + name: terms for name, terms in held_names(connection, table.name, held).items()}
+
+    def _add_cascades(self, connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> None:
+        """Follows the foreign keys backwards. A cascade into the policy's table is stopped by any row that stays."""
+        cascades = [each for each in table.references if each.on_delete == "CASCADE" and each.child != table.name]
+        seen: set[_Row] = set()
+        for reference in (*cascades, *(each for each in table.references if each.on_delete in UPDATES)):
+            child = reference.child
+            for key, terms in _in_table(child, held):
+                names = [None] if key is None else _look_up(connection, child, key, table.keys[child])
+                parents: list[_Row] = [
+                    (reference.parent, each) for name in names for each in _parents(connection, table, reference, name)
+                ]
+                for name in _origins(connection, table, cascades, parents, seen):
+                    self._parents[self._prefix + name] = held_child(child, terms)
+
+    def _add_triggers(self, table: TableInfo, held: Mapping[str, Terms]) -> None:
+        """Which rows a trigger touches shows only once it has run, so one that might touch a held row keeps all."""
+        for name, verbs in table.reach.triggered.items():
+            # To a virtual table, an insertion can be a command to delete.
+            if name != table.name and (verbs != {"insert"} or name not in table.reach.written):
+                for _, terms in _in_table(name, held):
+                    self._by_trigger = obstacle("hold", f"a trigger may change {name}, where rows are held {terms}")
 
 
-def _names(inventory: Inventory) -> Iterator[tuple[int, str]]:
-    for listing, span in inventory.spans():
-        yield from zip(span, listing.names(), strict=True)
+def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Terms]) -> dict[str, Terms]:
+    """Returns the holds on single rows of a table, by each name that such a row has."""
+    key = naming_key(connection, table)
+    return {
+        name: terms
+        for text, terms in _in_table(table, held)
+        if text is not None
+        for name in (text, *_look_up(connection, table, text, key))
+    }
 
 
-def _share_database(one: RowsPolicy, other: RowsPolicy) -> bool:
-    if one.server or other.server:
-        return one.server == other.server
+def hold_guards(connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> Iterator[RowGuard]:
+    """Yields guards for the held rows, for what the plan cannot see: triggers, and rows that come later."""
+    for name in table.reach.written:
+        if (verbs := table.side_effects_on(name)) and any(_in_table(name, held)):
+            yield _hold_guard(connection, name, verbs, held)
+
+
+def _hold_guard(connection: sqlite3.Connection, table: str, verbs: set[str], held: Mapping[str, Terms]) -> RowGuard:
+    key, whole, rows = naming_key(connection, table), _on_whole(table, held), held_names(connection, table, held)
+
+    def judge(values: Sequence[keys.Value]) -> Objection | None:
+        terms = whole or rows.get(keys.name_of(key, values))
+        return held_child(table, terms) if terms else None
+
+    return RowGuard(table, verbs, judge, [each.name for each in key])
+
+
+def _on_whole(table: str, held: Mapping[str, Terms]) -> Terms | None:
+    return next((terms for key, terms in _in_table(table, held) if key is None), None)
+
+
+def _in_table(table: str, held: Mapping[str, Terms]) -> Iterator[tuple[str | None, Terms]]:
+    """Yields each held key of a table, or None for all of it. As in SQLite, the table's name can have any case."""
+    for name, terms in held.items():
+        if f"{name}/"[: len(table) + 1].lower() == f"{table}/".lower():
+            yield name[len(table) + 1 :] or None, terms
+
+
+def _look_up(connection: sqlite3.Connection, table: str, key: str, named_by: keys.Key) -> list[str]:
+    """Returns the name of the row that a key finds, which may be spelt otherwise, as under COLLATE NOCASE."""
+    source, found_by = f"main.{quoted(table)}", naming_key(connection, table)
+    query = f"SELECT {keys.columns(named_by, source)} FROM {source} WHERE {keys.lookup(found_by)}"
     try:
-        return os.path.samefile(one.database, other.database)
-    except OSError:
-        return False
+        return [keys.name_of(named_by, row) for row in connection.execute(query, keys.parameters(found_by, key))]
+    except (ValueError, OverflowError):  # no row of this table can have such a key
+        return []
+
+
+def _origins(
+    connection: sqlite3.Connection, table: TableInfo, cascades: list[Reference], waiting: list[_Row], seen: set[_Row]
+) -> Iterator[str]:
+    """Yields the rows of the policy's table whose deletion would cascade to some rows."""
+    while waiting:
+        if (row := waiting.pop()) in seen:
+            continue
+        seen.add(row)
+        child, name = row
+        if child == table.name and name is not None:
+            yield name
+        for reference in (each for each in cascades if each.child == child):
+            waiting += [(reference.parent, each) for each in _parents(connection, table, reference, name)]
+
+
+def _parents(connection: sqlite3.Connection, table: TableInfo, reference: Reference, name: str | None) -> Iterable[str]:
+    child_key, key = table.keys[reference.child], table.keys[reference.parent]
+    only, parameters = ("1", []) if name is None else (keys.lookup(child_key), keys.parameters(child_key, name))
+    query = (
+        f"SELECT DISTINCT {keys.columns(key, 'p')} FROM (SELECT * FROM main.{quoted(reference.child)} WHERE {only}) c "
+        f"JOIN main.{quoted(reference.parent)} p ON {reference.refers}"
+    )
+    return [keys.name_of(key, row) for row in connection.execute(query, parameters)]
+
+
+GUARD = RowsHoldGuard
+
+
+def policy_guards(
+    database: Database, table: TableInfo, context: RunContext, held: Mapping[str, Terms]
+) -> list[RowGuard]:
+    """Returns the guards for the tables that deleting from `table` can reach. `held` has the database's holds."""
+    guards = [RowGuard(table.name, {"replace"}, always(_REPLACED))]
+    for other in neighbours(context):
+        name = match_name(other.policy_as(RowsPolicy).table, table.reach.written)
+        if name is None or not (verbs := table.side_effects_on(name)):
+            continue
+        try:
+            with database.reading() as connection:
+                guards += _guards(connection, table, name, other, held, confirms=context.policy.review)
+        except SweeperError as error:
+            guards.append(RowGuard(name, verbs, always(unknown_floor(name, other.name, error))))
+    return guards
+
+
+def _guards(
+    connection: sqlite3.Connection,
+    table: TableInfo,
+    name: str,
+    other: RunContext,
+    held: Mapping[str, Terms],
+    confirms: bool,
+) -> Iterator[RowGuard]:
+    """Yields the guards of one policy, whose table is `name`. If a person `confirms` the run, that is the review."""
+    policy, verbs = other.policy_as(RowsPolicy), table.side_effects_on(name)
+    needs_review = policy.review and not confirms
+    if needs_review and name != table.name:
+        yield RowGuard(name, verbs, always(awaits_review(name)))
+        return
+    if not needs_review and not has_floor(policy):
+        return
+    its = describe(connection, policy)
+    # Halfway through a deletion, a `where` that reads what it changes no longer finds the rows that it did before.
+    where = "1" if its.dependencies.reads_any(table.reach.written) else its.where
+    if needs_review:
+        yield RowGuard(name, verbs, always(awaits_review(name)), where=where)
+        return
+    floors = Floors(list_rows(connection, its, name, other), other, name, held_names(connection, name, held))
+
+    def judge(values: Sequence[keys.Value]) -> Objection | None:
+        value, group, *key = values
+        time = time_or_none(value, policy.time_format, policy.timezone)
+        return floors.on(keys.name_of(its.key, key), time, keys.spell(group) if its.group_column else None)
+
+    columns = [its.time_column, its.group_column or its.time_column, *(each.name for each in its.key)]
+    yield RowGuard(name, verbs, judge, columns, where)

@@ -9,9 +9,8 @@ from sweeper.config.policy import RowsPolicy
 from sweeper.databases.sql import condition, quoted
 from sweeper.databases.sqlite import error_name, explain
 from sweeper.errors import SweeperError
-from sweeper.stores.sql.sqlite.dependencies import Dependencies, find_dependencies
-from sweeper.stores.sql.sqlite.keys import Key, KeyColumn
-from sweeper.stores.sql.sqlite.reach import Reach, find_reach
+from sweeper.stores.sql.keys import Key, KeyColumn
+from sweeper.stores.sql.sqlite.dependencies import Dependencies, Reach, find_dependencies, find_reach
 
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
@@ -25,9 +24,14 @@ class Reference(NamedTuple):
     """Each of the child's with the parent's."""
     on_delete: str
 
+    @property
+    def refers(self) -> str:
+        """The condition that joins a parent `p` with its child `c`."""
+        return " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in self.columns)
+
 
 @dataclass(frozen=True)
-class Table:
+class TableInfo:
     """A policy's table. Names are spelt as the schema has them."""
 
     name: str
@@ -72,7 +76,7 @@ def schema_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA main.schema_version").fetchone()[0])
 
 
-def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
+def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
     tables = _ordinary_tables(connection)
     name = _find_table(connection, policy.table, tables)
@@ -85,7 +89,7 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> Table:
     keys[name] = naming_key(connection, name)
     where = _checked_condition(connection, name, policy.where) if policy.where else "1"
     rowid_names = _rowid_names(connection, name)
-    return Table(
+    return TableInfo(
         name=name,
         key=keys[name],
         has_primary_key=bool(_key_names(connection, name)),

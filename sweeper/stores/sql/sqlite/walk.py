@@ -1,14 +1,22 @@
-"""Follows foreign keys from some rows, without changing the database."""
+"""Follows foreign keys from the rows that are to go, in bounded memory and without changing the database."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
-from sweeper.stores.sql.sqlite import keys
-from sweeper.stores.sql.sqlite.effects import UPDATES, Effect
-from sweeper.stores.sql.sqlite.row_guards import GuardCaller, RowGuard
-from sweeper.stores.sql.sqlite.schema import Reference, Table
+from sweeper.databases.sqlite import Database, error_name
+from sweeper.stores.sql import keys
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect, Reached, slow_reference
+from sweeper.stores.sql.sqlite.guards import GuardCaller, RowGuard
+from sweeper.stores.sql.sqlite.schema import Reference, TableInfo
+
+WALK_PAGES = 8192  # of 4 KiB, in memory
+_ANY_PAGES = 1 << 30
+_MOST_ORIGINS = 1000
+_LARGE_TABLE = 10_000
 
 
 class CascadeWalk:
@@ -17,7 +25,7 @@ class CascadeWalk:
     def __init__(
         self,
         connection: sqlite3.Connection,
-        table: Table,
+        table: TableInfo,
         origins: Sequence[tuple[int, str]],
         guards: Sequence[RowGuard],
         caller: GuardCaller,
@@ -38,13 +46,14 @@ class CascadeWalk:
             depth += 1
 
     def blocked(self) -> dict[int, Objection]:
+        """Also drops those origins from the walk, so call it first."""
         found = {}
         for effect, reached in self._reached.items():
             if effect.table != self._table.name and effect.action in ("RESTRICT", "NO ACTION"):
                 objection = Objection("foreign-key", f"a row of {effect.table} refers to it")
                 rows = self._connection.execute(f"SELECT DISTINCT origin FROM {reached} r WHERE {self._stays(effect)}")
                 found.update({index: objection for (index,) in rows})
-            elif effect.action in ("CASCADE", *UPDATES):
+            elif effect.action in WRITES:
                 found.update(self._guarded(effect))
         for reached in self._reached.values() if found else ():
             self._connection.execute(f"DELETE FROM {reached} WHERE origin IN ({','.join(map(str, found))})")
@@ -93,10 +102,10 @@ class CascadeWalk:
         parents, children = f"main.{quoted(parent)} p", f"main.{quoted(child)} c"
         if is_indexed(self._connection, reference):
             same = " AND ".join(f"p.{quoted(k.name)} = r.k{n} COLLATE {quoted(k.collation)}" for n, k in key)
-            joined = f"{source} r CROSS JOIN {parents} ON {same} CROSS JOIN {children} ON {_refers(reference)}"
+            joined = f"{source} r CROSS JOIN {parents} ON {same} CROSS JOIN {children} ON {reference.refers}"
         else:  # one pass over the children for all origins, not one for each
             same = " AND ".join(f"r.k{n} = +p.{quoted(k.name)}" for n, k in key)
-            joined = f"{children} CROSS JOIN {parents} ON {_refers(reference)} CROSS JOIN {source} r ON {same}"
+            joined = f"{children} CROSS JOIN {parents} ON {reference.refers} CROSS JOIN {source} r ON {same}"
         inserted = self._connection.execute(
             f"INSERT OR IGNORE INTO {self._make(Effect(child, reference.on_delete))} "
             f"SELECT {depth + 1}, r.origin, {keys.columns(self._table.keys[child], 'c')} FROM {joined} "
@@ -122,14 +131,44 @@ class CascadeWalk:
         return f"NOT EXISTS (SELECT 1 FROM {gone} g WHERE {same})" if gone else "1"
 
 
-def _refers(reference: Reference) -> str:
-    return " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in reference.columns)
-
-
 def is_indexed(connection: sqlite3.Connection, reference: Reference) -> bool:
     """Whether an index finds a parent's children. Only speed depends on it, so it may rest on a plan's wording."""
     steps = connection.execute(
         f"EXPLAIN QUERY PLAN SELECT 1 FROM main.{quoted(reference.parent)} p "
-        f"CROSS JOIN main.{quoted(reference.child)} c ON {_refers(reference)}"
+        f"CROSS JOIN main.{quoted(reference.child)} c ON {reference.refers}"
     ).fetchall()
     return bool(steps[-1][-1].startswith("SEARCH") and "AUTOMATIC" not in steps[-1][-1])
+
+
+def walks(
+    database: Database, table: TableInfo, guards: Sequence[RowGuard], origins: Iterator[tuple[int, str]]
+) -> Iterator[Reached]:
+    """Each walk is for as many rows as fit into `WALK_PAGES` with all that they reach, or for a single row."""
+    with database.access(), closing(database.connect()) as connection:
+        database.patiently(lambda: connection.execute("PRAGMA temp_store = MEMORY"))
+        waiting: list[tuple[int, str]] = []
+        count, caller = _MOST_ORIGINS, GuardCaller(connection)
+        while waiting := waiting + list(islice(origins, max(count - len(waiting), 0))):
+            database.check_stop()
+            count = min(count, len(waiting))
+            database.begin_reading(connection)
+            connection.execute(f"PRAGMA temp.max_page_count = {WALK_PAGES if count > 1 else _ANY_PAGES}")
+            try:
+                walk = CascadeWalk(connection, table, waiting[:count], guards, caller)
+            except sqlite3.OperationalError as error:
+                if error_name(error) != "SQLITE_FULL" or count == 1:
+                    raise
+                count = max(count // 4, 1)
+            else:
+                yield Reached(walk.blocked(), list(walk.dependents()), list(walk.counts()))
+                waiting, count = waiting[count:], min(count + count // 8 + 1, _MOST_ORIGINS)
+            connection.rollback()  # drops the walk's tables, and lets writers in
+
+
+def slow_references(connection: sqlite3.Connection, table: TableInfo) -> Iterator[str]:
+    """Yields a warning for each large table that SQLite must read in full for every row it deletes."""
+    for reference in table.references:
+        is_large = f"SELECT 1 FROM main.{quoted(reference.child)} LIMIT 1 OFFSET {_LARGE_TABLE}"
+        if not is_indexed(connection, reference) and connection.execute(is_large).fetchall():
+            warning = slow_reference(reference.parent, reference.child, reference.columns)
+            yield f"{warning}, declared with the type of the key it refers to"

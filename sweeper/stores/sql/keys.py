@@ -6,7 +6,8 @@ x'00ff', text with a NUL is t'6100', and commas join the parts of a composite ke
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from operator import itemgetter
+from typing import Any, NamedTuple, cast
 
 from sweeper.databases.sql import quoted
 
@@ -65,6 +66,11 @@ def names_of(key: Key, columns: Sequence[Sequence[Value]]) -> list[str]:
     """Does `name_of` for many rows, given as one sequence for each column of the key."""
     parts = [spell_all(values, column.textual) for column, values in zip(key, columns, strict=True)]
     return parts[0] if len(parts) == 1 else list(map(",".join, zip(*parts, strict=True)))
+
+
+def names_in(key: Key, rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Returns the names of rows that end in their key."""
+    return names_of(key, [list(map(itemgetter(number), rows)) for number in range(-len(key), 0)])
 
 
 def columns(key: Key, table: str) -> str:

@@ -7,7 +7,7 @@ from itertools import repeat
 from operator import sub
 from typing import cast
 
-from sweeper.stores.sql.sqlite.keys import Value
+from sweeper.stores.sql.keys import Value
 
 _NUMBER = re.compile(r"\s*[-+]?[0-9]+(?:\.[0-9]*)?\s*")
 # fromisoformat alone reads a week as its Monday and a date's offset as a time of day, so too early,
@@ -40,6 +40,14 @@ def read_time(value: Value, time_format: str, zone: tzinfo | None) -> float | No
     if time_format == "iso":
         raise WrongTypeError
     return float(value) / (1000 if time_format == "unix_ms" else 1)
+
+
+def time_or_none(value: Value, time_format: str, zone: tzinfo | None) -> float | None:
+    """Does `read_time`, but takes a time of the wrong kind for none."""
+    try:
+        return read_time(value, time_format, zone)
+    except WrongTypeError:
+        return None
 
 
 def read_uniform_times(values: Sequence[Value], time_format: str, zone: tzinfo | None) -> list[float] | None:

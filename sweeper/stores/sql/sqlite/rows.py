@@ -1,26 +1,43 @@
-"""The statements that read or delete many rows at once."""
+"""The statements that list, read, delete and count many rows at once."""
 
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
+from sweeper.config.policy import RowsPolicy
+from sweeper.core.inventory import Inventory
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import read_quickly
-from sweeper.stores.sql.sqlite import keys
-from sweeper.stores.sql.sqlite.recheck import Facts
-from sweeper.stores.sql.sqlite.schema import Table
+from sweeper.host.context import RunContext
+from sweeper.stores.sql import keys, listing
+from sweeper.stores.sql.cascades import UPDATES, Effect
+from sweeper.stores.sql.deletion import GONE, Facts
+from sweeper.stores.sql.sqlite.schema import TableInfo
 
 _SET = "temp.sweeper_set"
 _MOST_PARAMETERS = 999  # the limit before SQLite 3.32
-_GONE: Facts = (None, None, None)
+_SUBQUERY_FACTOR = 20  # no transaction spans listings, and each runs the subquery again
+
+
+def list_rows(connection: sqlite3.Connection, table: TableInfo, root: str, context: RunContext) -> Inventory:
+    # One statement: read in pages, a row that is rewritten meanwhile could be seen twice and fill two slots.
+    facts = ", ".join(quoted(name) for name in (table.time_column, table.group_column) if name)
+    cursor = connection.execute(
+        f"SELECT {facts}, {keys.columns(table.key, table.sql)} FROM {table.sql} WHERE {table.where}"
+    )
+    size = listing.ROWS_PER_LISTING * (_SUBQUERY_FACTOR if table.dependencies.has_subquery else 1)
+    lister = listing.Lister(root, table.key, context.policy_as(RowsPolicy), context)
+    return lister.inventory(iter(partial(cursor.fetchmany, size), []))
 
 
 class RowSet:
     """The keys of one transaction's rows: a range of rowids if they form one, or else a temporary table."""
 
-    def __init__(self, connection: sqlite3.Connection, table: Table) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
         self._connection, self._table = connection, table
         self.subquery_seconds = 0.0
         """The time that went into subqueries which SQLite runs once for each statement."""
@@ -67,7 +84,7 @@ class RowSet:
             return found
         present = self._connection.execute(f"SELECT {position} FROM {source} ORDER BY {position}")
         by_position = {each: facts for (each,), facts in zip(present, found, strict=True)}
-        return [by_position.get(each, _GONE) for each in self._range or range(len(self._names))]
+        return [by_position.get(each, GONE) for each in self._range or range(len(self._names))]
 
     def drop(self, positions: Collection[int]) -> None:
         """Takes rows out of the set."""
@@ -118,3 +135,43 @@ class RowSet:
             found.append(row)
         self.subquery_seconds += longest
         return found
+
+
+class CascadeCounter:
+    """Counts with temporary triggers, which belong to one connection and leave no trace in the database."""
+
+    def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
+        self._own = Effect(table.name, "CASCADE")
+        self._effects: list[Effect] = []
+        self._seen: Counter[Effect] = Counter()
+        connection.create_function("sweeper_saw", 1, self._saw)
+        for number, (effect, event) in enumerate(_events(table)):
+            self._effects.append(effect)
+            connection.execute(
+                f"CREATE TEMP TRIGGER sweeper_count_{number} AFTER {event} ON main.{quoted(effect.table)} "
+                f"BEGIN SELECT sweeper_saw({number}); END"
+            )
+
+    def take_own(self) -> int:
+        """Returns how many rows of the policy's table went since the last call. 0 if only the named one can."""
+        return self._seen.pop(self._own, 0)
+
+    def take(self) -> Counter[Effect]:
+        seen, self._seen = self._seen, Counter()
+        return seen
+
+    def _saw(self, number: int) -> None:
+        self._seen[self._effects[number]] += 1
+
+
+def _events(table: TableInfo) -> list[tuple[Effect, str]]:
+    reach = table.reach
+    actions = {name: "TRIGGER" for name in reach.written if "delete" in reach.triggered.get(name, ())}
+    actions.update((each.child, "CASCADE") for each in table.references if each.on_delete == "CASCADE")
+    if actions:
+        actions[table.name] = "CASCADE"
+    return [(Effect(name, action), "DELETE") for name, action in actions.items()] + [
+        (Effect(each.child, each.on_delete), f"UPDATE OF {', '.join(quoted(column) for column, _ in each.columns)}")
+        for each in table.references
+        if each.on_delete in UPDATES
+    ]

@@ -1,30 +1,58 @@
-"""Counts what a deletion's cascades and triggers did, and refuses what they must not do."""
+"""Counts what cascades and triggers did, from the statistics of the transaction, and refuses what they must not do."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from sweeper.core.objection import Objection, obstacle
-from sweeper.databases.postgres import Session
-from sweeper.stores.sql.postgres.activity import Activity, activity, rebuilt_tables
-from sweeper.stores.sql.postgres.large_objects import OBJECTS
+from sweeper.databases.postgres import Session, oids
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect
+from sweeper.stores.sql.deletion import KEPT, RefusedError
+from sweeper.stores.sql.postgres.past import OBJECTS, PAGES
 from sweeper.stores.sql.postgres.protection import Protection
-from sweeper.stores.sql.postgres.refusal import KEPT, RefusedError
-from sweeper.stores.sql.postgres.schema import Table
-from sweeper.stores.sql.postgres.witness import Saved, Witness, unsaved
-from sweeper.stores.sql.sqlite.effects import UPDATES, Effect
+from sweeper.stores.sql.postgres.schema import TableInfo
+from sweeper.stores.sql.postgres.witness import ATTRIBUTES, CLASSES, Activity, Saved, Witness, unsaved
 
+_COUNTS = """
+    SELECT * FROM (
+        SELECT t, pg_stat_get_xact_tuples_deleted(t) AS deleted, pg_stat_get_xact_tuples_updated(t) AS updated,
+            pg_stat_get_xact_tuples_inserted(t) AS inserted
+        FROM unnest($1::oid[] || ARRAY(
+            SELECT oid FROM pg_class WHERE $2 AND relkind = 'r' AND relpersistence <> 't'
+                AND relnamespace <> 'pg_catalog'::regnamespace
+        )) AS t
+    ) AS counts WHERE deleted + updated + inserted > 0
+"""
+_EXCLUSIVE = """
+    SELECT relation FROM pg_locks
+    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'AccessExclusiveLock'
+"""
 _NEW_TABLE = Objection("changed", "a trigger writes to a table that was made during the run")
 
 
+def activity(session: Session, table: TableInfo) -> Activity:
+    """Returns the counts so far. A trigger can write to any table, and to the server's own."""
+    watched = (CLASSES, ATTRIBUTES, OBJECTS, PAGES) if table.is_triggered else table.reached
+    rows = session.rows(_COUNTS, oids(watched), table.is_triggered)
+    return Activity(*(Counter({row[0]: row[column] for row in rows}) for column in (1, 2, 3)))
+
+
+def rebuilt_tables(session: Session, table: TableInfo, done: Activity) -> list[int]:
+    """Returns the tables that a trigger has truncated, dropped or altered, of which the counts show no row."""
+    if not any(done.within((CLASSES, ATTRIBUTES))):
+        return []
+    known = table.catalog.relations
+    return sorted(oid for (oid,) in session.rows(_EXCLUSIVE) if oid in known and known[oid].kind in "rp")
+
+
 class EffectCounter:
-    def __init__(self, session: Session, table: Table, backup: bool) -> None:
+    def __init__(self, session: Session, table: TableInfo, backup: bool) -> None:
         self._session, self._table, self._backup = session, table, backup
         self.protection = Protection()
         self.witness = Witness(session, table, backup)
         self._actions = {
             (oid, each.on_delete in UPDATES): Effect(each.child.label, each.on_delete)
             for each in table.references
-            if each.on_delete in ("CASCADE", *UPDATES)
+            if each.on_delete in WRITES
             for oid in table.catalog.stores(each.child)
         }
 
@@ -34,7 +62,7 @@ class EffectCounter:
             self._before = activity(self._session, self._table)
 
     def finish(self, count: int) -> tuple[Counter[Effect], Saved]:
-        """Returns what went or changed with `count` rows since `start`. Raises `RefusedError` or `RepeatError`."""
+        """Returns what went or changed with `count` rows since `start`. Raises `RefusedError` or `RetryError`."""
         table = self._table
         if table.references or table.is_triggered:
             # Deferred keys and triggers would otherwise act at the commit, unseen and after the backup.

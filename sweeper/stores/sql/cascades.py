@@ -1,0 +1,115 @@
+"""What foreign keys and triggers make of the deletions: which rows they hold, what they take, and in what order."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from itertools import compress
+from typing import NamedTuple
+
+from sweeper._text import escape, plural
+from sweeper.core.batch import SideEffect
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
+
+UPDATES = ("SET NULL", "SET DEFAULT")
+WRITES = ("CASCADE", *UPDATES)
+"""What a foreign key can do to other rows. Any other action blocks the deletion."""
+Triggered = Mapping[str, Iterable[str]]
+"""The tables that triggers may touch, each with its verbs: "delete", "insert", "update" and so on."""
+_TIED = Objection("foreign-key", "a row of the same table that stays depends on it")
+_STAYS = -1
+"""Stands for every row that stays. It waits for itself, so nothing that waits for it gets its turn."""
+
+
+class Effect(NamedTuple):
+    table: str
+    action: str
+    """CASCADE, one of `UPDATES`, or TRIGGER."""
+
+
+def trigger_lines(database: str, triggered: Triggered) -> list[SideEffect]:
+    """Returns what a dry run says of triggers. Which rows they touch shows only once they run."""
+    return [
+        SideEffect(f"trigger: may {' or '.join(sorted(verbs))}", f"{database}#{table}")
+        for table, verbs in sorted(triggered.items())
+    ]
+
+
+def as_lines(database: str, counts: Iterable[tuple[Effect, int]]) -> list[SideEffect]:
+    return [
+        SideEffect(f"{effect.action.lower()}: {plural(count, 'row')}", f"{database}#{effect.table}")
+        for effect, count in sorted(counts)
+        if count
+    ]
+
+
+@dataclass
+class Cascades:
+    """Rows are known by their index in the inventory."""
+
+    held: dict[int, Objection] = field(default_factory=dict)
+    counts: dict[Effect, "array[int]"] = field(default_factory=dict)
+    last: list[int] = field(default_factory=list)
+    """Rows on which others of the table depend, in an order that deletes those first."""
+
+
+class Reached(NamedTuple):
+    """What deleting some rows, the origins, would reach. An origin is known by its index in the inventory."""
+
+    blocked: dict[int, Objection]
+    """The origins that a row of another table holds. The other fields leave them out."""
+    dependents: list[tuple[str, int]]
+    """The name of each row of the policy's table that must go before an origin, with that origin."""
+    counts: list[tuple[Effect, int, int]]
+    """Each effect, origin and number of rows. A row that several origins reach counts for the first."""
+
+
+def origins_of(inventory: Inventory, delete_mask: bytearray) -> Iterator[tuple[int, str]]:
+    """Yields the index and the name of each row that is to go."""
+    for listing, span in inventory.spans():
+        if 1 in (mask := delete_mask[span.start : span.stop]):
+            yield from compress(zip(span, listing.names(), strict=True), mask)
+
+
+def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytearray) -> Cascades:
+    cascades = Cascades()
+    dependents: dict[str, list[int]] = {}
+    for walk in walks:
+        cascades.held.update(walk.blocked)
+        for name, index in walk.dependents:
+            dependents.setdefault(name, []).append(index)
+        for effect, index, count in walk.counts:
+            if effect not in cascades.counts:
+                cascades.counts[effect] = array("I", [0]) * len(inventory)
+            cascades.counts[effect][index] += count
+    if dependents:
+        _order(cascades, dependents, inventory, delete_mask)
+    return cascades
+
+
+def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inventory, delete_mask: bytearray) -> None:
+    """Orders rows after those that depend on them, so that each gets its own line. Rows in a cycle are held."""
+    held, waiting = cascades.held, {index for indexes in dependents.values() for index in indexes}
+    going = {
+        name: index for index, name in origins_of(inventory, delete_mask) if name in dependents and index not in held
+    }
+    sorter = TopologicalSorter({_STAYS: [_STAYS]})
+    for name, indexes in dependents.items():
+        for index in indexes:
+            sorter.add(index, going.get(name, _STAYS))
+    with suppress(CycleError):  # it still hands out all that waits for no cycle
+        sorter.prepare()
+    while ready := sorted(sorter.get_ready()):
+        cascades.last += [index for index in ready if index in waiting and index not in held]
+        waiting.difference_update(ready)
+        sorter.done(*ready)
+    for index in waiting:
+        held.setdefault(index, _TIED)
+
+
+def slow_reference(parent: str, child: str, columns: Iterable[tuple[str, str]]) -> str:
+    """Returns the warning for a foreign key that no index serves."""
+    names = ", ".join(column for column, _ in columns)
+    return escape(f"deleting is slow, as each row of {parent} needs a pass over {child}; index {child} ({names})")

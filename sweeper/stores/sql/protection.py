@@ -1,0 +1,141 @@
+"""What holds, and the other policies on a database, keep from a deletion and from its cascades and triggers."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from sweeper._text import is_url
+from sweeper.config.policy import RowsPolicy
+from sweeper.core.batch import Batch
+from sweeper.core.holds import Holds, Terms
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection, obstacle
+from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.errors import cause
+from sweeper.host.context import RunContext
+from sweeper.host.holds import index_holds
+from sweeper.records.holds.store import HoldsError, active_holds
+from sweeper.stores.holds import HoldGuard
+from sweeper.stores.sql.backups import MaintenanceBatch
+
+_NEVER = float("inf")
+
+
+def neighbours(context: RunContext) -> Iterator[RunContext]:
+    """Yields a context for each other policy on the same database."""
+    policy = context.policy_as(RowsPolicy)
+    for name, other in context.config.policies.items():
+        if name != context.name and isinstance(other, RowsPolicy) and _share_database(policy, other):
+            yield replace(context, name=name, unfinished=(), progress=lambda phase, done, total: None)
+
+
+def has_floor(policy: RowsPolicy) -> bool:
+    return bool(policy.min_age or policy.keep_first or policy.floor)
+
+
+def unknown_floor(table: str, policy_name: str, error: Exception) -> Objection:
+    """Returns what protects a whole table whose policy cannot be read."""
+    return obstacle("policy", f"cannot tell which rows of {table} policy {policy_name} keeps: {cause(error)}")
+
+
+class Floors:
+    """Tells which rows of its table a policy's floors keep, including those that are written after the scan."""
+
+    def __init__(self, inventory: Inventory, context: RunContext, table: str, held: Collection[str] = ()) -> None:
+        """`inventory` and `context` are that policy's. `held` names rows with a hold, which satisfy no floor."""
+        policy, items = context.policy_as(RowsPolicy), inventory.items
+        keeps = f"a row of {table} would go or change with it, and policy {context.name} keeps that row under"
+        self._min_keep, keep_first = (obstacle("policy", f"{keeps} {key}") for key in ("min_keep", "keep_first"))
+        self._min_age = obstacle("policy", f"{keeps} min_age")
+        self._cutoff = context.now - policy.min_age if policy.min_age else _NEVER
+        self._has_count = bool(policy.floor)
+        self._counted: dict[str, Objection] = {}
+        self._newest_after: dict[str | None, float] = {}
+        horizon, skipped = context.now + FUTURE_AFTER, set(items.health)
+        if held:
+            skipped.update(index for index, name in _names(inventory) if name in held)
+        for group, members in items.series():
+            valid = [index for index in members if index not in skipped and items.times[index] <= horizon]
+            if policy.keep_first:
+                oldest = islice(items.ranked(valid, newest_first=False), policy.keep_first)
+                self._counted |= {_name(inventory, index): keep_first for index in oldest}
+            newest = list(islice(items.ranked(valid, newest_first=True), policy.floor))
+            self._counted |= {_name(inventory, index): self._min_keep for index in newest}
+            if newest and len(newest) == policy.floor:
+                self._newest_after[group] = items.times[newest[-1]]
+
+    def on(self, name: str, time: float | None, group: str | None) -> Objection | None:
+        """Returns why a row that meets the policy's `where` must stay as it is. `time` is None if it has none."""
+        if self._cutoff != _NEVER and (time is None or time > self._cutoff):
+            return self._min_age
+        if self._has_count and time is not None and time > self._newest_after.get(group, -_NEVER):
+            return self._min_keep
+        return self._counted.get(name)
+
+
+def _name(inventory: Inventory, index: int) -> str:
+    return inventory.target(index).removeprefix(inventory.locate(index)[0].prefix)
+
+
+def _names(inventory: Inventory) -> Iterator[tuple[int, str]]:
+    for listing, span in inventory.spans():
+        yield from zip(span, listing.names(), strict=True)
+
+
+def _share_database(one: RowsPolicy, other: RowsPolicy) -> bool:
+    if one.server or other.server:
+        return one.server == other.server
+    try:
+        return os.path.samefile(one.database, other.database)
+    except OSError:
+        return False
+
+
+class TableHoldGuard(HoldGuard):
+    """A subclass looks the holds up in its database, and fills in what they keep."""
+
+    def __init__(self, holds: Holds, context: RunContext) -> None:
+        super().__init__(holds, context)
+        self._whole: Terms | None = None
+        self._rows: dict[str, Terms] = {}
+        self._parents: dict[str, Objection] = {}
+        self._by_trigger: Objection | None = None
+
+    def on_item(self, target: str) -> Terms | None:
+        return self._whole or self._rows.get(target)
+
+    def on_dependents(self, target: str) -> Objection | None:
+        return self._parents.get(target) or self._by_trigger
+
+    def on_side_effects(self, batch: Batch) -> Objection | None:
+        return None  # they are only counts, and `on_dependents` knows the rows
+
+    def restrict(self, step: Batch) -> Batch:
+        assert isinstance(step, MaintenanceBatch)
+        if not (held := {each for each in step.surplus if self.holds.on(each.target)}):
+            return step
+        also, surplus = ([each for each in effects if each not in held] for effects in (step.also, step.surplus))
+        return replace(step, also=also, surplus=surplus)
+
+
+def held_child(table: str, terms: Terms) -> Objection:
+    return Objection("hold", f"a row of {table} would go or change with it, and is held {terms}")
+
+
+def awaits_review(table: str) -> Objection:
+    return obstacle("review", f"rows of {table} would go or change with it, and their policy asks for a person")
+
+
+def held_in(database: str, context: RunContext) -> Mapping[str, Terms]:
+    """Reads the holds that are now on a database's tables and rows. Raises `HoldsError`."""
+    holds = active_holds(context.config, context.now)
+    return index_holds(holds, [] if is_url(database) else [database]).rows.get(database, {}) if holds else {}
+
+
+def held_at_planning(database: str, context: RunContext) -> Mapping[str, Terms]:
+    """If the holds cannot be read, only a dry run comes this far, and it has warned."""
+    try:
+        return held_in(database, context)
+    except HoldsError:
+        return {}
