@@ -1,6 +1,5 @@
 """The `sweeper` command. The only place where errors become exit codes."""
 
-import gc
 import importlib
 import os
 import sys
@@ -8,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from sweeper import _startup
 from sweeper._version import __version__
 from sweeper.errors import SweeperError, UsageError, cause
 
@@ -82,6 +82,7 @@ def sweeper() -> None:
 
 def main() -> NoReturn:
     """Runs a command and exits with the code that it returns, or with 0."""
+    _startup.prepare()
     _fill_standard_descriptors()
     try:
         code = sweeper.main(prog_name="sweeper", standalone_mode=False)
@@ -100,8 +101,7 @@ def main() -> NoReturn:
         code = 1
     except OSError as error:
         code = _complain(f"{error.filename}: {cause(error)}" if error.filename else cause(error), 1)
-    gc.freeze()  # spares the exit a last collection of everything
-    sys.exit(int(code or 0))
+    _startup.leave(int(code or 0))
 
 
 def _fill_standard_descriptors() -> None:

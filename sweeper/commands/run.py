@@ -1,7 +1,6 @@
 """`sweeper run`, which is also what plain `sweeper` does."""
 
 import gc
-import os
 
 import click
 
@@ -26,10 +25,8 @@ Examples:
 @adhoc_options
 def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter: bool, adhoc: Adhoc) -> int:
     """Run each selected policy once. A dry run, unless --execute."""
-    # The process is short-lived and its garbage has no cycles; collections cost a tenth of the start-up.
+    # The process is short-lived and its garbage has no cycles.
     gc.disable()
-    # Looking for pydantic's plugins costs another tenth, and none has any business in a root cleanup job.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
     from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
     from sweeper.config.schedule import MANUAL

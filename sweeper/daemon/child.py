@@ -9,6 +9,7 @@ import sys
 
 import psutil
 
+from sweeper import _startup
 from sweeper._version import __version__
 
 _NICENESS = 10
@@ -19,6 +20,7 @@ def main(daemon_version: str, descriptor: int) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if daemon_version != __version__:
         sys.exit(f"sweeper: the daemon is version {daemon_version}, but {__version__} is installed; restart it")
+    _startup.prepare()
     gc.disable()
     _lower_priority()
     os.set_inheritable(descriptor, False)

@@ -35,7 +35,7 @@ def test_a_command_imports_only_what_it_uses(world, one_old):
         )
         return {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
 
-    unused = {"rich", "apscheduler", "loguru", "sqlite3", "sweeper.pipeline.executor"}
+    unused = {"rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", "sweeper.pipeline.executor"}
     assert imported("--version").isdisjoint({"pydantic", *unused})
     assert imported() & {"pydantic", *unused} == {"pydantic"}
 
