@@ -7,13 +7,18 @@ unexport PYTHONDONTWRITEBYTECODE
 WORKERS ?= $(shell expr $$(nproc) + 1)
 SHELL_SCRIPTS := .ci/run $(wildcard *.sh scripts/*.sh tests/*/*.sh) $(addprefix packaging/deb/,postinst prerm postrm take-over)
 
-.PHONY: demo deb test test-long test-faults test-system test-s3 test-postgres test-packaging bench lint
+.PHONY: demo deb docs test test-long test-faults test-system test-s3 test-postgres test-packaging bench lint
 
 demo: $(VENV)/.ready
 	@$(BIN)/python scripts/demo.py
 
 deb: $(VENV)/.ready
 	$(BIN)/python scripts/build_deb.py
+
+docs: $(VENV)/.ready
+	$(BIN)/python -m scripts.make_tables
+	$(BIN)/python -m scripts.make_picture
+	REWRITE_DOCS=1 $(BIN)/pytest --quiet tests/manual
 
 test: $(VENV)/.ready
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal --ignore=tests/servers --ignore=tests/container --ignore=tests/faults --ignore=tests/packaging $(ARGS)

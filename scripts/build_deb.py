@@ -100,7 +100,7 @@ def add_manual(tree: Path, venv: Path) -> None:
     write(page.with_name("sweeper.1.gz"), page.read_bytes())
     page.unlink()
     (share / "zsh/site-functions").rename(share / "zsh/vendor-completions")
-    for path in (REPO / "README.md", REPO / "CHANGELOG.md", *REPO.glob("docs/*.md"), *REPO.glob("etc/examples/*")):
+    for path in (REPO / "README.md", REPO / "CHANGELOG.md", *REPO.glob("docs/**/*.*"), *REPO.glob("etc/*/*.toml")):
         write(share / "doc" / NAME / path.relative_to(REPO), path.read_bytes())
 
 

@@ -14,7 +14,7 @@ import pytest
 import sweeper
 from tests.support.world import DAY, REPO, targets
 
-MANUAL = (REPO / "docs" / "api.md").read_text()
+MANUAL = (REPO / "docs/reference/api.md").read_text()
 SESSIONS = 'name_format = "{suite}-%Y%m%d-%H%M%S"\nkeep_last = 1\ngroup_by = "none"'
 
 

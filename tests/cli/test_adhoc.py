@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from sweeper.config.assignments import parse_assignment
-from tests.support.world import DAY, REPO
+from tests.support.world import DAY
 
 MIB = 1 << 20
 
@@ -92,16 +92,15 @@ def test_a_slip_is_refused_with_its_fix(world, dumps, words, message):
 
 
 @pytest.mark.root
-def test_the_recipe_for_a_full_disk(world, mounts):
+def test_making_room_on_a_full_disk_with_no_config(world, mounts):
     del world.env["SWEEPER_CONFIG"]
     disk = mounts.tmpfs("srv", "size=20m")
     for day in range(1, 11):
         world.file(f"srv/dumps/{day:02}.sql", day * DAY, bytes(2 * MIB))
     assert shutil.disk_usage(disk).free == 0
-    recipe = re.search(r"## The disk is full\n.*?```sh\n(.*?)```", (REPO / "docs/recipes.md").read_text(), re.S)[1]
-    top, purge = (line.split()[1:] for line in recipe.replace("/srv", str(disk)).replace("GB", "MB").splitlines())
+    purge = ["purge", "--root", disk / "dumps", "--free", "10MB", "--min-keep", 3, "--execute"]
     purge += ["--state-dir", disk / "state", "--audit-log", "-"]
-    assert "100% used" in world.run(*top).out
+    assert "100% used" in world.run("top", disk).out
 
     declined = world.run(*purge, answer="n\n", code=1)
     assert "has 0 B free, 9.5 MiB short of the goal of 10MB free" in declined.out

@@ -53,8 +53,17 @@ def test_an_upgrade_keeps_the_extras(machine):
     machine.sh("/opt/sweeper/current/bin/python -c 'import apprise, sweeper; assert sweeper.__version__ == \"99.0\"'")
 
 
-def test_the_readme_turns_a_cron_line_into_an_armed_and_monitored_policy(machine):
-    commands = re.search(r"## From a cron line.*?```sh\n(.*?)```", (REPO / "README.md").read_text(), re.S)[1]
+def test_the_readmes_commands_work_on_a_bare_machine(machine):
+    commands = re.search(r"```sh\n(.*?)```", (REPO / "README.md").read_text(), re.S)[1]
+    machine.sh("/root/install.sh --uninstall; rm -rf /etc/sweeper /srv/builds")
+    machine.sh(f"bash -e <<'END'\n{commands.replace('sudo ', '').replace('./install.sh', INSTALL)}END")
+    machine.start_run("builds")
+    assert [name for name in machine.disk.names("srv/builds") if name[0] != "."] == ["build-2", "build-3"]
+    machine.sh("sweeper status --check")
+
+
+def test_the_manual_turns_a_cron_line_into_an_armed_and_monitored_policy(machine):
+    commands = re.search(r"```sh\n(.*?)```", (REPO / "docs/reference/import.md").read_text(), re.S)[1]
     machine.sh("/root/install.sh --uninstall; rm -rf /etc/sweeper; mkdir -p /var/lib/prometheus/node-exporter")
     for days in (1, 7.5, 8.5):
         machine.disk.tree(f"srv/builds/{days}", days * DAY)

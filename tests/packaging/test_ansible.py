@@ -101,7 +101,7 @@ def test_the_role_installs_configures_and_arms(play, machine, tmp_path):
     assert changed == ["Write the config", "Put the earlier config back"] and "own.toml" in out
     assert (armed_files(machine), machine.sh(f"cat {CONFIG}").out) == before
 
-    shown = re.search(r"```yaml\n(sweeper_.*?)```", (REPO / "docs/deploying.md").read_text(), re.S)[1]
+    shown = re.search(r"```yaml\n(sweeper_.*?)```", (REPO / "docs/guides/fleet.md").read_text(), re.S)[1]
     (tmp_path / "shown.yml").write_text(shown)
     assert "armed runs no longer delete" in play(f"--extra-vars=@{tmp_path}/shown.yml")[1]
 

@@ -57,7 +57,7 @@ def test_bad_values_are_refused(install, values, complaint):
 
 
 def test_the_command_in_the_manual_installs_a_dry_run(cluster, world):
-    shown = re.search(r"^helm (install .*\n.*)", (REPO / "docs/deploying.md").read_text(), re.M)[1]
+    shown = re.search(r"^helm (install .*\n.*)", (REPO / "docs/guides/fleet.md").read_text(), re.M)[1]
     world.file("sweeper.toml", content=CONFIG.encode())
     world.link("packaging", REPO / "packaging")
     cluster.helm(*shown.replace("\\\n", "").split(), cwd=world.path)

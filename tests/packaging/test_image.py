@@ -38,7 +38,7 @@ def test_it_sweeps_a_volume_as_its_own_user_and_remembers_that(podman, world, mo
 def test_the_command_in_the_manual_works(podman, world, mounted):
     world.give_to(1000, "data")
     (world / "etc/state").mkdir()
-    shown = re.search(r"^podman run (.*\\\n.*)", (REPO / "docs/deploying.md").read_text(), re.M)[1]
+    shown = re.search(r"^podman run (.*\\\n.*)", (REPO / "docs/guides/fleet.md").read_text(), re.M)[1]
     options = shown.replace("\\\n", "").replace("/srv/builds", str(world / "data")).split()
     assert podman.run(*options, cwd=world / "etc").targets("DELETED") == ["/data/9d"] and world.names() == ["1d"]
 

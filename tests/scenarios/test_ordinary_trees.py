@@ -1,7 +1,6 @@
 """Every recipe and every shipped example cleans an ordinary tree, and stays healthy."""
 
 import pwd
-import re
 from datetime import UTC, datetime
 
 import pytest
@@ -221,8 +220,7 @@ def check(world, plant, *command, patch="", **options):
 
 
 def test_none_is_left_out():
-    blocks = re.findall(r"```toml\n\[policy\.(.+?)\]", (REPO / "docs/recipes.md").read_text())
-    assert sorted(blocks) == sorted(RECIPES)
+    assert sorted(path.stem for path in (REPO / "etc/recipes").iterdir()) == sorted(RECIPES)
     assert sorted(path.stem for path in (REPO / "etc/examples").iterdir()) == sorted(EXAMPLES)
 
 

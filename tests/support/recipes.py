@@ -1,6 +1,4 @@
-"""The configs in docs/recipes.md, as they are printed."""
-
-import re
+"""The configs in etc/recipes, as they are shipped."""
 
 from tests.support.world import DAY, REPO
 
@@ -11,6 +9,4 @@ LATER = f"import time; real = time.time; time.time = lambda: real() + {AHEAD}"
 
 def use_recipe(world, policy):
     """Makes the recipe with this policy the world's config. Its absolute paths move into the world."""
-    blocks = re.findall(r"```toml\n(.*?)```", (REPO / "docs/recipes.md").read_text(), re.S)
-    (block,) = (each for each in blocks if f"[policy.{policy}]" in each)
-    world.config(block.replace('"/', '"@/'))
+    world.config((REPO / f"etc/recipes/{policy}.toml").read_text().replace('"/', '"@/'))

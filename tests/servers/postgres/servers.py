@@ -64,7 +64,7 @@ class Postgres:
         self.server.process.wait()
 
     def load(self, script, database):
-        """The command that docs/postgresql.md gives for a backup."""
+        """The command that docs/reference/kinds.md gives for a backup."""
         command = [self.bin / "psql", "-X", "-f", script, self.url(database)]
         return subprocess.run(command, env={**self.env, "PGPASSWORD": PASSWORD}, capture_output=True, text=True)
 
