@@ -24,12 +24,14 @@ _VARYING = re.compile(
           [a-f\d]{{8}}(?:-[a-f\d]{{4}}){{3}}-[a-f\d]{{12}}
         | (?![a-z\d]{{1,12}}(?:19|20)\d\d{_MONTH}{_DAY}(?:t?\d{{4,6}}z?)?(?![a-z\d]))(?!\d{{8}}t\d)
           (?: (?:g|(?=\d*[a-f]))[a-f\d]{{7,}} | (?=[a-z\d]{{6}})[a-z]*(?:\d+[a-z]+){{3,}}\d* )
+        | [a-f\d]{{4}}(?=\.v(?:bk|ib)\b)  # Veeam's is random, even where it reads as a word or a number
         | (?!(?:db\d|[a-f]{{2}}0)\d(?![a-f\d]))(?=\d*[a-f])(?=[a-f]*\d)[a-f\d]{{4,6}}  # but not a host, such as db01
       )(?![a-z\d]))
     | (?<!\d)(?P<date>{_DATE}(?:{_TIME})?)
     | (?<!\d)(?P<other_date>(?:{_YEAR_LAST}|(?P<seconds>1[5-9]\d{{8}})(?:\d{{3}})?)(?!\d))
     | (?<![a-z])(?P<word>{_WORDS}|utc|gmt|ces?t|[ecmp][sd]t|[ap]m)(?![a-z])
-    | (?P<number>\d+(?:\.\d+)*)(?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
+    | (?P<number>\d+(?:\.(?!(?=\d*[a-f])[a-f\d]{{16}})\d+)*)  # but not the start of a hash
+      (?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )

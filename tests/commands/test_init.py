@@ -75,6 +75,9 @@ CASES = {
     "dumps by month": Case("%Y/%m/db-%F.sql", "backups"),
     "reports": Case("sales-%F.pdf", "dated"),
     "jenkins": Case("{n}/build.xml", "builds", directory="builds", others="permalinks"),
+    "jenkins home": Case("jobs/api/builds/{n}/log jobs/web/builds/{n}/log", "builds", others="jobs/api/config.xml"),
+    "influx": Case("%Y%m%dT%H%M%SZ.manifest %Y%m%dT%H%M%SZ.s{n}.tar.gz", "backups", directory="backup"),
+    "coredumps": Case("core.app.0.{hash}.{n}.%s000000.zst", "dated", directory="coredump"),
     "tarballs": Case("app-1.{n}.0.tar.gz app-1.{n}.0.tar.gz.asc", "versions", others="app-latest.tar.gz"),
     "debs": Case("api_2.{n}-1_amd64.deb cli_0.{n}-1_amd64.deb", "versions"),
     "maven": Case("com/acme/lib/1.{n}/lib-1.{n}.jar", "versions", others="com/acme/lib/maven-metadata.xml"),
@@ -148,6 +151,10 @@ def test_the_policy_takes_the_old_and_leaves_the_rest(world, case):
         ("home-%F-full.tar", "home-%F-inc.tar"),
         ("home-%F.tar", "home-%F-incr.tar"),
         ("Job%FT%H%M%S.vbk", "Job%FT%H%M%S.vib"),
+        ("JobD%FT%H%M%S_{hash:.4}.vbk", "JobD%FT%H%M%S_{hash:.3}a.vib"),
+        ("JobD%FT%H%M%S_DB0{n:x}.vbk", "JobD%FT%H%M%S_ABC{n:X}.vib"),
+        ("home_%F_full.1.dar home_%F_full.2.dar", "home_%F_diff.1.dar"),
+        ("shop/FULL/shop_FULL_%F.bak crm/FULL/crm_FULL_%F.bak", "shop/LOG/shop_LOG_%F.trn crm/DIFF/crm_DIFF_%F.bak"),
         ("shop_%F.bak", "shop_%F.dif"),
         ("shop_%F.bak", "shop_%F.trn"),
         ("home-%F.level0.dump", "home-%F.level1.dump"),
@@ -173,6 +180,69 @@ def test_without_options_backups_thin_out_and_can_be_restored(world):
     assert tomllib.loads(ran.out)["policy"]["data"].keys() >= {"trash", "schedule"}
 
 
+@pytest.mark.parametrize(
+    ("directory", "paths"),
+    [
+        ("pictures", "%Y/%m/%d/IMG_{n}.jpg"),
+        ("photo-backup", "IMG_%Y%m%d_%H%M%S.jpg"),
+        ("logs", "flight-%F.pdf"),
+        ("mail-archive", "%Y-%m.tar.gz"),
+        ("migrate", "%Y%m%d%H%M%S_add_{word}.sql"),
+        ("sql", "V{back}__change.sql"),
+        ("contracts", "lease-1.{back}.pdf"),
+        ("cachet", "{hash:.2}/{hash}"),
+        ("www", "{word}.php"),
+        ("images", "vm-{back}-disk-0.qcow2"),
+    ],
+)
+def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, directory, paths):
+    for back in range(0, 1000, 199):
+        path = world.file(f"{directory}/{spell(world, paths, back)}", back * DAY)
+        for parent in path.parents[: paths.count("/")]:
+            os.utime(parent, (world.now - back * DAY,) * 2)
+    before = left(world, directory)
+    ran = adopt(world, directory)
+    assert left(world, directory) == before
+    assert "only copies" in ran.out and "trash" in tomllib.loads(ran.out)["policy"][directory]
+    world.run("purge", "--all", "--execute", answer="y\n")
+    assert len(left(world, directory)) == 2
+
+
+def test_incrementals_that_only_their_contents_show_are_not_thinned_out(world):
+    for back in range(4):
+        kind = b"full-backuped" if back == 3 else b"incremental"
+        world.file(spell(world, "backup/%F/xtrabackup_checkpoints", back), back * DAY, b"backup_type = " + kind)
+    assert "xtrabackup_checkpoints says so" in world.run("init", world / "backup", code=2).err
+
+
+@pytest.mark.parametrize("path", ["@-%F.sql.gz", "%F_@.dump", "@/@_%F.sql.gz", "@/FULL/@_%F.bak @/DIFF/@_%F-2.bak"])
+def test_a_database_that_is_added_later_is_cleaned_too_and_counted_on_its_own(world, path):
+    def dump(database, backs):
+        names = [(name, back) for back in backs for name in spell(world, path.replace("@", database), back).split()]
+        return {name for name, back in names if world.file(f"data/{name}", back * DAY + 60 * ("FULL" in name))}
+
+    old = dump("shop", range(2)) | dump("crm", range(2))
+    adopt(world, "data", "--keep-last", str(2 * len(path.split())))
+    dump("wiki", range(2, 5))
+    new = dump("wiki", range(2))
+    world.run("--execute")
+    assert left(world, "data") == old | new
+
+
+def test_the_live_release_of_an_application_that_is_added_later_stays(world):
+    def deploy(application):
+        for number in (1, 2, 3):
+            os.utime(world.file(f"apps/{application}/releases/{number}/a", DAY).parent, (number, number))
+        world.link(f"apps/{application}/current", world / f"apps/{application}/releases/1")
+
+    for letter in "abcdefghijklmnopqrstu":
+        deploy(f"site-{letter}")
+    adopt(world, "apps", "--keep-last", "1")
+    deploy("new")
+    world.run("--execute")
+    assert left(world, "apps/new") == {"releases/1/a", "releases/3/a"}
+
+
 def test_a_stopped_job_gets_a_floor(world):
     names = [world.file(spell(world, "data/db-%F.sql", back), back * DAY).name for back in range(50, 62)]
     assert "Check the job" in adopt(world, "data", "--max-age", "7d").err
@@ -194,8 +264,16 @@ def test_a_stopped_job_gets_a_floor(world):
         ("overlay2/1 containers/1", "data", "Docker"),
         ("_delta_log/1.json part-1.parquet part-2.parquet", "data", "Delta Lake"),
         ("currentEpoch snapshot.1 snapshot.2", "data", "ZooKeeper"),
-        ("index.php wp-config.php wp-includes/load.php", "data", "no known layout"),
-        ("vm-100-disk-0.qcow2 vm-101-disk-0.qcow2 vm-102-disk-0.qcow2", "data", "no known layout"),
+        ("cur/1700000000.M1P2.mx cur/1700000900.M2P2.mx new/1 tmp/1", "data/cur", "Maildir"),
+        ("duplicati-20240101T010000Z.dlist.zip duplicati-20240102T010000Z.dlist.zip", "data", "Duplicati"),
+        ("duplicity-full.20240101T010000Z.manifest duplicity-full.20240201T010000Z.manifest", "data", "duplicity"),
+        ("J2024-01-01T010000.vrb J2024-01-02T010000.vrb J2024-01-03T010000.vbk", "data", "Veeam"),
+        ("Vol-0001 Vol-0002", "data", "Bacula"),
+        ("db-bin.000001 db-bin.000002", "data", "binary log"),
+        ("base/20240101T010000/a base/20240102T010000/a wals/xlog.db", "data/base", "Barman"),
+        ("1/info.xml 1/snapshot/a 2/info.xml 2/snapshot/a", "data", "snapper"),
+        ("home-2024-01-01.tar home-2024-01-02.tar home.snar", "data", "chain_start"),
+        ("t@20240101.zfs t@20240108.zfs t@20240101-20240102.zfs t@20240102-20240103.zfs", "data", "chain_start"),
         ("", "/usr/lib", "system"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import time
 
 import click
@@ -42,12 +43,13 @@ def init(
     config.
     """
     from sweeper.cli import diagnostics
-    from sweeper.commands.init import report, writing
+    from sweeper.commands.init import outcome
     from sweeper.commands.init.proposal import propose, try_out
     from sweeper.commands.init.recognition import recognise
     from sweeper.config.load import config_path, load_with
     from sweeper.importing import render
     from sweeper.pipeline.runner import Options
+    from sweeper.terminal.screen import Screen
 
     given = _given(max_age, keep_last, settings)
     top, config_file, now = _resolved(directory), config_path(config), time.time()
@@ -56,22 +58,28 @@ def init(
     render.check_name(name, taken)
     proposal = propose(name or render.unused_name(top, None, taken), top, found, given)
     preview = try_out(proposal, config_file, Options(now=now))
-    troubles = report.troubles(proposal, preview)
-    if others := writing.policies_on_same_roots(preview.config, proposal.name):
+    troubles = outcome.troubles(proposal, preview)
+    if others := outcome.policies_on_same_roots(preview.config, proposal.name):
         clash = f"the policy {others[0]} already cleans this directory, and each would ignore the other's rules"
         if write:
             raise UsageError(f"{clash}; edit that one, or leave out --write and add this one by hand")
         troubles.append(clash)
     click.echo(proposal.toml.encode(), nl=False)
-    for line in (*map(printable, proposal.findings), *report.preview_lines(proposal, preview, now)):
-        click.echo(line, err=True)
+    screen = Screen(sys.stderr)
+    if screen.is_terminal and sys.stdout.isatty():  # the policy's comments have just shown the findings
+        screen.line()
+    else:
+        for finding in proposal.findings:
+            screen.prose(printable(finding), whole=[top])
+    outcome.show_preview(screen, proposal, preview, now)
+    screen.flush()
     for trouble in troubles:
         diagnostics.complain(f"WARNING: {trouble}")
     if preview.aborts or preview.error:
         diagnostics.complain("a run of this policy would fail, so it was not added to the config")
         return 1
     if write:
-        path = writing.write(config_file, proposal.name, proposal.toml)
+        path = outcome.write(config_file, proposal.name, proposal.toml)
         options = shlex.join([*(("-c", config) if config else ()), "-p", proposal.name])
         click.echo(f"Wrote {escape(path)}. Next, see all that would go: sweeper scan {printable(options)}", err=True)
     else:

@@ -3,16 +3,26 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-from sweeper.commands.init.spelling import as_glob
+from sweeper.commands.init.sample import Entry, spread
+from sweeper.commands.init.spelling import as_glob, days_in
 from sweeper.core.shapes import read_name
 from sweeper.errors import UsageError
+from sweeper.linux.files import read_file
 
 FULL = re.compile(r"(?<![a-z])(?:full|base|vbk|(?:level|lvl|l)[-_.]?0(?!\d))(?![a-z])", re.IGNORECASE)
 INCREMENTAL = re.compile(
     r"(?<![a-z])(?:inc|incr|incremental|diff?|differential|delta|trn|vib|(?:level|lvl|l)[-_.]?[1-9](?!\d))(?![a-z])",
     re.IGNORECASE,
 )
+_SAYS_INCREMENTAL = {
+    "xtrabackup_checkpoints": b"= incremental",
+    "mariadb_backup_checkpoints": b"= incremental",
+    "backup_label": b"INCREMENTAL FROM",
+}
+_MOST_OPENED = 100
+_LONGEST_RECORD = 4096
 
 
 def are_chained(paths: Sequence[str]) -> bool:
@@ -46,3 +56,18 @@ def _glob(path: str, by_word: bool) -> str:
     if word := FULL.search(os.path.basename(path)):
         return f"*{word[0]}*"
     return "/".join(f"*{word[0]}*" if (word := FULL.search(part)) else "*" for part in path.split("/"))
+
+
+def sign_of_increments(top: str, items: Sequence[Entry], strays: Sequence[str]) -> str | None:
+    """Returns what shows that some backups are incremental, for names that have no word for it."""
+    if snapshot := next((path for path in strays if path.endswith(".snar")), None):
+        return f"{snapshot} is tar's record of them"
+    ranges = [each.path for each in items if days_in(each.name) > 1]
+    if 0 < len(ranges) < len(items):
+        return f"{ranges[0]} spans two dates"
+    for item in spread([each for each in items if each.is_directory], _MOST_OPENED):
+        for name, words in _SAYS_INCREMENTAL.items():
+            with suppress(OSError):
+                if words in read_file(os.path.join(top, item.path, name), _LONGEST_RECORD):
+                    return f"{item.path}/{name} says so"
+    return None

@@ -11,10 +11,13 @@ class Sort(NamedTuple):
     rule: dict[str, object]
     why: str
     trash: str | None = "7d"
+    may_be_originals: bool = False
+    """Nothing makes such an item again, and no later one replaces it."""
 
 
 RELEASES = Sort("releases", {"keep_last": 10}, "Ten releases leave room to roll back, and the live one always stays.")
 BUILDS = Sort("numbered builds", {"keep_last": 20, "max_age": "30d"}, "The last 20 stay, and all of the last month.")
+NUMBERED_BACKUPS = BUILDS._replace(words="numbered backups")
 VERSIONS = Sort("versions", {"keep_last": 10, "max_age": "90d"}, "The ten highest stay, and all of the last 90 days.")
 BACKUPS = Sort(
     "backups",
@@ -26,20 +29,23 @@ CHAINS = Sort(
     {"keep_chains": 4, "keep_monthly": 6},
     "Four full backups stay with all that builds on them, and a point to restore in each of six months.",
 )
-DATED = Sort("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d")
+DATED = Sort("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d", True)
 LOGS = Sort("rotated logs", {"max_age": "90d"}, "90 days cover most inquiries. Live logs are not selected.", None)
+AUDIT_LOGS = Sort("rotated audit logs", {"max_age": "400d"}, "Audits commonly ask for a year of these.", "30d")
 CACHE = Sort("files of a hashed cache", {"max_age": "60d"}, "What nobody has used for 60 days can be made again.", None)
 HASHED = Sort(
     "files named by hash",
     {"max_age": "365d"},
-    "Nothing says that this is a cache. If a program stores its only copies here, do not use this policy.",
+    "Nothing says that this is a cache, so only what nobody has used for a year is due.",
     "30d",
+    True,
 )
 UNKNOWN = Sort(
     "items of no known layout",
     {"max_age": "365d"},
-    "The names do not say what may go, so only what is a year old does. Read the preview.",
+    "The names do not say what may go, so only what is a year old is due.",
     "30d",
+    True,
 )
 
 
@@ -56,11 +62,10 @@ class Layout:
     strays: list[str] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
     """Further findings, as sentences."""
-
-    @property
-    def has_many_roots(self) -> bool:
-        """If so, a glob stands for them."""
-        return len(self.roots) > 20
+    root_glob: str | None = None
+    """Stands for `roots`, and for more of their sort that appear later."""
+    unnamed_increments: str | None = None
+    """What shows that some items build on others, though their names do not say which."""
 
 
 def some(names: list[str], most: int = 5) -> str:

@@ -21,7 +21,7 @@ _LOG = re.compile(
 )
 _HASH = re.compile(r"[0-9a-fA-F]{16}|^(?=[a-z]*\d[a-z]+\d)[0-9a-z]{20}|^[0-9A-F]{8}$")
 _SPREADER = re.compile(r"[0-9a-f]{1,3}|[0-9A-F]{1,3}|[0-9a-z]{2}")
-_CACHE = re.compile(r"cache|thumb|(?<![a-z])sess|squid|go-build", re.IGNORECASE)
+_CACHE = re.compile(r"caches?(?![a-z])|thumb|(?<![a-z])sess|squid|go-build", re.IGNORECASE)
 _NOTES = re.compile(
     r"(?:readme|licen[cs]e|notes?|changelog|makefile|index|lock|cachedir|backup)(?:\.(?:md|txt|html?|log|tag))?"
     r"|.*\.(?:sh|conf|cfg|ini|toml|ya?ml|pid|lock|key|pem|db|sqlite3?)",
@@ -44,7 +44,8 @@ def logs(levels: Sequence[Level]) -> Layout | None:
         globs = sorted({re.sub(r"[^/]+/", "*/", each) for each in globs})
     keys: dict[str, object] = {"match": globs, "type": "file", "min_keep": 0}
     strays = [each.path for each in files if not is_rotated_log(each)]
-    return Layout(layout.LOGS, items, max(level.scale for level in levels), keys=keys, strays=strays)
+    sort = layout.AUDIT_LOGS if any("audit" in each.path.lower() for each in items) else layout.LOGS
+    return Layout(sort, items, max(level.scale for level in levels), keys=keys, strays=strays)
 
 
 def _log_glob(path: str) -> str:
@@ -53,7 +54,9 @@ def _log_glob(path: str) -> str:
     assert found
     end = found["end"] + "*" if found["end"] else ""
     digits = "[12][0-9][0-9][0-9]*" if re.match(r"\d{4}", name[found.end("base") :]) else "[0-9]*"
-    return as_glob(os.path.join(directory, found["base"])) + digits + end
+    # Logs that are added later are rotated in the same way.
+    base = re.sub(r"^.+(?=\.log[-_.]$)", "*", as_glob(found["base"]))
+    return os.path.join(as_glob(directory), base) + digits + end
 
 
 def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
@@ -63,7 +66,7 @@ def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
     if len(found) < 3 or 2 * len(found) <= len(files):
         return None
     items = [each for each, _ in found]
-    is_cache = bool(_CACHE.search("/".join(top.split("/")[-3:]) + items[0].path))
+    is_cache = bool(_CACHE.search("/".join([*top.split("/")[-3:], items[0].path])))
     is_cache |= os.path.exists(os.path.join(top, "CACHEDIR.TAG"))
     keys: dict[str, object] = {
         "match": sorted({_hash_glob(each.path) for each in items}),

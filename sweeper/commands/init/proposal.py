@@ -10,7 +10,7 @@ from sweeper._text import plural
 from sweeper.commands.init import layout
 from sweeper.commands.init.layout import Layout, some
 from sweeper.commands.init.sample import spread
-from sweeper.commands.init.series import split_root
+from sweeper.commands.init.series import are_works, split_root
 from sweeper.config import globs
 from sweeper.config.load import load_with
 from sweeper.config.policy import KEEP_RULES, LIMITS
@@ -22,7 +22,15 @@ from sweeper.views.preview import Preview
 
 _MOST_PLANNED = 50_000
 _SAMPLE = 200
-_DISPOSABLE = re.compile(r"(?<![a-z])(?:te?mp|scratch|caches?|logs?|downloads?|exports?|trash)(?![a-z])", re.IGNORECASE)
+_DISPOSABLE = re.compile(
+    r"(?<![a-z])(?:te?mp|scratch|caches?|logs?|exports?|trash|core(?:dump)?s?|crash(?:es)?|atop|cctv|nvr)(?![a-z])",
+    re.IGNORECASE,
+)
+_SCRATCH = re.compile(r"te?mp|scratch|cache|trash", re.IGNORECASE)
+_REVIEW = (
+    "These may be the only copies, so with review = true no run takes any until a person confirms it, "
+    "with sweeper purge --all --execute."
+)
 _SETTLING: dict[str, tuple[dict[str, object], str]] = {
     "mixed-series": ({"group_by": "shape"}, "The names come from several producers, so each is counted on its own."),
     "producer-stopped": (
@@ -62,17 +70,20 @@ class Proposal:
 
 def propose(name: str, top: str, found: Layout, given: Mapping[str, object]) -> Proposal:
     """`given` are the user's keys, which always win."""
+    if found.unnamed_increments and "chain_start" not in given:
+        raise UsageError(
+            f"{top} has incremental backups ({found.unnamed_increments}), but the names do not say which are full; "
+            "give a glob for those, as with --set chain_start='*-full.tar'"
+        )
     proposal = Proposal(name, top, found, {"root": _roots(top, found), **found.keys})
     keys, sort = proposal.keys, found.sort
     if given.keys().isdisjoint((*KEEP_RULES, *LIMITS)):
-        if sort is layout.UNKNOWN and not _DISPOSABLE.search(os.path.basename(top)):
-            raise UsageError(
-                f"{top} has no known layout, and nothing says that its old items may go; "
-                "if they may, say how long to keep them, as with --max-age 365d"
-            )
         keys |= sort.rule
         proposal.reasons.append(sort.why)
-    if sort is layout.LOGS and given.keys() - {"max_age"} & {*KEEP_RULES, "max_count"}:
+        if sort.may_be_originals and "review" not in given and not _is_disposable(top, found):
+            keys["review"] = True
+            proposal.reasons.append(_REVIEW)
+    if sort in (layout.LOGS, layout.AUDIT_LOGS) and given.keys() - {"max_age"} & {*KEEP_RULES, "max_count"}:
         keys["group_by"] = "shape"
     if "min_free" in given and keys.get("min_keep") == 0:
         keys["min_age"] = "1d"
@@ -114,14 +125,20 @@ def _plan(proposal: Proposal, config_file: str, options: Options) -> Preview:
     return Preview.of(config, proposal.name, options, Host(config))
 
 
+def _is_disposable(top: str, found: Layout) -> bool:
+    """Whether the directory's own name says so. Only a place for scratch says it of photos and documents too."""
+    name = os.path.basename(top)
+    return bool(_DISPOSABLE.search(name)) and (bool(_SCRATCH.search(name)) or not are_works(found.items))
+
+
 def _roots(top: str, found: Layout) -> list[str]:
     def written(path: str) -> str:
         return globs.escape(path).replace("$", "$$")
 
-    if not found.has_many_roots:
-        return [written(os.path.join(top, root).rstrip("/")) for root in found.roots]
-    places = zip(*(root.split("/") for root in found.roots), strict=False)
-    return ["/".join([written(top), *(written(names[0]) if len(set(names)) == 1 else "*" for names in places)])]
+    if found.root_glob:
+        parts = (part if part == "*" else written(part) for part in found.root_glob.split("/"))
+        return ["/".join([written(top), *parts])]
+    return [written(os.path.join(top, root).rstrip("/")) for root in found.roots]
 
 
 def _single(value: object) -> object:

@@ -30,7 +30,7 @@ def recognise(top: str) -> Layout:
     if rotated and (not found or (found.sort is layout.UNKNOWN and len(found.items) < len(rotated.items))):
         found = rotated
     for path, refusal in refusals.items():
-        if not found or found.has_many_roots or any(path.startswith(item.path + "/") for item in found.items):
+        if not found or _reaches(found, path):
             raise UsageError(refusal)
     found = found or pools.anything(levels[0])
     if not found.items:
@@ -48,7 +48,7 @@ def _look(top: str) -> tuple[list[Level], dict[str, str]]:
     levels, refusals = [sample.top_level(top)], {}
     while True:
         level = levels[-1]
-        stores.refuse_wal(top, (each for each in level.entries if not has_day(os.path.dirname(each.path))))
+        stores.refuse_owned(top, (each for each in level.entries if not has_day(os.path.dirname(each.path))))
         directories = [each for each in level.entries if each.is_directory and len(levels) <= _DEEPEST_STORE]
         for entry in directories:
             # A dated store is a copy, and a numbered checkout is a release.
@@ -101,3 +101,10 @@ def _exclude_strays(found: Layout) -> None:
 
 def _matches(path: str, glob: str) -> bool:
     return path.count("/") == glob.count("/") and fnmatch.fnmatchcase(path, glob)
+
+
+def _reaches(found: Layout, path: str) -> bool:
+    """Whether a directory lies in an item, or could become a root."""
+    if found.root_glob and all(map(fnmatch.fnmatchcase, path.split("/"), found.root_glob.split("/"))):
+        return True
+    return any(path.startswith(item.path + "/") for item in found.items)

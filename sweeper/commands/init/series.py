@@ -1,5 +1,6 @@
 """Recognises the series among the entries at one depth: backups, releases, builds and versions."""
 
+import glob
 import os
 import re
 from array import array
@@ -21,15 +22,28 @@ _COMPANION = re.compile(
     re.IGNORECASE,
 )
 _SET_ASIDE = re.compile(r"[-_.](?:tmp|temp|part|partial|incomplete|inprogress|lock|keep)$", re.IGNORECASE)
-_VOLUME = re.compile(r"(?<![a-z])(?:vol|part)[-_.]?\d+|\.(?:7z|zip|tar|gz|tgz|zst)\.\d{2,3}$", re.IGNORECASE)
+_VOLUME = re.compile(
+    r"(?<![a-z])(?:vol|part)[-_.]?\d+|\.(?:7z|zip|tar|gz|tgz|zst)\.\d{2,3}$|\.\d+(?=\.dar$)", re.IGNORECASE
+)
 _ARCHIVE = re.compile(
     r"\.(?:sql|dump|dmp|pgdump|bak|backup|tar|t[gbx]z2?|zip|7z|rdb|db|sqlite3?|vma|img|qcow2|snap|archive|gpg|age|enc|"
-    r"ldif|bundle|dar|dif|trn|vbk|vib)\b|backup|dump|snapshot",
+    r"ldif|bundle|dar|dif|trn|vbk|vib|bkp|zfs|unf)\b",
     re.IGNORECASE,
 )
 _LIVE_DATA = re.compile(r"\.(?:db|sqlite3?|rdb|img|qcow2)$", re.IGNORECASE)
 _CALENDAR_PART = re.compile(r"(?:[a-z]+=)?(?:19|20)\d\d(?:[-_]\d\d)?")
+_TRANSACTION_LOGS = re.compile("LOG")  # beside FULL and DIFF, for SQL Server
 _VERSION = re.compile(r"(?<![\d.])\d{1,4}\.\d{1,4}(?!\d)")
+_DUMP = re.compile(r"\.(?:sql|dump|dmp|pgdump|bak|trn|dif|archive)\b", re.IGNORECASE)
+_WORK = re.compile(
+    r"\.(?:jpe?g|png|gif|hei[cf]|tiff?|dng|cr[23]|nef|arw|raf|psd|mov|mp[34]|m4a|wav|flac|pdf|docx?|xlsx?|pptx?|od[tsp]|"
+    r"md|eml|mbox|dcm|fits)$",
+    re.IGNORECASE,
+)
+_COLLECTION = re.compile(r"(?<![a-z])(?:archived?s?|logs?|migrat[a-z]+|invoices?|statements?)(?![a-z])", re.IGNORECASE)
+_BACKUP = re.compile(r"backup|(?<!core)dump|snapshot", re.IGNORECASE)
+_BUILD = re.compile(r"build|release|deploy|artifact", re.IGNORECASE)
+_MOST_ROOTS_LISTED = 20
 _LIVE = ("current", "live", "active")
 
 
@@ -42,13 +56,15 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
     if not items or all(map(pools.is_rotated_log, items)):
         return None
     inner = [each._replace(path=split_root(each.path)[1]) for each in items]
+    if len({each.path.count("/") for each in inner}) > 1:
+        raise UsageError(f"the items of {top} lie at different depths; run init on each of its directories")
     paths = {each.path for each in items}
     found = Layout(layout.DATED, items, level.scale, sorted({split_root(path)[0] for path in paths}))
     found.strays = [each.path for each in level.entries if owners.get(each.path, each.path) not in paths]
     if formats:
         found.keys["name_format"] = spelling.merged(formats, always=labels == [MASK] and len(formats) > 2)
     else:
-        found.keys["match"] = sorted({glob for alike in _by_shape(inner) for glob in _globs(alike)})
+        found.keys["match"] = sorted({each for alike in _by_shape(inner) for each in _globs(alike)})
     if len(types := {each.is_directory for each in items}) == 1:
         found.keys["type"] = "dir" if types.pop() else "file"
     if suffixes := sorted({path.removeprefix(owner) for path, owner in owners.items() if owner in paths}):
@@ -57,9 +73,14 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
     if any("/" in each.path for each in inner):
         found.keys["prune_empty_dirs"] = True
     live = sorted(link for link, target in links.items() if _leads_into(target, paths))
-    found.sort = _sort_of(top, inner, bool(formats), live)
+    found.sort = _sort_of(top, found.roots[0], inner, bool(formats), live)
     _arrange(found, inner, labels)
-    found.keys |= _link_keys(live, len(found.roots))
+    if found.sort is layout.BACKUPS:
+        found.unnamed_increments = chains.sign_of_increments(top, items, found.strays)
+    if found.sort in (layout.BACKUPS, layout.CHAINS):
+        _admit_new_series(found, inner)
+    found.root_glob = _root_glob(top, found, has_links=bool(live))
+    found.keys |= _link_keys(top, live, found)
     if live:
         found.seen.append(f"What {some(live)} leads to stays.")
     return found
@@ -68,7 +89,7 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
 def split_root(path: str) -> tuple[str, str]:
     """Splits a path into its root and the rest. Directories for years, months and full backups are not roots."""
     *above, name = path.split("/")
-    inside = (_CALENDAR_PART, chains.FULL, chains.INCREMENTAL)
+    inside = (_CALENDAR_PART, chains.FULL, chains.INCREMENTAL, _TRANSACTION_LOGS)
     start = next((at for at, part in enumerate(above) if any(each.fullmatch(part) for each in inside)), len(above))
     return "/".join(above[:start]), "/".join([*above[start:], name])
 
@@ -131,20 +152,61 @@ def _leads_into(target: str, paths: set[str]) -> bool:
     return any("/".join(parts[:count]) in paths for count in range(1, len(parts) + 1))
 
 
-def _link_keys(links: list[str], roots: int) -> dict[str, object]:
+def are_works(items: Sequence[Entry]) -> bool:
+    """Whether most are photos, recordings or documents."""
+    return 2 * sum(bool(_WORK.search(each.path)) for each in items) > len(items)
+
+
+def _admit_new_series(found: Layout, items: Sequence[Entry]) -> None:
+    """Widens the formats to the databases or hosts that are added later. Each is then counted on its own."""
+    formats = found.keys.get("name_format")
+    is_one_of_many = "group_by" in found.keys or len(found.roots) > 1 or all(_DUMP.search(each.name) for each in items)
+    if isinstance(formats, list) and is_one_of_many and "set_by" not in found.keys:
+        found.keys["name_format"] = list(dict.fromkeys(map(spelling.for_any_name, formats)))
+        found.keys["group_by"] = "shape"
+
+
+def _root_glob(top: str, found: Layout, has_links: bool) -> str | None:
+    """A few roots get one only if they hold backups, and it would add no other directory today."""
+    paths = [root.split("/") for root in found.roots]
+    if len(paths) < 2 or len(set(map(len, paths))) > 1:
+        return None
+    parts = [names[0] if len(set(names)) == 1 else "*" for names in zip(*paths, strict=True)]
+    if len(paths) > _MOST_ROOTS_LISTED:
+        return "/".join(parts)
+    pattern = "/".join(part if part == "*" else glob.escape(part) for part in parts)
+    reached = {os.path.normpath(each) for each in glob.glob(pattern + "/", root_dir=top)}
+    is_fit = found.sort in (layout.BACKUPS, layout.CHAINS) and not has_links and reached == set(found.roots)
+    return "/".join(parts) if is_fit else None
+
+
+def _link_keys(top: str, links: list[str], found: Layout) -> dict[str, object]:
     """Only a link that must exist becomes `current`, as a missing one aborts."""
-    needed = [link for link in links if os.path.basename(link) in _LIVE and roots == 1]
-    keys = {"current": needed, "keep_links": [spelling.as_glob(link) for link in links if link not in needed]}
+    needed = [link for link in links if os.path.basename(link) in _LIVE and len(found.roots) == 1]
+    others = (_for_any_root(top, link, found.root_glob) for link in links if link not in needed)
+    keys = {"current": needed, "keep_links": list(dict.fromkeys(others))}
     return {key: [each.replace("$", "$$") for each in values] for key, values in keys.items() if values}
 
 
-def _sort_of(top: str, items: Sequence[Entry], is_dated: bool, live: Sequence[str]) -> Sort:
+def _for_any_root(top: str, link: str, root_glob: str | None) -> str:
+    """Returns a link's glob. With a glob for the roots, it covers the links of those that are new or were not seen."""
+    *above, name = map(spelling.as_glob, link.split("/"))
+    if root_glob and link.startswith(top + "/"):
+        for at, part in enumerate(root_glob.split("/"), top.count("/") + 1):
+            if part == "*" and at < len(above):
+                above[at] = part
+    return "/".join([*above, name])
+
+
+def _sort_of(top: str, root: str, items: Sequence[Entry], is_dated: bool, live: Sequence[str]) -> Sort:
     names = [each.path for each in items]
     are_directories = all(each.is_directory for each in items)
-    is_backup = bool(_ARCHIVE.search(os.path.basename(top))) or 2 * sum(map(_is_archive, names)) >= len(names)
+    is_backup = _are_backups(os.path.basename(top), items)
     is_live = any(os.path.basename(link) in _LIVE for link in live) or os.path.basename(top) == "releases"
     if chains.are_chained(names) and (is_backup or any(map(chains.FULL.search, names))):
         return layout.CHAINS
+    if are_works(items):
+        return layout.DATED if is_dated else layout.UNKNOWN
     if not is_dated and all(_VERSION.search(name) and not spelling.has_day(name) for name in names):
         return layout.VERSIONS
     if are_directories and is_live and not is_backup:
@@ -153,14 +215,27 @@ def _sort_of(top: str, items: Sequence[Entry], is_dated: bool, live: Sequence[st
         return layout.BACKUPS if is_backup or (are_directories and live) else layout.DATED
     if is_backup and not any(map(str.isdigit, "".join(names))):  # named after weekdays or months
         return layout.BACKUPS
-    is_build = bool(re.search("build|release|run|job|deploy|artifact", os.path.basename(top) + names[0], re.IGNORECASE))
     if not live and any(map(_LIVE_DATA.search, names)):  # a number may tell disks or shards apart
         return layout.UNKNOWN
-    return layout.BUILDS if is_build or is_backup or live else layout.UNKNOWN
+    where = os.path.join(os.path.basename(top), os.path.basename(root) if are_directories else "", names[0])
+    if live or _BUILD.search(where):
+        return layout.BUILDS
+    return layout.NUMBERED_BACKUPS if is_backup and _BACKUP.search(where) else layout.UNKNOWN
 
 
-def _is_archive(name: str) -> bool:
-    return bool(_ARCHIVE.search(name))
+def _are_backups(directory: str, items: Sequence[Entry]) -> bool:
+    """Whether a later item replaces an earlier one. The archive of one month's mail replaces no other month's."""
+    names = [each.path for each in items]
+    read = list(map(read_name, names))
+    are_one_offs = len({each.shape for each in read}) == len(read) and len({each.stamp[:1] for each in read}) > 2
+    if are_one_offs:
+        return False
+    if _BACKUP.search(directory) or 2 * sum(bool(_BACKUP.search(name)) for name in names) >= len(names):
+        return True
+    is_collection = _COLLECTION.search(directory) or all(_COLLECTION.search(name.split(".")[0]) for name in names)
+    if is_collection and not chains.are_chained(names):
+        return False
+    return 2 * sum(bool(_ARCHIVE.search(name)) for name in names) >= len(names)
 
 
 def _arrange(found: Layout, items: Sequence[Entry], labels: list[str]) -> None:
@@ -198,7 +273,7 @@ def _are_sets(found: Layout, paths: Sequence[str]) -> bool:
     names = [read_name(_VOLUME.sub("", path)) for path in paths]
     if len({name.labels for name in names}) > 1 and not all(name.shape.startswith(MASK) for name in names):
         return False  # several hosts
-    if any(map(_VOLUME.search, paths)):
+    if any(map(_VOLUME.search, paths)) or any(path.endswith(".manifest") for path in paths):
         return len({re.split(r"[^a-zA-Z]", name.shape)[0] for name in names}) == 1
     shapes = {name.shape for name in names}
     endings = {shape.rpartition(MASK)[2].partition(".")[2] for shape in shapes}

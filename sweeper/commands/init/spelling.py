@@ -54,6 +54,10 @@ def has_day(path: str) -> bool:
     return any(_find(pattern, path) for pattern, _ in _DAYS)
 
 
+def days_in(name: str) -> int:
+    return len(re.findall(rf"(?<!\d){_DAYS[0][0]}", name))
+
+
 def formats_for(entries: Sequence[Entry]) -> list[str]:
     """Returns the formats for the names of one shape. Empty if they have no date, or its reading is not sure."""
     few = spread(entries, 40)
@@ -80,6 +84,14 @@ def merged(formats: Sequence[str], *, always: bool = False) -> list[str]:
         tail = re.compile(r"(%[a-zA-Z][-_.])[^%/]+?((?:\.[a-z]\w{0,4}){0,2})$")
         found = list(dict.fromkeys(tail.sub(r"\1*\2", each) for each in found))
     return found
+
+
+def for_any_name(text: str) -> str:
+    """Puts a wildcard for the name of the database or host: before the date, or else between it and the suffixes."""
+    directory, slash, name = text.rpartition("/")
+    if name.startswith("%"):
+        return directory + slash + re.sub(r"(%[a-zA-Z]Z?[-_])[^%.]+(?=\.[^%]*$)", r"\1*", name)
+    return directory + slash + re.sub(r"^[^%]+?([-_.]?%[^%])", r"*\1", name)
 
 
 def globs_for(paths: Sequence[str]) -> list[str]:

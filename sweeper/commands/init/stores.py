@@ -32,6 +32,17 @@ _STORES = (
     Store("a ZooKeeper data directory", "set autopurge.purgeInterval", ("currentEpoch",)),
     Store("Redis's append-only log", "use BGREWRITEAOF", ("appendonly.aof.manifest",)),
     Store("a Delta Lake table", "use VACUUM", ("_delta_log",)),
+    Store("a Hudi or Iceberg table", "expire its snapshots", (".hoodie", "metadata/version-hint.text")),
+    Store("a ClickHouse table", "give the table a TTL", ("format_version.txt detached",)),
+    Store("an Elasticsearch snapshot repository", "use its snapshot lifecycle", ("index.latest indices",)),
+    Store("MinIO's store", 'clean it through its API, with kind = "s3"', (".minio.sys",)),
+    Store("Nextcloud's data directory", "use its retention rules", (".ocdata", ".ncdata")),
+    Store("a Nexus blob store", "use its cleanup policies", ("content metadata.properties",)),
+    Store("a reprepro archive", "use reprepro remove", ("conf/distributions db",)),
+    Store("an OSTree repository", "use ostree prune", ("config objects refs",)),
+    Store("an IPFS repository", "use ipfs repo gc", ("blocks datastore_spec",)),
+    Store("certbot's directory", "use certbot delete", ("archive live renewal",)),
+    Store("a Maildir", "expunge mail through its server, as with doveadm expunge", ("cur new tmp",)),
     Store("a sparse bundle", "use hdiutil compact", ("bands token Info.plist",)),
     Store("a git repository", "use git gc", ("HEAD objects refs",)),
     Store("a Subversion repository", "use svnadmin", ("format db/fs-type",)),
@@ -39,6 +50,13 @@ _STORES = (
     Store("a borg repository", "use borg prune", ("config data README",)),
     Store("a Kopia repository", "use kopia policy set", ("kopia.repository.f", "kopia.repository")),
     Store("a pgBackRest repository", "use pgbackrest expire", ("backup.info backup.info.copy", "archive.info")),
+    Store("a Barman catalog", "set its retention_policy", ("base wals",)),
+    Store("a WAL-G store", "use wal-g delete retain", ("basebackups_005",)),
+    Store("a Duplicacy storage", "use duplicacy prune", ("chunks config snapshots",)),
+    Store("BackupPC's store", "set FullKeepCnt", ("cpool pc",)),
+    Store("Timeshift's store", "set its snapshot levels", ("snapshots snapshots-daily",)),
+    Store("a Hyper Backup vault", "use its rotation", ("SynologyHyperBackup.bkpi",)),
+    Store("a snapper snapshot", "use snapper cleanup", ("info.xml snapshot",)),
     Store("a Proxmox Backup datastore", "use its prune jobs", (".chunks",)),
     Store("an rdiff-backup repository", "use rdiff-backup remove", ("rdiff-backup-data",)),
     Store("Docker's store", "use docker system prune", ("overlay2", "containers image", "containers volumes")),
@@ -48,14 +66,31 @@ _STORES = (
     Store("systemd's journal", "use journalctl --vacuum-time", ("system.journal",)),
 )
 _CHECKOUT = Store("a git repository", "name a directory of logs or builds in it", (".git",))
-_WAL = re.compile(r"0000[0-9A-F]{12}000000[0-9A-F]{2}(?:\.\w+)?")
+_OWNED_NAMES = {
+    r"0000[0-9A-F]{12}000000[0-9A-F]{2}(?:\.\w+)?": (
+        "PostgreSQL's WAL, which a base backup may need; use pg_archivecleanup"
+    ),
+    r".*-bin\.\d{6}|binlog\.\d{6}": "MySQL's binary log, which a replica or a restore may need; use PURGE BINARY LOGS",
+    r".*\.d(?:list|block|index)\.(?:zip|7z)(?:\.\w+)?": (
+        "a Duplicati backup, whose versions share their blocks; set its retention policy"
+    ),
+    r"duplicity-(?:full|inc|new)[-.].*": "duplicity's chains; use duplicity remove-older-than",
+    r".*\.vrb": "Veeam's reverse increments, each of which needs all later ones; set the job's retention",
+    r"(?:Vol|Full|Inc|Incremental|Diff|Differential)-?\d{4}": (
+        "Bacula's or Bareos's volumes, which its catalog refers to; set Volume Retention"
+    ),
+    r".*-(?:big|bti)-Data\.db": "Cassandra's tables; set a TTL, or use nodetool clearsnapshot",
+}
+_OWNED_NAME = re.compile("|".join(f"({pattern})" for pattern in _OWNED_NAMES))
+_SHARED_MEMORY = "/dev/shm/"
 _SYSTEM_TREES = "/bin /boot /dev /etc /lib /lib64 /nix /proc /sbin /snap /sys /usr/bin /usr/include /usr/lib /usr/lib64"
 _SYSTEM_TREES += " /usr/libexec /usr/sbin /usr/share /var/lib/apt /var/lib/dpkg /var/lib/rpm /var/lib/systemd"
 
 
 def refuse_store(top: str) -> None:
     """Raises `UsageError` if a resolved path is, or lies in, a store or the system."""
-    if top in SYSTEM_DIRECTORIES or any(is_within(top, tree) for tree in _SYSTEM_TREES.split()):
+    in_system = any(is_within(top, tree) for tree in _SYSTEM_TREES.split()) and not top.startswith(_SHARED_MEMORY)
+    if in_system or top in SYSTEM_DIRECTORIES:
         raise UsageError(f"{top} is a system directory; name a directory that holds only disposable items")
     for path in with_parents(top):
         store = _store_at(path, (*_STORES, _CHECKOUT) if path == top else _STORES)
@@ -65,9 +100,11 @@ def refuse_store(top: str) -> None:
             raise UsageError(f"{top} {where} {_refusal(store)}")
 
 
-def refuse_wal(top: str, entries: Iterable[Entry]) -> None:
-    if any(_WAL.fullmatch(each.name) for each in entries):
-        raise UsageError(f"{top} holds PostgreSQL's WAL, which a base backup may need; use pg_archivecleanup")
+def refuse_owned(top: str, entries: Iterable[Entry]) -> None:
+    """Raises `UsageError` for a name that only one program writes, and only that program may delete."""
+    for entry in entries:
+        if found := _OWNED_NAME.fullmatch(entry.name):
+            raise UsageError(f"{top} holds {list(_OWNED_NAMES.values())[(found.lastindex or 1) - 1]}")
 
 
 def store_in(top: str, entry: Entry, *, with_checkouts: bool) -> str | None:
@@ -85,4 +122,4 @@ def _store_at(path: str, stores: Iterable[Store]) -> Store | None:
 
 
 def _refusal(store: Store) -> str:
-    return f"{store.what}, which deleting files by age would damage; {store.advice}"
+    return f"{store.what}, which only its own program may clean; {store.advice}"
