@@ -32,6 +32,8 @@ _VARIES = re.compile(
 )
 # It says which of the machine's other processes are hidden, so it depends on who runs the tests, and where.
 _HIDDEN_PROCESSES = re.compile(r"^(?:.*WARNING: .*|\nNote: .*)\binspect.*\n", re.M)
+# Workers end in any order, and a directory lists its entries in any.
+_IN_ANY_ORDER = re.compile(r"^(\[\S+\] [A-Z][-\w ]*: /).*\n(?:\1.*\n)+", re.M)
 
 
 class Host:
@@ -50,7 +52,8 @@ class Host:
 
     def outside(self, text):
         """Returns output as root would get it with the default config, which no suggested command has to name."""
-        return _HIDDEN_PROCESSES.sub("", text).replace(str(self.world.path), "").replace(f" -c {CONFIG}", "")
+        text = _HIDDEN_PROCESSES.sub("", text).replace(str(self.world.path), "").replace(f" -c {CONFIG}", "")
+        return _IN_ANY_ORDER.sub(lambda found: "".join(sorted(found[0].splitlines(keepends=True))), text)
 
     def write(self, path, text):
         self.world.file(path.lstrip("/"), content=self.inside(text).encode()).chmod(0o644)
