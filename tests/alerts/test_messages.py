@@ -4,10 +4,12 @@ import os
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.receiver import TOKEN, Receiver
 
 RULES = 'max_age = "1d"\nmin_keep = 0\n'
-PATIENT = "from sweeper.alerts import after_run\nafter_run._PATIENCE_SECONDS = 60"
+PATIENT = setting(seams.alert_patience_seconds, 60)
 
 
 def test_trouble_is_told_once_in_plain_text_and_so_is_the_recovery(world, receiver):

@@ -11,6 +11,7 @@ from sweeper.config.load import load_config
 from sweeper.errors import SweeperError
 from sweeper.records.alert_state import AlertState, Reported, read_alert_state, write_alert_state
 from sweeper.records.history import Run, record_run
+from tests.support import seams
 from tests.support.world import DAY, HOUR
 
 
@@ -42,7 +43,7 @@ def test_a_run_that_never_came_is_told_and_a_late_message_never_follows_a_newer_
         attempts.append([each.title.partition(": ")[2] for each in jobs[0][1]])
         return [[None if each.is_good_news else "refused" for each in jobs[0][1]]]
 
-    monkeypatch.setattr(sending, "deliver", deliver)
+    monkeypatch.setattr(*seams.delivering_alert.place, deliver)
     for age in (3 * DAY, 0, 0):
         record_run(watch.state_dir, "p", Run(world.now - age, 1, True, 0))
         sending.send_alerts(watch, 60)
@@ -106,7 +107,7 @@ def test_configs_that_share_a_state_dir_keep_their_alerts_apart(world, monkeypat
         arrived.extend((receiver.url, each.title.partition(": ")[2]) for each in messages)
         return [[None] * len(messages)]
 
-    monkeypatch.setattr(sending, "deliver", deliver)
+    monkeypatch.setattr(*seams.delivering_alert.place, deliver)
     for exit_code in 1, 1, 0:
         record_run(str(world.state_dir), "p", Run(world.now, 1, True, exit_code))
         for path in paths:

@@ -5,12 +5,14 @@ import signal
 import pytest
 
 import sweeper
+from tests.support import seams
+from tests.support.patches import before, setting
 from tests.support.receiver import TOKEN, Receiver
 from tests.support.world import DAY
 
 RULES = 'max_age = "1d"\nmin_keep = 0\n'
-IMPATIENT = "from sweeper.alerts import after_run\nafter_run._PATIENCE_SECONDS = 0.5"
-KILLED = "import os\nfrom sweeper.pipeline import runner\nrunner._plan = lambda *_: os.kill(os.getpid(), 9)"
+IMPATIENT = setting(seams.alert_patience_seconds, 0.5)
+KILLED = before(seams.planning, "os.kill(os.getpid(), 9)")
 
 
 def configure(world, url, keys=""):

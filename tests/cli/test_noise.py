@@ -52,11 +52,7 @@ def test_messages_that_open_with_a_name_are_capped_too():
 
 def hiding(*phrases):
     """A patch under which just these processes cannot be inspected, whatever runs on this host."""
-    return f"""
-        from sweeper.host import snapshot
-        from sweeper.linux.processes import Holdings
-        snapshot.read_holdings = lambda *_: Holdings(hidden={phrases!r})
-    """
+    return f"seams.reading_processes.set(lambda *_: seams.Holdings.get()(hidden={phrases!r}))"
 
 
 @pytest.fixture

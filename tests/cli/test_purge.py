@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import before
 from tests.support.world import DAY, targets
 
 ALL = ["new", "old-1", "old-2"]
@@ -174,12 +176,7 @@ def test_a_purge_under_max_delete_aborts_and_leaves_the_alert(too_many):
 
 
 def test_an_abort_that_the_purge_showed_counts_even_if_its_cause_has_gone_since(too_many):
-    patch = """
-        import os
-        from sweeper.commands import purge
-        confirm = purge._confirm
-        purge._confirm = lambda *arguments: (os.utime("data/11"), os.utime("data/12"), confirm(*arguments))[2]
-    """
+    patch = before(seams.confirming_purge, "os.utime('data/11'); os.utime('data/12')")
     too_many.run("purge", "--execute", "--yes", patch=patch, code=3)
     assert too_many.names() == ["11", "12", "13", "14"]
     too_many.run("status", "--check", code=1)

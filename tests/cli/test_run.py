@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from sweeper import __version__
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
@@ -35,7 +36,7 @@ def test_a_command_imports_only_what_it_uses(world, one_old):
         )
         return {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
 
-    unused = {"rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", "sweeper.pipeline.executor"}
+    unused = {"rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", seams.most_batches.module}
     assert imported("--version").isdisjoint({"pydantic", *unused})
     assert imported() & {"pydantic", *unused} == {"pydantic"}
 

@@ -5,6 +5,8 @@ from datetime import datetime
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.terminal import as_seen, on_terminal
 from tests.support.world import DAY
 
@@ -40,7 +42,7 @@ def test_status_falls_back_on_the_last_run_when_there_is_no_time_to_measure(worl
     for age in (0, 1, 9):
         world.file(f"data/{age}", age * DAY)
     world.run("--execute")
-    out = world.run("status", patch="from sweeper.commands.status import sizes\nsizes._SECONDS_FOR_ALL = 0").out
+    out = world.run("status", patch=setting(seams.status_seconds_for_sizes, 0)).out
     assert re.search(r"p +ok +~2 +- ", out)
 
 

@@ -25,10 +25,7 @@ def in_days(world, days):
 def arm(world, *arguments):
     """Arms into a directory, and returns a patch that has `status` look there."""
     world.run("arm", *arguments, "--destdir", world / "image")
-    return (
-        "import functools\nfrom sweeper.arming import state\n"
-        f"state.armed_state = functools.partial(state.armed_state, destdir={str(world / 'image')!r})"
-    )
+    return f"seams.armed_state.around(lambda real, *given: real(*given, destdir={str(world / 'image')!r}))"
 
 
 def test_an_empty_history_says_so_and_changes_nothing(host):

@@ -6,11 +6,13 @@ import subprocess
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.terminal import as_seen, on_terminal
 from tests.support.world import DAY
 
 KIB, MIB = 1 << 10, 1 << 20
-HURRIED = "import sweeper.commands.top.walk as walk\nwalk._TASK_SECONDS = 0\nwalk._CHUNK = 16\n"
+HURRIED = setting(seams.top_task_seconds, 0) + setting(seams.top_chunk, 16)
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,11 @@ import os
 import pytest
 
 from sweeper.daemon.free_space import BackOff
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import HOUR
 
-QUICK_POLLS = "from sweeper.daemon import free_space; free_space.POLL_SECONDS = 0.01"
+QUICK_POLLS = setting(seams.free_space_poll_seconds, 0.01)
 KEYS = 'min_free = "50%"\nmin_keep = 1\nschedule = "@yearly"\n'
 MEBIBYTE = bytes(1 << 20)
 

@@ -16,14 +16,12 @@ KEYS = 'max_age = "1d"\nmin_keep = 0\nschedule = "0 3 * * *"\n'
 DUE = datetime.fromisoformat("2100-01-01T03:00Z").timestamp()
 # Says how long the command would sleep, and runs `meanwhile` in its place.
 NO_SLEEP = """
-    import os, time, types
-    from sweeper.arming import files
-    from sweeper.arming import delayed_start
-    files.own_files = lambda _, real=files.own_files: real("image")
+    import types
+    seams.armed_files.around(lambda real, _: real("image"))
     def sleep(seconds):
         print("slept", seconds, flush=True)
         os.system({meanwhile!r})
-    delayed_start.time = types.SimpleNamespace(sleep=sleep)
+    seams.delayed_start_clock.set(types.SimpleNamespace(sleep=sleep))
 """
 
 

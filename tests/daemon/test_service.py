@@ -9,6 +9,8 @@ import pytest
 from sweeper.linux.stopping import Stop
 from sweeper.records.history import read_history
 from sweeper.records.locks import Locks
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import DAY, targets
 
 YEARLY = 'max_age = "1d"\nschedule = "@yearly"\n'
@@ -103,7 +105,7 @@ def test_many_hung_runs_do_not_keep_the_rest_waiting(world, daemon):
     world.config("".join(f'[policy.{name}]\nroot = "{root}"\n{YEARLY}' for name, root in roots.items()))
     daemon.miss(*names)
     with blocking(world, "held"):
-        daemon.start("--execute", patch="from sweeper.daemon import runs; runs._YOUNG_SECONDS = 0.5")
+        daemon.start("--execute", patch=setting(seams.young_run_seconds, 0.5))
         daemon.wait_for(lambda: daemon.runs("p4"))
         assert not any(map(daemon.runs, names[:4]))
 
@@ -166,7 +168,7 @@ def test_a_run_that_will_not_stop_is_killed(world, daemon):
     two_policies(world)
     daemon.miss("a")
     with blocking(world, "a"):
-        daemon.start("--execute", patch="from sweeper.daemon import service; service._STOP_PATIENCE_SECONDS = 0.1")
+        daemon.start("--execute", patch=setting(seams.stop_patience_seconds, 0.1))
         run = daemon.child("a")
         daemon.wait_for(lambda: has_lock_open(run))
         run.suspend()
@@ -228,10 +230,8 @@ def test_a_reload_sent_to_every_process_stops_no_run(world, daemon):
 def test_a_dead_scheduler_silences_the_watchdog_and_ends_the_daemon(world, daemon):
     two_policies(world)
     patch = """
-    from sweeper.daemon import scheduler, service
-    service._MOST_UNANSWERED_PROBES = 20
-    real = scheduler.next_start
-    scheduler.next_start = lambda *given: 1 / 0 if pathlib.Path("break").exists() else real(*given)
+    seams.most_unanswered_probes.set(20)
+    seams.next_start.before(lambda *_: os.path.exists("break") and 1 / 0)
     """
     daemon.start(clock=NEW_YEAR - DAY, patch=patch)
     daemon.wait_for_pings()
@@ -261,7 +261,7 @@ def test_damaged_state_is_set_aside_and_blocks_no_run(world, daemon, content):
 def test_it_exits_when_an_upgrade_takes_its_version_away(world, daemon):
     two_policies(world)
     module = world.file("old-version/task.py")
-    daemon.start(patch=f"import sweeper.daemon.task\nsweeper.daemon.task.__file__ = {str(module)!r}\n")
+    daemon.start(patch=setting(seams.task_file, str(module)))
     daemon.settle()
     module.unlink()
     assert daemon.process.wait(30) == 1 and "no longer installed" in daemon.output
@@ -324,7 +324,7 @@ def test_a_run_follows_an_edit_without_a_reload(world, daemon):
 
 def test_a_new_file_is_noticed_although_no_run_is_due(world, daemon):
     world.policy('max_age = "1d"')
-    daemon.start(patch="from sweeper.daemon import config_watch; config_watch._SETTLING_SECONDS = 0.1")
+    daemon.start(patch=setting(seams.config_settling_seconds, 0.1))
     world.file("etc/conf.d/q.toml", content=f'[policy.q]\nroot = "../../q"\n{YEARLY}'.encode())
     daemon.wait_for(lambda: "next: q at" in daemon.status)
 

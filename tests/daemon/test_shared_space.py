@@ -7,25 +7,23 @@ import sys
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import DAY, HOUR
 
 pytestmark = pytest.mark.root
 
 MIB = 1 << 20
 NAMES = [f"{number:02}" for number in range(15)]
-QUICK_POLLS = "from sweeper.daemon import free_space; free_space.POLL_SECONDS = 0.01"
+QUICK_POLLS = setting(seams.free_space_poll_seconds, 0.01)
 STOPPED = "SKIPPED (min_free: deleting freed no space)"
 # Takes back each file's space as soon as it is deleted, and as much again whenever sweeper waits.
 AS_FAST_AS_SWEEPER = """
-import os, time
-from sweeper.records.run_log import RunLog
+import time
 def write(size):
     with open("disk/writer", "ab") as file:
         file.write(os.urandom(size))
-def outcome(self, verb, prefix, outcome, real=RunLog.outcome):
-    write(outcome.freed.bytes)
-    real(self, verb, prefix, outcome)
-RunLog.outcome = outcome
+seams.logging_outcome.before(lambda log, verb, prefix, outcome: write(outcome.freed.bytes))
 time.sleep = lambda seconds: write(8 << 20)
 """
 SLOW_WRITER = """

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sweeper.daemon import stale_mounts
 from sweeper.daemon.stale_mounts import StaleMounts
+from tests.support import seams
 
 TOP = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:40 / /mnt/my\\040disk rw - autofs systemd-1 rw\n"
 DISK = "3 2 8:17 / /mnt/my\\040disk rw - ext4 /dev/sdb1 rw\n"
@@ -14,8 +14,8 @@ ROOT = "/mnt/my disk/data"
 @pytest.fixture
 def host_table(tmp_path, monkeypatch):
     (tmp_path / "sandbox").write_text(TOP + DISK + BIND)
-    monkeypatch.setattr(stale_mounts, "_SANDBOX_TABLE", tmp_path / "sandbox")
-    monkeypatch.setattr(stale_mounts, "_HOST_TABLE", tmp_path / "host")
+    monkeypatch.setattr(*seams.sandbox_mount_table.place, tmp_path / "sandbox")
+    monkeypatch.setattr(*seams.host_mount_table.place, tmp_path / "host")
     return tmp_path / "host"
 
 

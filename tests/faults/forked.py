@@ -16,6 +16,7 @@ import sweeper.records.history
 import sweeper.stores.files.kind  # noqa: F401
 from sweeper.cli.main import main
 from sweeper.config.load import load_config
+from tests.support import seams
 from tests.support.patches import no_new_names
 from tests.support.world import Ran
 
@@ -95,21 +96,9 @@ def run(world, *arguments, code=0, patches=()):
     return ran
 
 
-def before(owner, name, action, nth=1):
+def before(seam, action, nth=1):
     """A patch that calls `action` just before the nth call of a function, in each process that gets that far."""
-
-    def patch():
-        real, calls = getattr(owner, name), []
-
-        def wrapper(*arguments, **options):
-            calls.append(None)
-            if len(calls) == nth:
-                action()
-            return real(*arguments, **options)
-
-        setattr(owner, name, wrapper)
-
-    return patch
+    return lambda: seams.of(seam).before(lambda *_: action(), nth)
 
 
 def die():

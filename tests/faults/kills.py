@@ -6,9 +6,9 @@ import signal
 import sys
 from collections import Counter, defaultdict
 
-from sweeper.pipeline import executor, run_records
 from tests.faults import forked
 from tests.faults.estate import Estate, logged, rotate
+from tests.support import seams
 
 _STEPS = {os.write, os.open, os.lstat, os.unlink, os.rmdir, os.fdatasync, os.fsync, os.ftruncate, os.close}
 _STEPS |= {os.rename, os.mkdir}
@@ -35,17 +35,16 @@ class Tripwire:
 
     def __call__(self):
         self._parent = os.getpid()
-        owner, name = (executor.Executor, "run") if self._phase == "removal" else (run_records, "recover_journals")
-        real = getattr(owner, name)
+        phase = seams.acting if self._phase == "removal" else seams.recovering
 
-        def watched(*arguments):
+        def watched(real, *arguments):
             sys.setprofile(self._step)  # workers inherit it
             try:
                 return real(*arguments)
             finally:
                 sys.setprofile(None)
 
-        setattr(owner, name, watched)
+        phase.around(watched)
 
     def _step(self, frame, event, function):
         if event == "c_call" and function in _STEPS and (os.getpid() == self._parent) == (self._counted == "parent"):
@@ -64,7 +63,7 @@ class Killer:
     def trial(self, dice):
         estate = Estate(self._world, dice, settings=f"workers = {dice.randint(1, 3)}")
         window = dice.choice((1, 2, 4096))
-        patches = [*self._patches, lambda: setattr(executor, "_MOST_BATCHES", window)]
+        patches = [*self._patches, lambda: seams.most_batches.set(window)]
         for _ in range(dice.randint(1, 5)):
             kind = _IN_RECOVERY if estate.journals() and dice.random() < 0.6 else dice.choice(_IN_REMOVAL)
             if not self._kill(kind, dice, patches):

@@ -12,10 +12,10 @@ from collections import Counter
 
 from sweeper.linux import landlock
 from sweeper.linux.syscalls import checked, libc
-from sweeper.pipeline import executor, run_records
 from tests.faults import forked
 from tests.faults.estate import Estate, logged, state_of
 from tests.faults.scale import dice as dice_for
+from tests.support import seams
 from tests.support.world import World
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -49,8 +49,8 @@ class Racer:
         self._child = forked.Child(self._race)
 
     def patch(self):
-        forked.before(run_records.RunRecords, "open", lambda: self._enter(_SCAN))()
-        forked.before(executor.Executor, "run", lambda: self._enter(_REMOVAL))()
+        forked.before(seams.opening_records, lambda: self._enter(_SCAN))()
+        forked.before(seams.acting, lambda: self._enter(_REMOVAL))()
         for name in () if self._free else ("open", "lstat", "unlink", "rmdir", "listdir", "scandir"):
             setattr(os, name, self._taking_turns(getattr(os, name)))
 
@@ -177,7 +177,7 @@ def _check_log(estate, story, ran):
 
 
 def unconfined():
-    landlock.confine = lambda *arguments: None
+    seams.confining.switch_off()
 
 
 def _main(directory, rounds):

@@ -6,12 +6,9 @@ from collections import Counter
 
 import pytest
 
-from sweeper.pipeline import recovery
-from sweeper.pipeline.run_records import RunRecords
-from sweeper.records import journal
-from sweeper.records.run_log import RunLog
 from tests.faults import forked, moments
 from tests.faults.estate import logged, rotate
+from tests.support import seams
 from tests.support.world import DAY
 
 ROTATIONS = ["create", "nocreate", "copytruncate", "compress"]
@@ -25,9 +22,9 @@ def kill(world, *patches):
 @pytest.mark.parametrize("moment", ["after the scan", "between batches", "before the footer"])
 def test_a_rotation_mid_run_loses_no_line_of_any_kind(world, estate, how, moment):
     patch = {
-        "after the scan": forked.before(RunLog, "counts", lambda: rotate(world, how)),
+        "after the scan": forked.before(seams.logging_counts, lambda: rotate(world, how)),
         "between batches": moments.before_logging(2, lambda: rotate(world, how)),
-        "before the footer": forked.before(RunLog, "footer", lambda: rotate(world, how)),
+        "before the footer": forked.before(seams.logging_footer, lambda: rotate(world, how)),
     }[moment]
     ran = forked.run(world, "--execute", patches=[patch])
     estate.check_swept()
@@ -45,7 +42,7 @@ def test_a_kill_right_after_a_rotation_doubles_no_line(world, estate, how):
 @pytest.mark.parametrize("how", ROTATIONS)
 def test_a_rotation_while_recovery_reads_the_log_doubles_no_line(world, estate, how):
     kill(world, moments.after_logging(1, forked.die))
-    forked.run(world, "--execute", patches=[forked.before(recovery, "read_lines", lambda: rotate(world, how))])
+    forked.run(world, "--execute", patches=[forked.before(seams.recovery_reading_log, lambda: rotate(world, how))])
     estate.check_swept()
 
 
@@ -92,7 +89,7 @@ def test_after_a_reboot_unsynced_progress_is_not_trusted(world, estate):
     """The journal says that a batch was logged, but the power cut took its lines."""
     kill(world, moments.before_logging(3, forked.die))
     os.truncate(world.audit_log, world.audit_log.read_bytes().index(b" DELETED: "))
-    forked.run(world, "--execute", patches=[lambda: setattr(journal, "boot_id", lambda: "another")])
+    forked.run(world, "--execute", patches=[lambda: seams.journal_boot_id.set(lambda: "another")])
     estate.check_swept()
 
 
@@ -111,7 +108,7 @@ def test_recovery_waits_for_a_root_that_is_away(world, estate):
 def test_what_one_recovery_has_settled_is_not_inferred_again(world):
     world.policy('root = "@/data/*"\nmax_age = "7d"\nmin_keep = 0', "workers = 2")
     paths = [str(world.file(f"data/{name}/old", 30 * DAY)) for name in "ab"]
-    kill(world, lambda: setattr(RunRecords, "about_to_log", lambda *_: (_wait_until_gone(paths), forked.die())))
+    kill(world, lambda: seams.batch_about_to_be_logged.set(lambda *_: (_wait_until_gone(paths), forked.die())))
     (world / "data/b").rename(world / "away")
     forked.run(world, "--execute")
     assert logged(world) == {paths[0]: 1}

@@ -7,10 +7,10 @@ from collections import Counter
 
 import pytest
 
-from sweeper.records.locks import Locks
 from tests.faults import forked, moments
 from tests.faults.estate import POLICY, Estate, logged
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 from tests.support.world import DAY
 
 
@@ -64,7 +64,7 @@ def test_sigterm_ends_the_wait_for_a_lock(world, estate):
     add_policy(world, "q", estate.root)
     first, gate = held_run(world)
     with gate:
-        stop = forked.before(Locks, "hold_paths", lambda: os.kill(os.getpid(), signal.SIGTERM))
+        stop = forked.before(seams.locking_paths, lambda: os.kill(os.getpid(), signal.SIGTERM))
         assert "stopped by a signal" in forked.run(world, "--execute", "-p", "q", code=1, patches=[stop]).out
     assert first.finish().code == 0
 

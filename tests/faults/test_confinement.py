@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from sweeper.linux import cursor, landlock
-from sweeper.stores.files import unlinking
+from sweeper.linux import landlock
 from tests.faults import forked, moments
 from tests.faults.racer import unconfined
+from tests.support import seams
 
 needs_landlock = pytest.mark.skipif(not landlock.version(), reason="this kernel has no Landlock")
 MISDEEDS = {
@@ -32,7 +32,7 @@ def test_landlock_alone_stops_a_worker_gone_wrong(world, make_estate, misdeed):
         except OSError as error:
             os.write(2, f"refused: {error.strerror}\n".encode())
 
-    patch = forked.before(unlinking.Unlinker, "__init__", go_wrong)
+    patch = forked.before(seams.starting_to_unlink, go_wrong)
     assert "refused: " in forked.run(world, "--execute", patches=[patch]).err
     estate.check_swept()
 
@@ -54,8 +54,7 @@ def mount_trial(world, mounts, estate, moment, patches=()):
 
 
 def blind_to_mounts():
-    real = cursor.describe_directory
-    cursor.describe_directory = lambda descriptor: (0, *real(descriptor)[1:])
+    seams.describing_directory.around(lambda real, descriptor: (0, *real(descriptor)[1:]))
 
 
 def once_set_aside(estate):

@@ -15,11 +15,10 @@ import pytest
 
 from sweeper.core.verbs import Verb
 from sweeper.linux import copying
-from sweeper.pipeline import executor, recovery
-from sweeper.pipeline.run_records import RunRecords
-from sweeper.stores.files.actions import job, steps
+from sweeper.stores.files.actions import steps
 from tests.faults import forked
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 from tests.support.fates import COMPRESS, MOVE, entries_of
 from tests.support.world import DAY, beneath, targets
 
@@ -46,18 +45,15 @@ def killing_at(nth, only_the_worker):
                     os.kill(os.getpid() if only_the_worker else parent, signal.SIGKILL)
                     forked.die()
 
-        def watched(real):
-            def run(self):
-                sys.setprofile(count)
-                try:
-                    return real(self)
-                finally:
-                    sys.setprofile(None)
+        def watched(real, *arguments):
+            sys.setprofile(count)
+            try:
+                return real(*arguments)
+            finally:
+                sys.setprofile(None)
 
-            return run
-
-        for owner in (executor.Executor, recovery._Recovery):
-            owner.run = watched(owner.run)
+        seams.acting.around(watched)
+        seams.recovering_one.around(watched)
 
     return patch
 
@@ -155,7 +151,7 @@ def test_random_kills_leave_each_item_whole_with_one_line(world, way, report):
 def test_trials_fail_without_the_journal(world, way):
     with pytest.raises(AssertionError, match=r"lost or doubled line|left behind|in two places|renewed"):
         for number in range(50):
-            patch = lambda: setattr(RunRecords, "begin", lambda self, entries: None)  # noqa: E731
+            patch = lambda: seams.window_begun.set(lambda self, entries: None)  # noqa: E731
             trial(world, way, dice(way, "without a journal", number), Counter(), [patch])
 
 
@@ -163,7 +159,7 @@ def test_recovery_removes_no_copy_that_differs(world, other_disk):
     world.policy(MOVE)
     world.file("data/a", 3 * DAY, b"first")
     forked.run(
-        world, "--execute", code=-signal.SIGKILL, patches=[forked.before(job.Replacer, "_check_sources", kill_all)]
+        world, "--execute", code=-signal.SIGKILL, patches=[forked.before(seams.action_checking_sources, kill_all)]
     )
     world.file("data/a", 3 * DAY, b"first, and more")
     ran = forked.run(world, "--execute")
@@ -175,8 +171,8 @@ def test_recovery_removes_no_copy_that_differs(world, other_disk):
 def test_recovery_leaves_an_equal_file_that_was_there_before_the_batch(world, other_disk):
     world.policy(MOVE)
     source = world.file("data/a", 3 * DAY)
-    plant = forked.before(executor.Executor, "run", lambda: shutil.copy2(source, other_disk))
-    kill = forked.before(job.Replacer, "move_family", kill_all)
+    plant = forked.before(seams.acting, lambda: shutil.copy2(source, other_disk))
+    kill = forked.before(seams.action_moving_family, kill_all)
     forked.run(world, "--execute", code=-signal.SIGKILL, patches=[plant, kill])
     assert forked.run(world, "--execute").names("SKIPPED (destination") == ["a"]
     assert world.names() == world.names("archive") == ["a"]
@@ -187,7 +183,7 @@ def test_recovery_waits_until_the_destination_is_mounted_again(world, mounts):
     disk = mounts.tmpfs("disk")
     mounts.bind(disk, "archive"), world.file("disk/.mounted"), world.file("data/a", 3 * DAY)
     world.policy(MOVE + 'move_to_require_file = ".mounted"')
-    forked.run(world, "--execute", code=-signal.SIGKILL, patches=[forked.before(job._Taker, "finish", kill_all)])
+    forked.run(world, "--execute", code=-signal.SIGKILL, patches=[forked.before(seams.action_finishing, kill_all)])
     subprocess.run(["umount", world / "archive"], check=True)
     assert "will try again" in forked.run(world, "--execute", code=3).out
     mounts.bind(disk, "archive")

@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from sweeper.pipeline.run_records import RunRecords
 from tests.faults.kills import Killer
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 
 
 @pytest.mark.timeout(0)  # each run has its own
@@ -19,7 +19,7 @@ def test_random_kills_leave_one_line_for_each_item_that_is_gone(world, report):
 
 
 def test_trials_fail_without_the_journal(world):
-    killer = Killer(world, [lambda: setattr(RunRecords, "begin", lambda self, entries: None)])
+    killer = Killer(world, [lambda: seams.window_begun.set(lambda self, entries: None)])
     with pytest.raises(AssertionError, match=r"lost line|a remnant is left"):
         for trial in range(50):
             killer.trial(dice("no journal", trial))

@@ -23,9 +23,7 @@ _NOTE_THE_COST = """
     sys.exit = leave
 """
 _UNCONFINED = """
-    from sweeper.linux import landlock
-
-    landlock.confine = lambda *arguments: None
+    seams.confining.switch_off()
 """
 
 

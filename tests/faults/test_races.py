@@ -8,14 +8,14 @@ from collections import Counter
 
 import pytest
 
-from sweeper.linux import cursor
 from tests.faults.racer import race, unconfined
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 from tests.support.world import REPO
 
 
 def following_links():
-    cursor.DIRECTORY_FLAGS &= ~os.O_NOFOLLOW
+    seams.directory_flags.set(seams.directory_flags.get() & ~os.O_NOFOLLOW)
 
 
 @pytest.mark.root

@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from sweeper.terminal import stream
 from tests.faults import forked, moments
 from tests.faults.estate import logged
+from tests.support import seams
 from tests.support.world import targets
 
 
@@ -34,7 +34,7 @@ class Pipe:
     def _attach(self):
         os.dup2(self._writer, 1)
         os.close(self.reader)
-        stream._STALL_SECONDS = 0.2
+        seams.stream_stall_seconds.set(0.2)
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def test_256_descriptors_serve_many_roots_many_workers_and_a_deep_tree(world):
 def test_a_deep_remnant_is_recovered_with_256_descriptors(world):
     world.policy('max_age = "7d"\nmin_keep = 0')
     deep = chain(world / "data/deep", 1500, world.now - 30 * DAY)
-    kill = forked.before(os, "rmdir", moments.kill_the_run, nth=100)
+    kill = forked.before("os.rmdir", moments.kill_the_run, nth=100)
     forked.run(world, "--execute", code=-9, patches=[descriptors(256), kill])
     forked.run(world, "--execute", patches=[descriptors(256)])
     assert logged(world) == {deep: 1} and not world.names()

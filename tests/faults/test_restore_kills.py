@@ -9,11 +9,10 @@ from collections import Counter
 
 import pytest
 
-from sweeper.operations.trash import restoration, steps
-from sweeper.pipeline.run_records import RunRecords
 from sweeper.records.holds.store import read_holds
 from tests.faults import forked
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 from tests.support.trash import state_of
 from tests.support.world import DAY, beneath, targets
 
@@ -42,9 +41,10 @@ def killing_at(nth, step_size):
             sys.setprofile(None)
 
     def patch():
-        restoration._restore_policy, steps._MOST_ENTRIES = watched, step_size
+        seams.restoring_policy.set(watched)
+        seams.restore_most_entries.set(step_size)
 
-    real, calls = restoration._restore_policy, itertools.count(1)
+    real, calls = seams.restoring_policy.get(), itertools.count(1)
     return patch
 
 
@@ -109,5 +109,5 @@ def test_random_kills_leave_each_item_in_one_place_with_one_line(world, report):
 def test_trials_fail_without_the_journal(world):
     with pytest.raises(AssertionError, match=r"lost or doubled line|renewed"):
         for number in range(50):
-            patch = lambda: setattr(RunRecords, "begin", lambda self, entries: None)  # noqa: E731
+            patch = lambda: seams.window_begun.set(lambda self, entries: None)  # noqa: E731
             trial(world, dice("restore without a journal", number), Counter(), [patch])

@@ -6,11 +6,11 @@ import signal
 import pytest
 
 from sweeper.records.journal import read_journal
-from sweeper.stores.files import file_scan
 from tests.faults import forked, moments
+from tests.support import seams
 
 MOMENTS = {
-    "in the scan": lambda action: forked.before(file_scan, "walk", action),
+    "in the scan": lambda action: forked.before(seams.walking, action),
     "after the scan": moments.after_the_scan,
     "between batches": lambda action: moments.before_logging(2, action),
     "inside a tree": moments.inside_a_tree,

@@ -10,12 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sweeper.pipeline import executor, runner
-from sweeper.pipeline.run_records import RunRecords
-from sweeper.stores.files.trash.bin import Bin
 from tests.faults import forked
 from tests.faults.kills import Tripwire
 from tests.faults.scale import dice, scaled
+from tests.support import seams
 from tests.support.world import DAY, beneath, targets
 
 TRASH = "data/.sweeper-trash"
@@ -44,7 +42,7 @@ class Trial:
         self.inodes = {path: os.lstat(path).st_ino for family in self.families for path in family}
         self.sizes = {inode: len(beneath(path)) for path, inode in self.inodes.items()}
         window = dice.choice((1, 2, 4096))
-        self._patches = [*patches, lambda: setattr(executor, "_MOST_BATCHES", window)]
+        self._patches = [*patches, lambda: seams.most_batches.set(window)]
 
     def entries(self):
         """Maps each entry of the trash to its inode. A tree that can be restored must be whole."""
@@ -83,7 +81,7 @@ class Trial:
 
     def _kill_then_finish(self, step, ahead, check):
         clock = SimpleNamespace(time=lambda: time.time() + ahead)
-        patches = [*self._patches, lambda: setattr(runner, "time", clock)]
+        patches = [*self._patches, lambda: seams.run_clock.set(clock)]
         for _ in range(self.dice.randint(1, 5)):
             must_recover = any(self.world.state_dir.glob("journal-*")) and self.dice.random() < 0.3
             kind = _IN_RECOVERY if must_recover else self.dice.choice(_KINDS)
@@ -110,7 +108,7 @@ def test_random_kills_leave_each_item_in_one_place_or_logged_as_deleted(world, r
 
 
 def test_trials_fail_without_the_journal(world):
-    patches = [lambda: setattr(RunRecords, "begin", lambda self, entries: None)]
+    patches = [lambda: seams.window_begun.set(lambda self, entries: None)]
     with pytest.raises(AssertionError, match=r"lost or doubled line|parted"):
         for number in range(50):
             Trial(world, dice("trash without a journal", number), Counter(), patches).trash()
@@ -124,7 +122,7 @@ def kill_parent_and_worker():
 def test_an_item_that_somebody_else_removed_gets_no_line(world):
     world.policy('max_age = "1d"\nmin_keep = 0\ntrash = "7d"')
     moved, removed = (world.file(f"data/{name}", 5 * DAY) for name in "ab")
-    at_the_second_rename = forked.before(os, "rename", kill_parent_and_worker, 2)
+    at_the_second_rename = forked.before("os.rename", kill_parent_and_worker, 2)
     forked.run(world, "--execute", code=-signal.SIGKILL, patches=[at_the_second_rename])
     removed.unlink()
     forked.run(world, "--execute")
@@ -137,7 +135,7 @@ def test_recovery_puts_back_a_parted_family_and_the_target_of_current(world, has
     world.policy(keys, "workers = 1")
     world.tree("data/a", 5 * DAY), world.link("current", world.tree("data/live"))
     other = world.file("data/a.sum", 5 * DAY) if has_companion else world.tree("data/b", 5 * DAY)
-    before_the_last_look = forked.before(Bin, "_replaced", kill_parent_and_worker)
+    before_the_last_look = forked.before(seams.trash_last_look, kill_parent_and_worker)
     forked.run(world, "--execute", code=-signal.SIGKILL, patches=[before_the_last_look])
     assert not (world / "data/a").exists() and other.exists()
     if not has_companion:

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from sweeper.linux import tree
 from sweeper.linux.statuses import Statuses
 from tests.faults import forked
 from tests.faults.scale import scaled
+from tests.support import seams
 from tests.support.world import DAY
 
 
@@ -42,7 +42,8 @@ class Stopwatch:
                 self.windows[int(name)], self.calls_between[int(name)] = now - then, calls[0] - call
             calls[0] += 1
 
-        os.lstat, tree.Statuses, os.unlink = timed_lstat, timed_statuses, timed_unlink
+        os.lstat, os.unlink = timed_lstat, timed_unlink
+        seams.tree_statuses.set(timed_statuses)
 
     def __str__(self):
         cuts = statistics.quantiles(self.windows, n=100)

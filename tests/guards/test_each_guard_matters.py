@@ -4,12 +4,14 @@ import os
 
 import pytest
 
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import switching_off
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
 OLD = 30 * DAY
-VERIFIER_OFF = "import sweeper.verify.plan as verify\nverify.find_violation = lambda *_, **__: None\n"
+VERIFIER_OFF = switching_off(seams.verifier)
 RULES = 'max_age = "7d"\nmin_keep = 0\n'
 
 
@@ -83,7 +85,7 @@ def test_item_guard(world, mounts, label, module, arrange, patched_out):
     world.tree("data/free", OLD)
     options = arrange(world, mounts) or {}
     if patched_out:
-        off = f"import sweeper.guards.{module} as guard\nguard.objection = lambda item, around: None\n"
+        off = switching_off(seams.item_guard(module))
         options["patch"] = off + VERIFIER_OFF + options.get("patch", "")
     ran = world.run("--execute", "-p", "p", code=None, **options)
     assert not (world / "data/free").exists()
@@ -100,7 +102,7 @@ def test_prefix_notices_that_the_scanned_directory_was_replaced(world, patched_o
     world.policy(RULES + 'match = "*/*"')
     world.file("data/sub/old", OLD)
     swap = "os.rename('data/sub', 'away'); os.mkdir('data/sub'); os.link('away/old', 'data/sub/old')"
-    off = "import sweeper.guards.prefix as guard\nguard.objection = lambda item, around: None\n"
+    off = switching_off(seams.item_guard("prefix"))
     ran = world.run("--execute", patch=off * patched_out + between_plan_and_removal(swap))
     assert ran.names("SKIPPED (prefix") == ([] if patched_out else ["old"])
     assert world.files() == ([] if patched_out else ["sub/old"])
@@ -109,20 +111,20 @@ def test_prefix_notices_that_the_scanned_directory_was_replaced(world, patched_o
 def test_prefix_refuses_a_planned_name_that_leaves_the_root(world):
     world.policy(RULES)
     os.link(world.file("data/old", OLD), world / "outside")
-    forge = between_plan_and_removal("self._plan.roots[0].inventory.listings[0].packed_names = '../outside'")
+    forge = between_plan_and_removal("seams.forge_first_name(arguments[0], '../outside')")
     assert "SKIPPED (prefix: not beneath the root)" in world.run("--execute", patch=forge).out
     assert (world / "outside").exists()
 
 
 POLICY_GUARDS = [
-    ("root", "root.check", RULES + 'require_file = ".mounted"', {}),
-    ("min-keep", "core.rules.floors._apply_min_keep", 'max_age = "7d"\nmin_keep = 2', {}),
-    ("max-delete", "max_delete.check", RULES + 'max_delete = "50%"', {}),
-    ("current", "current.check_link", RULES + 'current = "@/dangling"', {}),
-    ("tier", "tier.check_root", RULES + '[areas]\nruntime_state = "@/data"', {}),
+    ("root", seams.root_check, RULES + 'require_file = ".mounted"', {}),
+    ("min-keep", seams.min_keep_check, 'max_age = "7d"\nmin_keep = 2', {}),
+    ("max-delete", seams.max_delete_check, RULES + 'max_delete = "50%"', {}),
+    ("current", seams.current_check, RULES + 'current = "@/dangling"', {}),
+    ("tier", seams.tier_check, RULES + '[areas]\nruntime_state = "@/data"', {}),
     pytest.param(
         "in-use",
-        "in_use.check_visibility",
+        seams.visibility_check,
         RULES + "require_in_use_check = true",
         {"user": NOBODY},
         marks=pytest.mark.root,
@@ -130,8 +132,8 @@ POLICY_GUARDS = [
 ]
 
 
-@pytest.mark.parametrize(("label", "function", "keys", "options"), POLICY_GUARDS)
-def test_policy_guard(world, label, function, keys, options):
+@pytest.mark.parametrize(("label", "check", "keys", "options"), POLICY_GUARDS)
+def test_policy_guard(world, label, check, keys, options):
     world.policy(keys)
     for name, age in (("a", OLD), ("b", OLD), ("c", 0)):
         world.tree(f"data/{name}", age)
@@ -143,6 +145,5 @@ def test_policy_guard(world, label, function, keys, options):
     assert ran.footer.startswith("Done. deleted=0 ")
     assert world.names() == ["a", "b", "c"]
 
-    module, name = (function if function.startswith("rules") else f"guards.{function}").rsplit(".", 1)
-    off = f"import sweeper.{module} as guard\nguard.{name} = lambda *facts: None\n"
+    off = switching_off(check)
     assert "ABORT" not in world.run("--execute", patch=off + VERIFIER_OFF, **options).out

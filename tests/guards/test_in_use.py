@@ -147,14 +147,11 @@ def test_a_socket_is_seen_when_the_first_process_of_its_network_ends_meanwhile(w
     world.age("data/held", 9 * DAY)
     world.tree("data/free", 9 * DAY)
     end_first = f"""
-        import os, select
-        from sweeper.linux.processes import _Reader
-        read_sockets = _Reader.read_sockets
-        def late(self):
+        import select
+        def end(*_):
             ended = os.pidfd_open({first.pid})
             os.kill({first.pid}, 9)
             select.select([ended], [], [])
-            read_sockets(self)
-        _Reader.read_sockets = late
+        seams.reading_sockets.before(end)
     """
     assert world.run("--execute", patch=end_first).names("SKIPPED (in-use") == world.names() == ["held"]

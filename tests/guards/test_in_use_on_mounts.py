@@ -8,7 +8,9 @@ import sys
 
 import pytest
 
+from tests.support import seams
 from tests.support.needs import require_fuse
+from tests.support.patches import checked_source, setting
 from tests.support.world import DAY, REPO
 
 pytestmark = pytest.mark.root
@@ -24,7 +26,7 @@ os.close(descriptor)
 BIND = "bound = socket.socket(socket.AF_UNIX); bound.bind(os.path.abspath('{}'))"
 OWN_MOUNTS = "import ctypes; ctypes.CDLL(None).unshare(0x20000); os.system('mount --make-rprivate /')\n"
 # No system call has this number, so the kernel answers as one without openat2 does.
-WITHOUT_OPENAT2 = "from sweeper.linux import lookup; assert lookup._SYS_OPENAT2; lookup._SYS_OPENAT2 = 9999"
+WITHOUT_OPENAT2 = setting(seams.openat2_number, 9999)
 kernels = pytest.mark.parametrize("patch", [None, WITHOUT_OPENAT2], ids=["new kernel", "old kernel"])
 
 
@@ -74,9 +76,7 @@ def test_a_socket_on_a_stalled_mount_is_hidden_and_other_sockets_are_seen(world,
     stall(fuse)
     world.run("--execute", patch=patch)
     assert world.names() == ["held"]
-    code = (
-        f"{patch or ''}\nfrom sweeper.linux.processes import read_holdings; print(*read_holdings().hidden, sep='\\n')"
-    )
+    code = checked_source(f"{patch or ''}\nfor line in seams.reading_processes.get()().hidden: print(line)")
     hidden = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert any(line.startswith(f"pid {stuck.pid} (") and "does not answer" in line for line in hidden.splitlines())
 

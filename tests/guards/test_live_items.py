@@ -3,7 +3,9 @@
 import pytest
 
 from sweeper.guards.in_use import needs_leases
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import setting
 from tests.support.recipes import use_recipe
 from tests.support.users import NOBODY
 from tests.support.world import DAY
@@ -105,7 +107,7 @@ def test_so_does_one_that_is_opened_after_the_plan(world, keys):
     builds(world)
     # The snapshot of the processes is from before, as if the opener were hidden.
     patch = between_plan_and_removal("file = open('data/2/web/log')")
-    patch += "from sweeper.host import snapshot\nsnapshot._FRESH_SECONDS = 60"
+    patch += setting(seams.snapshot_fresh_seconds, 60)
     ran = world.run("run", "--execute", wrapper=CONTAINER, patch=patch)
     assert "SKIPPED (in-use: a process that cannot be inspected)" in ran.out
     assert world.files() == ["2/web/log"]

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import Db
+from tests.support.patches import setting
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -57,7 +59,7 @@ def test_holds_that_were_never_hashed_stop_the_run_until_their_owner_runs(host):
 def test_the_holds_of_root_bind_a_user_who_has_another_config(host):
     host.run("hold", "data/evidence")
     host.config("", 'state_dir = "@/own/state"')
-    patch = f"import sweeper.records.holds.store as store\nstore.ROOTS_STATE_DIR = {str(host.state_dir)!r}\n"
+    patch = setting(seams.roots_state_dir, str(host.state_dir))
     host.run(*ADHOC, user=NOBODY, patch=patch)
     assert host.names() == ["evidence"]
 

@@ -8,8 +8,10 @@ import time
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import before, setting, switching_off
 from tests.support.six_builds import six_builds
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
@@ -17,17 +19,7 @@ from tests.support.world import DAY, targets
 EXPIRE = 'max_age = "7d"\nmin_keep = 0\n'
 ADHOC = ("--root", "data", "--max-age", "7d", "--audit-log", "own/log", "--execute")
 # The first batch that is handed out waits for a line on standard input.
-PAUSED = """
-import sys
-from sweeper.pipeline.run_records import RunRecords
-started = RunRecords.started
-def pause(self, number):
-    RunRecords.started = started
-    print("paused", file=sys.stderr, flush=True)
-    sys.stdin.readline()
-    started(self, number)
-RunRecords.started = pause
-"""
+PAUSED = before(seams.batch_started, "print('paused', file=sys.stderr, flush=True); sys.stdin.readline()", call=1)
 
 
 def holding(*paths):
@@ -100,7 +92,7 @@ def test_the_command_fails_if_a_batch_under_way_takes_the_row(world, held, code,
 
 def test_the_command_promises_nothing_while_a_run_is_stuck_in_a_batch(world):
     run = paused_run(world)
-    impatient = "from sweeper.records.holds import changes\nchanges.RUN_PATIENCE = 0.05"
+    impatient = setting(seams.hold_patience, 0.05)
     for _ in range(2):
         assert "a run is still busy" in world.run("hold", "data/b/1", patch=impatient, code=1).err
     world.finish(run, b"\n")
@@ -180,7 +172,7 @@ def test_the_verifier_catches_a_held_item_that_planning_missed(world):
     world.policy(EXPIRE)
     six_builds(world)
     world.run("hold", "data/b1/logs")
-    blind = "from sweeper.core.holds import Holds\nHolds.on = lambda self, path: None"
+    blind = switching_off(seams.hold_on_path)
     assert "would be deleted although it is held" in world.run("--execute", patch=blind, code=3).out
     assert len(world.names()) == 6
 

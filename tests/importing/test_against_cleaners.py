@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from sweeper.importing import tmpfiles
 from sweeper.importing.translate import translate
 from tests.importing.trees import compare, files, grow
+from tests.support import seams
 from tests.support.needs import tool
 from tests.support.world import DAY, HOUR
 
@@ -92,7 +92,7 @@ def test_tmpfiles_counts_every_time_of_a_file_by_default(world):
 
 def test_the_other_files_of_tmpfiles_d_protect_their_paths(world, monkeypatch):
     world.file("tmpfiles.d/a.conf", content=b"# x\nx /srv/t/private-%b-*\nd /srv/t/a\\x20b\nd /srv/t - - - 9d\nx %t/b")
-    monkeypatch.setattr(tmpfiles, "HOST_DIRECTORIES", [world / "tmpfiles.d"])
+    monkeypatch.setattr(*seams.tmpfiles_directories.place, [world / "tmpfiles.d"])
     (imported,) = translate("d /srv/t - - - 1d").imported
     assert imported.keys["exclude"] == ["./private-*-*", "./a*b"]
     assert "another age" in imported.notes.reviews[0]

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from sweeper.linux import pool as pool_module
 from sweeper.linux.pool import Crash, Pool
+from tests.support import seams
 
 SLOW = 150
 
@@ -54,8 +54,8 @@ def test_only_an_inherited_object_comes_back_as_itself():
 @pytest.mark.timeout(60)
 def test_workers_for_the_disk_end_once_the_parent_is_large(monkeypatch):
     size, tasks, done = [40_000_000], itertools.count(), []
-    monkeypatch.setattr(pool_module, "is_waiting_for_disk", lambda _: True)
-    monkeypatch.setattr(pool_module.procfs, "own_memory", lambda: size[0])
+    monkeypatch.setattr(*seams.waiting_for_disk.place, lambda _: True)
+    monkeypatch.setattr(*seams.own_memory.place, lambda: size[0])
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
 
     def work_until(is_enough):

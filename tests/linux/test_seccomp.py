@@ -1,11 +1,12 @@
 import subprocess
 import sys
 
+from tests.support.patches import checked_source
+
 CODE = """
 import socket
-from sweeper.linux.seccomp import forbid_network
 socket.socket(socket.AF_INET).close()
-forbid_network()
+seams.forbidding_network.get()()
 for family in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6):
     try:
         socket.socket(family).close()
@@ -16,4 +17,4 @@ for family in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6):
 
 
 def test_without_a_network_only_unix_sockets_can_be_made():
-    assert subprocess.check_output([sys.executable, "-c", CODE], text=True) == "AF_UNIX\n"
+    assert subprocess.check_output([sys.executable, "-c", checked_source(CODE)], text=True) == "AF_UNIX\n"

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from sweeper.linux import statuses
+from tests.support import seams
 
 
 @pytest.mark.parametrize("way", ["statx", "no statx", "a name vanished"])
@@ -14,7 +15,7 @@ def test_columns_agree_with_lstat(world, monkeypatch, way):
     names = world.names()
     expected = [os.lstat(world / "data" / name) for name in names]
     if way == "no statx":
-        monkeypatch.setattr(statuses, "_statx", None)
+        monkeypatch.setattr(*seams.statx.place, None)
     directory = os.open(world / "data", os.O_RDONLY)
     found = statuses.Statuses(directory, ["gone", *names] if way == "a name vanished" else names)
     os.close(directory)

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import Db
+from tests.support.patches import before
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root
@@ -34,13 +36,6 @@ def test_the_journal_is_not_written_in_small_windows(world, mounts):
     for number in range(500):
         world.file(f"data/{number}", 9 * DAY)
     world.policy('max_age = "7d"\nmin_keep = 0')
-    announce_windows = """
-from sweeper.pipeline.run_records import RunRecords
-def begin(self, entries, real=RunRecords.begin):
-    os.write(2, b"window")
-    real(self, entries)
-import os
-RunRecords.begin = begin
-"""
+    announce_windows = before(seams.window_begun, "os.write(2, b'window')")
     assert world.run("--execute", patch=announce_windows).err.count("window") == 1
     assert world.names() == []

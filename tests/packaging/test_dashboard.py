@@ -42,8 +42,7 @@ POLICIES = """
 """
 # In an earlier boot, or the clock would seem to have jumped since.
 THREE_DAYS_AGO = (
-    f"import time; real = time.time; time.time = lambda: real() - {3 * DAY}\n"
-    "from sweeper.planning import clock_jump; clock_jump.boot_id = lambda: 'earlier'"
+    f"import time; real = time.time; time.time = lambda: real() - {3 * DAY}\nseams.clock_boot_id.set(lambda: 'earlier')"
 )
 
 

@@ -12,25 +12,17 @@ MOVE = 'action = "move"\nmove_to = "@/cold"\n'
 TIMES_OUT = 'max_rate = "1/day"\ntimeout = "1h"\n'
 # Runs a command once, while the first file of a tree waits for its turn.
 MEANWHILE = """
-    import os
-    from sweeper.linux import remove
-    def take_turn(throttle, real=remove._take_turn):
-        os.system("[ -e ran ] || {{ touch ran; {command}; }}")
-        real(throttle)
-    remove._take_turn = take_turn
-    from sweeper.linux import landlock
-    landlock.confine = lambda *_, **__: None
+    seams.taking_turn.before(lambda _: os.system("[ -e ran ] || {{ touch ran; {command}; }}"))
+    seams.confining.switch_off()
 """
 BY_COPYING = """
-    from sweeper.stores.files.actions import destination
-    destination.Destination.can_rename_from = lambda *_: False
+    seams.can_rename_to_destination.set(lambda *_: False)
 """
 CANNOT_RENAME = """
     import errno
-    from sweeper.stores.files import removal
     def refuse(*_):
         raise OSError(errno.EXDEV, "Invalid cross-device link")
-    removal.rename_new = refuse
+    seams.renaming_aside.set(refuse)
 """
 
 

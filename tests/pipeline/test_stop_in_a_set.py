@@ -7,7 +7,9 @@ import pytest
 
 from tests.core.rules.test_sets import PARTS, SETS, backups, whole
 from tests.pipeline.test_timeout import ONE_A_DAY, UP_WHEN_THROTTLED
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import after
 
 ONE_BY_ONE = 'max_rate = "1000/s"'
 
@@ -33,15 +35,12 @@ def test_a_signal_inside_a_tree_finishes_its_set(world):
 
 
 SIGNAL_AFTER_THE_FIRST_FILE = """
-    import os, signal, time
-    from sweeper.stores.files.unlinking import Unlinker
-    unlink = Unlinker.unlink
-    def unlink_and_signal(self, *arguments, **options):
-        unlink(self, *arguments, **options)
+    import signal, time
+    def send_signal(unlinker, *_):
         os.kill(os.getppid(), signal.SIGTERM)
-        while not self._stopping[0]:
+        while not unlinker._stopping[0]:
             time.sleep(0.01)
-    Unlinker.unlink = unlink_and_signal
+    seams.unlinking.after(send_signal)
 """
 
 
@@ -59,15 +58,7 @@ def test_a_change_inside_a_batch_of_sets_keeps_just_its_set(world, trash, part):
     assert [name for name in world.names() if name != ".sweeper-trash"] == whole(2, 4)
 
 
-SIGNAL_WHILE_ASKING_GUARDS = """
-    import signal
-    from sweeper.pipeline.tie_watch import TieWatch
-    recheck = TieWatch._recheck
-    def recheck_and_signal(self, key):
-        recheck(self, key)
-        signal.raise_signal(signal.SIGTERM)
-    TieWatch._recheck = recheck_and_signal
-"""
+SIGNAL_WHILE_ASKING_GUARDS = after(seams.rechecking_ties, "import signal; signal.raise_signal(signal.SIGTERM)")
 
 
 def test_a_signal_while_the_guards_are_asked_starts_no_set(world):
@@ -78,15 +69,12 @@ def test_a_signal_while_the_guards_are_asked_starts_no_set(world):
 
 UP_IN_AN_ENDLESS_SET = """
     import time, types
-    from sweeper.pipeline import timeout
-    from sweeper.pipeline.executor import Executor
-    clock, tell = [0], Executor._tell
-    def tell_and_hang(*arguments):
-        tell(*arguments)
+    clock = [0]
+    def hang(*_):
         clock[0] = 7200
         time.sleep(100)
-    Executor._tell = tell_and_hang
-    timeout.time = types.SimpleNamespace(monotonic=lambda: clock[0])
+    seams.telling.after(hang)
+    seams.timeout_clock.set(types.SimpleNamespace(monotonic=lambda: clock[0]))
 """
 
 
@@ -99,11 +87,10 @@ def test_a_run_that_is_abandoned_inside_a_set_says_so(world):
 
 SIGNAL_WHILE_SPACE_SETTLES = """
     import signal, types, time
-    from sweeper.pipeline import pending_space, space_checkpoints
-    space_checkpoints.seconds_to_settle = lambda root: 3600
-    pending_space.space = lambda root: types.SimpleNamespace(free=0, size=1)
+    seams.seconds_to_settle.set(lambda root: 3600)
+    seams.pending_space.set(lambda root: types.SimpleNamespace(free=0, size=1))
     sleep = lambda seconds: (signal.raise_signal(signal.SIGTERM), time.sleep(0.1))
-    pending_space.time = types.SimpleNamespace(monotonic=time.monotonic, sleep=sleep)
+    seams.pending_space_clock.set(types.SimpleNamespace(monotonic=time.monotonic, sleep=sleep))
 """
 
 

@@ -8,24 +8,24 @@ import time
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import Db
 from tests.support.needs import require_fuse
+from tests.support.patches import setting
 from tests.support.world import DAY, REPO, targets
 
 RULES = 'max_age = "1d"\nmin_keep = 0\n'
 ONE_A_DAY = 'max_rate = "1/day"\n'
-SHORT_GRACE = "from sweeper.pipeline import timeout\ntimeout._LEAST_GRACE_SECONDS = 0.2"
+SHORT_GRACE = setting(seams.least_grace_seconds, 0.2)
 # The time is up once the run waits for its rate, however long a busy machine takes to get there.
 UP_WHEN_THROTTLED = """
     import mmap, time, types
-    from sweeper.pipeline import timeout
-    from sweeper.linux import throttle
     is_up = mmap.mmap(-1, 1)
     def sleep(seconds):
         is_up[0] = 1
         time.sleep(seconds)
-    throttle.time = types.SimpleNamespace(monotonic=time.monotonic, sleep=sleep)
-    timeout.time = types.SimpleNamespace(monotonic=lambda: 3600 * is_up[0])
+    seams.throttle_clock.set(types.SimpleNamespace(monotonic=time.monotonic, sleep=sleep))
+    seams.timeout_clock.set(types.SimpleNamespace(monotonic=lambda: 3600 * is_up[0]))
 """
 
 

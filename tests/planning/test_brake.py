@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 import sweeper
+from tests.support import seams
 from tests.support.databases import Db
 from tests.support.health import METRICS, problems
+from tests.support.patches import setting
 from tests.support.world import DAY, HOUR
 
 CONFIRM = 'on_change = "confirm"\n'
@@ -373,7 +375,7 @@ def test_an_older_copy_of_the_config_neither_uses_nor_undoes_an_approval(typo):
 def test_an_unedited_policy_is_scanned_once_and_its_record_is_left_alone(typo):
     edit(typo, 'max_age = "100d"')
     before = (typo / "state/rules-p.json").stat()
-    typo.run("--execute", patch="from sweeper.pipeline import runner\nrunner._plan_baseline = None")
+    typo.run("--execute", patch=setting(seams.planning_baseline, None))
     assert typo.names() == ["r1", "r5", "r50"]
     assert os.path.samestat(before, (typo / "state/rules-p.json").stat())
 
@@ -456,7 +458,7 @@ def test_ad_hoc_runs_are_not_remembered(typo):
     assert not (typo / "state/rules-adhoc.json").exists()
 
 
-@pytest.mark.parametrize("fault", ["items_to_hold = lambda self, root: {}", "hold_steps = lambda self, plan: None"])
+@pytest.mark.parametrize("fault", ["seams.brake_on_items.set(lambda *_: {})", "seams.brake_on_steps.switch_off()"])
 def test_the_verifier_catches_a_brake_that_fails(world, fault):
     log = 'kind = "logfile"\nmatch = "*.log"\nkeep_last = 1\nmax_size = '
     world.file("data/a.log", content=b"x" * 2000)
@@ -465,5 +467,5 @@ def test_the_verifier_catches_a_brake_that_fails(world, fault):
     world.run("--execute")
     edit(world, log + '"1KB"')
     before = world.snapshot("data")
-    ran = world.run("--execute", patch=f"from sweeper.planning.brake import Brake\nBrake.{fault}", code=3)
+    ran = world.run("--execute", patch=fault, code=3)
     assert ("only an unapproved edit takes it" in ran.out, world.snapshot("data")) == (True, before)

@@ -129,7 +129,7 @@ def test_an_ad_hoc_run_waits_too_and_names_its_cure(cleaned):
 
 
 def test_the_verifier_catches_a_comparison_that_fails(cleaned):
-    fault = "from sweeper.planning.clock_jump import ClockBrake\nClockBrake.items_to_hold = lambda self, root: {}"
+    fault = "seams.clock_brake.set(lambda *_: {})"
     ran = cleaned.run("--execute", patch=f"{moved(365)}\n{fault}", code=3)
     assert ("only a jump of the clock takes it" in ran.out, cleaned.names()) == (True, ["new", "old", "recent"])
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import Db
+from tests.support.patches import setting
 from tests.support.six_builds import six_builds
 from tests.support.world import DAY
 
@@ -148,5 +150,5 @@ def test_a_trash_dir_stays_while_it_is_empty(world):
 def test_a_policy_is_not_scanned_for_items_that_it_cannot_select(world):
     world.policy(EXPIRE + 'match = "m*"' + other('match = "old"\n' + LONG))
     plant(world)
-    world.run("--execute", "-p", "p", patch="import sweeper.planning.others.gate as gate\ngate.look_at = None\n")
+    world.run("--execute", "-p", "p", patch=setting(seams.looking_at_other_policy, None))
     assert world.names() == ["a-new", "old"]

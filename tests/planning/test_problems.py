@@ -63,10 +63,8 @@ def test_a_limit_is_missed_if_an_item_stays_at_the_last_moment(world, mounts, li
     world.file("data/a", OLD, b"x" * 100_000)
     world.file("data/b", DAY, b"x" * 100_000)
     # An obstacle that is no pin: the file is in use by then.
-    hold = (
-        "import subprocess as s; self.child = s.Popen(['cat'], stdin=s.PIPE, stdout=open('data/a'), stderr=s.DEVNULL)"
-    )
-    never_fresh = "from sweeper.host import snapshot\nsnapshot._expiry = lambda started: 0\n"
+    hold = "import subprocess as s; child = s.Popen(['cat'], stdin=s.PIPE, stdout=open('data/a'), stderr=s.DEVNULL)"
+    never_fresh = "seams.snapshot_expiry.set(lambda started: 0)\n"
     ran = world.run("--execute", patch=never_fresh + between_plan_and_removal(hold))
     assert ran.names("SKIPPED (in-use") == ["a"]
     assert f"{limit.split()[0]} is missed by" in ran.out

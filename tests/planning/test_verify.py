@@ -2,22 +2,15 @@
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import switching_off
 from tests.support.six_builds import AGES, six_builds
 from tests.support.world import DAY
 
 
 def deleting_also(*names):
     """A patch that makes a plan take more, once it has passed the gates."""
-    return f"""
-        from sweeper.planning import stages
-        lay_out = stages.lay_out
-        def wrong(plan, *arguments, **options):
-            for root in plan.roots:
-                for index in range(len(root.inventory)):
-                    root.delete_mask[index] |= root.inventory.target(index).endswith({names!r})
-            lay_out(plan, *arguments, **options)
-        stages.lay_out = wrong
-    """
+    return f"seams.also_delete({names!r})"
 
 
 @pytest.mark.parametrize(
@@ -64,7 +57,7 @@ def test_a_plan_that_takes_every_invalid_item_is_caught_beside_the_doubt(world):
 def test_a_directory_that_contains_another_roots_survivor_is_caught_without_its_guard(world):
     world.policy('root = ["@/data", "@/data/b1/logs"]\nkeep_last = 1')
     six_builds(world)
-    off = "from sweeper.guards import excluded\nexcluded.objection = lambda *_: None"
+    off = switching_off(seams.item_guard("excluded"))
     assert "contains an item that stays" in world.run("--execute", patch=off, code=3).out
     assert len(world.names()) == 6
 
@@ -72,10 +65,6 @@ def test_a_directory_that_contains_another_roots_survivor_is_caught_without_its_
 def test_a_batch_that_strays_from_the_plan_aborts(world):
     world.policy("keep_last = 2")
     six_builds(world)
-    stray = """
-        from sweeper.core.inventory import Inventory
-        select = Inventory.select
-        Inventory.select = lambda self, mask: select(self, bytes([1]) * len(mask))
-    """
+    stray = "seams.batch_all_items()"
     assert "a batch would delete an item that stays" in world.run("--execute", patch=stray, code=3).out
     assert len(world.names()) == 6

@@ -8,8 +8,10 @@ import pytest
 
 import sweeper
 from sweeper.records.history import Run, record_run
+from tests.support import seams
 from tests.support.databases import Db, after_planning
 from tests.support.health import METRICS, problems
+from tests.support.patches import before
 from tests.support.world import DAY
 
 STOPPED = {"producer-stopped"}
@@ -64,7 +66,7 @@ def test_an_aborted_run_clears_nothing(stopped):
     assert problems(stopped) == STOPPED
 
 
-@pytest.mark.parametrize("statement", ["self._stop.request()", "raise OSError('broken')"])
+@pytest.mark.parametrize("statement", ["seams.request_stop(arguments[0])", "raise OSError('broken')"])
 def test_a_stopped_or_failed_run_clears_nothing(stopped, statement):
     stopped.run("--execute", patch=after_planning(statement), code=1)
     assert problems(stopped) == STOPPED
@@ -83,12 +85,7 @@ def test_a_declined_purge_clears_nothing(stopped):
 
 def test_a_purge_that_was_limited_to_what_it_showed_clears_nothing(stopped):
     stopped.file("data/old", 40 * DAY)
-    patch = """
-        import os
-        from sweeper.commands import purge
-        confirm = purge._confirm
-        purge._confirm = lambda *arguments: (os.utime("data/last", (1, 1)), confirm(*arguments))[1]
-    """
+    patch = before(seams.confirming_purge, "os.utime('data/last', (1, 1))")
     stopped.run("purge", "--execute", "--yes", patch=patch)
     assert stopped.names() == ["last", "new"]
     assert problems(stopped) == STOPPED

@@ -35,10 +35,7 @@ def test_dry_runs_after_real_ones_are_unhealthy_until_a_real_run_or_approval(wor
 def test_dry_runs_that_were_armed_so_are_healthy(world, receiver, mode, expected):
     world.run("--execute")
     world.run("arm", "timer", *mode, "--destdir", world / "image")
-    armed = f"""
-    from sweeper.arming import files
-    files.own_files = lambda _, real=files.own_files: real("{world.path}/image")
-    """
+    armed = f"seams.armed_files.around(lambda real, _: real('{world.path}/image'))"
     world.run("--record", patch=armed)
     assert problems(world) == expected
 

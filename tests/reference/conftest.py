@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.reference.harness import share_host_facts
+from tests.reference.adapter import share_host_facts
 
 
 @pytest.fixture(autouse=True)

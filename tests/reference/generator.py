@@ -5,7 +5,7 @@ import os
 import random
 import time
 
-from sweeper.config.policy import KINDS
+from tests.reference.adapter import KINDS
 from tests.reference.case import DAY, HOUR, Case, Node, basename, parent
 from tests.reference.draft import Draft
 from tests.reference.keys import KEEP_RULES, KEYS, LIMITS, RETENTION, Draw

@@ -7,28 +7,15 @@ import sqlite3
 import stat
 import tempfile
 from datetime import UTC, datetime
-from functools import cache
-from types import SimpleNamespace
 from typing import NamedTuple
-from unittest import mock
 
-from sweeper.config.load import load_config
-from sweeper.core.holds import Hold, Target, Terms
-from sweeper.core.verbs import Verb
-from sweeper.host import snapshot
-from sweeper.linux.mounts import Space
-from sweeper.linux.processes import Holder, Holdings
-from sweeper.linux.syscalls import birth_time, identity
-from sweeper.pipeline import hold_watch, runner
-from sweeper.planning import free_space
-from sweeper.records.holds import store
-from sweeper.records.rule_record import RuleRecord, write_record
-from sweeper.stores.files import evidence, walk
+import sweeper
+from tests.reference import adapter
 from tests.reference.case import DISK_SIZE, ME, parent
+from tests.support import seams
 from tests.support.world import beneath
 
-_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-_PREFIX = "sweeper-case-"
+MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 _AT_FDCWD = -100
 
 
@@ -82,10 +69,9 @@ class Site:
         case, toml = self.case, self.case.toml()
         self._write_file(case.config_file, toml.encode())
         self._set_times(case.config_file)
-        self.config, self._toml = load_config(self.real(case.config_file), drop_ins=False), toml
+        self.config, self._toml = sweeper.load_config(self.real(case.config_file)), toml
         for name in filter(case.is_braked, case.policies):
-            os.makedirs(state_dir := self.config.settings.state_dir, exist_ok=True)
-            write_record(state_dir, name, RuleRecord(self.config.rules[name] | case.last_run, False, 0.0))
+            adapter.record_last_run(self.config, name, case.last_run)
 
     def real(self, path):
         return path.replace("@", self.top)
@@ -100,57 +86,43 @@ class Site:
     def status(self, path):
         s = os.lstat(self.real(path))
         kind = {stat.S_IFDIR: "dir", stat.S_IFLNK: "link"}.get(stat.S_IFMT(s.st_mode), "file")
-        born = birth_time(_AT_FDCWD, self.real(path))
+        born = adapter.birth_time(_AT_FDCWD, self.real(path))
         return Status(kind, s.st_size, s.st_blocks * 512, s.st_mtime, s.st_atime, s.st_ctime, born, s.st_uid)
 
     def plan(self, name, measure=False):
-        plan = runner.plan_policy(self.config, name, runner.Options(now=self.case.now, measure=measure))
+        with contextlib.nullcontext() if measure else adapter.unmeasured():
+            plan = sweeper.plan(self.config, name, now=datetime.fromtimestamp(self.case.now, UTC))
         self._require_verified(plan.aborts)
         return plan
 
     def verdicts(self, plan):
-        return {self.short(verdict.target): verdict for root in plan.roots for verdict in root.verdicts()}
+        return {self.short(verdict.path): verdict for verdict in plan.verdicts()}
 
     def outcome(self, plan):
         """Returns what the plan's steps would do, which for a `review` policy is what a person is asked."""
-        done = {action: set() for action in Verb}
-        for _, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.veto):
-            for action in {Verb.DELETE if batch.verb.takes_items else batch.verb, batch.verb}:
-                done[action].update(self.short(batch.listing.prefix + name) for name in batch.names())
-        elsewhere = done[Verb.COMPRESS] | done[Verb.MOVE]
-        return Outcome(done[Verb.DELETE], done[Verb.PRUNE], done[Verb.ROTATE], done[Verb.TRASH], elsewhere)
+        return Outcome(*(set(map(self.short, targets)) for targets in adapter.steps_of(plan)))
 
     def outcomes(self):
         return {name: self.outcome(self.plan(name)) for name in self.case.policies}
 
     def execute(self, name):
         """Really runs one policy, sharing nothing with earlier runs. Returns what it logged as done."""
-        clock = SimpleNamespace(time=lambda: self.case.now)
-        with mock.patch.object(runner, "time", clock):
-            result = runner.sweep(self.config, [name], runner.Options(execute=True, keep_events=True)).policies[name]
+        with adapter.at_time(self.case.now):
+            result = sweeper.run(self.config, name, execute=True).policies[name]
         self._require_verified(result.aborts)
         assert not result.errors and not result.failed, f"{result}\n{self.case}"
         elsewhere = ("compressed", "moved")
         actions = (("deleted", "trashed", *elsewhere), ("pruned",), ("rotated",), ("trashed",), elsewhere)
-        return Outcome(*({self.short(e.target) for e in result.events if e.action in each} for each in actions))
-
-    def holdings(self, workers=()):
-        """Stands in for the reading of /proc, which would take longer than all the rest."""
-        paths = filter(os.path.exists, map(self.real, self.case.open_files))
-        holders = {identity(os.stat(path)): [Holder(1, "writer")] for path in paths}
-        return Holdings(holders, ("pid 2 (hidden)",) if self.case.has_hidden_processes else ())
+        return Outcome(*({self.short(e.path) for e in result.events if e.action in each} for each in actions))
 
     def disk_of(self, path):
         """Puts sweeper's log and state on a disk of their own, so that `min_free` need not make up for them."""
-        return int(path in (self.config.settings.audit_log, self.config.settings.state_dir))
+        return int(path in adapter.own_places(self.config))
 
-    def stored_holds(self, state_dir):
-        """Stands in for the file of holds, which would renew a state_dir that lies among the items."""
-        holds = []
-        for path, seconds in self.case.holds.items():
-            target = Target(self.real(path), self.real(path.partition("#")[0]) if "#" in path else "")
-            holds.append(Hold(target, Terms("someone", 0, None if seconds is None else self.case.now + seconds)))
-        return store.Stored(holds)
+    def holds(self):
+        """Returns each held target and its end. They are in no file, which would renew a state_dir among the items."""
+        now = self.case.now
+        return [(self.real(path), None if left is None else now + left) for path, left in self.case.holds.items()]
 
     def _require_verified(self, aborts):
         assert not [each for each in aborts if each.guard == "verify"], f"{[a.message for a in aborts]}\n{self.case}"
@@ -198,35 +170,17 @@ class Site:
                 database.execute(f"INSERT INTO {table.partition('(')[0]} VALUES ({','.join('?' * len(row))})", row)
 
 
-def share_host_facts(patch):
-    """Reads once what no case changes: the mounts, the system's directories and where sweeper is installed."""
-    real, remembered = snapshot.link_and_target, cache(lambda path: list(real(path)))
-    patch.setattr(snapshot, "link_and_target", lambda path: (real if _PREFIX in path else remembered)(path))
-    patch.setattr(snapshot.Host, "root_limits", _root_limits())
-    patch.setattr(walk, "_ALONE_SECONDS", 60)  # on a busy machine, even a tiny scan would fork workers
-    for name in ("mount_points", "remote_mount_points"):
-        patch.setattr(snapshot, name, cache(getattr(snapshot, name)))
-
-
-def _root_limits():
-    return snapshot.Host(SimpleNamespace(settings=SimpleNamespace(boundary=()))).root_limits
-
-
 @contextlib.contextmanager
 def on_disk(case):
-    top = os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX, dir=_MEMORY))
-    real = snapshot.read_holdings
+    top = os.path.realpath(tempfile.mkdtemp(prefix=adapter.PREFIX, dir=MEMORY))
     try:
         site = Site(case, top)
-        snapshot.read_holdings = site.holdings
         with (
-            mock.patch.object(store, "read_holds", site.stored_holds),
-            mock.patch.object(hold_watch, "read_holds", site.stored_holds),
-            mock.patch.object(evidence, "writes_to", lambda pid, file: not case.only_reads),
-            mock.patch.object(free_space, "space", lambda path: Space(DISK_SIZE, case.free, 0, 0)),
-            mock.patch.object(free_space, "_device", site.disk_of),
+            adapter.with_open_files(lambda: map(site.real, case.open_files), lambda: case.has_hidden_processes),
+            adapter.with_holds(site.holds),
+            adapter.with_space(DISK_SIZE, lambda: case.free, site.disk_of),
+            seams.writes_to.replaced(lambda pid, file: not case.only_reads),
         ):
             yield site
     finally:
-        snapshot.read_holdings = real
         shutil.rmtree(top)

@@ -4,24 +4,20 @@ from dataclasses import replace
 
 import pytest
 
-from sweeper.config import edits
-from sweeper.core.doubts import table
 from sweeper.core.items import Role
-from sweeper.core.rules import floors, judge
-from sweeper.host.neighbours import Neighbours
-from sweeper.planning import brake, planner, reconcile
-from sweeper.stores.files import timestamps
-from sweeper.verify import plan as verify
 from tests.reference import checks
 from tests.reference.generator import draw
+from tests.support import seams
 
 _MOST_TREES = 400
 _FOR_TWO_POLICIES = (checks.own_work_renews_nothing, checks.policies_respect_each_other)
 
 
 def _splitting_as_if(patch, change):
-    real = judge._split_into_series
-    patch.setattr(judge, "_split_into_series", lambda decision: real(replace(decision, items=change(decision.items))))
+    real = seams.splitting_into_series.get()
+    patch.setattr(
+        *seams.splitting_into_series.place, lambda decision: real(replace(decision, items=change(decision.items)))
+    )
 
 
 def _without_role(role):
@@ -41,35 +37,35 @@ def own_files_fill_slots(patch):
 
 
 def min_keep_does_not_spare_the_newest(patch):
-    patch.setattr(floors, "_newest", lambda decision, indexes, count: list(indexes[:count]))
+    patch.setattr(*seams.newest_for_floor.place, lambda decision, indexes, count: list(indexes[:count]))
 
 
 def cleaning_renews_the_item_around(patch):
-    patch.setattr(timestamps, "set_mtime", lambda descriptor, mtime: None)
+    patch.setattr(*seams.restoring_mtime.place, lambda descriptor, mtime: None)
 
 
 def holds_are_ignored(patch):
-    patch.setattr(planner, "guard_for", lambda holds, inventories, context: None)
+    patch.setattr(*seams.hold_guard.place, lambda holds, inventories, context: None)
 
 
 def review_is_ignored(patch):
-    patch.setattr(reconcile, "hold_reviewed_items", lambda inventories, context: None)
+    patch.setattr(*seams.review_gate.place, lambda inventories, context: None)
 
 
 def other_roots_and_databases_can_go(patch):
-    patch.setattr(Neighbours, "needs_beneath", lambda self, directories, except_for: {})
+    patch.setattr(*seams.needs_of_other_policies.place, lambda self, directories, except_for: {})
 
 
 def the_brake_holds_nothing(patch):
-    patch.setattr(brake.Brake, "items_to_hold", lambda self, root: {})
+    patch.setattr(*seams.brake_on_items.place, lambda self, root: {})
 
 
 def doubts_keep_nothing(patch):
-    patch.setattr(table, "DOUBTS", ())
+    patch.setattr(*seams.doubts.place, ())
 
 
 def every_edit_is_gentle(patch):
-    patch.setattr(edits, "_is_gentler", lambda key, old, new: True)
+    patch.setattr(*seams.edit_is_gentler.place, lambda key, old, new: True)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +87,7 @@ def every_edit_is_gentle(patch):
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_a_check_finds_the_fault_without_help_from_the_verifier(monkeypatch, fault, check, message):
-    monkeypatch.setattr(verify, "find_violation", lambda plan, by_rules: None)
+    monkeypatch.setattr(*seams.verifier.place, lambda plan, by_rules: None)
     fault(monkeypatch)
     with pytest.raises(AssertionError, match=message):
         for number in range(_MOST_TREES):

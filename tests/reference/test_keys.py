@@ -4,8 +4,8 @@ from functools import cache
 
 import pytest
 
-from sweeper.config.policy import KINDS
-from sweeper.errors import SweeperError
+from sweeper import SweeperError
+from tests.reference.adapter import KINDS
 from tests.reference.case import USERS
 from tests.reference.generator import draw
 from tests.reference.harness import on_disk

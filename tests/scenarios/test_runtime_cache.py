@@ -8,7 +8,7 @@ CACHE = "etc/.runtime-cache"
 # The example has require_in_use_check. A PID namespace that passes for the host's has no process that could hide.
 ALONE = {
     "wrapper": ("unshare", "--pid", "--fork", "--mount-proc"),
-    "patch": "from sweeper.linux import procfs\nprocfs.is_first_pid_namespace = lambda: True",
+    "patch": "seams.in_first_pid_namespace.set(lambda: True)",
 }
 
 

@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from sweeper.config.policy import ActiveQuery
-from sweeper.databases import sqlite as database
 from sweeper.host import active_query
 from sweeper.linux.trace import trace
+from tests.support import seams
 from tests.support.databases import Db
+from tests.support.patches import setting
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -68,7 +69,7 @@ def test_number_names_an_item(world, value):
 
 def test_without_the_guard_the_running_sandbox_would_go(world):
     platform(world, running=["a"])
-    world.run("--execute", patch="from sweeper.guards.item_guards import GUARDS; del GUARDS['active']")
+    world.run("--execute", patch="del seams.item_guards.get()['active']")
     assert world.names() == []
 
 
@@ -95,13 +96,7 @@ def test_any_select_will_do(world, query):
 @pytest.mark.parametrize(("change", "left"), [("UPDATE plans SET state = 'running'", ["b"]), ("DROP TABLE plans", ALL)])
 def test_query_is_asked_again_before_removal(world, change, left):
     db = platform(world)
-    patch = (
-        db.meanwhile(change)
-        + """
-        from sweeper.host import active_query
-        active_query.FRESH_SECONDS = active_query._REST_FACTOR = 0
-    """
-    )
+    patch = db.meanwhile(change) + setting(seams.active_fresh_seconds, 0) + setting(seams.active_rest_factor, 0)
     ran = world.run("--execute", patch=patch)
     assert "candidates=3" in ran.out
     assert ran.names("SKIPPED (active") == world.names() == left
@@ -134,14 +129,14 @@ def test_query_that_fails_or_would_write_aborts(world, query, words):
 
 def test_endless_query_meets_its_deadline(world):
     platform(world, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
-    patch = "from sweeper.databases import sqlite as database; database.QUERY_SECONDS = 0.1"
+    patch = setting(seams.sqlite_query_seconds, 0.1)
     assert "took over 0.1 seconds" in abort_message(world, patch=patch)
 
 
 def test_locked_database_aborts(world):
     with platform(world).connect() as application:
         application.execute("BEGIN EXCLUSIVE")
-        patch = "from sweeper.databases import sqlite as database; database.LOCK_SECONDS = 0.1"
+        patch = setting(seams.sqlite_lock_seconds, 0.1)
         assert "database is locked" in abort_message(world, patch=patch)
 
 
@@ -177,14 +172,14 @@ def test_sidecars_belong_to_the_databases_owner(world):
 
 
 def test_slow_query_is_not_asked_back_to_back(world, monkeypatch):
-    db, clock, read_values = platform(world, running=["a"]), [0.0], database.read_values
+    db, clock, read_values = platform(world, running=["a"]), [0.0], seams.sqlite_reading_values.get()
 
     def slowly(*arguments):
         clock[0] += 1.3
         return read_values(*arguments)
 
-    monkeypatch.setattr(database, "read_values", slowly)
-    monkeypatch.setattr(active_query, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(*seams.sqlite_reading_values.place, slowly)
+    monkeypatch.setattr(*seams.active_clock.place, SimpleNamespace(monotonic=lambda: clock[0]))
     source = active_query.ActiveSource(ActiveQuery(database=str(db.path), query=RUNNING))
     assert source.current().names == {"a"}
     db.script("UPDATE plans SET state = 'running'")

@@ -4,6 +4,8 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 
+from tests.support import seams
+from tests.support.patches import before
 from tests.support.world import DAY
 
 EVENTS = "CREATE TABLE t (id INTEGER PRIMARY KEY, at, note)"
@@ -72,14 +74,7 @@ class Db:
 
 
 def after_planning(statement):
-    return f"""
-        from sweeper.pipeline.executor import Executor
-        run = Executor.run
-        def late(self):
-            {statement}
-            run(self)
-        Executor.run = late
-    """
+    return before(seams.acting, statement)
 
 
 def row_names(targets):

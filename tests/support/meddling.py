@@ -1,17 +1,14 @@
 """Patches that change the world at an exact moment of a real run."""
 
+from tests.support import seams
+from tests.support.patches import after, before
+
 
 def between_plan_and_removal(statement):
-    return (
-        "import os\nfrom sweeper.pipeline.executor import Executor\nrun = Executor.run\n"
-        f"def meddle(self):\n    {statement}\n    run(self)\nExecutor.run = meddle\n"
-    )
+    return before(seams.acting, statement)
 
 
 def after_rename_aside(statement):
-    """Runs in the worker, which cannot write outside the root."""
-    return (
-        "import os\nfrom sweeper.stores.files import removal\nrename = removal.rename_new\n"
-        "def meddle(directory, old, new):\n    rename(directory, old, new)\n"
-        f"    if new.startswith('.sweeper-'):\n        {statement}\nremoval.rename_new = meddle\n"
-    )
+    """Runs in the worker, which cannot write outside the root. The line sees `directory`, `old` and `new`."""
+    named = f"directory, old, new = arguments\n    if new.startswith('.sweeper-'):\n        {statement}"
+    return after(seams.renaming_aside, named)

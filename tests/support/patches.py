@@ -1,5 +1,6 @@
-"""Makes a patch fail when it sets a name that does not exist. After a rename it would otherwise do nothing.
+"""Patches: Python that runs before a command, in its process. They reach sweeper's private names only as `seams`.
 
+A patch fails when it sets a name that does not exist. After a rename it would otherwise do nothing.
 Only modules and classes are checked: a patch may give its own objects any attribute.
 """
 
@@ -8,6 +9,9 @@ import contextlib
 import sys
 import textwrap
 import types
+from pathlib import Path
+
+from tests.support import seams
 
 # Ends the process, since sweeper would catch an exception that a patch raises in the middle of a run.
 _PRELUDE = """
@@ -23,11 +27,37 @@ def _having(owner, name):
 def setattr(owner, name, value, real=setattr):
     real(_having(owner, name), name, value)
 """
+_SEAMS = f"""
+import os, sys
+seams = type(sys)("seams")
+exec({Path(seams.__file__).read_text()!r}, vars(seams))
+"""
+
+
+def setting(seam, value):
+    return f"{seam!r}.set({value!r})\n"
+
+
+def switching_off(*off):
+    return "".join(f"{seam!r}.switch_off()\n" for seam in off)
+
+
+def before(seam, statement, call=None):
+    """A patch that runs a line before each call, or before the one with that number. The line sees `arguments`."""
+    return _hook(seam, "before", statement, call)
+
+
+def after(seam, statement, call=None):
+    return _hook(seam, "after", statement, call)
+
+
+def _hook(seam, when, statement, call):
+    return f"def hook(*arguments):\n    {statement}\n    return locals()\n{seams.of(seam)!r}.{when}(hook, {call})\n"
 
 
 def checked_source(patch):
     """Returns the patch's source with a check before each assignment to an attribute, and in `setattr`."""
-    return f"{_PRELUDE}{_with_checks(textwrap.dedent(patch))}\n"
+    return f"{_PRELUDE}{_SEAMS if 'seams.' in patch else 'import os'}\n{_with_checks(textwrap.dedent(patch))}\n"
 
 
 def _with_checks(source):

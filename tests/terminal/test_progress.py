@@ -4,14 +4,15 @@ import re
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.terminal import as_seen, on_terminal
 from tests.support.world import DAY
 
-LONG = "from sweeper.terminal import progress\nprogress._LONG_SECONDS = progress._FRAME_SECONDS = 0"
+LONG = setting(seams.progress_after_seconds, 0) + setting(seams.progress_frame_seconds, 0)
 SHORT = """
     import atexit, sys
-    from sweeper.terminal import progress
-    progress._LONG_SECONDS = 1e6
+    seams.progress_after_seconds.set(1e6)
     atexit.register(lambda: print("rich" in sys.modules))
 """
 

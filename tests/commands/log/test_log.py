@@ -10,11 +10,13 @@ import pytest
 from sweeper.commands.log.runs import parts_of
 from sweeper.config.load import load_config
 from sweeper.records.rule_words import rule_words
+from tests.support import seams
 from tests.support.databases import Db
+from tests.support.patches import before, setting
 from tests.support.six_builds import six_builds
 from tests.support.world import DAY, REPO
 
-SMALL_BUFFER = "from sweeper.commands.log import runs\nruns._MOST_WAITING = 2"
+SMALL_BUFFER = setting(seams.log_most_waiting, 2)
 
 
 def lines(day, policy, *texts):
@@ -113,7 +115,7 @@ def test_runs_that_interleave_are_kept_apart(world):
 def test_recovered_lines_go_to_the_run_that_was_killed(world):
     world.policy('max_age = "7d"')
     six_builds(world)
-    kill = "import os\nfrom sweeper.pipeline.executor import Executor\nExecutor._tell = lambda *_: os._exit(9)"
+    kill = before(seams.telling, "os._exit(9)")
     world.run("--execute", patch=kill, code=9)
     world.policy('max_age = "60h"')
     world.run("--execute")

@@ -6,17 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import before
 from tests.support.trash import KEYS, entries, state_of, trash_reports
 from tests.support.world import DAY, targets
 
-MEDDLE = """
-from sweeper.operations.trash import restoration
-perform = restoration._perform
-def meddle_first(*arguments):
-    {}
-    perform(*arguments)
-restoration._perform = meddle_first
-"""
+MEDDLE = before(seams.restoring_step, "{}")
 
 
 def trash_nested(world):

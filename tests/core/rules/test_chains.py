@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.planning.test_verify import deleting_also
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.meddling import between_plan_and_removal
 from tests.support.needs import tool
@@ -84,9 +85,7 @@ def test_a_failed_removal_keeps_the_chain(world, mounts):
 @pytest.mark.parametrize(("step", "kept"), [(2, "12456789"), (9, "45789")])
 def test_a_kill_leaves_usable_chains(world, step, kept):
     backups(world, "keep_last = 1")
-    world.run(
-        "--execute", patch=kill_at_step(step, ["sweeper.stores.files.unlinking.Unlinker.unlink"]), code=-signal.SIGKILL
-    )
+    world.run("--execute", patch=kill_at_step(step, [seams.unlinking]), code=-signal.SIGKILL)
     assert left(world) == kept
     world.run("--execute")
     assert left(world) == "789" and all(f"DELETED: {world / 'data' / name}" in world.audit() for name in NAMES[:6])
@@ -188,13 +187,7 @@ def test_excluding_an_incremental_is_no_gentle_edit(world):
     assert world.sweep().names("SKIPPED (rule-change") == ["4-full"] and left(world) == "45789"
 
 
-_OLDEST_FIRST = """
-    from sweeper.planning import stages
-    right = stages.tied_steps
-    stages.tied_steps = lambda *arguments: [
-        step._replace(batch=step.batch.part(step.batch.positions[::-1])) for step in right(*arguments)
-    ]
-"""
+_OLDEST_FIRST = "seams.reverse_tied_steps()\n"
 
 
 @pytest.mark.parametrize(

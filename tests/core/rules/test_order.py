@@ -3,7 +3,6 @@
 import os
 from array import array
 from itertools import pairwise
-from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 from sweeper.core.items import Items, natural_key
 from sweeper.core.versions import version_key
+from tests.support import seams
 from tests.support.recipes import use_recipe
 from tests.support.world import DAY
 
@@ -123,6 +123,6 @@ def test_the_recipe_for_major_versions(world):
 def test_many_ties_are_ranked_as_one_sort_would(entries, newest_first):
     items = Items(array("d", [time for time, _ in entries]), lambda index: entries[index][1])
     keys = [(time, natural_key(name)) for time, name in entries]
-    with mock.patch("sweeper.core.items._MOST_KEYS", 3):
+    with seams.most_sort_keys.replaced(3):
         ranked = list(items.ranked(range(len(items)), newest_first=newest_first))
     assert ranked == sorted(range(len(items)), key=keys.__getitem__, reverse=newest_first)

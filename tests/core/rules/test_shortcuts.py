@@ -2,17 +2,11 @@
 
 import pytest
 
+from tests.support import seams
+from tests.support.patches import before
 from tests.support.six_builds import six_builds
 
-SHOW_READS = """
-import os
-from sweeper.stores.files import inspect
-read_tree = inspect.read_tree
-def show(directory, name, *rest):
-    os.write(2, f"{name} ".encode())
-    return read_tree(directory, name, *rest)
-inspect.read_tree = show
-"""
+SHOW_READS = before(seams.reading_tree, "os.write(2, f'{arguments[1]} '.encode())")
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,13 @@
 """What may change in a plan when a file or a key is added."""
 
-from sweeper.config.policy import CALENDAR_RULES, KINDS
-from sweeper.core.reasons import Reason
 from tests.reference import generator
+from tests.reference.adapter import CALENDAR_RULES, KINDS
 from tests.reference.case import parent, within
 from tests.reference.checks.view import View
 from tests.reference.harness import on_disk
 from tests.reference.keys import FLOORS, KEEP_RULES
 
-_BYTE_LIMITS = (Reason.MAX_TOTAL_SIZE, Reason.MIN_FREE)
+_BYTE_LIMITS = ("max_total_size", "min_free")
 
 
 def only_real_items_count(draft):
@@ -43,7 +42,7 @@ def only_real_items_count(draft):
 
 def _links_follow_their_items(view, case):
     for link, target in view.links.items():
-        assert view.verdicts[link].reason is not Reason.INVALID, f"the link {link} is invalid\n{case}"
+        assert view.verdicts[link].reason != "invalid", f"the link {link} is invalid\n{case}"
         assert link not in view.deleted or target in (None, *view.deleted), f"{link} goes without its item\n{case}"
 
 
@@ -62,7 +61,7 @@ def protecting_takes_nothing_more(draft, edits=8):
             if edit != "link" or not before.entry_around(parent(added)):  # a write inside an item renews it
                 more = after.deleted - before.deleted - {added}
                 excused = {path for path in more if _is_listed_exception(path, edit, added, before, after)}
-                excused |= {path for path in more if excused and before.verdicts[path].reason is Reason.CHAIN_START}
+                excused |= {path for path in more if excused and before.verdicts[path].reason == "chain_start"}
                 more = {path for path in more - excused if after.links.get(path) not in excused}
                 assert not more, f"adding {edit} {added} also takes {more}\n{case}"
             before = after
@@ -97,18 +96,18 @@ def _is_listed_exception(path, edit, added, before, after):
     """The list in the manual's "Protecting an item never deletes another"."""
     reason, policy = after.verdicts[path].reason, after.policy
     if path in before.doubts:  # a doubt applies the limits in its own way, with the same exceptions
-        reason = Reason.MAX_TOTAL_SIZE if policy.max_total_size else Reason.MAX_COUNT if policy.max_count else reason
+        reason = "max_total_size" if policy.max_total_size else "max_count" if policy.max_count else reason
     by_calendar = any(getattr(after.policy, rule) for rule in CALENDAR_RULES)
     root = after.root_of(path)
     return (
         reason in _BYTE_LIMITS
-        or (reason is Reason.MAX_COUNT and edit == "keep_first")
+        or (reason == "max_count" and edit == "keep_first")
         or before.was_aborted(path)
-        or before.verdicts[path].reason is Reason.SHOWS_PRODUCER
+        or before.verdicts[path].reason == "shows_producer"
         or (path in before.doubts and edit in ("marker", "hold") and (policy.valid_marker or policy.valid_min_size))
         or (edit == "min_keep" and before.policy.min_keep is None and before.awaits_a_producer)
         or (edit == "marker" and getattr(policy, "type", None) == "empty_dir" and policy.arrangement)
-        or (reason is Reason.MAX_COUNT and by_calendar and edit in (*KEEP_RULES, "marker", "hold"))
-        or (reason is Reason.INVALID and edit == "min_age" and after.policy.min_age < 24 * 3600)
+        or (reason == "max_count" and by_calendar and edit in (*KEEP_RULES, "marker", "hold"))
+        or (reason == "invalid" and edit == "min_age" and after.policy.min_age < 24 * 3600)
         or (edit == "link" and within(added, root) and not before.real_items(root))
     )

@@ -4,16 +4,8 @@ A server cannot backdate an object, so a stand-in lists the tree. tests/servers/
 """
 
 import contextlib
-from types import SimpleNamespace
-from unittest import mock
 
-from sweeper.config.policy import S3Policy
-from sweeper.core.holds import Hold, Target
-from sweeper.records.holds import store
-from sweeper.stores.s3 import kind
-from sweeper.stores.s3.snapshot import Object
-from sweeper.stores.s3.versioning import Versioning
-from tests.reference import generator
+from tests.reference import adapter, generator
 from tests.reference.case import ME, Case, Node, listed, within
 from tests.reference.harness import Status, on_disk
 from tests.reference.model.run import predict
@@ -55,7 +47,9 @@ def _url(path):
 
 def _keys_for_s3(draft):
     unfit = ("preset", "allow_tier", "on_change")
-    keys = {key: value for key, value in draft.keys.items() if key in S3Policy.model_fields and key not in unfit}
+    keys = {
+        key: value for key, value in draft.keys.items() if key in adapter.KINDS["s3"].model_fields and key not in unfit
+    }
     if keys.get("type", "dir") not in ("dir", "file"):
         keys["type"] = "file" if "valid_marker" not in keys else "dir"
     if not {*listed(keys.get("age_from"))} <= {"mtime", "name"}:
@@ -75,14 +69,7 @@ def _status(node, now):
 @contextlib.contextmanager
 def _in_a_bucket(site, statuses):
     """Each directory is a placeholder object, which has its time."""
-    objects = [Object(path[2:] + "/" * (s.type == "dir"), "tag", s.mtime, s.size) for path, s in statuses.items()]
-    bucket = SimpleNamespace(
-        versioning=lambda: Versioning("Off"),
-        objects=lambda prefix: (each for each in objects if each.key.startswith(prefix)),
-    )
-    holds = [Hold(Target(_url(site.short(target.path))), terms) for target, terms in site.stored_holds("").holds]
-    with (
-        mock.patch.object(kind, "open_bucket", lambda *_: contextlib.nullcontext(bucket)),
-        mock.patch.object(store, "read_holds", lambda _: store.Stored(holds)),
-    ):
+    objects = [(path[2:] + "/" * (s.type == "dir"), s.mtime, s.size) for path, s in statuses.items()]
+    holds = [(_url(site.short(path)), end) for path, end in site.holds()]
+    with adapter.with_bucket(objects), adapter.with_holds(lambda: holds):
         yield

@@ -1,7 +1,9 @@
 """An edit that sweeper accepts without approval must take nothing more."""
 
-from sweeper.config.edits import can_only_take_less, changed_keys
-from sweeper.errors import ConfigError
+import functools
+
+from sweeper import ConfigError
+from tests.reference import adapter
 from tests.reference.case import DAY
 from tests.reference.checks.view import View
 from tests.reference.harness import on_disk
@@ -29,16 +31,15 @@ def gentle_edits_take_nothing_more(draft, edits=12):
                 draft.keys.update(old)
                 site.write_config()
                 continue
-            policies = earlier.policies["first"], site.config.policies["first"]
-            is_gentle = changed_keys(*policies) and can_only_take_less(*policies)
-            if is_gentle and (can_only_take_less(*policies, has_links=True) or not _has_links(site)):
+            if _is_gentle(site, earlier):
                 cases += 1
                 _compare(site, earlier, old, draft.pick(0, 0, 2 * DAY, 40 * DAY))
     return cases
 
 
-def _has_links(site):
-    return any(root.inventory.has_links for root in site.plan("first").roots)
+def _is_gentle(site, earlier):
+    is_gentle = functools.partial(adapter.is_gentle_edit, earlier, site.config, "first")
+    return is_gentle(has_links=False) and (is_gentle(has_links=True) or not adapter.has_links(site.plan("first")))
 
 
 def _compare(site, earlier, old, later):

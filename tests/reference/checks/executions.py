@@ -1,17 +1,15 @@
 """What must hold after policies have really run, each alone."""
 
 import re
-from unittest import mock
 
-from sweeper.core.reasons import Reason
-from sweeper.errors import SweeperError
-from sweeper.pipeline import runner
+from sweeper import SweeperError
+from tests.reference import adapter
 from tests.reference.case import within
 from tests.reference.checks.view import View
 from tests.reference.harness import on_disk
 from tests.reference.keys import NEAR_TARGETS
 
-_BY_BYTES = (Reason.MAX_TOTAL_SIZE, Reason.MIN_FREE)
+_BY_BYTES = ("max_total_size", "min_free")
 
 
 def own_work_renews_nothing(draft):
@@ -45,7 +43,7 @@ def _may_go_in_a_second_run(case, path, before, after):
     root = after.root_of(path)
     new = [each for each in after.verdicts.keys() - before.verdicts.keys() if after.root_of(each) == root]
     has_others = (len(case.policies) > 1 or "@/data/a/inner" in case.nodes) and hasattr(after.policy, "type")
-    is_shrunk = after.verdicts[path].reason is Reason.INVALID and after.policy.valid_min_size
+    is_shrunk = after.verdicts[path].reason == "invalid" and after.policy.valid_min_size
     return (
         (before.real_items(root) and not after.real_items(root))
         or any(
@@ -62,8 +60,8 @@ def _may_go_in_a_second_run(case, path, before, after):
 
 
 def _waited_for_another_policy(view):
-    objections = filter(None, (verdict.objection for verdict in view.verdicts.values()))
-    return any(each.guard == "policy" and re.search("keeps it under|and needs it", each.detail) for each in objections)
+    details = (verdict.detail for verdict in view.verdicts.values() if verdict.guard == "policy")
+    return any(re.search("keeps it under|and needs it", detail) for detail in details)
 
 
 def _limits_own_writes(case, view):
@@ -92,14 +90,9 @@ def policies_respect_each_other(draft):
 def _execute(site, name):
     """Runs a policy, which must do what it has planned, and checks its log against the disk."""
     view, before = View(site, name), site.disk()
-    planned, make_plan = [view.outcome], runner.make_plan
-
-    def recording(*arguments, **keywords):
-        planned.append(site.outcome(plan := make_plan(*arguments, **keywords)))
-        return plan
-
-    with mock.patch.object(runner, "make_plan", recording):
+    with adapter.recording_plans() as plans:
         done = site.execute(name)
+    planned = [view.outcome, *map(site.outcome, plans)]
     # A real run has written its first line by the time that it scans, so there only its own plan binds it.
     expected = planned[-1 if _limits_own_writes(site.case, view) else 0]
     expected = (set(),) * len(done) if view.policy.review else expected

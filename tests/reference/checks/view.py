@@ -2,31 +2,19 @@
 
 import os
 
-from sweeper.core.items import Role
-from sweeper.core.objection import DOUBTS
+from tests.reference import adapter
 from tests.reference.case import parent, within
 
 
 class View:
     def __init__(self, site, name="first", measure=False):
         plan = site.plan(name, measure)
-        self.policy, self.verdicts, self.outcome = plan.policy, site.verdicts(plan), site.outcome(plan)
+        self.policy = adapter.policy_of(site.config, name)
+        self.verdicts, self.outcome = site.verdicts(plan), site.outcome(plan)
         self.deleted, self.aborts = self.outcome.deleted, {abort.guard for abort in plan.aborts}
-        self.roots = {site.short(root.inventory.root) for root in plan.roots}
-        self.own = {
-            site.short(root.inventory.target(index))
-            for root in plan.roots
-            for index, role in root.inventory.items.roles.items()
-            if role is Role.OWN
-        }
-        self.doubts = {
-            site.short(root.inventory.target(index)): guard
-            for root in plan.roots
-            for index, guard in (
-                *((index, "silent") for index in root.decision.doubted),
-                *((index, each.guard) for index, each in root.inventory.objections.items() if each.guard in DOUBTS),
-            )
-        }
+        self.roots = set(map(site.short, adapter.roots_of(plan)))
+        self.own = set(map(site.short, adapter.own_files_in(plan)))
+        self.doubts = {site.short(path): word for path, word in adapter.doubts_in(plan).items()}
         """From each item that only a doubt keeps to the word in its SKIPPED line."""
         owners = {path: site.real(path).removesuffix(".sha256").removesuffix(".sig") for path in self.verdicts}
         self.links = {
@@ -53,4 +41,4 @@ class View:
     def was_aborted(self, path):
         """Whether an abort holds the path, or has kept its root from being scanned."""
         verdict = self.verdicts.get(path)
-        return bool(self.aborts) and (not verdict or (verdict.objection and verdict.objection.guard in self.aborts))
+        return bool(self.aborts) and (not verdict or verdict.guard in self.aborts)

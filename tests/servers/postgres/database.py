@@ -2,10 +2,11 @@
 
 import contextlib
 import json
-import textwrap
 import time
 
 from tests.servers.postgres.servers import PASSWORD
+from tests.support import seams
+from tests.support.patches import before, setting
 
 OLD, NEW = "now() - interval '100 days'", "now()"
 EVENTS = "CREATE TABLE events (id int PRIMARY KEY, at timestamptz, status text DEFAULT 'done')"
@@ -79,10 +80,10 @@ class Db:
                 connection.execute(statement)
             yield connection
 
-    def meanwhile(self, statement, before="Deleter.delete"):
+    def meanwhile(self, statement, seam=seams.postgres_deleting):
         """Returns a patch that has another session run a statement, once, before a method of the deletion."""
         connection = f"psycopg.connect({self.url!r}, autocommit=True)"
-        return once_before(before, f"import psycopg; {connection}.execute({statement!r})")
+        return once_before(seam, f"import psycopg; {connection}.execute({statement!r})")
 
     def wait_for(self, query):
         deadline = time.monotonic() + 60
@@ -96,23 +97,10 @@ class Db:
             connection.close()
 
 
-def once_before(method, code, call=1):
+def once_before(seam, code, call=1):
     """Returns a patch that runs one line before a method's `call`th call."""
-    return textwrap.dedent(f"""
-        import os
-        from sweeper.stores.sql.postgres.deletion import PostgresDeleter as Deleter, RowSet, Session
-        from sweeper.pipeline.executor import Executor
-        from sweeper.stores.sql.postgres import deletion
-        deletion.OVERRUN_SECONDS = 60  # or a busy machine would add calls
-        def wrap(original, calls=[]):
-            def wrapped(*arguments):
-                calls.append(1)
-                if len(calls) == {call}:
-                    {code}
-                return original(*arguments)
-            return wrapped
-        {method} = wrap({method})
-    """)
+    patient = setting(seams.postgres_overrun_seconds, 60)  # or a busy machine would add calls
+    return patient + before(seam, code, call)
 
 
 def keys_of(targets):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.servers.postgres.database import NEW, OLD, once_before
+from tests.support import seams
 
 
 def test_every_value_comes_back_even_after_a_column_was_added(world, db):
@@ -39,8 +40,7 @@ def test_rows_with_a_generated_key_come_back(world, db):
 def test_the_rows_are_synced_before_the_commit(world, db):
     patch = """
 import os
-from sweeper.databases.postgres import Session
-sync, commit, synced = os.fdatasync, Session.commit, {}
+sync, synced = os.fdatasync, {}
 def remember(descriptor):
     sync(descriptor)
     path = os.readlink(f"/proc/self/fd/{descriptor}")
@@ -49,8 +49,8 @@ def remember(descriptor):
 def check(session):
     ((path, text),) = synced.items()
     assert "\\n(2," in text and text == open(path).read()
-    commit(session)
-os.fdatasync, Session.commit = remember, check
+os.fdatasync = remember
+seams.postgres_session_commit.before(check)
 """
     db.events(old=2).policy().world.run("--execute", patch=patch)
     assert db.ids() == [3]
@@ -59,7 +59,7 @@ os.fdatasync, Session.commit = remember, check
 def test_rows_that_cannot_be_saved_stay_and_the_torn_script_still_loads(world, db):
     fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (120_000,) * 2)"
     db.events(old=100).policy().sql("UPDATE events SET status = repeat('x', 2000)")
-    ran = world.run("--execute", code=1, patch=once_before("Deleter.delete", fill))
+    ran = world.run("--execute", code=1, patch=once_before(seams.postgres_deleting, fill))
     assert "cannot save the rows" in ran.out
     assert 0 < len(ran.targets("DELETED")) == 101 - len(db.ids()) < 100
     db.restore()

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.servers.postgres.database import NEW, numbers, once_before
+from tests.support import seams
 
 PARTITIONED = """
     CREATE TABLE events (id int PRIMARY KEY, at timestamptz, status text) PARTITION BY RANGE (id);
@@ -57,7 +58,7 @@ def test_a_mistyped_row_table_or_database_is_not_held(world, db):
 
 def test_a_hold_that_is_placed_after_the_plan(world, db):
     hold = f"import subprocess, sys; subprocess.run([sys.executable, '-m', 'sweeper', 'hold', '{db.row(2)}'])"
-    db.events(old=3).policy().world.run("--execute", patch=once_before("Executor.run", hold))
+    db.events(old=3).policy().world.run("--execute", patch=once_before(seams.acting, hold))
     assert db.ids() == [2, 4]
 
 

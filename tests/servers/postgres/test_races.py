@@ -5,13 +5,15 @@ import pytest
 
 from tests.servers.postgres.database import NEW, numbers, once_before
 from tests.servers.postgres.servers import PASSWORD, start_pgbouncer
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import targets
 
-IMPATIENT = """
-from sweeper.databases import postgres
-from sweeper.stores.sql.postgres import deletion
-postgres.LOCK_SECONDS, deletion.ROW_LOCK_SECONDS, deletion.MOST_LOCK_WAITS = 0.1, 0.01, 5
-"""
+IMPATIENT = (
+    setting(seams.postgres_lock_seconds, 0.1)
+    + setting(seams.postgres_row_lock_seconds, 0.01)
+    + setting(seams.postgres_most_lock_waits, 5)
+)
 
 
 @pytest.mark.parametrize(
@@ -49,9 +51,9 @@ def test_a_row_that_an_open_transaction_needs_stays(world, db, statement):
 
 
 def test_a_row_whose_renewal_commits_while_the_delete_waits_for_it_stays(world, db):
-    patient = "from sweeper.stores.sql.postgres import deletion\ndeletion._BRIEF_SECONDS = 60\n"
+    patient = setting(seams.postgres_brief_seconds, 60) + setting(seams.postgres_overrun_seconds, 60)
     with db.events(old=3).policy().transaction(f"UPDATE events SET at = {NEW} WHERE id = 2"):
-        process = world.start("--execute", patch=f"{patient}deletion.OVERRUN_SECONDS = 60")
+        process = world.start("--execute", patch=patient)
         db.wait_for("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()")
     assert world.finish(process).targets("SKIPPED (changed: its time)") == [db.row(2)]
     assert db.ids() == [2, 4]
@@ -60,7 +62,9 @@ def test_a_row_whose_renewal_commits_while_the_delete_waits_for_it_stays(world, 
 def test_the_delete_asks_where_again_once_the_rows_are_locked(world, db):
     db.events(old=3).sql("CREATE TABLE notes (event int)")
     db.policy(where="NOT EXISTS (SELECT FROM notes WHERE event = events.id)")
-    ran = world.run("--execute", patch=db.meanwhile("INSERT INTO notes VALUES (2)", before="RowSet._delete"))
+    ran = world.run(
+        "--execute", patch=db.meanwhile("INSERT INTO notes VALUES (2)", seam=seams.postgres_delete_statement)
+    )
     assert (db.ids(), ran.targets("SKIPPED (changed")) == ([2, 4], [db.row(2)])
 
 
@@ -112,7 +116,7 @@ def test_two_hosts_log_each_row_once(world, db):
     other.chmod(0o644)
     # The other host runs while this one has deleted its first rows, but has not committed.
     run = f"import subprocess, sys; subprocess.run([sys.executable, '-m', 'sweeper', '-c', '{other}', '--execute'])"
-    db.policy().world.run("--execute", patch=once_before("Deleter._commit", run))
+    db.policy().world.run("--execute", patch=once_before(seams.postgres_committing, run))
     here, there = world.audit(), (world / "other.log").read_text()
     assert numbers(targets(here + there, "DELETED")) == list(range(1, 201)) and db.ids() == [201]
     assert targets(here, "DELETED") == targets(there, "SKIPPED (in-use") != []
@@ -130,7 +134,7 @@ def test_behind_pgbouncer_nothing_is_left_on_the_shared_connection(world, db):
     try:
         with psycopg.connect(url, password=PASSWORD, autocommit=True, prepare_threshold=None) as application:
             db.policy(database=url, timezone="Asia/Tokyo", keep_last=1)
-            world.run("--execute", code=9, patch=once_before("Deleter._commit", "os._exit(9)", call=2))
+            world.run("--execute", code=9, patch=once_before(seams.postgres_committing, "os._exit(9)", call=2))
             before = application.execute(state).fetchall()  # on a new connection, as the pooler drops a dirty one
             world.run("--execute")
             assert application.execute(state).fetchall() == before

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.servers.postgres.database import NEW, numbers, once_before
+from tests.support import seams
 from tests.support.world import targets
 
 ALL = list(range(1, 302))
@@ -28,7 +29,13 @@ def paused(world, patch):
 
 @pytest.mark.parametrize(
     ("method", "call"),
-    [("RowSet._delete", 2), ("Session.commit", 1), ("Session.commit", 2), ("Deleter._begin", 2), ("Executor._tell", 2)],
+    [
+        (seams.postgres_delete_statement, 2),
+        (seams.postgres_session_commit, 1),
+        (seams.postgres_session_commit, 2),
+        (seams.postgres_beginning, 2),
+        (seams.telling, 2),
+    ],
 )
 def test_a_kill_of_sweeper(world, db, method, call):
     db.events(old=300).policy()
@@ -45,7 +52,7 @@ def test_recovery_waits_for_a_commit_that_is_under_way(world, db):
     # The run's last words reach the server, which is slow to act on them.
     send = "arguments[0]._connection.pgconn.send_query(b'SET LOCAL lock_timeout = 0; LOCK gate; COMMIT'); os._exit(9)"
     with db.transaction("LOCK gate"):
-        world.run("--execute", code=9, patch=once_before("Session.commit", send))
+        world.run("--execute", code=9, patch=once_before(seams.postgres_session_commit, send))
         recovering = db.policy(max_age="1000d").world.start("--execute")
         db.wait_for("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()")
     world.finish(recovering)
@@ -53,7 +60,7 @@ def test_recovery_waits_for_a_commit_that_is_under_way(world, db):
 
 
 def test_a_key_that_is_used_again_gets_a_warning_and_no_line(world, db):
-    db.events(old=2).policy().world.run("--execute", code=9, patch=once_before("Executor._tell", "os._exit(9)", 2))
+    db.events(old=2).policy().world.run("--execute", code=9, patch=once_before(seams.telling, "os._exit(9)", 2))
     db.sql(f"INSERT INTO events VALUES (1, {NEW})")
     assert "may have deleted an older row with this key" in world.run("--execute").out
     assert (logged(world), db.ids()) == ([2], [1, 3])
@@ -63,7 +70,7 @@ def test_a_kill_of_the_server(world, own_db):
     """First during a commit, then between two. The role's own commits are not even synced."""
     db = own_db.events(old=300).policy()
     db.admin("ALTER ROLE app SET synchronous_commit = off")
-    for method in ("Session.commit", "Deleter._begin"):
+    for method in (seams.postgres_session_commit, seams.postgres_beginning):
         process = paused(world, once_before(method, PAUSE, call=2))
         db.close()
         db.postgres.kill()

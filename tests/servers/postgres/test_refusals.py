@@ -11,8 +11,11 @@ import pytest
 from tests.servers.postgres.database import once_before
 from tests.servers.postgres.servers import PASSWORD, Postgres
 from tests.servers.support import free_ports
+from tests.support import seams
 
-WITHOUT_PSYCOPG = "import sys; sys.modules['psycopg'] = None; sys.modules.pop('sweeper.databases.postgres', None)"
+WITHOUT_PSYCOPG = (
+    f"import sys; sys.modules['psycopg'] = None; sys.modules.pop({seams.postgres_lock_seconds.module!r}, None)"
+)
 
 
 def error_of(ran):
@@ -78,9 +81,9 @@ def test_a_missing_extra(world, db):
 def test_a_server_that_freezes_is_given_up(world, own_db):
     db, server = own_db.events(old=2), psutil.Process(own_db.postgres.server.process.pid)
     freeze = "import signal; os.kill(arguments[0]._session.rows('SELECT pg_backend_pid()')[0][0], signal.SIGSTOP)"
-    patch = once_before("Deleter.delete", f"{freeze}; postgres.GRACE_SECONDS = 0.2")
+    patch = once_before(seams.postgres_deleting, f"{freeze}; seams.postgres_grace_seconds.set(0.2)")
     try:
-        ran = db.policy().world.run("--execute", code=1, patch=f"from sweeper.databases import postgres\n{patch}")
+        ran = db.policy().world.run("--execute", code=1, patch=patch)
         assert "the server was silent" in error_of(ran)
         server.suspend()
         db.policy(database=f"{db.url}?connect_timeout=2")
@@ -113,7 +116,7 @@ def test_the_password_is_in_nothing_that_sweeper_prints_or_writes(world, db):
         ["arm", "timer", "--execute", "--destdir", world / "units"],
     )
     printed = [world.run(*command) for command in commands]
-    world.run("--execute", code=None, patch=once_before("Executor._tell", "os._exit(9)", call=2))  # leaves a journal
+    world.run("--execute", code=None, patch=once_before(seams.telling, "os._exit(9)", call=2))  # leaves a journal
     assert db.ids() == [3] and PASSWORD not in str(printed)
     assert subprocess.run(["grep", "-r", PASSWORD, world.path]).returncode == 1
 
@@ -124,5 +127,5 @@ def test_a_local_run_neither_imports_psycopg_nor_asks_the_server(world, db):
     world.policy(f'max_age = "1d"\nmin_keep = 0\n{dead}')
     command = [sys.executable, "-X", "importtime", "-m", "sweeper", "--execute", "--policy", "p"]
     ran = subprocess.run(command, env=world.env, capture_output=True, text=True, check=True)
-    assert "sweeper.pipeline.runner" in ran.stderr and "psycopg" not in ran.stderr
+    assert seams.making_plan.module in ran.stderr and "psycopg" not in ran.stderr
     assert world.names() == []

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.servers.postgres.database import NEW, OLD, numbers, on_delete, once_before
+from tests.support import seams
 
 NOTES = """
     CREATE TABLE notes (id int PRIMARY KEY, event int, body text, j json);
@@ -78,7 +79,7 @@ def test_a_row_that_is_written_just_before_the_cascade_is_saved_as_it_went(world
         "INSERT INTO parts VALUES (1, 1); INSERT INTO bits VALUES (1, 1, 'old')",
         on_delete("NULL") if is_triggered else "",
     )
-    patch = "from sweeper.stores.sql.postgres import effects\n" + db.meanwhile(write, "effects.activity")
+    patch = db.meanwhile(write, seams.postgres_counting_effects)
     world.run("--execute", patch=patch)
     assert (db.ids(), db.ids("bits")) == ([3], [])
     db.restore()
@@ -88,8 +89,7 @@ def test_a_row_that_is_written_just_before_the_cascade_is_saved_as_it_went(world
 def test_what_another_session_does_meanwhile_is_not_undone(world, db):
     db.events(old=2).policy().sql(NOTES, on_delete("DELETE FROM notes WHERE id = 1"))
     write = f"import psycopg; psycopg.connect({db.url!r}, autocommit=True).execute('DELETE FROM notes WHERE id = 3')"
-    imports = "from sweeper.stores.sql.postgres import effects\n"
-    world.run("--execute", patch=imports + once_before("effects.activity", write, call=3))
+    world.run("--execute", patch=once_before(seams.postgres_counting_effects, write, call=3))
     assert db.ids("notes") == [2]
     db.restore()
     assert db.ids("notes") == [1, 2]

@@ -3,9 +3,11 @@
 import pytest
 
 from tests.servers.postgres.database import NEW, OLD, keys_of, numbers
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import targets
 
-SMALL_PAGES = "from sweeper.stores.sql import listing; listing.ROWS_PER_LISTING = 3"
+SMALL_PAGES = setting(seams.rows_per_listing, 3)
 
 
 def test_old_rows_go_with_one_line_each(world, db):

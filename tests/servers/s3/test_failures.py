@@ -10,6 +10,8 @@ from tests.servers.s3.backups import DAYS, KEEP_TWO, trees, troubles
 from tests.servers.s3.proxy import HANG_UP, error
 from tests.servers.s3.servers import KEY, SECRET
 from tests.servers.support import free_ports
+from tests.support import seams
+from tests.support.patches import setting
 
 ONE_TRY = {"AWS_MAX_ATTEMPTS": "1"}
 WRONG = "wrong-secret-77aa"
@@ -64,7 +66,7 @@ def test_a_dead_and_a_silent_server(world, store):
     assert "cannot reach http://127.0.0.1" in "".join(troubles(world.run("--execute", code=1, env=ONE_TRY)))
     store.policy(KEEP_TWO)
     store.proxy.hook = lambda request: store.proxy.released.wait() and HANG_UP
-    ran = world.run("--execute", code=1, patch="from sweeper.stores.s3 import client; client.READ_SECONDS = 1")
+    ran = world.run("--execute", code=1, patch=setting(seams.s3_read_seconds, 1))
     assert ["did not answer within 1 seconds" in line for line in troubles(ran)] == [True]
     assert len(store.proxy.requests) == 1
 

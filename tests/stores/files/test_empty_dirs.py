@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import before, switching_off
 from tests.support.recipes import use_recipe
 from tests.support.world import DAY, beneath
 
@@ -42,17 +44,9 @@ def test_a_trash_is_not_used(world):
     assert left(world) == []
 
 
-AFTER_THE_LAST_LOOK = """
-from sweeper.stores.files import removal
-remove = removal.remove_empty_tree
-def meddle(*arguments):
-    import os
-    os.rename("data/file", "data/a/b/new")
-    return remove(*arguments)
-removal.remove_empty_tree = meddle
-from sweeper.linux import landlock
-landlock.confine = lambda *arguments: None
-"""
+AFTER_THE_LAST_LOOK = before(seams.removing_empty_tree, "os.rename('data/file', 'data/a/b/new')") + switching_off(
+    seams.confining
+)
 
 
 @pytest.mark.parametrize(

@@ -44,13 +44,9 @@ def test_a_snapshot_that_was_renamed_aside_is_reported_and_no_longer_fails(world
     world.tree("data/volume", OLD)
     run("btrfs", "subvolume", "snapshot", "-r", data / "volume", data / "snapshot")
     blind_to_devices = """
-from sweeper.linux import cursor
-import os
-enter = cursor.Cursor.enter
-def enter_anyway(self, name):
-    self.identity = os.lstat(name, dir_fd=self.descriptor).st_dev, self.identity[1]
-    enter(self, name)
-cursor.Cursor.enter = enter_anyway
+def pretend(cursor, name):
+    cursor.identity = os.lstat(name, dir_fd=cursor.descriptor).st_dev, cursor.identity[1]
+seams.entering_directory.before(pretend)
 """
     world.run("--execute", patch=blind_to_devices, code=1)
     aside, _ = world.names()

@@ -2,22 +2,16 @@
 
 import pytest
 
+from tests.support import seams
 from tests.support.kills import kill_at_step
+from tests.support.patches import after
 from tests.support.world import DAY, targets
 
 OLD = 30 * DAY
 RULES = 'max_age = "7d"\nmin_keep = 0\n'
 COMPANIONS = RULES + 'match = "*.bak"\ncompanions = ["{name}.sum"]'
 PRUNING = RULES + 'match = "**/*.log"\ntype = "file"\nprune_empty_dirs = true\n'
-STOP_AFTER_DELETING = """
-import os, signal
-from sweeper.pipeline.run_records import RunRecords
-end = RunRecords.end
-def end_and_stop(self, complete):
-    end(self, complete)
-    os.kill(os.getpid(), signal.SIGTERM)
-RunRecords.end = end_and_stop
-"""
+STOP_AFTER_DELETING = after(seams.window_ended, "import signal; os.kill(os.getpid(), signal.SIGTERM)")
 
 
 def kill_after_first_file(world, make=None):
@@ -73,7 +67,7 @@ def test_emptied_directories_are_pruned_by_the_next_run(world, patch):
 def test_a_directory_that_somebody_else_emptied_is_not_pruned(world):
     world.policy(PRUNING, settings="workers = 1")
     log = world.file("data/a/old.log", OLD)
-    started = "sweeper.pipeline.run_records.RunRecords.started"
+    started = seams.batch_started
     world.run("--execute", patch=kill_at_step(1, [started]), code=-9)
     log.unlink()
     world.run("--execute")

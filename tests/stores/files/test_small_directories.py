@@ -5,9 +5,11 @@ import time
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import Db
 from tests.support.kills import kill_at_step
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import setting
 from tests.support.world import DAY, targets
 
 CACHE = 'match = "**/*"\ntype = "file"\nmax_age = "7d"\nmin_keep = 0\n'
@@ -28,9 +30,7 @@ def old_files(world):
 
 def test_one_batch_covers_all_directories(world):
     make_cache(world)
-    count = between_plan_and_removal(
-        "print('batches', sum(len(stage.steps) for stage in self._plan.stages), flush=True)"
-    )
+    count = between_plan_and_removal("print('batches', seams.count_batches(arguments[0]), flush=True)")
     ran = world.run("--execute", patch=count)
     assert "batches 1\n" in ran.out
     assert ran.targets("DELETED") == [str(world / f"data/{directory}/old") for directory in DIRECTORIES]
@@ -99,7 +99,7 @@ def test_a_mount_is_not_entered(world, mounts, place):
 
 def test_a_batch_that_runs_out_of_time_goes_on_where_it_was(world):
     make_cache(world)
-    ran = world.run("--execute", patch="from sweeper.stores.files import unlinking\nunlinking.BATCH_SECONDS = -1")
+    ran = world.run("--execute", patch=setting(seams.batch_seconds, -1))
     assert len(set(ran.targets("DELETED"))) == len(ran.targets("DELETED")) == 6 and old_files(world) == []
 
 
@@ -146,9 +146,7 @@ def test_directories_with_dated_names_share_batches_too(world):
     for number in range(5):
         world.file(f"data/host-{number}/2020010{number + 1}.log")
     world.file("data/host-1/.sweeper-keep")
-    count = between_plan_and_removal(
-        "print('batches', sum(len(stage.steps) for stage in self._plan.stages), flush=True)"
-    )
+    count = between_plan_and_removal("print('batches', seams.count_batches(arguments[0]), flush=True)")
     assert "batches 1\n" in world.run("--execute", patch=count).out
     assert world.files() == ["host-1/.sweeper-keep", "host-1/20200102.log", "host-4/20200105.log"]
 
@@ -168,9 +166,7 @@ def test_a_change_in_the_middle_of_a_batch_is_seen_at_a_later_directory(world, c
     (world / "data/saved").mkdir()
     pause_once = f"""
         import os, time
-        from sweeper.stores.files import wide_removal
-        look = wide_removal.with_fresh_links
-        wide_removal.with_fresh_links = lambda *arguments: time.sleep({preempted_seconds}) or look(*arguments)
+        seams.looking_at_links.before(lambda *_: time.sleep({preempted_seconds}))
         unlink = os.unlink
         def unlink_and_wait(name, **options):
             unlink(name, **options)

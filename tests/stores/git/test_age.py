@@ -8,11 +8,12 @@ import subprocess
 import pytest
 
 from tests.stores.git.repos import BRANCHES, Repo
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.users import NOBODY
 from tests.support.world import DAY, HOUR
 
-CHANGE = "sweeper.stores.git.git.Git.change"
+CHANGE = seams.git_change
 
 
 def mtimes(top):
@@ -119,7 +120,7 @@ def test_a_write_after_a_kill_is_not_hidden(world, repo):
 def test_a_journal_without_the_state_directory_still_recovers(world, repo):
     prepare(world, repo)
     before = newest(repo.path)
-    world.run("--execute", patch=kill_at_step(2, ["sweeper.stores.files.removal.remove_tree"]), code=-9)
+    world.run("--execute", patch=kill_at_step(2, [seams.removing_tree]), code=-9)
     (journal,) = world.state_dir.glob("journal-*")
     text, field = journal.read_text(), f',"state_dir":{json.dumps(str(world.state_dir))}'
     assert field in text

@@ -6,14 +6,16 @@ import subprocess
 import pytest
 
 from tests.stores.git.repos import also_lines, commit, git
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.needs import tool
+from tests.support.patches import before
 from tests.support.world import targets
 
-RENAME = "sweeper.stores.files.removal.rename_new"
-CHANGE = "sweeper.stores.git.git.Git.change"
-LOG = "sweeper.records.audit.AuditLog.append"
-TREE_GONE = 2, ["sweeper.stores.files.removal.remove_tree"]
+RENAME = seams.renaming_aside
+CHANGE = seams.git_change
+LOG = seams.appending_to_audit_log
+TREE_GONE = 2, [seams.removing_tree]
 
 
 def assert_gone_and_logged_once(world, repo, name):
@@ -51,7 +53,7 @@ def test_a_kill_during_recovery_is_recovered_too(world, repo):
     repo.worktree("w")
     repo.expire()
     world.run("--execute", patch=kill_at_step(*TREE_GONE), code=-9)
-    dying = "import os, sweeper.stores.git.git as g; g.Git.change = lambda *_: os.kill(os.getpid(), 9)"
+    dying = before(seams.git_change, "os.kill(os.getpid(), 9)")
     world.run("--execute", patch=dying, code=-9)
     world.run("--execute")
     assert_gone_and_logged_once(world, repo, "w")

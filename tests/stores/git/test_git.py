@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from tests.stores.git.repos import BRANCHES, KEYS, git
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -105,7 +107,7 @@ def test_a_git_that_hangs_is_ended_and_the_worktree_stays(world, repo):
     (repo.path / ".git/worktrees/hangs/index").unlink()
     os.mkfifo(repo.path / ".git/worktrees/hangs/index")
     repo.expire()
-    ran = world.run("--execute", patch="import sweeper.stores.git.git as git; git.TIMEOUT_SECONDS = 3")
+    ran = world.run("--execute", patch=setting(seams.git_timeout_seconds, 3))
     assert "did not finish within 3 seconds" in ran.out
     assert ran.names("SKIPPED (unsaved: git cannot tell") == world.names() == ["hangs"]
 

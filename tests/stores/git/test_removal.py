@@ -117,13 +117,9 @@ def test_the_sandbox_is_opened_to_real_git_directories_only(world, repo):
 
 def test_no_batch_waits_behind_another_after_git_was_asked(world):
     patch = """
-        from sweeper.core.batch import Batch
-        from sweeper.linux.pool import Pool
-        dispatch = Pool._dispatch
-        def singly(self, bundle, context):
-            assert len(bundle) == 1 or not isinstance(bundle[0], Batch)
-            return dispatch(self, bundle, context)
-        Pool._dispatch = singly
+        def singly(pool, bundle, context):
+            assert len(bundle) == 1 or not isinstance(bundle[0], seams.Batch.get())
+        seams.dispatching.before(singly)
     """
     world.policy('kind = "worktrees"\nmatch = "*/*"\nmax_age = "7d"\nmin_keep = 0', "workers = 1")
     world.tree("data/0/young")

@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from tests.stores.git.repos import BRANCHES, KEYS, commit, git, new_tree
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import switching_off
 
-GUARD_OFF = "import sweeper.guards.unsaved as guard; guard.objection = lambda *_: None"
+GUARD_OFF = switching_off(seams.item_guard("unsaved"))
 
 
 def write(path, text="precious"):

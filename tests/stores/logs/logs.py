@@ -21,21 +21,16 @@ def everything(log):
     return b"".join([*(gzip.decompress(path.read_bytes()) for path in archives(log)), log.read_bytes()])
 
 
-def before_call(function, code):
+def before_call(seam, code):
     """A patch that runs some Python in the worker, before each call of a function in the rotation.
 
     `shell(command)` acts as another process would, outside the worker's confinement.
     """
     return f"""
 import os, subprocess
-import sweeper.stores.logs.rotation as rotation
 other = subprocess.Popen(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 def shell(command):
     other.stdin.write(command.encode() + b"; echo\\n")
     other.stdout.readline()
-real = rotation.{function}
-def wrapped(*arguments):
-    exec({code!r}, globals())
-    return real(*arguments)
-rotation.{function} = wrapped
+{seam!r}.before(lambda *_: exec({code!r}, globals()))
 """

@@ -5,15 +5,15 @@ import itertools
 import pytest
 
 from tests.stores.logs.logs import KEYS, LINES, archive, archives, everything
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.world import DAY, targets
 
-ROTATION = "sweeper.stores.logs.rotation"
 STEPS = (
-    f"{ROTATION}.write_all",
-    f"{ROTATION}.rename_new",
+    seams.log_writing,
+    seams.log_renaming,
     "os.ftruncate",
-    "sweeper.records.run_log.RunLog.outcome",
+    seams.logging_outcome,
 )
 
 
@@ -40,7 +40,7 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(world, victim):
 def test_an_archive_whose_log_has_since_been_replaced_is_kept(world):
     world.policy(KEYS)
     log = world.file("data/run.log", content=LINES)
-    world.run("--execute", patch=kill_at_step(1, [f"{ROTATION}.rename_new"]), code=-9)
+    world.run("--execute", patch=kill_at_step(1, [seams.log_renaming]), code=-9)
     log.write_bytes(b"fresh\n")
     assert "may be incomplete" in world.run("--execute").out
     assert everything(log) == LINES + b"fresh\n"

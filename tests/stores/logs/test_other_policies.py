@@ -6,12 +6,12 @@ import os
 import pytest
 
 from tests.stores.logs.logs import KEYS, LINES, archives, before_call, everything
+from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import setting
 from tests.support.six_builds import AGES, newest_mtimes, six_builds
 from tests.support.world import DAY, targets
-
-ROTATION = "sweeper.stores.logs.rotation"
 
 
 def builds_with_large_logs(world, keys="keep_last = 3", log_keys=""):
@@ -75,7 +75,7 @@ def test_copytruncate_does_not_override_the_hold_on_an_open_log(world):
     assert log.read_bytes() == LINES
 
 
-@pytest.mark.parametrize("moment", ["take_lease", "restore_emptied_log"])
+@pytest.mark.parametrize("moment", [seams.log_leasing, seams.log_restoring_times])
 def test_a_write_during_the_rotation_still_shows(world, moment):
     log = logs_as_items(world, 'match = "*.log"\nkeep_last = 2', "copytruncate = true")
     world.hold(f"file = open('{log}', 'a')")
@@ -85,7 +85,7 @@ def test_a_write_during_the_rotation_still_shows(world, moment):
 
 @pytest.mark.parametrize("victim", ["parent", "self"])
 def test_a_kill_at_any_step_renews_nothing(world, victim):
-    steps = (f"{ROTATION}.set_mtime", f"{ROTATION}.rename_new", "os.ftruncate", f"{ROTATION}.restore_emptied_log")
+    steps = (seams.log_setting_mtime, seams.log_renaming, "os.ftruncate", seams.log_restoring_times)
     for step in itertools.count(1):
         log = world.file(f"{step}/b1/run.log", content=LINES)
         mtime = world.age(f"{step}/b1", 9 * DAY).stat().st_mtime
@@ -115,9 +115,8 @@ def test_recovery_hides_no_write_made_after_the_kill(world, written):
 def test_a_journal_entry_without_the_newer_keys_still_recovers(world):
     log = logs_as_items(world, 'match = "*.txt"\nkeep_last = 2')
     released_keys = """
-from sweeper.stores.logs import recovery
-real, keys = recovery.journal_entry, ("root", "parts", "directory_inode", "partial", "archive")
-recovery.journal_entry = lambda batch: {key: real(batch)[key] for key in keys}
+keys = ("root", "parts", "directory_inode", "partial", "archive")
+seams.log_journal_entry.around(lambda real, batch: {key: real(batch)[key] for key in keys})
 """
     world.run("--execute", patch=released_keys + kill_at_step(2, ["os.ftruncate"]), code=-9)
     world.run("--execute")
@@ -132,8 +131,9 @@ def test_a_new_archive_does_not_pass_for_the_open_file_that_had_its_inode(world,
     scratch = world.file("data/scratch")
     holder = world.hold(f"file = open({str(scratch)!r})")
     free_the_inode = between_plan_and_removal(
-        f"self._plan.name == 'p' and (os.unlink({str(scratch)!r}), os.kill({holder.pid}, 9), time.sleep(0.2))"
+        f"seams.plan_of(arguments[0]).name == 'p' and "
+        f"(os.unlink({str(scratch)!r}), os.kill({holder.pid}, 9), time.sleep(0.2))"
     )
-    patch = f"import time\nfrom sweeper.host import snapshot\nsnapshot._FRESH_SECONDS = 60\n{free_the_inode}"
+    patch = "import time\n" + setting(seams.snapshot_fresh_seconds, 60) + free_the_inode
     assert world.run("--execute", patch=patch).names("DELETED") == ["b1", "b2", "b3"]
     assert [name for name in world.names() if name != "lost+found"] == ["b4", "b5", "b6"]

@@ -16,6 +16,8 @@ from sweeper.host.snapshot import Host
 from sweeper.linux import landlock
 from sweeper.pipeline.runner import Options, plan_policy
 from tests.stores.logs.logs import KEYS, LINES, archive, archives, before_call, everything
+from tests.support import seams
+from tests.support.patches import before, switching_off
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
 
@@ -87,7 +89,7 @@ def test_an_open_log_is_skipped_with_its_holder_named(world, log):
 
 def test_a_holder_that_proc_does_not_show_still_stops_the_rotation(world, log):
     world.hold(f"file = open('{log}', 'a')")
-    ran = world.run("--execute", patch="import sweeper.guards.in_use as guard; guard.objection = lambda *_: None")
+    ran = world.run("--execute", patch=switching_off(seams.item_guard("in_use")))
     assert ran.names("SKIPPED (in-use: a process has it open") == world.names() == ["run.log"]
     assert log.read_bytes() == LINES
 
@@ -102,7 +104,7 @@ def test_copytruncate_rotates_an_open_log_and_warns(world, log):
 
 def test_lines_written_while_it_is_compressed_are_archived(world, log):
     late = f"with open('{log}', 'ab') as file: file.write(b'late')"
-    world.run("--execute", patch=before_call("take_lease", late))
+    world.run("--execute", patch=before_call(seams.log_leasing, late))
     assert (log.read_bytes(), everything(log)) == (b"", LINES + b"late")
 
 
@@ -153,7 +155,7 @@ def test_links_and_fifos_are_never_emptied(world):
     assert (outside.read_bytes(), len(world.names())) == (LINES, 3)
 
 
-@pytest.mark.parametrize("moment", ["open_file", "take_lease"])
+@pytest.mark.parametrize("moment", [seams.log_opening, seams.log_leasing])
 @pytest.mark.parametrize("swap", [os.symlink, os.link])
 def test_a_log_swapped_for_a_link_meanwhile_harms_nothing(world, log, moment, swap):
     outside = world.file("data/other", content=LINES * 2)
@@ -167,15 +169,7 @@ def test_a_log_swapped_for_a_link_meanwhile_harms_nothing(world, log, moment, sw
 
 def test_a_link_planted_at_the_archives_name_is_not_written_through(world, log):
     outside = world.file("outside")
-    patch = f"""
-from sweeper.pipeline.executor import Executor
-import os
-run = Executor.run
-def planted(self):
-    os.symlink('{outside}', 'data/' + self._plan.extra_steps[0].archive)
-    run(self)
-Executor.run = planted
-"""
+    patch = before(seams.acting, f"os.symlink('{outside}', 'data/' + seams.first_archive(arguments[0]))")
     assert world.run("--execute", patch=patch, code=1).names("FAILED") == ["run.log"]
     assert (outside.read_bytes(), log.read_bytes(), len(world.names())) == (b"x", LINES, 2)
 
@@ -184,7 +178,7 @@ def test_the_worker_cannot_write_outside_the_root(world, log):
     if not landlock.version():
         pytest.skip("needs Landlock")
     outside = world.file("outside")
-    ran = world.run("--execute", patch=before_call("take_lease", f"open('{outside}', 'w')"), code=1)
+    ran = world.run("--execute", patch=before_call(seams.log_leasing, f"open('{outside}', 'w')"), code=1)
     assert "Permission denied" in ran.out
     assert (outside.read_bytes(), everything(log)) == (b"x", LINES)
 
@@ -229,7 +223,7 @@ def test_a_disk_that_fills_during_the_rotation_costs_nothing(world, mounts):
     world.policy(KEYS + "keep_last = 1")
     log, old = world.file("data/run.log", content=LINES), archive(world, "data/run.log", DAY)
     filling = "os.posix_fallocate(os.open('data/filler', 66), 0, os.statvfs('data').f_bavail * 4096)"
-    ran = world.run("--execute", patch=before_call("copy_access", filling), code=1)
+    ran = world.run("--execute", patch=before_call(seams.log_copying_access, filling), code=1)
     assert ran.names("FAILED (No space left") == ["run.log"]
     assert (world.names(), log.read_bytes()) == (["filler", "run.log", old.name], LINES)
 
@@ -250,7 +244,7 @@ def test_the_hole_that_a_writer_leaves_after_copytruncate_does_not_push_archives
 
 def test_a_log_that_is_written_anew_while_it_is_compressed_keeps_its_new_lines(world, log):
     anew = f"with open('{log}', 'wb') as file: file.write(b'again\\n' * {len(LINES)})"
-    ran = world.run("--execute", patch=before_call("take_lease", anew))
+    ran = world.run("--execute", patch=before_call(seams.log_leasing, anew))
     assert ran.targets("SKIPPED (changed") == [str(log)]
     assert (log.read_bytes(), archives(log)) == (b"again\n" * len(LINES), [])
 
@@ -261,14 +255,12 @@ def test_a_log_that_is_written_anew_while_it_is_compressed_keeps_its_new_lines(w
 )
 def test_a_refused_lease_is_blamed_on_a_process_only_where_that_is_known(world, log, filesystem, says):
     patch = f"""
-from sweeper.stores.logs import rotation
-from sweeper.linux import lease
-from sweeper.linux import mounts
 line = b"1 0 0:1 / {log.parent} rw - {filesystem} server:/logs rw"
 def refuse(descriptor):
-    mounts._table = lambda: [line.split(b" ", 5)]
+    seams.mount_table.set(lambda: [line.split(b" ", 5)])
     raise BlockingIOError
-lease._request, rotation._LEASE_WAIT_SECONDS = refuse, 0
+seams.requesting_lease.set(refuse)
+seams.lease_wait_seconds.set(0)
 """
     out = world.run("--execute", patch=patch).out
     assert (says in out, "loses the lines" in out) == (True, filesystem == "nfs4")
@@ -277,7 +269,7 @@ lease._request, rotation._LEASE_WAIT_SECONDS = refuse, 0
 
 def test_a_log_that_is_opened_at_the_last_moment_is_reported_as_open(world, log):
     opener = "shell('exec 7>> data/run.log')"
-    assert "in-use: a process has it open" in world.run("--execute", patch=before_call("take_lease", opener)).out
+    assert "in-use: a process has it open" in world.run("--execute", patch=before_call(seams.log_leasing, opener)).out
     assert (world.names(), log.read_bytes()) == (["run.log"], LINES)
 
 

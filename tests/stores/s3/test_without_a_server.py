@@ -6,6 +6,7 @@ from sweeper.config.load import load_config
 from sweeper.config.s3_urls import is_plain_key
 from sweeper.errors import ConfigError
 from tests.servers.s3.servers import isolated
+from tests.support import seams
 from tests.support.world import DAY
 
 LOCAL = '[policy.local]\nroot = "@/data"\nmax_age = "1d"\nmin_keep = 0\n'
@@ -81,4 +82,4 @@ def test_a_local_run_imports_no_library_for_s3(world):
     write(world, LOCAL, review="true")
     world.file("data/old", 2 * DAY)
     modules = world.run("--execute", "--policy", "local", fresh=True, env={"PYTHONVERBOSE": "1"}).err
-    assert "import 'sweeper.pipeline.runner'" in modules and "import 'boto" not in modules
+    assert f"import '{seams.making_plan.module}'" in modules and "import 'boto" not in modules

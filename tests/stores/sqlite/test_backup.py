@@ -7,7 +7,9 @@ import stat
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, read_copy
+from tests.support.patches import setting
 from tests.support.users import NOBODY
 
 
@@ -122,9 +124,7 @@ def test_collation_that_only_the_application_has_does_not_fail_the_backup(world)
 def test_backup_past_its_deadline_means_no_deletion(world):
     db = Db(world).fill(2)
     db.policy()
-    ran = world.run(
-        "--execute", code=1, patch="from sweeper.stores.sql.sqlite import maintenance; maintenance.COPY_SECONDS = 0"
-    )
+    ran = world.run("--execute", code=1, patch=setting(seams.sqlite_copy_seconds, 0))
     assert "the copy took over 0 seconds" in ran.out
     assert (db.column(), world.names("state/backups")) == ([1, 2], [])
 
@@ -134,14 +134,13 @@ def test_writes_between_its_steps_do_not_restart_the_backup(world):
     db.policy()
     patch = f"""
         import os, sqlite3
-        from sweeper.databases.sqlite import Database
-        from sweeper.stores.sql.sqlite import maintenance
-        maintenance._PAGES_PER_STEP, maintenance.COPY_SECONDS = 1, 20
+        seams.sqlite_pages_per_step.set(1)
+        seams.sqlite_copy_seconds.set(20)
         def write(self):
             if any("partial" in name for name in os.listdir({str(world / "state/backups")!r})):
                 with sqlite3.connect(self.path) as application:
                     application.execute("INSERT INTO t VALUES (NULL, strftime('%s'), '')")
-        Database.check_stop = write
+        seams.sqlite_checking_stop.set(write)
     """
     (world / "state/backups").mkdir(parents=True)
     world.run("--execute", patch=patch)

@@ -6,7 +6,9 @@ from functools import partial
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, row_names
+from tests.support.patches import setting
 
 TREE = "CREATE TABLE t (id INTEGER PRIMARY KEY, at, up INTEGER REFERENCES t ON DELETE {}); CREATE INDEX i ON t (up)"
 
@@ -155,7 +157,7 @@ def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world):
     db = Db(world, f"{EVENTS}; CREATE TABLE c (t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)")
     db.fill(40, 1).insert([(n % 41 + 1,) for n in range(4100)] + [(3,)] * 5000, "c")
     db.policy()
-    ran = world.run(patch="from sweeper.stores.sql.sqlite import walk; walk.WALK_PAGES = 20")
+    ran = world.run(patch=setting(seams.sqlite_walk_pages, 20))
     assert effects(ran, db) == ["cascade: 9000 rows of c"]
 
 

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, after_planning, row_names
+from tests.support.patches import setting
 from tests.support.world import targets
 
 
@@ -169,7 +171,7 @@ def test_set_that_takes_too_long_is_undone_and_goes_in_parts(world):
     db = Db(world, f"{EVENTS}; CREATE TABLE c (t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)")
     db.fill(8, 1).insert([(n % 9 + 1,) for n in range(27_000)], "c")
     db.policy(backup="false")
-    ran = world.run("--execute", patch="from sweeper.stores.sql.sqlite import deletion; deletion._OVERRUN_FACTOR = 0")
+    ran = world.run("--execute", patch=setting(seams.sqlite_overrun_factor, 0))
     assert row_names(ran.targets("DELETED")) == list("12345678")
     assert ran.targets("ALSO (cascade: 24000 rows)") == [f"{db.path}#c"]
     assert (db.column(), db.column("SELECT DISTINCT t FROM c")) == ([9], [9])

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, read_copy, row_names
+from tests.support.patches import after
 
 CHILD = "CREATE TABLE c (id INTEGER PRIMARY KEY, at, t {}, note)"
 TRIGGER = CHILD + "; CREATE TRIGGER x BEFORE DELETE ON t BEGIN {}; END"
@@ -49,16 +51,10 @@ def execute(world, tie):
 
 
 def after_backup(db, sql):
-    return f"""
-        import sqlite3
-        from sweeper.stores.sql.sqlite.maintenance import Backups
-        make = Backups.make
-        def late(*arguments):
-            name = make(*arguments)
-            c = sqlite3.connect({str(db.path)!r}); c.executescript({sql!r}); c.close()
-            return name
-        Backups.make = late
-    """
+    return after(
+        seams.sqlite_backing_up,
+        f"import sqlite3; c = sqlite3.connect({str(db.path)!r}); c.executescript({sql!r}); c.close()",
+    )
 
 
 @pytest.mark.parametrize("tie", TIES)

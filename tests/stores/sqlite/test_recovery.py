@@ -6,34 +6,30 @@ import time
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, read_copy, row_names
+from tests.support.patches import setting
 from tests.support.world import targets
 
 PLACES = {
-    "in a transaction": "from sweeper.stores.sql.sqlite.deletion import SqliteDeleter as it; name = '_delete_rows'",
-    "after a commit": "from sweeper.stores.sql.sqlite.deletion import SqliteDeleter as it; name = '_transact'",
-    "after the lines": "from sweeper.pipeline.executor import Executor as it; name = '_tell'",
-    "in the backup": "from sweeper.stores.sql.sqlite.maintenance import Backups as it; name = '_copy'",
-    "after pruning": "from sweeper.stores.sql.sqlite.maintenance import Maintenance as it; name = '_remove'",
+    "in a transaction": seams.sqlite_deleting,
+    "after a commit": seams.sqlite_transaction,
+    "after the lines": seams.telling,
+    "in the backup": seams.sqlite_copying,
+    "after pruning": seams.sqlite_pruning_backups,
 }
 
 
 def kill(world, place, call=1, sent="SIGKILL", code=-signal.SIGKILL, setup=""):
     patch = f"""
-        import itertools, os, signal
-        from sweeper.stores.sql import listing
-        listing.ROWS_PER_LISTING = 1000
+        import signal
+        seams.rows_per_listing.set(1000)
         {setup}
-        {PLACES[place]}
-        original, calls = getattr(it, name), itertools.count(1)
-        def fatal(self, *arguments, **options):
+        def shrink_cache(self, *_):
             if hasattr(self, "_connection"):
                 self._connection.execute("PRAGMA cache_size = 1")  # uncommitted pages then reach the file
-            result = original(self, *arguments, **options)
-            if next(calls) == {call}:
-                os.kill(os.getpid(), signal.{sent})
-            return result
-        setattr(it, name, fatal)
+        {PLACES[place]!r}.before(shrink_cache)
+        {PLACES[place]!r}.after(lambda *_: os.kill(os.getpid(), signal.{sent}), {call})
     """
     return world.run("--execute", patch=patch, code=code)
 
@@ -152,7 +148,7 @@ def test_sigterm_stops_between_transactions_with_a_complete_log(world):
 def test_cascades_of_a_half_done_batch_leave_a_trace(world):
     db = Db(world, f"{EVENTS}; CREATE TABLE c (t REFERENCES t ON DELETE CASCADE); INSERT INTO c VALUES (1), (2)")
     db.fill(2).policy()
-    kill(world, "after a commit", setup="from sweeper.stores.sql.sqlite import pacing; pacing.TURN_SECONDS = 0")
+    kill(world, "after a commit", setup=setting(seams.sqlite_turn_seconds, 0))
     recover(db)
     assert (logged(world), db.column("SELECT t FROM c")) == ([1], [2])
     assert f"did an unknown part of this (cascade: 2 rows): {db.path}#c\n" in world.audit()

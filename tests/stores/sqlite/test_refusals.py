@@ -4,9 +4,11 @@ import os
 
 import pytest
 
+from tests.support import seams
 from tests.support.databases import EVENTS, Db, after_planning
+from tests.support.patches import setting
 
-IMPATIENT = "from sweeper.databases import sqlite as database; database.LOCK_SECONDS = 0.1"
+IMPATIENT = setting(seams.sqlite_lock_seconds, 0.1)
 OTHER = '[policy.other]\nroot = "@/data"\nmax_age = "1h"\nmin_keep = 0\n'
 
 

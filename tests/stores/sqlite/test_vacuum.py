@@ -72,12 +72,9 @@ def test_table_made_during_the_run_stops_the_vacuum(world):
     db.policy(vacuum="true")
     patch = f"""
         import sqlite3
-        from sweeper.stores.sql.sqlite import maintenance
-        vacuum = maintenance.vacuum
-        def late(database):
+        def meddle(database):
             sqlite3.connect({str(db.path)!r}).executescript("CREATE TABLE u (x); INSERT INTO u (rowid) VALUES (7)")
-            return vacuum(database)
-        maintenance.vacuum = late
+        seams.sqlite_vacuum.before(meddle)
     """
     assert "no INTEGER PRIMARY KEY (u)" in world.run("--execute", patch=patch).out
     assert (db.column("SELECT rowid FROM u"), db.column()) == ([7], [3])

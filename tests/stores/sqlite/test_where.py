@@ -14,14 +14,12 @@ CHILDREN = "CREATE TABLE c (t INTEGER {}); CREATE INDEX i ON c (t); INSERT INTO 
 CASCADE = CHILDREN.format("REFERENCES t ON DELETE CASCADE")
 TRIGGER = CHILDREN.format("") + "; CREATE TRIGGER x AFTER DELETE ON t BEGIN {} WHERE t = old.id; END"
 COUNT_CALLS = """
-    import os
-    from sweeper.databases import sqlite as database
-    open_file, log = database.open_file, os.open({path!r}, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    def counting(*arguments):
+    log = os.open({path!r}, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    def counting(open_file, *arguments):
         connection = open_file(*arguments)
         connection.create_function("seen", 1, lambda value: os.write(log, b"."))
         return connection
-    database.open_file = counting
+    seams.sqlite_opening.around(counting)
 """
 
 

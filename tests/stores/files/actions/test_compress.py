@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
+from tests.support import seams
 from tests.support.fates import COMPRESS
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import after
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -19,10 +21,7 @@ def unpacked(path):
 
 def after_the_copy(statement):
     """Runs in the worker, once the copy has been read back."""
-    return (
-        "import os\nfrom sweeper.linux import copying\nreal = copying.copy\n"
-        f"def copy(*arguments):\n    real(*arguments)\n    {statement}\ncopying.copy = copy\n"
-    )
+    return after(seams.copying, statement)
 
 
 def test_due_files_become_archives_with_the_same_metadata_and_the_rest_stays(world):
@@ -74,7 +73,7 @@ def test_what_a_guard_holds_or_would_overwrite_or_has_two_names_stays(world):
         (after_the_copy("open('data/a', 'a').write('more')"), "SKIPPED (changed", ["a"]),
         (after_the_copy("copy.reader = open('data/a')"), "SKIPPED (in-use", ["a"]),
         (
-            "import os\nfrom sweeper.linux import copying\ncopying.write_all = lambda to, it: os.write(to, it[:-1])\n",
+            "seams.writing_copy.set(lambda to, it: os.write(to, it[:-1]))\n",
             "FAILED (not compressed: its copy read back differently",
             ["a"],
         ),

@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
+from tests.support import seams
 from tests.support.fates import MOVE, entries_of
 from tests.support.health import METRICS, problems
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import after, before
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -114,10 +116,7 @@ def test_a_tree_that_cannot_be_copied_stays_whole_with_its_companion(world, othe
 def test_a_tree_that_changes_while_it_is_copied_stays_whole(world, other_disk):
     world.policy(MOVE)
     world.file("data/tree/a"), world.age("data", 3 * DAY)
-    patch = (
-        "from sweeper.linux import copying\nreal = copying.copy\n"
-        "copying.copy = lambda *arguments: (real(*arguments), open('data/tree/b', 'w').close())\n"
-    )
+    patch = after(seams.copying, "open('data/tree/b', 'w').close()")
     assert world.run("--execute", patch=patch).names("SKIPPED (changed") == ["tree"]
     assert (world.files(), os.listdir(other_disk)) == (["tree/a", "tree/b"], [])
 
@@ -183,11 +182,10 @@ def contents(top):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("killed_at", [None, "copying.copy", "copying.remove_copied", "os.rmdir"])
+@pytest.mark.parametrize("killed_at", [None, seams.copying, seams.removing_copied, "os.rmdir"])
 def test_a_directory_that_an_overlay_cannot_rename_is_copied(world, lower_tree, killed_at):
     if killed_at:
-        die = "lambda *_, **__: (os.kill(parent, 9), os._exit(9))"
-        patch = f"import os\nfrom sweeper.linux import copying\nparent = os.getpid()\n{killed_at} = {die}"
+        patch = "parent = os.getpid()\n" + before(killed_at, "os.kill(parent, 9); os._exit(9)")
         world.run("--execute", patch=patch, code=-signal.SIGKILL)
     world.run("--execute")
     assert (world.names("top/data"), contents(lower_tree)) == ([], contents(world / "lower/data"))
@@ -196,11 +194,7 @@ def test_a_directory_that_an_overlay_cannot_rename_is_copied(world, lower_tree, 
 
 @pytest.mark.root
 def test_a_write_to_a_directory_that_is_removed_in_place_is_not_lost(world, lower_tree):
-    patch = (
-        "from sweeper.linux import copying\nreal = copying.remove_copied\n"
-        "def meddle(*arguments):\n    with open('top/data/item.more/a', 'w') as file: file.write('late')\n"
-        "    real(*arguments)\ncopying.remove_copied = meddle\n"
-    )
+    patch = before(seams.removing_copied, "with open('top/data/item.more/a', 'w') as file: file.write('late')")
     assert "a has changed since it was copied" in world.run("--execute", patch=patch, code=1).out
     assert (world / "top/data/item.more/a").read_text() == "late"
     assert contents(lower_tree) == contents(world / "lower/data")
@@ -277,17 +271,17 @@ def test_a_bind_mount_of_the_same_disk_gets_copies_with_their_acls(world, mounts
 
 @pytest.mark.parametrize(
     ("tree", "file", "step"),
-    [("a", "a.more", "Transfer.remove_spent"), ("a.more", "a", "rename")],
+    [("a", "a.more", seams.action_removing_spent), ("a.more", "a", seams.action_renaming)],
     ids=["while the item is emptied", "while the companion is read"],
 )
 def test_a_write_to_a_file_is_not_lost_while_its_family_has_a_tree(world, other_disk, tree, file, step):
     world.policy(MOVE + 'companions = "{name}.more"')
     world.tree(f"data/{tree}", 3 * DAY), world.file(f"data/{file}", 3 * DAY)
-    patch = (
-        f"from sweeper.stores.files.actions import steps\nreal = steps.{step}\n"
-        f"def meddle(first, *rest):\n    if getattr(first, 'source', first).name == {tree!r}:\n"
-        f"        with open('data/{file}', 'a') as file: file.write('late')\n"
-        f"    real(first, *rest)\nsteps.{step} = meddle\n"
-    )
+    patch = f"""
+        def meddle(first, *_):
+            if getattr(first, "source", first).name == {tree!r}:
+                with open("data/{file}", "a") as file: file.write("late")
+        {step!r}.before(meddle)
+    """
     world.run("--execute", patch=patch)
     assert (world / "data" / file).read_bytes().endswith(b"late")

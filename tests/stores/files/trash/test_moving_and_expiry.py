@@ -8,6 +8,8 @@ import pytest
 
 from sweeper.stores.files.trash import format as trash_format
 from sweeper.stores.files.trash.directory import opened
+from tests.support import seams
+from tests.support.patches import before
 from tests.support.world import DAY
 
 KEYS = 'max_age = "1d"\nmin_keep = 0\ntrash = "7d"\n'
@@ -16,10 +18,7 @@ TRASH = "data/.sweeper-trash"
 
 def later(days):
     """A patch that moves the clock by which a run plans."""
-    return (
-        "import time, types, sweeper.pipeline.runner as runner\n"
-        f"runner.time = types.SimpleNamespace(time=lambda: time.time() + {days * DAY})"
-    )
+    return f"import time, types\nseams.run_clock.set(types.SimpleNamespace(time=lambda: time.time() + {days * DAY}))"
 
 
 def in_trash(world, trash=TRASH):
@@ -226,12 +225,7 @@ def test_a_trash_that_is_swapped_after_the_scan_is_not_used(world):
     world.policy(KEYS)
     world.file("data/a", 5 * DAY)
     (world / "data/elsewhere").mkdir(0o700)
-    patch = f"""
-import os
-from sweeper.pipeline.executor import Executor
-real = Executor.run
-Executor.run = lambda self: (os.symlink("elsewhere", {str(world / TRASH)!r}), real(self))
-"""
+    patch = before(seams.acting, f"os.symlink('elsewhere', {str(world / TRASH)!r})")
     assert world.run("run", "--execute", patch=patch, code=1).names("FAILED (not moved to the trash") == ["a"]
     assert world.files() == [".sweeper-trash", "a"]
 
@@ -270,7 +264,7 @@ def test_the_workers_that_move_cannot_write_elsewhere(world):
 def test_items_still_move_under_the_first_landlock(world):
     world.policy(KEYS)
     world.file("data/a", 5 * DAY)
-    patch = "from sweeper.linux import landlock\nreal = landlock.version\nlandlock.version = lambda: min(real(), 1)"
+    patch = "seams.landlock_version.around(lambda real: min(real(), 1))"
     assert world.sweep("run", patch=patch).names("TRASHED") == ["a"]
 
 
@@ -322,8 +316,8 @@ def test_an_item_that_a_slow_run_trashes_late_still_gets_its_full_time(world):
     for name in "ab":
         world.file(f"data/{name}", 5 * DAY)
     two_days_a_batch = (
-        "import itertools, types, sweeper.stores.files.trash.actor as actor\n"
-        f"actor.time = types.SimpleNamespace(monotonic=itertools.count(0, {2 * DAY}).__next__)"
+        "import itertools, types\n"
+        f"seams.trash_clock.set(types.SimpleNamespace(monotonic=itertools.count(0, {2 * DAY}).__next__))"
     )
     world.run("--execute", patch=two_days_a_batch)
     assert len(world.sweep("run", patch=later(10)).targets("DELETED")) == 1 and list(in_trash(world)) == ["b"]

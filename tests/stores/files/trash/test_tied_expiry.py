@@ -6,7 +6,9 @@ from datetime import date, timedelta
 import pytest
 
 from tests.stores.files.trash.test_moving_and_expiry import KEYS, in_trash, later
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import after, before
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root
@@ -14,12 +16,7 @@ MIB = 1 << 20
 SETS = 'name_format = "{id}-{part}"\nset_by = "id"\n'
 CHAINS = 'chain_start = "*-full"\n'
 NAMES = ("1-full", "1-inc", "1-last", "2-full", "2-inc")
-ROOM_AFTER_ONE_STEP = """
-    import os
-    from sweeper.pipeline.executor import Executor
-    tell = Executor._tell
-    Executor._tell = lambda *arguments: (tell(*arguments), os.truncate({!r}, 0))
-"""
+ROOM_AFTER_ONE_STEP = after(seams.telling, "os.truncate({!r}, 0)")
 
 
 def trash(world, keys, names=NAMES):
@@ -160,12 +157,7 @@ def test_an_entry_is_held_by_its_former_path(world):
 
 def test_a_hold_fails_if_its_entry_goes_meanwhile(world):
     trash(world, CHAINS)
-    racing = f"""
-        import os
-        from sweeper.records.holds import changes
-        place = changes.place_holds
-        changes.place_holds = lambda *given, **named: os.unlink('{in_trash(world)["1-inc"]}') or place(*given, **named)
-    """
+    racing = before(seams.placing_holds, f"os.unlink('{in_trash(world)['1-inc']}')")
     assert "data/1-inc went before the hold" in world.run("hold", world / "data", patch=racing, code=1).err
 
 
