@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, takewhile
 from operator import eq, itemgetter
 from typing import Self
@@ -123,6 +123,21 @@ class Cursor:
 
     def leave(self) -> str:
         """Goes up one level, and returns the name of the directory left."""
+        os.close(self._go_up())
+        return self.parts.pop()
+
+    def leave_and_remove(self) -> None:
+        """Goes up one level, and removes the directory left."""
+        left = self._go_up()
+        try:
+            # While it is open, the kernel puts off freeing its blocks. That can wait for the disk, and inside rmdir
+            # it would do so with the parent locked, so that every other worker in that directory spins.
+            os.rmdir(self.parts.pop(), dir_fd=self.descriptor)
+        finally:
+            os.close(left)
+
+    def _go_up(self) -> int:
+        """Returns the descriptor of the directory left, which is still open."""
         descriptor, expected = self._above[-1]
         if descriptor == _CLOSED:
             # ".." leads elsewhere once somebody has moved this directory.
@@ -130,10 +145,9 @@ class Cursor:
             if identity(os.fstat(descriptor)) != expected:
                 os.close(descriptor)
                 raise MovedError
-        os.close(self.descriptor)
         self._above.pop()
-        self.descriptor, self.identity = descriptor, expected
-        return self.parts.pop()
+        left, self.descriptor, self.identity = self.descriptor, descriptor, expected
+        return left
 
     def leave_for(self, parts: Sequence[str]) -> None:
         """Goes up until `parts` lies at or below here."""
@@ -145,3 +159,33 @@ class Cursor:
         self.leave_for(parts)
         for name in parts[len(self.parts) :]:
             self.enter(name)
+
+    def descend(
+        self,
+        names: list[str],
+        on_error: Callable[[str, OSError], object] | None = None,
+        leave: Callable[[], object] | None = None,
+    ) -> Iterator[list[str]]:
+        """Goes through some subdirectories depth first, and comes back.
+
+        In each it yields an empty list, to which the caller adds the subdirectories to enter there. `on_error` is told
+        of one that cannot be entered; without it, that ends the walk. `leave` must go up one level.
+        """
+        stack, leave = [names], leave or self.leave
+        while True:
+            if not stack[-1]:
+                stack.pop()
+                if not stack:
+                    return
+                leave()
+                continue
+            name = stack[-1].pop()
+            try:
+                self.enter(name)
+            except OSError as error:
+                if not on_error:
+                    raise
+                on_error(name, error)
+            else:
+                stack.append([])
+                yield stack[-1]

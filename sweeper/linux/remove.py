@@ -29,25 +29,30 @@ def _remove(
 ) -> OSError | None:
     """`clear` is called in each directory, and returns the subdirectories."""
     failures: list[OSError] = []
+
+    def remove_emptied() -> None:
+        depth = len(cursor.parts)
+        if throttle:
+            _take_turn(throttle)
+        try:
+            cursor.leave_and_remove()
+        except OSError as error:
+            if len(cursor.parts) == depth:  # the way up is lost
+                raise
+            _note(failures, error)
+
     try:
         with Cursor(os.dup(parent)) as cursor:
             cursor.enter(name)
             if cursor.identity[1] != inode:
                 raise MovedError
-            stack = [clear(cursor, failures)]
-            while stack:
-                if stack[-1]:
-                    with _Attempt(failures):
-                        cursor.enter(stack[-1].pop())
-                        stack.append([])
-                        stack[-1] += clear(cursor, failures)
-                else:
-                    stack.pop()
-                    emptied = cursor.leave()
-                    if throttle and stack:  # the executor counts the item itself
-                        _take_turn(throttle)
-                    with _Attempt(failures) if stack else contextlib.nullcontext():
-                        os.rmdir(emptied, dir_fd=cursor.descriptor)
+            if inner := clear(cursor, failures):
+                for subdirectories in cursor.descend(inner, lambda _, error: _note(failures, error), remove_emptied):
+                    try:
+                        subdirectories += clear(cursor, failures)
+                    except OSError as error:
+                        _note(failures, error)
+            cursor.leave_and_remove()  # without a turn: the executor counts the item itself
     except OSError as error:
         return (*failures, error)[0]
     except StoppedError:
@@ -79,20 +84,12 @@ def _empty_files(cursor: Cursor, failures: list[OSError], throttle: Throttle | N
     for name in _paced(others, throttle) if throttle else others:
         try:
             unlink(name, dir_fd=directory)
-        except FileNotFoundError:
-            continue
         except OSError as error:
-            failures[:] = failures or [error]
+            _note(failures, error)
     return subdirectories
 
 
-class _Attempt(contextlib.AbstractContextManager[None]):
-    """Notes the first failure and carries on. What somebody else removed first is no failure."""
-
-    def __init__(self, failures: list[OSError]) -> None:
-        self._failures = failures
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and not self._failures:
-            self._failures.append(error)
-        return isinstance(error, OSError)
+def _note(failures: list[OSError], error: OSError) -> None:
+    """Keeps the first failure. What somebody else removed first is none."""
+    if not failures and not isinstance(error, FileNotFoundError):
+        failures.append(error)

@@ -96,37 +96,29 @@ def read_tree(
     `exclude` is positioned in `parent`, and knows a directory that was renamed aside by its former name.
     """
     tree = Tree(excluded=known_as if known_as and exclude.test(known_as) else None)
-    exclude = exclude.for_contents()
+    excludes = [exclude.for_contents()]  # for each level
+
+    def cannot_enter(child: str, error: OSError) -> None:
+        if isinstance(error, MountError):
+            tree.mount = cursor.relative(child)
+        else:
+            tree.unreadable = f"{cause(error)} at {cursor.relative(child)[-200:]}"
+
     try:
         with Cursor(os.dup(parent)) as cursor:
-            stack = [(_absorb(tree, cursor, [name], options), exclude)]
+            top = _absorb(tree, cursor, [name], options)
             if not tree.entries:
                 tree.unreadable = "it vanished"
-            while stack:
+            for subdirectories in cursor.descend(top, cannot_enter):
                 options.stop.check()
-                pending, here = stack[-1]
-                if not pending:
-                    stack.pop()
-                    if stack:
-                        cursor.leave()
-                elif _enter(tree, cursor, child := pending.pop()):
-                    inside = here.enter(known_as if known_as and len(stack) == 1 else child) if here else here
-                    stack.append((_read_directory(tree, cursor, options, inside), inside))
+                depth = len(cursor.parts)
+                if here := excludes[depth - 1]:
+                    here = here.enter(known_as if known_as and depth == 1 else cursor.parts[-1])
+                excludes[depth:] = [here]
+                subdirectories += _read_directory(tree, cursor, options, here)
     except OSError as error:
         tree.unreadable = cause(error)
     return tree
-
-
-def _enter(tree: Tree, cursor: Cursor, name: str) -> bool:
-    try:
-        cursor.enter(name)
-    except MountError:
-        tree.mount = cursor.relative(name)
-    except OSError as error:
-        tree.unreadable = f"{cause(error)} at {cursor.relative(name)[-200:]}"
-    else:
-        return True
-    return False
 
 
 def _read_directory(tree: Tree, cursor: Cursor, options: TreeScanOptions, exclude: Matcher) -> list[str]:

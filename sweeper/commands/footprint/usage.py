@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sweeper._text import escape
 from sweeper.errors import cause
@@ -55,14 +56,9 @@ class Meter:
     def _walk(self, parent: int, name: str, path: str, usage: Usage) -> None:
         try:
             with Cursor(open_directory(name, parent)) as cursor:
-                stack = [self._read(cursor, path, usage)]
-                while stack:
-                    if not stack[-1]:
-                        stack.pop()
-                        if stack:
-                            cursor.leave()
-                    elif _enter(cursor, stack[-1].pop(), path, usage):
-                        stack.append(self._read(cursor, path, usage))
+                top = self._read(cursor, path, usage)
+                for subdirectories in cursor.descend(top, partial(_cannot_enter, cursor, path, usage)):
+                    subdirectories += self._read(cursor, path, usage)
         except OSError as error:
             usage.cannot_read(path, error)
 
@@ -95,13 +91,9 @@ class Meter:
         return subdirectories
 
 
-def _enter(cursor: Cursor, name: str, top: str, usage: Usage) -> bool:
-    try:
-        cursor.enter(name)
-    except MountError:
-        usage.mounts.append(os.path.join(top, cursor.relative(name)))
-    except OSError as error:
-        usage.cannot_read(os.path.join(top, cursor.relative(name)), error)
+def _cannot_enter(cursor: Cursor, top: str, usage: Usage, name: str, error: OSError) -> None:
+    path = os.path.join(top, cursor.relative(name))
+    if isinstance(error, MountError):
+        usage.mounts.append(path)
     else:
-        return True
-    return False
+        usage.cannot_read(path, error)

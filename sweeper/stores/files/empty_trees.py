@@ -39,20 +39,13 @@ class EmptyTrees:
             os.close(parent)
 
     def _is_empty(self, cursor: Cursor, name: str) -> bool:
-        stack = [[name]]
-        while stack[-1] or len(stack) > 1:
+        for subdirectories in cursor.descend([name]):
             self._stop.check()
-            if not stack[-1]:
-                stack.pop()
-                cursor.leave()
-                continue
-            cursor.enter(stack[-1].pop())
             if cursor.identity in self._filled:
                 return False
-            stack.append([])
             with os.scandir(cursor.descriptor) as entries:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False) or is_reserved(entry.name):
                         return False
-                    stack[-1].append(entry.name)
+                    subdirectories.append(entry.name)
         return True

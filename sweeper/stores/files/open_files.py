@@ -52,17 +52,12 @@ def open_among(inventory: Inventory, mask: bytearray, context: GuardContext, sto
 
 def _entries(cursor: Cursor, top: str, stop: Stop) -> Iterator[tuple[str, os.stat_result]]:
     """Yields all but the directories of a tree, each with the cursor in its directory."""
-    stack = [[top]]
-    while stack[-1] or len(stack) > 1:
-        stop.check()
-        if not stack[-1]:
-            stack.pop()
-            cursor.leave()
-            continue
-        status = os.lstat(name := stack[-1].pop(), dir_fd=cursor.descriptor)
-        if stat.S_ISDIR(status.st_mode):
-            cursor.enter(name)
-            directories, others = list_directory(cursor.descriptor)
-            stack.append(directories + others)
-        else:
-            yield name, status
+    if not stat.S_ISDIR((status := os.lstat(top, dir_fd=cursor.descriptor)).st_mode):
+        yield top, status
+        return
+    for pending in cursor.descend([top]):
+        subdirectories, others = list_directory(cursor.descriptor)
+        pending += subdirectories
+        for name in others:
+            stop.check()
+            yield name, os.lstat(name, dir_fd=cursor.descriptor)

@@ -76,13 +76,7 @@ def is_written_since(directory: int, name: str, moment: float) -> bool:
     """Whether a tree has gained or changed anything. Removal moves the times of directories, so those do not count."""
     is_overlay = filesystem_type(directory) == "overlay"
     with Cursor(os.dup(directory)) as cursor:
-        stack = [[name]]
-        while stack[-1] or len(stack) > 1:
-            if not stack[-1]:
-                stack.pop()
-                cursor.leave()
-                continue
-            cursor.enter(stack[-1].pop())
+        for pending in cursor.descend([name]):
             here = cursor.descriptor
             subdirectories, others = list_directory(here)
             if not is_overlay and any((birth_time(here, each) or 0) > moment for each in subdirectories):
@@ -92,7 +86,7 @@ def is_written_since(directory: int, name: str, moment: float) -> bool:
                 # Without a btime, only the ctime shows a new file that was given an old mtime.
                 if max(status.st_mtime, birth_time(here, each) or status.st_ctime) > moment:
                     return True
-            stack.append(subdirectories)
+            pending += subdirectories
     return False
 
 
