@@ -43,6 +43,13 @@ def refuse_foreign_link(path: str) -> None:
         raise PermissionError(errno.EPERM, f"the symlink {link} belongs to another user")
 
 
+def names_like(directory: str, start: str, end: str) -> list[str]:
+    """Returns the names with this start and end, sorted. It takes no Python step for the others. Raises `OSError`."""
+    return sorted(
+        re.findall(rf"/({re.escape(start)}[^/]*{re.escape(end)})(?![^/])", "/".join(["", *os.listdir(directory)]))
+    )
+
+
 def read_file(path: str, most: int = -1, flags: int = 0) -> bytes:
     """A FIFO in the file's place cannot hang an unattended run."""
     with open(path, "rb", opener=lambda name, mode: os.open(name, mode | flags | os.O_NONBLOCK)) as file:

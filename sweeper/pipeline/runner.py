@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
@@ -42,6 +43,9 @@ from sweeper.records.rule_record import remember_rules
 from sweeper.records.run_log import Importance, Output, RunLog
 from sweeper.stores.interface import Resources, Scan
 from sweeper.stores.registry import kind_named
+
+if TYPE_CHECKING:
+    from sweeper.records.metrics import SweepMetrics
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,15 +82,23 @@ def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
     if options.execute:
         check_may_execute(config, options.now)
     report, host = Report(options.execute), Host(config)
-    for name in sorted(names, key=lambda name: config.policies[name].uses_network):  # a server may be slow
+    names = sorted(names, key=lambda name: config.policies[name].uses_network)  # a server may be slow
+    metrics = None
+    if config.settings.metrics_file:
+        from sweeper.records.metrics import SweepMetrics
+
+        metrics = SweepMetrics(config, len(names), True if options.config_is_fresh else None)
+    for name in names:
         if options.stop.requested:
             report.stopped = True
             break
-        report.policies[name] = _run_policy(config, name, options, host)
+        report.policies[name] = _run_policy(config, name, options, host, metrics)
+    if metrics:
+        metrics.flush()
     return report
 
 
-def _run_policy(config: Config, name: str, options: Options, host: Host) -> Result:
+def _run_policy(config: Config, name: str, options: Options, host: Host, metrics: "SweepMetrics | None") -> Result:
     policy = config.policies[name]
     result = Result(name, options.execute, time.time(), policy.floor, events=[] if options.keep_events else None)
     result.verb = Verb.of(policy)
@@ -94,7 +106,7 @@ def _run_policy(config: Config, name: str, options: Options, host: Host) -> Resu
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(policy.sources))
         if options.is_recorded and not result.busy:
-            _record(config, options, log)
+            _record(config, log, metrics)
         log.footer()
 
     return run_job(config, result, options.output, partial(_within_timeout, name, options, host), finish)
@@ -283,7 +295,7 @@ def _record_rules(config: Config, options: Options, result: Result) -> bool:
     return record_rules(config.settings.state_dir, result.name, rules, result.started)
 
 
-def _record(config: Config, options: Options, log: RunLog) -> None:
+def _record(config: Config, log: RunLog, metrics: "SweepMetrics | None") -> None:
     if any(map(others_can_write, config.files)):
         log.late_warning(
             "this run is not recorded: users other than root can write the config, and so choose where root writes; "
@@ -292,10 +304,8 @@ def _record(config: Config, options: Options, log: RunLog) -> None:
         return
     result = log.result
     warnings = record_run(config.settings.state_dir, result.name, Run.of(result), result)
-    if config.settings.metrics_file:
-        from sweeper.records.metrics import update_metrics
-
-        warnings += update_metrics(config, True if options.config_is_fresh else None)
+    if metrics:
+        warnings += metrics.after_run(has_failed=bool(result.status))
     if config.has_alerts:
         wake_sender(config.settings.state_dir)
     for warning in warnings:

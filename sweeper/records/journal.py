@@ -121,7 +121,7 @@ def journal_path(state_dir: str, key: str, run: str, window: int) -> str:
 def journal_files(state_dir: str, suffix: str = "") -> Iterator[tuple[str, str, str]]:
     """The path, policy key and run of each."""
     try:
-        names = sorted(name for name in os.listdir(state_dir) if name.endswith(f".jsonl{suffix}"))
+        names = files.names_like(state_dir, "journal-", f".jsonl{suffix}")
     except OSError:
         return
     for name in names:

@@ -1,5 +1,6 @@
 """The file for Prometheus's textfile collector. It is made from every policy's history, so no run erases another's."""
 
+import math
 import os
 import re
 import stat
@@ -51,6 +52,30 @@ _HELP = {
 }
 _LOCK_SECONDS = 10.0
 _MOST_BYTES = 16 << 20
+_MOST_UPDATES = 16
+
+
+class SweepMetrics:
+    """Keeps the file up to date while a command runs its policies in turn.
+
+    The file has every policy's lines, so rewriting it after each of hundreds would take longer than their runs.
+    """
+
+    def __init__(self, config: Config, policies: int, config_ok: bool | None) -> None:
+        self._config, self._config_ok = config, config_ok
+        self._to_come, self._unwritten = policies, 0
+        self._at_once = math.ceil(policies / _MOST_UPDATES)
+
+    def after_run(self, *, has_failed: bool) -> list[str]:
+        """Returns warnings. A failure never waits for later policies."""
+        self._to_come -= 1
+        self._unwritten += 1
+        return self.flush() if has_failed or not self._to_come or self._unwritten >= self._at_once else []
+
+    def flush(self) -> list[str]:
+        """Writes what still waits, as when the command was stopped. Returns warnings."""
+        unwritten, self._unwritten = self._unwritten, 0
+        return update_metrics(self._config, self._config_ok) if unwritten else []
 
 
 def update_metrics(config: Config, config_ok: bool | None = True) -> list[str]:

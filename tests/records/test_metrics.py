@@ -231,3 +231,23 @@ def test_a_config_that_others_can_write_makes_root_create_nothing(world):
     update_metrics(config)
     world.run("--execute", code=2)
     assert metrics(world)["config_ok"] == 0
+
+
+@pytest.mark.parametrize(("stop_after", "updates"), [(None, 12), (4, 2)])
+def test_many_policies_share_updates_and_the_last_has_every_run(world, monkeypatch, stop_after, updates):
+    config = configure(world, names := [f"p{number}" for number in range(34)])
+    written, done, options = [], [], Options(record=True)
+    monkeypatch.setattr(
+        "sweeper.records.metrics.update_metrics", lambda *given: written.append(1) or update_metrics(*given)
+    )
+
+    def record(*given):
+        done.append(given[1])
+        if len(done) == stop_after:
+            options.stop.request()
+        return record_run(*given)
+
+    monkeypatch.setattr("sweeper.pipeline.runner.record_run", record)
+    sweep(config, names, options)
+    assert (len(written), done) == (updates, names[:stop_after])
+    assert re.findall(r'^sweeper_last_exit_code{policy="(\w+)"} 0$', text(world), re.M) == done

@@ -20,10 +20,9 @@ def known_trashes(state_dir: str) -> list[str]:
     """Returns the paths that were remembered. Some may be gone; open the others with `open_trash`."""
     paths = []
     with contextlib.suppress(OSError):
-        for name in os.listdir(state_dir):
-            if name.startswith(_PREFIX) and name.endswith(_SUFFIX):
-                with contextlib.suppress(OSError):
-                    paths.append(os.fsdecode(files.read_file(os.path.join(state_dir, name))))
+        for name in files.names_like(state_dir, _PREFIX, _SUFFIX):
+            with contextlib.suppress(OSError):
+                paths.append(os.fsdecode(files.read_file(os.path.join(state_dir, name))))
     return sorted(paths)
 
 
