@@ -2,7 +2,7 @@
 
 from sweeper.alerts.sending import send_alerts
 from sweeper.alerts.watch import Watch
-from sweeper.arming.sender import is_left_to_unit
+from sweeper.arming.files import is_left_to_unit
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError
 from sweeper.pipeline.runner import others_can_write

@@ -3,12 +3,14 @@
 import glob
 import json
 import os
+import re
 import stat
 from collections.abc import Container
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, NamedTuple
 
 from sweeper.arming.sandbox import Sandbox
+from sweeper.linux.procfs import own_unit
 
 ArmMethod = Literal["daemon", "timer", "cron"]
 
@@ -127,3 +129,8 @@ def _read_own(path: str) -> OwnFile | None:
     except (FileNotFoundError, PermissionError):
         return None
     return OwnFile(text, stat.S_IMODE(status.st_mode), status.st_mtime) if text.startswith(_MARK) else None
+
+
+def is_left_to_unit() -> bool:
+    """Whether this process is in a sweep's unit, and sweeper-notify.service is there to send for it."""
+    return bool(re.fullmatch(r"sweeper(@.+)?\.service", own_unit() or "")) and os.path.exists(SENDER_UNIT)

@@ -9,9 +9,8 @@ from sweeper.arming import files
 from sweeper.arming.calendar import on_calendar
 from sweeper.arming.files import Arming, header
 from sweeper.arming.network import with_network
-from sweeper.arming.quoting import cron_command, unit_command, unit_word
 from sweeper.arming.sandbox import Sandbox, log_file, own_directories
-from sweeper.arming.templates import replace_line, template
+from sweeper.arming.templates import cron_command, replace_line, template, unit_command, unit_word
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL
 from sweeper.errors import UsageError

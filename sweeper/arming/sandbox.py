@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Config, Settings
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
+from sweeper.linux.trace import with_parents
 from sweeper.pipeline.runner import resources_of
 
 
@@ -30,7 +30,7 @@ class Sandbox:
     def lacks(self, needed: "Sandbox") -> list[str]:
         """Returns what it does not allow, in words that follow "does not allow"."""
         allowed = set(self.writable)
-        missing = [f"writing to {escape(path)}" for path in needed.writable if allowed.isdisjoint(_with_parents(path))]
+        missing = [f"writing to {escape(path)}" for path in needed.writable if allowed.isdisjoint(with_parents(path))]
         if needed.sets_owners and not self.sets_owners:
             missing.append("giving files to the owner of the data")
         if needed.acts_as_owner and not self.acts_as_owner:
@@ -67,7 +67,7 @@ def needed_sandbox(config: Config, names: Iterable[str]) -> Sandbox:
 
 def _are_roots(paths: Iterable[str]) -> bool:
     """Whether root can write these as an ordinary owner. The metrics' directory often belongs to the exporter."""
-    reached = {each for path in paths for each in _with_parents(os.path.realpath(path))}
+    reached = {each for path in paths for each in with_parents(os.path.realpath(path))}
     return all(os.stat(path).st_uid == 0 for path in reached if os.path.exists(path))
 
 
@@ -93,7 +93,7 @@ def log_file(settings: Settings) -> str | None:
 
 
 def _nearest_mountable(path: str) -> str:
-    nameable = [each for each in _with_parents(path) if each.isprintable() and each != "/"]
+    nameable = [each for each in with_parents(path) if each.isprintable() and each != "/"]
     if not nameable:
         raise UsageError(f"no sandbox can allow writing to {escape(path)} alone; name a directory, or arm cron")
     # Never / itself: a missing top-level directory becomes writable at the first start after it appears.
@@ -103,8 +103,4 @@ def _nearest_mountable(path: str) -> str:
 def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """Drops paths within another: the guards would take a bind beneath a root for a mount, and keep its item."""
     unique = set(paths)
-    return tuple(sorted(path for path in unique if unique.isdisjoint(_with_parents(path)[1:])))
-
-
-def _with_parents(path: str) -> list[str]:
-    return [path, *map(str, PurePosixPath(path).parents)]
+    return tuple(sorted(path for path in unique if unique.isdisjoint(with_parents(path)[1:])))

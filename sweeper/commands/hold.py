@@ -118,7 +118,7 @@ def _place(
 
 
 def _list(shared: Shared, config: "Config") -> int:
-    from sweeper.host.renamed import new_names
+    from sweeper.host.holds import new_names
     from sweeper.records.holds.store import active_holds
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen, Style

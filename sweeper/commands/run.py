@@ -39,7 +39,7 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter:
     try:
         config, names = adhoc.choose(shared)
         if jitter and names:
-            from sweeper.arming.delayed_start import wait_for_turn
+            from sweeper.arming.cron import wait_for_turn
 
             if not wait_for_turn(config, names[0]):
                 return 0

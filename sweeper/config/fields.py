@@ -10,7 +10,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from sweeper.config import globs, locations, mistakes, postgres_urls, s3_urls, secret, units
 from sweeper.config.keep_marker import KeepMarker, parse_keep_marker
-from sweeper.config.name_formats import NameFormats, parse_name_formats
+from sweeper.config.name_format import NameFormats, parse_name_formats
 from sweeper.config.owners import User, parse_users
 from sweeper.config.schedule import parse_schedule
 

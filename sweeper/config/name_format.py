@@ -1,16 +1,24 @@
 """`name_format`: reads the time and the named fields out of an item's name."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timezone, tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from sweeper.config import name_epoch
-from sweeper.config.name_dates import says_utc, time_span
-from sweeper.config.name_epoch import EPOCH
-from sweeper.config.name_mismatch import first_mismatch
-from sweeper.config.name_tokens import CODES, HINT, SECOND, expressions, is_free, lazy, tokenize
+from sweeper.config.name_dates import EPOCH, epoch_number, is_fragment, says_utc, time_span, whole_stamp
+from sweeper.config.name_tokens import (
+    CODES,
+    HINT,
+    SECOND,
+    expressions,
+    first_mismatch,
+    is_free,
+    lazy,
+    matched_length,
+    tokenize,
+)
 
 _NEEDS = {
     "month": "year",
@@ -63,7 +71,7 @@ class NameFormat:
             zone = UTC
         # Where there are several readings, the newest keeps the item longest.
         if self.has_epoch:
-            match = name_epoch.whole_stamp(sorted(self._matches(match), key=lambda each: -int(each[EPOCH])))
+            match = whole_stamp(sorted(self._matches(match), key=lambda each: -int(each[EPOCH])))
             return self._read(match, zone) if match else None
         if self.lazy_regex is None:
             return self._read(match, zone)
@@ -76,7 +84,7 @@ class NameFormat:
             return None
         regex, ruled_out = _excluding(self.regex.pattern, field), f"/{parsed.fields[field]}/"
         while match := regex.match(name + ruled_out):
-            if self._read(match, UTC) and not (self.has_epoch and name_epoch.is_fragment(match)):
+            if self._read(match, UTC) and not (self.has_epoch and is_fragment(match)):
                 return match[field]
             ruled_out += f"{match[field]}/"
         return None
@@ -87,7 +95,7 @@ class NameFormat:
         if match is None:
             return first_mismatch(self.tokens, name)
         if self.has_epoch:
-            number = max(map(name_epoch.number, self._matches(match)), key=len)
+            number = max(map(epoch_number, self._matches(match)), key=len)
             return f'at "{number}", where %s would read only a part of the number'
         spans = [match.span(group) for group in self.regex.groupindex if group[0] == "_"]
         return f'at "{name[spans[0][0] : spans[-1][1]] if spans else name}", a date or time that does not exist'
@@ -178,3 +186,65 @@ def _pinned(expression: str, group: str, start: int) -> re.Pattern[str]:
 def _excluding(expression: str, field: str) -> re.Pattern[str]:
     """Matches the name in `NAME/VALUE/VALUE/`, with `field` as none of the values. One regex so serves every name."""
     return re.compile(rf"{lazy(expression)}(?=/)(?!(?:/[^/]*)*/(?P={field})/)")
+
+
+@dataclass(frozen=True)
+class NameFormats:
+    """All have the same depth, and all or none have a date. The first is the one in which sweeper writes a name."""
+
+    formats: tuple[NameFormat, ...]
+
+    @property
+    def text(self) -> str:
+        return ", ".join(each.text for each in self.formats)
+
+    @property
+    def tokens(self) -> tuple[str, ...]:
+        return self.formats[0].tokens
+
+    @property
+    def has_date(self) -> bool:
+        return self.formats[0].has_date
+
+    @cached_property
+    def depth(self) -> int:
+        return self.formats[0].depth
+
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field for each in self.formats for field in each.fields))
+
+    def parse(self, name: str, zone: tzinfo | None) -> ParsedName | None:
+        """Returns the latest reading, or of equal ones the first. A field that its format lacks is empty."""
+        if len(self.formats) == 1:
+            return self.formats[0].parse(name, zone)
+        if (best := self._best(name, zone)) is None:
+            return None
+        return best[1]._replace(fields=dict.fromkeys(self.fields, "") | best[1].fields)
+
+    def other_reading(self, name: str, field: str) -> str | None:
+        if len(self.formats) == 1:
+            return self.formats[0].other_reading(name, field)
+        return best[0].other_reading(name, field) if (best := self._best(name, None)) else None
+
+    def mismatch(self, name: str) -> str:
+        """Says where a rejected name stops matching the format that it follows furthest."""
+        nearest = max(self.formats, key=lambda each: matched_length(each.tokens, name))
+        return f'"{nearest.text}" ' * (len(self.formats) > 1) + nearest.mismatch(name)
+
+    def render(self, field_value: str, moment: datetime) -> str:
+        return self.formats[0].render(field_value, moment)
+
+    def _best(self, name: str, zone: tzinfo | None) -> tuple[NameFormat, ParsedName] | None:
+        readings = ((each, parsed) for each in self.formats if (parsed := each.parse(name, zone)))
+        return max(readings, key=lambda reading: reading[1].end or 0, default=None)
+
+
+def parse_name_formats(texts: Sequence[str]) -> NameFormats:
+    first, *others = formats = tuple(map(parse_name_format, dict.fromkeys(texts)))
+    for other in others:
+        if other.depth != first.depth:
+            raise ValueError(f"{first.text!r} and {other.text!r} select at different depths; give each a policy")
+        if other.has_date != first.has_date:
+            raise ValueError(f"only one of {first.text!r} and {other.text!r} has a date; give each a policy")
+    return NameFormats(formats)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from sweeper.arming.sender import is_left_to_unit
+from sweeper.arming.files import is_left_to_unit
 from sweeper.config.model import Config
 from sweeper.daemon.task import Task
 from sweeper.daemon.work import send_alerts

@@ -6,19 +6,58 @@ unmounted it, and hides whatever the host mounts there next.
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
-from sweeper.daemon.mount_view import Location, MountView
+from sweeper.linux.mounts import parse_mounts
+from sweeper.linux.trace import with_parents
 
 _SANDBOX_TABLE = Path("/proc/self/mountinfo")
 _HOST_TABLE = Path("/proc/1/mountinfo")
 _MAX_READINGS = 5
 
 
+class Location(NamedTuple):
+    device: int
+    path: str
+    """From the top of that filesystem."""
+
+
+class _MountView:
+    """Tells where a path leads in a mount namespace. It reads only the mount table, so it cannot hang."""
+
+    def __init__(self, table: bytes) -> None:
+        mounts = parse_mounts(table)
+        numbers = {mount.number for mount in mounts if mount.number != mount.parent}
+        self.points = {mount.point for mount in mounts}
+        self.writable_points = {mount.point for mount in mounts if mount.is_writable}
+        self.devices = {mount.device for mount in mounts}
+        self._automounts = {mount.device for mount in mounts if mount.type == "autofs"}
+        self._children = {(mount.parent if mount.parent in numbers else None, mount.point): mount for mount in mounts}
+
+    def locate(self, path: str) -> Location | None:
+        """Returns where a path without symlinks leads, as the kernel would walk it. None if no mount covers it."""
+        parts = path.rstrip("/").split("/")
+        mount = None
+        for depth in range(1, len(parts) + 1):
+            prefix = "/".join(parts[:depth]) or "/"
+            while child := self._children.get((mount.number if mount else None, prefix)):
+                mount = child
+        if mount is None:
+            return None
+        rest = path[len(mount.point.rstrip("/")) :]
+        return Location(mount.device, (mount.source.rstrip("/") + rest).rstrip("/"))
+
+    def awaits_automount(self, path: str) -> bool:
+        """Returns whether the path lies on an automount point that has nothing mounted now."""
+        location = self.locate(path)
+        return location is not None and location.device in self._automounts
+
+
 class StaleMounts:
     def __init__(self, writable: Collection[str] | None) -> None:
         """Without `writable`, it watches the sandbox's own writable mounts. Raises `OSError`."""
         self._tables = _read_tables()
-        sandbox, host = map(MountView, self._tables)
+        sandbox, host = map(_MountView, self._tables)
         self._writable = set(sandbox.writable_points - host.points if writable is None else writable)
         # What differs from the start is the unit's doing, such as InaccessiblePaths. The exception is a disk that
         # the host has dropped since the sandbox was built.
@@ -40,13 +79,13 @@ class StaleMounts:
 
     def _compare(self, tables: list[bytes]) -> dict[str, bool]:
         """Returns each path that differs, and whether that is because its automount has expired."""
-        sandbox, host = map(MountView, tables)
+        sandbox, host = map(_MountView, tables)
         return {path: host.awaits_automount(path) for path, _ in self._differences(sandbox, host) - self._intended}
 
-    def _differences(self, sandbox: MountView, host: MountView) -> set[tuple[str, Location | None]]:
+    def _differences(self, sandbox: _MountView, host: _MountView) -> set[tuple[str, Location | None]]:
         """Includes the mounts beneath a writable directory, which a glob may match."""
         points = sandbox.points | host.points
-        inner = {point for point in points if not self._writable.isdisjoint(map(str, Path(point).parents))}
+        inner = {point for point in points if not self._writable.isdisjoint(with_parents(point)[1:])}
         located = ((path, sandbox.locate(path)) for path in self._writable | inner)
         return {(path, location) for path, location in located if location != host.locate(path)}
 

@@ -12,7 +12,7 @@ from sweeper.linux.tree import TRASH_NAME
 
 _TOP_LEVEL = "bin boot dev etc home lib lib32 lib64 libx32 media mnt opt proc root run sbin srv sys usr var"
 SYSTEM_DIRECTORIES = ("/", "/var/lib", "/var/spool", *(f"/{name}" for name in _TOP_LEVEL.split()))
-_SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
+SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
 
 
 class RootLimits(NamedTuple):
@@ -44,7 +44,7 @@ def check(path: str, traced: Trace, limits: RootLimits, lacks: str | None) -> No
     if not stat.S_ISDIR(status.st_mode):
         _abort(f"{path} is not a directory; set root to its directory and select it with match")
     what = limits.off_limits.get(identity(status))
-    if os.path.dirname(real) == "/usr" or any(is_within(real, tree) for tree in _SYSTEM_TREES):
+    if os.path.dirname(real) == "/usr" or any(is_within(real, tree) for tree in SYSTEM_TREES):
         what = "a system directory"
     elif os.path.dirname(real) == "/home":
         what = "a home directory"

@@ -11,6 +11,7 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
+from sweeper.linux.mounts import mount_table
 from sweeper.linux.syscalls import Identity, checked, libc, peek
 
 PATIENCE_SECONDS = 2.0
@@ -19,7 +20,7 @@ _SYS_OPENAT2 = 437
 _RESOLVE_IN_ROOT = 0x10
 _RESOLVE_CACHED = 0x20
 _REMOTE_TYPES = frozenset(
-    b"9p afs beegfs ceph cifs coda fuse fuseblk gfs2 gpfs lustre nfs nfs4 ocfs2 pvfs2 smb3 virtiofs".split()
+    "9p afs beegfs ceph cifs coda fuse fuseblk gfs2 gpfs lustre nfs nfs4 ocfs2 pvfs2 smb3 virtiofs".split()  # noqa: SIM905
 )
 
 
@@ -73,12 +74,7 @@ def look_up_with_deadline(places: Collection[Place]) -> dict[Place, Found | None
 
 def remote_devices(process_directory: str) -> set[int]:
     """Returns the devices of the network and FUSE filesystems that a process has mounted."""
-    devices = set()
-    with open(f"{process_directory}/mountinfo", "rb") as table:
-        for line in table:
-            if line.partition(b" - ")[2].split(b" ")[0].partition(b".")[0] in _REMOTE_TYPES:
-                devices.add(os.makedev(*map(int, line.split(b" ")[2].split(b":"))))
-    return devices
+    return {mount.device for mount in mount_table(process_directory) if mount.type.partition(".")[0] in _REMOTE_TYPES}
 
 
 def _ask_child(paths: list[str]) -> dict[int, tuple[Identity, bool] | None]:

@@ -5,11 +5,25 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from sweeper.linux.syscalls import describe_directory
 
-_REMOTE_TYPES = (b"nfs", b"cifs", b"smb", b"fuse", b"ceph", b"9p", b"afs", b"lustre", b"gpfs", b"autofs", b"virtiofs")
+_REMOTE_TYPES = ("nfs", "cifs", "smb", "fuse", "ceph", "9p", "afs", "lustre", "gpfs", "autofs", "virtiofs")
+
+
+class Mount(NamedTuple):
+    """A line of a mountinfo file."""
+
+    number: int
+    parent: int
+    device: int
+    source: str
+    """The path that is mounted, from the top of its filesystem."""
+    point: str
+    is_writable: bool
+    type: str
 
 
 class Space(NamedTuple):
@@ -30,9 +44,8 @@ def space(path: str | int) -> Space:
 
 def filesystem_type(descriptor: int) -> str:
     """Returns the type as the mount table has it, or "" for a mount that the table does not list."""
-    wanted = b"%d" % describe_directory(descriptor)[0]
-    types = (columns[5].partition(b" - ")[2].split(b" ")[0] for columns in _table() if columns[0] == wanted)
-    return os.fsdecode(next(types, b""))
+    wanted = describe_directory(descriptor)[0]
+    return next((mount.type for mount in mount_table() if mount.number == wanted), "")
 
 
 def disk_of(path: str) -> int:
@@ -42,8 +55,7 @@ def disk_of(path: str) -> int:
         mount, (device, _), *_ = describe_directory(descriptor)
     finally:
         os.close(descriptor)
-    listed = (os.makedev(*map(int, columns[2].split(b":"))) for columns in _table() if int(columns[0]) == mount)
-    return next(listed, device)
+    return next((each.device for each in mount_table() if each.number == mount), device)
 
 
 def records_reads(path: str) -> bool:
@@ -53,23 +65,17 @@ def records_reads(path: str) -> bool:
 
 def mount_points() -> list[str]:
     """Bind mounts included."""
-    return [_unescape(columns[4]) for columns in _table()]
+    return [mount.point for mount in mount_table()]
 
 
 def remote_mount_points() -> list[str]:
     """Returns the mounts that depend on a server or a helper process, and can therefore hang."""
-    return [
-        _unescape(columns[4])
-        for columns in _table()
-        if columns[5].partition(b" - ")[2].split(b" ")[0].startswith(_REMOTE_TYPES)
-    ]
+    return [mount.point for mount in mount_table() if mount.type.startswith(_REMOTE_TYPES)]
 
 
 def second_names() -> Iterator[tuple[str, str]]:
     """Each mount point with every other path to the same place. A later mount may hide either."""
-    points: dict[tuple[bytes, str], list[str]] = {}
-    for columns in _table():
-        points.setdefault((columns[2], _unescape(columns[3]).rstrip("/")), []).append(_unescape(columns[4]))
+    points = _points_by_source(mount_table())
     for (device, source), its_points in points.items():
         parts = source.split("/")
         for depth in range(1, len(parts) + 1):
@@ -80,25 +86,52 @@ def second_names() -> Iterator[tuple[str, str]]:
 
 def bind_sources(processes: Iterable[str]) -> dict[str, str]:
     """Maps each path that is mounted somewhere to that mount point, here or for some processes' /proc directories."""
-    own, ways, found = _table(), dict[tuple[bytes, str], list[str]](), {}
-    for columns in own:
-        ways.setdefault((columns[2], _unescape(columns[3]).rstrip("/")), []).append(_unescape(columns[4]))
-    binds = {(columns[2], columns[3]): columns[4] for columns in own}
+    own, found = mount_table(), {}
+    ways, binds = _points_by_source(own), {(mount.device, mount.source): mount.point for mount in own}
     for process in processes:
         with contextlib.suppress(OSError):
-            binds.update(((columns[2], columns[3]), columns[4]) for columns in _table(process))
+            binds.update(((mount.device, mount.source), mount.point) for mount in mount_table(process))
     for (device, source), point in binds.items():
-        parts = _unescape(source).rstrip("/").split("/")
+        parts = source.rstrip("/").split("/")
         for depth in range(1, len(parts)):
             for wider in ways.get((device, "/".join(parts[:depth])), ()):
-                found[os.path.join(wider, *parts[depth:])] = _unescape(point)
+                found[os.path.join(wider, *parts[depth:])] = point
     return found
 
 
-def _table(process: str = "/proc/self") -> list[list[bytes]]:
+def _points_by_source(mounts: Iterable[Mount]) -> dict[tuple[int, str], list[str]]:
+    points: dict[tuple[int, str], list[str]] = {}
+    for mount in mounts:
+        points.setdefault((mount.device, mount.source.rstrip("/")), []).append(mount.point)
+    return points
+
+
+def mount_table(process: str = "/proc/self") -> tuple[Mount, ...]:
     with open(f"{process}/mountinfo", "rb") as table:
-        return [line.split(b" ", 5) for line in table]
+        return parse_mounts(table.read())
+
+
+@lru_cache(maxsize=4)
+def parse_mounts(table: bytes) -> tuple[Mount, ...]:
+    """Takes the text of a mountinfo file, which a run reads many times and which seldom changes."""
+    return tuple(map(_mount, filter(None, table.split(b"\n"))))
+
+
+def _mount(line: bytes) -> Mount:
+    number, parent, device, source, point, rest = line.split(b" ", 5)
+    major, minor = map(int, device.split(b":"))
+    return Mount(
+        int(number),
+        int(parent),
+        os.makedev(major, minor),
+        _unescape(source),
+        _unescape(point),
+        rest.startswith(b"rw"),
+        os.fsdecode(rest.partition(b" - ")[2].partition(b" ")[0]),
+    )
 
 
 def _unescape(path: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), path))
+    if b"\\" in path:
+        path = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), path)
+    return os.fsdecode(path)

@@ -11,7 +11,7 @@ from sweeper.core.plan import Plan
 from sweeper.core.reasons import CANDIDATES, Reason
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
-from sweeper.records.rule_words import rule_words
+from sweeper.records.rule_history import rule_words
 from sweeper.records.takings import Taking, item_key, record_taking
 
 _AMPLE_SPACE = 16 << 20

@@ -19,7 +19,7 @@ from sweeper.pipeline.run_records import RunRecords
 from sweeper.pipeline.space_checkpoints import SpaceCheckpoints
 from sweeper.pipeline.tie_watch import TieWatch
 from sweeper.planning.free_space import shortfall
-from sweeper.records.approved_run import spend_approval
+from sweeper.records.approvals import spend_approval
 from sweeper.records.audit import recording
 from sweeper.records.run_log import RunLog
 from sweeper.stores.interface import Actor

@@ -15,8 +15,16 @@ from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import read_file, replace_file
 from sweeper.records import lines
-from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording, repair_rotated
-from sweeper.records.audit_files import audit_files, is_compressed, read_lines
+from sweeper.records.audit import (
+    STAMP_BYTES,
+    AuditLog,
+    RecordError,
+    audit_files,
+    is_compressed,
+    read_lines,
+    recording,
+    repair_rotated,
+)
 from sweeper.records.journal import Contents, Journal, journal_files, read_header, read_journal, run_label
 from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve

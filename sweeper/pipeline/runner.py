@@ -288,8 +288,7 @@ def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:
 
 
 def _record_rules(config: Config, options: Options, result: Result) -> bool:
-    from sweeper.records.rule_history import record_rules
-    from sweeper.records.rule_words import rule_words
+    from sweeper.records.rule_history import record_rules, rule_words
 
     rules = {"discard": options.discard} if options.discard else rule_words(config.policies[result.name])
     return record_rules(config.settings.state_dir, result.name, rules, result.started)

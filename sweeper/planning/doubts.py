@@ -13,7 +13,7 @@ from sweeper.core.problem import DOUBT_GUARDS, Problem
 from sweeper.core.reasons import Reason
 from sweeper.errors import AbortError
 from sweeper.planning.draft import Draft, Vetoes
-from sweeper.records.accepted_items import accepted_until
+from sweeper.records.approvals import accepted_until
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:

@@ -11,7 +11,7 @@ from sweeper.planning import confirmation, doubts, reconcile
 from sweeper.planning.comparison import Comparison
 from sweeper.planning.draft import Draft, Gate, Vetoes
 from sweeper.planning.holds import set_held_items_aside, with_held_side_effects
-from sweeper.records.approved_run import approved_deletions
+from sweeper.records.approvals import approved_deletions
 
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
 

@@ -8,7 +8,7 @@ from sweeper.core.items import Health, Role
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules.keep_rules import slots_by_rule
-from sweeper.records.repeats import MOST_ALIKE
+from sweeper.records.lines import MOST_ALIKE
 
 _MANY_LINKS = 10
 

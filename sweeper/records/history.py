@@ -2,7 +2,9 @@
 
 import glob
 import os
+import re
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
@@ -16,12 +18,13 @@ from sweeper.core.seen_root import SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory, open_private
-from sweeper.records.open_problems import OpenProblem, after_run
-from sweeper.records.result import Result, Status
+from sweeper.records.result import Coverage, Result, Status
 from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as
 
 _COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due")
 _NOT_RECORDED: ProblemKind = "not-recorded"
+_LONGEST_MESSAGE = 1000
+
 _MOST_RUNS = 50
 _MOST_PROBLEM_LENGTH = 500
 _BEHIND = stat.S_ISVTX
@@ -62,6 +65,25 @@ class Run:
         problems += ["stopped"] if result.stopped else []
         problem = escape(problems[0])[:_MOST_PROBLEM_LENGTH] if problems else ""
         return cls(result.started, result.elapsed, result.execute, int(result.status), **counts, problem=problem)
+
+
+@dataclass(frozen=True)
+class OpenProblem:
+    """All of a policy's problems of one kind."""
+
+    kind: str
+    """A `ProblemKind`, or one that a later release has added."""
+    message: str
+    """The first of them."""
+    count: Count
+    since: Time
+    needs_real_run: Flag
+    """It showed only while deleting, so a dry run cannot tell whether it is gone."""
+
+    def __post_init__(self) -> None:
+        # The kind becomes a metric's label.
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", self.kind):
+            raise ValueError(self.kind)
 
 
 @dataclass
@@ -184,3 +206,23 @@ def close_problem(state_dir: str, policy: str, kind: ProblemKind) -> list[str]:
     except (OSError, StateError) as error:
         return [f"the policy stays unhealthy until its next run: cannot write {escape(path)} ({cause(error)})"]
     return []
+
+
+def after_run(earlier: Sequence[OpenProblem], result: Result) -> list[OpenProblem]:
+    """Returns the problems that a run found, and the earlier ones that it could not rule out."""
+    since = {problem.kind: problem.since for problem in earlier}
+    problems = {problem.kind: problem for problem in earlier if not _would_have_found(result, problem)}
+    messages: dict[str, list[str]] = {}
+    for kind, message in result.problems:
+        messages.setdefault(kind, []).append(message)
+    for name, found in messages.items():
+        late = name in result.found_while_deleting
+        problem = OpenProblem(name, found[0][:_LONGEST_MESSAGE], len(found), since.get(name, result.started), late)
+        unchecked = name in problems and problems[name].needs_real_run
+        problems[name] = replace(problem, needs_real_run=True) if unchecked else problem
+    return list(problems.values())
+
+
+def _would_have_found(result: Result, problem: OpenProblem) -> bool:
+    needed = Coverage.DELETED if problem.needs_real_run else Coverage.PLANNED
+    return not result.status and result.coverage >= needed

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from typing import get_args
@@ -16,11 +16,11 @@ from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
 from sweeper.core.problem import ProblemKind
 from sweeper.errors import cause
-from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
+from sweeper.linux.files import open_private, read_file, refuse_foreign_link, replace_file
 from sweeper.linux.stopping import Stop
 from sweeper.records.history import history_path, read_history
 from sweeper.records.locks import Locks
-from sweeper.records.trash_sizes import trash_sizes
+from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes, read_entries, read_header
 
 HEADER = "# Written by sweeper, format 1.\n"
 _CONFIG_OK = "sweeper_config_ok"
@@ -169,7 +169,7 @@ def _render(config: Config, config_ok: bool, previous: str) -> str:
         for metric, line in _samples(state_dir, name, policy.schedule, policy.longest_delay, since, version):
             samples[metric].append(line)
     empty = {name: (0, 0) for name, policy in config.policies.items() if policy.trash_period is not None}
-    for name, sizes in (empty | trash_sizes(state_dir)).items():
+    for name, sizes in (empty | _trash_sizes(state_dir)).items():
         for metric, value in zip((_TRASH_ITEMS, _TRASH_BYTES), sizes, strict=True):
             samples[metric].append(f'{metric}{{policy="{name}"}} {value}\n')
     return HEADER + "".join(_family(metric, lines) for metric, lines in samples.items() if lines)
@@ -219,3 +219,30 @@ def _samples(
     problems = dict.fromkeys(get_args(ProblemKind), 0) | {problem.kind: 1 for problem in history.open_problems}
     lines = (f'{_PROBLEM}{{policy="{name}",problem="{kind}"}} {value}\n' for kind, value in problems.items())
     return samples + [(_PROBLEM, line) for line in lines]
+
+
+def _trash_sizes(state_dir: str) -> dict[str, tuple[int, int]]:
+    """Returns the items and bytes of each policy, present or gone. What cannot be read is left out."""
+    totals: dict[str, tuple[int, int]] = {}
+    for trash in known_trashes(state_dir):
+        with suppress(OSError, ValueError), os.scandir(trash) as batches:
+            for batch in batches:
+                with suppress(OSError, ManifestError, IndexError):
+                    policy, sizes = _manifest(batch.path, batch.inode())
+                    present = [sizes[number] for number in entry_numbers(batch.path)]
+                    items, size = totals.get(policy, (0, 0))
+                    totals[policy] = items + len(present), size + sum(present)
+    return totals
+
+
+@lru_cache(maxsize=4096)
+def _manifest(path: str, _inode: int) -> tuple[str, Sequence[int]]:
+    """Returns a batch's policy and sizes. Cached, since a manifest never changes."""
+    batch = open_private(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        policy, sizes = read_header(batch).policy, read_entries(batch).sizes
+    finally:
+        os.close(batch)
+    if not re.fullmatch(r"[\w.-]+", policy):  # it becomes a label
+        raise ManifestError("its manifest is damaged")
+    return policy, sizes

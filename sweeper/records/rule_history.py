@@ -5,8 +5,14 @@ They are not in the audit log, whose lines are exactly those of a run's output.
 
 import contextlib
 import os
+import re
 from dataclasses import dataclass
 
+from sweeper.config.fields import ALL
+from sweeper.config.keys import keys_of
+from sweeper.config.policy import Policy
+from sweeper.config.postgres_urls import database_name, is_postgres
+from sweeper.config.units import Share, size_as_written
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
@@ -15,6 +21,12 @@ from sweeper.records.state_file import (
     DamagedStateError,
     StateFile,
 )
+
+_HIDDEN = "(not recorded)"
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+# Text in either kind of quotes, and comments. Names in brackets or backticks are matched so that they stay whole.
+_SQL_TEXT = re.compile(r"""(\[[^\]]*\]|`[^`]*`)|'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?(?:\*/|$)""", re.S)
+
 
 _MOST_PERIODS = 1000
 _PATIENCE = 2.0
@@ -82,3 +94,42 @@ def _add(periods: list[Period], rules: dict[str, str], second: int) -> None:
 
 def _file(state_dir: str, name: str) -> StateFile[_Stored]:
     return StateFile(os.path.join(state_dir, f"past-rules-{name}.json"), _Stored)
+
+
+def rule_words(policy: Policy) -> dict[str, str]:
+    """Returns each key that differs from its default, much as a config has it, and with no secret."""
+    fields, keys = type(policy).model_fields, keys_of(type(policy))
+    values = {name: getattr(policy, name) for name, key in keys.items() if key.record != "never"}
+    return {
+        name: _words(name, keys[name].record, value) for name, value in values.items() if value != fields[name].default
+    }
+
+
+def _words(key: str, record: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        unit, length = next((each for each in _UNITS if value % each[1] == 0), ("s", 1))
+        return f"{value / length:.15g}{unit}"
+    if isinstance(value, Share) or (isinstance(value, int) and type(value) is not int):
+        return size_as_written(value)
+    if isinstance(value, int):
+        return "all" if value == ALL else str(value)
+    if record == "sql":
+        return " ".join(_SQL_TEXT.sub(lambda match: match[1] or "?", str(value)).split())
+    if record == "patterns" and isinstance(value, tuple):
+        return " ".join(map("/".join, value))
+    if key == "companions" and isinstance(value, tuple):
+        return " ".join(map("{name}".join, value))
+    if key == "root" and isinstance(value, str):  # in S3, where its parser lets no password in
+        return value
+    if key == "database" and is_postgres(str(value)):
+        return database_name(str(value))
+    if record != "text":
+        return _HIDDEN
+    return " ".join(map(_text, value if type(value) is tuple else [value]))
+
+
+def _text(value: object) -> str:
+    text = str(getattr(value, "text", value))
+    return _HIDDEN if "://" in text else text  # a URL can carry a password

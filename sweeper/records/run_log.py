@@ -19,7 +19,7 @@ from sweeper.errors import AbortError
 from sweeper.linux.syscalls import Identity
 from sweeper.records import lines
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError
-from sweeper.records.repeats import Repeats
+from sweeper.records.lines import Repeats
 from sweeper.records.result import Event, Result
 
 _SKIPS_ON_A_FULL_DISK = 16 << 10  # bytes; more of them could spend the reserve before anything is freed

@@ -1,7 +1,7 @@
 """Shows what went wrong in planning, in the words of the log."""
 
 from sweeper._text import escape, printable
-from sweeper.records.repeats import Repeats
+from sweeper.records.lines import Repeats
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.preview import Preview
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import sweeper
-from sweeper.records.repeats import MOST_ALIKE, Repeats
+from sweeper.records.lines import MOST_ALIKE, Repeats
 from tests.support.databases import Db
 from tests.support.users import NOBODY
 from tests.support.world import DAY

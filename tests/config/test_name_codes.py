@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sweeper.config.name_formats import parse_name_formats
+from sweeper.config.name_format import parse_name_formats
 from tests.support.recipes import use_recipe
 from tests.support.world import DAY
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
-from tests.support.patches import switching_off
+from tests.support.patches import switching_off, without_guard
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -65,27 +65,27 @@ def changed(world, mounts):
 
 
 ITEM_GUARDS = [
-    ("current", "current", current),
-    ("self", "own_files", own_files),
-    ("policy", "other_policy", other_policy),
-    ("tier", "tier", tier),
-    pytest.param("mount", "mount", mount, marks=pytest.mark.root),
-    ("active", "active", marker),
-    ("in-use", "in_use", in_use),
-    ("excluded", "excluded", excluded),
-    ("unreadable", "unreadable", unreadable),
-    ("changed", "changed", changed),
+    ("current", current),
+    ("self", own_files),
+    ("policy", other_policy),
+    ("tier", tier),
+    pytest.param("mount", mount, marks=pytest.mark.root),
+    ("active", marker),
+    ("in-use", in_use),
+    ("excluded", excluded),
+    ("unreadable", unreadable),
+    ("changed", changed),
 ]
 
 
 @pytest.mark.parametrize("patched_out", [False, True])
-@pytest.mark.parametrize(("label", "module", "arrange"), ITEM_GUARDS)
-def test_item_guard(world, mounts, label, module, arrange, patched_out):
+@pytest.mark.parametrize(("label", "arrange"), ITEM_GUARDS)
+def test_item_guard(world, mounts, label, arrange, patched_out):
     world.tree("data/held", OLD)
     world.tree("data/free", OLD)
     options = arrange(world, mounts) or {}
     if patched_out:
-        off = switching_off(seams.item_guard(module))
+        off = without_guard(label)
         options["patch"] = off + VERIFIER_OFF + options.get("patch", "")
     ran = world.run("--execute", "-p", "p", code=None, **options)
     assert not (world / "data/free").exists()
@@ -102,7 +102,7 @@ def test_prefix_notices_that_the_scanned_directory_was_replaced(world, patched_o
     world.policy(RULES + 'match = "*/*"')
     world.file("data/sub/old", OLD)
     swap = "os.rename('data/sub', 'away'); os.mkdir('data/sub'); os.link('away/old', 'data/sub/old')"
-    off = switching_off(seams.item_guard("prefix"))
+    off = without_guard("prefix")
     ran = world.run("--execute", patch=off * patched_out + between_plan_and_removal(swap))
     assert ran.names("SKIPPED (prefix") == ([] if patched_out else ["old"])
     assert world.files() == ([] if patched_out else ["sub/old"])

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support import seams
-from tests.support.patches import switching_off
+from tests.support.patches import without_guard
 from tests.support.six_builds import AGES, six_builds
 from tests.support.world import DAY
 
@@ -57,7 +56,7 @@ def test_a_plan_that_takes_every_invalid_item_is_caught_beside_the_doubt(world):
 def test_a_directory_that_contains_another_roots_survivor_is_caught_without_its_guard(world):
     world.policy('root = ["@/data", "@/data/b1/logs"]\nkeep_last = 1')
     six_builds(world)
-    off = switching_off(seams.item_guard("excluded"))
+    off = without_guard("excluded")
     assert "contains an item that stays" in world.run("--execute", patch=off, code=3).out
     assert len(world.names()) == 6
 

@@ -42,6 +42,11 @@ def switching_off(*off):
     return "".join(f"{seam!r}.switch_off()\n" for seam in off)
 
 
+def without_guard(name):
+    """A patch that silences an item guard for all its callers. `name` is its word in the log."""
+    return f"seams.item_guards.get()[{name!r}].__code__ = (lambda *_: None).__code__\n"
+
+
 def before(seam, statement, call=None):
     """A patch that runs a line before each call, or before the one with that number. The line sees `arguments`."""
     return _hook(seam, "before", statement, call)

@@ -85,10 +85,6 @@ def of(function):
     return Seam(function) if isinstance(function, str) else function
 
 
-def item_guard(module):
-    return Seam(f"sweeper.guards.{module}.objection")
-
-
 # What patches read or forge in a plan. `acting` has the executor as its first argument.
 
 
@@ -185,6 +181,7 @@ verifier = Seam("sweeper.verify.plan.find_violation")
 
 # Guards and the host
 item_guards = Seam("sweeper.guards.item_guards.GUARDS")
+unsaved_check = Seam("sweeper.guards.unsaved.objection")
 root_check = Seam("sweeper.guards.root.check")
 max_delete_check = Seam("sweeper.guards.max_delete.check")
 current_check = Seam("sweeper.guards.current.check_link")
@@ -236,7 +233,8 @@ copying = Seam("sweeper.linux.copying.copy")
 writing_copy = Seam("sweeper.linux.copying.write_all")
 removing_copied = Seam("sweeper.linux.copying.remove_copied")
 requesting_lease = Seam("sweeper.linux.lease._request")
-mount_table = Seam("sweeper.linux.mounts._table")
+parsing_mounts = Seam("sweeper.linux.mounts.parse_mounts")
+mount_table = Seam("sweeper.linux.mounts.mount_table")
 dispatching = Seam("sweeper.linux.pool.Pool._dispatch")
 waiting_for_disk = Seam("sweeper.linux.pool.is_waiting_for_disk")
 
@@ -314,7 +312,7 @@ postgres_counting_effects = Seam("sweeper.stores.sql.postgres.effects.activity")
 # Commands
 alert_patience_seconds = Seam("sweeper.alerts.after_run._PATIENCE_SECONDS")
 delivering_alert = Seam("sweeper.alerts.sending.deliver")
-delayed_start_clock = Seam("sweeper.arming.delayed_start.time")
+delayed_start_clock = Seam("sweeper.arming.cron.time")
 log_most_waiting = Seam("sweeper.commands.log.runs._MOST_WAITING")
 status_seconds_for_sizes = Seam("sweeper.commands.status.sizes._SECONDS_FOR_ALL")
 top_task_seconds = Seam("sweeper.commands.top.walk._TASK_SECONDS")

@@ -14,8 +14,7 @@ from sweeper.linux.users import acting_user
 from sweeper.planning.clock_jump import read_clocks
 from sweeper.planning.edit_wording import change_in_words
 from sweeper.records import lines
-from sweeper.records.accepted_items import accept_until, accepted_path
-from sweeper.records.approved_run import approve_run, approved_run_path
+from sweeper.records.approvals import accept_until, accepted_path, approve_run, approved_run_path
 from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
 from sweeper.records.history import close_problem, history_path, settle_problem
 from sweeper.records.locks import Locks

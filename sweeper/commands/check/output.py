@@ -9,7 +9,7 @@ from sweeper.commands.check.checkup import Checkup, Findings, PolicyCheckup
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.records import lines
-from sweeper.records.repeats import Repeats
+from sweeper.records.lines import Repeats
 from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.edit_view import edit_as_dict

@@ -51,7 +51,7 @@ class Overlaps:
                 selected_by[target] = selected_by[target] + alone if target in selected_by else alone
         for target, names in selected_by.items():
             found = {frozenset(pair): self._of_same_item(*pair) for pair in combinations(sorted(set(names)), 2)}
-            for parent in _parents(target):
+            for parent in with_parents(target)[1:]:
                 for outer, inner in product(selected_by.get(parent, ()), names):
                     if outer != inner:
                         consequence = self._of_nested_item(outer, inner, is_needed=parent in needed[inner])
@@ -116,7 +116,7 @@ def _neighbours(plans: Sequence[Plan]) -> list[Plan]:
             owners.setdefault(root.inventory.root, set()).add(plan.name)
     close: set[str] = set()
     for path, names in owners.items():
-        together = names.union(*(owners.get(parent, ()) for parent in _parents(path)))
+        together = names.union(*(owners.get(parent, ()) for parent in with_parents(path)[1:]))
         close.update(together if len(together) > 1 else ())
     return [plan for plan in plans if plan.name in close]
 
@@ -125,8 +125,3 @@ def _targets(plan: Plan) -> Iterator[str]:
     for root in plan.roots:
         for listing in root.inventory.listings:
             yield from (listing.prefix + name for name in listing.names() if name)
-
-
-def _parents(path: str) -> Iterator[str]:
-    while path != (path := os.path.dirname(path)):
-        yield path

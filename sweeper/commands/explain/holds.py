@@ -6,7 +6,7 @@ from sweeper._text import escape
 from sweeper.commands.explain.target import Target
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
-from sweeper.host.renamed import new_names
+from sweeper.host.holds import new_names
 from sweeper.operations.holds.targets import containers
 from sweeper.records.holds.store import active_holds
 from sweeper.views.holds import end_in_words, origin_in_words

@@ -13,7 +13,7 @@ from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.errors import cause
 from sweeper.operations.trash.explaining import TrashSearch
 from sweeper.pipeline.runner import Options
-from sweeper.records.audit_files import audit_files, read_lines
+from sweeper.records.audit import audit_files, read_lines
 from sweeper.views.backups import OLD_BACKUP
 
 _STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"

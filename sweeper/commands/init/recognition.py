@@ -11,7 +11,7 @@ from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.sample import Level
 from sweeper.commands.init.series import find_series, split_root
 from sweeper.commands.init.spelling import has_day
-from sweeper.config.name_formats import parse_name_formats
+from sweeper.config.name_format import parse_name_formats
 from sweeper.core.shapes import read_name
 from sweeper.errors import SweeperError, UsageError
 from sweeper.importing.survey import exclude_for

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from sweeper.commands.init import chains, layout, pools, spelling
 from sweeper.commands.init.layout import Layout, Sort, some
 from sweeper.commands.init.sample import Entry, Level
-from sweeper.config.name_formats import parse_name_formats
+from sweeper.config.name_format import parse_name_formats
 from sweeper.core.items import Items
 from sweeper.core.rules.producers import find_producers
 from sweeper.core.shapes import MASK, read_name

@@ -8,7 +8,7 @@ from itertools import islice
 
 from sweeper._text import escape
 from sweeper.errors import cause
-from sweeper.records.audit_files import audit_files, read_lines
+from sweeper.records.audit import audit_files, read_lines
 
 STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 _STAMPED = re.compile(rf"({STAMP}) \[".encode())

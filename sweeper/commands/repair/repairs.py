@@ -24,8 +24,8 @@ from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read
 from sweeper.records.journal import damaged_journals, journal_files, read_journal, run_label
 from sweeper.records.locks import Locks, policy_key
 from sweeper.records.metrics import update_metrics
+from sweeper.records.trash_format import DELETING, ManifestError, NewerManifestError, read_entries
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import DELETING, ManifestError, NewerManifestError, read_entries
 
 
 class Repair(NamedTuple):

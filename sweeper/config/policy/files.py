@@ -9,6 +9,24 @@ from sweeper.config.policy.base import Conflict
 from sweeper.config.policy.selection import ArrangedPolicy, SelectingPolicy, TreePolicy
 from sweeper.config.postgres_urls import is_postgres
 
+_COMPRESSED = (
+    ".gz",
+    ".tgz",
+    ".bz2",
+    ".tbz2",
+    ".xz",
+    ".txz",
+    ".zst",
+    ".lz4",
+    ".lz",
+    ".lzma",
+    ".lzo",
+    ".z",
+    ".zip",
+    ".7z",
+)
+
+
 _NO_TRASH = tuple(
     (each, "nothing is deleted, so nothing goes to a trash; remove the key") for each in ("compress", "move")
 )
@@ -220,3 +238,8 @@ class LogfilePolicy(RootedPolicy):
         yield from super().conflicts()
         if self.group_by is not None:
             yield "group_by", "each log's archives are a series of their own; remove the key"
+
+
+def is_compressed(name: str) -> bool:
+    """Whether a name ends like a compressed file's, which is then no item of a policy that compresses."""
+    return name.lower().endswith(_COMPRESSED)

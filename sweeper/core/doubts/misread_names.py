@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from sweeper._text import escape, plural
-from sweeper.config.name_formats import NameFormats, parse_name_formats
+from sweeper.config.name_format import NameFormats, parse_name_formats
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
 from sweeper.core.shapes import read_name

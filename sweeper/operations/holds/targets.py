@@ -10,7 +10,7 @@ from sweeper.config.model import Config
 from sweeper.config.s3_urls import as_s3_url
 from sweeper.core.holds import Hold, Target
 from sweeper.errors import SweeperError, UsageError
-from sweeper.host.renamed import is_the_file
+from sweeper.host.holds import is_the_file
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.operations.trash.selection import touching
 

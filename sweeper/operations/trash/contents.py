@@ -13,18 +13,18 @@ from sweeper.errors import cause
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import TRASH_NAME
-from sweeper.stores.files.trash.directory import open_trash, opened, trash_path, trash_paths
-from sweeper.stores.files.trash.format import (
+from sweeper.records.trash_format import (
     DELETING,
     Entries,
     Header,
     ManifestError,
     batch_names,
     entry_numbers,
+    known_trashes,
     read_entries,
     read_header,
 )
-from sweeper.stores.files.trash.known import known_trashes
+from sweeper.stores.files.trash.directory import open_trash, opened, trash_path, trash_paths
 from sweeper.stores.files.trash.survey import why_no_trash
 
 

@@ -33,12 +33,11 @@ from sweeper.planning.trash_ties import keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
+from sweeper.records.trash_format import DELETING, ManifestError, known_trashes
 from sweeper.stores.files.trash.actor import TrashActor
 from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
 from sweeper.stores.files.trash.expiry import Examiner, read_listing
-from sweeper.stores.files.trash.format import DELETING, ManifestError
-from sweeper.stores.files.trash.known import known_trashes
 
 Chosen = Mapping[TrashBatch, Container[int] | None]
 """The entries to delete in each batch. None is all of them."""

@@ -30,9 +30,9 @@ from sweeper.records.audit import RecordError, recording
 from sweeper.records.holds.changes import place_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
+from sweeper.records.trash_format import remove_if_empty
 from sweeper.stores.files.trash.departures import keep_manifest, remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import remove_if_empty
 from sweeper.stores.files.trash.restoring import Destination, journal_note
 from sweeper.verify.restore import Renames, find_violation
 

@@ -13,8 +13,8 @@ from sweeper.linux.trace import trace, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded
 from sweeper.records.run_log import RunLog
+from sweeper.records.trash_format import Parent, entry_numbers
 from sweeper.stores.files.trash.directory import is_same_mount, open_trash, opened
-from sweeper.stores.files.trash.format import Parent, entry_numbers
 from sweeper.stores.files.trash.restoring import Destination
 
 _MOST_ENTRIES = 4096

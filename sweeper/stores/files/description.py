@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from sweeper._text import escape
-from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.policy import PathsPolicy, SelectingPolicy
+from sweeper.config.policy.files import is_compressed
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import NonItem, Rule
 from sweeper.stores.files.select import parse_name

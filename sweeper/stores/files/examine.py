@@ -17,10 +17,8 @@ from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.rules.shortcuts import surely_kept_after, young_items_needed
 from sweeper.errors import cause
-from sweeper.guards import own_files
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import first_objection
-from sweeper.guards.other_policy import needs_in
+from sweeper.guards.item_guards import first_objection, needs_in, own_file
 from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
@@ -277,7 +275,7 @@ def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
 
 def _is_own(item: Item, guard_context: GuardContext) -> bool:
     """Whether an entry is or contains a file that sweeper needs or writes."""
-    if own_files.objection(item, guard_context) is not None:
+    if own_file(item, guard_context) is not None:
         return True
     return bool(guard_context.other_policies) and any(need.is_written for need in needs_in(item, guard_context))
 

@@ -8,8 +8,7 @@ from sweeper.config.globs import Matcher
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import first_objection
-from sweeper.guards.prefix import NOT_NAMES, are_names
+from sweeper.guards.item_guards import NOT_NAMES, are_names, first_objection
 from sweeper.linux.syscalls import identity
 from sweeper.linux.tree import Entry, TreeScanOptions, read_tree
 from sweeper.stores.files import jenkins

@@ -8,9 +8,9 @@ from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.linux.tree import TRASH_NAME
+from sweeper.records.trash_format import known_trashes
 from sweeper.stores.files import file_scan, recovery
 from sweeper.stores.files.remnants import remnant_exists
-from sweeper.stores.files.trash.known import known_trashes
 from sweeper.stores.interface import Kind, Resources, Scan
 
 

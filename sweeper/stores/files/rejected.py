@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from sweeper._text import escape
-from sweeper.config.name_formats import NameFormats
+from sweeper.config.name_format import NameFormats
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.problem import Problem
 

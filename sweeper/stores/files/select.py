@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import filterfalse
 
-from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import Inventory
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.linux.statuses import NEVER

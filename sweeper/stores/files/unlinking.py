@@ -8,7 +8,7 @@ from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection, marked_by
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
-from sweeper.guards import changed
+from sweeper.guards.item_guards import differs
 from sweeper.linux.lease import is_open
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import BLOCK, Link, link_of
@@ -91,7 +91,7 @@ class Unlinker:
             try:
                 now = lstat(name, dir_fd=directory)
                 then, found = planned(records, position * size), (now.st_mtime, now.st_ino, now.st_size, now.st_mode)
-                if then != found and changed.differs(then, found):
+                if then != found and differs(then, found):
                     self._outcome.skipped.append((names[position], Objection("changed")))
                     continue
                 if check_owner and (objection := check_owner(now.st_uid)):

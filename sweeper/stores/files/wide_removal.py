@@ -13,7 +13,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.weight import combined
 from sweeper.guards.facts import GuardContext, Place, Root
-from sweeper.guards.prefix import NOT_NAMES
+from sweeper.guards.item_guards import NOT_NAMES
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.cursor import Cursor
 from sweeper.linux.files import exists

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.locations import PathGlob
 from sweeper.config.policy import LogfilePolicy
+from sweeper.config.policy.files import is_compressed
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import NonItem, Rule
 from sweeper.stores.logs.names import with_archives

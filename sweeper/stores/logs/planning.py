@@ -11,9 +11,9 @@ from functools import reduce
 from itertools import accumulate
 
 from sweeper._text import escape, human_size
-from sweeper.config.actions import is_compressed
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
+from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem

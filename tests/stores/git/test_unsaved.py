@@ -9,7 +9,7 @@ from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.patches import switching_off
 
-GUARD_OFF = switching_off(seams.item_guard("unsaved"))
+GUARD_OFF = switching_off(seams.unsaved_check)
 
 
 def write(path, text="precious"):

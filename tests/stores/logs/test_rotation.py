@@ -17,7 +17,7 @@ from sweeper.linux import landlock
 from sweeper.pipeline.runner import Options, plan_policy
 from tests.stores.logs.logs import KEYS, LINES, archive, archives, before_call, everything
 from tests.support import seams
-from tests.support.patches import before, switching_off
+from tests.support.patches import before, without_guard
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
 
@@ -89,7 +89,7 @@ def test_an_open_log_is_skipped_with_its_holder_named(world, log):
 
 def test_a_holder_that_proc_does_not_show_still_stops_the_rotation(world, log):
     world.hold(f"file = open('{log}', 'a')")
-    ran = world.run("--execute", patch=switching_off(seams.item_guard("in_use")))
+    ran = world.run("--execute", patch=without_guard("in-use"))
     assert ran.names("SKIPPED (in-use: a process has it open") == world.names() == ["run.log"]
     assert log.read_bytes() == LINES
 
@@ -257,7 +257,7 @@ def test_a_refused_lease_is_blamed_on_a_process_only_where_that_is_known(world, 
     patch = f"""
 line = b"1 0 0:1 / {log.parent} rw - {filesystem} server:/logs rw"
 def refuse(descriptor):
-    seams.mount_table.set(lambda: [line.split(b" ", 5)])
+    seams.mount_table.set(lambda: seams.parsing_mounts.get()(line))
     raise BlockingIOError
 seams.requesting_lease.set(refuse)
 seams.lease_wait_seconds.set(0)

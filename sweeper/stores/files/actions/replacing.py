@@ -15,8 +15,8 @@ from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
-from sweeper.guards import changed
 from sweeper.guards.facts import Item
+from sweeper.guards.item_guards import differs
 from sweeper.linux import copying
 from sweeper.linux.copying import Name
 from sweeper.linux.lease import is_open_elsewhere
@@ -119,7 +119,7 @@ class Replacer:
     def _differs(self, item: Item, present: Name) -> bool:
         assert item.planned
         tree = read_tree(*present, TreeScanOptions(Stop())) if item.tree else None
-        return changed.differs(item.planned, fingerprint(present.status(), tree))
+        return differs(item.planned, fingerprint(present.status(), tree))
 
     def _report(self, error: Exception, family: Sequence[tuple[Item, Transfer]], outcome: Outcome) -> None:
         """Gives each entry one line. A stopped run leaves them for the next without one."""

@@ -21,6 +21,7 @@ from sweeper.linux.cursor import open_known
 from sweeper.linux.pool import Crash, Pool
 from sweeper.linux.syscalls import identity
 from sweeper.linux.tree import TRASH_NAME
+from sweeper.records.trash_format import Header, batch_name, remember_trash
 from sweeper.stores.files import recovery
 from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.listing import PathBatch
@@ -28,8 +29,6 @@ from sweeper.stores.files.removal import remover
 from sweeper.stores.files.trash.departures import remove_spent_manifests
 from sweeper.stores.files.trash.directory import make_trash_dir, open_trash, trash_path
 from sweeper.stores.files.trash.expiry import expire, recheck
-from sweeper.stores.files.trash.format import Header, batch_name
-from sweeper.stores.files.trash.known import remember_trash
 from sweeper.stores.files.trash.moving import mover
 
 

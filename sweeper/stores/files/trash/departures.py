@@ -5,8 +5,7 @@ import os
 from collections.abc import Iterator
 
 from sweeper.core.ties import Departed, Tie
-from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import (
+from sweeper.records.trash_format import (
     MANIFEST,
     RESTORED,
     ManifestError,
@@ -16,6 +15,7 @@ from sweeper.stores.files.trash.format import (
     read_header,
     remove_if_empty,
 )
+from sweeper.stores.files.trash.directory import open_trash, opened
 
 
 def keep_manifest(batch: int) -> None:

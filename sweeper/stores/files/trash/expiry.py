@@ -24,11 +24,11 @@ from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
 from sweeper.linux.tree import NO_EXCLUDES, TreeScanOptions
+from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries, remove_if_empty
 from sweeper.stores.files.inspect import inspect, objection_to_any_file
 from sweeper.stores.files.listing import weight_of
 from sweeper.stores.files.opener import VANISHED, objection_for
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import DELETING, Header, ManifestError, read_entries, remove_if_empty
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 
 

@@ -10,13 +10,13 @@ from sweeper.core.weight import Weight
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.cursor import Cursor, open_known
 from sweeper.linux.tree import BLOCK
+from sweeper.records.trash_format import Entries, Header, Parent, batch_name, create_batch, remove_if_empty
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.file_actor import Job
 from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.opener import objection_for
 from sweeper.stores.files.trash.bin import Bin
 from sweeper.stores.files.trash.directory import open_trash_in
-from sweeper.stores.files.trash.format import Entries, Header, Parent, batch_name, create_batch, remove_if_empty
 
 
 def mover(remove: Job, headers: Mapping[str, Header], holders: Mapping[str, Root]) -> Job:

@@ -5,10 +5,10 @@ import os
 
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.linux.cursor import Cursor, MovedError, open_directory
+from sweeper.records.trash_format import DELETING, entry_numbers
 from sweeper.stores.files.renaming import put_back_parted
 from sweeper.stores.files.timestamps import restored_after_recovery
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import DELETING, entry_numbers
 
 
 def recover(names: list[str], note: JournalData) -> Outcome:

@@ -13,8 +13,8 @@ from sweeper.errors import cause
 from sweeper.linux.cursor import Cursor, open_directory
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import trace
+from sweeper.records.trash_format import Parent
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.format import Parent
 
 Times = tuple[int, int]
 """The atime and mtime, in nanoseconds."""

@@ -18,10 +18,7 @@ from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
-from sweeper.stores.files.trash.departures import read_departed, remove_spent_manifests
-from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
-from sweeper.stores.files.trash.expiry import Examiner, read_listing
-from sweeper.stores.files.trash.format import (
+from sweeper.records.trash_format import (
     DELETING,
     MANIFEST,
     RESTORED,
@@ -29,10 +26,13 @@ from sweeper.stores.files.trash.format import (
     ManifestError,
     NewerManifestError,
     batch_names,
+    known_trashes,
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.known import known_trashes
+from sweeper.stores.files.trash.departures import read_departed, remove_spent_manifests
+from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.expiry import Examiner, read_listing
 
 
 def check_root(policy: PathsPolicy, root: str) -> None:

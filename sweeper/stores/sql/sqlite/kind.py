@@ -30,8 +30,6 @@ from sweeper.stores.sql.sqlite.rows import list_rows
 from sweeper.stores.sql.sqlite.schema import describe, schema_version
 from sweeper.stores.sql.sqlite.walk import slow_references, walks
 
-_SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
-
 
 class SqliteKind(RowsKind):
     def lock_keys(self, policy: RowsPolicy) -> list[str]:
@@ -148,7 +146,7 @@ def _check_database(policy: RowsPolicy, host: Host) -> Trace:
     if traced.is_missing and not traced.foreign_link:
         raise AbortError("root", f"the database {policy.database} does not exist; mount it or correct the path")
     root_guard.check_way(policy.database, traced, host.root_limits.boundary)
-    if any(is_within(traced.path, tree) for tree in _SYSTEM_TREES):
+    if any(is_within(traced.path, tree) for tree in root_guard.SYSTEM_TREES):
         raise AbortError("root", f"{traced.path} lies in a system directory; sweeper deletes nothing there")
     check_tier(traced, policy, host)
     own = host.snapshot().own

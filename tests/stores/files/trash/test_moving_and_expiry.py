@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from sweeper.stores.files.trash import format as trash_format
+from sweeper.records import trash_format
 from sweeper.stores.files.trash.directory import opened
 from tests.support import seams
 from tests.support.patches import before

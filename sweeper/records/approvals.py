@@ -1,4 +1,4 @@
-"""Remembers that a person has accepted one run of a policy over `max_delete`."""
+"""What a person has accepted of a policy: one run over `max_delete`, or its suspect items up to some time."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
-from sweeper.records.state_file import Count, StateFile
+from sweeper.records.state_file import Count, StateFile, Time
 
 
 @dataclass
@@ -42,3 +42,22 @@ def spend_approval(state_dir: str, name: str) -> None:
 
 def _file(config: Config, name: str) -> StateFile[_ApprovedRun]:
     return StateFile(approved_run_path(config.settings.state_dir, name), _ApprovedRun)
+
+
+@dataclass
+class _Accepted:
+    until: Time
+
+
+def accepted_path(state_dir: str, name: str) -> str:
+    return os.path.join(state_dir, f"accepted-items-{name}.json")
+
+
+def accepted_until(state_dir: str, name: str) -> float:
+    """A record that is missing or unusable accepts nothing, so that the doubt comes back."""
+    return StateFile(accepted_path(state_dir, name), _Accepted).read_or(_Accepted(float("-inf"))).until
+
+
+def accept_until(state_dir: str, name: str, until: float) -> None:
+    """Raises `OSError`."""
+    StateFile(accepted_path(state_dir, name), _Accepted).write(_Accepted(until))

@@ -1,4 +1,4 @@
-"""The trash's format on disk. It needs nothing from `state_dir`.
+"""The trash's format on disk. It needs nothing from `state_dir`, which only remembers where trash was put.
 
     .sweeper-trash/                              in the root, or in `trash_dir`; mode 0700
         20260301T020000Z-9f2c41d07be3a655-0/     one batch: UTC time, run id, number
@@ -25,6 +25,7 @@ import os
 import re
 import stat
 import time
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ VERSION = 1
 MANIFEST = "manifest"
 DELETING = ".deleting"
 RESTORED = "restored"
+_PREFIX = "trash-"
+_SUFFIX = ".path"
+
+
 _BATCH_NAME = re.compile(r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]+-[0-9]+")
 _NOT_NAMES = re.compile(r"[/\0]\.{0,2}[/\0]")
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
@@ -101,8 +106,8 @@ def batch_names(trash: int) -> list[str]:
     return sorted(filter(_BATCH_NAME.fullmatch, os.listdir(trash)), key=lambda name: (name[:16], len(name), name))
 
 
-def entry_numbers(batch: int) -> list[int]:
-    """Returns the entries that are in an open batch now, in order."""
+def entry_numbers(batch: int | str) -> list[int]:
+    """Returns the entries that are in a batch now, in order."""
     return sorted(int(name) for name in os.listdir(batch) if name.isascii() and name.isdigit())
 
 
@@ -200,3 +205,24 @@ def _stored(paths: Iterable[str]) -> list[str]:
 
 def _loaded(paths: Iterable[str]) -> list[str]:
     return os.fsdecode("\0".join((*paths, "")).encode("utf-8", "surrogateescape")).split("\0")[:-1]
+
+
+def remember_trash(state_dir: str, path: str) -> None:
+    """Notes the place, so that it is still found once its policy has left the config. Raises `OSError`."""
+    if not os.path.exists(record := _record(state_dir, path)):
+        files.replace_file(record, os.fsencode(path))
+
+
+def known_trashes(state_dir: str) -> list[str]:
+    """Returns the paths that were remembered. Some may be gone; open the others with `open_trash`."""
+    paths = []
+    with contextlib.suppress(OSError):
+        for name in files.names_like(state_dir, _PREFIX, _SUFFIX):
+            with contextlib.suppress(OSError):
+                paths.append(os.fsdecode(files.read_file(os.path.join(state_dir, name))))
+    return sorted(paths)
+
+
+def _record(state_dir: str, path: str) -> str:
+    name = os.fsencode(path)
+    return os.path.join(state_dir, f"{_PREFIX}{zlib.crc32(name):08x}{zlib.adler32(name):08x}{_SUFFIX}")
