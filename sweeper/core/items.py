@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 
 from sweeper.config.name_format import ParsedName
+from sweeper.core.weight import Weight
 
 _MOST_KEYS = 50_000
 _NUMBER = re.compile(r"0*([0-9]+)")
@@ -64,6 +65,8 @@ class Items:
     """Returns None for anything but a regular file or an object."""
     is_being_written: Callable[[int], bool] = lambda index: False
     """Whether an entry is a file that a process has open for writing."""
+    uploaded: Callable[[int], Weight | None] | None = None
+    """In a bucket, where nothing shows whether more is on its way: returns what a directory has so far."""
     rejected: Sequence[tuple[str, float]] = ()
     """The newest names that `name_format` rejects, each with its mtime."""
 

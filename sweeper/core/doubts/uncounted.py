@@ -1,9 +1,17 @@
 """Items that fill no slot and satisfy no floor, and need nobody's attention."""
 
 from collections import Counter
+from collections.abc import Iterator
+from statistics import median_high
 
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.objection import Cause
+from sweeper.core.weight import Weight
+
+_PAUSE = 6 * 3600
+"""The longest between two objects of an upload. One that comes in parts is listed only once it is whole."""
+_PEERS = 3
+_NEARLY_WHOLE = 0.9
 
 
 def strays(evidence: Evidence) -> Doubt | None:
@@ -24,8 +32,31 @@ def strays(evidence: Evidence) -> Doubt | None:
 
 
 def being_written(evidence: Evidence) -> Doubt | None:
-    """A file that is still open for writing may yet fail, so it fills no slot and satisfies no floor."""
+    """What is still being written or uploaded may yet fail, so it fills no slot and satisfies no floor."""
     if not (evidence.relies_on_its_newest and evidence.takes_any):
         return None
-    parts = [part for head in evidence.being_written for part in evidence.parts_of(head)]
+    parts = [part for head in {*evidence.being_written, *_being_uploaded(evidence)} for part in evidence.parts_of(head)]
     return Doubt(uncounted=parts) if parts else None
+
+
+def _being_uploaded(evidence: Evidence) -> Iterator[int]:
+    """Yields each producer's newest directory if it is fresh, and has less than the ones before it."""
+    found, uploaded = evidence.found, evidence.found.uploaded
+    if not uploaded or evidence.policy.valid_marker:
+        return
+    for heads in evidence.producers.series.values() or [[*found.by_time(evidence.heads, newest_first=False)]]:
+        earlier = [part for head in heads[-1 - _PEERS : -1] for part in evidence.parts_of(head)]
+        if not earlier:
+            continue
+        for part in evidence.parts_of(heads[-1]):
+            shape, is_fresh = evidence.read(part).shape, (found.own_mtime(part) or 0) > evidence.decision.now - _PAUSE
+            alike = [each for each in earlier if evidence.read(each).shape == shape] or earlier
+            if is_fresh and _has_less(uploaded(part), [*filter(None, map(uploaded, alike))]):
+                yield heads[-1]
+
+
+def _has_less(so_far: Weight | None, peers: list[Weight]) -> bool:
+    if not so_far or not peers:
+        return False
+    objects, size = median_high(each.inodes for each in peers), median_high(each.bytes for each in peers)
+    return so_far.inodes < objects or so_far.bytes < _NEARLY_WHOLE * size

@@ -1,4 +1,4 @@
-"""Carries out batches, a few at a time, since most of the time goes to waiting for the server."""
+"""Carries out batches, a few at a time since most time goes to waiting, and tells what an interrupted one had done."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.stores.s3 import recovery
-from sweeper.stores.s3.bucket import Bucket
+from sweeper.stores.s3.bucket import Bucket, in_parallel
 from sweeper.stores.s3.deleting import Deleter
-from sweeper.stores.s3.recheck import Recheck
-from sweeper.stores.s3.removal import Removal
+from sweeper.stores.s3.removal import Recheck, Removal
+from sweeper.stores.s3.snapshot import Leftover, ObjectListing, Snapshot
 
 _BATCHES_AT_ONCE = 4
 _Ending = tuple[Outcome | None, Exception | None]
@@ -28,10 +27,10 @@ class S3Actor:
         self._recheck, self._pool = Recheck(policy, self._bucket), ThreadPoolExecutor(_BATCHES_AT_ONCE)
 
     def journal_entry(self, batch: Batch) -> JournalData:
-        return recovery.journal_entry(batch, self._policy.prefix)
+        return _journal_entry(batch, self._policy.prefix)
 
     def recheck(self, batch: Batch) -> Objection | None:
-        return self._recheck.families(batch)[0][0].objection
+        return next((item.objection for item, *_ in self._recheck.families(batch) if item.objection), None)
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         """After a failure it starts no batch, and still reports those under way."""
@@ -63,3 +62,39 @@ class S3Actor:
             return Removal(self._policy, self._bucket, self._deleter, self._stop, batch).run(families), None
         except SweeperError as error:
             return None, SweeperError(f"{error}; the next run logs what the last requests deleted")
+
+
+def _journal_entry(batch: Batch, prefix: str) -> JournalData:
+    """Lists only the directories and the companions: a plain object is either there or gone."""
+    listing = batch.listing
+    assert isinstance(listing, ObjectListing)
+    numbers = {position: number for number, position in enumerate(batch.positions)}
+    details = [
+        [number, position in listing.directories, *listing.fingerprint(position)[:2], numbers.get(owner)]
+        for position, number in numbers.items()
+        if (owner := listing.owners.get(position, -1)) >= 0 or position in listing.directories
+    ]
+    return {"prefix": prefix, "details": details}
+
+
+def recover(bucket: Bucket, names: list[str], entry: JournalData) -> Outcome:
+    keys = [entry["prefix"] + name for name in names]
+    directories = [number for number, is_directory, *_ in entry["details"] if is_directory]
+    listings = in_parallel(lambda number: [each.time for each in bucket.objects(keys[number] + "/")], directories)
+    times = dict(zip(directories, listings, strict=True))
+    left = {number: len(each) for number, each in times.items()}
+    found = bucket.find(key for number, key in enumerate(keys) if number not in left)
+    left |= {number: int(key in found) for number, key in enumerate(keys) if number not in left}
+    outcome = Outcome(done=[name for number, name in enumerate(names) if not left[number]])
+    for number, is_directory, newest, planned, owner in entry["details"]:
+        # Objects that came since must not make up for those that went.
+        old = sum(time <= newest for time in times[number]) if is_directory else left[number]
+        if old and (old < planned or (owner is not None and not left[owner])):
+            outcome.unfinished.append(Leftover(keys[number], is_directory, newest)._asdict())
+    return outcome
+
+
+def is_unfinished(bucket: Bucket, note: JournalData) -> bool:
+    leftover = Leftover(**note)
+    objects = bucket.objects(leftover.key + "/") if leftover.is_directory else bucket.find([leftover.key]).values()
+    return leftover.is_in(Snapshot(objects))

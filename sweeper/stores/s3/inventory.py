@@ -8,8 +8,9 @@ from sweeper._text import escape, plural
 from sweeper.config.policy import S3Policy
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, marked_by
 from sweeper.core.rules.producers import group_by_shape
+from sweeper.core.weight import Weight
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.stores.files.chains import hold_if_out_of_order
@@ -18,12 +19,9 @@ from sweeper.stores.files.fields import FieldValues
 from sweeper.stores.files.near_misses import near_miss_problems
 from sweeper.stores.files.orphans import orphans_note
 from sweeper.stores.files.select import formatted_part, parse_entry, parse_name, time_in_name
-from sweeper.stores.s3.guards import inside_directory, marked, spans_of
-from sweeper.stores.s3.leftovers import Leftover, leftovers_in
-from sweeper.stores.s3.listing import RECORD, ObjectListing
-from sweeper.stores.s3.neighbours import neighbours
-from sweeper.stores.s3.snapshot import Snapshot
-from sweeper.stores.s3.walk import Entry, Place, Walk
+from sweeper.stores.s3.guards import inside_directory, neighbours
+from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, leftovers_in
+from sweeper.stores.s3.walk import Place, Walk
 
 _ITEMS_PER_LISTING = 1000
 _WRITTEN_SINCE = Objection("changed", "half removed, and written to since; remove it by hand")
@@ -47,6 +45,7 @@ class InventoryBuilder:
         inventory = Inventory(policy.root, listings)
         inventory.has_paths, inventory.has_item_markers = True, policy.keep_marker.is_per_item
         inventory.items.file_size = partial(_size, inventory)
+        inventory.items.uploaded = partial(_uploaded, inventory)
         inventory.items.own_mtime = partial(_last_modified, inventory)
         inventory.passed_over = self._passed_over
         inventory.markers = [f"{policy.root}/{path}" for path in walk.markers]
@@ -102,7 +101,7 @@ class InventoryBuilder:
         policy, position = self._policy, len(listing.records) // RECORD.size
         listing.records += RECORD.pack(*self._snapshot.summary(entry.span))
         path = place.path + entry.name
-        objection = marked(marker) if (marker := place.marker_of(entry.name)) else None
+        objection = marked_by(marker) if (marker := place.marker_of(entry.name)) else None
         if entry.is_directory:
             listing.directories.add(position)
             listing.has_directories = True
@@ -133,7 +132,7 @@ class InventoryBuilder:
         policy = self._policy
         if policy.valid_marker:
             marker = f"{policy.prefix}{path}/{policy.valid_marker}"
-            if not item.is_directory or not spans_of(self._snapshot, marker)[0]:
+            if not item.is_directory or not self._snapshot.entry(marker)[0]:
                 return False
         return size >= (policy.valid_min_size or 0)
 
@@ -157,6 +156,11 @@ def _mark_unfinished(listing: ObjectListing, position: int, leftover: Leftover) 
 def _size(inventory: Inventory, index: int) -> int | None:
     listing, position = inventory.locate(index)
     return None if listing.is_directory(position) else int(listing.fingerprint(position)[2])
+
+
+def _uploaded(inventory: Inventory, index: int) -> Weight | None:
+    listing, position = inventory.locate(index)
+    return listing.weigh([position]) if listing.is_directory(position) else None
 
 
 def _last_modified(inventory: Inventory, index: int) -> float:

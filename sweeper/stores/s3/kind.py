@@ -1,5 +1,6 @@
 """The `s3` kind. Importing it imports boto3 only once a server is to be asked."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sweeper.config.policy import Policy, S3Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, Listing, ScanResult, Selection
+from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
@@ -15,20 +16,18 @@ from sweeper.errors import AbortError, SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
-from sweeper.stores.s3.caveats import Caveats
-from sweeper.stores.s3.guards import spans_of
 from sweeper.stores.s3.inventory import InventoryBuilder
-from sweeper.stores.s3.listing import ObjectListing
-from sweeper.stores.s3.snapshot import Object, Snapshot
-from sweeper.stores.s3.versioning import Histories
+from sweeper.stores.s3.snapshot import RECORD, Object, ObjectListing, Snapshot
+from sweeper.stores.s3.versioning import Caveats, Histories
 from sweeper.stores.s3.walk import Walk
-
-if TYPE_CHECKING:
-    from sweeper.stores.s3.bucket import Bucket
 
 # Both bound the time between the look at a batch and its deletion.
 _OBJECTS_PER_BATCH = 1000
 _DIRECTORIES_PER_BATCH = 64
+
+
+if TYPE_CHECKING:
+    from sweeper.stores.s3.bucket import Bucket
 
 
 class S3Kind:
@@ -51,14 +50,14 @@ class S3Kind:
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         with open_bucket(policy, Stop()) as bucket:
-            from sweeper.stores.s3.recovery import recover
+            from sweeper.stores.s3.actor import recover
 
             return recover(bucket, names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
         try:
             with open_bucket(policy, Stop()) as bucket:
-                from sweeper.stores.s3.recovery import is_unfinished
+                from sweeper.stores.s3.actor import is_unfinished
 
                 return is_unfinished(bucket, entry)
         except SweeperError:
@@ -82,11 +81,12 @@ class _S3Scan:
             snapshot = Snapshot(self._counted(self._caveats.noting_uploads(bucket.objects(policy.prefix))))
             if snapshot and versioning.may_be_suspended_beneath(policy.prefix):
                 self._caveats.note_versions(self._histories(bucket), snapshot)
+        self._frees_space = versioning.status in ("Off", None) or versioning.is_suspended_for(policy.prefix)
         if not snapshot and policy.prefix:
             if policy.missing_ok:
                 return
             raise AbortError("root", f"there is no object beneath {policy.root}/; correct root, or set missing_ok")
-        if policy.require_file and not spans_of(snapshot, policy.prefix + policy.require_file)[0]:
+        if policy.require_file and not snapshot.entry(policy.prefix + policy.require_file)[0]:
             raise AbortError("root", f"{policy.root} has no {policy.require_file}, which require_file asks for")
         InventoryBuilder(context, snapshot).add_to(self.result)
         self.result.cautions += versioning.cautions(policy.root, policy.prefix)
@@ -117,6 +117,25 @@ class _S3Scan:
                 name = names[position]
                 directories.add(name if position in listing.directories else name.rpartition("/")[0])
             yield batch(positions=positions[start:], frees_space=frees[start])
+
+    def joinable(self, inventory: Inventory) -> bytes:
+        """Takes the objects without companions whose deletion frees space if that of a new one at the root would."""
+        mask = bytearray(len(inventory))
+        for listing, span in inventory.spans():
+            positions = range(len(span))
+            lasting, families = self._items_that_free_nothing(listing, positions), {*listing.owners.values()}
+            for at in positions:
+                is_plain = not (listing.is_directory(at) or at in listing.owners or at in families)
+                mask[span.start + at] = is_plain and (at not in lasting) == self._frees_space
+        return bytes(mask)
+
+    def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
+        prefix = inventory.root + "/"
+        names = SEPARATOR.join([inventory.target(index)[len(prefix) :] for index in indexes])
+        joined = ObjectListing(prefix=prefix, packed_names=names, indexes=array("q", indexes))
+        for listing, position in map(inventory.locate, indexes):
+            joined.records += RECORD.pack(*listing.fingerprint(position))
+        return Batch(listing=joined, positions=range(len(indexes)), frees_space=self._frees_space)
 
     def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
         return ExtraSteps()

@@ -1,36 +1,117 @@
-"""Deletes a batch. S3 cannot remove a directory at once, so the order of its objects is what keeps a kill safe."""
+"""Looks at a batch again, and deletes what has not changed."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from time import monotonic
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import Batch, Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, marked_by
+from sweeper.core.ties import Staying, Tie
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.renaming import ITEM_STAYED
 from sweeper.stores.s3.bucket import MOST_KEYS, Bucket, in_parallel
 from sweeper.stores.s3.client import in_words
 from sweeper.stores.s3.deleting import Deleter
-from sweeper.stores.s3.guards import spans_of
-from sweeper.stores.s3.leftovers import Leftover
-from sweeper.stores.s3.listing import ObjectListing
-from sweeper.stores.s3.recheck import MODIFIED, Member
-from sweeper.stores.s3.snapshot import Object
+from sweeper.stores.s3.guards import Markers
+from sweeper.stores.s3.snapshot import Leftover, Object, ObjectListing, Snapshot, directories_above
 
+MODIFIED = Objection("changed")
+_QUICK_SECONDS = 0.5
 _OBJECTIONS = {"PreconditionFailed": MODIFIED, "412": MODIFIED, "NoSuchKey": VANISHED, "404": VANISHED}
 _STILL_LISTED = "the server still lists it after the delete; remove its version by hand"
 _STOPPED = "the run was stopped"
 _LAST_STAGE = 2
+_TIED_SECONDS = 2.0  # after that, the rest of a long chain gets a new look at its markers and holds
+
+
+@dataclass
+class Member:
+    """An item or a companion, as it is now."""
+
+    position: int
+    name: str
+    is_directory: bool
+    snapshot: Snapshot
+    objection: Objection | None = None
+
+
+class Recheck:
+    """Looks at a batch again just before it goes. Conditions are not enough: some servers ignore them."""
+
+    def __init__(self, policy: S3Policy, bucket: Bucket) -> None:
+        self._policy, self._bucket = policy, bucket
+        self._slow_listings: dict[str, tuple[float, Markers]] = {}
+
+    def families(self, batch: Batch) -> list[list[Member]]:
+        """Returns each item, followed by its companions. An objection to one of them is given to all."""
+        listing, prefix = batch.listing, self._policy.prefix
+        assert isinstance(listing, ObjectListing)
+        names = dict(zip(batch.positions, batch.names(), strict=True))
+        above = list({directory for name in names.values() for directory in directories_above(name)})
+        markers = dict(zip(above, in_parallel(self._markers, above), strict=True))
+        # The objects come last, so that the least time passes before they are deleted.
+        trees = [position for position in names if position in listing.directories]
+        snapshots = in_parallel(lambda at: Snapshot(self._bucket.objects(f"{prefix}{names[at]}/")), trees)
+        now = dict(zip(trees, snapshots, strict=True))
+        found = self._bucket.find(prefix + name for position, name in names.items() if position not in now)
+        families: dict[int, list[Member]] = {}
+        for position, name in names.items():
+            snapshot = now[position] if position in now else Snapshot(filter(None, [found.get(prefix + name)]))
+            member = Member(position, name, position in now, snapshot)
+            if not snapshot:
+                member.objection = VANISHED
+            elif marker := _marker_of(name, markers):
+                member.objection = marked_by(marker)
+            elif snapshot.summary(range(len(snapshot))) != listing.fingerprint(position):
+                member.objection = MODIFIED
+            families.setdefault(listing.owners.get(position, position), []).append(member)
+        return list(map(_sharing_objections, families.values()))
+
+    def _markers(self, directory: str) -> Markers:
+        """A marker with a wildcard or {name} can take many pages to find. Such a listing is kept for a while."""
+        expires, markers = self._slow_listings.pop(directory, (0.0, Markers(None, {})))
+        if (began := monotonic()) >= expires:
+            marker = self._policy.keep_marker
+            markers = Markers.read(marker, partial(self._bucket.names, self._policy.prefix + directory))
+            seconds = monotonic() - began
+            is_slow = seconds > _QUICK_SECONDS and (marker.has_wildcards or marker.is_per_item)
+            expires = began + 4 * seconds if is_slow else 0.0
+        if expires:
+            self._slow_listings[directory] = expires, markers
+        return markers
+
+
+def _marker_of(path: str, markers: dict[str, Markers]) -> str | None:
+    for directory in directories_above(path):
+        if found := markers[directory].of(path[len(directory) :].partition("/")[0]):
+            return directory + found
+    return None
+
+
+def _sharing_objections(family: list[Member]) -> list[Member]:
+    """A companion that has gone keeps nothing."""
+    objections = (each.objection for each in family if each is family[0] or each.objection != VANISHED)
+    shared = next(filter(None, objections), None)
+    for member in family:
+        member.objection = member.objection or shared
+    return family
+
+
 _Pairs = list[tuple[Member, Object]]
 
 
 class Removal:
+    """S3 cannot remove a directory at once, so the order of its objects is what keeps a kill safe."""
+
     def __init__(self, policy: S3Policy, bucket: Bucket, deleter: Deleter, stop: Stop, batch: Batch) -> None:
         assert isinstance(batch.listing, ObjectListing)
         self._policy, self._bucket, self._stop, self._listing = policy, bucket, stop, batch.listing
-        self._deleter = deleter
+        self._deleter, self._batch = deleter, batch
         self._frees_space, self._has_sent = batch.frees_space, False
         self._trouble: dict[int, Objection | str] = {}
         """By position: why a member stays, or why its deletion failed."""
@@ -38,13 +119,51 @@ class Removal:
 
     def run(self, families: list[list[Member]]) -> Outcome:
         self._trouble = {each.position: each.objection for family in families for each in family if each.objection}
-        self._remove([item for item, *_ in families])
+        items = [item for item, *_ in families]
+        rest: list[int] = []
+        if len(items) > 1 and self._batch.ties:
+            rest = self._remove_tied(items)
+        else:
+            self._remove(items)
         for item, *companions in families:
-            for each in companions if (trouble := self._trouble.get(item.position)) else ():
-                reason = trouble if isinstance(trouble, Objection) else ITEM_STAYED
-                self._trouble.setdefault(each.position, reason)
+            if trouble := self._trouble.get(item.position):
+                for each in companions:
+                    self._trouble.setdefault(each.position, trouble if isinstance(trouble, Objection) else ITEM_STAYED)
         self._remove([each for _, *companions in families for each in companions])
-        return self._outcome(families)
+        outcome = self._outcome(families)
+        if rest and not self._stop.requested:
+            outcome.again.append(self._batch.part(rest))
+        return outcome
+
+    def _remove_tied(self, items: list[Member]) -> list[int]:
+        """Removes sets and chains side by side, and returns the positions of the sets that it had no time to begin.
+
+        A request can fail for any one of its keys. So it takes only the next member of each set or chain.
+        """
+        ties, staying, begun = self._batch.ties, Staying(), set[Tie]()
+        turns, waves = Counter[str](), defaultdict[int, list[Member]](list)
+        for item in items:
+            waves[turns[ties[item.position].name]].append(item)
+            turns[ties[item.position].name] += 1
+        rest, looked_at, deadline = list[int](), items, monotonic() + _TIED_SECONDS
+        for wave in waves.values():
+            for item in looked_at:
+                if (trouble := self._trouble.get(item.position)) == _STOPPED:
+                    begun.discard(ties[item.position])  # its turn was in a request that was not sent
+                elif trouble:
+                    staying.add(ties[item.position], item.name)
+            must_end = self._stop.requested or (self._has_sent and monotonic() > deadline)
+            looked_at = [item for item in wave if item.position not in self._trouble]
+            for item in looked_at:
+                if objection := staying.objection(tie := ties[item.position]):
+                    self._trouble[item.position] = objection
+                elif must_end and tie not in begun:
+                    self._trouble[item.position] = _STOPPED
+                    rest.append(item.position)
+                else:
+                    begun.add(tie)
+            self._remove(looked_at)
+        return sorted(rest)
 
     def _remove(self, members: list[Member]) -> None:
         """First each `valid_marker`, so that a part never passes for a backup. Last the newest, which is its age."""
@@ -81,7 +200,7 @@ class Removal:
             placeholders = [position for position in reversed(positions) if snapshot.key(position).endswith("/")]
             last = [each for each in last if each not in placeholders] + placeholders
             if marker := self._policy.valid_marker:
-                first = spans_of(snapshot, f"{self._policy.prefix}{member.name}/{marker}")[0][::-1]
+                first = snapshot.entry(f"{self._policy.prefix}{member.name}/{marker}")[0][::-1]
                 last = [each for each in last if each not in first]
         apart = {*first, *last}
         middle = (position for position in positions if position not in apart)

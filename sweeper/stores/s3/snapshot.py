@@ -2,11 +2,20 @@
 
 import struct
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from hashlib import blake2b
+from itertools import groupby
 from typing import NamedTuple
 
+from sweeper.config.policy import S3Policy
+from sweeper.core.batch import JournalData
+from sweeper.core.inventory import Listing, Run
+from sweeper.core.weight import Weight
+
 _TAIL = struct.Struct("dq")
+RECORD = struct.Struct("dqqQ")
+"""A `Summary`."""
 
 
 class Object(NamedTuple):
@@ -23,6 +32,12 @@ class Summary(NamedTuple):
     objects: int
     size: int
     digest: int
+
+
+class Entry(NamedTuple):
+    name: str
+    span: range
+    is_directory: bool
 
 
 class Snapshot:
@@ -51,6 +66,10 @@ class Snapshot:
         """Returns a range of one object, or of none."""
         return self.starting_with(key + "\0")[:1]
 
+    def entry(self, key: str) -> tuple[range, bool]:
+        """Returns the object with a key, or else the objects beneath it, and whether it is a directory."""
+        return (found, False) if (found := self.exactly(key)) else (self.starting_with(key + "/"), True)
+
     def children(self, directory: str, lead: str = "") -> Iterator[tuple[str, range, bool]]:
         """Yields each name in a directory that starts with `lead`, its objects, and whether it is a directory.
 
@@ -73,3 +92,52 @@ class Snapshot:
             newest, size = max(newest, time), size + its_size
             digest += int.from_bytes(blake2b(row, digest_size=8).digest())
         return Summary(newest, len(span), size, digest % 2**64)
+
+
+@dataclass(kw_only=True)
+class ObjectListing(Listing):
+    """Objects and directories, whose names are paths from the root."""
+
+    records: bytearray = field(default_factory=bytearray)
+    directories: set[int] = field(default_factory=set)
+
+    def by_directory(self) -> Iterator[Run]:
+        position = 0
+        for directory, paths in groupby(self.names(), lambda path: path[: path.rfind("/") + 1]):
+            names = [path[len(directory) :] for path in paths]
+            yield self.prefix + directory, names, position
+            position += len(names)
+
+    def weigh(self, positions: Sequence[int]) -> Weight:
+        summaries = list(map(self.fingerprint, positions))
+        return Weight(sum(each.size for each in summaries), sum(each.objects for each in summaries))
+
+    def is_directory(self, position: int) -> bool:
+        return position in self.directories
+
+    def fingerprint(self, position: int) -> Summary:
+        return Summary(*RECORD.unpack_from(self.records, position * RECORD.size))
+
+
+class Leftover(NamedTuple):
+    """A half-removed directory, or a companion without its item. As a dict, it is an entry of `Outcome.unfinished`."""
+
+    key: str
+    is_directory: bool
+    newest: float
+    """The time of its newest object when it was planned. Any later object is not a part of it."""
+
+    def is_in(self, snapshot: Snapshot) -> bool:
+        span = snapshot.starting_with(self.key + "/") if self.is_directory else snapshot.exactly(self.key)
+        return any(snapshot[position].time <= self.newest for position in span)
+
+
+def leftovers_in(snapshot: Snapshot, policy: S3Policy, notes: Sequence[JournalData]) -> dict[str, Leftover]:
+    """Returns those that are still there, by their path from the root."""
+    leftovers = (Leftover(**note) for note in notes)
+    return {each.key.removeprefix(policy.prefix): each for each in leftovers if each.is_in(snapshot)}
+
+
+def directories_above(path: str) -> list[str]:
+    """Returns the top, which is empty, and each directory down to an entry's own, with its final slash."""
+    return ["", *(path[: end + 1] for end, character in enumerate(path) if character == "/")] if "/" in path else [""]

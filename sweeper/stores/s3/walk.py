@@ -13,8 +13,8 @@ from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.orphans import orphans_among
 from sweeper.stores.files.rejected import SAMPLE, RejectedNames
 from sweeper.stores.files.select import Selection, formatted_part, near_misses, select
-from sweeper.stores.s3.guards import Markers, spans_of
-from sweeper.stores.s3.snapshot import Snapshot
+from sweeper.stores.s3.guards import Markers
+from sweeper.stores.s3.snapshot import Entry, Snapshot
 
 _NAMES_AT_ONCE = 4096
 
@@ -36,12 +36,6 @@ class Place(NamedTuple):
     def marker_of(self, name: str) -> str | None:
         """Returns the path of the marker that protects an entry, unless it is inside the entry."""
         return self.outer_marker or ((own := self.markers.of(name)) and self.path + own)
-
-
-class Entry(NamedTuple):
-    name: str
-    span: range
-    is_directory: bool
 
 
 class Walk:
@@ -96,7 +90,7 @@ class Walk:
             items = [each for each in items if place.path + each.name in self._leftovers or self._has_size(each)]
         for item in items:
             names = chosen.companions.get(item.name, ())
-            companions = [Entry(name, *spans_of(self._snapshot, directory + name)) for name in names]
+            companions = [Entry(name, *self._snapshot.entry(directory + name)) for name in names]
             used.update((item, *companions))
             yield place, item, companions
         for name in chosen.passages:

@@ -36,7 +36,7 @@ def buckets_agree_with_the_model(draft, draws=8):
         local.policies["first"] = keys | {"kind": "s3", "root": _url(_ROOT), "endpoint": "http://127.0.0.1:1"}
         with on_disk(local) as site, _in_a_bucket(site, statuses):
             got = site.outcome(site.plan("first")).deleted
-        expected = set(map(_url, predict(Disk(statuses, files), "first")[0]))
+        expected = set(map(_url, predict(Disk(statuses, files, is_bucket=True), "first")[0]))
         assert got == expected, f"the bucket loses {got}, but the model has {expected}\n{files}"
     return draws
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.reference.case import DAY, HOUR, basename, listed
 from tests.reference.model import names, order, selection
-from tests.reference.model.retention import PERIODS, copies, judge_series, natural, take_bytes, younger
+from tests.reference.model.retention import PERIODS, copies, in_time, judge_series, natural, take_bytes, younger
 from tests.reference.model.values import amount, zone
 
 KEPT = Counter()
@@ -167,7 +167,23 @@ def strays(series):
 def being_written(series):
     if not (series.needs_good_items and series.going):
         return None
-    return Doubt(uncounted=_parts(*filter(_is_being_written, series.all)))
+    return Doubt(uncounted=_parts(*filter(_is_being_written, series.all), *_being_uploaded(series)))
+
+
+def _being_uploaded(series):
+    disk = series.disk
+    if not disk.is_bucket or "valid_marker" in series.keys or not series.evidence:
+        return
+    for *earlier, newest in series.producers or [in_time(series.evidence)[::-1]]:
+        for part in _parts(newest):
+            peers = _parts(*earlier[-3:])
+            peers = [each for each in peers if names.read(each.name).shape == names.read(part.name).shape] or peers
+            own, *others = ([disk[path].size for path in disk.tree(each.path)] for each in (part, *peers))
+            others = [sizes for sizes, each in zip(others, peers, strict=True) if each.length is None]
+            if part.length is not None or not others or part.mtime <= series.now - 6 * HOUR:
+                continue
+            if len(own) < median_high(map(len, others)) or sum(own) < 0.9 * median_high(map(sum, others)):
+                yield newest
 
 
 def newest_by_name(series):

@@ -16,9 +16,9 @@ ARCHIVE = re.compile(r"(.+)\.(\d{8}T\d{6}Z)\.gz")
 class Disk(dict):
     """From each path to its status, with the case and its policies' keys."""
 
-    def __init__(self, statuses, case):
+    def __init__(self, statuses, case, is_bucket=False):
         super().__init__(statuses)
-        self.case, self._trees = case, {}
+        self.case, self.is_bucket, self._trees = case, is_bucket, {}
         for path in sorted(statuses):
             for top in (path, *parents(path)):
                 self._trees.setdefault(top, []).append(path)

@@ -1,11 +1,10 @@
 """What changes after the plan stays."""
 
-import re
 import time
 
 import pytest
 
-from tests.servers.s3.backups import DAYS, KEEP_TWO, trees
+from tests.servers.s3.backups import DAYS, KEEP_TWO, date_everything, trees
 from tests.servers.s3.proxy import error
 
 
@@ -142,17 +141,6 @@ def upload_in_parts(store, name):
     where["UploadId"] = store.client.create_multipart_upload(**where)["UploadId"]
     part = {"PartNumber": 1, "ETag": store.client.upload_part(**where, PartNumber=1, Body=b"x")["ETag"]}
     store.client.complete_multipart_upload(**where, MultipartUpload={"Parts": [part]})
-
-
-def date_everything(store, hours_ago):
-    """Stands in for AWS, which dates an upload by its start. The test servers take its end."""
-    stamp = time.strftime("<LastModified>%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - hours_ago * 3600)).encode()
-
-    def redate(request):
-        status, body = request.forward()
-        return status, re.sub(rb"<LastModified>[^<]*", stamp, body)
-
-    store.proxy.hook = redate
 
 
 @pytest.mark.only("minio")
