@@ -2,6 +2,7 @@
 
 import time
 
+from tests.manual.examples import Host
 from tests.support.world import DAY, HOUR
 
 AGES_OF_BUILDS = (40, 30, 20, 3, 2, 1)
@@ -59,6 +60,10 @@ def disk_full(world):
 
 def mistakes(world):
     files(world, "srv/reports/%F.pdf", range(30))
+    files(world, "srv/uploads/%F.jpg", range(20))
+    earlier = Host(world, now=world.now - HOUR)
+    earlier.write("/etc/sweeper/conf.d/uploads.toml", '[policy.uploads]\nroot = "/srv/uploads"\nmax_age = "90d"\n')
+    earlier.run("sweeper --execute", code=0)
 
 
 def monitoring(world):
