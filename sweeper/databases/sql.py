@@ -1,13 +1,33 @@
 """SQL text: names that stay data, and the fragments that a config supplies."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import pairwise
+from typing import NamedTuple
 
 from sweeper.errors import SweeperError
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|`[^`]*`|\[[^]]*]|"(?:[^"]|"")*"|[\w$]+|.""", re.S)
 _QUERY = re.compile(r"\(\s*(?:select|with)\b(?!.*\bcollate\b)", re.I | re.S)
+_NAME = r"""(?:[a-z_][a-z0-9_]*|`[^`]+`|"[^"]+")"""
+_NOT_THE_LAST = re.compile(
+    rf"\s*(?P<key>{_NAME})\s+not\s+in\s*\(\s*select\s+(?P<end>max|min)\s*\(\s*(?P<same_key>{_NAME})\s*\)\s*"
+    rf"from\s+(?P<table>{_NAME}(?:\.{_NAME})?)\s+group\s+by\s+(?P<groups>{_NAME}(?:\s*,\s*{_NAME})*)\s*\)\s*",
+    re.I | re.A,
+)
+
+
+class KeyedTable(NamedTuple):
+    """A table whose key is one integer column that is never NULL."""
+
+    sql: str
+    key: str
+    column: Callable[[str], str | None]
+    """Returns the quoted name of the column that a word means, as `key` is spelt."""
+    is_named: Callable[[str], bool]
+    """Whether a name after FROM means this table."""
+    equals: str
+    """An operator that is true only for values that GROUP BY puts together."""
 
 
 def quoted(name: str) -> str:
@@ -50,6 +70,28 @@ def for_one_row(where: str, table: str, columns: Collection[str]) -> str:
                     f"SELECT 1 FROM sweeper_list WHERE {table}.{known[name.lower()]} = sweeper_value) "
                 ]
     return f"({''.join(part for term in terms for part in term)})"
+
+
+def with_shortcuts(where: str, table: KeyedTable) -> str:
+    """Returns a `condition` that selects the same rows, and answers `key NOT IN (SELECT max(key) ...)` quickly for one.
+
+    The database would group the whole table for each row, although one later row of the same group settles it.
+    """
+    terms = _terms(where[1:-1]) if where.startswith("(") else None
+    return f"({''.join(_with_shortcut(''.join(term), table) for term in terms)})" if terms else where
+
+
+def _with_shortcut(term: str, table: KeyedTable) -> str:
+    if not (found := _NOT_THE_LAST.fullmatch(term)):
+        return term
+    groups = [table.column(word) for word in re.findall(_NAME, found["groups"], re.I)]
+    is_key = table.column(found["key"]) == table.column(found["same_key"]) == table.key
+    if not is_key or None in groups or not table.is_named(found["table"]):
+        return term
+    same = " AND ".join(f"sweeper_other.{name} {table.equals} {table.sql}.{name}" for name in groups)
+    beyond = f"sweeper_other.{table.key} {'>' if found['end'].lower() == 'max' else '<'} {table.sql}.{table.key}"
+    other = f"FROM {table.sql} AS sweeper_other WHERE {same} AND {beyond} ORDER BY sweeper_other.{table.key} LIMIT 1"
+    return f" CASE WHEN (SELECT 1 {other}) = 1 THEN 1 = 1 ELSE {term} END "
 
 
 def has_replace(sql: str) -> bool:

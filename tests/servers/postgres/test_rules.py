@@ -2,11 +2,15 @@
 
 import pytest
 
-from tests.servers.postgres.database import NEW, OLD, keys_of, numbers
+from tests.servers.postgres.database import NEW, OLD, keys_of, numbers, on_delete
 from tests.support import seams
 from tests.support.patches import setting
 from tests.support.world import targets
 
+COUNT_READS = (
+    "INSERT INTO seen SELECT pg_stat_get_xact_tuples_returned(TG_RELID) + "
+    "pg_stat_get_xact_tuples_returned('events_pkey'::regclass)"
+)
 SMALL_PAGES = setting(seams.rows_per_listing, 3)
 
 
@@ -79,6 +83,22 @@ def test_a_subquery_on_the_table_spares_its_rows(world, db):
     db.events(old=9, new=0).policy(where="id NOT IN (SELECT max(id) FROM events GROUP BY status)", min_keep=0)
     world.sweep()
     assert db.ids() == [9]
+
+
+@pytest.mark.parametrize(
+    ("where", "left"),
+    [
+        ("id NOT IN (SELECT max(id) FROM events GROUP BY status)", [297, 298, 299, 300]),
+        ('id > 5 AND "id" NOT IN (SELECT MIN(ID) FROM public.events GROUP BY Status)', [1, 2, 3, 4, 5, 150]),
+    ],
+)
+def test_sparing_the_last_of_each_group_takes_no_pass_over_the_table_for_each_row(world, db, where, left):
+    db.events(old=300, new=0).policy(where=where, min_keep=0, backup=False)
+    db.sql("UPDATE events SET status = CASE WHEN id IN (150, 297) THEN NULL ELSE id % 3 END")
+    db.sql("CREATE TABLE seen (rows bigint)", on_delete(COUNT_READS), "VACUUM ANALYZE events")
+    world.run("--execute")
+    assert db.ids() == left
+    assert 0 < db.sql("SELECT max(rows) FROM seen")[0][0] < 10_000  # a pass for each row makes 90,000
 
 
 @pytest.mark.parametrize(

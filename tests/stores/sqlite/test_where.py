@@ -1,11 +1,14 @@
 """A `where` with a subquery: what it costs, and what happens when the deletions change its answer."""
 
+import itertools
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from sweeper.databases.sql import condition, for_one_row
+from sweeper.stores.sql.sqlite.schema import describe
 from tests.support.databases import EVENTS, Db, row_names
 
 WARNING = "which the deletions change, so a run may delete fewer rows than a dry run lists"
@@ -135,3 +138,48 @@ def test_condition_for_one_row_selects_the_same_rows(where, is_rewritten):
         """)
         one, other = (connection.execute(f"SELECT rowid FROM t WHERE {each}").fetchall() for each in (plain, rewritten))
     assert one == other
+
+
+JOBS = "CREATE TABLE t (id INTEGER PRIMARY KEY, at, job TEXT COLLATE NOCASE, n); CREATE TABLE u (id, job)"
+
+
+@pytest.mark.parametrize(
+    ("where", "has_shortcut"),
+    [
+        ("id NOT IN (SELECT max(id) FROM t GROUP BY job)", True),
+        ('n > 0 AND "ID" not in(select MIN(id) from "T" group by job, n) OR n IS NULL', True),
+        ("NOT id NOT IN (SELECT max(id) FROM t GROUP BY job)", False),
+        ("id NOT IN (SELECT max(id) FROM t GROUP BY job) IS FALSE", False),
+        ("n NOT IN (SELECT max(n) FROM t GROUP BY job)", False),
+        ("id NOT IN (SELECT max(n) FROM t GROUP BY job)", False),
+        ("id NOT IN (SELECT max(id) FROM u GROUP BY job)", False),
+        ("id NOT IN (SELECT max(id) FROM t GROUP BY job HAVING count(*) > 2)", False),
+        ("id NOT IN (SELECT max(id) FROM t GROUP BY NULL)", False),
+    ],
+)
+def test_shortcut_for_the_last_of_a_group_selects_the_same_rows(where, has_shortcut):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(f"{JOBS}; INSERT INTO u VALUES (1, 'a')")
+        rows = itertools.product(["a", "A", "b", None], [1, 1.0, "1", 0, None], range(2))
+        connection.executemany("INSERT INTO t (job, n, at) VALUES (?, ?, ?)", rows)
+        table = describe(connection, SimpleNamespace(table="t", where=where, time_column="at", group_by=None))
+        plain, quick = (
+            connection.execute(f"SELECT id FROM main.t WHERE {each}").fetchall()
+            for each in (table.where, table.where_for_one)
+        )
+    assert (quick, table.where_for_one != table.where) == (plain, has_shortcut)
+
+
+def test_sparing_the_last_of_each_group_takes_no_pass_over_the_table_for_each_row(world):
+    db = Db(world, "CREATE TABLE t (id INTEGER PRIMARY KEY, at, note)").fill(1000)
+    db.script("UPDATE t SET note = id % 5")
+    db.policy(where='"id NOT IN (SELECT max(id) FROM t GROUP BY note)"', backup="false")
+    counting = f"""
+        import os
+        from sweeper.databases.sqlite import Database
+        log = os.open({str(world / "steps")!r}, os.O_WRONLY | os.O_CREAT)
+        Database.heed_stop = lambda self, it, *_: it.set_progress_handler(lambda: not os.write(log, b"."), 1000)
+    """
+    world.run("--execute", patch=counting)
+    assert db.column() == [996, 997, 998, 999, 1000]
+    assert 0 < (world / "steps").stat().st_size < 1000  # thousands of instructions; one pass takes about 20

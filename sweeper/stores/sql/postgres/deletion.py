@@ -111,7 +111,7 @@ class RowSet:
         table, key, began = self._table, self._table.key, time.monotonic()
         among, parameters = key.finding(rows.names)
         found = self._session.rows(
-            f"SELECT {table.time.value}, {table.group}, ({table.where.sql} IS TRUE)::int, {key.values} "
+            f"SELECT {table.time.value}, {table.group}, ({table.where.recheck} IS TRUE)::int, {key.values} "
             f"FROM {key.source} WHERE {among} FOR UPDATE SKIP LOCKED",
             *parameters,
         )
@@ -139,8 +139,8 @@ class RowSet:
         saved = table.saved_row if self._policy.backup else "NULL::text"
         # Through the table itself, so that its statement triggers and its grants apply to its heirs too.
         found = self._session.rows(
-            f"DELETE FROM {key.source} WHERE {among} AND {where.sql} RETURNING {table.time.value}, {table.group}, 1, "
-            f"{saved}, {'tableoid, ' if key.heirs else ''}{key.values}",
+            f"DELETE FROM {key.source} WHERE {among} AND {where.recheck} "
+            f"RETURNING {table.time.value}, {table.group}, 1, {saved}, {'tableoid, ' if key.heirs else ''}{key.values}",
             *parameters,
         )
         if self._policy.backup:

@@ -52,7 +52,7 @@ class Key:
         self.values = ", ".join(f"{part.value} AS sweeper_{number}" for number, part in enumerate(self._parts))
         self.width = len(self._parts)
         self.naming = [keys.KeyColumn(part.column, textual=True) for part in self._parts]
-        self._is_integer = self.width == 1 and types[0] in INTEGERS
+        self.is_integer = self.width == 1 and types[0] in INTEGERS
 
     @property
     def among(self) -> str:
@@ -76,14 +76,14 @@ class Key:
 
     def finding(self, names: Sequence[str]) -> tuple[str, list[str]]:
         """Returns a condition and its parameters for some names from a scan. A range is much faster than a list."""
-        span = range(int(names[0]), int(names[-1]) + 1) if self._is_integer else range(0)
+        span = range(int(names[0]), int(names[-1]) + 1) if self.is_integer else range(0)
         if span.stop - span.start == len(names) and list(names) == list(map(repr, span)):
             return f"{self.columns} BETWEEN $1::bigint AND $2::bigint", [names[0], names[-1]]
         return self.among, self.parameters(names)
 
     def names(self, rows: Sequence[Sequence[Any]]) -> list[str]:
         """Returns the names of rows that end in `values`."""
-        if self._is_integer:
+        if self.is_integer:
             return list(map(repr, map(itemgetter(-1), rows)))
         return keys.names_in(self.naming, rows)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.databases.postgres import PostgresError, Session, oids, quoted
+from sweeper.databases.sql import KeyedTable, with_shortcuts
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import listing
@@ -39,6 +40,8 @@ _LAYOUT = """
         ARRAY(SELECT oid FROM pg_rewrite WHERE ev_class = ANY($3::oid[]) ORDER BY 1),
         ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY($4::oid[]) ORDER BY 1)))
 """
+_OWN_QUOTING = re.compile(r"[\\$`\[]|/\*|--")
+"""What PostgreSQL may split into other words than `with_shortcuts` does."""
 _OWN_FUNCTIONS = """
     SELECT DISTINCT proname::text FROM pg_proc WHERE provolatile <> 'i' AND strpos($1, proname) > 0
         AND (pronamespace <> 'pg_catalog'::regnamespace OR proname ~ '_to_xml')
@@ -47,6 +50,8 @@ _OWN_FUNCTIONS = """
 
 class Where(NamedTuple):
     sql: str = "true"
+    recheck: str = "true"
+    """The same, but cheaper to ask about a single row."""
     has_subquery: bool = False
     """It reads tables, so evaluating it for one row may cost as much as for all."""
     changed_inputs: tuple[str, ...] = ()
@@ -149,7 +154,7 @@ def describe(session: Session, policy: RowsPolicy) -> TableInfo:
     where = Where()
     if policy.where:
         changed = frozenset(catalog.relations) if is_triggered else losing | updated
-        where = _examine_where(catalog, relation, key.source, policy.where, changed)
+        where = _examine_where(catalog, relation, key, policy.where, changed)
     group = "NULL::int"
     if policy.group_by and policy.grouped:
         group = quoted(catalog.column(relation, "group_by", policy.group_by))
@@ -242,16 +247,31 @@ def _checked_where(session: Session, source: str, text: str) -> str:
     return sql
 
 
-def _examine_where(catalog: Catalog, table: Relation, source: str, text: str, changed: Collection[int]) -> Where:
+def _examine_where(catalog: Catalog, table: Relation, key: Key, text: str, changed: Collection[int]) -> Where:
     """`changed` has the tables that a deletion may change."""
-    session = catalog.session
+    session, source = catalog.session, key.source
     sql = _checked_where(session, source, text)
     ((plan,),) = session.rows(f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT {sql} FROM {source}")
     read = set(_subquery_tables(plan[0]["Plan"], False))
     inputs = sorted(each.label for each in map(catalog.relations.__getitem__, changed) if each[1:3] in read)
     shown = str(plan)  # with views expanded
     called = [name for (name,) in session.rows(_OWN_FUNCTIONS, shown) if re.search(rf'{re.escape(name)}"?\(', shown)]
-    return Where(sql, bool(read), (*inputs, *(f"what {name}() reads" for name in called)))
+    recheck = _with_shortcuts(catalog, table, key, sql) if inputs else sql
+    return Where(sql, recheck, bool(read), (*inputs, *(f"what {name}() reads" for name in called)))
+
+
+def _with_shortcuts(catalog: Catalog, table: Relation, key: Key, sql: str) -> str:
+    if not key.is_integer or _OWN_QUOTING.search(sql):
+        return sql
+    columns = {quoted(each.name) for each in catalog.columns(table)}
+
+    def column(word: str) -> str | None:
+        return name if (name := word if word[0] == '"' else quoted(word.lower())) in columns else None
+
+    def is_named(word: str) -> bool:
+        return bool(catalog.session.rows("SELECT WHERE to_regclass($1)::oid = $2::oid", word, table.oid))
+
+    return with_shortcuts(sql, KeyedTable(table.sql, key.columns, column, is_named, "="))
 
 
 def _subquery_tables(node: dict[str, Any], is_inside: bool) -> Iterator[tuple[str, str]]:

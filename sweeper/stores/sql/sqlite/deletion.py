@@ -10,7 +10,6 @@ from functools import partial
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import GuardId, Objection
-from sweeper.databases.sql import for_one_row
 from sweeper.databases.sqlite import Database, attach_unchanging, data_version, error_name, may_have_committed
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
@@ -54,7 +53,7 @@ class SqliteDeleter(Deleter):
         self._database, self._table, self._policy, self._committing = database, table, policy, committing
         # A subquery that no deletion affects is evaluated once in a transaction, even where rows go one by one.
         self._where_once = table.dependencies.has_subquery and not table.dependencies.changed_inputs
-        where = "1" if self._where_once else for_one_row(table.where, table.sql, table.dependencies.row_columns or ())
+        where = "1" if self._where_once else table.where_for_one
         lookup = keys.lookup(table.key)
         self._select = f"SELECT {table.facts}, CASE WHEN {where} THEN 1 ELSE 0 END FROM {table.sql} WHERE {lookup}"
         self._delete = f"DELETE FROM {table.sql} WHERE {lookup}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.databases.sql import condition, quoted
+from sweeper.databases.sql import KeyedTable, condition, for_one_row, quoted, with_shortcuts
 from sweeper.databases.sqlite import error_name, explain
 from sweeper.errors import SweeperError
 from sweeper.stores.sql.keys import Key, KeyColumn
@@ -65,6 +65,22 @@ class TableInfo:
     def facts(self) -> str:
         """The columns that a verdict rests on."""
         return f"{quoted(self.time_column)}, {quoted(self.group_column) if self.group_column else 'NULL'}"
+
+    @property
+    def where_for_one(self) -> str:
+        """The same as `where`, but cheaper to ask about a single row."""
+        columns = self.dependencies.row_columns or ()
+        where = for_one_row(self.where, self.sql, columns)
+        if not self.key_is_rowid:
+            return where
+
+        def column(word: str) -> str | None:
+            return (name := match_name(word.strip("`"), columns)) and quoted(name)
+
+        def is_named(word: str) -> bool:
+            return "." not in word and match_name(word.strip("`"), [self.name]) is not None
+
+        return with_shortcuts(where, KeyedTable(self.sql, quoted(self.key[0].name), column, is_named, "IS"))
 
     def side_effects_on(self, table: str) -> set[str]:
         """Returns how a deletion can harm rows of a table. Deleting other rows of this one is refused anyway."""
