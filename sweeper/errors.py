@@ -55,6 +55,13 @@ class AbortError(SweeperError):
         return self.message
 
 
+class StaleIndexError(SweeperError):
+    """A directory is not as the index has it. A run then scans in full."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} has changed during the run; run it again"
+
+
 class BusyError(SweeperError):
     """The same policy is already running."""
 

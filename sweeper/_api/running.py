@@ -37,17 +37,20 @@ def run(
     *,
     scopes: str | Iterable[str] | None = None,
     execute: bool = False,
+    incremental: bool = False,
 ) -> Report:
     """Runs the named policies and those in the scopes; with neither given, all. A dry run, unless `execute`.
 
+    With `incremental`, directories that are unchanged since the last real run, and have nothing due, are not read.
     A policy's trouble is not raised: it is in the report.
     """
     loaded = unwrap(config)
     require("execute", execute, bool, "True or False")
+    require("incremental", incremental, bool, "True or False")
     asked = names("policies", policies), names("scopes", scopes)
     # A list that a filter has left empty must not come to mean everything.
     chosen = loaded.select(*asked) if any(asked) or (policies is None and scopes is None) else []
-    return report_of(_sweep(loaded, chosen, execute))
+    return report_of(_sweep(loaded, chosen, execute, incremental=incremental))
 
 
 def session(
@@ -78,11 +81,15 @@ def _session(config: model.Config, policy: str, name: str, execute: bool, discar
             _LOG.warning("%s was not discarded; the audit log says why", made.path)
 
 
-def _sweep(config: model.Config, chosen: list[str], execute: bool, discard: str | None = None) -> engine.Report:
+def _sweep(
+    config: model.Config, chosen: list[str], execute: bool, discard: str | None = None, incremental: bool = False
+) -> engine.Report:
     stop = Stop()
     # With audit_log = "-", standard output is the audit log, for a program too.
     output = Stream(stop) if execute and config.settings.audit_log == model.STDOUT_ONLY else None
-    options = Options(execute=execute, discard=discard, keep_events=True, output=output, stop=stop)
+    options = Options(
+        execute=execute, incremental=incremental, discard=discard, keep_events=True, output=output, stop=stop
+    )
     with _orderly_interrupt(stop):
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:

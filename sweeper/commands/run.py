@@ -19,11 +19,14 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @mode_options
 @shared_options
+@click.option("--incremental", is_flag=True, help="Skip unchanged directories with nothing due, as armed runs do.")
 @click.option("--record", is_flag=True, help="Write the history and metrics for a dry run too, as armed runs do.")
 @click.option("--if-scheduled", is_flag=True, help="Leave out policies whose schedule is manual, as armed runs do.")
 @click.option("--jitter", is_flag=True, help="First wait for the policy's jitter, as cron runs do.")
 @adhoc_options
-def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter: bool, adhoc: Adhoc) -> int:
+def run(
+    shared: Shared, execute: bool, incremental: bool, record: bool, if_scheduled: bool, jitter: bool, adhoc: Adhoc
+) -> int:
     """Run each selected policy once. A dry run, unless --execute."""
     # The process is short-lived and its garbage has no cycles.
     gc.disable()
@@ -50,7 +53,13 @@ def run(shared: Shared, execute: bool, record: bool, if_scheduled: bool, jitter:
             from sweeper.arming.state import is_armed_for_dry_runs
 
             is_meant = is_armed_for_dry_runs(config)
-        options = Options(execute=execute, record=record, is_armed_for_dry_runs=is_meant, config_is_fresh=True)
+        options = Options(
+            execute=execute,
+            incremental=incremental,
+            record=record,
+            is_armed_for_dry_runs=is_meant,
+            config_is_fresh=True,
+        )
         report = run_sweep(config, names, options, shared)
     except ConfigError:
         if (execute or record) and not adhoc:

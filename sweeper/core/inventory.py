@@ -18,7 +18,7 @@ from sweeper.errors import AbortError
 
 SEPARATOR = "\0"
 
-Run = tuple[str, list[str], int]
+Run = tuple[str, Sequence[str], int]
 """Some entries of one directory: its prefix, their names, and the position of the first."""
 
 
@@ -46,9 +46,17 @@ class Listing:
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item, which it directly follows."""
     objections: dict[int, Objection] = field(default_factory=dict)
+    unread: Sequence[int] = ()
+    """The entries whose times come from the directory index. They cannot go, and prove nothing for a floor."""
+    _offsets: "array[int] | None" = field(default=None, init=False, repr=False, compare=False)
 
     def names(self) -> list[str]:
         return self.packed_names.split(SEPARATOR)
+
+    def name_at(self, position: int) -> str:
+        if not self._offsets:  # far smaller than the names would be
+            self._offsets = array("Q", accumulate((len(name) + len(SEPARATOR) for name in self.names()), initial=0))
+        return self.packed_names[self._offsets[position] : self._offsets[position + 1] - len(SEPARATOR)]
 
     def by_directory(self) -> Iterator[Run]:
         """Yields the entries by directory. The names in `names` can be longer paths."""
@@ -115,7 +123,6 @@ class Inventory:
         self.passed_over: Callable[[], Iterable[str]] = tuple
         """Returns the paths from the root of some files that `match` or `type` leaves out. May be slow."""
         self._starts = [0]
-        self._offsets: dict[int, array[int]] = {}
         self._indexes: dict[str, dict[str, int]] = {}
         self._indexed: set[int] = set()
         groups: dict[str, array[int]] = {}
@@ -141,10 +148,7 @@ class Inventory:
 
     def target(self, index: int) -> str:
         listing, position = self.locate(index)
-        if not (offsets := self._offsets.get(id(listing))):  # far smaller than the names would be
-            lengths = (len(name) + len(SEPARATOR) for name in listing.names())
-            offsets = self._offsets[id(listing)] = array("Q", accumulate(lengths, initial=0))
-        return listing.prefix + listing.packed_names[offsets[position] : offsets[position + 1] - len(SEPARATOR)]
+        return listing.prefix + listing.name_at(position)
 
     def find(self, path: str) -> int | None:
         """Returns the index of the entry that is or contains a path."""
@@ -162,7 +166,7 @@ class Inventory:
         """Yields each listing with the indexes of its entries."""
         return zip(self.listings, map(range, self._starts, self._starts[1:]), strict=True)
 
-    def by_directory(self) -> Iterator[tuple[str, list[str], range]]:
+    def by_directory(self) -> Iterator[tuple[str, Sequence[str], range]]:
         """Yields a directory's prefix, some names in it and their indexes. A directory can come up again."""
         for listing in self.listings:
             for prefix, names, position in listing.by_directory():
@@ -239,3 +243,5 @@ class ScanResult:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
+    save_index: Callable[[], None] = lambda: None
+    """Brings the directory index up to date, if the run keeps one. Never raises."""

@@ -22,7 +22,9 @@ def run_policy(config: Config, name: str, execute: bool, quiet: bool) -> Run | N
         report = sweep(
             config,
             [name],
-            Options(execute=execute, record=True, is_armed_for_dry_runs=is_meant, output=stream, stop=stop),
+            Options(
+                execute=execute, incremental=True, record=True, is_armed_for_dry_runs=is_meant, output=stream, stop=stop
+            ),
         )
     return Run.of(report.policies[name]) if report.policies else None
 

@@ -30,6 +30,10 @@ class RunContext:
     unfinished: Sequence[JournalData] = ()
     """What earlier runs of the policy left half done."""
     progress: Progress = lambda phase, done, total: None
+    incremental: bool = False
+    """The scan may skip what the directory index knows to be unchanged, and to have nothing due."""
+    keeps_index: bool = False
+    """The scan takes notes for that index."""
 
     @property
     def policy(self) -> Policy:

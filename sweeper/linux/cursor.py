@@ -64,12 +64,12 @@ def _sorted_runs(entries: Iterator[os.DirEntry[str]]) -> Iterator[list[os.DirEnt
 class Cursor:
     """Starts in the directory `top`, whose descriptor it takes over."""
 
-    __slots__ = ("_above", "_mount", "blocks", "descriptor", "identity", "mode", "parts", "size")
+    __slots__ = ("_above", "_mount", "blocks", "ctime", "descriptor", "identity", "mode", "parts", "size")
 
     def __init__(self, top: int) -> None:
         self.descriptor = top
-        self._mount, self.identity, self.mode, self.size, self.blocks = describe_directory(top)
-        """The mode, size and blocks are those of the directory that was entered last."""
+        self._mount, self.identity, self.mode, self.size, self.blocks, self.ctime = describe_directory(top)
+        """The mode, size, blocks and ctime are those of the directory that was entered last."""
         self._above: list[tuple[int, Identity]] = []
         self.parts: list[str] = []
 
@@ -107,7 +107,7 @@ class Cursor:
             raise OSError(errno.ENAMETOOLONG, f"deeper than the limit of {TREE_DEPTH} levels")
         descriptor = open_directory(name, self.descriptor)
         try:
-            mount, found, self.mode, self.size, self.blocks = describe_directory(descriptor)
+            mount, found, self.mode, self.size, self.blocks, self.ctime = describe_directory(descriptor)
             # A bind mount has only another mount id, and a btrfs subvolume only another device.
             if mount != self._mount or found[0] != self.identity[0]:
                 raise MountError

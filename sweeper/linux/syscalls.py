@@ -23,8 +23,8 @@ _RENAME_NOREPLACE = 1
 _FALLOC_FL_KEEP_SIZE = 1
 _MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
-_DIRECTORY_FIELDS = 0x703 | _STATX_MNT_ID  # type, mode, inode, size and blocks
-_DIRECTORY = struct.Struct("=I24xH2xQQQ80xIIQ")
+_DIRECTORY_FIELDS = 0x783 | _STATX_MNT_ID  # type, mode, ctime, inode, size and blocks
+_DIRECTORY = struct.Struct("=I24xH2xQQQ40xqI28xIIQ")
 _STATX = struct.Struct("=I4xQI8xH2xQ40xqI44xIIQ")
 
 Identity = tuple[int, int]
@@ -78,8 +78,8 @@ _directory_buffer = _DirectoryBuffer()
 _quick_statx = getattr(ctypes.CDLL(None), "statx", None)  # unlike with `libc`, errno is not saved
 
 
-def describe_directory(descriptor: int) -> tuple[int, Identity, int, int, int]:
-    """Returns an open directory's mount id, identity, mode, size and blocks.
+def describe_directory(descriptor: int) -> tuple[int, Identity, int, int, int, tuple[int, int]]:
+    """Returns an open directory's mount id, identity, mode, size, blocks, and ctime in seconds and nanoseconds.
 
     The mount id tells a bind mount from its surroundings, which the device cannot.
     """
@@ -87,13 +87,13 @@ def describe_directory(descriptor: int) -> tuple[int, Identity, int, int, int]:
     if _quick_statx and not _quick_statx(
         descriptor, b"", _AT_EMPTY_PATH | _AT_STATX_DONT_SYNC, _DIRECTORY_FIELDS, buffer
     ):
-        mask, mode, inode, size, blocks, major, minor, mount = _DIRECTORY.unpack_from(buffer)
+        mask, mode, inode, size, blocks, seconds, nanoseconds, major, minor, mount = _DIRECTORY.unpack_from(buffer)
         if mask & _STATX_MNT_ID:
-            return mount, (os.makedev(major, minor), inode), mode, size, blocks
+            return mount, (os.makedev(major, minor), inode), mode, size, blocks, (seconds, nanoseconds)
     status = os.fstat(descriptor)
     with open(f"/proc/self/fdinfo/{descriptor}", "rb") as info:
         mount = int(info.read().partition(b"mnt_id:")[2].split()[0])
-    return mount, identity(status), status.st_mode, status.st_size, status.st_blocks
+    return mount, identity(status), status.st_mode, status.st_size, status.st_blocks, divmod(status.st_ctime_ns, 10**9)
 
 
 def birth_time(directory: int, name: str) -> float | None:

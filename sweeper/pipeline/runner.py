@@ -26,6 +26,7 @@ from sweeper.guards.in_use import hidden_processes_warning
 from sweeper.host.context import Progress, RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
+from sweeper.pipeline.incremental import plan_incrementally
 from sweeper.pipeline.job import Job, describe_error, run_job
 from sweeper.planning.brake import Brake
 from sweeper.planning.clock_jump import ClockBrake, find_jump, read_clocks, reading_to_keep
@@ -53,6 +54,8 @@ class Options:
     execute: bool = False
     now: float | None = None
     """Plan as if it were this time."""
+    incremental: bool = False
+    """Skip the directories that the index knows to be unchanged, and to have nothing due."""
     record: bool = False
     """Write the history and the metrics even for a dry run."""
     is_armed_for_dry_runs: bool = False
@@ -157,6 +160,8 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
         for problem in () if plan.is_partial else limits_missed_after_run(plan, log.refused, runs):
             log.problem(problem)
         coverage = Coverage.DELETED
+    if scan:
+        scan.result.save_index()  # last, when a full disk may have room again
     if is_unremembered and (warning := remember()):  # a full disk may have room by now
         log.warning(warning)
     log.result.coverage = Coverage.NONE if plan.is_partial else coverage
@@ -174,7 +179,10 @@ def _context(config: Config, name: str, options: Options, host: Host) -> tuple[R
         unfinished, is_unsettled = unfinished_work(config.settings.state_dir, policy_key(name, policy), policy)
     now = time.time() if options.now is None else options.now
     measure = options.measure or options.discard is not None
-    return RunContext(config, name, now, host, options.stop, measure, unfinished, options.progress), is_unsettled
+    context = RunContext(config, name, now, host, options.stop, measure, unfinished, options.progress)
+    if not measure:
+        context = replace(context, incremental=options.incremental, keeps_index=options.execute)
+    return context, is_unsettled
 
 
 def _plan_with_history(
@@ -190,7 +198,7 @@ def _plan_with_history(
     if result:
         result.clock = reading_to_keep(last, clocks, jump)
         result.is_meant_dry_run = options.is_armed_for_dry_runs
-    plan, scan = _plan(context, options, is_unsettled, jump)
+    plan, scan = plan_incrementally(context, partial(_plan, options=options, is_unsettled=is_unsettled, jump=jump))
     if all(each.kind != "limit-missed" for each in plan.problems):  # which already says that it does not clean
         plan.problems += obstacles_blocking_all(plan, {}, history.runs)
     plan.problems += journal_problems(config, name)
@@ -239,7 +247,7 @@ def _plan(
 
 
 def _plan_baseline(context: RunContext) -> Plan:
-    return _plan(context, Options(), is_unsettled=False)[0]
+    return _plan(replace(context, incremental=False, keeps_index=False), Options(), is_unsettled=False)[0]
 
 
 def _holds(context: RunContext, options: Options) -> tuple[list[Hold], list[str]]:

@@ -26,11 +26,13 @@ def set_held_items_aside(inventory: Inventory, scan: Scan, guard: HoldGuard) -> 
     held: dict[int, Objection] = {}
     tied: dict[int, Objection] = {}
     worded: dict[Terms, Objection] = {}
-    for listing, span in inventory.spans():
-        for index, name in zip(span, listing.names(), strict=True):
-            if terms := guard.on_item(listing.prefix + name):
+    for prefix, names, span in inventory.by_directory():
+        if inventory.directory and not guard.on_item(prefix.removesuffix("/")):
+            continue  # no hold is in, on or above this directory
+        for index, name in zip(span, names, strict=True):
+            if terms := guard.on_item(prefix + name):
                 held[index] = worded.get(terms) or worded.setdefault(terms, terms.objection)
-            elif objection := guard.on_dependents(listing.prefix + name):
+            elif objection := guard.on_dependents(prefix + name):
                 tied[index] = objection
     owners, marked = inventory.items.owners, inventory.items.marked
     held = {owners.get(index, index): objection for index, objection in held.items()} | held

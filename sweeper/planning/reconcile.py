@@ -60,6 +60,8 @@ def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> 
         if not selected.isdisjoint(with_parents(prefix.removesuffix("/"))):
             yield from span
             continue
+        if inventory.directory and prefix.removesuffix("/") not in around:
+            continue
         for index, name in zip(span, names, strict=True):
             if (target := prefix + name) in selected or (target in around and inventory.has_paths):
                 yield index

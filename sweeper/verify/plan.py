@@ -31,6 +31,8 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
     for root in plan.roots:
         if 1 in root.delete_mask:
             yield from _check_held(root)
+            if _as_number(unread := _unread(root)) & _as_number(root.delete_mask):
+                yield f"an item that this run has not read would go in {root.inventory.root}"
             if by_rules:
                 items = root.inventory.items
                 yield from _check_max_delete(items, root.delete_mask, plan.policy, root.approved)
@@ -39,7 +41,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
 
                     yield from (order := OrderCheck(root, keys)).violations(plan)
                     items = order.counted()
-                yield from _check_rules(items, root.delete_mask, plan.policy, plan.now)
+                yield from _check_rules(items, root.delete_mask, unread, plan.policy, plan.now)
     yield from _check_nesting(plan)
     yield from check_trash(plan, by_rules)
     yield from check_action(plan)
@@ -71,10 +73,27 @@ def _check_held(root: RootPlan) -> Iterator[str]:
             yield f"the link {items.name_of(link)} would go although {items.name_of(target)} stays"
 
 
-def _check_rules(items: Items, goes: bytearray, policy: Policy, now: float) -> Iterator[str]:
-    # Only real, valid, unmarked items count.
+def _unread(root: RootPlan) -> bytearray:
+    """Returns 1 for each entry that is known only from the directory index."""
+    mask = bytearray(len(root.inventory))
+    for listing, span in root.inventory.spans():
+        if len(listing.unread) == len(span):
+            mask[span.start : span.stop] = b"\1" * len(span)
+        else:
+            for position in listing.unread:
+                mask[span.start + position] = 1
+    return mask
+
+
+def _as_number(mask: bytearray) -> int:
+    return int.from_bytes(mask)
+
+
+def _check_rules(items: Items, goes: bytearray, unread: bytearray, policy: Policy, now: float) -> Iterator[str]:
+    # Only real, valid, unmarked items count, and only if this run has seen them.
     others = {*items.roles, *items.health, *items.marked}
-    deleted, kept = bytearray(goes), goes.translate(_FLIP)
+    deleted = bytearray(goes)
+    kept = bytearray((_as_number(goes) | _as_number(unread)).to_bytes(len(goes)).translate(_FLIP))
     for index in others:
         deleted[index] = kept[index] = 0
         if goes[index] and index not in items.owners and items.health.get(index) is not Health.UNFINISHED:

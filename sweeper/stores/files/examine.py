@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweeper.config.globs import Matcher
@@ -27,6 +27,7 @@ from sweeper.stores.files import listing as packed
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.fields import FieldValues
 from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.index import TreeNotes
 from sweeper.stores.files.inspect import inspect, is_unremarkable, needing_a_look, objection_to_any_file
 from sweeper.stores.files.listing import RECORD, PathListing
 from sweeper.stores.files.select import formatted_part, parse_name, time_in_name
@@ -54,6 +55,7 @@ class Group:
     original: str | None = None
     """The former name of a remnant."""
     all_stay: bool = False
+    tree_notes: Callable[[Statuses], TreeNotes | None] = lambda found: None
 
 
 class Examiner:
@@ -187,15 +189,23 @@ class Examiner:
         singled_out = needing_a_look(names, records, group.place, guard_context)
         if by_owner := group.place.owner_markers:
             singled_out.update(position for position, uid in enumerate(found.uids) if uid in by_owner)
+        is_alone = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
+        notes, unread = group.tree_notes(found) if listing.has_directories and is_alone else None, []
         for position in sorted(singled_out):
             young = listing.times[position] > young_after and not group.original
             if young and not still_needed and stat.S_ISDIR(modes[position]):
                 continue  # it stays, so its guards need not be asked
+            if notes and (noted := notes.skip(position)) is not None:
+                listing.times[position] = noted
+                unread.append(position)
+                continue
             name, status = names[position], found[position]
             item = inspect(group.directory, group.place, name, status, options, group.exclude, group.original)
             if item.tree:
                 self._add_tree(listing, records, position, item, status, group)
             is_plain = not any_file and is_unremarkable(item, guard_context)
+            if notes and is_plain and not young:
+                notes.note(position, listing.times[position])
             if item.marker:
                 marked.add(position)
             if not is_plain and _is_own(item, guard_context):
@@ -208,7 +218,7 @@ class Examiner:
             listing.objections.pop(position, None)
             if not is_plain and (objection := first_objection(item, guard_context)):
                 listing.objections[position] = objection
-        listing.records, listing.marked = bytes(records), sorted(marked)
+        listing.records, listing.marked, listing.unread = bytes(records), sorted(marked), unread
         for position, owner in listing.owners.items():
             if group.exclude.test(names[position]):
                 listing.objections[position] = Objection("excluded", f"companion of {names[owner]}")

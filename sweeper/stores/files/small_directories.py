@@ -1,7 +1,7 @@
-"""Scans many small directories of ordinary files into one listing.
+"""Goes through the directories in which no guard objects to a file. Each is skipped, read in bulk, or handed back.
 
-A listing, a visit and a round of guards for each directory would cost more than its few files do. So this walk goes on
-for as long as nothing calls for a closer look, and hands every other directory back to the general scan.
+A listing, a visit and a round of guards for each directory would cost more than its few files do. So small directories
+of ordinary files share one listing, and only those that call for a closer look get a visit of their own.
 """
 
 import stat
@@ -14,12 +14,13 @@ from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import DEFAULT_MARKER
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
-from sweeper.guards.facts import GuardContext
+from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.statuses import StatusCollector, Statuses
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.index import DirectoryIndex
 from sweeper.stores.files.listing import REMNANT_PREFIX, WideListing
 from sweeper.stores.files.near_misses import nearly_excluded
 from sweeper.stores.files.prune import Folder
@@ -27,6 +28,7 @@ from sweeper.stores.files.visit import Findings, Visit, passage_visits
 
 _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
 _MOST_FILES = 512
+_MOST_SUBDIRECTORIES = 512
 _FILES_PER_LISTING = 1536
 _RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
 
@@ -52,8 +54,9 @@ class _Patterns:
         return self._below[key]
 
 
-_Directory = tuple[str, int, int, _Patterns]
-"""Its path from the root with a final slash, its inode, its number of selected files, and its patterns."""
+_Directory = tuple[str, int, int, _Patterns, int | None, list[str]]
+"""Its path from the root with a final slash, its inode, its number of selected files, its patterns, its key in the
+index, and its subdirectories to enter."""
 
 
 def can_scan_in_bulk(policy: PathsPolicy) -> bool:
@@ -62,13 +65,17 @@ def can_scan_in_bulk(policy: PathsPolicy) -> bool:
     return policy.type in ("file", "any") and not (needs_more or policy.grouped or "btime" in policy.clocks)
 
 
-class SmallDirectories:
-    """Scans subdirectories in bulk. Start it only in a directory whose files no guard holds.
+class Passages:
+    """Start it only in a directory whose files no guard holds.
 
     The guards' answer can differ further down only where a directory has a marker, or an inode or name that they watch.
     """
 
-    def __init__(self, policy: PathsPolicy, guard_context: GuardContext, stop: Stop) -> None:
+    def __init__(
+        self, policy: PathsPolicy, guard_context: GuardContext, stop: Stop, index: DirectoryIndex, in_bulk: bool
+    ) -> None:
+        """Without `in_bulk`, every directory that must be read is handed back."""
+        self._index, self._in_bulk = index, in_bulk
         self._clocks, self._stopping = policy.clocks, stop.flag
         self._selects_directories, self._prunes = policy.type == "any", policy.prune_empty_dirs
         self._inodes, self._watched_names = guard_context.inodes, guard_context.names
@@ -84,7 +91,13 @@ class SmallDirectories:
         """Scans some subdirectories of the cursor's directory. Returns what is left, for any worker to visit."""
         left: list[Visit] = []
         # For each open directory: the subdirectories still to enter, last first; its patterns; its path from the root.
-        stack = [(names[::-1], _Patterns(start.match, start.exclude), "".join(f"{each}/" for each in start.parts))]
+        stack: list[tuple[dict[str, int | None], _Patterns, str]] = []
+        root, skip, trail = start.root, self._index.skip, findings.trail
+
+        def push(names: list[str], patterns: _Patterns, prefix: str) -> None:
+            stack.append((skip(cursor.descriptor, root, prefix, names[::-1], trail), patterns, prefix))
+
+        push(names, _Patterns(start.match, start.exclude), "".join(f"{each}/" for each in start.parts))
         self._clear()
         while stack:
             pending, patterns, prefix = stack[-1]
@@ -93,15 +106,18 @@ class SmallDirectories:
                 if stack:
                     cursor.leave()
                 continue
-            name = pending.pop()
+            name, row = pending.popitem()
             if (inside := patterns.enter(name)) is None:
                 continue
             path = f"{prefix}{name}/"
-            if (passages := self._enter(cursor, name, inside, path, findings)) is None:
-                left.append(Visit(start.root, _parts(path), inside.match, inside.exclude))
-            elif passages:
-                stack.append((passages, inside, path))
+            if (passages := self._enter(cursor, root, name, row, inside, path, findings)) is None:
+                left.append(Visit(root, _parts(path), inside.match, inside.exclude))
+            elif not passages:
+                cursor.leave()
+            elif len(passages) <= _MOST_SUBDIRECTORIES:
+                push(passages, inside, path)
             else:
+                left += passage_visits(Visit(root, _parts(path), inside.match, inside.exclude), passages)
                 cursor.leave()
             if self._statuses.count >= _FILES_PER_LISTING:
                 left += self._flush(start, findings)
@@ -109,28 +125,36 @@ class SmallDirectories:
                 break
         left += self._flush(start, findings)
         for pending, patterns, prefix in reversed(stack):
-            left += passage_visits(Visit(start.root, _parts(prefix), patterns.match, patterns.exclude), pending[::-1])
+            left += passage_visits(Visit(root, _parts(prefix), patterns.match, patterns.exclude), [*pending][::-1])
         return left
 
-    def _enter(self, cursor: Cursor, name: str, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
-        """Enters a subdirectory, takes its files, and returns the directories to enter next, last first.
+    def _enter(
+        self, cursor: Cursor, root: Root, name: str, row: int | None, patterns: _Patterns, path: str, findings: Findings
+    ) -> list[str] | None:
+        """Enters a subdirectory, takes its files or its `row` in the index, and returns the directories to enter next.
 
         Returns None, with the cursor where it was, if the directory needs a closer look. That includes any error,
         which the general scan will meet too, and report.
         """
+        noted = None if row is None else self._index.passages(row)
+        if not (self._watched_names.isdisjoint(noted) if noted else self._in_bulk):
+            return None
         try:
             cursor.enter(name)
         except OSError:
             return None
+        if noted and row is not None:
+            self._index.pass_through(row, path, findings.trail)
+            return list(filterfalse(patterns.excludes, noted)) if patterns.excludes else noted
         try:
-            passages = self._read(cursor, patterns, path, findings)
+            passages = self._read(cursor, root, patterns, path, findings)
         except OSError:
             passages = None
         if passages is None:
             cursor.leave()
         return passages
 
-    def _read(self, cursor: Cursor, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
+    def _read(self, cursor: Cursor, root: Root, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
         inode = cursor.identity[1]
         if inode in self._inodes or cursor.size > _LARGE_DIRECTORY:
             return None
@@ -147,17 +171,21 @@ class SmallDirectories:
             directories, others = (list(filterfalse(patterns.excludes, each)) for each in (directories, others))
         if directories and self._selects_directories and any(map(patterns.selects, directories)):
             return None
+        key = self._index.key_for_note(cursor, root, path)
+        passages = sorted(directories) if directories and patterns.descends else []
         if files := sorted(filter(patterns.selects, others)):
             if len(files) > _MOST_FILES or not self._statuses.add(cursor.descriptor, files):
                 return None
-            self._directories.append((path, inode, len(files), patterns))
+            self._directories.append((path, inode, len(files), patterns, key, passages))
             self._paths.append(path + (SEPARATOR + path).join(files))
+        elif key is not None:
+            self._index.note(findings.trail, key, array("d"), passages)
         if self._prunes and names:
             may_go = path[:-1] not in self._above_active
             may_go &= not self._filter.by_owner or self._filter.takes_owner(cursor.status.st_uid)
             folder = Folder(len(names), cursor.blocks, cursor.identity, cursor.parent_identity, may_go)
             findings.folders[tuple(cursor.parts)] = folder
-        return sorted(directories, reverse=True) if directories and patterns.descends else []
+        return passages
 
     def _flush(self, start: Visit, findings: Findings) -> list[Visit]:
         """Makes a listing of the files so far. Returns a visit for each directory where one needs a closer look."""
@@ -170,7 +198,9 @@ class SmallDirectories:
         if not self._are_ordinary(found, slice(None)):
             rows: list[tuple[Statuses, int]] = []
             ordinary = [self._are_ordinary(found, span) for span in _spans(directories)]
-            for (prefix, _, _, patterns), span, keep in zip(directories, _spans(directories), ordinary, strict=True):
+            for (prefix, _, _, patterns, *_), span, keep in zip(
+                directories, _spans(directories), ordinary, strict=True
+            ):
                 if keep:
                     rows += ((found, position) for position in range(span.start, span.stop))
                 else:
@@ -180,7 +210,7 @@ class SmallDirectories:
                     )
             found, directories = found.picked(rows), list(compress(directories, ordinary))
             packed_names = SEPARATOR.join(found.names)
-        inodes = array("Q", [inode for _, inode, count, _ in directories for _ in range(count)])
+        inodes = array("Q", [inode for _, inode, count, _, _, _ in directories for _ in range(count)])
         if self._filter:
             passes = self._filter.passing(-1, found, self._stop)  # none is a directory
             found, inodes = found.where(passes), array("Q", compress(inodes, passes))
@@ -189,6 +219,11 @@ class SmallDirectories:
             listing = WideListing.of(start.root, packed_names, packed.pack_records(found), inodes)
             listing.times = self._times(listing, found)
             findings.listings.append(listing)
+            end = 0
+            for _, _, count, _, key, passages in directories:  # a policy with a filter has no keys
+                end += count
+                if key is not None:
+                    self._index.note(findings.trail, key, listing.times[end - count : end], passages)
         return visits
 
     def _are_ordinary(self, found: Statuses, span: slice) -> bool:
@@ -209,5 +244,5 @@ def _parts(prefix: str) -> tuple[str, ...]:
 
 def _spans(directories: list[_Directory]) -> Iterator[slice]:
     start = 0
-    for _, _, count, _ in directories:
+    for _, _, count, *_ in directories:
         yield slice(start, start := start + count)

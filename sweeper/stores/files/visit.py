@@ -9,6 +9,7 @@ from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
 from sweeper.stores.files.fields import FieldValues
+from sweeper.stores.files.index import Trail
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.rejected import RejectedNames
@@ -37,6 +38,14 @@ class Visit(NamedTuple):
     owner_markers: Mapping[int, str] = {}
 
 
+class SharedOut(NamedTuple):
+    """A directory whose files several visits examine. The index can note it once they all have."""
+
+    key: int
+    passages: list[str]
+    files: int
+
+
 @dataclass
 class Findings:
     """About one root."""
@@ -51,6 +60,15 @@ class Findings:
     near_misses: list[str] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     """The paths of directories with sweeper's own names that no journal of the policy names."""
+    trail: Trail = field(default_factory=Trail)
+    shared_out: dict[tuple[str, ...], SharedOut] = field(default_factory=dict)
+    unread: list[PathListing] = field(default_factory=list)
+    """The files in the directories that the index let the scan skip."""
+
+    @property
+    def remarks(self) -> int:
+        """Grows with all that a directory has to report besides its items."""
+        return len(self.near_misses) + len(self.strays) + len(self.orphans) + self.rejected.count
 
     def add(self, more: "Findings") -> None:
         self.listings += more.listings
@@ -62,6 +80,8 @@ class Findings:
         self.near_misses += more.near_misses
         self.fields.merge(more.fields)
         self.rejected.merge(more.rejected)
+        self.trail.add(more.trail)
+        self.shared_out.update(more.shared_out)
 
 
 def passage_visits(directory: Visit, names: list[str]) -> Iterator[Visit]:

@@ -2,9 +2,10 @@
 
 import os
 import time
+from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 
 from sweeper.config.globs import Matcher
@@ -25,16 +26,18 @@ from sweeper.linux.tree import TRASH_NAME, Entry
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
+from sweeper.stores.files.index import DirectoryIndex, Trail
 from sweeper.stores.files.inspect import objection_to_any_file
-from sweeper.stores.files.listing import PathListing, open_directory_of
+from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
 from sweeper.stores.files.orphans import orphans_among
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.rejected import SAMPLE
 from sweeper.stores.files.remnants import Remnants
 from sweeper.stores.files.select import Selection, formatted_part, near_misses, select
-from sweeper.stores.files.small_directories import SmallDirectories
-from sweeper.stores.files.visit import Findings, Visit, passage_visits
+from sweeper.stores.files.small_directories import Passages
+from sweeper.stores.files.unread import can_be_noted, unread_listings
+from sweeper.stores.files.visit import Findings, SharedOut, Visit, passage_visits
 
 _FILES_PER_LISTING = 2048
 _TREES_PER_LISTING = 256
@@ -62,9 +65,11 @@ def walk(
     enclosing: EnclosingItems,
     names_only: bool = False,
     wide: bool = False,
+    index: DirectoryIndex | None = None,
 ) -> dict[str, Findings]:
     """Returns what is in each root, by the root's path. With `wide`, a listing can span small directories."""
-    scanner = _Scanner(policy, context, guard_context, Examiner(policy, context, enclosing, names_only), wide)
+    examiner, no_index = Examiner(policy, context, enclosing, names_only), DirectoryIndex(context)
+    scanner = _Scanner(policy, context, guard_context, examiner, wide, index := index or no_index)
     match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
     found = {root.path: Findings() for root in roots}
     pending = [Visit(root, (), match, exclude) for root in reversed(roots)]
@@ -95,18 +100,57 @@ def walk(
             pending += result[1]
             context.progress("Scanning", seen, None)
     context.stop.check()
+    index.end_scan()
+    read = _Scanner(policy, context, guard_context, examiner, False, no_index).read
+    for root in roots:
+        findings = found[root.path]
+        _note_shared_out(index, findings)
+        findings.unread += unread_listings(root, findings.trail, index.notes, read)
     return found
+
+
+def _note_shared_out(index: DirectoryIndex, findings: Findings) -> None:
+    shares: dict[tuple[str, ...], list[PathListing]] = {parts: [] for parts in findings.shared_out}
+    for listing in findings.listings:
+        if listing.parts in shares:
+            shares[listing.parts].append(listing)
+    for parts, (key, passages, files) in findings.shared_out.items():
+        if sum(len(each.times) for each in shares[parts]) == files:
+            _note(index, findings.trail, key, sorted(shares[parts], key=first_path), passages)
+
+
+def _note(index: DirectoryIndex, trail: Trail, key: int, listings: list[PathListing], passages: list[str]) -> None:
+    if all(map(can_be_noted, listings)):
+        index.note(trail, key, sum((each.times for each in listings), array("d")), passages)
 
 
 class _Scanner:
     def __init__(
-        self, policy: PathsPolicy, context: RunContext, guard_context: GuardContext, examiner: Examiner, wide: bool
+        self,
+        policy: PathsPolicy,
+        context: RunContext,
+        guard_context: GuardContext,
+        examiner: Examiner,
+        wide: bool,
+        index: DirectoryIndex,
     ) -> None:
         self._policy, self._stop, self._guard_context = policy, context.stop, guard_context
         self._examiner, self._empty_trees = examiner, EmptyTrees(context.stop)
         self._remnants, self._measure = Remnants(context.unfinished), context.measure
+        self._index = index
         # What earlier runs left half done is looked for directory by directory.
-        self._small = SmallDirectories(policy, guard_context, context.stop) if wide and not context.unfinished else None
+        self._passages = Passages(policy, guard_context, context.stop, index, wide and not context.unfinished)
+
+    def read(self, root: Root, path: str) -> list[PathListing]:
+        """Lists the files of one directory, in the order of their names."""
+        parts, policy, findings = tuple(path.split("/")[:-1]), self._policy, Findings()
+        matchers = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
+        match, exclude = (reduce(Matcher.enter, parts, each) for each in matchers)
+        with open_directory_of(root, parts) as cursor:
+            for visit in list(self._visit(cursor, Visit(root, parts, match, exclude), findings, 0)):
+                if visit.parts == parts and not visit.are_passages:
+                    list(self._visit(cursor, visit, findings, 0))
+        return findings.listings
 
     def work(self, seconds: float, pending: list[Visit]) -> _Harvest:
         """Visits depth first for a moment, then hands back what is left so that others can share it."""
@@ -137,8 +181,8 @@ class _Scanner:
         return found, pending
 
     def _visit(self, cursor: Cursor, visit: Visit, findings: Findings, deadline: float) -> Iterator[Visit]:
-        if self._small and visit.are_passages and visit.packed_names:
-            yield from self._small.walk(cursor, visit, visit.packed_names.split(SEPARATOR), findings, deadline)
+        if visit.are_passages and visit.packed_names:
+            yield from self._passages.walk(cursor, visit, visit.packed_names.split(SEPARATOR), findings, deadline)
             return
         place = Place(
             visit.root, visit.parts, cursor.lineage[1:], visit.marker, None, visit.item_markers, visit.owner_markers
@@ -149,7 +193,8 @@ class _Scanner:
             yield from self._list(cursor, place, visit, findings)
 
     def _list(self, cursor: Cursor, place: Place, visit: Visit, findings: Findings) -> Iterator[Visit]:
-        policy = self._policy
+        policy, remarks, listed = self._policy, findings.remarks, len(findings.listings)
+        key = self._index.key_for_note(cursor, visit.root, cursor.relative("")) if visit.parts else None
         directories, others = list_directory(cursor.descriptor)
         if policy.prune_empty_dirs and visit.parts and (directories or others or self._remnants.was_emptied(place)):
             findings.folders[visit.parts] = self._folder(place, len(directories) + len(others), cursor.status)
@@ -185,13 +230,15 @@ class _Scanner:
         if chosen.directories:
             yield from self._share_trees(cursor, place, visit, chosen)
         passages = chosen.passages
-        if (
-            self._small
-            and passages
-            and not place.owner_markers
-            and not objection_to_any_file(place, self._guard_context)
-        ):
+        if markers or chosen.directories or findings.remarks > remarks:
+            key = None
+        if (passages or key is not None) and self._is_clear(place):
+            if key is not None and len(chosen.files) > _FILES_PER_LISTING:
+                findings.shared_out[visit.parts] = SharedOut(key, passages, len(chosen.files))
+            elif key is not None:
+                _note(self._index, findings.trail, key, findings.listings[listed:], passages)
             watched = self._guard_context.names
+            watched = watched.union(place.item_markers) if place.item_markers else watched
             yield from passage_visits(visit, [name for name in passages if name not in watched])
             passages = [name for name in passages if name in watched]
         for name in passages:
@@ -199,6 +246,10 @@ class _Scanner:
                 marker = visit.marker or visit.item_markers.get(name)
                 parts, exclude = (*visit.parts, name), visit.exclude.enter(name)
                 yield Visit(visit.root, parts, match, exclude, marker, owner_markers=visit.owner_markers)
+
+    def _is_clear(self, place: Place) -> bool:
+        """Whether no marker or guard concerns a file here, or in a subdirectory that is itself unremarkable."""
+        return not place.owner_markers and not objection_to_any_file(place, self._guard_context)
 
     def _share_trees(self, cursor: Cursor, place: Place, visit: Visit, chosen: Selection) -> Iterator[Visit]:
         """Divides the trees among visits. Young ones go in large shares, since few of them will be read."""
@@ -216,6 +267,7 @@ class _Scanner:
 
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
+        group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.trail)
         if listing := self._examiner.examine(group, self._guard_context, findings.fields):
             if visit.companion_note:
                 listing.companion_note, listing.roles = visit.companion_note, {0: Role.COMPANION}

@@ -1,0 +1,186 @@
+"""The directory index on disk. It is a cache: whatever is wrong with it, it reads as empty, and nobody is told.
+
+An index is two files. The base has most notes, and is seldom written. The head says which of them still hold, and has
+those that were made since.
+"""
+
+import os
+import struct
+import zlib
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, compress
+
+from sweeper.linux.files import make_directory, new_file, open_private
+
+WEEK = 7 * 86400
+"""No note is trusted for longer."""
+_MAGIC = b"sweeper index 1\n"
+_HEADER = struct.Struct("=16s32sqI7QI")
+"""Magic, the digest of the rules, the run's time, the base's checksum, each section's length, and the checksum."""
+_NEVER_ENTERED = (b"/./", b"/../", b"//", b"/.sweeper-", b"/lost+found/")
+
+
+@dataclass
+class Notes:
+    """What was read in some directories, as columns with a row for each."""
+
+    keys: "array[int]" = field(default_factory=lambda: array("q"))
+    """Each stands for a path, an inode and a ctime."""
+    oldest: "array[float]" = field(default_factory=lambda: array("d"))
+    newest: "array[float]" = field(default_factory=lambda: array("d"))
+    counts: "array[int]" = field(default_factory=lambda: array("I"))
+    times: "array[float]" = field(default_factory=lambda: array("d"))
+    """Of the items in each directory, in the order of their names."""
+    passages: list[str] = field(default_factory=list)
+    """The subdirectories to look for items in, as in `/a/b/`. Empty if there are none."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 32 * len(self.keys) + 8 * len(self.times)
+
+    def add(self, key: int, oldest: float, newest: float, times: "array[float]", passages: str) -> None:
+        self.keys.append(key)
+        self.oldest.append(oldest)
+        self.newest.append(newest)
+        self.counts.append(len(times))
+        self.times += times
+        self.passages.append(passages)
+
+    def extend(self, more: "Notes") -> None:
+        self.keys += more.keys
+        self.oldest += more.oldest
+        self.newest += more.newest
+        self.counts += more.counts
+        self.times += more.times
+        self.passages += more.passages
+
+    def where(self, mask: bytes | bytearray, start: int = 0) -> "Notes":
+        """Returns the rows, from `start` on, that a mask over all rows picks."""
+        if not start and 0 not in mask:
+            return self
+        mask = mask[start:]
+        return Notes(
+            array("q", compress(self.keys[start:], mask)),
+            array("d", compress(self.oldest[start:], mask)),
+            array("d", compress(self.newest[start:], mask)),
+            array("I", compress(self.counts[start:], mask)),
+            self.times_of(compress(range(start, len(self)), mask)),
+            list(compress(self.passages[start:], mask)),
+        )
+
+    def times_of(self, rows: Iterable[int]) -> "array[float]":
+        found, times, starts = array("d"), self.times, self._starts
+        for row in rows:
+            found += times[starts[row] : starts[row + 1]]
+        return found
+
+    @cached_property
+    def _starts(self) -> "array[int]":
+        """Ask only once all rows are in."""
+        return array("Q", accumulate(self.counts, initial=0))
+
+
+class IndexFile:
+    """The index of one policy under one set of rules."""
+
+    def __init__(self, state_dir: str, policy: str, digest: bytes) -> None:
+        self._directory, self._digest = os.path.join(state_dir, "index"), digest
+        self._path = os.path.join(self._directory, f"{policy}-{digest[:6].hex()}")
+        self.notes = Notes()
+        self.holds = b""
+        """1 for each note that the last run left in force."""
+        self.written = 0
+        """The time of that run."""
+        self._base_rows = self._base_checksum = 0
+
+    def exists(self) -> bool:
+        return os.path.lexists(self._path + ".head")
+
+    def load(self) -> None:
+        with suppress(OSError, ValueError, struct.error):
+            recent, holds, written, wanted, _ = self._read(".head")
+            notes, _, _, _, checksum = self._read(".base")
+            if checksum == wanted and len(holds) == len(notes):
+                self._base_rows, self._base_checksum = len(notes), checksum
+                notes.extend(recent)
+                self.notes, self.holds, self.written = notes, holds + b"\1" * len(recent), written
+
+    def save(self, kept: bytearray, new: Notes, now: float) -> None:
+        """Replaces the index with the loaded notes that `kept` picks, and some new ones."""
+        with suppress(OSError):
+            self._remove_expired(now)
+        with suppress(OSError):
+            if 1 not in kept and not new:
+                os.unlink(self._path + ".head")
+                os.unlink(self._path + ".base")
+                return
+            make_directory(self._directory)
+            holds, checksum = kept[: self._base_rows], self._base_checksum
+            recent = [self.notes.where(kept, self._base_rows), new] if self._base_rows else [new]
+            if 1 not in holds or 4 * sum(each.size for each in recent) > self.notes.size:
+                parts = [self.notes.where(kept), new]
+                checksum = self._write(".base", parts, b"", now, 0)
+                holds, recent = bytearray(b"\1") * sum(map(len, parts)), []
+            else:
+                os.utime(self._path + ".base")  # so that it does not look abandoned
+            self._write(".head", recent, holds, now, checksum)
+
+    def _remove_expired(self, now: float) -> None:
+        """Those of removed policies and of earlier rules go once their notes are too old for any run to use."""
+        with os.scandir(self._directory) as entries:
+            for entry in entries:
+                is_index = entry.name.endswith((".head", ".base"))
+                if is_index and abs(now - entry.stat(follow_symlinks=False).st_mtime) > WEEK:
+                    os.unlink(entry.path)
+
+    def _read(self, suffix: str) -> tuple[Notes, bytes, int, int, int]:
+        """Returns the notes, the mask over the base, the time, the base's checksum and the file's own."""
+        with open(self._path + suffix, "rb", opener=open_private) as file:
+            header = file.read(_HEADER.size) or b""
+            magic, digest, written, base_checksum, *lengths, checksum = _HEADER.unpack(header)
+            if (magic, digest) != (_MAGIC, self._digest) or sum(lengths) != os.fstat(file.fileno()).st_size - len(
+                header
+            ):
+                raise ValueError
+            sections = [file.read(length) for length in lengths]
+        if _checksum([header[:-4], *sections]) != checksum:
+            raise ValueError
+        keys, oldest, newest, counts, times, passages, holds = sections
+        notes = Notes(array("q", keys), array("d", oldest), array("d", newest), array("I", counts), array("d", times))
+        notes.passages = os.fsdecode(passages).split("\0")[:-1]
+        is_table = {len(notes.oldest), len(notes.newest), len(notes.counts), len(notes.passages)} == {len(notes)}
+        if not is_table or sum(notes.counts) != len(notes.times) or any(each in passages for each in _NEVER_ENTERED):
+            raise ValueError
+        return notes, holds, written, base_checksum, checksum
+
+    def _write(self, suffix: str, parts: Sequence[Notes], holds: bytes | bytearray, now: float, base: int) -> int:
+        """Returns the checksum."""
+        sections = [*_sections(parts), [memoryview(holds)]]
+        pieces = [piece for section in sections for piece in section]
+        lengths = (sum(map(len, section)) for section in sections)
+        header = _HEADER.pack(_MAGIC, self._digest, int(now), base, *lengths, 0)[:-4]
+        checksum = _checksum([header, *pieces])
+        with new_file(self._path + suffix, 0o600) as descriptor, open(descriptor, "wb", closefd=False) as file:
+            file.writelines([header, struct.pack("=I", checksum), *pieces])
+        return checksum
+
+
+def _sections(parts: Sequence[Notes]) -> Iterator[list[memoryview]]:
+    for column in ("keys", "oldest", "newest", "counts", "times"):
+        yield [memoryview(getattr(each, column)).cast("B") for each in parts]
+    yield [memoryview(os.fsencode("\0".join(each.passages) + "\0")) for each in parts if each]
+
+
+def _checksum(pieces: Iterable[bytes | memoryview]) -> int:
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return checksum
