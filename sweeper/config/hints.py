@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from sweeper.config import spelling
 from sweeper.config.aliases import AREA_NAMES, POLICY_NAMES, SETTING_NAMES, Advice
 from sweeper.config.fields import Model
-from sweeper.config.keys import keys_of
+from sweeper.config.keys import Key, keys_of
 from sweeper.config.model import SECTIONS, Areas, Settings
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, KINDS, LIMITS, Policy
 
@@ -37,7 +37,6 @@ _EFFECTS = {
     "forbidden": "It protects nothing; 'external' does",
 }
 _FLOORS = {"max_age": "min_age", "keep_last": "min_keep"}
-_POLICY_KEYS = keys_of(*KINDS.values())
 _SECTION_NAMES: dict[type[Model], dict[str, Advice]] = {Areas: AREA_NAMES, Settings: SETTING_NAMES}
 _SEE_MANUAL = "the manual's configuration pages have the keys of each kind"
 
@@ -48,7 +47,7 @@ def unknown_key(model: type[Model], key: str, table: Mapping[str, object]) -> st
         hint = _suggest(key, model.model_fields, _SECTION_NAMES.get(model, {}), ()) or _elsewhere(key)
         return f"unknown key; {hint or 'the keys here are ' + ', '.join(model.model_fields)}"
     hint = _forgotten_kind(key, table) or _suggest(key, model.model_fields, POLICY_NAMES, table)
-    if key in _POLICY_KEYS:
+    if key in _policy_keys():
         return f"does not apply to this kind; {hint or _SEE_MANUAL}"
     return f"unknown key; {hint or _section_of(key) or _SEE_MANUAL}"
 
@@ -60,7 +59,7 @@ def unknown_top_level_key(key: str) -> str:
 
 def unknown_default(key: str) -> str:
     """The message for a key under [defaults] that no kind has."""
-    shared = [name for name, each in _POLICY_KEYS.items() if not each.is_per_policy]
+    shared = [name for name, each in _policy_keys().items() if not each.is_per_policy]
     hint = _suggest(key, shared, POLICY_NAMES, ()) or _section_of(key)
     return f"unknown key; {hint or _SEE_MANUAL}"
 
@@ -69,6 +68,10 @@ def unknown_kind(value: object) -> str:
     """The message for a `kind` that does not exist. "file" and "logs" must not lead to the kind that empties files."""
     hint = spelling.did_you_mean(str(value), KINDS) or "files and directories are of kind 'paths', the default"
     return f"{value!r} is not one of {', '.join(KINDS)}; {hint}"
+
+
+def _policy_keys() -> Mapping[str, Key]:
+    return keys_of(*KINDS.values())
 
 
 def _suggest(key: str, own: Collection[str], foreign: Mapping[str, Advice], written: Collection[str]) -> str | None:
@@ -107,9 +110,9 @@ def _forgotten_kind(key: str, table: Mapping[str, object]) -> str | None:
 
 def _elsewhere(key: str) -> str | None:
     """Where a key belongs that was written outside any policy."""
-    if key in _POLICY_KEYS:
+    if key in _policy_keys():
         place = "it belongs in each [policy.NAME] that it is meant for"
-        return place if _POLICY_KEYS[key].is_per_policy else f"{place}, or under [defaults]"
+        return place if _policy_keys()[key].is_per_policy else f"{place}, or under [defaults]"
     return _section_of(key) or POLICY_NAMES.get(key, Advice()).otherwise or None
 
 

@@ -4,10 +4,10 @@ import re
 
 from sweeper.config import globs
 
-_SET = re.compile(r"\[[!^]?(?:\[:\w+:\]|[^/])(?:\[:\w+:\]|[^]/])*\]")
-_BRACES = re.compile(r"\{[^{}]*\}")
-_REGEX = re.compile(r"(?:^|/)\^|\$$|\||[].]\+(?![0-9[?])|\]\{[0-9]+\}")
-_REGEX_ESCAPES = re.compile(r"\\[dws]|\.\*.*\\\.")
+_SET = r"\[[!^]?(?:\[:\w+:\]|[^/])(?:\[:\w+:\]|[^]/])*\]"
+_BRACES = r"\{[^{}]*\}"
+_REGEX = r"(?:^|/)\^|\$$|\||[].]\+(?![0-9[?])|\]\{[0-9]+\}"
+_REGEX_ESCAPES = r"\\[dws]|\.\*.*\\\."
 _THOUSANDS = re.compile(r"(?<![0-9.])([1-9][0-9]{0,2})\.([0-9]{3})(?![0-9.])")
 
 
@@ -29,7 +29,7 @@ def check_glob(text: str, *, takes_list: bool = True) -> None:
     if isinstance(text, Stored):
         return
     # What is escaped or in a set is there on purpose.
-    bare = _SET.sub("[_]", re.sub(r"\\.", "_", text, flags=re.S))
+    bare = re.sub(_SET, "[_]", re.sub(r"\\.", "_", text, flags=re.S))
     alternatives = globs.expand_braces(bare)
     if any(each != each.strip() for each in alternatives) or re.search(r"\{[^{}]*,\s", bare):
         raise _refusal(text, "has a stray space; remove it", "space")
@@ -55,13 +55,13 @@ def mark_as_meant(glob: str) -> str:
     try:
         check_glob(glob)
     except ValueError:
-        marked = re.sub(rf"(\\.|{_SET.pattern})|([\s!^$|+;'\x22])", lambda found: found[1] or f"\\{found[2]}", glob)
+        marked = re.sub(rf"(\\.|{_SET})|([\s!^$|+;'\x22])", lambda found: found[1] or f"\\{found[2]}", glob)
         return marked if marked != glob else f"./{glob}"
     return glob
 
 
 def _is_regex(text: str, bare: str) -> bool:
-    return bool(_REGEX.search(bare) or _REGEX_ESCAPES.search(text.replace("\\\\", "_")))
+    return bool(re.search(_REGEX, bare) or re.search(_REGEX_ESCAPES, text.replace("\\\\", "_")))
 
 
 def _list_in(text: str, bare: str) -> list[str]:
@@ -70,8 +70,8 @@ def _list_in(text: str, bare: str) -> list[str]:
         return re.split("[ ;]+", text)
     if re.search(r";(?![0-9]|$)", bare) and "=" not in bare:  # a name can have a version, or a URL's parameters
         return [part.strip() for part in text.split(";") if part.strip()]
-    while _BRACES.search(bare):
-        bare = _BRACES.sub("_", bare)
+    while re.search(_BRACES, bare):
+        bare = re.sub(_BRACES, "_", bare)
     if "," not in bare.removesuffix(",v").replace(":2,", ""):  # RCS and Maildir have such names
         return []
     return [part.strip() for part in re.split(r",(?![^{]*\})", text) if part.strip()]

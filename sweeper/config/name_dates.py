@@ -19,16 +19,13 @@ _NOTATIONS = {
     "isoyear": ("isoyear", "week"),
 }
 _DAY = 86400
-_UTC_MARK = re.compile(
-    r"""
+_UTC_MARK = r"""(?x)
     (?: (?<=%S) [.,]? (?: \*+ | \{[\w:]+\} )     # a fraction that the format skips
       | (?: [-_:.,]? 0 )* )                      # fixed zeros, as in %H:%M:00
     (?: (?: z | [hms]? [-_ ]? Z ) (?![^\W\d_])   # not .Z, which is compress(1)'s suffix
       | [hms]? [-_. (\[]{0,2} (?i:utc|gmt) (?: (?! [^\W_] | \+ | -[0-9] ) | (?= [+-]0+(?::00)? (?![0-9:]) ) )
       | \+00 (?::?00)? (?![0-9:]) )
-    """,
-    re.VERBOSE,
-)
+    """
 
 
 def says_utc(tokens: Sequence[str]) -> bool:
@@ -37,7 +34,7 @@ def says_utc(tokens: Sequence[str]) -> bool:
     if not times or "%z" in tokens:
         return False
     text = "".join(tokens)
-    return any(_UTC_MARK.match(text, len("".join(tokens[: index + 1]))) for index in times)
+    return any(re.compile(_UTC_MARK).match(text, len("".join(tokens[: index + 1]))) for index in times)
 
 
 def time_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float, float]:

@@ -7,18 +7,13 @@ from sweeper.errors import UsageError
 
 _SCHEME = re.compile(r"\s*postgres(?:ql)?://", re.I)
 _HOST = r"(?:\[[0-9A-Fa-f:.]+\]|[-\w.%]*)(?::[0-9]{1,5})?"
-_URL = re.compile(
-    rf"(?:[^\s:/?#@]+@)?(?P<hosts>{_HOST}(?:,{_HOST})*)/(?P<database>[^\s/?#@]+)(?:\?(?P<query>[^\s#@]*))?", re.ASCII
-)
-_HAS_PASSWORD = re.compile(r"^[^/?@]*:.*@|(?:^|[?&\s])(?:\w*password|\w+_secret|scram_\w+_key)\s*=", re.I | re.S)
-_CONNECTION_STRING = re.compile(
-    r"""\s*(?:
+_URL = rf"(?a)(?:[^\s:/?#@]+@)?(?P<hosts>{_HOST}(?:,{_HOST})*)/(?P<database>[^\s/?#@]+)(?:\?(?P<query>[^\s#@]*))?"
+_HAS_PASSWORD = r"(?is)^[^/?@]*:.*@|(?:^|[?&\s])(?:\w*password|\w+_secret|scram_\w+_key)\s*="
+_CONNECTION_STRING = r"""(?isx)\s*(?:
         [A-Za-z][\w+:]*:// | postgres(?:ql)?:  # a URL, even with too few slashes
         | [\w.-]+:[^@]*@[^/]+/  # user:password@host/db
         | password\s*= | \w[\w ]*=.*\b(?:password|pwd|dbname|host|user)\s*=  # keywords, of libpq or another driver
-    )""",
-    re.I | re.S | re.X,
-)
+    )"""
 _EXAMPLE = 'write it like "postgresql://user@host/db"'
 _NO_PASSWORD = (
     "has a password in it, which would end up in logs; take it out, and put it in ~/.pgpass, "
@@ -28,7 +23,7 @@ _NO_PASSWORD = (
 
 def names_a_server(text: str) -> bool:
     """Whether a `database` is meant as a connection string of any kind, and so must not be echoed as a path."""
-    return bool(_CONNECTION_STRING.match(text))
+    return bool(re.match(_CONNECTION_STRING, text))
 
 
 def is_postgres(text: str) -> bool:
@@ -51,16 +46,16 @@ def parse_url(text: str) -> str:
     if not (scheme := _SCHEME.match(text)):
         raise ValueError(f"must be the path of a SQLite file, or a PostgreSQL URL; {_EXAMPLE}")
     rest = text[scheme.end() :].strip()
-    if _HAS_PASSWORD.search(rest) or _HAS_PASSWORD.search("?" + unquote(rest.partition("?")[2])):
+    if re.search(_HAS_PASSWORD, rest) or re.search(_HAS_PASSWORD, "?" + unquote(rest.partition("?")[2])):
         raise ValueError(_NO_PASSWORD)
-    if not (match := _URL.fullmatch(rest)) or "dbname" in _options(match):
+    if not (match := re.fullmatch(_URL, rest)) or "dbname" in _options(match):
         raise ValueError(f"must end in the database's name, with %40 for an @ and %20 for a space; {_EXAMPLE}")
     return f"postgresql://{rest}"
 
 
 def database_name(url: str) -> str:
     """Returns what the log and the holds call a database: its URL without the user and the options."""
-    match = _URL.fullmatch(parse_url(url).removeprefix("postgresql://"))
+    match = re.fullmatch(_URL, parse_url(url).removeprefix("postgresql://"))
     assert match
     options, hosts = _options(match), match["hosts"]
     if host := options.get("host") or (not hosts and (options.get("hostaddr") or options.get("service"))):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sweeper.config.globs import GLOBSTAR
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
-from sweeper.config.policy import Policy, RootedPolicy, S3Policy
+from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import Need
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.resolver import Resolver
@@ -67,7 +67,7 @@ class Neighbours:
             self._add_need(name, directory, Need(f"the backup_dir of {name}", is_written=True))
         if policy.trash_dir:
             self._add_need(name, policy.trash_dir, Need(f"the trash_dir of {name}"))
-        if isinstance(policy, S3Policy) and policy.credentials_file:
+        if policy.credentials_file:
             self._add_need(name, policy.credentials_file, Need(f"the credentials_file of {name}"))
         if policy.move_to:
             self._add_need(name, policy.move_to, Need(f"the move_to of {name}"))

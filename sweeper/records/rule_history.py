@@ -25,7 +25,7 @@ from sweeper.records.state_file import (
 _HIDDEN = "(not recorded)"
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 # Text in either kind of quotes, and comments. Names in brackets or backticks are matched so that they stay whole.
-_SQL_TEXT = re.compile(r"""(\[[^\]]*\]|`[^`]*`)|'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?(?:\*/|$)""", re.S)
+_SQL_TEXT = r"""(?s)(\[[^\]]*\]|`[^`]*`)|'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?(?:\*/|$)"""
 
 
 _MOST_PERIODS = 1000
@@ -116,7 +116,7 @@ def _words(key: str, record: str, value: object) -> str:
     if isinstance(value, int):
         return "all" if value == ALL else str(value)
     if record == "sql":
-        return " ".join(_SQL_TEXT.sub(lambda match: match[1] or "?", str(value)).split())
+        return " ".join(re.sub(_SQL_TEXT, lambda match: match[1] or "?", str(value)).split())
     if record == "patterns" and isinstance(value, tuple):
         return " ".join(map("/".join, value))
     if key == "companions" and isinstance(value, tuple):

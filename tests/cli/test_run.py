@@ -41,6 +41,16 @@ def test_a_command_imports_only_what_it_uses(world, one_old):
     assert imported() & {"pydantic", *unused} == {"pydantic"}
 
 
+def test_a_plain_run_loads_nothing_that_only_other_policies_need(world, one_old):
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    ran = world.run("--execute", fresh=True, patch=listing)
+    assert ran.names("DELETED")
+    parts = {part for module in ran.err.split() for part in module.split(".")}
+    libraries = {"rich", "apscheduler", "loguru", "psutil", "wcmatch", "sqlite3", "email", "zipfile", "subprocess"}
+    features = {"rows", "s3", "logfile", "worktrees", "sql", "git", "alerts", "arming", "views", "metrics"}
+    assert parts & {"pydantic", *libraries, *features} == {"pydantic"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

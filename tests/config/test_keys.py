@@ -38,7 +38,7 @@ def test_only_these_keys_are_not_stored_as_rules():
 def test_a_key_that_a_kind_lacks_reads_as_its_default():
     rows = RowsPolicy.model_validate({"database": "/d", "table": "t", "time_column": "c", "time_format": "iso"})
     assert {key: getattr(rows, key) for key in base._UNSET} == {
-        key: FilesPolicy.model_fields[key].default for key in base._UNSET
+        key: (FilesPolicy.model_fields | S3Policy.model_fields)[key].default for key in base._UNSET
     }
     assert not hasattr(rows, "match")
 

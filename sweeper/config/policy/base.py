@@ -35,6 +35,7 @@ _UNSET: dict[str, object] = {
         ("max_total_size", "min_free", "keep_chains", "trash", "trash_dir", "move_to", "move_to_require_file")
     ),
     **dict.fromkeys(("owner", "exclude_owner"), ()),
+    "credentials_file": None,
     "action": "delete",
     "keep_marker_scope": "all",
 }
@@ -211,6 +212,7 @@ class Policy(f.Model):
         trash_dir: str | None = None
         move_to: str | None = None
         move_to_require_file: str | None = None
+        credentials_file: str | None = None
         owner: tuple[User, ...] = ()
         exclude_owner: tuple[User, ...] = ()
         action: str = "delete"

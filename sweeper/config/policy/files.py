@@ -1,4 +1,4 @@
-"""The kinds whose items are on this host's filesystems."""
+"""The keys of a root on this host, and the `paths` kind."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -196,48 +196,6 @@ class FilesPolicy(PathsPolicy, ArrangedPolicy):
             yield "type", "empty directories are only ever removed, by rmdir; give them a policy of their own"
         if action == "compress" and self.companions:
             yield "companions", "they would not fit the compressed file's name; exclude them instead"
-
-
-class WorktreesPolicy(PathsPolicy):
-    delete_branch: Annotated[
-        f.Texts,
-        Key(
-            "Globs for the branches that go with their linked worktree, unless checked out elsewhere. Here `*` "
-            "matches `/` too, and braces are literal.",
-            is_how_items_go=True,
-            record="text",
-        ),
-    ] = ()
-    disposable: Annotated[
-        f.Patterns,
-        Key("Ignored files that are not work. A glob with no slash matches at any depth.", record="patterns"),
-    ] = ()
-    discard_unsaved: Annotated[
-        f.Flag,
-        Key("Waives the `unsaved` guard, except for a locked worktree and for the repository of a worktree elsewhere."),
-    ] = False
-
-    def conflicts(self) -> Iterator[Conflict]:
-        yield from super().conflicts()
-        if self.type == "empty_dir":
-            yield "type", "a checkout is never empty; give empty directories a policy of kind 'paths'"
-
-
-class LogfilePolicy(RootedPolicy):
-    match: Annotated[f.Matches, Key("The logs, relative to the root. Their archives are the items.", record="patterns")]
-    max_size: Annotated[f.Size, Key("A larger log is rotated.")]
-    copytruncate: Annotated[
-        f.Flag,
-        Key(
-            "Rotates a log that is open, by copying and truncating it, which can lose lines. Without it, an open log "
-            "is skipped."
-        ),
-    ] = False
-
-    def conflicts(self) -> Iterator[Conflict]:
-        yield from super().conflicts()
-        if self.group_by is not None:
-            yield "group_by", "each log's archives are a series of their own; remove the key"
 
 
 def is_compressed(name: str) -> bool:

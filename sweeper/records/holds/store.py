@@ -12,7 +12,7 @@ from sweeper._text import is_url
 from sweeper.config.load import ADHOC
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.config.model import Config
-from sweeper.config.policy import RootedPolicy, S3Policy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.expand import GlobLimitError, expand
@@ -132,7 +132,7 @@ def _hidden_holds(digest: Digest, config: Config, now: float) -> Iterator[Hold]:
         return
     places: list[str] = []
     for policy in [config.policies[ADHOC]] if config.is_adhoc else config.policies.values():
-        url = policy.root if isinstance(policy, S3Policy) else policy.server
+        url = policy.sources[0] if policy.kind == "s3" else policy.server
         if url and digest.concerns(url):
             raise HoldsError(f"another user holds something in {url}; run this as that user", is_denied=True)
         places += policy.databases
