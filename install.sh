@@ -139,7 +139,8 @@ build_release() {
     "$python" -I -m venv "$release" || fail "cannot make a venv; on Debian or Ubuntu, install python3-venv"
     if [ -n "$wheels" ]; then set -- --no-index --find-links "$wheels"; else set --; fi
     wanted=$(echo "$extras $(extras_of "$home/current" || true)" | xargs | tr ' ' ,)
-    "$release/bin/python" -I -m pip install --quiet --disable-pip-version-check "$@" "$package${wanted:+[$wanted]}" ||
+    "$release/bin/python" -I -m pip install --quiet --compile --disable-pip-version-check "$@" \
+        "$package${wanted:+[$wanted]}" ||
         fail "pip failed, so nothing was changed; without a network, use --wheels DIR${wanted:+, made from .[$wanted]}"
     for extra in $extras; do
         extras_of "$release" | tr ' ' '\n' | grep -qxF -- "$extra" ||
