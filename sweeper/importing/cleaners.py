@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from sweeper.config import globs
 from sweeper.importing import patterns
-from sweeper.importing.beneath import as_exclude, beneath, parts
 from sweeper.importing.job import Job
-from sweeper.importing.locales import uncertain_names
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.patterns import Depths
+from sweeper.importing.patterns import Depths, uncertain_names
 from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, SHORT_AGE, Draft, draft, rule
-from sweeper.importing.survey import directories, survey
+from sweeper.importing.survey import as_exclude, beneath, directories, parts, survey
 
 _AT_MOUNT_POINTS = (".journal", "aquota.user", "aquota.group")
 

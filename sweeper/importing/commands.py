@@ -5,18 +5,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sweeper.importing import crontab, shell, spellings, statements
-from sweeper.importing.job import Job, Stage
+from sweeper.importing import crontab, shell, statements
+from sweeper.importing.job import Job, Stage, unwrap
 from sweeper.importing.notes import refuse, refuse_variables
-from sweeper.importing.shell import ASSIGNMENT, Command
+from sweeper.importing.shell import ASSIGNMENT, TESTS, Command
 from sweeper.importing.statements import TOOL, TOOLS, Sort
-from sweeper.importing.wrappers import unwrap
 
 _SHELLS = ("sh", "bash", "dash")
-_TESTS = {"test": [], "[": ["]"], "[[": ["]]"]}
 _SETTERS = ("export", "readonly")
 _RECORDERS = ("logger", "mail", "tee", "wc")
-_KNOWN = (*TOOLS, "cd", *_TESTS, *_SHELLS)
+_KNOWN = (*TOOLS, "cd", *TESTS, *_SHELLS)
 _NOT_FOLLOWED = (
     *statements.KEYWORDS,
     "for",
@@ -50,7 +48,7 @@ def read_jobs(line: str, context: Job) -> list[Job]:
 
 
 def _jobs(line: str, context: Job) -> Iterator[Job]:
-    commands = spellings.plain_commands(line)
+    commands = shell.plain_commands(line)
     if not all(command.words for command in commands):
         refuse("an empty command", "the line seems to be cut short; paste all of it")
     pipelines = shell.pipelines(commands)
@@ -76,7 +74,7 @@ def _is_other(pipeline: Pipeline, context: Job) -> bool:
     name = os.path.basename(statements.sketch(words[0], context.sketch_of)) if words else ""
     if name in ("echo", "logger") and len(pipeline) == 1:
         return True
-    if not name or {name, pipeline[0].words[0]} & {"cd", "*", *TOOLS, *_TESTS, *_SETTERS, *_NOT_FOLLOWED}:
+    if not name or {name, pipeline[0].words[0]} & {"cd", "*", *TOOLS, *TESTS, *_SETTERS, *_NOT_FOLLOWED}:
         return False
     return not any(TOOL.search(word) for command in pipeline for word in command.words)
 
@@ -125,8 +123,8 @@ def _pipeline(pipeline: Pipeline, context: Job) -> Iterator[Job]:
         context.notes = job.notes
         context.directory = os.path.normpath(context.absolute(texts[0]))  # the shell takes .. off by name
         context.entered += (context.directory,)
-    elif job.tool in _TESTS and not rest:
-        if len(texts) < 2 or texts[0] not in ("-d", "-e", "-f", "-x") or texts[2:] != _TESTS[job.tool]:
+    elif job.tool in TESTS and not rest:
+        if len(texts) < 2 or texts[0] not in ("-d", "-e", "-f", "-x") or texts[2:] != TESTS[job.tool]:
             refuse("the test", "a policy has no conditions but that a path exists; see require_file")
         context.notes = job.notes
         context.tested += ((texts[0], context.absolute(texts[1])),)

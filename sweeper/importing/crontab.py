@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sweeper.config.schedule import parse_schedule
 from sweeper.importing import statements
+from sweeper.importing.job import WRAPPERS
 from sweeper.importing.notes import refuse
 from sweeper.importing.shell import ASSIGNMENT
 from sweeper.importing.users import look_up
-from sweeper.importing.wrappers import WRAPPERS
 
 _SCHEDULE = re.compile(r"(@\w+|[0-9*]\S*(?:[ \t]+\S+){4})(?:[ \t]+(.*))?")
 _FIELDS = re.compile(r"@\w+|(?:(?:[0-9*/,-]|\b[A-Za-z]{3}\b)+(?: |$)){5}")

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from itertools import product
 
 from sweeper.config import globs
-from sweeper.importing import counts, expression, logic, patterns
+from sweeper.importing import expression, logic, patterns, pipes
 from sweeper.importing.expression import Find
 from sweeper.importing.job import Job, Stage
-from sweeper.importing.locales import uncertain_names
 from sweeper.importing.logic import PATHS, Test
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.patterns import Depths
+from sweeper.importing.patterns import Depths, uncertain_names
+from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, Draft, draft, rule
-from sweeper.importing.removers import RemovalMode
 from sweeper.importing.selection import Selection, selections
 from sweeper.importing.starts import Start, names_directories, read_start
 
@@ -22,7 +21,7 @@ _SORTS = ([Stage("sort", [])], [Stage("sort", ["-r"])])
 
 def policies(job: Job) -> Iterator[Draft]:
     shared = Notes()
-    job.keep = counts.take_count_from_find(job)
+    job.keep = pipes.take_count_from_find(job)
     find = expression.parse(job.arguments, shared)
     if job.keep and find.has_age:
         refuse("an age together with a count", "the line counts only old items, and keep_last all; drop one of them")
@@ -31,7 +30,7 @@ def policies(job: Job) -> Iterator[Draft]:
     chosen = selections(clauses, find.maxdepth is None or slashed, find.has_age, shared)
     if job.keep:
         shared.differences = [each for each in shared.differences if each != NO_AGE]
-        shared.differences += [f"The newest {job.keep} stay in each root of each policy.", counts.TIES]
+        shared.differences += [f"The newest {job.keep} stay in each root of each policy.", pipes.TIES]
     # Such starts are items for all the line's policies or for none, since one policy's root is safe from the others.
     as_items = slashed and any(selection.type in _DIRECTORY_TYPES for selection in chosen)
     starts = [read_start(word, job, find.follows_starts, shared, as_items) for word in find.starts]

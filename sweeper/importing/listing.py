@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 
 from sweeper.config import globs
-from sweeper.importing import counts, garbling, removers
+from sweeper.importing import pipes
 from sweeper.importing.job import Job, Stage
-from sweeper.importing.locales import uncertain_names
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.patterns import tokens
+from sweeper.importing.patterns import tokens, uncertain_names
+from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, Draft, draft, rule
-from sweeper.importing.removers import RemovalMode
 from sweeper.importing.shell import Word
 from sweeper.importing.starts import read_start
 
@@ -26,13 +25,13 @@ def policies(job: Job) -> Iterator[Draft]:
     files_only = "p" in flags and bool(stages) and stages[0] in _NO_DIRECTORIES
     if files_only and stages.pop(0).arguments[1] == "/" and any("/" in word.text for word in _globs(operands, flags)):
         refuse("grep -v /", "it drops every name that ls prints here; write grep -v '/$'")
-    keep = counts.read_count(stages, "r" in flags)
+    keep = pipes.read_count(stages, "r" in flags)
     mode, prefix = _read_remover(stages[1:], job)
     if mode in (RemovalMode.EMPTY_DIRECTORIES, RemovalMode.COMPRESS):
         refuse("rmdir or gzip after ls", "only rm is known there; write the policy with keep_last yourself")
     if not keep:
         notes.differences.append(NO_AGE)
-    notes.differences.append(counts.TIES)
+    notes.differences.append(pipes.TIES)
 
     # Without -d, ls prints what is inside a directory that a glob names, and rm never finds those names.
     lists_directories = "d" in flags or not _globs(operands, flags)
@@ -80,14 +79,12 @@ def _read_remover(stages: list[Stage], job: Job) -> tuple[RemovalMode, str]:
     null = stages[:1] == [_TO_NUL]
     if [stage.name for stage in stages[null:]] != ["xargs"]:
         refuse("this pipe", "after the count, only | xargs rm is known")
-    command, placeholder, one_by_one, garbled = removers.read_xargs(
-        stages[-1].arguments, "-print0" if null else "-print"
-    )
-    job.garbled = garbled or garbling.LINE_BREAKS
+    command, placeholder, one_by_one, garbled = pipes.read_xargs(stages[-1].arguments, "-print0" if null else "-print")
+    job.garbled = garbled or pipes.LINE_BREAKS
     prefix = ""
     if placeholder and command and command[-1].endswith(f"/{placeholder}"):
         prefix, command = command[-1].removesuffix(placeholder), [*command[:-1], placeholder]
-    return removers.read_command(command, placeholder, one_by_one), prefix
+    return pipes.read_command(command, placeholder, one_by_one), prefix
 
 
 def _roots(job: Job, flags: str, operands: list[Word], prefix: str, notes: Notes) -> dict[str, list[str]]:

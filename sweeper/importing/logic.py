@@ -3,10 +3,10 @@
 from itertools import product
 from typing import NamedTuple
 
-from sweeper.importing import removers
+from sweeper.importing import pipes
 from sweeper.importing.expression import AGES, EXECUTORS, PRINTERS, AnyOf, Not, Primary, Term
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.removers import RemovalMode
+from sweeper.importing.pipes import RemovalMode
 
 NAMES = ("-name", "-iname")
 PATHS = ("-path", "-wholename")
@@ -85,14 +85,14 @@ def _remover(action: Term, xargs: list[str] | None, notes: Notes) -> tuple[Remov
     if action.name == "-delete":
         return RemovalMode.NON_RECURSIVE, ()
     if action.name in EXECUTORS:
-        return removers.read_command(list(action.values), "{}", action.one_by_one), ()
+        return pipes.read_command(list(action.values), "{}", action.one_by_one), ()
     if xargs is None:
         notes.reviews.append(ONLY_LISTS)
         return RemovalMode.RECURSIVE, ()
     if action.name not in ("-print", "-print0"):
         refuse(f"{action.name} | xargs", "write -print0 | xargs -0")
-    command, placeholder, one_by_one, garbled = removers.read_xargs(xargs, action.name)
-    return removers.read_command(command, placeholder, one_by_one), garbled
+    command, placeholder, one_by_one, garbled = pipes.read_xargs(xargs, action.name)
+    return pipes.read_command(command, placeholder, one_by_one), garbled
 
 
 def _pruned(chain: list[Term]) -> list[Test]:

@@ -13,6 +13,8 @@ _TOKEN = re.compile(r"\*+|\\.|\[[!^]?(?:\[:(?:digit|alpha|alnum|lower|upper|xdig
 _WILDCARDS = ("*", "?")
 _MAX_DOTTED_DEPTH = 6  # each level doubles the alternatives
 MAX_DEPTH = 16
+_NOT_ASCII = "[![:ascii:]]"
+_PIECE = re.compile(r"\\.|\[[!^]?\]?(?:\[:\w+:\]|[^]])*\]|.", re.S)
 
 
 class Depths(NamedTuple):
@@ -123,3 +125,31 @@ def path_exclude(test: Test, start: str) -> str:
     if anywhere and any(fnmatchcase(name, (*above, last)[0]) for name in start.split("/")[1:]):
         refuse(str(test), f"it also matches {start} itself; correct it")
     return "**/" * anywhere + "/".join(map(globs.escape, names)) + "*" * last.endswith("*")
+
+
+def uncertain_names(glob: str, selects: bool) -> Iterator[str]:
+    """Yields a glob for the names that must stay too, given the glob of a name that the line selects or spares.
+
+    Outside ASCII, a pattern's meaning depends on the locale that the line ran in. A policy's classes and ranges hold
+    only ASCII, and its `?` is one character. Under UTF-8, find's `[[:alpha:]]` also holds é. Under the C locale, its
+    `?` is one byte.
+    """
+    pieces = _PIECE.findall(glob)
+    places = [at for at, piece in enumerate(pieces) if _is_uncertain(piece, selects)]
+    if not places:
+        return
+    before, after = "".join(pieces[: places[0]]), "".join(pieces[places[-1] + 1 :])
+    if len(places) > 1:
+        yield f"{before}*{_NOT_ASCII}*{after.lstrip('*')}"
+    elif _has_range(pieces[places[0]]) or not (pieces[: places[0]][-1:] == ["*"] or after.startswith("*")):
+        yield f"{before}{_NOT_ASCII}*{after.lstrip('*')}"
+
+
+def _is_uncertain(piece: str, selects: bool) -> bool:
+    if piece == "?" or piece[:2] in ("[!", "[^"):
+        return True
+    return not selects and len(piece) > 2 and _has_range(piece)
+
+
+def _has_range(piece: str) -> bool:
+    return bool(re.search(r"\[:(?!x?digit)|\w-\w", piece[1:]))

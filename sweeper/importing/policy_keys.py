@@ -7,12 +7,11 @@ from pydantic import ValidationError
 
 from sweeper.config.mistakes import mark_as_meant
 from sweeper.config.policy import KINDS
-from sweeper.importing.conditions import condition_keys
-from sweeper.importing.garbling import check_garbling
 from sweeper.importing.job import Job
-from sweeper.importing.letter_case import exact_where_needed
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.surroundings import read_surroundings
+from sweeper.importing.pipes import check_garbling
+from sweeper.importing.surroundings import condition_keys, read_surroundings
+from sweeper.importing.survey import exact_where_needed
 from sweeper.importing.users import user_limits
 
 Keys = dict[str, str | int | list[str]]

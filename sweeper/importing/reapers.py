@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sweeper.config import globs
 from sweeper.importing import cleaners
@@ -12,10 +13,11 @@ from sweeper.importing.cleaners import Cleaning, Spares
 from sweeper.importing.job import Job
 from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.policy_keys import Draft
-from sweeper.importing.protection import other_name
 from sweeper.importing.shell import Word
 from sweeper.importing.starts import read_roots
+from sweeper.importing.survey import directories, is_hard_link, parts
 from sweeper.importing.users import look_up
+from sweeper.linux.trace import is_within
 
 _SHARED = {"a": "all", "c": "ctime", "f": "force", "m": "mtime", "t": "test", "v": "verbose"}
 _OPTIONS = {
@@ -101,3 +103,40 @@ def _tmpreaper(options: Options, seconds: int, job: Job) -> Cleaning:
         takes_links="symlinks" in options or "all" in options,
         protected=options.get("protect", []),
     )
+
+
+def other_name(glob: str, root: str) -> str | None:
+    """Returns a symlink or hard link through which a glob now reaches something in the root.
+
+    tmpreaper's --protect spares inodes, and an `exclude` only names.
+    """
+    try:
+        alternatives = globs.expand_braces(glob)
+    except ValueError:
+        return None  # refused where it becomes an exclude
+    found = (_other_name(each, directory) for directory in directories(root) for each in alternatives)
+    return next(filter(None, found), None)
+
+
+def _other_name(glob: str, root: str) -> str | None:
+    real, names = os.path.realpath(root), parts(glob)
+    paths = ["/" if glob.startswith("/") else root]
+    for depth, name in enumerate(names, start=1):
+        paths = [path for directory in paths for path in _matches(directory, name)]
+        if depth < len(names) or glob.endswith(("/", "/.")):
+            for link in filter(os.path.islink, paths):
+                # A link in the root can be pointed anywhere tomorrow.
+                is_inside = is_within(os.path.realpath(os.path.dirname(link)), real)
+                if is_inside or is_within(os.path.dirname(os.path.realpath(link)), real):
+                    return link
+    return next(filter(is_hard_link, paths), None)
+
+
+def _matches(directory: str, glob: str) -> list[str]:
+    if (name := globs.literal(glob)) is not None:
+        return [os.path.join(directory, name)]
+    with suppress(OSError, ValueError):
+        return [
+            os.path.join(directory, name) for name in os.listdir(directory) if globs.name_test((glob,), False)(name)
+        ]
+    return []

@@ -8,9 +8,8 @@ from sweeper.config import globs
 from sweeper.config.locations import parse_path_globs
 from sweeper.guards.root import SYSTEM_DIRECTORIES
 from sweeper.importing.job import Job
-from sweeper.importing.locales import uncertain_names
 from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.patterns import tokens
+from sweeper.importing.patterns import tokens, uncertain_names
 from sweeper.importing.shell import Word
 from sweeper.linux.expand import expand
 

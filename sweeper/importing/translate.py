@@ -9,17 +9,28 @@ from typing import NamedTuple
 from sweeper.errors import UsageError
 from sweeper.importing import crontab, echo, find, listing, reapers, shell, tmpfiles
 from sweeper.importing.commands import read_jobs
-from sweeper.importing.formats import refuse_other_formats
 from sweeper.importing.job import Job
 from sweeper.importing.logic import ONLY_LISTS
 from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.policy_keys import Draft, Keys
 from sweeper.importing.script import Script, logical_lines
-from sweeper.importing.spellings import DELETES
+from sweeper.importing.shell import DELETES
 from sweeper.importing.statements import TOOL, Statement
 
 _TOOLS = {"find": find.policies, "ls": listing.policies, "tmpwatch": reapers.policies, "tmpreaper": reapers.policies}
 _MOST_LINES = 10_000
+_LOGROTATE_DIRECTIVE = r"(?:rotate[ \t]+[0-9]+|hourly|daily|weekly|monthly|missingok|notifempty|compress|postrotate)"
+_FORMATS = (
+    (
+        rf"^[ \t]*(?:[\"']?[/~][^\n{{}}]*\s*)?\{{(?:[^{{}}]*\s)?{_LOGROTATE_DIRECTIVE}\s"
+        r"|^rotate [0-9]+$|^include /.*logrotate",
+        'this is a logrotate file, which import does not read; keep it, or write a policy with kind = "logfile"',
+    ),
+    (
+        r"^[ \t]*(?:- +(?:name|hosts|cron|find|file|shell|command):|(?:- +)?ansible\.builtin\.\w+:|tasks:[ \t]*$)",
+        "this is an Ansible file, which import does not read; pass the cron line or the command that it runs",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -140,3 +151,12 @@ def _add(line: str, read: Callable[[], Iterable[Draft]], result: Translation) ->
 def _texts(drafts: list[Draft]) -> Iterator[str]:
     for value in (value for each in drafts for value in each.keys.values()):
         yield from value if isinstance(value, list) else [str(value)]
+
+
+def refuse_other_formats(text: str) -> None:
+    """Recognises the files that people try to import, and that hold no commands."""
+    if text.startswith("#!") or re.search(r"<<-?[ \t]*['\"\\]?\w", text):  # a script can write such a file
+        return
+    for pattern, message in _FORMATS:
+        if re.search(pattern, text, re.M):
+            raise UsageError(message)

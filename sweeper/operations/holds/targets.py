@@ -86,8 +86,7 @@ def is_branch(path: str) -> bool:
     """Whether a path is `REPO/.git#BRANCH`, and that branch exists. True also if git cannot tell."""
     for position in (position for position, character in enumerate(path) if character == "#"):
         if os.path.isfile(f"{path[:position]}/HEAD"):
-            from sweeper.stores.git.git import Git
-            from sweeper.stores.git.owner import Owner
+            from sweeper.stores.git.git import Git, Owner
 
             ref = f"refs/heads/{path[position + 1 :]}"
             try:

@@ -11,8 +11,7 @@ from sweeper.core.inventory import Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError
 from sweeper.stores.git.age import RepositoryAge
-from sweeper.stores.git.git_data import leftovers, remove_git_data
-from sweeper.stores.git.registration import Registration
+from sweeper.stores.git.registration import Registration, leftovers, remove_git_data
 
 _GIVE_UP_SECONDS = 7 * 86400
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pwd
 import re
 import shutil
 import signal
@@ -10,14 +11,14 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.seccomp import ignore_utime
 from sweeper.linux.stopping import Stop
-from sweeper.linux.syscalls import memory_file
-from sweeper.stores.git.owner import Owner
+from sweeper.linux.syscalls import die_with, memory_file
 
+_NO_GROUP = 65534
 TIMEOUT_SECONDS = 120.0
 _OLDEST_VERSION = (2, 31)
 _POLL_SECONDS = 0.2
@@ -45,9 +46,31 @@ _SETTINGS = {
     "core.filesRefLockTimeout": "3000",
     "core.packedRefsTimeout": "3000",
 }
-
 Memo = dict[tuple[object, ...], Any]
 _Answer = TypeVar("_Answer")
+
+
+class Owner(NamedTuple):
+    uid: int
+    gid: int
+    """The group of the files, for a user with no account on this host."""
+
+    def become(self, parent: int | None) -> None:
+        """Switches this child process to the owner for good. It then dies with `parent`, if one is given."""
+        if self.uid != os.geteuid():
+            gid, groups = self._groups()
+            os.setgroups(groups)
+            os.setresgid(gid, gid, gid)
+            os.setresuid(self.uid, self.uid, self.uid)
+        if parent:
+            die_with(parent)  # last, as a change of user cancels it
+
+    def _groups(self) -> tuple[int, list[int]]:
+        try:
+            account = pwd.getpwuid(self.uid)
+        except KeyError:
+            return self.gid or _NO_GROUP, []
+        return account.pw_gid, os.getgrouplist(account.pw_name, account.pw_gid)
 
 
 class GitError(SweeperError):

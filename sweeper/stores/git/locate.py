@@ -10,8 +10,7 @@ from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.git_pointers import PointerError, pointer_target
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import trace
-from sweeper.stores.git.git import GitError
-from sweeper.stores.git.owner import Owner
+from sweeper.stores.git.git import GitError, Owner
 
 
 class Location(NamedTuple):

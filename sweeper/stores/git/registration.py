@@ -1,14 +1,25 @@
-"""What a repository holds of one linked worktree, as the journal records it."""
+"""What a repository holds of one linked worktree, and its removal, which is safe to repeat after a crash."""
 
+import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
-from sweeper.core.batch import SideEffect
+from sweeper._text import escape
+from sweeper.core.batch import Outcome, SideEffect
+from sweeper.errors import SweeperError, cause
+from sweeper.linux import landlock
 from sweeper.linux.cursor import open_directory
+from sweeper.linux.pool import Crash, Pool
+from sweeper.linux.remove import remove_tree
 from sweeper.linux.syscalls import birth_time
-from sweeper.stores.git.git import Git
-from sweeper.stores.git.owner import Owner
+from sweeper.stores.git import commits
+from sweeper.stores.git.age import RepositoryAge, Scope
+from sweeper.stores.git.commits import BRANCHES, DeletionSet
+from sweeper.stores.git.git import Git, GitError, Owner
+from sweeper.stores.git.locate import check_only_root_controls, read_pointer
 
 
 @dataclass(frozen=True)
@@ -58,3 +69,123 @@ def inode_and_birth(directory: str) -> tuple[int, float | None]:
         return os.lstat(name, dir_fd=parent).st_ino, birth_time(parent, name)
     finally:
         os.close(parent)
+
+
+class _StillNeededError(SweeperError):
+    """The registration or branch has come into use since the scan, and must stay."""
+
+
+def leftovers(registration: Registration) -> list[SideEffect]:
+    """Returns those of the registration and the branch that still exist. Raises `OSError` or `SweeperError`."""
+    _check_repository(registration)
+    branch = BRANCHES + (registration.branch or "")
+    remains = (
+        registration.exists(),
+        commits.read_references(registration.git).get(branch) == registration.commit,
+    )
+    return list(compress(registration.side_effects(), remains))
+
+
+def remove_git_data(
+    registration: Registration, outcome: Outcome, only: Container[SideEffect] | None = None
+) -> str | None:
+    """Removes the registration and the branch, and adds them to `outcome.also`. Returns what failed, if anything."""
+    age = RepositoryAge(registration.common, registration.state_dir, outcome.warnings)
+    try:
+        age.recover()
+    except (OSError, SweeperError) as error:
+        return f"it is deleted, but the times in {registration.common} are not put back: {cause(error)}"
+    for step, also in zip((_unregister, _delete_branch), registration.side_effects(), strict=False):
+        if only is not None and also not in only:
+            continue
+        try:
+            _check_repository(registration)
+            step(registration, age)
+        except _StillNeededError as error:
+            outcome.warnings.append(f"left alone, as {escape(str(error))}: {escape(also.target)}")
+            return None
+        except (OSError, SweeperError) as error:
+            return f"it is deleted, but {also.target} is not: {cause(error)}"
+        outcome.also.append(also)
+    return None
+
+
+def _check_repository(registration: Registration) -> None:
+    """Raises if the repository is missing or no longer safe for root, as it may be by the time of a recovery."""
+    os.lstat(registration.common)
+    if registration.uid == 0:
+        check_only_root_controls(registration.common)
+
+
+def _unregister(registration: Registration, age: RepositoryAge) -> None:
+    directory = registration.directory
+    if not registration.exists():
+        return
+    if os.path.lexists(f"{directory}/locked"):
+        raise _StillNeededError("it is locked")
+    if os.path.lexists(f"{directory}/gitdir") and os.path.lexists(read_pointer(f"{directory}/gitdir")):
+        raise _StillNeededError("a worktree uses it")
+    if not registration.discard:
+        _check_own_references(registration)
+    # Not `git worktree prune`, which takes every stale registration, nor `remove`, which would take a new checkout.
+    scope = Scope(trees=[os.path.relpath(directory, registration.common)])
+    with age.preserved(scope), Pool(partial(_remove, os.getpid()), 1) as pool:
+        for _, failure in pool.run(partial(next, iter([registration]), None), lambda: None):
+            if failure and registration.exists():
+                raise SweeperError(failure.reason if isinstance(failure, Crash) else failure)
+
+
+def _check_own_references(registration: Registration) -> None:
+    """Raises `_StillNeededError` if the worktree's HEAD or its private references now hold something alone."""
+    git, directory = registration.git, registration.directory
+    # A removal takes the files at the top first. Once HEAD has gone, the tables below may be in pieces.
+    if not os.path.lexists(f"{directory}/HEAD"):
+        return
+    if os.path.lexists(f"{directory}/commondir"):
+        own = replace(git, directory=directory)
+        tips = [*commits.read_private_targets(own), *filter(None, [commits.read_head(own).commit])]
+    else:  # git refuses a registration that a crash left half removed, but the repository can still read its HEAD
+        head = f"worktrees/{os.path.basename(directory)}/HEAD"
+        is_on_branch = git.read("symbolic-ref", "--quiet", head, may_find_nothing=True)
+        tips = [] if is_on_branch else git.read("rev-parse", "--verify", head).split()
+    _check_held(registration, tips, DeletionSet({registration.checkout}))
+
+
+def _check_held(registration: Registration, tips: list[str], deleted: DeletionSet) -> None:
+    if lost := commits.lost_with_worktree(registration.git, tips, deleted):
+        raise _StillNeededError(f"{lost} would now become unreachable")
+
+
+def _remove(parent: int, _: None, registration: Registration) -> str | None:
+    """Removes the registration's directory, and returns any failure. Runs in a child, as the owner and confined."""
+    try:
+        registration.git.owner.become(parent)
+        registrations = open_directory(os.path.dirname(registration.directory))
+        landlock.confine([registrations])
+    except OSError as error:
+        return cause(error)
+    failure = remove_tree(registrations, os.path.basename(registration.directory), registration.inode)
+    return cause(failure) if failure else None
+
+
+def _delete_branch(registration: Registration, age: RepositoryAge) -> None:
+    git, branch, commit = registration.git, registration.branch, registration.commit
+    assert branch and commit
+    name = BRANCHES + branch
+    if (found := commits.read_references(git).get(name)) is None:
+        return
+    if found != commit:
+        raise _StillNeededError("it has moved to another commit")
+    if any(head.branch == branch for head in commits.read_worktrees(git).values()):
+        raise _StillNeededError("a worktree has it checked out")
+    if not registration.discard:
+        _check_held(registration, [commit], DeletionSet(branches={(registration.common, branch)}))
+    scope = Scope([name, f"logs/{name}", "packed-refs", "config"], trees=["reftable"])
+    with age.preserved(scope):
+        try:
+            git.change("update-ref", "--no-deref", "-d", name, commit)
+        except GitError:
+            if name in commits.read_references(git):  # else the git of a killed run has just finished
+                raise
+        with contextlib.suppress(GitError):  # few branches have one
+            git.change("config", "--local", "--remove-section", f"branch.{branch}")

@@ -25,9 +25,9 @@ from sweeper.host.context import RunContext
 from sweeper.linux.archive import compressed, open_file, written_size
 from sweeper.linux.mounts import space
 from sweeper.linux.tree import BLOCK
-from sweeper.stores.files.enclosing import EnclosingItems
+from sweeper.stores.files import outer_items
+from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import RECORD, PathListing, open_directory_of
-from sweeper.stores.logs import outer_items
 from sweeper.stores.logs.names import archive_name, parse_archive
 from sweeper.stores.logs.rotation import HARD_LINKED, Rotation
 
@@ -143,7 +143,7 @@ class LogPlanner:
         if held and held.guard == "in-use" and copytruncate:
             held = None
         if not held and self._enclosing:
-            held = outer_items.objection(listing, name, archive, self._enclosing, self._context.name)
+            held = _objection_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
         held = held or self._obstacle(listing, position, name, archive)
         rotation = Rotation(
             verb=Verb.ROTATE,
@@ -234,3 +234,31 @@ def _is_database(listing: PathListing, name: str) -> bool:
 def _open_log(listing: PathListing, name: str) -> io.FileIO:
     with open_directory_of(listing.root, listing.parts) as cursor:
         return io.FileIO(open_file(cursor.descriptor, name))
+
+
+def _objection_of_outer_items(
+    listing: PathListing, name: str, archive: str, enclosing: EnclosingItems, own: str
+) -> Objection | None:
+    """Objects to a rotation if putting the log's mtime back would not leave another policy's item as it was."""
+    # Asked anew, since an `in-use` objection that copytruncate overrides may have hidden this one.
+    alone = replace(listing, packed_names=name, objections={})
+    outer_items.protect(alone, enclosing, own)
+    if alone.objections:
+        return alone.objections[0]
+    path = listing.prefix + name
+    selecting_archive = {outer.name for outer in enclosing.of_file(listing.prefix + archive)}
+    for outer in enclosing.of_file(path):
+        if outer.path == path and (detail := _why_verdict_would_change(outer, outer.name in selecting_archive)):
+            return Objection("policy", detail)
+    return None
+
+
+def _why_verdict_would_change(log: OuterItem, selects_archive: bool) -> str | None:
+    policy = log.policy
+    if policy.ranks_items and "ctime" in policy.clocks:
+        return f"{log.name} ranks it by ctime, which emptying it would move"
+    if policy.valid_min_size:
+        return f"once emptied, it would be under the valid_min_size of {log.name}"
+    if selects_archive and (policy.keep_last or policy.max_count or policy.calendar_slots):
+        return f"its archive would push another item out of {log.name}; exclude the archives there"
+    return None

@@ -12,8 +12,7 @@ from sweeper.linux.archive import is_start_of, open_file
 from sweeper.linux.cursor import Cursor, MovedError, open_directory
 from sweeper.linux.syscalls import rename_new
 from sweeper.stores.files.timestamps import restored_after_recovery
-from sweeper.stores.logs.outer_items import restore_emptied_log
-from sweeper.stores.logs.rotation import Rotation
+from sweeper.stores.logs.rotation import Rotation, restore_emptied_log
 
 _LONGEST_SYNC_SECONDS = 60.0
 

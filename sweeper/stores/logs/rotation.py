@@ -31,7 +31,6 @@ from sweeper.stores.files.inspect import inspect
 from sweeper.stores.files.listing import REMNANT_PREFIX, PathBatch
 from sweeper.stores.files.opener import VANISHED, DirectoryOpener, objection_for
 from sweeper.stores.files.timestamps import set_mtime
-from sweeper.stores.logs.outer_items import restore_emptied_log
 
 HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
 _WITHOUT_LEASE = "copytruncate = true does without, but loses the lines that are written just before the log is emptied"
@@ -203,3 +202,11 @@ class _Rotator:
 
     def _is_named(self, name: str, descriptor: int) -> bool:
         return identity(os.lstat(name, dir_fd=self._directory)) == identity(os.fstat(descriptor))
+
+
+def restore_emptied_log(log: int, mtime: float) -> None:
+    """Gives an emptied log its former mtime, unless it has been written to since."""
+    set_mtime(log, mtime)
+    # Checked afterwards: an earlier write shows in the size, and a later one sets the mtime itself.
+    if os.fstat(log).st_size:
+        os.utime(log)
