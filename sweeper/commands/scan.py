@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
     from sweeper.views.preview import Preview
 
+PURGE_TITLE = "Cleanup Preview (Dry-Run)"
 _EXAMPLES = """\b
 Examples:
   sweeper scan
@@ -57,9 +58,10 @@ def show_previews(
     everything: bool = False,
     saved_as: str | None = None,
     timelines: bool = False,
+    is_short: bool = False,
     **more: object,
 ) -> int:
-    """Returns the exit code that a dry run would have. `more` goes into the JSON."""
+    """Returns the exit code that a dry run would have, or 1 if it `is_short` of a goal. `more` goes into the JSON."""
     from sweeper.records.result import Status
     from sweeper.terminal.screen import Screen, Style
     from sweeper.views.everything import everything_as_dict
@@ -67,7 +69,7 @@ def show_previews(
     from sweeper.views.timeline import show_timelines
     from sweeper.views.trouble import Trouble
 
-    code, screen = Status.worst(each.status for each in previews), Screen(sys.stdout)
+    code, screen = Status.worst(each.status for each in previews) or int(is_short), Screen(sys.stdout)
     trouble = Trouble(screen)
     if viewing.shared.as_json:
         policies = {each.name: each.as_dict() | (everything_as_dict(each) if everything else {}) for each in previews}

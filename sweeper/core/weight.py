@@ -47,3 +47,7 @@ class Freed:
             else:
                 self.bytes += size
                 self.inodes += 1
+
+    def gains_nothing_from(self, weight: Weight) -> bool:
+        """Whether all the space of something that was added stays in use, through names that were not."""
+        return bool(weight.links) and not weight.bytes and all(inode in self._pending for inode, _, _ in weight.links)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sweeper.config.policy import KEEP_RULES
 from sweeper.core.batch import Batch
@@ -11,8 +11,9 @@ from sweeper.core.plan import Plan
 from sweeper.core.reasons import CANDIDATES, Reason
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
+from sweeper.pipeline.job import Job
 from sweeper.records.rule_history import rule_words
-from sweeper.records.takings import Taking, item_key, record_taking
+from sweeper.records.takings import EMPTIED, Taking, item_key, record_taking
 
 _AMPLE_SPACE = 16 << 20
 _LEAST_SPACE = 1 << 20
@@ -26,20 +27,32 @@ _WITHOUT_A_KEY = {
 }
 
 
-@contextlib.contextmanager
-def attributing(plan: Plan, state_dir: str, started: float) -> Iterator[None]:
-    """Records before the block, in case the run is killed. On a full disk it waits, as deleting needs the space."""
+def attributing(plan: Plan, state_dir: str, started: float) -> contextlib.AbstractContextManager[None]:
     if not plan.due:
-        yield
+        return contextlib.nullcontext()
+    return _recording(_taking(plan, int(started)), state_dir, plan.name, may_be_full=bool(plan.policy.min_free))
+
+
+def attribute_by_hand(job: Job, command: str | None = None, origins: Sequence[str] = ()) -> None:
+    """For a job that no rule asks for. `origins` are where the entries were that `command` deletes from the trash."""
+    if not job.log.audit:
         return
-    taking = _taking(plan, int(started))
-    has_room = not plan.policy.min_free and _has_space(state_dir, _AMPLE_SPACE)
-    is_recorded = has_room and record_taking(state_dir, plan.name, taking)
+    result = job.log.result
+    taking = Taking(int(result.started), acting_user(), {Verb.EXPIRE.word: command} if command else {}, {})
+    if command and len(origins) <= _MOST_NAMED:
+        taking.named[command] = " ".join(item_key(EMPTIED, path) for path in origins)
+    job.cleanup.enter_context(_recording(taking, job.config.settings.state_dir, result.name))
+
+
+@contextlib.contextmanager
+def _recording(taking: Taking, state_dir: str, name: str, may_be_full: bool = False) -> Iterator[None]:
+    """Records before the block, in case the run is killed. On a full disk it waits, as deleting needs the space."""
+    is_recorded = not may_be_full and _has_space(state_dir, _AMPLE_SPACE) and record_taking(state_dir, name, taking)
     try:
         yield
     finally:
         if not is_recorded and _has_space(state_dir, _LEAST_SPACE):
-            record_taking(state_dir, plan.name, taking)
+            record_taking(state_dir, name, taking)
 
 
 def _has_space(directory: str, wanted: int) -> bool:

@@ -1,11 +1,19 @@
-"""Cuts a plan down to its policy's share of the room that `purge --free` makes."""
+"""What `purge --free` changes in a policy's plan: strays do not go early, and only its share of the room goes."""
 
 from collections.abc import Container, Iterator
 
 from sweeper.core.batch import Batch
+from sweeper.core.decision import Decision
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import keep_dependents
+from sweeper.core.rules.producers import find_producers
+
+
+def protect_strays(decision: Decision) -> None:
+    """No later item replaces a README or a dump made by hand, so being the oldest is no reason for it to go early."""
+    heads = [index for series in decision.series for index in series.valid]
+    decision.protected.update(find_producers(decision.items, heads).strays)
 
 
 def keep_all_but(plan: Plan, share: Container[str]) -> None:

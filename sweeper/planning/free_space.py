@@ -15,7 +15,7 @@ from sweeper.errors import AbortError
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within, trace
 from sweeper.planning import trash
-from sweeper.planning.emergency import keep_all_but
+from sweeper.planning.emergency import keep_all_but, protect_strays
 from sweeper.planning.problems import missed_limit
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
@@ -120,6 +120,8 @@ def _make_room(
     needed = needed._replace(bytes=needed.bytes - freed)
     offers = []
     for root in roots:
+        if plan.policy.emergency:
+            protect_strays(root.decision)
         root.inventory.veto(needed_in_root(root))  # from here on, an item may bypass the trash
         keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
         offers.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh))
@@ -137,7 +139,7 @@ def _make_room(
             return False
         needed = Shortfall(*rest)
     offers = offers if plan.policy.has_written_floor else []
-    size, inodes = size_limits.apply_min_free(offers, *needed, line_bytes, trash.leaving(roots))
+    size, inodes = size_limits.apply_min_free(offers, *needed, line_bytes, trash.leaving(roots), is_alone)
     if is_alone and (size or inodes):
         amount = human_size(size) if size else plural(inodes, "inode")
         plan.problems.append(missed_limit("min_free", amount, roots[0].inventory.root))

@@ -13,6 +13,8 @@ from sweeper._text import encode
 from sweeper.linux import files
 from sweeper.records.state_file import Count, StateError, StateFile
 
+EMPTIED = "EMPTIED"
+"""The word for the key of a former path, whose entry a person deleted from the trash. The log names only the entry."""
 _LARGEST_FILE = 8 << 20
 _OLDER = ".1"
 

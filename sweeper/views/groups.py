@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sweeper._text import escape, human_size
 from sweeper.core.decision import Series
 from sweeper.core.plan import RootPlan
-from sweeper.core.weight import combined
+from sweeper.core.weight import Freed, combined
 from sweeper.terminal.screen import Screen
 from sweeper.views.preview import Preview
 from sweeper.views.wording import age_in_words
@@ -49,8 +49,9 @@ def _group(root: RootPlan, series: Series, with_root: bool) -> _Group:
     going = [index for index in series.members if mask[index]]
     oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=None)
     label = series.group if series.group and not with_root else series.label
-    size = combined(map(inventory.weigh, going)).occupied
-    return _Group(escape(label), len(going), size, len(series.members) - len(going), oldest)
+    freed = Freed()
+    freed.add(combined(map(inventory.weigh, going)))
+    return _Group(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)
 
 
 def _joined(groups: Sequence[_Group]) -> _Group:

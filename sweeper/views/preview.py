@@ -260,6 +260,7 @@ class Preview:
             "time": utc_stamp(item.time),
             "age": age_in_words(item.time, self.plan.now),
             "bytes": item.size,
+            "frees_bytes": item.frees,
             "rule": item.reason.key,
             "reason": reason_in_words(item.reason, self.policy),
             **guard_as_dict(item.objection),

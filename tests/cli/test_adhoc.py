@@ -120,7 +120,7 @@ def test_a_goal_out_of_reach_is_said_before_the_question_and_the_newest_item_sta
     world.file("data/.other", content=bytes(4 * MIB))
     for day in (1, 2, 3):
         world.file(f"data/{day}.sql", day * DAY, bytes(MIB))
-    shown = world.run("purge", *dumps, "--free", "90%", "--execute", answer="y\n").out
+    shown = world.run("purge", *dumps, "--free", "90%", "--execute", answer="y\n", code=1).out
     assert shown.index("min_free is missed") < shown.index("DELETED")
     assert world.names() == [".other", "1.sql"]
 
@@ -140,5 +140,5 @@ def test_free_warns_of_a_configured_policy_whose_rules_it_does_not_heed(world, m
     world.policy('keep_last = 5\nkeep_marker = "{name}.protected"')
     for name in ("data/c", "data/d", "data/a", "data/b", "other/a", "other/b"):
         world.file(name, 2 * DAY, b"x")
-    assert "configured policy: p." in world.run("purge", "--root", "data", "--free", "100%").out
-    assert "configured policy" not in world.run("purge", "--root", "other", "--free", "100%").out
+    assert "configured policy: p." in world.run("purge", "--root", "data", "--free", "100%", code=1).out
+    assert "configured policy" not in world.run("purge", "--root", "other", "--free", "100%", code=1).out

@@ -64,7 +64,7 @@ def test_check_says_when_match_would_select_one_level_down(world, keys, hint):
     assert f'write match = "{hint}"' in text if hint else "one level down" not in text
 
 
-def test_a_quiet_log_has_only_trouble(world):
+def test_a_quiet_log_is_quiet_and_failures_can_be_asked_for(world):
     world.policy(RULES + 'current = "@/live"')
     world.file("data/old", 30 * DAY)
     world.link("live", world.file("data/new"))
@@ -72,8 +72,27 @@ def test_a_quiet_log_has_only_trouble(world):
     assert world.run("log", "--quiet").out == ""
     (world / "live").unlink()
     world.sweep(code=3)
-    text = world.run("log", "--quiet").out
+    assert world.run("log", "--quiet").out == ""
+    text = world.run("log", "--failures").out
     assert ("ABORT (current)" in text, "DELETED" in text) == (True, False)
+
+
+def test_log_and_explain_say_who_restored_and_who_emptied_the_trash(world):
+    world.policy(RULES + 'trash = "7d"')
+    world.file("data/back", 30 * DAY), world.file("data/gone", 30 * DAY), world.file("data/new")
+    world.sweep()
+    for taken in (world / "state").glob("taken-*"):  # or the sweep's record would answer for the same second
+        taken.unlink()
+    world.run("restore", "data/back", "--execute")
+    [*_, restoring] = (each for each in world.run("log", "--json").json()["runs"] if each["policy"] == "p")
+    assert restoring["entries"][0]["action"] == "restored" and restoring["user"]
+    (world / "data/back").unlink()
+    said = world.run("explain", "data/back", code=1).out
+    assert "It was restored at" in said and f"started by {restoring['user']}" in said
+    world.run("trash", "--empty", "--execute")
+    *_, emptying = world.run("log", "--json").json()["runs"]
+    assert (emptying["user"], emptying["entries"][0]["rule"]) == (restoring["user"], "trash --empty")
+    assert f"{restoring['user']} deleted it from there" in world.run("explain", "data/gone").out
 
 
 def test_a_dry_run_ends_with_a_sentence_only_on_a_terminal(world):

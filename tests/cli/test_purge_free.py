@@ -183,7 +183,7 @@ def test_with_root_the_trash_goes_first_and_the_last_hour_stays(world, disk, is_
     assert (trashed(world, "a"), left(world, "a")) == (2, [1, 2, 98, 99])
     world.run(*root, "1MiB", "--execute", "--yes")
     assert (trashed(world, "a"), left(world, "a")) == (1, [1, 2, 98, 99])
-    world.run(*root, "15MiB", "--execute", "--yes", code=None)
+    world.run(*root, "15MiB", "--execute", "--yes", code=1)
     assert (trashed(world, "a"), left(world, "a")) == (0, [98, 99])
 
 
@@ -197,10 +197,47 @@ def test_a_kept_item_stays_if_a_hard_link_would_keep_its_space(world, disk):
     assert left(world, "a") == [1, 2, 5]
 
 
+def test_with_root_a_hard_link_that_frees_nothing_stays_and_a_missed_goal_fails(world, disk):
+    world.config("")
+    make(world, "a", 1, 2, 3, 5)
+    os.link(disk / "a/05", disk / "copy")
+    os.link(disk / "a/03", disk / "a/04")
+    fill(disk)
+    root = "purge", "--root", "srv/a", "--free"
+    world.run(*root, "1MiB", "--execute", "--yes")
+    assert left(world, "a") == [1, 2, 5]
+    assert world.run(*root, "3MiB", "--json", code=1).json()["exit_code"] == 1
+    assert world.run(*root, "3MiB", "--execute", "--yes", "--json", code=1).json()["exit_code"] == 1
+    assert left(world, "a") == [1, 5]
+    assert "Cleanup Incomplete" in world.run(*root, "3MiB", "--execute", "--yes", code=1).out
+
+
 def test_a_preview_shows_that_a_hard_link_frees_nothing(world, disk):
-    configure(world, a='max_age = "30d"\nmin_keep = 1')
+    configure(world, a='max_age = "36h"\nmin_keep = 1')
     make(world, "a", 1, 2, 3)
     os.link(disk / "a/03", disk / "copy")
-    fill(disk)
-    rows = {line[-2:]: line for line in world.run("purge", "--root", "srv/a", "--free", "1MiB").out.splitlines()}
+    rows = {line[-2:]: line for line in world.run("purge").out.splitlines()}
     assert " 0 B " in rows["03"] and "1.0 MiB" in rows["02"]
+    items = world.run("purge", "--json").json()["policies"]["a"]["items"]
+    assert [(each["bytes"], each["frees_bytes"]) for each in items] == [(MIB, 0), (MIB, MIB)]
+
+
+@pytest.mark.parametrize("keys", ["min_keep = 1", 'min_age = "1h"\nmin_keep = 0\ngroup_by = "shape"'])
+def test_a_stray_does_not_go_early(world, disk, keys):
+    configure(world, a=f'max_age = "300d"\n{keys}')
+    world.file("srv/a/before-upgrade.sql", 50 * DAY, bytes(4 * MIB))
+    for day in range(1, 5):
+        world.file(f"srv/a/db-2020010{9 - day}.sql", day * DAY, bytes(MIB))
+    fill(disk)
+    purge(world, "2MiB")
+    assert world.names("srv/a") == ["before-upgrade.sql", "db-20200107.sql", "db-20200108.sql"]
+
+
+def test_uncovered_directories_and_files_are_listed_apart(world, disk):
+    configure(world, a='max_age = "30d"')
+    make(world, "a", 1)
+    world.file("srv/swap", 0, bytes(2 * MIB))
+    fill(disk)
+    said = world.run("purge", "srv", "--free", "5MiB", "--json", code=1).json()
+    assert [each["path"] for each in said["uncovered"]] == [f"{disk}/other"]
+    assert [each["path"] for each in said["uncovered_files"]] == [f"{disk}/swap"]

@@ -209,9 +209,10 @@ def test_uncovered_leaves_out_what_a_policy_reaches_before_it_takes_the_limit(wo
     assert paths(world, found["largest"]) == paths(world, found["oldest"]) == ["srv/stray", "other"]
 
 
-def test_a_policy_covers_its_trash(world):
-    world.policy('max_age = "7d"\ntrash = "7d"')
-    world.file("data/new"), world.file("data/old", 9 * DAY, b"x" * 900 * KIB)
+@pytest.mark.parametrize("keys", ["", 'trash_dir = "@/data/bin"'])
+def test_a_policy_covers_its_trash(world, keys):
+    world.config(f'[policy.p]\nroot = "@/data/logs"\nmax_age = "7d"\ntrash = "7d"\n{keys}')
+    world.file("data/logs/new"), world.file("data/logs/old", 9 * DAY, b"x" * 900 * KIB)
     world.run("run", "--execute", "-c", world.config_file)
     assert ".sweeper-trash" in world.run("top", "data", "-c", world.config_file).out
     assert top(world, "data", "-c", world.config_file, "--uncovered")["largest"] == []

@@ -131,12 +131,13 @@ def _summary(found: Explanation, audit_log: str, narrowed: bool) -> Iterator[str
     if found.log.trash.entries:
         yield "An earlier version is in the trash; sweeper trash PATH lists it."
     elif found.log.deletions and found.log.deletions[0].action == "trashed":
-        yield "It is no longer in the trash: it has expired, or was restored or emptied."
+        yield f"It is no longer in the trash: {found.log.emptying or 'it has expired, or was restored or emptied'}."
     if found.verdict == "not covered":
         yield "No selected policy covers it." if narrowed else "No policy covers it, so sweeper never touches it."
     elif not found.exists and not found.log.deletions and found.was_searched:
         lead = "It does not exist. " if found.target.is_file else ""
         if found.log.since:
-            yield f"{lead}The audit log, which goes back to {found.log.since}, records no deletion of it."
+            later = "later " if any(each.action == "restored" for each in found.log.records) else ""
+            yield f"{lead}The audit log, which goes back to {found.log.since}, records no {later}deletion of it."
         else:
             yield f"{lead}There is no audit log at {escape(audit_log)}, or it is empty, so no deletion is on record."

@@ -1,25 +1,23 @@
 """Searches the audit log and its rotated copies for one path."""
 
-import os
-import re
 from collections import deque
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sweeper._text import encode, escape, printable, unescape
 from sweeper.commands.explain.target import Target
 from sweeper.commands.log.attribution import Attributions
+from sweeper.commands.log.runs import Entry, parts_of
+from sweeper.commands.log.source import LogSource
 from sweeper.config.model import STDOUT_ONLY, Settings
-from sweeper.errors import cause
 from sweeper.operations.trash.explaining import TrashSearch
 from sweeper.pipeline.runner import Options
-from sweeper.records.audit import audit_files, read_lines
 from sweeper.views.backups import OLD_BACKUP
 
-_STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
-_WORDS = b"DELETED|TRASHED|COMPRESSED|MOVED|PRUNED|ALSO|FAILED"
-_LINE = re.compile(rb"(%s) \[(\S+)\] (%s)(?: \((.*?)\))?: (.*)\n?" % (_STAMP, _WORDS))
-_HEADER = re.compile(rb"%s \[(\S+)\] (%s) mode=" % (_STAMP, _STAMP))
+_WORDS = ("DELETED", "TRASHED", "COMPRESSED", "MOVED", "PRUNED", "ALSO", "FAILED", "RESTORED")
 _MAX_RECORDS = 10
 _LINES_PER_STOP_CHECK = 1 << 16
 
@@ -30,7 +28,7 @@ class LogRecord(NamedTuple):
     time: str
     policy: str
     action: str
-    """deleted, trashed, compressed, moved, pruned, also or failed."""
+    """deleted, trashed, compressed, moved, pruned, also, failed or restored."""
     detail: str | None
     path: str
     is_holder: bool
@@ -39,10 +37,6 @@ class LogRecord(NamedTuple):
     """The stamp of its run."""
     rule: str | None = None
     user: str | None = None
-
-    def attributed(self, attributions: Attributions) -> "LogRecord":
-        found = attributions.of(self.policy, self.started)
-        return self._replace(rule=found.rule(self.action.upper(), self.path), user=found.user)
 
     def attribution_in_words(self) -> list[str]:
         """Returns a sentence for each of the rule and the user, if it is on record."""
@@ -57,8 +51,8 @@ class LogRecord(NamedTuple):
         by = f"at {self.time} by policy {self.policy}"
         if self.action == "failed":
             return f"{what} to go {by}, but that failed: {self.detail}."
-        if self.action == "trashed":
-            return f"{what} trashed {by}."
+        if self.action in ("trashed", "restored"):
+            return f"{what} {self.action} {by}."
         if self.action == "compressed":
             return f"{what} compressed {by}, into {self.path}.gz."
         if self.action == "moved":
@@ -75,12 +69,14 @@ class LogSearch:
     """The time of the oldest line that was read."""
     problems: list[str] = field(default_factory=list)
     trash: TrashSearch = field(default_factory=TrashSearch)
-    last_runs: dict[bytes, str] = field(default_factory=dict)
-    """For each policy, the stamp in the last header that was read."""
+    emptying: str | None = None
+    """Who deleted it from the trash, in words."""
 
     @property
     def deletions(self) -> list[LogRecord]:
-        return [record for record in self.records if record.action != "failed"]
+        """Those since it last came back."""
+        later = takewhile(lambda record: record.action != "restored", self.records)
+        return [record for record in later if record.action != "failed"]
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -95,45 +91,37 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
     if audit_log == STDOUT_ONLY:
         result.problems.append('with audit_log = "-" there is no log to search; look where standard output is kept')
         return result
-    try:
-        files = audit_files(audit_log)
-    except FileNotFoundError:
-        return result
-    except OSError as error:
-        result.problems.append(f"{escape(os.path.dirname(audit_log))} cannot be read ({cause(error)})")
-        return result
-    found: deque[LogRecord] = deque(maxlen=_MAX_RECORDS)
-    for file in files:
-        try:
-            _search_file(file, target, result, found, options)
-        except OSError as error:
-            result.problems.append(f"{escape(file)} cannot be read ({cause(error)})")
-    attributions = Attributions(settings.state_dir)
+    source, attributions = LogSource(audit_log, ""), Attributions(settings.state_dir)
+    paths = set(map(escape, target.with_containers()))
+    parts = parts_of(_lines_about(paths, source, options), lambda policy: True, partial(_concerns, target, paths))
+    latest = deque(((part.run, entry) for part in parts for entry in part.entries), maxlen=_MAX_RECORDS)
     # A copy of a log can repeat a line without its header.
-    distinct = {each._replace(started=None): each.attributed(attributions) for each in reversed(found)}
-    result.records = sorted(distinct.values(), key=lambda record: record.time, reverse=True)
+    distinct = {(run.policy, entry): run for run, entry in reversed(latest)}
+    for (policy, entry), run in distinct.items():
+        by, is_holder = attributions.of(policy, run.started), unescape(entry.text) not in target.spellings
+        facts = entry.time, printable(policy), entry.verb.lower(), entry.detail, entry.text, is_holder, run.started
+        result.records.append(LogRecord(*facts, by.rule(entry.verb, entry.text), by.user))
+    result.records.sort(key=lambda record: record.time, reverse=True)
+    result.since, result.problems = source.oldest, source.problems
+    for record in result.deletions[:1]:
+        if record.action == "trashed":
+            result.emptying = attributions.emptying(record.policy, record.path, record.time)
     return result
 
 
-def _search_file(file: str, target: Target, result: LogSearch, found: "deque[LogRecord]", options: Options) -> None:
-    wanted = {encode(escape(path)) for path in target.with_containers()}
-    endings = (b" mode=--execute\n", *(b": " + path + b"\n" for path in wanted))
-    for number, line in enumerate(read_lines(file)):
+def _lines_about(paths: Iterable[str], source: LogSource, options: Options) -> Iterator[bytes]:
+    """Yields the headers of runs and the lines that end in one of the paths. Parsing all would take far longer."""
+    endings = (b" mode=--execute\n", *(encode(f": {path}\n") for path in paths))
+    for number, line in enumerate(source):
         if not number % _LINES_PER_STOP_CHECK:
             options.stop.check()
             options.progress("Reading the log", number, None)
-            if stamp := re.match(_STAMP, line):
-                result.since = min(result.since or "~", stamp[0].decode())
-        if not line.endswith(endings):
-            continue
-        if header := _HEADER.match(line):
-            result.last_runs[header[1]] = header[2].decode()
-        elif (match := _LINE.fullmatch(line)) and match[5] in wanted:
-            time, policy, action, detail, path = (printable(os.fsdecode(each or b"")) for each in match.groups())
-            is_holder = unescape(path) not in target.spellings
-            if action == "ALSO" and detail != OLD_BACKUP:
-                continue
-            # An empty directory held nothing, and a failure may name a whole root as its target.
-            if not (is_holder and action in ("PRUNED", "FAILED")):
-                started = result.last_runs.get(match[2])
-                found.append(LogRecord(time, policy, action.lower(), detail or None, path, is_holder, started))
+        if line.endswith(endings):
+            yield line
+
+
+def _concerns(target: Target, paths: Container[str], entry: Entry) -> bool:
+    if entry.verb not in _WORDS or entry.text not in paths or (entry.verb == "ALSO" and entry.detail != OLD_BACKUP):
+        return False
+    # An empty directory held nothing, and a failure may name a whole root as its target.
+    return entry.verb not in ("PRUNED", "FAILED") or unescape(entry.text) in target.spellings

@@ -23,17 +23,20 @@ Examples:
 @click.option("--since", metavar="TIME", help="From this date or time on, or from this long ago, like 2h.")
 @click.option("--until", metavar="TIME", help="Through this date, or up to this time or this long ago.")
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="Only these paths, and skips too. Repeatable.")
+@click.option("--failures", is_flag=True, help="Show only aborts and failures.")
 @shared_options
-def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, ...]) -> int:
+def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, ...], failures: bool) -> int:
     """Show what went, by run, and under which rules.
 
     Reads the audit log and its rotated copies. Exits 1 if some of them cannot be read.
+    With --quiet, that is all that it reports.
     """
     from sweeper.cli.diagnostics import complain, remark
+    from sweeper.commands.log.attribution import RuleBook
     from sweeper.commands.log.query import Query
     from sweeper.commands.log.runs import parts_of
     from sweeper.commands.log.source import LogSource
-    from sweeper.commands.log.view import RuleBook, runs_as_json, show_runs
+    from sweeper.commands.log.view import runs_as_json, show_runs
     from sweeper.config.model import STDOUT_ONLY
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen
@@ -45,7 +48,9 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     # The log outlives policies, so -p may name one that the config no longer has.
     policies = {*shared.policies, *(config.select((), shared.scopes) if shared.scopes else ())}
     query, source = Query(first, last, policies, paths), LogSource(audit_log, first)
-    wanted = query.wants_as_trouble if shared.quiet and not shared.as_json else query.wants
+    wanted = query.wants_as_failure if failures else query.wants
+    if shared.quiet and not shared.as_json:
+        wanted = query.wants_nothing
     parts, rules = parts_of(source, query.wants_policy, wanted), RuleBook(config.settings.state_dir)
     screen = Screen(sys.stdout)
     if shared.as_json:

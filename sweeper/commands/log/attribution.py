@@ -1,10 +1,12 @@
-"""Looks up who started a run in the audit log, and which rule took one of its items."""
+"""Looks up who started a run in the audit log, under which rules, and which of them took one of its items."""
 
-import contextlib
 from datetime import datetime
 
-from sweeper._text import escape, unescape
-from sweeper.records.takings import Taking, item_key, read_takings
+from sweeper._text import escape, unescape, utc_stamp
+from sweeper.commands.log.runs import Run
+from sweeper.errors import SweeperError, cause
+from sweeper.records.rule_history import Period, read_periods, rules_of_run
+from sweeper.records.takings import EMPTIED, Taking, item_key, read_takings
 
 
 class Attribution:
@@ -38,11 +40,61 @@ class Attributions:
 
     def of(self, policy: str, started: str | None) -> Attribution:
         """`started` is the stamp in the run's header."""
-        if started and policy.isprintable() and "/" not in policy:
-            if policy not in self._takings:
-                by_second = self._takings[policy] = {}
+        second = _second_of(started)
+        return Attribution([] if second is None else self._by_second(policy).get(second, []))
+
+    def emptying(self, policy: str, path: str, since: str) -> str | None:
+        """Says who deleted what was at a path from the trash, if a person did since a stamp."""
+        key, first = item_key(EMPTIED, unescape(path)), _second_of(since) or 0
+        later = (each for second, its in sorted(self._by_second(policy).items()) if second >= first for each in its)
+        for taking in later:
+            for command, keys in taking.named.items():
+                if key in keys:
+                    when = utc_stamp(taking.started)
+                    return escape(f"{taking.user} deleted it from there at {when}, with sweeper {command}")
+        return None
+
+    def _by_second(self, policy: str) -> dict[int, list[Taking]]:
+        if policy not in self._takings:
+            self._takings[policy] = {}
+            if _is_policy_name(policy):
                 for taking in read_takings(self._state_dir, policy):
-                    by_second.setdefault(taking.started, []).append(taking)
-            with contextlib.suppress(ValueError):
-                return Attribution(self._takings[policy].get(int(datetime.fromisoformat(started).timestamp()), []))
-        return Attribution([])
+                    self._takings[policy].setdefault(taking.started, []).append(taking)
+        return self._takings[policy]
+
+
+class RuleBook(Attributions):
+    """Also looks up the rules that runs ran under."""
+
+    def __init__(self, state_dir: str) -> None:
+        super().__init__(state_dir)
+        self._periods: dict[str, list[Period]] = {}
+        self.problems: list[str] = []
+
+    def attribution(self, run: Run) -> Attribution:
+        return self.of(run.policy, run.started if run.is_sweep else None)
+
+    def rules_of(self, run: Run) -> dict[str, str] | None:
+        if (started := _second_of(run.started)) is None or not run.is_sweep or not _is_policy_name(run.policy):
+            return None
+        if run.policy not in self._periods:
+            self._periods[run.policy] = []
+            try:
+                self._periods[run.policy] = read_periods(self._state_dir, run.policy)
+            except (OSError, SweeperError) as error:
+                where = escape(self._state_dir)
+                self.problems.append(f"the rules of {run.policy} in {where} cannot be read ({escape(cause(error))})")
+        rules = rules_of_run(self._periods[run.policy], started, run.earlier_in_second)
+        return {escape(key): escape(value) for key, value in rules.items()} if rules else None
+
+
+def _second_of(stamp: str | None) -> int | None:
+    try:
+        return int(datetime.fromisoformat(stamp or "").timestamp())
+    except ValueError:
+        return None
+
+
+def _is_policy_name(text: str) -> bool:
+    """Whether text from the log is fit to be part of a file's name."""
+    return text.isprintable() and "/" not in text

@@ -36,7 +36,10 @@ class Query:
             return True
         return entry.has_path and any(map(self._matches, {path, path.partition("#")[0]}))
 
-    def wants_as_trouble(self, entry: Entry) -> bool:
+    def wants_nothing(self, entry: Entry) -> bool:
+        return False
+
+    def wants_as_failure(self, entry: Entry) -> bool:
         return entry.verb in ("ABORT", "FAILED") and self.wants(entry)
 
     def _matches(self, path: str) -> bool:

@@ -1,51 +1,18 @@
 """Prints runs as they are read, as text or as one JSON document."""
 
-import contextlib
 import json
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from sweeper._text import escape, human_size
-from sweeper.commands.log.attribution import Attribution, Attributions
+from sweeper.commands.log.attribution import Attribution, RuleBook
 from sweeper.commands.log.runs import Entry, Part, Run
-from sweeper.errors import SweeperError, cause
 from sweeper.records.holds.changes import LOG_NAME
-from sweeper.records.rule_history import Period, read_periods, rules_of_run
 from sweeper.terminal.screen import Screen, Style
 
 _OF_THE_PLAN = ("total", "candidates", "would_remain", "min_keep", "freed_bytes")
-
-
-class RuleBook:
-    """Looks up the rules that runs ran under."""
-
-    def __init__(self, state_dir: str) -> None:
-        self._state_dir = state_dir
-        self._periods: dict[str, list[Period]] = {}
-        self._attributions = Attributions(state_dir)
-        self.problems: list[str] = []
-
-    def attribution(self, run: Run) -> Attribution:
-        return self._attributions.of(run.policy, run.started if run.is_sweep else None)
-
-    def of(self, run: Run) -> dict[str, str] | None:
-        if run.started is None or not run.is_sweep or not run.policy.isprintable() or "/" in run.policy:
-            return None
-        if run.policy not in self._periods:
-            self._periods[run.policy] = []
-            try:
-                self._periods[run.policy] = read_periods(self._state_dir, run.policy)
-            except (OSError, SweeperError) as error:
-                where = escape(self._state_dir)
-                self.problems.append(f"the rules of {run.policy} in {where} cannot be read ({escape(cause(error))})")
-        with contextlib.suppress(ValueError):
-            started = int(datetime.fromisoformat(run.started).timestamp())
-            if rules := rules_of_run(self._periods[run.policy], started, run.earlier_in_second):
-                return {escape(key): escape(value) for key, value in rules.items()}
-        return None
 
 
 def show_runs(screen: Screen, parts: Iterable[Part], rules: RuleBook) -> bool:
@@ -59,8 +26,8 @@ def show_runs(screen: Screen, parts: Iterable[Part], rules: RuleBook) -> bool:
             if last:
                 screen.line()
             screen.line(_title(part) + (f", by {attribution.user}" if attribution.user else ""), Style.BOLD)
-            if run.is_sweep:
-                words = ", ".join(f"{key} = {value}" for key, value in (rules.of(run) or {}).items())
+            words = ", ".join(f"{key} = {value}" for key, value in (rules.rules_of(run) or {}).items())
+            if words or (run.is_sweep and not attribution.user):  # restoring and emptying the trash have none
                 screen.prose(f"Rules: {words or 'not recorded'}", "  ", Style.DIM)
         for rule, entries in groupby(part.entries, partial(_rule, attribution)):
             if rule and rule != last_rule:
@@ -84,7 +51,7 @@ def runs_as_json(parts: Iterable[Part], rules: RuleBook) -> Iterator[str]:
             run, comma = part.run, ""
             head = {"policy": escape(run.policy), "started": run.started, "continued": not part.is_first}
             attribution = rules.attribution(run)
-            yield json.dumps({**head, "user": attribution.user, "rules": rules.of(run)})[:-1] + ', "entries": ['
+            yield json.dumps({**head, "user": attribution.user, "rules": rules.rules_of(run)})[:-1] + ', "entries": ['
         if part.entries:
             yield comma + ",\n".join(json.dumps(_entry_as_dict(entry, attribution)) for entry in part.entries)
             comma = ","

@@ -2,13 +2,15 @@
 
 import os
 import sys
+from typing import Any
 
-from sweeper._text import escape, human_size, plural
+from sweeper._text import escape, human_size, plural, printable
 from sweeper.cli.answers import Answers
 from sweeper.cli.sweeping import run_sweep
 from sweeper.cli.viewing import Viewing
-from sweeper.commands.purge import view
-from sweeper.commands.purge.shares import Division, check_one_disk, divide, policies_on, roots_of
+from sweeper.commands.purge.offers import Tier
+from sweeper.commands.purge.shares import Division, PolicyShare, check_one_disk, divide, policies_on, roots_of
+from sweeper.commands.purge.uncovered import Uncovered
 from sweeper.config.units import Share, parse_size_or_share
 from sweeper.core.confirmation import Confirmation
 from sweeper.errors import UsageError
@@ -46,23 +48,19 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
     report = _run(viewing, division) if execute and not is_declined else Report(execute)
     is_met = not shortfall(directory, goal) if execute else division.is_enough
     code = Status.worst([report.status, Status.DONE if is_met and not is_declined else Status.FAILED])
-    uncovered = []
-    if not is_met and not report.stopped and not (is_declined and division.is_enough):
-        with viewing.working() as options:
-            uncovered = view.largest_uncovered(config, directory, options.stop)
+    is_short = not is_met and not report.stopped and not (is_declined and division.is_enough)
+    uncovered = Uncovered.beneath(directory, viewing) if is_short else Uncovered()
     if shared.as_json:
         results = {name: result.as_dict() for name, result in report.policies.items()}
-        policies = {
-            each.name: {**view.share_as_dict(each), "result": results.get(each.name)} for each in division.shares
-        }
+        policies = {each.name: {**_share_as_dict(each), "result": results.get(each.name)} for each in division.shares}
         facts = {"path": escape(directory), "free_bytes": int(space(directory).free), "goal_met": is_met}
-        viewing.print_json(code, policies, **facts, declined=is_declined, uncovered=[it.as_dict() for it in uncovered])
+        viewing.print_json(code, policies, **facts, declined=is_declined, **uncovered.as_dict())
     elif code or not shared.quiet:
         if report.policies or shared.quiet:
             screen.prose(room_in_words(directory, goal), whole=[directory])
         elif previews:
             screen.prose("Nothing was deleted." if execute else "Nothing was deleted. To do it, add --execute.")
-        view.show_uncovered(screen, uncovered)
+        uncovered.show(screen)
     return code
 
 
@@ -96,7 +94,7 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
         if share.preview:
             show_plan(screen, share.preview, trouble, Detail.DUE)
     if division.shares:
-        view.show_shares(screen, division.shares)
+        _show_shares(screen, division.shares)
         screen.line()
     if not division.is_enough:
         why = f"the policies can free only {human_size(division.freed)}"
@@ -116,3 +114,27 @@ def _run(viewing: Viewing, division: Division) -> Report:
             report.stopped = True
             break
     return report
+
+
+def _show_shares(screen: Screen, shares: list[PolicyShare]) -> None:
+    rows = [
+        (
+            share.name,
+            *(str(share.counts[tier]) for tier in Tier),
+            human_size(share.preview.freed if share.preview else 0),
+            printable("; ".join(share.stops)),
+        )
+        for share in shares
+    ]
+    screen.line()
+    screen.table(("POLICY", "TRASH", "DUE", "EARLY", "FREES", "STOPPED BY"), "<>>>>", rows)
+
+
+def _share_as_dict(share: PolicyShare) -> dict[str, Any]:
+    return {
+        "trash": share.counts[Tier.TRASH],
+        "due": share.counts[Tier.DUE],
+        "early": share.counts[Tier.KEPT],
+        "stopped_by": share.stops,
+        "plan": share.preview and share.preview.as_dict(),
+    }

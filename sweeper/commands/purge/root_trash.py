@@ -40,7 +40,8 @@ class RootTrash:
                 chosen.setdefault(lot.policy, {}).setdefault(by_path[path], set()).add(int(number))
         report = Report(options.execute)
         for name, its in chosen.items():
-            report.policies[name] = empty_policy(self.config, name, its, _of(name, self.batches), options)
+            batches = _of(name, self.batches)
+            report.policies[name] = empty_policy(self.config, name, its, batches, options, "purge --free")
         if options.execute:
             self.warnings += refresh_metrics(self.config)
         return report

@@ -10,7 +10,7 @@ from sweeper.config.emergency import Emergency
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy
 from sweeper.config.units import Share
-from sweeper.core.weight import Freed
+from sweeper.core.weight import Freed, combined
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of
@@ -135,15 +135,13 @@ def pick(lots: Iterable[Lot], config: Config, directory: str, goal: int | Share)
 def _futile(picked: Sequence[Lot], config: Config) -> set[int]:
     """Returns the places of the lots that are not due, and free nothing because other hard links stay."""
     chained = {name for name, policy in config.policies.items() if getattr(policy, "chain_start", None)}
-    going = Counter(inode for lot in picked for inode, _, _ in lot.weight.links)
+    freed = Freed()
+    freed.add(combined(lot.weight for lot in picked))
     return {
         index
         for index, lot in enumerate(picked)
-        if lot.tier is Tier.KEPT
-        and lot.policy not in chained  # an incremental that stays would keep its full backup
-        and lot.weight.links
-        and not lot.weight.bytes
-        and all(going[inode] < names for inode, names, _ in lot.weight.links)
+        # An incremental that stays would keep its full backup.
+        if lot.tier is Tier.KEPT and lot.policy not in chained and freed.gains_nothing_from(lot.weight)
     }
 
 

@@ -42,7 +42,7 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     gc.disable()  # the walk makes no cycles
 
     from sweeper.commands.top import view
-    from sweeper.commands.top.report import Covering, make_report, mount_point_of
+    from sweeper.commands.top.report import Covering, Tree, make_report, mount_point_of
     from sweeper.linux.stopping import Stop, StoppedError
     from sweeper.terminal.screen import Screen, Style
 
@@ -59,7 +59,7 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     stop = Stop()
     try:
         with stop.on_signals(), _progress() as progress:
-            report = make_report(directory, limit, covering, stop, progress, earlier, uncovered)
+            report = make_report(Tree(directory, covering, stop, progress, earlier), limit, uncovered)
     except StoppedError:
         raise click.Abort from None
     if config and not no_record:

@@ -133,65 +133,76 @@ def mount_point_of(path: str) -> str:
     return max((point for point in mount_points() if is_within(path, point)), key=len, default="/")
 
 
-def make_report(
-    top: str,
-    limit: int,
-    covering: Covering,
-    stop: Stop,
-    progress: Callable[[int], None],
-    earlier: Reading | None,
-    only_uncovered: bool,
-) -> Report:
-    """`top` is a resolved directory. Each ranking has up to `limit` rows."""
-    descriptor = open_directory(top)
+class Tree:
+    """A measured directory, with the policies and the growth of its parts."""
+
+    def __init__(
+        self, top: str, covering: Covering, stop: Stop, progress: Callable[[int], None], earlier: Reading | None = None
+    ) -> None:
+        """`top` is resolved."""
+        inner = (point for point in mount_points() if point != top and is_within(point, top))
+        self.found = survey(top, (tuple(os.path.relpath(point, top).split("/")) for point in inner), stop, progress)
+        self.top, self.earlier, self.subtrees = top, earlier, self.found.subtrees
+        self._policies = cache(lambda parts: covering(self.path(parts), self.subtrees[parts].is_directory))
+
+    def path(self, parts: Parts) -> str:
+        return os.path.join(self.top, *parts)
+
+    def size(self, parts: Parts) -> int:
+        return round(self.subtrees[parts].blocks * BLOCK)
+
+    def growth(self, parts: Parts) -> int | None:
+        return self.earlier.growth(self.path(parts), self.size(parts)) if self.earlier else None
+
+    def is_uncovered(self, parts: Parts) -> bool:
+        return not any(self._policies(parts))
+
+    def row(self, parts: Parts) -> Subtree:
+        usage = self.subtrees[parts] if parts else self.found.total
+        newest = None if usage.newest == NEVER else usage.newest
+        amounts = round(usage.blocks * BLOCK), math.ceil(round(usage.inodes, 3))
+        return Subtree(
+            self.path(parts), usage.is_directory, *amounts, newest, *self._policies(parts), self.growth(parts)
+        )
+
+
+def make_report(tree: Tree, limit: int, only_uncovered: bool) -> Report:
+    """Each ranking has up to `limit` rows."""
+    descriptor = open_directory(tree.top)
     try:
         mount, (device, _), *_ = describe_directory(descriptor)
         kind, space = filesystem_type(descriptor), os.fstatvfs(descriptor)
     finally:
         os.close(descriptor)
-    inner = (point for point in mount_points() if point != top and is_within(point, top))
-    found = survey(top, (tuple(os.path.relpath(point, top).split("/")) for point in inner), stop, progress)
-    now, subtrees = time.time(), found.subtrees
-
-    paths = {parts: os.path.join(top, *parts) for parts in subtrees}
-    sizes = {parts: round(usage.blocks * BLOCK) for parts, usage in subtrees.items()}
-    growth = {parts: earlier.growth(paths[parts], size) for parts, size in sizes.items()} if earlier else {}
-
-    @cache
-    def policies(parts: Parts) -> tuple[list[str], list[str]]:
-        return covering(paths[parts], subtrees[parts].is_directory)
+    now, subtrees = time.time(), tree.subtrees
 
     def is_wanted(parts: Parts) -> bool:
-        return not (only_uncovered and any(policies(parts)))
-
-    def subtree(parts: Parts, usage: Usage) -> Subtree:
-        newest = None if usage.newest == NEVER else usage.newest
-        amounts = round(usage.blocks * BLOCK), math.ceil(round(usage.inodes, 3))
-        return Subtree(paths[parts], usage.is_directory, *amounts, newest, *policies(parts), growth.get(parts))
+        return not only_uncovered or tree.is_uncovered(parts)
 
     def rows(chosen: Iterable[Parts]) -> list[Subtree]:
-        return [subtree(parts, subtrees[parts]) for parts in chosen]
+        return list(map(tree.row, chosen))
 
     crowded = {parts: usage for parts, usage in subtrees.items() if usage.inodes > 1 or not parts}
-    grown = {parts: Usage(gain) for parts, gain in growth.items() if gain and gain > sizes[parts] * _NOTABLE_GROWTH}
-    grown[()] = Usage(sizes[()])
+    gains = ((parts, tree.growth(parts)) for parts in subtrees)
+    grown = {parts: Usage(gain) for parts, gain in gains if gain and gain > tree.size(parts) * _NOTABLE_GROWTH}
+    grown[()] = Usage(tree.size(()))
     return Report(
         now=now,
-        mount_point=mount_point_of(top),
+        mount_point=mount_point_of(tree.top),
         type=kind,
         bytes=byte_capacity(space),
         inodes=Capacity(space.f_files, space.f_files - space.f_ffree, space.f_favail),
-        total=subtree((), found.total),
+        total=tree.row(()),
         largest=rows(ranking.largest(subtrees, attrgetter("blocks"), limit, is_wanted)),
         most_inodes=rows(ranking.largest(crowded, attrgetter("inodes"), limit, is_wanted)),
         oldest=rows(ranking.oldest(subtrees, now, limit, is_wanted)),
         old_entries=rows(ranking.oldest(subtrees, now, limit * _ENTRIES_FOR_A_ROW, is_wanted)),
         growing=rows(ranking.largest(grown, attrgetter("blocks"), limit, is_wanted)),
-        since=earlier.time if earlier else None,
-        reading=_reading(top, {paths[parts]: size for parts, size in sizes.items()}, now),
+        since=tree.earlier.time if tree.earlier else None,
+        reading=_reading(tree.top, {tree.path(parts): tree.size(parts) for parts in subtrees}, now),
         deleted=deleted_files(device, mount),
-        mounts=sorted(os.path.join(top, *parts) for parts in found.mounts),
-        unreadable={os.path.join(top, *parts): why for parts, why in sorted(found.unreadable.items())},
+        mounts=sorted(map(tree.path, tree.found.mounts)),
+        unreadable={tree.path(parts): why for parts, why in sorted(tree.found.unreadable.items())},
     )
 
 

@@ -96,12 +96,13 @@ def apply_max_total_size(offer: Evictable, limit: int) -> int:
 
 
 def apply_min_free(
-    offers: Sequence[Evictable], size: int, inodes: int, line_bytes: int, trash: Weight
+    offers: Sequence[Evictable], size: int, inodes: int, line_bytes: int, trash: Weight, is_alone: bool = True
 ) -> tuple[int, int]:
     """Takes the oldest items across the roots on one filesystem. Returns the bytes and inodes still missing.
 
     `line_bytes` is what each deletion costs there, when the audit log shares the filesystem. `trash` is the trash
-    that goes first, which may have other names of the items' files.
+    that goes first, which may have other names of the items' files. An item whose space another name would keep
+    stays, if the policy `is_alone`: otherwise another one may give that name.
     """
     freed = Freed()
     freed.add(trash)
@@ -109,11 +110,20 @@ def apply_min_free(
         freed.add(offer.weight(deleted=True))
         size += line_bytes * offer.decision.delete_mask.count(1)
     future = combined(offer.future_weight() for offer in offers)
+    linked = []
     for _, offer, index in heapq.merge(*map(_with_times, offers), key=itemgetter(0)):
         if freed.bytes + future.bytes >= size and freed.inodes + future.inodes >= inodes:
             break
-        freed.add(offer.take(index, Reason.MIN_FREE))
+        kept_for = offer.decision.reasons[index]
+        freed.add(weight := offer.take(index, Reason.MIN_FREE))
         size += line_bytes
+        # A member of a chain that stayed would keep all before it.
+        if is_alone and weight.links and not offer.decision.items.chains and not (inodes > 0 and weight.inodes):
+            linked.append((offer.decision, index, kept_for, weight))
+    for decision, index, kept_for, weight in linked:
+        if freed.gains_nothing_from(weight):
+            decision.reasons[index] = kept_for
+            size -= line_bytes
     return max(size - freed.bytes, 0), max(inodes - freed.inodes, 0)
 
 

@@ -24,6 +24,7 @@ from sweeper.linux.trace import trace
 from sweeper.operations.trash.contents import TrashBatch, find_trash, select_policies
 from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
 from sweeper.operations.trash.selection import Request, select
+from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.runner import Options, check_may_execute
 from sweeper.planning.holds import guard_for
@@ -64,7 +65,7 @@ def empty_trash(config: Config, request: Request, options: Options) -> tuple[Rep
     report = Report(options.execute)
     for name, its in by_policy.items():
         all_its = [batch for batch in everything if batch.header.policy == name]
-        report.policies[name] = empty_policy(config, name, its, all_its, options)
+        report.policies[name] = empty_policy(config, name, its, all_its, options, "trash --empty")
     return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
 
 
@@ -79,15 +80,20 @@ def maybe_foreign(config: Config, batches: Sequence[TrashBatch]) -> dict[TrashBa
     }
 
 
-def empty_policy(config: Config, name: str, chosen: Chosen, batches: Sequence[TrashBatch], options: Options) -> Result:
-    """`batches` are all of the policy's. Those that were not chosen may need some that were."""
+def empty_policy(
+    config: Config, name: str, chosen: Chosen, batches: Sequence[TrashBatch], options: Options, command: str
+) -> Result:
+    """`batches` are all of the policy's. Those that were not chosen may need some that were.
+
+    `command` is what the records give as the reason.
+    """
 
     def work(job: Job) -> None:
         job.begin(options.stop)
         job.log.header()
         now = time.time() if options.now is None else options.now
         context = RunContext(job.config, name, now, Host(config), options.stop, progress=options.progress)
-        _plan_and_act(job, context, chosen, batches)
+        _plan_and_act(job, context, chosen, batches, command)
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(dict.fromkeys(batch.trash for batch in chosen)))
@@ -97,11 +103,14 @@ def empty_policy(config: Config, name: str, chosen: Chosen, batches: Sequence[Tr
     return run_job(with_locks_of(config, name, chosen), result, options.output, work, finish)
 
 
-def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch]) -> None:
+def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], command: str) -> None:
     plan, open_actor = plan_emptying(context, chosen, batches, job.log.result.errors)
     job.log.counts(plan)
     for abort in plan.aborts:
         job.log.abort(abort)
+    going = [(each.listing, each.positions) for _, each in plan.steps() if not each.veto]
+    origins = [listing.origins[at] for listing, its in going if isinstance(listing, TrashListing) for at in its]
+    attribute_by_hand(job, command, origins)
     job.carry_out(plan, open_actor, context)
 
 

@@ -22,6 +22,7 @@ from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
 from sweeper.operations.trash.passed_runs import note_restoring
 from sweeper.operations.trash.selection import LAST, Request, keep_newest, select
 from sweeper.operations.trash.steps import Claims, Step, in_turns, plan_steps, resolve_to
+from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.run_records import RunRecords
 from sweeper.pipeline.runner import Options, check_may_execute
@@ -123,6 +124,7 @@ def _restore_policy(
             for step in steps:
                 log.outcome(Verb.RESTORE, step.prefix, Outcome(step.paths))
         elif steps:
+            attribute_by_hand(job)
             _hold(config, steps, until, log, options)
             _perform(steps, records, log, options)
 
