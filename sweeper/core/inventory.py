@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate, compress, groupby
 from typing import NamedTuple
 
 from sweeper.core.items import Health, Items, Role
@@ -17,7 +17,6 @@ from sweeper.core.weight import Weight
 from sweeper.errors import AbortError
 
 SEPARATOR = "\0"
-
 Run = tuple[str, Sequence[str], int]
 """Some entries of one directory: its prefix, their names, and the position of the first."""
 
@@ -71,6 +70,15 @@ class Listing:
     def fingerprint(self, position: int) -> tuple[float, ...]:
         """Returns the mtime, inode, size or tree digest, and mode. Empty for an entry that has only its time."""
         return ()
+
+
+def paths_by_directory(listing: Listing) -> Iterator[Run]:
+    """Does `by_directory` for a listing whose names are paths from its prefix."""
+    start = 0
+    for directory, paths in groupby(listing.names(), lambda path: path[: path.rfind("/") + 1]):
+        names = [path[len(directory) :] for path in paths]
+        yield listing.prefix + directory, names, start
+        start += len(names)
 
 
 class Trashed(NamedTuple):

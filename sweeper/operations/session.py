@@ -16,8 +16,8 @@ from sweeper.guards import root as root_guard
 from sweeper.linux.cursor import open_directory
 from sweeper.linux.trace import trace
 from sweeper.records.result import Report, Status
-from sweeper.stores.files.select import select
 from sweeper.stores.registry import describe
+from sweeper.stores.selection.names import select
 
 DEFAULT_NAME = "local"
 _MAX_ATTEMPTS = 10_000

@@ -16,7 +16,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.records.rule_record import read_record
 from sweeper.records.state_file import StateError
-from sweeper.stores.files.select import is_companion, parse_name
+from sweeper.stores.selection.names import is_companion, parse_name
 
 
 class Other(NamedTuple):

@@ -10,9 +10,9 @@ from sweeper.config.policy import PathsPolicy, SelectingPolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import NonItem, Rule
-from sweeper.stores.files.select import parse_name
 from sweeper.stores.files.unselected import why_filtered_out
 from sweeper.stores.rooted_description import RootedDescription, TreeDescription, matches
+from sweeper.stores.selection.names import parse_name
 
 _S = TypeVar("_S", bound=SelectingPolicy, covariant=True)
 _P = TypeVar("_P", bound=PathsPolicy, covariant=True)

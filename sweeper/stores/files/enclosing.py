@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, RootedPolicy
@@ -12,7 +11,7 @@ from sweeper.host.neighbours import PolicyRoot
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
 from sweeper.stores.files.empty_trees import EmptyTrees
-from sweeper.stores.files.select import select
+from sweeper.stores.selection.names import item_depth
 
 
 class OuterItem(NamedTuple):
@@ -66,27 +65,12 @@ class EnclosingItems:
                 if not isinstance(policy, PathsPolicy):
                     continue
                 parts = tuple(path[len(root) :].strip("/").split("/"))
-                depth = _item_depth(policy, root, parts, is_directory, self._empty_trees)
+                depth = item_depth(policy, parts, is_directory, partial(_is_empty, self._empty_trees, root))
                 item = "/".join((root, *parts[:depth]))
                 # A scan does not enter another root of its policy, so it finds no item there.
                 if depth and len(item) <= len(inner_roots.get(name, path)):
                     yield OuterItem(name, policy, item, root)
                 inner_roots[name] = root
-
-
-def _item_depth(policy: PathsPolicy, root: str, parts: tuple[str, ...], is_directory: bool, trees: EmptyTrees) -> int:
-    """Returns how many components of a path name an item of the policy, or 0 if none do."""
-    match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
-    for depth, name in enumerate(parts, start=1):
-        is_file = depth == len(parts) and not is_directory
-        is_empty = partial(_is_empty, trees, root, above := parts[: depth - 1])
-        chosen = select(policy, above, match, exclude, [name] * (not is_file), [name] * is_file, is_empty)
-        if chosen.files or chosen.directories:
-            return depth
-        if not chosen.passages:
-            break
-        match, exclude = match.enter(name), exclude.enter(name)
-    return 0
 
 
 def _is_empty(trees: EmptyTrees, root: str, parts: tuple[str, ...], name: str) -> bool:

@@ -2,19 +2,17 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from sweeper.config.globs import Matcher
 from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
 from sweeper.linux.statuses import UNKNOWN, Statuses
 from sweeper.linux.syscalls import Identity, identity
-from sweeper.stores.files.select import is_companion
+from sweeper.stores.selection.names import MOST_PASSED_OVER, left_out_unasked
 
-_MOST_ENTRIES = 1000
 _DEEPEST = 3
 
 
@@ -49,29 +47,12 @@ def passed_over(root: str, policy: SelectingPolicy, others: Sequence[tuple[str, 
     return left_out_unasked(_files(root, ""), root, policy, others)
 
 
-def left_out_unasked(
-    paths: Iterable[str], root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]
-) -> Iterator[str]:
-    """Yields those of some paths in a root that no key leaves out on purpose, and that no other policy selects."""
-    if policy.selects_by_size or policy.owner or policy.exclude_owner:
-        return
-    for path in islice(paths, _MOST_ENTRIES):
-        name = path.rpartition("/")[2]
-        is_meant = path == policy.require_file or policy.keep_marker.among([name]) or is_companion(name, policy)
-        if is_meant or name.startswith(".") or _reaches(Matcher.for_exclude(policy.exclude), path):
-            continue
-        beneath = ((other, f"{root}/{path}".removeprefix(f"{its_root}/")) for its_root, other in others)
-        if not any(
-            its_path != f"{root}/{path}" and _reaches(Matcher.for_match(other.patterns), its_path)
-            for other, its_path in beneath
-        ):
-            yield path
-
-
 def _files(root: str, prefix: str) -> Iterator[str]:
     try:
         with os.scandir(f"{root}/{prefix}") as found:
-            entries = [each for each in islice(found, _MOST_ENTRIES) if not each.name.startswith((".", "lost+found"))]
+            entries = [
+                each for each in islice(found, MOST_PASSED_OVER) if not each.name.startswith((".", "lost+found"))
+            ]
     except OSError:
         return
     for entry in entries:
@@ -79,12 +60,3 @@ def _files(root: str, prefix: str) -> Iterator[str]:
             yield prefix + entry.name
         elif entry.is_dir(follow_symlinks=False) and prefix.count("/") < _DEEPEST:
             yield from _files(root, f"{prefix}{entry.name}/")
-
-
-def _reaches(matcher: Matcher, path: str) -> bool:
-    """Whether some patterns match a path, or a directory on the way to it."""
-    for name in path.split("/"):
-        if matcher.test(name):
-            return True
-        matcher = matcher.enter(name)
-    return False

@@ -6,9 +6,9 @@ import stat
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sweeper.config.globs import Matcher
-from sweeper.config.name_format import ParsedName
 from sweeper.config.owners import user_name
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
@@ -25,12 +25,11 @@ from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
 from sweeper.linux.tree import TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.fields import FieldValues
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import TreeNotes
 from sweeper.stores.files.inspect import inspect, is_unremarkable, needing_a_look, objection_to_any_file
 from sweeper.stores.files.listing import RECORD, PathListing
-from sweeper.stores.files.select import formatted_part, parse_name, time_in_name
+from sweeper.stores.selection.classify import Classified, FieldValues, is_valid
 
 _MOST_ENTRIES = 2**32 - 1
 _TYPES = {
@@ -90,10 +89,13 @@ class Examiner:
         )
         if self._names_only:
             return listing
-        parsed = self._parse(group, names)
-        self._read_times(listing, group, found, parsed)
-        self._read_groups(listing, names, [each.fields if each else {} for each in parsed], fields)
+        classified = Classified(self._policy, group.place.parts, names, owners)
+        listing.times = classified.times(partial(_times, found, records), self._now)
+        listing.groups = classified.groups(fields)
+        if group.original:
+            listing.times[0] = found[0].st_mtime
         self._ask_guards(listing, group, found, guard_context)
+        listing.objections.update(classified.excluded_companions(group.exclude))
         if "btime" in self._clocks:
             self._flag_undated(listing)
         if group.original:
@@ -103,7 +105,9 @@ class Examiner:
     def own_times(self, group: Group) -> dict[str, float]:
         """Each name's time before anything inside it is read."""
         found = Statuses(group.directory, group.names)
-        return dict(zip(found.names, self._times(found, self._parse(group, found.names)), strict=True))
+        classified = Classified(self._policy, group.place.parts, found.names, {})
+        times = classified.times(lambda clock: array("d", found.times(clock)), self._now)
+        return dict(zip(found.names, times, strict=True))
 
     def passing(self, directory: int, names: list[str]) -> Statuses:
         """Returns the statuses of those entries that have the size and the owner that the policy asks for."""
@@ -138,39 +142,6 @@ class Examiner:
                         owners[len(rows)] = owner
                         rows.append((companions, number))
         return found.picked(rows), owners
-
-    def _parse(self, group: Group, names: list[str]) -> list[ParsedName | None]:
-        policy = self._policy
-        return [parse_name(policy, group.place.parts, name) for name in names] if policy.name_format else []
-
-    def _times(self, found: Statuses, parsed: list[ParsedName | None]) -> list[float]:
-        columns = [found.times(clock) for clock in self._clocks]
-        if "name" in self._policy.clocks:
-            columns.append([time_in_name(each, self._now) for each in parsed])
-        return columns[0] if len(columns) == 1 else list(map(max, *columns))
-
-    def _read_times(self, listing: PathListing, group: Group, found: Statuses, parsed: list[ParsedName | None]) -> None:
-        if self._policy.clocks == ("mtime",):
-            listing.times.frombytes(packed.column(listing.records, packed.MTIME).tobytes())
-        else:
-            listing.times = array("d", self._times(found, parsed))
-        for position, owner in listing.owners.items():
-            listing.times[position] = listing.times[owner]
-        if group.original:
-            listing.times[0] = found[0].st_mtime
-
-    def _read_groups(
-        self, listing: PathListing, names: list[str], found: list[dict[str, str]], fields: FieldValues
-    ) -> None:
-        policy, count = self._policy, len(listing.times)
-        if policy.group_by == "parent":
-            listing.groups = ["/".join(listing.parts)] * count
-        elif policy.grouped and not policy.groups_by_shape:  # shapes are told apart once the whole root is read
-            owners = (listing.owners.get(position, position) for position in range(count))
-            listing.groups = [found[owner].get(str(policy.group_by), "") for owner in owners]
-        for position, values in enumerate(found) if policy.group_by not in ("parent", "none") else ():
-            if position not in listing.owners:
-                fields.add(policy, formatted_part(policy, listing.parts, names[position]), values)
 
     def _ask_guards(self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext) -> None:
         policy, names, modes = self._policy, found.names, found.modes
@@ -219,10 +190,8 @@ class Examiner:
             if not is_plain and (objection := first_objection(item, guard_context)):
                 listing.objections[position] = objection
         listing.records, listing.marked, listing.unread = bytes(records), sorted(marked), unread
-        for position, owner in listing.owners.items():
-            if group.exclude.test(names[position]):
-                listing.objections[position] = Objection("excluded", f"companion of {names[owner]}")
-            elif not self.filter.takes_owner(uid := found.uids[position]):
+        for position in listing.owners:
+            if not self.filter.takes_owner(uid := found.uids[position]):
                 listing.objections[position] = Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")
 
     def _judge_as_plain_files(
@@ -265,17 +234,22 @@ class Examiner:
             listing.health[position] = Health.UNREADABLE
 
     def _is_valid(self, group: Group, name: str, status: os.stat_result, tree_size: int | None) -> bool:
-        policy = self._policy
         if stat.S_ISLNK(status.st_mode):
             return True  # its size and contents are its target's business
         if stat.S_ISDIR(status.st_mode) and tree_size is None:
             return True  # judged once its tree has been read
-        if policy.valid_min_size and (status.st_size if tree_size is None else tree_size) < policy.valid_min_size:
-            return False
-        if not policy.valid_marker:
-            return True
-        marker = f"{name}/{policy.valid_marker}"
-        return stat.S_ISDIR(status.st_mode) and exists(marker, group.directory, follow_symlinks=True)
+        size, is_directory = status.st_size if tree_size is None else tree_size, stat.S_ISDIR(status.st_mode)
+        return is_valid(
+            self._policy,
+            size,
+            is_directory,
+            lambda path: exists(f"{name}/{path}", group.directory, follow_symlinks=True),
+        )
+
+
+def _times(found: Statuses, records: bytes, clock: str) -> "array[float]":
+    """The mtimes are packed already."""
+    return array("d", packed.column(records, packed.MTIME).tobytes() if clock == "mtime" else found.times(clock))
 
 
 def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:

@@ -25,20 +25,18 @@ from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import trace, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files import batching, evidence, outer_items, small_directories
-from sweeper.stores.files.chains import hold_if_out_of_order
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.file_actor import FileActor, Job
 from sweeper.stores.files.links import connect_links
 from sweeper.stores.files.listing import first_path
-from sweeper.stores.files.near_misses import near_miss_problems
 from sweeper.stores.files.open_files import open_among
-from sweeper.stores.files.orphans import orphans_note
 from sweeper.stores.files.prune import prunings
 from sweeper.stores.files.removal import remover
-from sweeper.stores.files.select import parse_entry
 from sweeper.stores.files.strays import report_strays
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.files.walk import walk, walk_names
+from sweeper.stores.selection.findings import hold_if_out_of_order, near_miss_problems, orphans_note
+from sweeper.stores.selection.names import parse_entry
 
 Refine = Callable[[Root, Findings, EnclosingItems], None]
 """Lets a kind rework what was found in a root, before it becomes an inventory."""

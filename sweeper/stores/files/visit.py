@@ -8,11 +8,10 @@ from sweeper.config.globs import Matcher
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
-from sweeper.stores.files.fields import FieldValues
 from sweeper.stores.files.index import Trail
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
-from sweeper.stores.files.rejected import RejectedNames
+from sweeper.stores.selection.findings import NameFindings
 
 _MOST_PASSAGES = 256
 _FEWEST_PASSAGES = 16
@@ -47,17 +46,13 @@ class SharedOut(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Findings(NameFindings):
     """About one root."""
 
     listings: list[PathListing] = field(default_factory=list)
     folders: dict[tuple[str, ...], Folder] = field(default_factory=dict)
     unreadable: dict[tuple[str, ...], str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    fields: FieldValues = field(default_factory=FieldValues)
-    rejected: RejectedNames = field(default_factory=RejectedNames)
-    orphans: list[str] = field(default_factory=list)
-    near_misses: list[str] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     """The paths of directories with sweeper's own names that no journal of the policy names."""
     trail: Trail = field(default_factory=Trail)
@@ -76,10 +71,7 @@ class Findings:
         self.unreadable.update(more.unreadable)
         self.warnings += more.warnings
         self.strays += more.strays
-        self.orphans += more.orphans
-        self.near_misses += more.near_misses
-        self.fields.merge(more.fields)
-        self.rejected.merge(more.rejected)
+        self.merge(more)
         self.trail.add(more.trail)
         self.shared_out.update(more.shared_out)
 

@@ -30,14 +30,13 @@ from sweeper.stores.files.index import DirectoryIndex, Trail
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
-from sweeper.stores.files.orphans import orphans_among
 from sweeper.stores.files.prune import Folder
-from sweeper.stores.files.rejected import SAMPLE
 from sweeper.stores.files.remnants import Remnants
-from sweeper.stores.files.select import Selection, formatted_part, near_misses, select
 from sweeper.stores.files.small_directories import Passages
 from sweeper.stores.files.unread import can_be_noted, unread_listings
 from sweeper.stores.files.visit import Findings, SharedOut, Visit, passage_visits
+from sweeper.stores.selection.findings import SAMPLE
+from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
 _FILES_PER_LISTING = 2048
 _TREES_PER_LISTING = 256

@@ -13,8 +13,8 @@ from sweeper.config.s3_urls import is_plain_key
 from sweeper.core.objection import Objection, contains_excluded, marked_by
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
-from sweeper.stores.files.select import select
 from sweeper.stores.s3.snapshot import Entry, Snapshot
+from sweeper.stores.selection.names import item_depth
 
 
 class Markers(NamedTuple):
@@ -89,12 +89,13 @@ class Neighbour:
         if not entry.is_directory and policy.keep_marker.among([entry.name]):
             return "a keep marker"
         path = key[len(prefix) :]
-        if (item := self._item_around(path)) is None:
+        parts = tuple(path.split("/"))
+        if not (item := "/".join(parts[: item_depth(policy, parts[:-1], is_directory=True)])):
             return None
         if policy.valid_marker and is_within(f"{item}/{policy.valid_marker}", path):
             return "a valid_marker"
         exclude = Matcher.for_exclude(policy.exclude)
-        for depth, name in enumerate(path.split("/")):
+        for depth, name in enumerate(parts):
             if exclude.test(name):
                 return "an exclusion"
             exclude = (exclude.for_contents() if depth == item.count("/") else exclude).enter(name)
@@ -105,17 +106,6 @@ class Neighbour:
         # No time can be put back, as it is for files.
         is_newest = self._snapshot.summary(entry.span).newest >= self._newest_in(prefix + item)
         return "the newest object in an item" if is_newest and "mtime" in self._policy.clocks else None
-
-    def _item_around(self, path: str) -> str | None:
-        """Returns the policy's item that a path lies in, whatever its size."""
-        parts = tuple(path.split("/"))
-        match, exclude = Matcher.for_match(self._policy.patterns), Matcher.for_exclude(self._policy.exclude)
-        for depth, name in enumerate(parts[:-1]):
-            chosen = select(self._policy, parts[:depth], match, exclude, [name], [])
-            if chosen.directories or not chosen.passages:
-                return "/".join(parts[: depth + 1]) if chosen.directories else None
-            match, exclude = match.enter(name), exclude.enter(name)
-        return None
 
 
 def neighbours(context: RunContext, snapshot: Snapshot) -> Iterator[Neighbour]:

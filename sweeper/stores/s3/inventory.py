@@ -1,27 +1,24 @@
 """Turns the items of a walk into an inventory: their times, groups and health, and the guards' objections."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import S3Policy
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult
 from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection, marked_by
-from sweeper.core.rules.producers import group_by_shape
 from sweeper.core.weight import Weight
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
-from sweeper.stores.files.chains import hold_if_out_of_order
-from sweeper.stores.files.evidence import left_out_unasked
-from sweeper.stores.files.fields import FieldValues
-from sweeper.stores.files.near_misses import near_miss_problems
-from sweeper.stores.files.orphans import orphans_note
-from sweeper.stores.files.select import formatted_part, parse_entry, parse_name, time_in_name
 from sweeper.stores.s3.guards import inside_directory, neighbours
-from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, leftovers_in
+from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, Summary, leftovers_in
 from sweeper.stores.s3.walk import Place, Walk
+from sweeper.stores.selection.classify import Classified, is_valid
+from sweeper.stores.selection.names import left_out_unasked
 
 _ITEMS_PER_LISTING = 1000
 _WRITTEN_SINCE = Objection("changed", "half removed, and written to since; remove it by hand")
@@ -30,11 +27,10 @@ _WRITTEN_SINCE = Objection("changed", "half removed, and written to since; remov
 class InventoryBuilder:
     def __init__(self, context: RunContext, snapshot: Snapshot) -> None:
         self._policy = policy = context.policy_as(S3Policy)
-        self._now, self._snapshot = context.now, snapshot
-        self._context, self._clocks = context, self._policy.clocks
+        self._context, self._snapshot = context, snapshot
         self._neighbours = list(neighbours(context, snapshot))
         self._leftovers = leftovers_in(snapshot, policy, context.unfinished)
-        self._walk, self._fields = Walk(policy, snapshot, context.stop, self._leftovers), FieldValues()
+        self._walk = Walk(policy, snapshot, context.stop, self._leftovers)
 
     def add_to(self, result: ScanResult) -> None:
         policy, walk = self._policy, self._walk
@@ -43,29 +39,17 @@ class InventoryBuilder:
             listings.append(self._listing(some))
         listings += self._left_companions()
         inventory = Inventory(policy.root, listings)
-        inventory.has_paths, inventory.has_item_markers = True, policy.keep_marker.is_per_item
+        inventory.has_paths, inventory.passed_over = True, self._passed_over
         inventory.items.file_size = partial(_size, inventory)
         inventory.items.uploaded = partial(_uploaded, inventory)
-        inventory.items.own_mtime = partial(_last_modified, inventory)
-        inventory.passed_over = self._passed_over
         inventory.markers = [f"{policy.root}/{path}" for path in walk.markers]
         inventory.others = partial(_unpacked, policy.root, walk.others)
-        hold_if_out_of_order(self._policy, inventory, result)
-        result.inventories.append(inventory)
-        result.warnings += self._fields.warnings(policy.group_by)
+        walk.findings.finish(policy, inventory, result)
         if example := walk.odd_keys.example:
             result.warnings.append(
                 f"left alone, as '//', '.' or '..' could lead elsewhere: {plural(walk.odd_keys.count, 'key')} "
                 f"in {escape(policy.root)}, such as {escape(example)}"
             )
-        result.problems += near_miss_problems(self._policy, inventory, walk.near_misses)
-        if walk.orphans:
-            inventory.orphans = walk.orphans
-            result.notes.append(orphans_note(walk.orphans, policy.root))
-        if policy.name_format:
-            inventory.items.parse_name = partial(parse_entry, self._policy, inventory)
-            walk.rejected.report(policy.name_format, inventory, result)
-        group_by_shape(inventory.items, self._policy)
 
     def _passed_over(self) -> Iterator[str]:
         paths = (path for each in self._walk.others for path in each.split(SEPARATOR) if path and path[-1] != "/")
@@ -75,31 +59,31 @@ class InventoryBuilder:
 
     def _listing(self, families: Sequence[tuple[Place, Entry, Sequence[Entry]]]) -> ObjectListing:
         listing, paths, groups = self._new_listing(), list[str](), list[str]()
-        for place, item, companions in families:
-            owner = len(paths)
-            for entry in (item, *companions):
-                self._add(listing, place, entry)
-                paths.append(place.path + entry.name)
-            time, group = self._time_and_group(place, item.name, listing.fingerprint(owner).newest)
-            listing.times.extend([time] * (len(paths) - owner))
-            groups += [group] * (len(paths) - owner)
-            if not self._is_valid(paths[owner], item, listing.fingerprint(owner).size):
-                listing.health[owner] = Health.INVALID
-            if item.is_directory and (leftover := self._leftovers.get(paths[owner])):
-                _mark_unfinished(listing, owner, leftover)
-            for position, companion in enumerate(companions, owner + 1):
-                listing.owners[position] = owner
-                if place.exclude.test(companion.name):
-                    listing.objections[position] = Objection("excluded", f"companion of {item.name}")
-        listing.packed_names, listing.groups = SEPARATOR.join(paths), groups if self._policy.grouped else None
+        for place, run in groupby(families, itemgetter(0)):
+            start, entries, owners = len(paths), list[Entry](), dict[int, int]()
+            for _, item, companions in run:
+                owners.update((len(entries) + 1 + number, len(entries)) for number in range(len(companions)))
+                entries += (item, *companions)
+            paths += [place.path + entry.name for entry in entries]
+            listing.owners.update((start + position, start + owner) for position, owner in owners.items())
+            mtimes = {"mtime": array("d", [self._add(listing, place, entry).newest for entry in entries])}
+            classified = Classified(self._policy, place.parts, [entry.name for entry in entries], owners)
+            listing.times += classified.times(mtimes.__getitem__, self._context.now)
+            groups += classified.groups(self._walk.findings.fields) or ()
+            for position, objection in classified.excluded_companions(place.exclude).items():
+                listing.objections[start + position] = objection
+        for position, path in enumerate(paths):
+            if position not in listing.owners:
+                self._judge_health(listing, position, path)
+        listing.packed_names, listing.groups = SEPARATOR.join(paths), groups or None
         return listing
 
     def _new_listing(self) -> ObjectListing:
         return ObjectListing(prefix=self._policy.root + "/", packed_names="")
 
-    def _add(self, listing: ObjectListing, place: Place, entry: Entry) -> None:
+    def _add(self, listing: ObjectListing, place: Place, entry: Entry) -> Summary:
         policy, position = self._policy, len(listing.records) // RECORD.size
-        listing.records += RECORD.pack(*self._snapshot.summary(entry.span))
+        listing.records += RECORD.pack(*(summary := self._snapshot.summary(entry.span)))
         path = place.path + entry.name
         objection = marked_by(marker) if (marker := place.marker_of(entry.name)) else None
         if entry.is_directory:
@@ -117,30 +101,24 @@ class InventoryBuilder:
             objection = objection or neighbour.objection(policy.prefix + path, entry)
         if objection:
             listing.objections[position] = objection
+        return summary
 
-    def _time_and_group(self, place: Place, name: str, newest: float) -> tuple[float, str]:
-        policy = self._policy
-        parsed = parse_name(self._policy, place.parts, name) if policy.name_format else None
-        time = max(time_in_name(parsed, self._now) if clock == "name" else newest for clock in self._clocks)
-        if policy.group_by == "parent":
-            return time, place.path[:-1]
-        if parsed and policy.group_by != "none":
-            self._fields.add(self._policy, formatted_part(self._policy, place.parts, name), parsed.fields)
-        return time, parsed.fields.get(str(policy.group_by), "") if parsed else ""
-
-    def _is_valid(self, path: str, item: Entry, size: int) -> bool:
-        policy = self._policy
-        if policy.valid_marker:
-            marker = f"{policy.prefix}{path}/{policy.valid_marker}"
-            if not item.is_directory or not self._snapshot.entry(marker)[0]:
-                return False
-        return size >= (policy.valid_min_size or 0)
+    def _judge_health(self, listing: ObjectListing, position: int, path: str) -> None:
+        key, is_directory = self._policy.prefix + path, listing.is_directory(position)
+        size = listing.fingerprint(position).size
+        if not is_valid(self._policy, size, is_directory, lambda inner: self._snapshot.entry(f"{key}/{inner}")[0]):
+            listing.health[position] = Health.INVALID
+        if is_directory and (leftover := self._leftovers.get(path)):
+            _mark_unfinished(listing, position, leftover)
 
     def _left_companions(self) -> Iterator[ObjectListing]:
         for place, entry in self._walk.left_companions:
             listing, path = self._new_listing(), place.path + entry.name
             self._add(listing, place, entry)
-            listing.packed_names, listing.groups = path, [""] if self._policy.grouped else None
+            listing.packed_names, listing.groups = (
+                path,
+                [""] if self._policy.grouped and not self._policy.groups_by_shape else None,
+            )
             listing.times.append(self._leftovers[path].newest)
             listing.roles[0] = Role.COMPANION
             _mark_unfinished(listing, 0, self._leftovers[path])
@@ -161,11 +139,6 @@ def _size(inventory: Inventory, index: int) -> int | None:
 def _uploaded(inventory: Inventory, index: int) -> Weight | None:
     listing, position = inventory.locate(index)
     return listing.weigh([position]) if listing.is_directory(position) else None
-
-
-def _last_modified(inventory: Inventory, index: int) -> float:
-    listing, position = inventory.locate(index)
-    return listing.fingerprint(position)[0]
 
 
 def _unpacked(root: str, packed: list[str]) -> Iterator[tuple[str, bool]]:

@@ -5,12 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from itertools import groupby
 from typing import NamedTuple
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import Listing, Run
+from sweeper.core.inventory import Listing, Run, paths_by_directory
 from sweeper.core.weight import Weight
 
 _TAIL = struct.Struct("dq")
@@ -102,11 +101,7 @@ class ObjectListing(Listing):
     directories: set[int] = field(default_factory=set)
 
     def by_directory(self) -> Iterator[Run]:
-        position = 0
-        for directory, paths in groupby(self.names(), lambda path: path[: path.rfind("/") + 1]):
-            names = [path[len(directory) :] for path in paths]
-            yield self.prefix + directory, names, position
-            position += len(names)
+        return paths_by_directory(self)
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         summaries = list(map(self.fingerprint, positions))

@@ -10,11 +10,10 @@ from sweeper.config.s3_urls import is_plain_key
 from sweeper.core.inventory import SEPARATOR
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.orphans import orphans_among
-from sweeper.stores.files.rejected import SAMPLE, RejectedNames
-from sweeper.stores.files.select import Selection, formatted_part, near_misses, select
 from sweeper.stores.s3.guards import Markers
 from sweeper.stores.s3.snapshot import Entry, Snapshot
+from sweeper.stores.selection.findings import SAMPLE, NameFindings, RejectedNames
+from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
 _NAMES_AT_ONCE = 4096
 
@@ -44,8 +43,7 @@ class Walk:
         self._filter, self._leftovers = Filter(self._policy), leftovers
         self.left_companions: list[tuple[Place, Entry]] = []
         """The `leftovers` whose item an interrupted run removed."""
-        self.rejected, self.orphans = RejectedNames(), list[str]()
-        self.odd_keys, self.near_misses = RejectedNames(), list[str]()
+        self.findings, self.odd_keys = NameFindings(), RejectedNames()
         self.markers: list[str] = []
         """The paths of those that cover a directory above the items."""
         self.others: list[str] = []
@@ -80,7 +78,9 @@ class Walk:
         parts, directory = place.parts, self._policy.prefix + place.path
         chosen = select(self._policy, parts, place.match, place.exclude, [*directories], [*files])
         self._note_strays(place, chosen, files, directories)
-        self.near_misses += near_misses(self._policy, parts, place.match, place.exclude, [*directories], [*files])
+        self.findings.near_misses += near_misses(
+            self._policy, parts, place.match, place.exclude, [*directories], [*files]
+        )
         items = [files[name] for name in chosen.files]
         # An object can have a directory's name. The log could not tell them apart, so the directory is left alone.
         is_alone = self._policy.type == "dir"
@@ -119,13 +119,13 @@ class Walk:
             if place.path + name in self._leftovers:
                 self.left_companions.append((place, files.get(name) or directories[name]))
             else:
-                self.orphans.append(f"{self._policy.root}/{place.path}{name}")
+                self.findings.orphans.append(f"{self._policy.root}/{place.path}{name}")
         if names := [name for name in chosen.rejected if self._has_size(files.get(name) or directories[name])]:
             times = {
                 name: self._snapshot.summary((files.get(name) or directories[name]).span).newest
                 for name in sorted(names)[-SAMPLE:]
             }
-            self.rejected.add(
+            self.findings.rejected.add(
                 len(names), [(formatted_part(self._policy, place.parts, n), time) for n, time in times.items()]
             )
 

@@ -12,7 +12,7 @@ from sweeper.core.verbs import Verb
 from sweeper.stores.files.actions.steps import new_name
 from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import PathListing, open_directory_of
-from sweeper.stores.files.select import is_companion, parse_name
+from sweeper.stores.selection.names import is_companion, parse_name
 
 _GZIP_FRAME_BYTES = 18
 _BEST_RATIO = 1032  # deflate's limit

@@ -1,19 +1,19 @@
 """Decides, from names alone, which entries of a directory are items and which lead to more."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse
+from functools import partial, reduce
+from itertools import filterfalse, islice
 
-from sweeper.config.globs import Matcher
+from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import Inventory
-from sweeper.core.rules.judge import FUTURE_AFTER
-from sweeper.linux.statuses import NEVER
 from sweeper.stores.files.listing import REMNANT_PREFIX
-from sweeper.stores.files.near_misses import nearly_excluded
+
+MOST_PASSED_OVER = 1000
 
 
 @dataclass
@@ -43,13 +43,6 @@ def parse_name(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> Pa
 def parse_entry(policy: SelectingPolicy, inventory: Inventory, index: int) -> ParsedName | None:
     *parts, name = inventory.target(index).removeprefix(inventory.root + "/").split("/")
     return parse_name(policy, tuple(parts), name)
-
-
-def time_in_name(parsed: ParsedName | None, now: float) -> float:
-    if parsed is None or parsed.start is None or parsed.end is None:
-        return NEVER
-    # This month's directory ends in the future, but is not from the future.
-    return max(parsed.start, min(parsed.end, now + FUTURE_AFTER))
 
 
 def select(
@@ -135,10 +128,34 @@ def near_misses(
 
 def is_companion(name: str, policy: SelectingPolicy) -> bool:
     """Whether a name has the form of a companion's, with or without its item."""
-    return any(
-        len(name) > len(before + after) and name.startswith(before) and name.endswith(after)
-        for before, after in policy.companions
-    )
+    return any(_items_of(name, policy))
+
+
+def _items_of(name: str, policy: SelectingPolicy) -> Iterator[str]:
+    """Yields the names whose companion a name would be."""
+    for before, after in policy.companions:
+        if len(name) > len(before + after) and name.startswith(before) and name.endswith(after):
+            yield name[len(before) : len(name) - len(after)]
+
+
+def item_depth(
+    policy: SelectingPolicy,
+    parts: tuple[str, ...],
+    is_directory: bool,
+    is_empty: Callable[[tuple[str, ...], str], bool] = lambda above, name: False,
+) -> int:
+    """Returns how many components of a path name an item, whatever its size and owner, or 0 if none do."""
+    match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
+    for depth, name in enumerate(parts, start=1):
+        directories, others = ([name], []) if is_directory or depth < len(parts) else ([], [name])
+        above = parts[: depth - 1]
+        chosen = select(policy, above, match, exclude, directories, others, partial(is_empty, above))
+        if chosen.files or chosen.directories:
+            return depth
+        if not chosen.passages:
+            break
+        match, exclude = match.enter(name), exclude.enter(name)
+    return 0
 
 
 def _take_reserved(names: list[str]) -> list[str]:
@@ -152,3 +169,55 @@ def _take_reserved(names: list[str]) -> list[str]:
         end += 1
     own, names[start:end] = names[start:end], []
     return own
+
+
+def orphans_among(
+    names: set[str], policy: SelectingPolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
+) -> Iterator[str]:
+    """Yields those names in a directory whose item, if it were there, would be selected by its name."""
+
+    def is_wanted(item: str) -> bool:
+        is_matched = match.test(item) and not exclude.test(item)
+        return bool(is_matched and (not policy.name_format or parse_name(policy, parts, item)))
+
+    for name in names:
+        items = list(_items_of(name, policy))
+        is_alone = names.isdisjoint(items) and any(map(is_wanted, items))
+        if is_alone and not exclude.test(name):
+            yield name
+
+
+def nearly_excluded(exclude: Sequence[Pattern], parts: Sequence[str], names: list[str]) -> list[str]:
+    """Returns those of some excluded names in a directory that no pattern matches as it is written."""
+    if not names:
+        return []
+    test = reduce(Matcher.enter, parts, Matcher.for_exclude(exclude, loose=False)).test
+    return [name for name in names if not test(name)]
+
+
+def left_out_unasked(
+    paths: Iterable[str], root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]
+) -> Iterator[str]:
+    """Yields those of some paths in a root that no key leaves out on purpose, and that no other policy selects."""
+    if policy.selects_by_size or policy.owner or policy.exclude_owner:
+        return
+    for path in islice(paths, MOST_PASSED_OVER):
+        name = path.rpartition("/")[2]
+        is_meant = path == policy.require_file or policy.keep_marker.among([name]) or is_companion(name, policy)
+        if is_meant or name.startswith(".") or _reaches(Matcher.for_exclude(policy.exclude), path):
+            continue
+        beneath = ((other, f"{root}/{path}".removeprefix(f"{its_root}/")) for its_root, other in others)
+        if not any(
+            its_path != f"{root}/{path}" and _reaches(Matcher.for_match(other.patterns), its_path)
+            for other, its_path in beneath
+        ):
+            yield path
+
+
+def _reaches(matcher: Matcher, path: str) -> bool:
+    """Whether some patterns match a path, or a directory on the way to it."""
+    for name in path.split("/"):
+        if matcher.test(name):
+            return True
+        matcher = matcher.enter(name)
+    return False
