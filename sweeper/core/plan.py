@@ -58,6 +58,11 @@ class RootPlan:
     over_max_delete: int = 0
     """If `max_delete` aborts the root, how many items would have gone."""
 
+    @classmethod
+    def without_items(cls, inventory: Inventory, policy: Policy, now: float) -> "RootPlan":
+        """For work on the trash alone."""
+        return cls(inventory, Decision(inventory.items, policy, now, bytearray()))
+
     @property
     def delete_mask(self) -> bytearray:
         return self.decision.delete_mask

@@ -1,5 +1,7 @@
 """The relation "goes only after", for sets and chains, in the root and in the trash."""
 
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
 from sweeper.core.items import Items
@@ -30,6 +32,12 @@ def tie_of(items: Items, index: int) -> Tie:
     head = items.owners.get(index, index)
     chain, place = items.places.get(head) or ([head], 0)
     return Tie(items.name_of(max(items.sets.get(chain[0]) or chain[:1])), place)
+
+
+def stored_ties(items: Items, indexes: Iterable[int]) -> list[Tie]:
+    """Returns the `tie_of` each entry."""
+    of_head = cache(partial(tie_of, items))
+    return [of_head(items.owners.get(index, index)) for index in indexes]
 
 
 def stays_with(path: str, *, is_same_set: bool) -> Objection:

@@ -24,6 +24,7 @@ class _Traits(NamedTuple):
     is_in_place: bool = False
     """The data stays in its directory."""
     makes_files: bool = True
+    obeys_holds: bool = True
 
 
 class Verb(Enum):
@@ -38,7 +39,7 @@ class Verb(Enum):
     MOVE = _Traits("MOVED", "move", "moved", "move {}", takes_items=True)
     ROTATE = _Traits("ROTATED", "rotate", "rotated", "rotate {}", noun="log")
     PRUNE = _Traits("PRUNED", "prune", "pruned", makes_files=False)
-    RESTORE = _Traits("RESTORED", "restore", "restored")
+    RESTORE = _Traits("RESTORED", "restore", "restored", obeys_holds=False)
     MAINTAIN = _Traits("", "maintain", "maintained")
     """A backup, a vacuum, the cleanup of a repository."""
 
@@ -47,7 +48,11 @@ class Verb(Enum):
         self.word, self.present, self.past = traits.word, traits.present, traits.past
         self.request, self.noun = traits.request, traits.noun
         self.takes_items, self.is_final, self.is_undoable = traits.takes_items, traits.is_final, traits.is_undoable
-        self.is_in_place, self.makes_files = traits.is_in_place, traits.makes_files
+        self.is_in_place, self.makes_files, self.obeys_holds = (
+            traits.is_in_place,
+            traits.makes_files,
+            traits.obeys_holds,
+        )
 
     @classmethod
     def of(cls, policy: Policy) -> "Verb":

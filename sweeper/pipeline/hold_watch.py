@@ -40,7 +40,8 @@ class HoldWatch:
             stored = read_holds(directory)
             self._serials[directory] = stored.serial
             holds.update(hold for hold in stored.holds if hold.terms.is_active(self._plan.now))
-        new = list(holds.difference(self._plan.holds))
+        is_bound = any(batch.verb.obeys_holds for _, batch in self._plan.steps())
+        new = list(holds.difference(self._plan.holds)) if is_bound else []
         self._guard = guard_for(new, [root.inventory for root in self._plan.roots], self._context)
         self._seen = versions
 

@@ -45,13 +45,13 @@ def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:
             plain += _steps(root, scan, rest)
             links += _steps(root, scan, its_links)
         else:
-            plain += _steps(root, scan, _as_mask(_take(rest, cannot_be_trashed(root)), len(rest)))
-            moves += _steps(root, scan, rest, to_trash=True)
+            plain += _steps(root, scan, _as_mask(_take(rest, cannot_be_trashed(root)), len(rest)), outright=True)
+            moves += _steps(root, scan, rest)
             outright = _take_for_space(root, its_links) + _take(its_links, root.outright)
-            links += _steps(root, scan, _as_mask(outright, len(rest))) + _steps(root, scan, its_links, to_trash=True)
+            links += _steps(root, scan, _as_mask(outright, len(rest)), outright=True) + _steps(root, scan, its_links)
     pressure = [step for _, step in sorted(early, key=itemgetter(0))]
-    pressure += [*oldest_first(plan, scan, due_for_space), *oldest_first(plan, scan, for_space)]
-    trashed = [] if plan.policy.trash_period is None else [Step(r, replace(b, verb=Verb.TRASH)) for r, b in tied]
+    pressure += map(_outright, [*oldest_first(plan, scan, due_for_space), *oldest_first(plan, scan, for_space)])
+    trashed = [] if plan.policy.trash_period is None else tied
     plan.stages = [
         Stage(before, ordered=True, essential=True),
         Stage(expiry + plain),
@@ -64,9 +64,14 @@ def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:
     ]
 
 
-def _steps(root: RootPlan, scan: Scan, mask: bytearray, to_trash: bool = False) -> list[Step]:
+def _steps(root: RootPlan, scan: Scan, mask: bytearray, outright: bool = False) -> list[Step]:
     batches = scan.batches(root.inventory, root.inventory.select(mask)) if 1 in mask else ()
-    return [Step(root, replace(batch, verb=Verb.TRASH) if to_trash else batch) for batch in batches]
+    return [_outright(Step(root, batch)) if outright else Step(root, batch) for batch in batches]
+
+
+def _outright(step: Step) -> Step:
+    """Returns a step that frees its space at once."""
+    return Step(step.root, replace(step.batch, verb=Verb.DELETE)) if step.batch.verb.is_undoable else step
 
 
 def _take(mask: bytearray, indexes: Iterable[int]) -> list[int]:

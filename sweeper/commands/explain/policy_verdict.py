@@ -11,7 +11,7 @@ from sweeper.core.items import Health
 from sweeper.core.plan import RootPlan
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
-from sweeper.stores.files.actions.destination import Destination
+from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
 from sweeper.views.backups import OLD_BACKUP, backups_of
 from sweeper.views.preview import Preview, guard_as_dict

@@ -9,7 +9,6 @@ from functools import partial
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.decision import Decision
 from sweeper.core.inventory import Inventory, Listing, Trashed
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.trash import TrashListing
@@ -35,7 +34,7 @@ from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import DELETING, ManifestError, known_trashes
-from sweeper.stores.files.trash.actor import TrashActor
+from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
 from sweeper.stores.files.trash.expiry import Examiner, read_listing
@@ -116,7 +115,7 @@ def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequen
 
 def plan_emptying(
     context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], errors: list[str]
-) -> tuple[Plan, Callable[[Plan], TrashActor]]:
+) -> tuple[Plan, Callable[[Plan], FileActor]]:
     """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read."""
     policy = context.policy_as(PathsPolicy)
     places = {batch: _place_of(batch) for batch in chosen}
@@ -132,13 +131,13 @@ def plan_emptying(
             inventory.trash.append(Trashed(batch.header.time, -math.inf if batch in chosen else math.inf, read))
             inventory.departed.append(partial(read_departed, batch.path))
     plan = _plan(context, list(inventories.values()), due)
-    return plan, lambda plan: TrashActor(plan, context, guards.current, roots)
+    return plan, lambda plan: FileActor(plan, policy, context, roots, guards.current)
 
 
 def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[str, Container[int] | None]) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
     plan = Plan(context.name, context.policy, context.now, holds=active_holds(context.config, context.now))
-    plan.roots = [RootPlan(each, Decision(each.items, plan.policy, plan.now, bytearray())) for each in inventories]
+    plan.roots = [RootPlan.without_items(each, plan.policy, plan.now) for each in inventories]
     guard, steps = guard_for(plan.holds, inventories, context), list[Step]()
     for root in plan.roots:
         apply_holds_and_ties(root.inventory, guard)

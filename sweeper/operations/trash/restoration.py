@@ -1,40 +1,35 @@
 """Restores entries: lock, plan, verify, hold, journal, rename, log."""
 
-import contextlib
 import math
-import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import groupby
+from itertools import starmap
 from typing import Any
 
 from sweeper._text import encode, escape, utc_stamp
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.batch import Outcome
-from sweeper.core.inventory import SEPARATOR
-from sweeper.core.verbs import Verb
+from sweeper.core.inventory import Inventory
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.errors import SweeperError, UsageError
+from sweeper.host.context import RunContext
+from sweeper.host.snapshot import Host
 from sweeper.operations.trash.contents import Loaded
 from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
 from sweeper.operations.trash.passed_runs import note_restoring
 from sweeper.operations.trash.selection import LAST, Request, keep_newest, select
-from sweeper.operations.trash.steps import Claims, Step, in_turns, plan_steps, resolve_to
+from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
-from sweeper.pipeline.run_records import RunRecords
 from sweeper.pipeline.runner import Options, check_may_execute
 from sweeper.records import lines
-from sweeper.records.audit import RecordError, recording
+from sweeper.records.audit import RecordError
 from sweeper.records.holds.changes import place_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
-from sweeper.records.trash_format import remove_if_empty
-from sweeper.stores.files.trash.departures import keep_manifest, remove_spent_manifests
-from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.restoring import Destination, journal_note
+from sweeper.stores.files.actions.restore import Restore, RestoreBatch
+from sweeper.stores.interface import Actor
 from sweeper.verify.restore import Renames, find_violation
 
 HOLD_SECONDS = 7 * 86400
@@ -103,7 +98,7 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
     if options.execute:  # first, since a restore can be killed once it has emptied the run
         done.remarks += note_restoring(config.settings.state_dir, [each.batch for each in found], selection.all_batches)
     claimed = Claims()
-    for name, its in in_turns(found):
+    for name, its in by_policy_in_order(found):
         done.results.append(_restore_policy(config, name, its, to, claimed, done.held_until, options))
     done.remarks += _renewal_warnings(config, {name for name, _ in done.events("restored")})
     done.remarks += refresh_metrics(config) if options.execute and found else []
@@ -115,29 +110,26 @@ def _restore_policy(
 ) -> Result:
     def work(job: Job) -> None:
         job.begin(options.stop)
-        log, records = job.log, job.records
+        log = job.log
         log.header()
-        steps = plan_steps(found, to, claimed, log, records.window_bytes() if records else math.inf)
-        if violation := find_violation(_renames(steps), to):
+        parents = parents_before_runs(found)
+        planned = [(loaded, plan_batches(loaded, parents, to, claimed, log)) for loaded in found]
+        if violation := find_violation(starmap(_renames, planned), to):
             raise SweeperError(f"nothing was restored, as {violation}; this is a bug in sweeper, please report it")
-        if records is None:
-            for step in steps:
-                log.outcome(Verb.RESTORE, step.prefix, Outcome(step.paths))
-        elif steps:
-            attribute_by_hand(job)
-            _hold(config, steps, until, log, options)
-            _perform(steps, records, log, options)
+        if batches := [batch for _, its in planned for batch in its]:
+            if job.records:
+                attribute_by_hand(job)
+                _hold(config, batches, until, log, options)
+            _perform(job, batches, options)
 
     locking = with_locks_of(config, name, (loaded.batch for loaded in found))
     return run_job(locking, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
 
 
-def _renames(steps: Sequence[Step]) -> Iterator[Renames]:
-    for _, run in groupby(steps, lambda step: step.loaded.batch):
-        its = list(run)
-        batch, manifest, asked = its[0].loaded
-        goals = {at: step.prefix + path for step in its for at, path in zip(step.numbers, step.paths, strict=True)}
-        yield Renames(batch.path, batch.header.root, manifest.paths, manifest.companions, asked, goals)
+def _renames(loaded: Loaded, batches: Sequence[RestoreBatch]) -> Renames:
+    batch, manifest, asked = loaded
+    goals = {at: path for each in batches for at, path in zip(each.pick(each.numbers), each.targets(), strict=True)}
+    return Renames(batch.path, batch.header.root, manifest.paths, manifest.companions, asked, goals)
 
 
 def _finish(log: RunLog) -> None:
@@ -168,9 +160,9 @@ def _problems(result: Result) -> list[str]:
     return [busy] if result.busy else result.errors
 
 
-def _hold(config: Config, steps: Sequence[Step], until: float, log: RunLog, options: Options) -> None:
+def _hold(config: Config, batches: Sequence[RestoreBatch], until: float, log: RunLog, options: Options) -> None:
     """Places the holds first, so that no run can find an item back and unprotected."""
-    paths = [step.prefix + path for step in steps for path in step.paths]
+    paths = [path for batch in batches for path in batch.targets()]
     change = place_holds(config.settings, paths, until=until, reason="restored from the trash", stop=options.stop)
     if config.settings.audit_log == STDOUT_ONLY and options.output:
         options.output.write(encode(change.lines), Importance.ONLY_RECORD)
@@ -178,54 +170,15 @@ def _hold(config: Config, steps: Sequence[Step], until: float, log: RunLog, opti
         raise SweeperError(f"nothing was restored: {change.errors[0]}")
 
 
-def _perform(steps: Sequence[Step], records: RunRecords, log: RunLog, options: Options) -> None:
-    total, reached = sum(len(step.paths) for step in steps), 0
-    for step in steps:
-        options.stop.check()
-        batch = step.loaded.batch
-        with (
-            open_trash(batch.trash) as trash,
-            opened(batch.name, trash) as directory,
-            contextlib.closing(Destination(step.base)) as destination,
-        ):
-            if step.loaded.manifest.ties:
-                records.reserve.retry(partial(keep_manifest, directory))
-            _perform_step(step, trash, directory, destination, records, log)
-            remove_if_empty(trash, batch.name)
-        options.progress("Restoring", reached := reached + len(step.paths), total)
-    for path in {step.loaded.batch.trash for step in steps if step.loaded.manifest.ties}:
-        remove_spent_manifests(path, log.result.name)
+def _perform(job: Job, batches: Sequence[RestoreBatch], options: Options) -> None:
+    name, now = job.log.result.name, time.time()
+    context = RunContext(job.config, name, now, Host(job.config), options.stop, progress=options.progress)
+    policy = context.policy_as(PathsPolicy).model_copy(update={"max_rate": None})
+    root = RootPlan.without_items(Inventory(batches[0].base, []), policy, now)
+    stage = Stage([Step(root, batch) for batch in batches], ordered=True)
 
+    def open_actor(plan: Plan) -> Actor:
+        assert job.records
+        return Restore(policy, context, job.records.reserve, sum(len(batch.positions) for batch in batches))
 
-def _perform_step(
-    step: Step, trash: int, directory: int, destination: Destination, records: RunRecords, log: RunLog
-) -> None:
-    batch, paths = step.loaded.batch, step.paths
-    times = destination.times_to_keep(paths, step.parents)
-    note = journal_note(batch.trash, batch.name, step.numbers, step.base, times)
-    entry = {"verb": Verb.RESTORE.name, "prefix": step.prefix, "names": SEPARATOR.join(paths), "note": note}
-    with recording("the journal or the audit log"):
-        records.reserve.retry(lambda: records.begin([(entry, step.log_bytes)]))
-    complete = False
-    try:
-        records.started(0)
-        outcome = _rename(step, trash, directory, destination, records)
-        destination.set_times(times)
-        os.fsync(directory)  # or after a power cut the log could name an entry that is still in the trash
-        log.outcome(Verb.RESTORE, step.prefix, outcome)
-        records.logged(0)
-        complete = True
-    finally:
-        records.end(complete)
-
-
-def _rename(step: Step, trash: int, directory: int, destination: Destination, records: RunRecords) -> Outcome:
-    outcome = Outcome()
-    for number, path in zip(step.numbers, step.paths, strict=True):
-        try:
-            records.reserve.retry(partial(destination.put_back, trash, directory, number, path, step.parents))
-        except OSError as error:
-            outcome.failed.append((path, destination.in_words(error, path.split("/")[:-1])))
-        else:
-            outcome.done.append(path)
-    return outcome
+    job.carry_out(Plan(name, policy, now, [root], [stage], is_verified=True), open_actor, context)

@@ -3,10 +3,10 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from sweeper._text import escape
 from sweeper.core.batch import Outcome
+from sweeper.core.inventory import SEPARATOR, Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
 from sweeper.linux.trace import trace, with_parents
@@ -14,30 +14,12 @@ from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import Parent, entry_numbers
+from sweeper.stores.files.actions.restore import Base, RestoreBatch
 from sweeper.stores.files.trash.directory import is_same_mount, open_trash, opened
-from sweeper.stores.files.trash.restoring import Destination
 
 _MOST_ENTRIES = 4096
-_LINE_BYTES = 128  # all of a log line but its path
-
-
-@dataclass
-class Step:
-    """Entries of one batch that are journalled together."""
-
-    loaded: Loaded
-    base: str
-    """A resolved directory that exists."""
-    parents: Mapping[str, Parent]
-    """By path from `base`."""
-    numbers: list[int] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)
-    """From `base`."""
-    log_bytes: int = 0
-
-    @property
-    def prefix(self) -> str:
-        return self.base.rstrip("/") + "/"
+Parents = dict[tuple[str, str], dict[str, Parent]]
+"""By root and run."""
 
 
 class Claims:
@@ -66,7 +48,7 @@ class Claims:
         return self._directories[directory]
 
 
-def in_turns(found: Sequence[Loaded]) -> list[tuple[str, list[Loaded]]]:
+def by_policy_in_order(found: Sequence[Loaded]) -> list[tuple[str, list[Loaded]]]:
     """Groups batches, given newest first, by policy.
 
     A policy gets a further turn for entries that lie in a directory which another policy trashed after them.
@@ -100,28 +82,33 @@ def resolve_to(text: str) -> str:
     return path
 
 
-def plan_steps(found: Sequence[Loaded], to: str | None, claimed: Claims, log: RunLog, room: float) -> list[Step]:
-    """Returns the steps, and logs what cannot come back.
+def plan_batches(loaded: Loaded, parents: Parents, to: str | None, claimed: Claims, log: RunLog) -> list[RestoreBatch]:
+    """Returns the batches that bring some entries back, and logs those that cannot come.
 
-    `claimed` collects the destinations, so that none is used twice. `room` is the most log that a step may need.
+    `claimed` collects the destinations, so that none is used twice.
     """
-    steps = []
-    parents = _parents_before_runs(found)
-    for loaded in found:
-        header = loaded.batch.header
-        base = _nearest_existing(to) if to else header.root
-        lead = to[len(base) :].strip("/") if to else ""
-        step = Step(loaded, base, _beneath(lead, parents[header.root, header.run]))
-        steps.append(step)
-        failed = Outcome()
-        for group in _groups(loaded, base, lead, to, claimed, failed):
-            if len(step.paths) >= _MOST_ENTRIES or step.log_bytes >= room:
-                steps.append(step := Step(loaded, base, step.parents))
-            step.numbers += group
-            step.paths += group.values()
-            step.log_bytes += sum(_LINE_BYTES + len(escape(base + path).encode()) for path in group.values())
-        log.outcome(Verb.RESTORE, step.prefix, failed)
-    return [step for step in steps if step.paths]
+    header, failed = loaded.batch.header, Outcome()
+    base = _nearest_existing(to) if to else header.root
+    prefix, lead = base.rstrip("/") + "/", to[len(base) :].strip("/") if to else ""
+    entries: dict[int, str] = {}
+    owners: dict[int, int] = {}
+    for group in _groups(loaded, base, lead, to, claimed, failed):
+        owners |= dict.fromkeys(range(len(entries) + 1, len(entries) + len(group)), len(entries))
+        entries |= group
+    log.outcome(Verb.RESTORE, prefix, failed)
+    rest: RestoreBatch | None = RestoreBatch(
+        listing=Listing(prefix=prefix, packed_names=SEPARATOR.join(entries.values()), owners=owners),
+        positions=range(len(entries)),
+        source=loaded.batch.path,
+        numbers=list(entries),
+        parents=_beneath(lead, parents[header.root, header.run]),
+        is_tied=bool(loaded.manifest.ties),
+    )
+    batches = []
+    while rest and entries:
+        first, rest = rest.split(_MOST_ENTRIES)
+        batches.append(first)
+    return batches
 
 
 def _groups(
@@ -135,7 +122,7 @@ def _groups(
         groups.setdefault(owners.get(number, number), {})[number] = f"{lead}/{paths[number]}".lstrip("/")
     with contextlib.ExitStack() as held:
         try:
-            destination = held.enter_context(contextlib.closing(Destination(base)))
+            destination = held.enter_context(contextlib.closing(Base(base)))
         except OSError as error:
             problem = f"{base} cannot be entered as it was ({cause(error)}); put it back, or pass --to DIR"
             failed.failed += [(path, problem) for group in groups.values() for path in group.values()]
@@ -156,7 +143,7 @@ def _groups(
                 yield group
 
 
-def _look_at_batch(loaded: Loaded, destination: Destination, to: str | None) -> tuple[set[int], str | None]:
+def _look_at_batch(loaded: Loaded, destination: Base, to: str | None) -> tuple[set[int], str | None]:
     """Returns the entries that are there now that the locks are held, and why none of them can come back."""
     batch = loaded.batch
     if not (to or batch.is_root_trusted):
@@ -173,7 +160,7 @@ def _look_at_batch(loaded: Loaded, destination: Destination, to: str | None) -> 
         return set(), None
 
 
-def _obstacle(is_present: bool, destination: Destination, path: str, claimed: Claims) -> str | None:
+def _obstacle(is_present: bool, destination: Base, path: str, claimed: Claims) -> str | None:
     if not is_present:
         return "it has just left the trash"
     if TRASH_NAME in path.split("/"):
@@ -183,9 +170,9 @@ def _obstacle(is_present: bool, destination: Destination, path: str, claimed: Cl
     return destination.obstacle(path)
 
 
-def _parents_before_runs(found: Sequence[Loaded]) -> dict[tuple[str, str], dict[str, Parent]]:
+def parents_before_runs(found: Sequence[Loaded]) -> Parents:
     """Returns the directories by root and run. The run's own moves renew them, so the oldest sight of each wins."""
-    parents: dict[tuple[str, str], dict[str, Parent]] = {}
+    parents: Parents = {}
     for batch, manifest, _ in found:
         known = parents.setdefault((batch.header.root, batch.header.run), {})
         for path, parent in manifest.parents.items():

@@ -1,7 +1,7 @@
 """The scan of a policy's directories. The file kinds use it as it is, or wrap it."""
 
 import os
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache, partial
 
 from sweeper._text import escape
@@ -19,41 +19,41 @@ from sweeper.host.context import RunContext
 from sweeper.host.guard_context import GuardContextSource
 from sweeper.host.neighbours import PolicyRoot
 from sweeper.host.roots import check_links, has_no_link_yet, resolve_roots
-from sweeper.linux import landlock
 from sweeper.linux.mounts import records_reads
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import trace, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files import batching, evidence, outer_items, small_directories
+from sweeper.stores.files.actions.base import Action, ItemAction
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.file_actor import FileActor, Job
+from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.links import connect_links
 from sweeper.stores.files.listing import first_path
 from sweeper.stores.files.open_files import open_among
 from sweeper.stores.files.prune import prunings
-from sweeper.stores.files.removal import remover
 from sweeper.stores.files.strays import report_strays
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.files.walk import walk, walk_names
 from sweeper.stores.selection.findings import hold_if_out_of_order, near_miss_problems, orphans_note
 from sweeper.stores.selection.names import parse_entry
 
-Refine = Callable[[Root, Findings, EnclosingItems], None]
-"""Lets a kind rework what was found in a root, before it becomes an inventory."""
-
 
 class FileScan:
     """Constructing one does the scan. Raises `AbortError` or `SweeperError` for the whole policy."""
 
-    def __init__(
-        self, policy: PathsPolicy, context: RunContext, refine: Refine | None = None, wide: bool = False
-    ) -> None:
-        """With `wide`, listings and batches of ordinary files can span directories."""
-        self._wide = wide and not policy.keep_marker.patterns and policy.keep_marker.text.isascii()
+    def __init__(self, policy: PathsPolicy, context: RunContext, action: ItemAction) -> None:
+        """`action` is what is done with the items that go."""
+        marker, self._action = policy.keep_marker, action
+        self._wide = action.spans_directories and not marker.patterns and marker.text.isascii()
         self._policy, self._context = policy, context
         self._found: dict[str, tuple[Root, Findings]] = {}
         self._unprobed: set[str] = set()
         self.result = ScanResult()
+        self._scan()
+        action.survey(self.result, self.guard_context)
+
+    def _scan(self) -> None:
+        policy, context = self._policy, self._context
         if not (roots := resolve_roots(policy, context.host, self.result)):
             return
         near, needs = _other_policies(context, [root.path for root in roots])
@@ -71,7 +71,7 @@ class FileScan:
         self._unprobed.update(guard_context.lease_roots)
         found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide())
         for root in roots:
-            self._add_inventory(root, found[root.path], refine)
+            self._add_inventory(root, found[root.path])
         connect_links(self.result.inventories)
         for items in (inventory.items for inventory in self.result.inventories):
             if len(items.roles) == len(items):  # there is no real item
@@ -86,20 +86,24 @@ class FileScan:
         return self._guards.current(workers)
 
     def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
-        """Holds what a hidden process has open. Later sets are only smaller."""
-        if inventory.root not in self._unprobed:
-            return {}
-        self._unprobed.remove(inventory.root)
-        return open_among(inventory, delete_mask, self._guards.current(), self._context.stop)
+        """Finds what a hidden process has open, and what the action cannot take. Later sets are only smaller."""
+        found = {}
+        if inventory.root in self._unprobed:
+            self._unprobed.remove(inventory.root)
+            found = open_among(inventory, delete_mask, self._guards.current(), self._context.stop)
+        return found | self._action.obstacles(inventory, delete_mask)
 
     def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
-        return batching.batches(inventory, selection, join=self._wide)
+        for batch in batching.batches(inventory, selection, join=self._wide):
+            # What an earlier run began to delete can only be deleted.
+            yield from [batch] if batch.listing.remnant else self._action.cut(batch)
 
     def joinable(self, inventory: Inventory) -> bytes:
         return batching.joinable(inventory) if self._wide else bytes(len(inventory))
 
     def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
-        return batching.join(inventory, indexes)
+        (batch,) = self._action.cut(batching.join(inventory, indexes))
+        return batch
 
     def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
         root, findings = self._found[inventory.root]
@@ -109,12 +113,9 @@ class FileScan:
             after=prunings(root, findings.folders, inventory, delete_mask, self._enclosing, self._context.name)
         )
 
-    def open(
-        self, plan: Plan, job: Job | None = None, rights: int = landlock.REMOVE, bundled: bool = True
-    ) -> FileActor:
-        """`job` is what a worker does with a batch, and `rights` is what Landlock lets it do beneath the roots."""
-        job = job or remover(self._policy, self._context.stop)
-        return FileActor(plan, self._context, self.guard_context, job, rights, bundled)
+    def open(self, plan: Plan, *own: Action) -> FileActor:
+        """`own` are a kind's further actions."""
+        return FileActor(plan, self._policy, self._context, self.roots, self.guard_context, self._action, *own)
 
     def _can_walk_wide(self) -> bool:
         return self._wide and small_directories.can_scan_in_bulk(self._policy) and not self._enclosing.can_hold_files()
@@ -145,6 +146,7 @@ class FileScan:
         tier.check_root(root, guard_context)
         check_links(self._policy, root)
         self._check_atime(root)
+        self._action.check_root(root)
 
     def _check_atime(self, root: Root) -> None:
         if "atime" not in self._policy.clocks or records_reads(root.path):
@@ -155,7 +157,7 @@ class FileScan:
             raise AbortError("atime", f"{root.path} {fault}; {fix}")
         self.result.warnings.append(f"{escape(root.path)} {fault}, and a file in daily use can go; {fix}")
 
-    def _add_inventory(self, root: Root, findings: Findings, refine: Refine | None) -> None:
+    def _add_inventory(self, root: Root, findings: Findings) -> None:
         if problem := findings.unreadable.get(()):
             message = f"{root.path} cannot be read ({problem}); check it and its permissions"
             self.result.aborts.append(AbortError("root", message))
@@ -163,8 +165,7 @@ class FileScan:
         findings.listings.sort(key=first_path)
         for listing in findings.listings if self._enclosing else ():
             outer_items.protect(listing, self._enclosing, self._context.name)
-        if refine:
-            refine(root, findings, self._enclosing)
+        self._action.refine(root, findings, self._enclosing)
         inventory = Inventory(root.path, findings.listings, root.path)
         inventory.incomplete = bool(findings.unreadable)
         inventory.has_item_markers = self._policy.keep_marker.is_per_item

@@ -9,7 +9,8 @@ from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.records.trash_format import known_trashes
-from sweeper.stores.files import file_scan, recovery
+from sweeper.stores.files import file_scan
+from sweeper.stores.files.actions.base import ItemAction, action_for
 from sweeper.stores.files.remnants import remnant_exists
 from sweeper.stores.interface import Kind, Resources, Scan
 
@@ -27,23 +28,16 @@ class PathsKind:
             trash_dir = os.path.realpath(policy.trash_dir)
             writable += [os.path.commonpath([trash_dir, base]) for base in file_scan.lock_keys(policy)]
         writable += [policy.move_to] if policy.move_to else []
-        copies = policy.action != "delete"  # a copy gets its source's owner, and only the owner is granted a lease
+        copies = Verb.of(policy).keeps_data  # a copy gets its source's owner, and only the owner is granted a lease
         return Resources(writable, sets_owners=copies or bool(policy.databases), acts_as_owner=copies)
 
     def scan(self, context: RunContext) -> Scan:
         policy = context.policy_as(PathsPolicy)
-        if policy.trash_period is not None:
-            from sweeper.stores.files.trash.scan import TrashScan
-
-            return TrashScan(policy, context)
-        if policy.action == "delete":
-            scan = file_scan.FileScan(policy, context, wide=True)
-        else:
-            from sweeper.stores.files.actions.scan import FateScan
-
-            scan = FateScan(policy, context)
+        action = action_for(Verb.of(policy))(policy, context)
+        assert isinstance(action, ItemAction)
+        scan = file_scan.FileScan(policy, context, action)
         in_roots = (os.path.lexists(f"{root}/{TRASH_NAME}") for root in scan.roots)
-        if any(in_roots) or known_trashes(context.config.settings.state_dir):
+        if policy.trash_period is None and (any(in_roots) or known_trashes(context.config.settings.state_dir)):
             from sweeper.stores.files.trash.survey import Survey
 
             Survey(context, scan.result, scan.guard_context)  # reports the trash that is left
@@ -53,19 +47,7 @@ class PathsKind:
         return file_scan.selected_paths(context.policy_as(PathsPolicy), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
-        if verb is Verb.RESTORE:
-            from sweeper.stores.files.trash.restoring import recover_restore
-
-            return recover_restore(names, entry)
-        if verb.keeps_data:
-            from sweeper.stores.files.actions import recovery as fate_recovery
-
-            return fate_recovery.recover(names, entry)
-        if "trash" in entry:
-            from sweeper.stores.files.trash.recovery import recover
-
-            return recover(names, entry)
-        return recovery.recover(names, entry)
+        return action_for(verb).recover(names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
         return remnant_exists(entry)

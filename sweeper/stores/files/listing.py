@@ -195,16 +195,12 @@ class PathBatch(Batch):
     """The directory could not be renamed aside: the disk is full, or it is in a lower layer of an overlay."""
     setbacks: int = 0
     """With `ties`: how often it has been handed back for trouble with one of its sets."""
-    trash_number: int = 0
-    """With `to_trash`: the number of its batch there, which it gets when it is journalled."""
-    trash_delay: float = 0
-    """With `to_trash`: for how many seconds the run had been at work by then."""
-    trash_ties: Sequence[tuple[str, int]] = ()
-    """With `to_trash`, under `set_by` or `chain_start`: each entry's `Tie`."""
+    note: JournalData | None = None
+    """What its action has to tell the worker, once it is journalled."""
     bin: Bin | None = None
-    """With `to_trash`, inside a worker: where its items are renamed to."""
+    """Inside a worker: where its items are renamed to, in place of deletion."""
     take: Take | None = None
-    """With a `fate`, inside a worker: what is done with each item that the guards pass."""
+    """Inside a worker: what is done with each item that the guards pass, in place of deletion."""
 
 
 def aside_name(token: str, position: int) -> str:

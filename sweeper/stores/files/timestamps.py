@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.plan import Plan
-from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.syscalls import Identity
@@ -34,7 +33,7 @@ class DirectoryTimes:
                     mtimes = (listing.newest_mtime(i - span.start) for i in span if root.delete_mask[i])
                     self._removed[listing.directory] = max((self._removed.get(listing.directory, 0.0), *mtimes))
 
-    def remember(self, batch: PathBatch) -> float | None:
+    def remember(self, batch: PathBatch, inherited: Identity | None = None) -> float | None:
         """Call it before a batch starts. Returns the mtime that its directory is to get, if it is to get one."""
         listing = batch.listing
         if not listing.in_outer_item:
@@ -46,8 +45,8 @@ class DirectoryTimes:
         except OSError:  # the batch will find the same, and say so
             return None
         carried = [self._wanted[listing.directory], self._removed.get(listing.directory, 0.0)]
-        if batch.verb is Verb.PRUNE:
-            carried.append(self._wanted.get((listing.directory[0], listing.fingerprint(0).inode), 0.0))
+        if inherited:
+            carried.append(self._wanted.get(inherited, 0.0))
         self._wanted[listing.directory] = max(carried)
         return max(carried)
 

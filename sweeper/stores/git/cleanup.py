@@ -3,13 +3,14 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from sweeper.core.batch import Batch, JournalData, Outcome, SideEffect
 from sweeper.core.inventory import Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError
+from sweeper.stores.files.actions.base import Action
 from sweeper.stores.git.age import RepositoryAge
 from sweeper.stores.git.registration import Registration, leftovers, remove_git_data
 
@@ -22,8 +23,25 @@ class Retry(Batch):
 
     registration: Registration
 
-    def journal_entry(self) -> JournalData:
-        return {"retry": asdict(self.registration), "also": [list(also) for also in self.also]}
+
+class CleanUp(Action):
+    """Performs each `Retry`. Git needs the repository, so no confined worker can."""
+
+    verb = Verb.MAINTAIN
+
+    def journal_entry(self, batch: Batch) -> JournalData:
+        assert isinstance(batch, Retry)
+        return {"retry": asdict(batch.registration), "also": [list(also) for also in batch.also]}
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        return ((batch, self.recover(batch.names(), self.journal_entry(batch))) for batch in batches)
+
+    @classmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        outcome, also = Outcome(), [SideEffect(*each) for each in note["also"]]
+        if failure := remove_git_data(Registration(**note["retry"]), outcome, also):
+            outcome.failed.append((names[0], failure))
+        return outcome
 
 
 def after_deletion(
@@ -68,11 +86,3 @@ def plan_retries(root: str, unfinished: Iterable[JournalData]) -> list[Batch]:
                 Retry(verb=Verb.MAINTAIN, listing=listing, positions=[0], also=also, registration=registration)
             )
     return extra_steps
-
-
-def retry(name: str, note: JournalData) -> Outcome:
-    """Performs a `Retry`, given its journal entry."""
-    outcome = Outcome()
-    if failure := remove_git_data(Registration(**note["retry"]), outcome, [SideEffect(*also) for also in note["also"]]):
-        outcome.failed.append((name, failure))
-    return outcome

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeper._text import escape
 from sweeper.config.policy import Policy, WorktreesPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
-from sweeper.stores.files import file_scan, recovery
+from sweeper.stores.files import file_scan
+from sweeper.stores.files.actions.base import action_for
 from sweeper.stores.files.remnants import remnant_exists
 from sweeper.stores.git import cleanup
-from sweeper.stores.git.registration import Registration
 from sweeper.stores.git.sandbox import git_directories
-from sweeper.stores.git.scan import WorktreesScan
+from sweeper.stores.git.scan import DeleteWorktrees, WorktreesScan
 from sweeper.stores.interface import Kind, Resources, Scan
+
+_ACTIONS = {action.verb: action for action in (DeleteWorktrees, cleanup.CleanUp)}
 
 
 class WorktreesKind:
@@ -32,13 +33,7 @@ class WorktreesKind:
         return file_scan.selected_paths(context.policy_as(WorktreesPolicy), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
-        if "retry" in entry:
-            return cleanup.retry(names[0], entry)
-        outcome = recovery.recover(names, entry)
-        registrations = [(name, Registration(**fields)) for name, fields in entry["registrations"]]
-        failures = cleanup.after_deletion(entry["root"], registrations, outcome)
-        outcome.warnings += [f"{escape(reason)}: {escape(name)}" for name, reason in failures]
-        return outcome
+        return (_ACTIONS.get(verb) or action_for(verb)).recover(names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
         return cleanup.needs_retry(entry) if "retry" in entry else remnant_exists(entry)

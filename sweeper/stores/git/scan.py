@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import compress, groupby
 
+from sweeper._text import escape
 from sweeper.config.policy import WorktreesPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Selection
@@ -16,12 +17,11 @@ from sweeper.errors import SweeperError
 from sweeper.guards import unsaved
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import StoppedError
-from sweeper.stores.files.file_actor import FileActor
+from sweeper.stores.files.actions.delete import Delete
 from sweeper.stores.files.file_scan import FileScan
-from sweeper.stores.files.listing import PathListing
+from sweeper.stores.files.listing import PathBatch, PathListing
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.git import cleanup
-from sweeper.stores.git.cleanup import Retry
 from sweeper.stores.git.commits import DeletionSet
 from sweeper.stores.git.examine import Examination
 from sweeper.stores.git.git import Memo, check_git
@@ -44,7 +44,7 @@ class WorktreesScan:
         self._examined: dict[str, dict[int, Examination]] = {}
         self._memo: Memo = {}
         self._deleted = DeletionSet()
-        self._files = FileScan(self._policy, context)
+        self._files = FileScan(self._policy, context, DeleteWorktrees(self, self._policy, context))
         self.result = self._files.result
         # A limit passes over unsaved work, so it must know of it. Otherwise git is only asked about what is due.
         self._examines_all = self._policy.has_limit or context.measure
@@ -78,8 +78,7 @@ class WorktreesScan:
         return ExtraSteps(after=[*cleanup.plan_retries(inventory.root, self._context.unfinished), *prunings])
 
     def open(self, plan: Plan) -> Actor:
-        # Git is asked as a batch is taken, and its answer must not age while the batch waits in a bundle.
-        return _WorktreesActor(self, self._files.open(plan, bundled=False))
+        return self._files.open(plan, cleanup.CleanUp(self._policy, self._context))
 
     def registrations_in(self, batch: Batch) -> list[tuple[str, Registration]]:
         found = [(at, each) for at in batch.positions for each in self._registrations.get((id(batch.listing), at), ())]
@@ -89,7 +88,7 @@ class WorktreesScan:
         """Returns None if the batch may go. One that has gained a repository since the scan is stopped by `changed`."""
         listing = batch.listing
         assert isinstance(listing, PathListing)
-        for position in batch.positions if batch.verb.takes_items else ():
+        for position in batch.positions:
             if (planned := self._registrations.get((id(listing), position))) is None:
                 continue
             try:
@@ -161,39 +160,46 @@ class WorktreesScan:
         return objection or (None if examination.registrations == planned else Objection("changed"))
 
 
-class _WorktreesActor:
-    def __init__(self, scan: WorktreesScan, files: FileActor) -> None:
-        self._scan, self._files = scan, files
+class DeleteWorktrees(Delete):
+    is_bundled = False  # git is asked as a batch is taken, and its answer must not age while the batch waits
+    spans_directories = False
 
-    def journal_entry(self, batch: Batch) -> JournalData:
-        if isinstance(batch, Retry):
-            return batch.journal_entry()
+    def __init__(self, scan: WorktreesScan, policy: WorktreesPolicy, context: RunContext) -> None:
+        super().__init__(policy, context)
+        self._scan = scan
+
+    def describe(self, batch: PathBatch) -> JournalData:
         registrations = [(name, asdict(each)) for name, each in self._scan.registrations_in(batch)]
-        return {**self._files.journal_entry(batch), "registrations": registrations}
+        return super().describe(batch) | {"registrations": registrations}
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         answered: deque[tuple[Batch, Outcome]] = deque()
 
         def cleared() -> Iterator[Batch]:
             for batch in batches:
-                if isinstance(batch, Retry):
-                    answered.append((batch, cleanup.retry(batch.names()[0], batch.journal_entry())))
-                elif (outcome := self._scan.ask_again(batch)) is None:
-                    yield batch
-                else:
+                if outcome := self._scan.ask_again(batch):
                     answered.append((batch, outcome))
+                    return  # it is reported before the next is taken, which may depend on it
+                yield batch
 
-        for batch, outcome in self._files.perform(cleared(), ordered):
-            assert isinstance(batch.listing, PathListing)
-            if registrations := self._scan.registrations_in(batch):
-                outcome.failed += cleanup.after_deletion(batch.listing.root.path, registrations, outcome)
-            yield batch, outcome
+        while True:
+            for batch, outcome in super().perform(cleared(), ordered):
+                assert isinstance(batch.listing, PathListing)
+                if registrations := self._scan.registrations_in(batch):
+                    outcome.failed += cleanup.after_deletion(batch.listing.root.path, registrations, outcome)
+                yield batch, outcome
+            if not answered:
+                return
             while answered:
                 yield answered.popleft()
-        yield from answered
 
-    def close(self) -> None:
-        self._files.close()
+    @classmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        outcome = super().recover(names, note)
+        registrations = [(name, Registration(**fields)) for name, fields in note["registrations"]]
+        failures = cleanup.after_deletion(note["root"], registrations, outcome)
+        outcome.warnings += [f"{escape(reason)}: {escape(name)}" for name, reason in failures]
+        return outcome
 
 
 def _parts_of_repositories(inventory: Inventory) -> dict[int, Objection]:

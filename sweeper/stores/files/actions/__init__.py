@@ -1,1 +1,1 @@
-"""Other fates than deletion: `action = "compress"` and `action = "move"`."""
+"""What can be done to files. Each module is named after a `Verb`, and defines `ACTION`."""

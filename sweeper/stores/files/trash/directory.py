@@ -6,7 +6,8 @@ import os
 import stat
 from collections.abc import Iterator
 
-from sweeper.linux.cursor import open_directory
+from sweeper.core.batch import JournalData
+from sweeper.linux.cursor import MovedError, open_directory
 from sweeper.linux.syscalls import describe_directory
 from sweeper.linux.tree import TRASH_NAME
 
@@ -67,6 +68,19 @@ def open_trash_in(holder: int, *, create: bool = False) -> Iterator[int]:
         yield trash
     finally:
         os.close(trash)
+
+
+@contextlib.contextmanager
+def open_journalled(note: JournalData) -> Iterator[int | None]:
+    """Yields the batch that a note in the journal names, or None if it is not there. Raises `OSError`."""
+    if os.stat(note["root"]).st_ino != note["root_inode"]:  # its filesystem is not mounted
+        raise MovedError
+    with contextlib.ExitStack() as stack:
+        try:
+            batch = stack.enter_context(opened(note["batch"], stack.enter_context(open_trash(note["trash"]))))
+        except FileNotFoundError:
+            batch = None
+        yield batch
 
 
 def check_trash(root: str, path: str, *, is_trash_dir: bool) -> None:

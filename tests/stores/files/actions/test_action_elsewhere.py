@@ -96,7 +96,7 @@ def test_a_saved_plan_takes_only_what_it_lists_and_only_in_that_way(world, keys,
 @ACTIONS
 def test_the_verifier_stops_a_plan_that_would_delete_instead(world, keys, verb, past, place):
     world.policy(keys)
-    patch = "delattr(*seams.action_batches.place)\n"
+    patch = "seams.action_batches.set(lambda action, batch: [batch])"
     assert f"although action is {verb}" in world.run("--execute", patch=patch, code=3).targets("ABORT (verify)")[0]
     assert world.names() == ["new", "old"]
 

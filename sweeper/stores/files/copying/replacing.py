@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from sweeper._text import escape
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
-from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import Item
@@ -23,9 +22,9 @@ from sweeper.linux.lease import is_open_elsewhere
 from sweeper.linux.mounts import space
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.tree import BLOCK, TreeScanOptions, read_tree
-from sweeper.stores.files.actions import steps
-from sweeper.stores.files.actions.obstacles import HARD_LINKED, obstacle
-from sweeper.stores.files.actions.steps import Transfer
+from sweeper.stores.files.copying import steps
+from sweeper.stores.files.copying.obstacles import HARD_LINKED, obstacle
+from sweeper.stores.files.copying.steps import Form, Transfer
 from sweeper.stores.files.listing import PathBatch, fingerprint, weight_of
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.renaming import COMPANION_STAYED, ITEM_STAYED, LastLook, inode_of
@@ -39,8 +38,8 @@ class _HeldError(Exception):
 class Replacer:
     """For one batch. `target` is the open directory that gets the copies, and `path` is its path with a slash."""
 
-    def __init__(self, batch: PathBatch, stop: Stop, target: int, path: str, trust_leases: bool) -> None:
-        self._fate, self._token, self._stop = batch.verb, batch.token, stop
+    def __init__(self, form: Form, batch: PathBatch, stop: Stop, target: int, path: str, trust_leases: bool) -> None:
+        self._form, self._verb, self._token, self._stop = form, batch.verb, batch.token, stop
         self._target, self._path, self._trust_leases = target, path, trust_leases
         self.freed: list[Weight] = []
         self._published: dict[Transfer, int | None] = {}
@@ -75,7 +74,7 @@ class Replacer:
     def _transfer(self, directory: int, item: Item) -> Transfer:
         assert item.planned
         source = Name(directory, item.name)
-        return Transfer.of(self._fate, source, self._target, self._token, item.planned.inode, bool(item.tree))
+        return Transfer.of(self._form, source, self._target, self._token, item.planned.inode, bool(item.tree))
 
     def _copy(self, family: Sequence[tuple[Item, Transfer]]) -> list[Weight]:
         """Puts the copies in place, and returns the space that each entry's replacement frees."""
@@ -84,17 +83,17 @@ class Replacer:
             if objection := obstacle(transfer.copy, self._path) or (HARD_LINKED if weight.links else None):
                 raise _HeldError(objection)
         # Or each of a thousand items would first fill the disk for everybody.
-        if self._fate is Verb.MOVE and sum(weight.bytes for weight in weights) > space(self._target).free:
+        if not self._verb.is_in_place and sum(weight.bytes for weight in weights) > space(self._target).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         for item, transfer in family:
             self._culprit = item.name
-            copying.copy(transfer.source, transfer.partial, steps.ENCODINGS[self._fate], self._stop)
+            copying.copy(transfer.source, transfer.partial, self._form.encoding, self._stop)
         for item, transfer in reversed(family):  # whoever sees the item then finds its companions
             self._culprit, inode = item.name, inode_of(*transfer.partial)
             steps.rename(transfer.partial, transfer.copy)
             self._published[transfer] = inode
         os.fsync(self._target)
-        if self._fate is Verb.COMPRESS:
+        if self._verb.is_in_place:
             taken = family[0][1].copy.status().st_blocks * BLOCK
             return [Weight(max(weights[0].occupied - taken, 0))]
         return weights
@@ -134,7 +133,7 @@ class Replacer:
             elif self._differs(item, present):  # and so the copy went wrong
                 outcome.skipped.append((item.name, Objection("changed")))
             else:
-                outcome.failed.append((item.name, f"not {self._fate.word.lower()}: {cause(error)}"))
+                outcome.failed.append((item.name, f"not {self._verb.past}: {cause(error)}"))
             stayed = ITEM_STAYED if item.name == names[0] else COMPANION_STAYED
             outcome.skipped += [(name, stayed) for name in names if name != item.name]
 

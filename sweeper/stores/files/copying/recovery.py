@@ -7,13 +7,12 @@ from binascii import a2b_base64
 
 from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
-from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.copying import Name, is_copy
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_directory
-from sweeper.stores.files.actions import steps
-from sweeper.stores.files.actions.destination import staged_directory
-from sweeper.stores.files.actions.steps import Transfer
+from sweeper.stores.files.copying import steps
+from sweeper.stores.files.copying.destination import staged_directory
+from sweeper.stores.files.copying.steps import Form, Transfer
 from sweeper.stores.files.recovery import is_still_there
 from sweeper.stores.files.renaming import families_of, inode_of, put_back_parted
 from sweeper.stores.files.timestamps import restored_after_recovery
@@ -21,7 +20,7 @@ from sweeper.stores.files.timestamps import restored_after_recovery
 _COARSEST_MTIME = 2.0  # that of FAT
 
 
-def recover(names: list[str], note: JournalData) -> Outcome:
+def recover(form: Form, names: list[str], note: JournalData) -> Outcome:
     """Raises `OSError` if it cannot tell yet, as when a disk is not mounted."""
     with contextlib.ExitStack() as stack:
         source = stack.enter_context(_open(note["root"], note["root_inode"]))
@@ -38,7 +37,7 @@ def recover(names: list[str], note: JournalData) -> Outcome:
         outcome = Outcome()
         if destination and destination["renames"]:  # it may still have copied what the filesystem would not rename
             outcome = _recover_renames(source.descriptor, target.descriptor, names, note)
-        return _Copies(source.descriptor, target.descriptor, names, note, outcome).recover()
+        return _Copies(form, source.descriptor, target.descriptor, names, note, outcome).recover()
 
 
 def _open(path: str, inode: int) -> Cursor:
@@ -81,13 +80,15 @@ def _recover_renames(source: int, target: int, names: list[str], note: JournalDa
 class _Copies:
     """A family is done exactly if its item's source has gone and its copy is there."""
 
-    def __init__(self, source: int, target: int, names: list[str], note: JournalData, renames: Outcome) -> None:
-        fate, self._note, self._outcome = Verb[note["fate"]], note, renames
+    def __init__(
+        self, form: Form, source: int, target: int, names: list[str], note: JournalData, renames: Outcome
+    ) -> None:
+        self._note, self._outcome = note, renames
         self._renamed = set(renames.done)
-        self._encoding = steps.ENCODINGS[fate]
+        self._encoding = form.encoding
         self._inodes, self._mtimes = array("Q", a2b_base64(note["inodes"])), array("d", a2b_base64(note["mtimes"]))
         self._transfers = [
-            Transfer.of(fate, Name(source, name), target, note["token"], inode, str(offset) in note["trees"])
+            Transfer.of(form, Name(source, name), target, note["token"], inode, str(offset) in note["trees"])
             for offset, (name, inode) in enumerate(zip(names, self._inodes, strict=True))
         ]
 

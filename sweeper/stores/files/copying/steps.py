@@ -4,7 +4,6 @@ import errno
 import os
 from typing import NamedTuple
 
-from sweeper.core.verbs import Verb
 from sweeper.linux import copying
 from sweeper.linux.copying import Name
 from sweeper.linux.remove import remove_tree
@@ -13,11 +12,12 @@ from sweeper.linux.throttle import Throttle
 from sweeper.stores.files.listing import REMNANT_PREFIX
 from sweeper.stores.files.renaming import inode_of
 
-ENCODINGS = {Verb.COMPRESS: copying.GZIP, Verb.MOVE: copying.PLAIN}
 
+class Form(NamedTuple):
+    """How a copy differs from its source."""
 
-def new_name(fate: Verb, name: str) -> str:
-    return name + ".gz" if fate is Verb.COMPRESS else name
+    suffix: str
+    encoding: copying.Encoding
 
 
 class Transfer(NamedTuple):
@@ -38,10 +38,10 @@ class Transfer(NamedTuple):
     is_tree: bool
 
     @classmethod
-    def of(cls, fate: Verb, source: Name, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
+    def of(cls, form: Form, source: Name, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
         # The parts of a split batch share its token. No two of its entries share an inode: hard links are not copied.
         stem = f"{REMNANT_PREFIX}{token}-{inode}"
-        copy, partial = Name(target, new_name(fate, source.name)), Name(target, stem + ".part")
+        copy, partial = Name(target, source.name + form.suffix), Name(target, stem + ".part")
         aside, spent, released = (source._replace(name=stem + suffix) for suffix in (".look", ".done", ".gone"))
         return cls(source, copy, partial, aside, spent, released, inode, is_tree)
 

@@ -1,4 +1,4 @@
-"""Holds the files that another policy would judge more harshly once they are compressed."""
+"""Replaces a file by NAME.gz, unless another policy would then judge it more harshly."""
 
 import os
 from array import array
@@ -9,17 +9,31 @@ from sweeper.core.items import Items
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
-from sweeper.stores.files.actions.steps import new_name
+from sweeper.guards.facts import Root
+from sweeper.linux import copying
+from sweeper.stores.files.copying.steps import Form
+from sweeper.stores.files.copying.taking import CopyingAction
 from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import PathListing, open_directory_of
+from sweeper.stores.files.visit import Findings
 from sweeper.stores.selection.names import is_companion, parse_name
 
 _GZIP_FRAME_BYTES = 18
 _BEST_RATIO = 1032  # deflate's limit
 
 
-def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
-    """Adds objections to a listing of a policy that compresses."""
+class Compress(CopyingAction):
+    verb = Verb.COMPRESS
+    form = Form(".gz", copying.GZIP)
+
+    def refine(self, root: Root, findings: Findings, enclosing: EnclosingItems) -> None:
+        if enclosing:
+            for listing in findings.listings:
+                _protect(listing, enclosing, self.context.name)
+
+
+def _protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
+    """Adds objections to a listing."""
     others = {
         name: _marked(listing, policy)
         for name, policy in enclosing.policies_over(listing.prefix.removesuffix("/"))
@@ -27,7 +41,7 @@ def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> N
     }
     for position, name in enumerate(listing.names() if others else ()):
         before = enclosing.of_file(listing.prefix + name)
-        after = enclosing.of_file(copy := listing.prefix + new_name(Verb.COMPRESS, name))
+        after = enclosing.of_file(copy := listing.prefix + name + Compress.form.suffix)
         selecting_source, selecting_copy = ({outer.name for outer in each} for each in (before, after))
         for outer in before:
             is_item = outer.name in others and outer.path == listing.prefix + name
@@ -102,3 +116,6 @@ def _marked(listing: PathListing, policy: PathsPolicy) -> set[str]:
             return set(policy.keep_marker.by_item(os.listdir(cursor.descriptor)))
     except OSError:
         return set(listing.names())
+
+
+ACTION = Compress

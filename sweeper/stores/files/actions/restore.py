@@ -6,14 +6,22 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from sweeper._text import escape
-from sweeper.core.batch import JournalData, Outcome
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
+from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, open_directory
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import trace
-from sweeper.records.trash_format import Parent
+from sweeper.records.reserve import Reserve
+from sweeper.records.trash_format import Parent, remove_if_empty
+from sweeper.stores.files.actions.base import Action
+from sweeper.stores.files.trash.departures import keep_manifest, remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_trash, opened
 
 Times = tuple[int, int]
@@ -33,7 +41,7 @@ def open_base(path: str) -> Cursor:
         os.close(descriptor)
 
 
-class Destination:
+class Base:
     """A directory to restore into. Paths are relative to it, and no symlink or mount on their way is followed."""
 
     def __init__(self, base: str) -> None:
@@ -116,11 +124,79 @@ class Destination:
                 os.rmdir(staged, dir_fd=trash)
 
 
-def journal_note(trash: str, batch: str, numbers: Sequence[int], base: str, times: Mapping[str, Times]) -> JournalData:
-    return {"trash": trash, "batch": batch, "numbers": numbers, "base": base, "times": times}
+@dataclass(kw_only=True)
+class RestoreBatch(Batch):
+    """Entries of one batch of the trash. The listing has the paths that they get."""
+
+    verb: Verb = Verb.RESTORE
+    frees_space: bool = False
+    source: str
+    """The path of that batch."""
+    numbers: Sequence[int]
+    """By position."""
+    parents: Mapping[str, Parent]
+    """By path from `base`."""
+    is_tied: bool
+
+    @property
+    def base(self) -> str:
+        """A resolved directory that exists."""
+        return self.listing.prefix[:-1] or "/"
 
 
-def recover_restore(names: list[str], note: JournalData) -> Outcome:
+class Restore(Action):
+    """It runs in the parent process, which can spend the reserve on a full disk."""
+
+    verb = Verb.RESTORE
+
+    def __init__(self, policy: PathsPolicy, context: RunContext, reserve: Reserve, total: int) -> None:
+        super().__init__(policy, context)
+        self._retry, self._tied_trashes = reserve.retry, set[str]()
+        self._reached, self._total = 0, total
+
+    def journal_entry(self, batch: Batch) -> JournalData:
+        assert isinstance(batch, RestoreBatch)
+        trash, name = os.path.split(batch.source)
+        with contextlib.closing(Base(batch.base)) as base:
+            times = base.times_to_keep(batch.names(), batch.parents)
+        return {"trash": trash, "batch": name, "numbers": batch.pick(batch.numbers), "base": batch.base, "times": times}
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        for batch in batches:
+            assert isinstance(batch, RestoreBatch)
+            yield batch, self._put_back(batch)
+            self._reached += len(batch.positions)
+            self.context.progress("Restoring", self._reached, self._total)
+
+    def close(self) -> None:
+        for path in self._tied_trashes:
+            remove_spent_manifests(path, self.context.name)
+
+    def _put_back(self, batch: RestoreBatch) -> Outcome:
+        outcome, paths, (path, name) = Outcome(), batch.names(), os.path.split(batch.source)
+        with open_trash(path) as trash, opened(name, trash) as directory, contextlib.closing(Base(batch.base)) as base:
+            if batch.is_tied:
+                self._retry(partial(keep_manifest, directory))
+                self._tied_trashes.add(path)
+            times = base.times_to_keep(paths, batch.parents)
+            for number, each in zip(batch.pick(batch.numbers), paths, strict=True):
+                try:
+                    self._retry(partial(base.put_back, trash, directory, number, each, batch.parents))
+                except OSError as error:
+                    outcome.failed.append((each, base.in_words(error, each.split("/")[:-1])))
+                else:
+                    outcome.done.append(each)
+            base.set_times(times)
+            os.fsync(directory)  # or after a power cut the log could name an entry that is still in the trash
+            remove_if_empty(trash, name)
+        return outcome
+
+    @classmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        return _recover(names, note)
+
+
+def _recover(names: list[str], note: JournalData) -> Outcome:
     """Returns what a dead restore had brought back, and gives the directories their times. Raises `OSError`."""
     with open_trash(note["trash"]) as trash:
         try:
@@ -130,14 +206,14 @@ def recover_restore(names: list[str], note: JournalData) -> Outcome:
         except FileNotFoundError:  # somebody removed the batch, so being gone from it proves nothing
             done = [name for name in names if trace(os.path.join(note["base"], name)).target]
     try:
-        with contextlib.closing(Destination(note["base"])) as destination:
+        with contextlib.closing(Base(note["base"])) as destination:
             destination.set_times({each: note["times"][each] for each in _last_changed_by(names, note, destination)})
     except OSError as error:
         return Outcome(done, warnings=[f"cannot put back the times in {escape(note['base'])} ({cause(error)})"])
     return Outcome(done)
 
 
-def _last_changed_by(names: Sequence[str], note: JournalData, destination: Destination) -> Iterator[str]:
+def _last_changed_by(names: Sequence[str], note: JournalData, destination: Base) -> Iterator[str]:
     """Yields the directories that nobody has changed since the restore. A rename sets the ctime of what it moves."""
     children: dict[str, set[str]] = {}
     for path in (*names, *filter(None, note["times"])):
@@ -151,3 +227,6 @@ def _last_changed_by(names: Sequence[str], note: JournalData, destination: Desti
             ctimes = [os.lstat(name, dir_fd=cursor.descriptor).st_ctime_ns for name in present]
             if not listed or cursor.status.st_mtime_ns <= max(ctimes, default=0) + _CLOCK_SLACK_NS:
                 yield directory
+
+
+ACTION = Restore

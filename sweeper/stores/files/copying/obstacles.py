@@ -5,12 +5,11 @@ import stat
 from collections.abc import Sequence
 
 from sweeper.core.objection import Objection
-from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.copying import Name
 from sweeper.linux.cursor import MountError
-from sweeper.stores.files.actions.destination import Destination
-from sweeper.stores.files.actions.steps import new_name
+from sweeper.stores.files.copying.destination import Destination
+from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.listing import PathListing, open_directory_of
 from sweeper.stores.files.renaming import inode_of
 
@@ -35,7 +34,7 @@ def blocked_way(error: OSError, path: str) -> Objection:
 
 
 def obstacles_to(
-    listing: PathListing, names: Sequence[str], fate: Verb, destination: Destination | None
+    listing: PathListing, names: Sequence[str], form: Form, destination: Destination | None
 ) -> dict[int, Objection]:
     """Returns, by offset in `names`, why some entries of a listing cannot get their new names."""
     top, parts = (
@@ -44,7 +43,7 @@ def obstacles_to(
     path = "/".join((top.path, *parts))
     try:
         with open_directory_of(top, parts) as cursor:
-            found = [obstacle(Name(cursor.descriptor, new_name(fate, name)), path + "/") for name in names]
+            found = [obstacle(Name(cursor.descriptor, name + form.suffix), path + "/") for name in names]
     except FileNotFoundError:
         return {}
     except OSError as error:

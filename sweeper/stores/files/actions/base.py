@@ -1,0 +1,217 @@
+"""What every action on files has: a say in planning, a note for the journal, confined workers, and recovery."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib import import_module
+from typing import ClassVar, NamedTuple
+
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.objection import Objection
+from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
+from sweeper.guards.facts import GuardContext, Root
+from sweeper.host.context import RunContext
+from sweeper.linux import landlock
+from sweeper.linux.cursor import open_known
+from sweeper.linux.pool import Crash, Pool
+from sweeper.records.journal import FOLLOW_UP
+from sweeper.stores.files import recovery, removal
+from sweeper.stores.files.enclosing import EnclosingItems
+from sweeper.stores.files.listing import PathBatch, PathListing
+from sweeper.stores.files.remnants import emptied_note
+from sweeper.stores.files.timestamps import DirectoryTimes
+from sweeper.stores.files.visit import Findings
+
+Guards = Callable[[Container[int]], GuardContext]
+"""Returns the present facts. It is given the pids of sweeper's own workers."""
+
+
+class Bench(NamedTuple):
+    """What the actions of one run share."""
+
+    plan: Plan
+    roots: Mapping[str, Root]
+    guards: Guards
+    times: DirectoryTimes
+
+
+class Action(ABC):
+    """One thing that is done to files, for one run of one policy."""
+
+    verb: ClassVar[Verb]
+
+    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+        self.policy, self.context = policy, context
+
+    def open(self, bench: Bench) -> None:
+        """Is called in a real run, before anything below."""
+        self.bench = bench
+
+    @abstractmethod
+    def journal_entry(self, batch: Batch) -> JournalData:
+        """Returns all that `recover` needs. Later releases must still read it."""
+
+    @abstractmethod
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        """Takes a batch only when about to start it."""
+
+    @classmethod
+    @abstractmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        """Finds out what an interrupted batch had done. Raises `OSError` if it cannot tell yet."""
+
+    def recheck(self, batch: Batch) -> Objection | None:
+        """Returns what would keep some entry of a batch now. Changes nothing."""
+        return None
+
+    def end_workers(self) -> None:  # noqa: B027
+        """Returns once none can change anything. It may be given more batches later."""
+
+    def close(self) -> None:  # noqa: B027 - most have nothing to do
+        """Tidies up, once no worker is left."""
+
+
+class WorkerAction(Action):
+    """An action that runs in worker processes, which Landlock confines."""
+
+    rights = landlock.REMOVE
+    """What Landlock lets its workers do."""
+    is_bundled = True
+    """A batch that was taken may wait behind others."""
+    _pool: Pool[GuardContext, Batch, Outcome] | None = None
+
+    @abstractmethod
+    def act(self, guard_context: GuardContext, batch: Batch) -> Outcome:
+        """Asks the guards again, and does the work. It runs in a worker."""
+
+    def confine(self) -> None:
+        """Restricts a new worker."""
+        landlock.confine(opened_roots(self.places()), self.rights)
+
+    def places(self) -> Iterable[Root]:
+        """Returns the directories in which its workers may change anything."""
+        return {
+            listing.root for _, batch in self.bench.plan.steps() if isinstance(listing := batch.listing, PathListing)
+        }
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        if not self._pool:
+            listings = [batch.listing for _, batch in self.bench.plan.steps() if batch.verb is self.verb]
+            self._pool = Pool(self.act, self.context.config.settings.workers, self.confine, listings, self.is_bundled)
+        for batch, result in self._pool.run(partial(next, batches, None), self.guard_context, ordered):
+            yield batch, Outcome(crash=result.reason) if isinstance(result, Crash) else result
+
+    def guard_context(self) -> GuardContext:
+        return self.bench.guards(self._pool.pids if self._pool else ())
+
+    def end_workers(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+
+class ItemAction(WorkerAction):
+    """An action on entries of a root. Unless it says otherwise, it deletes them."""
+
+    spans_directories: ClassVar[bool] = True
+    """Its batches of ordinary files can."""
+
+    def check_root(self, root: Root) -> None:
+        """Raises `AbortError` unless it can work in a root."""
+
+    def refine(self, root: Root, findings: Findings, enclosing: EnclosingItems) -> None:
+        """Reworks what was found in a root, before that becomes an inventory."""
+
+    def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
+        """Adds to a finished scan."""
+
+    def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
+        """Returns those of some entries that it cannot take."""
+        return {}
+
+    def cut(self, batch: PathBatch) -> Iterator[Batch]:
+        """Makes its own batches of one that would delete."""
+        yield batch if batch.verb is self.verb else replace(batch, verb=self.verb)
+
+    def describe(self, batch: PathBatch) -> JournalData:
+        """Returns its own part of the journal's note."""
+        return recovery.journal_entry(batch)
+
+    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+        return self._remove(guard_context, batch)
+
+    def directory_mtime(self, batch: PathBatch) -> float | None:
+        """Returns the mtime that a batch's directory must get back."""
+        return self.bench.times.remember(batch)
+
+    @classmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        return recovery.recover(names, note)
+
+    def journal_entry(self, batch: Batch) -> JournalData:
+        assert isinstance(batch, PathBatch)
+        mtime = self.directory_mtime(batch)
+        entry = self.describe(batch) | ({} if mtime is None else {"directory_mtime": mtime})
+        if self._to_prune and (emptied := self._emptied_by(batch)):
+            entry[FOLLOW_UP] = emptied
+        return entry
+
+    def act(self, guard_context: GuardContext, batch: Batch) -> Outcome:
+        assert isinstance(batch, PathBatch)
+        return self.take(guard_context, batch)
+
+    def recheck(self, batch: Batch) -> Objection | None:
+        assert isinstance(batch, PathBatch)
+        return removal.recheck(self.policy, self.context.stop, self.guard_context(), batch)
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        times = self.bench.times
+
+        def started(batch: Batch) -> Batch:
+            assert isinstance(batch, PathBatch)
+            times.started(batch)
+            return batch
+
+        for batch, outcome in super().perform(map(started, batches), ordered):
+            assert isinstance(batch, PathBatch)
+            outcome.warnings += times.restore(batch, outcome.unfinished)
+            yield batch, outcome
+
+    @cached_property
+    def _remove(self) -> Callable[[GuardContext, PathBatch], Outcome]:
+        return removal.remover(self.policy, self.context.stop)
+
+    @cached_property
+    def _to_prune(self) -> set[str]:
+        steps = self.bench.plan.extra_steps
+        return {step.targets()[0] + "/" for step in steps if step.verb is Verb.PRUNE and not step.veto}
+
+    def _emptied_by(self, batch: PathBatch) -> list[JournalData]:
+        """Returns a note for each of the batch's directories that is to be pruned."""
+        listing, notes = batch.listing, {}
+        for position, name in zip(batch.positions, batch.names(), strict=True):
+            *parts, last = name.split("/")
+            if (prefix := listing.prefix + name.removesuffix(last)) in self._to_prune and prefix not in notes:
+                inode = listing.directory_inode(position)
+                notes[prefix] = emptied_note(listing.root.path, (*listing.parts, *parts), inode)
+        return list(notes.values())
+
+
+def action_for(verb: Verb) -> type[Action]:
+    """Imports it only now, so that a run pays for no action that it does not use."""
+    action: type[Action] = import_module(f"{__package__}.{verb.present}").ACTION
+    return action
+
+
+def opened_roots(roots: Iterable[Root]) -> Iterator[int]:
+    for root in roots:
+        try:
+            descriptor = open_known(root.path, root.identity)
+        except OSError:  # its batches will find the same, and say so
+            continue
+        yield descriptor
+        os.close(descriptor)

@@ -1,0 +1,75 @@
+"""Moves items to `move_to`: by renaming on one mount, and otherwise by copying."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from sweeper.config.policy import PathsPolicy
+from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.verbs import Verb
+from sweeper.guards.facts import Root
+from sweeper.host.context import RunContext
+from sweeper.linux import copying, landlock
+from sweeper.stores.files.copying.destination import Destination
+from sweeper.stores.files.copying.steps import Form
+from sweeper.stores.files.copying.taking import CopyingAction
+from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.timestamps import set_mtime
+
+
+class Move(CopyingAction):
+    verb = Verb.MOVE
+    form = Form("", copying.PLAIN)
+    destination: Destination
+
+    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+        super().__init__(policy, context)
+        self.destination = Destination.of(policy, context.host.root_limits.boundary)
+        self._mtimes: dict[tuple[str, ...], float] = {}
+
+    def check_root(self, root: Root) -> None:
+        self.destination.check_root(root, self.policy)
+        if self.destination.can_rename_from(root):
+            self.renamed.add(root.path)
+            self.rights |= landlock.MOVE
+
+    def places(self) -> Iterable[Root]:
+        return {*super().places(), self.destination.top}
+
+    def describe(self, batch: PathBatch) -> JournalData:
+        listing, top = batch.listing, self.destination.top
+        parts = self.destination.parts_for(listing.prefix)
+        place = {
+            "path": top.path,
+            "inode": top.identity[1],
+            "parts": parts,
+            "mtimes": self._wanted_mtimes(parts, max(map(listing.newest_mtime, batch.positions))),
+            "renames": listing.root.path in self.renamed,
+        }
+        return super().describe(batch) | {"destination": place}
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        for batch, outcome in super().perform(batches, ordered):
+            self._set_mtimes(self.destination.parts_for(batch.listing.prefix))
+            yield batch, outcome
+
+    def _wanted_mtimes(self, parts: Sequence[str], newest: float) -> list[float]:
+        """Returns the mtime for each directory from `move_to` down: its own, or that of the newest arrival if later.
+
+        Such a directory may be an item of another policy, which must not take it for new.
+        """
+        levels = [tuple(parts[:depth]) for depth in range(len(parts) + 1)]
+        if levels[-1] not in self._mtimes:
+            for level, descriptor in self.destination.way_to(parts):
+                self._mtimes.setdefault(level, os.fstat(descriptor).st_mtime)
+        for level in levels:
+            self._mtimes[level] = max(self._mtimes.get(level, newest), newest)
+        return [self._mtimes[level] for level in levels]
+
+    def _set_mtimes(self, parts: Sequence[str]) -> None:
+        for level, descriptor in self.destination.way_to(parts):
+            with contextlib.suppress(OSError):  # only its owner may; it then looks new, and is kept for longer
+                set_mtime(descriptor, self._mtimes[level])
+
+
+ACTION = Move

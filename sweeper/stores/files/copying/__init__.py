@@ -1,0 +1,1 @@
+"""What compressing and moving share: an item is replaced by a copy that has been read back."""
