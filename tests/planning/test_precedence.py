@@ -152,3 +152,11 @@ def test_a_policy_is_not_scanned_for_items_that_it_cannot_select(world):
     plant(world)
     world.run("--execute", "-p", "p", patch=setting(seams.looking_at_other_policy, None))
     assert world.names() == ["a-new", "old"]
+
+
+def test_a_held_companion_keeps_its_item_from_an_ad_hoc_run(world):
+    world.policy(EXPIRE + 'companions = "{name}.sum"')
+    plant(world, dict.fromkeys(("a", "a.sum", "b", "b.sum"), 10))
+    world.run("hold", world / "data/a.sum")
+    world.sweep(*ADHOC, "--state-dir", world.state_dir, "--audit-log", world.audit_log)
+    assert world.names() == ["a", "a.sum"]

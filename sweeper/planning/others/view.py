@@ -80,7 +80,11 @@ class View:
         for index in going:
             reasons[index] = Reason.EXPIRED
         trial = replace(decision, reasons=reasons, series=[], spared={})
-        keep_dependents(trial, {index: Objection("policy") for index in decision.items.owners if index not in going})
+        staying = decision.items.owners.keys() - going
+        # A companion that is merely left over needs nothing, but one that a hold or a guard keeps needs its item.
+        owners, guarded = self.root.inventory.items.owners, self.root.inventory.objections
+        staying |= {owners[index] for index in staying if index in owners and index in guarded}
+        keep_dependents(trial, dict.fromkeys(staying, Objection("policy")))
         return {index for index in going if not trial.delete_mask[index] and reasons[index] != Reason.LINK_TARGET}
 
     @cached_property
