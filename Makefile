@@ -5,6 +5,10 @@ BIN := $(VENV)/bin
 unexport PYTHONDONTWRITEBYTECODE
 # One more than there are cores, since tests also wait for locks, timers and the disk.
 WORKERS ?= $(shell expr $$(nproc) + 1)
+# For test-long, which ends after COUNT cases or after MINUTES.
+COUNT ?= 1000000
+MINUTES ?= 10
+SEED ?= 1
 SHELL_SCRIPTS := .ci/run $(wildcard *.sh scripts/*.sh tests/*/*.sh) $(addprefix packaging/deb/,postinst prerm postrm take-over)
 
 .PHONY: demo deb docs test test-long test-faults test-system test-s3 test-postgres test-packaging bench lint
@@ -24,7 +28,7 @@ test: $(VENV)/.ready
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal --ignore=tests/servers --ignore=tests/container --ignore=tests/faults --ignore=tests/packaging $(ARGS)
 
 test-long: $(VENV)/.ready
-	REFERENCE=long REFERENCE_SEED=$(SEED) $(BIN)/pytest tests/reference/test_cases.py --capture=no --timeout=0 $(ARGS)
+	$(BIN)/python -m tests.reference --count $(COUNT) --seed $(SEED) --minutes $(MINUTES) $(ARGS)
 
 test-faults: $(VENV)/.ready
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal tests/faults $(ARGS)

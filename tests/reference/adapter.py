@@ -2,19 +2,31 @@
 
 import contextlib
 import os
+import sys
+from array import array
 from functools import cache
+from itertools import compress
 from types import SimpleNamespace
 
+from sweeper import SweeperError, UsageError
+from sweeper.cli.main import sweeper as command_line
 from sweeper.config.edits import can_only_take_less, changed_keys
-from sweeper.config.policy import CALENDAR_RULES, KINDS
+from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
 from sweeper.core.holds import Hold, Target, Terms
+from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Role
-from sweeper.core.objection import DOUBTS
+from sweeper.core.objection import DOUBTS, Objection
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.rules import size_limits
+from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.turns import removal_order
 from sweeper.core.verbs import Verb
+from sweeper.core.weight import Weight
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
 from sweeper.linux.syscalls import birth_time, identity
+from sweeper.planning.draft import Draft, Vetoes
 from sweeper.records.holds.store import Stored
 from sweeper.records.rule_record import RuleRecord, write_record
 from sweeper.stores.s3.snapshot import Object
@@ -162,3 +174,69 @@ def with_bucket(listing):
         objects=lambda prefix: (each for each in objects if each.key.startswith(prefix)),
     )
     return seams.opening_bucket.replaced(lambda *_: contextlib.nullcontext(bucket))
+
+
+def with_state_on_another_disk(*others):
+    """So that `min_free` need not make up for what a run writes."""
+    return seams.planned_device.replaced(lambda path: int(path.startswith(others)))
+
+
+def with_roots_state_in(directory):
+    return seams.roots_state_dir.replaced(directory)
+
+
+# The command
+
+
+def run_command(arguments):
+    """Runs the command in this process, without what `main` does to the interpreter. Returns its exit code."""
+    try:
+        return int(command_line.main(list(arguments), "sweeper", standalone_mode=False) or 0)
+    except SweeperError as error:
+        print(error, file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+
+
+# The rules and the gates, without a disk
+
+
+class _Blocks(Listing):
+    def weigh(self, positions):
+        return Weight(4096 * len(positions), len(positions))
+
+
+class RootInMemory:
+    """Entries of one block each. `companions` leads from each to its item, which it follows in `times`."""
+
+    def __init__(self, keys, times, companions):
+        self._policy, self._names = FilesPolicy.model_validate(keys | {"root": "/r", "timezone": "UTC"}), list(times)
+        self._times, self._index = list(times.values()), {name: index for index, name in enumerate(times)}
+        self._owners = {self._index[companion]: self._index[item] for companion, item in companions.items()}
+        formats = self._policy.name_format
+        self._parsed = [formats and formats.parse(name, self._policy.timezone) for name in times]
+
+    def plan(self, now, marked, in_use, gates, short):
+        """Returns what goes, in order. Each gate vetoes some names, and the disk is `short` blocks under `min_free`."""
+        index = self._index.__getitem__
+        listing = _Blocks(prefix="/r/", packed_names="\0".join(self._names), times=array("d", self._times))
+        listing.owners, listing.marked = self._owners, list(map(index, marked))
+        listing.objections = {index(name): Objection("in-use") for name in in_use}
+        listing.objections |= {index(name): Objection("active") for name in marked}
+        inventory = Inventory("/r", [listing])
+        inventory.items.parse_name = self._parsed.__getitem__
+        decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
+        if self._policy.min_free:
+            offer = size_limits.Evictable(decision, inventory.objections, inventory.weigh)
+            size_limits.apply_min_free([offer], short * 4096, 0, 0, Weight())
+            keep_dependents(decision, inventory.objections)
+        root = RootPlan(inventory, decision)
+        draft = Draft(Plan("p", self._policy, now, roots=[root]), _NO_JOINT_CHECKS, None)
+        for names in gates:
+            draft.take_out([(root, Vetoes({index(name): Objection("policy") for name in names}))])
+        families = {}
+        for each in compress(range(len(self._names)), root.delete_mask):
+            families.setdefault(decision.items.owners.get(each, each), []).append(self._names[each])
+        return [name for _, head in removal_order(decision.items, families) for name in families[head]]
+
+
+_NO_JOINT_CHECKS = SimpleNamespace(check_deletion_set=lambda inventory, mask: {})

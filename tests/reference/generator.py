@@ -10,11 +10,6 @@ from tests.reference.case import DAY, HOUR, Case, Node, basename, parent
 from tests.reference.draft import Draft
 from tests.reference.keys import KEEP_RULES, KEYS, LIMITS, RETENTION, Draw
 
-if os.environ.get("REFERENCE", "") not in ("", "short", "long"):
-    raise ValueError(f"REFERENCE is {os.environ['REFERENCE']!r}; set it to short or long")
-
-LONG = os.environ.get("REFERENCE") == "long"
-SEED = int(os.environ.get("REFERENCE_SEED") or 1)
 _NEW_YEAR = 1_735_689_600  # 2025 begins in the middle of an ISO week
 _ENOUGH_FOR_A_POLICY = {*KEEP_RULES, *LIMITS, "keep_chains", "max_size", "preset"} - {"max_delete"}
 _REAL_CLOCKS = ("ctime", "btime", "temp")
@@ -22,7 +17,7 @@ _REAL_CLOCKS = ("ctime", "btime", "temp")
 
 def drafts(test, second=0.3):
     """Yields a test's cases without end. `draw` gives any one of them again, from its label."""
-    return (draw(f"{SEED}/{test}/{number}", second) for number in itertools.count())
+    return (draw(f"1/{test}/{number}", second) for number in itertools.count())
 
 
 def draw(label, second=0.3, kind=None, **options):
