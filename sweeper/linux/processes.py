@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Holdings:
 
 def read_holdings(ignore: Container[int] = ()) -> Holdings:
     """Returns the holders of open files, mappings, locks, bound sockets, programs and working directories."""
-    reader = _Reader()
+    reader, lock_table = _Reader(), _begin_reading_locks()
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     hidden = reader.hidden
     if 1 not in pids:
@@ -50,8 +51,28 @@ def read_holdings(ignore: Container[int] = ()) -> Holdings:
                     hidden.add(_describe_hidden(pid))
     reader.read_sockets()
     reader.finish_lookups()
-    reader.read_locks()
+    reader.add_locks(lock_table())
     return Holdings(reader.holders, tuple(sorted(hidden)), tuple(reader.mount_views.values()))
+
+
+def _begin_reading_locks() -> Callable[[], str]:
+    """Returns a function that gives /proc/locks. Its reader sleeps for about 10 ms, so a thread does that meanwhile."""
+    table: list[str] = []
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            table.append(procfs.read("/proc/locks"))
+
+    def result() -> str:
+        thread.join()
+        return "".join(table)
+
+    try:
+        (thread := threading.Thread(target=read)).start()
+    except RuntimeError:  # at the limit of tasks
+        read()
+        return lambda: "".join(table)
+    return result
 
 
 def is_waiting_for_disk(pid: int) -> bool:
@@ -197,13 +218,12 @@ class _Reader:
         start = f"{self._directory(owner or namespace_member)}/{'root' if path.startswith('/') else 'cwd'}"
         self._look_up([Place(start, path)], add, may_wait=lambda: True, needed_for=holder)
 
-    def read_locks(self) -> None:
+    def add_locks(self, table: str) -> None:
         """Adds locked files, which show even for processes that cannot be inspected."""
-        with contextlib.suppress(OSError):
-            for line in procfs.read("/proc/locks").splitlines():
-                pid, place = line.split()[-4:-2]
-                if place.count(":") == 2 and (held := _identity(place)) not in self.holders:
-                    self._add(held, Holder(max(int(pid), 0), procfs.name(int(pid))))
+        for line in table.splitlines():
+            pid, place = line.split()[-4:-2]
+            if place.count(":") == 2 and (held := _identity(place)) not in self.holders:
+                self._add(held, Holder(max(int(pid), 0), procfs.name(int(pid))))
 
     def _look_up(
         self, places: list[Place], then: _OnFound, may_wait: Callable[[], bool], needed_for: Holder | None = None

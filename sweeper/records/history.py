@@ -91,7 +91,8 @@ class _Stored:
     runs: list[Run]
     """Oldest first."""
     last_success: Time | None
-    open_problems: list[OpenProblem] = field(default_factory=list)
+    # pydantic asks a factory for its signature, and that of `list` takes milliseconds to parse.
+    open_problems: list[OpenProblem] = field(default_factory=lambda: [])  # noqa: PIE807
     hidden_processes: Count = 0
     """A checksum of those that a run last warned of."""
     clock: _Clock | None = None

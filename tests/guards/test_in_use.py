@@ -79,13 +79,18 @@ def test_a_file_opened_through_another_namespaces_bind_mount_is_seen(world):
 
 
 @pytest.mark.root
-def test_processes_that_cannot_be_inspected_give_one_warning_and_their_locks_still_count(world):
+@pytest.mark.parametrize(
+    "patch",
+    ["", "import threading; threading.Thread.start = lambda _: exec('raise RuntimeError')"],
+    ids=["thread", "no-thread"],
+)
+def test_processes_that_cannot_be_inspected_give_one_warning_and_their_locks_still_count(world, patch):
     world.policy(RULES)
     world.file("data/locked", OLD)
     world.file("data/free", OLD)
     world.give_to(NOBODY)
     world.hold("file = open('data/locked'); fcntl.flock(file, fcntl.LOCK_SH)", cwd=world.path)
-    assert world.sweep(user=NOBODY).out.count("WARNING: some processes cannot be inspected") == 1
+    assert world.sweep(user=NOBODY, patch=patch).out.count("WARNING: some processes cannot be inspected") == 1
     assert world.names() == ["locked"]
 
 
