@@ -9,6 +9,7 @@ from sweeper.config.load import load_config
 from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.history import Run, record_run
 from sweeper.records.metrics import update_metrics
+from tests.support import seams
 from tests.support.needs import tool
 from tests.support.world import DAY, HOUR, REPO
 
@@ -237,9 +238,7 @@ def test_a_config_that_others_can_write_makes_root_create_nothing(world):
 def test_many_policies_share_updates_and_the_last_has_every_run(world, monkeypatch, stop_after, updates):
     config = configure(world, names := [f"p{number}" for number in range(34)])
     written, done, options = [], [], Options(record=True)
-    monkeypatch.setattr(
-        "sweeper.records.metrics.update_metrics", lambda *given: written.append(1) or update_metrics(*given)
-    )
+    monkeypatch.setattr(*seams.updating_metrics.place, lambda *given: written.append(1) or update_metrics(*given))
 
     def record(*given):
         done.append(given[1])
@@ -247,7 +246,7 @@ def test_many_policies_share_updates_and_the_last_has_every_run(world, monkeypat
             options.stop.request()
         return record_run(*given)
 
-    monkeypatch.setattr("sweeper.pipeline.runner.record_run", record)
+    monkeypatch.setattr(*seams.recording_run.place, record)
     sweep(config, names, options)
     assert (len(written), done) == (updates, names[:stop_after])
     assert re.findall(r'^sweeper_last_exit_code{policy="(\w+)"} 0$', text(world), re.M) == done
