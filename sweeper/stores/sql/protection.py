@@ -134,8 +134,10 @@ def held_in(database: str, context: RunContext) -> Mapping[str, Terms]:
 
 
 def held_at_planning(database: str, context: RunContext) -> Mapping[str, Terms]:
-    """If the holds cannot be read, only a dry run comes this far, and it has warned."""
+    """If this user may not read the holds, only a dry run comes this far, and it has warned."""
     try:
         return held_in(database, context)
-    except HoldsError:
+    except HoldsError as error:
+        if not error.is_denied:
+            raise
         return {}

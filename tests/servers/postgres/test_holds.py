@@ -4,6 +4,7 @@ import pytest
 
 from tests.servers.postgres.database import NEW, numbers, once_before
 from tests.support import seams
+from tests.support.users import NOBODY
 
 PARTITIONED = """
     CREATE TABLE events (id int PRIMARY KEY, at timestamptz, status text) PARTITION BY RANGE (id);
@@ -97,3 +98,12 @@ def test_a_review_policy_deletes_only_when_a_person_confirms(world, db):
     assert db.ids() == [1, 2, 3]
     world.run("purge", "--all", "--execute", "--policy", "p", answer="y\n")
     assert db.ids() == [3]
+
+
+@pytest.mark.root
+def test_a_user_who_cannot_read_the_holds_gets_a_dry_run_with_its_cascades(world, db):
+    db.events(old=2).policy().sql("CREATE TABLE notes (event int REFERENCES events ON DELETE CASCADE)")
+    world.run("hold", db.row(1))
+    world.give_to(NOBODY, "pgpass")
+    dry = world.run(user=NOBODY)
+    assert numbers(dry.targets("DRY-RUN would delete")) == [1, 2] and "may list items that are held" in dry.out
