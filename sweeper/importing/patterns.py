@@ -124,7 +124,8 @@ def path_exclude(test: Test, start: str) -> str:
         refuse(str(test), f"only the forms {prefix}DIR/* and */DIR/* are known; leave it out, and write an exclude")
     if anywhere and any(fnmatchcase(name, (*above, last)[0]) for name in start.split("/")[1:]):
         refuse(str(test), f"it also matches {start} itself; correct it")
-    return "**/" * anywhere + "/".join(map(globs.escape, names)) + "*" * last.endswith("*")
+    glob = "/".join(map(globs.escape, names)) + ("*" if last.endswith("*") else "")
+    return f"**/{glob}" if anywhere else glob
 
 
 def uncertain_names(glob: str, selects: bool) -> Iterator[str]:

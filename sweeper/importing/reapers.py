@@ -64,7 +64,7 @@ def policies(job: Job) -> Iterator[Draft]:
 def _read_options(job: Job) -> tuple[Options, list[Word]]:
     """Returns the values of each option, by its long name, and the operands."""
     names = _OPTIONS[job.tool]
-    short = "".join(letter + ":" * name.endswith("=") for letter, name in names.items())
+    short = "".join(f"{letter}:" if name.endswith("=") else letter for letter, name in names.items())
     words = [word for word in job.arguments if not _ONLY_FOR_OUTPUT_OR_TIMING.fullmatch(word.text)]
     try:
         pairs, operands = getopt.gnu_getopt([word.text for word in words], short, list(names.values()))

@@ -82,8 +82,8 @@ def _types(clause: Clause, deep: bool, notes: Notes) -> list[str]:
     if "special" in kinds:
         notes.differences.append("Symlinks, sockets and FIFOs stay.")
         kinds -= {"symlink", "dangling"}
-    links = ["symlink"] if {"symlink", "dangling"} <= kinds else ["dangling"] * ("dangling" in kinds)
-    return [kind for kind in ("dir", "file", "empty_dir") if kind in kinds] + links
+    link = "symlink" if {"symlink", "dangling"} <= kinds else "dangling"
+    return [kind for kind in ("dir", "file", "empty_dir", link) if kind in kinds]
 
 
 def _sized(kinds: set[str], tests: list[Test], notes: Notes) -> set[str]:

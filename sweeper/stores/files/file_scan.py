@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 from sweeper._text import escape
 from sweeper.config.policy import PathsPolicy, RootedPolicy
@@ -10,7 +10,6 @@ from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.inventory import Inventory, ScanResult, Selection
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
-from sweeper.core.rules.producers import group_by_shape
 from sweeper.core.shapes import read_name
 from sweeper.errors import AbortError
 from sweeper.guards import active, in_use, tier
@@ -34,8 +33,6 @@ from sweeper.stores.files.prune import prunings
 from sweeper.stores.files.strays import report_strays
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.files.walk import walk, walk_names
-from sweeper.stores.selection.findings import hold_if_out_of_order, near_miss_problems, orphans_note
-from sweeper.stores.selection.names import parse_entry
 
 
 class FileScan:
@@ -168,29 +165,15 @@ class FileScan:
         self._action.refine(root, findings, self._enclosing)
         inventory = Inventory(root.path, findings.listings, root.path)
         inventory.incomplete = bool(findings.unreadable)
-        inventory.has_item_markers = self._policy.keep_marker.is_per_item
         inventory.has_owner_markers = self._policy.keep_marker_scope == "owner"
         inventory.items.file_size = partial(evidence.file_size, inventory)
         inventory.items.birth = partial(evidence.birth, inventory)
         inventory.items.is_being_written = partial(evidence.is_being_written, inventory, self._holders)
         inventory.passed_over = partial(evidence.passed_over, root.path, self._policy, self._near)
-        inventory.items.own_mtime = partial(_own_mtime, inventory)
-        if self._policy.name_format:
-            parse, keys = partial(parse_entry, self._policy, inventory), self._policy.arrangement
-            # Under set_by, both the rules and the verifier read every name.
-            inventory.items.parse_name = cache(parse) if keys and keys.set_by else parse
-        group_by_shape(inventory.items, self._policy)
-        hold_if_out_of_order(self._policy, inventory, self.result)
         self._found[root.path] = (root, findings)
-        self.result.inventories.append(inventory)
-        self.result.warnings += _warnings(root, findings, self._policy)
+        self.result.warnings += _warnings(root, findings)
+        findings.finish(self._policy, inventory, self.result)
         report_strays(findings.strays, self._context, self.result)
-        self.result.problems += near_miss_problems(self._policy, inventory, findings.near_misses)
-        if findings.orphans:
-            inventory.orphans = findings.orphans
-            self.result.notes.append(orphans_note(findings.orphans, root.path))
-        if self._policy.name_format:
-            findings.rejected.report(self._policy.name_format, inventory, self.result)
 
 
 def lock_keys(policy: RootedPolicy) -> list[str]:
@@ -214,11 +197,6 @@ def selected_paths(policy: PathsPolicy, context: RunContext, near: Sequence[str]
         yield from (listing.prefix + name for name in listing.names())
 
 
-def _own_mtime(inventory: Inventory, index: int) -> float:
-    listing, position = inventory.locate(index)
-    return listing.fingerprint(position)[0]
-
-
 def _other_policies(context: RunContext, paths: Sequence[str]) -> tuple[list[PolicyRoot], dict[Identity, Need]]:
     """Returns the other policies' roots that overlap some directories, and what those policies need in them."""
     if len(context.config.policies) == 1:
@@ -239,7 +217,7 @@ def _outer_roots(context: RunContext, roots: Sequence[Root], some_refused: bool)
     return [PolicyRoot(context.name, root.path) for root in roots if root.identity in above]
 
 
-def _warnings(root: Root, findings: Findings, policy: PathsPolicy) -> Iterator[str]:
+def _warnings(root: Root, findings: Findings) -> Iterator[str]:
     yield from sorted(findings.warnings)
     for parts, problem in sorted(findings.unreadable.items()):
         yield f"left alone, as it cannot be read ({problem}): {escape('/'.join((root.path, *parts)))}"
@@ -250,4 +228,3 @@ def _warnings(root: Root, findings: Findings, policy: PathsPolicy) -> Iterator[s
                 f"rename it back to {escape(listing.packed_names)} or remove it by hand: "
                 f"{escape(listing.prefix + listing.remnant)}"
             )
-    yield from findings.fields.warnings(policy.group_by)

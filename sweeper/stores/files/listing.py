@@ -6,10 +6,9 @@ import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from sweeper.core.batch import Batch, JournalData
-from sweeper.core.inventory import SEPARATOR, Listing, Run
+from sweeper.core.inventory import SEPARATOR, Listing, Run, paths_by_directory
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Fingerprint, Place, Root
 from sweeper.linux.cursor import Cursor, open_known
@@ -19,13 +18,13 @@ from sweeper.linux.syscalls import Identity
 from sweeper.linux.tree import BLOCK, Link, Tree, TreeScanOptions, is_hard_linked, link_of, read_tree
 from sweeper.stores.files.renaming import Take
 from sweeper.stores.files.trash.bin import Bin
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 RECORD = struct.Struct("=dQqH2xIq")
 """mtime, inode, size, mode, links, blocks. A directory has its tree's digest, entries and blocks."""
 FINGERPRINT = struct.Struct("=dQqH")
 _WORDS = RECORD.size // 8
 MTIME, INODE, SIZE, MODE_AND_LINKS, BLOCKS = range(5)
-REMNANT_PREFIX = ".sweeper-"
 
 
 def pack_records(found: Statuses) -> bytes:
@@ -156,11 +155,7 @@ class WideListing(PathListing):
         return self.directory_inodes[position]
 
     def by_directory(self) -> Iterator[Run]:
-        start = 0
-        for directory, paths in groupby(self.names(), lambda path: path[: path.rfind("/") + 1]):
-            names = [path[len(directory) :] for path in paths]
-            yield self.prefix + directory, names, start
-            start += len(names)
+        return paths_by_directory(self)
 
     def narrowed(self, positions: Sequence[int]) -> PathListing:
         """Returns an ordinary listing of some files that lie in one directory."""

@@ -21,10 +21,10 @@ from sweeper.linux.stopping import Stop
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import DirectoryIndex
-from sweeper.stores.files.listing import REMNANT_PREFIX, WideListing
+from sweeper.stores.files.listing import WideListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.visit import Findings, Visit, passage_visits
-from sweeper.stores.selection.names import nearly_excluded
+from sweeper.stores.selection.names import REMNANT_PREFIX, nearly_excluded
 
 _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
 _MOST_FILES = 512

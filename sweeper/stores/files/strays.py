@@ -11,7 +11,7 @@ from sweeper.core.problem import Problem
 from sweeper.host.context import RunContext
 from sweeper.records.journal import keys_naming
 from sweeper.records.locks import policy_key
-from sweeper.stores.files.listing import REMNANT_PREFIX
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 _SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"[0-9a-f]{8,}-[0-9]+")
 

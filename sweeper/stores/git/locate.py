@@ -109,7 +109,8 @@ def verify(repository: Repository) -> Owner:
     """Returns the user that git must run as. Raises `GitError` or `OSError` unless the parts belong together."""
     checkout, directory, common = repository
     status = os.lstat(directory)
-    for path in (checkout, f"{checkout}/.git") if checkout else ():
+    in_checkout = (checkout, f"{checkout}/.git") if checkout else ()
+    for path in in_checkout:
         if os.lstat(path).st_uid != status.st_uid:
             raise GitError(f"{path} and {directory} have different owners")
     if status.st_uid == 0:
@@ -126,7 +127,9 @@ def verify(repository: Repository) -> Owner:
 def linked_worktrees(repository: Repository) -> Iterator[tuple[str, bool]]:
     """Yields the path of each linked worktree, and whether it is accounted for: it exists, or is locked."""
     registrations = f"{repository.common}/worktrees"
-    for name in sorted(os.listdir(registrations)) if os.path.isdir(registrations) else ():
+    if not os.path.isdir(registrations):
+        return
+    for name in sorted(os.listdir(registrations)):
         if os.path.lexists(pointer := f"{registrations}/{name}/gitdir"):
             link = read_pointer(pointer)
             yield os.path.dirname(link), os.path.lexists(link) or os.path.lexists(f"{registrations}/{name}/locked")

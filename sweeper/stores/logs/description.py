@@ -16,7 +16,7 @@ class LogfileDescription(RootedDescription[LogfilePolicy]):
     noun = "archive"
 
     def limit_rules(self) -> Iterator[Rule]:
-        how = ", by copy and truncate if open" * self.policy.copytruncate
+        how = ", by copy and truncate if open" if self.policy.copytruncate else ""
         yield "Rotate above", size_as_written(self.policy.max_size) + how
 
     def group_in_words(self, group: str) -> str:

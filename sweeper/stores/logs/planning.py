@@ -68,7 +68,9 @@ class LogPlanner:
 
     def _warn_if_archives_are_excluded(self, listings: Sequence[PathListing]) -> None:
         policy = self._policy
-        for listing in listings if policy.exclude and (policy.has_keep_rule or policy.takes_kept_items) else ():
+        if not policy.exclude or not (policy.has_keep_rule or policy.takes_kept_items):
+            return
+        for listing in listings:
             is_excluded = _name_test(Matcher.for_exclude(policy.exclude), listing)
             for log in filter(self._log_test(listing), listing.names()):
                 if is_excluded(archive := archive_name(log, int(self._context.now))):

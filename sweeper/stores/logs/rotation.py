@@ -28,9 +28,10 @@ from sweeper.linux.syscalls import identity, rename_new
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.inspect import inspect
-from sweeper.stores.files.listing import REMNANT_PREFIX, PathBatch
+from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.opener import VANISHED, DirectoryOpener, objection_for
 from sweeper.stores.files.timestamps import set_mtime
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
 _WITHOUT_LEASE = "copytruncate = true does without, but loses the lines that are written just before the log is emptied"

@@ -232,7 +232,7 @@ class Removal:
             elif code is None:
                 self._begun.add(member.position)
             elif not member.is_directory or _OBJECTIONS.get(code) != VANISHED:
-                where = f" at {each.key[-200:]}" * member.is_directory
+                where = f" at {each.key[-200:]}" if member.is_directory else ""
                 self._trouble[member.position] = _OBJECTIONS.get(code) or in_words(code) + where
 
     def _outcome(self, families: list[list[Member]]) -> Outcome:

@@ -97,7 +97,8 @@ class Walk:
             if match := place.match.enter(name):
                 passages.append(Place(f"{place.path}{name}/", match, place.exclude.enter(name), place.marker_of(name)))
                 used.add(directories[name])
-        if others := [place.path + each.name + "/" * each.is_directory for each in entries if each not in used]:
+        unused = (each for each in entries if each not in used)
+        if others := [place.path + (f"{each.name}/" if each.is_directory else each.name) for each in unused]:
             self.others.append(SEPARATOR.join(each for each in others if SEPARATOR not in each))
 
     def _by_name(self, place: Place, entries: list[Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:

@@ -86,12 +86,12 @@ class NameFindings:
             # Under set_by, both the rules and the verifier read every name.
             inventory.items.parse_name = cache(parse) if keys and keys.set_by else parse
         group_by_shape(inventory.items, policy)
-        hold_if_out_of_order(policy, inventory, result)
+        _hold_if_out_of_order(policy, inventory, result)
         result.inventories.append(inventory)
         result.warnings += self.fields.warnings(policy.group_by)
-        result.problems += near_miss_problems(policy, inventory, self.near_misses)
+        result.problems += _near_miss_problems(policy, inventory, self.near_misses)
         if self.orphans:
-            result.notes.append(orphans_note(self.orphans, inventory.root))
+            result.notes.append(_orphans_note(self.orphans, inventory.root))
         if policy.name_format:
             self.rejected.report(policy.name_format, inventory, result)
 
@@ -101,7 +101,7 @@ def _own_mtime(inventory: Inventory, index: int) -> float:
     return listing.fingerprint(position)[0]
 
 
-def hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result: ScanResult) -> None:
+def _hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result: ScanResult) -> None:
     """Making a marker in a directory renews it, which would move it to the last chain and free its own."""
     keys = policy.arrangement
     if not keys or not keys.chain_start:
@@ -120,7 +120,7 @@ def hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result: 
             return
 
 
-def near_miss_problems(policy: SelectingPolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
+def _near_miss_problems(policy: SelectingPolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
     """Reports an `exclude` or a keep marker that keeps something only if letter case and Unicode form are ignored."""
     if paths := [*left_out, *_inside_items(policy, inventory)]:
         fault = f"exclude matches {_example(inventory, paths)} {_FAULT}"
@@ -150,7 +150,9 @@ def _markers(marker: KeepMarker, inventory: Inventory) -> Iterator[str]:
 
 def _inside_items(policy: SelectingPolicy, inventory: Inventory) -> Iterator[str]:
     """Yields the near misses for which a directory stays."""
-    for index, objection in inventory.objections.items() if policy.exclude else ():
+    if not policy.exclude:
+        return
+    for index, objection in inventory.objections.items():
         if objection.cause is not Cause.EXCLUDED_CONTENT:
             continue
         item = inventory.target(index).removeprefix(inventory.root + "/")
@@ -176,7 +178,7 @@ def _example(inventory: Inventory, paths: Sequence[str]) -> str:
     return escape(f"{inventory.root}/{min(paths)}") + more
 
 
-def orphans_note(paths: Sequence[str], root: str) -> str:
+def _orphans_note(paths: Sequence[str], root: str) -> str:
     more = f" and {len(paths) - 1} more (scan --all lists them)" if len(paths) > 1 else ""
     return (
         f"{plural(len(paths), 'orphaned companion')} in {escape(root)}, which no run deletes as the item is gone: "

@@ -11,8 +11,8 @@ from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import Inventory
-from sweeper.stores.files.listing import REMNANT_PREFIX
 
+REMNANT_PREFIX = ".sweeper-"
 MOST_PASSED_OVER = 1000
 
 
@@ -91,8 +91,8 @@ def select(
         chosen.directories = list(filter(is_empty, chosen.directories))
     taken = set(chosen.directories)
     claims: dict[str, set[str]] = {}
-    for name in (*chosen.files, *chosen.directories) if policy.companions else ():
-        for before, after in policy.companions:
+    for before, after in policy.companions:
+        for name in (*chosen.files, *chosen.directories):
             if (companion := before + name + after) in present:
                 claims.setdefault(companion, set()).add(name)
     taken.update(claims)

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from tests.servers.s3.proxy import error
+from tests.support import seams
+from tests.support.patches import setting
 from tests.support.world import targets
 
 pytestmark = pytest.mark.only("minio")
@@ -77,7 +79,7 @@ def test_the_rest_of_a_long_chain_is_looked_at_again(world, store):
     store.put(*LINKS)
     store.policy(CHAINS)
     store.proxy.once(lambda request: request.is_delete, lambda request: store.put(".sweeper-keep"))
-    ran = world.run("--execute", patch="from sweeper.stores.s3 import removal; removal._TIED_SECONDS = 0")
+    ran = world.run("--execute", patch=setting(seams.s3_tied_seconds, 0))
     assert ran.names("DELETED") == LINKS[2:9:3]
     assert store.names() == [".sweeper-keep", *(name for name in LINKS if name not in LINKS[2:9:3])]
 

@@ -175,10 +175,8 @@ def test_sparing_the_last_of_each_group_takes_no_pass_over_the_table_for_each_ro
     db.script("UPDATE t SET note = id % 5")
     db.policy(where='"id NOT IN (SELECT max(id) FROM t GROUP BY note)"', backup="false")
     counting = f"""
-        import os
-        from sweeper.databases.sqlite import Database
         log = os.open({str(world / "steps")!r}, os.O_WRONLY | os.O_CREAT)
-        Database.heed_stop = lambda self, it, *_: it.set_progress_handler(lambda: not os.write(log, b"."), 1000)
+        seams.sqlite_heeding_stop.set(lambda _, it, *__: it.set_progress_handler(lambda: not os.write(log, b"."), 1000))
     """
     world.run("--execute", patch=counting)
     assert db.column() == [996, 997, 998, 999, 1000]

@@ -15,7 +15,8 @@ from sweeper.linux.cursor import Cursor, open_directory
 from sweeper.linux.mounts import disk_of
 from sweeper.linux.syscalls import describe_directory, identity, rename_new
 from sweeper.linux.trace import is_within, trace
-from sweeper.stores.files.listing import REMNANT_PREFIX, open_directory_of
+from sweeper.stores.files.listing import open_directory_of
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 
 class Destination(NamedTuple):

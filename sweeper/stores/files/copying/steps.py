@@ -9,8 +9,8 @@ from sweeper.linux.copying import Name
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.throttle import Throttle
-from sweeper.stores.files.listing import REMNANT_PREFIX
 from sweeper.stores.files.renaming import inode_of
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 
 class Form(NamedTuple):

@@ -85,6 +85,6 @@ def _writes(catalog: Catalog, source: str) -> Iterator[tuple[Relation, str]]:
                 )
                 if verb == "insert" and re.search(r"\bdo\s+update\b", source[match.end() :].partition(";")[0], re.I):
                     yield relation, "update"
-                for each in catalog.references(relation) if verb == "delete" else []:
-                    if each.on_delete in WRITES:
-                        yield each.child, "delete" if each.on_delete == "CASCADE" else "update"
+                if verb == "delete":
+                    acting = (each for each in catalog.references(relation) if each.on_delete in WRITES)
+                    yield from ((each.child, "delete" if each.on_delete == "CASCADE" else "update") for each in acting)

@@ -55,8 +55,9 @@ class CascadeWalk:
                 found.update({index: objection for (index,) in rows})
             elif effect.action in WRITES:
                 found.update(self._guarded(effect))
-        for reached in self._reached.values() if found else ():
-            self._connection.execute(f"DELETE FROM {reached} WHERE origin IN ({','.join(map(str, found))})")
+        if origins := ",".join(map(str, found)):
+            for reached in self._reached.values():
+                self._connection.execute(f"DELETE FROM {reached} WHERE origin IN ({origins})")
         return found
 
     def dependents(self) -> Iterator[tuple[str, int]]:
