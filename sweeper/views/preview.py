@@ -185,11 +185,7 @@ class Preview:
         for root in self.roots:
             indexes = compress(range(len(root.delete_mask)), root.delete_mask)
             for index in root.inventory.items.ranked(indexes, newest_first=False):
-                item, before = self._candidate(root, index, None), freed.bytes
-                if item.size is not None:
-                    freed.add(root.inventory.weigh(index))
-                    item = item._replace(frees=freed.bytes - before)
-                yield item
+                yield self._candidate(root, index, None, freed)
 
     def held(self) -> Iterator[Candidate]:
         """Yields the candidates that an item guard skips."""
@@ -246,11 +242,19 @@ class Preview:
             ],
         }
 
-    def _candidate(self, root: RootPlan, index: int, objection: Objection | None) -> Candidate:
-        inventory = root.inventory
-        size = inventory.weigh(index).occupied if self.has_sizes else None
+    def _candidate(
+        self, root: RootPlan, index: int, objection: Objection | None, freed: Freed | None = None
+    ) -> Candidate:
+        """`freed` is the running total of what goes, for an item that does."""
+        inventory, size, frees = root.inventory, None, None
+        if self.has_sizes:
+            size = (weight := inventory.weigh(index)).occupied
+            if freed is not None:
+                before = freed.bytes
+                freed.add(weight)
+                frees = freed.bytes - before
         reason = Reason(root.decision.reasons[index])
-        return Candidate(inventory.target(index), inventory.items.times[index], size, reason, objection)
+        return Candidate(inventory.target(index), inventory.items.times[index], size, reason, objection, frees)
 
     def _candidate_as_dict(self, item: Candidate) -> dict[str, Any]:
         assert self.plan

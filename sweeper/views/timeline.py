@@ -1,9 +1,11 @@
 """Draws each series on a time line, with a row for each rule that keeps or takes some of it."""
 
 import math
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from sweeper._text import escape, plural
 from sweeper.core.decision import Series
@@ -23,8 +25,8 @@ _TICKS = [days * 86400 for days in (365, 30, 7, 1, 90, 1825, 730, 180, 14, 60, 3
 _MARKS = {"stays": "oO", "skipped": "sS", "goes": "xX"}
 _STYLES = {"stays": Style.GOOD, "skipped": Style.NOTICE, "goes": Style.BAD}
 
-Rows = dict[tuple[str, str], list[float]]
-"""From a fate and a rule to the times of their items."""
+Rows = dict[tuple[str, str], Sequence[float]]
+"""From a fate and a rule to the sorted times of their items."""
 
 
 def show_timelines(screen: Screen, preview: Preview) -> None:
@@ -46,11 +48,11 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
 def _rows(root: RootPlan, series: Series, abort: str | None) -> Rows:
     times, reasons, mask = root.inventory.items.times, root.decision.reasons, root.delete_mask
     objections = root.inventory.objections
-    by_cause = defaultdict[tuple[int, int, str | None], list[float]](list)
+    by_cause = defaultdict[tuple[int, int, str | None], "array[float]"](lambda: array("d"))
     for index in series.members:
         objection = objections.get(index)
         by_cause[reasons[index], mask[index], objection.guard if objection else None].append(times[index])
-    rows: Rows = defaultdict(list)
+    rows = defaultdict[tuple[str, str], "array[float]"](lambda: array("d"))
     for (code, goes, guard), its_times in by_cause.items():
         reason = Reason(code)
         if goes:
@@ -59,7 +61,8 @@ def _rows(root: RootPlan, series: Series, abort: str | None) -> Rows:
             rows["skipped", abort or guard or reason.key] += its_times
         else:
             rows["stays", "hold" if guard == "hold" and reason is Reason.KEEP_MARKER else reason.key] += its_times
-    return dict(sorted(rows.items(), key=lambda row: (list(_MARKS).index(row[0][0]), -max(row[1]))))
+    ordered = sorted(rows, key=lambda row: (list(_MARKS).index(row[0]), -max(rows[row])))
+    return {row: array("d", sorted(rows[row])) for row in ordered}
 
 
 def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stretched: bool) -> None:
@@ -69,7 +72,7 @@ def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stre
     count_width = max(len(str(len(times))) for _, times in all_rows)
     lead = label_width + count_width + len("  ") * 3
     width = max(min(screen.width or _USUAL_WIDTH, _WIDEST) - lead - 1, _NARROWEST_LINE)
-    oldest = min((time for _, times in all_rows for time in times if abs(time) < _UNDATED), default=now)
+    oldest = min((time for _, times in all_rows for time in times[slice(*_dated(times))][:1]), default=now)
     span = max(now - oldest, 1)
 
     def column(age: float) -> int:
@@ -82,16 +85,25 @@ def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stre
         screen.line()
         screen.line(f"  {escape(title)}", Style.BOLD)
         for (fate, rule), times in rows.items():
-            cells = [0] * width
-            for time in times:
-                if abs(time) < _UNDATED:
-                    cells[column(now - time)] += 1
+            cells = _counts(times, lambda time: column(now - time), width)
             marks = "".join(_MARKS[fate][count > 1] if count else " " for count in cells)
             label = f"{fate} {rule}"
             screen.line(f"  {label:<{label_width}}  {len(times):>{count_width}}  {marks}".rstrip(), _STYLES[fate])
         line, ages = _axis(width, span, column)
         screen.line(" " * lead + line, Style.DIM)
         screen.line("age  ".rjust(lead) + ages, Style.DIM)
+
+
+def _counts(times: Sequence[float], column: Callable[[float], int], width: int) -> list[int]:
+    """Returns how many of some sorted times fall in each column, without a look at each."""
+    first, end = _dated(times)
+    edges = [first, *(bisect_right(times, number, first, end, key=column) for number in range(width))]
+    return [later - earlier for earlier, later in pairwise(edges)]
+
+
+def _dated(times: Sequence[float]) -> tuple[int, int]:
+    """Returns where the real ones among some sorted times start and end."""
+    return bisect_right(times, -_UNDATED), bisect_left(times, _UNDATED)
 
 
 def _axis(width: int, span: float, column: Callable[[float], int]) -> tuple[str, str]:

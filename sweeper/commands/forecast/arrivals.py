@@ -17,6 +17,7 @@ _SHORTEST_SPAN = 3600
 _SILENT_GAPS = 3
 _MAX_WEIGHED = 500
 _THINNED_SAMPLE = 6
+_LARGEST_SAMPLE = 50_000
 
 
 class Rate(NamedTuple):
@@ -39,7 +40,9 @@ class TooLittleDataError(Exception):
 def arrival_rate(root: RootPlan, series: Series, weigh: Callable[[int], Weight]) -> Rate:
     """Returns the arrival rate of a series. Links, marked items and sweeper's own files are not arrivals."""
     items = root.decision.items
-    sample, thinned = _sample(root, series)
+    # In a huge series, one item stands for several. Gaps that a calendar has left are measured one by one.
+    stride = 1 if root.decision.policy.calendar_slots else len(series.valid) // _LARGEST_SAMPLE + 1
+    sample, thinned = _sample(root, series, stride)
     times = [items.times[index] for index in sample]
     if len(set(times)) < _MIN_ITEMS:
         raise TooLittleDataError(f"it takes {_MIN_ITEMS} items of different ages")
@@ -50,7 +53,7 @@ def arrival_rate(root: RootPlan, series: Series, weigh: Callable[[int], Weight])
         raise TooLittleDataError(f"nothing has arrived for {human_span(silence)}; has the producer stopped?")
     weighed = set(sample[-_MAX_WEIGHED:])
     family = [*weighed, *(companion for companion, owner in items.owners.items() if owner in weighed)]
-    interval = median(filter(None, gaps)) if thinned else _mean_gap(gaps)
+    interval = median(filter(None, gaps)) if thinned else _mean_gap(gaps) / stride
     parts = sum(index not in root.inventory.items.owners for index in family) / len(weighed)
     size = combined(map(weigh, family)).occupied / len(weighed)
     return Rate(interval, size, len(family) / len(weighed), parts, _chain_length(root, series))
@@ -65,11 +68,11 @@ def _chain_length(root: RootPlan, series: Series) -> int:
     return max(map(len, chains[-2:]))
 
 
-def _sample(root: RootPlan, series: Series) -> tuple[list[int], bool]:
+def _sample(root: RootPlan, series: Series, stride: int) -> tuple[list[int], bool]:
     """Returns the items to measure, oldest first, and whether sweeps may have left gaps between them."""
     decision, times = root.decision, root.decision.items.times
     leftovers = {*series.first, *(index for index, _ in root.skipped())}
-    ordered = sorted((index for index in series.valid if index not in leftovers), key=times.__getitem__)
+    ordered = sorted((index for index in series.valid[::stride] if index not in leftovers), key=times.__getitem__)
     recent = [index for index in ordered if decision.reasons[index] in (Reason.MAX_AGE, Reason.KEEP_LAST)]
     if len({times[index] for index in recent}) >= _MIN_ITEMS and times[recent[-1]] - times[recent[0]] >= _SHORTEST_SPAN:
         return recent, False

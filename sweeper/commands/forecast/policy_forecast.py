@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper.commands.forecast.arrivals import Rate
 from sweeper.commands.forecast.simulation import Simulation
 from sweeper.commands.forecast.steady import SteadyState, steady_state
-from sweeper.config.policy import Policy
 from sweeper.config.schedule import MANUAL, host_zone, next_run
 from sweeper.core.plan import RootPlan
 from sweeper.core.weight import combined
@@ -122,7 +122,7 @@ class Forecast:
 
 def make_forecast(preview: Preview, now: float, options: Options) -> Forecast:
     forecast = Forecast(preview, now)
-    gap = _longest_gap(preview.policy, now) if forecast.is_scheduled else 0
+    gap = _longest_gap(preview.policy.schedule, now) if forecast.is_scheduled else 0
     known: dict[str, SteadyState | None] = {}
     for root in preview.roots:
         simulation = Simulation(root)
@@ -183,9 +183,11 @@ def _expiries(simulation: Simulation, forecast: Forecast, options: Options) -> I
                     f"within {human_span(days * DAY)}, too few items will be left for min_keep, "
                     f"and runs will abort in {escape(root.inventory.root)}"
                 )
-        if 1 in (new := bytes(map(int.__gt__, going, gone))):
-            yield days, _amount(root, new)
-            gone = bytes(map(int.__or__, going, gone))
+        # As one number, a mask of a million entries is combined in a single step.
+        now_gone, before = int.from_bytes(going), int.from_bytes(gone)
+        if new := now_gone & ~before:
+            yield days, _amount(root, new.to_bytes(len(gone)))
+            gone = (now_gone | before).to_bytes(len(gone))
 
 
 def _add_steady_state(
@@ -227,9 +229,10 @@ def _add_steady_state(
         forecast.growth.append(Growth(inventory.directory, growth, DAY * flow, is_filling_up))
 
 
-def _longest_gap(policy: Policy, now: float) -> float:
+@cache
+def _longest_gap(schedule: str, now: float) -> float:
     """Returns the longest time between two scheduled runs, weekends included."""
     zone, runs = host_zone(), [now]
-    while (len(runs) < 4 or runs[-1] < now + _SCHEDULE_CYCLE) and (due := next_run(policy.schedule, runs[-1], zone)):
+    while (len(runs) < 4 or runs[-1] < now + _SCHEDULE_CYCLE) and (due := next_run(schedule, runs[-1], zone)):
         runs.append(due)
     return max(map(float.__sub__, runs[2:], runs[1:]), default=0.0)

@@ -23,6 +23,8 @@ from sweeper.views.plan_view import Detail, show_plan
 from sweeper.views.room import room_in_words
 from sweeper.views.trouble import Trouble
 
+_MOST_LISTED = 40
+
 
 class _EmergencyOptions(Options):
     @property
@@ -90,12 +92,18 @@ def _goal(text: str, directory: str) -> int | Share:
 def _show_plans(screen: Screen, division: Division, directory: str, goal: int | Share) -> None:
     screen.prose(room_in_words(directory, goal), whole=[directory])
     trouble = Trouble(screen)
-    for share in division.shares:
-        if share.preview:
-            show_plan(screen, share.preview, trouble, Detail.DUE)
+    previews = [share.preview for share in division.shares if share.preview]
+    is_long = screen.is_terminal and sum(each.due for each in previews) > _MOST_LISTED
+    for preview in previews:
+        if is_long:
+            trouble.show_alone(preview)
+        else:
+            show_plan(screen, preview, trouble, Detail.DUE)
     if division.shares:
         _show_shares(screen, division.shares)
         screen.line()
+    if is_long:
+        screen.prose("To list each item, leave out --execute and add | less.", style=Style.DIM)
     if not division.is_enough:
         why = f"the policies can free only {human_size(division.freed)}"
         if not division.shares:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
@@ -29,10 +29,12 @@ class Lot(NamedTuple):
     tier: Tier
     time: float
     policy: str
-    targets: list[str]
+    targets: Sequence[str]
     weight: Weight
     origins: Sequence[str] = ()
     """Where entries of the trash came from."""
+    items: int = 0
+    """What `max_delete` counts: the entries in the root, but for companions."""
 
 
 class Offers:
@@ -43,17 +45,20 @@ class Offers:
         self.is_capped = False
         self.lots: list[Lot] = []
         for root in roots_asked(plan):
-            items = sorted(self._items(root), key=lambda lot: lot[0].tier)
-            due = sum(count for lot, count in items if lot.tier is Tier.DUE)
+            tiers: dict[Tier, list[Lot]] = {Tier.DUE: [], Tier.KEPT: []}
+            for lot in self._items(root):
+                tiers[lot.tier].append(lot)
             total = len(root.inventory) - len(root.inventory.items.companions())
-            if not self._may_go(due, total, root):
+            if not self._may_go(sum(lot.items for lot in tiers[Tier.DUE]), total, root):
                 continue  # a run would abort here
             self.lots += self._trash(root)
             going = 0
-            for lot, count in items:
-                if not self._may_go(going := going + count, total, root):
+            for lot in chain(*tiers.values()):
+                going += lot.items
+                if configured.max_delete is not None and not self._may_go(going, total, root):
                     break
-                self.lots += [lot] if lot.targets else []
+                if lot.targets:
+                    self.lots.append(lot)
 
     def _may_go(self, count: int, total: int, root: RootPlan) -> bool:
         try:
@@ -63,14 +68,16 @@ class Offers:
             return False
         return True
 
-    def _items(self, root: RootPlan) -> Iterator[tuple[Lot, int]]:
-        """Yields each lot with its number of items. One that would only move to the trash has no targets."""
+    def _items(self, root: RootPlan) -> Iterator[Lot]:
+        """A lot that would only move to the trash has no targets."""
         inventory, companions = root.inventory, set(root.inventory.items.companions())
         for time, _, family in due_families(root):
             tier = Tier.KEPT if root.decision.reasons[family[0]] == Reason.MIN_FREE else Tier.DUE
-            targets = [] if root.goes_to_trash(family[0]) else list(map(inventory.target, family))
-            lot = Lot(tier, time, self._plan.name, targets, combined(map(inventory.weigh, family)))
-            yield lot, sum(index not in companions for index in family)
+            targets = () if root.goes_to_trash(family[0]) else tuple(map(inventory.target, family))
+            weight = combined(map(inventory.weigh, family)) if family[1:] else inventory.weigh(family[0])
+            yield Lot(
+                tier, time, self._plan.name, targets, weight, items=len(family) - len(companions.intersection(family))
+            )
 
     def _trash(self, root: RootPlan) -> Iterator[Lot]:
         steps = (batch for stage in self._plan.stages for its, batch in stage.steps if its is root)

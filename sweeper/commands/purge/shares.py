@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from sweeper._text import escape, plural
 from sweeper.commands.purge.offers import Lot, Offers, Tier
@@ -29,7 +30,7 @@ class PolicyShare:
     preview: Preview | None = None
     """The plan that takes `lots`. Its config is the one to run."""
 
-    @property
+    @cached_property
     def counts(self) -> Counter[Tier]:
         """The entries that the plan takes."""
         if not self.preview:
@@ -98,6 +99,7 @@ def divide(
         offers = Offers(alone.plan, config.policies[name]) if alone.plan else None
         offered[name] = offers.lots if offers else []
         share.stops += _obstacles(alone, is_capped=bool(offers and offers.is_capped))
+        del alone, offers  # a plan of a million items must not stay beside the next one
     picked, freed, is_enough = pick((lot for lots in offered.values() for lot in lots), config, directory, goal)
     futile = _futile(picked, config)
     for index, lot in enumerate(picked):

@@ -8,12 +8,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sweeper.config.model import Config
+from sweeper.core.inventory import Inventory
+from sweeper.core.items import Health
 from sweeper.core.weight import combined
+from sweeper.errors import SweeperError
+from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.pipeline.runner import Options
-from sweeper.stores.registry import describe
-from sweeper.views.preview import Preview
+from sweeper.stores.registry import describe, kind_named
 
 _SECONDS_FOR_ALL = 3.0
 _SECONDS_FOR_ONE = 1.0
@@ -33,18 +35,22 @@ def measure_sizes(config: Config, names: Sequence[str], now: float) -> dict[str,
     for name in policies:
         if (left := deadline - time.monotonic()) <= 0:
             break
-        options = Options(measure=True, now=now)
-        with suppress(StoppedError), _stopping_after(min(left, _SECONDS_FOR_ONE), options.stop):
-            preview = Preview.of(config, name, options, host)
-            options.stop.check()
-            if not any(preview.gaps()):
-                sizes[name] = Size(preview.total, _bytes_of(preview))
+        context = RunContext(config, name, now, host, Stop(), measure=True)
+        with suppress(StoppedError, SweeperError, OSError), _stopping_after(min(left, _SECONDS_FOR_ONE), context.stop):
+            found = kind_named(context.policy.package).scan(context).result  # no rule changes a size
+            context.stop.check()
+            if not found.aborts and all(map(_is_complete, found.inventories)):
+                sizes[name] = Size(sum(map(len, found.inventories)), _bytes_of(found.inventories))
     return sizes
 
 
-def _bytes_of(preview: Preview) -> int:
-    selections = (root.inventory.select(bytes([1]) * len(root.inventory)) for root in preview.roots)
-    return combined(listing.weigh(positions) for each in selections for listing, positions in each).occupied
+def _is_complete(inventory: Inventory) -> bool:
+    return not inventory.incomplete and Health.UNREADABLE not in inventory.items.health.values()
+
+
+def _bytes_of(inventories: Sequence[Inventory]) -> int:
+    spans = (each for inventory in inventories for each in inventory.spans())
+    return combined(listing.weigh(range(len(span))) for listing, span in spans).occupied
 
 
 @contextmanager

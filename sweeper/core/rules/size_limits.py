@@ -40,6 +40,9 @@ class Evictable:
 
     def take(self, index: int, reason: Reason) -> Weight:
         """Makes an item a candidate, and returns the weight of all that goes with it."""
+        if not self.decision.items.chains:
+            self.decision.reasons[index] = reason
+            return self.weigh_family(index)
         decision, taken = self.decision, [index, *self._released_by(index)]
         for each in taken:
             decision.reasons[each] = reason
@@ -52,7 +55,8 @@ class Evictable:
         return combined(map(self.weigh_family, self.decision.future))
 
     def weigh_family(self, index: int) -> Weight:
-        return combined(map(self._weigh, (index, *self._companions.get(index, ()))))
+        companions = self._companions.get(index)
+        return combined(map(self._weigh, (index, *companions))) if companions else self._weigh(index)
 
     def all_it_may_take(self) -> Iterator[Weight]:
         """Yields the weight of each entry that is due, and of each item that it could take besides."""
