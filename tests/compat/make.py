@@ -23,7 +23,7 @@ from tests.support.world import DAY, World
 
 MOVED_IN_0_2_0 = {
     "sweeper.engine.executor": "sweeper.pipeline.executor",
-    "sweeper.stores.paths.removal": "sweeper.stores.files.removal",
+    "sweeper.stores.paths.removal": "sweeper.stores.files.item_removal",
     "sweeper.stores.logfile.rotation": "sweeper.stores.logs.rotation",
     "sweeper.stores.rows.deletion": "sweeper.stores.sql.sqlite.deletion",
 }

@@ -38,15 +38,15 @@ class MarkerReader:
 
     def __init__(self, policy: PathsPolicy) -> None:
         self._policy, self._marker = policy, policy.keep_marker
+        self._look_up = self._present if self._marker.has_wildcards and not self._marker.is_per_item else _existing
         self._slow_listings: dict[Identity, tuple[float, list[str]]] = {}
 
     def for_directory(self, cursor: Cursor, above: Markers) -> Markers:
         """Returns the markers that apply in the cursor's directory."""
         if above.for_all:
             return above
-        if self._marker.is_per_item:
-            return above.plus(self._policy, cursor, _existing(cursor, self._marker.plain_names))
-        return above.plus(self._policy, cursor, self._present(cursor, self._marker.plain_names))
+        found = self._look_up(cursor, self._marker.plain_names)
+        return above.plus(self._policy, cursor, found) if found else above
 
     def by_item(self, cursor: Cursor, names: Iterable[str]) -> dict[str, str]:
         """Maps those of some names that have a marker of their own to that marker, relative to the root."""

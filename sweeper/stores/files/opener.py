@@ -1,17 +1,21 @@
-"""Opens a batch's directory for a removal worker, going down from the root."""
+"""What a removal worker reads afresh: the way down from the root, its keep markers, and the `current` links."""
 
 import errno
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from time import monotonic
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
-from sweeper.guards.facts import Place, Root
+from sweeper.guards.facts import GuardContext, Place, Root
+from sweeper.host.guard_context import links_to_read, with_fresh_links
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_known
-from sweeper.stores.files.listing import PathBatch, PathListing
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.markers import MarkerReader, Markers
 
 VANISHED = Objection("changed", "vanished")
@@ -37,10 +41,12 @@ class DirectoryOpener:
 
     def __init__(self, policy: PathsPolicy) -> None:
         self._policy = policy
-        self._markers = MarkerReader(policy)
+        self._reader, self._has_item_markers = MarkerReader(policy), policy.keep_marker.is_per_item
         self._open: tuple[Root, Cursor] | None = None
-        self._levels: list[tuple[Markers, Matcher]] = []
-        """For the root and each directory below: the keep markers that apply, and what is excluded."""
+        self._markers: list[Markers] = []
+        """Those that apply in the root, and in each directory below."""
+        self.inodes: list[int] = []
+        """Of the directories below the root."""
         self._expires = 0.0
 
     @contextmanager
@@ -51,11 +57,15 @@ class DirectoryOpener:
         if self._open and not (deep and self._open[0] == listing.root and monotonic() < self._expires):
             self.close()
         try:
-            cursor = self._go(listing)
-            (marker, by_owner), exclude = self._levels[-1]
-            named = self._markers.by_item(cursor, batch.names()) if self._policy.keep_marker.is_per_item else {}
-            place = Place(listing.root, listing.parts, cursor.lineage[1:], marker, listing.directory, named, by_owner)
-            yield cursor.descriptor, place, exclude
+            anew = self._open is None
+            cursor = self.go(listing.root, list(listing.parts))
+            if anew:
+                self._expires = monotonic() + _DEEP_SECONDS
+            named = self._reader.by_item(cursor, batch.names()) if self._has_item_markers else {}
+            exclude = Matcher.for_exclude(self._policy.exclude)
+            if exclude:
+                exclude = reduce(Matcher.enter, listing.parts, exclude)
+            yield cursor.descriptor, self.place(listing.directory, named), exclude
         except BaseException:
             deep = False
             raise
@@ -63,25 +73,71 @@ class DirectoryOpener:
             if not deep:
                 self.close()
 
-    def _go(self, listing: PathListing) -> Cursor:
-        root, anew = listing.root, self._open is None
+    def go(self, root: Root, parts: list[str]) -> Cursor:
+        """Goes on from where it is, and looks for keep markers on the way. After an `OSError`, close it."""
         if self._open is None:
             self._open = root, Cursor(open_known(root.path, root.identity))
-            markers = self._markers.for_directory(self._open[1], Markers())
-            self._levels = [(markers, Matcher.for_exclude(self._policy.exclude))]
-        cursor = self._open[1]
-        cursor.leave_for(listing.parts)
-        del self._levels[len(cursor.parts) + 1 :]
-        for name in listing.parts[len(cursor.parts) :]:
-            above, exclude = self._levels[-1]
-            above = above._replace(for_all=above.for_all or self._markers.by_item(cursor, [name]).get(name))
+            self._markers, self.inodes = [self._reader.for_directory(self._open[1], Markers())], []
+        cursor, markers = self._open[1], self._markers
+        if parts and cursor.parts and cursor.parts[:-1] == parts[:-1]:  # the usual case, and much quicker
+            if cursor.parts[-1] != parts[-1]:
+                cursor.leave()
+        else:
+            cursor.leave_for(parts)
+        depth = len(cursor.parts)
+        del markers[depth + 1 :], self.inodes[depth:]
+        for name in parts[depth:]:
+            above = markers[-1]
+            if self._has_item_markers and not above.for_all:
+                above = above._replace(for_all=self._reader.by_item(cursor, [name]).get(name))
             cursor.enter(name)
-            self._levels.append((self._markers.for_directory(cursor, above), exclude.enter(name)))
-        if anew:
-            self._expires = monotonic() + _DEEP_SECONDS
+            markers.append(self._reader.for_directory(cursor, above))
+            self.inodes.append(cursor.identity[1])
         return cursor
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether a keep marker applies where it is, if only to one owner's items."""
+        return any(self._markers[-1])
+
+    def place(self, planned: Identity | None = None, item_markers: Mapping[str, str] = {}) -> Place:
+        """Returns the facts about where it is."""
+        assert self._open
+        (root, cursor), (marker, by_owner) = self._open, self._markers[-1]
+        return Place(root, tuple(cursor.parts), cursor.lineage[1:], marker, planned, item_markers, by_owner)
 
     def close(self) -> None:
         if self._open:
             self._open[1].close()
         self._open = None
+
+
+class FreshLinks:
+    """Reads the `current` links again before each removal."""
+
+    def __init__(self, snapshot: GuardContext, policy: RootedPolicy, root: Root) -> None:
+        self._snapshot, self._policy, self._root = snapshot, policy, root
+        self._links = [*links_to_read(snapshot, policy, root), *snapshot.links_beside.get(root.path, ())]
+        self._targets: list[Identity] | None = None
+        self._context = snapshot
+
+    def read(self, quickly: bool = False) -> GuardContext:
+        """Returns the guards' context with the links as they are now.
+
+        With `quickly`, the way to each target is traced again only if a target has changed. That is enough around the
+        renaming of a directory: a link whose way passed through the directory leads nowhere after it.
+        """
+        targets = self._find_targets()
+        if not quickly or targets is None or targets != self._targets:
+            self._context = with_fresh_links(self._snapshot, self._policy, self._root)
+            # A link that moved in between may not be where the trace saw it.
+            traced = {target for fresh in self._context.live[:2] for target in fresh.targets}
+            is_traced = targets is not None and (not targets or traced == set(targets))
+            self._targets = targets if is_traced else None
+        return self._context
+
+    def _find_targets(self) -> list[Identity] | None:
+        try:
+            return [identity(os.stat(link)) for link in self._links]
+        except OSError:
+            return None
