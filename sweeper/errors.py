@@ -56,10 +56,10 @@ class AbortError(SweeperError):
 
 
 class StaleIndexError(SweeperError):
-    """A directory is not as the index has it. A run then scans in full."""
+    """The directory index cannot tell what is asked about a directory. A run then scans in full."""
 
     def __str__(self) -> str:
-        return f"{self.args[0]} has changed during the run; run it again"
+        return f"the index does not tell enough about {self.args[0]}; run without --incremental"
 
 
 class BusyError(SweeperError):

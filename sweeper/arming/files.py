@@ -62,8 +62,8 @@ def header(record: Arming | Sandbox | None = None) -> str:
 
 
 def without_record(text: str) -> list[str]:
-    """Returns a file's lines but for the record in its header, whose form varies between releases."""
-    return [line for line in text.split("\n") if not line.startswith(_RECORD)]
+    """Returns a file's lines but for what varies between releases: the record in its header, and a flag for speed."""
+    return [line for line in text.replace(" --incremental", "").split("\n") if not line.startswith(_RECORD)]
 
 
 def located(path: str, destdir: str | None) -> str:

@@ -123,7 +123,7 @@ def _make_directories(paths: Iterable[str]) -> str:
 
 def _run_command(arming: Arming) -> list[str]:
     """Returns the command. With --if-scheduled, a policy that is set to manual pauses without another `arm`."""
-    return [*arming.program, "run", "--config", arming.config_file, "--if-scheduled"]
+    return [*arming.program, "run", "--config", arming.config_file, "--if-scheduled", "--incremental"]
 
 
 def _mode_options(arming: Arming) -> list[str]:

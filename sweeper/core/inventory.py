@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, compress, groupby
+from itertools import accumulate, compress, count, groupby
 from typing import NamedTuple
 
 from sweeper.core.items import Health, Items, Role
@@ -133,6 +133,7 @@ class Inventory:
         self._starts = [0]
         self._indexes: dict[str, dict[str, int]] = {}
         self._indexed: set[int] = set()
+        self._runs: dict[str, list[tuple[Sequence[str], int]]] = {}
         groups: dict[str, array[int]] = {}
         for listing in listings:
             self._add(listing, groups)
@@ -199,8 +200,9 @@ class Inventory:
             if id(listing) not in self._indexed:
                 self._indexed.add(id(listing))
                 for its_prefix, names, position in listing.by_directory():
-                    indexes = range(listing.start + position, listing.start + position + len(names))
-                    self._indexes.setdefault(its_prefix, {}).update(zip(names, indexes, strict=True))
+                    self._runs.setdefault(its_prefix, []).append((names, listing.start + position))
+        for names, start in self._runs.pop(prefix, ()):
+            self._indexes.setdefault(prefix, {}).update(zip(names, count(start)))
         return self._indexes.get(prefix, {})
 
     def _add(self, listing: Listing, groups: "dict[str, array[int]]") -> None:

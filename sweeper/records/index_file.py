@@ -12,15 +12,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from itertools import accumulate, compress
 
+from sweeper._text import encode
 from sweeper.linux.files import make_directory, new_file, open_private
 
 WEEK = 7 * 86400
 """No note is trusted for longer."""
 _MAGIC = b"sweeper index 1\n"
 _HEADER = struct.Struct("=16s32sqI7QI")
-"""Magic, the digest of the rules, the run's time, the base's checksum, each section's length, and the checksum."""
+"""Magic, a digest of rules and setting, the time, the base's checksum, the sections' lengths, and the checksum."""
 _NEVER_ENTERED = (b"/./", b"/../", b"//", b"/.sweeper-", b"/lost+found/")
 
 
@@ -91,9 +93,10 @@ class Notes:
 class IndexFile:
     """The index of one policy under one set of rules."""
 
-    def __init__(self, state_dir: str, policy: str, digest: bytes) -> None:
-        self._directory, self._digest = os.path.join(state_dir, "index"), digest
-        self._path = os.path.join(self._directory, f"{policy}-{digest[:6].hex()}")
+    def __init__(self, state_dir: str, policy: str, rules: str, setting: str) -> None:
+        """`setting` is all else that the notes depend on. Ad hoc runs share a name, so their rules tell them apart."""
+        self._directory, self._digest = os.path.join(state_dir, "index"), sha256(encode(rules + setting)).digest()
+        self._path = os.path.join(self._directory, f"{policy}-{sha256(encode(rules)).hexdigest()[:12]}")
         self.notes = Notes()
         self.holds = b""
         """1 for each note that the last run left in force."""

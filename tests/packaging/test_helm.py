@@ -61,7 +61,7 @@ def test_the_command_in_the_manual_installs_a_dry_run(cluster, world):
     world.file("sweeper.toml", content=CONFIG.encode())
     world.link("packaging", REPO / "packaging")
     cluster.helm(*shown.replace("\\\n", "").split(), cwd=world.path)
-    assert stored_pod(cluster, "builds")["containers"][0]["args"] == ["run", "--dry-run", "--record"]
+    assert stored_pod(cluster, "builds")["containers"][0]["args"] == ["run", "--incremental", "--dry-run", "--record"]
 
 
 def test_an_upgrade_ends_the_deleting_only_when_it_is_told_to(cluster, install):

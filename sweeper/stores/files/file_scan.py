@@ -26,6 +26,7 @@ from sweeper.stores.files import batching, evidence, outer_items, small_director
 from sweeper.stores.files.actions.base import Action, ItemAction
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.file_actor import FileActor
+from sweeper.stores.files.index import DirectoryIndex
 from sweeper.stores.files.links import connect_links
 from sweeper.stores.files.listing import first_path
 from sweeper.stores.files.open_files import open_among
@@ -66,7 +67,9 @@ class FileScan:
         others = ((root.path, context.config.policies[root.name]) for root in near)
         self._near = [(path, other) for path, other in others if isinstance(other, PathsPolicy)]
         self._unprobed.update(guard_context.lease_roots)
-        found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide())
+        index = DirectoryIndex(context, roots, guard_context)
+        found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide(), index=index)
+        self.result.save_index = partial(index.save, [findings.trail for findings in found.values()])
         for root in roots:
             self._add_inventory(root, found[root.path])
         connect_links(self.result.inventories)
@@ -163,7 +166,7 @@ class FileScan:
         for listing in findings.listings if self._enclosing else ():
             outer_items.protect(listing, self._enclosing, self._context.name)
         self._action.refine(root, findings, self._enclosing)
-        inventory = Inventory(root.path, findings.listings, root.path)
+        inventory = Inventory(root.path, [*findings.unread, *findings.listings], root.path)
         inventory.incomplete = bool(findings.unreadable)
         inventory.has_owner_markers = self._policy.keep_marker_scope == "owner"
         inventory.items.file_size = partial(evidence.file_size, inventory)

@@ -4,7 +4,6 @@ An entry that comes, goes or is renamed changes its directory's ctime. A write d
 So a noted time can be early, but not late. Backdating is the exception, for which each note lapses once a week.
 """
 
-import hashlib
 import heapq
 import sys
 import time
@@ -20,7 +19,6 @@ from sweeper._text import encode
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
-from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, open_known
@@ -82,7 +80,7 @@ class DirectoryIndex:
             return
         if not isinstance(policy := context.policy, PathsPolicy) or not age_alone_decides(policy):
             return
-        self._file = file = IndexFile(context.config.settings.state_dir, context.name, _digest(policy, guards))
+        self._file = file = IndexFile(context.config.settings.state_dir, context.name, repr(policy), _setting(guards))
         self._now, self._cutoff = context.now, context.now - (policy.max_age or 0)
         self._prunes, self._witnesses = policy.prune_empty_dirs, policy.floor + _SPARE_WITNESSES
         self._watched, self._roots = guards.inodes, _on_trusted_filesystems(roots)
@@ -109,7 +107,7 @@ class DirectoryIndex:
             return  # whether it can be pruned is known only by reading it
         else:
             oldest, newest = inf, -inf
-        if oldest > self._cutoff and newest < self._now + FUTURE_AFTER:
+        if self._cutoff < oldest and newest <= self._now:  # a write would make an item from the future older
             trail.notes.add(key, oldest, newest, times, f"/{'/'.join(passages)}/" if passages else "")
 
     def skip(self, directory: int, root: Root, prefix: str, names: list[str], trail: Trail) -> dict[str, int | None]:
@@ -200,7 +198,7 @@ class TreeNotes:
         """Notes an item in which nothing concerns a guard."""
         index, (seconds, nanoseconds) = self._index, self._ctimes
         is_settled = seconds[position] + nanoseconds[position] * 1e-9 <= index._now - _RACY_SECONDS
-        if index._is_kept and is_settled and index._cutoff < time < index._now + FUTURE_AFTER:
+        if index._is_kept and is_settled and index._cutoff < time <= index._now:
             self._trail.notes.add(self._keys[position], time, time, array("d"), "")
 
 
@@ -211,10 +209,9 @@ def _keys(found: Statuses, prefix: str) -> Iterable[int]:
     return map(hash, zip(found.inodes, *found.clock("ctime"), paths, strict=False))
 
 
-def _digest(policy: PathsPolicy, guards: GuardContext) -> bytes:
-    """Covers what a note depends on besides its directory. A mount changes no ctime, and keys are Python hashes."""
-    world = (__version__, sys.hexversion, sys.byteorder, time.tzname, time.timezone, sorted(guards.mounts))
-    return hashlib.sha256(encode(repr((policy, world)))).digest()
+def _setting(guards: GuardContext) -> str:
+    """What a note depends on besides its directory and the rules. A mount changes no ctime, and a key is a `hash`."""
+    return repr((__version__, sys.hexversion, sys.byteorder, time.tzname, time.timezone, sorted(guards.mounts)))
 
 
 def _on_trusted_filesystems(roots: Iterable[Root]) -> set[str]:

@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from typing import Any
 
 from sweeper.core.inventory import SEPARATOR, Run
@@ -15,6 +15,7 @@ from sweeper.stores.files.index import Trail
 from sweeper.stores.files.listing import RECORD, PathListing
 
 _FILES_PER_LISTING = 4096
+_FEW_DIRECTORIES = 64
 
 Reader = Callable[[Root, str], Sequence[PathListing]]
 """Lists the items in one directory of a root. Raises `OSError`."""
@@ -29,10 +30,18 @@ def unread_listings(root: Root, trail: Trail, notes: Notes, read: Reader) -> Ite
     rows = trail.skipped
     ends = array("Q", accumulate(map(notes.counts.__getitem__, rows)))
     paths = cache(lambda: SEPARATOR.join(trail.packed_paths).split(SEPARATOR))
+    reads = count(1)
+
+    def read_a_few(root: Root, path: str) -> Sequence[PathListing]:
+        """A full scan is several times as quick as reading directory by directory."""
+        if next(reads) > max(len(rows) // 8, _FEW_DIRECTORIES):
+            raise StaleIndexError(root.path)
+        return read(root, path)
+
     start = done = 0
     while rows and done < ends[-1]:
         end = min(bisect_right(ends, done + _FILES_PER_LISTING) + 1, len(rows))
-        yield UnreadListing(root, rows[start:end], partial(_part, paths, start, end), notes, read)
+        yield UnreadListing(root, rows[start:end], partial(_part, paths, start, end), notes, read_a_few)
         start, done = end, ends[end - 1]
 
 

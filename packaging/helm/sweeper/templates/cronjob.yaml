@@ -47,7 +47,7 @@ spec:
           containers:
             - name: sweeper
               image: {{ required "image is empty; build one from packaging/container/Containerfile" .Values.image | quote }}
-              args: {{ ternary `["run", "--execute"]` `["run", "--dry-run", "--record"]` (default false .Values.execute) }}
+              args: {{ ternary `["run", "--incremental", "--execute"]` `["run", "--incremental", "--dry-run", "--record"]` (default false .Values.execute) }}
               env:
                 - name: XDG_STATE_HOME
                   value: {{ if .Values.stateClaim }}/state{{ else }}/data/.sweeper{{ end }}
