@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from sweeper.commands.footprint.state import MAX_POINTS, Point, State
+from sweeper.usage.state import MAX_POINTS, Point, State
 from tests.support.users import NOBODY
 
 BIG = b"x" * 1_000_000

@@ -12,8 +12,8 @@ from sweeper.errors import SweeperError, UsageError, cause
 if TYPE_CHECKING:
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.footprint.measurement import Measurement
-    from sweeper.commands.footprint.state import State
     from sweeper.config.model import Config
+    from sweeper.usage.state import State
 
 _EXAMPLES = """\b
 Examples:
@@ -65,8 +65,8 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
 
 def _update(viewing: "Viewing", measurement: "Measurement", whole: bool, record: bool) -> "tuple[State, list[str]]":
     from sweeper.commands.footprint.readings import figures_after
-    from sweeper.commands.footprint.state import Point, State, read_state, write_state
     from sweeper.pipeline.runner import others_can_write
+    from sweeper.usage.state import Point, State, read_state, write_state
 
     def command(*words: str) -> str:
         return viewing.config.command(*words, *viewing.selection)

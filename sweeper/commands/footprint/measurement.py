@@ -8,10 +8,10 @@ from typing import Any
 
 from sweeper._text import escape, human_size, plural
 from sweeper.commands.footprint.classes import FORBIDDEN, DataClass
-from sweeper.commands.footprint.state import SIZE_FINDING, Finding
 from sweeper.core.verbs import Verb
 from sweeper.linux.trace import is_within
 from sweeper.stores.registry import describe
+from sweeper.usage.state import SIZE_FINDING, Finding
 from sweeper.views.preview import Preview
 
 _MEDIUM_FACTOR = 4

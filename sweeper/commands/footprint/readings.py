@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sweeper.commands.footprint.classes import DataClass
-from sweeper.commands.footprint.figures import Figures, Reading
 from sweeper.commands.footprint.measurement import Measurement
-from sweeper.commands.top.report import BLOCK, byte_capacity, mount_point_of
 from sweeper.linux.trace import is_within
+from sweeper.linux.tree import BLOCK
+from sweeper.usage.figures import Figures, Reading, byte_capacity, mount_point_of
 
 
 def figures_after(figures: Figures, measurement: Measurement) -> Figures:

@@ -4,14 +4,18 @@ import os
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import compress, count
+from operator import not_
 
 from sweeper._text import escape
 from sweeper.errors import cause
-from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.statuses import Statuses
+from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.tree import BLOCK
 from sweeper.pipeline.runner import Options
+from sweeper.usage import totals
+from sweeper.usage.totals import Survey, add_statuses
+from sweeper.usage.walk import Counted, survey
 
 _CHUNK = 4096
 
@@ -28,7 +32,7 @@ class Usage:
 
     def cannot_read(self, path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError | NotADirectoryError):  # what is not there takes no space
-            self.problems.append(f"{escape(path)} cannot be read ({cause(error)})")
+            self.problems.append(_unreadable(path, cause(error)))
 
 
 class Meter:
@@ -36,8 +40,7 @@ class Meter:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._counted: set[int] = set()
-        self._entries = 0
+        self._counted, self._linked, self._entries = Counted(), set[Identity](), 0
 
     def measure(self, directory: str, names: Sequence[str], usage: Usage) -> None:
         try:
@@ -46,54 +49,43 @@ class Meter:
             usage.cannot_read(directory, error)
             return
         try:
-            for name in self._count(descriptor, list(names), usage, is_top_level=True):
-                self._walk(descriptor, name, os.path.join(directory, name), usage)
+            place = identity(os.fstat(descriptor))
+            for start in range(0, len(names), _CHUNK):
+                self._options.stop.check()
+                entries = Statuses(descriptor, self._counted.without(place, list(names[start : start + _CHUNK])))
+                self._measure_entries(directory, place, entries, usage)
+            self._counted.add(place, names)
         except OSError as error:
             usage.cannot_read(directory, error)
         finally:
             os.close(descriptor)
 
-    def _walk(self, parent: int, name: str, path: str, usage: Usage) -> None:
-        try:
-            with Cursor(open_directory(name, parent)) as cursor:
-                top = self._read(cursor, path, usage)
-                for subdirectories in cursor.descend(top, partial(_cannot_enter, cursor, path, usage)):
-                    subdirectories += self._read(cursor, path, usage)
-        except OSError as error:
-            usage.cannot_read(path, error)
+    def _measure_entries(self, directory: str, place: Identity, entries: Statuses, usage: Usage) -> None:
+        are_directories, files = list(map(stat.S_ISDIR, entries.modes)), Survey(is_plain=True)
+        add_statuses(entries.where(list(map(not_, are_directories))), (), totals.Usage(), files, totals.Usage())
+        self._add(directory, place[0], files, usage)
+        for position in compress(count(), are_directories):
+            path, found = os.path.join(directory, entries.names[position]), identity(entries[position])
+            if found not in self._counted.directories:
+                try:
+                    self._add(path, found[0], survey(path, (), self._options.stop, self._show, self._counted), usage)
+                except OSError as error:
+                    usage.cannot_read(path, error)
+                self._counted.directories.add(found)
 
-    def _read(self, cursor: Cursor, top: str, usage: Usage) -> list[str]:
-        try:
-            return self._count(cursor.descriptor, os.listdir(cursor.descriptor), usage, is_top_level=False)
-        except OSError as error:
-            usage.cannot_read(os.path.join(top, *cursor.parts), error)
-            return []
+    def _add(self, path: str, device: int, found: Survey, usage: Usage) -> None:
+        new = [inode for inode in found.linked if (device, inode) not in self._linked]
+        self._linked.update((device, inode) for inode in new)
+        usage.bytes += BLOCK * (round(found.unlinked.blocks) + sum(found.linked[inode] for inode in new))
+        usage.apparent += found.apparent + sum(found.linked_apparent[inode] for inode in new)
+        usage.mounts += (os.path.join(path, *parts) for parts in found.mounts)
+        usage.problems += (_unreadable(os.path.join(path, *parts), why) for parts, why in found.unreadable.items())
+        self._entries += round(found.unlinked.inodes)
+        self._show(0)
 
-    def _count(self, directory: int, names: list[str], usage: Usage, is_top_level: bool) -> list[str]:
-        """Adds some entries of a directory to `usage`, and returns the subdirectories among them."""
-        subdirectories = []
-        for start in range(0, len(names), _CHUNK):
-            self._options.stop.check()
-            found = Statuses(directory, names[start : start + _CHUNK])
-            for position, name in enumerate(found.names):
-                status = found[position]
-                key, is_directory = status.st_dev << 64 | status.st_ino, stat.S_ISDIR(status.st_mode)
-                if key in self._counted:
-                    continue
-                if is_top_level or (status.st_nlink > 1 and not is_directory):
-                    self._counted.add(key)
-                usage.bytes += status.st_blocks * BLOCK
-                usage.apparent += status.st_size
-                self._entries += 1
-                if is_directory:
-                    subdirectories.append(name)
-            self._options.progress("Measuring", self._entries, None)
-        return subdirectories
+    def _show(self, more: int) -> None:
+        self._options.progress("Measuring", self._entries + more, None)
 
 
-def _cannot_enter(cursor: Cursor, top: str, usage: Usage, name: str, error: OSError) -> None:
-    path = os.path.join(top, cursor.relative(name))
-    if isinstance(error, MountError):
-        usage.mounts.append(path)
-    else:
-        usage.cannot_read(path, error)
+def _unreadable(path: str, why: str) -> str:
+    return f"{escape(path)} cannot be read ({why})"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from sweeper._text import human_size, human_span, plural, utc_stamp
 from sweeper.commands.footprint.classes import DataClass
 from sweeper.commands.footprint.measurement import Measurement
-from sweeper.commands.footprint.state import Finding, Point, State
 from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.state import Finding, Point, State
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _UNKNOWN_LEVEL = "?"

@@ -11,10 +11,9 @@ from statistics import linear_regression
 from typing import Any
 
 from sweeper._text import escape, utc_stamp
-from sweeper.commands.footprint.figures import Figures, Use
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Forecast, Growth
-from sweeper.commands.top.report import Capacity, byte_capacity, mount_point_of
 from sweeper.linux.mounts import disk_of
+from sweeper.usage.figures import Capacity, Figures, Use, byte_capacity, mount_point_of
 
 _SHORTEST_RECORD = DAY / 2
 _LONGEST_RECORD = 30 * DAY

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 
 from sweeper._text import utc_stamp
-from sweeper.commands.footprint.figures import Use
 from sweeper.commands.forecast.filesystems import Filesystem
 from sweeper.commands.forecast.policy_forecast import DAY
 from sweeper.terminal.screen import Screen
+from sweeper.usage.figures import Use
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _MARGIN = len("  100% │")

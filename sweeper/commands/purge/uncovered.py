@@ -8,9 +8,9 @@ from sweeper.cli.viewing import Viewing
 from sweeper.commands.top import ranking
 from sweeper.commands.top.coverage import Coverage
 from sweeper.commands.top.report import Subtree, Tree
-from sweeper.commands.top.usage import Parts
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.terminal.screen import Screen
+from sweeper.usage.totals import Parts
 
 _MOST_LISTED = 5
 _LOOKED_AT = 50  # some lie in others

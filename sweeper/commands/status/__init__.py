@@ -29,11 +29,11 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
     from sweeper.alerts.health import Health
     from sweeper.arming.state import armed_state
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.footprint.state import read_state
     from sweeper.commands.status.holds import HoldSummary
     from sweeper.commands.status.view import health_as_dict
     from sweeper.records.daemons import running_daemons
     from sweeper.terminal.screen import Screen, Style
+    from sweeper.usage.state import read_state
 
     viewing = Viewing(shared)
     config, armed = viewing.config, armed_state(viewing.config)

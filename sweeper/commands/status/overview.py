@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from sweeper._text import human_size, human_span, plural
 from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
-from sweeper.commands.footprint.state import State
 from sweeper.commands.footprint.view import show_finding, show_state
 from sweeper.commands.status.fixes import Detail, show_problems, some_of
 from sweeper.commands.status.holds import HoldSummary
@@ -19,6 +18,7 @@ from sweeper.operations.trash.summary import Totals
 from sweeper.records.daemons import RunningDaemon
 from sweeper.terminal.draft import Layout, height_of, show_first_that_fits
 from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.state import State
 from sweeper.views.verbs import counts_in_words
 
 _MOST_LINES = 45

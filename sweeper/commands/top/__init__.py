@@ -42,17 +42,18 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     gc.disable()  # the walk makes no cycles
 
     from sweeper.commands.top import view
-    from sweeper.commands.top.report import Covering, Tree, make_report, mount_point_of
+    from sweeper.commands.top.report import Covering, Tree, make_report
     from sweeper.linux.stopping import Stop, StoppedError
     from sweeper.terminal.screen import Screen, Style
+    from sweeper.usage.figures import mount_point_of
 
     directory = mount_point_of(os.getcwd()) if path is None else _directory(path)
     config, warnings = _config(config_file)
     covering: Covering = lambda path, is_directory: ([], [])  # noqa: E731
     earlier = None
     if config:
-        from sweeper.commands.footprint.state import read_state
         from sweeper.commands.top.coverage import Coverage
+        from sweeper.usage.state import read_state
 
         covering = Coverage(config, directory).of
         earlier = read_state(config.settings.state_dir).figures.baseline(directory, time.time())
@@ -62,10 +63,10 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
             report = make_report(Tree(directory, covering, stop, progress, earlier), limit, uncovered)
     except StoppedError:
         raise click.Abort from None
-    if config and not no_record:
-        from sweeper.commands.top.record import record
+    if config and not no_record and not report.unreadable:
+        from sweeper.usage.state import record_reading
 
-        warnings += record(config, report)
+        warnings += record_reading(config, report.reading, {report.mount_point: report.bytes.used})
     code = int(bool(report.unreadable))
     if as_json:
         from sweeper.records.result import SCHEMA

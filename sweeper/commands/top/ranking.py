@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from itertools import islice
 
-from sweeper.commands.top.usage import SMALLEST_SHARE, Parts, Usage
 from sweeper.linux.statuses import NEVER
+from sweeper.usage.totals import SMALLEST_SHARE, Parts, Usage
 
 _NEARLY_ALL = 0.9
 _WORTHWHILE_SHARE = 0.001

@@ -10,46 +10,24 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
-from sweeper.commands.footprint.figures import Reading
 from sweeper.commands.top import ranking
 from sweeper.commands.top.deleted import DeletedFiles, deleted_files
-from sweeper.commands.top.usage import SMALLEST_SHARE, Parts, Usage
-from sweeper.commands.top.walk import survey
 from sweeper.linux.cursor import open_directory
 from sweeper.linux.mounts import filesystem_type, mount_points
 from sweeper.linux.statuses import NEVER
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import describe_directory
 from sweeper.linux.trace import is_within
+from sweeper.linux.tree import BLOCK
+from sweeper.usage.figures import Capacity, Reading, byte_capacity, mount_point_of
+from sweeper.usage.totals import SMALLEST_SHARE, Parts, Usage
+from sweeper.usage.walk import survey
 
-BLOCK = 512
 _MOST_RECORDED = 500
 _ENTRIES_FOR_A_ROW = 20
 _NOTABLE_GROWTH = 0.01
 
 Covering = Callable[[str, bool], tuple[list[str], list[str]]]
-
-
-class Capacity(NamedTuple):
-    """Of bytes or of inodes. All 0 where the filesystem reports none."""
-
-    total: int
-    used: int
-    free: int
-    """For an ordinary user."""
-
-    @property
-    def percent(self) -> int | None:
-        """As df has it: what is reserved for root counts as neither used nor free."""
-        return math.ceil(100 * self.used / (self.used + self.free)) if self.used + self.free > 0 else None
-
-    def as_dict(self) -> dict[str, int | None]:
-        return {**self._asdict(), "percent": self.percent}
-
-
-def byte_capacity(space: os.statvfs_result) -> Capacity:
-    blocks = space.f_blocks, space.f_blocks - space.f_bfree, space.f_bavail
-    return Capacity(*(count * space.f_frsize for count in blocks))
 
 
 class Subtree(NamedTuple):
@@ -126,11 +104,6 @@ class Report:
             "not_entered": list(map(escape, self.mounts)),
             "errors": [f"cannot read {escape(path)} ({why})" for path, why in self.unreadable.items()],
         }
-
-
-def mount_point_of(path: str) -> str:
-    """`path` must be resolved."""
-    return max((point for point in mount_points() if is_within(path, point)), key=len, default="/")
 
 
 class Tree:

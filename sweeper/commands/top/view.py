@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.commands.top.deleted import DeletedFile
-from sweeper.commands.top.report import BLOCK, Capacity, Report, Subtree
+from sweeper.commands.top.report import Report, Subtree
+from sweeper.linux.tree import BLOCK
 from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.figures import Capacity
 
 _NEARLY_FULL = 90
 _MOST_NAMED = 3

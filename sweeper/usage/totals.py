@@ -1,6 +1,7 @@
 """What a walk adds up: the space and inodes of subtrees and files."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sweeper.linux.cursor import Cursor
@@ -48,6 +49,11 @@ class Survey:
     """The blocks of each inode that has several names."""
     unlinked: Usage = field(default_factory=Usage)
     """All that is not in `linked`."""
+    is_plain: bool = False
+    """No subtree is remembered, and the apparent sizes are added up too."""
+    apparent: int = 0
+    """Of all that is not in `linked`."""
+    linked_apparent: dict[int, int] = field(default_factory=dict)
 
     @property
     def total(self) -> Usage:
@@ -61,11 +67,23 @@ class Survey:
         self.unreadable |= part.unreadable
         self.linked |= part.linked
         self.unlinked.add(part.unlinked)
+        self.apparent += part.apparent
+        self.linked_apparent |= part.linked_apparent
+
+    def add_directory(self, cursor: Cursor) -> Usage:
+        """Counts the directory that was entered last, and returns its usage so far."""
+        self.unlinked.blocks += cursor.blocks
+        self.unlinked.inodes += 1
+        self.apparent += cursor.size
+        return Usage(cursor.blocks, 1)
 
 
 def add_files(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
     """Adds entries of the cursor's directory to `usage` and `found`. `seen` is at most the final total."""
-    (_add_few if len(names) <= _FEW else _add_many)(cursor, names, usage, found, seen)
+    if len(names) <= _FEW and not found.is_plain:
+        _add_few(cursor, names, usage, found, seen)
+    else:
+        add_statuses(Statuses(cursor.descriptor, names), cursor.parts, usage, found, seen)
 
 
 def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
@@ -93,24 +111,30 @@ def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen
     unlinked.blocks, unlinked.inodes = unlinked.blocks + total, unlinked.inodes + count
 
 
-def _add_many(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
+def add_statuses(files: Statuses, parts: Sequence[str], usage: Usage, found: Survey, seen: Usage) -> None:
     """Does what `_add_few` does, a column at a time."""
-    if not (files := Statuses(cursor.descriptor, names)):
+    if not files:
         return
     blocks, times = files.blocks.tolist(), files.clock("mtime")[0]
     these, unlinked = Usage(sum(blocks), len(files), max(times)), found.unlinked
     unlinked.add(these)
+    if found.is_plain:
+        found.apparent += sum(files.sizes)
     if distinct(files.links) != {1}:
-        for inode, links, size in zip(files.inodes, files.links, blocks, strict=True):
+        for inode, links, size, apparent in zip(files.inodes, files.links, blocks, files.sizes, strict=True):
             if links > 1:
+                if found.is_plain:
+                    found.linked_apparent[inode] = apparent
+                    found.apparent -= apparent
                 found.linked[inode] = size
                 unlinked.blocks -= size
                 unlinked.inodes -= 1
                 these.blocks -= size - size / links
                 these.inodes -= 1 - 1 / links
     usage.add(these)
-    if max(blocks) > (least := max(seen.blocks, unlinked.blocks, these.blocks) * SMALLEST_SHARE):
+    least = max(seen.blocks, unlinked.blocks, these.blocks) * SMALLEST_SHARE
+    if not found.is_plain and max(blocks) > least:
         for name, links, size, mtime in zip(files.names, files.links, blocks, times, strict=True):
             if size > least:
                 share = 1 / (links or 1)
-                found.subtrees[(*cursor.parts, name)] = Usage(size * share, share, mtime, is_directory=False)
+                found.subtrees[(*parts, name)] = Usage(size * share, share, mtime, is_directory=False)

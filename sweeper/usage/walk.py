@@ -1,15 +1,16 @@
 """Adds up a directory tree on one mount, and remembers only the parts that are large enough to show."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from sweeper.commands.top.usage import Parts, Survey, Usage, add_files
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.cursor import Cursor, MountError, list_directory, open_directory
 from sweeper.linux.pool import Crash, Pool
 from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import Identity
+from sweeper.usage.totals import Parts, Survey, Usage, add_files
 
 _TASK_SECONDS = 0.05
 _CHUNK = 4096
@@ -29,11 +30,35 @@ class _Harvest(NamedTuple):
     """For each unfinished directory, what is left of it and what was counted."""
 
 
-def survey(top: str, mount_points: Iterable[Parts], stop: Stop, progress: Callable[[int], None]) -> Survey:
-    """Never looks at `mount_points`, so a dead server cannot stall it."""
+class Counted:
+    """What earlier walks have counted, and later ones pass over. A directory is known under any of its names."""
+
+    def __init__(self) -> None:
+        self.directories: set[Identity] = set()
+        self._names: dict[Identity, Collection[str]] = {}
+
+    def without(self, directory: Identity, names: list[str]) -> list[str]:
+        return list(filterfalse(self._known(directory).__contains__, names)) if directory in self._names else names
+
+    def add(self, directory: Identity, names: Sequence[str]) -> None:
+        if directory in self._names:
+            self._known(directory).update(names)
+        else:
+            self._names[directory] = names  # most directories never come up again, and need no set
+
+    def _known(self, directory: Identity) -> set[str]:
+        if not isinstance(names := self._names[directory], set):
+            names = self._names[directory] = set(names)
+        return names
+
+
+def survey(
+    top: str, mount_points: Iterable[Parts], stop: Stop, progress: Callable[[int], None], earlier: Counted | None = None
+) -> Survey:
+    """Never looks at `mount_points`, so a dead server cannot stall it. With `earlier`, the survey is a plain one."""
     with Cursor(open_directory(top)) as cursor:
-        walker, found, seen = _Walker(cursor.descriptor, mount_points, stop), Survey(), Usage(cursor.blocks, 1)
-        found.unlinked.add(seen)
+        walker, found = _Walker(cursor.descriptor, mount_points, stop, earlier), Survey(is_plain=earlier is not None)
+        seen = found.add_directory(cursor)
         counted: dict[Parts, Usage] = {(): Usage(cursor.blocks, 1)}
         pending: list[_Task] = []
         with Pool(walker.work, bundled=False) as pool:
@@ -70,8 +95,8 @@ def _shares(task: _Task) -> Iterator[_Task]:
 
 
 class _Walker:
-    def __init__(self, top: int, mount_points: Iterable[Parts], stop: Stop) -> None:
-        self._top, self._stop = top, stop
+    def __init__(self, top: int, mount_points: Iterable[Parts], stop: Stop, earlier: Counted | None) -> None:
+        self._top, self._stop, self._earlier = top, stop, earlier
         self._mounts: dict[Parts, set[str]] = {}
         for parts in mount_points:
             self._mounts.setdefault(parts[:-1], set()).add(parts[-1])
@@ -79,7 +104,7 @@ class _Walker:
 
     def work(self, seen: Usage, task: _Task) -> _Harvest:
         """Goes depth first for a moment. `seen` is at most the final total, so what is small beside it stays so."""
-        found, stack = Survey(), [(Usage(), task.directories, task.others)]
+        found, stack = Survey(is_plain=self._earlier is not None), [(Usage(), task.directories, task.others)]
         with Cursor(open_directory(".", self._top)) as cursor:
             try:
                 began = time.monotonic()
@@ -109,16 +134,15 @@ class _Walker:
                     found.unreadable[tuple(cursor.parts)] = cause(error)
             elif directories:
                 if self._enter(cursor, directories.pop(), found):
-                    found.unlinked.blocks += cursor.blocks
-                    found.unlinked.inodes += 1
-                    stack.append((Usage(cursor.blocks, 1), *self.list_entries(cursor, found)))
+                    stack.append((found.add_directory(cursor), *self.list_entries(cursor, found)))
             elif len(stack) == 1:
                 return
             else:
                 name = cursor.leave()
                 stack.pop()
                 stack[-1][0].add(usage)
-                if usage.is_notable_in(seen if seen.inodes > found.unlinked.inodes else found.unlinked):
+                whole = seen if seen.inodes > found.unlinked.inodes else found.unlinked
+                if not found.is_plain and usage.is_notable_in(whole):
                     found.subtrees[(*cursor.parts, name)] = usage
             if time.monotonic() > until:
                 return
@@ -133,7 +157,9 @@ class _Walker:
         except OSError as error:
             found.unreadable[(*cursor.parts, name)] = cause(error)
         else:
-            return True
+            if not self._earlier or cursor.identity not in self._earlier.directories:
+                return True
+            cursor.leave()
         return False
 
     def list_entries(self, cursor: Cursor, found: Survey) -> tuple[list[str], list[str]]:
@@ -142,6 +168,8 @@ class _Walker:
         except OSError as error:
             found.unreadable[tuple(cursor.parts)] = cause(error)
             return [], []
+        if self._earlier:
+            directories, others = (self._earlier.without(cursor.identity, names) for names in (directories, others))
         if len(cursor.parts) <= self._deepest_mount and (mounts := self._mounts.get(tuple(cursor.parts))):
             found.mounts += [(*cursor.parts, name) for name in directories if name in mounts]
             return [name for name in directories if name not in mounts], [name for name in others if name not in mounts]

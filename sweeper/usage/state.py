@@ -1,17 +1,19 @@
 """The open findings, the trend and the earlier sizes, kept between measurements in one file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
 from sweeper._text import escape, utc_stamp
-from sweeper.commands.footprint.figures import Figures
+from sweeper.config.model import Config
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory
+from sweeper.pipeline.runner import others_can_write
 from sweeper.records.state_file import Count, DamagedStateError, Flag, StateError, StateFile, Time
+from sweeper.usage.figures import Figures, Reading
 
 SIZE_FINDING = "footprint"
 SEVERITIES = ("info", "low", "medium")
@@ -106,3 +108,14 @@ def write_state(state_dir: str, earlier: State, state: State) -> list[str]:
     except OSError as error:
         warnings.append(f"this measurement is not recorded: cannot write {escape(file.path)} ({cause(error)})")
     return warnings
+
+
+def record_reading(config: Config, reading: Reading, used: Mapping[str, int]) -> list[str]:
+    """Adds to the figures alone, and returns warnings. A user who may only look records nothing."""
+    state_dir = config.settings.state_dir
+    is_denied = os.path.exists(state_dir) and not os.access(state_dir, os.W_OK)
+    if is_denied or any(map(others_can_write, config.files)):
+        return []
+    earlier = read_state(state_dir)
+    figures = earlier.figures.after(reading, used)
+    return [] if figures == earlier.figures else write_state(state_dir, earlier, replace(earlier, figures=figures))

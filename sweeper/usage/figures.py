@@ -1,8 +1,12 @@
 """Earlier sizes of directories and filesystems. `top` and `footprint` add to them; `top` and `forecast` read them."""
 
+import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from sweeper.linux.mounts import mount_points
 from sweeper.linux.trace import is_within
 from sweeper.records.state_file import Count, Time
 
@@ -69,3 +73,30 @@ class Figures:
             if each.time <= now and (each.covers(top) or any(is_within(path, top) for path in each.sizes))
         ]
         return max(related, key=lambda each: (each.covers(top), now - each.time >= _HOUR, each.time), default=None)
+
+
+class Capacity(NamedTuple):
+    """Of bytes or of inodes. All 0 where the filesystem reports none."""
+
+    total: int
+    used: int
+    free: int
+    """For an ordinary user."""
+
+    @property
+    def percent(self) -> int | None:
+        """As df has it: what is reserved for root counts as neither used nor free."""
+        return math.ceil(100 * self.used / (self.used + self.free)) if self.used + self.free > 0 else None
+
+    def as_dict(self) -> dict[str, int | None]:
+        return {**self._asdict(), "percent": self.percent}
+
+
+def byte_capacity(space: os.statvfs_result) -> Capacity:
+    blocks = space.f_blocks, space.f_blocks - space.f_bfree, space.f_bavail
+    return Capacity(*(count * space.f_frsize for count in blocks))
+
+
+def mount_point_of(path: str) -> str:
+    """`path` must be resolved."""
+    return max((point for point in mount_points() if is_within(path, point)), key=len, default="/")

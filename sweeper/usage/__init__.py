@@ -1,0 +1,1 @@
+"""Disk usage: the one `du`, and the figures that `top` and `footprint` keep of it."""
