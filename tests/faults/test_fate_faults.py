@@ -14,7 +14,6 @@ from collections import Counter
 import pytest
 
 from sweeper.linux import copying
-from sweeper.stores.files.actions.compress import Compress
 from tests.faults import forked
 from tests.faults.scale import dice, scaled
 from tests.support import seams
@@ -202,7 +201,8 @@ def test_a_signal_during_a_copy_leaves_the_source_and_no_copy(world):
                 time.sleep(0.01)
             copying.GZIP.write(source, target, stop)
 
-        Compress.form = Compress.form._replace(encoding=copying.GZIP._replace(write=write_after_a_signal))
+        encoding = copying.GZIP._replace(write=write_after_a_signal)
+        seams.compressed_form.set(seams.compressed_form.get()._replace(encoding=encoding))
 
     ran = forked.run(world, "--execute", code=1, patches=[patch])
     assert "stopped by a signal" in ran.out

@@ -31,6 +31,7 @@ LAZY_IMPORTS = (
     "wcmatch.fnmatch",
     "zoneinfo",
 )
+SERVER = os.getpid()
 
 
 def preload():
@@ -103,10 +104,27 @@ def take_over(channel, *streams):
             del os.environ[name]
         os.environ.update(request["env"])
         time.tzset()
+        overlook({SERVER, *request["bystanders"]})
         if request["start_new_session"]:
             os.setsid()
         os.write(channel, b"%d" % os.getpid())
     return request["code"]
+
+
+def overlook(pids):
+    """To read all of a host's processes takes most of a small run, and longer the busier the host is."""
+    sys.modules["seams"].reading_processes.around(lambda real, ignore=(): real({*ignore, *pids}))
+
+
+def skip_syncs():
+    """No test cuts the power, so none need wait for the temporary directory's disk. Other files are still synced."""
+    disk = os.stat(tempfile.gettempdir()).st_dev
+
+    def unless_temporary(sync):
+        return lambda descriptor: None if os.fstat(descriptor).st_dev == disk else sync(descriptor)
+
+    os.fsync, os.fdatasync = unless_temporary(os.fsync), unless_temporary(os.fdatasync)
+    tempfile.tempdir = None
 
 
 def reopen(stream, mode):
@@ -142,5 +160,6 @@ def run(code):
 
 
 if __name__ == "__main__":
+    skip_syncs()
     preload()
     serve(socket.socket(fileno=int(sys.argv[1])))

@@ -13,6 +13,7 @@ import threading
 from pathlib import Path
 
 from tests.support import users
+from tests.support.patches import LOAD_SEAMS
 
 _OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "umask", "start_new_session", "bufsize", "text"}
 _READ_AT_START_UP = ("PYTHON", "LANG", "LC_", "LD_", "LOGURU_")
@@ -30,8 +31,9 @@ def can_fork(user, options):
 class Fork(subprocess.Popen):
     """A Popen for `python -c CODE ARGUMENT...`. The process is a real child of this one, and is waited for as usual."""
 
-    def __init__(self, command, user=None, **options):
-        self._user = user
+    def __init__(self, command, user=None, bystanders=(), **options):
+        """The in-use guard does not look at the `bystanders`."""
+        self._user, self._bystanders = user, bystanders
         super().__init__(command, **options)
 
     def _execute_child(self, *arguments):
@@ -40,6 +42,7 @@ class Fork(subprocess.Popen):
         request = {
             "code": code,
             "arguments": argv,
+            "bystanders": self._bystanders,
             "cwd": os.path.abspath(given["cwd"] or "."),
             "env": {name: os.fsdecode(value) for name, value in given["env"].items()},
             "umask": given["umask"] if given["umask"] >= 0 else _umask(),
@@ -79,7 +82,7 @@ def _adopting_orphans():
 def _server(user):
     """Returns the socket of that user's server. It lives in /, since the in-use guard sees every process."""
     ours, theirs = socket.socketpair()
-    source = Path(__file__).with_name("fork_server.py").read_text()
+    source = LOAD_SEAMS + Path(__file__).with_name("fork_server.py").read_text()
     with theirs:
         process = subprocess.Popen(
             [users.python(user), "-c", source, str(theirs.fileno())],

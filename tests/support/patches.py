@@ -27,10 +27,11 @@ def _having(owner, name):
 def setattr(owner, name, value, real=setattr):
     real(_having(owner, name), name, value)
 """
-_SEAMS = f"""
+LOAD_SEAMS = f"""
 import os, sys
-seams = type(sys)("seams")
-exec({Path(seams.__file__).read_text()!r}, vars(seams))
+if not (seams := sys.modules.get("seams")):
+    seams = sys.modules["seams"] = type(sys)("seams")
+    exec({Path(seams.__file__).read_text()!r}, vars(seams))
 """
 
 
@@ -62,7 +63,7 @@ def _hook(seam, when, statement, call):
 
 def checked_source(patch):
     """Returns the patch's source with a check before each assignment to an attribute, and in `setattr`."""
-    return f"{_PRELUDE}{_SEAMS if 'seams.' in patch else 'import os'}\n{_with_checks(textwrap.dedent(patch))}\n"
+    return f"{_PRELUDE}{LOAD_SEAMS if 'seams.' in patch else 'import os'}\n{_with_checks(textwrap.dedent(patch))}\n"
 
 
 def _with_checks(source):

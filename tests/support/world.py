@@ -65,6 +65,8 @@ class World:
         """Paths that snapshots leave out, since the kernel writes to them at any time."""
         self.tests_edits = False
         """Whether a new config is an edit of the last. It is also one once a config has named `on_change`."""
+        self.bystanders = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}
+        """The processes that were there before. A forked command does not look at them."""
         self._processes = []
 
     def __truediv__(self, relative):
@@ -159,7 +161,8 @@ class World:
         if fresh or self.always_fresh or wrapper or not forks.can_fork(user, options):
             program = ["-c", code] if patch else ["-m", "sweeper"]
             return self.spawn([*wrapper, python, *program, *arguments], user=user, **options)
-        self._processes.append(process := forks.Fork([python, "-c", code, *arguments], user, **options))
+        process = forks.Fork([python, "-c", code, *arguments], user, self.bystanders, **options)
+        self._processes.append(process)
         return process
 
     def finish(self, process, answer=None):

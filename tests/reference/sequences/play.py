@@ -55,7 +55,11 @@ class _Player:
         self._act(step, "run", "-p", step.policy, actor=step.policy)
 
     def run_all(self, step):
-        self._act(step, "run")
+        if any("action" in keys for keys in self.stage.policies.values()):
+            for name in self.stage.policies:  # or one command could change an entry twice
+                self.run(step._replace(verb="run", policy=name))
+        else:
+            self._act(step, "run")
 
     def purge(self, step):
         self._act(step, "purge", "--yes", "-p", step.policy, actor=step.policy)
