@@ -10,6 +10,7 @@ import tempfile
 import sweeper
 from benchmarks import steady, workloads
 from benchmarks.bench import Bench
+from benchmarks.growth import growth
 from benchmarks.postgres import postgres
 from benchmarks.rows import rows
 from benchmarks.s3 import s3
@@ -24,7 +25,7 @@ HEADLINE = (
     workloads.start_up,
     steady.memory,
 )
-OTHERS = (workloads.waiting, workloads.flat, workloads.free_space, workloads.trash, rows, postgres, s3, top)
+OTHERS = (workloads.waiting, workloads.flat, workloads.free_space, workloads.trash, growth, rows, postgres, s3, top)
 CHOICES = {"headline": HEADLINE, **{each.__name__: (each,) for each in (*HEADLINE, *OTHERS)}}
 
 

@@ -145,6 +145,7 @@ def growth(bench):
         count = bench.scaled(case.count)
         columns = [_seconds(bench, case, each) for each in (_FEW, count, 10 * count)]
         for step, few, many, most in zip(case.steps, *columns, strict=True):
-            ratio = f"{(most - few) / (many - few) / 10:.1f} per item" if many > few else ""
             title = f"{case.title}, {step}: CPU time for {_FEW}, {count:,} and {10 * count:,}"
-            yield Row(title, f"{few:.2f}, {many:.2f} and {most:.2f} s", "", ratio)
+            yield Row(
+                title, f"{few:.2f}, {many:.2f} and {most:.2f} s", "", f"{most / many:.1f} for ten times the items"
+            )
