@@ -30,8 +30,8 @@ def narrow_sandbox(config: Config, name: str) -> None:
     """The daemon has one unit for all its policies. Leaves this process only the network or capabilities of one."""
     if _SHARED_VARIABLE not in os.environ:
         return
-    from sweeper.linux.fsuid import drop_capabilities
     from sweeper.linux.seccomp import forbid_network
+    from sweeper.linux.users import drop_capabilities
 
     with contextlib.suppress(OSError, SweeperError):  # the run reports what is wrong with its data
         needed = needed_sandbox(config, [name])

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from sweeper.databases.sql import strict
 from sweeper.errors import SweeperError, cause
-from sweeper.linux.fsuid import writing_as
 from sweeper.linux.stopping import Stop
+from sweeper.linux.users import writing_as
 
 _T = TypeVar("_T")
 SIDECARS = ("-wal", "-shm", "-journal")

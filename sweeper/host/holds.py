@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from sweeper._text import is_url
 from sweeper.core.holds import Hold, Holds, Target, Terms
 from sweeper.linux.cursor import Cursor, open_directory
-from sweeper.linux.git_pointers import PointerError, pointer_target
+from sweeper.linux.files import PointerError, pointer_target
 from sweeper.linux.mounts import remote_mount_points, second_names
-from sweeper.linux.resolver import Resolver
 from sweeper.linux.syscalls import AT_FDCWD, birth_time
-from sweeper.linux.trace import with_parents
+from sweeper.linux.trace import Resolver, with_parents
 
 
 def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:

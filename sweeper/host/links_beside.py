@@ -14,8 +14,7 @@ from sweeper.guards.facts import CurrentTargets
 from sweeper.host.snapshot import follow_links
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.mounts import remote_mount_points
-from sweeper.linux.resolver import Resolver
-from sweeper.linux.trace import with_parents
+from sweeper.linux.trace import Resolver, with_parents
 
 
 class LinksBeside:

@@ -11,9 +11,8 @@ from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import Need
 from sweeper.linux.expand import GlobLimitError, expand
-from sweeper.linux.resolver import Resolver
 from sweeper.linux.syscalls import Identity, identity
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import Resolver, is_within, with_parents
 
 _DATABASE_FILES = ("", "-wal", "-shm", "-journal")
 

@@ -1,4 +1,4 @@
-"""Reading and writing sweeper's own files."""
+"""Reading and writing sweeper's own files, and git's pointer files."""
 
 import contextlib
 import errno
@@ -6,6 +6,7 @@ import fcntl
 import functools
 import os
 import re
+import stat
 from collections.abc import Iterator
 
 from sweeper.linux.trace import trace
@@ -13,6 +14,7 @@ from sweeper.linux.trace import trace
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT)
 _LOOK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _TEMPORARY = re.compile(r"\.sweeper-[0-9a-f]{16}\.tmp")
+_MOST_BYTES = 8192
 
 
 def exists(name: str, directory: int, *, follow_symlinks: bool = False) -> bool:
@@ -120,3 +122,18 @@ def sync_directory(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+class PointerError(Exception):
+    """The file is not one of git's pointers."""
+
+
+def pointer_target(pointer: str, prefix: str = "") -> str:
+    """Returns the path in a pointer file, with its symlinks unresolved."""
+    if not stat.S_ISREG(os.lstat(pointer).st_mode):
+        raise PointerError(f"{pointer} is not a regular file")
+    with open(os.open(pointer, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        text = os.fsdecode(file.read(_MOST_BYTES) or b"").rstrip("\r\n")
+    if not text.startswith(prefix) or text == prefix or "\0" in text:
+        raise PointerError(f"{pointer} does not name a directory")
+    return os.path.join(os.path.dirname(pointer), text.removeprefix(prefix))

@@ -1,8 +1,11 @@
 """Forked worker processes that die with their parent, and multiply while the disk keeps them waiting."""
 
 import contextlib
+import fcntl
 import gc
+import io
 import os
+import pickle
 import select
 import signal
 import time
@@ -14,7 +17,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import procfs, stopping
-from sweeper.linux.messages import Messages, pipe
+from sweeper.linux.files import write_all
 from sweeper.linux.processes import is_waiting_for_disk
 from sweeper.linux.syscalls import die_with
 
@@ -30,6 +33,7 @@ _COPIED_SHARE = 0.05  # of its parent's pages, which a worker comes to copy as w
 _SAMPLE_SECONDS = 0.01
 _BUNDLE_SECONDS = 0.05
 _MOST_IN_BUNDLE = 16
+_PIPE_BYTES = 1 << 20
 
 
 class Crash(NamedTuple):
@@ -233,3 +237,59 @@ def _reap(pid: int) -> str:
     except ChildProcessError:  # the host program ignores SIGCHLD
         return "ended"
     return f"was killed by signal {-code}" if code < 0 else "ended early"
+
+
+def pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    """Each end is closed by the stack given for it."""
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    with contextlib.suppress(OSError):  # with room for a whole message, neither side waits for the other
+        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ends
+
+
+class Messages:
+    """Pickled messages on pipes. Made before the fork: what both sides have inherited travels as a number."""
+
+    def __init__(self, inherited: Iterable[object]) -> None:
+        self._inherited = {id(each): each for each in inherited}
+        self._reducers = {type(each): self._reduce for each in self._inherited.values()}
+
+    def send(self, descriptor: int, message: object) -> None:
+        pickler = pickle.Pickler(body := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = self._reducers
+        pickler.dump(message)
+        write_all(descriptor, body.tell().to_bytes(8, "little") + body.getbuffer())
+
+    def receive(self, descriptor: int) -> Any:
+        """Raises `EOFError` once the other side has gone."""
+        reader = _Reader(io.BytesIO(_read(descriptor, int.from_bytes(_read(descriptor, 8), "little"))))
+        reader.inherited = self._inherited
+        return reader.load()
+
+    def _reduce(self, value: object) -> Any:
+        key = id(value)
+        return (_look_up, (key,)) if key in self._inherited else value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+
+
+def _look_up(key: int) -> object:
+    raise pickle.UnpicklingError(f"only Messages can resolve the inherited object {key}")
+
+
+class _Reader(pickle.Unpickler):
+    inherited: dict[int, object]
+
+    def find_class(self, module: str, name: str) -> Any:
+        is_look_up = (module, name) == (__name__, _look_up.__name__)
+        return self.inherited.__getitem__ if is_look_up else super().find_class(module, name)
+
+
+def _read(descriptor: int, length: int) -> bytes:
+    pieces = []
+    while length:
+        if not (piece := os.read(descriptor, min(length, _PIPE_BYTES))):
+            raise EOFError
+        pieces.append(piece)
+        length -= len(piece)
+    return b"".join(pieces)

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from sweeper.linux.cursor import Cursor, MovedError, list_directory
-from sweeper.linux.stopping import StoppedError
-from sweeper.linux.throttle import Throttle
+from sweeper.linux.stopping import StoppedError, Throttle
 
 
 def remove_tree(parent: int, name: str, inode: int, throttle: Throttle | None = None) -> OSError | None:

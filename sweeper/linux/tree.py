@@ -10,7 +10,6 @@ from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
 from sweeper.errors import cause
 from sweeper.linux.cursor import Cursor, MountError
-from sweeper.linux.digest import digest_of
 from sweeper.linux.statuses import NEVER, Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity, identity
@@ -26,6 +25,9 @@ Link = tuple[Identity, int, int]
 """One name of a hard-linked file: its identity, its number of links and its allocated bytes."""
 EntryTest = Callable[[int, int], str | None]
 """From an entry's mode and uid to a clause that says why it is excluded, if it is."""
+_PRIME_1, _PRIME_2, _PRIME_5 = 11400714785074694791, 14029467366897019727, 2870177450012600261
+_MODULUS = 2**61 - 1
+_WORD = 2**64 - 1
 
 
 class Entry(NamedTuple):
@@ -231,3 +233,18 @@ def _absorb_few(tree: Tree, cursor: Cursor, names: list[str], options: TreeScanO
     if options.find_mtime and newest > tree.newest_mtime:
         tree.newest_mtime = newest
     return subdirectories
+
+
+def digest_of(*numbers: int) -> int:
+    """Returns a signed 64-bit digest that is the same in every Python.
+
+    Journals store it, so it must never change. It equals `hash()` of the tuple in a 64-bit CPython 3.11, which is what
+    version 1 journals hold: one xxHash round for each number.
+    """
+    state = _PRIME_5
+    for number in numbers:
+        lane = number % _MODULUS if number >= 0 else -(-number % _MODULUS)
+        state = (state + (-2 if lane == -1 else lane) * _PRIME_2) & _WORD
+        state = (state << 31 | state >> 33) * _PRIME_1 & _WORD
+    state = (state + (len(numbers) ^ _PRIME_5 ^ 3527539)) & _WORD
+    return state - (state >> 63 << 64)

@@ -13,7 +13,7 @@ from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import OUT_OF_SPACE
-from sweeper.linux.throttle import Throttle
+from sweeper.linux.stopping import Throttle
 from sweeper.pipeline.hold_watch import HoldWatch
 from sweeper.pipeline.run_records import RunRecords
 from sweeper.pipeline.space_checkpoints import SpaceCheckpoints

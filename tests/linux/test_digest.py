@@ -1,6 +1,6 @@
 import pytest
 
-from sweeper.linux.digest import digest_of
+from sweeper.linux.tree import digest_of
 
 
 @pytest.mark.parametrize(

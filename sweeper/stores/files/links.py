@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Role
-from sweeper.linux.resolver import Resolver
-from sweeper.linux.trace import with_parents
+from sweeper.linux.trace import Resolver, with_parents
 from sweeper.stores.files.listing import PathListing
 
 

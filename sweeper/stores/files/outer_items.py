@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
 from sweeper.core.objection import Objection
-from sweeper.linux.resolver import Resolver
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import Resolver, is_within, with_parents
 from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import PathListing, open_directory_of

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sweeper.linux.cursor import Cursor, list_directory
-from sweeper.linux.git_pointers import PointerError, pointer_target
+from sweeper.linux.files import PointerError, pointer_target
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import trace
 from sweeper.stores.git.git import GitError, Owner

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sweeper.linux import copying
 from sweeper.linux.copying import Name
 from sweeper.linux.remove import remove_tree
+from sweeper.linux.stopping import Throttle
 from sweeper.linux.syscalls import rename_new
-from sweeper.linux.throttle import Throttle
 from sweeper.stores.files.renaming import inode_of
 from sweeper.stores.selection.names import REMNANT_PREFIX
 
