@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from sweeper.config.policy import LogfilePolicy, PathsPolicy, Policy, RootedPolicy
+from sweeper.config.policy import LogfilePolicy, PathsPolicy, Policy
 from sweeper.core.batch import ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.plan import Plan
@@ -19,7 +19,7 @@ from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.interface import Kind, Resources, Scan
 from sweeper.stores.logs import recovery
-from sweeper.stores.logs.names import with_archives
+from sweeper.stores.logs.names import logs_and_archives
 from sweeper.stores.logs.planning import LogPlanner
 from sweeper.stores.logs.rotation import Rotation, rotate
 
@@ -36,7 +36,7 @@ class LogfileKind:
         return _LogScan(context)
 
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
-        return file_scan.selected_paths(_logs_and_archives(context), context, near)
+        return file_scan.selected_paths(logs_and_archives(context.policy_as(LogfilePolicy)), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
         return _ACTIONS[verb].recover(names, entry)
@@ -89,7 +89,7 @@ _ACTIONS = {action.verb: action for action in (Rotate, DeleteArchives)}
 
 class _LogScan(file_scan.FileScan):
     def __init__(self, context: RunContext) -> None:
-        self._archives = DeleteArchives(_logs_and_archives(context), context)
+        self._archives = DeleteArchives(logs_and_archives(context.policy_as(LogfilePolicy)), context)
         super().__init__(self._archives.policy, context, self._archives)
 
     def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
@@ -97,13 +97,6 @@ class _LogScan(file_scan.FileScan):
 
     def open(self, plan: Plan, *own: Action) -> FileActor:
         return super().open(plan, Rotate(self._policy, self._context), *own)
-
-
-def _logs_and_archives(context: RunContext) -> PathsPolicy:
-    """Returns the `paths` policy that selects a logfile policy's logs and their archives."""
-    policy = context.policy_as(LogfilePolicy)
-    shared = {key: getattr(policy, key) for key in RootedPolicy.model_fields}
-    return PathsPolicy.model_construct(**{**shared, "type": "file", "match": with_archives(policy.match)})
 
 
 KIND: Kind[LogfilePolicy] = LogfileKind()

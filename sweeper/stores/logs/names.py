@@ -5,6 +5,7 @@ import time
 from datetime import datetime
 
 from sweeper.config.globs import GLOBSTAR, Pattern
+from sweeper.config.policy import LogfilePolicy, PathsPolicy, RootedPolicy
 
 _ARCHIVE = re.compile(r"(.+)\.([0-9]{8}T[0-9]{6}Z)\.gz", re.S)
 
@@ -25,3 +26,9 @@ def parse_archive(name: str) -> tuple[str, float] | None:
 def with_archives(patterns: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
     """Returns patterns for the logs and for their archives. A final ** already covers both."""
     return (*patterns, *((*each[:-1], f"{each[-1]}.*Z.gz") for each in patterns if each[-1] != GLOBSTAR))
+
+
+def logs_and_archives(policy: LogfilePolicy) -> PathsPolicy:
+    """Returns the `paths` policy that selects a logfile policy's logs and their archives."""
+    shared = {key: getattr(policy, key) for key in RootedPolicy.model_fields}
+    return PathsPolicy.model_construct(**{**shared, "type": "file", "match": with_archives(policy.match)})

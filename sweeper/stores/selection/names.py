@@ -1,12 +1,13 @@
 """Decides, from names alone, which entries of a directory are items and which lead to more."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import filterfalse, islice
+from typing import NamedTuple
 
-from sweeper.config.globs import Matcher, Pattern
+from sweeper.config.globs import Matcher, Pattern, is_reserved
 from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
 from sweeper.config.policy.files import is_compressed
@@ -14,6 +15,12 @@ from sweeper.core.inventory import Inventory
 
 REMNANT_PREFIX = ".sweeper-"
 MOST_PASSED_OVER = 1000
+RESERVED = "a reserved name"
+_NO_FILES = ("dir", "empty_dir")
+_WITH_DIRECTORIES = ("any", *_NO_FILES)
+
+IsEmpty = Callable[[tuple[str, ...], str], bool]
+"""Is asked about a directory, by the parts above it and its name."""
 
 
 @dataclass
@@ -28,6 +35,17 @@ class Selection:
     companions: dict[str, list[str]] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     """Names that would be items but for `name_format`."""
+
+
+class Verdict(NamedTuple):
+    """What the names on a path from the root say about it."""
+
+    depth: int
+    """How many of its components name the item, or the entry that is left out."""
+    key: str | None
+    """What leaves that entry out. None for an item."""
+    leads_on: bool = False
+    """It is a directory in which items are looked for."""
 
 
 def formatted_part(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> str:
@@ -60,20 +78,13 @@ def select(
     present = {*directories, *others} if policy.companions else set()
 
     markers = {*policy.keep_marker.among([*directories, *others])} if policy.keep_marker.is_per_item else ()
-
+    tests = _refusing_tests(policy, exclude, markers)
     rejected: list[str] = []
 
     def items(names: Iterable[str]) -> list[str]:
         matching: Iterable[str] = filter(match.test, names)
-        if exclude:
-            matching = filterfalse(exclude.test, matching)
-        if policy.action == "compress":
-            matching = filterfalse(is_compressed, matching)
-        if markers:
-            matching = filterfalse(markers.__contains__, matching)
-        if policy.companions:
-            # Even without its item, a checksum must not take a backup's slot.
-            matching = (name for name in matching if not is_companion(name, policy))
+        for refuses in tests.values():
+            matching = filterfalse(refuses, matching)
         if not policy.name_format:
             return list(matching)
         accepted: list[str] = []
@@ -82,8 +93,8 @@ def select(
         return accepted
 
     chosen = Selection(
-        files=items(others) if policy.type not in ("dir", "empty_dir") else [],
-        directories=items(directories) if policy.type in ("any", "dir", "empty_dir") else [],
+        files=items(others) if policy.type not in _NO_FILES else [],
+        directories=items(directories) if policy.type in _WITH_DIRECTORIES else [],
         passages=[],
         remnants=remnants,
     )
@@ -105,6 +116,50 @@ def select(
         on_the_way = {name for name in chosen.passages if match.enter(name)}
         chosen.rejected = [name for name in rejected if name not in on_the_way and name != policy.keep_marker.text]
     return chosen
+
+
+def _refusing_tests(
+    policy: SelectingPolicy, exclude: Matcher, markers: Collection[str]
+) -> dict[str, Callable[[str], object]]:
+    """Returns, by key, the tests that leave out a name which the patterns match."""
+    tests: dict[str, Callable[[str], object]] = {"exclude": exclude.test} if exclude else {}
+    if policy.action == "compress":
+        tests["action"] = is_compressed
+    if markers:
+        tests["keep_marker"] = markers.__contains__
+    if policy.companions:  # even without its item, a checksum must not take a backup's slot
+        tests["companions"] = partial(is_companion, policy=policy)
+    return tests
+
+
+def verdict_on(policy: SelectingPolicy, parts: tuple[str, ...], is_directory: bool, is_empty: IsEmpty) -> Verdict:
+    """Says of one path what `select` says of each directory on the way, and why. Size and owner do not count."""
+    match, exclude, verdict = (
+        Matcher.for_match(policy.patterns),
+        Matcher.for_exclude(policy.exclude),
+        Verdict(0, "match"),
+    )
+    for depth, name in enumerate(parts, start=1):
+        if is_reserved(name) or exclude.test(name):
+            return Verdict(depth, RESERVED if is_reserved(name) else "exclude")
+        above, can_hold = parts[: depth - 1], is_directory or depth < len(parts)
+        key = _key_against(policy, above, name, can_hold, exclude, is_empty) if match.test(name) else "match"
+        match, exclude = match.enter(name), exclude.enter(name)
+        if not (verdict := Verdict(depth, key, leads_on=bool(key and can_hold and match))).leads_on:
+            break
+    return verdict
+
+
+def _key_against(
+    policy: SelectingPolicy, above: tuple[str, ...], name: str, is_directory: bool, exclude: Matcher, is_empty: IsEmpty
+) -> str | None:
+    markers = policy.keep_marker.among([name]) if policy.keep_marker.is_per_item else ()
+    if key := next((key for key, refuses in _refusing_tests(policy, exclude, markers).items() if refuses(name)), None):
+        return key
+    if policy.name_format and not parse_name(policy, above, name):
+        return "name_format"
+    has_type = policy.type in _WITH_DIRECTORIES if is_directory else policy.type not in _NO_FILES
+    return None if has_type and (policy.type != "empty_dir" or is_empty(above, name)) else "type"
 
 
 def near_misses(
@@ -142,20 +197,11 @@ def item_depth(
     policy: SelectingPolicy,
     parts: tuple[str, ...],
     is_directory: bool,
-    is_empty: Callable[[tuple[str, ...], str], bool] = lambda above, name: False,
+    is_empty: IsEmpty = lambda above, name: False,
 ) -> int:
     """Returns how many components of a path name an item, whatever its size and owner, or 0 if none do."""
-    match, exclude = Matcher.for_match(policy.patterns), Matcher.for_exclude(policy.exclude)
-    for depth, name in enumerate(parts, start=1):
-        directories, others = ([name], []) if is_directory or depth < len(parts) else ([], [name])
-        above = parts[: depth - 1]
-        chosen = select(policy, above, match, exclude, directories, others, partial(is_empty, above))
-        if chosen.files or chosen.directories:
-            return depth
-        if not chosen.passages:
-            break
-        match, exclude = match.enter(name), exclude.enter(name)
-    return 0
+    verdict = verdict_on(policy, parts, is_directory, is_empty)
+    return 0 if verdict.key else verdict.depth
 
 
 def _take_reserved(names: list[str]) -> list[str]:
@@ -204,17 +250,17 @@ def left_out_unasked(
     for path in islice(paths, MOST_PASSED_OVER):
         name = path.rpartition("/")[2]
         is_meant = path == policy.require_file or policy.keep_marker.among([name]) or is_companion(name, policy)
-        if is_meant or name.startswith(".") or _reaches(Matcher.for_exclude(policy.exclude), path):
+        if is_meant or name.startswith(".") or reaches(Matcher.for_exclude(policy.exclude), path):
             continue
         beneath = ((other, f"{root}/{path}".removeprefix(f"{its_root}/")) for its_root, other in others)
         if not any(
-            its_path != f"{root}/{path}" and _reaches(Matcher.for_match(other.patterns), its_path)
+            its_path != f"{root}/{path}" and reaches(Matcher.for_match(other.patterns), its_path)
             for other, its_path in beneath
         ):
             yield path
 
 
-def _reaches(matcher: Matcher, path: str) -> bool:
+def reaches(matcher: Matcher, path: str) -> bool:
     """Whether some patterns match a path, or a directory on the way to it."""
     for name in path.split("/"):
         if matcher.test(name):
