@@ -1,4 +1,4 @@
-"""How a policy differs from the version that last ran for real."""
+"""What waits for approval: an edit since the last real run, or a jump of the clock."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -65,3 +65,21 @@ class Edit(Difference):
     @property
     def waits(self) -> bool:
         return self.needs_approval and not self.is_harmless
+
+
+class ClockReading(NamedTuple):
+    wall: float
+    uptime: float
+    """Seconds since the boot, suspend included. Nobody can set this clock."""
+    boot_id: str
+    doubted_at: float = 0.0
+    """The wall clock at the latest run that found it far ahead of this reading, or 0."""
+
+
+@dataclass
+class ClockJump(Difference):
+    """Its counts are of what only the jump makes due."""
+
+    seconds: float
+    """How far the wall clock is ahead of the time that is trusted. Negative if it is behind."""
+    evidence: str

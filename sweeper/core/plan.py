@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
-from sweeper.core.clock import ClockJump
 from sweeper.core.decision import Decision, Series
-from sweeper.core.edit import Edit
+from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection

@@ -34,3 +34,12 @@ class Problem(NamedTuple):
     kind: ProblemKind
     message: str
     """Logged as a WARNING, so do not add it to the warnings too. Paths in it are already escaped."""
+
+
+class SeenRoot(NamedTuple):
+    items: int
+    device: int
+    top: str
+    """The highest directory on that device: where it is mounted."""
+    identity: str
+    """The filesystem's id and the root's inode, which mostly outlast a change of the device's number."""

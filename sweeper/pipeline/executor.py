@@ -16,7 +16,7 @@ from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Throttle
 from sweeper.pipeline.hold_watch import HoldWatch
 from sweeper.pipeline.run_records import RunRecords
-from sweeper.pipeline.space_checkpoints import SpaceCheckpoints
+from sweeper.pipeline.space import SpaceCheckpoints
 from sweeper.pipeline.tie_watch import TieWatch
 from sweeper.planning.free_space import shortfall
 from sweeper.records.approvals import spend_approval

@@ -11,7 +11,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.trash import TrashListing
 from sweeper.host.context import RunContext
-from sweeper.planning.holds import guard_for
+from sweeper.planning.gates.holds import guard_for
 from sweeper.records.holds.claims import claim, end_claim
 from sweeper.records.holds.store import holds_path, read_holds, state_dirs
 from sweeper.stores.holds import HoldGuard

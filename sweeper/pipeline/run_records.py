@@ -11,8 +11,8 @@ from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.linux.mounts import space
 from sweeper.linux.stopping import Stop
-from sweeper.pipeline.pending_space import commit_if_short
 from sweeper.pipeline.recovery import recover_journals
+from sweeper.pipeline.space import commit_if_short
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
 from sweeper.records.holds.store import renew_spare
 from sweeper.records.journal import FOLLOW_UP, Journal, journal_path, run_label

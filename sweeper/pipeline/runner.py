@@ -16,8 +16,8 @@ from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
 from sweeper.config.source import SourceFile
 from sweeper.core.batch import JournalData, Outcome
-from sweeper.core.clock import ClockJump
 from sweeper.core.confirmation import Confirmation
+from sweeper.core.edit import ClockJump
 from sweeper.core.holds import Hold
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
@@ -28,12 +28,12 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
 from sweeper.pipeline.incremental import plan_incrementally
 from sweeper.pipeline.job import Job, describe_error, run_job
-from sweeper.planning.brake import Brake
-from sweeper.planning.clock_jump import ClockBrake, find_jump, read_clocks, reading_to_keep
-from sweeper.planning.comparison import Comparison
-from sweeper.planning.dry_runs import left_in_dry_run
-from sweeper.planning.lost_roots import check_roots
-from sweeper.planning.obstacles import obstacles_blocking_all
+from sweeper.planning.gates.baseline import Baseline
+from sweeper.planning.gates.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
+from sweeper.planning.gates.unapproved_edit import UnapprovedEdit
+from sweeper.planning.health.lost_roots import check_roots
+from sweeper.planning.health.obstacles import obstacles_blocking_all
+from sweeper.planning.health.problems import left_in_dry_run
 from sweeper.planning.planner import make_plan
 from sweeper.records.history import Run, latest_reading, read_history, record_run
 from sweeper.records.holds.store import HoldsError, active_holds
@@ -150,7 +150,7 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
         job.carry_out(plan, scan.open, context)
     elif scan:
         from sweeper.pipeline.attribution import attributing
-        from sweeper.planning.shortfalls import limits_missed_after_run
+        from sweeper.planning.health.problems import limits_missed_after_run
 
         if log.audit:
             job.cleanup.enter_context(attributing(plan, config.settings.state_dir, log.result.started))
@@ -219,8 +219,8 @@ def _plan(
     if holds and context.policy.floor:
         # A scan stops reading young directories once enough of them count toward min_keep, which held ones do not.
         context = replace(context, measure=True)
-    brake = None if options.discard else Brake(context, _plan_baseline, always_compare=options.compare_edits)
-    brakes: list[Comparison] = [ClockBrake(context, _plan_baseline, jump)] if jump else []
+    brake = None if options.discard else UnapprovedEdit(context, _plan_baseline, always_compare=options.compare_edits)
+    brakes: list[Baseline] = [UnapprovedJump(context, _plan_baseline, jump)] if jump else []
     brakes += [brake] if brake else []
     try:
         scan = kind_named(context.policy.package).scan(context)

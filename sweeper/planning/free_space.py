@@ -1,22 +1,25 @@
-"""`min_free`: measures how far each filesystem is from its target, and has the rules make up the difference."""
+"""`min_free` and `purge --free`: measures how far each filesystem is from its target, and makes up the difference."""
 
 import math
+from collections.abc import Container, Iterator
 from itertools import chain, compress, count
 from typing import NamedTuple
 
 from sweeper._text import escape, human_size, plural
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
+from sweeper.core.batch import Batch
+from sweeper.core.decision import Decision
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
+from sweeper.core.reasons import Reason
 from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import keep_dependents
+from sweeper.core.rules.producers import find_producers
 from sweeper.errors import AbortError
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within, trace
 from sweeper.planning import trash
-from sweeper.planning.emergency import keep_all_but, protect_strays
-from sweeper.planning.problems import missed_limit
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
 from sweeper.records.reserve import missing_bytes
@@ -146,6 +149,10 @@ def _make_room(
     return plan.policy.trash_period is not None
 
 
+def missed_limit(key: str, amount: str, where: str) -> Problem:
+    return Problem("limit-missed", f"{key} is missed by {amount} in {escape(where)}; floors and guards hold the rest")
+
+
 def _too_little(needed: Shortfall, directory: str) -> Problem:
     amount = human_size(needed.bytes) if needed.bytes > 0 else plural(needed.inodes, "inode")
     return Problem(
@@ -170,3 +177,34 @@ def _device(path: str) -> int:
         return disk_of(traced.path)
     except OSError:
         return traced.lineage[-1].st_dev
+
+
+def protect_strays(decision: Decision) -> None:
+    """No later item replaces a README or a dump made by hand, so being the oldest is no reason for it to go early."""
+    heads = [index for series in decision.series for index in series.valid]
+    decision.protected.update(find_producers(decision.items, heads).strays)
+
+
+def keep_all_but(plan: Plan, share: Container[str]) -> None:
+    plan.is_partial = True
+    for root in plan.roots:
+        _keep_items(root, share)
+        root.expiry = [part for batch in root.expiry for part in _part_in(batch, share)]
+        root.early_expiry = [(time, part) for time, batch in root.early_expiry for part in _part_in(batch, share)]
+
+
+def _keep_items(root: RootPlan, share: Container[str]) -> None:
+    decision, inventory = root.decision, root.inventory
+    for listing, span in inventory.spans():
+        for index, name in zip(span, listing.names(), strict=True):
+            is_due = not decision.stays(index) or index in decision.spared
+            if is_due and listing.prefix + name not in share:
+                decision.spared.pop(index, None)
+                decision.reasons[index] = Reason.NOT_ASKED
+    keep_dependents(decision, inventory.objections)
+
+
+def _part_in(batch: Batch, share: Container[str]) -> Iterator[Batch]:
+    named = zip(batch.positions, batch.names(), strict=True)
+    if positions := [position for position, name in named if batch.listing.prefix + name in share]:
+        yield batch.part(positions)

@@ -11,11 +11,14 @@ from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.planning import confirmation, free_space, gates, problems, stages, trash, trash_ties, warnings
-from sweeper.planning.comparison import Comparison
+from sweeper.planning import free_space, stages, trash, trash_ties
 from sweeper.planning.draft import Draft, Vetoes
-from sweeper.planning.holds import guard_for, restrict_extra_steps
-from sweeper.planning.unstarted_chains import unstarted_chains
+from sweeper.planning.gates import confirmation
+from sweeper.planning.gates import table as gates
+from sweeper.planning.gates.baseline import Baseline
+from sweeper.planning.gates.holds import guard_for, restrict_extra_steps
+from sweeper.planning.health import problems, warnings
+from sweeper.planning.health.empty_selection import unstarted_chains
 from sweeper.stores.interface import Scan
 from sweeper.verify import plan as verify
 
@@ -25,7 +28,7 @@ def make_plan(
     context: RunContext,
     holds: Sequence[Hold],
     *,
-    brakes: Sequence[Comparison] = (),
+    brakes: Sequence[Baseline] = (),
     confirmed: Confirmation | None = None,
     discard: str | None = None,
 ) -> Plan:
@@ -85,7 +88,7 @@ def _aborts_of_series(plan: Plan) -> list[AbortError]:
     return [each.abort for root in plan.roots for each in root.aborted if each.abort and each.abort is not root.abort]
 
 
-def _lay_out(draft: Draft, brakes: Sequence[Comparison]) -> None:
+def _lay_out(draft: Draft, brakes: Sequence[Baseline]) -> None:
     """Cuts the plan into steps, and has holds, approval and the confirmation look at those that delete no item."""
     plan, confirmed = draft.plan, draft.confirmed
     stages.lay_out(plan, draft.scan, with_extra_steps=draft.by_rules)

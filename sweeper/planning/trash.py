@@ -9,13 +9,12 @@ from operator import itemgetter
 
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Listing
-from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.rules.turns import removal_order
+from sweeper.core.rules.ties import removal_order
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
-from sweeper.planning.ordered_steps import joinable, tied_entries
+from sweeper.planning.stages import joinable, tied_entries
 from sweeper.planning.trash_ties import with_ties
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
@@ -118,11 +117,6 @@ def _split(batch: Batch, must_wait: Callable[[str], bool]) -> Iterator[Batch]:
     waiting = {listing.owners.get(each, each) for each in batch.positions if must_wait(listing.prefix + names[each])}
     for _, run in groupby(batch.positions, lambda each: listing.owners.get(each, each) in waiting):
         yield replace(batch, positions=list(run))
-
-
-def cannot_be_trashed(root: RootPlan) -> Iterator[int]:
-    """Yields the entries that an earlier run left half deleted."""
-    return (index for index, health in root.inventory.items.health.items() if health is Health.UNFINISHED)
 
 
 class _Need:

@@ -12,9 +12,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sweeper._text import escape
-from sweeper.core.clock import ClockReading
-from sweeper.core.problem import ProblemKind
-from sweeper.core.seen_root import SeenRoot
+from sweeper.core.edit import ClockReading
+from sweeper.core.problem import ProblemKind, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory, open_private

@@ -7,9 +7,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
-from sweeper.core.clock import ClockReading
-from sweeper.core.problem import Problem
-from sweeper.core.seen_root import SeenRoot
+from sweeper.core.edit import ClockReading
+from sweeper.core.problem import Problem, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import AbortError
 from sweeper.records import lines

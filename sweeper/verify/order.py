@@ -28,7 +28,7 @@ class OrderCheck:
         for index in self._unranked:
             if goes[index] and items.health.get(index) is not Health.UNFINISHED:
                 yield f"{name(index)} would go although its name has no version"
-        turns = self._turns(plan)
+        order = self._removal_order(plan)
         for sets in self._series:
             for members in sets:
                 if len({goes[index] for index in members}) > 1:
@@ -38,8 +38,8 @@ class OrderCheck:
             for earlier, later in links:
                 if goes[earlier[0]] and not goes[later[0]]:
                     yield f"{name(earlier[0])} would go although {name(later[0])} needs it"
-                elif goes[earlier[0]] and min(turns.get(i, (-1, 0)) for i in earlier) <= max(
-                    turns.get(i, (0, 0)) for i in later
+                elif goes[earlier[0]] and min(order.get(i, (-1, 0)) for i in earlier) <= max(
+                    order.get(i, (0, 0)) for i in later
                 ):
                     yield f"{name(earlier[0])} could go before {name(later[0])}, which needs it"
 
@@ -57,7 +57,7 @@ class OrderCheck:
                 yield f"{self._items.name_of(members[0])} would go although it is in one of the keep_chains newest"
 
     def counted(self) -> Items:
-        """Returns the items as floors count them: ranked, and with one entry for each set."""
+        """Reorder the items as floors count them: ranked, and with one entry for each set."""
         items = self._items
         times, roles, marked = array("d", items.times), dict(items.roles), set(items.marked)
         health = items.health | dict.fromkeys(self._unranked - items.health.keys(), Health.UNRANKED)
@@ -99,7 +99,7 @@ class OrderCheck:
         return self._items.roles.keys().isdisjoint(real) and faults.count(Health.INVALID) == len(faults) < len(real)
 
     def _sets_among(self, members: Sequence[int]) -> list[list[int]]:
-        """Returns each set with its newest member last."""
+        """Reorder each set with its newest member last."""
         sets: dict[Hashable, list[int]] = {}
         for index in sorted(filter(self._items.can_be_tied, members), key=self._ranks.__getitem__):
             sets.setdefault(self._naming.set_key(index) or index, []).append(index)
@@ -135,8 +135,8 @@ class OrderCheck:
             placed[first:end] = placed[at:end] + placed[first:at]
         return (pair for pair in pairwise(placed) if not is_start(pair[1]) or are_parts(*pair))
 
-    def _turns(self, plan: Plan) -> dict[int, tuple[int, int]]:
-        """Returns each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
+    def _removal_order(self, plan: Plan) -> dict[int, tuple[int, int]]:
+        """Reorder each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
         steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
         return {
             batch.index_of(position): (number, turn if batch.ties else 0)

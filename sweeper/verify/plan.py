@@ -11,10 +11,7 @@ from sweeper.config.policy import Policy
 from sweeper.config.units import Share
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.verify.action import check_action
-from sweeper.verify.edit import check_unapproved
-from sweeper.verify.holds import check_holds
-from sweeper.verify.trash import check_trash
+from sweeper.verify.steps import check_action, check_holds, check_trash, check_unapproved
 
 _DAY = 86400.0
 _FLIP = bytes.maketrans(b"\0\1", b"\1\0")

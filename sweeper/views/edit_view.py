@@ -4,12 +4,11 @@ import time
 from typing import Any
 
 from sweeper._text import escape, utc_stamp
-from sweeper.core.clock import ClockJump
-from sweeper.core.edit import Edit
+from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.objection import Objection
-from sweeper.planning.brake import RULE_CHANGE
-from sweeper.planning.clock_jump import CLOCK_JUMP
 from sweeper.planning.edit_wording import change_in_words, more_in_words
+from sweeper.planning.gates.clock_jump import CLOCK_JUMP
+from sweeper.planning.gates.unapproved_edit import RULE_CHANGE
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.plan_view import show_with_reasons

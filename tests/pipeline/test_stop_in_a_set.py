@@ -87,7 +87,7 @@ def test_a_run_that_is_abandoned_inside_a_set_says_so(world):
 
 SIGNAL_WHILE_SPACE_SETTLES = """
     import signal, types, time
-    seams.seconds_to_settle.set(lambda root: 3600)
+    seams.seconds_until_shown.set(lambda root: 3600)
     seams.pending_space.set(lambda root: types.SimpleNamespace(free=0, size=1))
     sleep = lambda seconds: (signal.raise_signal(signal.SIGTERM), time.sleep(0.1))
     seams.pending_space_clock.set(types.SimpleNamespace(monotonic=time.monotonic, sleep=sleep))

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from sweeper.core.clock import ClockReading
-from sweeper.planning.clock_jump import find_jump, reading_to_keep
+from sweeper.core.edit import ClockReading
+from sweeper.planning.gates.clock_jump import find_jump, reading_to_keep
 from tests.support.databases import Db
 from tests.support.health import METRICS, problems
 from tests.support.world import DAY, HOUR

@@ -19,7 +19,7 @@ from sweeper.core.objection import DOUBTS, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import judge, keep_dependents
-from sweeper.core.rules.turns import removal_order
+from sweeper.core.rules.ties import removal_order
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.host.snapshot import Host

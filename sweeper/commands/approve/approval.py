@@ -11,8 +11,8 @@ from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import acting_user
-from sweeper.planning.clock_jump import read_clocks
 from sweeper.planning.edit_wording import change_in_words
+from sweeper.planning.gates.clock_jump import read_clocks
 from sweeper.records import lines
 from sweeper.records.approvals import accept_until, accepted_path, approve_run, approved_run_path
 from sweeper.records.audit import STAMP_BYTES, AuditLog, recording

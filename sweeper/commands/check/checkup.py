@@ -21,7 +21,7 @@ from sweeper.linux import landlock
 from sweeper.linux.trace import is_within, trace
 from sweeper.pipeline.runner import Options, check_may_execute, plan_policy, resources_of
 from sweeper.planning.edit_wording import edit_in_words
-from sweeper.planning.empty_selection import match_too_shallow
+from sweeper.planning.health.empty_selection import match_too_shallow
 from sweeper.records.daemons import RunningDaemon, running_daemons
 from sweeper.records.history import read_history
 from sweeper.stores.registry import describe

@@ -11,7 +11,7 @@ from sweeper.core.decision import Decision
 from sweeper.core.objection import Objection
 from sweeper.core.reasons import Reason
 from sweeper.core.rules import floors, ties
-from sweeper.core.rules.turns import removal_order
+from sweeper.core.rules.ties import removal_order
 from sweeper.core.weight import Freed, Weight, combined
 
 

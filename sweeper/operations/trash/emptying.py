@@ -26,7 +26,7 @@ from sweeper.operations.trash.selection import Request, select
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.runner import Options, check_may_execute
-from sweeper.planning.holds import guard_for
+from sweeper.planning.gates.holds import guard_for
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import apply_holds_and_ties, expiry_of
 from sweeper.planning.trash_ties import keep_what_is_needed

@@ -16,9 +16,9 @@ from sweeper.core.reasons import Reason
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.host.context import RunContext
-from sweeper.planning.doubts import in_doubt
 from sweeper.planning.draft import Draft, Vetoes
-from sweeper.planning.holds import guard_for, set_held_items_aside
+from sweeper.planning.gates.doubts import in_doubt
+from sweeper.planning.gates.holds import guard_for, set_held_items_aside
 from sweeper.planning.others.nearby import Other
 from sweeper.stores.registry import kind_named
 

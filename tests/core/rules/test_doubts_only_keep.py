@@ -17,8 +17,8 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.core.weight import Weight
-from sweeper.planning.doubts import in_doubt
 from sweeper.planning.draft import Draft
+from sweeper.planning.gates.doubts import in_doubt
 
 NOW = 1_746_230_400.0
 DAY = 86400

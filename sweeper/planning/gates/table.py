@@ -7,10 +7,11 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
-from sweeper.planning import confirmation, doubts, reconcile
-from sweeper.planning.comparison import Comparison
 from sweeper.planning.draft import Draft, Gate, Vetoes
-from sweeper.planning.holds import set_held_items_aside, with_held_side_effects
+from sweeper.planning.gates import confirmation, doubts
+from sweeper.planning.gates.baseline import Baseline
+from sweeper.planning.gates.holds import set_held_items_aside, with_held_side_effects
+from sweeper.planning.others import review as reconcile
 from sweeper.records.approvals import approved_deletions
 
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
@@ -21,7 +22,7 @@ def before_the_rules() -> Sequence[Callable[[Draft], None]]:
     return (_reviewed, _held, _partly_seen, _protected_by_others)
 
 
-def after_the_rules(approvals: Sequence[Comparison]) -> Sequence[Gate]:
+def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
     """The limits have counted what these keep as gone, so it costs no other item."""
     return (
         doubts.in_doubt,
@@ -72,7 +73,7 @@ def _held_side_effects(draft: Draft, root: RootPlan) -> Vetoes:
     return Vetoes(with_held_side_effects(root, draft.scan, draft.hold_guard) if draft.hold_guard else {})
 
 
-def _unapproved(comparison: Comparison, draft: Draft, root: RootPlan) -> Vetoes:
+def _unapproved(comparison: Baseline, draft: Draft, root: RootPlan) -> Vetoes:
     return Vetoes(comparison.items_to_hold(root))
 
 

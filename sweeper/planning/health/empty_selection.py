@@ -8,6 +8,7 @@ from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
+from sweeper.core.reasons import Reason
 from sweeper.core.shapes import read_name
 
 _FEWEST_FILES = 3
@@ -82,3 +83,16 @@ def _groups_of_one(root: RootPlan, policy: ArrangedPolicy) -> Problem | None:
     count, example = plural(len(series), "item"), escape(series[-1].group or "")
     fault = f"each of the {count} in {escape(items.root)} is a group of its own, such as '{example}', so none can go"
     return Problem("nothing-selected", f"{fault}; correct group_by, or spell out the part that varies in name_format")
+
+
+def unstarted_chains(plan: Plan) -> Iterator[Problem]:
+    for decision in (root.decision for root in plan.roots if root.decision.items.chains):
+        for series in decision.series:
+            has_start = not decision.items.starts.isdisjoint(series.members)
+            if not has_start and Reason.CHAIN_START in decision.reasons_of(series.members):
+                yield Problem(
+                    "nothing-selected",
+                    f"no valid item in {escape(series.label)} matches chain_start, so all are one chain and the older "
+                    "ones stay; check the pattern, that full backups are made, and that group_by or root does not part "
+                    "them from the others",
+                )

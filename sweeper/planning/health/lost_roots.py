@@ -8,8 +8,7 @@ from itertools import islice
 from sweeper._text import escape, plural
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.plan import Plan
-from sweeper.core.problem import Problem
-from sweeper.core.seen_root import SeenRoot
+from sweeper.core.problem import Problem, SeenRoot
 from sweeper.errors import AbortError
 from sweeper.guards.root import missing_root
 from sweeper.host.roots import unmatched_glob

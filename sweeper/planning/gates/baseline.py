@@ -17,7 +17,7 @@ from sweeper.planning.rotations import displaced_archives
 from sweeper.planning.trash import split_expiry
 
 
-class Comparison:
+class Baseline:
     def __init__(
         self,
         difference: Difference | None,

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper.config.schedule import MANUAL, next_run
-from sweeper.core.clock import ClockJump, ClockReading
+from sweeper.core.edit import ClockJump, ClockReading
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.host.context import RunContext
-from sweeper.planning.comparison import Comparison
 from sweeper.planning.edit_wording import more_in_words
+from sweeper.planning.gates.baseline import Baseline
 from sweeper.records.history import history_path
 from sweeper.records.journal import boot_id
 from sweeper.stores.registry import describe
@@ -65,7 +65,7 @@ def _is_long_gap(start: float, end: float, schedule: str) -> bool:
     return due < end
 
 
-class ClockBrake(Comparison):
+class UnapprovedJump(Baseline):
     """For one plan. It lets go only what would also go at the time that is trusted."""
 
     def __init__(self, context: RunContext, plan_for: Callable[[RunContext], Plan], jump: ClockJump) -> None:

@@ -1,9 +1,10 @@
-"""Finds the signs in a plan that a policy is not doing its job."""
+"""Finds stopped producers and missed limits, in a plan and again after a real run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from sweeper._text import escape, human_size, human_span, plural
+from sweeper.config.model import Config
 from sweeper.core.decision import Series
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
@@ -12,9 +13,10 @@ from sweeper.core.problem import Problem
 from sweeper.core.rules import max_count, size_limits
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.verbs import Verb
-from sweeper.planning.empty_selection import empty_selections
-from sweeper.planning.markers import markers_holding_all
-from sweeper.planning.obstacles import blocked_copies
+from sweeper.planning.free_space import missed_limit, shortfall
+from sweeper.planning.health.empty_selection import empty_selections
+from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
+from sweeper.records.history import Run
 
 
 def find_problems(plan: Plan) -> Iterator[Problem]:
@@ -26,10 +28,6 @@ def find_problems(plan: Plan) -> Iterator[Problem]:
     yield from missed_rotations(plan, {})
     yield from markers_holding_all(plan)
     yield from blocked_copies(plan)
-
-
-def missed_limit(key: str, amount: str, where: str) -> Problem:
-    return Problem("limit-missed", f"{key} is missed by {amount} in {escape(where)}; floors and guards hold the rest")
 
 
 def missed_limits(plan: Plan) -> Iterator[Problem]:
@@ -110,3 +108,40 @@ def _newest_time(root: RootPlan, series: Series) -> float | None:
 
 def _stopped(finding: str) -> Problem:
     return Problem("producer-stopped", f"{finding}; has the producer stopped?")
+
+
+def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> list[Problem]:
+    """Returns the problems that the plan did not foresee. Takes the `refused` targets out of the plan."""
+    policy, found = plan.policy, list(missed_rotations(plan, refused))
+    blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
+    if refused and (policy.max_count or policy.max_total_size or policy.min_free):
+        for root in plan.roots:
+            _take_out(root, refused)
+        found += missed_limits(plan)
+    foreseen = set(plan.problems)
+    if not plan.reports_min_free:
+        found += _missed_min_free(plan)
+    return [problem for problem in found or blocked if problem not in foreseen]
+
+
+def _take_out(root: RootPlan, refused: Mapping[str, Objection]) -> None:
+    for listing, positions in root.inventory.select(root.delete_mask):
+        names = listing.names()
+        for position in positions:
+            if objection := refused.get(listing.prefix + names[position]):
+                root.inventory.objections[listing.start + position] = objection
+                root.delete_mask[listing.start + position] = 0
+                root.has_late_holds = True
+
+
+def _missed_min_free(plan: Plan) -> Iterator[Problem]:
+    target = plan.policy.min_free
+    for root in plan.roots:
+        if target and root.has_late_holds and not root.abort and (missing := shortfall(root.inventory.root, target)):
+            amount = human_size(missing.bytes) if missing.bytes > 0 else plural(missing.inodes, "inode")
+            yield missed_limit("min_free", amount, root.inventory.root)
+
+
+def left_in_dry_run(config: Config, name: str) -> Problem:
+    fix = f"pass --execute again, or if dry runs are meant, run: {config.command('approve', name)}"
+    return Problem("left-in-dry-run", f"earlier runs were real, but this is a dry run, so nothing is cleaned; {fix}")

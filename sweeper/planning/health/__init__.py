@@ -1,0 +1,1 @@
+"""Finds the signs in a plan that a policy is not doing its job."""
