@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Sequence
 
 _NAMED = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _NAMED_BYTES = {escaped.encode(): raw.encode() for raw, escaped in _NAMED.items()}
@@ -74,3 +75,12 @@ def human_size(size: float) -> str:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
         size /= 1024
     return f"{size:.1f} PiB"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    shown, rest = ", ".join(names[:most]), len(names) - most
+    return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def at_least(is_incomplete: bool, amount: str) -> str:
+    return f"at least {amount}" if is_incomplete else amount

@@ -30,7 +30,7 @@ def note_health(state: AlertState, subject: str, symptoms: Sequence[Symptom], hi
         state.reported[subject] = Reported(sorted(kinds.union(earlier.kinds if earlier and is_new else ())), now)
         headline = f"is {'' if is_new else 'still '}{'broken' if subject == CONFIG else 'unhealthy'}"
         text = "\n".join(as_text(each.text) for each in symptoms)
-        cut = text[:_LONGEST_TEXT] + " [cut]" * (len(text) > _LONGEST_TEXT)
+        cut = f"{text[:_LONGEST_TEXT]} [cut]" if len(text) > _LONGEST_TEXT else text
         _add(state, subject, headline, f"{cut}\nSee: {as_text(hint)}", False, now)
 
 

@@ -45,7 +45,9 @@ class Viewing:
 
     def show_room(self, screen: Screen, previews: Iterable[Preview], is_done: bool = False) -> None:
         """Says how far the goal of --free is, if there is one, and beforehand which policies it does not heed."""
-        for preview in previews if "free" in dict(self.adhoc.given) else ():
+        if "free" not in dict(self.adhoc.given):
+            return
+        for preview in previews:
             show_room(screen, preview)
             if not is_done:
                 show_other_policies(screen, self.config, preview)

@@ -28,7 +28,7 @@ Examples:
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--until", metavar="DATE", help="Hold through this day, or up to this time.")
 @click.option("--for", "duration", metavar="DURATION", help="Hold for this long, like 30d.")
-@click.option("--reason", metavar="TEXT", help="Why, for the audit log, explain and status.")
+@click.option("--reason", metavar="TEXT", help="Say why. The audit log, explain and status show it.")
 @click.option("--force", is_flag=True, help="Hold a PATH that does not exist.")
 @click.option("--list", "listing", is_flag=True, help="Show the holds that are in force.")
 @shared_options
@@ -156,8 +156,9 @@ def report_change(shared: Shared, config: "Config", change: "Change", lines: lis
         return code
     if config.settings.audit_log == STDOUT_ONLY:
         click.echo(os.fsencode(change.lines), nl=False)
-    for line in () if shared.quiet else lines:
-        screen.line(line)
+    if not shared.quiet:
+        for line in lines:
+            screen.line(line)
     screen.flush()
     for warning in warnings:
         remark(f"WARNING: {warning}")

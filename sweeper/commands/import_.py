@@ -29,7 +29,7 @@ _MOST_BYTES = 1 << 20
 @click.option("--var", "settings", multiple=True, metavar="NAME=VALUE", help="A variable's value. Repeatable.")
 @click.option("--user", metavar="USER", help="Who runs the lines that name no user.")
 @click.option("-c", "--config", metavar="FILE", help="The config whose policy names must not be used again.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of text.")
 @click.option("-q", "--quiet", is_flag=True, help="Put only warnings on standard error.")
 def import_(
     words: tuple[str, ...],
@@ -66,11 +66,13 @@ def import_(
     else:
         parts = [*(render.toml(key, each) for key, each in policies.items()), *map(render.comment, refused)]
         click.echo("".join(parts).encode(), nl=False)
-    for line, reason in () if quiet else passed_over:
-        diagnostics.remark(f"passed over, as {reason}: {line}")
+    if not quiet:
+        for line, reason in passed_over:
+            diagnostics.remark(f"passed over, as {reason}: {line}")
     for key, each in policies.items():
-        for difference in () if quiet or as_json or sys.stdout.isatty() else each.notes.differences:
-            diagnostics.remark(f"{key}: {difference}")
+        if not (quiet or as_json or sys.stdout.isatty()):
+            for difference in each.notes.differences:
+                diagnostics.remark(f"{key}: {difference}")
         for warning in each.notes.warnings:
             diagnostics.complain(f"WARNING: {key}: {warning}")
         for reason in each.notes.reviews:

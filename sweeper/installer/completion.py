@@ -82,7 +82,7 @@ def _bash_case(command: Command) -> str:
 
 
 def _bash_offer(choices: tuple[str, ...], paths: bool) -> str:
-    return f"words={_words(*choices)} paths={_words('yes' * paths)}"
+    return f"words={_words(*choices)} paths={_words('yes' if paths else '')}"
 
 
 def zsh(commands: list[Command]) -> str:

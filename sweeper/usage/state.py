@@ -72,8 +72,11 @@ class State:
         """Returns the state after a measurement. An incomplete one neither closes a finding nor lowers its severity."""
         earlier = {each.id: each for each in self.findings}
         current = {each.id: replace(each, first_seen=earlier.get(each.id, each).first_seen) for each in findings}
-        for old in self.findings if point.incomplete else ():
-            if old.id not in current or SEVERITIES.index(current[old.id].severity) < SEVERITIES.index(old.severity):
+        for old in self.findings:
+            is_less = old.id not in current or SEVERITIES.index(current[old.id].severity) < SEVERITIES.index(
+                old.severity
+            )
+            if is_less and point.incomplete:
                 current[old.id] = old
         return State(list(current.values()), [*self.trend, point][-MAX_POINTS:], self.figures)
 

@@ -74,7 +74,9 @@ def show_everything(screen: Screen, preview: Preview) -> None:
             if group:
                 screen.line(f"  Group {group}", Style.BOLD)
             screen.table(_HEADER[1:], "<>><", [row[1:] for row in its_rows])
-    others: list[Row] = [(each.rule, escape(each.path) + "/" * each.is_directory) for each in unselected(preview)]
+    others: list[Row] = [
+        (each.rule, escape(each.path) + ("/" if each.is_directory else "")) for each in unselected(preview)
+    ]
     if others:
         screen.line()
         screen.line(f"  Not selected: {len(others)}")

@@ -199,12 +199,15 @@ class Preview:
                 yield self._candidate(root, index, held[index])
 
     def extra_steps(self) -> Iterator[ExtraStep]:
-        for batch in self.plan.extra_steps if self.plan else ():
-            for name in batch.names() if batch.verb.word or batch.veto else ():
-                yield ExtraStep(batch.verb.present, batch.listing.prefix + name, objection=batch.veto)
-            for also in batch.also if not batch.veto else ():
-                yield ExtraStep("also", also.target, also.what)
-        for _, batch in (step for stage in self.plan.stages for step in stage.steps) if self.plan else ():
+        if not self.plan:
+            return
+        for batch in self.plan.extra_steps:
+            if batch.verb.word or batch.veto:
+                for name in batch.names():
+                    yield ExtraStep(batch.verb.present, batch.listing.prefix + name, objection=batch.veto)
+            if not batch.veto:
+                yield from (ExtraStep("also", also.target, also.what) for also in batch.also)
+        for _, batch in self.plan.steps():
             if batch.verb.takes_items:
                 yield from (ExtraStep("also", also.target, also.what) for also in batch.also)
 

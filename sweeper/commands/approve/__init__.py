@@ -24,7 +24,7 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("policy")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("-y", "--yes", is_flag=True, help="Approve without asking.")
 @shared_options
 def approve(shared: Shared, policy: str, yes: bool) -> int:
     """Show what waits for approval, and accept it.

@@ -164,7 +164,7 @@ def _unwritable(path: str, lead: str, is_directory: bool = True) -> Iterator[str
     elif traced.error and not traced.is_missing:
         reason = f"cannot be reached ({traced.error.strerror}); correct the path or its permissions"
     elif not traced.error and os.path.isdir(traced.path) != is_directory:
-        reason = f"is {'not ' * is_directory}a directory; correct the path"
+        reason = f"is {'not ' if is_directory else ''}a directory; correct the path"
     elif os.access(traced.path, os.W_OK | (os.X_OK if os.path.isdir(traced.path) else 0), effective_ids=True):
         return
     elif os.statvfs(traced.path).f_flag & os.ST_RDONLY:

@@ -110,7 +110,9 @@ def show_explanation(screen: Screen, found: Explanation, audit_log: str, narrowe
         screen.prose(sentence, "  ", whole=whole)
     if found.is_trashed:
         screen.line(f"  To restore it: {found.log.trash.command}")
-    for name, each in found.verdicts_by_policy.items() if not (found.log.deletions or found.is_trashed) else ():
+    if found.log.deletions or found.is_trashed:
+        return
+    for name, each in found.verdicts_by_policy.items():
         screen.heading(f"Policy {name}: {each.verdict}")
         for sentence in each.sentences:
             screen.prose(sentence, "  ", whole=whole)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sweeper._text import escape, utc_stamp
+from sweeper._text import at_least, escape, utc_stamp
 from sweeper.commands.explain.item import describe_item, group_of
 from sweeper.commands.explain.target import Target
 from sweeper.config.policy import PathsPolicy
@@ -131,7 +131,7 @@ def _if_it_holds_items(preview: Preview, target: Target) -> PolicyVerdict | None
         return None
     total = sum(len(span) for _, span in spans)
     going = sum(root.delete_mask.count(1, span.start, span.stop) for root, span in spans)
-    count = f"{'at least ' * any(preview.gaps())}{count_in_words(total, preview.policy)}"
+    count = at_least(any(preview.gaps()), count_in_words(total, preview.policy))
     return PolicyVerdict("holds items", [f"It is not an item itself. It holds {count}, of which {going} would go."])
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from sweeper._text import escape, plural
+from sweeper._text import escape, plural, some_of
 from sweeper.core.items import Role
 from sweeper.core.plan import RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules.ties import needed_by
-
-_MOST_NAMED = 3
 
 
 def ties_in_words(root: RootPlan, index: int) -> Iterator[str]:
@@ -17,9 +15,8 @@ def ties_in_words(root: RootPlan, index: int) -> Iterator[str]:
     companions = inventory.items.owners
     if others := [each for each in items.sets.get(head, ()) if each != companions.get(index, index)]:
         others = [each for each in others if each not in companions]
-        names = ", ".join(escape(inventory.target(each)) for each in others[:_MOST_NAMED])
-        more = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
-        yield f"It is in a set with {names}{more}. The set counts as one item, and stays or goes whole."
+        names = some_of([escape(inventory.target(each)) for each in others])
+        yield f"It is in a set with {names}. The set counts as one item, and stays or goes whole."
         if items.roles.get(head) is Role.LINK:
             yield "The set fills no slot, as it has an invalid part or only links."
     if head in items.places:

@@ -26,7 +26,7 @@ _REPORT_START = b'{\n  "schema": '
 
 @click.command(epilog=_EXAMPLES)
 @click.option("--output", metavar="FILE", help="Also write the report to this file, as JSON.")
-@click.option("--no-record", is_flag=True, help="Leave the findings and the trend as they are.")
+@click.option("--no-record", is_flag=True, help="Do not add this measurement to the stored findings and trend.")
 @shared_options
 def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
     """Show what takes the disk space, and what is prunable.

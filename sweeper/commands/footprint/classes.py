@@ -64,7 +64,9 @@ def measure_classes(config: Config, previews: Sequence[Preview], whole: bool, op
 
 
 def _areas(config: Config) -> Iterator[DataClass]:
-    for tier in (*TIERS, FORBIDDEN) if config.areas else ():
+    if not config.areas:
+        return
+    for tier in (*TIERS, FORBIDDEN):
         for glob in getattr(config.areas, tier):
             area = _of_globs(escape(os.path.normpath(str(glob))), [glob], tier)
             if not area.missing:
@@ -154,7 +156,8 @@ def _of_trash(config: Config, names: Container[str] | None, area_paths: Containe
     trash, classes = find_trash(config), dict[str, DataClass]()
     for batch in trash.batches:
         if (names is None or batch.header.policy in names) and not _lies_in(batch.trash, area_paths):
-            label = f"trash of {escape(batch.header.policy)}{', which no run will delete' * bool(batch.orphaned)}"
+            warning = ", which no run will delete" if batch.orphaned else ""
+            label = f"trash of {escape(batch.header.policy)}{warning}"
             classes.setdefault(label, DataClass(label)).entries.append((batch.trash, [batch.name]))
     unreadable = [DataClass("unreadable trash", usage=Usage(problems=trash.problems))] if trash.problems else []
     return [*classes.values(), *unreadable]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sweeper._text import escape, human_size, plural
+from sweeper._text import escape, human_size, plural, some_of
 from sweeper.commands.footprint.classes import FORBIDDEN, DataClass
 from sweeper.core.verbs import Verb
 from sweeper.linux.trace import is_within
@@ -104,10 +104,9 @@ class Measurement:
             remedy = command("purge", *review, "--execute") if self.prunable_in_words() else command("forecast")
             yield Finding(SIZE_FINDING, severity, self._summary(), remedy, self.now, self.now)
         if drift := self.drift:
-            more = f" and {len(drift) - _MAX_NAMED} more" if len(drift) > _MAX_NAMED else ""
             summary = (
                 f"{plural(len(drift), 'forbidden path')} ({human_size(self.tiers[FORBIDDEN])}): "
-                f"{', '.join(drift[:_MAX_NAMED])}{more}. Remove each, and stop whatever creates it."
+                f"{some_of(drift, _MAX_NAMED)}. Remove each, and stop whatever creates it."
             )
             yield Finding("forbidden-paths", "low", summary, None, self.now, self.now)
 
@@ -117,7 +116,7 @@ class Measurement:
         return "info" if self.prunable_in_words() else None
 
     def _summary(self) -> str:
-        size = f"{'At least ' * bool(self.problems)}{human_size(self.total)} in use"
+        size = f"{'At least ' if self.problems else ''}{human_size(self.total)} in use"
         if self.warn_size is not None:
             size += f", {self.total / self.warn_size:.0%} of warn_size ({human_size(self.warn_size)})"
         if prunable := self.prunable_in_words():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from sweeper._text import escape, human_size, human_span, plural, utc_stamp
+from sweeper._text import at_least, escape, human_size, human_span, plural, utc_stamp
 from sweeper.commands.forecast.filesystems import Filesystem
 from sweeper.commands.forecast.plot import show_plot
 from sweeper.commands.forecast.policy_forecast import DAY, Forecast
@@ -103,7 +103,7 @@ def _row(forecast: Forecast) -> tuple[str, ...]:
         return name, "-", "-", "-", "cannot be scanned"
     count = f"{forecast.present.items:,.0f}"
     size = human_size(forecast.present.bytes) if preview.has_sizes else "-"
-    present = name, f"at least {count}" if any(preview.gaps()) else count, size
+    present = name, at_least(any(preview.gaps()), count), size
     if forecast.too_little_data:
         return *present, "-", "too little data to tell"
     pace = human_size(forecast.per_day.bytes) if preview.has_sizes else f"{forecast.per_day.items:,.1f}"

@@ -1,6 +1,6 @@
 """What `forecast` shows."""
 
-from sweeper._text import escape, human_size, human_span, utc_stamp
+from sweeper._text import at_least, escape, human_size, human_span, utc_stamp
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Amount, Forecast
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.trouble import Trouble
@@ -17,7 +17,7 @@ def show_forecast(screen: Screen, forecast: Forecast, trouble: Trouble) -> None:
         screen.heading(f"{preview.name}: cannot be scanned")
     else:
         present = _amount(forecast, forecast.present) + with_companions(preview.companions)
-        screen.heading(f"{preview.name}: {'at least ' * any(preview.gaps())}{present}")
+        screen.heading(f"{preview.name}: {at_least(any(preview.gaps()), present)}")
         if not forecast.too_little_data:
             screen.field("Arrivals", _LABEL_WIDTH, _arrivals(forecast))
         screen.field("Steady state", _LABEL_WIDTH, _steady(forecast))

@@ -23,10 +23,10 @@ _PATH_KEYS = ("current", "keep_links", "trash_dir", "move_to")
 @click.argument("directory", metavar="DIR")
 @click.option("--max-age", metavar="DURATION", help="Keep items younger than this, like 30d.")
 @click.option("--keep-last", metavar="N", type=int, help="Keep the newest N items of each series.")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any other key of a policy. Repeatable.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set any other key of the policy, like keep_weekly=8. Repeatable.")
 @click.option("--name", metavar="NAME", help="The policy's name. Default: that of its directory.")
 @click.option("--write", is_flag=True, help="Add the policy to the config, as a file in conf.d.")
-@click.option("-c", "--config", metavar="FILE", help="The config that the policy is for.")
+@click.option("-c", "--config", metavar="FILE", help="Check the policy against this config, and with --write add it there.")
 def init(
     directory: str,
     max_age: str | None,
@@ -39,6 +39,9 @@ def init(
     """Look at a directory, and print a policy for it.
 
     Knows releases, dumps, backups in sets and chains, dated names and trees, versions, rotated logs and hashed caches.
+    Without a rule it proposes a cautious one, under which what may be an original goes only after review. It refuses
+    what its own program must clean, such as a database or a backup repository.
+
     Standard error says what was seen, and what the policy would take. Nothing is deleted, and only --write changes the
     config.
     """

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from sweeper.commands.init.sample import Entry
 
+MOST_NAMED = 5
+
 
 class Sort(NamedTuple):
     words: str
@@ -66,8 +68,3 @@ class Layout:
     """Stands for `roots`, and for more of their sort that appear later."""
     unnamed_increments: str | None = None
     """What shows that some items build on others, though their names do not say which."""
-
-
-def some(names: list[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

@@ -6,9 +6,9 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sweeper._text import plural
+from sweeper._text import plural, some_of
 from sweeper.commands.init import layout
-from sweeper.commands.init.layout import Layout, some
+from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.sample import spread
 from sweeper.commands.init.series import are_works, split_root
 from sweeper.config import globs
@@ -58,7 +58,7 @@ class Proposal:
         found = self.found
         count = f"{len(found.items)}" if found.scale == 1 else f"about {round(len(found.items) * found.scale, -2):.0f}"
         where = f", in {plural(len(found.roots), 'root')}" if len(found.roots) > 1 else ""
-        strays = [f"Left out: {some(sorted(set(found.strays)))}."] if found.strays else []
+        strays = [f"Left out: {some_of(sorted(set(found.strays)), layout.MOST_NAMED)}."] if found.strays else []
         return [f"{self.top} has {found.sort.words}: {count}{where}.", *found.seen, *strays, *self.reasons]
 
     @property

@@ -7,8 +7,9 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 
+from sweeper._text import some_of
 from sweeper.commands.init import chains, layout, pools, spelling
-from sweeper.commands.init.layout import Layout, Sort, some
+from sweeper.commands.init.layout import Layout, Sort
 from sweeper.commands.init.sample import Entry, Level
 from sweeper.config.name_format import parse_name_formats
 from sweeper.core.items import Items
@@ -69,7 +70,7 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
         found.keys["type"] = "dir" if types.pop() else "file"
     if suffixes := sorted({path.removeprefix(owner) for path, owner in owners.items() if owner in paths}):
         found.keys["companions"] = ["{name}" + each for each in suffixes]
-        found.seen.append(f"Each item takes its {some(suffixes)} with it.")
+        found.seen.append(f"Each item takes its {some_of(suffixes, layout.MOST_NAMED)} with it.")
     if any("/" in each.path for each in inner):
         found.keys["prune_empty_dirs"] = True
     live = sorted(link for link, target in links.items() if _leads_into(target, paths))
@@ -82,7 +83,7 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
     found.root_glob = _root_glob(top, found, has_links=bool(live))
     found.keys |= _link_keys(top, live, found)
     if live:
-        found.seen.append(f"What {some(live)} leads to stays.")
+        found.seen.append(f"What {some_of(live, layout.MOST_NAMED)} leads to stays.")
     return found
 
 
@@ -252,7 +253,7 @@ def _arrange(found: Layout, items: Sequence[Entry], labels: list[str]) -> None:
         raise UsageError("the names do not say which volumes make one backup; write set_by and chain_start by hand")
     elif len(labels) > 1 and (found.sort is not layout.CHAINS or _has_several_jobs(paths)):
         found.keys["group_by"] = "shape"
-        found.seen.append(f"Each series is counted on its own: {some(labels)}.")
+        found.seen.append(f"Each series is counted on its own: {some_of(labels, layout.MOST_NAMED)}.")
 
 
 def _has_several_jobs(paths: Sequence[str]) -> bool:

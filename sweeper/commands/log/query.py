@@ -81,6 +81,7 @@ def _patterns(text: str) -> Iterator[globs.Pattern]:
             yield (globs.GLOBSTAR, *parts)
             continue
         fixed = next((number for number, part in enumerate(parts) if globs.literal(part) is None), len(parts))
-        base = "/" * each.startswith("/") + "/".join(globs.literal(part) or "" for part in parts[:fixed])
+        start = "/" if each.startswith("/") else ""
+        base = start + "/".join(globs.literal(part) or "" for part in parts[:fixed])
         for spelling in {os.path.abspath(base), os.path.realpath(base)}:
             yield (*(globs.escape(part) for part in spelling.split("/") if part), *parts[fixed:])

@@ -81,7 +81,7 @@ def _rule(attribution: Attribution, entry: Entry) -> str | None:
 
 def _line(entry: Entry) -> str:
     detail = "" if entry.detail is None else f" ({entry.detail})"
-    return f"  {entry.time} {'recovered ' * entry.is_recovered}{entry.verb}{detail}: {entry.text}"
+    return f"  {entry.time} {'recovered ' if entry.is_recovered else ''}{entry.verb}{detail}: {entry.text}"
 
 
 def _ending(run: Run) -> str:

@@ -24,7 +24,7 @@ Examples:
 @mode_options
 @click.option("-y", "--yes", is_flag=True, help="With --execute: do not ask, except for review policies.")
 @click.option("--all", "with_review", is_flag=True, help="Include the policies that have review = true.")
-@click.option("--free", metavar="SIZE", help="Make room until the disk has this much free, like 10GB or 15%.")
+@click.option("--free", metavar="SIZE", help="Delete until the filesystem has this much free, like 10GB or 15%. Needs PATH, -p or --root.")
 @shared_options
 @adhoc_options
 def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bool, with_review: bool) -> int:
@@ -34,7 +34,8 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     Answers are read from standard input; anything but y or yes, and the end of input, is no.
 
     With --free, the policies under PATH give their trash, then what is due, then their oldest items down to
-    min_keep and min_age. There is one question for all. The exit code is 1 if the goal is not met.
+    min_keep and min_age. There is one question for all. With --root instead, that directory gives its trash and then
+    its oldest items, but for the newest and those of the last hour. The exit code is 1 if the goal is not met.
     """
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.purge.asking import ask_and_run

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
+from sweeper._text import some_of
 from sweeper.alerts.health import Health, Symptom
 from sweeper.terminal.screen import Screen, Style
 
-_MOST_NAMED = 3
 _NAME = "NAME"
 _RUN = f"--execute -p {_NAME}"
 _SCAN = f"scan -p {_NAME}"
@@ -66,11 +66,6 @@ def show_problems(
         if detail is Detail.FIRST and names[1:]:
             screen.prose(f"Also {kind}: {some_of(names[1:])}", "  ", Style.BAD)
         _show_fix(screen, f"    Fix: {advice}", line)
-
-
-def some_of(names: Sequence[str]) -> str:
-    shown, rest = ", ".join(names[:_MOST_NAMED]), len(names) - _MOST_NAMED
-    return f"{shown} and {rest} more" if rest > 0 else shown
 
 
 def _show_fix(screen: Screen, advice: str, command: str) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from sweeper._text import human_size, human_span, plural
+from sweeper._text import human_size, human_span, plural, some_of
 from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
 from sweeper.commands.footprint.view import show_finding, show_state
-from sweeper.commands.status.fixes import Detail, show_problems, some_of
+from sweeper.commands.status.fixes import Detail, show_problems
 from sweeper.commands.status.holds import HoldSummary
 from sweeper.commands.status.sizes import Size
 from sweeper.commands.status.trash import TrashSummary

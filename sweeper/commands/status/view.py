@@ -37,8 +37,9 @@ def show_arming(
     for daemon in daemons:
         by_hand = "" if armed else ", not started by sweeper arm"
         screen.prose(f"Running: {daemon.words}{by_hand}", style=Style.GOOD if daemon.execute else Style.NOTICE)
-    for warning in armed.warnings if armed else ():
-        screen.prose(f"WARNING: {warning}", style=Style.BAD)
+    if armed:
+        for warning in armed.warnings:
+            screen.prose(f"WARNING: {warning}", style=Style.BAD)
 
 
 def show_policies(screen: Screen, healths: Sequence[Health], is_started: bool, now: float) -> None:
@@ -65,7 +66,7 @@ def _show_way(screen: Screen, armed: Armed | None, command: Callable[..., str]) 
 def _fields(health: Health, is_started: bool, now: float) -> Iterator[_Field]:
     policy, history, last = health.policy, health.history, health.last
     yield from ((label, text, Style.PLAIN) for label, text in rules_in_words(policy))
-    yield "Schedule", policy.schedule + " (never run unattended)" * (policy.schedule == MANUAL), Style.PLAIN
+    yield "Schedule", f"{MANUAL} (never run unattended)" if policy.schedule == MANUAL else policy.schedule, Style.PLAIN
     if history.problem:
         yield "Last run", f"unknown: {history.problem}", Style.BAD
     elif last is None:

@@ -27,16 +27,17 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("path", required=False, type=click.Path(readable=False))
-@click.option("--limit", metavar="N", type=click.IntRange(1), default=10, help="Rows in each table. Default: 10")
+@click.option("--limit", metavar="N", type=click.IntRange(1), default=10, help="Show this many rows in each table. Default: 10.")
 @click.option("--uncovered", is_flag=True, help="Show only what no policy covers.")
 @click.option("--no-record", is_flag=True, help="Do not keep these sizes to show growth next time.")
-@click.option("-c", "--config", "config_file", metavar="FILE", help="The config whose policies are shown.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@click.option("-c", "--config", "config_file", metavar="FILE", help="Name the policies of this config beside each row.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of text.")
 def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_file: str | None, as_json: bool) -> int:
     """Show what fills a disk. Needs no config, and deletes nothing.
 
     Lists the largest and the oldest subtrees of PATH, the policy that covers each, and deleted files that a process
     still holds open. With a config, it also shows what has grown since an earlier look. Stays on one mount.
+    Without PATH, it looks at the whole filesystem of the current directory.
     Exits 1 if something could not be read.
     """
     gc.disable()  # the walk makes no cycles

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
-from sweeper._text import escape, human_size, human_span, plural, utc_stamp
+from sweeper._text import escape, human_size, human_span, plural, some_of, utc_stamp
 from sweeper.commands.top.deleted import DeletedFile
 from sweeper.commands.top.report import Report, Subtree
 from sweeper.linux.tree import BLOCK
@@ -16,7 +16,8 @@ _NOTABLE_GAP = 0.05
 
 
 def show_report(screen: Screen, report: Report, limit: int, only_uncovered: bool) -> None:
-    screen.line(f"Filesystem {escape(report.mount_point)}" + f" ({report.type})" * bool(report.type), Style.BOLD)
+    kind = f" ({report.type})" if report.type else ""
+    screen.line(f"Filesystem {escape(report.mount_point)}{kind}", Style.BOLD)
     _show_capacity(screen, "Bytes", report.bytes, human_size)
     _show_capacity(screen, "Inodes", report.inodes, "{:,}".format)
     _show_deleted(screen, report, limit)
@@ -43,7 +44,7 @@ def show_report(screen: Screen, report: Report, limit: int, only_uncovered: bool
 
 def show_unreadable(screen: Screen, report: Report) -> None:
     if paths := list(report.unreadable):
-        places = _some([f"{escape(path)} ({why})" for path, why in report.unreadable.items()])
+        places = some_of([f"{escape(path)} ({why})" for path, why in report.unreadable.items()])
         screen.prose(f"WARNING: the sizes are too low; cannot read {places}", "", Style.NOTICE, paths[:_MOST_NAMED])
 
 
@@ -66,8 +67,7 @@ def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
 
 
 def _holders(file: DeletedFile) -> str:
-    (pid, name), *others = file.holders.items()
-    return f"pid {pid} ({escape(name)})" + f" and {len(others)} more" * bool(others)
+    return some_of([f"pid {pid} ({escape(name)})" for pid, name in file.holders.items()], 1)
 
 
 def _name(subtree: Subtree, report: Report) -> str:
@@ -137,11 +137,7 @@ def _notes(report: Report) -> list[str]:
             "in files that a mount hides, or in what could not be read."
         )
     if report.mounts:
-        notes.append(f"other mounts are not entered: {_some(list(map(escape, report.mounts)))}")
+        notes.append(f"other mounts are not entered: {some_of(list(map(escape, report.mounts)))}")
     if not report.deleted.is_complete:
         notes.append("some processes cannot be inspected, and may hold more deleted files; root on the host sees all.")
     return notes
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)

@@ -106,7 +106,8 @@ def holds_to_release(names: Sequence[str], config: Config, holds: Sequence[Hold]
         by_inode.setdefault(hold.target.inode, []).append(hold)
         by_link.setdefault(hold.target.via, []).append(hold)
     beneath: dict[str, list[Hold]] = {}
-    for hold in holds if recursive else ():
+    if recursive:
+      for hold in holds:
         for container in containers(hold.target):
             beneath.setdefault(container, []).append(hold)
 
