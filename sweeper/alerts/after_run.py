@@ -1,11 +1,14 @@
 """Sends the alerts that follow a run, or leaves them to the armed sending unit. Returns warnings, and never raises."""
 
+from sweeper.alerts.salvage import salvage_settings
 from sweeper.alerts.sending import send_alerts
 from sweeper.alerts.watch import Watch
 from sweeper.arming.files import is_left_to_unit
+from sweeper.config import locations
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError
 from sweeper.pipeline.runner import others_can_write
+from sweeper.records.metrics import mark_config_broken
 from sweeper.records.outbox import wake_sender
 
 _PATIENCE_SECONDS = 10.0
@@ -37,3 +40,14 @@ def _send(watch: Watch, only_new: bool = False) -> list[str]:
         return send_alerts(watch, _PATIENCE_SECONDS).complaints(only_new=only_new)
     except SweeperError as error:
         return [f"no alert was sent: {error}"]
+
+
+def report_broken_config(given: str | None) -> list[str]:
+    """`given` is as for `load_config`. Returns warnings; does nothing if neither setting can be made out."""
+    found, warnings = salvage_settings(given), []
+    if (metrics := found.get("metrics_file")) and metrics.path:
+        state_dir = (found["state_dir"].path if "state_dir" in found else None) or locations.default_state_dir()
+        warnings += mark_config_broken(metrics.path, state_dir, trusted=metrics.is_trusted)
+    if "notify" in found:
+        warnings += alert_of_broken_config(given)
+    return warnings

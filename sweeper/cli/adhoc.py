@@ -14,17 +14,43 @@ if TYPE_CHECKING:
     from sweeper.config.model import Config
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "root": {"metavar": "DIR", "multiple": True, "help": "Clean this directory by the options below, as one policy named adhoc. Needs no config. Repeatable."},
+    "root": {
+        "metavar": "DIR",
+        "multiple": True,
+        "help": "Clean this directory by the options below, as one policy named adhoc. Needs no config. Repeatable.",
+    },
     "max_age": {"metavar": "DURATION", "help": "With --root: keep items younger than this, like 7d."},
     "keep_last": {"metavar": "N", "type": int, "help": "With --root: keep the newest N items."},
     "min_keep": {"metavar": "N", "type": int, "help": "With --root: abort rather than leave fewer than N."},
-    "current": {"metavar": "LINK", "multiple": True, "help": "With --root: keep what this symlink leads to, and abort if it is broken. Repeatable."},
-    "match": {"metavar": "GLOB", "multiple": True, "help": "With --root: select only the paths that match. Default: *. Repeatable."},
-    "exclude": {"metavar": "GLOB", "multiple": True, "help": "With --root: never count or touch the paths that match. Repeatable."},
-    "type": {"metavar": "TYPE", "help": "With --root: select only this type, like file, dir or empty_dir. Default: any."},
+    "current": {
+        "metavar": "LINK",
+        "multiple": True,
+        "help": "With --root: keep what this symlink leads to, and abort if it is broken. Repeatable.",
+    },
+    "match": {
+        "metavar": "GLOB",
+        "multiple": True,
+        "help": "With --root: select only the paths that match. Default: *. Repeatable.",
+    },
+    "exclude": {
+        "metavar": "GLOB",
+        "multiple": True,
+        "help": "With --root: never count or touch the paths that match. Repeatable.",
+    },
+    "type": {
+        "metavar": "TYPE",
+        "help": "With --root: select only this type, like file, dir or empty_dir. Default: any.",
+    },
     "name_format": {"metavar": "FORMAT", "help": "With --root: read times from names, like build-%Y%m%d."},
-    "set": {"metavar": "KEY=VALUE", "multiple": True, "help": "With --root: set any other key of a policy, like trash=7d. Repeatable."},
-    "audit_log": {"metavar": "FILE", "help": "With --root: append the audit log to this file, or with - only print it."},
+    "set": {
+        "metavar": "KEY=VALUE",
+        "multiple": True,
+        "help": "With --root: set any other key of a policy, like trash=7d. Repeatable.",
+    },
+    "audit_log": {
+        "metavar": "FILE",
+        "help": "With --root: append the audit log to this file, or with - only print it.",
+    },
     "state_dir": {"metavar": "DIR", "help": "With --root: keep the lock, the journal and the history here."},
     "no_config": {
         "is_flag": True,

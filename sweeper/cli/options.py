@@ -66,10 +66,17 @@ def _parse_now(_context: click.Context, _option: click.Parameter, text: str | No
 
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "-c --config config_file": {"metavar": "FILE", "help": "Read this config. Default: $SWEEPER_CONFIG, or else /etc/sweeper/sweeper.toml for root "
-"and ~/.config/sweeper/sweeper.toml for others."},
+    "-c --config config_file": {
+        "metavar": "FILE",
+        "help": "Read this config. Default: $SWEEPER_CONFIG, or else /etc/sweeper/sweeper.toml for root "
+        "and ~/.config/sweeper/sweeper.toml for others.",
+    },
     "-p --policy policies": {"metavar": "NAME", "multiple": True, "help": "Use only this policy. Repeatable."},
-    "--scope scopes": {"metavar": "NAME", "multiple": True, "help": "Use only the policies whose scope key has this name. Repeatable."},
+    "--scope scopes": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "Use only the policies whose scope key has this name. Repeatable.",
+    },
     "--json as_json": {"is_flag": True, "help": "Print one JSON document instead of text."},
     "-q --quiet": {"is_flag": True, "help": "Print only aborts, failures and warnings."},
     "--now": {
@@ -110,7 +117,11 @@ def mode_options(command: Command) -> Command:
     """Passes --execute to the command as `execute`. No variable or config key can stand in for it."""
 
     @click.option("--dry-run", is_flag=True, help="Change no item, and only list what would go. This is the default.")
-    @click.option("--execute", is_flag=True, help="Delete, trash, compress or move what is due. Without it, no run changes an item.")
+    @click.option(
+        "--execute",
+        is_flag=True,
+        help="Delete, trash, compress or move what is due. Without it, no run changes an item.",
+    )
     @functools.wraps(command)
     def collect(dry_run: bool, execute: bool, **values: Any) -> int | None:
         if dry_run and execute:

@@ -1,6 +1,7 @@
-"""What the commands that show plans have in common."""
+"""What the commands that show plans and ask about them have in common."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -17,6 +18,8 @@ from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen
 from sweeper.views.preview import Preview
 from sweeper.views.room import show_other_policies, show_room
+
+_LONGEST_ANSWER = 1024
 
 
 class Viewing:
@@ -63,3 +66,27 @@ class Viewing:
         """The options that chose the policies."""
         chosen = [("-p", name) for name in self.shared.policies] + [("--scope", name) for name in self.shared.scopes]
         return [word for pair in chosen for word in pair] + self.adhoc.words
+
+
+class Answers:
+    def __init__(self) -> None:
+        self._ended = sys.stdin is None
+
+    def agree(self, question: str) -> bool:
+        click.echo(question, nl=False, err=True)
+        line = self._read()
+        agreed = line.strip().lower() in (b"y", b"yes")
+        if self._ended and not agreed:
+            click.echo("no (end of input)", err=True)
+        elif self._ended or not sys.stdin.isatty():
+            click.echo("yes" if agreed else "no", err=True)
+        return agreed
+
+    def _read(self) -> bytes:
+        try:
+            line = b"" if self._ended else sys.stdin.buffer.readline(_LONGEST_ANSWER)
+        except OSError:
+            line = b""
+        # The rest of an overlong line must not answer the next question.
+        self._ended = not line.endswith(b"\n")
+        return line if len(line) < _LONGEST_ANSWER else b""

@@ -20,7 +20,9 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--run", metavar="ID", help="Restore what this run trashed: an id from sweeper trash, or last.")
-@click.option("--since", metavar="TIME", help="Restore what was trashed since this date or time, or this long ago, like 2h.")
+@click.option(
+    "--since", metavar="TIME", help="Restore what was trashed since this date or time, or this long ago, like 2h."
+)
 @click.option("--to", metavar="DIR", help="Restore into this directory, in place of the policy's root.")
 @click.option("--dry-run", is_flag=True, help="Only list what would come back. The default.")
 @click.option("--execute", is_flag=True, help="Really restore.")

@@ -72,7 +72,7 @@ def run(
 
 
 def _report_broken_config(shared: Shared) -> None:
-    from sweeper.alerts.broken_config import report_broken_config
+    from sweeper.alerts.after_run import report_broken_config
     from sweeper.cli import diagnostics
 
     for warning in report_broken_config(shared.config_file):

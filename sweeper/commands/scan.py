@@ -65,9 +65,8 @@ def show_previews(
     from sweeper.records.result import Status
     from sweeper.terminal.screen import Screen, Style
     from sweeper.views.everything import everything_as_dict
-    from sweeper.views.plan_view import Detail, show_counts, show_plan
+    from sweeper.views.plan_view import Detail, Trouble, show_counts, show_plan
     from sweeper.views.timeline import show_timelines
-    from sweeper.views.trouble import Trouble
 
     code, screen = Status.worst(each.status for each in previews) or int(is_short), Screen(sys.stdout)
     trouble = Trouble(screen)

@@ -23,8 +23,15 @@ _CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128  # as in a shell
 @click.command(epilog=_EXAMPLES)
 @click.argument("policy")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
-@click.option("--name", metavar="NAME", default="local", help="Put this in the fields of the policy's name_format. Default: local.")
-@click.option("--env", "aliases", metavar="NAME", multiple=True, help="Also give COMMAND the id in this variable. Repeatable.")
+@click.option(
+    "--name",
+    metavar="NAME",
+    default="local",
+    help="Put this in the fields of the policy's name_format. Default: local.",
+)
+@click.option(
+    "--env", "aliases", metavar="NAME", multiple=True, help="Also give COMMAND the id in this variable. Repeatable."
+)
 @click.option("--discard-on-success", is_flag=True, help="With --execute: remove the directory if COMMAND exits 0.")
 @mode_options
 @shared_options

@@ -1,20 +1,23 @@
-"""What `scan` and `purge` show: each plan as a table, and the counts per policy."""
+"""What `scan` and `purge` show: each plan as a table or by its groups, its trouble, and the counts per policy."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from itertools import islice
+from typing import NamedTuple
 
 from sweeper._text import escape, human_size, printable
+from sweeper.core.decision import Series
+from sweeper.core.plan import RootPlan
 from sweeper.core.reasons import CANDIDATES
 from sweeper.core.verbs import Verb
+from sweeper.core.weight import Freed, combined
+from sweeper.records.lines import Repeats
 from sweeper.records.result import Report
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.everything import show_everything
-from sweeper.views.groups import show_groups
 from sweeper.views.preview import STATUS_WORDS, Candidate, Preview
-from sweeper.views.trouble import Trouble
 from sweeper.views.verbs import counted
 from sweeper.views.wording import age_in_words, count_in_words, reason_in_words, with_companions
 
@@ -23,6 +26,7 @@ _SAMPLE = 10
 _AGE_WIDTH = len("59 minutes old")
 _WIDEST_WHY = len("active: keep marker .sweeper-keep")  # a longer one pushes only its own row aside
 _SIZE_WIDTH = len("1023.9 KiB")
+_MOST_ROWS = 15
 
 
 class Detail(Enum):
@@ -32,6 +36,38 @@ class Detail(Enum):
     """Like `DUE`, but a terminal gets only the start of a long list."""
     DUE = auto()
     ALL = auto()
+
+
+class _Group(NamedTuple):
+    label: str
+    going: int
+    size: int
+    staying: int
+    oldest_kept: float | None
+
+
+class Trouble:
+    """A warning about the host comes with every policy's plan, but is shown once."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._shown: set[str] = set()
+
+    def show(self, preview: Preview, lead: str = "", indent: str = "  ") -> None:
+        messages = [("FAILED", escape(preview.error))] if preview.error else []
+        messages += [(f"ABORT ({abort.guard})", escape(abort.message)) for abort in preview.aborts]
+        messages += [("WARNING", printable(warning)) for warning in preview.warnings if warning not in self._shown]
+        self._shown.update(preview.warnings)
+        repeats, places = Repeats(), preview.places
+        admitted = [message for message in messages if repeats.admits(*message)]
+        for head, text in (*admitted, *repeats.summaries()):
+            style = Style.NOTICE if head == "WARNING" else Style.BAD
+            self._screen.prose(f"{lead}{head}: {text}", indent, style, places)
+
+    def show_alone(self, preview: Preview) -> None:
+        """Shows it with no heading above, as under --quiet."""
+        self._shown.update(preview.plan.routine_warnings if preview.plan else ())
+        self.show(preview, f"[{preview.name}] ", "")
 
 
 def show_plan(screen: Screen, preview: Preview, trouble: Trouble, detail: Detail = Detail.DUE) -> None:
@@ -177,3 +213,45 @@ def _show_totals(
         for name, row, note in zip([*names, "TOTAL"], [*counts, totals], [*notes, ""], strict=True)
     ]
     screen.table(("POLICY", *titles, ""), "<>>>>", rows, total=True)
+
+
+def show_groups(screen: Screen, preview: Preview) -> None:
+    """Those that lose the most come first. Beyond a screenful, the rest share one row."""
+    assert preview.plan
+    several = len(preview.roots) > 1
+    found = (_group(root, series, several) for root in preview.roots for series in root.decision.series)
+    groups = sorted(found, key=lambda group: (-group.size, -group.going))
+    if len(groups) > _MOST_ROWS:
+        groups[_MOST_ROWS - 1 :] = [_joined(groups[_MOST_ROWS - 1 :])]
+    rows = [
+        (
+            str(each.going + each.staying),
+            str(each.going),
+            human_size(each.size) if preview.has_sizes else "-",
+            str(each.staying),
+            "-" if each.oldest_kept is None else age_in_words(each.oldest_kept, preview.plan.now),
+            each.label,
+        )
+        for each in groups
+    ]
+    screen.table(("ITEMS", "WOULD GO", "THEIR SIZE", "STAY", "OLDEST KEPT", "GROUP"), ">>>><", rows)
+
+
+def _group(root: RootPlan, series: Series, with_root: bool) -> _Group:
+    inventory, mask = root.inventory, root.delete_mask
+    going = [index for index in series.members if mask[index]]
+    oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=None)
+    label = series.group if series.group and not with_root else series.label
+    freed = Freed()
+    freed.add(combined(map(inventory.weigh, going)))
+    return _Group(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)
+
+
+def _joined(groups: Sequence[_Group]) -> _Group:
+    return _Group(
+        f"({len(groups)} more)",
+        sum(each.going for each in groups),
+        sum(each.size for each in groups),
+        sum(each.staying for each in groups),
+        min((each.oldest_kept for each in groups if each.oldest_kept is not None), default=None),
+    )

@@ -22,11 +22,14 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options, plan_policy
 from sweeper.records.result import Status
+from sweeper.stores.description import BackupFiles
 from sweeper.stores.registry import describe
 from sweeper.views.verbs import counted
 from sweeper.views.wording import age_in_words, reason_in_words
 
 STATUS_WORDS = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
+OLD_BACKUP = "old backup"
+"""The one kind of ALSO line whose target is a file that was removed."""
 
 
 class Candidate(NamedTuple):
@@ -279,3 +282,8 @@ def guard_as_dict(objection: Objection | None) -> dict[str, str | None]:
         "guard": objection.guard if objection else None,
         "guard_detail": escape(objection.detail) or None if objection else None,
     }
+
+
+def backups_of(preview: Preview) -> BackupFiles | None:
+    """Returns the backups of a policy that could be scanned. Raises `OSError` if they cannot be listed."""
+    return describe(preview.policy).backups(preview.config, preview.name) if preview.roots else None

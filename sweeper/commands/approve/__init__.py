@@ -10,7 +10,7 @@ from sweeper.cli.options import Shared, shared_options
 from sweeper.errors import SweeperError, UsageError
 
 if TYPE_CHECKING:
-    from sweeper.cli.answers import Answers
+    from sweeper.cli.viewing import Answers
     from sweeper.commands.approve.questions import Question
     from sweeper.terminal.screen import Screen
     from sweeper.views.preview import Preview
@@ -33,8 +33,7 @@ def approve(shared: Shared, policy: str, yes: bool) -> int:
     that follow real ones.
     This deletes nothing: the next real run does. Anything but y or yes, and the end of input, is no.
     """
-    from sweeper.cli.answers import Answers
-    from sweeper.cli.viewing import Viewing
+    from sweeper.cli.viewing import Answers, Viewing
     from sweeper.commands.approve.approval import check_may_approve
     from sweeper.commands.approve.questions import QUESTIONS, about_the_clock
     from sweeper.pipeline.runner import check_may_execute

@@ -1,14 +1,15 @@
 """What `sweeper check` finds out. It writes nothing."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sweeper._text import escape
 from sweeper.arming import files
 from sweeper.arming.sandbox import log_file
 from sweeper.arming.state import Armed, armed_state, armings
-from sweeper.commands.check.collector import closed_directory
 from sweeper.commands.check.overlap import Overlaps
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
@@ -28,6 +29,7 @@ from sweeper.stores.registry import describe
 
 _NEXT_RUNS = 3
 _GUARDS_ON_ITEMS = ("min-keep", "max-delete")  # they object to today's items, not to the setup
+_SEARCH, _READ = 0o1, 0o4
 
 
 @dataclass
@@ -183,3 +185,29 @@ def _arming_warnings(config: Config, armed: Armed | None, destdir: str | None) -
     for name, policy in config.policies.items():
         if armed and armed.way != "daemon" and policy.schedule != MANUAL and policy.min_free:
             yield f"{name} looks at min_free only on its schedule; arm the daemon to have free space watched"
+
+
+def closed_directory(metrics_file: str) -> str | None:
+    """Returns a directory on the way that lets in none but root. A missing one will be made readable."""
+    own = Path(os.path.realpath(os.path.dirname(metrics_file)))
+    for directory in (*reversed(own.parents), own):
+        with contextlib.suppress(OSError):
+            if not _may_admit_others(directory, _SEARCH | _READ if directory == own else _SEARCH):
+                return str(directory)
+    return None
+
+
+def _may_admit_others(directory: Path, needed: int) -> bool:
+    """Any owner or group but root, and any ACL, may be the collector's."""
+    status = directory.stat()
+    if status.st_uid != 0 or status.st_mode & needed == needed:
+        return True
+    has_group = status.st_mode >> 3 & needed == needed
+    return has_group and (status.st_gid != 0 or "system.posix_acl_access" in _attributes(directory))
+
+
+def _attributes(directory: Path) -> list[str]:
+    try:
+        return os.listxattr(directory)
+    except OSError:
+        return []

@@ -1,4 +1,4 @@
-"""Collects and shows what `explain` finds: each policy's verdict, and what the audit log records."""
+"""Collects and shows what `explain` finds: the holds, each policy's verdict, and what the audit log records."""
 
 import os
 import time
@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sweeper._text import escape
-from sweeper.commands.explain.holds import hold_in_words, holds_on
 from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
 from sweeper.commands.explain.policy_verdict import PolicyVerdict, policy_verdict
 from sweeper.commands.explain.target import Target
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.errors import cause
+from sweeper.host.holds import new_names
+from sweeper.operations.holds.targets import containers
 from sweeper.operations.trash.explaining import TrashSearch, search_trash
 from sweeper.pipeline.runner import Options
-from sweeper.records.holds.store import HoldsError
+from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.holds import end_in_words, origin_in_words
 from sweeper.views.preview import Preview
 
 _PRECEDENCE = (
@@ -143,3 +145,33 @@ def _summary(found: Explanation, audit_log: str, narrowed: bool) -> Iterator[str
             yield f"{lead}The audit log, which goes back to {found.log.since}, records no {later}deletion of it."
         else:
             yield f"{lead}There is no audit log at {escape(audit_log)}, or it is empty, so no deletion is on record."
+
+
+def holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
+    """Returns the holds on it, above it and in it, outermost first. Raises `HoldsError`."""
+    spellings, holds = set(asked.spellings), active_holds(config, now)
+    moved = new_names(holds, [*filter(os.path.isabs, spellings)]) if asked.is_file else ()
+    holds += [Hold(hold.target._replace(path=path), hold.terms) for hold, path in set(moved)]
+    found = (
+        hold
+        for hold in holds
+        if any(_is_at_or_in(path, hold.target.path, asked) for path in spellings)
+        or not spellings.isdisjoint(containers(hold.target))
+    )
+    return sorted(found, key=lambda hold: (len(hold.target.path), hold.target.path))
+
+
+def hold_in_words(hold: Hold, asked: Target, now: float) -> str:
+    path = hold.target.path
+    if path in asked.spellings:
+        lead = "It is held"
+    else:
+        is_above = any(_is_at_or_in(each, path, asked) for each in asked.spellings)
+        lead = f"It {'lies in' if is_above else 'contains'} {escape(path)}, which is held"
+    return f"{lead} {end_in_words(hold.terms, now)}. The hold was placed {origin_in_words(hold.terms)}."
+
+
+def _is_at_or_in(name: str, held: str, asked: Target) -> bool:
+    return (
+        name == held or name.startswith(held.rstrip("/") + "/") or (not asked.is_file and name.startswith(held + "#"))
+    )

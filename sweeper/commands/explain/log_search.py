@@ -15,7 +15,7 @@ from sweeper.commands.log.source import LogSource
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.operations.trash.explaining import TrashSearch
 from sweeper.pipeline.runner import Options
-from sweeper.views.backups import OLD_BACKUP
+from sweeper.views.preview import OLD_BACKUP
 
 _WORDS = ("DELETED", "TRASHED", "COMPRESSED", "MOVED", "PRUNED", "ALSO", "FAILED", "RESTORED")
 _MAX_RECORDS = 10

@@ -13,8 +13,7 @@ from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
-from sweeper.views.backups import OLD_BACKUP, backups_of
-from sweeper.views.preview import Preview, guard_as_dict
+from sweeper.views.preview import OLD_BACKUP, Preview, backups_of, guard_as_dict
 from sweeper.views.verbs import action_in_words
 from sweeper.views.wording import count_in_words, duration_in_words, reason_in_words
 

@@ -16,8 +16,7 @@ from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
 from sweeper.stores.registry import describe
-from sweeper.views.backups import backups_of
-from sweeper.views.preview import Preview
+from sweeper.views.preview import Preview, backups_of
 
 FORBIDDEN = "forbidden"
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")

@@ -25,14 +25,13 @@ def forecast(shared: Shared, adhoc: Adhoc, verbose: bool) -> int:
     Runs each policy's rules at later times, with new items arriving at the rate seen so far.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.forecast.disk_space import warn_of_full_disks
-    from sweeper.commands.forecast.filesystems import filesystems_of
+    from sweeper.commands.forecast.filesystems import filesystems_of, warn_of_full_disks
     from sweeper.commands.forecast.overview import show_filesystem, show_overview, warn_if_filling
     from sweeper.commands.forecast.policy_forecast import make_forecast
     from sweeper.commands.forecast.view import show_forecast, show_warnings
     from sweeper.terminal.screen import Screen, Style
     from sweeper.usage.state import read_state
-    from sweeper.views.trouble import Trouble
+    from sweeper.views.plan_view import Trouble
 
     viewing = Viewing(shared, adhoc)
     previews = viewing.previews(viewing.names)

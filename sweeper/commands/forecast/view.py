@@ -3,7 +3,7 @@
 from sweeper._text import at_least, escape, human_size, human_span, utc_stamp
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Amount, Forecast
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.trouble import Trouble
+from sweeper.views.plan_view import Trouble
 from sweeper.views.verbs import action_in_words
 from sweeper.views.wording import count_in_words, duration_in_words, with_companions
 

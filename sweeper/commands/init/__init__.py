@@ -23,10 +23,18 @@ _PATH_KEYS = ("current", "keep_links", "trash_dir", "move_to")
 @click.argument("directory", metavar="DIR")
 @click.option("--max-age", metavar="DURATION", help="Keep items younger than this, like 30d.")
 @click.option("--keep-last", metavar="N", type=int, help="Keep the newest N items of each series.")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set any other key of the policy, like keep_weekly=8. Repeatable.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Set any other key of the policy, like keep_weekly=8. Repeatable.",
+)
 @click.option("--name", metavar="NAME", help="The policy's name. Default: that of its directory.")
 @click.option("--write", is_flag=True, help="Add the policy to the config, as a file in conf.d.")
-@click.option("-c", "--config", metavar="FILE", help="Check the policy against this config, and with --write add it there.")
+@click.option(
+    "-c", "--config", metavar="FILE", help="Check the policy against this config, and with --write add it there."
+)
 def init(
     directory: str,
     max_age: str | None,

@@ -22,7 +22,13 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.option("--since", metavar="TIME", help="Start at this date or time, like yesterday, or this long ago, like 2h.")
 @click.option("--until", metavar="TIME", help="End with this whole day, at this time, or this long ago.")
-@click.option("--path", "paths", metavar="GLOB", multiple=True, help="Show only the paths that match, with their skips too. Repeatable.")
+@click.option(
+    "--path",
+    "paths",
+    metavar="GLOB",
+    multiple=True,
+    help="Show only the paths that match, with their skips too. Repeatable.",
+)
 @click.option("--failures", is_flag=True, help="Show only aborts and failures.")
 @shared_options
 def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, ...], failures: bool) -> int:

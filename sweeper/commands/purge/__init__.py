@@ -24,7 +24,11 @@ Examples:
 @mode_options
 @click.option("-y", "--yes", is_flag=True, help="With --execute: do not ask, except for review policies.")
 @click.option("--all", "with_review", is_flag=True, help="Include the policies that have review = true.")
-@click.option("--free", metavar="SIZE", help="Delete until the filesystem has this much free, like 10GB or 15%. Needs PATH, -p or --root.")
+@click.option(
+    "--free",
+    metavar="SIZE",
+    help="Delete until the filesystem has this much free, like 10GB or 15%. Needs PATH, -p or --root.",
+)
 @shared_options
 @adhoc_options
 def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bool, with_review: bool) -> int:
@@ -60,7 +64,7 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     left_out = [name for name in viewing.names if viewing.config.policies[name].review and not with_review]
     names = [name for name in viewing.names if name not in left_out]
     if free is not None and names:
-        from sweeper.commands.purge.trash_first import make_room_in_root
+        from sweeper.commands.purge.in_root import make_room_in_root
 
         code = make_room_in_root(viewing, execute, yes)
     elif execute:

@@ -5,17 +5,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sweeper.cli.answers import Answers
 from sweeper.cli.options import print_json
 from sweeper.cli.sweeping import run_sweep
-from sweeper.cli.viewing import Viewing
+from sweeper.cli.viewing import Answers, Viewing
 from sweeper.core.confirmation import Confirmation
 from sweeper.pipeline.runner import Options
 from sweeper.records.result import Report, Result, Status
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.plan_view import show_outcome, show_plan
+from sweeper.views.plan_view import Trouble, show_outcome, show_plan
 from sweeper.views.preview import Preview
-from sweeper.views.trouble import Trouble
 
 
 def ask_and_run(

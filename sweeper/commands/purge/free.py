@@ -5,9 +5,8 @@ import sys
 from typing import Any
 
 from sweeper._text import escape, human_size, plural, printable
-from sweeper.cli.answers import Answers
 from sweeper.cli.sweeping import run_sweep
-from sweeper.cli.viewing import Viewing
+from sweeper.cli.viewing import Answers, Viewing
 from sweeper.commands.purge.offers import Tier
 from sweeper.commands.purge.shares import Division, PolicyShare, check_one_disk, divide, policies_on, roots_of
 from sweeper.commands.purge.uncovered import Uncovered
@@ -19,9 +18,8 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.plan_view import Detail, show_plan
+from sweeper.views.plan_view import Detail, Trouble, show_plan
 from sweeper.views.room import room_in_words
-from sweeper.views.trouble import Trouble
 
 _MOST_LISTED = 40
 

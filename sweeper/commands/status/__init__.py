@@ -29,7 +29,7 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
     from sweeper.alerts.health import Health
     from sweeper.arming.state import armed_state
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.status.holds import HoldSummary
+    from sweeper.commands.status.summaries import HoldSummary
     from sweeper.commands.status.view import health_as_dict
     from sweeper.records.daemons import running_daemons
     from sweeper.terminal.screen import Screen, Style

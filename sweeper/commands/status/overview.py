@@ -9,9 +9,8 @@ from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
 from sweeper.commands.footprint.view import show_finding, show_state
 from sweeper.commands.status.fixes import Detail, show_problems
-from sweeper.commands.status.holds import HoldSummary
 from sweeper.commands.status.sizes import Size
-from sweeper.commands.status.trash import TrashSummary
+from sweeper.commands.status.summaries import HoldSummary, TrashSummary
 from sweeper.commands.status.view import show_arming, show_policies
 from sweeper.config.model import Config
 from sweeper.operations.trash.summary import Totals

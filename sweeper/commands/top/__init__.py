@@ -27,7 +27,9 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("path", required=False, type=click.Path(readable=False))
-@click.option("--limit", metavar="N", type=click.IntRange(1), default=10, help="Show this many rows in each table. Default: 10.")
+@click.option(
+    "--limit", metavar="N", type=click.IntRange(1), default=10, help="Show this many rows in each table. Default: 10."
+)
 @click.option("--uncovered", is_flag=True, help="Show only what no policy covers.")
 @click.option("--no-record", is_flag=True, help="Do not keep these sizes to show growth next time.")
 @click.option("-c", "--config", "config_file", metavar="FILE", help="Name the policies of this config beside each row.")

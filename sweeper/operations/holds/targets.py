@@ -107,9 +107,9 @@ def holds_to_release(names: Sequence[str], config: Config, holds: Sequence[Hold]
         by_link.setdefault(hold.target.via, []).append(hold)
     beneath: dict[str, list[Hold]] = {}
     if recursive:
-      for hold in holds:
-        for container in containers(hold.target):
-            beneath.setdefault(container, []).append(hold)
+        for hold in holds:
+            for container in containers(hold.target):
+                beneath.setdefault(container, []).append(hold)
 
     def placed_as(path: str) -> list[Hold]:
         """A file that has the name now comes before one that had it."""

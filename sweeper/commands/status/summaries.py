@@ -1,10 +1,13 @@
-"""The holds as `status` reports them."""
+"""The holds and the trash, as `status` shows them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sweeper._text import escape
+from sweeper._text import escape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
+from sweeper.operations.trash.summary import Totals, orphan_warning, read_totals
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.holds import hold_as_dict, in_order, show_holds
@@ -38,3 +41,27 @@ class HoldSummary(NamedTuple):
         elif self.holds:
             screen.heading(f"Holds: {len(self.holds)}")
             show_holds(screen, self.holds, now, _MOST_SHOWN, config.command("hold", "--list"))
+
+
+@dataclass(frozen=True)
+class TrashSummary:
+    policies: dict[str, Totals]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, config: Config, names: list[str] | None) -> "TrashSummary":
+        """With `names` None, trash whose policy is gone is included."""
+        policies, problems = read_totals(config, names)
+        orphans = (orphan_warning(config, name, totals) for name, totals in policies.items())
+        return cls(policies, [*problems, *filter(None, orphans)])
+
+    def show(self, screen: Screen, command: Callable[..., str]) -> None:
+        if not (self.policies or self.warnings):
+            return
+        screen.heading("Trash")
+        for name, totals in self.policies.items():
+            expiry = "" if totals.expires is None else f"; the oldest stay until {utc_stamp(totals.expires)}"
+            screen.prose(f"{escape(name)}: {totals}{expiry}", "  ")
+        for warning in self.warnings:
+            screen.prose(f"WARNING: {warning}", "  ", Style.NOTICE)
+        screen.line(f"  To list it: {command('trash')}")
