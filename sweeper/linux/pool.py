@@ -27,9 +27,9 @@ Result = TypeVar("Result")
 
 _MOST_FOR_CORES = 16
 _MOST_FOR_DISK = 32
-_RUN_BYTES = 180_000_000
-_WORKER_BYTES = 3_000_000
-_COPIED_SHARE = 0.05  # of its parent's pages, which a worker comes to copy as well
+_RUN_BYTES = 185_000_000
+_WORKER_BYTES = 4_000_000
+_COPIED_SHARE = 0.065  # of its parent's pages, which a worker comes to copy as well
 _SAMPLE_SECONDS = 0.01
 _BUNDLE_SECONDS = 0.05
 _MOST_IN_BUNDLE = 16
@@ -220,9 +220,10 @@ class Pool(Generic[Context, Task, Result]):
 
 
 def _affordable_workers() -> int:
-    """Workers get what this process leaves of `_RUN_BYTES`, or a third of its size if that is more."""
+    """Workers get what this process leaves of `_RUN_BYTES`, or a third of its size once it is larger than that."""
     own = procfs.own_memory()
-    return int(max(_RUN_BYTES - own, own / 3) / (_WORKER_BYTES + own * _COPIED_SHARE))
+    room = _RUN_BYTES - own if own <= _RUN_BYTES else own / 3
+    return int(room / (_WORKER_BYTES + own * _COPIED_SHARE))
 
 
 def _close_and_reap(worker: _Worker) -> str:

@@ -64,8 +64,23 @@ def test_workers_for_the_disk_end_once_the_parent_is_large(monkeypatch):
     with Pool(lambda _, task: time.sleep(0.02) or task, 16) as pool, Pool(lambda _, task: task, 1) as other:
         work_until(lambda: len(pool.pids) == 16)
         assert list(other.run(iter([7, None]).__next__, lambda: None)) == [(7, 7)]  # it inherits their pipes
-        before, size[0] = pool.pids, 140_000_000
+        before, size[0] = pool.pids, 130_000_000
         work_until(lambda: len(pool.pids) <= 4)
         assert len(pool.pids) == 4 and {pid for pid in before if os.path.exists(f"/proc/{pid}")} == pool.pids
         other.close()
     assert sorted(done) == list(range(next(tasks)))
+
+
+@pytest.mark.parametrize(("megabytes", "workers"), [(40, 16), (160, 1), (400, 4)])
+def test_no_worker_for_the_disk_takes_a_million_files_past_200_mb(monkeypatch, megabytes, workers):
+    """A million files take 160 MB in the parent, and 14 MB in each worker."""
+    monkeypatch.setattr(*seams.waiting_for_disk.place, lambda _: True)
+    monkeypatch.setattr(*seams.own_memory.place, lambda: megabytes * 1_000_000)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    tasks, most = itertools.count(), 0
+    with Pool(lambda _, task: time.sleep(0.03), 16) as pool:
+        for number, _ in pool.run(lambda: next(tasks), lambda: None):
+            most = max(most, len(pool.pids))
+            if number > 10 and most >= workers:
+                break
+    assert most == workers
