@@ -18,10 +18,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--fresh", action="store_true", help="start a new Python for every command, never a fork (slow)")
+    parser.addoption("--no-reuse", action="store_true", help="give every command a fork of its own")
 
 
 def pytest_configure(config):
     World.always_fresh = config.getoption("--fresh")
+    World.reuses_forks = not config.getoption("--no-reuse")
     # A shell has a background job ignore interrupts, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from sweeper.cli.main import sweeper
+from tests.support import forks
 from tests.support.forks import Fork
 from tests.support.terminal import on_terminal
 from tests.support.users import NOBODY
@@ -94,3 +95,33 @@ def test_a_variable_that_python_reads_as_it_starts_gets_a_new_process(world):
 def test_every_command_loads_in_a_new_process(world, command):
     """A fork has every module already, so it would hide an import cycle."""
     assert f"Usage: sweeper {command}" in world.run(command, "--help", fresh=True).out
+
+
+def reusing(world, code, **options):
+    """Returns the exit code of some Python in a reused fork, that fork's pid, and what else the code printed."""
+    command = ["python", "-c", f"import os, signal\nprint(os.getpid(), flush=True)\n{code}"]
+    with forks.Reused(command, stdout=subprocess.PIPE, env=world.env, **options) as process:
+        pid, *printed = process.communicate(timeout=100)[0].decode().split()
+    return process.returncode, int(pid), printed
+
+
+def test_a_reused_fork_keeps_nothing_of_the_command_before(world):
+    reusing(world, "os._exit(0)")
+    code, pid, _ = reusing(world, "os.environ['LEFT'] = 'over'; raise SystemExit(3)", cwd=world.path)
+    assert (code, os.readlink(f"/proc/{pid}/cwd")) == (3, "/")
+    assert reusing(world, "print(os.environ.get('LEFT'))") == (0, pid, ["None"])
+
+
+@pytest.mark.parametrize(
+    ("trace", "code"),
+    [
+        ("os.open('/', os.O_RDONLY)", 0),
+        ("signal.signal(signal.SIGUSR1, print); raise SystemExit(2)", 2),
+        ("os.nice(1)", 0),
+        ("os.fork() or os._exit(0)", 0),
+        ("os.kill(os.getpid(), signal.SIGKILL)", -9),
+    ],
+)
+def test_a_fork_in_which_a_command_has_left_a_trace_ends(world, trace, code):
+    ended, pid, _ = reusing(world, trace)
+    assert (ended, os.path.exists(f"/proc/{pid}")) == (code, False)

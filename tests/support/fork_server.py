@@ -5,12 +5,15 @@ It runs as a script, also for other users and under the system's Python, so it i
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import io
+import itertools
 import os
 import pickle
 import pkgutil
+import re
 import socket
 import sys
 import tempfile
@@ -31,7 +34,13 @@ LAZY_IMPORTS = (
     "wcmatch.fnmatch",
     "zoneinfo",
 )
+seams = sys.modules.get("seams")  # `forks.py` has put it there
 SERVER = os.getpid()
+BYSTANDERS = set()
+MOST_COMMANDS = 300
+"""For one process, since each leaves it a little larger."""
+_CACHE = type(functools.cache(print))
+_LASTING = re.compile(r"^(?:Uid|Gid|Groups|Threads|Sig(?:Blk|Ign|Cgt)|Cap\w+|NoNewPrivs|Seccomp):.*", re.M)
 
 
 def preload():
@@ -87,9 +96,9 @@ def serve(requests):
             os.close(descriptor)
 
 
-def take_over(channel, *streams):
+def take_over(channel, *streams, closes=True):
     """Gives this process all that a new one would have been given, reports its pid, and returns its code."""
-    with open(channel, "rb") as file:
+    with open(channel, "rb", closefd=closes) as file:
         request = pickle.load(file)
         for number, descriptor in enumerate(streams):
             os.dup2(descriptor, number)
@@ -104,16 +113,17 @@ def take_over(channel, *streams):
             del os.environ[name]
         os.environ.update(request["env"])
         time.tzset()
-        overlook({SERVER, *request["bystanders"]})
+        BYSTANDERS.clear()
+        BYSTANDERS.update({SERVER, *request["bystanders"]})
         if request["start_new_session"]:
             os.setsid()
-        os.write(channel, b"%d" % os.getpid())
+        os.write(channel, b"%d" % os.getpid() if closes else b"")
     return request["code"]
 
 
-def overlook(pids):
+def overlook_bystanders():
     """To read all of a host's processes takes most of a small run, and longer the busier the host is."""
-    sys.modules["seams"].reading_processes.around(lambda real, ignore=(): real({*ignore, *pids}))
+    seams.reading_processes.around(lambda real, ignore=(): real({*ignore, *BYSTANDERS}))
 
 
 def skip_syncs():
@@ -137,19 +147,30 @@ def reopen(stream, mode):
 
 def run(code):
     """Runs the code as `python -c` would and returns the exit code, but skips the slow freeing of every object."""
-    status = 0
+    return finish(execute(code))
+
+
+def execute(code):
     try:
-        exec(compile(code, "<string>", "exec"), {"__name__": "__main__"})
+        exec(compile(code, "<string>", "exec"), {"__name__": "__main__", "run_commands": run_commands})
     except SystemExit as end:
-        status = end.code or 0
-        if not isinstance(status, int):
-            print(status, file=sys.stderr)
-            status = 1
+        if isinstance(status := end.code or 0, int):
+            return status
+        print(status, file=sys.stderr)
+        return 1
     except BaseException:
         traceback.print_exc()
-        status = 1
+        return 1
+    return 0
+
+
+def finish(status):
     threading._shutdown()
     atexit._run_exitfuncs()
+    return flush(status)
+
+
+def flush(status):
     for stream in (sys.stdout, sys.stderr):
         try:
             if stream and not stream.closed:
@@ -159,7 +180,54 @@ def run(code):
     return status
 
 
+def run_commands():
+    """Runs one command after another, as asked on standard input: a new fork spends half its time on page faults.
+
+    If a command leaves a trace in the process, such as a descriptor or a signal handler, the process ends with it.
+    """
+    requests, null = socket.socket(fileno=os.dup(0)), os.open(os.devnull, os.O_RDWR)
+    seams.preparing_process.get()()
+    seams.preparing_process.switch_off()
+    seams.leaving_process.set(sys.exit)
+    caches = [each for each in own_caches() if not each.__module__.startswith(seams.PURE_CACHES)]
+    for number in itertools.count(1):
+        message, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
+        if not message:
+            return
+        os.set_inheritable(channel := descriptors[0], False)
+        code, before = take_over(*descriptors, closes=False), traces()
+        status = flush(execute(code))
+        for cache in caches:
+            cache.cache_clear()
+        gc.enable()
+        gc.collect()
+        if traces() != before or number == MOST_COMMANDS:
+            os._exit(finish(status))
+        os.chdir("/")
+        for stream in range(3):
+            os.dup2(null, stream)
+        os.write(channel, b"%d" % status)
+        os.close(channel)
+
+
+def own_caches():
+    modules = [module for name, module in sys.modules.items() if name.startswith("sweeper.")]
+    return {each for module in modules for each in vars(module).values() if isinstance(each, _CACHE)}
+
+
+def traces():
+    with open("/proc/self/status") as file:
+        status = _LASTING.findall(file.read())
+    try:
+        has_children = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) or True
+    except ChildProcessError:
+        has_children = False
+    priority = os.getpriority(os.PRIO_PROCESS, 0), os.sched_getscheduler(0)
+    return status, has_children, priority, os.listdir("/proc/self/fd"), atexit._ncallbacks()
+
+
 if __name__ == "__main__":
     skip_syncs()
+    overlook_bystanders()
     preload()
     serve(socket.socket(fileno=int(sys.argv[1])))

@@ -7,10 +7,12 @@ import functools
 import inspect
 import os
 import pickle
+import select
 import socket
 import subprocess
 import threading
 from pathlib import Path
+from typing import ClassVar
 
 from tests.support import users
 from tests.support.patches import LOAD_SEAMS
@@ -49,10 +51,51 @@ class Fork(subprocess.Popen):
             "start_new_session": given["start_new_session"],
         }
         ends = (given["p2cread"], given["c2pwrite"], given["errwrite"])
-        self.pid = _fork(self._user, request, [number if end == -1 else end for number, end in enumerate(ends)])
+        self._start(request, [number if end == -1 else end for number, end in enumerate(ends)])
         self._child_created = True
         pipes = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
         self._close_pipe_fds(*(given[name] for name in pipes))
+
+    def _start(self, request, streams):
+        self.pid = _fork(self._user, request, streams)
+
+
+class Reused(Fork):
+    """Runs in a fork that has run earlier commands, and may run later ones. It can only be waited for or killed."""
+
+    _idle: ClassVar = []
+
+    def _start(self, request, streams):
+        with _ONE_AT_A_TIME:
+            idle = self._idle.pop() if self._idle else None
+        self._process, self._requests = idle or _start_reusable()
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(self._requests, [b"."], [theirs.fileno(), *streams])
+        self._channel.sendall(pickle.dumps(request))
+        self.pid = self._process.pid
+
+    def _try_wait(self, flags):
+        if flags and not select.select([self._channel], [], [], 1)[0]:
+            return 0, 0
+        with self._channel:
+            status = self._channel.recv(8)
+        if status:
+            self._idle.append((self._process, self._requests))
+            return self.pid, int(status) << 8
+        self._requests.close()
+        code = self._process.wait()
+        return self.pid, code << 8 if code >= 0 else -code
+
+    def _internal_poll(self, **_):
+        return self.returncode
+
+
+def _start_reusable():
+    ours, theirs = socket.socketpair()
+    with theirs:
+        streams = {"stdin": theirs, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return Fork(["python", "-c", "run_commands()"], cwd="/", env=_environment(None), **streams), ours
 
 
 def _fork(user, request, streams):

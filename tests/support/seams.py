@@ -328,6 +328,10 @@ postgres_brief_seconds = Seam("sweeper.stores.sql.postgres.deletion._BRIEF_SECON
 postgres_counting_effects = Seam("sweeper.stores.sql.postgres.effects.activity")
 
 # Commands
+preparing_process = Seam("sweeper._startup.prepare")
+leaving_process = Seam("sweeper._startup.leave")
+PURE_CACHES = ("sweeper.config.", "sweeper.core.", "sweeper.records.state_file")
+"""What these modules cache depends on nothing outside, so it may outlive a command."""
 alert_patience_seconds = Seam("sweeper.alerts.after_run._PATIENCE_SECONDS")
 delivering_alert = Seam("sweeper.alerts.sending.deliver")
 delayed_start_clock = Seam("sweeper.arming.cron.time")

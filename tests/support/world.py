@@ -52,7 +52,8 @@ class Ran:
 
 class World:
     always_fresh = False
-    """Set by pytest's option --fresh."""
+    reuses_forks = True
+    """Set by pytest's options --fresh and --no-reuse."""
 
     def __init__(self, path):
         self.path = Path(path)
@@ -147,7 +148,7 @@ class World:
     def audit(self):
         return self.audit_log.read_text() if self.audit_log.exists() else ""
 
-    def start(self, *arguments, patch=None, user=None, wrapper=(), env=None, fresh=False, **options):
+    def start(self, *arguments, patch=None, user=None, wrapper=(), env=None, fresh=False, fork=forks.Fork, **options):
         """Starts the command, and returns its Popen.
 
         `patch` is Python that runs first, in the same process. The product has no switches for tests.
@@ -161,7 +162,7 @@ class World:
         if fresh or self.always_fresh or wrapper or not forks.can_fork(user, options):
             program = ["-c", code] if patch else ["-m", "sweeper"]
             return self.spawn([*wrapper, python, *program, *arguments], user=user, **options)
-        process = forks.Fork([python, "-c", code, *arguments], user, self.bystanders, **options)
+        process = fork([python, "-c", code, *arguments], user, self.bystanders, **options)
         self._processes.append(process)
         return process
 
@@ -174,6 +175,9 @@ class World:
 
     def run(self, *arguments, code=0, answer=None, **options):
         """Runs the command and checks its exit code, unless `code` is None."""
+        given = {name for name, value in options.items() if value}
+        if self.reuses_forks and given <= {"env", "cwd"}:
+            options["fork"] = forks.Reused
         if answer is not None:
             options["stdin"] = subprocess.PIPE
         ran = self.finish(self.start(*arguments, **options), None if answer is None else answer.encode())
