@@ -9,9 +9,10 @@ WORKERS ?= $(shell expr $$(nproc) + 1)
 COUNT ?= 1000000
 MINUTES ?= 10
 SEED ?= 1
+LOCAL_TESTS := $(addprefix --ignore=tests/,servers container faults packaging)
 SHELL_SCRIPTS := .ci/run $(wildcard *.sh scripts/*.sh tests/*/*.sh) $(addprefix packaging/deb/,postinst prerm postrm take-over)
 
-.PHONY: demo deb docs test test-long test-faults test-system test-s3 test-postgres test-packaging bench lint
+.PHONY: demo deb docs test test-slow test-long test-faults test-system test-s3 test-postgres test-packaging bench lint
 
 demo: $(VENV)/.ready
 	@$(BIN)/python scripts/demo.py
@@ -25,7 +26,10 @@ docs: $(VENV)/.ready
 	REWRITE_DOCS=1 $(BIN)/pytest --quiet tests/manual
 
 test: $(VENV)/.ready
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal --ignore=tests/servers --ignore=tests/container --ignore=tests/faults --ignore=tests/packaging $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(LOCAL_TESTS) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.ready
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(LOCAL_TESTS) -m slow $(ARGS)
 
 test-long: $(VENV)/.ready
 	$(BIN)/python -m tests.reference --count $(COUNT) --seed $(SEED) --minutes $(MINUTES) $(ARGS)

@@ -28,9 +28,13 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Starts the longest tests first, so that no worker is left running alone at the end."""
     items.sort(key=lambda item: item.path.name != "test_installed.py")
+    for item in items:
+        if "daemon" in item.fixturenames:  # it waits for timers, and starts a new Python for each run
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

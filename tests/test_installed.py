@@ -9,6 +9,8 @@ from tests.support import users
 from tests.support.builds import make_builds
 from tests.support.world import REPO, targets
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, **options):
     options["env"] = users.inherited_environment()

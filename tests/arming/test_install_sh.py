@@ -45,6 +45,7 @@ def test_uninstalling_removes_only_what_was_installed(world):
     assert world.files(".") == theirs
 
 
+@pytest.mark.slow
 def test_a_release_whose_python_is_gone_still_passes_on_its_extras(world):
     world.tree(RELEASE, files=(".made-by-install.sh",))
     world.link("opt/sweeper/current", world / RELEASE)

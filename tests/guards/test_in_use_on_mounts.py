@@ -48,6 +48,7 @@ def stall(server):
     os.waitpid(server.pid, os.WUNTRACED)
 
 
+@pytest.mark.slow
 @kernels
 def test_files_held_on_a_stalled_mount_do_not_hang_a_local_policy(world, fuse, patch):
     world.policy(RULES)
@@ -64,6 +65,7 @@ def test_files_held_on_a_stalled_mount_do_not_hang_a_local_policy(world, fuse, p
     assert world.names() == ["held"]
 
 
+@pytest.mark.slow
 @kernels
 def test_a_socket_on_a_stalled_mount_is_hidden_and_other_sockets_are_seen(world, fuse, patch):
     world.policy(RULES)
@@ -81,6 +83,7 @@ def test_a_socket_on_a_stalled_mount_is_hidden_and_other_sockets_are_seen(world,
     assert any(line.startswith(f"pid {stuck.pid} (") and "does not answer" in line for line in hidden.splitlines())
 
 
+@pytest.mark.slow
 def test_a_file_mapped_through_an_overlay_of_a_stalled_mount_does_not_hang(world, fuse):
     world.policy(RULES)
     world.file("data/old", OLD)

@@ -228,6 +228,7 @@ LINES = st.builds(
 )
 
 
+@pytest.mark.slow
 def test_no_generated_line_gives_a_policy_that_selects_more_without_a_review(world):
     selected = []
 

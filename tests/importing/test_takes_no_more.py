@@ -115,6 +115,7 @@ def taken_by_tool(world, command, seed, user, locale):
     return before - everything(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("draw", "user"),
     [

@@ -47,6 +47,7 @@ def many_trees(world):
     return "", 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lay_out", [files, files_in_small_directories, one_tree, many_trees])
 def test_removals_keep_to_the_rate(world, lay_out):
     keys, removals = lay_out(world)

@@ -1,8 +1,12 @@
 """The generator must reach every doubt, or agreeing with the model says nothing about it."""
 
+import pytest
+
 from tests.reference import checks
 from tests.reference.generator import draw
 from tests.reference.model.doubts import DOUBTS, KEPT
+
+pytestmark = pytest.mark.slow
 
 _MOST_TREES = 600
 

@@ -9,6 +9,8 @@ from tests.reference import checks
 from tests.reference.generator import draw
 from tests.support import seams
 
+pytestmark = pytest.mark.slow
+
 _MOST_TREES = 400
 _FOR_TWO_POLICIES = (checks.own_work_renews_nothing, checks.policies_respect_each_other)
 

@@ -39,6 +39,7 @@ def test_every_kind_and_every_strategy_is_drawn():
     assert {key for keys in policies for key in keys} == set(DRAWN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", DRAWN)
 def test_a_drawn_key_changes_what_goes(key):
     if key == "keep_marker_scope" and len(USERS) == 1:

@@ -187,6 +187,7 @@ def test_an_empty_answer_says_why(world):
     assert "swap them" in world.run("log", "--since", "1h", "--until", "2h", code=2).err
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_log():
     def peak(count):
         log = (lines(5, f"p{number % 3}", f"DELETED: /{number}").encode() for number in range(count))

@@ -127,6 +127,7 @@ def test_explain_says_where_a_trashed_path_is_and_how_it_comes_back(world):
     assert "no longer in the trash" in world.run("explain", "data/old-0").out
 
 
+@pytest.mark.slow
 def test_the_demo_undoes_the_typo():
     out = subprocess.run([sys.executable, REPO / "scripts/demo.py"], capture_output=True, text=True, check=True).stdout
     assert re.findall(r"reports in place: (\d+)", out) == ["100", "1", "100"]

@@ -28,6 +28,7 @@ def test_a_read_only_tree_goes_and_its_hard_linked_files_keep_their_mode(world):
     assert (world / "outside.so").stat().st_mode & 0o222 == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", ["", 'match = "**/leaf"\ntype = "file"\nprune_empty_dirs = true'])
 def test_a_tree_1500_levels_deep_goes_with_256_descriptors(world, keys):
     world.policy(RULES + keys)

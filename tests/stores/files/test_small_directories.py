@@ -151,6 +151,7 @@ def test_directories_with_dated_names_share_batches_too(world):
     assert world.files() == ["host-1/.sweeper-keep", "host-1/20200102.log", "host-4/20200105.log"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

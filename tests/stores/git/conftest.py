@@ -37,7 +37,7 @@ def use_reftable(world, monkeypatch):
     return use
 
 
-@pytest.fixture(params=["files", "reftable"])
+@pytest.fixture(params=["files", pytest.param("reftable", marks=pytest.mark.slow)])
 def each_git(request, use_reftable):
     """Runs a test with the system's git, and with a new one in the reftable format."""
     if request.param == "reftable":

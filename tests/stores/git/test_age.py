@@ -93,6 +93,7 @@ def test_a_policy_that_ranks_repositories_keeps_the_same_one(world):
     assert world.names("repos") == ["new"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("function", "stride"), [(CHANGE, 1), ("os.rmdir", 2), ("os.utime", 5)])
 def test_the_age_is_the_same_after_a_kill_and_recovery(world, each_git, repo, function, stride):
     for step in itertools.count(2, stride):

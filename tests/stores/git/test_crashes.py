@@ -28,6 +28,7 @@ def assert_gone_and_logged_once(world, repo, name):
     assert not list((repo.path / ".git").rglob("*.lock"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("functions", "victim", "stride"),
     [

@@ -102,6 +102,7 @@ def test_atime_is_refused_because_git_would_renew_it(world, repo):
     assert world.names() == ["w"]
 
 
+@pytest.mark.slow
 def test_a_git_that_hangs_is_ended_and_the_worktree_stays(world, repo):
     repo.worktree("hangs")
     (repo.path / ".git/worktrees/hangs/index").unlink()

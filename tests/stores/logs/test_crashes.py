@@ -17,6 +17,7 @@ STEPS = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["parent", "self"])
 def test_a_kill_at_any_step_loses_and_doubles_nothing(world, victim):
     steps = STEPS if victim == "parent" else STEPS[1:3]

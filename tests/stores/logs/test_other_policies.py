@@ -83,6 +83,7 @@ def test_a_write_during_the_rotation_still_shows(world, moment):
     assert (everything(log), log.stat().st_mtime > world.now - DAY) == (LINES + b"late", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["parent", "self"])
 def test_a_kill_at_any_step_renews_nothing(world, victim):
     steps = (seams.log_setting_mtime, seams.log_renaming, "os.ftruncate", seams.log_restoring_times)

@@ -63,6 +63,7 @@ def test_log_matches_the_table_wherever_the_kill_falls(world, place, journal):
     assert not list(world.state_dir.glob("journal-*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_kills_at_random_moments_lose_and_double_no_line(world, journal):
     db, chance = Db(world, journal=journal).fill(20_000, 5), random.Random(7)
