@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from tests.core.rules.test_sets import PARTS, SETS, backups, whole
 from tests.pipeline.test_timeout import ONE_A_DAY, UP_WHEN_THROTTLED
+from tests.planning.rules.test_sets import PARTS, SETS, backups, whole
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.patches import after
