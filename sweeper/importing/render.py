@@ -48,9 +48,9 @@ def header(name: str) -> str:
     return f"[policy.{value(name) if '.' in name else name}]"
 
 
-def wrapped(lead: str, text: str) -> list[str]:
+def wrapped(lead: str, text: str, width: int = _WIDTH) -> list[str]:
     """Returns the lines of a comment."""
-    wrapper = textwrap.TextWrapper(_WIDTH, lead, "#   ", break_long_words=False, break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(width, lead, "#   ", break_long_words=False, break_on_hyphens=False)
     return wrapper.wrap(_printable(text))
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.support.terminal import on_terminal
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root
@@ -241,3 +242,14 @@ def test_uncovered_directories_and_files_are_listed_apart(world, disk):
     said = world.run("purge", "srv", "--free", "5MiB", "--json", code=1).json()
     assert [each["path"] for each in said["uncovered"]] == [f"{disk}/other"]
     assert [each["path"] for each in said["uncovered_files"]] == [f"{disk}/swap"]
+
+
+def test_on_a_terminal_a_long_plan_is_one_line_for_each_policy(world, disk):
+    configure(world, a='max_age = "300d"\nmin_keep = 1')
+    for day in range(1, 60):
+        world.file(f"srv/a/{day:02}", day * DAY, b"x")
+    fill(disk)
+    arguments = "purge", "srv", "--free", "9MiB"
+    assert "srv/a/59" in world.run(*arguments, code=1).out
+    shown = on_terminal(world, *arguments, columns=120).out
+    assert "srv/a/59" not in shown and "min_keep = 1" in shown

@@ -22,14 +22,15 @@ from sweeper.views.preview import Preview
 
 _MOST_PLANNED = 50_000
 _SAMPLE = 200
+_COMMENT_WIDTH = 79
 _DISPOSABLE = re.compile(
     r"(?<![a-z])(?:te?mp|scratch|caches?|logs?|exports?|trash|core(?:dump)?s?|crash(?:es)?|atop|cctv|nvr)(?![a-z])",
     re.IGNORECASE,
 )
 _SCRATCH = re.compile(r"te?mp|scratch|cache|trash", re.IGNORECASE)
 _REVIEW = (
-    "These may be the only copies, so with review = true no run takes any until a person confirms it, "
-    "with sweeper purge --all --execute."
+    "These may be the only copies, so review = true: no run takes any by itself. "
+    "A person confirms what is due, with sweeper purge --all --execute."
 )
 _SETTLING: dict[str, tuple[dict[str, object], str]] = {
     "mixed-series": ({"group_by": "shape"}, "The names come from several producers, so each is counted on its own."),
@@ -63,7 +64,7 @@ class Proposal:
 
     @property
     def toml(self) -> str:
-        comments = [line for text in self.findings for line in render.wrapped("# ", text)]
+        comments = [line for text in self.findings for line in render.wrapped("# ", text, _COMMENT_WIDTH)]
         values = (f"{key} = {render.value(_single(each))}" for key, each in self.keys.items())
         return "\n".join(["", *comments, render.header(self.name), *values, ""])
 

@@ -15,6 +15,9 @@ from sweeper.terminal.screen import Screen, Style
 from sweeper.views.plan_view import Trouble, show_outcome, show_plan
 from sweeper.views.preview import Preview
 
+MOST_LISTED = 40
+"""On a terminal, --free lists no more items than these before its question."""
+
 
 def ask_and_run(
     viewing: Viewing,

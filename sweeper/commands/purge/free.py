@@ -7,6 +7,7 @@ from typing import Any
 from sweeper._text import escape, human_size, plural, printable
 from sweeper.cli.sweeping import run_sweep
 from sweeper.cli.viewing import Answers, Viewing
+from sweeper.commands.purge.asking import MOST_LISTED
 from sweeper.commands.purge.offers import Tier
 from sweeper.commands.purge.shares import Division, PolicyShare, check_one_disk, divide, policies_on, roots_of
 from sweeper.commands.purge.uncovered import Uncovered
@@ -20,8 +21,6 @@ from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.plan_view import Detail, Trouble, show_plan
 from sweeper.views.room import room_in_words
-
-_MOST_LISTED = 40
 
 
 class _EmergencyOptions(Options):
@@ -91,7 +90,7 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
     screen.prose(room_in_words(directory, goal), whole=[directory])
     trouble = Trouble(screen)
     previews = [share.preview for share in division.shares if share.preview]
-    is_long = screen.is_terminal and sum(each.due for each in previews) > _MOST_LISTED
+    is_long = screen.is_terminal and sum(each.due for each in previews) > MOST_LISTED
     for preview in previews:
         if is_long:
             trouble.show_alone(preview)

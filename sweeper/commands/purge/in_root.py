@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import click
 
-from sweeper._text import escape, human_size, plural, printable
+from sweeper._text import escape, human_size, human_span, plural, printable
 from sweeper.cli import diagnostics
 from sweeper.cli.viewing import Answers, Viewing
-from sweeper.commands.purge.asking import ask_and_run
+from sweeper.commands.purge.asking import MOST_LISTED, ask_and_run
 from sweeper.commands.purge.offers import Lot, trash_lots
 from sweeper.commands.purge.shares import pick, roots_of
 from sweeper.commands.scan import PURGE_TITLE, show_previews
@@ -30,10 +30,11 @@ from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
-from sweeper.terminal.screen import Screen
+from sweeper.terminal.screen import Screen, Style
 from sweeper.terminal.stream import Stream
 from sweeper.views.preview import Preview
-from sweeper.views.wording import age_in_words
+
+_SAMPLE = 10
 
 
 @dataclass
@@ -140,15 +141,19 @@ def _amount(trash: RootTrash) -> str:
 def _show(screen: Screen, trash: RootTrash, now: float) -> None:
     screen.heading(f"First, from the trash: {_amount(trash)}")
     rows, freed = [], Freed()
-    for lot in trash.lots:
+    is_long = screen.is_terminal and len(trash.lots) > MOST_LISTED
+    for lot in trash.lots[:_SAMPLE] if is_long else trash.lots:
         before = freed.bytes
         freed.add(lot.weight)
         sizes = [human_size(freed.bytes - before), *[""] * (len(lot.origins) - 1)]  # one for all that goes together
         rows += [
-            (age_in_words(lot.time, now), size, lot.policy, escape(path))
+            (f"{human_span(max(now - lot.time, 0))} ago", size, lot.policy, escape(path))
             for size, path in zip(sizes, lot.origins, strict=True)
         ]
     screen.table(("TRASHED", "FREES", "POLICY", "WAS AT"), "<><", rows)
+    if is_long:
+        rest = sum(len(lot.origins) for lot in trash.lots[_SAMPLE:])
+        screen.prose(f"... and {rest} more. To list them, leave out --execute and add | less.", "  ", Style.DIM)
     screen.line()
     screen.flush()
 
