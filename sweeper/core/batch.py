@@ -1,6 +1,6 @@
 """Units of work, and what became of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import groupby
@@ -35,7 +35,7 @@ class Batch:
     also: Sequence[SideEffect] = ()
     """What a dry run announces. A real run reports `Outcome.also`."""
     veto: Objection | None = None
-    """For an extra step that a guard has already ruled out: it is reported, never performed."""
+    """If set, the batch is reported and never performed."""
     frees_space: bool = True
     """False if its items only change places on one disk, or what they free is not known beforehand."""
     ties: Mapping[int, Tie] = field(default_factory=dict)
@@ -68,6 +68,22 @@ class Batch:
         ties = {position: self.ties[position] for position in positions} if self.ties else {}
         return replace(self, positions=positions, ties=ties)
 
+    def sift(self, screen: "Screen") -> Iterator[Self]:
+        """Yields its parts in order, those that must stay with their `veto`. Companions stay with their item."""
+        if self.veto:
+            yield self
+            return
+        owners, vetoes = self.listing.owners, dict[int, Objection]()
+        for position, target in zip(self.positions, self.targets(), strict=True):
+            if objection := screen(self.verb, self.listing, position, target):
+                vetoes.setdefault(owners.get(position, position), objection)
+        if not vetoes:
+            yield self
+            return
+        found = ((vetoes.get(owners.get(position, position)), position) for position in self.positions)
+        for veto, run in groupby(found, itemgetter(0)):
+            yield replace(self.part([position for _, position in run]), veto=veto)
+
     def split(self, count: int, *, within_sets: bool = False) -> tuple[Self, Self | None]:
         """About `count` items and the rest. Companions stay with their item."""
         positions, ties = self.positions, {} if within_sets else self.ties
@@ -79,6 +95,10 @@ class Batch:
             return self, None
         first = replace(self, positions=self.positions[:count])
         return first, replace(self, positions=self.positions[count:], also=())
+
+
+Screen = Callable[[Verb, Listing, int, str], Objection | None]
+"""Says whether something may be done to one entry, given its listing, its position there and its target."""
 
 
 @lru_cache(maxsize=8)  # ordered stages cut a few listings into thousands of batches

@@ -1,11 +1,10 @@
 """What somebody saw in a plan and agreed to, precisely enough to notice a change since."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
-from sweeper.core.batch import Batch
-from sweeper.core.inventory import Inventory, Listing
-from sweeper.core.plan import Plan
+from sweeper.core.inventory import Listing
+from sweeper.core.plan import Plan, RootPlan
 from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
@@ -27,31 +26,26 @@ class Confirmation:
 
     @classmethod
     def of(cls, plan: Plan) -> "Confirmation":
-        items, trashed = {}, set()
+        items, steps, trashed = {}, {}, set()
         for root in plan.roots:
-            for index, target, mark in deletions(root.inventory, root.delete_mask):
-                items[target] = mark
-                if root.goes_to_trash(index):
-                    trashed.add(target)
-        steps = {key: mark for step in plan.extra_steps if not step.veto for key, mark in step_fingerprints(step)}
+            for listing, positions in root.inventory.select(root.delete_mask):
+                names = listing.names()
+                for position in positions:
+                    items[target := listing.prefix + names[position]] = item_fingerprint(root, listing, position)
+                    if root.goes_to_trash(listing.start + position):
+                        trashed.add(target)
+        for step in (step for step in plan.extra_steps if not step.veto):
+            for position, target in zip(step.positions, step.targets(), strict=True):
+                steps[step.verb.present, target] = step_fingerprint(step.listing, position)
         return cls(items, steps, plan.aborts, trashed=trashed)
 
 
-def deletions(inventory: Inventory, delete_mask: bytearray) -> Iterator[tuple[int, str, str]]:
-    """Yields the index, the target and the fingerprint of each entry that goes."""
-    for listing, positions in inventory.select(delete_mask):
-        names = listing.names()
-        for position in positions:
-            yield listing.start + position, listing.prefix + names[position], _fingerprint(inventory, listing, position)
-
-
-def step_fingerprints(step: Batch) -> Iterator[tuple[StepKey, str]]:
-    """Yields each target with just its inode: a log that has grown is still the one to rotate."""
-    for position, name in zip(step.positions, step.names(), strict=True):
-        inode = step.listing.fingerprint(position)[1:2]
-        yield (step.verb.present, step.listing.prefix + name), "".join(map(str, inode))
-
-
-def _fingerprint(inventory: Inventory, listing: Listing, position: int) -> str:
+def item_fingerprint(root: RootPlan, listing: Listing, position: int) -> str:
     """Saved plans hold this text, so its form must not change. As a number, `jq` would round a digest."""
-    return ":".join(map(str, listing.fingerprint(position) or [inventory.items.times[listing.start + position]]))
+    parts = listing.fingerprint(position) or [root.inventory.items.times[listing.start + position]]
+    return ":".join(map(str, parts))
+
+
+def step_fingerprint(listing: Listing, position: int) -> str:
+    """Returns just the inode: a log that has grown is still the one to rotate."""
+    return "".join(map(str, listing.fingerprint(position)[1:2]))

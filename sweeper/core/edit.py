@@ -1,5 +1,6 @@
 """What waits for approval: an edit since the last real run, or a jump of the clock."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -37,13 +38,11 @@ class Difference:
     """What the baseline takes. It is planned only if the plan takes anything."""
     more_items: int = 0
     more_bytes: int = 0
-    more_rotations: int = 0
-    more_prunings: int = 0
-    more_from_trash: int = 0
+    more_steps: Counter[Verb] = field(default_factory=Counter)
 
     @property
     def takes_more(self) -> bool:
-        return bool(self.more_items or self.more_rotations or self.more_prunings or self.more_from_trash)
+        return bool(self.more_items or self.more_steps)
 
 
 @dataclass

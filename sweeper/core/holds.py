@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sweeper._text import utc_stamp
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Cause, Objection
 
 
 class Terms(NamedTuple):
@@ -24,7 +24,7 @@ class Terms(NamedTuple):
 
     @property
     def objection(self) -> Objection:
-        return Objection("hold", str(self))
+        return Objection("hold", str(self), Cause.HOLD)
 
     def is_active(self, now: float) -> bool:
         return self.until is None or now < self.until

@@ -10,7 +10,7 @@ from itertools import accumulate, compress, count, groupby
 from typing import NamedTuple
 
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import Objection, Objections
+from sweeper.core.objection import Effect, Objection, Objections
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed
 from sweeper.core.weight import Weight
@@ -144,9 +144,10 @@ class Inventory:
         return len(self.items)
 
     def veto(self, objections: Objections) -> None:
-        """Adds objections. One to an item or to any of its companions holds them all."""
+        """Adds objections. One to an item or to any of its companions keeps them all."""
         if objections:
             self.objections = dict(self.objections)
+            self._set_aside({index: each for index, each in objections.items() if each.effect is Effect.UNCOUNTED})
             for index, objection in objections.items():
                 self._object(index, objection)
             self._protect_families()
@@ -222,6 +223,16 @@ class Inventory:
             if group not in groups:
                 groups[group] = array("q")
             groups[group].append(index)
+
+    def _set_aside(self, objections: dict[int, Objection]) -> None:
+        """Such an objection comes before any other. Only a marker's stays, which is how the views tell them apart."""
+        if not objections:
+            return
+        owners, marked = self.items.owners, self.items.marked
+        objections = {owners.get(index, index): each for index, each in objections.items()} | objections
+        objections |= {companion: objections[owner] for companion, owner in owners.items() if owner in objections}
+        self.objections |= {index: each for index, each in objections.items() if owners.get(index, index) not in marked}
+        marked.update(objections)
 
     def _protect_families(self) -> None:
         objections, owners, marked = self.objections, self.items.owners, self.items.marked

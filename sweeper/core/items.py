@@ -6,10 +6,11 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 
 from sweeper.config.name_format import ParsedName
+from sweeper.core.ties import Tie
 from sweeper.core.weight import Weight
 
 _MOST_KEYS = 50_000
@@ -49,7 +50,7 @@ class Items:
     roles: dict[int, Role] = field(default_factory=dict)
     health: dict[int, Health] = field(default_factory=dict)
     marked: set[int] = field(default_factory=set)
-    """Entries that a keep marker protects."""
+    """The entries whose objection is `Effect.UNCOUNTED`. Only their inventory writes it."""
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item."""
     link_targets: dict[int, int] = field(default_factory=dict)
@@ -103,8 +104,23 @@ class Items:
         is_secondary = self.roles.get(index) is Role.COMPANION or index in self.link_targets
         return not is_secondary and self.health.get(index) is not Health.UNFINISHED
 
-    def is_tied(self, head: int) -> bool:
-        return head in self.sets or (head in self.places and len(self.places[head][0]) > 1)
+    @cached_property
+    def ties(self) -> dict[int, Tie]:
+        """For each entry of a set, and each member of a chain that has others."""
+        ties = {head: Tie(str(each[0]), at) for each in self.chains if len(each) > 1 for at, head in enumerate(each)}
+        for head, entries in self.sets.items():
+            ties |= dict.fromkeys(entries, ties.get(head) or Tie(str(head), 0))
+        return ties
+
+    def lasting_ties(self, indexes: Iterable[int]) -> list[Tie]:
+        """Returns ties for a manifest. Each is named after the member that goes last, which every run names alike."""
+
+        @cache
+        def tie_of(head: int) -> Tie:
+            chain, place = self.places.get(head) or ([head], 0)
+            return Tie(self.name_of(max(self.sets.get(chain[0]) or chain[:1])), place)
+
+        return [tie_of(self.owners.get(index, index)) for index in indexes]
 
     def companions(self) -> list[int]:
         """Returns those in `owners`, and any whose item an earlier run removed."""

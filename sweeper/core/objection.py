@@ -32,6 +32,8 @@ _LASTING: frozenset[GuardId] = frozenset(("foreign-key", "trigger", "constraint"
 class Effect(Enum):
     """All that the limits may know about an objection."""
 
+    UNCOUNTED = auto()
+    """A marker or a hold: the item stays on top of everything, fills no slot and satisfies no floor."""
     PINNED = auto()
     """Somebody asked for the item to stay, so it is on top of `max_count`."""
     OBSTACLE = auto()
@@ -44,6 +46,12 @@ class Cause(Enum):
     """What is behind an objection, where the guard's word does not tell."""
 
     MARKER = auto()
+    HOLD = auto()
+    """The item itself is held, and not just something that needs it."""
+    NOT_MADE = auto()
+    """It is the archive of a rotation that will not take place."""
+    UNCONFIRMED = auto()
+    """It is not what a person saw and agreed to."""
     EXCLUDED_CONTENT = auto()
     ROOT_INSIDE = auto()
     """The item is or contains another root of its policy."""
@@ -66,6 +74,8 @@ class Objection(NamedTuple):
 
     @property
     def effect(self) -> Effect:
+        if self.cause in (Cause.MARKER, Cause.HOLD, Cause.NOT_MADE):
+            return Effect.UNCOUNTED
         if self.cause is Cause.TRASH_INSIDE:
             return Effect.DEFERRED
         return Effect.PINNED if self.guard in _PINNING or self.guard in DOUBTS else Effect.OBSTACLE

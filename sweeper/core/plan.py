@@ -1,8 +1,10 @@
 """The plan: what a dry run prints, a real run carries out, and every view reads."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
@@ -14,6 +16,7 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
@@ -42,7 +45,7 @@ class RootPlan:
     decision: Decision
     abort: AbortError | None = None
     """Set when the whole root is aborted. Single series can abort too."""
-    has_late_holds: bool = False
+    has_late_vetoes: bool = False
     """Some items stay that the limits had counted as gone."""
     is_short_of_space: bool = False
     """`min_free` is not met on its filesystem."""
@@ -56,6 +59,8 @@ class RootPlan:
     """How many deletions a person has accepted for one run, on top of `max_delete`."""
     over_max_delete: int = 0
     """If `max_delete` aborts the root, how many items would have gone."""
+    other_ties: Sequence[tuple[int, Tie]] = ()
+    """The places of entries that go in the sets and chains of other policies. One entry can have several."""
 
     @classmethod
     def without_items(cls, inventory: Inventory, policy: Policy, now: float) -> "RootPlan":
@@ -75,22 +80,34 @@ class RootPlan:
         """Whether anything is done here: neither the root nor every series in it is aborted."""
         return not self.abort and bool(self.decision.open_series() or not self.aborted)
 
+    def stop(self, abort: AbortError) -> None:
+        """Aborts the root, after which nothing goes in it."""
+        self.decision.delete_mask = bytearray(len(self.inventory))
+        self.abort = self.abort or abort
+        for series in self.decision.open_series():
+            series.abort = abort
+
+    def verb_of(self, index: int) -> Verb:
+        """Returns what is done with an entry that goes."""
+        reason = self.decision.reasons[index]
+        needs_space = self._verb.is_undoable and (reason == Reason.MIN_FREE or index in self.outright)
+        return Verb.DELETE if needs_space or reason == Reason.UNFINISHED else self._verb
+
     def goes_to_trash(self, index: int) -> bool:
-        """For an entry that goes: whether it can be restored afterwards."""
-        return not (
-            self.decision.policy.trash_period is None
-            or index in self.outright
-            or self.decision.reasons[index] in (Reason.MIN_FREE, Reason.UNFINISHED)
-        )
+        return self.verb_of(index).is_undoable
+
+    @cached_property
+    def _verb(self) -> Verb:
+        return Verb.of(self.decision.policy)
 
     def skipped(self) -> Iterator[tuple[int, Objection]]:
         """Yields the candidates that an item guard holds, outside aborted series."""
-        aborted = self.held_by_abort()
+        aborted = self.kept_by_abort()
         for index, objection in sorted(self.inventory.objections.items()):
             if not self.decision.stays(index) and index not in aborted:
                 yield index, objection
 
-    def held_by_abort(self) -> dict[int, Objection]:
+    def kept_by_abort(self) -> dict[int, Objection]:
         """Returns the candidates in aborted series."""
         return {
             index: objection
@@ -101,11 +118,11 @@ class RootPlan:
         }
 
     def verdict(self, index: int) -> ItemVerdict:
-        return self._verdict(index, self.inventory.target(index), self.held_by_abort())
+        return self._verdict(index, self.inventory.target(index), self.kept_by_abort())
 
     def verdicts(self) -> Iterator[ItemVerdict]:
         """Yields a verdict for each entry, in index order."""
-        aborted = self.held_by_abort()
+        aborted = self.kept_by_abort()
         for listing, span in self.inventory.spans():
             for index, name in zip(span, listing.names(), strict=True):
                 yield self._verdict(index, listing.prefix + name, aborted)
@@ -114,6 +131,12 @@ class RootPlan:
         reason = Reason(self.decision.reasons[index])
         objection = aborted.get(index) or self.inventory.objections.get(index)
         return ItemVerdict(target, self.inventory.items.times[index], reason, bool(self.delete_mask[index]), objection)
+
+
+class OtherRoot(NamedTuple):
+    name: str
+    policy: Policy
+    inventory: Inventory
 
 
 class Lapsed(NamedTuple):
@@ -140,21 +163,19 @@ class Stage(NamedTuple):
     """A step is skipped once its filesystem has the space that `min_free` asks for."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     name: str
     policy: Policy
     now: float
-    roots: list[RootPlan] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)
-    extra_steps: list[Batch] = field(default_factory=list)
-    """The batches in `stages` that delete no item: rotations, backups, prunings."""
-    aborts: list[AbortError] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    roots: Sequence[RootPlan] = ()
+    stages: Sequence[Stage] = ()
+    aborts: Sequence[AbortError] = ()
+    warnings: Sequence[str] = ()
+    problems: Sequence[Problem] = ()
+    notes: Sequence[str] = ()
     """Facts that only `check` and `scan` show."""
-    routine_warnings: set[str] = field(default_factory=set)
+    routine_warnings: frozenset[str] = frozenset()
     """Those of `warnings` that are no news, and that --quiet leaves out."""
     edit: Edit | None = None
     newest_bad: float | None = None
@@ -162,7 +183,7 @@ class Plan:
     clock_jump: ClockJump | None = None
     rules_accepted: bool = False
     """No edit waits for approval, so a real run may remember these rules."""
-    lapsed: list[Lapsed] = field(default_factory=list)
+    lapsed: Sequence[Lapsed] = ()
     """What a saved plan lists that is no candidate now. Each gets a SKIPPED line, and so counts as one."""
     reports_min_free: bool = False
     """One of `problems` already says that `min_free` is missed."""
@@ -172,6 +193,27 @@ class Plan:
     """It does less than the rules ask: only what was confirmed, or one item to discard."""
     holds: Sequence[Hold] = ()
     """All that were in force, whether or not they concern this policy."""
+    others: Sequence[OtherRoot] = ()
+    """What was read of other policies, for the verifier."""
+
+    def adding(
+        self, *, problems: Iterable[Problem] = (), warnings: Iterable[str] = (), aborts: Iterable[AbortError] = ()
+    ) -> "Plan":
+        return replace(
+            self,
+            problems=(*self.problems, *problems),
+            warnings=(*self.warnings, *warnings),
+            aborts=(*self.aborts, *aborts),
+        )
+
+    @cached_property
+    def extra_steps(self) -> Sequence[Batch]:
+        """The batches that take no item, root by root: rotations, backups, expiries, prunings."""
+        found: dict[int, list[Batch]] = {id(root): [] for root in self.roots}
+        for root, batch in self.steps():
+            if not batch.verb.takes_items:
+                found[id(root)].append(batch)
+        return tuple(chain.from_iterable(found.values()))
 
     @property
     def all_warnings(self) -> list[str]:
@@ -214,23 +256,6 @@ class Plan:
     def _counted_steps(self) -> int:
         """Vetoed extra steps get a SKIPPED line and expiries a DELETED line, so they count as candidates."""
         return sum(len(step.positions) for step in self.extra_steps if step.veto or step.verb.takes_candidates)
-
-    def abort(self, roots: Sequence[RootPlan], abort: AbortError) -> None:
-        """Records an abort, after which nothing goes in these roots."""
-        self.aborts.append(abort)
-        for root in roots:
-            root.decision.delete_mask = bytearray(len(root.inventory))
-            root.abort = root.abort or abort
-            for series in root.decision.open_series():
-                series.abort = abort
-
-    def replace_steps(self, parts: Mapping[int, Sequence[Batch]]) -> None:
-        """Puts other batches in the place of some extra steps, each of which is given by its `id`."""
-        self.extra_steps = [part for step in self.extra_steps for part in parts.get(id(step), [step])]
-        self.stages = [
-            stage._replace(steps=[Step(root, part) for root, it in stage.steps for part in parts.get(id(it), [it])])
-            for stage in self.stages
-        ]
 
     def would_free(self) -> int:
         freed = Freed()

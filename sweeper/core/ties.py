@@ -1,11 +1,15 @@
-"""The relation "goes only after", for sets and chains, in the root and in the trash."""
+"""The relation "goes only after" and its closure: in a root, in the trash, and between policies."""
 
-from collections.abc import Iterable
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from sweeper.core.items import Items
 from sweeper.core.objection import Objection
+
+_K = TypeVar("_K", bound=Hashable)
+_Key = TypeVar("_Key", contravariant=True)
+_W = TypeVar("_W")
 
 
 class Tie(NamedTuple):
@@ -27,17 +31,67 @@ class Departed(NamedTuple):
     """It is at `path`: it was restored, or never left."""
 
 
-def tie_of(items: Items, index: int) -> Tie:
-    """A set or chain is named after the member that goes last, so that each run that takes a part names it alike."""
-    head = items.owners.get(index, index)
-    chain, place = items.places.get(head) or ([head], 0)
-    return Tie(items.name_of(max(items.sets.get(chain[0]) or chain[:1])), place)
+class Goes(Protocol[_Key]):
+    """1 for each entry that is to go: a mask, or a dict."""
+
+    def __getitem__(self, key: _Key, /) -> int: ...
+    def __setitem__(self, key: _Key, value: int, /) -> None: ...
 
 
-def stored_ties(items: Items, indexes: Iterable[int]) -> list[Tie]:
-    """Returns the `tie_of` each entry."""
-    of_head = cache(partial(tie_of, items))
-    return [of_head(items.owners.get(index, index)) for index in indexes]
+class _Needs(Generic[_W]):
+    """The highest place that stays in each chain, and who has it."""
+
+    def __init__(self) -> None:
+        self.highest: dict[str, tuple[int, _W]] = {}
+
+    def add(self, tie: Tie, who: _W) -> None:
+        if tie.name not in self.highest or tie.place > self.highest[tie.name][0]:
+            self.highest[tie.name] = tie.place, who
+
+    def of(self, tie: Tie) -> tuple[int, _W] | None:
+        found = self.highest.get(tie.name)
+        return found if found and found[0] >= tie.place else None
+
+
+def keep_needed(goes: Goes[_K], ties: Mapping[_K, Tie], *after: Mapping[_K, _K]) -> dict[_K, _K]:
+    """Takes out of `goes` all that cannot go, and returns each with the entry for whose sake it stays.
+
+    Each of `after` gives some entries the one that they go only after: a link its target, a companion its item.
+    """
+    kept: dict[_K, _K] = {}
+    while True:
+        needs = _Needs[_K]()
+        for key in [key for key in ties if not goes[key]]:
+            needs.add(ties[key], key)
+        threatened = (key for key, tie in ties.items() if tie.name in needs.highest and goes[key])
+        more = {key: found[1] for key in threatened if (found := needs.of(ties[key]))}
+        more |= {key: first for each in after for key, first in each.items() if goes[key] and not goes[first]}
+        if not more:
+            return kept
+        for key in more:
+            goes[key] = 0
+        kept |= more
+
+
+class Staying:
+    """The same closure for those who learn of one entry at a time. It answers in the words of a SKIPPED line."""
+
+    def __init__(self) -> None:
+        self._needs = _Needs[tuple[str, Objection | None]]()
+
+    def __bool__(self) -> bool:
+        return bool(self._needs.highest)
+
+    def add(self, tie: Tie, path: str, objection: Objection | None = None) -> None:
+        self._needs.add(tie, (path, objection))
+
+    def objection(self, tie: Tie) -> Objection | None:
+        if not (found := self._needs.of(tie)):
+            return None
+        place, (path, objection) = found
+        if objection and objection.guard == "hold":  # its words say who placed it, and until when
+            return Objection("hold", objection.detail)
+        return stays_with(path, is_same_set=place == tie.place)
 
 
 def stays_with(path: str, *, is_same_set: bool) -> Objection:
@@ -45,24 +99,54 @@ def stays_with(path: str, *, is_same_set: bool) -> Objection:
     return Objection("set" if is_same_set else "chain", f"{path.rpartition('/')[2]} stays")
 
 
-class Staying:
-    """Is told what stays, and tells what must stay with it."""
+def merged(ties: Iterable[tuple[int, Tie]]) -> dict[int, Tie]:
+    """Returns one tie for each entry that is bound to another, so that all of the given ones are obeyed.
 
+    Chains that share an entry become one. If they disagree on the order, they become one set.
+    """
+    chains: dict[str, dict[int, list[int]]] = {}
+    for entry, (name, place) in ties:
+        chains.setdefault(name, {}).setdefault(place, []).append(entry)
+    sets, bound = _Partition(), _Partition()
+    for places in chains.values():
+        bound.join(entry for entries in places.values() for entry in entries)
+        for entries in places.values():
+            sets.join(entries)
+    orders: dict[int, TopologicalSorter[int]] = {}
+    for places in chains.values():
+        heads = [sets.find(places[place][0]) for place in sorted(places)]
+        order = orders.setdefault(bound.find(heads[0]), TopologicalSorter())
+        order.add(heads[0])
+        for earlier, later in pairwise(heads):
+            if earlier != later:
+                order.add(later, earlier)
+    place_of: dict[int, int] = {}
+    for order in orders.values():
+        try:
+            place_of |= {head: place for place, head in enumerate(order.static_order())}
+        except CycleError:
+            continue
+    groups = (each for each in bound.groups() if len(each) > 1)
+    return {entry: Tie(f"+{each[0]}", place_of.get(sets.find(entry), 0)) for each in groups for entry in each}
+
+
+class _Partition:
     def __init__(self) -> None:
-        self._last: dict[str, tuple[int, str, Objection | None]] = {}
+        self._parents: dict[int, int] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._last)
+    def find(self, entry: int) -> int:
+        parents = self._parents
+        while (parent := parents.setdefault(entry, entry)) != entry:
+            parents[entry] = parents[parent]
+            entry = parent
+        return entry
 
-    def add(self, tie: Tie, path: str, objection: Objection | None = None) -> None:
-        if tie.name not in self._last or tie.place > self._last[tie.name][0]:
-            self._last[tie.name] = tie.place, path, objection
+    def join(self, entries: Iterable[int]) -> None:
+        first, *others = map(self.find, entries)
+        self._parents.update(dict.fromkeys(others, first))
 
-    def objection(self, tie: Tie) -> Objection | None:
-        if not (last := self._last.get(tie.name)) or last[0] < tie.place:
-            return None
-        place, path, objection = last
-        # A hold's words say who placed it, and until when.
-        return (
-            objection if objection and objection.guard == "hold" else stays_with(path, is_same_set=place == tie.place)
-        )
+    def groups(self) -> Iterable[list[int]]:
+        found: dict[int, list[int]] = {}
+        for entry in list(self._parents):
+            found.setdefault(self.find(entry), []).append(entry)
+        return found.values()

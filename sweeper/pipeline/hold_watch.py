@@ -3,13 +3,11 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
-from sweeper.core.trash import TrashListing
 from sweeper.host.context import RunContext
 from sweeper.planning.gates.holds import guard_for
 from sweeper.records.holds.claims import claim, end_claim
@@ -58,25 +56,12 @@ class HoldWatch:
         """Returns the names that new holds keep, and what is left of the batch."""
         if not (guard := self._guard) or batch.veto:
             return [], batch
-        if not batch.verb.takes_candidates:
-            step = guard.restrict(batch)
-            return ([(name, step.veto) for name in step.names()], None) if step.veto else ([], step)
-        listing, common = batch.listing, guard.on_side_effects(batch)
-        entries = [
-            (listing.owners.get(at, at), at, name) for at, name in zip(batch.positions, batch.names(), strict=True)
-        ]
-        held: dict[int, Objection] = {}
-        for owner, position, name in entries:
-            terms = guard.on_item(listing.prefix + name)
-            if isinstance(listing, TrashListing):
-                terms = terms or guard.on_item(listing.origins[position])
-            if objection := terms.objection if terms else guard.on_dependents(listing.prefix + name) or common:
-                held[owner] = objection
-        if not held:
-            return [], batch
-        rest = [position for owner, position, _ in entries if owner not in held]
-        skipped = [(name, held[owner]) for owner, _, name in entries if owner in held]
-        return skipped, replace(batch, positions=rest) if rest else None
+        parts = list(guard.sift(batch))
+        skipped = [(name, part.veto) for part in parts if part.veto for name in part.names()]
+        if not skipped:
+            return [], parts[0]
+        rest = [position for part in parts if not part.veto for position in part.positions]
+        return skipped, batch.part(rest) if rest else None
 
     def _versions(self) -> list[object]:
         return [_version(holds_path(directory)) for directory in self._serials]

@@ -134,9 +134,9 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
         job.cleanup.callback(_record_rules, config, options, log.result)  # by then the run may have freed some space
     if options.is_recorded and config.has_alerts and not any(map(others_can_write, config.files)):
         job.cleanup.enter_context(marked_as_running(config.settings.state_dir, name, log.result.started))
-    context, is_unsettled = _context(config, name, options, host)
+    context, has_open_run = _context(config, name, options, host)
     log.header()
-    plan, scan = _plan_with_history(context, options, is_unsettled, log.result)
+    plan, scan = _plan_with_history(context, options, has_open_run, log.result)
     _announce(plan, log)
     if scan and (plan.due or not scan.result.hidden_processes):
         log.result.hidden_processes = _checksum(scan.result.hidden_processes)
@@ -170,27 +170,27 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
 def _context(config: Config, name: str, options: Options, host: Host) -> tuple[RunContext, bool]:
     """Returns the context, and whether another run of the policy is under way or has died unrecovered."""
     unfinished: Sequence[JournalData] = ()
-    is_unsettled = False
+    has_open_run = False
     if any(journal_files(config.settings.state_dir)):
         from sweeper.pipeline.recovery import unfinished_work
         from sweeper.records.locks import policy_key
 
         policy = config.policies[name]
-        unfinished, is_unsettled = unfinished_work(config.settings.state_dir, policy_key(name, policy), policy)
+        unfinished, has_open_run = unfinished_work(config.settings.state_dir, policy_key(name, policy), policy)
     now = time.time() if options.now is None else options.now
     measure = options.measure or options.discard is not None
     context = RunContext(config, name, now, host, options.stop, measure, unfinished, options.progress)
     if not measure:
         context = replace(context, incremental=options.incremental, keeps_index=options.execute)
-    return context, is_unsettled
+    return context, has_open_run
 
 
 def _plan_with_history(
-    context: RunContext, options: Options, is_unsettled: bool, result: Result | None = None
+    context: RunContext, options: Options, has_open_run: bool, result: Result | None = None
 ) -> tuple[Plan, Scan | None]:
     """Plans with what earlier runs saw, and leaves in `result` what the next one should know."""
     if options.discard:
-        return _plan(context, options, is_unsettled)
+        return _plan(context, options, has_open_run)
     config, name = context.config, context.name
     history, clocks = read_history(config.settings.state_dir, name), read_clocks()
     last = history.clock or (None if config.is_adhoc else latest_reading(config.settings.state_dir, clocks.boot_id))
@@ -198,56 +198,51 @@ def _plan_with_history(
     if result:
         result.clock = reading_to_keep(last, clocks, jump)
         result.is_meant_dry_run = options.is_armed_for_dry_runs
-    plan, scan = plan_incrementally(context, partial(_plan, options=options, is_unsettled=is_unsettled, jump=jump))
+    plan, scan = plan_incrementally(context, partial(_plan, options=options, has_open_run=has_open_run, jump=jump))
     if all(each.kind != "limit-missed" for each in plan.problems):  # which already says that it does not clean
-        plan.problems += obstacles_blocking_all(plan, {}, history.runs)
-    plan.problems += journal_problems(config, name)
-    roots = check_roots(plan, history.roots)
+        plan = plan.adding(problems=obstacles_blocking_all(plan, {}, history.runs))
+    plan, roots = check_roots(plan.adding(problems=journal_problems(config, name)), history.roots)
     if result:
         result.roots = roots
     is_chosen = options.execute or options.is_armed_for_dry_runs or config.is_adhoc
     if options.record and history.is_deleting and not is_chosen:
-        plan.problems.append(left_in_dry_run(config, name))
+        plan = plan.adding(problems=[left_in_dry_run(config, name)])
     return plan, scan
 
 
 def _plan(
-    context: RunContext, options: Options, is_unsettled: bool, jump: ClockJump | None = None
+    context: RunContext, options: Options, has_open_run: bool, jump: ClockJump | None = None
 ) -> tuple[Plan, Scan | None]:
     """Returns the plan and its scan. There is no scan if a guard aborts the whole policy."""
     holds, unseen_holds = _holds(context, options)
     if holds and context.policy.floor:
         # A scan stops reading young directories once enough of them count toward min_keep, which held ones do not.
         context = replace(context, measure=True)
-    brake = None if options.discard else UnapprovedEdit(context, _plan_baseline, always_compare=options.compare_edits)
-    brakes: list[Baseline] = [UnapprovedJump(context, _plan_baseline, jump)] if jump else []
-    brakes += [brake] if brake else []
+    approvals: list[Baseline] = [UnapprovedJump(context, _plan_baseline, jump)] if jump else []
+    if not options.discard:
+        approvals.append(UnapprovedEdit(context, _plan_baseline, always_compare=options.compare_edits))
     try:
         scan = kind_named(context.policy.package).scan(context)
     except AbortError as abort:
-        plan = Plan(context.name, context.policy, context.now, aborts=[abort])
-        for each in brakes:
-            each.report(plan)
-        if brake:
-            brake.disown_false_start(plan)
+        plan = Plan(context.name, context.policy, context.now, aborts=(abort,))
+        for each in approvals:
+            plan = each.report(plan)
         return plan, None
     confirmed = None if options.confirmed is None else options.confirmed[context.name]
-    plan = make_plan(scan, context, holds, brakes=brakes, confirmed=confirmed, discard=options.discard)
-    if brake:
-        brake.disown_false_start(plan)
-    plan.warnings += unseen_holds if plan.due else []
+    plan = make_plan(scan, context, holds, approvals=approvals, confirmed=confirmed, discard=options.discard)
+    warnings = unseen_holds if plan.due else []
     if plan.due and scan.result.hidden_processes:
-        _warn_of_hidden_processes(plan, scan.result.hidden_processes, context.config)
-    if is_unsettled and not options.execute:
-        plan.warnings.append(
+        plan = _warning_of_hidden_processes(plan, scan.result.hidden_processes, context.config)
+    if has_open_run and not options.execute:
+        warnings.append(
             "a run of this policy was interrupted or is still going; "
             "--execute also finishes what it had begun to remove, which is not listed here"
         )
-    return plan, scan
+    return plan.adding(warnings=warnings), scan
 
 
 def _plan_baseline(context: RunContext) -> Plan:
-    return _plan(replace(context, incremental=False, keeps_index=False), Options(), is_unsettled=False)[0]
+    return _plan(replace(context, incremental=False, keeps_index=False), Options(), has_open_run=False)[0]
 
 
 def _holds(context: RunContext, options: Options) -> tuple[list[Hold], list[str]]:
@@ -260,10 +255,11 @@ def _holds(context: RunContext, options: Options) -> tuple[list[Hold], list[str]
         return [], [f"this may list items that are held, as {escape(str(error))}"]
 
 
-def _warn_of_hidden_processes(plan: Plan, hidden: Sequence[str], config: Config) -> None:
-    plan.warnings.insert(0, warning := hidden_processes_warning(hidden))
-    if read_history(config.settings.state_dir, plan.name).hidden_processes == _checksum(hidden):
-        plan.routine_warnings.add(warning)
+def _warning_of_hidden_processes(plan: Plan, hidden: Sequence[str], config: Config) -> Plan:
+    warning = hidden_processes_warning(hidden)
+    is_known = read_history(config.settings.state_dir, plan.name).hidden_processes == _checksum(hidden)
+    routine = plan.routine_warnings | {warning} if is_known else plan.routine_warnings
+    return replace(plan, warnings=(warning, *plan.warnings), routine_warnings=routine)
 
 
 def _checksum(hidden: Sequence[str]) -> int:
@@ -322,8 +318,8 @@ def _record(config: Config, log: RunLog, metrics: "SweepMetrics | None") -> None
 def plan_policy(config: Config, name: str, options: Options, host: Host | None = None) -> Plan:
     """Returns what a run would do, `review` aside. Raises `SweeperError` if the policy's data cannot be read."""
     try:
-        context, is_unsettled = _context(config, name, options, host or Host(config))
-        return _plan_with_history(context, options, is_unsettled)[0]
+        context, has_open_run = _context(config, name, options, host or Host(config))
+        return _plan_with_history(context, options, has_open_run)[0]
     except OSError as error:
         raise SweeperError(describe_error(error)) from None
 

@@ -12,7 +12,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Step
 from sweeper.core.ties import Tie, stays_with
 from sweeper.core.trash import TrashListing
-from sweeper.stores.interface import Actor, Rechecker
+from sweeper.stores.interface import Actor
 
 Skipped = list[tuple[str, Objection]]
 
@@ -22,7 +22,7 @@ class _Set:
     """A set, or a member of a chain that is in none."""
 
     after: "_Set | None"
-    """The one of its chain that the plan takes just before it."""
+    """The one of its chain that must have gone first."""
     parts: list[tuple[Batch, list[int]]] = field(default_factory=list)
     left: int = 0
     """How many of its items have not gone yet."""
@@ -45,6 +45,12 @@ class TieWatch:
                     found = sets[tie] = latest[chain] = _Set(latest.get(chain))
                 found.parts.append((step.batch, positions))
                 found.left += _count_items(step.batch, positions)
+        # The plan's order will do for the trash. In a root, a limit can give another policy's chain any order.
+        for sets in (sets for (_, run), sets in self._sets.items() if not run):
+            for _, its in groupby(sorted(sets, reverse=True), lambda tie: tie.name):
+                later = None
+                for tie in its:
+                    sets[tie].after, later = later, sets[tie]
 
     def has_begun(self, step: Step) -> bool:
         """Whether a part of the step's first set has gone, so that the rest must follow."""
@@ -117,7 +123,6 @@ class TieWatch:
             yield from ((name, objection) for name in item.names())
 
     def _own_objection(self, batch: Batch) -> Objection | None:
-        assert isinstance(self._actor, Rechecker), "a kind with set_by must be able to ask its guards without acting"
         return next((objection for _, objection in self._newly_held(batch)), None) or self._actor.recheck(batch)
 
 

@@ -1,22 +1,30 @@
 """A plan in the making, and the one way to take something out of it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sweeper.core.batch import Batch, Screen
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.decision import Series
-from sweeper.core.objection import TARGET_STAYS, Objections
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
+from sweeper.planning.rotations import cancel_rotations
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
 
 if TYPE_CHECKING:
     from sweeper.planning.others.gate import OtherPolicies
+
+Sieve = Callable[[Batch], Iterable[Batch]]
+"""Returns the parts of a step that takes no item, each with its `veto` if it must stay."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +38,24 @@ class Vetoes:
     aborted_series: Sequence[tuple[Series, AbortError]] = ()
     abort: AbortError | None = None
     """Nothing goes in the root."""
+    sieve: Sieve | None = None
+    """For the root's other steps, which are known only once the last gate has answered."""
+    rotations: Callable[[str], Objection | None] | None = None
+    """Before the rules, which count a rotation's archive: what keeps a log from being rotated."""
+    is_complete: bool = False
+    """Acting on this answer cannot give the gate more to say."""
 
-    def __bool__(self) -> bool:
-        return bool(self.objections or self.reasons or self.aborted_series or self.abort)
+    # What the gate has found out, for the views and the verifier.
+    problems: Sequence[Problem] = ()
+    doubts: Sequence[tuple[Series, Problem]] = ()
+    newest_bad: float | None = None
+    approved: int = 0
+    over_max_delete: int = 0
 
 
 @dataclass
 class Draft:
-    """All that a gate may look at."""
+    """A gate may look at all of it, and changes none of it."""
 
     plan: Plan
     scan: Scan
@@ -46,29 +64,62 @@ class Draft:
     confirmed: Confirmation | None = None
     by_rules: bool = True
     """False if a person has named what goes."""
-    others: "OtherPolicies | None" = None
-    """None if the config has no other policy."""
-    _is_vetted: bool = False
+    _sieves: dict[str, list[Sieve]] = field(default_factory=dict)
+    _standing: dict["Gate", int] = field(default_factory=dict)
+    """Each with how many entries were to go when it last had nothing to add."""
 
-    def pass_through(self, gate: "Gate") -> None:
-        self.take_out([(root, gate(self, root)) for root in self.plan.roots])
+    @cached_property
+    def others(self) -> "OtherPolicies | None":
+        """None if the config has no other policy."""
+        if len(self.context.config.policies) == 1:
+            return None
+        from sweeper.planning.others.gate import OtherPolicies
 
-    def take_out(self, found: Iterable[tuple[RootPlan, Vetoes]]) -> None:
-        """Keeps what is vetoed, and all that cannot go without it."""
-        vetoed = [(root, vetoes) for root, vetoes in found if vetoes]
-        for root, vetoes in vetoed:
+        return OtherPolicies(self)
+
+    def screen_scan(self, gate: "EarlyGate") -> None:
+        """Acts on the answers of a gate that comes before the rules."""
+        for inventory, vetoes in gate(self):
+            if vetoes.rotations:
+                cancel_rotations(inventory, self.scan, vetoes.rotations)
+            inventory.veto(vetoes.objections)
+            self._note(inventory, vetoes)
+
+    def pass_through(self, gate: "Gate", *, stands: bool = False) -> None:
+        """Keeps what a gate vetoes, and all that cannot go without that.
+
+        The answer of a gate that `stands` depends on what else goes, so it is asked again whenever less does.
+        """
+        if stands:
+            self._standing[gate] = -1
+        else:
+            self._ask(gate)
+        while behind := [each for each, going in self._standing.items() if going != self.plan.deletions]:
+            before = self.plan.deletions
+            is_complete = self._ask(behind[0])
+            self._standing[behind[0]] = self.plan.deletions if is_complete else before
+
+    def sifted(self, root: RootPlan, steps: Iterable[Batch]) -> list[Batch]:
+        """Returns steps that take no item, as the gates so far leave them."""
+        for sieve in self._sieves.get(root.inventory.root, ()):
+            steps = [part for step in steps for part in sieve(step)]
+        return list(steps)
+
+    def report(self, *problems: Problem) -> None:
+        if new := [each for each in dict.fromkeys(problems) if each not in self.plan.problems]:
+            self.plan = self.plan.adding(problems=new)
+
+    def abort(self, roots: Iterable[RootPlan], abort: AbortError) -> None:
+        self.plan = self.plan.adding(aborts=[abort])
+        for root in roots:
+            root.stop(abort)
+
+    def _ask(self, gate: "Gate") -> bool:
+        answers = [(root, gate(self, root)) for root in self.plan.roots]
+        for root, vetoes in answers:
             self._keep(root, vetoes)
-        if vetoed or not self._is_vetted:
-            self._is_vetted = True
-            for root in self.plan.roots:
-                self._keep(root, Vetoes(self.scan.check_deletion_set(root.inventory, root.delete_mask)))
-            self._keep_links_to_other_roots()
-
-    def _keep_links_to_other_roots(self) -> None:
-        masks = {root.inventory.root: root.delete_mask for root in self.plan.roots}
-        for root in self.plan.roots:
-            links = root.inventory.links_to_other_roots.items()
-            self._keep(root, Vetoes({link: TARGET_STAYS for link, (other, at) in links if not masks[other][at]}))
+            self._note(root.inventory, vetoes)
+        return all(vetoes.is_complete for _, vetoes in answers)
 
     def _keep(self, root: RootPlan, vetoes: Vetoes) -> None:
         decision = root.decision
@@ -79,12 +130,35 @@ class Draft:
         for series, abort in vetoes.aborted_series:
             series.abort = abort
         root.inventory.veto(vetoes.objections)
-        root.has_late_holds |= bool(vetoes.objections)
+        root.has_late_vetoes |= bool(vetoes.objections)
         if vetoes.objections or vetoes.reasons or vetoes.aborted_series:
             keep_dependents(decision, root.inventory.objections)
         if vetoes.abort:
-            self.plan.abort([root], vetoes.abort)
+            self.abort([root], vetoes.abort)
+        root.approved = root.approved or vetoes.approved
+        root.over_max_delete = root.over_max_delete or vetoes.over_max_delete
+
+    def _note(self, inventory: Inventory, vetoes: Vetoes) -> None:
+        if vetoes.sieve:
+            self._sieves.setdefault(inventory.root, []).append(vetoes.sieve)
+        for series, problem in vetoes.doubts:
+            series.doubts.append(problem)
+        self.report(*vetoes.problems)
+        if (newest := vetoes.newest_bad) is not None:
+            self.plan = replace(self.plan, newest_bad=max(newest, self.plan.newest_bad or newest))
 
 
 Gate = Callable[[Draft, RootPlan], Vetoes]
-"""Looks at what is to go, and may add problems to the plan. Only `Draft.take_out` acts on its answer."""
+EarlyGate = Callable[[Draft], Iterable[tuple[Inventory, Vetoes]]]
+
+
+def screened(root: RootPlan, screen: Screen) -> Vetoes:
+    """Returns the answer of a gate that judges one entry at a time, whether that is an item or part of another step."""
+    objections = {}
+    for listing, positions in root.inventory.select(root.delete_mask):
+        names = listing.names()
+        for position in positions:
+            index = listing.start + position
+            if objection := screen(root.verb_of(index), listing, position, listing.prefix + names[position]):
+                objections[index] = objection
+    return Vetoes(objections, sieve=lambda step: step.sift(screen))

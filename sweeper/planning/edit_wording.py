@@ -4,6 +4,7 @@ import json
 
 from sweeper._text import escape, human_size, plural
 from sweeper.core.edit import Difference, Edit, KeyChange
+from sweeper.core.verbs import Verb
 
 _LONGEST_CHANGES = 200
 
@@ -31,9 +32,9 @@ def more_in_words(edit: Difference, noun: str) -> str:
     size = f" ({human_size(edit.more_bytes)})" if edit.more_bytes else ""
     parts = [
         plural(edit.more_items, f"more {noun}") + size if edit.more_items else "",
-        plural(edit.more_rotations, "more log") + " to rotate" if edit.more_rotations else "",
-        f"{edit.more_prunings} more to prune" if edit.more_prunings else "",
-        f"{edit.more_from_trash} more to delete from the trash" if edit.more_from_trash else "",
+        plural(edit.more_steps[Verb.ROTATE], "more log") + " to rotate" if edit.more_steps[Verb.ROTATE] else "",
+        f"{edit.more_steps[Verb.PRUNE]} more to prune" if edit.more_steps[Verb.PRUNE] else "",
+        f"{edit.more_steps[Verb.EXPIRE]} more to delete from the trash" if edit.more_steps[Verb.EXPIRE] else "",
     ]
     return " and ".join(filter(None, parts))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from itertools import chain, compress, count
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from sweeper.errors import AbortError
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within, trace
 from sweeper.planning import trash
+from sweeper.planning.draft import Draft
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
 from sweeper.records.reserve import missing_bytes
@@ -51,39 +53,41 @@ def shortfall(directory: str, min_free: int | Share) -> Shortfall:
     return Shortfall(math.ceil(min_free.of(found.size)) - int(found.free), inodes)
 
 
-def apply_min_free(plan: Plan, scan: Scan, min_free: int | Share, settings: Settings) -> None:
+def apply_min_free(draft: Draft, min_free: int | Share) -> None:
     """Adds items to the plan on each filesystem that is short of space."""
     filesystems: dict[int, list[RootPlan]] = {}
-    problems_before = len(plan.problems)
+    plan, scan, settings = draft.plan, draft.scan, draft.context.config.settings
     for root in roots_asked(plan):
         filesystems.setdefault(_device(root.inventory.root), []).append(root)
     for device, roots in filesystems.items():
         directory = roots[0].inventory.root
         if not (size := space(directory).size):
-            plan.warnings.append(f"min_free takes nothing in {escape(directory)}, as its filesystem reports no size")
+            warning = f"min_free takes nothing in {escape(directory)}, as its filesystem reports no size"
+            draft.plan = draft.plan.adding(warnings=[warning])
         elif isinstance(min_free, int) and min_free > size:
-            plan.abort(roots, _unreachable(min_free, size, directory))
+            draft.abort(roots, _unreachable(min_free, size, directory))
         elif needed := shortfall(directory, min_free):
             path = pause_path(settings.state_dir, plan.name, directory)
             if (pause := read_pause(path)).applies(space(directory).free, plan.now):
-                plan.problems.append(pause.problem(directory, path))
+                draft.report(pause.problem(directory, path))
             else:
-                skips_trash = _make_room(plan, scan, roots, needed, device, settings)
+                skips_trash = _make_room(draft, roots, needed, device)
                 for root in roots:
                     keep_dependents(root.decision, root.inventory.objections)
                     if skips_trash:  # a due link that had stayed for its target now goes as that does
                         root.outright.update(compress(count(), root.delete_mask))
         elif plan.policy.trash_period is not None:
             _leave_room_for_manifests(plan, scan, roots, needed, _line_bytes(settings, device))
-    plan.reports_min_free = len(plan.problems) > problems_before
+    draft.plan = replace(draft.plan, reports_min_free=draft.plan.problems != plan.problems)
     if (emergency := plan.policy.emergency) and emergency.share is not None:
-        keep_all_but(plan, emergency.share)
+        draft.plan = replace(draft.plan, is_partial=True)
+        _keep_all_but(plan, emergency.share)
 
 
 def roots_asked(plan: Plan) -> list[RootPlan]:
     """Returns the roots that have to make room."""
     if not (emergency := plan.policy.emergency):
-        return plan.roots
+        return list(plan.roots)
     beneath = (root for root in plan.roots if is_within(root.inventory.root, emergency.directory))
     return [root for root in beneath if _device(root.inventory.root) == _device(emergency.directory)]
 
@@ -113,11 +117,10 @@ def with_own_records(needed: Shortfall, device: int, settings: Settings) -> tupl
     return needed, line_bytes
 
 
-def _make_room(
-    plan: Plan, scan: Scan, roots: list[RootPlan], needed: Shortfall, device: int, settings: Settings
-) -> bool:
+def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: int) -> bool:
     """Returns whether space is too short to use the policy's trash. Call `keep_dependents` afterwards."""
-    needed, line_bytes = with_own_records(needed, device, settings)
+    plan, scan = draft.plan, draft.scan
+    needed, line_bytes = with_own_records(needed, device, draft.context.config.settings)
     # An aborted root does not get its extra steps, such as rotations.
     freed = sum(root.inventory.freed_first() for root in roots if root.decision.open_series())
     needed = needed._replace(bytes=needed.bytes - freed)
@@ -133,7 +136,7 @@ def _make_room(
     everything = chain(in_trash, *(offer.all_it_may_take() for offer in offers))
     is_alone = plan.policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
     if is_alone and needed and not size_limits.can_help(everything, needed, (found.free, found.free_inodes)):
-        plan.problems.append(_too_little(needed, directory))
+        draft.report(_too_little(needed, directory))
         return False
     for root in roots:
         root.is_short_of_space = plan.policy.has_written_floor
@@ -145,7 +148,7 @@ def _make_room(
     size, inodes = size_limits.apply_min_free(offers, *needed, line_bytes, trash.leaving(roots), is_alone)
     if is_alone and (size or inodes):
         amount = human_size(size) if size else plural(inodes, "inode")
-        plan.problems.append(missed_limit("min_free", amount, roots[0].inventory.root))
+        draft.report(missed_limit("min_free", amount, roots[0].inventory.root))
     return plan.policy.trash_period is not None
 
 
@@ -185,8 +188,7 @@ def protect_strays(decision: Decision) -> None:
     decision.protected.update(find_producers(decision.items, heads).strays)
 
 
-def keep_all_but(plan: Plan, share: Container[str]) -> None:
-    plan.is_partial = True
+def _keep_all_but(plan: Plan, share: Container[str]) -> None:
     for root in plan.roots:
         _keep_items(root, share)
         root.expiry = [part for batch in root.expiry for part in _part_in(batch, share)]

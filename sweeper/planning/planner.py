@@ -1,22 +1,23 @@
 """Turns a scan into a verified plan, for any kind of policy. Changes nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.decision import Decision, Series
 from sweeper.core.holds import Hold
-from sweeper.core.inventory import Inventory
+from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.planning import free_space, stages, trash, trash_ties
-from sweeper.planning.draft import Draft, Vetoes
+from sweeper.planning import free_space, stages, trash
+from sweeper.planning.draft import Draft
 from sweeper.planning.gates import confirmation
 from sweeper.planning.gates import table as gates
 from sweeper.planning.gates.baseline import Baseline
-from sweeper.planning.gates.holds import guard_for, restrict_extra_steps
+from sweeper.planning.gates.holds import guard_for
 from sweeper.planning.health import problems, warnings
 from sweeper.planning.health.empty_selection import unstarted_chains
 from sweeper.stores.interface import Scan
@@ -28,50 +29,56 @@ def make_plan(
     context: RunContext,
     holds: Sequence[Hold],
     *,
-    brakes: Sequence[Baseline] = (),
+    approvals: Sequence[Baseline] = (),
     confirmed: Confirmation | None = None,
     discard: str | None = None,
 ) -> Plan:
     """`confirmed` limits the plan to what an earlier one would remove. `discard` names one item, in place of rules."""
     found = scan.result
-    plan = Plan(context.name, context.policy, context.now, aborts=[*found.aborts], warnings=[*found.warnings])
-    plan.is_partial, plan.holds = discard is not None, holds
+    plan = Plan(context.name, context.policy, context.now, is_partial=discard is not None, holds=holds)
+    plan = plan.adding(aborts=found.aborts, warnings=found.warnings)
     draft = Draft(plan, scan, context, guard_for(holds, found.inventories, context), confirmed, by_rules=not discard)
-    for screen in gates.before_the_rules():
-        screen(draft)
+    for early in gates.before_the_rules():
+        draft.screen_scan(early)
     _choose(draft, discard)
-    earlier_aborts = len(plan.aborts)
-    for gate in gates.after_the_rules(brakes):
-        draft.pass_through(gate)
-    plan.aborts[earlier_aborts:earlier_aborts] = _aborts_of_series(plan)
-    _lay_out(draft, brakes)
-    _report(draft)
+    earlier_aborts = len(draft.plan.aborts)
+    for gate in gates.after_the_rules(approvals):
+        draft.pass_through(gate, stands=gates.stands(gate))
+    plan = _laid_out(draft, earlier_aborts)
+    if confirmed:
+        plan = _as_confirmed(plan, confirmed)
+    if draft.by_rules:
+        plan = _with_findings(plan, found)
+    for each in approvals:
+        plan = each.report(plan)
     return verified(plan, by_rules=draft.by_rules)
 
 
 def verified(plan: Plan, *, by_rules: bool) -> Plan:
     """Returns the plan, which does nothing if the verifier finds a fault in it."""
     if violation := verify.find_violation(plan, by_rules=by_rules):
-        plan.abort(plan.roots, AbortError("verify", f"{violation}; this is a bug in sweeper, please report it"))
-        plan.stages, plan.extra_steps = [], []
-    plan.is_verified = True
-    return plan
+        abort = AbortError("verify", f"{violation}; this is a bug in sweeper, please report it")
+        for root in plan.roots:
+            root.stop(abort)
+        plan = replace(plan, stages=()).adding(aborts=[abort])
+    return replace(plan, is_verified=True)
 
 
 def _choose(draft: Draft, discard: str | None) -> None:
     """The only step that makes anything due."""
-    plan, context = draft.plan, draft.context
+    context, roots = draft.context, []
     for inventory in draft.scan.result.inventories:
         if discard:
             decision = _discard(inventory, context, discard)
         else:
-            decision = judge(inventory.items, plan.policy, plan.now, inventory.objections, inventory.weigh)
+            decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
         is_waiting = any(objection.is_deferred for objection in inventory.objections.values())
-        plan.roots.append(RootPlan(inventory, decision, has_late_holds=is_waiting))
+        roots.append(RootPlan(inventory, decision, has_late_vetoes=is_waiting))
+    draft.plan = replace(draft.plan, roots=tuple(roots))
     if not discard:
-        trash.add_expiry(plan, draft.hold_guard)
-        if target := plan.policy.min_free:
-            free_space.apply_min_free(plan, draft.scan, target, context.config.settings)
+        trash.add_expiry(draft.plan, draft.hold_guard)
+        if target := context.policy.min_free:
+            free_space.apply_min_free(draft, target)
 
 
 def _discard(inventory: Inventory, context: RunContext, target: str) -> Decision:
@@ -84,37 +91,27 @@ def _discard(inventory: Inventory, context: RunContext, target: str) -> Decision
     return decision
 
 
-def _aborts_of_series(plan: Plan) -> list[AbortError]:
-    return [each.abort for root in plan.roots for each in root.aborted if each.abort and each.abort is not root.abort]
+def _laid_out(draft: Draft, earlier_aborts: int) -> Plan:
+    """The aborts of single series are listed after the first `earlier_aborts`, which came before the gates."""
+    plan, others = draft.plan, draft.others
+    for root in plan.roots:
+        root.other_ties = others.ties(root) if others else ()
+    of_series = (each.abort for root in plan.roots for each in root.aborted if each.abort is not root.abort)
+    aborts = (*plan.aborts[:earlier_aborts], *filter(None, of_series), *plan.aborts[earlier_aborts:])
+    return replace(plan, aborts=aborts, stages=tuple(stages.lay_out(draft)), others=others.seen() if others else ())
 
 
-def _lay_out(draft: Draft, brakes: Sequence[Baseline]) -> None:
-    """Cuts the plan into steps, and has holds, approval and the confirmation look at those that delete no item."""
-    plan, confirmed = draft.plan, draft.confirmed
-    stages.lay_out(plan, draft.scan, with_extra_steps=draft.by_rules)
-    restrict_extra_steps(plan, draft.hold_guard)
-    for brake in brakes:
-        brake.hold_steps(plan)
-        brake.report(plan)
-    if confirmed and (dependent := confirmation.hold_unconfirmed_steps(plan, confirmed)):
-        draft.take_out((root, Vetoes(objections)) for root, objections in dependent)
-        plan.extra_steps = []
-        stages.lay_out(plan, draft.scan, with_extra_steps=True)
-        restrict_extra_steps(plan, draft.hold_guard)
-        confirmation.hold_unconfirmed_steps(plan, confirmed)
-    trash_ties.keep_what_is_needed(plan)
+def _as_confirmed(plan: Plan, confirmed: Confirmation) -> Plan:
+    lapsed = tuple(confirmation.lapsed(plan, confirmed)) if confirmed.is_saved else ()
+    is_partial = plan.is_partial or confirmation.is_cut_short(plan)
+    aborts = plan.aborts or (confirmed.aborts if is_partial else ())  # they are the reason why less was confirmed
+    return replace(plan, lapsed=lapsed, is_partial=is_partial, aborts=aborts)
 
 
-def _report(draft: Draft) -> None:
-    plan, confirmed, found = draft.plan, draft.confirmed, draft.scan.result
-    if confirmed and confirmed.is_saved:
-        plan.lapsed = list(confirmation.lapsed(plan, confirmed))
-    if draft.by_rules:
-        # The scan's are read last, because a kind may add to them while it lays out its steps.
-        plan.problems += [*problems.find_problems(plan), *unstarted_chains(plan), *found.problems]
-        plan.notes += found.notes
-        routine = [*warnings.about_spared_items(plan), *found.cautions]
-        plan.warnings += [*warnings.about_rules(plan), *routine]
-        plan.routine_warnings.update(routine)
-    if confirmed and plan.is_partial and not plan.aborts:
-        plan.aborts += confirmed.aborts  # they are the reason why less was confirmed
+def _with_findings(plan: Plan, found: ScanResult) -> Plan:
+    """The scan's own are read last, because a kind may add to them while it lays out its steps."""
+    routine = [*warnings.about_spared_items(plan), *found.cautions]
+    return replace(plan, notes=tuple(found.notes), routine_warnings=frozenset(routine)).adding(
+        problems=[*problems.find_problems(plan), *unstarted_chains(plan), *found.problems],
+        warnings=[*warnings.about_rules(plan), *routine],
+    )

@@ -4,22 +4,27 @@ from collections.abc import Callable
 from itertools import compress
 
 from sweeper.core.inventory import Inventory, Listing
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Cause, Objection
 from sweeper.stores.interface import Scan
 
 
 def cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[str], Objection | None]) -> None:
-    """Holds the logs that a guard objects to. Their planned archives then take neither a slot nor space."""
-    unmade = {}
-    for index, objection in inventory.objections.items():
-        if objection.guard == "new" and objection_to(_log_of(inventory, index)):
-            inventory.items.marked.add(index)
-            listing = inventory.locate(index)[0]
-            unmade[id(listing)] = Listing(prefix=listing.prefix, packed_names=listing.packed_names, start=listing.start)
+    """Vetoes the logs that a guard objects to. Their planned archives then take neither a slot nor space."""
+    unmade = {
+        index: objection._replace(cause=Cause.NOT_MADE)
+        for index, objection in inventory.objections.items()
+        if objection.guard == "new" and objection_to(_log_of(inventory, index))
+    }
     if unmade:
+        inventory.veto(unmade)
         for rotation in scan.extra_steps(inventory, bytearray(len(inventory))).before:
             rotation.veto = objection_to(rotation.listing.prefix + rotation.names()[0]) or rotation.veto
-        inventory.listings = [unmade.get(id(listing), listing) for listing in inventory.listings]
+        inventory.listings = [  # each has a listing of its own, which now weighs nothing
+            Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
+            if each.start in unmade
+            else each
+            for each in inventory.listings
+        ]
 
 
 def displaced_archives(inventory: Inventory, goes: bytearray, is_held: Callable[[str], bool]) -> set[int]:

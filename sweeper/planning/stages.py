@@ -1,77 +1,101 @@
 """Lays a plan out as batches, in the order in which they are done."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import compress, groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import chain, compress, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Selection
-from sweeper.core.items import Health
-from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import removal_order
-from sweeper.core.ties import Tie
+from sweeper.core.ties import Tie, merged
 from sweeper.core.verbs import Verb
+from sweeper.planning.draft import Draft
+from sweeper.planning.trash_ties import keep_what_is_needed
 from sweeper.stores.interface import Joiner, Scan
 
 
-def lay_out(plan: Plan, scan: Scan, *, with_extra_steps: bool) -> None:
-    """Fills in `stages` and `extra_steps`."""
-    before: list[Step] = []
-    expiry: list[Step] = []
-    tied_expiry: list[Step] = []
-    early: list[tuple[float, Step]] = []
-    plain: list[Step] = []
-    due_for_space: list[list[int]] = []
-    for_space: list[list[int]] = []
-    tied: list[Step] = []
-    moves: list[Step] = []
-    links: list[Step] = []
-    after: list[Step] = []
+def lay_out(draft: Draft) -> list[Stage]:
+    plan, scan, steps = draft.plan, draft.scan, _Steps()
     for root in plan.roots:
-        if with_extra_steps and root.takes_extra_steps:
-            extra = scan.extra_steps(root.inventory, root.delete_mask)
-            before += [Step(root, batch) for batch in extra.before]
-            after += [Step(root, batch) for batch in extra.after]
-            expiry += [Step(root, batch) for batch in root.expiry if not batch.ties]
-            tied_expiry += [Step(root, batch) for batch in root.expiry if batch.ties]
-            its_early = [(time, Step(root, part)) for time, batch in root.early_expiry for part in small_parts(batch)]
-            early += its_early
-            plan.extra_steps += [*extra.before, *root.expiry, *(step.batch for _, step in its_early), *extra.after]
-        rest = bytearray(root.delete_mask)
-        its_links = _take_links(root, rest)
-        for_space.append(_take_for_space(root, rest))
-        due_for_space.append(_take(rest, root.outright))
-        tied += tied_steps(root, scan, _take(rest, tied_entries(root)))
-        if plan.policy.trash_period is None:
-            plain += _steps(root, scan, rest)
-            links += _steps(root, scan, its_links)
-        else:
-            plain += _steps(root, scan, _as_mask(_take(rest, cannot_be_trashed(root)), len(rest)), outright=True)
-            moves += _steps(root, scan, rest)
-            outright = _take_for_space(root, its_links) + _take(its_links, root.outright)
-            links += _steps(root, scan, _as_mask(outright, len(rest)), outright=True) + _steps(root, scan, its_links)
-    pressure = [step for _, step in sorted(early, key=itemgetter(0))]
-    pressure += map(_outright, [*oldest_first(plan, scan, due_for_space), *oldest_first(plan, scan, for_space)])
-    trashed = [] if plan.policy.trash_period is None else tied
-    plan.stages = [
-        Stage(before, ordered=True, essential=True),
-        Stage(expiry + plain),
-        Stage(tied_expiry if trashed else tied_expiry + tied, ordered=True),
+        if draft.by_rules and root.takes_extra_steps:
+            _add_extra_steps(steps, draft, root)
+        _add_items(steps, root, scan)
+    pressure = [step for _, step in sorted(steps.early_expiry, key=itemgetter(0))]
+    pressure += map(_outright, [*_oldest_first(scan, steps.due_for_space), *_oldest_first(scan, steps.for_space)])
+    # What goes to the trash comes late, since a manifest needs room, which a full disk has only then.
+    stages = [
+        Stage(steps.before, ordered=True, essential=True),
+        Stage([step for step in steps.expiry if not step.batch.ties] + _undoable(steps.plain, False)),
+        Stage([step for step in steps.expiry if step.batch.ties] + _undoable(steps.tied, False), ordered=True),
         Stage(pressure, ordered=True, until_free=True),
-        Stage(moves),  # a manifest needs room, which a full disk has only now
-        Stage(trashed, ordered=True),
-        Stage(links),  # last, so that a link can stay if a guard keeps its target after all
-        Stage(after, ordered=True),
+        Stage(_undoable(steps.plain, True)),
+        Stage(_undoable(steps.tied, True), ordered=True),
+        Stage(steps.links),  # last, so that a link can stay if a guard keeps its target after all
+        Stage(steps.after, ordered=True),
     ]
+    return list(keep_what_is_needed(stages))
 
 
-def _steps(root: RootPlan, scan: Scan, mask: bytearray, outright: bool = False) -> list[Step]:
+@dataclass
+class _Steps:
+    before: list[Step] = field(default_factory=list)
+    expiry: list[Step] = field(default_factory=list)
+    early_expiry: list[tuple[float, Step]] = field(default_factory=list)
+    plain: list[Step] = field(default_factory=list)
+    tied: list[Step] = field(default_factory=list)
+    due_for_space: list[Iterator["_Family"]] = field(default_factory=list)
+    for_space: list[Iterator["_Family"]] = field(default_factory=list)
+    links: list[Step] = field(default_factory=list)
+    after: list[Step] = field(default_factory=list)
+
+
+def _add_extra_steps(steps: _Steps, draft: Draft, root: RootPlan) -> None:
+    def sifted(batches: Iterable[Batch]) -> list[Step]:
+        return [Step(root, batch) for batch in draft.sifted(root, batches)]
+
+    extra = draft.scan.extra_steps(root.inventory, root.delete_mask)
+    steps.before += sifted(extra.before)
+    steps.expiry += sifted(root.expiry)
+    steps.early_expiry += [(time, step) for time, batch in root.early_expiry for step in sifted(_small_parts(batch))]
+    steps.after += sifted(extra.after)
+
+
+def _add_items(steps: _Steps, root: RootPlan, scan: Scan) -> None:
+    rest, ties = bytearray(root.delete_mask), ties_of(root)
+    links = _take_links(root, rest, ties)
+    steps.for_space.append(_families(root, _take_for_space(root, rest), ties))
+    steps.due_for_space.append(_families(root, _take(rest, root.outright), ties))
+    steps.tied += tied_steps(root, scan, _families(root, _take(rest, ties), ties))
+    steps.plain += _steps(root, scan, rest)
+    if Verb.of(root.decision.policy).is_undoable:
+        outright = _take_for_space(root, links) + _take(links, root.outright)
+        steps.links += map(_outright, _steps(root, scan, _as_mask(outright, len(rest))))
+    steps.links += _steps(root, scan, links)
+
+
+def ties_of(root: RootPlan) -> dict[int, Tie]:
+    """Returns a tie for each entry whose turn depends on another's, in this policy or any other."""
+    items = root.decision.items
+    ties = items.ties
+    if root.other_ties:
+        pairs = chain(ties.items(), root.other_ties)
+        ties = ties | merged((items.owners.get(index, index), tie) for index, tie in pairs if root.delete_mask[index])
+    return ties | {index: ties[head] for index, head in items.owners.items() if head in ties} if ties else {}
+
+
+def _undoable(steps: Iterable[Step], wanted: bool) -> list[Step]:
+    return [step for step in steps if step.batch.verb.is_undoable == wanted]
+
+
+def _steps(root: RootPlan, scan: Scan, mask: bytearray) -> list[Step]:
     batches = scan.batches(root.inventory, root.inventory.select(mask)) if 1 in mask else ()
-    return [_outright(Step(root, batch)) if outright else Step(root, batch) for batch in batches]
+    return [Step(root, batch) for batch in batches]
 
 
 def _outright(step: Step) -> Step:
@@ -94,18 +118,13 @@ def _as_mask(indexes: Iterable[int], length: int) -> bytearray:
     return mask
 
 
-def cannot_be_trashed(root: RootPlan) -> Iterator[int]:
-    """Yields the entries that an earlier run left half deleted."""
-    return (index for index, health in root.inventory.items.health.items() if health is Health.UNFINISHED)
-
-
-def _take_links(root: RootPlan, mask: bytearray) -> bytearray:
+def _take_links(root: RootPlan, mask: bytearray, ties: Mapping[int, Tie]) -> bytearray:
     """Moves the links that lead to other entries, with their companions, from `mask` into a new one."""
     inventory, taken = root.inventory, bytearray(len(mask))
     # A companion that an earlier run left must wait likewise, for what is left of its item.
     left = (index for index in inventory.items.companions() if index not in inventory.items.owners)
     links = {*inventory.items.link_targets, *inventory.links_to_other_roots, *left}
-    if links and (links := links - tied_entries(root)):
+    if links and (links := links - ties.keys()):
         for index in (*links, *(companion for companion, owner in inventory.items.owners.items() if owner in links)):
             taken[index], mask[index] = mask[index], 0
     return taken
@@ -122,27 +141,28 @@ _ITEMS_PER_SPACE_CHECK = 64
 _ITEMS_PER_BATCH = 1024
 
 
-def small_parts(batch: Batch) -> Iterator[Batch]:
+def _small_parts(batch: Batch) -> Iterator[Batch]:
     rest: Batch | None = batch
     while rest:
         first, rest = rest.split(_ITEMS_PER_SPACE_CHECK)
         yield first
 
 
-def tied_steps(root: RootPlan, scan: Scan, taken: list[int]) -> Iterator[Step]:
+def tied_steps(root: RootPlan, scan: Scan, families: Iterable["_Family"]) -> Iterator[Step]:
     """Orders the deletions of sets and chains, so that a kill leaves each chain's older part."""
-    return _ordered_steps(root, scan, _families(root, taken), joinable(root, scan), _ITEMS_PER_BATCH)
+    return _ordered_steps(root, scan, families, cache(partial(joinable, root, scan)), _ITEMS_PER_BATCH)
 
 
-def oldest_first(plan: Plan, scan: Scan, taken_by_root: list[list[int]]) -> Iterator[Step]:
+def _oldest_first(scan: Scan, queues: Iterable[Iterator["_Family"]]) -> Iterator[Step]:
     """Orders deletions by age across the roots, so that stopping early spares the newest."""
-    queues = [_families(root, taken) for root, taken in zip(plan.roots, taken_by_root, strict=True)]
-    masks = {id(root): joinable(root, scan) for root, taken in zip(plan.roots, taken_by_root, strict=True) if taken}
+    masks: dict[int, Callable[[], bytes]] = {}
     for root_id, run in groupby(heapq.merge(*queues, key=itemgetter(0)), lambda family: id(family.root)):
         families = list(run)
+        root = families[0].root
         # A chain's newer member takes along the older ones that only it kept, so the plan can take more than needed.
-        size = 1 if families[0].root.decision.items.chains else _ITEMS_PER_SPACE_CHECK
-        yield from _ordered_steps(families[0].root, scan, families, masks[root_id], size)
+        size = 1 if root.decision.items.chains else _ITEMS_PER_SPACE_CHECK
+        can_join = masks.setdefault(root_id, cache(partial(joinable, root, scan)))
+        yield from _ordered_steps(root, scan, families, can_join, size)
 
 
 class _Family(NamedTuple):
@@ -153,38 +173,44 @@ class _Family(NamedTuple):
     tie: Tie | None
 
 
-def _families(root: RootPlan, taken: list[int]) -> Iterator[_Family]:
+def _families(root: RootPlan, taken: list[int], ties: Mapping[int, Tie]) -> Iterator[_Family]:
     items, entries = root.decision.items, dict[int, list[int]]()
     for index in sorted(taken):
         entries.setdefault(items.owners.get(index, index), []).append(index)
-    for time, head in removal_order(items, entries):
-        chain, place = items.places.get(head) or ((head,), 0)
-        is_tied = len(chain) > 1 or head in items.sets
-        yield _Family(time, root, entries[head], Tie(str(chain[0]), place) if is_tied else None)
+    families = (_Family(time, root, entries[head], ties.get(head)) for time, head in removal_order(items, entries))
+    return _by_ties(list(families)) if root.other_ties else families
 
 
-def tied_entries(root: RootPlan) -> set[int]:
-    items = root.decision.items
-    heads = {*items.sets, *(head for chain in items.chains if len(chain) > 1 for head in chain)}
-    return heads.union(index for index, head in items.owners.items() if head in heads) if heads else heads
+def _by_ties(families: list[_Family]) -> Iterator[_Family]:
+    """Gives each chain the turn of its last family, from where it goes backwards, a set at a time."""
+    chains: dict[str, dict[Tie, list[int]]] = {}
+    last = {family.tie.name: family for family in families if family.tie}
+    for family in families:
+        if not (tie := family.tie):
+            yield family
+            continue
+        chains.setdefault(tie.name, {}).setdefault(tie, []).extend(family.entries)
+        if family is last[tie.name]:
+            for each, entries in sorted(chains.pop(tie.name).items(), reverse=True):
+                yield family._replace(entries=entries, tie=each)
 
 
 def joinable(root: RootPlan, scan: Scan) -> bytes:
     """Returns 1 for each entry that, if it is tied, can share a batch with others."""
     items = root.decision.items
     # max_rate paces single items, and a batch never waits inside a set.
-    if (items.sets or items.chains) and isinstance(scan, Joiner) and not root.decision.policy.max_rate:
+    if isinstance(scan, Joiner) and not root.decision.policy.max_rate:
         return scan.joinable(root.inventory)
     return bytes(len(items))
 
 
 def _ordered_steps(
-    root: RootPlan, scan: Scan, families: Iterable[_Family], can_join: bytes, size: int
+    root: RootPlan, scan: Scan, families: Iterable[_Family], can_join: Callable[[], bytes], size: int
 ) -> Iterator[Step]:
     inventory, owners = root.inventory, root.inventory.items.owners
 
     def manner(family: _Family) -> tuple[bool, bool]:
-        return bool(family.tie), bool(family.tie) and all(map(can_join.__getitem__, family.entries))
+        return bool(family.tie), bool(family.tie) and all(map(can_join().__getitem__, family.entries))
 
     for (is_tied, is_joined), run in groupby(families, manner):
         if is_joined:
@@ -200,7 +226,7 @@ def _ordered_steps(
         else:
             entries = (index for family in run for index in family.entries)
             for batch in scan.batches(inventory, _in_order(inventory, entries)):
-                yield from (Step(root, part) for part in small_parts(batch))
+                yield from (Step(root, part) for part in _small_parts(batch))
 
 
 def _cut_between_sets(families: Iterable[_Family], size: int) -> Iterator[tuple[Sequence[int], Sequence[Tie]]]:

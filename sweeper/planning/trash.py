@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress, count, groupby
 from operator import itemgetter
@@ -14,7 +13,7 @@ from sweeper.core.rules.ties import removal_order
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
-from sweeper.planning.stages import joinable, tied_entries
+from sweeper.planning.stages import joinable, ties_of
 from sweeper.planning.trash_ties import with_ties
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
@@ -36,13 +35,14 @@ def apply_holds_and_ties(inventory: Inventory, guard: HoldGuard | None) -> None:
 
 
 def expiry_of(listing: TrashListing, positions: Iterable[int]) -> Iterator[Batch]:
-    for held, run in groupby(positions, listing.objections.get):
-        yield Batch(verb=Verb.EXPIRE, listing=listing, positions=(), veto=held, ties=listing.ties).part(list(run))
+    for veto, run in groupby(positions, listing.objections.get):
+        yield Batch(verb=Verb.EXPIRE, listing=listing, positions=(), veto=veto, ties=listing.ties).part(list(run))
 
 
 def bookkeeping(root: RootPlan, scan: Scan) -> Callable[[int], int]:
     """Returns a function that tells how many bytes the trash needs to take note of an entry."""
-    tied, can_join, owners = tied_entries(root), joinable(root, scan), root.inventory.items.owners
+    tied, owners = ties_of(root), root.inventory.items.owners
+    can_join = joinable(root, scan) if tied else b""
 
     def cost(index: int) -> int:
         has_own_batch = index in tied and not can_join[index] and index not in owners
@@ -101,24 +101,6 @@ def weights(roots: Sequence[RootPlan]) -> Iterator[Weight]:
         yield listing.weigh([each for each in range(len(listing.names())) if each not in listing.objections])
 
 
-def split_expiry(plan: Plan, must_wait: Callable[[str], bool]) -> None:
-    """Gives the entries of the trash that must wait steps of their own, so that they hold back no others."""
-    parts = {
-        id(step): list(_split(step, must_wait))
-        for step in plan.extra_steps
-        if step.verb is Verb.EXPIRE and not step.veto
-    }
-    if parts:
-        plan.replace_steps(parts)
-
-
-def _split(batch: Batch, must_wait: Callable[[str], bool]) -> Iterator[Batch]:
-    listing, names = batch.listing, batch.listing.names()
-    waiting = {listing.owners.get(each, each) for each in batch.positions if must_wait(listing.prefix + names[each])}
-    for _, run in groupby(batch.positions, lambda each: listing.owners.get(each, each) in waiting):
-        yield replace(batch, positions=list(run))
-
-
 class _Need:
     def __init__(self, size: int, inodes: int, line_bytes: int) -> None:
         self.size, self.inodes, self._line_bytes = size, inodes, line_bytes
@@ -159,8 +141,8 @@ def _held(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashL
     if not isinstance(listing := read(), TrashListing):
         return None
     for position, name in enumerate(listing.names()) if guard else ():
-        if guard and (terms := guard.on_item(listing.prefix + name) or guard.on_item(listing.origins[position])):
-            listing.objections[position] = terms.objection
+        if guard and (objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name)):
+            listing.objections[position] = objection
     for family in listing.families() if listing.objections else ():
         if objection := next(filter(None, map(listing.objections.get, family)), None):
             listing.objections.update(dict.fromkeys(family, objection))

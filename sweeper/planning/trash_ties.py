@@ -1,23 +1,22 @@
 """Keeps sets whole and chains unbroken in the trash, and between the trash and the root."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import groupby
 
-from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
-from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.ties import Departed, Staying, Tie, stays_with, tie_of
+from sweeper.core.plan import RootPlan, Stage, Step
+from sweeper.core.ties import Departed, Staying, Tie, stays_with
 from sweeper.core.trash import TrashListing
 
 Read = Callable[[], TrashListing | None]
+_Entry = tuple[str, int]
+"""The prefix of a batch in the trash, and a position in it."""
 
 
 def with_ties(inventory: Inventory, reads: Iterable[Read]) -> list[Read]:
     """Makes a read object to each entry that is needed by a guarded one, or by one that was restored."""
-    needs = _Needs(inventory, [cache(read) for read in reads])
+    needs = _NeededInTrash(inventory, [cache(read) for read in reads])
     return [cache(partial(needs.applied_to, read)) for read in needs.reads]
 
 
@@ -26,28 +25,32 @@ def needed_in_root(root: RootPlan) -> dict[int, Objection]:
     items = root.decision.items
     if not (items.sets or items.chains) or not (staying := _guarded(_listings(root))):
         return {}
-    objections = ((index, staying.objection(tie_of(items, index))) for index in range(len(items)))
+    objections = enumerate(map(staying.objection, items.lasting_ties(range(len(items)))))
     return {index: objection for index, objection in objections if objection}
 
 
-def keep_what_is_needed(plan: Plan) -> None:
-    """Holds each step in the trash that would take what is needed by an entry that no step so far has taken.
+def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
+    """Vetoes each step in the trash that would take what is needed by an entry that no step so far has taken.
 
     Call it last, so that it does not matter why that entry stays.
     """
-    going: set[tuple[str, int]] = set()
-    for stage in plan.stages:
+    going: set[_Entry] = set()
+    for stage in stages:
         steps = [step for step in stage.steps if step.batch.ties and isinstance(step.batch.listing, TrashListing)]
         going.update((it.listing.prefix, each) for _, it in steps if not it.veto for each in it.positions)
         roots = {id(root): root for root, _ in steps}.values()
-        if needed := dict(found for root in roots for found in _needed_by_the_rest(_listings(root), going)):
-            going.difference_update(needed)
-            plan.replace_steps({id(batch): list(_split(batch, needed)) for _, batch in steps if not batch.veto})
+        needed = dict(found for root in roots for found in _needed_by_the_rest(_listings(root), going))
+        going.difference_update(needed)
+        yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 
 
-def _needed_by_the_rest(
-    listings: Sequence[TrashListing], going: set[tuple[str, int]]
-) -> Iterator[tuple[tuple[str, int], Objection]]:
+def _without(needed: dict[_Entry, Objection], steps: Iterable[Step]) -> Iterator[Step]:
+    for root, batch in steps:
+        parts = batch.sift(lambda verb, listing, position, target: needed.get((listing.prefix, position)))
+        yield from (Step(root, part) for part in parts)
+
+
+def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Entry]) -> Iterator[tuple[_Entry, Objection]]:
     """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names."""
     runs: dict[str, list[TrashListing]] = {}
     for listing in listings:
@@ -63,11 +66,6 @@ def _needed_by_the_rest(
                 yield key, objection
 
 
-def _split(batch: Batch, needed: dict[tuple[str, int], Objection]) -> Iterator[Batch]:
-    for objection, run in groupby(batch.positions, lambda position: needed.get((batch.listing.prefix, position))):
-        yield replace(batch.part(list(run)), veto=objection)
-
-
 def _listings(root: RootPlan) -> list[TrashListing]:
     return [listing for trashed in root.inventory.trash if isinstance(listing := trashed.read(), TrashListing)]
 
@@ -81,7 +79,7 @@ def _guarded(listings: Iterable[TrashListing]) -> Staying:
     return staying
 
 
-class _Needs:
+class _NeededInTrash:
     """Reads the whole trash, but only once a batch with ties is asked for."""
 
     def __init__(self, inventory: Inventory, reads: Sequence[Read]) -> None:

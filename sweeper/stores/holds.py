@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Holds, Terms
+from sweeper.core.inventory import Listing
 from sweeper.core.objection import Objection
+from sweeper.core.trash import TrashListing
+from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 
 _SPECIAL = {"rows": "sweeper.stores.sql.sqlite.protection", "postgres": "sweeper.stores.sql.postgres.holds"}
@@ -17,6 +21,7 @@ class HoldGuard:
 
     def __init__(self, holds: Holds, context: RunContext) -> None:
         self.holds = holds
+        self._worded = cache(lambda terms: terms.objection)
 
     @staticmethod
     def lacks(name: str, context: RunContext) -> bool:
@@ -37,6 +42,22 @@ class HoldGuard:
             if terms := self.holds.on(also.target):
                 return Objection("hold", f"its {also.what} is held {terms}")
         return None
+
+    def objection_to(self, target: str) -> Objection | None:
+        terms = self.on_item(target)
+        return self._worded(terms) if terms else self.on_dependents(target)
+
+    def screen(self, _: Verb, listing: Listing, position: int, target: str) -> Objection | None:
+        """A hold on the former path of an entry in the trash keeps that too."""
+        former = listing.origins[position] if isinstance(listing, TrashListing) else None
+        return self.objection_to(target) or (self.objection_to(former) if former else None)
+
+    def sift(self, batch: Batch) -> Iterable[Batch]:
+        """Returns the parts of any batch, those that must stay with their `veto`. Planning and a run ask alike."""
+        if not batch.verb.takes_candidates:
+            return [self.restrict(batch)]
+        common = self.on_side_effects(batch)
+        return batch.sift(lambda *entry: self.screen(*entry) or common)
 
     def restrict(self, step: Batch) -> Batch:
         """Returns an extra step as the holds allow it: unchanged, reduced or vetoed."""

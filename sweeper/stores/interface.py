@@ -36,16 +36,11 @@ class Actor(Protocol):
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         """Asks the guards again, then acts. Takes a batch only when about to start it."""
 
+    def recheck(self, batch: Batch) -> Objection | None:
+        """Asks the guards about a batch's items as `perform` would, and changes nothing. Only sets need it."""
+
     def close(self) -> None:
         """Ends the workers and connections, and returns once none can change anything."""
-
-
-@runtime_checkable
-class Rechecker(Protocol):
-    """What the actor of a kind with `set_by` must do too."""
-
-    def recheck(self, batch: Batch) -> Objection | None:
-        """Asks the guards about a batch's items as `perform` would, and changes nothing."""
 
 
 @runtime_checkable

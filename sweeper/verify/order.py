@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 from sweeper.config.policy import Arrangement
@@ -10,11 +11,13 @@ from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.plan import Plan, RootPlan
 
+_Links = list[tuple[list[int], list[int]]]
+"""Pairs of sets, the second of which builds on the first."""
+
 
 class OrderCheck:
-    def __init__(self, root: RootPlan, keys: Arrangement) -> None:
-        self._root, self._keys = root, keys
-        self._items = items = root.inventory.items
+    def __init__(self, items: Items, goes: bytes | bytearray, keys: Arrangement) -> None:
+        self._items, self._goes, self._keys = items, goes, keys
         self._naming = naming = Naming(items, keys)
         entries = set(range(len(items))).difference(items.companions())
         found = {index: naming.rank_key(index) for index in entries}
@@ -23,33 +26,42 @@ class OrderCheck:
         self._ranks = dict.fromkeys(self._unranked, -1) | {each[-1]: rank for rank, each in enumerate(keyed)}
         self._series = [self._sets_among(members) for _, members in items.series()]
 
-    def violations(self, plan: Plan) -> Iterator[str]:
-        items, goes, name = self._items, self._root.delete_mask, self._items.name_of
+    def violations(self, plan: Plan, root: RootPlan) -> Iterator[str]:
+        """Checks the running policy's own root."""
+        items, goes, name = self._items, self._goes, self._items.name_of
         for index in self._unranked:
             if goes[index] and items.health.get(index) is not Health.UNFINISHED:
                 yield f"{name(index)} would go although its name has no version"
-        order = self._removal_order(plan)
-        for sets in self._series:
-            for members in sets:
-                if len({goes[index] for index in members}) > 1:
-                    yield f"the set of {name(members[0])} would be split"
-            links = list(self._links_of_chains(sets))
+        order = _removal_order(plan, root)
+        for sets, links in zip(self._series, self._links, strict=True):
+            yield from self._check_ties(sets, links)
             yield from self._check_kept_chains(plan, sets, links)
-            for earlier, later in links:
-                if goes[earlier[0]] and not goes[later[0]]:
-                    yield f"{name(earlier[0])} would go although {name(later[0])} needs it"
-                elif goes[earlier[0]] and min(order.get(i, (-1, 0)) for i in earlier) <= max(
-                    order.get(i, (0, 0)) for i in later
-                ):
+            for earlier, later in (pair for pair in links if goes[pair[0][0]]):
+                if min(order.get(i, (-1, 0)) for i in earlier) <= max(order.get(i, (0, 0)) for i in later):
                     yield f"{name(earlier[0])} could go before {name(later[0])}, which needs it"
 
-    def _check_kept_chains(
-        self, plan: Plan, sets: list[list[int]], links: list[tuple[list[int], list[int]]]
-    ) -> Iterator[str]:
+    def broken_ties(self) -> Iterator[str]:
+        for sets, links in zip(self._series, self._links, strict=True):
+            yield from self._check_ties(sets, links)
+
+    @cached_property
+    def _links(self) -> list[_Links]:
+        return [list(self._links_of_chains(sets)) for sets in self._series]
+
+    def _check_ties(self, sets: list[list[int]], links: _Links) -> Iterator[str]:
+        goes, name = self._goes, self._items.name_of
+        for members in sets:
+            if len({goes[index] for index in members}) > 1:
+                yield f"the set of {name(members[0])} would be split"
+        for earlier, later in links:
+            if goes[earlier[0]] and not goes[later[0]]:
+                yield f"{name(earlier[0])} would go although {name(later[0])} needs it"
+
+    def _check_kept_chains(self, plan: Plan, sets: list[list[int]], links: _Links) -> Iterator[str]:
         """Unless a limit may take it, a member of a chain goes only if `keep_chains` newer ones stay."""
         if not (count := plan.policy.keep_chains) or plan.policy.takes_kept_items:
             return
-        goes, followers = self._root.delete_mask, {later[0] for _, later in links}
+        goes, followers = self._goes, {later[0] for _, later in links}
         place = self._items.times.__getitem__ if self._keys.order_by == "time" else self._ranks.__getitem__
         starts = [each for each in sets if each[0] not in followers and not goes[each[0]]]
         for members in sorted((each for each in sets if goes[each[0]]), key=lambda each: place(each[-1]))[-1:]:
@@ -135,12 +147,13 @@ class OrderCheck:
             placed[first:end] = placed[at:end] + placed[first:at]
         return (pair for pair in pairwise(placed) if not is_start(pair[1]) or are_parts(*pair))
 
-    def _removal_order(self, plan: Plan) -> dict[int, tuple[int, int]]:
-        """Reorder each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
-        steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
-        return {
-            batch.index_of(position): (number, turn if batch.ties else 0)
-            for number, (root, batch) in enumerate(steps)
-            if root is self._root and batch.verb.takes_items
-            for turn, position in enumerate(batch.positions)
-        }
+
+def _removal_order(plan: Plan, wanted: RootPlan) -> dict[int, tuple[int, int]]:
+    """Reorder each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
+    steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
+    return {
+        batch.index_of(position): (number, turn if batch.ties else 0)
+        for number, (root, batch) in enumerate(steps)
+        if root is wanted and batch.verb.takes_items
+        for turn, position in enumerate(batch.positions)
+    }

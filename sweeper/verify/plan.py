@@ -36,12 +36,16 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
                 if keys := plan.policy.arrangement:
                     from sweeper.verify.order import OrderCheck
 
-                    yield from (order := OrderCheck(root, keys)).violations(plan)
+                    yield from (order := OrderCheck(items, root.delete_mask, keys)).violations(plan, root)
                     items = order.counted()
                 yield from _check_rules(items, root.delete_mask, unread, plan.policy, plan.now)
     yield from _check_nesting(plan)
     yield from check_trash(plan, by_rules)
     yield from check_action(plan)
+    if plan.others:
+        from sweeper.verify.others import check_others
+
+        yield from check_others(plan)
     if plan.holds:
         yield from check_holds(plan)
 

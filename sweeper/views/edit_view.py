@@ -6,6 +6,7 @@ from typing import Any
 from sweeper._text import escape, utc_stamp
 from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.planning.edit_wording import change_in_words, more_in_words
 from sweeper.planning.gates.clock_jump import CLOCK_JUMP
 from sweeper.planning.gates.unapproved_edit import RULE_CHANGE
@@ -45,7 +46,7 @@ def _show_waiting(screen: Screen, preview: Preview, objection: Objection) -> Non
         screen.prose(f"The next run takes {count_in_words(preview.going, preview.policy)}, approved or not.")
     for abort in preview.aborts:
         screen.prose(f"ABORT ({abort.guard}): {escape(abort.message)}", style=Style.BAD, whole=preview.places)
-    if aborted := list(preview.held_by_abort()):
+    if aborted := list(preview.kept_by_abort()):
         screen.heading(f"Due, but held back by an abort: {count_in_words(len(aborted), preview.policy)}")
         show_with_reasons(screen, preview, aborted)
 
@@ -64,8 +65,8 @@ def edit_as_dict(edit: Edit | None) -> dict[str, Any] | None:
         "can_only_take_less": edit.is_harmless,
         "more_items": edit.more_items,
         "more_bytes": edit.more_bytes,
-        "more_rotations": edit.more_rotations,
-        "more_prunings": edit.more_prunings,
-        "more_from_trash": edit.more_from_trash,
+        "more_rotations": edit.more_steps[Verb.ROTATE],
+        "more_prunings": edit.more_steps[Verb.PRUNE],
+        "more_from_trash": edit.more_steps[Verb.EXPIRE],
         "obstacle": edit.obstacle or None,
     }

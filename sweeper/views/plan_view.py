@@ -106,11 +106,11 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
             screen.line()
         _show_items(screen, preview, "SKIPPED", set(map(_objection, held[:most])), held[:most], _objection)
         show_rest(len(held))
-    if count := sum(len(root.held_by_abort()) for root in preview.roots):
+    if count := sum(len(root.kept_by_abort()) for root in preview.roots):
         if preview.going or held:
             screen.line()
         screen.prose(f"Due, but held back by an abort: {count_in_words(count, preview.policy)}", "  ", Style.NOTICE)
-        show_with_reasons(screen, preview, islice(preview.held_by_abort(), most))
+        show_with_reasons(screen, preview, islice(preview.kept_by_abort(), most))
         show_rest(count)
 
 

@@ -1,7 +1,7 @@
 """A policy's plan as the views read it, or why there is none."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress
@@ -74,7 +74,7 @@ class Preview:
         return self.config.policies[self.name]
 
     @property
-    def roots(self) -> list[RootPlan]:
+    def roots(self) -> Sequence[RootPlan]:
         return self.plan.roots if self.plan else []
 
     @property
@@ -88,7 +88,7 @@ class Preview:
         return not self.roots and self.status is not Status.DONE
 
     @property
-    def aborts(self) -> list[AbortError]:
+    def aborts(self) -> Sequence[AbortError]:
         return self.plan.aborts if self.plan else []
 
     @property
@@ -96,11 +96,11 @@ class Preview:
         return self.plan.all_warnings if self.plan else []
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> Sequence[Problem]:
         return self.plan.problems if self.plan else []
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> Sequence[str]:
         return self.plan.notes if self.plan else []
 
     @property
@@ -194,10 +194,10 @@ class Preview:
         """Yields the candidates that an item guard skips."""
         return (self._candidate(root, index, objection) for root in self.roots for index, objection in root.skipped())
 
-    def held_by_abort(self) -> Iterator[Candidate]:
+    def kept_by_abort(self) -> Iterator[Candidate]:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
-            held = root.held_by_abort()
+            held = root.kept_by_abort()
             for index in root.inventory.items.ranked(held, newest_first=False):
                 yield self._candidate(root, index, held[index])
 
@@ -241,7 +241,7 @@ class Preview:
             "problems": [problem._asdict() for problem in self.problems],
             "notes": self.notes,
             "orphaned_companions": sorted(escape(path) for root in self.roots for path in root.inventory.orphans),
-            "items": list(map(self._candidate_as_dict, chain(self.leaving(), self.held(), self.held_by_abort()))),
+            "items": list(map(self._candidate_as_dict, chain(self.leaving(), self.held(), self.kept_by_abort()))),
             "chores": [
                 {"action": action, "path": escape(target), "detail": escape(detail) or None, **guard_as_dict(objection)}
                 for action, target, detail, objection in self.extra_steps()

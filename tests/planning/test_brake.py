@@ -458,7 +458,12 @@ def test_ad_hoc_runs_are_not_remembered(typo):
     assert not (typo / "state/rules-adhoc.json").exists()
 
 
-@pytest.mark.parametrize("fault", ["seams.brake_on_items.set(lambda *_: {})", "seams.brake_on_steps.switch_off()"])
+NO_BRAKE_ON_ITEMS = "seams.brake_on_items.around(lambda real, *args: None if args[2].takes_items else real(*args))"
+
+
+@pytest.mark.parametrize(
+    "fault", [NO_BRAKE_ON_ITEMS, "seams.sifting_steps.set(lambda draft, root, steps: list(steps))"]
+)
 def test_the_verifier_catches_a_brake_that_fails(world, fault):
     log = 'kind = "logfile"\nmatch = "*.log"\nkeep_last = 1\nmax_size = '
     world.file("data/a.log", content=b"x" * 2000)

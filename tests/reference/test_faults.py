@@ -51,7 +51,7 @@ def holds_are_ignored(patch):
 
 
 def review_is_ignored(patch):
-    patch.setattr(*seams.review_gate.place, lambda inventories, context: None)
+    patch.setattr(*seams.review_gate.place, lambda draft: ())
 
 
 def other_roots_and_databases_can_go(patch):
@@ -59,7 +59,7 @@ def other_roots_and_databases_can_go(patch):
 
 
 def the_brake_holds_nothing(patch):
-    patch.setattr(*seams.brake_on_items.place, lambda self, root: {})
+    patch.setattr(*seams.brake_on_items.place, lambda *_: None)
 
 
 def doubts_keep_nothing(patch):

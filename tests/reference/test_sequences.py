@@ -105,7 +105,7 @@ BREAKS = {
     ),
     "saved plan": (
         "only_what_was_named_goes",
-        returning(seams.unconfirmed_items, {}),
+        returning(seams.unconfirmed_items, None),
         {"p": ALL},
         [Step("apply", "p", pick=1)],
     ),

@@ -111,8 +111,8 @@ def request_stop(executor):
 def also_delete(endings):
     """Makes the plan take the items with these endings, whatever the rules and guards say."""
 
-    def mark(plan, *_):
-        for root in plan.roots:
+    def mark(draft):
+        for root in draft.plan.roots:
             for index in range(len(root.inventory)):
                 root.delete_mask[index] |= root.inventory.target(index).endswith(endings)
 
@@ -170,7 +170,7 @@ doubts = Seam("sweeper.core.doubts.table.DOUBTS")
 laying_out = Seam("sweeper.planning.stages.lay_out")
 tied_steps = Seam("sweeper.planning.stages.tied_steps")
 hold_guard = Seam("sweeper.planning.planner.guard_for")
-review_gate = Seam("sweeper.planning.others.review.hold_reviewed_items")
+review_gate = Seam("sweeper.planning.others.review.reviewed")
 looking_at_other_policy = Seam("sweeper.planning.others.gate.look_at")
 claims_of_other_policy = Seam("sweeper.planning.others.view.View.claims_on")
 needed_by_other_policy = Seam("sweeper.planning.others.view.View.needed_by_the_rest")
@@ -179,10 +179,10 @@ reporting_conflict = Seam("sweeper.planning.others.gate.OtherPolicies._report")
 is_narrower = Seam("sweeper.planning.others.precedence.is_narrower")
 keeping_ties = Seam("sweeper.core.rules.ties.keep_tied")
 keeping_ties_in_trash = Seam("sweeper.core.ties.Staying.objection")
-unconfirmed_items = Seam("sweeper.planning.gates.confirmation.unconfirmed_items")
-brake_on_items = Seam("sweeper.planning.gates.unapproved_edit.UnapprovedEdit.items_to_hold")
-brake_on_steps = Seam("sweeper.planning.gates.unapproved_edit.UnapprovedEdit.hold_steps")
-clock_brake = Seam("sweeper.planning.gates.clock_jump.UnapprovedJump.items_to_hold")
+unconfirmed_items = Seam("sweeper.planning.gates.confirmation._screen")
+brake_on_items = Seam("sweeper.planning.gates.unapproved_edit.UnapprovedEdit._screen")
+sifting_steps = Seam("sweeper.planning.draft.Draft.sifted")
+clock_brake = Seam("sweeper.planning.gates.clock_jump.UnapprovedJump._screen")
 clock_boot_id = Seam("sweeper.planning.gates.clock_jump.boot_id")
 planned_space = Seam("sweeper.planning.free_space.space")
 planned_device = Seam("sweeper.planning.free_space._device")

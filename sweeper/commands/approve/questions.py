@@ -59,7 +59,7 @@ def about_max_delete(preview: Preview) -> Question | None:
 
     def show(screen: Screen) -> None:
         screen.prose(f"{preview.name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
-        held = (item for item in preview.held_by_abort() if item.objection and item.objection.guard == "max-delete")
+        held = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
         show_with_reasons(screen, preview, held)
 
     subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(deletions))}"

@@ -119,9 +119,9 @@ def _examine(config: Config, name: str, now: float, host: Host, found: PolicyChe
         return None
     found.roots = [root.inventory.root for root in plan.roots]
     found.total, found.companions, found.due = plan.total, plan.companions, plan.due
-    found.held_back = sum(len(root.held_by_abort()) for root in plan.roots)
+    found.held_back = sum(len(root.kept_by_abort()) for root in plan.roots)
     found.warnings += plan.all_warnings
-    found.unhealthy, found.notes, found.routine_warnings = plan.problems, plan.notes, plan.routine_warnings
+    found.unhealthy, found.notes, found.routine_warnings = [*plan.problems], [*plan.notes], {*plan.routine_warnings}
     if hint := match_too_shallow(plan):
         found.notes = [*found.notes, hint]
     found.would_abort, found.edit = bool(plan.aborts), plan.edit

@@ -80,9 +80,9 @@ def _result_as_dict(preview: Preview, report: Report, declined: bool) -> dict[st
         min_keep=preview.policy.floor,
         total=preview.total,
         candidates=preview.candidates,
-        aborts=preview.aborts,
+        aborts=list(preview.aborts),
         warnings=preview.warnings,
-        problems=preview.problems,
+        problems=list(preview.problems),
         errors=[preview.error] if preview.error else [],
     )
     return {**result.as_dict(), "exit_code": int(Status.FAILED if declined else result.status), "declined": declined}

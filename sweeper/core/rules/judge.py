@@ -42,8 +42,8 @@ def judge(
 
 
 def keep_dependents(decision: Decision, objections: Mapping[int, Objection]) -> None:
-    """Works out `delete_mask` from the reasons. Call it again after a change to them, the aborts or the objections."""
-    items, reasons = decision.items, decision.reasons
+    """Writes `delete_mask`, from the reasons. Call it again after a change to them, the aborts or the objections."""
+    reasons = decision.reasons
     while decision.spared:  # what they stayed for may go after all
         index, reason = decision.spared.popitem()
         reasons[index] = reason
@@ -51,19 +51,9 @@ def keep_dependents(decision: Decision, objections: Mapping[int, Objection]) -> 
     decision.delete_mask = mask = decision.candidates()
     for index in objections:
         mask[index] = 0
-    for series in decision.series:
-        for index in series.members if series.abort else ():
-            mask[index] = 0
+    for index in (index for series in decision.series if series.abort for index in series.members):
+        mask[index] = 0
     ties.keep_tied(decision, objections)
-    while True:  # a link can lead to a companion, and have companions of its own
-        for companion, owner in items.owners.items():
-            if reasons[owner] in (Reason.LINK_TARGET, Reason.CHAIN_START):
-                reasons[companion], mask[companion] = reasons[owner], 0
-        if not (needed := [link for link, target in items.link_targets.items() if mask[link] and not mask[target]]):
-            return
-        for link in needed:
-            decision.spared[link] = reasons[link]
-            reasons[link], mask[link] = Reason.LINK_TARGET, 0
 
 
 def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Decision:

@@ -8,6 +8,7 @@ from sweeper.core.decision import Decision, Series
 from sweeper.core.items import Items, natural_key
 from sweeper.core.objection import Objection
 from sweeper.core.reasons import Reason
+from sweeper.core.ties import keep_needed
 
 
 def with_sets(items: Items, objections: Mapping[int, Objection]) -> Mapping[int, Objection]:
@@ -29,27 +30,17 @@ def chains_in(items: Items, series: Series) -> list[list[int]]:
 
 
 def keep_tied(decision: Decision, objections: Container[int]) -> None:
-    """Takes out of `delete_mask` all that cannot go without something that stays."""
+    """Takes out of `delete_mask` all that cannot go without something that stays, and gives it a reason."""
     items, mask, reasons = decision.items, decision.delete_mask, decision.reasons
-
-    def spare(indexes: Iterable[int], reason: Reason) -> None:
-        for index in indexes:
-            is_beside_marked = reasons[index] == Reason.KEEP_MARKER and index not in objections
-            if mask[index] or (is_beside_marked and reason is Reason.SET_BY):
-                decision.spared[index] = reasons[index]
-                reasons[index], mask[index] = reason, 0
-
-    for head, entries in items.sets.items():
-        if head in items.marked or not all(map(mask.__getitem__, entries)):
-            spare(entries, Reason.SET_BY)
-    for chain in items.chains:
-        for head in chain[: _needed_length(decision, chain)]:
-            spare(items.sets.get(head, [head]), Reason.CHAIN_START)
-
-
-def _needed_length(decision: Decision, chain: list[int]) -> int:
-    """Returns how many members come before the last one that stays."""
-    return next((at for at in reversed(range(len(chain))) if not decision.delete_mask[chain[at]]), 0)
+    broken = {tie for index, tie in items.ties.items() if not mask[index]}
+    beside_marked = (index for head in items.marked.intersection(items.sets) for index in items.sets[head])
+    kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
+    for index in (*kept, *keep_needed(mask, items.ties, items.link_targets, items.owners)):
+        if tie := items.ties.get(index):
+            reason = Reason.SET_BY if tie in broken else Reason.CHAIN_START
+        else:
+            reason = Reason.LINK_TARGET if index in items.link_targets else Reason(reasons[items.owners[index]])
+        decision.spared[index], reasons[index] = reasons[index], reason
 
 
 def free_of_chains(decision: Decision, offered: set[int], guarded: Container[int]) -> set[int]:

@@ -136,22 +136,19 @@ def plan_emptying(
 
 def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[str, Container[int] | None]) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
-    plan = Plan(context.name, context.policy, context.now, holds=active_holds(context.config, context.now))
-    plan.roots = [RootPlan.without_items(each, plan.policy, plan.now) for each in inventories]
-    guard, steps = guard_for(plan.holds, inventories, context), list[Step]()
-    for root in plan.roots:
+    holds = active_holds(context.config, context.now)
+    roots = [RootPlan.without_items(each, context.policy, context.now) for each in inventories]
+    guard, steps = guard_for(holds, inventories, context), list[Step]()
+    for root in roots:
         apply_holds_and_ties(root.inventory, guard)
         for trashed in root.inventory.trash:
-            if trashed.expires <= plan.now and isinstance(listing := trashed.read(), TrashListing):
+            if trashed.expires <= context.now and isinstance(listing := trashed.read(), TrashListing):
                 wanted = due[listing.prefix]
                 positions = [at for at, name in enumerate(listing.names()) if wanted is None or int(name) in wanted]
                 steps += [Step(root, batch) for batch in expiry_of(listing, positions)]
-    plan.stages = [
-        Stage([step for step in steps if not step.batch.ties]),
-        Stage([step for step in steps if step.batch.ties], ordered=True),
-    ]
-    plan.extra_steps = [step.batch for stage in plan.stages for step in stage.steps]
-    keep_what_is_needed(plan)
+    untied = Stage([step for step in steps if not step.batch.ties])
+    stages = keep_what_is_needed([untied, Stage([step for step in steps if step.batch.ties], ordered=True)])
+    plan = Plan(context.name, context.policy, context.now, roots, tuple(stages), holds=holds)
     return verified(plan, by_rules=False)
 
 

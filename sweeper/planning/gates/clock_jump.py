@@ -73,12 +73,11 @@ class UnapprovedJump(Baseline):
         super().__init__(jump, CLOCK_JUMP, lambda: plan_for(trusted), "a run at the trusted time")
         self._config, self._jump = context.config, jump
 
-    def report(self, plan: Plan) -> None:
-        plan.clock_jump = self._jump
+    def report(self, plan: Plan) -> Plan:
         command = self._config.command("approve", plan.name)
         if self._config.is_adhoc:
             command = escape(shlex.join(("rm", history_path(self._config.settings.state_dir, plan.name))))
         amount = more_in_words(self._jump, describe(plan.policy).noun)
         waiting = f"what only that makes due waits{f' ({amount})' if amount else ''}"
         message = f"{self._jump.evidence}, so {waiting}; correct the clock, or if it is right, run: {command}"
-        plan.problems.append(Problem("clock-jump", message))
+        return replace(plan, clock_jump=self._jump).adding(problems=[Problem("clock-jump", message)])

@@ -1,12 +1,15 @@
 """Limits a plan to what a person saw in an earlier one and agreed to, and to what has not changed since."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain, compress, count
 
-from sweeper.core.confirmation import Confirmation, deletions, step_fingerprints
-from sweeper.core.objection import Objection
+from sweeper.core.confirmation import Confirmation, item_fingerprint, step_fingerprint
+from sweeper.core.inventory import Listing
+from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Lapsed, Plan, RootPlan
 from sweeper.core.verbs import Verb
-from sweeper.planning.trash import split_expiry
+from sweeper.planning.draft import Draft, Vetoes, screened
 
 _NOT_SHOWN = Objection("review", "not among the items that were confirmed")
 _NOT_SAVED = Objection("plan", "not in the saved plan")
@@ -16,28 +19,49 @@ _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
 _FOR_GOOD = "it was to go to the trash, but min_free would now delete it"
 
 
-def unconfirmed_items(root: RootPlan, confirmed: Confirmation) -> dict[int, Objection]:
-    found = {}
-    for index, target, fingerprint in deletions(root.inventory, root.delete_mask):
-        if objection := _objection(confirmed, confirmed.items.get(target), fingerprint):
-            found[index] = objection
-        elif target in confirmed.trashed and not root.goes_to_trash(index):
-            found[index] = Objection("plan" if confirmed.is_saved else "review", _FOR_GOOD)
-    return found
+def unconfirmed(draft: Draft, root: RootPlan) -> Vetoes:
+    return screened(root, partial(_screen, draft.confirmed, root)) if draft.confirmed else Vetoes()
 
 
-def hold_unconfirmed_steps(plan: Plan, confirmed: Confirmation) -> list[tuple[RootPlan, dict[int, Objection]]]:
-    """Returns the deletions that must stay too, because they count on a backup or a rotation that is now held."""
-    split_expiry(plan, lambda target: ("expire", target) not in confirmed.steps)
-    dependent = []
-    for stage in plan.stages:
-        for root, step in (each for each in stage.steps if not each.batch.verb.takes_items):
-            for key, fingerprint in step_fingerprints(step):
-                if not step.veto and (objection := _objection(confirmed, confirmed.steps.get(key), fingerprint)):
-                    step.veto, plan.is_partial = objection, True
-                    if stage.essential:
-                        dependent.append((root, _depending_on(root, step.verb, key[1], objection)))
-    return [(root, objections) for root, objections in dependent if objections]
+def without_first_step(draft: Draft, root: RootPlan) -> Vetoes:
+    """Keeps the items that count on a backup or a rotation which was not confirmed."""
+    if not (draft.confirmed and draft.by_rules and root.takes_extra_steps and 1 in root.delete_mask):
+        return Vetoes()
+    found, inventory = dict[int, Objection](), root.inventory
+    for step in draft.sifted(root, draft.scan.extra_steps(inventory, root.delete_mask).before):
+        if step.veto and step.veto.cause is Cause.UNCONFIRMED:
+            # The rules counted the archive that a rotation would make, so only that log's archives depend on it.
+            prefix, what = (f"{step.targets()[0]}.", "its log's rotation") if step.verb.word else ("", "its backup")
+            going = (
+                index for index in compress(count(), root.delete_mask) if inventory.target(index).startswith(prefix)
+            )
+            found |= dict.fromkeys(going, step.veto._replace(detail=f"{what} is skipped"))
+    return Vetoes(found)
+
+
+def is_cut_short(plan: Plan) -> bool:
+    """Whether a confirmation has taken anything out of a plan."""
+    of_items = (objection for root in plan.roots for objection in root.inventory.objections.values())
+    vetoes = chain(of_items, filter(None, (step.veto for step in plan.extra_steps)))
+    return any(each.cause is Cause.UNCONFIRMED for each in vetoes)
+
+
+def _screen(
+    confirmed: Confirmation, root: RootPlan, verb: Verb, listing: Listing, position: int, target: str
+) -> Objection | None:
+    if verb.takes_items:
+        agreed, found = confirmed.items.get(target), item_fingerprint(root, listing, position)
+    else:
+        agreed, found = confirmed.steps.get((verb.present, target)), step_fingerprint(listing, position)
+    if agreed is None:
+        objection = _NOT_SAVED if confirmed.is_saved else _NOT_SHOWN
+    elif agreed != found:
+        objection = Objection("changed", "since the plan was saved" if confirmed.is_saved else "since it was shown")
+    elif verb.takes_items and not verb.is_undoable and target in confirmed.trashed:
+        objection = Objection("plan" if confirmed.is_saved else "review", _FOR_GOOD)
+    else:
+        return None
+    return objection._replace(cause=Cause.UNCONFIRMED)
 
 
 def lapsed(plan: Plan, confirmed: Confirmation) -> Iterator[Lapsed]:
@@ -51,19 +75,5 @@ def lapsed(plan: Plan, confirmed: Confirmation) -> Iterator[Lapsed]:
                     if root.decision.stays(index):
                         yield Lapsed(target, _NOT_DUE, is_item=True)
     yield from (Lapsed(target, _NOT_SCANNED if plan.aborts else _NOT_FOUND) for target in sorted(missing))
-    planned = {key for step in plan.extra_steps for key, _ in step_fingerprints(step)}
+    planned = {(step.verb.present, target) for step in plan.extra_steps for target in step.targets()}
     yield from (Lapsed(key[1], _NOT_DUE) for key in confirmed.steps if key[0] != "maintain" and key not in planned)
-
-
-def _objection(confirmed: Confirmation, agreed: str | None, found: str) -> Objection | None:
-    if agreed is None:
-        return _NOT_SAVED if confirmed.is_saved else _NOT_SHOWN
-    since = "since the plan was saved" if confirmed.is_saved else "since it was shown"
-    return None if agreed == found else Objection("changed", since)
-
-
-def _depending_on(root: RootPlan, action: Verb, target: str, objection: Objection) -> dict[int, Objection]:
-    """The rules counted the archive that a rotation would make, so its log's other archives depend on it."""
-    prefix, step = (f"{target}.", "its log's rotation") if action is Verb.ROTATE else ("", "its backup")
-    held = Objection(objection.guard, f"{step} is skipped")
-    return {index: held for index, path, _ in deletions(root.inventory, root.delete_mask) if path.startswith(prefix)}

@@ -8,8 +8,8 @@ from sweeper.core.decision import Series
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import Finding, find_doubts
 from sweeper.core.objection import Objection
-from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.problem import DOUBT_GUARDS, Problem
+from sweeper.core.plan import RootPlan
+from sweeper.core.problem import DOUBT_GUARDS
 from sweeper.core.reasons import Reason
 from sweeper.errors import AbortError
 from sweeper.planning.draft import Draft, Vetoes
@@ -25,16 +25,19 @@ def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
     objections: dict[int, Objection] = {}
     reasons: dict[int, Reason] = {}
     aborted: list[tuple[Series, AbortError]] = []
+    reported: list[Finding] = []
     for finding in list(_findings(root, plan.policy, accepted, command)):
         if not (problem := finding.doubt.problem):
             reasons.update(finding.kept)
         elif finding.doubt.aborts:
             aborted.append((finding.series, AbortError("no-valid-item", problem.message)))
         else:
-            _report(plan, finding, problem)
+            reported.append(finding)
             objections |= dict.fromkeys(finding.kept, Objection(DOUBT_GUARDS[problem.kind]))
-    plan.problems += dict.fromkeys(problem for series in root.decision.series for problem in series.doubts)
-    return Vetoes(objections, reasons, aborted)
+    doubts = [(each.series, each.doubt.problem) for each in reported if each.doubt.problem]
+    newest_bad = max((each.doubt.newest_bad for each in reported if each.doubt.newest_bad is not None), default=None)
+    problems = [problem for _, problem in doubts]
+    return Vetoes(objections, reasons, aborted, problems=problems, doubts=doubts, newest_bad=newest_bad)
 
 
 def _findings(
@@ -46,9 +49,3 @@ def _findings(
         for series in decision.series
     ]
     return find_doubts(evidence, inventory.weigh, root.is_short_of_space)
-
-
-def _report(plan: Plan, finding: Finding, problem: Problem) -> None:
-    finding.series.doubts.append(problem)
-    if (newest_bad := finding.doubt.newest_bad) is not None:
-        plan.newest_bad = max(newest_bad, plan.newest_bad or newest_bad)

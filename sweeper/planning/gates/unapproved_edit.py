@@ -41,26 +41,29 @@ class UnapprovedEdit(Baseline):
         objection = RULE_CHANGE if self.edit and self.edit.needs_approval else None
         super().__init__(self.edit, objection, self._plan_earlier, "the earlier rules")
 
-    def report(self, plan: Plan) -> None:
-        """Tells the finished plan whether its rules may be remembered, or why not."""
+    def report(self, plan: Plan) -> Plan:
+        """Also tells whether its rules may be remembered, or why not."""
         may_have_links = plan.aborts or any(root.inventory.has_links for root in plan.roots)
         if self.edit and self._earlier and may_have_links:
             self.edit.can_only_take_less = edits.can_only_take_less(
                 self._earlier, plan.policy.configured, has_links=True
             )
-        plan.edit, plan.rules_accepted = self.edit, not (self.edit and self.edit.waits)
+        plan = replace(plan, edit=self.edit, rules_accepted=not (self.edit and self.edit.waits))
         if self.edit and self.edit.waits:
             take_back = "take the edit back, or " if self.edit.changes else ""
             fix = f"you {take_back}run: {self._context.config.command('approve', plan.name)}"
             if self._is_behind:
                 fix = "the config is read again, as this copy is older than the rules on record"
             words = edit_in_words(self.edit, describe(plan.policy).noun)
-            plan.problems.append(Problem("rule-change", f"{words}; that waits until {fix}"))
+            plan = plan.adding(problems=[Problem("rule-change", f"{words}; that waits until {fix}")])
+        return self._without_false_start(plan)
 
-    def disown_false_start(self, plan: Plan) -> None:
+    def _without_false_start(self, plan: Plan) -> Plan:
         """Keeps off the record a first run that is told it can judge no item, so that correcting it is no edit."""
         if self._is_first_run and (plan.aborts or any(each.kind == "nothing-selected" for each in plan.problems)):
-            plan.rules_accepted = any(series.valid for root in plan.roots for series in root.decision.series)
+            has_items = any(series.valid for root in plan.roots for series in root.decision.series)
+            return replace(plan, rules_accepted=has_items)
+        return plan
 
     def _find_edit(self) -> Edit | None:
         config, name = self._context.config, self._context.name

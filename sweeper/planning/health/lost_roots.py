@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from sweeper._text import escape, plural
@@ -19,10 +20,10 @@ _MOST_ROOTS = 200
 _VOLATILE = ("tmpfs", "ramfs", "overlay")
 
 
-def check_roots(plan: Plan, earlier: Mapping[str, SeenRoot]) -> dict[str, SeenRoot]:
-    """Adds the problems to the plan, and returns what the next run should compare with."""
+def check_roots(plan: Plan, earlier: Mapping[str, SeenRoot]) -> tuple[Plan, dict[str, SeenRoot]]:
+    """Returns the plan with its problems, and what the next run should compare with."""
     if not isinstance(policy := plan.policy, RootedPolicy):
-        return {}
+        return plan, {}
     seen = dict(earlier)  # ad hoc runs share one history, so other roots stay in it
     for path, items in islice(_places(plan, policy, earlier), _MOST_ROOTS):
         last = seen.pop(path, None)
@@ -31,10 +32,12 @@ def check_roots(plan: Plan, earlier: Mapping[str, SeenRoot]) -> dict[str, SeenRo
                 seen[path] = _look(path, items)
             elif last and not policy.missing_ok and (fault := _loss(plan, policy, path, last)):
                 seen[path] = last
-                _report(plan, policy, path, f"{fault}. It had {plural(last.items, 'item')} when it was last seen")
+                plan = _reporting(
+                    plan, policy, path, f"{fault}. It had {plural(last.items, 'item')} when it was last seen"
+                )
             elif last and not plan.roots and plan.aborts:  # it was not looked at
                 seen[path] = last
-    return dict(list(seen.items())[-_MOST_ROOTS:])
+    return plan, dict(list(seen.items())[-_MOST_ROOTS:])
 
 
 def _places(plan: Plan, policy: RootedPolicy, earlier: Mapping[str, SeenRoot]) -> Iterator[tuple[str, int]]:
@@ -74,16 +77,16 @@ def _loss(plan: Plan, policy: RootedPolicy, path: str, last: SeenRoot) -> str | 
     return next((f"no root matches {glob}" for glob in globs if unmatched_glob(glob) in plan.problems), None)
 
 
-def _report(plan: Plan, policy: RootedPolicy, path: str, finding: str) -> None:
+def _reporting(plan: Plan, policy: RootedPolicy, path: str, finding: str) -> Plan:
     """Replaces the hint at missing_ok, which would silence a true alarm."""
     message = f"{finding}. Is the disk mounted?"
     hinting = [unmatched_glob(glob) for glob in policy.root if glob.base == path]
-    plan.problems[:] = [problem for problem in plan.problems if problem not in hinting]
+    plan = replace(plan, problems=tuple(each for each in plan.problems if each not in hinting))
     missing = missing_root(path).message
     if any(abort.message == missing for abort in plan.aborts):
-        plan.aborts[:] = [AbortError("root", message) if each.message == missing else each for each in plan.aborts]
-    else:
-        plan.problems.append(Problem("nothing-selected", escape(message)))
+        aborts = (AbortError("root", message) if each.message == missing else each for each in plan.aborts)
+        return replace(plan, aborts=tuple(aborts))
+    return plan.adding(problems=[Problem("nothing-selected", escape(message))])
 
 
 def _device(path: str) -> int:

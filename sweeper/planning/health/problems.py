@@ -1,6 +1,8 @@
 """Finds stopped producers and missed limits, in a plan and again after a real run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from itertools import chain
 
 from sweeper._text import escape, human_size, human_span, plural
@@ -79,7 +81,7 @@ def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
 
 def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
-    if not limit or not root.has_late_holds:
+    if not limit or not root.has_late_vetoes:
         return root.decision.excess_bytes
     offer = size_limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
     return offer.weight(deleted=False).occupied - limit
@@ -111,12 +113,11 @@ def _stopped(finding: str) -> Problem:
 
 
 def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> list[Problem]:
-    """Returns the problems that the plan did not foresee. Takes the `refused` targets out of the plan."""
+    """Returns the problems that the plan did not foresee."""
     policy, found = plan.policy, list(missed_rotations(plan, refused))
     blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
     if refused and (policy.max_count or policy.max_total_size or policy.min_free):
-        for root in plan.roots:
-            _take_out(root, refused)
+        plan = replace(plan, roots=[_as_it_went(root, refused) for root in plan.roots])
         found += missed_limits(plan)
     foreseen = set(plan.problems)
     if not plan.reports_min_free:
@@ -124,20 +125,24 @@ def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: 
     return [problem for problem in found or blocked if problem not in foreseen]
 
 
-def _take_out(root: RootPlan, refused: Mapping[str, Objection]) -> None:
-    for listing, positions in root.inventory.select(root.delete_mask):
+def _as_it_went(root: RootPlan, refused: Mapping[str, Objection]) -> RootPlan:
+    """Returns a copy in which the `refused` targets stay."""
+    inventory, goes = copy(root.inventory), bytearray(root.delete_mask)
+    stayed = {}
+    for listing, positions in inventory.select(root.delete_mask):
         names = listing.names()
         for position in positions:
             if objection := refused.get(listing.prefix + names[position]):
-                root.inventory.objections[listing.start + position] = objection
-                root.delete_mask[listing.start + position] = 0
-                root.has_late_holds = True
+                stayed[listing.start + position], goes[listing.start + position] = objection, 0
+    inventory.objections = inventory.objections | stayed
+    decision = replace(root.decision, delete_mask=goes)
+    return replace(root, inventory=inventory, decision=decision, has_late_vetoes=root.has_late_vetoes or bool(stayed))
 
 
 def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     target = plan.policy.min_free
     for root in plan.roots:
-        if target and root.has_late_holds and not root.abort and (missing := shortfall(root.inventory.root, target)):
+        if target and root.has_late_vetoes and not root.abort and (missing := shortfall(root.inventory.root, target)):
             amount = human_size(missing.bytes) if missing.bytes > 0 else plural(missing.inodes, "inode")
             yield missed_limit("min_free", amount, root.inventory.root)
 

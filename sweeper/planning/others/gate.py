@@ -9,9 +9,10 @@ from sweeper.config.policy import RootedPolicy, S3Policy
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
 from sweeper.core.objection import Objection
-from sweeper.core.plan import RootPlan
+from sweeper.core.plan import OtherRoot, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
+from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.trace import is_within
@@ -29,11 +30,16 @@ _Mask = bytes | bytearray
 
 class OtherPolicies:
     def __init__(self, draft: Draft) -> None:
-        self._draft, self._plan, self._context = draft, draft.plan, draft.context
+        self._draft, self._context = draft, draft.context
+        self._problems: list[Problem] = []
         self._views: dict[str, list[View] | Objection] = {}
         self._last_words: dict[str, dict[int, Objection]] | None = None
 
-    def protect_from_limits(self) -> None:
+    @property
+    def _plan(self) -> Plan:
+        return self._draft.plan
+
+    def protected_from_limits(self) -> Iterator[tuple[Inventory, Vetoes]]:
         """Objects to what floors and markers keep, so that a limit in bytes takes other items instead."""
         policy = self._plan.policy
         if not (policy.max_total_size or policy.min_free) or not self._near:
@@ -43,33 +49,51 @@ class OtherPolicies:
                 found = self._claims(inventory, b"\1" * len(inventory))
                 # What a doubt keeps must push nothing else out.
                 grounds = (Ground.MARKER, Ground.FLOOR, Ground.LAST_ITEM, Ground.ACTIVE, Ground.EXCLUDE)
-                inventory.veto({i: _kept(name, claim) for i, name, claim, _ in found if claim.ground in grounds})
+                kept = {i: _kept(name, claim) for i, name, claim, _ in found if claim.ground in grounds}
+                yield inventory, Vetoes(kept)
 
     def claimed(self, root: RootPlan) -> Vetoes:
         """Returns what other policies keep."""
         if self._last_words is None:
-            self._last_words = self._settle_claims()
-        return Vetoes(self._last_words[root.inventory.root])
+            self._last_words = self._weigh_claims()
+        return Vetoes(self._last_words[root.inventory.root], problems=self._problems)
 
-    def tied(self, root: RootPlan) -> Vetoes:
+    def needed(self, root: RootPlan) -> Vetoes:
         """Returns what another policy's items that stay cannot do without."""
         found: dict[int, Objection] = {}
-        if (verb := Verb.of(self._plan.policy)).is_in_place:
-            return Vetoes()
-        for other, reach in self._in_reach(root.inventory, root.delete_mask):
-            for view in self._views_of(other):
-                items = view.root.decision.items
-                if items.owners or items.chains:
-                    taken = [each for each in _pairs(root.inventory, reach, view) if each.relation is not Relation.PART]
-                    needed = view.needed_by_the_rest({each.theirs for each in taken})
-                    objection = Objection("policy", f"an item of policy {other.name} stays, and needs it")
-                    found |= {each.ours: objection for each in taken if each.theirs in needed}
-                    if verb.keeps_data:
-                        parted = Objection("policy", f"moving would part it from its chain in policy {other.name}")
-                        found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
+        for view, taken in self._taken_from(root):
+            name, items = view.other.name, view.root.decision.items
+            needed = view.needed_by_the_rest({each.theirs for each in taken})
+            objection = Objection("policy", f"an item of policy {name} stays, and needs it")
+            found |= {each.ours: objection for each in taken if each.theirs in needed}
+            if Verb.of(self._plan.policy).keeps_data:
+                parted = Objection("policy", f"moving would part it from its chain in policy {name}")
+                found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
         return Vetoes(found)
 
-    def _settle_claims(self) -> dict[str, dict[int, Objection]]:
+    def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
+        """Returns the places that the entries which go have in other policies' sets, chains and families."""
+        return [
+            (pair.ours, tie._replace(name=f"{view.other.name}:{tie.name}"))
+            for view, taken in self._taken_from(root)
+            for pair, tie in zip(taken, view.root.decision.items.lasting_ties(e.theirs for e in taken), strict=True)
+        ]
+
+    def seen(self) -> list[OtherRoot]:
+        views = (view for views in self._views.values() if not isinstance(views, Objection) for view in views)
+        return [OtherRoot(view.other.name, view.other.policy, view.root.inventory) for view in views]
+
+    def _taken_from(self, root: RootPlan) -> Iterator[tuple[View, list[Pair]]]:
+        """Yields each root of a policy that ties its items, with those of them that would go."""
+        if Verb.of(self._plan.policy).is_in_place:
+            return
+        for other, reach in self._in_reach(root.inventory, root.delete_mask):
+            for view in self._views_of(other):
+                if view.root.decision.items.owners or view.root.decision.items.chains:
+                    pairs = _pairs(root.inventory, reach, view)
+                    yield view, [each for each in pairs if each.relation is not Relation.PART]
+
+    def _weigh_claims(self) -> dict[str, dict[int, Objection]]:
         """All roots are done at once, as `min_free` spans them."""
         bound: dict[str, dict[int, Objection]] = {}
         ruled: dict[str, dict[int, tuple[str, Claim, Say]]] = {}
@@ -186,8 +210,7 @@ class OtherPolicies:
             )
 
     def _report(self, message: str) -> None:
-        if (problem := Problem("policy-conflict", message)) not in self._plan.problems:
-            self._plan.problems.append(problem)
+        self._problems.append(Problem("policy-conflict", message))
 
 
 def _pairs(inventory: Inventory, reach: set[int], view: View) -> Iterator[Pair]:

@@ -4,7 +4,7 @@ It looks at the config and the disk, not at other runs, so the result is the sam
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,22 +13,21 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.errors import SweeperError, cause
-from sweeper.host.context import RunContext
 from sweeper.linux.trace import with_parents
-from sweeper.planning.rotations import cancel_rotations
-from sweeper.stores.interface import Scan
+from sweeper.planning.draft import Draft, Vetoes
 from sweeper.stores.registry import kind_named
 
 
-def hold_reviewed_items(scan: Scan, context: RunContext) -> None:
-    """Holds each entry that is, contains or lies in an item of a `review` policy, and each such log."""
-    inventories = scan.result.inventories
+def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+    """Vetoes each entry that is, contains or lies in an item of a `review` policy, and each such log."""
+    context, inventories = draft.context, draft.scan.result.inventories
     if context.policy.review or not inventories:
         return  # a person confirms what this policy deletes
     roots = [inventory.root for inventory in inventories]
     for name, policy in context.config.policies.items():
         if not policy.review:
             continue
+        problems = []
         try:
             selected = set(kind_named(policy.package).selection(replace(context, name=name, unfinished=()), roots))
             objection = Objection("review", f"policy {name} selects it")
@@ -37,14 +36,15 @@ def hold_reviewed_items(scan: Scan, context: RunContext) -> None:
             objection = Objection("review", f"cannot tell what policy {name} selects: {cause(error)}")
             # A review policy may never run by itself, so nothing else would show the fault.
             fault = f"nothing is cleaned until policy {name} can be read, as it may select these items for review"
-            scan.result.problems.append(Problem("nothing-selected", f"{fault}: {escape(cause(error))}"))
+            problems.append(Problem("nothing-selected", f"{fault}: {escape(cause(error))}"))
         if any(os.path.realpath(each) in selected for each in context.policy.databases):
             selected.update(each.root for each in inventories if not each.has_paths)  # rows are parts of their file
         if selected:
             around = _directories_above(selected)
             for inventory in inventories:
-                cancel_rotations(inventory, scan, partial(_if_selected, selected, objection))
-                inventory.veto(dict.fromkeys(_overlapping(inventory, selected, around), objection))
+                objections = dict.fromkeys(_overlapping(inventory, selected, around), objection)
+                rotations = partial(_if_selected, selected, objection)
+                yield inventory, Vetoes(objections, rotations=rotations, problems=problems)
 
 
 def _if_selected(selected: set[str], objection: Objection, path: str) -> Objection | None:

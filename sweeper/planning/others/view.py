@@ -10,15 +10,16 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.decision import Series
 from sweeper.core.holds import Hold
-from sweeper.core.objection import Cause, Objection
+from sweeper.core.objection import Cause
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules import floors
-from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.judge import judge
+from sweeper.core.ties import keep_needed
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.gates.doubts import in_doubt
-from sweeper.planning.gates.holds import guard_for, set_held_items_aside
+from sweeper.planning.gates.holds import guard_for, held
 from sweeper.planning.others.nearby import Other
 from sweeper.stores.registry import kind_named
 
@@ -75,17 +76,15 @@ class View:
 
     def needed_by_the_rest(self, going: set[int]) -> set[int]:
         """Returns those of some entries whose item, set or chain would stay and could not do without them."""
-        decision = self.root.decision
-        reasons = bytearray([Reason.WITHIN_LIMITS]) * len(decision.reasons)
+        items, goes = self.root.decision.items, bytearray(len(self.root.inventory))
         for index in going:
-            reasons[index] = Reason.EXPIRED
-        trial = replace(decision, reasons=reasons, series=[], spared={})
-        staying = decision.items.owners.keys() - going
+            goes[index] = 1
         # A companion that is merely left over needs nothing, but one that a hold or a guard keeps needs its item.
         owners, guarded = self.root.inventory.items.owners, self.root.inventory.objections
-        staying |= {owners[index] for index in staying if index in owners and index in guarded}
-        keep_dependents(trial, dict.fromkeys(staying, Objection("policy")))
-        return {index for index in going if not trial.delete_mask[index] and reasons[index] != Reason.LINK_TARGET}
+        for companion in (owners.keys() & guarded.keys()) - going:
+            goes[owners[companion]] = 0
+        keep_needed(goes, items.ties, items.owners)
+        return {index for index in going if not goes[index]}
 
     @cached_property
     def _series(self) -> dict[int, Series]:
@@ -118,14 +117,13 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     scan = kind_named(other.policy.package).scan(context)
     for abort in scan.result.aborts:
         raise abort
-    draft = Draft(Plan(other.name, context.policy, context.now), scan, context)
     guard, views = guard_for(holds, scan.result.inventories, context), []
-    for inventory in scan.result.inventories:
-        marked = frozenset(inventory.items.marked)
-        if guard:
-            set_held_items_aside(inventory, scan, guard)  # a held item satisfies no floor
+    draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
+    by_markers = [frozenset(inventory.items.marked) for inventory in scan.result.inventories]
+    draft.screen_scan(held)  # a held item satisfies no floor
+    for inventory, marked in zip(scan.result.inventories, by_markers, strict=True):
         decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
-        draft.plan.roots.append(root := RootPlan(inventory, decision))
+        root = RootPlan(inventory, decision)
         views.append(View(other, root, in_doubt(draft, root), marked))
     return views
 

@@ -165,6 +165,9 @@ class _TableActor:
     def __init__(self, table: Table, scanned: _TableScan) -> None:
         self._table, self._scan = table, scanned
 
+    def recheck(self, batch: Batch) -> None:
+        """Rows form no sets."""
+
     def journal_entry(self, batch: Batch) -> JournalData:
         table, policy = self._table, self._table.policy
         if isinstance(batch, MaintenanceBatch):

@@ -77,9 +77,7 @@ def plan_without_doubts(dice, limits):
         offer = size_limits.Evictable(decision, inventory.objections, inventory.weigh)
         size_limits.apply_min_free([offer], dice.choice([1, 20_000, 10**9]), 0, 0, Weight())
         keep_dependents(decision, inventory.objections)
-    plan = Plan("dumps", policy, NOW)
-    plan.roots.append(RootPlan(inventory, decision, is_short_of_space="min_free" in limits))
-    return plan
+    return Plan("dumps", policy, NOW, [RootPlan(inventory, decision, is_short_of_space="min_free" in limits)])
 
 
 def going(plan):

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.inventory import ScanResult
-from sweeper.core.ties import Tie, stored_ties
+from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import GuardContext, Root
@@ -61,7 +61,9 @@ class Trash(ItemAction):
         assert period is not None
         self._headers = {path: Header(plan.name, path, run, plan.now, plan.now + period) for path in bench.roots}
         is_tying = (keys := self.policy.arrangement) and (keys.set_by or keys.chain_start)
-        self._tied = {root.inventory.root: root.decision.items for root in plan.roots if is_tying}
+        self._tied = {root.inventory.root: root for root in plan.roots if is_tying or root.other_ties}
+        # A manifest has one tie for each entry, so a policy's own come first.
+        self._other_ties = {} if is_tying else {path: dict(root.other_ties) for path, root in self._tied.items()}
         self._began, self._numbers, self._remembered = time.monotonic(), itertools.count(), set[str]()
         self._holders: dict[str, Root] = {} if self.policy.trash_dir else dict(bench.roots)
         """For each root's path, the directory that its trash is in."""
@@ -84,7 +86,7 @@ class Trash(ItemAction):
         assert batch.note
         root, names, targets, name = batch.listing.root, batch.names(), batch.targets(), batch.note["batch"]
         header, holder = self._headers[root.path].delayed(batch.note["delay"]), self._holders[root.path]
-        ties = stored_ties(self._tied[root.path], map(batch.index_of, batch.positions)) if self._tied else []
+        ties = self._ties(batch) if root.path in self._tied else []
         with contextlib.ExitStack() as stack:
             try:
                 entries = _entries(batch, [target[len(root.path) + 1 :] for target in targets], ties)
@@ -107,6 +109,12 @@ class Trash(ItemAction):
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
         with open_journalled(note) as batch:
             return Outcome() if batch is None else _recover_move(batch, names, note)
+
+    def _ties(self, batch: PathBatch) -> list[Tie]:
+        path, indexes = batch.listing.root.path, list(map(batch.index_of, batch.positions))
+        items, others = self._tied[path].decision.items, self._other_ties.get(path, {})
+        own = zip(indexes, items.lasting_ties(indexes), strict=True)
+        return [others.get(items.owners.get(index, index), tie) for index, tie in own]
 
     def _prepare(self, root: Root) -> str:
         """Returns the root's trash. It is made only now, since a full disk has no room for it until space is freed."""
