@@ -105,7 +105,27 @@ class Cursor:
         above = self._above
         if len(above) >= TREE_DEPTH:
             raise OSError(errno.ENAMETOOLONG, f"deeper than the limit of {TREE_DEPTH} levels")
-        descriptor = open_directory(name, self.descriptor)
+        former = self.descriptor, self.identity
+        self._open(name, self.descriptor)
+        above.append(former)
+        self.parts.append(name)
+        if len(above) >= _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:
+            above[-_OPEN_LEVELS] = _CLOSED, far[1]
+            os.close(far[0])
+
+    def enter_sibling(self, name: str) -> None:
+        """Does what `leave` and `enter` would, more quickly."""
+        former, parent = self.descriptor, self._above[-1][0]
+        if parent == _CLOSED:
+            self.leave()
+            self.enter(name)
+            return
+        self._open(name, parent)
+        os.close(former)
+        self.parts[-1] = name
+
+    def _open(self, name: str, parent: int) -> None:
+        descriptor = open_directory(name, parent)
         try:
             mount, found, self.mode, self.size, self.blocks, self.ctime = describe_directory(descriptor)
             # A bind mount has only another mount id, and a btrfs subvolume only another device.
@@ -114,12 +134,7 @@ class Cursor:
         except OSError:
             os.close(descriptor)
             raise
-        above.append((self.descriptor, self.identity))
         self.descriptor, self.identity = descriptor, found
-        self.parts.append(name)
-        if len(above) >= _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:
-            above[-_OPEN_LEVELS] = _CLOSED, far[1]
-            os.close(far[0])
 
     def leave(self) -> str:
         """Goes up one level, and returns the name of the directory left."""

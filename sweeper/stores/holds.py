@@ -54,7 +54,7 @@ class HoldGuard:
 
     def sift(self, batch: Batch) -> Iterable[Batch]:
         """Returns the parts of any batch, those that must stay with their `veto`. Planning and a run ask alike."""
-        if not batch.verb.takes_candidates:
+        if not (batch.verb.takes_candidates or batch.verb is Verb.PRUNE):
             return [self.restrict(batch)]
         common = self.on_side_effects(batch)
         return batch.sift(lambda *entry: self.screen(*entry) or common)

@@ -309,19 +309,26 @@ class ItemRemoval:
                 self._outcome.unfinished.append(note)
 
     def prune(self) -> Outcome:
-        name = self._names[0]
-        try:
-            status = os.lstat(name, dir_fd=self._directory)
-            item = inspect(self._directory, self._place, name, status, None, self._exclude)
-            is_as_planned = status.st_ino == self._listing.fingerprint(0).inode
-            may_go = is_as_planned and self._filter.takes_owner(status.st_uid)
-            if may_go and not first_objection(item, self._links.read()):
-                os.rmdir(name, dir_fd=self._directory)
-                return Outcome(done=[name], freed=Weight(status.st_blocks * BLOCK, 1))
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
-                return Outcome(failed=[(name, cause(error))])
-        return Outcome()
+        for position in self._batch.positions:
+            if self._stop.requested:
+                break
+            try:
+                self._prune(position)
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
+                    self._outcome.failed.append((self._names[position], cause(error)))
+        self._outcome.freed = combined(self._weights)
+        return self._outcome
+
+    def _prune(self, position: int) -> None:
+        name = self._names[position]
+        status = os.lstat(name, dir_fd=self._directory)
+        item = inspect(self._directory, self._place, name, status, None, self._exclude)
+        may_go = status.st_ino == self._listing.record(position)[1] and self._filter.takes_owner(status.st_uid)
+        if may_go and not first_objection(item, self._links.read(quickly=True)):
+            os.rmdir(name, dir_fd=self._directory)
+            self._outcome.done.append(name)
+            self._weights.append(Weight(status.st_blocks * BLOCK, 1))
 
     def _skip(self, positions: Iterable[int], objection: Objection) -> None:
         self._outcome.skipped += [(self._names[position], objection) for position in positions]

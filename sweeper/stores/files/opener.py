@@ -79,11 +79,7 @@ class DirectoryOpener:
             self._open = root, Cursor(open_known(root.path, root.identity))
             self._markers, self.inodes = [self._reader.for_directory(self._open[1], Markers())], []
         cursor, markers = self._open[1], self._markers
-        if parts and cursor.parts and cursor.parts[:-1] == parts[:-1]:  # the usual case, and much quicker
-            if cursor.parts[-1] != parts[-1]:
-                cursor.leave()
-        else:
-            cursor.leave_for(parts)
+        cursor.leave_for(parts)
         depth = len(cursor.parts)
         del markers[depth + 1 :], self.inodes[depth:]
         for name in parts[depth:]:
@@ -93,6 +89,14 @@ class DirectoryOpener:
             cursor.enter(name)
             markers.append(self._reader.for_directory(cursor, above))
             self.inodes.append(cursor.identity[1])
+        return cursor
+
+    def go_beside(self, name: str) -> Cursor:
+        """Does the same for a directory beside the present one. Not for markers that name single items."""
+        assert self._open and not self._has_item_markers
+        cursor, markers = self._open[1], self._markers
+        cursor.enter_sibling(name)
+        markers[-1], self.inodes[-1] = self._reader.for_directory(cursor, markers[-2]), cursor.identity[1]
         return cursor
 
     @property
@@ -125,7 +129,8 @@ class FreshLinks:
         """Returns the guards' context with the links as they are now.
 
         With `quickly`, the way to each target is traced again only if a target has changed. That is enough around the
-        renaming of a directory: a link whose way passed through the directory leads nowhere after it.
+        renaming of a directory: a link whose way passed through the directory leads nowhere after it. And a way
+        ends in an empty directory, so it is enough for pruning too.
         """
         targets = self._find_targets()
         if not quickly or targets is None or targets != self._targets:

@@ -1,18 +1,22 @@
 """`prune_empty_dirs`: finds the directories that a plan empties."""
 
 import stat
+from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import Inventory
+from sweeper.core.inventory import SEPARATOR, Inventory
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files import outer_items
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.listing import RECORD, PathBatch, PathListing
+from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing
+
+_DIRECTORIES_PER_BATCH = 256
 
 
 class Folder(NamedTuple):
@@ -33,30 +37,64 @@ def prunings(
     enclosing: EnclosingItems,
     policy_name: str,
 ) -> list[Batch]:
-    """Returns a batch for each directory that the deletions leave empty, deepest first."""
+    """Returns batches of the directories that the deletions leave empty, deepest first."""
     leaving: Counter[tuple[str, ...]] = Counter()
     for listing, span in inventory.spans():
         assert isinstance(listing, PathListing)
         for prefix, names, position in listing.by_directory() if 1 in delete_mask[span.start : span.stop] else ():
             parts, start = tuple(prefix[len(root.path) + 1 :].split("/")[:-1]), span.start + position
             leaving[parts] += delete_mask.count(1, start, start + len(names))
-    batches: list[Batch] = []
-    for parts in sorted(folders, key=lambda parts: (-len(parts), parts)):
-        folder = folders[parts]
-        if folder.may_go and folder.entries == leaving.get(parts, 0):
-            listing = PathListing(
-                prefix="/".join((root.path, *parts[:-1], "")),
-                packed_names=parts[-1],
-                root=root,
-                parts=parts[:-1],
-                directory=folder.parent,
-                in_outer_item=bool(enclosing.of_directory("/".join((root.path, *parts[:-1])))),
-                records=RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 1, folder.blocks),
-            )
-            if enclosing:
-                outer_items.protect(listing, enclosing, policy_name)
-            if listing.objections:
+    listings: list[PathListing] = []
+    # A batch stays on one level, so that recovery still finds the parent of each directory in it.
+    for _, level in groupby(sorted(folders, key=lambda parts: (-len(parts), parts)), len):
+        ordinary = []
+        for parts in level:
+            folder = folders[parts]
+            if not folder.may_go or folder.entries != leaving.get(parts, 0):
+                continue
+            alone = _guarded(root, parts, folder, enclosing, policy_name) if enclosing else None
+            if alone and alone.objections:
                 continue
             leaving[parts[:-1]] += 1
-            batches.append(PathBatch(verb=Verb.PRUNE, listing=listing, positions=[0]))
-    return batches
+            if alone and alone.in_outer_item:  # its parent's mtime must be put back
+                listings.append(alone)
+            else:
+                ordinary.append((parts, folder))
+        for start in range(0, len(ordinary), _DIRECTORIES_PER_BATCH):
+            listings.append(_joined(root, ordinary[start : start + _DIRECTORIES_PER_BATCH]))
+    return [PathBatch(verb=Verb.PRUNE, listing=each, positions=range(len(each.names()))) for each in listings]
+
+
+def _guarded(
+    root: Root, parts: tuple[str, ...], folder: Folder, enclosing: EnclosingItems, policy_name: str
+) -> PathListing:
+    listing = _alone(root, parts, folder)
+    listing.in_outer_item = bool(enclosing.of_directory(listing.prefix[:-1]))
+    outer_items.protect(listing, enclosing, policy_name)
+    return listing
+
+
+def _alone(root: Root, parts: tuple[str, ...], folder: Folder) -> PathListing:
+    return PathListing(
+        prefix="/".join((root.path, *parts[:-1], "")),
+        packed_names=parts[-1],
+        root=root,
+        parts=parts[:-1],
+        directory=folder.parent,
+        records=_record(folder),
+    )
+
+
+def _joined(root: Root, found: Sequence[tuple[tuple[str, ...], Folder]]) -> PathListing:
+    if len(found) == 1:
+        return _alone(root, *found[0])
+    return WideListing.of(
+        root,
+        SEPARATOR.join("/".join(parts) for parts, _ in found),
+        b"".join(_record(folder) for _, folder in found),
+        array("Q", [folder.parent[1] for _, folder in found]),
+    )
+
+
+def _record(folder: Folder) -> bytes:
+    return RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 1, folder.blocks)

@@ -109,6 +109,8 @@ class _WideRemoval:
         self._expires = 0.0
         self._is_root_clear = False
         self._opened: tuple[_Directory, int | None] | None = None
+        self._plain_parent: str | None = None
+        """The path above the open directory, if the guards watch nothing on the way there."""
 
     def run(self) -> Outcome:
         batch, outcome = self._batch, self._outcome
@@ -203,7 +205,7 @@ class _WideRemoval:
 
     def _start_afresh(self) -> None:
         self._opener.close()
-        self._opened, former = None, self._context
+        self._opened, self._plain_parent, former = None, None, self._context
         now, spent = monotonic(), thread_time()  # not the wall clock, or a busy host would widen the window
         self._context = with_fresh_links(self._snapshot, self._policy, self._root)
         self._expires = now + max(_FRESH_SECONDS, 10 * (thread_time() - spent))
@@ -213,13 +215,19 @@ class _WideRemoval:
         self._is_root_clear = not objection_to_any_file(self._opener.place(), self._context)
 
     def _enter(self, path: str, inode: int) -> int | None:
-        opener, context, parts = self._opener, self._context, path.split("/")[:-1]
-        if not NOT_NAMES.isdisjoint(parts):
+        opener, context = self._opener, self._context
+        parent, _, name = path[:-1].rpartition("/")
+        if parent == self._plain_parent and name not in NOT_NAMES:  # as for most directories of a hashed cache
+            cursor = opener.go_beside(name)
+            is_watched = inode in context.inodes or name in context.names
+        elif NOT_NAMES.isdisjoint(parts := path.split("/")[:-1]):
+            cursor = opener.go(self._root, parts)
+            is_watched = not (context.inodes.isdisjoint(opener.inodes) and context.names.isdisjoint(parts))
+            self._plain_parent = parent if parts and not is_watched else None
+        else:
             return None
-        cursor = opener.go(self._root, parts)
         if cursor.identity[1] != inode or opener.is_marked:
             return None
-        is_watched = not (context.inodes.isdisjoint(opener.inodes) and context.names.isdisjoint(parts))
         return None if is_watched and objection_to_any_file(opener.place(), context) else cursor.descriptor
 
     def _find_watched(self) -> set[int]:

@@ -75,16 +75,10 @@ class Unlinker:
         `name_starts` is the length of the directory's part in each of `names`.
         """
         names, records, done, stopping = self._names, self._records, self._outcome.done, self._stopping
-        lstat, unlink, planned, size, deadline = (
-            os.lstat,
-            os.unlink,
-            FINGERPRINT.unpack_from,
-            RECORD.size,
-            self._deadline,
-        )
+        lstat, unlink, planned, size = os.lstat, os.unlink, FINGERPRINT.unpack_from, RECORD.size
         move, check_owner, use_leases = self._move, self._check_owner, self._use_leases
         for position in positions:
-            if (stopping[0] or (monotonic() > deadline and self._has_begun)) and may_end:
+            if (stopping[0] or (monotonic() > self._deadline and self._has_begun)) and may_end:
                 return position
             self._has_begun = True
             name = names[position][name_starts:]

@@ -192,3 +192,40 @@ def test_a_directory_on_the_way_to_an_active_path_is_not_listed_for_pruning(worl
     make_cache(world, f'prune_empty_dirs = true\nactive = {{ database = "@/jobs.db", query = "{query}" }}', young=False)
     world.sweep()
     assert (world.names(), world.names("data/a")) == (["a"], ["y"])
+
+
+def make_leaves(world):
+    """Four directories on one level, which are pruned in one batch."""
+    world.policy(CACHE + "prune_empty_dirs = true")
+    for directory in "a/x", "a/y", "b/x", "b/y":
+        world.file(f"data/{directory}/old", 30 * DAY)
+
+
+def directories(world):
+    return sorted(str(path.relative_to(world / "data")) for path in (world / "data").rglob("*") if path.is_dir())
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ("pass", []),
+        ("open('data/a/y/new', 'w')", ["a", "a/y"]),
+        ("import sweeper; sweeper.hold(sweeper.load_config(), 'data/a/y')", ["a", "a/y"]),
+        ("open('data/b/.sweeper-keep', 'w')", ["b", "b/x", "b/y"]),
+    ],
+    ids=["nothing", "a new file", "a hold", "a marker"],
+)
+def test_what_keeps_one_directory_from_being_pruned_keeps_no_other_of_its_batch(world, change, left):
+    make_leaves(world)
+    world.run("--execute", patch=between_plan_and_removal(change))
+    assert directories(world) == left
+    gone = {"a", "a/x", "a/y", "b", "b/x", "b/y"}.difference(left)
+    assert sorted(targets(world.audit(), "PRUNED")) == [str(world / "data" / each) for each in sorted(gone)]
+
+
+@pytest.mark.parametrize("step", [2, 6, 10])
+def test_after_a_kill_within_a_batch_each_pruned_directory_has_one_line(world, step):
+    make_leaves(world)
+    world.run("--execute", patch=kill_at_step(step, ["os.rmdir"]), code=-9)
+    world.run("--execute")
+    assert (directories(world), len(set(pruned := targets(world.audit(), "PRUNED"))), len(pruned)) == ([], 6, 6)

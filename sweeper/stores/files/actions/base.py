@@ -187,8 +187,8 @@ class ItemAction(WorkerAction):
 
     @cached_property
     def _to_prune(self) -> set[str]:
-        steps = self.bench.plan.extra_steps
-        return {step.targets()[0] + "/" for step in steps if step.verb is Verb.PRUNE and not step.veto}
+        steps = (step for step in self.bench.plan.extra_steps if step.verb is Verb.PRUNE and not step.veto)
+        return {target + "/" for step in steps for target in step.targets()}
 
     def _emptied_by(self, batch: PathBatch) -> list[JournalData]:
         """Returns a note for each of the batch's directories that is to be pruned."""
