@@ -170,3 +170,19 @@ def test_the_next_write_removes_a_killed_writers_temporary_file_and_no_other(wor
     world.hold(f"fcntl.flock(file := open({str(busy)!r}), fcntl.LOCK_EX)")
     world.run("--execute")
     assert set(world.state_dir.glob(".*.tmp")) == {busy, foreign}
+
+
+def test_a_repair_is_on_record_and_is_not_made_without_one(world):
+    journal = interrupt_deletion(world)
+    journal.write_bytes(journal.read_bytes()[:40])
+    world.run("--execute")
+    [damaged] = world.state_dir.glob("journal-*.damaged")
+    world.audit_log.rename(kept := world.audit_log.with_name("kept"))
+    world.audit_log.mkdir()
+    world.run("repair", "--execute", code=1)
+    assert damaged.exists()
+    world.audit_log.rmdir()
+    kept.rename(world.audit_log)
+    world.run("repair", "--execute")
+    assert not damaged.exists() and targets(world.audit(), "REPAIR") == [str(damaged)]
+    assert str(damaged) in world.run("log").out

@@ -1,31 +1,46 @@
 """Finds lost and damaged state, and resolves it without deleting an item or ending a hold."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from sweeper._text import escape
+from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
-from sweeper.config.policy import Policy, RootedPolicy
+from sweeper.config.policy import FilesPolicy, Policy, RootedPolicy
+from sweeper.core.batch import Outcome
 from sweeper.core.inventory import ScanResult
 from sweeper.core.problem import ProblemKind
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.host.roots import resolve_roots
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import rename_new
+from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import find_trash
+from sweeper.pipeline.attribution import attribute_by_hand
+from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.recovery import DAMAGE
+from sweeper.records import lines
+from sweeper.records.audit import RecordError
 from sweeper.records.history import close_problem
 from sweeper.records.holds.changes import restore_holds
 from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read_spare
 from sweeper.records.journal import damaged_journals, journal_files, read_journal, run_label
 from sweeper.records.locks import Locks, policy_key
 from sweeper.records.metrics import update_metrics
+from sweeper.records.result import Result
+from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import DELETING, ManifestError, NewerManifestError, read_entries
 from sweeper.stores.files.trash.directory import open_trash, opened
+
+_LOG_NAME = "sweeper:repair"
+"""No policy can have it."""
 
 
 class Repair(NamedTuple):
@@ -41,24 +56,48 @@ class Repairs:
     def __init__(self, config: Config, names: Sequence[str]) -> None:
         self._config, self._names, self._state_dir = config, names, config.settings.state_dir
         self.errors: list[str] = []
-        self.found = [*self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
+        self.found = self._find()
 
     def perform(self) -> list[str]:
         """Returns warnings. Afterwards `found` has those that were made."""
-        self.found = list(filter(self._succeeds, self.found))
-        if not self.found or self.errors:
+        if not self.found:
             return []
+        # The roots whose trash it changes, so that it takes turns with their runs.
+        roots = {each.path.partition(f"/{TRASH_NAME}/")[0] for each in self.found if f"/{TRASH_NAME}/" in each.path}
+        policy = FilesPolicy.model_construct(root=tuple(map(PathGlob, sorted(roots))))
+        config, self.found = replace(self._config, policies={**self._config.policies, _LOG_NAME: policy}), []
+        result = run_job(config, Result(_LOG_NAME, True, time.time(), 0), None, self._work, self._finish)
+        self.errors += ["another repair is running"] if result.busy else map(escape, result.errors)
+        if not self.found or self.errors:
+            return result.warnings
         kind: ProblemKind = "damaged-state"
         warnings = [each for name in self._names for each in close_problem(self._state_dir, name, kind)]
-        return warnings + update_metrics(self._config)
+        return result.warnings + warnings + update_metrics(self._config)
 
-    def _succeeds(self, repair: Repair) -> bool:
-        try:
-            repair.perform()
-        except (OSError, SweeperError) as error:
-            self.errors.append(f"cannot repair {escape(repair.path)}: {cause(error)}")
-            return False
-        return True
+    def _find(self) -> list[Repair]:
+        self.errors.clear()
+        return [*self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
+
+    def _work(self, job: Job) -> None:
+        job.begin(Stop())
+        job.log.header()
+        attribute_by_hand(job)
+        for repair in self._find():  # again, as recovery may have finished some journals, or set others aside
+            # The line comes first: once a damaged journal has gone, nothing else says that the log may have a gap.
+            job.log.say(f"{lines.qualified('REPAIR', repair.description)}: {escape(repair.path)}")
+            if job.log.audit:
+                job.log.audit.sync()
+            try:
+                repair.perform()
+            except (OSError, SweeperError) as error:
+                self.errors.append(f"cannot repair {escape(repair.path)}: {cause(error)}")
+                job.log.outcome(Verb.MAINTAIN, "", Outcome(failed=[(repair.path, cause(error))]))
+            else:
+                self.found.append(repair)
+
+    def _finish(self, log: RunLog) -> None:
+        with suppress(RecordError):  # only the footer is at stake
+            log.say(f"Done. repaired={len(self.found)} failed={log.result.failed} mode={lines.mode(True)}")
 
     def _holds(self) -> Iterator[Repair]:
         try:
