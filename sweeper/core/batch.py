@@ -64,6 +64,11 @@ class Batch:
         """For a batch with ties: yields the positions that have each, in order."""
         return ((tie, list(run)) for tie, run in groupby(self.positions, self.ties.__getitem__))
 
+    def families(self) -> Iterator[list[int]]:
+        """Yields the positions of each item with its companions."""
+        owners = self.listing.owners
+        return (list(run) for _, run in groupby(self.positions, lambda position: owners.get(position, position)))
+
     def part(self, positions: Sequence[int]) -> Self:
         ties = {position: self.ties[position] for position in positions} if self.ties else {}
         return replace(self, positions=positions, ties=ties)

@@ -143,8 +143,7 @@ def _count_items(batch: Batch, positions: list[int]) -> int:
 
 def _items(batch: Batch) -> Iterator[Batch]:
     """Yields each item with its companions."""
-    owners = batch.listing.owners
-    return (batch.part(list(run)) for _, run in groupby(batch.positions, lambda each: owners.get(each, each)))
+    return map(batch.part, batch.families())
 
 
 def _path(batch: Batch, position: int) -> str:

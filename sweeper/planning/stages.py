@@ -1,10 +1,10 @@
 """Lays a plan out as batches, in the order in which they are done."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import chain, compress, groupby
+from itertools import chain, compress, groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -155,7 +155,7 @@ def tied_steps(root: RootPlan, scan: Scan, families: Iterable["_Family"]) -> Ite
 
 def _oldest_first(scan: Scan, queues: Iterable[Iterator["_Family"]]) -> Iterator[Step]:
     """Orders deletions by age across the roots, so that stopping early spares the newest."""
-    masks: dict[int, Callable[[], bytes]] = {}
+    masks: dict[int, Callable[[], Sequence[int]]] = {}
     for root_id, run in groupby(heapq.merge(*queues, key=itemgetter(0)), lambda family: id(family.root)):
         families = list(run)
         root = families[0].root
@@ -195,8 +195,8 @@ def _by_ties(families: list[_Family]) -> Iterator[_Family]:
                 yield family._replace(entries=entries, tie=each)
 
 
-def joinable(root: RootPlan, scan: Scan) -> bytes:
-    """Returns 1 for each entry that, if it is tied, can share a batch with others."""
+def joinable(root: RootPlan, scan: Scan) -> Sequence[int]:
+    """Returns a number for each entry. Tied entries share batches if they have the same one, and that is not 0."""
     items = root.decision.items
     # max_rate paces single items, and a batch never waits inside a set.
     if isinstance(scan, Joiner) and not root.decision.policy.max_rate:
@@ -205,17 +205,18 @@ def joinable(root: RootPlan, scan: Scan) -> bytes:
 
 
 def _ordered_steps(
-    root: RootPlan, scan: Scan, families: Iterable[_Family], can_join: Callable[[], bytes], size: int
+    root: RootPlan, scan: Scan, families: Iterable[_Family], can_join: Callable[[], Sequence[int]], size: int
 ) -> Iterator[Step]:
     inventory, owners = root.inventory, root.inventory.items.owners
 
-    def manner(family: _Family) -> tuple[bool, bool]:
-        return bool(family.tie), bool(family.tie) and all(map(can_join().__getitem__, family.entries))
+    def manner(family: _Family) -> tuple[bool, int]:
+        numbers = set(map(can_join().__getitem__, family.entries)) if family.tie else set()
+        return bool(family.tie), numbers.pop() if len(numbers) == 1 else 0
 
     for (is_tied, is_joined), run in groupby(families, manner):
         if is_joined:
             assert isinstance(scan, Joiner)
-            for indexes, ties in _cut_between_sets(run, size):
+            for indexes, ties in _cut_between_sets(run, size, owners):
                 yield Step(root, replace(scan.join(inventory, indexes), ties=dict(enumerate(ties))))
         elif is_tied:  # each item gets a batch of its own, so that the run can stop behind any of them
             for family in run:
@@ -229,7 +230,9 @@ def _ordered_steps(
                 yield from (Step(root, part) for part in _small_parts(batch))
 
 
-def _cut_between_sets(families: Iterable[_Family], size: int) -> Iterator[tuple[Sequence[int], Sequence[Tie]]]:
+def _cut_between_sets(
+    families: Iterable[_Family], size: int, companions: Container[int]
+) -> Iterator[tuple[Sequence[int], Sequence[Tie]]]:
     """Yields up to `size` entries at a time, with their ties. A larger set shares its batches with no other."""
     indexes: list[int] = []
     ties: list[Tie] = []
@@ -242,9 +245,9 @@ def _cut_between_sets(families: Iterable[_Family], size: int) -> Iterator[tuple[
             indexes += entries
             ties += [tie] * len(entries)
             continue
-        for start in range(0, len(entries), _ITEMS_PER_BATCH):
-            part = entries[start : start + _ITEMS_PER_BATCH]
-            yield part, [tie] * len(part)
+        starts = [at for at, index in enumerate(entries) if not at or index not in companions][::_ITEMS_PER_BATCH]
+        for start, end in pairwise([*starts, len(entries)]):
+            yield entries[start:end], [tie] * (end - start)
     if indexes:
         yield indexes, ties
 

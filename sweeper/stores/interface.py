@@ -47,8 +47,8 @@ class Actor(Protocol):
 class Joiner(Protocol):
     """A scan whose actor can keep sets whole and chains unbroken within one batch."""
 
-    def joinable(self, inventory: Inventory) -> bytes:
-        """Returns 1 for each entry that `join` takes."""
+    def joinable(self, inventory: Inventory) -> Sequence[int]:
+        """Returns a number for each entry. `join` takes those that have the same one, unless that is 0."""
 
     def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
         """Returns one batch of these entries, in this order, with the positions 0, 1, 2 and so on."""

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from sweeper.core.inventory import SEPARATOR, Inventory, Selection
-from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing
+from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing, modes_and_links
 
 _ENTRIES_PER_BATCH = 1024
 _SMALLEST_OWN_BATCH = 32
 _DEEPEST_JOINED = 64
+_LARGEST_JOINED_TREE = 256
+_FILES = 1
 
 
 def batches(inventory: Inventory, selection: Selection, *, join: bool) -> Iterator[PathBatch]:
@@ -35,31 +37,63 @@ def batches(inventory: Inventory, selection: Selection, *, join: bool) -> Iterat
         yield _joined(inventory, small)
 
 
-def joinable(inventory: Inventory) -> bytes:
-    """Returns 1 for each regular file that has no companion and needs no other special care."""
-    mask = bytearray(len(inventory))
-    for listing, span in inventory.spans():
-        assert isinstance(listing, PathListing)
-        if _is_ordinary(listing):
-            modes = (record[3] for record in RECORD.iter_unpack(listing.records))
-            mask[span.start : span.stop] = b"\1" * len(span) if listing.plain else bytes(map(stat.S_ISREG, modes))
-    for companion, owner in inventory.items.owners.items():
-        mask[companion] = mask[owner] = 0
-    return bytes(mask)
+def joinable(inventory: Inventory) -> Sequence[int]:
+    """Gives the same number to the entries that can share a batch of sets, and 0 to those that need their own.
+
+    Regular files can, wherever they are. A directory with anything else in it has a number of its own.
+    """
+    numbers, mixed = array("I", [0]) * len(inventory), dict[tuple[str, ...], int]()
+    listings = cast("Sequence[PathListing]", inventory.listings)
+    for listing in listings:
+        if listing.owners or not (
+            listing.plain or all(stat.S_ISREG(mode) for mode, _ in modes_and_links(listing.records))
+        ):
+            mixed.setdefault(listing.parts, _FILES + 1 + len(mixed))
+    for listing in listings:
+        if not _is_ordinary(listing) or listing.rmdir_only:
+            continue
+        number = _FILES if isinstance(listing, WideListing) else mixed.get(listing.parts, _FILES)
+        size = len(listing.records) // RECORD.size
+        numbers[listing.start : listing.start + size] = array("I", [number]) * size
+        if listing.has_directories:
+            for position in (each for each in range(size) if listing.entries(each) > _LARGEST_JOINED_TREE):
+                numbers[listing.start + position] = 0
+    return numbers
 
 
 def join(inventory: Inventory, indexes: Sequence[int]) -> PathBatch:
-    """Returns one batch of regular files from any listings, in the order given."""
+    """Returns one batch of entries that are `joinable`, in the order given."""
     entries = cast("list[tuple[PathListing, int]]", list(map(inventory.locate, indexes)))
+    records = b"".join([listing.records[at * RECORD.size : (at + 1) * RECORD.size] for listing, at in entries])
+    are_files = all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records))
+    if not are_files or any(listing.owners for listing, _ in entries):
+        return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(entries)))
     root = entries[0][0].root
     joined = WideListing.of(
         root,
         SEPARATOR.join([inventory.target(index)[len(root.path) + 1 :] for index in indexes]),
-        b"".join([listing.records[at * RECORD.size : (at + 1) * RECORD.size] for listing, at in entries]),
+        records,
         array("Q", [listing.directory_inode(position) for listing, position in entries]),
     )
     joined.indexes = array("q", indexes)
     return PathBatch(listing=joined, positions=range(len(entries)))
+
+
+def _in_one_directory(entries: list[tuple[PathListing, int]], indexes: Sequence[int], records: bytes) -> PathListing:
+    first, numbered = entries[0][0], [(position, *entry) for position, entry in enumerate(entries)]
+    return PathListing(
+        prefix=first.prefix,
+        packed_names=SEPARATOR.join([listing.name_at(at) for listing, at in entries]),
+        indexes=array("q", indexes),
+        root=first.root,
+        parts=first.parts,
+        directory=first.directory,
+        records=records,
+        has_directories=any(listing.has_directories for listing, _ in entries),
+        owners={new: new - (at - listing.owners[at]) for new, listing, at in numbered if at in listing.owners},
+        linked_trees={new for new, listing, at in numbered if at in listing.linked_trees},
+        links_to_items={new for new, listing, at in numbered if at in listing.links_to_items},
+    )
 
 
 def _is_ordinary(listing: PathListing) -> bool:

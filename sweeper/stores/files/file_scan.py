@@ -98,7 +98,7 @@ class FileScan:
             # What an earlier run began to delete can only be deleted.
             yield from [batch] if batch.listing.remnant else self._action.cut(batch)
 
-    def joinable(self, inventory: Inventory) -> bytes:
+    def joinable(self, inventory: Inventory) -> Sequence[int]:
         return batching.joinable(inventory) if self._wide else bytes(len(inventory))
 
     def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:

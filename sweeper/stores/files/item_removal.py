@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from time import monotonic
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
@@ -23,6 +24,7 @@ from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.tree import BLOCK, TreeScanOptions
 from sweeper.stores.files import listing as packed
+from sweeper.stores.files import unlinking
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import inspect, is_unremarkable, malformed, needing_a_look, objection_to_any_file
 from sweeper.stores.files.listing import PathBatch
@@ -73,6 +75,10 @@ class ItemRemoval:
                 self._family(list(self._batch.positions))
             self._outcome.freed = combined(self._weights)
             return self._outcome
+        if self._batch.ties and len(list(self._batch.families())) > 1:
+            self._remove_sets()
+            self._outcome.freed = combined(self._weights)
+            return self._outcome
         objection = objection_to_any_file(self._place, guard_context)
         singled_out = needing_a_look(self._names, listing.records, self._place, guard_context)
         singled_out.update(
@@ -109,9 +115,33 @@ class ItemRemoval:
             self._outcome.again.append(replace(self._batch, positions=rest, also=()))
         self._weights.append(unlinker.freed)
 
-    def objection(self) -> Objection | None:
+    def _remove_sets(self) -> None:
+        """Removes sets in order, looks at all of a set before any of it goes, and ends only between sets."""
+        batch, outcome, reached = self._batch, self._outcome, 0
+        stop, self._stop = self._stop, Stop()  # these trees are small, and half a set would pass for a backup
+        deadline, families = monotonic() + unlinking.BATCH_SECONDS, batch.families()
+        for _, run in groupby(families, lambda family: batch.ties[family[0]]):
+            if stop.requested:
+                return
+            if reached and monotonic() > deadline:
+                outcome.again.append(batch.part(batch.positions[reached:]))
+                return
+            first, *others = run
+            end = reached + len(first) + sum(map(len, others))
+            has_trouble = any(map(self.objection, others))  # the first gets its look as it goes
+            for family in (first, *others):
+                if not has_trouble:
+                    self._family(family)
+                    reached += len(family)
+                    has_trouble = len(outcome.done) < reached
+            if has_trouble:
+                outcome.again += batch.handed_back(reached, end)
+                return
+
+    def objection(self, positions: Sequence[int] = ()) -> Objection | None:
+        """Returns what keeps one of some entries, or of all in the batch."""
         guard_context = self._links.read()
-        for position in self._batch.positions:
+        for position in positions or self._batch.positions:
             _, objection = self._ask_guards(position, guard_context)
             if objection and not (objection == VANISHED and position in self._listing.owners):
                 return objection

@@ -5,7 +5,7 @@ import stat
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR, Listing, Run, paths_by_directory
@@ -25,6 +25,7 @@ RECORD = struct.Struct("=dQqH2xIq")
 FINGERPRINT = struct.Struct("=dQqH")
 _WORDS = RECORD.size // 8
 MTIME, INODE, SIZE, MODE_AND_LINKS, BLOCKS = range(5)
+_MOST_SETBACKS = 4
 
 
 def pack_records(found: Statuses) -> bytes:
@@ -196,6 +197,14 @@ class PathBatch(Batch):
     """Inside a worker: where its items are renamed to, in place of deletion."""
     take: Take | None = None
     """Inside a worker: what is done with each item that the guards pass, in place of deletion."""
+
+    def handed_back(self, reached: int, end_of_set: int) -> list[Batch]:
+        """For trouble with a set: returns the rest, so that the executor decides what must stay with what."""
+        # Each time, all that follows is journalled anew. So after a few times, every item gets a batch of its own.
+        end = len(self.positions) if self.setbacks >= _MOST_SETBACKS else end_of_set
+        alone: list[Batch] = [self.part(family) for family in self.part(self.positions[reached:end]).families()]
+        rest = self.positions[end:]
+        return [*alone, replace(self.part(rest), setbacks=self.setbacks + 1)] if rest else alone
 
 
 def aside_name(token: str, position: int) -> str:

@@ -5,7 +5,6 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from time import monotonic, thread_time
 
@@ -26,7 +25,6 @@ from sweeper.stores.files.listing import PathBatch, WideListing
 from sweeper.stores.files.opener import DirectoryOpener, objection_for
 from sweeper.stores.files.unlinking import Unlinker, owner_check
 
-_MOST_SETBACKS = 4
 _FRESH_SECONDS = 0.01
 """After this long, the `current` links are read again, and the way down from the root is walked anew."""
 
@@ -171,12 +169,7 @@ class _WideRemoval:
         return descriptor
 
     def _hand_back(self, reached: int, end_of_set: int) -> Sequence[int]:
-        batch = self._batch
-        # Each time, all that follows is journalled anew. So after a few times, every file gets a batch of its own.
-        end = len(batch.positions) if batch.setbacks >= _MOST_SETBACKS else end_of_set
-        self._outcome.again += [batch.part([position]) for position in batch.positions[reached:end]]
-        if rest := batch.positions[end:]:
-            self._outcome.again.append(replace(batch.part(rest), setbacks=batch.setbacks + 1))
+        self._outcome.again += self._batch.handed_back(reached, end_of_set)
         return ()
 
     def _look_closer(self, path: str, positions: Sequence[int]) -> None:

@@ -1,0 +1,58 @@
+"""Sets of directories, and of items with companions, share batches and still go whole or not at all."""
+
+import pytest
+
+from tests.planning.rules.test_sets import PARTS, SETS, whole
+from tests.support.trash import entries
+
+COUNT = "seams.acting.before(lambda executor: print('batches', seams.count_batches(executor), flush=True))"
+SHAPES = pytest.mark.parametrize("shape", ["trees", "companions"])
+TRASH = pytest.mark.parametrize("trash", ["", 'trash = "7d"'])
+
+
+def backups(world, shape, keys=""):
+    world.policy(f'{SETS}keep_last = 1\ncompanions = "{{name}}.sum"\n{keys}')
+    for name in whole(1, 2, 3, 4):
+        if shape == "trees":
+            world.tree(f"data/{name}")
+        else:
+            world.file(f"data/{name}")
+            world.file(f"data/{name}.sum")
+
+
+def left(world):
+    names = [name for name in world.names() if name != ".sweeper-trash"]
+    items = [name for name in names if not name.endswith(".sum")]
+    assert names in (items, sorted([*items, *(f"{name}.sum" for name in items)]))
+    return items
+
+
+@SHAPES
+@TRASH
+def test_the_sets_go_in_one_batch(world, shape, trash):
+    backups(world, shape, trash)
+    before = world.names()
+    assert "batches 1\n" in world.run("--execute", patch=COUNT).out and left(world) == whole(4)
+    if trash:
+        world.run("restore", world / "data", "--execute")
+        assert world.names() == [".sweeper-trash", *before] and not entries(world)
+
+
+@SHAPES
+@TRASH
+@pytest.mark.parametrize("part", [PARTS[0], PARTS[-1]])
+def test_a_change_keeps_just_its_set(world, shape, trash, part):
+    backups(world, shape, trash)
+    path = world / f"data/20200102-{part}{'.sum' if shape == 'companions' else ''}"
+    world.run("--execute", patch=f"import os\nseams.acting.before(lambda _: os.utime({str(path)!r}, (1, 1)))")
+    assert left(world) == whole(2, 4)
+
+
+def test_a_signal_finishes_the_set_of_trees_that_has_begun(world):
+    backups(world, "trees")
+    stop = """
+        import os, signal, time
+        seams.removing_tree.after(lambda *_: (os.kill(os.getppid(), signal.SIGTERM), time.sleep(0.5)), call=1)
+    """
+    ran = world.run("--execute", patch=stop, code=1)
+    assert ran.names("DELETED") == whole(1) and left(world) == whole(2, 3, 4)
