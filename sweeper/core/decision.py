@@ -26,7 +26,7 @@ class Series:
     marked: Sequence[int] = ()
     """The items that would be valid but for a marker or a hold."""
     first: Sequence[int] = ()
-    """The items that `keep_first` holds."""
+    """The items that `keep_first` keeps."""
     spared: int = 0
     """How many expired items `min_keep` kept because too few others remain."""
     abort: AbortError | None = None
@@ -53,10 +53,10 @@ class Decision:
     excess_bytes: int = 0
     """By how much the survivors exceed `max_total_size`."""
     delete_mask: bytearray = field(default_factory=bytearray)
-    """1 for each entry that goes: the candidates that nothing holds."""
+    """1 for each entry that goes: the candidates that nothing keeps."""
 
     def stays(self, index: int) -> bool:
-        """Whether the rules keep an entry. One that they do not keep is a candidate, which a guard may still hold."""
+        """Whether the rules keep an entry. One that they do not keep is a candidate, which a guard may still veto."""
         return self.reasons[index] not in CANDIDATES
 
     def candidates(self) -> bytearray:

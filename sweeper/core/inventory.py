@@ -17,7 +17,7 @@ from sweeper.core.weight import Weight
 from sweeper.errors import AbortError
 
 SEPARATOR = "\0"
-Run = tuple[str, Sequence[str], int]
+DirectoryPart = tuple[str, Sequence[str], int]
 """Some entries of one directory: its prefix, their names, and the position of the first."""
 
 
@@ -57,7 +57,7 @@ class Listing:
             self._offsets = array("Q", accumulate((len(name) + len(SEPARATOR) for name in self.names()), initial=0))
         return self.packed_names[self._offsets[position] : self._offsets[position + 1] - len(SEPARATOR)]
 
-    def by_directory(self) -> Iterator[Run]:
+    def by_directory(self) -> Iterator[DirectoryPart]:
         """Yields the entries by directory. The names in `names` can be longer paths."""
         yield self.prefix, self.names(), 0
 
@@ -72,7 +72,7 @@ class Listing:
         return ()
 
 
-def paths_by_directory(listing: Listing) -> Iterator[Run]:
+def paths_by_directory(listing: Listing) -> Iterator[DirectoryPart]:
     """Does `by_directory` for a listing whose names are paths from its prefix."""
     start = 0
     for directory, paths in groupby(listing.names(), lambda path: path[: path.rfind("/") + 1]):
@@ -90,7 +90,7 @@ class Trashed(NamedTuple):
     """Returns its entries as a `TrashListing`, or None if they cannot be read. May be slow."""
 
 
-Selection = Iterator[tuple[Listing, Sequence[int]]]
+Positions = Iterator[tuple[Listing, Sequence[int]]]
 """Some positions in each of some listings."""
 
 
@@ -182,7 +182,7 @@ class Inventory:
             for prefix, names, position in listing.by_directory():
                 yield prefix, names, range(listing.start + position, listing.start + position + len(names))
 
-    def select(self, mask: bytes | bytearray) -> Selection:
+    def select(self, mask: bytes | bytearray) -> Positions:
         """Yields the positions that a mask over all entries picks in each listing."""
         for listing, span in self.spans():
             if 1 in (part := mask[span.start : span.stop]):

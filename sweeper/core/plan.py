@@ -30,7 +30,7 @@ class ItemVerdict(NamedTuple):
     reason: Reason
     goes: bool
     objection: Objection | None
-    """What holds a candidate: an item guard, or the policy guard that aborted."""
+    """What keeps a candidate: an item guard, or the policy guard that aborted."""
 
     @property
     def rule(self) -> str:
@@ -101,7 +101,7 @@ class RootPlan:
         return Verb.of(self.decision.policy)
 
     def skipped(self) -> Iterator[tuple[int, Objection]]:
-        """Yields the candidates that an item guard holds, outside aborted series."""
+        """Yields the candidates that an item guard keeps, outside aborted series."""
         aborted = self.kept_by_abort()
         for index, objection in sorted(self.inventory.objections.items()):
             if not self.decision.stays(index) and index not in aborted:

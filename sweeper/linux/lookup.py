@@ -24,7 +24,7 @@ _REMOTE_TYPES = frozenset(
 )
 
 
-class Place(NamedTuple):
+class Lookup(NamedTuple):
     start: str
     """A process's root or cwd link in /proc."""
     path: str
@@ -36,10 +36,10 @@ class Found(NamedTuple):
     is_hard_linked: bool
 
 
-_stalled_until: dict[Place, float] = {}
+_stalled_until: dict[Lookup, float] = {}
 
 
-def look_up_cached(place: Place) -> Found | None:
+def look_up_cached(place: Lookup) -> Found | None:
     """Returns the file from the kernel's cache, or None if it is missing.
 
     Raises `BlockingIOError` if only the filesystem could tell, and always before Linux 5.12.
@@ -61,7 +61,7 @@ def look_up_cached(place: Place) -> Found | None:
             raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from error
 
 
-def look_up_with_deadline(places: Collection[Place]) -> dict[Place, Found | None]:
+def look_up_with_deadline(places: Collection[Lookup]) -> dict[Lookup, Found | None]:
     """Returns each file, or None if it is missing. A place that gave no answer in time is left out."""
     now = time.monotonic()
     asked = [place for place in places if _stalled_until.get(place, 0) <= now]

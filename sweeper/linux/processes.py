@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweeper.linux import procfs
-from sweeper.linux.lookup import Found, Place, look_up_cached, look_up_with_deadline, remote_devices
+from sweeper.linux.lookup import Found, Lookup, look_up_cached, look_up_with_deadline, remote_devices
 from sweeper.linux.syscalls import Identity, peek
 
 _KERNEL_THREAD = 0x200000
@@ -94,11 +94,11 @@ class _Process(NamedTuple):
     """The path of its root, as /proc shows it. Empty for /."""
     mount_namespace: str
 
-    def place(self, shown: str) -> Place:
+    def place(self, shown: str) -> Lookup:
         """Returns where to look up a path that /proc shows for it. Such a path includes its chroot."""
         if f"{shown}/".startswith(f"{self.chroot}/"):
-            return Place(f"{self.directory}/root", shown[len(self.chroot) :] or "/")
-        return Place("/", shown)
+            return Lookup(f"{self.directory}/root", shown[len(self.chroot) :] or "/")
+        return Lookup("/", shown)
 
 
 _OnFound = Callable[[Sequence[Found | None]], None]
@@ -116,7 +116,7 @@ class _Reader:
         self._mapped: set[tuple[str, str]] = set()
         self._threads: dict[int, str] = {}
         self._remote: dict[str, set[int]] = {}
-        self._postponed: list[tuple[list[Place], _OnFound, Holder | None]] = []
+        self._postponed: list[tuple[list[Lookup], _OnFound, Holder | None]] = []
 
     def _directory(self, pid: int) -> str:
         return self._threads.get(pid) or f"/proc/{pid}"
@@ -216,7 +216,7 @@ class _Reader:
                 self._add(file.identity, holder)
 
         start = f"{self._directory(owner or namespace_member)}/{'root' if path.startswith('/') else 'cwd'}"
-        self._look_up([Place(start, path)], add, may_wait=lambda: True, needed_for=holder)
+        self._look_up([Lookup(start, path)], add, may_wait=lambda: True, needed_for=holder)
 
     def add_locks(self, table: str) -> None:
         """Adds locked files, which show even for processes that cannot be inspected."""
@@ -226,7 +226,7 @@ class _Reader:
                 self._add(held, Holder(max(int(pid), 0), procfs.name(int(pid))))
 
     def _look_up(
-        self, places: list[Place], then: _OnFound, may_wait: Callable[[], bool], needed_for: Holder | None = None
+        self, places: list[Lookup], then: _OnFound, may_wait: Callable[[], bool], needed_for: Holder | None = None
     ) -> None:
         """Calls `then` with the files, now or in `finish_lookups`. Without an answer, `needed_for` is hidden."""
         try:

@@ -9,6 +9,7 @@ from sweeper.config.policy import KEEP_RULES
 from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan
 from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
 from sweeper.pipeline.job import Job
@@ -91,7 +92,7 @@ def _by_rule(plan: Plan) -> Iterator[tuple[str, Batch]]:
     used = {id(root): [each for each in CANDIDATES if each in root.decision.reasons] for root in plan.roots}
     for stage in plan.stages:
         for root, batch in stage.steps:
-            if batch.verb is Verb.EXPIRE:
+            if isinstance(batch.listing, TrashListing):
                 key = "min_free" if stage.until_free else "trash"
                 yield spell(key) or key, batch
             elif batch.verb.takes_items and len(used[id(root)]) == 1:

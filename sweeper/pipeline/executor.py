@@ -205,7 +205,7 @@ class Executor:
     @cached_property
     def _manifest_bytes(self) -> int:
         """What moving to the trash will take, once space has been freed."""
-        moves = (batch for stage in self._plan.stages for _, batch in stage.steps if batch.verb.is_undoable)
+        moves = (batch for _, batch in self._plan.steps() if batch.verb.is_undoable)
         return sum(BATCH_BYTES + ENTRY_BYTES * len(batch.positions) for batch in moves)
 
     def _after_crash(self, batch: Batch, entry: JournalData, reason: str) -> Outcome:

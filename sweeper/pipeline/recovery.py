@@ -67,7 +67,7 @@ def recover_journals(config: Config, locks: Locks, reserve: Reserve, log: RunLog
         for path, _, run in journal_files(settings.state_dir):
             header = read_header(path)
             policy = _policy_for(header, config, own)
-            if not (policy or _is_abandoned(header, config)) or not locks.try_hold(run_label(run)):
+            if not (policy or _is_abandoned(header, config)) or not locks.try_lock(run_label(run)):
                 continue
             try:
                 _recover(path, policy, locks, reserve, log)

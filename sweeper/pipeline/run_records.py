@@ -63,14 +63,14 @@ class RunRecords:
             self._log.warning(f"running without a lock: {escape(str(error).partition(';')[0])}")
             return
         self._held.callback(locks.close)
-        locks.hold_policy(self._key)
+        locks.lock_policy(self._key)
         if settings.audit_log != STDOUT_ONLY:
             self._audit = self._log.audit = AuditLog(settings.audit_log, locks, self.reserve)
             self._audit.on_rotation = lambda mark: self._write({"mark": mark})
             self._held.callback(self._audit.close)
-        locks.hold_paths(kind_named(self._policy.package).lock_keys(self._policy), settings.lock_timeout)
+        locks.lock_paths(kind_named(self._policy.package).lock_keys(self._policy), settings.lock_timeout)
         if self._audit:
-            locks.try_hold(run_label(self._run))
+            locks.try_lock(run_label(self._run))
             recover_journals(self._config, locks, self.reserve, self._log)
             self.reserve.renew()
         renew_spare(settings.state_dir, locks)

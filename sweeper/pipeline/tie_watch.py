@@ -37,7 +37,7 @@ class TieWatch:
         self._actor, self._newly_held = actor, newly_held
         self._sets: dict[tuple[int, str], dict[Tie, _Set]] = {}
         latest: dict[tuple[int, bool, str], _Set] = {}
-        for step in (step for stage in plan.stages for step in stage.steps if _is_tied(step.batch)):
+        for step in (step for step in plan.steps() if _is_tied(step.batch)):
             sets = self._sets.setdefault(scope := _scope(step), {})
             for tie, positions in step.batch.sets():
                 if not (found := sets.get(tie)):

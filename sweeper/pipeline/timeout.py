@@ -13,11 +13,11 @@ _POLL_SECONDS = 0.05
 _LEAST_GRACE_SECONDS, _MOST_GRACE_SECONDS = 5.0, 60.0
 
 
-def run_with_timeout(work: Callable[[Stop], None], seconds: float, outer: Stop, held: ExitStack) -> None:
+def run_with_timeout(work: Callable[[Stop], None], seconds: float, outer: Stop, cleanup: ExitStack) -> None:
     """Calls `work` with a `Stop` of its own, which follows `outer` and is requested when the time is up.
 
     Raises what `work` raises, or `SweeperError` for a timeout. No signal handler runs during a call on a dead mount,
-    so the work gets a thread that can be left behind. Such a thread keeps what is in `held`, its locks among them.
+    so the work gets a thread that can be left behind. Such a thread keeps what is in `cleanup`, its locks among them.
     """
     stop, failures = Stop(), list[BaseException]()
 
@@ -39,7 +39,7 @@ def run_with_timeout(work: Callable[[Stop], None], seconds: float, outer: Stop, 
     finally:
         stop.request()
         if is_stuck := thread.is_alive():
-            threading.Thread(target=_close_after, args=(thread, held.pop_all()), daemon=True).start()
+            threading.Thread(target=_close_after, args=(thread, cleanup.pop_all()), daemon=True).start()
     late = f"timeout: the run took over {human_span(seconds)}"
     if is_stuck and not stop.requested:  # the stop is still deferred
         raise SweeperError(
@@ -54,6 +54,6 @@ def run_with_timeout(work: Callable[[Stop], None], seconds: float, outer: Stop, 
         raise failures[0]
 
 
-def _close_after(thread: threading.Thread, held: ExitStack) -> None:
-    with held:
+def _close_after(thread: threading.Thread, cleanup: ExitStack) -> None:
+    with cleanup:
         thread.join()

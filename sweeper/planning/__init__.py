@@ -1,1 +1,1 @@
-"""Makes a policy's plan: scan, reconcile with other policies, judge, verify. Changes nothing."""
+"""Makes a policy's plan: choose, pass the gates, lay out, verify. Changes nothing."""

@@ -124,16 +124,16 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
     # An aborted root does not get its extra steps, such as rotations.
     freed = sum(root.inventory.freed_first() for root in roots if root.decision.open_series())
     needed = needed._replace(bytes=needed.bytes - freed)
-    offers = []
+    evictables = []
     for root in roots:
         if plan.policy.emergency:
             protect_strays(root.decision)
         root.inventory.veto(needed_in_root(root))  # from here on, an item may bypass the trash
         keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
-        offers.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh))
+        evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh))
     directory = roots[0].inventory.root
     found, in_trash = space(directory), trash.weights(roots)
-    everything = chain(in_trash, *(offer.all_it_may_take() for offer in offers))
+    everything = chain(in_trash, *(evictable.all_it_may_take() for evictable in evictables))
     is_alone = plan.policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
     if is_alone and needed and not size_limits.can_help(everything, needed, (found.free, found.free_inodes)):
         draft.report(_too_little(needed, directory))
@@ -144,8 +144,8 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
         if (rest := trash.make_room(roots, scan, plan.now, *needed, line_bytes)) is None:
             return False
         needed = Shortfall(*rest)
-    offers = offers if plan.policy.has_written_floor else []
-    size, inodes = size_limits.apply_min_free(offers, *needed, line_bytes, trash.leaving(roots), is_alone)
+    evictables = evictables if plan.policy.has_written_floor else []
+    size, inodes = size_limits.apply_min_free(evictables, *needed, line_bytes, trash.leaving(roots), is_alone)
     if is_alone and (size or inodes):
         amount = human_size(size) if size else plural(inodes, "inode")
         draft.report(missed_limit("min_free", amount, roots[0].inventory.root))

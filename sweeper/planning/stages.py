@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import Inventory, Selection
+from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import removal_order
@@ -252,7 +252,7 @@ def _cut_between_sets(
         yield indexes, ties
 
 
-def _in_order(inventory: Inventory, indexes: Iterable[int]) -> Selection:
+def _in_order(inventory: Inventory, indexes: Iterable[int]) -> Positions:
     for _, run in groupby(map(inventory.locate, indexes), lambda located: id(located[0])):
         located = list(run)
         yield located[0][0], [position for _, position in located]

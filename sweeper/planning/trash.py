@@ -23,14 +23,16 @@ def add_expiry(plan: Plan, guard: HoldGuard | None) -> None:
     """Fills in each root's `expiry`."""
     for root in plan.roots:
         apply_holds_and_ties(root.inventory, guard)
-        for trashed in root.inventory.trash if root.takes_extra_steps else ():
+        if not root.takes_extra_steps:
+            continue
+        for trashed in root.inventory.trash:
             if trashed.expires <= plan.now and isinstance(listing := trashed.read(), TrashListing):
                 root.expiry += expiry_of(listing, range(len(listing.origins)))
 
 
 def apply_holds_and_ties(inventory: Inventory, guard: HoldGuard | None) -> None:
     """From now on, reading a batch of the trash gives an objection to all in it that must stay."""
-    reads = with_ties(inventory, (partial(_held, each.read, guard) for each in inventory.trash))
+    reads = with_ties(inventory, (partial(_read_with_holds, each.read, guard) for each in inventory.trash))
     inventory.trash = [each._replace(read=read) for each, read in zip(inventory.trash, reads, strict=True)]
 
 
@@ -136,16 +138,18 @@ def _take_trash(roots: Sequence[RootPlan], now: float, need: _Need) -> None:
         root.early_expiry += [(trashed.time, batch) for batch in expiry_of(listing, positions)]
 
 
-def _held(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
+def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
     """Reads a batch. A hold on an entry's former path keeps it too, and what keeps one of a family keeps all."""
     if not isinstance(listing := read(), TrashListing):
         return None
-    for position, name in enumerate(listing.names()) if guard else ():
-        if guard and (objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name)):
-            listing.objections[position] = objection
-    for family in listing.families() if listing.objections else ():
-        if objection := next(filter(None, map(listing.objections.get, family)), None):
-            listing.objections.update(dict.fromkeys(family, objection))
+    if guard:
+        for position, name in enumerate(listing.names()):
+            if objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
+                listing.objections[position] = objection
+    if listing.objections:
+        for family in listing.families():
+            if objection := next(filter(None, map(listing.objections.get, family)), None):
+                listing.objections.update(dict.fromkeys(family, objection))
     return listing
 
 

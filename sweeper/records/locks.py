@@ -35,11 +35,11 @@ class Locks:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def hold_policy(self, key: str) -> None:
+    def lock_policy(self, key: str) -> None:
         if not self._wait({f"policy {key}": fcntl.F_WRLCK}, _DYING_SECONDS):
             raise BusyError("this policy is already running")
 
-    def hold_paths(self, paths: Iterable[str], patience: float) -> None:
+    def lock_paths(self, paths: Iterable[str], patience: float) -> None:
         """Each path or URL alone and its ancestors shared, so that nested roots take turns too."""
         wanted: dict[str, int] = {}
         for path in paths:
@@ -51,7 +51,7 @@ class Locks:
                 f"another policy held this root for over {human_span(patience)}; run later, or raise lock_timeout"
             )
 
-    def try_hold(self, label: str) -> bool:
+    def try_lock(self, label: str) -> bool:
         return self._set(label, fcntl.F_WRLCK)
 
     def release(self, label: str) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, ScanResult, Selection
+from sweeper.core.inventory import Inventory, Positions, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
@@ -63,7 +63,7 @@ class Scan(Protocol):
     def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
         """Asks the guards whose answer depends on what else goes, or is too costly to get for every item."""
 
-    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+    def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         """Cuts deletions into batches."""
 
     def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps: ...

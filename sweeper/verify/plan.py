@@ -52,7 +52,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
 
 def _check_batches(plan: Plan) -> Iterator[str]:
     """The batches delete only what the masks say, which the other checks then examine."""
-    for root, batch in (step for stage in plan.stages for step in stage.steps if step.batch.verb.takes_items):
+    for root, batch in (step for step in plan.steps() if step.batch.verb.takes_items):
         goes, indexes = memoryview(root.delete_mask), batch.listing.indexes
         if 0 in (
             batch.pick(goes[batch.listing.start :]) if indexes is None else [goes[i] for i in batch.pick(indexes)]
@@ -179,8 +179,10 @@ def _check_nesting(plan: Plan) -> Iterator[str]:
         if listing.has_directories
         for name in compress(listing.names(), root.delete_mask[span.start : span.stop])
     }
+    if not directories:
+        return
     seen: set[str] = set()
-    for root in plan.roots if directories else ():
+    for root in plan.roots:
         for prefix, _, span in root.inventory.by_directory():
             path = prefix if 0 in root.delete_mask[span.start : span.stop] else ""
             while (path := path.rpartition("/")[0]) and path not in seen:

@@ -23,7 +23,7 @@ def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
 
 def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
     """By the manifests, no entry goes that is needed by one that stays: of the same run, or back in its place."""
-    batches = [batch for stage in plan.stages for its, batch in stage.steps if its is root and not batch.veto]
+    batches = [batch for its, batch in plan.steps() if its is root and not batch.veto]
     if not any(isinstance(batch.listing, TrashListing) and batch.listing.ties for batch in batches):
         return
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
@@ -82,9 +82,9 @@ def check_unapproved(plan: Plan) -> Iterator[str]:
 
 
 def _check_against(plan: Plan, before: Taken, cause: str) -> Iterator[str]:
-    for _, batch in plan.steps():
-        for name in () if batch.veto or batch.verb is Verb.MAINTAIN else batch.names():
-            path = target = batch.listing.prefix + name
+    for batch in (batch for _, batch in plan.steps() if batch.verb.word and not batch.veto):
+        for target in batch.targets():
+            path = target
             if batch.verb is Verb.DELETE and target in before.trashed:
                 yield f"{target} would bypass the trash although only {cause} says so"
             if target in before.targets[Verb.DELETE if batch.verb.takes_items else batch.verb]:
@@ -101,8 +101,8 @@ def check_holds(plan: Plan) -> Iterator[str]:
     lies_in = cache(partial(_lies_in, held=files))
     rows = {target.path for target, _ in plan.holds if target.database}
     ordered = sorted(files | {target.database + "/" for target, _ in plan.holds if target.database})
-    for root, batch in (step for stage in plan.stages for step in stage.steps if not step.batch.veto):
-        if batch.verb is Verb.MAINTAIN:
+    for root, batch in (step for step in plan.steps() if not step.batch.veto):
+        if not batch.verb.word:
             continue
         source, is_row = root.inventory.root, not root.inventory.has_paths
         is_all_held = is_row and (source in rows or any(_lies_in(each, files) for each in _databases(source)))

@@ -106,7 +106,7 @@ def test_a_policy_that_is_already_running_is_no_failure_of_the_unit(machine):
         from sweeper.records.locks import Locks, policy_key
         from sweeper.linux.stopping import Stop
 
-        Locks("/var/lib/sweeper", Stop()).hold_policy(policy_key("builds", load_config().policies["builds"]))
+        Locks("/var/lib/sweeper", Stop()).lock_policy(policy_key("builds", load_config().policies["builds"]))
         notify("READY=1")
         time.sleep(600)
         """,

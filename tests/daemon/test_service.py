@@ -27,7 +27,7 @@ def two_policies(world):
 def blocking(world, root):
     """While it is open, a run on that root waits for its turn."""
     locks = Locks(str(world.state_dir), Stop())
-    locks.hold_paths([str(world / root)], 1)
+    locks.lock_paths([str(world / root)], 1)
     return closing(locks)
 
 

@@ -21,9 +21,9 @@ from sweeper.records.locks import Locks
 )
 def test_only_nested_keys_take_turns(tmp_path, held, wanted, waits):
     with closing(Locks(str(tmp_path), Stop())) as first, closing(Locks(str(tmp_path), Stop())) as second:
-        first.hold_paths([held], 0)
+        first.lock_paths([held], 0)
         if waits:
             with pytest.raises(SweeperError, match="another policy held this root"):
-                second.hold_paths([wanted], 0)
+                second.lock_paths([wanted], 0)
         else:
-            second.hold_paths([wanted], 0)
+            second.lock_paths([wanted], 0)

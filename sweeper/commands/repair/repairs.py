@@ -132,7 +132,7 @@ class Repairs:
 
     def _hand_over(self, path: str, run: str, old_key: str, new_key: str) -> None:
         with closing(Locks(self._state_dir, Stop())) as locks:
-            if not locks.try_hold(run_label(run)):
+            if not locks.try_lock(run_label(run)):
                 raise SweeperError("a run is using it; try again when that has ended")
             os.rename(path, os.path.join(self._state_dir, os.path.basename(path).replace(old_key, new_key, 1)))
 

@@ -37,7 +37,7 @@ from sweeper.records.trash_format import DELETING, ManifestError, known_trashes
 from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.expiry import Examiner, read_listing
+from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
 
 Chosen = Mapping[TrashBatch, Container[int] | None]
 """The entries to delete in each batch. None is all of them."""
@@ -169,8 +169,10 @@ def _read(batch: TrashBatch, context: RunContext, guard_context: GuardContext, e
         with open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
             names = (name.removesuffix(DELETING) for name in os.listdir(directory))
             numbers = sorted(int(name) for name in names if name.isascii() and name.isdigit())
-            examiner = Examiner(directory, batch.path, context.policy_as(PathsPolicy), guard_context, context.stop)
-            return read_listing(directory, batch.path, batch.header, numbers, False, examiner) if numbers else None
+            inspector = BatchInspector(
+                directory, batch.path, context.policy_as(PathsPolicy), guard_context, context.stop
+            )
+            return read_listing(directory, batch.path, batch.header, numbers, False, inspector) if numbers else None
     except FileNotFoundError:  # a run has just deleted it
         return None
     except (OSError, ManifestError) as error:

@@ -167,8 +167,10 @@ def _matching(
 
 def _hits(loaded: Loaded, wanted: set[str], exact: bool) -> dict[int, str]:
     """Returns the nearest wanted path at or above each entry that has one. Paths are from the root."""
+    if not wanted:
+        return {}
     hits = {}
-    for number in loaded.numbers if wanted else ():
+    for number in loaded.numbers:
         path = loaded.manifest.paths[number]
         while path and path not in wanted:
             path = "" if exact else path.rpartition("/")[0]

@@ -51,21 +51,21 @@ class Claims:
 def by_policy_in_order(found: Sequence[Loaded]) -> list[tuple[str, list[Loaded]]]:
     """Groups batches, given newest first, by policy.
 
-    A policy gets a further turn for entries that lie in a directory which another policy trashed after them.
+    A policy gets a further round for entries that lie in a directory which another policy trashed after them.
     """
     is_shared = len({loaded.batch.header.policy for loaded in found}) > 1
-    turns: list[tuple[str, list[Loaded]]] = []
-    last_turn: dict[str, int] = {}
-    turn_of: dict[str, int] = {}
+    rounds: list[tuple[str, list[Loaded]]] = []
+    last_round: dict[str, int] = {}
+    round_of: dict[str, int] = {}
     for loaded in found:
         name, paths = loaded.batch.header.policy, list(map(loaded.original, loaded.numbers if is_shared else ()))
         above = {each for directory in set(map(os.path.dirname, paths)) for each in with_parents(directory)}
-        if last_turn.get(name, -1) < max((turn_of.get(each, 0) for each in above), default=0):
-            last_turn[name] = len(turns)
-            turns.append((name, []))
-        turns[last_turn[name]][1].append(loaded)
-        turn_of.update(dict.fromkeys(paths, last_turn[name]))
-    return turns
+        if last_round.get(name, -1) < max((round_of.get(each, 0) for each in above), default=0):
+            last_round[name] = len(rounds)
+            rounds.append((name, []))
+        rounds[last_round[name]][1].append(loaded)
+        round_of.update(dict.fromkeys(paths, last_round[name]))
+    return rounds
 
 
 def resolve_to(text: str) -> str:
@@ -120,9 +120,9 @@ def _groups(
     # Companions first: after a kill, naming the item again finds all that is left.
     for number in sorted(loaded.numbers, key=lambda number: number not in owners):
         groups.setdefault(owners.get(number, number), {})[number] = f"{lead}/{paths[number]}".lstrip("/")
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as cleanup:
         try:
-            destination = held.enter_context(contextlib.closing(Base(base)))
+            destination = cleanup.enter_context(contextlib.closing(Base(base)))
         except OSError as error:
             problem = f"{base} cannot be entered as it was ({cause(error)}); put it back, or pass --to DIR"
             failed.failed += [(path, problem) for group in groups.values() for path in group.values()]

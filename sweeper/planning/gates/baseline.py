@@ -81,9 +81,11 @@ class Baseline:
         except (SweeperError, OSError) as error:
             difference.obstacle = f"{self._baseline_name} cannot be planned ({escape(cause(error))})"
             return taken
-        for abort in plan.aborts[:1] if plan else ():
-            difference.obstacle = f"{self._baseline_name} would abort ({abort.guard})"
-        for _, batch in plan.steps() if plan else ():
+        if plan is None:
+            return taken
+        if plan.aborts:
+            difference.obstacle = f"{self._baseline_name} would abort ({plan.aborts[0].guard})"
+        for _, batch in plan.steps():
             targets = [] if batch.veto else batch.targets()
             taken.targets[Verb.DELETE if batch.verb.takes_items else batch.verb].update(targets)
             taken.trashed.update(targets if batch.verb.is_undoable else ())

@@ -89,12 +89,12 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
         due = rotations.get(inventory.root, [])
         if root.abort or 1 in root.delete_mask or not (inventory.items.marked or due):
             continue
-        held = dict(root.skipped())
-        if not held and root.decision.excess_bytes:  # the limit would take some of them
-            held = {
+        kept = dict(root.skipped())
+        if not kept and root.decision.excess_bytes:  # the limit would take some of them
+            kept = {
                 index: inventory.objections[index] for index in inventory.items.marked & inventory.objections.keys()
             }
-        due += [_Due(inventory.locate(index)[0].prefix, objection) for index, objection in held.items()]
+        due += [_Due(inventory.locate(index)[0].prefix, objection) for index, objection in kept.items()]
         marker = _common_marker(inventory, due)
         if marker and inventory.has_owner_markers and _owner(marker) != user_name(0):
             continue  # once the others' items have gone, that user's are always the only ones due

@@ -44,10 +44,9 @@ def missed_limits(plan: Plan) -> Iterator[Problem]:
 
 
 def missed_rotations(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
-    """Yields a problem for each oversized log that a guard held in the plan, or that is among `refused`."""
-    for step in plan.extra_steps:
-        for name in step.names() if step.verb is Verb.ROTATE else ():
-            path = step.listing.prefix + name
+    """Yields a problem for each oversized log that a guard kept in the plan, or that is among `refused`."""
+    for step in (step for step in plan.extra_steps if step.verb is Verb.ROTATE):
+        for path in step.targets():
             objection = step.veto or refused.get(path)
             # The kind reports a lack of space itself, with the size that it needs.
             if objection and not objection.is_pin and objection.guard != "space":
@@ -83,8 +82,8 @@ def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
     if not limit or not root.has_late_vetoes:
         return root.decision.excess_bytes
-    offer = size_limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
-    return offer.weight(deleted=False).occupied - limit
+    evictable = size_limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
+    return evictable.weight(deleted=False).occupied - limit
 
 
 def _stopped_producers(plan: Plan, interval: float) -> Iterator[Problem]:

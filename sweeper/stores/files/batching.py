@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from sweeper.core.inventory import SEPARATOR, Inventory, Selection
+from sweeper.core.inventory import SEPARATOR, Inventory, Positions
 from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing, modes_and_links
 
 _ENTRIES_PER_BATCH = 1024
@@ -15,7 +15,7 @@ _LARGEST_JOINED_TREE = 256
 _FILES = 1
 
 
-def batches(inventory: Inventory, selection: Selection, *, join: bool) -> Iterator[PathBatch]:
+def batches(inventory: Inventory, selection: Positions, *, join: bool) -> Iterator[PathBatch]:
     """Keeps the order of the selection. With `join`, a batch of ordinary files can span directories."""
     small: list[tuple[PathListing, Sequence[int]]] = []
     count = 0

@@ -7,7 +7,7 @@ from functools import partial
 from sweeper._text import escape
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
-from sweeper.core.inventory import Inventory, ScanResult, Selection
+from sweeper.core.inventory import Inventory, Positions, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
@@ -93,7 +93,7 @@ class FileScan:
             found = open_among(inventory, delete_mask, self._guards.current(), self._context.stop)
         return found | self._action.obstacles(inventory, delete_mask)
 
-    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+    def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         for batch in batching.batches(inventory, selection, join=self._wide):
             # What an earlier run began to delete can only be deleted.
             yield from [batch] if batch.listing.remnant else self._action.cut(batch)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sweeper.core.batch import Batch, JournalData
-from sweeper.core.inventory import SEPARATOR, Listing, Run, paths_by_directory
+from sweeper.core.inventory import SEPARATOR, DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Fingerprint, Place, Root
 from sweeper.linux.cursor import Cursor, open_known
@@ -155,7 +155,7 @@ class WideListing(PathListing):
     def directory_inode(self, position: int) -> int:
         return self.directory_inodes[position]
 
-    def by_directory(self) -> Iterator[Run]:
+    def by_directory(self) -> Iterator[DirectoryPart]:
         return paths_by_directory(self)
 
     def narrowed(self, positions: Sequence[int]) -> PathListing:

@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 from itertools import accumulate, chain, count
 from typing import Any
 
-from sweeper.core.inventory import SEPARATOR, Run
+from sweeper.core.inventory import SEPARATOR, DirectoryPart
 from sweeper.errors import StaleIndexError
 from sweeper.guards.facts import Root
 from sweeper.records.index_file import Notes
@@ -81,7 +81,7 @@ class UnreadListing(PathListing):
         at = bisect_right(self._starts, position) - 1
         return RECORD.unpack_from(self._directory(at)[1], (position - self._starts[at]) * RECORD.size)
 
-    def by_directory(self) -> Iterator[Run]:
+    def by_directory(self) -> Iterator[DirectoryPart]:
         for at in self._with_items():
             names = _Names(self._starts[at + 1] - self._starts[at], partial(self._directory, at))
             yield self.prefix + self._paths[at], names, self._starts[at]

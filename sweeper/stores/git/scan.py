@@ -10,7 +10,7 @@ from itertools import compress, groupby
 from sweeper._text import escape
 from sweeper.config.policy import WorktreesPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, Selection
+from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.errors import SweeperError
@@ -68,7 +68,7 @@ class WorktreesScan:
             doomed[index].add_to(self._deleted)
         return objections
 
-    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+    def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         for batch in self._files.batches(inventory, self._repositories_apart(selection)):
             batch.also = [also for _, each in self.registrations_in(batch) for also in each.side_effects()]
             yield batch
@@ -99,7 +99,7 @@ class WorktreesScan:
                 return Outcome(skipped=[(name, objection) for name in batch.names()])
         return None
 
-    def _repositories_apart(self, selection: Selection) -> Selection:
+    def _repositories_apart(self, selection: Positions) -> Positions:
         """Gives each item with a repository a batch of its own, so that git is asked just before its removal."""
         for listing, positions in selection:
             owners = [listing.owners.get(position, position) for position in positions]

@@ -16,7 +16,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.stores.s3.guards import inside_directory, neighbours
 from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, Summary, leftovers_in
-from sweeper.stores.s3.walk import Place, Walk
+from sweeper.stores.s3.walk import Prefix, Walk
 from sweeper.stores.selection.classify import Classified, is_valid
 from sweeper.stores.selection.names import left_out_unasked
 
@@ -57,7 +57,7 @@ class InventoryBuilder:
         others = [(each.root, each) for each in configured if isinstance(each, S3Policy)]
         return left_out_unasked(paths, self._policy.root, self._policy, others)
 
-    def _listing(self, families: Sequence[tuple[Place, Entry, Sequence[Entry]]]) -> ObjectListing:
+    def _listing(self, families: Sequence[tuple[Prefix, Entry, Sequence[Entry]]]) -> ObjectListing:
         listing, paths, groups = self._new_listing(), list[str](), list[str]()
         for place, run in groupby(families, itemgetter(0)):
             start, entries, owners = len(paths), list[Entry](), dict[int, int]()
@@ -81,7 +81,7 @@ class InventoryBuilder:
     def _new_listing(self) -> ObjectListing:
         return ObjectListing(prefix=self._policy.root + "/", packed_names="")
 
-    def _add(self, listing: ObjectListing, place: Place, entry: Entry) -> Summary:
+    def _add(self, listing: ObjectListing, place: Prefix, entry: Entry) -> Summary:
         policy, position = self._policy, len(listing.records) // RECORD.size
         listing.records += RECORD.pack(*(summary := self._snapshot.summary(entry.span)))
         path = place.path + entry.name

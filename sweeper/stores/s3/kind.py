@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sweeper.config.policy import Policy, S3Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult, Selection
+from sweeper.core.inventory import SEPARATOR, Inventory, Listing, Positions, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
@@ -101,7 +101,7 @@ class _S3Scan:
             if (objection := self._caveats.objection(key))
         }
 
-    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+    def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         for listing, positions in selection:
             assert isinstance(listing, ObjectListing)
             names, start, objects, directories = listing.names(), 0, 0, set[str]()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import Listing, Run, paths_by_directory
+from sweeper.core.inventory import DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 
 _TAIL = struct.Struct("dq")
@@ -100,7 +100,7 @@ class ObjectListing(Listing):
     records: bytearray = field(default_factory=bytearray)
     directories: set[int] = field(default_factory=set)
 
-    def by_directory(self) -> Iterator[Run]:
+    def by_directory(self) -> Iterator[DirectoryPart]:
         return paths_by_directory(self)
 
     def weigh(self, positions: Sequence[int]) -> Weight:

@@ -18,7 +18,7 @@ from sweeper.stores.selection.names import Selection, formatted_part, near_misse
 _NAMES_AT_ONCE = 4096
 
 
-class Place(NamedTuple):
+class Prefix(NamedTuple):
     """A directory in which items are looked for."""
 
     path: str
@@ -41,7 +41,7 @@ class Walk:
     def __init__(self, policy: S3Policy, snapshot: Snapshot, stop: Stop, leftovers: Container[str] = ()) -> None:
         self._policy, self._snapshot, self._stop = policy, snapshot, stop
         self._filter, self._leftovers = Filter(self._policy), leftovers
-        self.left_companions: list[tuple[Place, Entry]] = []
+        self.left_companions: list[tuple[Prefix, Entry]] = []
         """The `leftovers` whose item an interrupted run removed."""
         self.findings, self.odd_keys = NameFindings(), RejectedNames()
         self.markers: list[str] = []
@@ -49,21 +49,21 @@ class Walk:
         self.others: list[str] = []
         """The paths that are neither items nor lead to any, packed. A directory's ends in a slash."""
 
-    def families(self) -> Iterator[tuple[Place, Entry, Sequence[Entry]]]:
+    def families(self) -> Iterator[tuple[Prefix, Entry, Sequence[Entry]]]:
         """Yields each item with its companions."""
         policy, snapshot = self._policy, self._snapshot
-        pending = [Place("", Matcher.for_match(self._policy.patterns), Matcher.for_exclude(policy.exclude))]
+        pending = [Prefix("", Matcher.for_match(self._policy.patterns), Matcher.for_exclude(policy.exclude))]
         while pending:
             place = self._with_markers(pending.pop())
             children = map(Entry._make, snapshot.children(policy.prefix + place.path))
-            passages: list[Place] = []
+            passages: list[Prefix] = []
             # Only companions need all the names of a directory at once.
             while entries := list(islice(children, None if policy.companions else _NAMES_AT_ONCE)):
                 self._stop.check()
                 yield from self._among(place, entries, passages)
             pending += reversed(passages)
 
-    def _with_markers(self, place: Place) -> Place:
+    def _with_markers(self, place: Prefix) -> Prefix:
         directory, children = self._policy.prefix + place.path, self._snapshot.children
         markers = Markers.read(
             self._policy.keep_marker, lambda lead: (each[0] for each in children(directory, lead)), any_case=True
@@ -72,8 +72,8 @@ class Walk:
         return place._replace(markers=markers)
 
     def _among(
-        self, place: Place, entries: list[Entry], passages: list[Place]
-    ) -> Iterator[tuple[Place, Entry, Sequence[Entry]]]:
+        self, place: Prefix, entries: list[Entry], passages: list[Prefix]
+    ) -> Iterator[tuple[Prefix, Entry, Sequence[Entry]]]:
         files, directories = self._by_name(place, entries)
         parts, directory = place.parts, self._policy.prefix + place.path
         chosen = select(self._policy, parts, place.match, place.exclude, [*directories], [*files])
@@ -95,13 +95,13 @@ class Walk:
             yield place, item, companions
         for name in chosen.passages:
             if match := place.match.enter(name):
-                passages.append(Place(f"{place.path}{name}/", match, place.exclude.enter(name), place.marker_of(name)))
+                passages.append(Prefix(f"{place.path}{name}/", match, place.exclude.enter(name), place.marker_of(name)))
                 used.add(directories[name])
         unused = (each for each in entries if each not in used)
         if others := [place.path + (f"{each.name}/" if each.is_directory else each.name) for each in unused]:
             self.others.append(SEPARATOR.join(each for each in others if SEPARATOR not in each))
 
-    def _by_name(self, place: Place, entries: list[Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:
+    def _by_name(self, place: Prefix, entries: list[Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:
         """Returns the objects and the directories, without those whose name could lead elsewhere."""
         found: tuple[dict[str, Entry], dict[str, Entry]] = {}, {}
         for entry in entries:
@@ -113,7 +113,7 @@ class Walk:
         return found
 
     def _note_strays(
-        self, place: Place, chosen: Selection, files: dict[str, Entry], directories: dict[str, Entry]
+        self, place: Prefix, chosen: Selection, files: dict[str, Entry], directories: dict[str, Entry]
     ) -> None:
         present = {*files, *directories} if self._policy.companions else set()
         for name in orphans_among(present, self._policy, place.parts, place.match, place.exclude):

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from sweeper._text import escape
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome, SideEffect
-from sweeper.core.inventory import Inventory, Listing, ScanResult, Selection
+from sweeper.core.inventory import Inventory, Listing, Positions, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
@@ -129,7 +129,7 @@ class _TableScan:
             self._cascades = gather(self._table.walks(origins_of(inventory, delete_mask)), inventory, delete_mask)
         return self._cascades.held
 
-    def batches(self, inventory: Inventory, selection: Selection) -> Iterator[Batch]:
+    def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         """The first batch names the tables that triggers may touch."""
         announced = trigger_lines(self._table.name, self._table.triggered)
         for listing, positions in self._in_order(inventory, selection):
@@ -150,7 +150,7 @@ class _TableScan:
         ]
         return as_lines(self._table.name, counts)
 
-    def _in_order(self, inventory: Inventory, selection: Selection) -> Iterator[tuple[Listing, Sequence[int]]]:
+    def _in_order(self, inventory: Inventory, selection: Positions) -> Iterator[tuple[Listing, Sequence[int]]]:
         """Rows on which others of the table depend follow all the rest, whichever listing they are in."""
         postponed = frozenset(self._cascades.last)
         for listing, positions in selection:

@@ -26,7 +26,7 @@ from sweeper.stores.files.actions.base import Bench, WorkerAction
 from sweeper.stores.files.opener import VANISHED, objection_for
 from sweeper.stores.files.trash.departures import remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_journalled, open_trash, opened
-from sweeper.stores.files.trash.expiry import Examiner
+from sweeper.stores.files.trash.expiry import BatchInspector
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 
 
@@ -54,8 +54,8 @@ class Expire(WorkerAction):
                 descriptor = stack.enter_context(opened(name, trash))
             except OSError as error:
                 return Outcome(skipped=[(each, objection_for(error)) for each in batch.names()])
-            examiner = self._examiner(descriptor, batch, guard_context)
-            outcome = _delete_families(descriptor, batch, examiner, self.context.stop)
+            inspector = self._inspector(descriptor, batch, guard_context)
+            outcome = _delete_families(descriptor, batch, inspector, self.context.stop)
             remove_if_empty(trash, name)
             return outcome
 
@@ -63,8 +63,8 @@ class Expire(WorkerAction):
         path, name = os.path.split(batch.listing.prefix[:-1])
         try:
             with open_trash(path) as trash, opened(name, trash) as descriptor:
-                examiner = self._examiner(descriptor, batch, self.guard_context())
-                return next(filter(None, (examiner.look(number)[3] for number in batch.names())), None)
+                inspector = self._inspector(descriptor, batch, self.guard_context())
+                return next(filter(None, (inspector.look(number)[3] for number in batch.names())), None)
         except OSError as error:
             return objection_for(error)
 
@@ -78,9 +78,9 @@ class Expire(WorkerAction):
             left = set() if batch is None else {name.removesuffix(DELETING) for name in os.listdir(batch)}
         return Outcome(done=[name for name in names if name not in left])
 
-    def _examiner(self, descriptor: int, batch: Batch, snapshot: GuardContext) -> Examiner:
+    def _inspector(self, descriptor: int, batch: Batch, snapshot: GuardContext) -> BatchInspector:
         context = with_fresh_links(snapshot, self.policy, self._roots[batch.listing.prefix])
-        return Examiner(descriptor, batch.listing.prefix[:-1], self.policy, context, self.context.stop)
+        return BatchInspector(descriptor, batch.listing.prefix[:-1], self.policy, context, self.context.stop)
 
     def _open_trashes(self) -> Iterator[int]:
         for path in self._trashes:
@@ -88,7 +88,7 @@ class Expire(WorkerAction):
                 yield trash
 
 
-def _delete_families(descriptor: int, batch: Batch, examiner: Examiner, stop: Stop) -> Outcome:
+def _delete_families(descriptor: int, batch: Batch, inspector: BatchInspector, stop: Stop) -> Outcome:
     """Takes each item with its companions, or each set, in turn."""
     outcome, weights, reached, staying = Outcome(), list[Weight](), 0, Staying()
     listing = batch.listing
@@ -107,7 +107,7 @@ def _delete_families(descriptor: int, batch: Batch, examiner: Examiner, stop: St
             outcome.skipped += [(number, objection) for number in family]
             continue
         try:
-            weights += _delete_family(descriptor, family, examiner, outcome, stop)
+            weights += _delete_family(descriptor, family, inspector, outcome, stop)
         except StoppedError:
             break
         if isinstance(tie, Tie) and len(outcome.done) - done_before < len(family):
@@ -117,13 +117,13 @@ def _delete_families(descriptor: int, batch: Batch, examiner: Examiner, stop: St
 
 
 def _delete_family(
-    descriptor: int, family: list[str], examiner: Examiner, outcome: Outcome, stop: Stop
+    descriptor: int, family: list[str], inspector: BatchInspector, outcome: Outcome, stop: Stop
 ) -> list[Weight]:
     """None goes unless the guards pass them all. Returns the weights of those that went."""
     members = []
     for number in family:
         try:
-            name, status, weight, objection = examiner.look(number)
+            name, status, weight, objection = inspector.look(number)
         except OSError as error:
             objection = objection_for(error)
         if objection == VANISHED:

@@ -184,8 +184,10 @@ class _Taker:
         """Syncs, or a power cut could bring back a source that the log says has gone, to stand in its copy's way."""
         if isinstance(self._mover, Replacer) and (self._batch.frees_space or not self._destination):
             outcome.freed = combined(self._mover.freed)
+        if not outcome.done:
+            return
         try:
-            for descriptor in self._to_sync if outcome.done else ():
+            for descriptor in self._to_sync:
                 os.fsync(descriptor)
         except OSError as error:
             outcome.warnings.append(f"its changes may not be on disk yet ({cause(error)}): {escape(self._path)}")

@@ -22,7 +22,7 @@ from sweeper.stores.files.listing import weight_of
 from sweeper.stores.files.opener import objection_for
 
 
-class Examiner:
+class BatchInspector:
     """Asks the guards about the entries of one open batch."""
 
     def __init__(self, batch: int, path: str, policy: PathsPolicy, context: GuardContext, stop: Stop) -> None:
@@ -37,7 +37,7 @@ class Examiner:
         self._any_file = objection_to_any_file(self._place, self._context)
 
     def look(self, number: str) -> tuple[str, os.stat_result, Weight, Objection | None]:
-        """Returns an entry's present name, its status, its weight and what holds it. Raises `OSError`."""
+        """Returns an entry's present name, its status, its weight and what keeps it. Raises `OSError`."""
         try:
             name, status = number, os.lstat(number, dir_fd=self._batch)
         except FileNotFoundError:
@@ -50,7 +50,7 @@ class Examiner:
 
 
 def read_listing(
-    batch: int, path: str, header: Header, numbers: list[int], is_half_deleted: bool, examiner: Examiner
+    batch: int, path: str, header: Header, numbers: list[int], is_half_deleted: bool, inspector: BatchInspector
 ) -> TrashListing:
     """Raises `OSError` or `ManifestError`."""
     entries = read_entries(batch)
@@ -62,7 +62,7 @@ def read_listing(
         if (owner := first.setdefault(entries.companions.get(number, number), position)) != position:
             owners[position] = owner
         try:
-            _, status, weight, objection = examiner.look(str(number))
+            _, status, weight, objection = inspector.look(str(number))
             inodes[position] = status.st_ino
         except OSError as error:
             weight, objection = Weight(), objection_for(error)

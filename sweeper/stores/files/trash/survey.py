@@ -32,7 +32,7 @@ from sweeper.records.trash_format import (
 )
 from sweeper.stores.files.trash.departures import read_departed, remove_spent_manifests
 from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
-from sweeper.stores.files.trash.expiry import Examiner, read_listing
+from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
 
 
 def check_root(policy: PathsPolicy, root: str) -> None:
@@ -174,8 +174,8 @@ class Survey:
     def _read_batch(self, path: str, header: Header, numbers: list[int], is_half_deleted: bool) -> TrashListing | None:
         try:
             with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
-                examiner = Examiner(batch, path, self._policy, self._guard_context(), self._context.stop)
-                return read_listing(batch, path, header, numbers, is_half_deleted, examiner)
+                inspector = BatchInspector(batch, path, self._policy, self._guard_context(), self._context.stop)
+                return read_listing(batch, path, header, numbers, is_half_deleted, inspector)
         except (OSError, ManifestError) as error:
             self._warn_of_damage(path, error)
             return None

@@ -12,7 +12,7 @@ from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql.cascades import UPDATES
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.key import Key, Place, at_places, place_parameters
+from sweeper.stores.sql.postgres.key import Key, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.names import splits
 from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe
 from sweeper.stores.sql.protection import TableHoldGuard, held_child
@@ -55,7 +55,7 @@ class PostgresHoldGuard(TableHoldGuard):
         if relation == table.relation:
             self._rows |= {f"{self._prefix}{each}": terms for each in keys}
         if None in keys:
-            places, condition, parameters = set[Place](), "c.tableoid = ANY($1::oid[])", [oids(family)]
+            places, condition, parameters = set[RowAddress](), "c.tableoid = ANY($1::oid[])", [oids(family)]
             own = key.names(session.rows(f"SELECT {key.values} FROM {key.source} c WHERE {condition}", *parameters))
         else:
             places = {place for _, place in look_up(table.catalog, relation, keys)}
@@ -75,7 +75,7 @@ def by_table(catalog: Catalog, held: Mapping[str, Terms]) -> _Held:
     return found
 
 
-def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Iterator[tuple[str, Place]]:
+def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Iterator[tuple[str, RowAddress]]:
     """Yields the name and the place of each row that one of some keys finds."""
     try:
         key = Key(catalog, relation)
@@ -99,8 +99,8 @@ def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Ite
 
 
 def _origins(
-    session: Session, table: TableInfo, condition: str, parameters: Sequence[str], seen: set[Place]
-) -> set[Place]:
+    session: Session, table: TableInfo, condition: str, parameters: Sequence[str], seen: set[RowAddress]
+) -> set[RowAddress]:
     """Follows foreign keys backwards from the rows that meet a condition, and returns the policy's rows that it finds.
 
     Cascades into the policy's table need no help: a row that stays stops them.
@@ -109,7 +109,7 @@ def _origins(
     others = f"c.tableoid <> ALL('{oids(table.own)}'::oid[])"
     # Only the held rows themselves must not change.
     updates = [f"{each.joined} WHERE true" for each in table.references if each.on_delete in UPDATES]
-    origins: set[Place] = set()
+    origins: set[RowAddress] = set()
     while True:
         sources, updates = [*updates, *(f"{each.joined} WHERE {others}" for each in cascades)], []
         queries = (f"SELECT DISTINCT p.tableoid, p.ctid::text FROM {each} AND {condition}" for each in sources)

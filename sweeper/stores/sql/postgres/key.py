@@ -12,7 +12,7 @@ from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 
 INTEGERS = (20, 21, 23)
 TIMESTAMPTZ = 1184
-Place = tuple[int, str]
+RowAddress = tuple[int, str]
 """A row's `tableoid` and `ctid`. The second repeats across partitions, and both hold only within one snapshot."""
 _DATE, _TIMESTAMP = 1082, 1114
 _FRACTIONS = (700, 701, 1700)
@@ -87,12 +87,12 @@ class Key:
             return list(map(repr, map(itemgetter(-1), rows)))
         return keys.names_in(self.naming, rows)
 
-    def places(self, session: Session, names: Sequence[str]) -> dict[str, Place]:
+    def places(self, session: Session, names: Sequence[str]) -> dict[str, RowAddress]:
         query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} WHERE {self.among}"
         rows = session.rows(query, *self.parameters(names))
         return dict(zip(self.names(rows), map(itemgetter(0, 1), rows), strict=True))
 
-    def names_at(self, session: Session, places: Collection[Place]) -> dict[Place, str]:
+    def names_at(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, str]:
         query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} t WHERE {at_places('t')}"
         rows = session.rows(query, *place_parameters(places)) if places else []
         return dict(zip(map(itemgetter(0, 1), rows), self.names(rows), strict=True))
@@ -104,7 +104,7 @@ def at_places(table: str) -> str:
     return f"{table}.ctid = ANY($2::tid[]) AND ({table}.tableoid, {table}.ctid) IN ({pairs})"
 
 
-def place_parameters(places: Collection[Place]) -> tuple[str, str]:
+def place_parameters(places: Collection[RowAddress]) -> tuple[str, str]:
     return oids(oid for oid, _ in places), array([ctid for _, ctid in places])
 
 

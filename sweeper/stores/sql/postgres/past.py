@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from sweeper.databases.postgres import Session, array, oids
-from sweeper.stores.sql.postgres.key import Place, at_places, place_parameters
+from sweeper.stores.sql.postgres.key import RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.schema import Member
 
 _XIDS = 1 << 32
@@ -89,13 +89,13 @@ class Changes(NamedTuple):
     """Rows are text, by the place that they had."""
 
     member: Member
-    deleted: dict[Place, str]
-    updated: dict[Place, tuple[str, str]]
+    deleted: dict[RowAddress, str]
+    updated: dict[RowAddress, tuple[str, str]]
     """Each as it was, and as it is."""
 
 
 class _Version(NamedTuple):
-    place: Place
+    place: RowAddress
     xmin: str
     text: str
 
@@ -103,7 +103,7 @@ class _Version(NamedTuple):
 class ChangeReader:
     """Make it before the deletion."""
 
-    def __init__(self, session: Session, past: Past, member: Member, places: Collection[Place] | None) -> None:
+    def __init__(self, session: Session, past: Past, member: Member, places: Collection[RowAddress] | None) -> None:
         """Watches the rows at `places`, or the whole table."""
         self._session, self._past, self.member, self.reads_all = session, past, member, places is None
         key = "".join(f", t.{name}::text" for name in member.key)

@@ -16,7 +16,7 @@ from sweeper.linux.stopping import StoppedError
 from sweeper.stores.sql.listing import Lister
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.holds import by_table, look_up
-from sweeper.stores.sql.postgres.key import Key, Place, at_places, place_parameters
+from sweeper.stores.sql.postgres.key import Key, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, lister, pages
 from sweeper.stores.sql.protection import Floors, awaits_review, has_floor, held_child, neighbours, unknown_floor
 
@@ -33,11 +33,11 @@ class Keeper(NamedTuple):
     zone: tzinfo | None
     judge: _Judge
 
-    def at(self, places: Collection[Place]) -> tuple[str, str, str]:
+    def at(self, places: Collection[RowAddress]) -> tuple[str, str, str]:
         """Returns the query for some rows, and its parameters."""
         return f"{self.query} AND {at_places(self.relation.sql)}", *place_parameters(places)
 
-    def kept(self, rows: list[Any]) -> dict[Place, Objection]:
+    def kept(self, rows: list[Any]) -> dict[RowAddress, Objection]:
         verdicts = self.judge([row[2:] for row in rows]) if rows else []
         return {row[:2]: verdict for row, verdict in zip(rows, verdicts, strict=True) if verdict}
 
@@ -55,7 +55,7 @@ class Protection:
     def covers(self, oid: int) -> bool:
         return any(oid in keeper.tables for keeper in self.keepers)
 
-    def kept(self, session: Session, places: Collection[Place]) -> dict[Place, Objection]:
+    def kept(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, Objection]:
         """Returns those of some rows that must stay as they are."""
         found = {place: self.whole[place[0]] for place in places if place[0] in self.whole}
         for keeper in self.keepers:

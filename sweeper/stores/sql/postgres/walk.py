@@ -8,14 +8,14 @@ from sweeper.core.objection import Objection
 from sweeper.databases.postgres import Session, array, oids
 from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect, Reached, slow_reference
 from sweeper.stores.sql.postgres.catalog import Reference
-from sweeper.stores.sql.postgres.key import Place, at_places, place_parameters
+from sweeper.stores.sql.postgres.key import RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.protection import Protection
 from sweeper.stores.sql.postgres.schema import TableInfo
 
 _MOST_ORIGINS = 2000
 _ROWS_IN_MEMORY = 100_000
 _LARGE_TABLE = 10_000
-_Rows = set[tuple[Place, int]]
+_Rows = set[tuple[RowAddress, int]]
 """Rows, each with an origin whose deletion reaches it."""
 
 
@@ -92,7 +92,7 @@ class CascadeWalk:
     def _follow(self, reference: Reference, losing: _Rows) -> _Rows:
         """Notes the rows that refer to some rows, and returns those that go with them."""
         stores = self._table.catalog.stores(reference.parent)
-        parents: dict[Place, list[int]] = {}
+        parents: dict[RowAddress, list[int]] = {}
         for place, index in losing:
             if place[0] in stores:
                 parents.setdefault(place, []).append(index)
@@ -111,14 +111,14 @@ class CascadeWalk:
         return not self._table.losing.isdisjoint(self._table.catalog.stores(reference.child))
 
 
-def reach(session: Session, table: TableInfo, names: Sequence[str]) -> tuple[set[Place], Counter[int]]:
+def reach(session: Session, table: TableInfo, names: Sequence[str]) -> tuple[set[RowAddress], Counter[int]]:
     """Returns the rows that foreign keys would remove or change with some rows, and the most updates in each table."""
-    reached, updates, gone = set[Place](), Counter[int](), set[Place]()
+    reached, updates, gone = set[RowAddress](), Counter[int](), set[RowAddress]()
     acting = [each for each in table.references if each.on_delete in WRITES]
     losing = set(table.key.places(session, names).values()) if table.affected else set()
     while losing:
         gone |= losing
-        taken: set[Place] = set()
+        taken: set[RowAddress] = set()
         for reference in acting:
             stores = table.catalog.stores(reference.parent)
             if parents := [place for place in losing if place[0] in stores]:

@@ -15,7 +15,7 @@ from sweeper.core.objection import Objection
 from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, Session, limit
 from sweeper.stores.sql.deletion import RefusedError, RetryError
 from sweeper.stores.sql.postgres.catalog import Relation
-from sweeper.stores.sql.postgres.key import Place
+from sweeper.stores.sql.postgres.key import RowAddress
 from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, LargeObjectReader, Past
 from sweeper.stores.sql.postgres.protection import Keeper, Protection
 from sweeper.stores.sql.postgres.schema import TableInfo, member
@@ -78,7 +78,7 @@ class Witness:
             return
         self._past = past = Past(session)
         places, self._links = reach(session, table, names)
-        watched: dict[Relation, list[Place]] = {each: [] for each in self.in_full}
+        watched: dict[Relation, list[RowAddress]] = {each: [] for each in self.in_full}
         for place in places:
             if self._matters(place[0]):
                 watched.setdefault(self._source(place[0]), []).append(place)
@@ -160,7 +160,7 @@ class Witness:
             and self._past.count_written(changes.member.relation.only) <= changed + inserted
         )
 
-    def _protect(self, touched: Collection[Place]) -> None:
+    def _protect(self, touched: Collection[RowAddress]) -> None:
         for keeper, cursor in self._cursors:
             if any(place[0] in keeper.tables for place in touched):
                 with self._session.in_zone(keeper.zone):
