@@ -165,7 +165,7 @@ class Author:
         return step
 
 
-_WEIGHTS = {"run": 24, "run all": 3, "wait": 14, "hold": 12, "release": 3, "restore": 7, "empty": 7, "save": 5}
+_WEIGHTS = {"run": 24, "run all": 3, "wait": 14, "hold": 12, "release": 3, "restore": 14, "empty": 12, "save": 5}
 _WEIGHTS |= {"apply": 6, "edit": 5, "approve": 3, "adhoc": 5, "stranger": 1, "purge": 3, "make room": 2}
 
 
@@ -175,7 +175,8 @@ def draw(label):
     policies = {name: keys | author.rules(keys) for name, keys in selections.items()}
     ages = sorted(author.dice.sample(range(12), author.pick(3, 4, 5, 6)), reverse=True)
     entries = [entry for age in ages for entry in author.night(START - age * DAY)]
-    steps = [author.step(selections) for _ in range(author.dice.randint(8, 24))]
+    steps = [Step("run", name) for name, keys in policies.items() if "trash" in keys and author.chance(0.6)]
+    steps += [author.step(selections) for _ in range(author.dice.randint(8, 24))]
     return Story(label, policies, tuple(entries), tuple(steps), author.pick(30, 40))
 
 

@@ -117,6 +117,7 @@ class Tree:
         return any(self.now - self.backdated.get(inode, 0) < WEEK for inode in inodes)
 
 
+@pytest.mark.slow
 @pytest.mark.root
 @pytest.mark.parametrize("seed", range(int(os.environ.get("INDEX_SEEDS", len(POLICIES)))))
 def test_an_incremental_run_takes_what_a_full_one_would(world, mounts, monkeypatch, seed):

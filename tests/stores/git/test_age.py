@@ -61,6 +61,7 @@ def test_the_newest_time_survives_the_entry_that_had_it(world, repo, entry):
     assert newest(repo.path) == before
 
 
+@pytest.mark.slow
 def test_the_newest_time_survives_the_compaction_of_reference_tables(world, use_reftable):
     use_reftable()
     world.policy(BRANCHES)
