@@ -25,6 +25,7 @@ from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points
 from sweeper.linux.processes import Holdings, read_holdings
 from sweeper.linux.syscalls import Identity, identity, peek
 from sweeper.linux.trace import Trace, is_within, trace, with_parents
+from sweeper.records.trash_format import known_trashes
 
 _FRESH_SECONDS = 1.0
 _FIRST_HUMAN_UID = 1000
@@ -81,6 +82,11 @@ class Host:
         system = _identify((path, "a system directory") for path in root_guard.SYSTEM_DIRECTORIES)
         homes = _identify((path, "a home directory") for path in _homes())
         return root_guard.RootLimits(tuple(map(os.path.realpath, self._config.settings.boundary)), homes | system)
+
+    @cached_property
+    def known_trashes(self) -> list[str]:
+        """Where earlier runs put trash. Read once, since `state_dir` has several files for each policy."""
+        return known_trashes(self._config.settings.state_dir)
 
     def pending_state_dirs(self) -> dict[Identity, str]:
         """The directories in which a real run is about to make its files, so that a dry run keeps them too."""

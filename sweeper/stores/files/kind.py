@@ -8,7 +8,6 @@ from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.linux.tree import TRASH_NAME
-from sweeper.records.trash_format import known_trashes
 from sweeper.stores.files import file_scan
 from sweeper.stores.files.actions.base import ItemAction, action_for
 from sweeper.stores.files.remnants import remnant_exists
@@ -37,7 +36,7 @@ class PathsKind:
         assert isinstance(action, ItemAction)
         scan = file_scan.FileScan(policy, context, action)
         in_roots = (os.path.lexists(f"{root}/{TRASH_NAME}") for root in scan.roots)
-        if policy.trash_period is None and (any(in_roots) or known_trashes(context.config.settings.state_dir)):
+        if policy.trash_period is None and (any(in_roots) or context.host.known_trashes):
             from sweeper.stores.files.trash.survey import Survey
 
             Survey(context, scan.result, scan.guard_context)  # reports the trash that is left

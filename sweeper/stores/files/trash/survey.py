@@ -26,7 +26,6 @@ from sweeper.records.trash_format import (
     ManifestError,
     NewerManifestError,
     batch_names,
-    known_trashes,
     read_header,
     remove_if_empty,
 )
@@ -57,8 +56,8 @@ def why_no_trash(policy: Policy) -> str:
 class _Seen:
     """What the policies of one run have read. A manifest never changes, so none is read twice."""
 
-    def __init__(self, state_dir: str) -> None:
-        self._state_dir = state_dir
+    def __init__(self, known: list[str]) -> None:
+        self._known = known
         self.headers: dict[str, Header] = {}
         """By the path of the batch."""
 
@@ -66,7 +65,7 @@ class _Seen:
     def trashes_by_policy(self) -> dict[str, set[str]]:
         """Where `state_dir` says that trash was put, and whose was there when this was first asked."""
         found: dict[str, set[str]] = {}
-        for path in known_trashes(self._state_dir):
+        for path in self._known:
             with contextlib.suppress(OSError), open_trash(path) as trash:
                 for name in batch_names(trash):
                     with contextlib.suppress(OSError, ManifestError), opened(name, trash) as batch:
@@ -84,7 +83,7 @@ class Survey:
     def __init__(self, context: RunContext, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         self._context, self._result, self._guard_context = context, result, guard_context
         self._policy = policy = context.policy_as(PathsPolicy)
-        self._seen = _SEEN.setdefault(context.host, _Seen(context.config.settings.state_dir))
+        self._seen = _SEEN.setdefault(context.host, _Seen(context.host.known_trashes))
         self._empty: list[tuple[str, str]] = []
         inventories = {inventory.root: inventory for inventory in result.inventories}
         near = {path for root in inventories for path in trash_paths(root, policy.trash_dir)}
