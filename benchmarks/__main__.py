@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 
 import sweeper
-from benchmarks import steady, workloads
+from benchmarks import steady, trees, workloads
 from benchmarks.bench import Bench
 from benchmarks.growth import growth
 from benchmarks.postgres import postgres
@@ -50,6 +50,7 @@ def main():
         with tempfile.TemporaryDirectory(prefix="sweeper-bench-", dir=options.directory) as home:
             for row in workload(Bench(home, options.size, options.rounds, options.floors)):
                 print(f"| {' | '.join(row)} |", flush=True)
+            trees.remove_in_parallel(home)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,9 @@ def free_space(bench):
         }
 
         def check(name):
-            if trees.files_in(root) != {trees.shuffled_name(age, count) for age in range(count - count // 2)}:
+            left = trees.files_in(root)
+            is_half = abs(len(left) - count / 2) < 8  # the directory's own blocks vary
+            if not is_half or left != {trees.shuffled_name(age, count) for age in range(len(left))}:
                 sys.exit(f"{name} left the wrong survivors")
 
         timings = alternate(commands, bench.rounds, bench.output, restore, check, cpu_time)
