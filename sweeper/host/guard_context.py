@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.guards.facts import Active, GuardContext, Need, Root
@@ -88,7 +87,7 @@ class GuardContextSource:
             roots.add(os.path.realpath(self._policy.trash_dir))
         inodes = {}
         for path in mount_points:
-            if not roots.isdisjoint(_above(path)):
+            if not roots.isdisjoint(with_parents(path)[1:]):
                 with contextlib.suppress(OSError):
                     inodes[path] = peek(path)[0][1]
         return inodes
@@ -127,7 +126,3 @@ def _needed_by(policy: RootedPolicy, roots: Sequence[Root]) -> dict[Identity, st
     for database in policy.databases:
         paths |= dict.fromkeys((database, os.path.realpath(database) + "-wal"), "the database of the active query")
     return {found: what for path, what in paths.items() for found in link_and_target(path)}
-
-
-def _above(path: str) -> list[str]:
-    return list(accumulate(path.split("/")[:-1], "{}/{}".format))

@@ -13,7 +13,7 @@ from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, S3Policy
 from sweeper.core.inventory import Inventory
 from sweeper.errors import ConfigError
 from sweeper.host.context import RunContext
-from sweeper.linux.trace import is_within
+from sweeper.linux.trace import is_within, with_parents
 from sweeper.records.rule_record import read_record
 from sweeper.records.state_file import StateError
 from sweeper.stores.selection.names import is_companion, parse_name
@@ -61,14 +61,14 @@ def entries_in_reach(other: Other, inventory: Inventory, mask: bytes | bytearray
     if not other.roots:
         return set(compress(range(len(mask)), mask))
     roots, found = set(other.roots), set[int]()
-    around = {above for root in roots for above in _with_parents(root)}
+    around = {above for root in roots for above in with_parents(root)}
     for prefix, names, span in inventory.by_directory():
         if 1 not in (part := mask[span.start : span.stop]):
             continue
         entries, directory = dict(compress(zip(names, span, strict=True), part)), prefix.removesuffix("/")
         if directory in around:
             found.update(index for name, index in entries.items() if prefix + name in around)
-        for root in roots.intersection(_with_parents(directory)):
+        for root in roots.intersection(with_parents(directory)):
             found.update(_matching(other.policy, _parts(directory, root), entries, inventory))
     return found
 
@@ -122,13 +122,6 @@ def _matcher(policy: Policy) -> Matcher:
 def _is_directory(inventory: Inventory, index: int) -> bool:
     listing, position = inventory.locate(index)
     return listing.has_directories and listing.is_directory(position)
-
-
-def _with_parents(path: str) -> Iterator[str]:
-    """Serves URLs too."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
 
 
 def _parts(path: str, root: str) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from sweeper.linux.files import OUT_OF_SPACE, exists
 from sweeper.linux.remove import remove_empty_tree, remove_tree
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.syscalls import rename_new
-from sweeper.linux.tree import BLOCK, TreeScanOptions
+from sweeper.linux.tree import TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files import unlinking
 from sweeper.stores.files.filters import Filter
@@ -337,28 +337,6 @@ class ItemRemoval:
             with contextlib.suppress(OSError):  # somebody has moved it: it is no longer ours to finish
                 note = remnant_note(listing.root.path, listing.parts, self._directory, name, remnant)
                 self._outcome.unfinished.append(note)
-
-    def prune(self) -> Outcome:
-        for position in self._batch.positions:
-            if self._stop.requested:
-                break
-            try:
-                self._prune(position)
-            except OSError as error:
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
-                    self._outcome.failed.append((self._names[position], cause(error)))
-        self._outcome.freed = combined(self._weights)
-        return self._outcome
-
-    def _prune(self, position: int) -> None:
-        name = self._names[position]
-        status = os.lstat(name, dir_fd=self._directory)
-        item = inspect(self._directory, self._place, name, status, None, self._exclude)
-        may_go = status.st_ino == self._listing.record(position)[1] and self._filter.takes_owner(status.st_uid)
-        if may_go and not first_objection(item, self._links.read(quickly=True)):
-            os.rmdir(name, dir_fd=self._directory)
-            self._outcome.done.append(name)
-            self._weights.append(Weight(status.st_blocks * BLOCK, 1))
 
     def _skip(self, positions: Iterable[int], objection: Objection) -> None:
         self._outcome.skipped += [(self._names[position], objection) for position in positions]

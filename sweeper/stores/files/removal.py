@@ -4,25 +4,30 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 """
 
 import contextlib
+import errno
+import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from time import monotonic, thread_time
 
+from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
-from sweeper.core.weight import combined
-from sweeper.guards.facts import GuardContext
-from sweeper.guards.item_guards import NOT_NAMES
+from sweeper.core.weight import Weight, combined
+from sweeper.errors import cause
+from sweeper.guards.facts import GuardContext, Place
+from sweeper.guards.item_guards import NOT_NAMES, first_objection
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.stopping import Stop
+from sweeper.linux.tree import BLOCK
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.inspect import objection_to_any_file
+from sweeper.stores.files.inspect import inspect, objection_to_any_file
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, WideListing
-from sweeper.stores.files.opener import DirectoryOpener, objection_for
+from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, objection_for
 from sweeper.stores.files.unlinking import Unlinker, owner_check
 
 _FRESH_SECONDS = 0.01
@@ -67,8 +72,38 @@ def _remove_in_one_directory(
         except OSError as error:
             objection = objection_for(error)
             return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb.takes_items])
-        removal = ItemRemoval(policy, stop, snapshot, batch, *opened)
-        return removal.prune() if batch.verb is Verb.PRUNE else removal.delete()
+        if batch.verb is Verb.PRUNE:
+            return _prune(policy, stop, snapshot, batch, *opened)
+        return ItemRemoval(policy, stop, snapshot, batch, *opened).delete()
+
+
+def _prune(
+    policy: PathsPolicy,
+    stop: Stop,
+    snapshot: GuardContext,
+    batch: PathBatch,
+    directory: int,
+    place: Place,
+    exclude: Matcher,
+) -> Outcome:
+    """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
+    outcome, wanted, links, blocks = Outcome(), Filter(policy), FreshLinks(snapshot, policy, place.root), 0
+    for position, name in zip(batch.positions, batch.names(), strict=True):
+        if stop.requested:
+            break
+        try:
+            status = os.lstat(name, dir_fd=directory)
+            item = inspect(directory, place, name, status, None, exclude)
+            may_go = status.st_ino == batch.listing.record(position)[1] and wanted.takes_owner(status.st_uid)
+            if may_go and not first_objection(item, links.read(quickly=True)):
+                os.rmdir(name, dir_fd=directory)
+                outcome.done.append(name)
+                blocks += status.st_blocks
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
+                outcome.failed.append((name, cause(error)))
+    outcome.freed = Weight(blocks * BLOCK, len(outcome.done))
+    return outcome
 
 
 def _directories(batch: PathBatch) -> dict[int, _Directory]:
