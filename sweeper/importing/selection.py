@@ -16,6 +16,7 @@ _LETTERS = {"f": {"file"}, "d": {"dir"}, "l": {"symlink", "dangling"}}
 _EVERYTHING = frozenset({"file", "dir", "symlink", "dangling", "special"})
 _DAY = 86400
 _SECONDS = {"sec": 1, "second": 1, "min": 60, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY}
+_SECONDS |= {"fortnight": 14 * _DAY, "month": 31 * _DAY, "year": 366 * _DAY}
 _RELATIVE = re.compile(rf"(?:(?:now|today) ?)?(- ?)?([0-9]{{1,9}}) ?({'|'.join(_SECONDS)})s?( ago)?")
 _BYTES = {"c": 1, "w": 2, "b": 512, "": 512, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
@@ -123,9 +124,6 @@ def _kinds(test: Test) -> set[str]:
     if test.name == "-xtype" or not set(test.value.split(",")) <= set(_LETTERS):
         refuse(str(test), "a policy knows -type f, d and l, and -xtype l")
     return {kind for letter in test.value.split(",") for kind in _LETTERS[letter]}
-
-
-_SECONDS |= {"fortnight": 14 * _DAY, "month": 31 * _DAY, "year": 366 * _DAY}
 
 
 def read_age(clause: Clause, has_age: bool, notes: Notes) -> tuple[int, tuple[str, ...]]:
