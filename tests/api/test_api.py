@@ -80,6 +80,7 @@ def test_as_dict_is_the_commands_json_and_a_copy(world, config):
     def comparable(document):
         return {**document, "policies": {**document["policies"]["p"], "started": 0, "elapsed": 0}}
 
+    world.bystanders = ()  # the command must see the same processes as this one
     report = sweeper.run(config)
     report.as_dict()["policies"]["p"]["warnings"].append("mine")
     assert comparable(json.loads(json.dumps(report.as_dict()))) == comparable(world.run("--json").json())

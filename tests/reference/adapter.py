@@ -230,13 +230,11 @@ class RootInMemory:
             size_limits.apply_min_free([offer], short * 4096, 0, 0, Weight())
             keep_dependents(decision, inventory.objections)
         root = RootPlan(inventory, decision)
-        draft = Draft(Plan("p", self._policy, now, roots=[root]), _NO_JOINT_CHECKS, None)
+        draft = Draft(Plan("p", self._policy, now, roots=[root]), None, None)
         for names in gates:
-            draft.take_out([(root, Vetoes({index(name): Objection("policy") for name in names}))])
+            vetoes = Vetoes({index(name): Objection("policy") for name in names})
+            draft.pass_through(lambda *_, vetoes=vetoes: vetoes)
         families = {}
         for each in compress(range(len(self._names)), root.delete_mask):
             families.setdefault(decision.items.owners.get(each, each), []).append(self._names[each])
         return [name for _, head in removal_order(decision.items, families) for name in families[head]]
-
-
-_NO_JOINT_CHECKS = SimpleNamespace(check_deletion_set=lambda inventory, mask: {})

@@ -14,10 +14,12 @@ from tests.support import seams
 
 def test_drawn_stories_keep_every_property():
     totals = Counter()
-    for number in range(20):
+    ways = ("live to gone", "live to trash", "live to compressed", "live to moved", "trash to gone", "trash to live")
+    for number in range(100):
         play(draw(f"quick/{number}"), totals)
-    ways = ("live to gone", "live to trash", "live to compressed", "trash to gone")
-    assert all(totals[f"entries from {way}"] for way in ways) and totals["kills"], totals
+        if number >= 20 and totals["kills"] and all(totals[f"entries from {way}"] for way in ways):
+            return
+    pytest.fail(f"the stories reach too little: {totals}")
 
 
 def test_drawn_roots_in_memory_keep_their_ties():

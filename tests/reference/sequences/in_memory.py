@@ -15,6 +15,7 @@ _CASES_FOR_A_POLICY = 25
 def check_root(label, totals):
     """Draws one root, and judges it many times."""
     author = Author(label)
+    author.has_rivals = False
     ages = sorted(author.dice.sample(range(12), author.pick(3, 4, 5, 6, 8)), reverse=True)
     entries = {entry.name: entry for age in ages for entry in author.night(START - age * DAY)}
     for _ in range(_POLICIES_FOR_A_ROOT):

@@ -63,6 +63,8 @@ class Author:
         self.parts = dice.choice(((".tar",), (".tar",), (".tar", ".sql"), (".tar", ".tar.sum"), (".tar", ".sql")))
         self.has_trees = self.chance(0.2)
         self.directories = ["data"]
+        self.has_rivals = self.chance(0.15)
+        """The policies delete in one root and have no ties, so that little but their keep rules is at odds."""
 
     def chance(self, share):
         return self.dice.random() < share
@@ -88,8 +90,8 @@ class Author:
 
     def rules(self, keys):
         """Returns the keys that an edit may change."""
-        rules = {}
-        for key in self.dice.sample(("max_age", "max_age", "keep_last", "keep_daily", *LIMITS), self.pick(1, 1, 2)):
+        rules, limits = {}, LIMITS[:1] if self.has_rivals else LIMITS
+        for key in self.dice.sample(("max_age", "max_age", "keep_last", "keep_daily", *limits), self.pick(1, 1, 2)):
             counts = {"max_total_size": f"{self.pick(2, 5, 9) * 4}KiB", "min_free": f"{self.pick(20, 30) * 4}KiB"}
             rules[key] = self.days() if key == "max_age" else counts.get(key) or self.pick(1, 2, 3)
         if "chain_start" in keys and self.chance(0.2):
@@ -112,6 +114,8 @@ class Author:
     def selection(self, is_first):
         """Returns the keys that no edit changes: what the policy selects, its ties and its action."""
         keys = {"root": "@/data"}
+        if self.has_rivals:
+            return keys | {"match": self.pick(*MATCHES), "on_change": "proceed"}
         if not is_first and self.chance(0.2):
             keys["root"] = self.pick("@/data/sub", "@/archive")
             self.directories.append(keys["root"][2:])
@@ -171,7 +175,9 @@ _WEIGHTS |= {"apply": 6, "edit": 5, "approve": 3, "adhoc": 5, "stranger": 1, "pu
 
 def draw(label):
     author = Author(label)
-    selections = {name: author.selection(name == "p") for name in "pqr"[: author.pick(1, 2, 2, 2, 3)]}
+    selections = {
+        name: author.selection(name == "p") for name in "pqr"[: author.pick(1 + author.has_rivals, 2, 2, 2, 3)]
+    }
     policies = {name: keys | author.rules(keys) for name, keys in selections.items()}
     ages = sorted(author.dice.sample(range(12), author.pick(3, 4, 5, 6)), reverse=True)
     entries = [entry for age in ages for entry in author.night(START - age * DAY)]
