@@ -14,6 +14,7 @@ from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Place, Root
 from sweeper.host.guard_context import links_to_read, with_fresh_links
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_known
+from sweeper.linux.files import exists
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.markers import MarkerReader, Markers
@@ -42,11 +43,14 @@ class DirectoryOpener:
     def __init__(self, policy: PathsPolicy) -> None:
         self._policy = policy
         self._reader, self._has_item_markers = MarkerReader(policy), policy.keep_marker.is_per_item
+        self._plain_markers = policy.keep_marker.plain_names
         self._open: tuple[Root, Cursor] | None = None
         self._markers: list[Markers] = []
         """Those that apply in the root, and in each directory below."""
         self.inodes: list[int] = []
         """Of the directories below the root."""
+        self.is_marked = False
+        """A keep marker applies where it is, if only to one owner's items."""
         self._expires = 0.0
 
     @contextmanager
@@ -89,20 +93,20 @@ class DirectoryOpener:
             cursor.enter(name)
             markers.append(self._reader.for_directory(cursor, above))
             self.inodes.append(cursor.identity[1])
+        self.is_marked = any(markers[-1])
         return cursor
 
     def go_beside(self, name: str) -> Cursor:
-        """Does the same for a directory beside the present one. Not for markers that name single items."""
-        assert self._open and not self._has_item_markers
+        """Does the same for a directory beside the present one, where markers have plain names."""
+        assert self._open
         cursor, markers = self._open[1], self._markers
         cursor.enter_sibling(name)
-        markers[-1], self.inodes[-1] = self._reader.for_directory(cursor, markers[-2]), cursor.identity[1]
+        markers[-1], self.inodes[-1] = markers[-2], cursor.identity[1]
+        for marker in self._plain_markers:
+            if exists(marker, cursor.descriptor):
+                markers[-1] = self._reader.for_directory(cursor, markers[-2])
+        self.is_marked = any(markers[-1])
         return cursor
-
-    @property
-    def is_marked(self) -> bool:
-        """Whether a keep marker applies where it is, if only to one owner's items."""
-        return any(self._markers[-1])
 
     def place(self, planned: Identity | None = None, item_markers: Mapping[str, str] = {}) -> Place:
         """Returns the facts about where it is."""
