@@ -160,3 +160,14 @@ def test_a_held_companion_keeps_its_item_from_an_ad_hoc_run(world):
     world.run("hold", world / "data/a.sum")
     world.sweep(*ADHOC, "--state-dir", world.state_dir, "--audit-log", world.audit_log)
     assert world.names() == ["a", "a.sum"]
+
+
+@pytest.mark.parametrize(("match", "moved"), [("*.tar", ["b.tar"]), ("*.tar*", ["a.tar", "a.tar.sum", "b.tar"])])
+def test_an_item_does_not_move_without_its_companion_under_another_policy(world, match, moved):
+    (world / "archive").mkdir()
+    moving = f'match = "{match}"\naction = "move"\nmove_to = "@/archive"'
+    world.policy(EXPIRE + moving + other(LONG + 'min_keep = 0\ncompanions = "{name}.sum"'))
+    plant(world, dict.fromkeys(("a.tar", "a.tar.sum", "b.tar"), 10))
+    world.sweep("-p", "p")
+    assert world.names("archive") == moved
+    assert sorted(world.names() + moved) == ["a.tar", "a.tar.sum", "b.tar"]

@@ -69,6 +69,8 @@ class OtherPolicies:
             if Verb.of(self._plan.policy).keeps_data:
                 parted = Objection("policy", f"moving would part it from its chain in policy {name}")
                 found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
+                parted = Objection("policy", f"moving would part it from its companion in policy {name}")
+                found = dict.fromkeys(_leaving_a_companion(taken, view.root.inventory.items), parted) | found
         return Vetoes(found)
 
     def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
@@ -237,6 +239,13 @@ def _leaving_their_start(taken: list[Pair], items: Items) -> Iterator[int]:
         chain, _ = items.places.get(items.owners.get(each.theirs, each.theirs)) or ([each.theirs], 0)
         if chain[0] not in going:
             yield each.ours
+
+
+def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
+    """Yields our entries that have a companion which is not taken."""
+    going = {each.theirs for each in taken}
+    owners = {owner for companion, owner in items.owners.items() if companion not in going}
+    return (each.ours for each in taken if each.theirs in owners)
 
 
 def _kept(name: str, claim: Claim) -> Objection:
