@@ -81,8 +81,6 @@ def what_stays_keeps_what_it_needs(change):
             kind, name, needed = tie
             if "gone" in (before[name].state, before[needed].state):
                 continue
-            if any(_is_in_a_foreign_trash(change, each, policy) for each in (name, needed)):
-                continue
             if (change.was_killed or change.is_unsettled) and (kind != "chain" or change.actor != policy):
                 continue  # a kill can split a set, and only a policy's own run follows its chains
             if kind == "item" and name not in change.held and change.actor != policy and after[needed].state != "live":
@@ -97,14 +95,6 @@ def what_stays_keeps_what_it_needs(change):
                 yield f"{name} is kept ({after[name].state}), but {needed} is gone, its {kind} under {policy}"
             elif stays and is_parted and after[needed].state == "live":
                 yield f"compressing has parted {name} from {needed}, its {kind} under {policy}"
-
-
-def _is_in_a_foreign_trash(change, name, policy):
-    """A trash knows only the sets, chains and companions of the policy that has filled it."""
-    if change.before[name].state != "trash":
-        return False
-    lines = re.findall(rf"\[(\w+)\] TRASHED: {re.escape(change.before[name].path)}$", change.stage.audit(), re.M)
-    return lines[-1:] != [policy]
 
 
 def markers_bind_every_run(change):

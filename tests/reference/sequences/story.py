@@ -123,7 +123,7 @@ class Author:
             keys["match"] = self.pick(*MATCHES)
         if self.chance(0.12):
             keys["exclude"] = self.pick("*-b-*", "*.sql", "*-full.*")
-        if keys["root"] == "@/data" and self.chance(0.1 if is_first else 0.35):
+        if keys["root"] == "@/data" and self.chance(0.15 if is_first else 0.5):
             keys |= self.pick({"action": "compress"}, {"action": "move", "move_to": "@/archive"})
         tied = 0.6 if is_first else 0.2
         if self.chance(tied):
