@@ -5,6 +5,7 @@ those that were made since.
 """
 
 import os
+import re
 import struct
 import zlib
 from array import array
@@ -23,6 +24,7 @@ WEEK = 7 * 86400
 _MAGIC = b"sweeper index 1\n"
 _HEADER = struct.Struct("=16s32sqI7QI")
 """Magic, a digest of rules and setting, the time, the base's checksum, the sections' lengths, and the checksum."""
+_ONES = re.compile(b"\x01+")
 _NEVER_ENTERED = (b"/./", b"/../", b"//", b"/.sweeper-", b"/lost+found/")
 
 
@@ -65,23 +67,22 @@ class Notes:
         self.passages += more.passages
 
     def where(self, mask: bytes | bytearray, start: int = 0) -> "Notes":
-        """Returns the rows, from `start` on, that a mask over all rows picks."""
+        """Returns the rows that a mask picks among those from `start` on."""
         if not start and 0 not in mask:
             return self
-        mask = mask[start:]
         return Notes(
             array("q", compress(self.keys[start:], mask)),
             array("d", compress(self.oldest[start:], mask)),
             array("d", compress(self.newest[start:], mask)),
             array("I", compress(self.counts[start:], mask)),
-            self.times_of(compress(range(start, len(self)), mask)),
+            self.times_of(mask, start),
             list(compress(self.passages[start:], mask)),
         )
 
-    def times_of(self, rows: Iterable[int]) -> "array[float]":
+    def times_of(self, mask: bytes | bytearray, start: int) -> "array[float]":
         found, times, starts = array("d"), self.times, self._starts
-        for row in rows:
-            found += times[starts[row] : starts[row + 1]]
+        for first, end in map(re.Match.span, _ONES.finditer(mask)):
+            found += times[starts[start + first] : starts[start + end]]
         return found
 
     @cached_property
@@ -127,7 +128,7 @@ class IndexFile:
                 return
             make_directory(self._directory)
             holds, checksum = kept[: self._base_rows], self._base_checksum
-            recent = [self.notes.where(kept, self._base_rows), new] if self._base_rows else [new]
+            recent = [self.notes.where(kept[self._base_rows :], self._base_rows), new] if self._base_rows else [new]
             if 1 not in holds or 4 * sum(each.size for each in recent) > self.notes.size:
                 parts = [self.notes.where(kept), new]
                 checksum = self._write(".base", parts, b"", now, 0)

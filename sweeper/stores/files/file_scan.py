@@ -166,7 +166,7 @@ class FileScan:
         for listing in findings.listings if self._enclosing else ():
             outer_items.protect(listing, self._enclosing, self._context.name)
         self._action.refine(root, findings, self._enclosing)
-        inventory = Inventory(root.path, [*findings.unread, *findings.listings], root.path)
+        inventory = Inventory(root.path, [*findings.listings, *findings.unread], root.path)
         inventory.incomplete = bool(findings.unreadable)
         inventory.has_owner_markers = self._policy.keep_marker_scope == "owner"
         inventory.items.file_size = partial(evidence.file_size, inventory)

@@ -8,14 +8,15 @@ import heapq
 import sys
 import time
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import compress, count, repeat
 from math import inf
-from operator import not_
+from operator import and_, le, lt, not_
+from typing import NamedTuple
 from zlib import crc32
 
-from sweeper._text import encode
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
@@ -31,6 +32,9 @@ _TRUSTED = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs")
 _RACY_SECONDS = 2.0
 """Times are coarse: a second change this soon after the first may leave the ctime as it was."""
 _SPARE_WITNESSES = 4
+_CODEC = ("utf-8", "surrogatepass")
+_TURNS = 256
+_TURN_SECONDS = WEEK / _TURNS
 
 
 @dataclass
@@ -51,6 +55,13 @@ class Trail:
         self.skipped += more.skipped
         self.packed_paths += more.packed_paths
         self.skipped_trees += more.skipped_trees
+
+
+def mask_of(rows: Iterable[int], length: int) -> bytearray:
+    mask = bytearray(length)
+    for row in rows:
+        mask[row] = 1
+    return mask
 
 
 def age_alone_decides(policy: PathsPolicy) -> bool:
@@ -82,6 +93,7 @@ class DirectoryIndex:
             return
         self._file = file = IndexFile(context.config.settings.state_dir, context.name, repr(policy), _setting(guards))
         self._now, self._cutoff = context.now, context.now - (policy.max_age or 0)
+        self._settled = context.now - _RACY_SECONDS
         self._prunes, self._witnesses = policy.prune_empty_dirs, policy.floor + _SPARE_WITNESSES
         self._watched, self._roots = guards.inodes, _on_trusted_filesystems(roots)
         # A one-off command leaves no index behind.
@@ -95,9 +107,9 @@ class DirectoryIndex:
         if not self._is_kept or root.path not in self._roots:
             return None
         seconds, nanoseconds = cursor.ctime
-        if seconds + nanoseconds * 1e-9 > self._now - _RACY_SECONDS:
+        if seconds + nanoseconds * 1e-9 > self._settled:
             return None
-        return hash((cursor.identity[1], seconds, nanoseconds, crc32(encode(f"{root.path}/{path}"))))
+        return hash((cursor.identity[1], seconds, nanoseconds, crc32(f"{root.path}/{path}".encode(*_CODEC))))
 
     def note(self, trail: Trail, key: int, times: "array[float]", passages: Sequence[str]) -> None:
         """Notes a directory whose items, if any, are files that concern no guard."""
@@ -121,7 +133,7 @@ class DirectoryIndex:
             found = Statuses(directory, names)
         except OSError:  # the scan will meet it too, and report it
             return dict.fromkeys(names)
-        rows, passages = self._rows_of(found, f"{root.path}/{prefix}"), self.notes.passages
+        rows, passages = self._rows_of(_keys(found, f"{root.path}/{prefix}"), found), self.notes.passages
         is_done = [row is not None and not passages[row] for row in rows]
         if True in is_done:
             trail.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
@@ -137,7 +149,22 @@ class DirectoryIndex:
 
     def trees_in(self, root: Root, prefix: str, trail: Trail, found: Statuses) -> "TreeNotes | None":
         """Returns None if the index has nothing to do with these entries of a directory."""
-        return TreeNotes(self, found, prefix, trail) if root.path in self._roots else None
+        if root.path not in self._roots:
+            return None
+        keys, seconds = list(_keys(found, prefix)), found.clock("ctime")[0]
+        rows = self._rows_of(keys, found)
+
+        def skip(position: int) -> float | None:
+            if (row := rows[position]) is None:
+                return None
+            trail.skipped_trees.append(row)
+            return self.notes.oldest[row]
+
+        def note(position: int, time: float) -> None:
+            if self._is_kept and seconds[position] + 1 <= self._settled and self._cutoff < time <= self._now:
+                trail.notes.add(keys[position], time, time, array("d"), "")
+
+        return TreeNotes(skip, note)
 
     def end_scan(self) -> None:
         self._rows = {}
@@ -157,55 +184,48 @@ class DirectoryIndex:
 
     def _leave_out_newest(self, rows: "array[int]", kept: bytearray, new: Notes, fresh: bytearray) -> None:
         """The next run reads a root's newest items, since floors and doubts count on those."""
-        times = [*map(self.notes.newest.__getitem__, rows), *new.newest]
-        needed = self._witnesses
-        for at in heapq.nlargest(needed, range(len(times)), key=times.__getitem__):
+        times, needed = [*map(self.notes.newest.__getitem__, rows), *new.newest], self._witnesses
+        sample = sorted(times[::64])
+        recent = compress(count(), map(le, repeat(sample[-needed] if len(sample) >= needed else -inf), times))
+        for at in heapq.nlargest(needed, recent, key=times.__getitem__):
             if needed > 0 and times[at] > -inf:
                 notes, mask, row = (self.notes, kept, rows[at]) if at < len(rows) else (new, fresh, at - len(rows))
                 mask[row], needed = 0, needed - (notes.counts[row] or 1)
 
     def _usable(self, file: IndexFile) -> dict[int, int]:
-        """Each key has its own second of the week, and a note lapses when that has passed since the last run."""
-        elapsed, first, cutoff = int(self._now) - file.written, file.written + 1, self._cutoff
-        if elapsed < 0:  # the clock has stepped back, so a write can have made an item older
+        """A byte of its key gives each note a turn in the week, and it lapses once that has come since the last run."""
+        if self._now < file.written:  # the clock has stepped back, so a write can have made an item older
             return {}
-        notes = compress(zip(count(), file.notes.keys, file.notes.oldest), file.holds)
-        return {key: row for row, key, oldest in notes if oldest > cutoff and (key - first) % WEEK >= elapsed}
+        last, present, notes = int(file.written / _TURN_SECONDS), int(int(self._now) / _TURN_SECONDS), file.notes
+        waits = bytes((turn - last - 1) % _TURNS >= present - last for turn in range(_TURNS))
+        masks = (
+            file.holds,
+            notes.keys.tobytes()[3::8].translate(waits),
+            bytes(map(lt, repeat(self._cutoff), notes.oldest)),
+        )
+        usable = reduce(and_, map(int.from_bytes, masks)).to_bytes(len(notes))
+        return dict(compress(zip(notes.keys, count()), usable))
 
-    def _rows_of(self, found: Statuses, prefix: str) -> list[int | None]:
-        rows = list(map(self._rows.get, _keys(found, prefix)))
+    def _rows_of(self, keys: Iterable[int], found: Statuses) -> list[int | None]:
+        rows = list(map(self._rows.get, keys))
         if self._watched.isdisjoint(found.inodes):
             return rows
         return [None if inode in self._watched else row for inode, row in zip(found.inodes, rows, strict=True)]
 
 
-class TreeNotes:
-    """The index as it concerns some directory items. An item is at least as young as it was when it was last read."""
+class TreeNotes(NamedTuple):
+    """For some directory items, by position. An item is at least as young as it was when it was last read."""
 
-    def __init__(self, index: DirectoryIndex, found: Statuses, prefix: str, trail: Trail) -> None:
-        self._index, self._trail, self._ctimes = index, trail, found.clock("ctime")
-        self._keys = list(_keys(found, prefix))
-        self._rows = index._rows_of(found, prefix) if index._rows else [None] * len(found)
-
-    def skip(self, position: int) -> float | None:
-        """Returns an item's noted time, if it need not be read."""
-        if (row := self._rows[position]) is None:
-            return None
-        self._trail.skipped_trees.append(row)
-        return self._index.notes.oldest[row]
-
-    def note(self, position: int, time: float) -> None:
-        """Notes an item in which nothing concerns a guard."""
-        index, (seconds, nanoseconds) = self._index, self._ctimes
-        is_settled = seconds[position] + nanoseconds[position] * 1e-9 <= index._now - _RACY_SECONDS
-        if index._is_kept and is_settled and index._cutoff < time <= index._now:
-            self._trail.notes.add(self._keys[position], time, time, array("d"), "")
+    skip: Callable[[int], float | None]
+    """Returns an item's noted time, if it need not be read."""
+    note: Callable[[int, float], None]
+    """Takes the time of an item in which nothing concerns a guard."""
 
 
 def _keys(found: Statuses, prefix: str) -> Iterable[int]:
     """Does for many entries what `key_for_note` does for one."""
-    names = encode(f"/{SEPARATOR}".join(found.names) + "/").split(b"\0")
-    paths = map(crc32, names, repeat(crc32(encode(prefix))))
+    names = (f"/{SEPARATOR}".join(found.names) + "/").encode(*_CODEC).split(b"\0")
+    paths = map(crc32, names, repeat(crc32(prefix.encode(*_CODEC))))
     return map(hash, zip(found.inodes, *found.clock("ctime"), paths, strict=False))
 
 

@@ -4,17 +4,17 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain, compress, count
 from typing import Any
 
 from sweeper.core.inventory import SEPARATOR, DirectoryPart
 from sweeper.errors import StaleIndexError
 from sweeper.guards.facts import Root
 from sweeper.records.index_file import Notes
-from sweeper.stores.files.index import Trail
+from sweeper.stores.files.index import Trail, mask_of
 from sweeper.stores.files.listing import RECORD, PathListing
 
-_FILES_PER_LISTING = 4096
+_ROWS_PER_LISTING = 1024
 _FEW_DIRECTORIES = 64
 
 Reader = Callable[[Root, str], Sequence[PathListing]]
@@ -27,10 +27,8 @@ def can_be_noted(listing: PathListing) -> bool:
 
 
 def unread_listings(root: Root, trail: Trail, notes: Notes, read: Reader) -> Iterator["UnreadListing"]:
-    rows = trail.skipped
-    ends = array("Q", accumulate(map(notes.counts.__getitem__, rows)))
-    paths = cache(lambda: SEPARATOR.join(trail.packed_paths).split(SEPARATOR))
-    reads = count(1)
+    rows, reads = trail.skipped, count(1)
+    paths = cache(lambda: dict(zip(rows, SEPARATOR.join(trail.packed_paths).split(SEPARATOR), strict=True)))
 
     def read_a_few(root: Root, path: str) -> Sequence[PathListing]:
         """A full scan is several times as quick as reading directory by directory."""
@@ -38,15 +36,13 @@ def unread_listings(root: Root, trail: Trail, notes: Notes, read: Reader) -> Ite
             raise StaleIndexError(root.path)
         return read(root, path)
 
-    start = done = 0
-    while rows and done < ends[-1]:
-        end = min(bisect_right(ends, done + _FILES_PER_LISTING) + 1, len(rows))
-        yield UnreadListing(root, rows[start:end], partial(_part, paths, start, end), notes, read_a_few)
-        start, done = end, ends[end - 1]
-
-
-def _part(paths: Callable[[], list[str]], start: int, end: int) -> list[str]:
-    return paths()[start:end]
+    mask = mask_of(rows, len(notes))
+    start = mask.find(1)
+    while start >= 0:
+        listing = UnreadListing(root, mask[start : start + _ROWS_PER_LISTING], start, paths, notes, read_a_few)
+        if listing.times:
+            yield listing
+        start = mask.find(1, start + _ROWS_PER_LISTING)
 
 
 class UnreadListing(PathListing):
@@ -56,22 +52,23 @@ class UnreadListing(PathListing):
     """
 
     def __init__(
-        self, root: Root, rows: Sequence[int], paths: Callable[[], list[str]], notes: Notes, read: Reader
+        self, root: Root, mask: bytearray, first: int, paths: Callable[[], dict[int, str]], notes: Notes, read: Reader
     ) -> None:
+        """`mask` picks its directories among the notes from `first` on. `paths` gives the path for each row."""
         place: dict[str, Any] = {"prefix": root.path + "/", "root": root, "parts": (), "directory": root.identity}
-        super().__init__(**place, packed_names="", records=b"", times=notes.times_of(rows))
+        super().__init__(**place, packed_names="", records=b"", times=notes.times_of(mask, first))
         del self.packed_names, self.records
         self.unread = range(len(self.times))
-        self._rows, self._list_paths, self._notes, self._read = rows, paths, notes, read
+        self._mask, self._first, self._path_by_row, self._notes, self._read = mask, first, paths, notes, read
         self._directories: dict[int, tuple[list[str], bytes]] = {}
 
     @cached_property
     def packed_names(self) -> str:  # type: ignore[override]
-        return SEPARATOR.join(self._paths[at] + name for at in self._with_items() for name in self._directory(at)[0])
+        return SEPARATOR.join(path + name for at, path in enumerate(self._paths) for name in self._directory(at)[0])
 
     @cached_property
     def records(self) -> bytes:  # type: ignore[override]
-        return b"".join(self._directory(at)[1] for at in self._with_items())
+        return b"".join(self._directory(at)[1] for at in range(len(self._rows)))
 
     def name_at(self, position: int) -> str:
         at = bisect_right(self._starts, position) - 1
@@ -82,20 +79,22 @@ class UnreadListing(PathListing):
         return RECORD.unpack_from(self._directory(at)[1], (position - self._starts[at]) * RECORD.size)
 
     def by_directory(self) -> Iterator[DirectoryPart]:
-        for at in self._with_items():
+        for at, path in enumerate(self._paths):
             names = _Names(self._starts[at + 1] - self._starts[at], partial(self._directory, at))
-            yield self.prefix + self._paths[at], names, self._starts[at]
+            yield self.prefix + path, names, self._starts[at]
+
+    @cached_property
+    def _rows(self) -> "array[int]":
+        """Of the directories that have items."""
+        return array("I", filter(self._notes.counts.__getitem__, compress(count(self._first), self._mask)))
 
     @cached_property
     def _paths(self) -> list[str]:
-        return self._list_paths()
+        return list(map(self._path_by_row().__getitem__, self._rows))
 
     @cached_property
     def _starts(self) -> "array[int]":
         return array("Q", accumulate(map(self._notes.counts.__getitem__, self._rows), initial=0))
-
-    def _with_items(self) -> Iterator[int]:
-        return (at for at, row in enumerate(self._rows) if self._notes.counts[row])
 
     def _directory(self, at: int) -> tuple[list[str], bytes]:
         """Returns the names and the records of one directory's items."""
@@ -106,7 +105,7 @@ class UnreadListing(PathListing):
             except OSError:
                 found = []
             times = array("d", chain.from_iterable(each.times for each in found))
-            if times != self._notes.times_of([self._rows[at]]) or not all(map(can_be_noted, found)):
+            if times != self._notes.times_of(b"\1", self._rows[at]) or not all(map(can_be_noted, found)):
                 raise StaleIndexError(self.prefix + path)
             names = [name for each in found for name in each.names()]
             self._directories[at] = names, b"".join(each.records for each in found)
