@@ -101,6 +101,8 @@ def _check_rules(items: Items, goes: bytearray, unread: bytearray, policy: Polic
             is_invalid = items.health.get(index) is Health.INVALID
             if _is_too_young(items.times[index], policy, now, _DAY if is_invalid else None):
                 yield f"{items.name_of(index)} would go although it is too young"
+    if items.groups is None:
+        deleted = deleted.rstrip(b"\0")  # so that a search among them ends at the last
     invalid = {i for i, health in items.health.items() if health is Health.INVALID} - {*items.roles, *items.marked}
     for group, members in [(None, None)] if items.groups is None else items.groups.items():
         where = items.root if group is None else f"group {group!r} of {items.root}"
