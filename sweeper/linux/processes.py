@@ -12,6 +12,8 @@ from sweeper.linux.lookup import Found, Lookup, look_up_cached, look_up_with_dea
 from sweeper.linux.syscalls import Identity, peek
 
 _KERNEL_THREAD = 0x200000
+_SHARED_MEMORY = "  /dev/zero (deleted)"
+"""How an anonymous shared mapping is listed. It is no file, and a process can have tens of thousands."""
 
 
 class Holder(NamedTuple):
@@ -153,6 +155,8 @@ class _Reader:
 
     def _read_maps(self, process: _Process) -> None:
         for line in procfs.read(f"{process.directory}/maps").split("\n"):
+            if line.endswith(_SHARED_MEMORY):
+                continue
             mapping = line.split(" ", 3)[-1]
             # Files in two btrfs snapshots can have the same device, inode and path here.
             key = mapping, process.mount_namespace if mapping.startswith("00:") else ""
