@@ -23,8 +23,10 @@ def tell_story(label, totals):
     drawn = story.draw(label)
     try:
         play.play(drawn, totals)
+        return
     except play.Violation as violation:
-        raise (play.smallest_violation(drawn, violation) if totals["failed"] < _MOST_SHOWN else violation) from None
+        found = violation
+    raise play.smallest_violation(drawn, found) if totals["failed"] < _MOST_SHOWN else found
 
 
 def check_tree(label, totals):

@@ -13,6 +13,7 @@ from tests.reference.sequences.story import LIMITS, OWN_MARKER
 from tests.support.world import Ran, targets
 
 HOLD_REASON = "lawsuit"
+TIES = {"set_by", "chain_start", "companions"}
 
 
 @dataclass
@@ -81,6 +82,10 @@ def what_stays_keeps_what_it_needs(change):
             kind, name, needed = tie
             if "gone" in (before[name].state, before[needed].state):
                 continue
+            if before[needed].state == "trash" and change.stage.came[name] > change.stage.left[needed]:
+                continue  # it had gone already, and the trash only puts off the end
+            if any(_has_another_tie(change, each, policy) for each in (name, needed)):
+                continue
             if (change.was_killed or change.is_unsettled) and (kind != "chain" or change.actor != policy):
                 continue  # a kill can split a set, and only a policy's own run follows its chains
             if kind == "item" and name not in change.held and change.actor != policy and after[needed].state != "live":
@@ -95,6 +100,16 @@ def what_stays_keeps_what_it_needs(change):
                 yield f"{name} is kept ({after[name].state}), but {needed} is gone, its {kind} under {policy}"
             elif stays and is_parted and after[needed].state == "live":
                 yield f"compressing has parted {name} from {needed}, its {kind} under {policy}"
+
+
+def _has_another_tie(change, name, policy):
+    """A manifest has one tie for each entry: that of the policy which trashed it, or else of one other."""
+    spot, entry = change.before[name], change.stage.entries[name]
+    others = (keys for other, keys in change.stage.policies.items() if other != policy)
+    if spot.state != "trash" or not any(keys.keys() & TIES and selects(keys, entry, spot.path) for keys in others):
+        return False
+    trashed_by = re.findall(rf"\[(\w+)\] TRASHED: {re.escape(spot.path)}$", change.stage.audit(), re.M)
+    return trashed_by[-1:] != [policy]
 
 
 def markers_bind_every_run(change):
@@ -165,7 +180,7 @@ def the_narrower_policy_decides(change):
                 is_young = change.age(item) < seconds(keys, "max_age")
                 if is_young or sum(each.time >= item.time for each in items) <= keys.get("keep_last", 0):
                     yield f"{change.actor} took {item.name}, which {policy} keeps"
-        if change.has_edits or any(each.keys() & {"set_by", "chain_start", "companions"} for each in (own, keys)):
+        if change.has_edits or any(each.keys() & TIES for each in (own, keys)):
             continue  # the line may then be for another item's sake, or for earlier rules
         if yielded := [path for other, path in lines if other == policy]:
             is_reported = re.search(rf"WARNING: .*\bpolicy {policy}\b", change.ran.out)
@@ -204,9 +219,12 @@ def each_change_has_one_line(stage, places):
     lines = {}
     for head in ("DELETED", "TRASHED", "RESTORED", "COMPRESSED", "MOVED"):
         lines[head] = Counter(places.get(path) or basename(path).removesuffix(".gz") for path in targets(audit, head))
+    expired = {places[path] for path in targets(audit, "DELETED") if path in places}
     for name, spot in stage.spots.items():
+        # After a kill, one command can take an entry back out of the trash and then delete it.
+        is_trashed = spot.state == "trash" or name in expired
         got = [lines["DELETED"][name], lines["TRASHED"][name] - lines["RESTORED"][name]]
         got += [lines["COMPRESSED"][name], lines["MOVED"][name]]
         has_moved = not within(spot.path, stage.entries[name].directory)
-        if got != (expected := [spot.state == "gone", bool(spot.place), spot.path.endswith(".gz"), has_moved]):
+        if got != (expected := [spot.state == "gone", is_trashed, spot.path.endswith(".gz"), has_moved]):
             yield f"{name} is at {spot}: deleted, trashed, compressed, moved have {got} lines, not {expected}"

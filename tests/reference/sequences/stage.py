@@ -1,6 +1,7 @@
 """A story's files and clock, and the real commands, run in this process."""
 
 import contextlib
+import functools
 import gzip
 import mmap
 import os
@@ -40,6 +41,8 @@ class Stage:
         self.story, self.top, self.now = story, top, START
         self.policies, self.entries, self.spots = dict(story.policies), {}, {}
         self.transcript = []
+        self.came, self.left = {}, {}
+        """When each entry was written, and when it last went to a trash."""
         self._streams = os.memfd_create("out"), os.memfd_create("err")
         roots = {keys.get("root", "@/data")[2:] for keys in story.policies.values()}
         for directory in (".", "home", "data", "archive", *roots):
@@ -78,6 +81,7 @@ class Stage:
             for each in (path, os.path.dirname(path)):
                 os.utime(each, (entry.time, entry.time))
             self.entries[entry.name], self.spots[entry.name] = entry, Spot("live", short)
+            self.came[entry.name] = self.now
             self.transcript.append(f"+ {short}{'/' if entry.is_tree else ''}{' (marked)' if entry.is_marked else ''}")
 
     def look(self):
@@ -89,6 +93,7 @@ class Stage:
             elif name not in found or found[name].state == "trash" or path == before[name].path:
                 found[name] = Spot("live", path)  # a copy counts only once its source has gone
         self.spots = {name: found.get(name) or was._replace(state="gone") for name, was in before.items()}
+        self.left |= {name: self.now for name, was in before.items() if self.spots[name].place and not was.place}
         return before
 
     def _find(self, directory):
@@ -145,7 +150,8 @@ class Stage:
                 stack.callback(os.close, saved := os.dup(number))
                 stack.callback(os.dup2, saved, number)
                 os.dup2(stream, number)
-                stack.enter_context(redirect(stack.enter_context(open(number, "w", closefd=False))))
+                stack.enter_context(redirect(_standard_stream(number)))
+                stack.callback(_standard_stream(number).flush)
             code = command()
         return Ran(code, *(os.pread(stream, 1 << 20, 0).decode() for stream in self._streams))
 
@@ -158,6 +164,12 @@ class Stage:
                 each = f"$ sweeper {command}  # {', '.join(notes)}\n{ran.out}{ran.err}".rstrip()
             lines.append(each)
         return "\n".join(lines)
+
+
+@functools.cache
+def _standard_stream(number):
+    """It stays open, since a logger keeps the first one that it is given."""
+    return open(number, "w", closefd=False)
 
 
 def _write(path, text, moment):
