@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import contextlib
 import os
 import platform
 import subprocess
@@ -16,15 +17,8 @@ from benchmarks.rows import rows
 from benchmarks.s3 import s3
 from benchmarks.top import top
 
-HEADLINE = (
-    steady.steady,
-    workloads.large_directories,
-    workloads.cache,
-    workloads.jobs,
-    workloads.releases,
-    workloads.start_up,
-    steady.memory,
-)
+FULL_SCANS = (workloads.large_directories, workloads.cache, workloads.jobs, workloads.releases)
+HEADLINE = (steady.steady, *FULL_SCANS, workloads.start_up, steady.memory)
 OTHERS = (workloads.waiting, workloads.flat, workloads.free_space, workloads.trash, growth, rows, postgres, s3, top)
 CHOICES = {"headline": HEADLINE, **{each.__name__: (each,) for each in (*HEADLINE, *OTHERS)}}
 
@@ -36,7 +30,10 @@ def main():
     parser.add_argument("--only", action="append", choices=CHOICES, help="repeatable")
     parser.add_argument("--floors", action="store_true", help="also time bare Python loops, which have no guards")
     parser.add_argument("--directory", default="/var/tmp", help="where the trees are built")
+    parser.add_argument("--no-loop", action="store_true", help="run the full scans on that directory's own filesystem")
     options = parser.parse_args()
+    # On a virtual disk that discards, the same rm -rf can take one second or forty.
+    on_loop = FULL_SCANS if os.geteuid() == 0 and not options.no_loop else ()
     chosen = [each for name in options.only for each in CHOICES[name]] if options.only else [*HEADLINE, *OTHERS]
 
     compileall.compile_dir(sweeper.__path__[0], quiet=1)  # as pip does for an installed package
@@ -44,13 +41,17 @@ def main():
     filesystem = subprocess.run(where, capture_output=True, text=True, check=True).stdout.split()[-1]
     cores = len(os.sched_getaffinity(0))
     print(f"{cores} cores, Linux {platform.release()}, Python {platform.python_version()}, {filesystem}")
+    print(f"On ext4 on a loop device: the nightly and hourly runs{', and the full scans' if on_loop else ''}.")
     print(f"Median of {options.rounds} (fastest-slowest). The ratio is to the first peer. Survivors are checked.\n")
     print("| Run | sweeper | Peers | Ratio |\n|---|---|---|---|")
     for workload in chosen:
-        with tempfile.TemporaryDirectory(prefix="sweeper-bench-", dir=options.directory) as home:
-            for row in workload(Bench(home, options.size, options.rounds, options.floors)):
+        with contextlib.ExitStack() as stack:
+            home = stack.enter_context(tempfile.TemporaryDirectory(prefix="sweeper-bench-", dir=options.directory))
+            bench = Bench(home, options.size, options.rounds, options.floors)
+            if workload in on_loop:
+                bench.disk = stack.enter_context(trees.loop_disk(home, trees.Shape(bench.scaled(80_000), 16)))
+            for row in workload(bench):
                 print(f"| {' | '.join(row)} |", flush=True)
-            trees.remove_in_parallel(home)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,12 @@ class Bench:
     scale: float
     rounds: int
     with_floors: bool = False
+    disk: str | None = None
+    """Where the tree goes, if not in `home`."""
 
     @property
     def root(self):
-        return f"{self.home}/tree"
+        return f"{self.disk or self.home}/tree"
 
     @property
     def output(self):

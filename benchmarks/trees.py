@@ -171,10 +171,3 @@ def forget_file(path):
     with open(path, "rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def remove_in_parallel(home):
-    """Removes the subdirectories of each tree in `home`. Where a disk discards, each can take a millisecond."""
-    find = ["find", home, "-mindepth", "2", "-maxdepth", "2", "-type", "d", "-print0"]
-    found = subprocess.run(find, capture_output=True, check=True).stdout
-    subprocess.run(["xargs", "-0r", "-n16", "-P16", "rm", "-rf", "--one-file-system"], input=found, check=True)
