@@ -77,6 +77,11 @@ class Draft:
 
         return OtherPolicies(self)
 
+    @cached_property
+    def roots(self) -> dict[str, RootPlan]:
+        """By path, once the rules have been applied."""
+        return {root.inventory.root: root for root in self.plan.roots}
+
     def screen_scan(self, gate: "EarlyGate") -> None:
         """Acts on the answers of a gate that comes before the rules."""
         for inventory, vetoes in gate(self):

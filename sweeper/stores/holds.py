@@ -54,14 +54,17 @@ class HoldGuard:
 
     def sift(self, batch: Batch) -> Iterable[Batch]:
         """Returns the parts of any batch, those that must stay with their `veto`. Planning and a run ask alike."""
-        if not (batch.verb.takes_candidates or batch.verb is Verb.PRUNE):
+        if not batch.verb.word:
             return [self.restrict(batch)]
         common = self.on_side_effects(batch)
-        return batch.sift(lambda *entry: self.screen(*entry) or common)
+        if not batch.veto:
+            return batch.sift(lambda *entry: self.screen(*entry) or common)
+        # A hold comes before an obstacle, which would otherwise count as a problem.
+        return [replace(part, veto=part.veto or batch.veto) for part in self.sift(replace(batch, veto=None))]
 
     def restrict(self, step: Batch) -> Batch:
-        """Returns an extra step as the holds allow it: unchanged, reduced or vetoed."""
-        terms = first(self.on_item(step.listing.prefix + name) for name in step.names())
+        """Returns a step that has no line of its own as the holds allow it: unchanged, reduced or vetoed."""
+        terms = first(map(self.on_item, step.targets()))
         objection = terms.objection if terms else self.on_side_effects(step)
         return replace(step, veto=objection) if objection else step
 

@@ -58,10 +58,8 @@ def _refused_by_store(draft: Draft, root: RootPlan) -> Vetoes:
 
 
 def _links_to_other_roots(draft: Draft, root: RootPlan) -> Vetoes:
-    if not (links := root.inventory.links_to_other_roots):
-        return Vetoes()
-    masks = {each.inventory.root: each.delete_mask for each in draft.plan.roots}
-    return Vetoes({link: TARGET_STAYS for link, (other, target) in links.items() if not masks[other][target]})
+    links = root.inventory.links_to_other_roots.items()
+    return Vetoes({link: TARGET_STAYS for link, (other, at) in links if not draft.roots[other].delete_mask[at]})
 
 
 def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:

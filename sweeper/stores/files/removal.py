@@ -4,8 +4,6 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 """
 
 import contextlib
-import errno
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from time import monotonic, thread_time
@@ -14,20 +12,17 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
-from sweeper.core.verbs import Verb
-from sweeper.core.weight import Weight, combined
-from sweeper.errors import cause
+from sweeper.core.weight import combined
 from sweeper.guards.facts import GuardContext, Place
-from sweeper.guards.item_guards import NOT_NAMES, first_objection
+from sweeper.guards.item_guards import NOT_NAMES
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.stopping import Stop
-from sweeper.linux.tree import BLOCK
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.inspect import inspect, objection_to_any_file
+from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, WideListing
-from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, objection_for
+from sweeper.stores.files.opener import DirectoryOpener, objection_for
 from sweeper.stores.files.unlinking import Unlinker, owner_check
 
 _FRESH_SECONDS = 0.01
@@ -35,17 +30,19 @@ _FRESH_SECONDS = 0.01
 
 _Directory = tuple[str, int]
 """Its path from the root with a final slash, and its inode."""
+Work = Callable[[GuardContext, PathBatch, int, Place, Matcher], Outcome]
+"""An action's work in one open directory."""
 
 
-def remover(policy: PathsPolicy, stop: Stop) -> Callable[[GuardContext, PathBatch], Outcome]:
-    """Returns a worker's job."""
+def remover(policy: PathsPolicy, stop: Stop, work: Work) -> Callable[[GuardContext, PathBatch], Outcome]:
+    """Returns a worker's job. `work` is done in each directory that needs a closer look."""
     opener = DirectoryOpener(policy)
 
     def remove(snapshot: GuardContext, batch: PathBatch) -> Outcome:
         if not isinstance(batch.listing, WideListing):
-            return _remove_in_one_directory(policy, stop, snapshot, batch, opener)
+            return _remove_in_one_directory(snapshot, batch, opener, work)
         with contextlib.closing(opener):
-            return _WideRemoval(policy, stop, snapshot, batch, opener).run()
+            return _WideRemoval(policy, stop, snapshot, batch, opener, work).run()
 
     return remove
 
@@ -63,47 +60,14 @@ def recheck(policy: PathsPolicy, stop: Stop, snapshot: GuardContext, batch: Path
             return objection_for(error)
 
 
-def _remove_in_one_directory(
-    policy: PathsPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch, opener: DirectoryOpener
-) -> Outcome:
+def _remove_in_one_directory(snapshot: GuardContext, batch: PathBatch, opener: DirectoryOpener, work: Work) -> Outcome:
     with contextlib.ExitStack() as stack:
         try:
             opened = stack.enter_context(opener.open(batch))
         except OSError as error:
             objection = objection_for(error)
             return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb.takes_items])
-        if batch.verb is Verb.PRUNE:
-            return _prune(policy, stop, snapshot, batch, *opened)
-        return ItemRemoval(policy, stop, snapshot, batch, *opened).delete()
-
-
-def _prune(
-    policy: PathsPolicy,
-    stop: Stop,
-    snapshot: GuardContext,
-    batch: PathBatch,
-    directory: int,
-    place: Place,
-    exclude: Matcher,
-) -> Outcome:
-    """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
-    outcome, wanted, links, blocks = Outcome(), Filter(policy), FreshLinks(snapshot, policy, place.root), 0
-    for position, name in zip(batch.positions, batch.names(), strict=True):
-        if stop.requested:
-            break
-        try:
-            status = os.lstat(name, dir_fd=directory)
-            item = inspect(directory, place, name, status, None, exclude)
-            may_go = status.st_ino == batch.listing.record(position)[1] and wanted.takes_owner(status.st_uid)
-            if may_go and not first_objection(item, links.read(quickly=True)):
-                os.rmdir(name, dir_fd=directory)
-                outcome.done.append(name)
-                blocks += status.st_blocks
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
-                outcome.failed.append((name, cause(error)))
-    outcome.freed = Weight(blocks * BLOCK, len(outcome.done))
-    return outcome
+        return work(snapshot, batch, *opened)
 
 
 def _directories(batch: PathBatch) -> dict[int, _Directory]:
@@ -129,11 +93,17 @@ class _WideRemoval:
     """For one batch that spans directories."""
 
     def __init__(
-        self, policy: PathsPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch, opener: DirectoryOpener
+        self,
+        policy: PathsPolicy,
+        stop: Stop,
+        snapshot: GuardContext,
+        batch: PathBatch,
+        opener: DirectoryOpener,
+        work: Work,
     ) -> None:
         self._policy, self._stop, self._snapshot, self._batch, self._opener = policy, stop, snapshot, batch, opener
         self._root, self._names, self._directories = batch.listing.root, batch.listing.names(), _directories(batch)
-        self._outcome = Outcome()
+        self._work, self._outcome = work, Outcome()
         check_owner, use_leases = owner_check(Filter(policy), {}), self._root.path in snapshot.lease_roots
         self._unlinker = Unlinker(batch, self._names, self._outcome, stop, check_owner, use_leases)
         self._context = snapshot
@@ -211,7 +181,7 @@ class _WideRemoval:
         self._expires = 0.0  # the opener starts from the root again
         self._opener.close()
         part, outcome = _narrowed(self._batch, positions), self._outcome
-        found = _remove_in_one_directory(self._policy, self._stop, self._snapshot, part, self._opener)
+        found = _remove_in_one_directory(self._snapshot, part, self._opener, self._work)
         outcome.done += [path + name for name in found.done]
         outcome.skipped += [(path + name, objection) for name, objection in found.skipped]
         outcome.failed += [(path + name, reason) for name, reason in found.failed]

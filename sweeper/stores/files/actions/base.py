@@ -8,13 +8,14 @@ from functools import cached_property, partial
 from importlib import import_module
 from typing import ClassVar, NamedTuple
 
+from sweeper.config.globs import Matcher
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
-from sweeper.guards.facts import GuardContext, Root
+from sweeper.guards.facts import GuardContext, Place, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
 from sweeper.linux.cursor import open_known
@@ -22,6 +23,7 @@ from sweeper.linux.pool import Crash, Pool
 from sweeper.records.journal import FOLLOW_UP
 from sweeper.stores.files import recovery, removal
 from sweeper.stores.files.enclosing import EnclosingItems
+from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, PathListing
 from sweeper.stores.files.remnants import emptied_note
 from sweeper.stores.files.timestamps import DirectoryTimes
@@ -144,6 +146,10 @@ class ItemAction(WorkerAction):
     def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         return self._remove(guard_context, batch)
 
+    def work(self, snapshot: GuardContext, batch: PathBatch, directory: int, place: Place, exclude: Matcher) -> Outcome:
+        """Does the part of `take` that lies in one open directory."""
+        return ItemRemoval(self.policy, self.context.stop, snapshot, batch, directory, place, exclude).delete()
+
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """Returns the mtime that a batch's directory must get back."""
         return self.bench.times.remember(batch)
@@ -183,7 +189,7 @@ class ItemAction(WorkerAction):
 
     @cached_property
     def _remove(self) -> Callable[[GuardContext, PathBatch], Outcome]:
-        return removal.remover(self.policy, self.context.stop)
+        return removal.remover(self.policy, self.context.stop, self.work)
 
     @cached_property
     def _to_prune(self) -> set[str]:
