@@ -26,6 +26,7 @@ class Runs:
         self.world, self.ahead, self.read = world, 10, set()
         monkeypatch.setattr(*seams.run_clock.place, SimpleNamespace(time=lambda: int(world.now) + self.ahead))
         monkeypatch.setattr(*seams.walk_alone_seconds.place, 100)
+        monkeypatch.setattr(*seams.reading_processes.place, lambda *_: seams.Holdings.get()())
         for name in ("scandir", "listdir"):
             monkeypatch.setattr(os, name, self._watching(getattr(os, name)))
 

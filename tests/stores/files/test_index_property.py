@@ -124,6 +124,7 @@ def test_an_incremental_run_takes_what_a_full_one_would(world, mounts, monkeypat
     world.policy(f'max_age = "30d"\n{POLICIES[seed % len(POLICIES)]}')
     tree, config, unread = Tree(world, mounts, seed), sweeper.load_config(world.config_file), []
     monkeypatch.setattr(*seams.run_clock.place, SimpleNamespace(time=lambda: tree.now))
+    monkeypatch.setattr(*seams.reading_processes.place, lambda *_: seams.Holdings.get()())
     plan = seams.making_plan.get()
 
     def counting(scan, *arguments, **options):
