@@ -39,15 +39,17 @@ def check_tree(label, totals):
 
 KINDS = {"stories": tell_story, "trees": check_tree, "memory": in_memory.check_root}
 """A case is one command of a story, one plan of a tree, or one plan in memory."""
+SHARES = {"stories": 35, "trees": 20, "memory": 45}
+"""Of the time, so that two cores check a million cases in under ten minutes."""
 
 
 def work(seed, numbers, kinds, cases, seconds):
-    """Gives each kind an equal share of the time, until there are enough cases in all or the time is up."""
+    """Gives each kind its share of the time, until there are enough cases in all or the time is up."""
     totals = {kind: Counter() for kind in kinds}
     labels = {kind: count(*numbers) for kind in kinds}
     deadline = time.monotonic() + seconds
     while sum(each["cases"] for each in totals.values()) < cases and time.monotonic() < deadline:
-        kind = min(kinds, key=lambda kind: totals[kind]["CPU seconds"])
+        kind = min(kinds, key=lambda kind: totals[kind]["CPU seconds"] / SHARES[kind])
         began = sum(os.times()[:4])
         attempt(kind, f"{seed}/{next(labels[kind])}", totals[kind])
         totals[kind]["CPU seconds"] += sum(os.times()[:4]) - began
@@ -90,7 +92,8 @@ def main():
         totals = sum((each[kind] for each in found), Counter())
         everything += totals
         cases, drawn, failed, seconds = (totals.pop(key, 0) for key in ("cases", "drawn", "failed", "CPU seconds"))
-        print(f"\n{kind}: {cases:,} cases from {drawn:,} draws, {failed} failed, {cases / seconds:,.0f} a CPU second")
+        rate = cases / (seconds or 1)
+        print(f"\n{kind}: {cases:,} cases from {drawn:,} draws, {failed} failed, {rate:,.0f} a CPU second")
         print("".join(f"  {number:>9,}  {what}\n" for what, number in sorted(totals.items())), end="")
     print(f"\nIn all: {everything['cases']:,} cases with seed {options.seed}, {everything['failed']} failed")
     return min(everything["failed"], 1)
