@@ -192,6 +192,13 @@ def test_without_options_backups_thin_out_and_can_be_restored(world):
         ("contracts", "lease-1.{back}.pdf"),
         ("cachet", "{hash:.2}/{hash}"),
         ("www", "{word}.php"),
+        ("exports", "{word}/notes.txt"),
+        ("core", "{word}.py"),
+        ("temp-sensors", "%F.csv"),
+        ("backups", "orders-%F.csv.gz"),
+        ("calls", "call-%Y%m%d-%H%M%S.wav.gpg"),
+        ("sessions", "{hash}.wav"),
+        ("thumbs-and-originals", "{hash:.2}/{hash}.jpg"),
         ("images", "vm-{back}-disk-0.qcow2"),
     ],
 )
@@ -206,6 +213,31 @@ def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, director
     assert "only copies" in ran.out and "trash" in tomllib.loads(ran.out)["policy"][directory]
     world.run("purge", "--all", "--execute", answer="y\n")
     assert len(left(world, directory)) == 2
+
+
+@pytest.mark.parametrize(
+    ("directory", "path", "sizes", "why"),
+    [
+        ("srv/data/orders", "orders-%F.tar.gz", [1], "Nothing says that these are backups"),
+        ("backups/mail", "mail-%Y-%m.tar.gz", [1], "its month's data"),
+        ("backups", "changed-%F/etc/file{back}", [1], "other files than the one before"),
+        ("backups", "home-%F.tar.gz", [900, 10, 20, 30], "may be incremental"),
+        ("backups", "tenant_{back}.sql.gz", [1], "customers or machines"),
+        ("opt/lang/python", "3.{back}.1/bin/python", [1], "installed versions"),
+        ("backups", "home-%F.tar.gz", [900, 800, 700, 0], None),
+        ("backups", "%F/shop-%F.sql", [1], None),
+        ("backups", "backup-{back}.tar", [1], None),
+        ("srv/data/orders", "orders-%F.sql.gz", [1], None),
+    ],
+)
+def test_only_what_a_later_item_replaces_is_thinned_out_unattended(world, directory, path, sizes, why):
+    for number in range(9):
+        world.file(
+            f"{directory}/{spell(world, path, 31 * number)}", 31 * number * DAY, bytes(sizes[number % len(sizes)])
+        )
+    ran = world.run("init", world / directory)
+    assert ("review = true" in ran.out) == bool(why), ran.out
+    assert not why or why in ran.err
 
 
 def test_incrementals_that_only_their_contents_show_are_not_thinned_out(world):
@@ -274,6 +306,15 @@ def test_a_stopped_job_gets_a_floor(world):
         ("1/info.xml 1/snapshot/a 2/info.xml 2/snapshot/a", "data", "snapper"),
         ("home-2024-01-01.tar home-2024-01-02.tar home.snar", "data", "chain_start"),
         ("t@20240101.zfs t@20240108.zfs t@20240101-20240102.zfs t@20240102-20240103.zfs", "data", "chain_start"),
+        (
+            "s_2024_01_01_full.bak s_2024_01_08_full.bak s_2024_01_02_log.bak s_2024_01_03_log.bak",
+            "data",
+            "chain_start",
+        ),
+        ("db-20240101.sql db-20240108.sql binlog-20240102.tar binlog-20240103.tar", "data", "chain_start"),
+        ("20240101F.tar 20240108F.tar 20240102I.tar 20240103I.tar", "data", "chain_start"),
+        ("0123456789ABCDEF-00-00.mrimg 0123456789ABCDEF-01-01.mrimg", "data", "Macrium"),
+        ("1_41_1098765432.dbf 1_42_1098765432.dbf", "data", "Oracle"),
         ("", "/usr/lib", "system"),
     ],
 )

@@ -16,6 +16,9 @@ INCREMENTAL = re.compile(
     r"(?<![a-z])(?:inc|incr|incremental|diff?|differential|delta|trn|vib|(?:level|lvl|l)[-_.]?[1-9](?!\d))(?![a-z])",
     re.IGNORECASE,
 )
+_LOG_OF_CHANGES = re.compile(r"(?<![a-z])(?:(?:op|bin|redo|t|x)logs?|wal)(?![a-z])", re.IGNORECASE)
+_LOG = re.compile(r"[-_]log(?![a-z])", re.IGNORECASE)
+_LETTER = re.compile(r"\d{4}[-_.]?([FID])(?![\dA-Za-z])")
 _SAYS_INCREMENTAL = {
     "xtrabackup_checkpoints": b"= incremental",
     "mariadb_backup_checkpoints": b"= incremental",
@@ -62,6 +65,18 @@ def sign_of_increments(top: str, items: Sequence[Entry], strays: Sequence[str]) 
     """Returns what shows that some backups are incremental, for names that have no word for it."""
     if snapshot := next((path for path in strays if path.endswith(".snar")), None):
         return f"{snapshot} is tar's record of them"
+    paths = [each.path for each in items]
+    fulls = {_words(FULL.sub("", path)) for path in paths if FULL.search(path)}
+    logs = [
+        path
+        for path in paths
+        if _LOG_OF_CHANGES.search(path) or (_LOG.search(path) and _words(_LOG.sub("", path)) in fulls)
+    ]
+    if 0 < len(logs) < len(paths):
+        return f"{logs[0]} is named as a log of changes"
+    letters = {found[1] if (found := _LETTER.search(path)) else None for path in paths}
+    if "F" in letters and len(letters) > 1 and None not in letters:
+        return "F marks some names, and I or D the others"
     ranges = [each.path for each in items if days_in(each.name) > 1]
     if 0 < len(ranges) < len(items):
         return f"{ranges[0]} spans two dates"

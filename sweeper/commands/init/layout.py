@@ -33,7 +33,9 @@ CHAINS = Sort(
 )
 DATED = Sort("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d", True)
 LOGS = Sort("rotated logs", {"max_age": "90d"}, "90 days cover most inquiries. Live logs are not selected.", None)
-AUDIT_LOGS = Sort("rotated audit logs", {"max_age": "400d"}, "Audits commonly ask for a year of these.", "30d")
+AUDIT_LOGS = Sort(
+    "rotated logs of audits or transactions", {"max_age": "400d"}, "Audits commonly ask for a year of these.", "30d"
+)
 CACHE = Sort("files of a hashed cache", {"max_age": "60d"}, "What nobody has used for 60 days can be made again.", None)
 HASHED = Sort(
     "files named by hash",
@@ -66,5 +68,7 @@ class Layout:
     """Further findings, as sentences."""
     root_glob: str | None = None
     """Stands for `roots`, and for more of their sort that appear later."""
+    has_links: bool = False
+    """Some link leads to an item."""
     unnamed_increments: str | None = None
     """What shows that some items build on others, though their names do not say which."""

@@ -21,7 +21,9 @@ _LOG = re.compile(
 )
 _HASH = re.compile(r"[0-9a-fA-F]{16}|^(?=[a-z]*\d[a-z]+\d)[0-9a-z]{20}|^[0-9A-F]{8}$")
 _SPREADER = re.compile(r"[0-9a-f]{1,3}|[0-9A-F]{1,3}|[0-9a-z]{2}")
-_CACHE = re.compile(r"caches?(?![a-z])|thumb|(?<![a-z])sess|squid|go-build", re.IGNORECASE)
+_CACHE = re.compile(r"caches?(?![a-z])|thumb(?:nail)?s?/|/sess_|squid|go-build", re.IGNORECASE)
+_SESSION = re.compile(r"sessions?/[^.]*$", re.IGNORECASE)  # with a suffix, it may be a recording of one
+_EVIDENCE = re.compile(r"audit|transaction|ledger|billing|payment", re.IGNORECASE)
 _NOTES = re.compile(
     r"(?:readme|licen[cs]e|notes?|changelog|makefile|index|lock|cachedir|backup)(?:\.(?:md|txt|html?|log|tag))?"
     r"|.*\.(?:sh|conf|cfg|ini|toml|ya?ml|pid|lock|key|pem|db|sqlite3?)",
@@ -44,7 +46,7 @@ def logs(levels: Sequence[Level]) -> Layout | None:
         globs = sorted({re.sub(r"[^/]+/", "*/", each) for each in globs})
     keys: dict[str, object] = {"match": globs, "type": "file", "min_keep": 0}
     strays = [each.path for each in files if not is_rotated_log(each)]
-    sort = layout.AUDIT_LOGS if any("audit" in each.path.lower() for each in items) else layout.LOGS
+    sort = layout.AUDIT_LOGS if any(_EVIDENCE.search(each.path) for each in items) else layout.LOGS
     return Layout(sort, items, max(level.scale for level in levels), keys=keys, strays=strays)
 
 
@@ -66,7 +68,8 @@ def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
     if len(found) < 3 or 2 * len(found) <= len(files):
         return None
     items = [each for each, _ in found]
-    is_cache = bool(_CACHE.search("/".join([*top.split("/")[-3:], items[0].path])))
+    where = "/".join([*top.split("/")[-3:], items[0].path])
+    is_cache = bool(_CACHE.search(where) or _SESSION.search(where))
     is_cache |= os.path.exists(os.path.join(top, "CACHEDIR.TAG"))
     keys: dict[str, object] = {
         "match": sorted({_hash_glob(each.path) for each in items}),

@@ -1,7 +1,6 @@
 """Turns a layout into a policy, and has the planner try it."""
 
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,8 +8,9 @@ from dataclasses import dataclass, field
 from sweeper._text import plural, some_of
 from sweeper.commands.init import layout
 from sweeper.commands.init.layout import Layout
+from sweeper.commands.init.originals import why_review
 from sweeper.commands.init.sample import spread
-from sweeper.commands.init.series import are_works, split_root
+from sweeper.commands.init.series import split_root
 from sweeper.config import globs
 from sweeper.config.load import load_with
 from sweeper.config.policy import KEEP_RULES, LIMITS
@@ -23,14 +23,9 @@ from sweeper.views.preview import Preview
 _MOST_PLANNED = 50_000
 _SAMPLE = 200
 _COMMENT_WIDTH = 79
-_DISPOSABLE = re.compile(
-    r"(?<![a-z])(?:te?mp|scratch|caches?|logs?|exports?|trash|core(?:dump)?s?|crash(?:es)?|atop|cctv|nvr)(?![a-z])",
-    re.IGNORECASE,
-)
-_SCRATCH = re.compile(r"te?mp|scratch|cache|trash", re.IGNORECASE)
 _REVIEW = (
-    "These may be the only copies, so review = true: no run takes any by itself. "
-    "A person confirms what is due, with sweeper purge --all --execute."
+    "{}. With review = true, no run takes any by itself: "
+    "a person confirms what is due, with sweeper purge --all --execute."
 )
 _SETTLING: dict[str, tuple[dict[str, object], str]] = {
     "mixed-series": ({"group_by": "shape"}, "The names come from several producers, so each is counted on its own."),
@@ -73,17 +68,17 @@ def propose(name: str, top: str, found: Layout, given: Mapping[str, object]) -> 
     """`given` are the user's keys, which always win."""
     if found.unnamed_increments and "chain_start" not in given:
         raise UsageError(
-            f"{top} has incremental backups ({found.unnamed_increments}), but the names do not say which are full; "
-            "give a glob for those, as with --set chain_start='*-full.tar'"
+            f"{top} has incremental backups ({found.unnamed_increments}), but init cannot tell which are full; "
+            "give a glob for those, such as --set chain_start='*-full.tar'"
         )
     proposal = Proposal(name, top, found, {"root": _roots(top, found), **found.keys})
     keys, sort = proposal.keys, found.sort
     if given.keys().isdisjoint((*KEEP_RULES, *LIMITS)):
         keys |= sort.rule
         proposal.reasons.append(sort.why)
-        if sort.may_be_originals and "review" not in given and not _is_disposable(top, found):
+        if "review" not in given and (why := why_review(top, found)):
             keys["review"] = True
-            proposal.reasons.append(_REVIEW)
+            proposal.reasons.append(_REVIEW.format(why))
     if sort in (layout.LOGS, layout.AUDIT_LOGS) and given.keys() - {"max_age"} & {*KEEP_RULES, "max_count"}:
         keys["group_by"] = "shape"
     if "min_free" in given and keys.get("min_keep") == 0:
@@ -124,12 +119,6 @@ def _plan(proposal: Proposal, config_file: str, options: Options) -> Preview:
         document["policy"][proposal.name]["match"] = [globs.escape(path) for path in paths if path.isprintable()]
         config = load_with(config_file, document)
     return Preview.of(config, proposal.name, options, Host(config))
-
-
-def _is_disposable(top: str, found: Layout) -> bool:
-    """Whether the directory's own name says so. Only a place for scratch says it of photos and documents too."""
-    name = os.path.basename(top)
-    return bool(_DISPOSABLE.search(name)) and (bool(_SCRATCH.search(name)) or not are_works(found.items))
 
 
 def _roots(top: str, found: Layout) -> list[str]:

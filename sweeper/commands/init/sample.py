@@ -1,6 +1,7 @@
 """Lists a directory level by level, and only a sample of a large one."""
 
 import os
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ class Entry(NamedTuple):
     """From the directory that was asked about."""
     is_directory: bool
     mtime: float
+    size: int
 
     @property
     def name(self) -> str:
@@ -74,7 +76,7 @@ def _list(top: str, directory: str, most: int) -> Level:
     for name in spread(sorted(names), most):
         path = os.path.join(directory, name)
         with suppress(OSError):
-            whole = os.path.join(top, path)
-            level.entries.append(Entry(path, os.path.isdir(whole), os.lstat(whole).st_mtime))
+            status = os.lstat(os.path.join(top, path))
+            level.entries.append(Entry(path, stat.S_ISDIR(status.st_mode), status.st_mtime, status.st_size))
     level.scale = max(1.0, len(names) / most)
     return level

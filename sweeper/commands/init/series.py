@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from sweeper._text import some_of
 from sweeper.commands.init import chains, layout, pools, spelling
 from sweeper.commands.init.layout import Layout, Sort
+from sweeper.commands.init.originals import SAYS_BACKUP, SAYS_BUILD, are_records, are_works
 from sweeper.commands.init.sample import Entry, Level
 from sweeper.config.name_format import parse_name_formats
 from sweeper.core.items import Items
@@ -36,14 +37,7 @@ _CALENDAR_PART = re.compile(r"(?:[a-z]+=)?(?:19|20)\d\d(?:[-_]\d\d)?")
 _TRANSACTION_LOGS = re.compile("LOG")  # beside FULL and DIFF, for SQL Server
 _VERSION = re.compile(r"(?<![\d.])\d{1,4}\.\d{1,4}(?!\d)")
 _DUMP = re.compile(r"\.(?:sql|dump|dmp|pgdump|bak|trn|dif|archive)\b", re.IGNORECASE)
-_WORK = re.compile(
-    r"\.(?:jpe?g|png|gif|hei[cf]|tiff?|dng|cr[23]|nef|arw|raf|psd|mov|mp[34]|m4a|wav|flac|pdf|docx?|xlsx?|pptx?|od[tsp]|"
-    r"md|eml|mbox|dcm|fits)$",
-    re.IGNORECASE,
-)
 _COLLECTION = re.compile(r"(?<![a-z])(?:archived?s?|logs?|migrat[a-z]+|invoices?|statements?)(?![a-z])", re.IGNORECASE)
-_BACKUP = re.compile(r"backup|(?<!core)dump|snapshot", re.IGNORECASE)
-_BUILD = re.compile(r"build|release|deploy|artifact", re.IGNORECASE)
 _MOST_ROOTS_LISTED = 20
 _LIVE = ("current", "live", "active")
 
@@ -80,7 +74,8 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
         found.unnamed_increments = chains.sign_of_increments(top, items, found.strays)
     if found.sort in (layout.BACKUPS, layout.CHAINS):
         _admit_new_series(found, inner)
-    found.root_glob = _root_glob(top, found, has_links=bool(live))
+    found.has_links = bool(live)
+    found.root_glob = _root_glob(top, found)
     found.keys |= _link_keys(top, live, found)
     if live:
         found.seen.append(f"What {some_of(live, layout.MOST_NAMED)} leads to stays.")
@@ -153,11 +148,6 @@ def _leads_into(target: str, paths: set[str]) -> bool:
     return any("/".join(parts[:count]) in paths for count in range(1, len(parts) + 1))
 
 
-def are_works(items: Sequence[Entry]) -> bool:
-    """Whether most are photos, recordings or documents."""
-    return 2 * sum(bool(_WORK.search(each.path)) for each in items) > len(items)
-
-
 def _admit_new_series(found: Layout, items: Sequence[Entry]) -> None:
     """Widens the formats to the databases or hosts that are added later. Each is then counted on its own."""
     formats = found.keys.get("name_format")
@@ -167,7 +157,7 @@ def _admit_new_series(found: Layout, items: Sequence[Entry]) -> None:
         found.keys["group_by"] = "shape"
 
 
-def _root_glob(top: str, found: Layout, has_links: bool) -> str | None:
+def _root_glob(top: str, found: Layout) -> str | None:
     """A few roots get one only if they hold backups, and it would add no other directory today."""
     paths = [root.split("/") for root in found.roots]
     if len(paths) < 2 or len(set(map(len, paths))) > 1:
@@ -177,7 +167,7 @@ def _root_glob(top: str, found: Layout, has_links: bool) -> str | None:
         return "/".join(parts)
     pattern = "/".join(part if part == "*" else glob.escape(part) for part in parts)
     reached = {os.path.normpath(each) for each in glob.glob(pattern + "/", root_dir=top)}
-    is_fit = found.sort in (layout.BACKUPS, layout.CHAINS) and not has_links and reached == set(found.roots)
+    is_fit = found.sort in (layout.BACKUPS, layout.CHAINS) and not found.has_links and reached == set(found.roots)
     return "/".join(parts) if is_fit else None
 
 
@@ -206,7 +196,7 @@ def _sort_of(top: str, root: str, items: Sequence[Entry], is_dated: bool, live: 
     is_live = any(os.path.basename(link) in _LIVE for link in live) or os.path.basename(top) == "releases"
     if chains.are_chained(names) and (is_backup or any(map(chains.FULL.search, names))):
         return layout.CHAINS
-    if are_works(items):
+    if are_works(items) or (is_dated and are_records(items)):
         return layout.DATED if is_dated else layout.UNKNOWN
     if not is_dated and all(_VERSION.search(name) and not spelling.has_day(name) for name in names):
         return layout.VERSIONS
@@ -219,9 +209,9 @@ def _sort_of(top: str, root: str, items: Sequence[Entry], is_dated: bool, live: 
     if not live and any(map(_LIVE_DATA.search, names)):  # a number may tell disks or shards apart
         return layout.UNKNOWN
     where = os.path.join(os.path.basename(top), os.path.basename(root) if are_directories else "", names[0])
-    if live or _BUILD.search(where):
+    if live or SAYS_BUILD.search(where):
         return layout.BUILDS
-    return layout.NUMBERED_BACKUPS if is_backup and _BACKUP.search(where) else layout.UNKNOWN
+    return layout.NUMBERED_BACKUPS if is_backup and SAYS_BACKUP.search(where) else layout.UNKNOWN
 
 
 def _are_backups(directory: str, items: Sequence[Entry]) -> bool:
@@ -231,7 +221,7 @@ def _are_backups(directory: str, items: Sequence[Entry]) -> bool:
     are_one_offs = len({each.shape for each in read}) == len(read) and len({each.stamp[:1] for each in read}) > 2
     if are_one_offs:
         return False
-    if _BACKUP.search(directory) or 2 * sum(bool(_BACKUP.search(name)) for name in names) >= len(names):
+    if SAYS_BACKUP.search(directory) or 2 * sum(bool(SAYS_BACKUP.search(name)) for name in names) >= len(names):
         return True
     is_collection = _COLLECTION.search(directory) or all(_COLLECTION.search(name.split(".")[0]) for name in names)
     if is_collection and not chains.are_chained(names):

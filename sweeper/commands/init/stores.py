@@ -26,7 +26,7 @@ _STORES = (
     Store("a MongoDB data directory", "use a TTL index", ("WiredTiger",)),
     Store("a LevelDB or RocksDB database", "delete through its program", ("CURRENT LOCK",)),
     Store("a Prometheus database", "set its retention time", ("wal chunks_head",)),
-    Store("a Kafka log directory", "set retention.ms", ("recovery-point-offset-checkpoint",)),
+    Store("a Kafka log directory", "set retention.ms", ("recovery-point-offset-checkpoint", "leader-epoch-checkpoint")),
     Store("an Elasticsearch data directory", "delete indices through the server", ("indices _state",)),
     Store("an etcd data directory", "use etcdctl compact", ("member/snap member/wal",)),
     Store("a ZooKeeper data directory", "set autopurge.purgeInterval", ("currentEpoch",)),
@@ -79,6 +79,9 @@ _OWNED_NAMES = {
     r"(?:Vol|Full|Inc|Incremental|Diff|Differential)-?\d{4}": (
         "Bacula's or Bareos's volumes, which its catalog refers to; set Volume Retention"
     ),
+    r".*\.(?:mrimgx?|tibx?)": "Macrium's or Acronis's images, which build on each other; set the job's retention",
+    r".*\.nbk": "Firebird's nbackup levels, which build on each other; write a policy with chain_start by hand",
+    r"\d+_\d+_\d{9,10}\.(?:dbf|arc)|o1_mf_.*": "Oracle's recovery files; use RMAN's DELETE OBSOLETE",
     r".*-(?:big|bti)-Data\.db": "Cassandra's tables; set a TTL, or use nodetool clearsnapshot",
 }
 _OWNED_NAME = re.compile("|".join(f"({pattern})" for pattern in _OWNED_NAMES))
