@@ -1,5 +1,6 @@
 """What `purge --free` asks of a configured policy for one run. No config file can say this."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from sweeper.config.units import Share
@@ -11,5 +12,5 @@ class Emergency:
     """The free space to end with. It stands in for `min_free`."""
     directory: str
     """Only the roots beneath this, and on its filesystem, give anything."""
-    share: frozenset[str] | None = None
+    share: Container[str] | None = None
     """The items and the entries of the trash that fall to this policy. None asks what it could give alone."""

@@ -1,10 +1,12 @@
 """What somebody saw in a plan and agreed to, precisely enough to notice a change since."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from sweeper.core.digests import Digests
 from sweeper.core.inventory import Listing
 from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
@@ -15,29 +17,60 @@ StepKey = tuple[str, str]
 class Confirmation:
     """It only ever narrows a fresh plan."""
 
-    items: Mapping[str, str]
-    """From each target to its fingerprint."""
+    targets: Container[str]
+    items: Container[tuple[str, str]]
+    """Each target with its fingerprint."""
     steps: Mapping[StepKey, str]
     aborts: Sequence[AbortError] = ()
-    is_saved: bool = False
-    """It comes from a file, so it does not show that a person has answered a question."""
     trashed: Container[str] = ()
-    """Those of `items` that were shown as going to the trash."""
+    """Those of `targets` that were shown as going to the trash."""
+    saved: Collection[str] | None = None
+    """The targets, if it comes from a file."""
 
     @classmethod
     def of(cls, plan: Plan) -> "Confirmation":
-        items, steps, trashed = {}, {}, set()
-        for root in plan.roots:
-            for listing, positions in root.inventory.select(root.delete_mask):
-                names = listing.names()
-                for position in positions:
-                    items[target := listing.prefix + names[position]] = item_fingerprint(root, listing, position)
-                    if root.goes_to_trash(listing.start + position):
-                        trashed.add(target)
-        for step in (step for step in plan.extra_steps if not step.veto):
-            for position, target in zip(step.positions, step.targets(), strict=True):
-                steps[step.verb.present, target] = step_fingerprint(step.listing, position)
-        return cls(items, steps, plan.aborts, trashed=trashed)
+        steps = {
+            (step.verb.present, target): step_fingerprint(step.listing, position)
+            for step in plan.extra_steps
+            if not step.veto
+            for position, target in zip(step.positions, step.targets(), strict=True)
+        }
+        trashed = (target for target, root, its, at in _going(plan) if root.goes_to_trash(its.start + at))
+        return cls(
+            Digests(target for target, _, _, _ in _going(plan)),
+            Digests(fingerprints(plan)),
+            steps,
+            plan.aborts,
+            Digests(trashed) if Verb.of(plan.policy).is_undoable else (),
+        )
+
+    @classmethod
+    def from_file(
+        cls, items: Mapping[str, str], steps: Mapping[StepKey, str], trashed: Container[str]
+    ) -> "Confirmation":
+        return cls(items, items.items(), steps, trashed=trashed, saved=items)
+
+    @property
+    def is_saved(self) -> bool:
+        """It comes from a file, so it does not show that a person has answered a question."""
+        return self.saved is not None
+
+    def __contains__(self, target: object) -> bool:
+        """Whether an item or an entry of the trash was shown as going."""
+        return target in self.targets or (Verb.EXPIRE.present, target) in self.steps
+
+
+def fingerprints(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Yields each item that goes, with its fingerprint."""
+    return ((target, item_fingerprint(root, listing, position)) for target, root, listing, position in _going(plan))
+
+
+def _going(plan: Plan) -> Iterator[tuple[str, RootPlan, Listing, int]]:
+    for root in plan.roots:
+        for listing, positions in root.inventory.select(root.delete_mask):
+            names = listing.names()
+            for position in positions:
+                yield listing.prefix + names[position], root, listing, position
 
 
 def item_fingerprint(root: RootPlan, listing: Listing, position: int) -> str:

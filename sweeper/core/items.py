@@ -3,16 +3,19 @@
 import heapq
 import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 
 from sweeper.config.name_format import ParsedName
 from sweeper.core.ties import Tie
 from sweeper.core.weight import Weight
 
+_MOST_SORTED = 50_000
+_RANGES = 64
 _MOST_KEYS = 50_000
 _NUMBER = re.compile(r"0*([0-9]+)")
 
@@ -97,7 +100,7 @@ class Items:
     @cached_property
     def places(self) -> dict[int, tuple[list[int], int]]:
         """From each member of a chain to that chain and its position there."""
-        return {head: (chain, position) for chain in self.chains for position, head in enumerate(chain)}
+        return {head: (each, position) for each in self.chains for position, head in enumerate(each)}
 
     def can_be_tied(self, index: int) -> bool:
         """Whether an entry can be in a set or a chain. A link to another entry is only a second name for that one."""
@@ -117,8 +120,8 @@ class Items:
 
         @cache
         def tie_of(head: int) -> Tie:
-            chain, place = self.places.get(head) or ([head], 0)
-            return Tie(self.name_of(max(self.sets.get(chain[0]) or chain[:1])), place)
+            members, place = self.places.get(head) or ([head], 0)
+            return Tie(self.name_of(max(self.sets.get(members[0]) or members[:1])), place)
 
         return [tie_of(self.owners.get(index, index)) for index in indexes]
 
@@ -138,7 +141,7 @@ class Items:
     def ranked(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by `order`, then by natural name order. Names are only read for the ties that are reached."""
         place_of = self.order.__getitem__
-        for _, run in groupby(sorted(indexes, key=place_of, reverse=newest_first), place_of):
+        for _, run in groupby(_sorted(array("q", indexes), place_of, reverse=newest_first), place_of):
             tied = list(run)
             yield from self._by_name(tied, newest_first) if len(tied) > 1 else tied
 
@@ -160,6 +163,17 @@ class Items:
         starts = range(0, len(indexes), _MOST_KEYS)
         parts = [sorted(indexes[start : start + _MOST_KEYS], key=key, reverse=reverse) for start in starts]
         return heapq.merge(*parts, key=key, reverse=reverse)
+
+
+def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: bool) -> Iterable[int]:
+    """Cuts a long list into ranges of keys and sorts each when it is reached, as sorting takes 70 bytes an index."""
+    if len(indexes) <= _MOST_SORTED:
+        return sorted(indexes, key=key, reverse=reverse)
+    bounds = sorted(map(key, indexes[:: len(indexes) // _RANGES]))
+    parts = [array("q") for _ in range(len(bounds) + 1)]
+    for index in indexes:
+        parts[bisect_left(bounds, key(index))].append(index)
+    return chain.from_iterable(sorted(part, key=key, reverse=reverse) for part in (parts[::-1] if reverse else parts))
 
 
 def natural_key(name: str) -> tuple[str, str]:

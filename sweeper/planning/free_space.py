@@ -30,6 +30,7 @@ from sweeper.stores.interface import Scan
 _LINE_BYTES = 256
 _OWN_BYTES = 16 * 1024  # the header, the footer and the history
 _OWN_INODES = 2
+_HOUR = 3600.0
 
 
 class Shortfall(NamedTuple):
@@ -127,7 +128,7 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
     evictables = []
     for root in roots:
         if plan.policy.emergency:
-            protect_strays(root.decision)
+            _protect_in_emergency(root.decision)
         root.inventory.veto(needed_in_root(root))  # from here on, an item may bypass the trash
         keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
         evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh))
@@ -182,10 +183,17 @@ def _device(path: str) -> int:
         return traced.lineage[-1].st_dev
 
 
-def protect_strays(decision: Decision) -> None:
-    """No later item replaces a README or a dump made by hand, so being the oldest is no reason for it to go early."""
+def _protect_in_emergency(decision: Decision) -> None:
+    """Keeps from going early a stray, which no later item replaces, and what may still be in the making."""
+    if decision.policy.leaves_last_hour:
+        times = decision.items.times
+        decision.protected.update(compress(count(), map((decision.now - _HOUR).__lt__, times)))
     heads = [index for series in decision.series for index in series.valid]
     decision.protected.update(find_producers(decision.items, heads).strays)
+
+
+def has_recent_items(root: RootPlan) -> bool:
+    return max(root.decision.items.times, default=0) > root.decision.now - _HOUR
 
 
 def _keep_all_but(plan: Plan, share: Container[str]) -> None:

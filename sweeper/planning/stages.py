@@ -12,7 +12,7 @@ from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.reasons import Reason, mask_of
-from sweeper.core.rules.ties import removal_order
+from sweeper.core.rules.ties import families_in_order
 from sweeper.core.ties import Tie, merged
 from sweeper.core.verbs import Verb
 from sweeper.planning.draft import Draft
@@ -74,8 +74,8 @@ def _add_items(steps: _Steps, root: RootPlan, scan: Scan) -> None:
     steps.tied += tied_steps(root, scan, _families(root, _take(rest, ties), ties))
     steps.plain += _steps(root, scan, rest)
     if Verb.of(root.decision.policy).is_undoable:
-        outright = _take_for_space(root, links) + _take(links, root.outright)
-        steps.links += map(_outright, _steps(root, scan, _as_mask(outright, len(rest))))
+        for outright in (_take_for_space(root, links), _take(links, root.outright)):
+            steps.links += map(_outright, _steps(root, scan, outright))
     steps.links += _steps(root, scan, links)
 
 
@@ -103,19 +103,12 @@ def _outright(step: Step) -> Step:
     return Step(step.root, replace(step.batch, verb=Verb.DELETE)) if step.batch.verb.is_undoable else step
 
 
-def _take(mask: bytearray, indexes: Iterable[int]) -> list[int]:
-    """Removes from `mask` those of `indexes` that it has, and returns them."""
-    taken = [index for index in indexes if mask[index]]
-    for index in taken:
-        mask[index] = 0
+def _take(mask: bytearray, indexes: Iterable[int]) -> bytearray:
+    """Moves those of `indexes` that `mask` has into a new one."""
+    taken = bytearray(len(mask))
+    for index in filter(mask.__getitem__, indexes):
+        taken[index], mask[index] = 1, 0
     return taken
-
-
-def _as_mask(indexes: Iterable[int], length: int) -> bytearray:
-    mask = bytearray(length)
-    for index in indexes:
-        mask[index] = 1
-    return mask
 
 
 def _take_links(root: RootPlan, mask: bytearray, ties: Mapping[int, Tie]) -> bytearray:
@@ -130,10 +123,10 @@ def _take_links(root: RootPlan, mask: bytearray, ties: Mapping[int, Tie]) -> byt
     return taken
 
 
-def _take_for_space(root: RootPlan, mask: bytearray) -> list[int]:
-    """Removes from `mask` the entries that only `min_free` takes, and returns them."""
+def _take_for_space(root: RootPlan, mask: bytearray) -> bytearray:
+    """Moves the entries that only `min_free` takes from `mask` into a new one."""
     if Reason.MIN_FREE not in root.decision.reasons:
-        return []
+        return bytearray(len(mask))
     return _take(mask, compress(range(len(mask)), mask_of(root.decision.reasons, Reason.MIN_FREE)))
 
 
@@ -157,8 +150,8 @@ def _oldest_first(scan: Scan, queues: Iterable[Iterator["_Family"]]) -> Iterator
     """Orders deletions by age across the roots, so that stopping early spares the newest."""
     masks: dict[int, Callable[[], Sequence[int]]] = {}
     for root_id, run in groupby(heapq.merge(*queues, key=itemgetter(0)), lambda family: id(family.root)):
-        families = list(run)
-        root = families[0].root
+        first = next(run)
+        root, families = first.root, chain([first], run)  # noqa: B031
         # A chain's newer member takes along the older ones that only it kept, so the plan can take more than needed.
         size = 1 if root.decision.items.chains else _ITEMS_PER_SPACE_CHECK
         can_join = masks.setdefault(root_id, cache(partial(joinable, root, scan)))
@@ -173,11 +166,9 @@ class _Family(NamedTuple):
     tie: Tie | None
 
 
-def _families(root: RootPlan, taken: list[int], ties: Mapping[int, Tie]) -> Iterator[_Family]:
-    items, entries = root.decision.items, dict[int, list[int]]()
-    for index in sorted(taken):
-        entries.setdefault(items.owners.get(index, index), []).append(index)
-    families = (_Family(time, root, entries[head], ties.get(head)) for time, head in removal_order(items, entries))
+def _families(root: RootPlan, taken: bytearray, ties: Mapping[int, Tie]) -> Iterator[_Family]:
+    in_order = families_in_order(root.decision.items, taken) if 1 in taken else ()
+    families = (_Family(time, root, entries, ties.get(head)) for time, head, entries in in_order)
     return _by_ties(list(families)) if root.other_ties else families
 
 
@@ -210,8 +201,10 @@ def _ordered_steps(
     inventory, owners = root.inventory, root.inventory.items.owners
 
     def manner(family: _Family) -> tuple[bool, int]:
-        numbers = set(map(can_join().__getitem__, family.entries)) if family.tie else set()
-        return bool(family.tie), numbers.pop() if len(numbers) == 1 else 0
+        if not family.tie:
+            return False, 0
+        numbers = set(map(can_join().__getitem__, family.entries))
+        return True, numbers.pop() if len(numbers) == 1 else 0
 
     for (is_tied, is_joined), run in groupby(families, manner):
         if is_joined:

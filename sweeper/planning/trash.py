@@ -9,7 +9,7 @@ from operator import itemgetter
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.rules.ties import removal_order
+from sweeper.core.rules.ties import families_in_order
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
@@ -155,9 +155,4 @@ def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None
 
 def due_families(root: RootPlan) -> Iterator[tuple[float, RootPlan, list[int]]]:
     """Yields each item that goes with its companions, oldest first."""
-    items = root.decision.items
-    families: dict[int, list[int]] = {}
-    for index in compress(range(len(items)), root.delete_mask):
-        families.setdefault(items.owners.get(index, index), []).append(index)
-    for time, owner in removal_order(items, families):
-        yield time, root, families[owner]
+    return ((time, root, family) for time, _, family in families_in_order(root.decision.items, root.delete_mask))

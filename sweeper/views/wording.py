@@ -30,7 +30,7 @@ _FIXED = {
     Reason.INVALID: "failed or incomplete",
     Reason.UNFINISHED: "left half removed",
     Reason.MAX_TOTAL_SIZE: "over max_total_size",
-    Reason.MIN_FREE: "to reach min_free",
+    Reason.MIN_FREE: "to free space",
     Reason.DISCARDED: "discarded",
 }
 

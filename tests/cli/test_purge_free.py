@@ -253,3 +253,44 @@ def test_on_a_terminal_a_long_plan_is_one_line_for_each_policy(world, disk):
     assert "srv/a/59" in world.run(*arguments, code=1).out
     shown = on_terminal(world, *arguments, columns=120).out
     assert "srv/a/59" not in shown and "min_keep = 1" in shown
+
+
+@pytest.mark.parametrize(("keys", "kept"), [("", [1, 2]), ('min_age = "1min"', [1])])
+def test_the_last_hour_stays_unless_the_policy_says_otherwise(world, disk, keys, kept):
+    configure(world, a=f'max_age = "30d"\nmin_keep = 1\n{keys}')
+    for number, age in ((1, 300), (2, 3000), (3, 4000)):
+        world.file(f"srv/a/{number}", age, bytes(MIB))
+    fill(disk)
+    said = purge(world, "9MiB", code=1).out
+    assert left(world, "a") == kept
+    assert ("the last hour" in said) == (not keys)
+
+
+def test_two_policies_that_select_one_item_count_it_once(world, disk):
+    keys = 'max_age = "3d"\nmin_keep = 1\n'
+    configure(world, a=f'{keys}[policy.twin]\nroot = "{disk}/a"\n{keys}')
+    make(world, "a", 1, 5, 6, 7)
+    fill(disk)
+    purge(world, "2MiB")
+    assert left(world, "a") == [1, 5]
+
+
+def test_with_root_no_full_backup_goes_from_under_its_incremental(world, disk):
+    world.config("")
+    names = ["b1-full", "b2-inc", "b3-full", "b4-inc"]
+    for day, name in enumerate(reversed(names), 1):
+        world.file(f"srv/a/{name}", day * DAY, bytes(MIB))
+    fill(disk)
+    root = "purge", "--root", "srv/a", "--free", "1MiB", "--execute", "--yes"
+    assert "--set 'chain_start=*full*'" in world.run(*root, code=2).err
+    assert world.names("srv/a") == names
+    world.run(*root, "--set", "chain_start=*full*")
+    assert world.names("srv/a") == ["b1-full", "b3-full", "b4-inc"]
+
+
+def test_with_root_a_preview_fails_if_another_policy_keeps_what_would_meet_the_goal(world, disk):
+    configure(world, a='keep_last = 9\nname_format = ["%Y-%m-%d.db", "%Y-%m-%d.tar"]\nset_by = "stamp"')
+    for day, name in enumerate(["2020-01-02.tar", "2020-01-02.db", "2020-01-01.tar", "2020-01-01.db"], 1):
+        world.file(f"srv/a/{name}", day * DAY, bytes(MIB))
+    fill(disk)
+    assert "out of reach" in world.run("purge", "--root", "srv/a", "--free", "1MiB", code=1).out

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from sweeper.core.batch import Batch, ExtraSteps
-from sweeper.core.confirmation import Confirmation
+from sweeper.core.confirmation import Confirmation, fingerprints
 from sweeper.core.edit import Difference
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
@@ -84,9 +84,9 @@ def skipped(plan):
 
 def confirming(plan, *struck):
     shown = Confirmation.of(plan)
-    items = {path: mark for path, mark in shown.items.items() if path[3:] not in struck}
+    items = {path: mark for path, mark in fingerprints(plan) if path[3:] not in struck}
     steps = {key: mark for key, mark in shown.steps.items() if key[1][3:] not in struck}
-    return replace(shown, items=items, steps=steps)
+    return replace(shown, targets=items, items=items.items(), steps=steps)
 
 
 GATES = {

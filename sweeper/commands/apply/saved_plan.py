@@ -17,7 +17,7 @@ from sweeper._text import escape, unescape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
 from sweeper.core.batch import Batch
-from sweeper.core.confirmation import Confirmation
+from sweeper.core.confirmation import Confirmation, fingerprints
 from sweeper.core.trash import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
@@ -121,7 +121,7 @@ def _parse(path: str, document: dict[str, Any]) -> SavedPlan:
             for target, fingerprint in [_path_and_fingerprint(each, "entry" if "entry" in each else "path")]
         }
         trashed = {unescape(each["path"]) for each in policy["delete"] if each.get("to_trash")}
-        confirmations[name] = Confirmation(items, steps, is_saved=True, trashed=trashed)
+        confirmations[name] = Confirmation.from_file(items, steps, trashed)
     host, machine, config_file = (_typed(document[key], str) for key in ("host", "machine", "config"))
     return SavedPlan(path, host, machine, config_file, rules, confirmations)
 
@@ -137,7 +137,8 @@ def _typed(value: object, expected: type) -> Any:
 
 
 def _policy_members(preview: Preview) -> Iterator[str]:
-    confirmed = Confirmation.of(preview.plan) if preview.plan else Confirmation({}, {})
+    confirmed = Confirmation.of(preview.plan) if preview.plan else Confirmation((), (), {})
+    marks = dict(fingerprints(preview.plan)) if preview.plan else {}
     yield from _members({"rules": preview.config.rules[preview.name], "summary": preview.summary_as_dict()})
     items = (
         {
@@ -145,7 +146,7 @@ def _policy_members(preview: Preview) -> Iterator[str]:
             "time": utc_stamp(item.time),
             "bytes": item.size,
             "rule": item.reason.key,
-            "fingerprint": confirmed.items[item.target],
+            "fingerprint": marks[item.target],
         }
         | ({"to_trash": True} if item.target in confirmed.trashed else {})
         for item in preview.leaving()

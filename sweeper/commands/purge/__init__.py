@@ -38,8 +38,9 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     Answers are read from standard input; anything but y or yes, and the end of input, is no.
 
     With --free, the policies under PATH give their trash, then what is due, then their oldest items down to
-    min_keep and min_age. There is one question for all. With --root instead, that directory gives its trash and then
-    its oldest items, but for the newest and those of the last hour. The exit code is 1 if the goal is not met.
+    min_keep and min_age (an hour, if unset). There is one question for all. With --root instead, that directory gives
+    its trash and then its oldest items, except the newest and those of the last hour.
+    The exit code is 1 if the goal is not met.
     """
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.purge.asking import ask_and_run

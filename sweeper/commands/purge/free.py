@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 from sweeper._text import escape, human_size, plural, printable
@@ -9,8 +10,17 @@ from sweeper.cli.sweeping import run_sweep
 from sweeper.cli.viewing import Answers, Viewing
 from sweeper.commands.purge.asking import MOST_LISTED
 from sweeper.commands.purge.offers import Tier
-from sweeper.commands.purge.shares import Division, PolicyShare, check_one_disk, divide, policies_on, roots_of
+from sweeper.commands.purge.shares import (
+    Division,
+    PolicyShare,
+    check_one_disk,
+    divide,
+    in_emergency,
+    policies_on,
+    roots_of,
+)
 from sweeper.commands.purge.uncovered import Uncovered
+from sweeper.config.emergency import Emergency
 from sweeper.config.units import Share, parse_size_or_share
 from sweeper.core.confirmation import Confirmation
 from sweeper.errors import UsageError
@@ -37,27 +47,30 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
     names = policies_on(config, viewing.names, directory)
     with viewing.working() as options:
         division = divide(config, names, directory, goal, options, with_review)
-    screen, previews = Screen(sys.stderr if shared.as_json else sys.stdout), division.previews
-    must_ask = execute and bool(previews) and (not yes or any(each.policy.review for each in previews))
+    screen, due = Screen(sys.stderr if shared.as_json else sys.stdout), sum(each.due for each in division.previews)
+    must_ask = execute and due > 0 and (not yes or any(each.policy.review for each in division.previews))
     is_terse = shared.quiet or shared.as_json
     if must_ask or not is_terse:
         _show_plans(screen, division, directory, goal)
-    question = f"Take {plural(sum(each.due for each in previews), 'item')} ({human_size(division.freed)}) for good?"
+    question = f"Remove {plural(due, 'item')} ({human_size(division.freed)}), without using the trash?"
     is_declined = must_ask and not Answers().agree(f"{question} [y/N] ")
-    report = _run(viewing, division) if execute and not is_declined else Report(execute)
+    shown = {each.name: _share_as_dict(each) for each in division.shares} if shared.as_json else {}
+    report = Report(execute)
+    if execute and not is_declined:
+        report = _run(viewing, _confirm(division), Emergency(goal, directory))
     is_met = not shortfall(directory, goal) if execute else division.is_enough
     code = Status.worst([report.status, Status.DONE if is_met and not is_declined else Status.FAILED])
     is_short = not is_met and not report.stopped and not (is_declined and division.is_enough)
     uncovered = Uncovered.beneath(directory, viewing) if is_short else Uncovered()
     if shared.as_json:
         results = {name: result.as_dict() for name, result in report.policies.items()}
-        policies = {each.name: {**_share_as_dict(each), "result": results.get(each.name)} for each in division.shares}
+        policies = {name: {**each, "result": results.get(name)} for name, each in shown.items()}
         facts = {"path": escape(directory), "free_bytes": int(space(directory).free), "goal_met": is_met}
         viewing.print_json(code, policies, **facts, declined=is_declined, **uncovered.as_dict())
     elif code or not shared.quiet:
         if report.policies or shared.quiet:
             screen.prose(room_in_words(directory, goal), whole=[directory])
-        elif previews:
+        elif due:
             screen.prose("Nothing was deleted." if execute else "Nothing was deleted. To do it, add --execute.")
         uncovered.show(screen)
     return code
@@ -109,12 +122,20 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
     screen.flush()
 
 
-def _run(viewing: Viewing, division: Division) -> Report:
+def _confirm(division: Division) -> dict[str, Confirmation]:
+    """Returns what was shown, in the order of running. Drops the plans, to make room for those of the runs."""
+    confirmed = {each.name: Confirmation.of(each.plan) for each in division.previews if each.plan}
+    for share in division.shares:
+        share.preview = None
+    return confirmed
+
+
+def _run(viewing: Viewing, confirmed: dict[str, Confirmation], emergency: Emergency) -> Report:
     report = Report(execute=True)
-    for preview in division.previews:
-        assert preview.plan
-        options = _EmergencyOptions(execute=True, confirmed={preview.name: Confirmation.of(preview.plan)})
-        report.policies.update(run_sweep(preview.config, [preview.name], options, viewing.shared).policies)
+    for name, shown in confirmed.items():
+        config = in_emergency(viewing.config, name, replace(emergency, share=shown))
+        options = _EmergencyOptions(execute=True, confirmed={name: shown})
+        report.policies.update(run_sweep(config, [name], options, viewing.shared).policies)
         if options.stop.requested:
             report.stopped = True
             break
@@ -139,7 +160,7 @@ def _share_as_dict(share: PolicyShare) -> dict[str, Any]:
     return {
         "trash": share.counts[Tier.TRASH],
         "due": share.counts[Tier.DUE],
-        "early": share.counts[Tier.KEPT],
+        "early": share.counts[Tier.EARLY],
         "stopped_by": share.stops,
         "plan": share.preview and share.preview.as_dict(),
     }

@@ -1,25 +1,28 @@
 """`sweeper purge --root DIR --free SIZE`: takes that root's trash, whoever put it there, and then its items."""
 
 import os
+import shlex
 import sys
 import time
 from dataclasses import dataclass, replace
+from itertools import compress, count, islice
 
 import click
 
 from sweeper._text import escape, human_size, human_span, plural, printable
 from sweeper.cli import diagnostics
 from sweeper.cli.viewing import Answers, Viewing
+from sweeper.commands.init import chains
 from sweeper.commands.purge.asking import MOST_LISTED, ask_and_run
 from sweeper.commands.purge.offers import Lot, trash_lots
-from sweeper.commands.purge.shares import pick, roots_of
+from sweeper.commands.purge.shares import Need, roots_of
 from sweeper.commands.scan import PURGE_TITLE, show_previews
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import RootedPolicy
 from sweeper.config.units import Share
 from sweeper.core.trash import TrashListing
 from sweeper.core.weight import Freed
-from sweeper.errors import SweeperError, cause
+from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of, space
@@ -35,6 +38,7 @@ from sweeper.terminal.stream import Stream
 from sweeper.views.preview import Preview
 
 _SAMPLE = 10
+_NEIGHBOURS = 1000
 
 
 @dataclass
@@ -65,11 +69,14 @@ class RootTrash:
 def make_room_in_root(viewing: Viewing, execute: bool, yes: bool) -> int:
     trash, shared = _TrashFirst(viewing), viewing.shared
     if not execute:
-        previews = trash.preview()
-        is_short = any(problem.kind == "limit-missed" for each in previews for problem in each.problems)
-        return show_previews(
+        _check_no_chain_breaks(previews := trash.preview())
+        is_short = trash.would_be_short(previews)
+        code = show_previews(
             viewing, previews, PURGE_TITLE, is_short=is_short, mode="--dry-run", left_out=[], trash=trash.as_dict()
         )
+        if is_short and not (shared.as_json or shared.quiet):
+            Screen(sys.stdout).prose("The goal is out of reach. sweeper top shows what else fills the disk.")
+        return code
     if not trash.execute(yes):
         code = trash.report.status or Status.FAILED
         if shared.as_json:
@@ -77,8 +84,27 @@ def make_room_in_root(viewing: Viewing, execute: bool, yes: bool) -> int:
         else:
             click.echo("No item was touched, as the trash has to go first.", err=True)
         return code
-    previews = viewing.previews(viewing.names)
+    _check_no_chain_breaks(previews := viewing.previews(viewing.names))
     return ask_and_run(viewing, previews, yes, [], trash.is_short, trash=trash.as_dict())
+
+
+def _check_no_chain_breaks(previews: list[Preview]) -> None:
+    """Raises `UsageError` if the names show that a full backup would go from under an incremental."""
+    for root in (root for each in previews for root in each.roots):
+        items, goes = root.decision.items, root.delete_mask
+        if items.chains or 1 not in goes:
+            continue
+        going = list(islice(items.by_time(compress(count(), goes), newest_first=True), _NEIGHBOURS))
+        later = (index for index, its in enumerate(items.times) if its > items.times[going[0]])
+        names = [items.path_of(index) for index in islice(items.by_time(later, newest_first=False), 1)]
+        if names and chains.INCREMENTAL.search(names[0]):
+            full = next(filter(chains.FULL.search, map(items.path_of, going)), None)
+            if full and not chains.INCREMENTAL.search(full):
+                option = shlex.quote(f"chain_start={chains.split([full, *names])[1][0]}")
+                raise UsageError(
+                    f"{escape(names[0])} looks like an incremental backup, and would be useless without "
+                    f"{escape(full)}; to take whole chains, add --set {option}"
+                )
 
 
 class _TrashFirst:
@@ -127,6 +153,13 @@ class _TrashFirst:
                 diagnostics.complain(f"{name}: {error}")
         return not self.report.status
 
+    def would_be_short(self, previews: list[Preview]) -> bool:
+        """A guard can keep what the limit has counted as gone, and then the plan reports no missed limit."""
+        (preview,) = previews
+        missing = {disk_of(root): shortfall(root, self._goal).bytes for root in self._roots}
+        is_missed = any(problem.kind == "limit-missed" for problem in preview.problems)
+        return is_missed or sum(max(each, 0) for each in missing.values()) > self._trash.freed + preview.freed
+
     def is_short(self) -> bool:
         return any(shortfall(root, self._goal) for root in self._roots if os.path.isdir(root))
 
@@ -135,7 +168,7 @@ class _TrashFirst:
 
 
 def _amount(trash: RootTrash) -> str:
-    return f"{plural(sum(len(lot.targets) for lot in trash.lots), 'item')} ({human_size(trash.freed)})"
+    return f"{plural(sum(len(lot.entries) for lot in trash.lots), 'item')} ({human_size(trash.freed)})"
 
 
 def _show(screen: Screen, trash: RootTrash, now: float) -> None:
@@ -177,9 +210,9 @@ def choose_trash(config: Config, roots: list[str], goal: int | Share, options: O
                 lots += _offered(found, name, _of(name, here), options)
             except (SweeperError, OSError) as error:
                 found.warnings.append(f"the trash of {name} is left alone: {cause(error)}")
-        picked, freed, _ = pick(lots, config, root, goal)
-        found.lots += picked
-        found.freed += freed
+        need = Need(config, root, goal)
+        found.lots += need.pick(sorted(lots, key=lambda lot: lot.turn))
+        found.freed += need.freed.bytes
     return found
 
 

@@ -1,40 +1,57 @@
-"""Lists what one policy's plan would free, in the order in which `purge --free` takes it."""
+"""Lists what one policy's plan would free, in the order in which `purge --free` takes it, and notes what is taken."""
 
+import heapq
+from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import chain, groupby
+from itertools import chain, compress, count, groupby
+from operator import and_, xor
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.reasons import Reason
+from sweeper.core.reasons import Reason, mask_of
+from sweeper.core.rules.ties import families_in_order
 from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
-from sweeper.errors import AbortError
 from sweeper.guards import max_delete
 from sweeper.planning.free_space import roots_asked
-from sweeper.planning.trash import due_families
 
 
 class Tier(IntEnum):
     TRASH = 0
     DUE = 1
-    KEPT = 2
+    EARLY = 2
 
 
 class Lot(NamedTuple):
-    """Entries that only go together."""
+    """Entries that go together."""
 
     tier: Tier
     time: float
     policy: str
-    targets: Sequence[str]
+    place: RootPlan | TrashListing
+    entries: Sequence[int]
+    """Indexes in a root, or positions in a batch of the trash."""
     weight: Weight
-    origins: Sequence[str] = ()
-    """Where entries of the trash came from."""
-    items: int = 0
-    """What `max_delete` counts: the entries in the root, but for companions."""
+
+    @property
+    def turn(self) -> tuple[Tier, float]:
+        return self.tier, self.time
+
+    @property
+    def targets(self) -> list[str]:
+        if isinstance(place := self.place, RootPlan):
+            return list(map(place.inventory.target, self.entries))
+        return [place.prefix + place.name_at(each) for each in self.entries]
+
+    @property
+    def origins(self) -> list[str]:
+        """Where entries of the trash came from."""
+        assert isinstance(self.place, TrashListing)
+        return [self.place.origins[each] for each in self.entries]
 
 
 class Offers:
@@ -43,54 +60,93 @@ class Offers:
     def __init__(self, plan: Plan, configured: Policy) -> None:
         self._plan, self._configured = plan, configured
         self.is_capped = False
-        self.lots: list[Lot] = []
-        for root in roots_asked(plan):
-            tiers: dict[Tier, list[Lot]] = {Tier.DUE: [], Tier.KEPT: []}
-            for lot in self._items(root):
-                tiers[lot.tier].append(lot)
-            total = len(root.inventory) - len(root.inventory.items.companions())
-            if not self._may_go(sum(lot.items for lot in tiers[Tier.DUE]), total, root):
-                continue  # a run would abort here
-            self.lots += self._trash(root)
-            going = 0
-            for lot in chain(*tiers.values()):
-                going += lot.items
-                if configured.max_delete is not None and not self._may_go(going, total, root):
-                    break
-                if lot.targets:
-                    self.lots.append(lot)
+        self.has_more = False
+        """`lots` was left before its end."""
+        self.counts = Counter[Tier]()
+        """The entries that are taken."""
+        self.last_turn = Tier.TRASH, 0.0
+        self._taken = {id(root): bytearray(len(root.inventory)) for root in plan.roots}
+        self._trash: list[Lot] = []
 
-    def _may_go(self, count: int, total: int, root: RootPlan) -> bool:
-        try:
-            max_delete.check(count, total, self._configured, root.inventory.root)
-        except AbortError:
-            self.is_capped = True
-            return False
-        return True
+    def lots(self) -> Iterator[Lot]:
+        """Yields each item with its companions. There can be a million, so do not collect them."""
+        self.has_more = True
+        yield from heapq.merge(*map(self._lots_in, roots_asked(self._plan)), key=lambda lot: lot.turn)
+        self.has_more = False
 
-    def _items(self, root: RootPlan) -> Iterator[Lot]:
-        """A lot that would only move to the trash has no targets."""
+    def in_bulk(self) -> list[Lot] | None:
+        """Returns all that `lots` would yield, a root's tier at a time. None if items have to be looked at singly."""
+        found: list[Lot] = []
+        for root in roots_asked(self._plan):
+            inventory, items = root.inventory, root.decision.items
+            if items.chains or self._configured.max_delete is not None or Verb.of(self._configured).is_undoable:
+                return None
+            found += self._trash_in(root)
+            for tier, mask in _tiers(root).items():
+                if entries := array("q", compress(count(), mask)):
+                    weight = combined(listing.weigh(positions) for listing, positions in inventory.select(mask))
+                    found.append(Lot(tier, max(compress(items.times, mask)), self._plan.name, root, entries, weight))
+        return None if any(lot.weight.links for lot in found) else found
+
+    def take(self, lot: Lot) -> None:
+        self.counts[lot.tier] += len(lot.entries)
+        self.last_turn = max(self.last_turn, lot.turn)
+        if lot.tier is Tier.TRASH:
+            self._trash.append(lot)
+            return
+        taken = self._taken[id(lot.place)]
+        for index in lot.entries:
+            taken[index] = 1
+
+    @property
+    def is_all_taken(self) -> bool:
+        """Whether the plan does just what was taken, and so need not be made again."""
+        return (
+            not self.is_capped
+            and self.counts[Tier.TRASH] == self._plan.due_by_verb()[Verb.EXPIRE]
+            and all(self._taken[id(root)] == root.delete_mask for root in self._plan.roots)
+        )
+
+    def taken(self) -> Iterator[str]:
+        """Yields the targets."""
+        yield from chain.from_iterable(lot.targets for lot in self._trash)
+        for root in self._plan.roots:
+            for listing, positions in root.inventory.select(self._taken[id(root)]):
+                names = listing.names()
+                yield from (listing.prefix + names[each] for each in positions)
+
+    def _lots_in(self, root: RootPlan) -> Iterator[Lot]:
         inventory, companions = root.inventory, set(root.inventory.items.companions())
-        for time, _, family in due_families(root):
-            tier = Tier.KEPT if root.decision.reasons[family[0]] == Reason.MIN_FREE else Tier.DUE
-            targets = () if root.goes_to_trash(family[0]) else tuple(map(inventory.target, family))
-            weight = combined(map(inventory.weigh, family)) if family[1:] else inventory.weigh(family[0])
-            yield Lot(
-                tier, time, self._plan.name, targets, weight, items=len(family) - len(companions.intersection(family))
-            )
+        tiers, left = _tiers(root), max_delete.most(len(inventory) - len(companions), self._configured)
+        if tiers[Tier.DUE].count(1) - sum(tiers[Tier.DUE][index] for index in companions) > left:
+            self.is_capped = True
+            return  # a run would abort here
+        yield from sorted(self._trash_in(root), key=lambda lot: lot.time)
+        for tier, mask in tiers.items():
+            for time, head, family in families_in_order(root.decision.items, mask):
+                left -= len(family) - len(companions.intersection(family))
+                if left < 0:
+                    self.is_capped = True
+                    return
+                if not root.goes_to_trash(head):
+                    weight = combined(map(inventory.weigh, family)) if family[1:] else inventory.weigh(family[0])
+                    yield Lot(tier, time, self._plan.name, root, family, weight)
 
-    def _trash(self, root: RootPlan) -> Iterator[Lot]:
-        steps = (batch for stage in self._plan.stages for its, batch in stage.steps if its is root)
-        for batch in steps:
-            if batch.verb is Verb.EXPIRE and not batch.veto and isinstance(batch.listing, TrashListing):
-                yield from trash_lots(self._plan.name, batch.listing, list(batch.positions))
+    def _trash_in(self, root: RootPlan) -> Iterator[Lot]:
+        for its_root, batch in self._plan.steps():
+            is_expiry = its_root is root and batch.verb is Verb.EXPIRE and not batch.veto
+            if is_expiry and isinstance(batch.listing, TrashListing):
+                yield from trash_lots(self._plan.name, batch.listing, batch.positions)
 
 
-def trash_lots(policy: str, listing: TrashListing, positions: list[int]) -> Iterator[Lot]:
+def _tiers(root: RootPlan) -> dict[Tier, bytes]:
+    """Splits `delete_mask`."""
+    early = bytes(map(and_, root.delete_mask, mask_of(root.decision.reasons, Reason.MIN_FREE)))
+    return {Tier.DUE: bytes(map(xor, root.delete_mask, early)), Tier.EARLY: early}
+
+
+def trash_lots(policy: str, listing: TrashListing, positions: Sequence[int]) -> Iterator[Lot]:
     """An entry goes with its companions, and with the rest of its set."""
-    names = listing.names()
     for _, run in groupby(positions, lambda each: listing.ties.get(each) or listing.owners.get(each, each)):
         family = list(run)
-        targets = [listing.prefix + names[each] for each in family]
-        origins = [listing.origins[each] for each in family]
-        yield Lot(Tier.TRASH, listing.trashed, policy, targets, listing.weigh(family), origins)
+        yield Lot(Tier.TRASH, listing.trashed, policy, listing, family, listing.weigh(family))

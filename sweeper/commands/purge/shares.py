@@ -1,9 +1,11 @@
 """Shares the space that is missing on a filesystem among the configured policies."""
 
+import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from itertools import pairwise
 
 from sweeper._text import escape, plural
 from sweeper.commands.purge.offers import Lot, Offers, Tier
@@ -11,13 +13,14 @@ from sweeper.config.emergency import Emergency
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy
 from sweeper.config.units import Share
-from sweeper.core.weight import Freed, combined
+from sweeper.core.digests import Digests
+from sweeper.core.weight import Freed
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of
 from sweeper.linux.trace import is_within
 from sweeper.pipeline.runner import Options
-from sweeper.planning.free_space import roots_asked, shortfall, with_own_records
+from sweeper.planning.free_space import has_recent_items, roots_asked, shortfall, with_own_records
 from sweeper.views.preview import Preview
 
 
@@ -26,19 +29,10 @@ class PolicyShare:
     name: str
     stops: list[str] = field(default_factory=list)
     """Why it gives no more."""
-    lots: list[Lot] = field(default_factory=list)
+    counts: Counter[Tier] = field(default_factory=Counter)
+    """The entries that the plan takes."""
+    last_turn: tuple[Tier, float] = (Tier.TRASH, 0.0)
     preview: Preview | None = None
-    """The plan that takes `lots`. Its config is the one to run."""
-
-    @cached_property
-    def counts(self) -> Counter[Tier]:
-        """The entries that the plan takes."""
-        if not self.preview:
-            return Counter()
-        kept = sum(len(lot.targets) for lot in self.lots if lot.tier is Tier.KEPT)
-        kept, going = min(kept, self.preview.going), self.preview.going
-        trash = sum(len(lot.targets) for lot in self.lots if lot.tier is Tier.TRASH)
-        return Counter({Tier.TRASH: trash, Tier.DUE: going - kept, Tier.KEPT: kept})
 
 
 @dataclass
@@ -49,9 +43,34 @@ class Division:
 
     @property
     def previews(self) -> list[Preview]:
-        """In the order of running: should less be needed after all, it is kept items that stay."""
-        ordered = sorted(self.shares, key=lambda share: max(map(_turn, share.lots), default=(0, 0.0)))
+        """In the order of running: should less be needed after all, it is the items not yet due that stay."""
+        ordered = sorted(self.shares, key=lambda share: share.last_turn)
         return [share.preview for share in ordered if share.preview and share.preview.due]
+
+
+class Need:
+    """What a filesystem lacks, and what the lots that were picked make up of it."""
+
+    def __init__(self, config: Config, directory: str, goal: int | Share) -> None:
+        missing = shortfall(directory, goal)
+        (self._size, self._inodes), self._line_bytes = with_own_records(missing, disk_of(directory), config.settings)
+        self.freed = Freed()
+
+    @property
+    def is_met(self) -> bool:
+        return self.freed.bytes >= self._size and self.freed.inodes >= self._inodes
+
+    def pick(self, lots: Iterable[Lot]) -> Iterator[Lot]:
+        """Yields the first lots, until they are enough."""
+        for lot in lots:
+            if self.is_met:
+                return
+            self.add(lot)
+            yield lot
+
+    def add(self, lot: Lot) -> None:
+        self.freed.add(lot.weight)
+        self._size += self._line_bytes * len(lot.entries)
 
 
 def roots_of(config: Config, names: Sequence[str], directory: str) -> dict[str, list[str]]:
@@ -88,70 +107,96 @@ def divide(
     """Plans each policy as if it had to reach the goal alone, picks across those plans, and plans what was picked."""
     if not shortfall(directory, goal):
         return Division([], 0, is_enough=True)
-    host, emergency = Host(config), Emergency(goal, directory)
-    shares = {name: PolicyShare(name) for name in names}
-    offered: dict[str, list[Lot]] = {}
+    host, emergency, need = Host(config), Emergency(goal, directory), Need(config, directory, goal)
+    shares, offers = {name: PolicyShare(name) for name in names}, dict[str, Offers]()
     for name, share in shares.items():
         if reason := _why_left_out(config, name, with_review):
             share.stops.append(reason)
             continue
-        alone = Preview.of(_in_emergency(config, name, emergency), name, options, host)
-        offers = Offers(alone.plan, config.policies[name]) if alone.plan else None
-        offered[name] = offers.lots if offers else []
-        share.stops += _obstacles(alone, is_capped=bool(offers and offers.is_capped))
-        del alone, offers  # a plan of a million items must not stay beside the next one
-    picked, freed, is_enough = pick((lot for lots in offered.values() for lot in lots), config, directory, goal)
-    futile = _futile(picked, config)
-    for index, lot in enumerate(picked):
-        if index not in futile:
-            shares[lot.policy].lots.append(lot)
-    spared = Counter(picked[index].policy for index in futile)
-    for name, lots in offered.items():
-        share = shares[name]
-        if is_enough and (len(share.lots) + spared[name] < len(lots) or (picked and picked[-1].policy == name)):
-            share.stops = ["the goal is met"]
-        if spared[name]:
-            share.stops.insert(0, f"{plural(spared[name], 'item')} hard-linked elsewhere")
-        if share.lots:
-            targets = frozenset(target for lot in share.lots for target in lot.targets)
-            its_config = _in_emergency(config, name, replace(emergency, share=targets))
+        share.preview = Preview.of(in_emergency(config, name, emergency), name, options, host)
+        if share.preview.plan:
+            offers[name] = Offers(share.preview.plan, config.policies[name])
+    futile, last = _pick_across(offers, need, config, _may_share_items(shares.values()))
+    for name, share in shares.items():
+        if share.preview and (taken := _settle(share, offers.pop(name, None), futile[name], need, name == last)):
+            its_config = in_emergency(config, name, replace(emergency, share=taken))
             share.preview = Preview.of(its_config, name, options, host)
-    return Division(list(shares.values()), freed, is_enough)
+            early = min(share.counts[Tier.EARLY], share.preview.going)
+            share.counts[Tier.DUE], share.counts[Tier.EARLY] = share.preview.going - early, early
+    return Division(list(shares.values()), need.freed.bytes, need.is_met)
 
 
-def pick(lots: Iterable[Lot], config: Config, directory: str, goal: int | Share) -> tuple[list[Lot], int, bool]:
-    """Returns the lots to take, the bytes that they free, and whether that reaches the goal."""
-    (size, inodes), line_bytes = with_own_records(shortfall(directory, goal), disk_of(directory), config.settings)
-    picked, freed, seen = list[Lot](), Freed(), set[str]()
-    for lot in sorted(lots, key=_turn):
-        if freed.bytes >= size and freed.inodes >= inodes:
-            break
-        if seen.isdisjoint(lot.targets):  # two policies can select one item
-            seen.update(lot.targets)
-            picked.append(lot)
-            freed.add(lot.weight)
-            size += line_bytes * len(lot.targets)
-    return picked, freed.bytes, freed.bytes >= size and freed.inodes >= inodes
+def _pick_across(
+    offers: Mapping[str, Offers], need: Need, config: Config, may_share_items: bool
+) -> tuple[Counter[str], str | None]:
+    """Returns how many lots of each policy stay because they would free nothing, and whose lot came last."""
+    if not may_share_items and (everything := _if_all_is_needed(offers, need)):
+        for lot in everything:
+            need.add(lot)
+            offers[lot.policy].take(lot)
+        return Counter(), everything[-1].policy
+    lots: Iterable[Lot] = heapq.merge(*(each.lots() for each in offers.values()), key=lambda lot: lot.turn)
+    linked, futile, last = list[Lot](), Counter[str](), None
+    for lot in need.pick(_each_item_once(lots) if may_share_items else lots):
+        last = lot.policy
+        # An incremental that stayed would keep its full backup.
+        if lot.weight.links and lot.tier is Tier.EARLY and not getattr(config.policies[last], "chain_start", None):
+            linked.append(lot)
+        else:
+            offers[last].take(lot)
+    for lot in linked:
+        if need.freed.gains_nothing_from(lot.weight):
+            futile[lot.policy] += 1
+        else:
+            offers[lot.policy].take(lot)
+    return futile, last
 
 
-def _futile(picked: Sequence[Lot], config: Config) -> set[int]:
-    """Returns the places of the lots that are not due, and free nothing because other hard links stay."""
-    chained = {name for name, policy in config.policies.items() if getattr(policy, "chain_start", None)}
-    freed = Freed()
-    freed.add(combined(lot.weight for lot in picked))
-    return {
-        index
-        for index, lot in enumerate(picked)
-        # An incremental that stays would keep its full backup.
-        if lot.tier is Tier.KEPT and lot.policy not in chained and freed.gains_nothing_from(lot.weight)
-    }
+def _if_all_is_needed(offers: Mapping[str, Offers], need: Need) -> list[Lot]:
+    """Returns all that is offered if there is nothing to choose, which saves putting it in order. Otherwise nothing."""
+    lots, trial = list[Lot](), deepcopy(need)
+    for each in offers.values():
+        if (its_lots := each.in_bulk()) is None:
+            return []
+        lots += its_lots
+    for lot in lots:
+        trial.add(lot)
+    # One policy's plan takes items early only as far as the goal.
+    is_exact = len({lot.policy for lot in lots}) == 1 and any(lot.tier is Tier.EARLY for lot in lots)
+    return lots if is_exact or not trial.is_met else []
 
 
-def _turn(lot: Lot) -> tuple[int, float]:
-    return lot.tier, lot.time
+def _may_share_items(shares: Iterable[PolicyShare]) -> bool:
+    """Whether any root is or lies in another."""
+    roots = sorted(root.inventory.root + "/" for share in shares if share.preview for root in share.preview.roots)
+    return any(inner.startswith(outer) for outer, inner in pairwise(roots))
 
 
-def _in_emergency(config: Config, name: str, emergency: Emergency) -> Config:
+def _each_item_once(lots: Iterable[Lot]) -> Iterator[Lot]:
+    seen: set[str] = set()
+    for lot in lots:
+        if seen.isdisjoint(targets := lot.targets):
+            seen.update(targets)
+            yield lot
+
+
+def _settle(share: PolicyShare, offers: Offers | None, futile: int, need: Need, came_last: bool) -> Digests | None:
+    """Fills in a share. If its plan takes more than was picked, drops that, and returns the targets for another."""
+    assert share.preview
+    share.stops += _obstacles(share.preview, is_capped=bool(offers and offers.is_capped))
+    if offers and need.is_met and (came_last or offers.has_more):
+        share.stops = ["the goal is met"]
+    if futile:
+        share.stops.insert(0, f"{plural(futile, 'item')} hard-linked elsewhere")
+    if not (offers and offers.counts and offers.is_all_taken):
+        share.preview = None  # a plan of a million items must not stay beside the next one
+    if not (offers and offers.counts):
+        return None
+    share.counts, share.last_turn = offers.counts, offers.last_turn
+    return None if share.preview else Digests(offers.taken())
+
+
+def in_emergency(config: Config, name: str, emergency: Emergency) -> Config:
     """The other policies stay as they are, since they say what this one must leave."""
     return replace(config, policies={**config.policies, name: config.policies[name].under(emergency)})
 
@@ -182,4 +227,8 @@ def _obstacles(alone: Preview, is_capped: bool) -> Iterator[str]:
         yield "no min_keep or min_age"
     elif not plan.aborts:
         floors = [f"{key} = {count}" for key in ("min_keep", "keep_first") if (count := getattr(policy, key))]
-        yield ", ".join([*floors, *(["min_age"] if policy.min_age else [])]) or "nothing is left"
+        if policy.min_age:
+            floors.append("min_age")
+        elif policy.leaves_last_hour and any(map(has_recent_items, roots_asked(plan))):
+            floors.append("the last hour")
+        yield ", ".join(floors) or "nothing is left"

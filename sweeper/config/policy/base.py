@@ -246,6 +246,11 @@ class Policy(f.Model):
         return bool(self.min_keep or self.min_age or self.configured.min_free)
 
     @property
+    def leaves_last_hour(self) -> bool:
+        """Whether `purge --free` takes nothing so young early. A written `min_age` or `min_free` decides instead."""
+        return self.min_age is None and not self.configured.min_free
+
+    @property
     def longest_delay(self) -> int:
         """How many seconds after its time a scheduled run may start."""
         return longest_delay(self.schedule, self.jitter) if self.jitter else 0

@@ -1,5 +1,6 @@
 """The floors: `min_age`, `keep_first` and `min_keep`. No limit takes what they hold."""
 
+from array import array
 from collections.abc import Container, Iterable, Sequence
 from itertools import islice
 
@@ -39,9 +40,9 @@ def newest_for_min_keep(decision: Decision, indexes: Iterable[int]) -> set[int]:
     return set(islice(decision.items.ranked(indexes, newest_first=True), decision.policy.floor))
 
 
-def survivors(decision: Decision, series: Series) -> list[int]:
+def survivors(decision: Decision, series: Series) -> Sequence[int]:
     """Returns the items that stay so far and can satisfy `min_keep`: invalid ones only if none is valid."""
-    return list(decision.with_reason(series.valid or series.invalid, *SURVIVORS))
+    return array("q", decision.with_reason(series.valid or series.invalid, *SURVIVORS))
 
 
 def lets_a_limit_take(decision: Decision, index: int, min_keep: Container[int]) -> bool:

@@ -1,6 +1,7 @@
 """`max_total_size` and `min_free`: take the oldest items, even ones that a keep rule holds, until enough is gone."""
 
 import heapq
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
@@ -27,16 +28,16 @@ class Evictable:
     def oldest_first(self) -> Iterator[tuple[float, int]]:
         """Yields each item with the time by which it competes with those of other roots."""
         decision = self.decision
-        offered = [
+        offered: Iterable[int] = (
             index
             for series in decision.open_series()
             for min_keep in [floors.newest_for_min_keep(decision, floors.survivors(decision, series))]
             for index in series.members
             if index not in self._guarded and floors.lets_a_limit_take(decision, index, min_keep)
-        ]
+        )
         if decision.items.chains:
-            offered = list(ties.free_of_chains(decision, set(offered), self._guarded))
-        return removal_order(decision.items, offered)
+            offered = ties.free_of_chains(decision, set(offered), self._guarded)
+        return removal_order(decision.items, array("q", offered))
 
     def take(self, index: int, reason: Reason) -> Weight:
         """Makes an item a candidate, and returns the weight of all that goes with it."""

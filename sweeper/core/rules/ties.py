@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import compress, count
 from operator import itemgetter
 
 from sweeper.core.decision import Decision, Series
@@ -83,6 +84,17 @@ def removal_order(items: Items, heads: Iterable[int]) -> Iterator[tuple[float, i
     wanted = set(heads)
     queues = [_queue(items, wanted.intersection(members)) for _, members in items.series()]
     return ((time, head) for (time, _), head in heapq.merge(*queues, key=itemgetter(0)))
+
+
+def families_in_order(items: Items, mask: bytes | bytearray) -> Iterator[tuple[float, int, list[int]]]:
+    """Yields the time, the head and the entries of each item that a mask picks, in `removal_order`."""
+    heads, companions = bytearray(mask), dict[int, list[int]]()
+    for companion in sorted(filter(mask.__getitem__, items.owners)):
+        companions.setdefault(owner := items.owners[companion], []).append(companion)
+        heads[companion], heads[owner] = 0, 1
+    for time, head in removal_order(items, compress(count(), heads)):
+        entries = [head] if mask[head] else []
+        yield time, head, entries + companions[head] if head in companions else entries
 
 
 def _queue(items: Items, heads: set[int]) -> Iterator[tuple[tuple[float, tuple[str, str]], int]]:

@@ -50,12 +50,14 @@ def _screen(
     confirmed: Confirmation, root: RootPlan, verb: Verb, listing: Listing, position: int, target: str
 ) -> Objection | None:
     if verb.takes_items:
-        agreed, found = confirmed.items.get(target), item_fingerprint(root, listing, position)
+        is_unchanged = (target, item_fingerprint(root, listing, position)) in confirmed.items
+        was_shown = is_unchanged or target in confirmed.targets
     else:
-        agreed, found = confirmed.steps.get((verb.present, target)), step_fingerprint(listing, position)
-    if agreed is None:
+        agreed = confirmed.steps.get((verb.present, target))
+        was_shown, is_unchanged = agreed is not None, agreed == step_fingerprint(listing, position)
+    if not was_shown:
         objection = _NOT_SAVED if confirmed.is_saved else _NOT_SHOWN
-    elif agreed != found:
+    elif not is_unchanged:
         objection = Objection("changed", "since the plan was saved" if confirmed.is_saved else "since it was shown")
     elif verb.takes_items and not verb.is_undoable and target in confirmed.trashed:
         objection = Objection("plan" if confirmed.is_saved else "review", _FOR_GOOD)
@@ -66,7 +68,7 @@ def _screen(
 
 def lapsed(plan: Plan, confirmed: Confirmation) -> Iterator[Lapsed]:
     """Yields what was confirmed but is no candidate any more, and so would stay without a word."""
-    missing = set(confirmed.items)
+    missing = set(confirmed.saved or ())
     for root in plan.roots:
         for listing, span in root.inventory.spans():
             for index, name in zip(span, listing.names(), strict=True):

@@ -108,6 +108,8 @@ class PathListing(Listing):
         return count if stat.S_ISDIR(mode) else 1
 
     def weigh(self, positions: Sequence[int]) -> Weight:
+        if self.plain and len(positions) == 1:  # limits weigh a million files one by one
+            return Weight(RECORD.unpack_from(self.records, positions[0] * RECORD.size)[-1] * BLOCK, 1)
         if self.plain:
             return Weight(sum(map(column(self.records, BLOCKS).__getitem__, positions)) * BLOCK, len(positions))
         size = inodes = 0
