@@ -12,9 +12,11 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
+from io import BufferedReader
 from itertools import accumulate, compress
+from typing import Any
 
 from sweeper._text import encode
 from sweeper.linux.files import make_directory, new_file, open_private
@@ -117,6 +119,10 @@ class IndexFile:
                 notes.extend(recent)
                 self.notes, self.holds, self.written = notes, holds + b"\1" * len(recent), written
 
+    def keep_only(self, mask: bytearray) -> None:
+        """Forgets the other notes, so that `save` writes a new base."""
+        self.notes, self.holds, self._base_rows = self.notes.where(mask), b"", 0
+
     def save(self, kept: bytearray, new: Notes, now: float) -> None:
         """Replaces the index with the loaded notes that `kept` picks, and some new ones."""
         with suppress(OSError):
@@ -154,11 +160,11 @@ class IndexFile:
                 header
             ):
                 raise ValueError
-            sections = [file.read(length) for length in lengths]
-        if _checksum([header[:-4], *sections]) != checksum:
+            columns = list(map(partial(_read_column, file), "qddId", lengths))
+            passages, holds = map(file.read, lengths[len(columns) :])
+        if _checksum([header[:-4], *(memoryview(each) for each in columns), passages, holds]) != checksum:
             raise ValueError
-        keys, oldest, newest, counts, times, passages, holds = sections
-        notes = Notes(array("q", keys), array("d", oldest), array("d", newest), array("I", counts), array("d", times))
+        notes = Notes(columns[0], columns[1], columns[2], columns[3], columns[4])
         notes.passages = os.fsdecode(passages).split("\0")[:-1]
         is_table = {len(notes.oldest), len(notes.newest), len(notes.counts), len(notes.passages)} == {len(notes)}
         if not is_table or sum(notes.counts) != len(notes.times) or any(each in passages for each in _NEVER_ENTERED):
@@ -175,6 +181,14 @@ class IndexFile:
         with new_file(self._path + suffix, 0o600) as descriptor, open(descriptor, "wb", closefd=False) as file:
             file.writelines([header, struct.pack("=I", checksum), *pieces])
         return checksum
+
+
+def _read_column(file: BufferedReader, code: str, length: int) -> "array[Any]":
+    """Makes no copy, which would stay in the heap that the workers inherit."""
+    column = array(code, [0])
+    column *= length // column.itemsize
+    file.readinto(column)
+    return column
 
 
 def _sections(parts: Sequence[Notes]) -> Iterator[list[memoryview]]:

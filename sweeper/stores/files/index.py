@@ -11,9 +11,9 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import compress, count, repeat
+from itertools import accumulate, chain, compress, count, repeat
 from math import inf
-from operator import and_, le, lt, not_
+from operator import and_, le, lt, not_, rshift
 from typing import NamedTuple
 from zlib import crc32
 
@@ -33,6 +33,8 @@ _RACY_SECONDS = 2.0
 """Times are coarse: a second change this soon after the first may leave the ctime as it was."""
 _SPARE_WITNESSES = 4
 _CODEC = ("utf-8", "surrogatepass")
+_UNUSED_BITS = 5
+"""An int of under 60 bits takes a third less memory."""
 _TURNS = 256
 _TURN_SECONDS = WEEK / _TURNS
 
@@ -109,7 +111,8 @@ class DirectoryIndex:
         seconds, nanoseconds = cursor.ctime
         if seconds + nanoseconds * 1e-9 > self._settled:
             return None
-        return hash((cursor.identity[1], seconds, nanoseconds, crc32(f"{root.path}/{path}".encode(*_CODEC))))
+        path_checksum = crc32(f"{root.path}/{path}".encode(*_CODEC))
+        return hash((cursor.identity[1], seconds, nanoseconds, path_checksum)) >> _UNUSED_BITS
 
     def note(self, trail: Trail, key: int, times: "array[float]", passages: Sequence[str]) -> None:
         """Notes a directory whose items, if any, are files that concern no guard."""
@@ -166,8 +169,17 @@ class DirectoryIndex:
 
         return TreeNotes(skip, note)
 
-    def end_scan(self) -> None:
+    def end_scan(self, trails: Sequence[Trail]) -> None:
+        """Frees memory. A scan that has read most directories has its own records of them, and the notes can go."""
         self._rows = {}
+        skipped = [rows for trail in trails for rows in (trail.skipped, trail.skipped_trees)]
+        if self._file and 2 * sum(map(len, skipped)) < len(self.notes):
+            mask = mask_of(chain.from_iterable(skipped), len(self.notes))
+            new_rows = array("I", accumulate(mask, initial=0))
+            for rows in skipped:
+                rows[:] = array("I", map(new_rows.__getitem__, rows))
+            self._file.keep_only(mask)
+            self.notes = self._file.notes
 
     def save(self, trails: Iterable[Trail]) -> None:
         if not self._file or not self._is_kept:
@@ -226,7 +238,8 @@ def _keys(found: Statuses, prefix: str) -> Iterable[int]:
     """Does for many entries what `key_for_note` does for one."""
     names = (f"/{SEPARATOR}".join(found.names) + "/").encode(*_CODEC).split(b"\0")
     paths = map(crc32, names, repeat(crc32(prefix.encode(*_CODEC))))
-    return map(hash, zip(found.inodes, *found.clock("ctime"), paths, strict=False))
+    hashes = map(hash, zip(found.inodes, *found.clock("ctime"), paths, strict=False))
+    return map(rshift, hashes, repeat(_UNUSED_BITS))
 
 
 def _setting(guards: GuardContext) -> str:

@@ -99,7 +99,7 @@ def walk(
             pending += result[1]
             context.progress("Scanning", seen, None)
     context.stop.check()
-    index.end_scan()
+    index.end_scan([findings.trail for findings in found.values()])
     read = _Scanner(policy, context, guard_context, examiner, False, no_index).read
     for root in roots:
         findings = found[root.path]
