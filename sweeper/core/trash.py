@@ -26,6 +26,9 @@ class TrashListing(Listing):
     weights: Sequence[Weight]
     inodes: Sequence[int] = ()
     ties: Mapping[int, Tie] = field(default_factory=dict)
+    """By position. They give the order in which the entries go, and which go together."""
+    all_ties: Mapping[int, Sequence[Tie]] = field(default_factory=dict)
+    """Each entry's place in the sets and chains of every policy. They tell what it needs."""
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         return combined(map(self.weights.__getitem__, positions))

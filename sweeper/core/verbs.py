@@ -24,6 +24,7 @@ class _Traits(NamedTuple):
     is_in_place: bool = False
     """The data stays in its directory."""
     makes_files: bool = True
+    """It makes files that can be items of a later step or policy."""
     obeys_holds: bool = True
 
 
@@ -34,7 +35,9 @@ class Verb(Enum):
     EXPIRE = _Traits(
         "DELETED", "expire", "deleted from the trash", "delete {} from the trash", is_final=True, makes_files=False
     )
-    TRASH = _Traits("TRASHED", "trash", "trashed", "move {} to the trash", takes_items=True, is_undoable=True)
+    TRASH = _Traits(
+        "TRASHED", "trash", "trashed", "move {} to the trash", takes_items=True, is_undoable=True, makes_files=False
+    )
     COMPRESS = _Traits("COMPRESSED", "compress", "compressed", "compress {}", takes_items=True, is_in_place=True)
     MOVE = _Traits("MOVED", "move", "moved", "move {}", takes_items=True)
     ROTATE = _Traits("ROTATED", "rotate", "rotated", "rotate {}", noun="log")

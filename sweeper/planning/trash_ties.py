@@ -23,10 +23,13 @@ def with_ties(inventory: Inventory, reads: Iterable[Read]) -> list[Read]:
 def needed_in_root(root: RootPlan) -> dict[int, Objection]:
     """Objects to the entries in the root that some entry of the trash needs, which cannot go itself."""
     items = root.decision.items
-    if not (items.sets or items.chains) or not (staying := _guarded(_listings(root))):
-        return {}
-    objections = enumerate(map(staying.objection, items.lasting_ties(range(len(items)))))
-    return {index: objection for index, objection in objections if objection}
+    return needed_among(root, enumerate(items.lasting_ties(range(len(items))))) if items.sets or items.chains else {}
+
+
+def needed_among(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int, Objection]:
+    """Does `needed_in_root` for some entries, each with a tie as a manifest would name it."""
+    staying = _guarded(_listings(root))
+    return {index: objection for index, tie in ties if (objection := staying.objection(tie))}
 
 
 def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
@@ -57,13 +60,36 @@ def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Entry]) ->
         runs.setdefault(listing.run, []).append(listing)
     staying = Staying()
     for its in runs.values():
-        entries = [(listing, position, tie) for listing in its for position, tie in listing.ties.items()]
-        for listing, position, tie in entries:
+        entries = [(listing, position) for listing in its for position in listing.all_ties]
+        for listing, position in entries:
             if (listing.prefix, position) not in going:
-                staying.add(tie, listing.origins[position])
-        for listing, position, tie in entries:
-            if (key := (listing.prefix, position)) in going and (objection := staying.objection(tie)):
-                yield key, objection
+                _add(staying, listing, position)
+        yield from _keep_needed(staying, [(it, at) for it, at in entries if (it.prefix, at) in going]).items()
+
+
+def _keep_needed(staying: Staying, entries: Sequence[tuple[TrashListing, int]]) -> dict[_Entry, Objection]:
+    """Returns those of some entries that are needed, and adds them to `staying`.
+
+    One that stays for a chain of one policy keeps its set of another, and so on.
+    """
+    needed: dict[_Entry, Objection] = {}
+    while staying:
+        rest = []
+        for listing, position in entries:
+            if objection := next(filter(None, map(staying.objection, listing.all_ties[position])), None):
+                needed[listing.prefix, position] = objection
+                _add(staying, listing, position, objection)
+            else:
+                rest.append((listing, position))
+        if len(rest) == len(entries):
+            break
+        entries = rest
+    return needed
+
+
+def _add(staying: Staying, listing: TrashListing, position: int, objection: Objection | None = None) -> None:
+    for tie in listing.all_ties.get(position, ()):
+        staying.add(tie, listing.origins[position], objection)
 
 
 def _listings(root: RootPlan) -> list[TrashListing]:
@@ -74,8 +100,7 @@ def _guarded(listings: Iterable[TrashListing]) -> Staying:
     staying = Staying()
     for listing in listings:
         for position, objection in listing.objections.items():
-            if tie := listing.ties.get(position):
-                staying.add(tie, listing.origins[position], objection)
+            _add(staying, listing, position, objection)
     return staying
 
 
@@ -87,15 +112,17 @@ class _NeededInTrash:
 
     def applied_to(self, read: Read) -> TrashListing | None:
         if listing := read():
-            for position, tie in listing.ties.items():
-                if objection := self._staying.objection(tie) or self._needed_by_successor(listing, tie):
+            for position, ties in listing.all_ties.items():
+                if objection := self._needed.get((listing.prefix, position)) or self._trashed_later(listing, ties):
                     listing.objections.setdefault(position, objection)
         return listing
 
-    def _needed_by_successor(self, listing: TrashListing, tie: Tie) -> Objection | None:
-        for former, now_in in self._trashed_again.get(tie.name, ()):
-            if former.tie.place >= tie.place and now_in.run != listing.run and now_in.trashed > listing.trashed:
-                return stays_with(former.path, is_same_set=former.tie.place == tie.place)
+    def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Objection | None:
+        """Objects to an entry that is needed by one which was restored, and which a later run has trashed again."""
+        for tie in ties:
+            for former, now_in in self._trashed_again.get(tie.name, ()):
+                if former.tie.place >= tie.place and now_in.run != listing.run and now_in.trashed > listing.trashed:
+                    return stays_with(former.path, is_same_set=former.tie.place == tie.place)
         return None
 
     @cached_property
@@ -107,12 +134,13 @@ class _NeededInTrash:
         return [each for read in self._inventory.departed for each in read()]
 
     @cached_property
-    def _staying(self) -> Staying:
+    def _needed(self) -> dict[_Entry, Objection]:
+        """What the guarded entries need, and those that are back in the root."""
         staying = _guarded(self._listings)
         for each in self._departed:
             if each.is_in_place:
                 staying.add(each.tie, each.path)
-        return staying
+        return _keep_needed(staying, [(it, position) for it in self._listings for position in it.all_ties])
 
     @cached_property
     def _trashed_again(self) -> dict[str, list[tuple[Departed, TrashListing]]]:

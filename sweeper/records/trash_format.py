@@ -15,8 +15,9 @@ The manifest is two lines of JSON. The first has `version`, `policy`, `root`, `r
 has `paths` (from the root) and `sizes` (bytes on disk), both indexed by entry number; `companions`, which pairs the
 number of each companion with that of its item; and `parents`, which gives uid, gid, mode, atime and mtime (in
 nanoseconds) for each directory above an entry, with "" for the root. Under `set_by` or `chain_start` it also has
-`ties`: for each entry, a name for its set or chain, and its place in the chain; and it may have `inodes`. Paths are
-UTF-8, and any other byte is written as the code point U+DC00 plus its value.
+`ties`: for each entry, a name for its set or chain, and its place in the chain; and it may have `inodes`. If other
+policies tie the entries too, `all_ties` has a list of such pairs for each entry, and `ties` gives only the order that
+obeys them all. Paths are UTF-8, and any other byte is written as the code point U+DC00 plus its value.
 """
 
 import contextlib
@@ -29,6 +30,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from sweeper.core.ties import Tie
 from sweeper.linux import files
 from sweeper.linux.cursor import open_directory
 
@@ -95,6 +97,13 @@ class Entries(NamedTuple):
     """By entry number, if the policy has sets or chains."""
     inodes: Sequence[int] = ()
     """With `ties`, unless an earlier release wrote it."""
+    all_ties: Sequence[Sequence[tuple[str, int]]] = ()
+    """By entry number, if other policies have sets, chains or companions among the entries."""
+
+    def ties_of(self, number: int) -> list[Tie]:
+        """Returns an entry's place in each set or chain that it belongs to."""
+        pairs = self.all_ties[number] if self.all_ties else self.ties[number : number + 1]
+        return list(map(Tie._make, pairs))
 
 
 def batch_name(header: Header, number: int) -> str:
@@ -120,6 +129,7 @@ def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int
         "companions": list(entries.companions.items()),
         "parents": dict(zip(_stored(entries.parents), entries.parents.values(), strict=True)),
         **({"ties": entries.ties, "inodes": entries.inodes} if entries.ties else {}),
+        **({"all_ties": entries.all_ties} if entries.all_ties else {}),
     }
     data = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in (head, body)).encode()
     os.mkdir(name, 0o700, dir_fd=trash)
@@ -173,13 +183,19 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
         paths, sizes = _loaded(body["paths"]), list(map(int, body["sizes"]))
         parents = dict(zip(_loaded(body["parents"]), map(Parent._make, body["parents"].values()), strict=True))
         companions = {int(companion): int(item) for companion, item in body["companions"]}
-        ties = tuple((str(name), int(place)) for name, place in body.get("ties", ()))
+        ties, all_ties = _ties(body.get("ties", ())), tuple(map(_ties, body.get("all_ties", ())))
         inodes = tuple(map(int, body.get("inodes", ())))
     except _DAMAGE:
         raise ManifestError("its manifest is damaged") from None
     if not len(paths) == len(sizes) == len(body["paths"]) or _NOT_NAMES.search("\0".join(("", *paths, ""))):
         raise ManifestError("its manifest is damaged")
-    return Entries(paths, sizes, companions, parents, ties, inodes)
+    if {len(ties), len(all_ties)} - {0, len(paths)}:
+        raise ManifestError("its manifest is damaged")
+    return Entries(paths, sizes, companions, parents, ties, inodes, all_ties)
+
+
+def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:
+    return tuple((str(name), int(place)) for name, place in pairs)
 
 
 def _header(line: bytes) -> Header:

@@ -28,7 +28,7 @@ def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
         return
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
     listings = [listing for each in root.inventory.trash if isinstance(listing := each.read(), TrashListing)]
-    entries = [(listing, position, tie) for listing in listings for position, tie in listing.ties.items()]
+    entries = [(it, position, tie) for it in listings for position, ties in it.all_ties.items() for tie in ties]
     stays = [(it.run, tie) for it, position, tie in entries if (id(it), position) not in goes]
     stays += [("", each.tie) for read in root.inventory.departed for each in read() if each.is_in_place]
     highest = {(run, name): place for run, (name, place) in sorted(stays)}

@@ -52,3 +52,62 @@ def test_the_verifier_knows_what_other_policies_protect(world, keys, fault):
     deaf = "seams.claims_of_other_policy.set(lambda *_: ())\nseams.needed_by_other_policy.set(lambda *_: set())"
     [abort] = world.run("-p", "r", "--execute", patch=deaf, code=3).targets("ABORT (verify)")
     assert fault in abort and "in policy p" in abort and world.names() == NAMES
+
+
+DUMPS = ["20200101-full.sql", "20200101-full.tar", "20200102-inc.sql", "20200102-inc.tar"]
+SETS = '[policy.q]\nroot = "@/data"\nname_format = "%Y%m%d-*"\nset_by = "stamp"\nmax_age = "2d"\nmin_keep = 0\n'
+TAR_CHAINS = 'match = "*.tar"\nchain_start = "*-full.tar"\nmax_age = "2d"\nmin_keep = 0\n'
+TRASH = 'trash = "3d"\n'
+TIED_TWICE = {
+    "its own sets": ("q", TAR_CHAINS + SETS + TRASH),
+    "no ties of its own": ("r", f"{TAR_CHAINS}{SETS}{BY_AGE}min_keep = 0\n{TRASH}"),
+}
+
+
+@pytest.fixture(params=TIED_TWICE.values(), ids=TIED_TWICE)
+def trashed_dumps(request, world):
+    """All of `DUMPS`, in sets of one policy and in a chain of another."""
+    name, keys = request.param
+    world.policy(keys)
+    for each in DUMPS:
+        world.file(f"data/{each}", 9 * DAY if "full" in each else 8 * DAY)
+    assert sorted(world.run("-p", name, "--execute").names("TRASHED")) == DUMPS
+
+
+def left_in_trash(world):
+    return sorted(world.run("restore", world / "data", "--to", world / "back", "--execute").names("RESTORED"))
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "left"),
+    [
+        ("hold", "20200102-inc.sql", DUMPS),
+        ("hold", "20200101-full.sql", DUMPS[:2]),
+        ("restore", "20200102-inc.sql", [*DUMPS[:2], DUMPS[3]]),
+    ],
+)
+def test_the_trash_follows_the_ties_of_every_policy(world, trashed_dumps, command, name, left):
+    world.run(command, world / "data" / name, *(["--execute"] if command == "restore" else []))
+    world.run("trash", "--empty", "--execute")
+    assert left_in_trash(world) == left
+
+
+@pytest.mark.parametrize(
+    ("named", "left"), [(DUMPS[:2], DUMPS), (DUMPS[3:], DUMPS), (DUMPS[:3], DUMPS), (DUMPS[2:], DUMPS[:2])]
+)
+def test_emptying_by_name_splits_no_policys_set_or_chain(world, trashed_dumps, named, left):
+    world.run("trash", "--empty", "--execute", *(world / "data" / name for name in named))
+    assert left_in_trash(world) == left
+
+
+@pytest.mark.root
+def test_a_full_disk_spares_what_held_trash_builds_on_in_another_policys_chain(world, mounts):
+    mounts.ext4("data")
+    backups(world, f'{CHAINS}{BY_AGE.replace("2d", "180h")}exclude = "1-*"\nmin_keep = 0\n{TRASH}')
+    world.age("data/3-inc", 7.9 * DAY)
+    assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    world.run("hold", world / "data/2-inc")
+    world.policy(f'{CHAINS}{BY_AGE}min_keep = 0\nmin_age = "2d"\nmin_free = "100%"\n{TRASH}')
+    world.run("-p", "r", "--execute", code=None)
+    assert world.names() == [".sweeper-trash", "1-full", "4-full", "lost+found"]
+    assert left_in_trash(world) == ["2-inc"]

@@ -11,6 +11,7 @@ from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
 from sweeper.planning.gates import confirmation, doubts, holds
 from sweeper.planning.gates.baseline import Baseline
 from sweeper.planning.others import review
+from sweeper.planning.trash_ties import needed_among
 from sweeper.records.approvals import approved_deletions
 
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
@@ -30,6 +31,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
         holds.with_held_side_effects,
         _claimed_by_others,
         _needed_by_others,
+        _needed_by_the_trash,
         *(each.unapproved for each in approvals),  # before max_delete, so that what waits does not abort
         _over_max_delete,
         confirmation.unconfirmed,  # after max_delete, or it would hide how much the rules ask for
@@ -68,6 +70,14 @@ def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
 
 def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
     return draft.others.needed(root) if draft.others else Vetoes()
+
+
+def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
+    """Keeps what would bypass the trash although, by another policy's ties, an entry that stays there needs it."""
+    if not (draft.others and root.inventory.trash and draft.plan.policy.min_free):
+        return Vetoes()
+    ties = [(index, tie) for index, tie in draft.others.ties(root) if not root.goes_to_trash(index)]
+    return Vetoes(needed_among(root, ties)) if ties else Vetoes()
 
 
 def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:

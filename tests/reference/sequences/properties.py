@@ -84,8 +84,6 @@ def what_stays_keeps_what_it_needs(change):
                 continue
             if before[needed].state == "trash" and change.stage.came[name] > change.stage.left[needed]:
                 continue  # it had gone already, and the trash only puts off the end
-            if any(_has_another_tie(change, each, policy) for each in (name, needed)):
-                continue
             if (change.was_killed or change.is_unsettled) and (kind != "chain" or change.actor != policy):
                 continue  # a kill can split a set, and only a policy's own run follows its chains
             if kind == "item" and name not in change.held and change.actor != policy and after[needed].state != "live":
@@ -100,16 +98,6 @@ def what_stays_keeps_what_it_needs(change):
                 yield f"{name} is kept ({after[name].state}), but {needed} is gone, its {kind} under {policy}"
             elif stays and is_parted and after[needed].state == "live":
                 yield f"compressing has parted {name} from {needed}, its {kind} under {policy}"
-
-
-def _has_another_tie(change, name, policy):
-    """A manifest has one tie for each entry: that of the policy which trashed it, or else of one other."""
-    spot, entry = change.before[name], change.stage.entries[name]
-    others = (keys for other, keys in change.stage.policies.items() if other != policy)
-    if spot.state != "trash" or not any(keys.keys() & TIES and selects(keys, entry, spot.path) for keys in others):
-        return False
-    trashed_by = re.findall(rf"\[(\w+)\] TRASHED: {re.escape(spot.path)}$", change.stage.audit(), re.M)
-    return trashed_by[-1:] != [policy]
 
 
 def markers_bind_every_run(change):

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.inventory import ScanResult
-from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import GuardContext, Root
@@ -42,6 +41,7 @@ from sweeper.stores.files.trash.directory import (
     open_trash_in,
     trash_path,
 )
+from sweeper.stores.files.trash.ties import ManifestTies
 
 
 class Trash(ItemAction):
@@ -60,10 +60,7 @@ class Trash(ItemAction):
         plan, period, run = bench.plan, self.policy.trash_period, os.urandom(4).hex()
         assert period is not None
         self._headers = {path: Header(plan.name, path, run, plan.now, plan.now + period) for path in bench.roots}
-        is_tying = (keys := self.policy.arrangement) and (keys.set_by or keys.chain_start)
-        self._tied = {root.inventory.root: root for root in plan.roots if is_tying or root.other_ties}
-        # A manifest has one tie for each entry, so a policy's own come first.
-        self._other_ties = {} if is_tying else {path: dict(root.other_ties) for path, root in self._tied.items()}
+        self._ties = {root.inventory.root: ManifestTies(plan, root) for root in plan.roots}
         self._began, self._numbers, self._remembered = time.monotonic(), itertools.count(), set[str]()
         self._holders: dict[str, Root] = {} if self.policy.trash_dir else dict(bench.roots)
         """For each root's path, the directory that its trash is in."""
@@ -86,10 +83,9 @@ class Trash(ItemAction):
         assert batch.note
         root, names, targets, name = batch.listing.root, batch.names(), batch.targets(), batch.note["batch"]
         header, holder = self._headers[root.path].delayed(batch.note["delay"]), self._holders[root.path]
-        ties = self._ties(batch) if root.path in self._tied else []
         with contextlib.ExitStack() as stack:
             try:
-                entries = _entries(batch, [target[len(root.path) + 1 :] for target in targets], ties)
+                entries = _entries(batch, [target[len(root.path) + 1 :] for target in targets], self._ties[root.path])
             except OSError as error:
                 return Outcome(skipped=[(each, objection_for(error)) for each in names])
             try:
@@ -110,12 +106,6 @@ class Trash(ItemAction):
         with open_journalled(note) as batch:
             return Outcome() if batch is None else _recover_move(batch, names, note)
 
-    def _ties(self, batch: PathBatch) -> list[Tie]:
-        path, indexes = batch.listing.root.path, list(map(batch.index_of, batch.positions))
-        items, others = self._tied[path].decision.items, self._other_ties.get(path, {})
-        own = zip(indexes, items.lasting_ties(indexes), strict=True)
-        return [others.get(items.owners.get(index, index), tie) for index, tie in own]
-
     def _prepare(self, root: Root) -> str:
         """Returns the root's trash. It is made only now, since a full disk has no room for it until space is freed."""
         path = trash_path(root.path, self.policy.trash_dir)
@@ -129,7 +119,7 @@ class Trash(ItemAction):
         return path
 
 
-def _entries(batch: PathBatch, paths: Sequence[str], ties: Sequence[Tie]) -> Entries:
+def _entries(batch: PathBatch, paths: Sequence[str], ties: ManifestTies) -> Entries:
     listing = batch.listing
     sizes = [blocks * BLOCK for blocks in batch.pick(packed.column(listing.records, packed.BLOCKS))]
     numbers = {position: number for number, position in enumerate(batch.positions)} if listing.owners else {}
@@ -139,8 +129,9 @@ def _entries(batch: PathBatch, paths: Sequence[str], ties: Sequence[Tie]) -> Ent
         for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in paths):
             with contextlib.suppress(OSError):  # the removal will meet the same trouble, and leave its files
                 _add_parents(cursor, directory[:-1], parents)
-    inodes = batch.pick(packed.column(listing.records, packed.INODE)) if ties else ()
-    return Entries(paths, sizes, companions, parents, ties, inodes)
+    order, all_ties = ties.of(batch)
+    inodes = batch.pick(packed.column(listing.records, packed.INODE)) if order else ()
+    return Entries(paths, sizes, companions, parents, order, inodes, all_ties)
 
 
 def _add_parents(cursor: Cursor, directory: str, parents: dict[str, Parent]) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from sweeper.core.ties import Departed, Tie
+from sweeper.core.ties import Departed
 from sweeper.records.trash_format import (
     MANIFEST,
     RESTORED,
@@ -31,10 +31,11 @@ def read_departed(path: str) -> Iterator[Departed]:
             header, entries, present = read_header(batch), read_entries(batch), set(entry_numbers(batch))
     except (OSError, ManifestError):
         return
-    for number, (name, tie) in enumerate(zip(entries.paths, entries.ties, strict=False)):
-        if number not in present:
+    for number, name in enumerate(entries.paths):
+        if number not in present and (ties := entries.ties_of(number)):
             former, inode = f"{header.root}/{name}", entries.inodes[number] if number < len(entries.inodes) else None
-            yield Departed(Tie(*tie), header.run, former, inode, _is_at(former, inode))
+            is_in_place = _is_at(former, inode)
+            yield from (Departed(tie, header.run, former, inode, is_in_place) for tie in ties)
 
 
 def remove_spent_manifests(path: str, policy: str) -> None:
@@ -59,7 +60,10 @@ def _names_in(trash: int, name: str) -> set[str]:
 def _tie_names(trash: int, name: str, policy: str) -> set[str] | None:
     """Returns None for another policy's batch."""
     with opened(name, trash) as batch:
-        return {tie for tie, _ in read_entries(batch).ties} if read_header(batch).policy == policy else None
+        if read_header(batch).policy != policy:
+            return None
+        entries = read_entries(batch)
+    return {tie.name for number in range(len(entries.ties)) for tie in entries.ties_of(number)}
 
 
 def _is_at(path: str, inode: int | None) -> bool:

@@ -83,4 +83,5 @@ def read_listing(
         weights=weights,
         inodes=inodes,
         ties={at: Tie(*entries.ties[each]) for at, each in enumerate(numbers)} if is_tied else {},
+        all_ties=dict(enumerate(map(entries.ties_of, numbers))) if is_tied else {},
     )

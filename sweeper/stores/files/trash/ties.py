@@ -1,0 +1,56 @@
+"""What a manifest says of sets, chains and companions, so that they hold in the trash too."""
+
+from collections.abc import Sequence
+
+from sweeper.core.batch import Batch
+from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.ties import Tie
+
+
+class ManifestTies:
+    """For one root of a plan."""
+
+    def __init__(self, plan: Plan, root: RootPlan) -> None:
+        keys = plan.policy.arrangement
+        self._has_own = bool(keys and (keys.set_by or keys.chain_start))
+        self._items, self._owners = root.decision.items, root.inventory.items.owners
+        self._of_others: dict[int, list[Tie]] = {}
+        """By item. Its companions go with it, and so share its ties."""
+        for index, tie in root.other_ties:
+            self._of_others.setdefault(self._owners.get(index, index), []).append(tie)
+        self._longest: dict[str, Tie] = {}
+        """For each of the plan's merged chains, the highest place in any that it is made of."""
+        if root.other_ties:
+            for its_root, batch in plan.steps():
+                if its_root is root and batch.verb.takes_items and batch.ties:
+                    self._note_longest(batch)
+
+    def of(self, batch: Batch) -> tuple[Sequence[Tie], Sequence[Sequence[Tie]]]:
+        """Returns a manifest's `ties` and `all_ties`."""
+        if not (self._has_own or self._of_others):
+            return (), ()
+        own = self._items.lasting_ties(map(batch.index_of, batch.positions))
+        if not self._of_others:
+            return own, ()
+        all_ties = self._all_ties(batch)
+        if not batch.ties:
+            return [_highest(ties or [tie]) for tie, ties in zip(own, all_ties, strict=True)], all_ties
+        # The plan's names are only good for this run, and a chain can come into the trash over several.
+        planned = map(batch.ties.__getitem__, batch.positions)
+        return [Tie(self._longest[name].name, place) for name, place in planned], all_ties
+
+    def _all_ties(self, batch: Batch) -> list[list[Tie]]:
+        indexes = list(map(batch.index_of, batch.positions))
+        of_others = [self._of_others.get(self._owners.get(index, index), []) for index in indexes]
+        if not self._has_own:
+            return of_others
+        return [[own, *others] for own, others in zip(self._items.lasting_ties(indexes), of_others, strict=True)]
+
+    def _note_longest(self, batch: Batch) -> None:
+        for position, ties in zip(batch.positions, self._all_ties(batch), strict=True):
+            name = batch.ties[position].name
+            self._longest[name] = _highest([*ties, self._longest.get(name, Tie(name, -1))])
+
+
+def _highest(ties: Sequence[Tie]) -> Tie:
+    return max(ties, key=lambda tie: (tie.place, tie.name))
