@@ -161,8 +161,8 @@ def _too_little(needed: Shortfall, directory: str) -> Problem:
     amount = human_size(needed.bytes) if needed.bytes > 0 else plural(needed.inodes, "inode")
     return Problem(
         "limit-missed",
-        f"min_free is missed by {amount} in {escape(directory)}, and takes nothing, as all that floors and guards "
-        "leave it would free under a tenth of that; sweeper top shows what fills the disk",
+        f"min_free is missed by {amount} in {escape(directory)}, and takes nothing, as all that may go "
+        "would free under a tenth of that; sweeper top shows what fills the disk",
     )
 
 
@@ -193,7 +193,9 @@ def _protect_in_emergency(decision: Decision) -> None:
 
 
 def has_recent_items(root: RootPlan) -> bool:
-    return max(root.decision.items.times, default=0) > root.decision.now - _HOUR
+    """Whether more are from the last hour than `min_keep` would hold anyway."""
+    decision = root.decision
+    return sum(map((decision.now - _HOUR).__lt__, decision.items.times)) > decision.policy.floor
 
 
 def _keep_all_but(plan: Plan, share: Container[str]) -> None:

@@ -2,36 +2,44 @@
 
 import contextlib
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
-from sweeper.records.state_file import Count, StateFile, Time
+from sweeper.records.state_file import StateFile, Time
+from sweeper.records.takings import item_key
 
 
 @dataclass
 class _ApprovedRun:
     rules: Keys
-    """It holds for no others."""
-    deletions: dict[str, Count]
-    """By root."""
+    """The approval lapses if they change."""
+    items: dict[str, str] = field(default_factory=dict)
+    """By root, a key for each item that was shown, with spaces between. A record with only counts approves none."""
 
 
 def approved_run_path(state_dir: str, name: str) -> str:
     return os.path.join(state_dir, f"approved-run-{name}.json")
 
 
-def approved_deletions(config: Config, name: str, root: str) -> int:
-    """Returns how many items do not count toward `max_delete`. A record that is unusable approves none."""
+def approved_deletions(config: Config, name: str, root: str, targets: Iterable[str]) -> int:
+    """Returns how many of some items do not count toward `max_delete`. A record that is unusable approves none."""
     record = _file(config, name).read_or(_ApprovedRun({}, {}))
-    is_valid = record.rules == config.rules.get(name) and not config.policies[name].emergency
-    return record.deletions.get(root, 0) if is_valid else 0
+    if root not in record.items or record.rules != config.rules.get(name) or config.policies[name].emergency:
+        return 0
+    return sum(map(set(record.items[root].split()).__contains__, map(_key, targets)))
 
 
-def approve_run(config: Config, name: str, deletions: dict[str, int]) -> None:
-    """Adds to what is approved in other roots. Raises `OSError`."""
+def approve_run(config: Config, name: str, targets: Mapping[str, Iterable[str]]) -> None:
+    """`targets` are by root. Adds to what is approved in other roots. Raises `OSError`."""
     rules, earlier = config.rules[name], _file(config, name).read_or(_ApprovedRun({}, {}))
-    _file(config, name).write(_ApprovedRun(rules, (earlier.deletions if earlier.rules == rules else {}) | deletions))
+    items = {root: " ".join(map(_key, its)) for root, its in targets.items()}
+    _file(config, name).write(_ApprovedRun(rules, (earlier.items if earlier.rules == rules else {}) | items))
+
+
+def _key(target: str) -> str:
+    return item_key("APPROVED", target)
 
 
 def spend_approval(state_dir: str, name: str) -> None:

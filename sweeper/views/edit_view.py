@@ -22,7 +22,9 @@ def show_edit(screen: Screen, preview: Preview, edit: Edit) -> None:
     for change in edit.changes:
         screen.line(f"  {change_in_words(change)}")
     if edit.obstacle:
-        screen.prose(f"More counts as new than the keys alone suggest, as {edit.obstacle}.", "  ", Style.NOTICE)
+        screen.prose(
+            f"More items wait for approval than the edit alone explains, as {edit.obstacle}.", "  ", Style.NOTICE
+        )
     amount = more_in_words(edit, describe(preview.policy).noun)
     screen.heading(f"The edit takes {amount}" if amount else "The edit takes nothing more now, but may later")
     _show_waiting(screen, preview, RULE_CHANGE)

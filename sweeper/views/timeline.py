@@ -41,7 +41,7 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
     _draw(screen, drawn, preview.plan.now, is_stretched)
     if len(found) > len(drawn):
         screen.prose(f"... and {plural(len(found) - len(drawn), 'more group')}; scan --all lists them.", "  ")
-    legend = "A capital is several items." + (" Recent time is stretched." if is_stretched else "")
+    legend = "A capital letter stands for several items." + (" Recent days get more room." if is_stretched else "")
     screen.prose(legend, "  ", Style.DIM)
 
 

@@ -25,7 +25,7 @@ _FIXED = {
     Reason.NEWEST_BY_NAME: "among the newest by name",
     Reason.OPEN_CHAIN: "the next backup may build on it",
     Reason.PRODUCER_LATE: "the next item is late",
-    Reason.SHOWS_PRODUCER: "shows the next run that its series is one of its own",
+    Reason.SHOWS_PRODUCER: "the last trace of a separate series",
     Reason.DURING_BACKUP: "written during a full backup",
     Reason.INVALID: "failed or incomplete",
     Reason.UNFINISHED: "left half removed",

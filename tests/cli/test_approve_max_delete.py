@@ -45,6 +45,18 @@ def test_max_delete_still_bounds_what_falls_due_after_the_approval(world):
     assert aborts(world)
 
 
+def test_an_approval_covers_only_the_items_that_were_shown(world):
+    world.run("approve", "p", "--yes")
+    for day in (10, 11, 12):
+        (world / f"data/{day}").unlink()
+    add_old(world, 20, 21, 22)
+    assert aborts(world)
+    (world / "data/22").unlink()
+    world.run("approve", "p", "--yes")
+    world.run("run", "--execute")
+    assert world.names() == ["new"]
+
+
 def test_an_edit_voids_the_approval(world):
     world.run("approve", "p", "--yes")
     world.policy(RULES.replace("7d", "6d"))

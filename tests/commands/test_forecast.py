@@ -115,7 +115,8 @@ def test_too_little_data_is_said_and_no_number_given(world, ages, words):
     document = forecast(world)
     assert document["steady"] is None
     assert words in document["too_little_data"]
-    assert "too little data to tell" in world.run("forecast").out
+    assert "too little data to tell" in world.run("forecast", "-v").out
+    assert "unknown" in world.run("forecast").out
 
 
 @pytest.mark.parametrize("keys", ["min_keep = 60", "max_delete = 7"])
@@ -138,6 +139,14 @@ def test_it_warns_when_the_steady_size_will_not_fit_a_real_filesystem(world, mou
     ):
         world.config(text)
         assert ("will not fit the disk" not in world.run("forecast", "--quiet").out) is fits
+
+
+def test_a_policy_that_max_delete_stops_fills_the_disk(world, mounts):
+    mounts.tmpfs("data", "size=8m")
+    arrive(world, 20, DAY, content=b"x" * 100_000)
+    for limit, fills in ((99, False), (3, True)):
+        world.policy(f'{NIGHTLY}max_age = "7d"\nmax_delete = {limit}')
+        assert ("full on" in world.run("forecast", code=None).out) is fills
 
 
 def test_links_marked_items_and_own_files_are_not_arrivals(world):

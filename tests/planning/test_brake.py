@@ -53,7 +53,7 @@ def test_approval_shows_the_items_is_audited_and_lets_them_go(typo):
     assert "APPROVED (by alice as " in typo.audit()
     assert (typo.names(), problems(typo)) == (["r1", "r5", "r50"], set())
     assert typo.sweep().names("DELETED") == ["r5", "r50"]
-    assert "no edit that waits" in typo.run("approve", "p").out
+    assert "Nothing of p waits" in typo.run("approve", "p").out
 
 
 @pytest.mark.parametrize("answer", ["n\n", "\n", ""])

@@ -65,7 +65,7 @@ def approve(shared: Shared, policy: str, yes: bool) -> int:
         screen.prose("Not approved. What waits stays until you approve it, or its cause is gone.")
     elif not shared.quiet:
         done = "Approved. Nothing was deleted: the next real run does that."
-        screen.prose(done if approved else f"{policy} has no edit that waits for approval, and nothing else does.")
+        screen.prose(done if approved else f"Nothing of {policy} waits for approval.")
     return code
 
 

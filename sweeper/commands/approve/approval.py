@@ -77,10 +77,10 @@ def approve_items(config: Config, name: str, subject: str, until: float) -> list
     return close_problem(state_dir, name, "bad-item") + update_metrics(config)
 
 
-def approve_deletions(config: Config, name: str, subject: str, deletions: dict[str, int]) -> list[str]:
-    """Lets the next real run exceed `max_delete` by so many items in each root."""
+def approve_deletions(config: Config, name: str, subject: str, targets: dict[str, list[str]]) -> list[str]:
+    """Lets the next real run take these items of each root on top of `max_delete`."""
     path = approved_run_path(config.settings.state_dir, name)
-    _approve(config, name, subject, path, lambda: approve_run(config, name, deletions))
+    _approve(config, name, subject, path, lambda: approve_run(config, name, targets))
     return []
 
 

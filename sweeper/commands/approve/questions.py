@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sweeper._text import escape, plural, utc_stamp
 from sweeper.commands.approve import approval
 from sweeper.config.model import Config
+from sweeper.core.plan import RootPlan
 from sweeper.records.history import read_history
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.edit_view import approval_question, show_clock_jump, show_edit
@@ -52,19 +53,23 @@ def about_bad_items(preview: Preview) -> Question | None:
 
 
 def about_max_delete(preview: Preview) -> Question | None:
-    deletions = {root.inventory.root: root.over_max_delete for root in preview.roots if root.over_max_delete}
-    if not deletions:
+    if not (roots := [root for root in preview.roots if root.over_max_delete]):
         return None
-    amount, limit = plural(sum(deletions.values()), "item"), preview.policy.max_delete
+    targets = {root.inventory.root: list(map(root.inventory.target, _over_max_delete(root))) for root in roots}
+    amount, limit = plural(sum(root.over_max_delete for root in roots), "item"), preview.policy.max_delete
 
     def show(screen: Screen) -> None:
         screen.prose(f"{preview.name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
         held = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
         show_with_reasons(screen, preview, held)
 
-    subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(deletions))}"
-    approve = partial(approval.approve_deletions, deletions=deletions)
+    subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(targets))}"
+    approve = partial(approval.approve_deletions, targets=targets)
     return Question(show, f"let the next run take {amount}", subject, approve)
+
+
+def _over_max_delete(root: RootPlan) -> list[int]:
+    return [index for index, objection in root.kept_by_abort().items() if objection.guard == "max-delete"]
 
 
 def about_dry_runs(preview: Preview) -> Question | None:
@@ -75,7 +80,7 @@ def about_dry_runs(preview: Preview) -> Question | None:
     def show(screen: Screen) -> None:
         screen.prose(f"{preview.name}: dry runs have followed real ones, so nothing is cleaned", style=Style.BOLD)
 
-    return Question(show, "are dry runs meant", "dry runs", approval.approve_dry_runs)
+    return Question(show, "do you want dry runs only", "dry runs", approval.approve_dry_runs)
 
 
 QUESTIONS = (about_the_clock, about_an_edit, about_bad_items, about_max_delete, about_dry_runs)

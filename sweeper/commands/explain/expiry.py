@@ -48,7 +48,11 @@ def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:
         )
 
     if reason in _AGE_REASONS:
-        if (seconds := _bisect(has_aged, _DAY, _HORIZON)) is None:
+        # Each try judges every item, and an age usually gives the answer.
+        age = max(policy.max_age or 0, policy.min_age or 0)
+        guess = math.ceil(min(max(items.times[index] + age - int(now) - _END_OF_SECOND, 0), _HORIZON))
+        is_right = has_aged(guess) and not has_aged(guess - 1)
+        if (seconds := guess if is_right else _bisect(has_aged, _DAY, _HORIZON)) is None:
             return Expiry(None, reason)
         expires = int(now) + seconds + _END_OF_SECOND
         judged = simulation.at(expires, {})

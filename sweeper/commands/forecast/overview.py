@@ -88,7 +88,7 @@ def _outlook(filesystem: Filesystem) -> str:
 def _other_data(filesystem: Filesystem) -> str:
     text, pace = f"{human_size(filesystem.other)} is outside these policies", filesystem.other_per_day
     if pace is None:
-        return f"{text}, and is taken not to grow. To learn its pace, run sweeper footprint daily."
+        return f"{text}, and is assumed not to grow. To measure its growth, run sweeper footprint daily."
     if pace < 1:
         return f"{text}, and is not growing."
     return f"{text}, and grows by {human_size(pace)} a day; sweeper top --uncovered shows where."
@@ -110,7 +110,7 @@ def _row(forecast: Forecast) -> tuple[str, ...]:
     size = human_size(forecast.present.bytes) if preview.has_sizes else "-"
     present = name, at_least(any(preview.gaps()), count), size
     if forecast.too_little_data:
-        return *present, "-", "too little data to tell"
+        return *present, "-", "unknown"
     pace = human_size(forecast.per_day.bytes) if preview.has_sizes else f"{forecast.per_day.items:,.1f}"
     return *present, f"+{pace}", _steady(forecast)
 

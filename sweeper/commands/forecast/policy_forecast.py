@@ -224,6 +224,7 @@ def _add_steady_state(
     except AbortError:
         forecast.warn(f"at this rate more than max_delete = {policy.max_delete} is due at once, so runs will abort")
     if inventory.directory and flow:
+        is_bounded &= not root.over_max_delete  # every run aborts until a person approves one
         growth = high.bytes - present.bytes if is_bounded else float("inf")
         is_filling_up = not is_bounded or present.bytes < _NEARLY * low.bytes
         forecast.growth.append(Growth(inventory.directory, growth, DAY * flow, is_filling_up))

@@ -71,7 +71,7 @@ def init(
     preview = try_out(proposal, config_file, Options(now=now))
     troubles = outcome.troubles(proposal, preview)
     if others := outcome.policies_on_same_roots(preview.config, proposal.name):
-        clash = f"the policy {others[0]} already cleans this directory, and each would ignore the other's rules"
+        clash = f"the policy {others[0]} already cleans this directory"
         if write:
             raise UsageError(f"{clash}; edit that one, or leave out --write and add this one by hand")
         troubles.append(clash)
@@ -93,6 +93,8 @@ def init(
         path = outcome.write(config_file, proposal.name, proposal.toml)
         options = shlex.join([*(("-c", config) if config else ()), "-p", proposal.name])
         click.echo(f"Wrote {escape(path)}. Next, see all that would go: sweeper scan {printable(options)}", err=True)
+    elif others:
+        click.echo(f"Nothing was changed. To use these keys, edit the policy {others[0]}.", err=True)
     else:
         click.echo("Nothing was changed. To add the policy to the config, repeat this with --write.", err=True)
     return 0

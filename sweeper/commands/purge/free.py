@@ -32,6 +32,8 @@ from sweeper.terminal.screen import Screen, Style
 from sweeper.views.plan_view import Detail, Trouble, show_plan
 from sweeper.views.room import room_in_words
 
+_INDENT = 4
+
 
 class _EmergencyOptions(Options):
     @property
@@ -115,7 +117,7 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
     if is_long:
         screen.prose("To list each item, leave out --execute and add | less.", style=Style.DIM)
     if not division.is_enough:
-        why = f"the policies can free only {human_size(division.freed)}"
+        why = f"the policies can free {f'only {human_size(division.freed)}' if division.freed else 'no space'}"
         if not division.shares:
             why = f"no policy has a root on that filesystem at or beneath {escape(directory)}"
         screen.prose(f"The goal is out of reach: {why}.", style=Style.NOTICE, whole=[directory])
@@ -143,17 +145,22 @@ def _run(viewing: Viewing, confirmed: dict[str, Confirmation], emergency: Emerge
 
 
 def _show_shares(screen: Screen, shares: list[PolicyShare]) -> None:
+    """A reason that is too long for a line goes below the table."""
+    stops = {share.name: printable("; ".join(share.stops)) for share in shares}
+    long = {name: text for name, text in stops.items() if not screen.fits(len(text) + _INDENT)}
     rows = [
         (
             share.name,
             *(str(share.counts[tier]) for tier in Tier),
             human_size(share.preview.freed if share.preview else 0),
-            printable("; ".join(share.stops)),
+            "see below" if share.name in long else stops[share.name],
         )
         for share in shares
     ]
     screen.line()
     screen.table(("POLICY", "TRASH", "DUE", "EARLY", "FREES", "STOPPED BY"), "<>>>>", rows)
+    for name, text in long.items():
+        screen.prose(f"{name}: {text}", "  ")
 
 
 def _share_as_dict(share: PolicyShare) -> dict[str, Any]:

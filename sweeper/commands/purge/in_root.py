@@ -75,7 +75,7 @@ def make_room_in_root(viewing: Viewing, execute: bool, yes: bool) -> int:
             viewing, previews, PURGE_TITLE, is_short=is_short, mode="--dry-run", left_out=[], trash=trash.as_dict()
         )
         if is_short and not (shared.as_json or shared.quiet):
-            Screen(sys.stdout).prose("The goal is out of reach. sweeper top shows what else fills the disk.")
+            Screen(sys.stdout).heading("The goal is out of reach.")
         return code
     if not trash.execute(yes):
         code = trash.report.status or Status.FAILED

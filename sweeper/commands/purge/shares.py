@@ -214,7 +214,7 @@ def _obstacles(alone: Preview, is_capped: bool) -> Iterator[str]:
     if not (plan := alone.plan):
         yield escape(alone.error or "")
         return
-    yield from (f"aborts: {escape(abort.message)}" for abort in plan.aborts)
+    yield from (f"a run would abort, as {escape(abort.message)}" for abort in plan.aborts)
     if plan.edit and plan.edit.waits:
         yield f"an edit waits for: {alone.config.command('approve', plan.name)}"
     yield from (each.message for each in plan.problems if each.kind == "limit-missed")

@@ -130,7 +130,8 @@ def _policies(subtree: Subtree) -> str:
 def _notes(report: Report) -> list[str]:
     notes = []
     if report.since is not None:
-        notes.append(f"growth is since {utc_stamp(report.since)}, {human_span(report.now - report.since)} ago.")
+        then = f"{utc_stamp(report.since)}, {human_span(report.now - report.since)} ago"
+        notes.append(f"sizes are compared with those of {then}; any change shows as GROWTH.")
     if (gap := report.unexplained_bytes or 0) > report.bytes.total * _NOTABLE_GAP:
         notes.append(
             f"{human_size(gap)} is used, but was not found. It may be in snapshots, in the filesystem's own data, "

@@ -1,6 +1,7 @@
 """The gates, in the order in which a plan passes them. Each can only keep more."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
 
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import TARGET_STAYS, Objection
@@ -84,9 +85,10 @@ def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:
     plan, config, path = draft.plan, draft.context.config, root.inventory.root
     if not draft.by_rules or plan.policy.max_delete is None:
         return Vetoes()
-    approved = approved_deletions(config, plan.name, path)
     command = None if config.is_adhoc else config.command("approve", plan.name)
-    companions, mask = root.inventory.items.companions(), root.delete_mask
+    companions, mask = set(root.inventory.items.companions()), root.delete_mask
+    going = (root.inventory.target(index) for index in compress(count(), mask) if index not in companions)
+    approved = approved_deletions(config, plan.name, path, going)
     deletions = mask.count(1) - sum(mask[index] for index in companions)
     try:
         max_delete.check(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
