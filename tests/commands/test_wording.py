@@ -6,7 +6,8 @@ from sweeper.views.wording import age_in_words, duration_in_words, reason_in_wor
 
 
 def test_every_reason_has_words_of_its_own(world):
-    world.policy('max_age = "7d"\nmin_age = "1h"\nkeep_last = 5\nkeep_first = 2\nmax_count = 9')
+    chains = 'chain_start = "*full*"\nkeep_chains = 2\n'
+    world.policy(chains + 'max_age = "7d"\nmin_age = "1h"\nkeep_last = 5\nkeep_first = 2\nmax_count = 9')
     policy = load_config(str(world.config_file)).policies["p"]
     words = [reason_in_words(reason, policy) for reason in Reason if reason is not Reason.DISCARDED]
     assert len(set(words)) == len(words)

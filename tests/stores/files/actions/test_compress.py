@@ -71,7 +71,7 @@ def test_what_a_guard_holds_or_would_overwrite_or_has_two_names_stays(world):
         (between_plan_and_removal("os.link('data/a', 'b')"), "SKIPPED (hard-link", ["a"]),
         (after_the_copy("open('data/a.gz', 'w').write('x')"), "FAILED (not compressed: File exists", ["a", "a.gz"]),
         (after_the_copy("open('data/a', 'a').write('more')"), "SKIPPED (changed", ["a"]),
-        (after_the_copy("copy.reader = open('data/a')"), "SKIPPED (in-use", ["a"]),
+        (after_the_copy("os.open('data/a', os.O_RDONLY)"), "SKIPPED (in-use", ["a"]),
         (
             "seams.writing_copy.set(lambda to, it: os.write(to, it[:-1]))\n",
             "FAILED (not compressed: its copy read back differently",

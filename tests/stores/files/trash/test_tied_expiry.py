@@ -172,7 +172,7 @@ def test_a_hold_fails_if_a_tree_beneath_it_is_half_deleted(world):
 def test_min_free_counts_what_the_manifests_take(world):
     for number in range(40):
         world.tree(f"data/{number // 2:02}-{number % 2}", 9 * DAY)
-    ask_for(world, SETS, -0.1)
-    target = shutil.disk_usage(world / "data").free - int(0.1 * MIB)
+    ask_for(world, SETS, -0.012)  # less to spare than a manifest of 40 entries may need
+    target = shutil.disk_usage(world / "data").free - int(0.012 * MIB)
     world.run("--execute")
     assert shutil.disk_usage(world / "data").free >= target and 0 < len(in_trash(world)) < 40
