@@ -32,7 +32,7 @@ def _remove(
     def remove_emptied() -> None:
         depth = len(cursor.parts)
         if throttle:
-            _take_turn(throttle)
+            _wait_for(throttle)
         try:
             cursor.leave_and_remove()
         except OSError as error:
@@ -51,7 +51,7 @@ def _remove(
                         subdirectories += clear(cursor, failures)
                     except OSError as error:
                         _note(failures, error)
-            cursor.leave_and_remove()  # without a turn: the executor counts the item itself
+            cursor.leave_and_remove()  # not throttled: the executor counts the item itself
     except OSError as error:
         return (*failures, error)[0]
     except StoppedError:
@@ -59,7 +59,7 @@ def _remove(
     return None
 
 
-def _take_turn(throttle: Throttle) -> None:
+def _wait_for(throttle: Throttle) -> None:
     if not throttle.wait():
         raise StoppedError
     throttle.count(1)
@@ -67,7 +67,7 @@ def _take_turn(throttle: Throttle) -> None:
 
 def _paced(names: list[str], throttle: Throttle) -> Iterator[str]:
     for name in names:
-        _take_turn(throttle)
+        _wait_for(throttle)
         yield name
 
 

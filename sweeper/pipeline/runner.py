@@ -198,7 +198,8 @@ def _plan_with_history(
     if result:
         result.clock = reading_to_keep(last, clocks, jump)
         result.is_meant_dry_run = options.is_armed_for_dry_runs
-    plan, scan = plan_incrementally(context, partial(_plan, options=options, has_open_run=has_open_run, jump=jump))
+    plan_for = partial(_plan, options=options, has_open_run=has_open_run, jump=jump)
+    plan, scan = plan_incrementally(context, plan_for, (problem.kind for problem in history.open_problems))
     if all(each.kind != "limit-missed" for each in plan.problems):  # which already says that it does not clean
         plan = plan.adding(problems=obstacles_blocking_all(plan, {}, history.runs))
     plan, roots = check_roots(plan.adding(problems=journal_problems(config, name)), history.roots)

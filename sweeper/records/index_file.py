@@ -24,8 +24,8 @@ from sweeper.linux.files import make_directory, new_file, open_private
 WEEK = 7 * 86400
 """No note is trusted for longer."""
 _MAGIC = b"sweeper index 1\n"
-_HEADER = struct.Struct("=16s32sqI7QI")
-"""Magic, a digest of rules and setting, the time, the base's checksum, the sections' lengths, and the checksum."""
+_HEADER = struct.Struct("=16s32sqI8QI")
+"""Magic, a digest of rules and environment, the time, the base's checksum, the sections' lengths, and the checksum."""
 _ONES = re.compile(b"\x01+")
 _NEVER_ENTERED = (b"/./", b"/../", b"//", b"/.sweeper-", b"/lost+found/")
 
@@ -41,8 +41,10 @@ class Notes:
     counts: "array[int]" = field(default_factory=lambda: array("I"))
     times: "array[float]" = field(default_factory=lambda: array("d"))
     """Of the items in each directory, in the order of their names."""
-    passages: list[str] = field(default_factory=list)
+    to_search: list[str] = field(default_factory=list)
     """The subdirectories to look for items in, as in `/a/b/`. Empty if there are none."""
+    names: list[str] = field(default_factory=list)
+    """Of the items, joined by slashes. Empty in a large root, where they would cost too much memory."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -52,13 +54,14 @@ class Notes:
         """Roughly, in bytes."""
         return 32 * len(self.keys) + 8 * len(self.times)
 
-    def add(self, key: int, oldest: float, newest: float, times: "array[float]", passages: str) -> None:
+    def add(self, key: int, oldest: float, newest: float, times: "array[float]", to_search: str, names: str) -> None:
         self.keys.append(key)
         self.oldest.append(oldest)
         self.newest.append(newest)
         self.counts.append(len(times))
         self.times += times
-        self.passages.append(passages)
+        self.to_search.append(to_search)
+        self.names.append(names)
 
     def extend(self, more: "Notes") -> None:
         self.keys += more.keys
@@ -66,7 +69,8 @@ class Notes:
         self.newest += more.newest
         self.counts += more.counts
         self.times += more.times
-        self.passages += more.passages
+        self.to_search += more.to_search
+        self.names += more.names
 
     def where(self, mask: bytes | bytearray, start: int = 0) -> "Notes":
         """Returns the rows that a mask picks among those from `start` on."""
@@ -78,7 +82,8 @@ class Notes:
             array("d", compress(self.newest[start:], mask)),
             array("I", compress(self.counts[start:], mask)),
             self.times_of(mask, start),
-            list(compress(self.passages[start:], mask)),
+            list(compress(self.to_search[start:], mask)),
+            list(compress(self.names[start:], mask)),
         )
 
     def times_of(self, mask: bytes | bytearray, start: int) -> "array[float]":
@@ -96,12 +101,12 @@ class Notes:
 class IndexFile:
     """The index of one policy under one set of rules."""
 
-    def __init__(self, state_dir: str, policy: str, rules: str, setting: str) -> None:
-        """`setting` is all else that the notes depend on. Ad hoc runs share a name, so their rules tell them apart."""
-        self._directory, self._digest = os.path.join(state_dir, "index"), sha256(encode(rules + setting)).digest()
+    def __init__(self, state_dir: str, policy: str, rules: str, environment: str) -> None:
+        """`environment` is all else that the notes depend on. Ad hoc runs share a name, but not their rules."""
+        self._directory, self._digest = os.path.join(state_dir, "index"), sha256(encode(rules + environment)).digest()
         self._path = os.path.join(self._directory, f"{policy}-{sha256(encode(rules)).hexdigest()[:12]}")
         self.notes = Notes()
-        self.holds = b""
+        self.in_force = b""
         """1 for each note that the last run left in force."""
         self.written = 0
         """The time of that run."""
@@ -112,16 +117,16 @@ class IndexFile:
 
     def load(self) -> None:
         with suppress(OSError, ValueError, struct.error):
-            recent, holds, written, wanted, _ = self._read(".head")
+            recent, in_force, written, wanted, _ = self._read(".head")
             notes, _, _, _, checksum = self._read(".base")
-            if checksum == wanted and len(holds) == len(notes):
+            if checksum == wanted and len(in_force) == len(notes):
                 self._base_rows, self._base_checksum = len(notes), checksum
                 notes.extend(recent)
-                self.notes, self.holds, self.written = notes, holds + b"\1" * len(recent), written
+                self.notes, self.in_force, self.written = notes, in_force + b"\1" * len(recent), written
 
     def keep_only(self, mask: bytearray) -> None:
         """Forgets the other notes, so that `save` writes a new base."""
-        self.notes, self.holds, self._base_rows = self.notes.where(mask), b"", 0
+        self.notes, self.in_force, self._base_rows = self.notes.where(mask), b"", 0
 
     def save(self, kept: bytearray, new: Notes, now: float) -> None:
         """Replaces the index with the loaded notes that `kept` picks, and some new ones."""
@@ -133,15 +138,15 @@ class IndexFile:
                 os.unlink(self._path + ".base")
                 return
             make_directory(self._directory)
-            holds, checksum = kept[: self._base_rows], self._base_checksum
+            in_force, checksum = kept[: self._base_rows], self._base_checksum
             recent = [self.notes.where(kept[self._base_rows :], self._base_rows), new] if self._base_rows else [new]
-            if 1 not in holds or 4 * sum(each.size for each in recent) > self.notes.size:
+            if 1 not in in_force or 4 * sum(each.size for each in recent) > self.notes.size:
                 parts = [self.notes.where(kept), new]
                 checksum = self._write(".base", parts, b"", now, 0)
-                holds, recent = bytearray(b"\1") * sum(map(len, parts)), []
+                in_force, recent = bytearray(b"\1") * sum(map(len, parts)), []
             else:
                 os.utime(self._path + ".base")  # so that it does not look abandoned
-            self._write(".head", recent, holds, now, checksum)
+            self._write(".head", recent, in_force, now, checksum)
 
     def _remove_expired(self, now: float) -> None:
         """Those of removed policies and of earlier rules go once their notes are too old for any run to use."""
@@ -154,26 +159,24 @@ class IndexFile:
     def _read(self, suffix: str) -> tuple[Notes, bytes, int, int, int]:
         """Returns the notes, the mask over the base, the time, the base's checksum and the file's own."""
         with open(self._path + suffix, "rb", opener=open_private) as file:
-            header = file.read(_HEADER.size) or b""
+            header, size = file.read(_HEADER.size) or b"", os.fstat(file.fileno()).st_size
             magic, digest, written, base_checksum, *lengths, checksum = _HEADER.unpack(header)
-            if (magic, digest) != (_MAGIC, self._digest) or sum(lengths) != os.fstat(file.fileno()).st_size - len(
-                header
-            ):
+            if (magic, digest) != (_MAGIC, self._digest) or len(header) + sum(lengths) != size:
                 raise ValueError
             columns = list(map(partial(_read_column, file), "qddId", lengths))
-            passages, holds = map(file.read, lengths[len(columns) :])
-        if _checksum([header[:-4], *(memoryview(each) for each in columns), passages, holds]) != checksum:
+            to_search, names, in_force = map(file.read, lengths[len(columns) :])
+        if _checksum([header[:-4], *(memoryview(each) for each in columns), to_search, names, in_force]) != checksum:
             raise ValueError
         notes = Notes(columns[0], columns[1], columns[2], columns[3], columns[4])
-        notes.passages = os.fsdecode(passages).split("\0")[:-1]
-        is_table = {len(notes.oldest), len(notes.newest), len(notes.counts), len(notes.passages)} == {len(notes)}
-        if not is_table or sum(notes.counts) != len(notes.times) or any(each in passages for each in _NEVER_ENTERED):
+        notes.to_search, notes.names = (os.fsdecode(each).split("\0")[:-1] for each in (to_search, names))
+        is_table = {*map(len, columns[:-1]), len(notes.to_search), len(notes.names)} == {len(notes)}
+        if not is_table or sum(notes.counts) != len(notes.times) or any(each in to_search for each in _NEVER_ENTERED):
             raise ValueError
-        return notes, holds, written, base_checksum, checksum
+        return notes, in_force, written, base_checksum, checksum
 
-    def _write(self, suffix: str, parts: Sequence[Notes], holds: bytes | bytearray, now: float, base: int) -> int:
+    def _write(self, suffix: str, parts: Sequence[Notes], in_force: bytes | bytearray, now: float, base: int) -> int:
         """Returns the checksum."""
-        sections = [*_sections(parts), [memoryview(holds)]]
+        sections = [*_sections(parts), [memoryview(in_force)]]
         pieces = [piece for section in sections for piece in section]
         lengths = (sum(map(len, section)) for section in sections)
         header = _HEADER.pack(_MAGIC, self._digest, int(now), base, *lengths, 0)[:-4]
@@ -194,7 +197,8 @@ def _read_column(file: BufferedReader, code: str, length: int) -> "array[Any]":
 def _sections(parts: Sequence[Notes]) -> Iterator[list[memoryview]]:
     for column in ("keys", "oldest", "newest", "counts", "times"):
         yield [memoryview(getattr(each, column)).cast("B") for each in parts]
-    yield [memoryview(os.fsencode("\0".join(each.passages) + "\0")) for each in parts if each]
+    for column in ("to_search", "names"):
+        yield [memoryview(os.fsencode("\0".join(getattr(each, column)) + "\0")) for each in parts if each]
 
 
 def _checksum(pieces: Iterable[bytes | memoryview]) -> int:

@@ -30,7 +30,7 @@ def selected_depth(policy, parts, is_directory):
         chosen = select(policy, parts[: depth - 1], match, exclude, *lists, lambda name: is_empty((), name))
         if chosen.files or chosen.directories:
             return depth
-        if not chosen.passages:
+        if not chosen.to_search:
             break
         match, exclude = match.enter(name), exclude.enter(name)
     return None

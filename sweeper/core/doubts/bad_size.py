@@ -59,9 +59,11 @@ def _alike(evidence: Evidence) -> Iterator[list[int]]:
     for heads in evidence.producers.series.values():
         by_shape: dict[str, list[int]] = {}
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
-            if found.file_size(part) is not None and (not naming or naming.starts_chain(part)):
-                by_shape.setdefault(evidence.read(part).shape, []).append(part)
-        yield from (files for shape, files in by_shape.items() if not _LOG.search(shape))
+            if _LOG.search(shape := evidence.read(part).shape) or (naming and not naming.starts_chain(part)):
+                continue
+            if found.file_size(part) is not None:  # last, since an incremental run must look at the file for it
+                by_shape.setdefault(shape, []).append(part)
+        yield from by_shape.values()
 
 
 def _too_small(evidence: Evidence, files: list[int]) -> Iterator[tuple[int, int]]:

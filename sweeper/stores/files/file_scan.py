@@ -69,7 +69,7 @@ class FileScan:
         self._unprobed.update(guard_context.lease_roots)
         index = DirectoryIndex(context, roots, guard_context)
         found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide(), index=index)
-        self.result.save_index = partial(index.save, [findings.trail for findings in found.values()])
+        self.result.save_index = partial(index.save, [findings.index_update for findings in found.values()])
         for root in roots:
             self._add_inventory(root, found[root.path])
         connect_links(self.result.inventories)

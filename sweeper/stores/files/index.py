@@ -1,5 +1,7 @@
 """The directory index: what earlier runs read, so that a scan can skip what is unchanged and has nothing due.
 
+It has a note for each directory: a key that changes with the directory, the times of its items, and its subdirectories.
+
 An entry that comes, goes or is renamed changes its directory's ctime. A write does not, but only makes an item younger.
 So a noted time can be early, but not late. Backdating is the exception, for which each note lapses once a week.
 """
@@ -8,6 +10,7 @@ import heapq
 import sys
 import time
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -20,6 +23,7 @@ from zlib import crc32
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
+from sweeper.core.rules.producers import HUGE
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, open_known
@@ -31,20 +35,24 @@ _TRUSTED = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs")
 """These keep directory times themselves. FUSE, CIFS and overlayfs need not, and NFS caches them."""
 _RACY_SECONDS = 2.0
 """Times are coarse: a second change this soon after the first may leave the ctime as it was."""
-_SPARE_WITNESSES = 4
+_NEWEST_BEYOND_FLOOR = 4
+"""A run reads this many more of the newest items than `min_keep` needs, in case some do not count."""
+_FEW_NAMES = 1000
+"""Without `min_keep`, the doubts seldom ask for the names of a larger series."""
 _CODEC = ("utf-8", "surrogatepass")
 _UNUSED_BITS = 5
 """An int of under 60 bits takes a third less memory."""
-_TURNS = 256
-_TURN_SECONDS = WEEK / _TURNS
+_SLOTS = 256
+"""The week is cut into this many slots, and each note lapses in one of them."""
+_SLOT_SECONDS = WEEK / _SLOTS
 
 
 @dataclass
-class Trail:
-    """What a scan of one root has to tell the index."""
+class IndexUpdate:
+    """What a scan of one root read and skipped. The next index is made from it."""
 
     notes: Notes = field(default_factory=Notes)
-    """On what it read."""
+    """For the directories that it read."""
     skipped: "array[int]" = field(default_factory=lambda: array("I"))
     """The rows of the directories that it did not read."""
     packed_paths: list[str] = field(default_factory=list)
@@ -52,7 +60,7 @@ class Trail:
     skipped_trees: "array[int]" = field(default_factory=lambda: array("I"))
     """The rows of the directory items that it did not read."""
 
-    def add(self, more: "Trail") -> None:
+    def add(self, more: "IndexUpdate") -> None:
         self.notes.extend(more.notes)
         self.skipped += more.skipped
         self.packed_paths += more.packed_paths
@@ -78,7 +86,7 @@ def age_alone_decides(policy: PathsPolicy) -> bool:
 
 
 class DirectoryIndex:
-    """For one scan. Workers inherit it, and tell what they did in a `Trail`."""
+    """For one scan. Workers inherit it, and hand back what they did as an `IndexUpdate`."""
 
     def __init__(self, context: RunContext, roots: Sequence[Root] = (), guards: GuardContext | None = None) -> None:
         """Without roots, or where the index does not apply, it skips nothing and notes nothing."""
@@ -86,27 +94,32 @@ class DirectoryIndex:
         self._rows: dict[int, int] = {}
         """By key, the notes that let this run skip."""
         self._roots: set[str] = set()
-        self._is_kept = False
+        self._will_save = False
+        self._most_names, self._named = 0, Counter[str]()
+        """The names in a root are noted if it has no more items than that; and how many this process has noted."""
         self.notes = Notes()
         # What earlier runs left half done is looked for directory by directory.
         if not guards or context.unfinished or not (context.incremental or context.keeps_index):
             return
         if not isinstance(policy := context.policy, PathsPolicy) or not age_alone_decides(policy):
             return
-        self._file = file = IndexFile(context.config.settings.state_dir, context.name, repr(policy), _setting(guards))
+        self._file = file = IndexFile(
+            context.config.settings.state_dir, context.name, repr(policy), _environment(guards)
+        )
         self._now, self._cutoff = context.now, context.now - (policy.max_age or 0)
         self._settled = context.now - _RACY_SECONDS
-        self._prunes, self._witnesses = policy.prune_empty_dirs, policy.floor + _SPARE_WITNESSES
+        self._prunes, self._newest_to_read = policy.prune_empty_dirs, policy.floor + _NEWEST_BEYOND_FLOOR
+        self._most_names = HUGE if policy.min_keep else _FEW_NAMES
         self._watched, self._roots = guards.inodes, _on_trusted_filesystems(roots)
         # A one-off command leaves no index behind.
-        self._is_kept = context.keeps_index and (context.incremental or not context.config.is_adhoc or file.exists())
+        self._will_save = context.keeps_index and (context.incremental or not context.config.is_adhoc or file.exists())
         if context.incremental and self._roots:
             file.load()
             self.notes, self._rows = file.notes, self._usable(file)
 
     def key_for_note(self, cursor: Cursor, root: Root, path: str) -> int | None:
         """Returns None unless the directory that was entered last can be noted. Call it before reading there."""
-        if not self._is_kept or root.path not in self._roots:
+        if not self._will_save or root.path not in self._roots:
             return None
         seconds, nanoseconds = cursor.ctime
         if seconds + nanoseconds * 1e-9 > self._settled:
@@ -114,18 +127,37 @@ class DirectoryIndex:
         path_checksum = crc32(f"{root.path}/{path}".encode(*_CODEC))
         return hash((cursor.identity[1], seconds, nanoseconds, path_checksum)) >> _UNUSED_BITS
 
-    def note(self, trail: Trail, key: int, times: "array[float]", passages: Sequence[str]) -> None:
+    def note(
+        self,
+        update: IndexUpdate,
+        root: Root,
+        key: int,
+        times: "array[float]",
+        names: Iterable[str],
+        to_search: Sequence[str],
+    ) -> None:
         """Notes a directory whose items, if any, are files that concern no guard."""
         if times:
             oldest, newest = min(times), max(times)
-        elif self._prunes and passages:
+        elif self._prunes and to_search:
             return  # whether it can be pruned is known only by reading it
         else:
             oldest, newest = inf, -inf
         if self._cutoff < oldest and newest <= self._now:  # a write would make an item from the future older
-            trail.notes.add(key, oldest, newest, times, f"/{'/'.join(passages)}/" if passages else "")
+            packed = ""
+            if self._named[root.path] <= self._most_names:
+                self._named[root.path] += len(times)
+                packed = "/".join(names)
+            update.notes.add(key, oldest, newest, times, f"/{'/'.join(to_search)}/" if to_search else "", packed)
 
-    def skip(self, directory: int, root: Root, prefix: str, names: list[str], trail: Trail) -> dict[str, int | None]:
+    def limit_names(self, update: IndexUpdate, items: int) -> None:
+        """Call it once the number of items in the root is known."""
+        if items > self._most_names:
+            update.notes.names = [""] * len(update.notes)
+
+    def skip(
+        self, directory: int, root: Root, prefix: str, names: list[str], update: IndexUpdate
+    ) -> dict[str, int | None]:
         """Skips those of some subdirectories that need no visit, and returns the others.
 
         One that need only be passed through comes with its row, for `pass_through`.
@@ -136,21 +168,23 @@ class DirectoryIndex:
             found = Statuses(directory, names)
         except OSError:  # the scan will meet it too, and report it
             return dict.fromkeys(names)
-        rows, passages = self._rows_of(_keys(found, f"{root.path}/{prefix}"), found), self.notes.passages
-        is_done = [row is not None and not passages[row] for row in rows]
+        rows, to_search = self._rows_of(_keys(found, f"{root.path}/{prefix}"), found), self.notes.to_search
+        is_done = [row is not None and not to_search[row] for row in rows]
         if True in is_done:
-            trail.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
-            trail.packed_paths.append(prefix + f"/{SEPARATOR}{prefix}".join(compress(found.names, is_done)) + "/")
+            update.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
+            update.packed_paths.append(prefix + f"/{SEPARATOR}{prefix}".join(compress(found.names, is_done)) + "/")
         return dict(compress(zip(found.names, rows, strict=True), map(not_, is_done)))
 
-    def passages(self, row: int) -> list[str]:
-        return self.notes.passages[row].split("/")[1:-1]
+    def to_search(self, row: int) -> list[str]:
+        """Returns the subdirectories of a noted directory."""
+        return self.notes.to_search[row].split("/")[1:-1]
 
-    def pass_through(self, row: int, path: str, trail: Trail) -> None:
-        trail.skipped.append(row)
-        trail.packed_paths.append(path)
+    def pass_through(self, row: int, path: str, update: IndexUpdate) -> None:
+        """Counts a directory as skipped, although the scan enters it to reach its subdirectories."""
+        update.skipped.append(row)
+        update.packed_paths.append(path)
 
-    def trees_in(self, root: Root, prefix: str, trail: Trail, found: Statuses) -> "TreeNotes | None":
+    def trees_in(self, root: Root, prefix: str, update: IndexUpdate, found: Statuses) -> "TreeNotes | None":
         """Returns None if the index has nothing to do with these entries of a directory."""
         if root.path not in self._roots:
             return None
@@ -160,19 +194,19 @@ class DirectoryIndex:
         def skip(position: int) -> float | None:
             if (row := rows[position]) is None:
                 return None
-            trail.skipped_trees.append(row)
+            update.skipped_trees.append(row)
             return self.notes.oldest[row]
 
         def note(position: int, time: float) -> None:
-            if self._is_kept and seconds[position] + 1 <= self._settled and self._cutoff < time <= self._now:
-                trail.notes.add(keys[position], time, time, array("d"), "")
+            if self._will_save and seconds[position] + 1 <= self._settled and self._cutoff < time <= self._now:
+                update.notes.add(keys[position], time, time, array("d"), "", "")
 
         return TreeNotes(skip, note)
 
-    def end_scan(self, trails: Sequence[Trail]) -> None:
+    def end_scan(self, updates: Sequence[IndexUpdate]) -> None:
         """Frees memory. A scan that has read most directories has its own records of them, and the notes can go."""
         self._rows = {}
-        skipped = [rows for trail in trails for rows in (trail.skipped, trail.skipped_trees)]
+        skipped = [rows for update in updates for rows in (update.skipped, update.skipped_trees)]
         if self._file and 2 * sum(map(len, skipped)) < len(self.notes):
             mask = mask_of(chain.from_iterable(skipped), len(self.notes))
             new_rows = array("I", accumulate(mask, initial=0))
@@ -181,23 +215,23 @@ class DirectoryIndex:
             self._file.keep_only(mask)
             self.notes = self._file.notes
 
-    def save(self, trails: Iterable[Trail]) -> None:
-        if not self._file or not self._is_kept:
+    def save(self, updates: Iterable[IndexUpdate]) -> None:
+        if not self._file or not self._will_save:
             return
         kept, new = bytearray(len(self.notes)), Notes()
-        for trail in trails:
-            rows, fresh = trail.skipped + trail.skipped_trees, bytearray(b"\1") * len(trail.notes)
+        for update in updates:
+            rows, fresh = update.skipped + update.skipped_trees, bytearray(b"\1") * len(update.notes)
             for row in rows:
                 kept[row] = 1
-            self._leave_out_newest(rows, kept, trail.notes, fresh)
-            new.extend(trail.notes.where(fresh))
-            trail.notes = Notes()
+            self._leave_out_newest(rows, kept, update.notes, fresh)
+            new.extend(update.notes.where(fresh))
+            update.notes = Notes()
         self._file.save(kept, new, self._now)
 
     def _leave_out_newest(self, rows: "array[int]", kept: bytearray, new: Notes, fresh: bytearray) -> None:
-        """The next run reads a root's newest items, since floors and doubts count on those."""
-        times, needed = [*map(self.notes.newest.__getitem__, rows), *new.newest], self._witnesses
-        sample = sorted(times[::64])
+        """Drops the notes on a root's newest items from both masks. Floors and doubts need those to be read."""
+        times, needed = [*map(self.notes.newest.__getitem__, rows), *new.newest], self._newest_to_read
+        sample = sorted(times[::64])  # gives a bound that spares the heap most rows
         recent = compress(count(), map(le, repeat(sample[-needed] if len(sample) >= needed else -inf), times))
         for at in heapq.nlargest(needed, recent, key=times.__getitem__):
             if needed > 0 and times[at] > -inf:
@@ -205,14 +239,17 @@ class DirectoryIndex:
                 mask[row], needed = 0, needed - (notes.counts[row] or 1)
 
     def _usable(self, file: IndexFile) -> dict[int, int]:
-        """A byte of its key gives each note a turn in the week, and it lapses once that has come since the last run."""
+        """Returns, by key, the rows of the notes that have nothing due and have not lapsed.
+
+        A byte of its key is a note's slot in the week. It lapses if that slot has begun since the last run.
+        """
         if self._now < file.written:  # the clock has stepped back, so a write can have made an item older
             return {}
-        last, present, notes = int(file.written / _TURN_SECONDS), int(int(self._now) / _TURN_SECONDS), file.notes
-        waits = bytes((turn - last - 1) % _TURNS >= present - last for turn in range(_TURNS))
+        last, present, notes = int(file.written / _SLOT_SECONDS), int(int(self._now) / _SLOT_SECONDS), file.notes
+        is_to_come = bytes((slot - last - 1) % _SLOTS >= present - last for slot in range(_SLOTS))
         masks = (
-            file.holds,
-            notes.keys.tobytes()[3::8].translate(waits),
+            file.in_force,
+            notes.keys.tobytes()[3::8].translate(is_to_come),
             bytes(map(lt, repeat(self._cutoff), notes.oldest)),
         )
         usable = reduce(and_, map(int.from_bytes, masks)).to_bytes(len(notes))
@@ -242,7 +279,7 @@ def _keys(found: Statuses, prefix: str) -> Iterable[int]:
     return map(rshift, hashes, repeat(_UNUSED_BITS))
 
 
-def _setting(guards: GuardContext) -> str:
+def _environment(guards: GuardContext) -> str:
     """What a note depends on besides its directory and the rules. A mount changes no ctime, and a key is a `hash`."""
     return repr((__version__, sys.hexversion, sys.byteorder, time.tzname, time.timezone, sorted(guards.mounts)))
 

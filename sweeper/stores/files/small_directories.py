@@ -23,7 +23,7 @@ from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import DirectoryIndex
 from sweeper.stores.files.listing import WideListing
 from sweeper.stores.files.prune import Folder
-from sweeper.stores.files.visit import Findings, Visit, passage_visits
+from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
 from sweeper.stores.selection.names import REMNANT_PREFIX, nearly_excluded
 
 _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
@@ -54,8 +54,8 @@ class _Patterns:
         return self._below[key]
 
 
-_Directory = tuple[str, int, int, _Patterns, int | None, list[str]]
-"""Its path from the root with a final slash, its inode, its number of selected files, its patterns, its key in the
+_Directory = tuple[str, int, list[str], _Patterns, int | None, list[str]]
+"""Its path from the root with a final slash, its inode, its selected files, its patterns, its key in the
 index, and its subdirectories to enter."""
 
 
@@ -65,8 +65,8 @@ def can_scan_in_bulk(policy: PathsPolicy) -> bool:
     return policy.type in ("file", "any") and not (needs_more or policy.grouped or "btime" in policy.clocks)
 
 
-class Passages:
-    """Start it only in a directory whose files no guard holds.
+class SubdirectoryScanner:
+    """Scans the subdirectories of a directory in which no guard objects to a file.
 
     The guards' answer can differ further down only where a directory has a marker, or an inode or name that they watch.
     """
@@ -92,10 +92,10 @@ class Passages:
         left: list[Visit] = []
         # For each open directory: the subdirectories still to enter, last first; its patterns; its path from the root.
         stack: list[tuple[dict[str, int | None], _Patterns, str]] = []
-        root, skip, trail = start.root, self._index.skip, findings.trail
+        root, skip, update = start.root, self._index.skip, findings.index_update
 
         def push(names: list[str], patterns: _Patterns, prefix: str) -> None:
-            stack.append((skip(cursor.descriptor, root, prefix, names[::-1], trail), patterns, prefix))
+            stack.append((skip(cursor.descriptor, root, prefix, names[::-1], update), patterns, prefix))
 
         push(names, _Patterns(start.match, start.exclude), "".join(f"{each}/" for each in start.parts))
         self._clear()
@@ -110,14 +110,14 @@ class Passages:
             if (inside := patterns.enter(name)) is None:
                 continue
             path = f"{prefix}{name}/"
-            if (passages := self._enter(cursor, root, name, row, inside, path, findings)) is None:
+            if (to_search := self._enter(cursor, root, name, row, inside, path, findings)) is None:
                 left.append(Visit(root, _parts(path), inside.match, inside.exclude))
-            elif not passages:
+            elif not to_search:
                 cursor.leave()
-            elif len(passages) <= _MOST_SUBDIRECTORIES:
-                push(passages, inside, path)
+            elif len(to_search) <= _MOST_SUBDIRECTORIES:
+                push(to_search, inside, path)
             else:
-                left += passage_visits(Visit(root, _parts(path), inside.match, inside.exclude), passages)
+                left += subdirectory_visits(Visit(root, _parts(path), inside.match, inside.exclude), to_search)
                 cursor.leave()
             if self._statuses.count >= _FILES_PER_LISTING:
                 left += self._flush(start, findings)
@@ -125,7 +125,7 @@ class Passages:
                 break
         left += self._flush(start, findings)
         for pending, patterns, prefix in reversed(stack):
-            left += passage_visits(Visit(root, _parts(prefix), patterns.match, patterns.exclude), [*pending][::-1])
+            left += subdirectory_visits(Visit(root, _parts(prefix), patterns.match, patterns.exclude), [*pending][::-1])
         return left
 
     def _enter(
@@ -136,7 +136,7 @@ class Passages:
         Returns None, with the cursor where it was, if the directory needs a closer look. That includes any error,
         which the general scan will meet too, and report.
         """
-        noted = None if row is None else self._index.passages(row)
+        noted = None if row is None else self._index.to_search(row)
         if not (self._watched_names.isdisjoint(noted) if noted else self._in_bulk):
             return None
         try:
@@ -144,15 +144,15 @@ class Passages:
         except OSError:
             return None
         if noted and row is not None:
-            self._index.pass_through(row, path, findings.trail)
+            self._index.pass_through(row, path, findings.index_update)
             return list(filterfalse(patterns.excludes, noted)) if patterns.excludes else noted
         try:
-            passages = self._read(cursor, root, patterns, path, findings)
+            to_search = self._read(cursor, root, patterns, path, findings)
         except OSError:
-            passages = None
-        if passages is None:
+            to_search = None
+        if to_search is None:
             cursor.leave()
-        return passages
+        return to_search
 
     def _read(self, cursor: Cursor, root: Root, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
         inode = cursor.identity[1]
@@ -172,20 +172,20 @@ class Passages:
         if directories and self._selects_directories and any(map(patterns.selects, directories)):
             return None
         key = self._index.key_for_note(cursor, root, path)
-        passages = sorted(directories) if directories and patterns.descends else []
+        to_search = sorted(directories) if directories and patterns.descends else []
         if files := sorted(filter(patterns.selects, others)):
             if len(files) > _MOST_FILES or not self._statuses.add(cursor.descriptor, files):
                 return None
-            self._directories.append((path, inode, len(files), patterns, key, passages))
+            self._directories.append((path, inode, files, patterns, key, to_search))
             self._paths.append(path + (SEPARATOR + path).join(files))
         elif key is not None:
-            self._index.note(findings.trail, key, array("d"), passages)
+            self._index.note(findings.index_update, root, key, array("d"), (), to_search)
         if self._prunes and names:
             may_go = path[:-1] not in self._above_active
             may_go &= not self._filter.by_owner or self._filter.takes_owner(cursor.status.st_uid)
             folder = Folder(len(names), cursor.blocks, cursor.identity, cursor.parent_identity, may_go)
             findings.folders[tuple(cursor.parts)] = folder
-        return passages
+        return to_search
 
     def _flush(self, start: Visit, findings: Findings) -> list[Visit]:
         """Makes a listing of the files so far. Returns a visit for each directory where one needs a closer look."""
@@ -210,7 +210,7 @@ class Passages:
                     )
             found, directories = found.picked(rows), list(compress(directories, ordinary))
             packed_names = SEPARATOR.join(found.names)
-        inodes = array("Q", [inode for _, inode, count, _, _, _ in directories for _ in range(count)])
+        inodes = array("Q", [inode for _, inode, files, _, _, _ in directories for _ in files])
         if self._filter:
             passes = self._filter.passing(-1, found, self._stop)  # none is a directory
             found, inodes = found.where(passes), array("Q", compress(inodes, passes))
@@ -220,10 +220,10 @@ class Passages:
             listing.times = self._times(listing, found)
             findings.listings.append(listing)
             end = 0
-            for _, _, count, _, key, passages in directories:  # a policy with a filter has no keys
-                end += count
+            for _, _, files, _, key, to_search in directories:  # a policy with a filter has no keys
+                first, end = end, end + len(files)
                 if key is not None:
-                    self._index.note(findings.trail, key, listing.times[end - count : end], passages)
+                    self._index.note(findings.index_update, start.root, key, listing.times[first:end], files, to_search)
         return visits
 
     def _are_ordinary(self, found: Statuses, span: slice) -> bool:
@@ -244,5 +244,5 @@ def _parts(prefix: str) -> tuple[str, ...]:
 
 def _spans(directories: list[_Directory]) -> Iterator[slice]:
     start = 0
-    for _, _, count, *_ in directories:
-        yield slice(start, start := start + count)
+    for _, _, files, *_ in directories:
+        yield slice(start, start := start + len(files))

@@ -8,13 +8,13 @@ from sweeper.config.globs import Matcher
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
-from sweeper.stores.files.index import Trail
+from sweeper.stores.files.index import IndexUpdate
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.selection.findings import NameFindings
 
-_MOST_PASSAGES = 256
-_FEWEST_PASSAGES = 16
+_MOST_PER_VISIT = 256
+_FEWEST_PER_VISIT = 16
 
 
 class Visit(NamedTuple):
@@ -30,19 +30,20 @@ class Visit(NamedTuple):
     original: str | None = None
     item_markers: Mapping[str, str] = {}
     companion_note: JournalData | None = None
-    are_passages: bool = False
+    are_subdirectories: bool = False
     """The names are subdirectories to look for items in, and no guard objects to a file beside them."""
     all_stay: bool = False
     """The rules keep all of the names, whatever is in them."""
     owner_markers: Mapping[int, str] = {}
 
 
-class SharedOut(NamedTuple):
+class SplitDirectory(NamedTuple):
     """A directory whose files several visits examine. The index can note it once they all have."""
 
     key: int
-    passages: list[str]
+    to_search: list[str]
     files: int
+    """How many were selected."""
 
 
 @dataclass
@@ -55,8 +56,8 @@ class Findings(NameFindings):
     warnings: list[str] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     """The paths of directories with sweeper's own names that no journal of the policy names."""
-    trail: Trail = field(default_factory=Trail)
-    shared_out: dict[tuple[str, ...], SharedOut] = field(default_factory=dict)
+    index_update: IndexUpdate = field(default_factory=IndexUpdate)
+    split_directories: dict[tuple[str, ...], SplitDirectory] = field(default_factory=dict)
     unread: list[PathListing] = field(default_factory=list)
     """The files in the directories that the index let the scan skip."""
 
@@ -72,12 +73,12 @@ class Findings(NameFindings):
         self.warnings += more.warnings
         self.strays += more.strays
         self.merge(more)
-        self.trail.add(more.trail)
-        self.shared_out.update(more.shared_out)
+        self.index_update.add(more.index_update)
+        self.split_directories.update(more.split_directories)
 
 
-def passage_visits(directory: Visit, names: list[str]) -> Iterator[Visit]:
+def subdirectory_visits(directory: Visit, names: list[str]) -> Iterator[Visit]:
     """Divides some subdirectories into visits that several workers can share."""
-    size = max(min(len(names) // 4, _MOST_PASSAGES), _FEWEST_PASSAGES)
+    size = max(min(len(names) // 4, _MOST_PER_VISIT), _FEWEST_PER_VISIT)
     for start in range(0, len(names), size):
-        yield directory._replace(packed_names=SEPARATOR.join(names[start : start + size]), are_passages=True)
+        yield directory._replace(packed_names=SEPARATOR.join(names[start : start + size]), are_subdirectories=True)

@@ -26,15 +26,15 @@ from sweeper.linux.tree import TRASH_NAME, Entry
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
-from sweeper.stores.files.index import DirectoryIndex, Trail
+from sweeper.stores.files.index import DirectoryIndex, IndexUpdate
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.remnants import Remnants
-from sweeper.stores.files.small_directories import Passages
+from sweeper.stores.files.small_directories import SubdirectoryScanner
 from sweeper.stores.files.unread import can_be_noted, unread_listings
-from sweeper.stores.files.visit import Findings, SharedOut, Visit, passage_visits
+from sweeper.stores.files.visit import Findings, SplitDirectory, Visit, subdirectory_visits
 from sweeper.stores.selection.findings import SAMPLE
 from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
@@ -99,28 +99,32 @@ def walk(
             pending += result[1]
             context.progress("Scanning", seen, None)
     context.stop.check()
-    index.end_scan([findings.trail for findings in found.values()])
+    index.end_scan([findings.index_update for findings in found.values()])
     read = _Scanner(policy, context, guard_context, examiner, False, no_index).read
     for root in roots:
         findings = found[root.path]
-        _note_shared_out(index, findings)
-        findings.unread += unread_listings(root, findings.trail, index.notes, read)
+        _note_split_directories(index, root, findings)
+        findings.unread += unread_listings(root, findings.index_update, index.notes, policy.clocks, read)
+        index.limit_names(findings.index_update, sum(len(each.times) for each in findings.listings + findings.unread))
     return found
 
 
-def _note_shared_out(index: DirectoryIndex, findings: Findings) -> None:
-    shares: dict[tuple[str, ...], list[PathListing]] = {parts: [] for parts in findings.shared_out}
+def _note_split_directories(index: DirectoryIndex, root: Root, findings: Findings) -> None:
+    shares: dict[tuple[str, ...], list[PathListing]] = {parts: [] for parts in findings.split_directories}
     for listing in findings.listings:
         if listing.parts in shares:
             shares[listing.parts].append(listing)
-    for parts, (key, passages, files) in findings.shared_out.items():
+    for parts, (key, to_search, files) in findings.split_directories.items():
         if sum(len(each.times) for each in shares[parts]) == files:
-            _note(index, findings.trail, key, sorted(shares[parts], key=first_path), passages)
+            _note(index, findings.index_update, root, key, sorted(shares[parts], key=first_path), to_search)
 
 
-def _note(index: DirectoryIndex, trail: Trail, key: int, listings: list[PathListing], passages: list[str]) -> None:
+def _note(
+    index: DirectoryIndex, update: IndexUpdate, root: Root, key: int, listings: list[PathListing], to_search: list[str]
+) -> None:
     if all(map(can_be_noted, listings)):
-        index.note(trail, key, sum((each.times for each in listings), array("d")), passages)
+        times, names = sum((each.times for each in listings), array("d")), map(PathListing.names, listings)
+        index.note(update, root, key, times, chain.from_iterable(names), to_search)
 
 
 class _Scanner:
@@ -138,7 +142,9 @@ class _Scanner:
         self._remnants, self._measure = Remnants(context.unfinished), context.measure
         self._index = index
         # What earlier runs left half done is looked for directory by directory.
-        self._passages = Passages(policy, guard_context, context.stop, index, wide and not context.unfinished)
+        self._subdirectories = SubdirectoryScanner(
+            policy, guard_context, context.stop, index, wide and not context.unfinished
+        )
 
     def read(self, root: Root, path: str) -> list[PathListing]:
         """Lists the files of one directory, in the order of their names."""
@@ -147,7 +153,7 @@ class _Scanner:
         match, exclude = (reduce(Matcher.enter, parts, each) for each in matchers)
         with open_directory_of(root, parts) as cursor:
             for visit in list(self._visit(cursor, Visit(root, parts, match, exclude), findings, 0)):
-                if visit.parts == parts and not visit.are_passages:
+                if visit.parts == parts and not visit.are_subdirectories:
                     list(self._visit(cursor, visit, findings, 0))
         return findings.listings
 
@@ -180,8 +186,8 @@ class _Scanner:
         return found, pending
 
     def _visit(self, cursor: Cursor, visit: Visit, findings: Findings, deadline: float) -> Iterator[Visit]:
-        if visit.are_passages and visit.packed_names:
-            yield from self._passages.walk(cursor, visit, visit.packed_names.split(SEPARATOR), findings, deadline)
+        if visit.are_subdirectories and visit.packed_names:
+            yield from self._subdirectories.walk(cursor, visit, visit.packed_names.split(SEPARATOR), findings, deadline)
             return
         place = Place(
             visit.root, visit.parts, cursor.lineage[1:], visit.marker, None, visit.item_markers, visit.owner_markers
@@ -228,19 +234,19 @@ class _Scanner:
             self._examine(cursor, place, visit._replace(companions=chosen.companions), chosen.files, findings)
         if chosen.directories:
             yield from self._share_trees(cursor, place, visit, chosen)
-        passages = chosen.passages
+        to_search = chosen.to_search
         if markers or chosen.directories or findings.remarks > remarks:
             key = None
-        if (passages or key is not None) and self._is_clear(place):
+        if (to_search or key is not None) and self._is_clear(place):
             if key is not None and len(chosen.files) > _FILES_PER_LISTING:
-                findings.shared_out[visit.parts] = SharedOut(key, passages, len(chosen.files))
+                findings.split_directories[visit.parts] = SplitDirectory(key, to_search, len(chosen.files))
             elif key is not None:
-                _note(self._index, findings.trail, key, findings.listings[listed:], passages)
+                _note(self._index, findings.index_update, visit.root, key, findings.listings[listed:], to_search)
             watched = self._guard_context.names
             watched = watched.union(place.item_markers) if place.item_markers else watched
-            yield from passage_visits(visit, [name for name in passages if name not in watched])
-            passages = [name for name in passages if name in watched]
-        for name in passages:
+            yield from subdirectory_visits(visit, [name for name in to_search if name not in watched])
+            to_search = [name for name in to_search if name in watched]
+        for name in to_search:
             if match := visit.match.enter(name):
                 marker = visit.marker or visit.item_markers.get(name)
                 parts, exclude = (*visit.parts, name), visit.exclude.enter(name)
@@ -253,7 +259,7 @@ class _Scanner:
     def _share_trees(self, cursor: Cursor, place: Place, visit: Visit, chosen: Selection) -> Iterator[Visit]:
         """Divides the trees among visits. Young ones go in large shares, since few of them will be read."""
         count = len(chosen.files) + len(chosen.directories)
-        is_whole_series = self._policy.group_by == "parent" or not (visit.parts or chosen.passages)
+        is_whole_series = self._policy.group_by == "parent" or not (visit.parts or chosen.to_search)
         all_stay = is_whole_series and not self._measure and keeps_all(self._policy, count)
         if all_stay or len(chosen.directories) > _FEW_TREES:
             yield from _shares(visit._replace(all_stay=all_stay), chosen, chosen.directories, _TREES_PER_LISTING)
@@ -266,7 +272,7 @@ class _Scanner:
 
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
-        group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.trail)
+        group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.index_update)
         if listing := self._examiner.examine(group, self._guard_context, findings.fields):
             if visit.companion_note:
                 listing.companion_note, listing.roles = visit.companion_note, {0: Role.COMPANION}

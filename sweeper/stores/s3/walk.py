@@ -56,12 +56,12 @@ class Walk:
         while pending:
             place = self._with_markers(pending.pop())
             children = map(Entry._make, snapshot.children(policy.prefix + place.path))
-            passages: list[Prefix] = []
+            to_search: list[Prefix] = []
             # Only companions need all the names of a directory at once.
             while entries := list(islice(children, None if policy.companions else _NAMES_AT_ONCE)):
                 self._stop.check()
-                yield from self._among(place, entries, passages)
-            pending += reversed(passages)
+                yield from self._among(place, entries, to_search)
+            pending += reversed(to_search)
 
     def _with_markers(self, place: Prefix) -> Prefix:
         directory, children = self._policy.prefix + place.path, self._snapshot.children
@@ -72,7 +72,7 @@ class Walk:
         return place._replace(markers=markers)
 
     def _among(
-        self, place: Prefix, entries: list[Entry], passages: list[Prefix]
+        self, place: Prefix, entries: list[Entry], to_search: list[Prefix]
     ) -> Iterator[tuple[Prefix, Entry, Sequence[Entry]]]:
         files, directories = self._by_name(place, entries)
         parts, directory = place.parts, self._policy.prefix + place.path
@@ -93,9 +93,11 @@ class Walk:
             companions = [Entry(name, *self._snapshot.entry(directory + name)) for name in names]
             used.update((item, *companions))
             yield place, item, companions
-        for name in chosen.passages:
+        for name in chosen.to_search:
             if match := place.match.enter(name):
-                passages.append(Prefix(f"{place.path}{name}/", match, place.exclude.enter(name), place.marker_of(name)))
+                to_search.append(
+                    Prefix(f"{place.path}{name}/", match, place.exclude.enter(name), place.marker_of(name))
+                )
                 used.add(directories[name])
         unused = (each for each in entries if each not in used)
         if others := [place.path + (f"{each.name}/" if each.is_directory else each.name) for each in unused]:

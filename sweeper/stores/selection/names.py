@@ -29,7 +29,7 @@ class Selection:
 
     files: list[str]
     directories: list[str]
-    passages: list[str]
+    to_search: list[str]
     """Directories to look for items in."""
     remnants: list[str]
     companions: dict[str, list[str]] = field(default_factory=dict)
@@ -95,7 +95,7 @@ def select(
     chosen = Selection(
         files=items(others) if policy.type not in _NO_FILES else [],
         directories=items(directories) if policy.type in _WITH_DIRECTORIES else [],
-        passages=[],
+        to_search=[],
         remnants=remnants,
     )
     if policy.type == "empty_dir":
@@ -111,9 +111,9 @@ def select(
         if not rivals:  # one that two items claim could go with either while the other stays
             chosen.companions.setdefault(owner, []).append(companion)
     if match.descends:
-        chosen.passages = [name for name in directories if name not in taken and not exclude.test(name)]
+        chosen.to_search = [name for name in directories if name not in taken and not exclude.test(name)]
     if rejected:
-        on_the_way = {name for name in chosen.passages if match.enter(name)}
+        on_the_way = {name for name in chosen.to_search if match.enter(name)}
         chosen.rejected = [name for name in rejected if name not in on_the_way and name != policy.keep_marker.text]
     return chosen
 
@@ -177,7 +177,7 @@ def near_misses(
     if not any(near):
         return []
     chosen = select(policy, parts, match, Matcher.for_exclude(()), near[0], near[1])
-    names = (*chosen.files, *chosen.directories, *filter(match.enter, chosen.passages))
+    names = (*chosen.files, *chosen.directories, *filter(match.enter, chosen.to_search))
     return ["/".join((*parts, name)) for name in names]
 
 

@@ -23,7 +23,14 @@ class Runs:
     """Runs a policy in this process, on a clock that is ahead, so that no directory has just changed."""
 
     def __init__(self, world, monkeypatch):
-        self.world, self.ahead, self.read = world, 10, set()
+        self.world, self.ahead, self.read, self.scans = world, 10, set(), 0
+        plan = seams.making_plan.get()
+
+        def counting(*arguments, **options):
+            self.scans += 1
+            return plan(*arguments, **options)
+
+        monkeypatch.setattr(*seams.making_plan.place, counting)
         monkeypatch.setattr(*seams.run_clock.place, SimpleNamespace(time=lambda: int(world.now) + self.ahead))
         monkeypatch.setattr(*seams.walk_alone_seconds.place, 100)
         monkeypatch.setattr(*seams.reading_processes.place, lambda *_: seams.Holdings.get()())
@@ -41,7 +48,7 @@ class Runs:
         return listing
 
     def __call__(self, execute=True, incremental=True):
-        self.read.clear()
+        self.read, self.scans = set(), 0
         config = sweeper.load_config(self.world.config_file)
         return sweeper.run(config, "p", execute=execute, incremental=incremental).policies["p"]
 
@@ -135,6 +142,65 @@ def test_a_floor_needs_only_the_newest(world, run, monkeypatch, keys, huge):
     assert run.read == {"a/x", "b/z"}
 
 
+@pytest.mark.parametrize("suffix", ["log", "sql"])
+@pytest.mark.parametrize(
+    "keys", ['match = "*/*"', 'min_keep = 3\nmatch = "*/*"', 'min_keep = 3\nname_format = "%Y-%m-%d/app.{kind}"']
+)
+def test_the_doubts_read_no_directory_for_its_names(world, run, keys, suffix):
+    world.policy(f'type = "file"\nmax_age = "30d"\nexclude = "*.tmp"\n{keys}')
+    days = [time.strftime("%Y-%m-%d", time.gmtime(world.now - age * DAY)) for age in (*range(20), 40)]
+    for age, day in enumerate(days[:-1]):
+        world.file(f"data/{day}/app.{suffix}", age * DAY + 60)
+    run()
+    world.file(f"data/{days[-1]}/app.{suffix}", 40 * DAY)
+    assert run.like_a_full_scan().deleted == 1
+    assert paths(world, run(), "deleted") == [f"{days[-1]}/app.{suffix}"]
+    assert (run.scans, run.read & {*days[8:]}) == (1, {days[-1]})
+    assert sorted(world.files()) == sorted(f"{day}/app.{suffix}" for day in days[:-1])
+
+
+def test_names_that_are_not_noted_are_read(world, run, monkeypatch):
+    monkeypatch.setattr(*seams.few_noted_names.place, 10)
+    make_cache(world)
+    world.policy('match = ["*/*/*", "link"]\nmax_age = "30d"\nmin_keep = 0')
+    run()
+    world.link("data/link", "a/w/two", 99 * DAY)
+    assert run.like_a_full_scan().deleted == 0
+    assert run.read == {"a/w", *NEWEST}
+
+
+def test_an_idle_root_costs_the_others_no_full_scan(world, run):
+    make_cache(world)
+    world.policy(FILES + 'root = "@/data/*"')
+    world.file("data/idle/last", 99 * DAY)
+    run()
+    world.file("data/a/old", 99 * DAY)
+    assert "spares the newest" in run.like_a_full_scan().warnings[0]
+    assert paths(world, run(), "deleted") == ["a/old"]
+    assert (run.scans, "a/w" in run.read, len(world.files())) == (1, False, 25)
+
+
+def test_a_problem_that_is_not_about_times_costs_no_full_scan(world, run):
+    make_cache(world, 'min_keep = 0\nexclude = "*.tmp"')
+    world.file("data/c/x.TMP", 99 * DAY)
+    run()
+    world.file("data/old", 99 * DAY)
+    assert [each.kind for each in run.like_a_full_scan().problems] == ["near-miss"]
+    assert paths(world, run(), "deleted") == ["old"]
+    assert (run.scans, run.read, len(world.files())) == (1, {"c", *NEWEST}, 25)
+
+
+def test_a_standing_alarm_costs_one_scan_until_it_ends(world, run):
+    make_cache(world, 'min_keep = 0\nexpect_every = "1d"')
+    run()
+    assert [each.kind for each in run().problems] == ["producer-stopped"]
+    assert (run.scans, run.read) == (1, ALL)
+    world.file("data/b/z/new")
+    assert (run().problems, run.read) == ((), ALL)
+    run()
+    assert run.read <= NEWEST
+
+
 def test_names_with_dates(world, run):
     world.policy('name_format = "%Y/%j/app-%H.log"\nmax_age = "30d"\ntimezone = "UTC"\nmin_keep = 0')
     days = [time.strftime("%Y/%j", time.gmtime(world.now - age * DAY)) for age in (40, 9, 8, 7, 6)]
@@ -217,8 +283,10 @@ def test_backdated_files_satisfy_no_floor(world, run, keys):
 
 
 def test_a_file_that_is_written_in_place_raises_no_false_alarm(world, run):
-    make_cache(world, 'expect_every = "1d"')
-    assert run().problems
+    make_cache(world, 'expect_every = "245h"')
+    assert run().problems == ()
+    run.ahead += 2 * HOUR
+    assert run(execute=False).problems
     world.file("data/a/w/one")
     assert run().problems == ()
 
@@ -257,7 +325,7 @@ def test_an_old_link_stays_for_a_file_in_a_skipped_directory(world, run):
     run()
     world.link("data/link", "a/w/two", 99 * DAY)
     assert run.like_a_full_scan().deleted == 0
-    assert run.read == {"a/w", *NEWEST}
+    assert run.read == NEWEST
 
 
 def test_an_emptied_directory_is_pruned_through_a_skipped_one(world, run):
