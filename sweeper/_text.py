@@ -65,8 +65,10 @@ def plural(count: int, noun: str) -> str:
 
 def human_span(seconds: float) -> str:
     """Rounded down to one unit: "5 days"."""
-    unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
-    return plural(int(max(seconds, 0) // length), unit)
+    for unit, length in _SPANS:
+        if seconds >= length:
+            return plural(int(seconds // length), unit)
+    return plural(0, _SPANS[-1][0])
 
 
 def human_size(size: float) -> str:

@@ -97,8 +97,12 @@ class Screen:
     def stream(self, header: Sequence[str], align: str, widths: Sequence[int], rows: Iterable[Sequence[str]]) -> None:
         """Writes a table of any length. A last cell that does not fit goes on a line of its own, uncut."""
         self._row(header, align, widths, Style.DIM)
+        layout = "".join(f"{_GAP}{{:{side}{width}}}" for side, width in zip(align, widths, strict=False)) + _GAP
         for row in rows:
-            self._row(row, align, widths, Style.PLAIN)
+            if self.width is None and row[-1]:  # a pipe can get a million rows
+                self._file.write(encode(f"{layout.format(*row)}{row[-1]}\n"))
+            else:
+                self._row(row, align, widths, Style.PLAIN)
 
     def _row(self, row: Sequence[str], align: str, widths: Sequence[int], style: Style) -> None:
         lead = "".join([f"{_GAP}{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=False)])
