@@ -275,6 +275,26 @@ def test_the_live_release_of_an_application_that_is_added_later_stays(world):
     assert left(world, "apps/new") == {"releases/1/a", "releases/3/a"}
 
 
+@pytest.mark.parametrize(
+    ("directory", "path", "later"),
+    [
+        ("cache", "{hash}", "settings.json database.sqlite configuration.backup"),
+        ("cache", "{hash:.2}/{hash}", "db/settings.json"),
+        ("logs", "app.log.{back}.gz", "app.log.2024-incident app.log.1.keep"),
+        ("logs", "app.log-%Y%m%d", "app.log-20240101-incident"),
+    ],
+)
+def test_what_a_person_puts_there_later_stays(world, directory, path, later):
+    recent = {spell(world, path, back) for back in range(3)}
+    for name in recent:
+        world.file(f"{directory}/{name}", DAY)
+    adopt(world, directory)
+    for name in (spell(world, path, 200), *later.split()):
+        world.file(f"{directory}/{name}", 200 * DAY)
+    world.run("--execute")
+    assert left(world, directory) == {*recent, *later.split()}
+
+
 def test_a_stopped_job_gets_a_floor(world):
     names = [world.file(spell(world, "data/db-%F.sql", back), back * DAY).name for back in range(50, 62)]
     assert "Check the job" in adopt(world, "data", "--max-age", "7d").err

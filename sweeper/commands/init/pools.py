@@ -10,7 +10,9 @@ from sweeper.commands.init.sample import Entry, Level
 from sweeper.commands.init.spelling import as_glob
 from sweeper.importing.survey import exclude_for
 
-_ZIP = r"(?:\.(?:gz|bz2|xz|zst|lz4|zip))?"
+_ZIPS = ("gz", "bz2", "xz", "zst", "lz4", "zip")
+_ZIP = rf"(?:\.(?:{'|'.join(_ZIPS)}))?"
+_ZIP_GLOB = "{,." + ",.".join(_ZIPS) + "}"
 _STAMP = r"(?:19|20)\d\d[-_.]?\d\d[-_.]?\d\d(?:[-_.T:]?\d+)*"
 _ROTATED = re.compile(
     rf"(?P<base>.*?)(?:(?<![^-_.]){_STAMP}|(?<=\.)1[5-9]\d{{8}}|(?<=\D\.)\d{{1,3}})"
@@ -54,11 +56,15 @@ def _log_glob(path: str) -> str:
     directory, name = os.path.split(path)
     found = _ROTATED.fullmatch(name)
     assert found
-    end = found["end"] + "*" if found["end"] else ""
-    digits = "[12][0-9][0-9][0-9]*" if re.match(r"\d{4}", name[found.end("base") :]) else "[0-9]*"
+    number = name[found.end("base") : found.start("end")]
+    is_stamp = re.match(r"\d{4}", number)
+    if found["end"]:
+        rest = ("[12][0-9][0-9][0-9]*" if is_stamp else "[0-9]*") + found["end"] + "*"
+    else:  # no `*`, which would take a log that somebody has set aside as `app.log.1-incident`
+        rest = ("[12]" + "?" * (len(number) - 1) if is_stamp else "[0-9]{,[0-9],[0-9][0-9]}") + _ZIP_GLOB
     # Logs that are added later are rotated in the same way.
     base = re.sub(r"^.+(?=\.log[-_.]$)", "*", as_glob(found["base"]))
-    return os.path.join(as_glob(directory), base) + digits + end
+    return os.path.join(as_glob(directory), base) + rest
 
 
 def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
@@ -92,8 +98,13 @@ def _is_spread(entry: Entry) -> bool:
 def _hash_glob(path: str) -> str:
     *above, name = path.split("/")
     parts = ["?" * len(each) if _SPREADER.fullmatch(each) else as_glob(each) for each in above]
-    start = "sess_" if name.startswith("sess_") else ""
-    return "/".join([*parts, "?" * 8 + "*" if above else start + "[0-9a-zA-Z]" * 8 + "*"])
+    if name.startswith("sess_"):
+        return "/".join([*parts, "sess_*"])
+    if re.fullmatch("[0-9A-F]{8}", name):
+        return "/".join([*parts, "[0-9A-F]" * 8])
+    # Narrow enough to miss a `settings.json` that is put there later.
+    start = "[0-9a-fA-F]" * 4 if re.match("[0-9a-fA-F]{16}", name) else "????"
+    return "/".join([*parts, start + "?" * 12 + "*"])
 
 
 def anything(level: Level) -> Layout:
