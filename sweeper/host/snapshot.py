@@ -25,6 +25,7 @@ from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points
 from sweeper.linux.processes import Holdings, read_holdings
 from sweeper.linux.syscalls import Identity, identity, peek
 from sweeper.linux.trace import Trace, is_within, trace, with_parents
+from sweeper.records.journal import JournalWatch
 from sweeper.records.trash_format import known_trashes
 
 _FRESH_SECONDS = 1.0
@@ -48,6 +49,7 @@ class Snapshot:
 class Host:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self.journals = JournalWatch(config.settings.state_dir)
         self._snapshot: Snapshot | None = None
         self._expires = 0.0
         self._neighbours: dict[frozenset[str], tuple[float, Neighbours]] = {}

@@ -19,9 +19,6 @@ _RETRY_SECONDS = 60.0
 _SYS_OPENAT2 = 437
 _RESOLVE_IN_ROOT = 0x10
 _RESOLVE_CACHED = 0x20
-_REMOTE_TYPES = frozenset(
-    "9p afs beegfs ceph cifs coda fuse fuseblk gfs2 gpfs lustre nfs nfs4 ocfs2 pvfs2 smb3 virtiofs".split()  # noqa: SIM905
-)
 
 
 class Lookup(NamedTuple):
@@ -74,7 +71,7 @@ def look_up_with_deadline(places: Collection[Lookup]) -> dict[Lookup, Found | No
 
 def remote_devices(process_directory: str) -> set[int]:
     """Returns the devices of the network and FUSE filesystems that a process has mounted."""
-    return {mount.device for mount in mount_table(process_directory) if mount.type.partition(".")[0] in _REMOTE_TYPES}
+    return {mount.device for mount in mount_table(process_directory) if mount.is_remote}
 
 
 def _ask_child(paths: list[str]) -> dict[int, tuple[Identity, bool] | None]:

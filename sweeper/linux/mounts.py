@@ -10,7 +10,11 @@ from typing import NamedTuple
 
 from sweeper.linux.syscalls import describe_directory
 
-_REMOTE_TYPES = ("nfs", "cifs", "smb", "fuse", "ceph", "9p", "afs", "lustre", "gpfs", "autofs", "virtiofs")
+_REMOTE_TYPES = (
+    *("9p", "afs", "autofs", "beegfs", "ceph", "cifs", "coda", "fuse", "gfs2", "gpfs", "lustre", "nfs", "ocfs2"),
+    *("pvfs2", "smb", "virtiofs"),
+)
+"""Each is the start of a type, as in nfs4 and fuse.sshfs."""
 
 
 class Mount(NamedTuple):
@@ -24,6 +28,11 @@ class Mount(NamedTuple):
     point: str
     is_writable: bool
     type: str
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it depends on a server or a helper process, and can therefore hang."""
+        return self.type.startswith(_REMOTE_TYPES)
 
 
 class Space(NamedTuple):
@@ -69,8 +78,7 @@ def mount_points() -> list[str]:
 
 
 def remote_mount_points() -> list[str]:
-    """Returns the mounts that depend on a server or a helper process, and can therefore hang."""
-    return [mount.point for mount in mount_table() if mount.type.startswith(_REMOTE_TYPES)]
+    return [mount.point for mount in mount_table() if mount.is_remote]
 
 
 def second_names() -> Iterator[tuple[str, str]]:

@@ -1,15 +1,17 @@
 """What every command that removes or restores goes through: lock, recover, plan, verify, journal, act, record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.config.policy import Policy
 from sweeper.core.batch import Outcome
 from sweeper.core.plan import Plan
 from sweeper.errors import AbortError, BusyError, SweeperError, cause
 from sweeper.host.context import RunContext
+from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.result import Result
 from sweeper.records.run_log import Output, RunLog
@@ -30,13 +32,16 @@ class Job:
     records: "RunRecords | None" = None
     """A real run has them once it has begun."""
 
-    def begin(self, stop: Stop) -> None:
-        """Takes the locks, and completes the log for any run that died."""
+    def begin(self, host: Host, stop: Stop, policy: Policy | None, places: Iterable[str] = ()) -> None:
+        """Locks the policy's places and any further `places`, and completes the log for any run that died.
+
+        A job without a policy works on files of this host.
+        """
         if self.log.result.execute:
             from sweeper.pipeline.run_records import RunRecords
 
-            self.records = self.cleanup.enter_context(RunRecords(self.config, self.log, stop))
-            self.records.open()
+            self.records = self.cleanup.enter_context(RunRecords(self.config, policy, self.log, stop))
+            self.records.open(places, host.journals)
 
     def carry_out(self, plan: Plan, open_actor: Callable[[Plan], Actor], context: RunContext) -> None:
         """Performs the steps of a plan, or in a dry run logs them."""

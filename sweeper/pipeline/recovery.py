@@ -52,23 +52,24 @@ def unfinished_work(state_dir: str, key: str, policy: Policy) -> tuple[list[Jour
     return notes, is_open
 
 
-def recover_journals(config: Config, locks: Locks, reserve: Reserve, log: RunLog) -> None:
-    """Of every policy on this host, or on this run's server, and of no other: a server may be slow to answer.
+def recover_journals(config: Config, own: Policy | None, locks: Locks, reserve: Reserve, log: RunLog) -> None:
+    """Recovers those whose items are where `own` has its: on this host, or on its server. Others may be slow to answer.
 
     Were this run to remove an item that a dead one had journalled, both would claim it.
     """
-    settings, own = config.settings, config.policies[log.result.name]
+    settings, server = config.settings, own.server if own else None
     if not any(journal_files(settings.state_dir)):
         return
-    label = f"recovery {own.server}" if own.server else "recovery"
+    label = f"recovery {server}" if server else "recovery"
     with locks.briefly(label, settings.lock_timeout, stoppable=True) as alone:
         if not alone:
             raise SweeperError("another run is stuck recovering a journal; end it, then run again")
         for path, _, run in journal_files(settings.state_dir):
             header = read_header(path)
-            policy = _policy_for(header, config, own)
-            if not (policy or _is_abandoned(header, config)) or not locks.try_lock(run_label(run)):
+            is_here = "version" not in header or header.get("server") == server
+            if not (is_here or _is_abandoned(header, config)) or not locks.try_lock(run_label(run)):
                 continue
+            policy = _policy_for(header, config, own) if is_here and server else None
             try:
                 _recover(path, policy, locks, reserve, log)
             except FileNotFoundError:  # its run has just ended well
@@ -95,12 +96,15 @@ def _recover(path: str, policy: Policy | None, locks: Locks, reserve: Reserve, l
         os.replace(path, path + DAMAGED)
 
 
-def _policy_for(header: JournalData, config: Config, own: Policy) -> Policy | None:
-    """Returns the policy through which to reach a journal's items, or None if they are not where this run's are."""
-    if "version" in header and header.get("server") != own.server:
-        return None
+def _policy_for(header: JournalData, config: Config, own: Policy | None) -> Policy | None:
+    """Returns the policy through which to reach a journal's server: its writer, if that still uses it."""
     writer = config.policies.get(str(header.get("policy")))
-    return writer if writer and writer.server == own.server else own
+    return writer if writer and writer.server == header.get("server") else own
+
+
+def _is_reachable(header: JournalData, policy: Policy | None) -> bool:
+    """Items on this host need no policy."""
+    return bool(policy) or not header.get("server")
 
 
 def _is_abandoned(header: JournalData, config: Config) -> bool:
@@ -111,8 +115,8 @@ def _is_abandoned(header: JournalData, config: Config) -> bool:
 
 
 def _still_unfinished(contents: Contents, policy: Policy | None) -> list[JournalData]:
-    notes = (*contents.unfinished, *contents.follow_ups())
-    return [note for note in notes if policy and kind_named(contents.header["kind"]).is_unfinished(note, policy)]
+    notes = (*contents.unfinished, *contents.follow_ups()) if _is_reachable(contents.header, policy) else ()
+    return [note for note in notes if kind_named(contents.header["kind"]).is_unfinished(note, policy)]
 
 
 class _Recovery:
@@ -147,7 +151,7 @@ class _Recovery:
         header = self._contents.header
         try:
             names = batch["names"].split(SEPARATOR)
-            if not self._policy:
+            if not _is_reachable(header, self._policy):
                 raise SweeperError("no policy uses its server any more")
             outcome = kind_named(header["kind"]).recover(Verb[batch["verb"]], names, batch["note"], self._policy)
         except (OSError, SweeperError) as error:

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.linux.mounts import space
@@ -15,7 +16,7 @@ from sweeper.pipeline.recovery import recover_journals
 from sweeper.pipeline.space import commit_if_short
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
 from sweeper.records.holds.store import renew_spare
-from sweeper.records.journal import FOLLOW_UP, Journal, journal_path, run_label
+from sweeper.records.journal import FOLLOW_UP, Journal, JournalWatch, journal_path, run_label
 from sweeper.records.locks import Locks, policy_key
 from sweeper.records.reserve import Reserve
 from sweeper.records.run_log import RunLog
@@ -28,10 +29,9 @@ _LEAST_WINDOW_BYTES = 16 << 10
 
 
 class RunRecords:
-    def __init__(self, config: Config, log: RunLog, stop: Stop) -> None:
+    def __init__(self, config: Config, policy: Policy | None, log: RunLog, stop: Stop) -> None:
         self._log, self._settings, self._stop = log, config.settings, stop
-        self._config = config
-        self._policy = config.policies[log.result.name]
+        self._config, self._policy = config, policy
         self._key, self._run = policy_key(log.result.name, self._policy), os.urandom(8).hex()
         self.reserve = Reserve(self._settings)
         self._audit: AuditLog | None = None
@@ -51,7 +51,7 @@ class RunRecords:
             self.reserve.renew()
         self._held.close()
 
-    def open(self) -> None:
+    def open(self, places: Iterable[str], journals: JournalWatch) -> None:
         """Takes the locks, and completes the log for any run that died."""
         settings = self._settings
         try:
@@ -68,13 +68,16 @@ class RunRecords:
             self._audit = self._log.audit = AuditLog(settings.audit_log, locks, self.reserve)
             self._audit.on_rotation = lambda mark: self._write({"mark": mark})
             self._held.callback(self._audit.close)
-        locks.lock_paths(kind_named(self._policy.package).lock_keys(self._policy), settings.lock_timeout)
+        own = kind_named(self._policy.package).lock_keys(self._policy) if self._policy else ()
+        locks.lock_paths([*own, *places], settings.lock_timeout)
         if self._audit:
             locks.try_lock(run_label(self._run))
-            recover_journals(self._config, locks, self.reserve, self._log)
+            if journals.finds_any():
+                recover_journals(self._config, self._policy, locks, self.reserve, self._log)
             self.reserve.renew()
         renew_spare(settings.state_dir, locks)
-        commit_if_short(self._policy)  # or the plan would make up again for what an earlier run freed
+        if self._policy:
+            commit_if_short(self._policy)  # or the plan would make up again for what an earlier run freed
 
     def window_bytes(self) -> int:
         """How much log the next window may need: little on a full disk, more as space comes free."""
@@ -101,11 +104,11 @@ class RunRecords:
         self._windows += 1
         header = {
             "policy": self._log.result.name,
-            "kind": self._policy.package,
+            "kind": self._policy.package if self._policy else "paths",
             "log": self._audit.path,
             "mark": self._audit.mark(),
         }
-        if self._policy.server:
+        if self._policy and self._policy.server:
             header["server"] = self._policy.server
         path = journal_path(self._settings.state_dir, self._key, self._run, self._windows)
         journal = Journal.begin(path, header, [note for note, _ in entries])

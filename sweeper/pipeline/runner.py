@@ -128,7 +128,7 @@ def _within_timeout(name: str, options: Options, host: Host, job: Job) -> None:
 
 
 def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
-    job.begin(options.stop)
+    job.begin(host, options.stop, job.config.policies[name])
     config, log, records = job.config, job.log, job.records
     if log.audit and not _record_rules(config, options, log.result):
         job.cleanup.callback(_record_rules, config, options, log.result)  # by then the run may have freed some space
@@ -171,7 +171,7 @@ def _context(config: Config, name: str, options: Options, host: Host) -> tuple[R
     """Returns the context, and whether another run of the policy is under way or has died unrecovered."""
     unfinished: Sequence[JournalData] = ()
     has_open_run = False
-    if any(journal_files(config.settings.state_dir)):
+    if host.journals.finds_any() and any(journal_files(config.settings.state_dir)):
         from sweeper.pipeline.recovery import unfinished_work
         from sweeper.records.locks import policy_key
 
@@ -202,7 +202,9 @@ def _plan_with_history(
     plan, scan = plan_incrementally(context, plan_for, (problem.kind for problem in history.open_problems))
     if all(each.kind != "limit-missed" for each in plan.problems):  # which already says that it does not clean
         plan = plan.adding(problems=obstacles_blocking_all(plan, {}, history.runs))
-    plan, roots = check_roots(plan.adding(problems=journal_problems(config, name)), history.roots)
+    if context.host.journals.finds_any():
+        plan = plan.adding(problems=journal_problems(config, name))
+    plan, roots = check_roots(plan, history.roots)
     if result:
         result.roots = roots
     is_chosen = options.execute or options.is_armed_for_dry_runs or config.is_adhoc

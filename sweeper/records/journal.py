@@ -18,7 +18,7 @@ from sweeper.core.batch import JournalData
 from sweeper.core.problem import Problem
 from sweeper.linux import files
 from sweeper.linux.syscalls import make_room
-from sweeper.records.locks import policy_key
+from sweeper.records.locks import lock_path, policy_key
 from sweeper.records.state_file import DAMAGED, NewerStateError
 
 FORMAT_VERSION = 1
@@ -58,7 +58,8 @@ class Journal:
                 _write(descriptor, {"batch": batch})
             make_room(descriptor, _PROGRESS_BYTES * len(batches) + 1024)
         try:
-            files.sync_directory(os.path.dirname(path))
+            files.sync_directory(state_dir := os.path.dirname(path))
+            os.utime(lock_path(state_dir), ns=(time.time_ns(),) * 2)  # for `JournalWatch`
             return cls(path)
         except OSError:
             with contextlib.suppress(OSError):
@@ -127,6 +128,29 @@ def journal_files(state_dir: str, suffix: str = "") -> Iterator[tuple[str, str, 
     for name in names:
         if match := _NAME.fullmatch(name.removesuffix(suffix)):
             yield os.path.join(state_dir, name), match["key"], match["run"]
+
+
+class JournalWatch:
+    """Spares the policies of one command from each listing `state_dir`, which has several files for each of them.
+
+    Whoever begins a journal sets the lock file's mtime before the first removal. While that is the same, none is new.
+    """
+
+    def __init__(self, state_dir: str) -> None:
+        self._state_dir = state_dir
+        self._none_as_of: int | None = None
+
+    def finds_any(self) -> bool:
+        """Whether there may be a journal, whole or damaged."""
+        try:
+            lock = lock_path(self._state_dir)
+            stamp = os.stat(lock).st_mtime_ns if os.path.lexists(lock) else 0
+            if stamp != self._none_as_of and files.names_like(self._state_dir, "journal-", ""):
+                return True
+        except OSError:
+            return True
+        self._none_as_of = stamp
+        return False
 
 
 def keys_naming(state_dir: str, name: str) -> set[str] | None:

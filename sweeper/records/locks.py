@@ -19,9 +19,14 @@ _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.3  # a killed run's workers outlive it by a moment, and share its locks
 
 
-def policy_key(name: str, policy: Policy) -> str:
+def policy_key(name: str, policy: Policy | None) -> str:
     """Two runs are of the same policy when its name and its roots are the same."""
-    return blake2b(encode("\0".join((name, *sorted(policy.sources)))), digest_size=8).hexdigest()
+    sources = sorted(policy.sources) if policy else ()
+    return blake2b(encode("\0".join((name, *sources))), digest_size=8).hexdigest()
+
+
+def lock_path(state_dir: str) -> str:
+    return os.path.join(state_dir, "lock")
 
 
 class Locks:
@@ -29,7 +34,7 @@ class Locks:
 
     def __init__(self, state_dir: str, stop: Stop) -> None:
         make_directory(state_dir)
-        self._descriptor = open_private(os.path.join(state_dir, "lock"), os.O_RDWR | os.O_CREAT)
+        self._descriptor = open_private(lock_path(state_dir), os.O_RDWR | os.O_CREAT)
         self._stop = stop
 
     def close(self) -> None:

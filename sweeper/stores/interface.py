@@ -88,11 +88,12 @@ class Kind(Protocol[_P]):
         Raises `OSError` or `SweeperError` if that cannot be told. Asks no server unless one of `near` is on it.
         """
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         """Finds out what an interrupted batch had done. Raises `OSError` or `SweeperError` if it cannot tell yet.
 
         `policy` is only for reaching the server: it has the batch's `Policy.server`, but may be another policy.
+        A kind whose items are on this host may get none.
         """
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         """Whether an entry of `Outcome.unfinished` still needs work. True if its server cannot tell."""

@@ -41,16 +41,16 @@ def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
 def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
     (root, batch), period = step, plan.policy.trash_period
     listing, items = batch.listing, root.inventory.items
+    has_min_free = plan.policy.min_free is not None
+    if isinstance(listing, TrashListing) and not listing.objections.keys().isdisjoint(batch.positions):
+        return "trash would go although it is held"
+    if batch.verb is Verb.EXPIRE and not by_rules:
+        return None
     if period is None:
         return "a policy without trash would use one" if batch.verb in (Verb.TRASH, Verb.EXPIRE) else None
-    has_min_free = plan.policy.min_free is not None
     if isinstance(listing, TrashListing):
-        if not listing.objections.keys().isdisjoint(batch.positions):
-            return "trash would go although it is held"
         is_due = listing.is_half_deleted or plan.now >= max(listing.expires, listing.trashed + period)
-        return (
-            None if is_due or not by_rules or (has_min_free and stage.until_free) else "trash would go before its time"
-        )
+        return None if is_due or (has_min_free and stage.until_free) else "trash would go before its time"
     if batch.verb is not Verb.DELETE or (has_min_free and stage.until_free):
         return None
     for position in batch.positions:

@@ -75,7 +75,7 @@ def trashed_dumps(request, world):
 
 
 def left_in_trash(world):
-    return sorted(world.run("restore", world / "data", "--to", world / "back", "--execute").names("RESTORED"))
+    return sorted(world.run("restore", world / "data", "--to", world / "data/back", "--execute").names("RESTORED"))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from sweeper._text import escape, unescape, utc_stamp
-from sweeper.commands.log.runs import Run
+from sweeper.commands.log.runs import LoggedRun
 from sweeper.errors import SweeperError, cause
 from sweeper.records.rule_history import Period, read_periods, rules_of_run
 from sweeper.records.takings import EMPTIED, Taking, item_key, read_takings
@@ -71,10 +71,10 @@ class RuleBook(Attributions):
         self._periods: dict[str, list[Period]] = {}
         self.problems: list[str] = []
 
-    def attribution(self, run: Run) -> Attribution:
+    def attribution(self, run: LoggedRun) -> Attribution:
         return self.of(run.policy, run.started if run.is_sweep else None)
 
-    def rules_of(self, run: Run) -> dict[str, str] | None:
+    def rules_of(self, run: LoggedRun) -> dict[str, str] | None:
         if (started := _second_of(run.started)) is None or not run.is_sweep or not _is_policy_name(run.policy):
             return None
         if run.policy not in self._periods:

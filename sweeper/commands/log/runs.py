@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(eq=False)
-class Run:
+class LoggedRun:
     """A run of one policy, an approval, or the holds that were changed within one second."""
 
     policy: str
@@ -60,7 +60,7 @@ class Run:
 class Part(NamedTuple):
     """Some entries of a run. A long run has several parts, and so has one whose lines were recovered late."""
 
-    run: Run
+    run: LoggedRun
     entries: list[Entry]
     is_first: bool
     is_last: bool
@@ -80,7 +80,7 @@ def parts_of(lines: Iterable[bytes], policy: Callable[[str], bool], wanted: Call
 
 
 class _Recovery(NamedTuple):
-    run: Run
+    run: LoggedRun
     time: str
     lines_left: int
 
@@ -89,9 +89,9 @@ class _Sorter:
     def __init__(self, wanted: Callable[[Entry], bool]) -> None:
         self._wanted = wanted
         self.ready: deque[Part] = deque()
-        self._open: dict[str, Run] = {}
-        self._latest: dict[str, Run] = {}
-        self._cut_short: deque[Run] = deque(maxlen=_MOST_REMEMBERED)
+        self._open: dict[str, LoggedRun] = {}
+        self._latest: dict[str, LoggedRun] = {}
+        self._cut_short: deque[LoggedRun] = deque(maxlen=_MOST_REMEMBERED)
         self._recoveries: dict[str, _Recovery] = {}
         self._waiting = 0
 
@@ -104,7 +104,7 @@ class _Sorter:
             if match := _INTERRUPTED.match(text):
                 self._recoveries[policy] = _Recovery(self._interrupted(policy, match[1]), match[1], int(match[2]))
         elif verb == APPROVED:  # no part of a run, though it can fall between a run's lines
-            self._add_entry(approval := Run(policy, time, is_approval=True), Entry(time, verb, detail, text))
+            self._add_entry(approval := LoggedRun(policy, time, is_approval=True), Entry(time, verb, detail, text))
             if approval.waiting or approval.has_parts:
                 self._hand_over(approval, is_last=True)
         elif recovery := self._recoveries.pop(policy, None):
@@ -115,7 +115,7 @@ class _Sorter:
                 self._end_recovery(recovery)
         else:
             if policy not in self._open:
-                self._open[policy] = Run(policy, time if policy == LOG_NAME else None)
+                self._open[policy] = LoggedRun(policy, time if policy == LOG_NAME else None)
             self._add_entry(self._open[policy], Entry(time, verb, detail, text))
 
     def end_all(self) -> None:
@@ -133,14 +133,14 @@ class _Sorter:
                 self._end(run)
             latest = self._latest.get(policy)
             earlier = latest.earlier_in_second + 1 if latest and latest.started == match[1] else 0
-            self._open[policy] = self._latest[policy] = Run(policy, match[1], earlier)
+            self._open[policy] = self._latest[policy] = LoggedRun(policy, match[1], earlier)
         elif run and text.startswith(("total=", "freed_bytes=", "Done. ")):
             run.counts.update((key, int(value)) for key, value in _COUNT.findall(text))
             if text.startswith("Done. "):
                 run.has_footer = True
                 self._end(run)
 
-    def _add_entry(self, run: Run, entry: Entry) -> None:
+    def _add_entry(self, run: LoggedRun, entry: Entry) -> None:
         if not self._wanted(entry):
             return
         if not f"{entry.detail}{entry.text}".isprintable():  # not sweeper's own line, and unfit for a terminal
@@ -150,24 +150,24 @@ class _Sorter:
         if self._waiting >= _MOST_WAITING:
             self._hand_over(max([run, *self._open.values()], key=lambda each: len(each.waiting)), is_last=False)
 
-    def _interrupted(self, policy: str, time: str) -> Run:
+    def _interrupted(self, policy: str, time: str) -> LoggedRun:
         """Returns the run that was under way at some time, and did not end well."""
         runs = (*self._cut_short, self._latest.get(policy))
         earlier = [run for run in runs if run and run.policy == policy and (run.started or "") <= time]
-        return earlier[-1] if earlier else Run(policy)
+        return earlier[-1] if earlier else LoggedRun(policy)
 
     def _end_recovery(self, recovery: _Recovery) -> None:
         if recovery.run is not self._open.get(recovery.run.policy) and recovery.run.waiting:
             self._hand_over(recovery.run, is_last=True)
 
-    def _end(self, run: Run) -> None:
+    def _end(self, run: LoggedRun) -> None:
         del self._open[run.policy]
         if run.is_sweep and (not run.has_footer or run.counts.get("failed")):
             self._cut_short.append(run)
         if run.waiting or run.has_parts:
             self._hand_over(run, is_last=True)
 
-    def _hand_over(self, run: Run, is_last: bool) -> None:
+    def _hand_over(self, run: LoggedRun, is_last: bool) -> None:
         self.ready.append(Part(run, run.waiting, not run.has_parts, is_last))
         self._waiting -= len(run.waiting)
         run.waiting, run.has_parts = [], True

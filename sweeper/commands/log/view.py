@@ -8,7 +8,7 @@ from typing import Any
 
 from sweeper._text import escape, human_size
 from sweeper.commands.log.attribution import Attribution, RuleBook
-from sweeper.commands.log.runs import Entry, Part, Run
+from sweeper.commands.log.runs import Entry, LoggedRun, Part
 from sweeper.records.holds.changes import LOG_NAME
 from sweeper.terminal.screen import Screen, Style
 
@@ -84,7 +84,7 @@ def _line(entry: Entry) -> str:
     return f"  {entry.time} {'recovered ' if entry.is_recovered else ''}{entry.verb}{detail}: {entry.text}"
 
 
-def _ending(run: Run) -> str:
+def _ending(run: LoggedRun) -> str:
     if not run.has_footer:
         return "The log has no end for this run: it was interrupted, or is still going."
     counts = sorted(run.counts.items(), key=lambda each: (each[0] != "deleted", each[0] != "skipped"))

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import time
 from dataclasses import dataclass, replace
 from itertools import compress, count, islice
 
@@ -23,13 +22,12 @@ from sweeper.config.units import Share
 from sweeper.core.trash import TrashListing
 from sweeper.core.weight import Freed
 from sweeper.errors import SweeperError, UsageError, cause
-from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within
 from sweeper.operations.trash.contents import TrashBatch, find_trash
 from sweeper.operations.trash.emptying import empty_policy, maybe_foreign, plan_emptying
-from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
+from sweeper.operations.trash.locking import refresh_metrics, trash_context
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
@@ -226,8 +224,7 @@ def as_if_freed(config: Config, name: str, root: str, freed: int) -> Config:
 
 
 def _offered(trash: RootTrash, name: str, batches: list[TrashBatch], options: Options) -> list[Lot]:
-    config = with_locks_of(trash.config, name, batches)
-    context = RunContext(config, name, options.now or time.time(), Host(trash.config), options.stop)
+    context = trash_context(trash.config, name, Host(trash.config), options)
     plan, _ = plan_emptying(context, dict.fromkeys(batches), _of(name, trash.batches), trash.warnings)
     return [
         lot

@@ -4,14 +4,12 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from sweeper._text import escape
-from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
-from sweeper.config.policy import FilesPolicy, Policy, RootedPolicy
+from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.inventory import ScanResult
 from sweeper.core.problem import ProblemKind
@@ -64,9 +62,8 @@ class Repairs:
             return []
         # The roots whose trash it changes, so that it takes turns with their runs.
         roots = {each.path.partition(f"/{TRASH_NAME}/")[0] for each in self.found if f"/{TRASH_NAME}/" in each.path}
-        policy = FilesPolicy.model_construct(root=tuple(map(PathGlob, sorted(roots))))
-        config, self.found = replace(self._config, policies={**self._config.policies, _LOG_NAME: policy}), []
-        result = run_job(config, Result(_LOG_NAME, True, time.time(), 0), None, self._work, self._finish)
+        self.found, work = [], partial(self._work, roots)
+        result = run_job(self._config, Result(_LOG_NAME, True, time.time(), 0), None, work, self._finish)
         self.errors += ["another repair is running"] if result.busy else map(escape, result.errors)
         if not self.found or self.errors:
             return result.warnings
@@ -78,8 +75,8 @@ class Repairs:
         self.errors.clear()
         return [*self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
 
-    def _work(self, job: Job) -> None:
-        job.begin(Stop())
+    def _work(self, roots: set[str], job: Job) -> None:
+        job.begin(Host(self._config), Stop(), None, roots)
         job.log.header()
         attribute_by_hand(job)
         for repair in self._find():  # again, as recovery may have finished some journals, or set others aside

@@ -17,11 +17,10 @@ from sweeper.guards import active, in_use
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.host.guard_context import GuardContextSource
-from sweeper.host.snapshot import Host
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
 from sweeper.operations.trash.contents import TrashBatch, find_trash, select_policies
-from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
+from sweeper.operations.trash.locking import begin_on_trash, refresh_metrics
 from sweeper.operations.trash.selection import Request, select
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
@@ -88,18 +87,14 @@ def empty_policy(
     """
 
     def work(job: Job) -> None:
-        job.begin(options.stop)
-        job.log.header()
-        now = time.time() if options.now is None else options.now
-        context = RunContext(job.config, name, now, Host(config), options.stop, progress=options.progress)
-        _plan_and_act(job, context, chosen, batches, command)
+        _plan_and_act(job, begin_on_trash(job, chosen, options), chosen, batches, command)
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(dict.fromkeys(batch.trash for batch in chosen)))
         log.footer()
 
     result = Result(name, options.execute, time.time(), 0, events=[] if options.keep_events else None)
-    return run_job(with_locks_of(config, name, chosen), result, options.output, work, finish)
+    return run_job(config, result, options.output, work, finish)
 
 
 def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], command: str) -> None:

@@ -1,25 +1,41 @@
 """What restoring and emptying both need, even for trash whose policy is gone."""
 
 import os
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sweeper.config.locations import PathGlob
+from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import FilesPolicy
+from sweeper.host.context import RunContext
+from sweeper.host.snapshot import Host
 from sweeper.operations.trash.contents import TrashBatch
+from sweeper.pipeline.job import Job
+from sweeper.pipeline.runner import Options
 from sweeper.records.metrics import update_metrics
 
 
-def with_locks_of(config: Config, name: str, batches: Iterable[TrashBatch]) -> Config:
-    """Returns a config in which the policy `name` has a trash, and locks the places of these batches."""
-    policy = config.policies.get(name)
-    if not isinstance(policy, FilesPolicy):
-        policy = FilesPolicy.model_construct(root=())
+def begin_on_trash(job: Job, batches: Iterable[TrashBatch], options: Options) -> RunContext:
+    """Locks the places of the job's policy, and those of any batch that it no longer covers. Writes the header."""
+    name, host = job.log.result.name, Host(job.config)
     strays = {path for each in batches if each.orphaned for path in (each.header.root, os.path.dirname(each.trash))}
-    strays.difference_update(os.path.realpath(glob.base) for glob in policy.root)
-    update = {"root": (*policy.root, *map(PathGlob, sorted(strays))), "trash": policy.trash or 1.0}
-    return replace(config, policies={**config.policies, name: policy.model_copy(update=update)})
+    job.begin(host, options.stop, _files_policy(job.config, name), strays)
+    job.log.header()
+    return trash_context(job.config, name, host, options)
+
+
+def trash_context(config: Config, name: str, host: Host, options: Options) -> RunContext:
+    """Returns a context for work on a policy's trash. If the policy is gone, the guards have their defaults."""
+    if not _files_policy(config, name):
+        defaults = load_rules(name, "defaults", {"root": os.devnull, "max_age": "1d"})  # it selects nothing
+        config = replace(config, policies={**config.policies, name: defaults})
+    now = time.time() if options.now is None else options.now
+    return RunContext(config, name, now, host, options.stop, progress=options.progress)
+
+
+def _files_policy(config: Config, name: str) -> FilesPolicy | None:
+    return policy if isinstance(policy := config.policies.get(name), FilesPolicy) else None
 
 
 def refresh_metrics(config: Config) -> list[str]:

@@ -14,9 +14,8 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
-from sweeper.host.snapshot import Host
 from sweeper.operations.trash.contents import Loaded
-from sweeper.operations.trash.locking import refresh_metrics, with_locks_of
+from sweeper.operations.trash.locking import begin_on_trash, refresh_metrics
 from sweeper.operations.trash.passed_runs import note_restoring
 from sweeper.operations.trash.selection import LAST, Request, keep_newest, select
 from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
@@ -109,9 +108,7 @@ def _restore_policy(
     config: Config, name: str, found: list[Loaded], to: str | None, claimed: Claims, until: float, options: Options
 ) -> Result:
     def work(job: Job) -> None:
-        job.begin(options.stop)
-        log = job.log
-        log.header()
+        context, log = begin_on_trash(job, [loaded.batch for loaded in found], options), job.log
         parents = parents_before_runs(found)
         planned = [(loaded, plan_batches(loaded, parents, to, claimed, log)) for loaded in found]
         if violation := find_violation(starmap(_renames, planned), to):
@@ -120,10 +117,9 @@ def _restore_policy(
             if job.records:
                 attribute_by_hand(job)
                 _hold(config, batches, until, log, options)
-            _perform(job, batches, options)
+            _perform(job, context, batches)
 
-    locking = with_locks_of(config, name, (loaded.batch for loaded in found))
-    return run_job(locking, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
+    return run_job(config, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
 
 
 def _renames(loaded: Loaded, batches: Sequence[RestoreBatch]) -> Renames:
@@ -170,9 +166,8 @@ def _hold(config: Config, batches: Sequence[RestoreBatch], until: float, log: Ru
         raise SweeperError(f"nothing was restored: {change.errors[0]}")
 
 
-def _perform(job: Job, batches: Sequence[RestoreBatch], options: Options) -> None:
-    name, now = job.log.result.name, time.time()
-    context = RunContext(job.config, name, now, Host(job.config), options.stop, progress=options.progress)
+def _perform(job: Job, context: RunContext, batches: Sequence[RestoreBatch]) -> None:
+    name, now = context.name, context.now
     policy = context.policy_as(PathsPolicy).model_copy(update={"max_rate": None})
     root = RootPlan.without_items(Inventory(batches[0].base, []), policy, now)
     stage = Stage([Step(root, batch) for batch in batches], ordered=True)

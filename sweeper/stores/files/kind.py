@@ -45,10 +45,10 @@ class PathsKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(context.policy_as(PathsPolicy), context, near)
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return action_for(verb).recover(names, entry)
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         return remnant_exists(entry)
 
 

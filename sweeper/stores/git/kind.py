@@ -39,10 +39,10 @@ class WorktreesKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(context.policy_as(WorktreesPolicy), context, near)
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return (_ACTIONS.get(verb) or action_for(verb)).recover(names, entry)
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         return cleanup.needs_retry(entry) if "retry" in entry else remnant_exists(entry)
 
 

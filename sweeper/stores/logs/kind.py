@@ -38,10 +38,10 @@ class LogfileKind:
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
         return file_scan.selected_paths(logs_and_archives(context.policy_as(LogfilePolicy)), context, near)
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return _ACTIONS[verb].recover(names, entry)
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         return False
 
 

@@ -48,13 +48,13 @@ class S3Kind:
             for place, item, companions in Walk(policy, snapshot, context.stop).families():
                 yield from (f"{policy.root}/{place.path}{each.name}" for each in (item, *companions))
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         with open_bucket(policy, Stop()) as bucket:
             from sweeper.stores.s3.actor import recover
 
             return recover(bucket, names, entry)
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         try:
             with open_bucket(policy, Stop()) as bucket:
                 from sweeper.stores.s3.actor import is_unfinished
@@ -64,7 +64,7 @@ class S3Kind:
             return True
 
 
-def open_bucket(policy: Policy, stop: Stop) -> "closing[Bucket]":
+def open_bucket(policy: Policy | None, stop: Stop) -> "closing[Bucket]":
     from sweeper.stores.s3.bucket import Bucket
 
     assert isinstance(policy, S3Policy)

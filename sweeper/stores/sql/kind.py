@@ -66,13 +66,13 @@ class RowsKind(ABC):
         """Looks the policy's table up, and lists its rows."""
 
     @abstractmethod
-    def remaining(self, names: list[str], entry: JournalData, policy: Policy) -> tuple[str, Mapping[str, Value]]:
+    def remaining(self, names: list[str], entry: JournalData, policy: Policy | None) -> tuple[str, Mapping[str, Value]]:
         """Returns the name of a journal entry's table, and the time of each of the rows that it still has."""
 
     def scan(self, context: RunContext) -> Scan:
         return _TableScan(self.table(context))
 
-    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy) -> Outcome:
+    def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         if entry["version"] != _JOURNAL_VERSION:
             raise SweeperError(f"its journal has version {entry['version']}; upgrade sweeper")
         if "removes" in entry:
@@ -93,7 +93,7 @@ class RowsKind(ABC):
             ]
         return outcome
 
-    def is_unfinished(self, entry: JournalData, policy: Policy) -> bool:
+    def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         return False
 
 

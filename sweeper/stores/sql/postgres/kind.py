@@ -30,7 +30,7 @@ class PostgresKind(RowsKind):
 
         return selection(context, labels)
 
-    def remaining(self, names: list[str], entry: JournalData, policy: Policy) -> tuple[str, Mapping[str, Value]]:
+    def remaining(self, names: list[str], entry: JournalData, policy: Policy | None) -> tuple[str, Mapping[str, Value]]:
         from sweeper.stores.sql.postgres.table import remaining
 
         assert isinstance(policy, RowsPolicy)

@@ -55,7 +55,9 @@ class SqliteKind(RowsKind):
         for listing, _ in inventory.spans():
             yield from (listing.prefix + name for name in listing.names())
 
-    def remaining(self, names: list[str], entry: JournalData, policy: Policy) -> tuple[str, Mapping[str, keys.Value]]:
+    def remaining(
+        self, names: list[str], entry: JournalData, policy: Policy | None
+    ) -> tuple[str, Mapping[str, keys.Value]]:
         database = Database(entry["database"])
         if database.status.st_ino != entry["inode"]:
             raise SweeperError("the database has been replaced since")
