@@ -122,8 +122,10 @@ class Inventory:
         """The paths of companions whose item is gone. They are not entries."""
         self.trash: list[Trashed] = []
         """What the policy has moved from this root to its trash."""
+        self.other_trash: Sequence[Listing] = ()
+        """Tied entries that other policies have trashed from here. It is empty unless some of them are held."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []
-        """For each batch of that trash, the tied entries that are not in it. May be slow."""
+        """For each batch of its own trash, the tied entries that are not in it. May be slow."""
         self.markers: Sequence[str] = ()
         """For a root that is not on this host: the keep markers that cover a directory above the items."""
         self.others: Callable[[], Iterator[tuple[str, bool]]] | None = None

@@ -28,7 +28,8 @@ def needed_in_root(root: RootPlan) -> dict[int, Objection]:
 
 def needed_among(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int, Objection]:
     """Does `needed_in_root` for some entries, each with a tie as a manifest would name it."""
-    staying = _guarded(_listings(root))
+    staying = _guarded(listings := [*_listings(root), *_of_others(root.inventory)])
+    _keep_needed(staying, _tied_entries(listings))
     return {index: objection for index, tie in ties if (objection := staying.objection(tie))}
 
 
@@ -60,7 +61,7 @@ def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Entry]) ->
         runs.setdefault(listing.run, []).append(listing)
     staying = Staying()
     for its in runs.values():
-        entries = [(listing, position) for listing in its for position in listing.all_ties]
+        entries = _tied_entries(its)
         for listing, position in entries:
             if (listing.prefix, position) not in going:
                 _add(staying, listing, position)
@@ -94,6 +95,14 @@ def _add(staying: Staying, listing: TrashListing, position: int, objection: Obje
 
 def _listings(root: RootPlan) -> list[TrashListing]:
     return [listing for trashed in root.inventory.trash if isinstance(listing := trashed.read(), TrashListing)]
+
+
+def _of_others(inventory: Inventory) -> list[TrashListing]:
+    return [listing for listing in inventory.other_trash if isinstance(listing, TrashListing)]
+
+
+def _tied_entries(listings: Iterable[TrashListing]) -> list[tuple[TrashListing, int]]:
+    return [(listing, position) for listing in listings for position in listing.all_ties]
 
 
 def _guarded(listings: Iterable[TrashListing]) -> Staying:
@@ -136,11 +145,11 @@ class _NeededInTrash:
     @cached_property
     def _needed(self) -> dict[_Entry, Objection]:
         """What the guarded entries need, and those that are back in the root."""
-        staying = _guarded(self._listings)
+        staying = _guarded(listings := [*self._listings, *_of_others(self._inventory)])
         for each in self._departed:
             if each.is_in_place:
                 staying.add(each.tie, each.path)
-        return _keep_needed(staying, [(it, position) for it in self._listings for position in it.all_ties])
+        return _keep_needed(staying, _tied_entries(listings))
 
     @cached_property
     def _trashed_again(self) -> dict[str, list[tuple[Departed, TrashListing]]]:

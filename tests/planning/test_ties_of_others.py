@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.stores.files.trash.test_moving_and_expiry import later
 from tests.support.world import DAY
 
 NAMES = ["1-full", "2-inc", "3-inc", "4-full"]
@@ -111,3 +112,29 @@ def test_a_full_disk_spares_what_held_trash_builds_on_in_another_policys_chain(w
     world.run("-p", "r", "--execute", code=None)
     assert world.names() == [".sweeper-trash", "1-full", "4-full", "lost+found"]
     assert left_in_trash(world) == ["2-inc"]
+
+
+@pytest.fixture
+def held_elsewhere(world, request):
+    """2-inc is held in the trash of r, and 1-full is still in the root. The parameter has further keys of p."""
+    backups(world, f'{CHAINS}{request.param}{BY_AGE}match = "*-inc"\nmin_keep = 0\n{TRASH}')
+    assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    world.run("hold", world / "data/2-inc")
+
+
+@pytest.mark.parametrize("held_elsewhere", [""], indirect=True)
+@pytest.mark.parametrize("run", ["policy", "ad hoc"])
+def test_a_held_entry_in_one_policys_trash_keeps_its_full_backup_from_others(world, held_elsewhere, run):
+    arguments = ["-p", "p"] if run == "policy" else runs(world)[run]
+    assert world.run(*arguments, "--execute").names("SKIPPED (hold") == ["1-full"]
+    assert world.names() == [".sweeper-trash", "1-full", "4-full"]
+    world.run("release", world / "data/2-inc")
+    assert world.run(*arguments, "--execute").names("DELETED") == ["1-full"]
+
+
+@pytest.mark.parametrize("held_elsewhere", [TRASH], indirect=True)
+@pytest.mark.parametrize("command", [["trash", "--empty"], ["run"]], ids=["emptying", "expiry"])
+def test_a_held_entry_in_one_trash_keeps_its_full_backup_in_another(world, held_elsewhere, command):
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
+    world.run(*command, "--execute", patch=later(3.5), code=None)
+    assert left_in_trash(world) == ["1-full", "2-inc"]

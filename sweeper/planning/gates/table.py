@@ -6,6 +6,7 @@ from itertools import compress, count
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import TARGET_STAYS, Objection
 from sweeper.core.plan import RootPlan
+from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
 from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
@@ -74,10 +75,15 @@ def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
 
 
 def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
-    """Keeps what would bypass the trash although, by another policy's ties, an entry that stays there needs it."""
-    if not (draft.others and root.inventory.trash and draft.plan.policy.min_free):
+    """Keeps what an entry that stays in any policy's trash builds on, unless it only goes to the trash itself."""
+    inventory, items, policy = root.inventory, root.decision.items, draft.plan.policy
+    if not (inventory.other_trash or (inventory.trash and policy.min_free)) or Verb.of(policy).is_in_place:
         return Vetoes()
-    ties = [(index, tie) for index, tie in draft.others.ties(root) if not root.goes_to_trash(index)]
+    ties = draft.others.ties(root) if draft.others else []
+    if items.sets or items.chains:
+        going = list(compress(count(), root.delete_mask))
+        ties += zip(going, items.lasting_ties(going), strict=True)
+    ties = [(index, tie) for index, tie in ties if not root.goes_to_trash(index)]
     return Vetoes(needed_among(root, ties)) if ties else Vetoes()
 
 

@@ -18,6 +18,7 @@ from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
+from sweeper.linux.trace import is_within
 from sweeper.records.trash_format import (
     DELETING,
     MANIFEST,
@@ -58,23 +59,40 @@ class _Seen:
 
     def __init__(self, known: list[str]) -> None:
         self._known = known
-        self.headers: dict[str, Header] = {}
-        """By the path of the batch."""
 
     @cached_property
-    def trashes_by_policy(self) -> dict[str, set[str]]:
-        """Where `state_dir` says that trash was put, and whose was there when this was first asked."""
-        found: dict[str, set[str]] = {}
+    def headers(self) -> dict[str, Header]:
+        """By the path of the batch: what was in the trashes that `state_dir` knows, when this was first asked."""
+        found = {}
         for path in self._known:
             with contextlib.suppress(OSError), open_trash(path) as trash:
                 for name in batch_names(trash):
                     with contextlib.suppress(OSError, ManifestError), opened(name, trash) as batch:
-                        header = self.headers[f"{path}/{name}"] = read_header(batch)
-                        found.setdefault(header.policy, set()).add(path)
+                        found[f"{path}/{name}"] = read_header(batch)
+        return found
+
+    @cached_property
+    def trashes_by_policy(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for path, header in self.headers.items():
+            found.setdefault(header.policy, set()).add(os.path.dirname(path))
+        return found
+
+    @cached_property
+    def batches_by_root(self) -> dict[str, list[tuple[str, Header]]]:
+        found: dict[str, list[tuple[str, Header]]] = {}
+        for path, header in self.headers.items():
+            found.setdefault(header.root, []).append((path, header))
         return found
 
 
 _SEEN: WeakKeyDictionary[Host, _Seen] = WeakKeyDictionary()
+
+
+def batches_near(host: Host, root: str) -> list[tuple[str, Header]]:
+    """Returns the path and the header of each batch that any policy has trashed from in, at or above a root."""
+    by_root = _SEEN.setdefault(host, _Seen(host.known_trashes)).batches_by_root
+    return [batch for its in by_root if is_within(its, root) or is_within(root, its) for batch in by_root[its]]
 
 
 class Survey:

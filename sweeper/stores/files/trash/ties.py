@@ -1,10 +1,18 @@
 """What a manifest says of sets, chains and companions, so that they hold in the trash too."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 
 from sweeper.core.batch import Batch
+from sweeper.core.inventory import SEPARATOR
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.ties import Tie
+from sweeper.core.trash import TrashListing
+from sweeper.host.context import RunContext
+from sweeper.records.trash_format import ManifestError, entry_numbers, read_entries
+from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.survey import batches_near
 
 
 class ManifestTies:
@@ -54,3 +62,33 @@ class ManifestTies:
 
 def _highest(ties: Sequence[Tie]) -> Tie:
     return max(ties, key=lambda tie: (tie.place, tie.name))
+
+
+def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
+    """Yields the batches with ties that other policies have trashed near a root. Only their manifests are read."""
+    for path, header in batches_near(context.host, root):
+        if header.policy == context.name:
+            continue
+        trash, name = os.path.split(path)
+        # Its own policy reports a batch that cannot be read.
+        with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
+            entries = read_entries(batch)
+            if numbers := [number for number in entry_numbers(batch) if number < len(entries.ties)]:
+                ties = ([_as_seen_by(context.name, tie, header.policy) for tie in entries.ties_of(n)] for n in numbers)
+                yield TrashListing(
+                    prefix=path + "/",
+                    packed_names=SEPARATOR.join(map(str, numbers)),
+                    run=header.run,
+                    trashed=header.time,
+                    expires=header.expires,
+                    is_half_deleted=False,
+                    origins=[f"{header.root}/{entries.paths[number]}" for number in numbers],
+                    weights=(),
+                    all_ties=dict(enumerate(ties)),
+                )
+
+
+def _as_seen_by(reader: str, tie: Tie, writer: str) -> Tie:
+    """A policy names its own ties by a path, and those of another by `POLICY:PATH`."""
+    name = f"{writer}:{tie.name}" if tie.name.startswith("/") else tie.name
+    return Tie(name.removeprefix(f"{reader}:"), tie.place)
