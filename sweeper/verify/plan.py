@@ -58,6 +58,10 @@ def _check_batches(plan: Plan) -> Iterator[str]:
             batch.pick(goes[batch.listing.start :]) if indexes is None else [goes[i] for i in batch.pick(indexes)]
         ):
             yield f"a batch would delete an item that stays in {batch.listing.prefix}"
+        if indexes is not None:  # it was put together from other listings
+            owners = root.inventory.items.owners
+            if any(owners.get(indexes[each]) != indexes[owner] for each, owner in batch.listing.owners.items()):
+                yield f"a batch would take a companion for another item's in {batch.listing.prefix}"
 
 
 def _check_held(root: RootPlan) -> Iterator[str]:

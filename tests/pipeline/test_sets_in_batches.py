@@ -1,5 +1,7 @@
 """Sets of directories, and of items with companions, share batches and still go whole or not at all."""
 
+import json
+
 import pytest
 
 from tests.planning.rules.test_sets import PARTS, SETS, whole
@@ -56,3 +58,12 @@ def test_a_signal_finishes_the_set_of_trees_that_has_begun(world):
     """
     ran = world.run("--execute", patch=stop, code=1)
     assert ran.names("DELETED") == whole(1) and left(world) == whole(2, 3, 4)
+
+
+def test_each_member_of_a_set_keeps_its_own_companion_in_the_trash(world):
+    backups(world, "companions", 'trash = "7d"')
+    world.run("--execute")
+    [manifest] = (world / "data").glob(".sweeper-trash/*/manifest")
+    body = json.loads(manifest.read_text().splitlines()[1])
+    pairs = {body["paths"][companion]: body["paths"][item] for companion, item in body["companions"]}
+    assert pairs == {f"{name}.sum": name for name in whole(1, 2, 3)}

@@ -87,14 +87,17 @@ def removal_order(items: Items, heads: Iterable[int]) -> Iterator[tuple[float, i
 
 
 def families_in_order(items: Items, mask: bytes | bytearray) -> Iterator[tuple[float, int, list[int]]]:
-    """Yields the time, the head and the entries of each item that a mask picks, in `removal_order`."""
+    """Yields the time, the head and the entries of each item that a mask picks, in `removal_order`.
+
+    The entries are in index order, in which each companion directly follows its item.
+    """
     heads, companions = bytearray(mask), dict[int, list[int]]()
     for companion in sorted(filter(mask.__getitem__, items.owners)):
         companions.setdefault(owner := items.owners[companion], []).append(companion)
         heads[companion], heads[owner] = 0, 1
     for time, head in removal_order(items, compress(count(), heads)):
         entries = [head] if mask[head] else []
-        yield time, head, entries + companions[head] if head in companions else entries
+        yield time, head, sorted(entries + companions[head]) if head in companions else entries
 
 
 def _queue(items: Items, heads: set[int]) -> Iterator[tuple[tuple[float, tuple[str, str]], int]]:
