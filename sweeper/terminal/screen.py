@@ -100,7 +100,7 @@ class Screen:
         layout = "".join(f"{_GAP}{{:{side}{width}}}" for side, width in zip(align, widths, strict=False)) + _GAP
         for row in rows:
             if self.width is None and row[-1]:  # a pipe can get a million rows
-                self._file.write(encode(f"{layout.format(*row)}{row[-1]}\n"))
+                self.line(layout.format(*row) + row[-1])
             else:
                 self._row(row, align, widths, Style.PLAIN)
 
