@@ -1,4 +1,4 @@
-"""Makes the fixtures, by running a checkout of a release: 0.1.0 is commit 8d94c22, and 0.2.0 is 4717200.
+"""Makes the fixtures from a checkout of a release: 0.1.0 is commit 8d94c22, 0.2.0 is 4717200, and 0.3.0 is 566dc25.
 
     mkdir ../old && git archive 4717200 | tar -x -C ../old
     python -m tests.compat.make ../old
@@ -22,13 +22,13 @@ from tests.support.receiver import Receiver
 from tests.support.world import DAY, World
 
 MOVED_IN_0_2_0 = {
-    "sweeper.engine.executor": "sweeper.pipeline.executor",
-    "sweeper.stores.paths.removal": "sweeper.stores.files.item_removal",
-    "sweeper.stores.logfile.rotation": "sweeper.stores.logs.rotation",
-    "sweeper.stores.rows.deletion": "sweeper.stores.sql.sqlite.deletion",
+    "sweeper.engine.executor": "sweeper.execution.executor",
+    "sweeper.stores.paths.removal": "sweeper.fs.removal",
+    "sweeper.stores.logfile.rotation": "sweeper.kinds.logfile.rotation",
+    "sweeper.stores.rows.deletion": "sweeper.kinds.rows.deletion",
 }
 HOST = "vault"
-NAMELESS_PROCESSES = "from sweeper.linux import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
+NAMELESS_PROCESSES = "from sweeper.system import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
 THEN = 1736942400  # 2025-01-15T12:00:00Z
 ROTATED_LINES = b"".join(b"line %d\n" % number for number in range(40))
 ONE_WORKER = "workers = 1"
@@ -158,7 +158,7 @@ def log_emptied(world):
 def rows_committed(world):
     db = Db(world, f"PRAGMA page_size = 512; VACUUM; {EVENTS}").fill(4, 2)
     db.policy(max_age=None, keep_last=2, backup="false")
-    kill_after(world, "sweeper.stores.rows.deletion", "Deleter._attempt")
+    kill_after(world, "sweeper.stores.rows.deletion", "Deleter._transact")
 
 
 def records(world):
@@ -337,7 +337,7 @@ def main(checkout):
     journals += (worktree_still_registered, log_copied, log_emptied, rows_committed)
     makers = {each.__name__: each for each in (*journals, records, daemon_state, every_key, examples)}
     makers |= {f"armed_{way}": armed(way) for way in ("timer", "daemon", "cron")}
-    if os.path.exists(f"{checkout}/sweeper/records/holds"):
+    if os.path.exists(f"{checkout}/sweeper/cli/hold.py"):
         later = (holds, accepted_rules, trash, trashed_not_logged, outbox, saved_plan)
         makers |= {each.__name__: each for each in later}
     os.umask(0o022)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.compat.make import THEN
+from tests.compat.make import THEN, at_time
 from tests.support.world import targets
 
 
@@ -26,8 +26,8 @@ def test_status_shows_the_history_and_the_findings_as_that_release_did(world, ol
 
 def test_a_run_adds_to_the_history_the_log_and_the_metrics(world, old_status):
     log = world.audit()
-    world.file("data/newer")
-    world.run("--execute")
+    world.file("data/newer", world.now - THEN)
+    world.run("--execute", patch=at_time(THEN + 14400))  # years later, the clock would seem to have jumped
     runs = json.loads((world.state_dir / "history-p.json").read_text())["runs"]
     assert [(run["exit_code"], run["deleted"]) for run in runs] == [(0, 2), (0, 2), (3, 0), (0, 1)]
     assert world.audit().startswith(log)
