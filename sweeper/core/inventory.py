@@ -35,6 +35,8 @@ class Listing:
     """In place of `start`, for a listing that was put together from others for one batch."""
     times: "array[float]" = field(default_factory=lambda: array("d"))
     """Moves into the inventory when the listing is added."""
+    time_bounds: tuple[float, float] | None = None
+    """The earliest and the latest of them, if that is known without a look at each."""
     groups: Sequence[str] | None = None
     has_directories: bool = False
     awaiting_a_time: int = 0
@@ -214,6 +216,8 @@ class Inventory:
         items.times.extend(listing.times)
         listing.times = array("d")
         self._starts.append(len(items))
+        if listing.time_bounds:
+            items.time_bounds.append((range(start, len(items)), *listing.time_bounds))
         if listing.roles or listing.health or listing.owners or listing.objections:
             items.roles.update((start + position, role) for position, role in listing.roles.items())
             items.roles.update((start + position, Role.COMPANION) for position in listing.owners)

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
+from math import inf
+from operator import ge
 
 from sweeper.config.name_format import ParsedName
 from sweeper.core.ties import Tie
@@ -74,6 +76,9 @@ class Items:
     rejected: Sequence[tuple[str, float]] = ()
     """The newest names that `name_format` rejects, each with its mtime."""
 
+    time_bounds: list[tuple[range, float, float]] = field(default_factory=list, init=False)
+    """Runs of entries, in order, whose earliest and latest times are known. `replace` drops them."""
+
     # `rules.arrange` fills in the rest, in a copy.
     is_arranged: bool = False
     ranks: "array[float] | None" = None
@@ -91,6 +96,27 @@ class Items:
     def path_of(self, index: int) -> str:
         """Returns an entry's path from the root."""
         return self.name_of(index).removeprefix(self.root).removeprefix("/")
+
+    def dated_up_to(self, moment: float) -> bytearray:
+        """Returns 1 for each entry whose time is not after a moment."""
+        mask = bytearray()
+        for times, bounds in self._runs():
+            is_alike = bounds and not bounds[0] <= moment < bounds[1]
+            mask.extend(bytes([times[0] <= moment]) * len(times) if is_alike else map(ge, repeat(moment), times))
+        return mask
+
+    def latest_time(self) -> float:
+        """Returns minus infinity if there is no entry."""
+        return max(bounds[1] if bounds else max(times, default=-inf) for times, bounds in self._runs())
+
+    def _runs(self) -> Iterator[tuple[Sequence[float], tuple[float, float] | None]]:
+        """Yields all times in portions, each with its bounds if they are known."""
+        times, reached = memoryview(self.times), 0
+        for span, earliest, latest in self.time_bounds:
+            yield times[reached : span.start], None
+            yield times[span.start : span.stop], (earliest, latest)
+            reached = span.stop
+        yield times[reached:], None
 
     @property
     def order(self) -> "array[float]":

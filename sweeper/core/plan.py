@@ -15,7 +15,7 @@ from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import CANDIDATES, Reason
+from sweeper.core.reasons import CANDIDATES, Reason, count_ones
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
@@ -231,11 +231,12 @@ class Plan:
 
     @property
     def candidates(self) -> int:
-        return sum(root.decision.candidates().count(1) for root in self.roots) + self._counted_steps + len(self.lapsed)
+        entries = sum(count_ones(root.decision.candidates()) for root in self.roots)
+        return entries + self._counted_steps + len(self.lapsed)
 
     @property
     def deletions(self) -> int:
-        return sum(root.delete_mask.count(1) for root in self.roots)
+        return sum(count_ones(root.delete_mask) for root in self.roots)
 
     @property
     def due(self) -> int:

@@ -57,6 +57,11 @@ def mask_of(reasons: bytes | bytearray, *wanted: Reason) -> bytearray:
     return bytearray(reasons).translate(_table(wanted))
 
 
+def count_ones(mask: bytearray) -> int:
+    """Searching is far quicker than counting, and most of a large mask is often zeros."""
+    return mask.count(1, mask.find(1), mask.rfind(1) + 1)
+
+
 @cache
 def _table(wanted: tuple[Reason, ...]) -> bytes:
     return bytes(code in wanted for code in range(256))

@@ -28,7 +28,8 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
     for root in plan.roots:
         if 1 in root.delete_mask:
             yield from _check_held(root)
-            if _as_number(unread := _unread(root)) & _as_number(root.delete_mask):
+            unread = list(_unread(root))
+            if any(1 in root.delete_mask[span.start : span.stop] for span in unread):
                 yield f"an item that this run has not read would go in {root.inventory.root}"
             if by_rules:
                 items = root.inventory.items
@@ -78,27 +79,21 @@ def _check_held(root: RootPlan) -> Iterator[str]:
             yield f"the link {items.name_of(link)} would go although {items.name_of(target)} stays"
 
 
-def _unread(root: RootPlan) -> bytearray:
-    """Returns 1 for each entry that is known only from the directory index."""
-    mask = bytearray(len(root.inventory))
+def _unread(root: RootPlan) -> Iterator[range]:
+    """Yields the entries that are known only from the directory index."""
     for listing, span in root.inventory.spans():
         if len(listing.unread) == len(span):
-            mask[span.start : span.stop] = b"\1" * len(span)
+            yield span
         else:
-            for position in listing.unread:
-                mask[span.start + position] = 1
-    return mask
+            yield from (span[position : position + 1] for position in listing.unread)
 
 
-def _as_number(mask: bytearray) -> int:
-    return int.from_bytes(mask)
-
-
-def _check_rules(items: Items, goes: bytearray, unread: bytearray, policy: Policy, now: float) -> Iterator[str]:
+def _check_rules(items: Items, goes: bytearray, unread: list[range], policy: Policy, now: float) -> Iterator[str]:
     # Only real, valid, unmarked items count, and only if this run has seen them.
     others = {*items.roles, *items.health, *items.marked}
-    deleted = bytearray(goes)
-    kept = bytearray((_as_number(goes) | _as_number(unread)).to_bytes(len(goes)).translate(_FLIP))
+    deleted, kept = bytearray(goes), goes.translate(_FLIP)
+    for span in unread:
+        kept[span.start : span.stop] = bytes(len(span))
     for index in others:
         deleted[index] = kept[index] = 0
         if goes[index] and index not in items.owners and items.health.get(index) is not Health.UNFINISHED:
@@ -106,7 +101,7 @@ def _check_rules(items: Items, goes: bytearray, unread: bytearray, policy: Polic
             if _is_too_young(items.times[index], policy, now, _DAY if is_invalid else None):
                 yield f"{items.name_of(index)} would go although it is too young"
     if items.groups is None:
-        deleted = deleted.rstrip(b"\0")  # so that a search among them ends at the last
+        del deleted[deleted.rfind(1) + 1 :]  # so that a search among them ends at the last
     invalid = {i for i, health in items.health.items() if health is Health.INVALID} - {*items.roles, *items.marked}
     for group, members in [(None, None)] if items.groups is None else items.groups.items():
         where = items.root if group is None else f"group {group!r} of {items.root}"

@@ -2,11 +2,13 @@
 
 import random
 from array import array
+from dataclasses import replace
 
 import pytest
 
 from sweeper.core.digests import Digests
 from sweeper.core.items import Items
+from sweeper.core.reasons import count_ones
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
@@ -14,6 +16,21 @@ def test_a_long_series_is_ranked_by_time_and_then_by_name(newest_first):
     times = array("d", random.Random(1).choices(range(400_000), k=60_000))
     ranked = Items(times, str).ranked(range(len(times)), newest_first=newest_first)
     assert list(ranked) == sorted(range(len(times)), key=lambda index: (times[index], index), reverse=newest_first)
+
+
+@pytest.mark.parametrize("spans", [[], [range(8)], [range(3), range(3, 5)], [range(1, 3), range(5, 8)]])
+def test_known_bounds_change_no_answer(spans):
+    items = Items(times := array("d", [5, 3, 4, 7, 7, 1, 9, 2]), str)
+    items.time_bounds += [(span, min(times[i] for i in span), max(times[i] for i in span)) for span in spans]
+    assert items.latest_time() == 9
+    for moment in range(11):
+        assert list(items.dated_up_to(moment)) == [time <= moment for time in times]
+    assert replace(items, times=array("d", [20] * 8)).latest_time() == 20
+
+
+@pytest.mark.parametrize("mask", [b"", b"\0", b"\1", b"\0\0\0", b"\1\0\1", b"\0\1\0\1\1\0"])
+def test_ones_are_counted_wherever_they_lie(mask):
+    assert count_ones(bytearray(mask)) == sum(mask)
 
 
 def test_digests_hold_their_members_and_no_others():

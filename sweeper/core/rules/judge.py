@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import compress, filterfalse, repeat
-from operator import ge
+from itertools import compress, filterfalse
 
 from sweeper.config.policy import Policy
 from sweeper.core.decision import Decision, Series
@@ -75,7 +74,7 @@ def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections:
 
 def _by_age(items: Items, policy: Policy, now: float) -> bytearray:
     if policy.max_age is not None:
-        return bytearray(map(ge, repeat(float(now - policy.max_age)), items.times))
+        return items.dated_up_to(float(now - policy.max_age))
     return bytearray([Reason.EXPIRED if policy.has_keep_rule else Reason.WITHIN_LIMITS]) * len(items)
 
 
@@ -83,7 +82,7 @@ def _judge_set_aside(decision: Decision) -> None:
     """Gives a reason to the entries that no counting rule sees."""
     items, reasons = decision.items, decision.reasons
     horizon = float(decision.now + FUTURE_AFTER)
-    if max(items.times, default=horizon) > horizon:
+    if items.latest_time() > horizon:
         ahead = compress(range(len(items)), map(horizon.__lt__, items.times))
         decision.future = [index for index in ahead if index not in items.owners]
     for index in decision.future:

@@ -102,6 +102,8 @@ def _stopped_producers(plan: Plan, interval: float) -> Iterator[Problem]:
 def _newest_time(root: RootPlan, series: Series) -> float | None:
     """Returns the time of the newest valid item. Marked items count: the producer made them too."""
     items, horizon = root.decision.items, root.decision.now + FUTURE_AFTER
+    if items and series.valid == range(len(items)):
+        return items.latest_time()
     marked = filter(items.marked.__contains__, series.members) if items.marked else ()
     counted = (i for i in marked if i not in items.health and i not in items.roles and items.times[i] <= horizon)
     return max(map(items.times.__getitem__, chain(series.valid, counted)), default=None)

@@ -70,7 +70,8 @@ class UnreadListing(PathListing):
         place: dict[str, Any] = {"prefix": root.path + "/", "root": root, "parts": (), "directory": root.identity}
         super().__init__(**place, packed_names="", records=b"", times=notes.times_of(mask, first))
         del self.packed_names, self.records
-        self.unread = range(len(self.times))
+        self.unread, rows = range(len(self.times)), slice(first, first + len(mask))
+        self.time_bounds = min(compress(notes.oldest[rows], mask)), max(compress(notes.newest[rows], mask))
         self._mask, self._first, self._path_by_row, self._notes, self._read = mask, first, paths, notes, read
         self._clocks = [f"st_{clock}" for clock in clocks if clock != "name"]
         self._names: dict[int, list[str]] = {}
