@@ -69,9 +69,10 @@ class FileScan:
         self._unprobed.update(guard_context.lease_roots)
         index = DirectoryIndex(context, roots, guard_context)
         found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide(), index=index)
-        self.result.save_index = partial(index.save, [findings.index_update for findings in found.values()])
         for root in roots:
             self._add_inventory(root, found[root.path])
+        updates = [(found[each.root].index_update, each) for each in self.result.inventories]
+        self.result.save_index = partial(index.save, updates)
         connect_links(self.result.inventories)
         for items in (inventory.items for inventory in self.result.inventories):
             if len(items.roles) == len(items):  # there is no real item

@@ -22,7 +22,7 @@ from zlib import crc32
 
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.inventory import SEPARATOR, Inventory
 from sweeper.core.rules.producers import HUGE
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
@@ -215,22 +215,24 @@ class DirectoryIndex:
             self._file.keep_only(mask)
             self.notes = self._file.notes
 
-    def save(self, updates: Iterable[IndexUpdate]) -> None:
+    def save(self, roots: Iterable[tuple[IndexUpdate, Inventory]]) -> None:
+        """Call it after planning, when the inventories show what is held."""
         if not self._file or not self._will_save:
             return
         kept, new = bytearray(len(self.notes)), Notes()
-        for update in updates:
+        for update, inventory in roots:
             rows, fresh = update.skipped + update.skipped_trees, bytearray(b"\1") * len(update.notes)
             for row in rows:
                 kept[row] = 1
-            self._leave_out_newest(rows, kept, update.notes, fresh)
+            needed = self._newest_to_read + _held_among_newest(inventory, self._newest_to_read)
+            self._leave_out_newest(needed, rows, kept, update.notes, fresh)
             new.extend(update.notes.where(fresh))
             update.notes = Notes()
         self._file.save(kept, new, self._now)
 
-    def _leave_out_newest(self, rows: "array[int]", kept: bytearray, new: Notes, fresh: bytearray) -> None:
+    def _leave_out_newest(self, needed: int, rows: "array[int]", kept: bytearray, new: Notes, fresh: bytearray) -> None:
         """Drops the notes on a root's newest items from both masks. Floors and doubts need those to be read."""
-        times, needed = [*map(self.notes.newest.__getitem__, rows), *new.newest], self._newest_to_read
+        times = [*map(self.notes.newest.__getitem__, rows), *new.newest]
         sample = sorted(times[::64])  # gives a bound that spares the heap most rows
         recent = compress(count(), map(le, repeat(sample[-needed] if len(sample) >= needed else -inf), times))
         for at in heapq.nlargest(needed, recent, key=times.__getitem__):
@@ -269,6 +271,13 @@ class TreeNotes(NamedTuple):
     """Returns an item's noted time, if it need not be read."""
     note: Callable[[int, float], None]
     """Takes the time of an item in which nothing concerns a guard."""
+
+
+def _held_among_newest(inventory: Inventory, wanted: int) -> int:
+    """Returns how many held items come before the `wanted` newest others. They satisfy no floor."""
+    times, held = inventory.items.times, {index for index, why in inventory.objections.items() if why.guard == "hold"}
+    others = heapq.nlargest(wanted, (time for index, time in enumerate(times) if index not in held)) if held else []
+    return sum(times[index] >= others[-1] for index in held) if others else 0
 
 
 def _keys(found: Statuses, prefix: str) -> Iterable[int]:

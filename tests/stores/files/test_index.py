@@ -319,6 +319,15 @@ def test_a_hold_costs_only_its_own_directories(world, run):
     assert run.read == {"a/x", *NEWEST}
 
 
+def test_a_hold_on_the_newest_items_costs_no_second_scan(world, run):
+    make_cache(world, "min_keep = 2")
+    sweeper.hold(sweeper.load_config(world.config_file), world / "data/b")
+    run()
+    world.file("data/old", 99 * DAY)
+    assert paths(world, run(), "deleted") == ["old"]
+    assert (run.scans, "a/w" in run.read, len(world.files())) == (1, False, 24)
+
+
 def test_an_old_link_stays_for_a_file_in_a_skipped_directory(world, run):
     make_cache(world)
     world.policy('match = ["*/*/*", "link"]\nmax_age = "30d"\nmin_keep = 0')

@@ -24,12 +24,8 @@ class Prune(ItemAction):
 
     def work(self, snapshot: GuardContext, batch: PathBatch, directory: int, place: Place, exclude: Matcher) -> Outcome:
         """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
-        outcome, wanted, links, blocks = (
-            Outcome(),
-            Filter(self.policy),
-            FreshLinks(snapshot, self.policy, place.root),
-            0,
-        )
+        wanted, links = Filter(self.policy), FreshLinks(snapshot, self.policy, place.root)
+        outcome, blocks = Outcome(), 0
         for position, name in zip(batch.positions, batch.names(), strict=True):
             if self.context.stop.requested:
                 break
