@@ -128,7 +128,7 @@ def _confirm(division: Division) -> dict[str, Confirmation]:
     """Returns what was shown, in the order of running. Drops the plans, to make room for those of the runs."""
     confirmed = {each.name: Confirmation.of(each.plan) for each in division.previews if each.plan}
     for share in division.shares:
-        share.preview = None
+        share.drop_plan()
     return confirmed
 
 

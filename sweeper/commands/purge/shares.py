@@ -1,5 +1,6 @@
 """Shares the space that is missing on a filesystem among the configured policies."""
 
+import gc
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,6 +24,8 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import has_recent_items, roots_asked, shortfall, with_own_records
 from sweeper.views.preview import Preview
 
+_LARGE = 50_000
+
 
 @dataclass
 class PolicyShare:
@@ -33,6 +36,13 @@ class PolicyShare:
     """The entries that the plan takes."""
     last_turn: tuple[Tier, float] = (Tier.TRASH, 0.0)
     preview: Preview | None = None
+
+    def drop_plan(self) -> None:
+        """A large plan must not stay in memory beside the next one. It has cycles, so only a collection frees it."""
+        is_large = self.preview is not None and self.preview.total > _LARGE
+        self.preview = None
+        if is_large:
+            gc.collect()
 
 
 @dataclass
@@ -118,8 +128,15 @@ def divide(
             offers[name] = Offers(share.preview.plan, config.policies[name])
     futile, last = _pick_across(offers, need, config, _may_share_items(shares.values()))
     for name, share in shares.items():
-        if share.preview and (taken := _settle(share, offers.pop(name, None), futile[name], need, name == last)):
-            its_config = in_emergency(config, name, replace(emergency, share=taken))
+        if share.preview:
+            _note_stops(share, offers.get(name), futile[name], need, name == last)
+        if name not in offers or not offers[name].counts:
+            share.preview = None
+            continue
+        share.counts, share.last_turn = offers[name].counts, offers[name].last_turn
+        if not offers[name].is_all_taken:
+            its_config = in_emergency(config, name, replace(emergency, share=Digests(offers.pop(name).taken())))
+            share.drop_plan()
             share.preview = Preview.of(its_config, name, options, host)
             early = min(share.counts[Tier.EARLY], share.preview.going)
             share.counts[Tier.DUE], share.counts[Tier.EARLY] = share.preview.going - early, early
@@ -180,20 +197,13 @@ def _each_item_once(lots: Iterable[Lot]) -> Iterator[Lot]:
             yield lot
 
 
-def _settle(share: PolicyShare, offers: Offers | None, futile: int, need: Need, came_last: bool) -> Digests | None:
-    """Fills in a share. If its plan takes more than was picked, drops that, and returns the targets for another."""
+def _note_stops(share: PolicyShare, offers: Offers | None, futile: int, need: Need, came_last: bool) -> None:
     assert share.preview
     share.stops += _obstacles(share.preview, is_capped=bool(offers and offers.is_capped))
     if offers and need.is_met and (came_last or offers.has_more):
         share.stops = ["the goal is met"]
     if futile:
         share.stops.insert(0, f"{plural(futile, 'item')} hard-linked elsewhere")
-    if not (offers and offers.counts and offers.is_all_taken):
-        share.preview = None  # a plan of a million items must not stay beside the next one
-    if not (offers and offers.counts):
-        return None
-    share.counts, share.last_turn = offers.counts, offers.last_turn
-    return None if share.preview else Digests(offers.taken())
 
 
 def in_emergency(config: Config, name: str, emergency: Emergency) -> Config:
