@@ -96,6 +96,15 @@ class Matcher(NamedTuple):
         """A pattern of one component matches at any depth, down to where `for_contents` is called."""
         return _for_exclude(tuple(patterns), loose)
 
+    def along(self, parts: Iterable[str], item_depth: int) -> "Matcher | None":
+        """Follows a path whose first `item_depth` names are an item. Returns None if it matches one on the way."""
+        here = self
+        for depth, name in enumerate(parts, 1):
+            if here and here.test(name):
+                return None
+            here = (here.for_contents() if depth == item_depth else here).enter(name)
+        return here
+
     def for_contents(self) -> "Matcher":
         """Returns the matcher with which to enter a directory that is an item."""
         return self._replace(anywhere=frozenset()) if self.anywhere else self

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import cast
 
 from sweeper.config.policy import Policy
 from sweeper.core.items import Items
@@ -54,6 +55,10 @@ class Decision:
     """By how much the survivors exceed `max_total_size`."""
     delete_mask: bytearray = field(default_factory=bytearray)
     """1 for each entry that goes: the candidates that nothing keeps."""
+
+    def freeze(self) -> None:
+        """Makes the masks read-only, so that what was verified is what is done and shown."""
+        self.delete_mask, self.reasons = (cast(bytearray, bytes(each)) for each in (self.delete_mask, self.reasons))
 
     def stays(self, index: int) -> bool:
         """Whether the rules keep an entry. One that they do not keep is a candidate, which a guard may still veto."""

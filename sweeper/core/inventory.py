@@ -124,6 +124,8 @@ class Inventory:
         """The paths of companions whose item is gone. They are not entries."""
         self.trash: list[Trashed] = []
         """What the policy has moved from this root to its trash."""
+        self.is_trash_damaged: Callable[[], bool] = lambda: False
+        """Whether some batch that may be its own could not be read. Ask once all have been read."""
         self.other_trash: Sequence[Listing] = ()
         """Tied entries that other policies have trashed from here. It is empty unless some of them are held."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []

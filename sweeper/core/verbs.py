@@ -15,6 +15,8 @@ class _Traits(NamedTuple):
     """What a person is asked to agree to, if anything. The braces stand for a count with its noun."""
     noun: str = ""
     """For what it acts on, unless that is the policy's own."""
+    limit: str = ""
+    """For a step that takes no item: the key that asks for it, and that is missed if the step is not done."""
     takes_items: bool = False
     """It acts on the items of a root, so every gate and every check of a deletion covers it."""
     is_final: bool = False
@@ -40,7 +42,7 @@ class Verb(Enum):
     )
     COMPRESS = _Traits("COMPRESSED", "compress", "compressed", "compress {}", takes_items=True, is_in_place=True)
     MOVE = _Traits("MOVED", "move", "moved", "move {}", takes_items=True)
-    ROTATE = _Traits("ROTATED", "rotate", "rotated", "rotate {}", noun="log")
+    ROTATE = _Traits("ROTATED", "rotate", "rotated", "rotate {}", noun="log", limit="max_size")
     PRUNE = _Traits("PRUNED", "prune", "pruned", makes_files=False)
     RESTORE = _Traits("RESTORED", "restore", "restored", obeys_holds=False)
     MAINTAIN = _Traits("", "maintain", "maintained")
@@ -49,7 +51,7 @@ class Verb(Enum):
     def __init__(self, *values: object) -> None:
         traits = _Traits._make(values)
         self.word, self.present, self.past = traits.word, traits.present, traits.past
-        self.request, self.noun = traits.request, traits.noun
+        self.request, self.noun, self.limit = traits.request, traits.noun, traits.limit
         self.takes_items, self.is_final, self.is_undoable = traits.takes_items, traits.is_final, traits.is_undoable
         self.is_in_place, self.makes_files, self.obeys_holds = (
             traits.is_in_place,

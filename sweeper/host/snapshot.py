@@ -49,7 +49,6 @@ class Snapshot:
 class Host:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.journals = JournalWatch(config.settings.state_dir)
         self._snapshot: Snapshot | None = None
         self._expires = 0.0
         self._neighbours: dict[frozenset[str], tuple[float, Neighbours]] = {}
@@ -84,6 +83,10 @@ class Host:
         system = _identify((path, "a system directory") for path in root_guard.SYSTEM_DIRECTORIES)
         homes = _identify((path, "a home directory") for path in _homes())
         return root_guard.RootLimits(tuple(map(os.path.realpath, self._config.settings.boundary)), homes | system)
+
+    @cached_property
+    def journals(self) -> JournalWatch:
+        return JournalWatch(self._config.settings.state_dir)
 
     @cached_property
     def known_trashes(self) -> list[str]:

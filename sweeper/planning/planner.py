@@ -55,12 +55,14 @@ def make_plan(
 
 
 def verified(plan: Plan, *, by_rules: bool) -> Plan:
-    """Returns the plan, which does nothing if the verifier finds a fault in it."""
+    """Returns the plan, frozen. It does nothing if the verifier finds a fault in it."""
     if violation := verify.find_violation(plan, by_rules=by_rules):
         abort = AbortError("verify", f"{violation}; this is a bug in sweeper, please report it")
         for root in plan.roots:
             root.stop(abort)
         plan = replace(plan, stages=()).adding(aborts=[abort])
+    for root in plan.roots:
+        root.decision.freeze()
     return replace(plan, is_verified=True)
 
 

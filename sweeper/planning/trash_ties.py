@@ -12,6 +12,7 @@ from sweeper.core.trash import TrashListing
 Read = Callable[[], TrashListing | None]
 _Entry = tuple[str, int]
 """The prefix of a batch in the trash, and a position in it."""
+_PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
 
 
 def with_ties(inventory: Inventory, reads: Iterable[Read]) -> list[Read]:
@@ -124,6 +125,8 @@ class _NeededInTrash:
             for position, ties in listing.all_ties.items():
                 if objection := self._needed.get((listing.prefix, position)) or self._trashed_later(listing, ties):
                     listing.objections.setdefault(position, objection)
+                elif ties and self._inventory.is_trash_damaged():
+                    listing.objections.setdefault(position, _PARTLY_SEEN)
         return listing
 
     def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Objection | None:

@@ -194,6 +194,19 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
     return Entries(paths, sizes, companions, parents, ties, inodes, all_ties)
 
 
+def is_damaged(trash: int, name: str) -> bool:
+    """Whether a batch has entries, and a manifest that is missing or that no release could read."""
+    with contextlib.suppress(OSError, NewerManifestError), contextlib.ExitStack() as stack:
+        stack.callback(os.close, batch := open_directory(name, trash))
+        if not any(each.removesuffix(DELETING).isdigit() for each in os.listdir(batch)):
+            return False  # a run is writing the manifest
+        try:
+            read_entries(batch)
+        except (FileNotFoundError, ManifestError) as error:
+            return not isinstance(error, NewerManifestError)
+    return False
+
+
 def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:
     return tuple((str(name), int(place)) for name, place in pairs)
 

@@ -66,7 +66,7 @@ def plan_of(keys, store=None, held=(), **options):
     policy = policy_of(**keys)
     settings = SimpleNamespace(state_dir="/nonexistent")
     config = SimpleNamespace(is_adhoc=True, policies={"p": policy}, rules={}, settings=settings)
-    context = SimpleNamespace(config=config, name="p", policy=policy, now=NOW)
+    context = SimpleNamespace(host=SimpleNamespace(known_trashes=[]), config=config, name="p", policy=policy, now=NOW)
     holds = [Hold(Target(f"/r/{name}"), Terms("someone", 0)) for name in held]
     return make_plan(store or Store(), context, holds, **options)
 

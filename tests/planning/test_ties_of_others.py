@@ -138,3 +138,19 @@ def test_a_held_entry_in_one_trash_keeps_its_full_backup_in_another(world, held_
     assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
     world.run(*command, "--execute", patch=later(3.5), code=None)
     assert left_in_trash(world) == ["1-full", "2-inc"]
+
+
+@pytest.mark.parametrize("line", [0, 1])
+@pytest.mark.parametrize("command", [["trash", "--empty"], ["run"]], ids=["emptying", "expiry"])
+def test_a_damaged_manifest_does_not_free_what_its_entries_build_on(world, command, line):
+    backups(world, f'{CHAINS}{TRASH}max_rate = "100000/s"')  # so each item gets a batch of its own
+    world.run("--execute")
+    world.run("hold", world / "data/2-inc")
+    [manifest] = (each for each in (world / "data").glob(".sweeper-trash/*/manifest") if "2-inc" in each.read_text())
+    whole = manifest.read_text()
+    manifest.write_text("".join(whole.splitlines(keepends=True)[:line]) + "{")
+    ran = world.run(*command, "--execute", patch=later(4), code=None)
+    assert not ran.names("DELETED") and len(ran.names("SKIPPED (unreadable")) == 2
+    manifest.write_text(whole)
+    assert len(world.run(*command, "--execute", patch=later(4)).names("DELETED")) == 1
+    assert left_in_trash(world) == ["1-full", "2-inc"]

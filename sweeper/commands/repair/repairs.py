@@ -34,8 +34,8 @@ from sweeper.records.locks import Locks, policy_key
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Result
 from sweeper.records.run_log import RunLog
-from sweeper.records.trash_format import DELETING, ManifestError, NewerManifestError, read_entries
-from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.records.trash_format import is_damaged
+from sweeper.stores.files.trash.directory import open_trash
 
 _LOG_NAME = "sweeper:repair"
 """No policy can have it."""
@@ -154,13 +154,8 @@ def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
 
 
 def _is_damaged(directory: str, name: str) -> bool:
-    with suppress(OSError, NewerManifestError), open_trash(directory) as trash, opened(name, trash) as batch:
-        if not any(each.removesuffix(DELETING).isdigit() for each in os.listdir(batch)):
-            return False  # a run is writing the manifest
-        try:
-            read_entries(batch)
-        except (FileNotFoundError, ManifestError) as error:
-            return not isinstance(error, NewerManifestError)
+    with suppress(OSError), open_trash(directory) as trash:
+        return is_damaged(trash, name)
     return False
 
 

@@ -3,8 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 
 from sweeper._text import escape
 from sweeper.config.model import Config
@@ -32,7 +33,7 @@ from sweeper.planning.trash_ties import keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
-from sweeper.records.trash_format import DELETING, ManifestError, known_trashes
+from sweeper.records.trash_format import DELETING, ManifestError, batch_names, is_damaged, known_trashes
 from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
@@ -119,6 +120,8 @@ def plan_emptying(
     active.check_query(guards.current())
     in_use.check_visibility(guards.current())
     inventories = {path: Inventory(path, []) for path in places.values()}
+    for path, its in inventories.items():
+        its.is_trash_damaged = cache(partial(_has_damage, {each.trash for each in chosen if places[each] == path}))
     due: dict[str, Container[int] | None] = {batch.path + "/": numbers for batch, numbers in chosen.items()}
     for batch in batches:
         if (inventory := inventories.get(_place_of(batch))) is not None:
@@ -153,6 +156,14 @@ def _place_of(batch: TrashBatch) -> str:
     """Returns the root whose `current` links bind a batch, or else the directory that its trash is in."""
     root = batch.header.root
     return root if batch.is_root_trusted and os.path.isdir(root) else os.path.dirname(batch.trash)
+
+
+def _has_damage(trashes: Iterable[str]) -> bool:
+    for path in trashes:
+        with suppress(FileNotFoundError), open_trash(path) as trash:
+            if any(is_damaged(trash, name) for name in batch_names(trash)):
+                return True
+    return False
 
 
 def _root(path: str) -> Root:

@@ -79,14 +79,14 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
 
     A marker in or for a single item does not count: once the others have gone, such an item is always the only one due.
     """
-    rotations: dict[str, list[_Due]] = {}
+    steps: dict[str, list[_Due]] = {}
     for root, batch in plan.steps():
-        if batch.verb is Verb.ROTATE:
-            rotations.setdefault(root.inventory.root, []).append(_Due(batch.listing.prefix, batch.veto))
+        if batch.verb.limit:
+            steps.setdefault(root.inventory.root, []).append(_Due(batch.listing.prefix, batch.veto))
     total_due = plan.candidates + plan.due - plan.deletions
     for root in plan.roots:
         inventory = root.inventory
-        due = rotations.get(inventory.root, [])
+        due = steps.get(inventory.root, [])
         if root.abort or 1 in root.delete_mask or not (inventory.items.marked or due):
             continue
         kept = dict(root.skipped())

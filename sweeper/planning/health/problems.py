@@ -14,7 +14,6 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import max_count, size_limits
 from sweeper.core.rules.judge import FUTURE_AFTER
-from sweeper.core.verbs import Verb
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
 from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
@@ -27,7 +26,7 @@ def find_problems(plan: Plan) -> Iterator[Problem]:
     yield from _roots_without_ages(plan)
     yield from empty_selections(plan)
     yield from missed_limits(plan)
-    yield from missed_rotations(plan, {})
+    yield from missed_steps(plan, {})
     yield from markers_holding_all(plan)
     yield from blocked_copies(plan)
 
@@ -43,15 +42,15 @@ def missed_limits(plan: Plan) -> Iterator[Problem]:
             yield missed_limit("max_total_size", human_size(excess), root.inventory.root)
 
 
-def missed_rotations(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
-    """Yields a problem for each oversized log that a guard kept in the plan, or that is among `refused`."""
-    for step in (step for step in plan.extra_steps if step.verb is Verb.ROTATE):
+def missed_steps(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
+    """Yields a problem for each step that a limit asks for, and that a guard kept or that is among `refused`."""
+    for step in (step for step in plan.extra_steps if step.verb.limit):
         for path in step.targets():
             objection = step.veto or refused.get(path)
             # The kind reports a lack of space itself, with the size that it needs.
             if objection and not objection.is_pin and objection.guard != "space":
-                cause = escape(str(objection))
-                yield Problem("limit-missed", f"max_size is missed, as a log is not rotated ({cause}): {escape(path)}")
+                fault = f"{step.verb.limit} is missed, as a {step.verb.noun} is not {step.verb.past}"
+                yield Problem("limit-missed", f"{fault} ({escape(str(objection))}): {escape(path)}")
 
 
 def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
@@ -115,7 +114,7 @@ def _stopped(finding: str) -> Problem:
 
 def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> list[Problem]:
     """Returns the problems that the plan did not foresee."""
-    policy, found = plan.policy, list(missed_rotations(plan, refused))
+    policy, found = plan.policy, list(missed_steps(plan, refused))
     blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
     if refused and (policy.max_count or policy.max_total_size or policy.min_free):
         plan = replace(plan, roots=[_as_it_went(root, refused) for root in plan.roots])

@@ -1,4 +1,4 @@
-"""Holds the entries whose removal would change what another policy decides about the item around them."""
+"""Keeps the entries whose removal would change what another policy decides about the item around them."""
 
 import contextlib
 import os
@@ -27,11 +27,11 @@ def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> N
     for outer in enclosing.of_directory(directory):
         if outer.name == own_name and is_within(os.path.dirname(outer.path), listing.root.path):
             continue  # it only looks like an item of an outer root, whose scan does not enter this one
-        for position, detail in _entries_to_hold(listing, names, outer, enclosing.marker_of(own_name)):
+        for position, detail in _entries_to_keep(listing, names, outer, enclosing.marker_of(own_name)):
             listing.objections.setdefault(position, Objection("policy", detail))
 
 
-def _entries_to_hold(
+def _entries_to_keep(
     listing: PathListing, names: list[str], outer: OuterItem, own_marker: KeepMarker
 ) -> Iterator[tuple[int, str]]:
     if reason := _why_rank_would_change(listing, outer):
@@ -50,19 +50,16 @@ def _pins(
 ) -> Iterator[tuple[int, str]]:
     """Yields the entries that are or contain something for which the outer policy keeps its item."""
     parts = listing.prefix[len(outer.root) :].strip("/").split("/")
-    exclude = Matcher.for_exclude(outer.policy.exclude)
+    exclude = Matcher.for_exclude(outer.policy.exclude).along(parts, outer.path.count("/") - outer.root.count("/"))
     excluded = f"{outer.name} excludes it, and keeps {outer.path} for that"
-    item_depth = outer.path.count("/") - outer.root.count("/")
-    for depth, part in enumerate(parts, 1):
-        if exclude and exclude.test(part):
-            yield from ((position, excluded) for position in range(len(names)))
-            return
-        exclude = (exclude.for_contents() if depth == item_depth else exclude).enter(part)
+    if exclude is None:
+        yield from ((position, excluded) for position in range(len(names)))
+        return
     yield from ((position, excluded) for position, name in enumerate(names) if exclude and exclude.test(name))
     if not listing.has_directories or listing.remnant or not (exclude or outer.policy.keep_marker != own_marker):
         return
     options = TreeScanOptions(Stop(), marker=outer.policy.keep_marker)
-    # A directory that cannot be opened or read is held by its own guards.
+    # A directory that cannot be opened or read is kept by its own guards.
     with contextlib.suppress(OSError), open_directory_of(listing.root, listing.parts) as cursor:
         for position, name in enumerate(names):
             if stat.S_ISDIR(listing.fingerprint(position).mode):

@@ -94,11 +94,8 @@ class Neighbour:
             return None
         if policy.valid_marker and is_within(f"{item}/{policy.valid_marker}", path):
             return "a valid_marker"
-        exclude = Matcher.for_exclude(policy.exclude)
-        for depth, name in enumerate(parts):
-            if exclude.test(name):
-                return "an exclusion"
-            exclude = (exclude.for_contents() if depth == item.count("/") else exclude).enter(name)
+        if (exclude := Matcher.for_exclude(policy.exclude).along(parts, item.count("/") + 1)) is None:
+            return "an exclusion"
         if entry.is_directory and inside_directory(
             self._snapshot, entry.span, prefix, path, policy.keep_marker, exclude
         ):

@@ -102,6 +102,8 @@ class Survey:
         self._context, self._result, self._guard_context = context, result, guard_context
         self._policy = policy = context.policy_as(PathsPolicy)
         self._seen = _SEEN.setdefault(context.host, _Seen(context.host.known_trashes))
+        self._damaged: set[str] = set()
+        """The trashes in which a batch could not be read."""
         self._empty: list[tuple[str, str]] = []
         inventories = {inventory.root: inventory for inventory in result.inventories}
         near = {path for root in inventories for path in trash_paths(root, policy.trash_dir)}
@@ -111,6 +113,7 @@ class Survey:
                 self._read_trash(trash, path, inventories if path in near else {}, is_near=path in near)
         for inventory in result.inventories:
             inventory.trash.sort(key=lambda trashed: trashed.time)
+            inventory.is_trash_damaged = partial(self._is_damaged, trash_paths(inventory.root, policy.trash_dir))
 
     def remove_empty_batches(self) -> None:
         """For a real run: removes what a killed run or a restore has left."""
@@ -119,6 +122,9 @@ class Survey:
                 remove_if_empty(trash, name)
         for path in {path for path, _ in self._empty}:
             remove_spent_manifests(path, self._context.name)
+
+    def _is_damaged(self, trashes: set[str]) -> bool:
+        return not self._damaged.isdisjoint(trashes)
 
     def _read_trash(self, trash: int, path: str, inventories: Mapping[str, Inventory], is_near: bool) -> None:
         abandoned: Counter[tuple[str, str, bool]] = Counter()
@@ -203,4 +209,5 @@ class Survey:
         if isinstance(error, FileNotFoundError | ManifestError) and not isinstance(error, NewerManifestError):
             message += f"; to set it aside, run: {self._context.config.command('repair', '--execute')}"
         if os.path.lexists(path):  # else a run has just emptied it
+            self._damaged.add(os.path.dirname(path))
             self._result.problems.append(Problem("damaged-state", message))
