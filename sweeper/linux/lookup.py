@@ -1,6 +1,5 @@
 """Looks up other processes' paths without hanging on a filesystem whose server has stopped answering."""
 
-import contextlib
 import ctypes
 import errno
 import marshal
@@ -43,19 +42,23 @@ def look_up_cached(place: Lookup) -> Found | None:
     """
     resolve = _RESOLVE_CACHED | (_RESOLVE_IN_ROOT if place.path.startswith("/") else 0)
     how = struct.pack("=QQQ", os.O_PATH | os.O_CLOEXEC, 0, resolve)
-    with contextlib.ExitStack() as descriptors:
+    try:
+        start = os.open(place.start, os.O_PATH)
+    except OSError:
+        return None
+    try:
+        arguments = ctypes.c_long(start), os.fsencode(place.path), how, ctypes.c_size_t(len(how))
+        file = checked(libc.syscall(ctypes.c_long(_SYS_OPENAT2), *arguments))
         try:
-            descriptors.callback(os.close, start := os.open(place.start, os.O_PATH))
-        except OSError:
-            return None
-        try:
-            arguments = ctypes.c_long(start), os.fsencode(place.path), how, ctypes.c_size_t(len(how))
-            descriptors.callback(os.close, file := checked(libc.syscall(ctypes.c_long(_SYS_OPENAT2), *arguments)))
-            return Found(*peek(f"/proc/self/fd/{file}"))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from error
+            return Found(*peek(file))
+        finally:
+            os.close(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from error
+    finally:
+        os.close(start)
 
 
 def look_up_with_deadline(places: Collection[Lookup]) -> dict[Lookup, Found | None]:

@@ -154,13 +154,11 @@ class _Reader:
             self._socket_owners.setdefault(path[8:-1], process.holder.pid)
 
     def _read_maps(self, process: _Process) -> None:
-        for line in procfs.read(f"{process.directory}/maps").split("\n"):
-            if line.endswith(_SHARED_MEMORY):
-                continue
-            mapping = line.split(" ", 3)[-1]
+        lines = procfs.read(f"{process.directory}/maps").split("\n")
+        for mapping in dict.fromkeys([line.split(" ", 3)[-1] for line in lines if "/" in line]):
             # Files in two btrfs snapshots can have the same device, inode and path here.
             key = mapping, process.mount_namespace if mapping.startswith("00:") else ""
-            if "/" in mapping and key not in self._mapped:
+            if key not in self._mapped and not mapping.endswith(_SHARED_MEMORY):
                 self._mapped.add(key)
                 device, inode, path = mapping.split(None, 2)
                 self._add_mapping(process, _identity(f"{device}:{inode}"), path)

@@ -56,8 +56,11 @@ def other_thread(pid: int) -> str | None:
 
 
 def read(path: str) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return os.fsdecode(file.readall())
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.fsdecode(b"".join(iter(lambda: os.read(descriptor, 65536), b"")))
+    finally:
+        os.close(descriptor)
 
 
 def name(pid: int) -> str:

@@ -109,12 +109,13 @@ def reported_birth_time(directory: int, name: str) -> float | None:
     return None
 
 
-def peek(path: str) -> tuple[Identity, bool]:
-    """The identity, and whether `path` is one of several hard links.
+def peek(path: str | int) -> tuple[Identity, bool]:
+    """The identity, and whether a path or an open file is one of several hard links.
 
     Follows symlinks, but does not ask a network filesystem's server, which may be dead.
     """
-    status = _statx(AT_FDCWD, path, _AT_STATX_DONT_SYNC, _STATX_TYPE_NLINK_INO)
+    start, name, flags = (path, "", _AT_EMPTY_PATH) if isinstance(path, int) else (AT_FDCWD, path, 0)
+    status = _statx(start, name, flags | _AT_STATX_DONT_SYNC, _STATX_TYPE_NLINK_INO)
     if status is None:
         return identity(os.stat(path)), False
     # The name of a mounted file says nothing about which link is behind it.
