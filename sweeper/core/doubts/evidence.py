@@ -16,6 +16,9 @@ from sweeper.core.rules.producers import HUGE, Producers, find_producers, join_i
 from sweeper.core.rules.ties import chains_in
 from sweeper.core.shapes import Name, read_name
 
+_RECENT = 2000
+"""Without a count, doubts concern the floor and the latest items. Older names are not worth reading."""
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -73,7 +76,9 @@ class Evidence:
     def producers(self) -> Producers:
         if len(self.heads) > HUGE and not (self.policy.counts_items and self.takes_any):
             return Producers()  # nothing is pushed out, so the names are not worth reading
-        return find_producers(self.items, self.heads)
+        if self.policy.counts_items or self.policy.arrangement:
+            return find_producers(self.items, self.heads)
+        return find_producers(self.items, self.heads, newest=self.policy.floor + _RECENT)
 
     @cached_property
     def chain_producers(self) -> dict[str, list[int]]:

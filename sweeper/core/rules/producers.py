@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from sweeper.config.policy import SelectingPolicy
 from sweeper.core.items import Items, natural_key
@@ -36,11 +36,13 @@ class Producers:
     """Empty for a huge series."""
 
 
-def find_producers(items: Items, heads: Sequence[int]) -> Producers:
-    """`heads` are the items of one series. A set is given by its head."""
+def find_producers(items: Items, heads: Sequence[int], newest: int | None = None) -> Producers:
+    """`heads` are the items of one series, with a set given by its head. `newest` leaves out all but so many."""
     read = cache(lambda index: read_name(items.path_of(index)))
     if len(heads) > _MOST_READ and _looks_like_a_pool(items, heads, read):
         return Producers()
+    if newest and len(heads) > newest:
+        heads = list(islice(items.by_time(heads, newest_first=True), newest))
     if len(heads) > HUGE:
         return _by_shape_alone(items, heads)
     if _is_hashed(items, heads, read):

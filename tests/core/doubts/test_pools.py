@@ -19,3 +19,12 @@ def test_a_huge_series_is_read_only_for_a_count(keys, producers):
     evidence = Evidence(policy, items, decision, decision.series[0], {}, lambda: 0, None)
     assert len(evidence.producers.series) == producers
     assert not evidence.producers.names
+
+
+def test_a_floor_alone_finds_a_stray_among_the_newest_of_a_long_series():
+    names = [f"/data/db-{20000101 + 10000 * (index // 28) % 990000 + index % 28}-{index}.sql" for index in range(4000)]
+    items = Items(array("d", range(4001)), [*names, "/data/backup.log"].__getitem__, "/data")
+    policy = FilesPolicy.model_validate({"root": "/data", "max_age": "1h", "min_keep": 3})
+    decision = judge(items, policy, 4001, {}, None)
+    producers = Evidence(policy, items, decision, decision.series[0], {}, lambda: 0, None).producers
+    assert (producers.strays, min(producers.names)) == ([4000], 1998)
