@@ -61,7 +61,7 @@ def _command(context: click.Context) -> Command:
 
 def _option(option: click.Option, context: click.Context) -> Option:
     value = None if option.is_flag or option.count else option.make_metavar(context)
-    _, text = option.get_help_record(context) or ("", "")
+    text = option.help or ""
     return Option((*option.opts, *option.secondary_opts), value, _choices(option), option.multiple, text)
 
 

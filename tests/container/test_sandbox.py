@@ -79,7 +79,7 @@ def test_landlock_confines_a_worker_inside_the_sandbox(machine):
     code = """
         import functools, os, sys
         from sweeper.cli.main import main
-        from sweeper.stores.files import file_scan
+        from sweeper.stores.files import removal
 
         def stray(remove, *arguments):
             try:
@@ -88,7 +88,7 @@ def test_landlock_confines_a_worker_inside_the_sandbox(machine):
                 print("refused", flush=True)
             return remove(*arguments)
 
-        file_scan.remover = lambda *arguments, real=file_scan.remover: functools.partial(stray, real(*arguments))
+        removal.remover = lambda *arguments, real=removal.remover: functools.partial(stray, real(*arguments))
         sys.argv[1:] = ["--execute", "--quiet"]
         main()
     """
