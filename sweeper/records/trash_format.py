@@ -106,6 +106,12 @@ class Entries(NamedTuple):
         return list(map(Tie._make, pairs))
 
 
+def as_seen_by(reader: str, tie: Tie, writer: str) -> Tie:
+    """Renames a tie for another policy. Each names its own by a path, and those of others by `POLICY:PATH`."""
+    name = f"{writer}:{tie.name}" if tie.name.startswith("/") else tie.name
+    return Tie(name.removeprefix(f"{reader}:"), tie.place)
+
+
 def batch_name(header: Header, number: int) -> str:
     return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(header.time))}-{header.run}-{number}"
 

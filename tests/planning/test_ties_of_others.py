@@ -140,6 +140,15 @@ def test_a_held_entry_in_one_trash_keeps_its_full_backup_in_another(world, held_
     assert left_in_trash(world) == ["1-full", "2-inc"]
 
 
+@pytest.mark.parametrize("held_elsewhere", [TRASH], indirect=True)
+def test_what_is_restored_from_one_trash_keeps_its_full_backup_in_another(world, held_elsewhere):
+    world.run("release", world / "data/2-inc")
+    world.run("-p", "p", "--execute")
+    world.run("restore", world / "data/2-inc", world / "data/3-inc", "--execute")
+    assert not world.run("--execute", patch=later(4), code=None).names("DELETED")
+    assert left_in_trash(world) == ["1-full"]
+
+
 @pytest.mark.parametrize("line", [0, 1])
 @pytest.mark.parametrize("command", [["trash", "--empty"], ["run"]], ids=["emptying", "expiry"])
 def test_a_damaged_manifest_does_not_free_what_its_entries_build_on(world, command, line):

@@ -9,6 +9,7 @@ from sweeper.records.trash_format import (
     MANIFEST,
     RESTORED,
     ManifestError,
+    as_seen_by,
     batch_names,
     entry_numbers,
     read_entries,
@@ -44,12 +45,13 @@ def remove_spent_manifests(path: str, policy: str) -> None:
         contents = {name: _names_in(trash, name) for name in batch_names(trash)}
         if not (spent := [name for name, names in contents.items() if names == {MANIFEST, RESTORED}]):
             return
-        needed = {tie for name in contents.keys() - spent for tie in _tie_names(trash, name, policy) or ()}
+        needed = {tie for name in contents.keys() - spent for tie in _tie_names(trash, name, policy)}
         for name in spent:
-            if (ties := _tie_names(trash, name, policy)) is not None and needed.isdisjoint(ties):
-                with opened(name, trash) as batch:
-                    os.unlink(RESTORED, dir_fd=batch)
-                remove_if_empty(trash, name)
+            with opened(name, trash) as batch:
+                if read_header(batch).policy != policy or not needed.isdisjoint(_tie_names(trash, name, policy)):
+                    continue
+                os.unlink(RESTORED, dir_fd=batch)
+            remove_if_empty(trash, name)
 
 
 def _names_in(trash: int, name: str) -> set[str]:
@@ -57,13 +59,12 @@ def _names_in(trash: int, name: str) -> set[str]:
         return set(os.listdir(batch))
 
 
-def _tie_names(trash: int, name: str, policy: str) -> set[str] | None:
-    """Returns None for another policy's batch."""
+def _tie_names(trash: int, name: str, policy: str) -> set[str]:
+    """Returns the names that `policy` has for the ties in any policy's batch."""
     with opened(name, trash) as batch:
-        if read_header(batch).policy != policy:
-            return None
-        entries = read_entries(batch)
-    return {tie.name for number in range(len(entries.ties)) for tie in entries.ties_of(number)}
+        writer, entries = read_header(batch).policy, read_entries(batch)
+    ties = (tie for number in range(len(entries.ties)) for tie in entries.ties_of(number))
+    return {as_seen_by(policy, tie, writer).name for tie in ties}
 
 
 def _is_at(path: str, inode: int | None) -> bool:

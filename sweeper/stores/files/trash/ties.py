@@ -10,7 +10,8 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.ties import Tie
 from sweeper.core.trash import TrashListing
 from sweeper.host.context import RunContext
-from sweeper.records.trash_format import ManifestError, entry_numbers, read_entries
+from sweeper.records.trash_format import ManifestError, as_seen_by, entry_numbers, read_entries
+from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
 from sweeper.stores.files.trash.survey import batches_near
 
@@ -65,7 +66,7 @@ def _highest(ties: Sequence[Tie]) -> Tie:
 
 
 def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
-    """Yields the batches with ties that other policies have trashed near a root. Only their manifests are read."""
+    """Yields the tied entries that other policies have trashed near a root, and what was restored from them."""
     for path, header in batches_near(context.host, root):
         if header.policy == context.name:
             continue
@@ -73,8 +74,11 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
         # Its own policy reports a batch that cannot be read.
         with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
             entries = read_entries(batch)
-            if numbers := [number for number in entry_numbers(batch) if number < len(entries.ties)]:
-                ties = ([_as_seen_by(context.name, tie, header.policy) for tie in entries.ties_of(n)] for n in numbers)
+            present = set(entry_numbers(batch))
+            back = {each.path for each in read_departed(path) if each.is_in_place}
+            paths = [f"{header.root}/{each}" for each in entries.paths]
+            if numbers := [n for n in range(len(entries.ties)) if n in present or paths[n] in back]:
+                ties = ([as_seen_by(context.name, tie, header.policy) for tie in entries.ties_of(n)] for n in numbers)
                 yield TrashListing(
                     prefix=path + "/",
                     packed_names=SEPARATOR.join(map(str, numbers)),
@@ -82,13 +86,7 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
                     trashed=header.time,
                     expires=header.expires,
                     is_half_deleted=False,
-                    origins=[f"{header.root}/{entries.paths[number]}" for number in numbers],
+                    origins=[paths[number] for number in numbers],
                     weights=(),
                     all_ties=dict(enumerate(ties)),
                 )
-
-
-def _as_seen_by(reader: str, tie: Tie, writer: str) -> Tie:
-    """A policy names its own ties by a path, and those of another by `POLICY:PATH`."""
-    name = f"{writer}:{tie.name}" if tie.name.startswith("/") else tie.name
-    return Tie(name.removeprefix(f"{reader}:"), tie.place)
