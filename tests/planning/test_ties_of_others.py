@@ -163,3 +163,33 @@ def test_a_damaged_manifest_does_not_free_what_its_entries_build_on(world, comma
     manifest.write_text(whole)
     assert len(world.run(*command, "--execute", patch=later(4)).names("DELETED")) == 1
     assert left_in_trash(world) == ["1-full", "2-inc"]
+
+
+def test_held_trash_keeps_its_full_backup_from_a_policy_that_was_renamed(world):
+    backups(world, f"{CHAINS}{TRASH}")
+    world.run("--execute")
+    world.run("restore", world / "data/1-full", "--execute")
+    world.run("release", world / "data/1-full")
+    world.run("hold", world / "data/2-inc")
+    world.config(f'[policy.new]\nroot = "@/data"\n{CHAINS}')
+    assert world.run("--execute").names("SKIPPED (hold") == ["1-full"]
+    assert world.names() == [".sweeper-trash", "1-full", "4-full"]
+
+
+def test_a_hold_in_a_chain_is_no_conflict_between_policies_that_agree(world):
+    backups(world, CHAINS + BY_AGE)
+    world.run("hold", world / "data/2-inc")
+    assert "neither selection" not in world.run("-p", "r", "--execute").out
+    assert world.names() == ["1-full", "2-inc", "4-full"]
+
+
+@pytest.mark.parametrize(
+    ("suffixes", "name"), [('"{name}.sum"', "a.tar.sum"), ('["{name}.sum", "{name}.sum.gz"]', "a.tar.sum.gz")]
+)
+def test_compressing_does_not_part_a_companion_from_its_item(world, suffixes, name):
+    compress = '[policy.c]\nroot = "@/data"\nmatch = "*.sum"\naction = "compress"\nmax_age = "1d"\nmin_keep = 0'
+    world.policy(f'match = "*.tar"\ncompanions = {suffixes}\nmax_age = "99d"\n{compress}')
+    for each in ("a.tar", "a.tar.sum", "alone.tar.sum"):
+        world.file(f"data/{each}", 9 * DAY)
+    world.run("-p", "c", "--execute")
+    assert world.names() == ["a.tar", name, "alone.tar.sum.gz"]

@@ -15,6 +15,7 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge
+from sweeper.core.rules.ties import needed_by
 from sweeper.core.ties import keep_needed
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Draft, Vetoes
@@ -67,7 +68,7 @@ class View:
         yield from self._counted.get(item, ())
         if objection and objection.cause is Cause.EXCLUDED_CONTENT:
             yield Claim(Ground.EXCLUDE, "exclude")
-        if decision.stays(index):
+        if decision.stays(index) and not self._only_serves_a_guarded_one(item):
             reason = Reason(decision.reasons[index])
             yield Claim(Ground.RULE, "its limits" if reason is Reason.WITHIN_LIMITS else reason.key)
 
@@ -85,6 +86,13 @@ class View:
             goes[owners[companion]] = 0
         keep_needed(goes, items.ties, items.owners)
         return {index for index in going if not goes[index]}
+
+    def _only_serves_a_guarded_one(self, head: int) -> bool:
+        """Whether a chain's member is due, and stays for one that a hold or a guard keeps. That is no disagreement."""
+        decision = self.root.decision
+        if decision.reasons[head] != Reason.CHAIN_START or (later := needed_by(decision, head)) is None:
+            return False
+        return any(each in self.root.inventory.objections for each in decision.items.sets.get(later, [later]))
 
     @cached_property
     def _series(self) -> dict[int, Series]:

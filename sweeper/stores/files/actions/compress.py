@@ -2,7 +2,7 @@
 
 import os
 from array import array
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from sweeper.config.policy import Arrangement, PathsPolicy
 from sweeper.core.items import Items
@@ -34,11 +34,12 @@ class Compress(CopyingAction):
 
 def _protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
     """Adds objections to a listing."""
-    others = {
-        name: _marked(listing, policy)
+    policies = {
+        name: policy
         for name, policy in enclosing.policies_over(listing.prefix.removesuffix("/"))
         if name != own_name and isinstance(policy, PathsPolicy) and _can_be_misled(policy)
     }
+    others = {name: _marked(listing, policy) for name, policy in policies.items()}
     for position, name in enumerate(listing.names() if others else ()):
         before = enclosing.of_file(listing.prefix + name)
         after = enclosing.of_file(copy := listing.prefix + name + Compress.form.suffix)
@@ -58,6 +59,23 @@ def _protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> 
                 reason = f"its keep marker of {outer.name} would not fit its new name"
             if reason:
                 listing.objections.setdefault(position, Objection("policy", reason))
+        for other, policy in policies.items():
+            if any(_is_item_of(other, listing.prefix + item, enclosing) for item in _items_left(name, policy)):
+                reason = f"its new name would part it from its item in {other}"
+                listing.objections.setdefault(position, Objection("policy", reason))
+
+
+def _items_left(name: str, policy: PathsPolicy) -> Iterator[str]:
+    """Yields the names of the items whose companion a file would be now, and no longer once compressed."""
+    for before, after in policy.companions:
+        item = name[len(before) : len(name) - len(after)]
+        if before + item + after == name and (before, after + Compress.form.suffix) not in policy.companions:
+            yield item
+
+
+def _is_item_of(policy_name: str, path: str, enclosing: EnclosingItems) -> bool:
+    around = enclosing.of_directory(path) if os.path.isdir(path) else enclosing.of_file(path)
+    return os.path.lexists(path) and any((outer.name, outer.path) == (policy_name, path) for outer in around)
 
 
 def _can_be_misled(policy: PathsPolicy) -> bool:

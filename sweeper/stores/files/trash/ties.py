@@ -71,6 +71,7 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
         if header.policy == context.name:
             continue
         trash, name = os.path.split(path)
+        writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
         # Its own policy reports a batch that cannot be read.
         with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
             entries = read_entries(batch)
@@ -78,7 +79,7 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
             back = {each.path for each in read_departed(path) if each.is_in_place}
             paths = [f"{header.root}/{each}" for each in entries.paths]
             if numbers := [n for n in range(len(entries.ties)) if n in present or paths[n] in back]:
-                ties = ([as_seen_by(context.name, tie, header.policy) for tie in entries.ties_of(n)] for n in numbers)
+                ties = ([as_seen_by(context.name, tie, writer) for tie in entries.ties_of(n)] for n in numbers)
                 yield TrashListing(
                     prefix=path + "/",
                     packed_names=SEPARATOR.join(map(str, numbers)),
