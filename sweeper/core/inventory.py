@@ -56,8 +56,9 @@ class Listing:
 
     def name_at(self, position: int) -> str:
         if not self._offsets:  # far smaller than the names would be
-            self._offsets = array("Q", accumulate((len(name) + len(SEPARATOR) for name in self.names()), initial=0))
-        return self.packed_names[self._offsets[position] : self._offsets[position + 1] - len(SEPARATOR)]
+            self._offsets = array("Q", accumulate(map(len, self.names()), initial=0))
+        separators = position * len(SEPARATOR)
+        return self.packed_names[self._offsets[position] + separators : self._offsets[position + 1] + separators]
 
     def by_directory(self) -> Iterator[DirectoryPart]:
         """Yields the entries by directory. The names in `names` can be longer paths."""
