@@ -15,7 +15,8 @@ from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
 from sweeper.operations.holds.advice import late_holds, withdraw_mistyped
 from sweeper.operations.holds.targets import holds_to_release, places_of, targets_to_hold
-from sweeper.pipeline.runner import Options, check_may_execute
+from sweeper.pipeline.job import check_may_execute
+from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.holds.store import active_holds
 

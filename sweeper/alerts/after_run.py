@@ -7,7 +7,7 @@ from sweeper.arming.files import is_left_to_unit
 from sweeper.config import locations
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError
-from sweeper.pipeline.runner import others_can_write
+from sweeper.pipeline.job import others_can_write
 from sweeper.records.metrics import mark_config_broken
 from sweeper.records.outbox import wake_sender
 

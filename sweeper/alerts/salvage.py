@@ -11,7 +11,7 @@ from sweeper.config.limits import CONFIG_BYTES
 from sweeper.config.load import config_path
 from sweeper.config.source import decode, drop_in_files, read_file
 from sweeper.errors import ConfigError
-from sweeper.pipeline.runner import others_can_write
+from sweeper.pipeline.job import others_can_write
 
 _KEYS = ("metrics_file", "state_dir", "notify")
 _SETTING = re.compile(rf"""[ \t]*(?:settings\.)?(["']?(?:{"|".join(_KEYS)})["']?(?:\.file)?[ \t]*=.*)""")

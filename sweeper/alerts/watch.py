@@ -10,7 +10,7 @@ from sweeper.config.load import config_path, load_config
 from sweeper.config.model import Config
 from sweeper.config.secret import Secret, parse_secret
 from sweeper.errors import ConfigError
-from sweeper.pipeline.runner import check_may_execute
+from sweeper.pipeline.job import check_may_execute
 from sweeper.records.alert_state import alert_state_path
 
 

@@ -17,7 +17,7 @@ from sweeper.config.model import Config
 from sweeper.config.schedule import host_zone
 from sweeper.errors import SweeperError, UsageError
 from sweeper.linux.trace import is_within, trace
-from sweeper.pipeline.runner import check_may_execute
+from sweeper.pipeline.job import check_may_execute
 
 
 def check_config(config: Config, execute: bool) -> None:

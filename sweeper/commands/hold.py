@@ -84,7 +84,8 @@ def _place(
     from sweeper.linux.stopping import StoppedError
     from sweeper.operations.holds.advice import idle_holds, late_holds, withdraw_mistyped
     from sweeper.operations.holds.targets import as_typed, places_of, targets_to_hold
-    from sweeper.pipeline.runner import Options, check_may_execute
+    from sweeper.pipeline.job import check_may_execute
+    from sweeper.pipeline.runner import Options
     from sweeper.records.holds.changes import place_holds
     from sweeper.records.holds.store import active_holds
     from sweeper.views.holds import end_in_words

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL
 from sweeper.host.jitter import delay_of
-from sweeper.pipeline.runner import check_may_execute
+from sweeper.pipeline.job import check_may_execute
 
 
 class Timing(NamedTuple):

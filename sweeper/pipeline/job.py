@@ -1,5 +1,7 @@
 """What every command that removes or restores goes through: lock, recover, plan, verify, journal, act, record."""
 
+import os
+import stat
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -7,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import Policy
+from sweeper.config.source import SourceFile
 from sweeper.core.batch import Outcome
 from sweeper.core.plan import Plan
-from sweeper.errors import AbortError, BusyError, SweeperError, cause
+from sweeper.errors import AbortError, BusyError, ConfigError, SweeperError, UsageError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop, StoppedError
@@ -90,3 +93,21 @@ def run_job(
 def describe_error(error: SweeperError | OSError) -> str:
     where = f": {error.filename}" if isinstance(error, OSError) and error.filename else ""
     return cause(error) + where
+
+
+def check_may_execute(config: Config, now: float | None = None) -> None:
+    if now is not None:
+        raise UsageError("--now only previews another time; drop it or --execute")
+    problems = [
+        f"{file.path}: users other than root can write this config, and so choose what root deletes; "
+        "run chown root and chmod go-w on it"
+        for file in config.files
+        if others_can_write(file)
+    ]
+    if problems:
+        raise ConfigError(problems)
+
+
+def others_can_write(file: SourceFile) -> bool:
+    """Whether obeying this file would lend root's powers to another user."""
+    return os.geteuid() == 0 and bool(file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))

@@ -3,8 +3,6 @@
 The command, the daemon and the API all come in through `sweep`.
 """
 
-import os
-import stat
 import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,20 +12,19 @@ from typing import TYPE_CHECKING
 
 from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
-from sweeper.config.source import SourceFile
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.edit import ClockJump
 from sweeper.core.holds import Hold
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
-from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
+from sweeper.errors import AbortError, SweeperError
 from sweeper.guards.in_use import hidden_processes_warning
 from sweeper.host.context import Progress, RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
 from sweeper.pipeline.incremental import plan_incrementally
-from sweeper.pipeline.job import Job, describe_error, run_job
+from sweeper.pipeline.job import Job, check_may_execute, describe_error, others_can_write, run_job
 from sweeper.planning.gates.baseline import Baseline
 from sweeper.planning.gates.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
 from sweeper.planning.gates.unapproved_edit import UnapprovedEdit
@@ -330,21 +327,3 @@ def plan_policy(config: Config, name: str, options: Options, host: Host | None =
 def resources_of(config: Config, name: str, host: Host) -> Resources:
     """Returns what a sandbox must allow for a policy."""
     return kind_named(config.policies[name].package).resources(RunContext(config, name, time.time(), host, Stop()))
-
-
-def check_may_execute(config: Config, now: float | None = None) -> None:
-    if now is not None:
-        raise UsageError("--now only previews another time; drop it or --execute")
-    problems = [
-        f"{file.path}: users other than root can write this config, and so choose what root deletes; "
-        "run chown root and chmod go-w on it"
-        for file in config.files
-        if others_can_write(file)
-    ]
-    if problems:
-        raise ConfigError(problems)
-
-
-def others_can_write(file: SourceFile) -> bool:
-    """Whether obeying this file would lend root's powers to another user."""
-    return os.geteuid() == 0 and bool(file.owner != 0 or file.mode & (stat.S_IWGRP | stat.S_IWOTH))

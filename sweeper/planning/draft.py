@@ -65,8 +65,8 @@ class Draft:
     by_rules: bool = True
     """False if a person has named what goes."""
     _sieves: dict[str, list[Sieve]] = field(default_factory=dict)
-    _standing: dict["Gate", int] = field(default_factory=dict)
-    """Each with how many entries were to go when it last had nothing to add."""
+    _repeated: dict["Gate", int] = field(default_factory=dict)
+    """The gates that are asked again, each with how many entries were to go when it last had nothing to add."""
 
     @cached_property
     def others(self) -> "OtherPolicies | None":
@@ -90,19 +90,19 @@ class Draft:
             inventory.veto(vetoes.objections)
             self._note(inventory, vetoes)
 
-    def pass_through(self, gate: "Gate", *, stands: bool = False) -> None:
+    def pass_through(self, gate: "Gate", *, repeats: bool = False) -> None:
         """Keeps what a gate vetoes, and all that cannot go without that.
 
-        The answer of a gate that `stands` depends on what else goes, so it is asked again whenever less does.
+        With `repeats`, the gate is asked again whenever less goes, since its answer depends on what else does.
         """
-        if stands:
-            self._standing[gate] = -1
+        if repeats:
+            self._repeated[gate] = -1
         else:
             self._ask(gate)
-        while behind := [each for each, going in self._standing.items() if going != self.plan.deletions]:
+        while outdated := [each for each, going in self._repeated.items() if going != self.plan.deletions]:
             before = self.plan.deletions
-            is_complete = self._ask(behind[0])
-            self._standing[behind[0]] = self.plan.deletions if is_complete else before
+            is_complete = self._ask(outdated[0])
+            self._repeated[outdated[0]] = self.plan.deletions if is_complete else before
 
     def sifted(self, root: RootPlan, steps: Iterable[Batch]) -> list[Batch]:
         """Returns steps that take no item, as the gates so far leave them."""

@@ -43,7 +43,7 @@ def make_plan(
     _choose(draft, discard)
     earlier_aborts = len(draft.plan.aborts)
     for gate in gates.after_the_rules(approvals):
-        draft.pass_through(gate, stands=gates.stands(gate))
+        draft.pass_through(gate, repeats=gates.depends_on_the_rest(gate))
     plan = _laid_out(draft, earlier_aborts)
     if confirmed:
         plan = _as_confirmed(plan, confirmed)

@@ -11,7 +11,7 @@ from sweeper._text import escape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory
-from sweeper.pipeline.runner import others_can_write
+from sweeper.pipeline.job import others_can_write
 from sweeper.records.state_file import Count, DamagedStateError, Flag, StateError, StateFile, Time
 from sweeper.usage.figures import Figures, Reading
 

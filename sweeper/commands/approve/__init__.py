@@ -36,7 +36,7 @@ def approve(shared: Shared, policy: str, yes: bool) -> int:
     from sweeper.cli.viewing import Answers, Viewing
     from sweeper.commands.approve.approval import check_may_approve
     from sweeper.commands.approve.questions import QUESTIONS, about_the_clock
-    from sweeper.pipeline.runner import check_may_execute
+    from sweeper.pipeline.job import check_may_execute
     from sweeper.terminal.screen import Screen
     from sweeper.views.edit_view import edit_as_dict
 

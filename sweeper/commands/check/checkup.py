@@ -20,7 +20,8 @@ from sweeper.errors import AbortError, ConfigError, SweeperError
 from sweeper.host.snapshot import Host
 from sweeper.linux import landlock
 from sweeper.linux.trace import is_within, trace
-from sweeper.pipeline.runner import Options, check_may_execute, plan_policy, resources_of
+from sweeper.pipeline.job import check_may_execute
+from sweeper.pipeline.runner import Options, plan_policy, resources_of
 from sweeper.planning.edit_wording import edit_in_words
 from sweeper.planning.health.empty_selection import match_too_shallow
 from sweeper.records.daemons import RunningDaemon, running_daemons

@@ -65,7 +65,7 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
 
 def _update(viewing: "Viewing", measurement: "Measurement", whole: bool, record: bool) -> "tuple[State, list[str]]":
     from sweeper.commands.footprint.measurement import figures_after
-    from sweeper.pipeline.runner import others_can_write
+    from sweeper.pipeline.job import others_can_write
     from sweeper.usage.state import Point, State, read_state, write_state
 
     def command(*words: str) -> str:

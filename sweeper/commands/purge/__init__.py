@@ -45,7 +45,7 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.purge.asking import ask_and_run
     from sweeper.commands.scan import PURGE_TITLE, show_previews
-    from sweeper.pipeline.runner import check_may_execute
+    from sweeper.pipeline.job import check_may_execute
 
     if yes and not execute:
         raise UsageError("--yes only answers the questions of --execute; add --execute to delete, or drop --yes")

@@ -23,7 +23,7 @@ def repair(shared: Shared, execute: bool) -> int:
     """
     from sweeper.cli.diagnostics import complain, remark
     from sweeper.commands.repair.repairs import Repairs
-    from sweeper.pipeline.runner import check_may_execute
+    from sweeper.pipeline.job import check_may_execute
     from sweeper.records.result import SCHEMA
 
     if shared.now is not None:

@@ -24,8 +24,8 @@ from sweeper.operations.trash.contents import TrashBatch, find_trash, select_pol
 from sweeper.operations.trash.locking import begin_on_trash, refresh_metrics
 from sweeper.operations.trash.selection import Request, select
 from sweeper.pipeline.attribution import attribute_by_hand
-from sweeper.pipeline.job import Job, run_job
-from sweeper.pipeline.runner import Options, check_may_execute
+from sweeper.pipeline.job import Job, check_may_execute, run_job
+from sweeper.pipeline.runner import Options
 from sweeper.planning.gates.holds import guard_for, note_held_trash_of_others
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import apply_holds_and_ties, expiry_of

@@ -20,8 +20,8 @@ from sweeper.operations.trash.passed_runs import note_restoring
 from sweeper.operations.trash.selection import LAST, Request, keep_newest, select
 from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
 from sweeper.pipeline.attribution import attribute_by_hand
-from sweeper.pipeline.job import Job, run_job
-from sweeper.pipeline.runner import Options, check_may_execute
+from sweeper.pipeline.job import Job, check_may_execute, run_job
+from sweeper.pipeline.runner import Options
 from sweeper.records import lines
 from sweeper.records.audit import RecordError
 from sweeper.records.holds.changes import place_holds

@@ -41,7 +41,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
     )
 
 
-def stands(gate: Gate) -> bool:
+def depends_on_the_rest(gate: Gate) -> bool:
     """Whether a gate's answer depends on what else goes."""
     return gate in (_refused_by_store, _links_to_other_roots, _needed_by_others)
 

@@ -10,7 +10,7 @@ from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.host.context import RunContext
-from sweeper.stores.files.actions.base import Action, Bench, Guards, action_for
+from sweeper.stores.files.actions.base import Action, Guards, SharedState, action_for
 from sweeper.stores.files.timestamps import DirectoryTimes
 
 
@@ -28,10 +28,10 @@ class FileActor:
         self._actions = {action.verb: action for action in own}
         for verb in {batch.verb for _, batch in plan.steps()} - self._actions.keys():
             self._actions[verb] = action_for(verb)(policy, context)
-        self._bench = Bench(plan, roots, guards, DirectoryTimes(plan))
+        self._shared = SharedState(plan, roots, guards, DirectoryTimes(plan))
         self._busy: Action | None = None
         for action in self._actions.values():
-            action.open(self._bench)
+            action.open(self._shared)
 
     def journal_entry(self, batch: Batch) -> JournalData:
         return self._actions[batch.verb].journal_entry(batch)
@@ -46,7 +46,7 @@ class FileActor:
     def close(self) -> None:
         for action in self._actions.values():
             action.end_workers()
-        self._bench.times.restore_all()
+        self._shared.times.restore_all()
         for action in self._actions.values():
             action.close()
 

@@ -33,7 +33,7 @@ Guards = Callable[[Container[int]], GuardContext]
 """Returns the present facts. It is given the pids of sweeper's own workers."""
 
 
-class Bench(NamedTuple):
+class SharedState(NamedTuple):
     """What the actions of one run share."""
 
     plan: Plan
@@ -50,9 +50,9 @@ class Action(ABC):
     def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
         self.policy, self.context = policy, context
 
-    def open(self, bench: Bench) -> None:
+    def open(self, shared: SharedState) -> None:
         """Is called in a real run, before anything below."""
-        self.bench = bench
+        self.shared = shared
 
     @abstractmethod
     def journal_entry(self, batch: Batch) -> JournalData:
@@ -98,18 +98,18 @@ class WorkerAction(Action):
     def places(self) -> Iterable[Root]:
         """Returns the directories in which its workers may change anything."""
         return {
-            listing.root for _, batch in self.bench.plan.steps() if isinstance(listing := batch.listing, PathListing)
+            listing.root for _, batch in self.shared.plan.steps() if isinstance(listing := batch.listing, PathListing)
         }
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         if not self._pool:
-            listings = [batch.listing for _, batch in self.bench.plan.steps() if batch.verb is self.verb]
+            listings = [batch.listing for _, batch in self.shared.plan.steps() if batch.verb is self.verb]
             self._pool = Pool(self.act, self.context.config.settings.workers, self.confine, listings, self.is_bundled)
         for batch, result in self._pool.run(partial(next, batches, None), self.guard_context, ordered):
             yield batch, Outcome(crash=result.reason) if isinstance(result, Crash) else result
 
     def guard_context(self) -> GuardContext:
-        return self.bench.guards(self._pool.pids if self._pool else ())
+        return self.shared.guards(self._pool.pids if self._pool else ())
 
     def end_workers(self) -> None:
         if self._pool:
@@ -152,7 +152,7 @@ class ItemAction(WorkerAction):
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """Returns the mtime that a batch's directory must get back."""
-        return self.bench.times.remember(batch)
+        return self.shared.times.remember(batch)
 
     @classmethod
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
@@ -175,7 +175,7 @@ class ItemAction(WorkerAction):
         return removal.recheck(self.policy, self.context.stop, self.guard_context(), batch)
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
-        times = self.bench.times
+        times = self.shared.times
 
         def started(batch: Batch) -> Batch:
             assert isinstance(batch, PathBatch)
@@ -193,7 +193,7 @@ class ItemAction(WorkerAction):
 
     @cached_property
     def _to_prune(self) -> set[str]:
-        steps = (step for step in self.bench.plan.extra_steps if step.verb is Verb.PRUNE and not step.veto)
+        steps = (step for step in self.shared.plan.extra_steps if step.verb is Verb.PRUNE and not step.veto)
         return {target + "/" for step in steps for target in step.targets()}
 
     def _emptied_by(self, batch: PathBatch) -> list[JournalData]:

@@ -22,7 +22,7 @@ from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
-from sweeper.stores.files.actions.base import Bench, WorkerAction
+from sweeper.stores.files.actions.base import SharedState, WorkerAction
 from sweeper.stores.files.opener import VANISHED, objection_for
 from sweeper.stores.files.trash.departures import remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_journalled, open_trash, opened
@@ -33,10 +33,10 @@ from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 class Expire(WorkerAction):
     verb = Verb.EXPIRE
 
-    def open(self, bench: Bench) -> None:
-        super().open(bench)
-        steps = (step for step in bench.plan.steps() if step.batch.verb is self.verb)
-        self._roots = {batch.listing.prefix: bench.roots[root.inventory.root] for root, batch in steps}
+    def open(self, shared: SharedState) -> None:
+        super().open(shared)
+        steps = (step for step in shared.plan.steps() if step.batch.verb is self.verb)
+        self._roots = {batch.listing.prefix: shared.roots[root.inventory.root] for root, batch in steps}
         self._trashes = {os.path.dirname(prefix[:-1]) for prefix in self._roots}
 
     def journal_entry(self, batch: Batch) -> JournalData:

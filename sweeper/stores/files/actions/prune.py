@@ -45,7 +45,7 @@ class Prune(ItemAction):
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """The parent inherits the pruned directory's time, which no batch has read if an earlier run emptied it."""
-        above, times = batch.listing, self.bench.times
+        above, times = batch.listing, self.shared.times
         if not above.in_outer_item:
             return None
         directory = above.directory[0], above.fingerprint(0).inode

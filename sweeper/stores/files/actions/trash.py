@@ -28,7 +28,7 @@ from sweeper.records.trash_format import (
     remove_if_empty,
 )
 from sweeper.stores.files import listing as packed
-from sweeper.stores.files.actions.base import Bench, ItemAction
+from sweeper.stores.files.actions.base import ItemAction, SharedState
 from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.opener import objection_for
 from sweeper.stores.files.renaming import put_back_parted
@@ -54,15 +54,15 @@ class Trash(ItemAction):
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         self._survey = survey.Survey(self.context, result, guard_context)
 
-    def open(self, bench: Bench) -> None:
-        super().open(bench)
+    def open(self, shared: SharedState) -> None:
+        super().open(shared)
         self._survey.remove_empty_batches()
-        plan, period, run = bench.plan, self.policy.trash_period, os.urandom(4).hex()
+        plan, period, run = shared.plan, self.policy.trash_period, os.urandom(4).hex()
         assert period is not None
-        self._headers = {path: Header(plan.name, path, run, plan.now, plan.now + period) for path in bench.roots}
+        self._headers = {path: Header(plan.name, path, run, plan.now, plan.now + period) for path in shared.roots}
         self._ties = {root.inventory.root: ManifestTies(plan, root) for root in plan.roots}
         self._began, self._numbers, self._remembered = time.monotonic(), itertools.count(), set[str]()
-        self._holders: dict[str, Root] = {} if self.policy.trash_dir else dict(bench.roots)
+        self._holders: dict[str, Root] = {} if self.policy.trash_dir else dict(shared.roots)
         """For each root's path, the directory that its trash is in."""
 
     def describe(self, batch: PathBatch) -> JournalData:
@@ -77,7 +77,7 @@ class Trash(ItemAction):
             super().confine()
 
     def places(self) -> Iterable[Root]:
-        return {*super().places(), *set(self._holders.values()).difference(self.bench.roots.values())}
+        return {*super().places(), *set(self._holders.values()).difference(self.shared.roots.values())}
 
     def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         assert batch.note
@@ -111,7 +111,7 @@ class Trash(ItemAction):
         path = trash_path(root.path, self.policy.trash_dir)
         if not self._holders:
             holder = path.removesuffix("/" + TRASH_NAME)
-            self._holders.update(dict.fromkeys(self.bench.roots, Root(holder, (identity(make_trash_dir(holder)),))))
+            self._holders.update(dict.fromkeys(self.shared.roots, Root(holder, (identity(make_trash_dir(holder)),))))
         if path not in self._remembered:
             with contextlib.suppress(OSError):  # the config still names it, and the next move tries again
                 remember_trash(self.context.config.settings.state_dir, path)

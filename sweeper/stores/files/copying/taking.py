@@ -24,7 +24,7 @@ from sweeper.linux.cursor import MountError
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import is_within
-from sweeper.stores.files.actions.base import Bench, ItemAction
+from sweeper.stores.files.actions.base import ItemAction, SharedState
 from sweeper.stores.files.copying import recovery
 from sweeper.stores.files.copying.destination import Destination, staged_directory
 from sweeper.stores.files.copying.obstacles import HARD_LINKED, blocked_way, is_linked, obstacle, obstacles_to
@@ -85,8 +85,8 @@ class CopyingAction(ItemAction):
             first, rest = rest.split(len(rest.positions) if root.path in self.renamed else _share_to_copy(rest))
             yield first
 
-    def open(self, bench: Bench) -> None:
-        super().open(bench)
+    def open(self, shared: SharedState) -> None:
+        super().open(shared)
         self._remote = remote_mount_points()
 
     def describe(self, batch: PathBatch) -> JournalData:
