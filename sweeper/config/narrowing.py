@@ -11,7 +11,9 @@ from sweeper.config.globs import GLOBSTAR, Pattern, escape, name_test
 from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, SelectingPolicy
 
 _GLOB_TOKEN = re.compile(r"\\.|\[[^]]+\]|.", re.S)
-_FORMAT_TOKEN = re.compile(r"(?:%-?[^%]|\{[^}]*\}|\*)+|.", re.S)
+_FORMAT_TOKEN = re.compile(r"%-?[^%]|(?:\{[^}]*\}|\*)+|.", re.S)
+_DIRECTIVES = 0xF0000
+"""In a glob, a directive such as %Y is the private-use character at this offset from its letter."""
 _SUBTYPES = {"dir": "empty_dir", "symlink": "dangling"}
 
 
@@ -71,8 +73,14 @@ def _name_filters(policy: Policy, root: str) -> list[list[Pattern]]:
 
 
 def _format_as_glob(component: str) -> str:
-    tokens = _FORMAT_TOKEN.findall(component)
-    return "".join("*" if len(token) > 1 or token == "*" else escape(token) for token in tokens)
+    """A directive is no wildcard: only * or the same directive selects all that it does, and it selects no *."""
+
+    def as_glob(token: str) -> str:
+        if len(token) > 1 and token.startswith("%"):
+            return chr(_DIRECTIVES + ord(token[-1]))
+        return "*" if len(token) > 1 or token == "*" else escape(token)
+
+    return "".join(map(as_glob, _FORMAT_TOKEN.findall(component)))
 
 
 def _filters_within(one: Policy, other: Policy) -> bool:
@@ -127,6 +135,8 @@ def _name_within(component: str, wider: str) -> bool:
 
 
 def _token_within(token: str, wider: str) -> bool:
+    if ord(token[-1]) >= _DIRECTIVES:
+        return token == wider
     if token == wider or (wider == "?" and token != "*"):
         return True
     is_literal = token not in ("*", "?") and not token.startswith("[")
