@@ -59,6 +59,7 @@ def run(
             record=record,
             is_armed_for_dry_runs=is_meant,
             config_is_fresh=True,
+            may_read_ahead=True,
         )
         report = run_sweep(config, names, options, shared)
     except ConfigError:

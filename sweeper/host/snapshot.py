@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from math import inf
 
 from sweeper.config.locations import link_for_root
 from sweeper.config.model import STDOUT_ONLY, Config
@@ -20,6 +21,7 @@ from sweeper.guards.facts import Area, CurrentTargets
 from sweeper.guards.tier import PROTECTED, TIERS
 from sweeper.host.kept_links import kept_links
 from sweeper.host.neighbours import Neighbours
+from sweeper.linux.background import BackgroundCall
 from sweeper.linux.expand import expand
 from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points, second_names
 from sweeper.linux.processes import Holdings, read_holdings
@@ -51,19 +53,38 @@ class Host:
         self._config = config
         self._snapshot: Snapshot | None = None
         self._expires = 0.0
+        self._ahead: list[BackgroundCall[tuple[Holdings, float]]] = []
+        """At most one. Whichever thread pops it must end it."""
         self._neighbours: dict[frozenset[str], tuple[float, Neighbours]] = {}
 
     def snapshot(self, workers: Container[int] = ()) -> Snapshot:
         """Returns one that is about a second old at most. The interval grows with the time that taking one takes."""
         started = time.monotonic()
         if self._snapshot is None or started >= self._expires:
-            self._snapshot = self._take(workers)
-            self._expires = _expiry(started)
+            holdings, expires = self._holdings_read_ahead()
+            self._snapshot = self._take(workers, holdings)
+            self._expires = min(expires, _expiry(started))
         return self._snapshot
+
+    @contextlib.contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """Has another process read /proc for the first snapshot. That ages from when it was read, as any does."""
+
+        def read() -> tuple[Holdings, float]:
+            started = time.monotonic()
+            return read_holdings({os.getpid()}), _expiry(started)
+
+        with contextlib.suppress(OSError):
+            self._ahead.append(BackgroundCall(read))
+        try:
+            yield
+        finally:
+            self._cancel_reading_ahead()
 
     def forget_snapshot(self) -> None:
         """Call it before judging a file that this run made: an older snapshot may know its inode as another's."""
         self._snapshot = None
+        self._cancel_reading_ahead()
 
     def neighbours(self, directories: Sequence[str]) -> Neighbours:
         """Returns an index of all policies, for one that works in some resolved directories.
@@ -103,10 +124,21 @@ class Host:
             if path and path != STDOUT_ONLY and (traced := trace(path)).is_missing
         }
 
-    def _take(self, workers: Container[int]) -> Snapshot:
+    def _holdings_read_ahead(self) -> tuple[Holdings | None, float]:
+        """Returns them, if there are any and they are still fresh, and when they expire."""
+        with contextlib.suppress(IndexError):
+            if (answer := self._ahead.pop().result()) and time.monotonic() < answer[1]:
+                return answer
+        return None, inf
+
+    def _cancel_reading_ahead(self) -> None:
+        with contextlib.suppress(IndexError):
+            self._ahead.pop().cancel()
+
+    def _take(self, workers: Container[int], holdings: Holdings | None) -> Snapshot:
         links = tuple(dict.fromkeys(self._links()))
         live, areas, own = follow_links(links), self._areas(), self._own()
-        holdings = read_holdings(workers)
+        holdings = holdings or read_holdings(workers)
         inodes = frozenset(inode for _, inode in (*live.way, *areas, *own, *holdings.holders))
         return Snapshot(links, live, holdings, mount_points(), bind_sources(holdings.mount_views), areas, own, inodes)
 

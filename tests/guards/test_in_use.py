@@ -2,10 +2,13 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import before, setting
 from tests.support.users import NOBODY
 from tests.support.world import DAY
 
@@ -64,6 +67,54 @@ def test_a_file_opened_after_planning_is_seen_once_the_snapshot_is_renewed(world
     world.file("data/free", OLD)
     world.run("--execute", patch=between_plan_and_removal("file = open('data/held'); __import__('time').sleep(1.5)"))
     assert world.names() == ["held"]
+
+
+def noting_readers(in_a_fork="pass"):
+    """A patch that prints who reads /proc, and first runs a line if that is a fork."""
+    return setting(seams.snapshot_fresh_seconds, 60) + textwrap.dedent(f"""
+        parent = os.getpid()
+        def note(*_):
+            os.write(2, b"run " if os.getpid() == parent else b"fork ")
+            if os.getpid() != parent:
+                {in_a_fork}
+        seams.reading_processes.before(note)
+    """)
+
+
+@pytest.mark.parametrize(
+    ("patch", "readers"),
+    [
+        (noting_readers(), ["fork"]),
+        (noting_readers("os.kill(os.getpid(), 9)"), ["fork", "run"]),
+        (noting_readers("raise OSError"), ["fork", "run"]),
+    ],
+    ids=["sound", "killed", "failed"],
+)
+def test_a_new_process_has_a_fork_read_proc_and_does_it_itself_if_that_fails(world, patch, readers):
+    world.policy(RULES)
+    world.file("data/held", OLD)
+    world.file("data/free", OLD)
+    holder = world.hold("file = open('data/held')", cwd=world.path)
+    ran = world.run("--execute", patch=patch, fresh=True)
+    assert ran.err.split() == readers
+    assert ran.names(f"SKIPPED (in-use: pid {holder.pid} ") == world.names() == ["held"]
+
+
+def test_what_was_read_ahead_is_not_used_once_it_is_old(world):
+    world.policy(RULES)
+    world.file("data/held", OLD)
+    world.file("data/free", OLD)
+    after_the_fork = "os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT); file = open('data/held')"
+    patch = noting_readers("seams.snapshot_expiry.set(lambda _: 0)") + before(seams.snapshot_asked, after_the_fork, 1)
+    assert world.run("--execute", patch=patch, fresh=True).err.split() == ["fork", "run"]
+    assert world.names() == ["held"]
+
+
+def test_a_run_that_needs_no_snapshot_does_not_wait_for_the_fork(world):
+    world.policy(RULES)
+    (world / "data").rmdir()
+    ran = world.run(patch=noting_readers("__import__('signal').pause()"), fresh=True, code=None)
+    assert ran.code and "ABORT" in ran.out
 
 
 @pytest.mark.root
