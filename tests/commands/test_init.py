@@ -281,6 +281,8 @@ def test_the_live_release_of_an_application_that_is_added_later_stays(world):
         ("cache", "{hash}", "settings.json database.sqlite configuration.backup"),
         ("cache", "{hash:.2}/{hash}", "db/settings.json"),
         ("logs", "app.log.{back}.gz", "app.log.2024-incident app.log.1.keep"),
+        ("logs", "app.log.{back}.gz", "audit.log.1.gz Payments.log.2"),
+        ("logs", "web/app.log.{back}.gz", "web/db-audit.log.1.gz"),
         ("logs", "app.log-%Y%m%d", "app.log-20240101-incident"),
     ],
 )
@@ -293,6 +295,14 @@ def test_what_a_person_puts_there_later_stays(world, directory, path, later):
         world.file(f"{directory}/{name}", 200 * DAY)
     world.run("--execute")
     assert left(world, directory) == {*recent, *later.split()}
+
+
+@pytest.mark.parametrize("path", ["ORCL_%Y%m%d_s{back}_p1.bkp", "%Y_%m_%d/o1_mf_nnndf_{back}_.bkp"])
+def test_what_may_be_rmans_pieces_needs_review(world, path):
+    for back in range(20):
+        world.file(spell(world, f"backup/{path}", back), back * DAY)
+    out = world.run("init", world / "backup").out
+    assert "\nreview = true" in out and "RMAN" in out
 
 
 def test_a_stopped_job_gets_a_floor(world):
@@ -335,6 +345,7 @@ def test_a_stopped_job_gets_a_floor(world):
         ("20240101F.tar 20240108F.tar 20240102I.tar 20240103I.tar", "data", "chain_start"),
         ("0123456789ABCDEF-00-00.mrimg 0123456789ABCDEF-01-01.mrimg", "data", "Macrium"),
         ("1_41_1098765432.dbf 1_42_1098765432.dbf", "data", "Oracle"),
+        ("ORCL_20240101_0a2fk3lm_1_1.bkp ORCL_20240102_0b2fn7q1_1_1.bkp", "data", "RMAN"),
         ("", "/usr/lib", "system"),
     ],
 )

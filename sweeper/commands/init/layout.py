@@ -70,5 +70,7 @@ class Layout:
     """Stands for `roots`, and for more of their sort that appear later."""
     has_links: bool = False
     """Some link leads to an item."""
+    has_pieces: bool = False
+    """Some files are named `.bkp`, as RMAN's are under any format."""
     unnamed_increments: str | None = None
     """What shows that some items build on others, though their names do not say which."""

@@ -25,7 +25,9 @@ _HASH = re.compile(r"[0-9a-fA-F]{16}|^(?=[a-z]*\d[a-z]+\d)[0-9a-z]{20}|^[0-9A-F]
 _SPREADER = re.compile(r"[0-9a-f]{1,3}|[0-9A-F]{1,3}|[0-9a-z]{2}")
 _CACHE = re.compile(r"caches?(?![a-z])|thumb(?:nail)?s?/|/sess_|squid|go-build", re.IGNORECASE)
 _SESSION = re.compile(r"sessions?/[^.]*$", re.IGNORECASE)  # with a suffix, it may be a recording of one
-_EVIDENCE = re.compile(r"audit|transaction|ledger|billing|payment", re.IGNORECASE)
+_EVIDENCE_WORDS = ("audit", "transaction", "ledger", "billing", "payment")
+_EVIDENCE = re.compile("|".join(_EVIDENCE_WORDS), re.IGNORECASE)
+_EVIDENCE_GLOBS = [f"*{{{word},{word.title()},{word.upper()}}}*" for word in _EVIDENCE_WORDS]
 _NOTES = re.compile(
     r"(?:readme|licen[cs]e|notes?|changelog|makefile|index|lock|cachedir|backup)(?:\.(?:md|txt|html?|log|tag))?"
     r"|.*\.(?:sh|conf|cfg|ini|toml|ya?ml|pid|lock|key|pem|db|sqlite3?)",
@@ -49,7 +51,11 @@ def logs(levels: Sequence[Level]) -> Layout | None:
     keys: dict[str, object] = {"match": globs, "type": "file", "min_keep": 0}
     strays = [each.path for each in files if not is_rotated_log(each)]
     sort = layout.AUDIT_LOGS if any(_EVIDENCE.search(each.path) for each in items) else layout.LOGS
-    return Layout(sort, items, max(level.scale for level in levels), keys=keys, strays=strays)
+    found = Layout(sort, items, max(level.scale for level in levels), keys=keys, strays=strays)
+    if sort is layout.LOGS and any(re.search(r"(?:^|/)\*", each) for each in globs):
+        keys["exclude"] = _EVIDENCE_GLOBS
+        found.seen.append("Logs that are added later are selected too, except those of audits or transactions.")
+    return found
 
 
 def _log_glob(path: str) -> str:

@@ -27,6 +27,7 @@ _REVIEW = (
     "{}. With review = true, no run takes any by itself: "
     "a person confirms what is due, with sweeper purge --all --execute."
 )
+_PIECES = "These may be RMAN's pieces, which build on each other, and which its DELETE OBSOLETE should remove"
 _SETTLING: dict[str, tuple[dict[str, object], str]] = {
     "mixed-series": ({"group_by": "shape"}, "The names come from several producers, so each is counted on its own."),
     "producer-stopped": (
@@ -76,7 +77,7 @@ def propose(name: str, top: str, found: Layout, given: Mapping[str, object]) -> 
     if given.keys().isdisjoint((*KEEP_RULES, *LIMITS)):
         keys |= sort.rule
         proposal.reasons.append(sort.why)
-        if "review" not in given and (why := why_review(top, found)):
+        if "review" not in given and (why := _PIECES if found.has_pieces else why_review(top, found)):
             keys["review"] = True
             proposal.reasons.append(_REVIEW.format(why))
     if sort in (layout.LOGS, layout.AUDIT_LOGS) and given.keys() - {"max_age"} & {*KEEP_RULES, "max_count"}:

@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 from contextlib import suppress
+from pathlib import PurePath
 from typing import cast
 
 from sweeper.commands.init import layout, pools, sample, stores
@@ -37,6 +38,9 @@ def recognise(top: str) -> Layout:
         raise SweeperError(f"{top} has no items to learn from; run this again once it has some")
     found.strays += refusals
     _exclude_strays(found)
+    pieces = (each.path for level in levels for each in level.entries if each.name.lower().endswith(".bkp"))
+    items = {each.path for each in found.items}
+    found.has_pieces = any(not items.isdisjoint(map(str, (path, *PurePath(path).parents))) for path in pieces)
     if found.roots != [""]:
         used = {root.split("/")[0] for root in found.roots}
         found.strays += [each.path for each in levels[0].entries if each.path not in used]
@@ -96,7 +100,7 @@ def _exclude_strays(found: Layout) -> None:
     caught = {path for path in paths if parse(path, None) or any(_matches(path, glob) for glob in globs)}
     caught -= {split_root(each.path)[1] for each in found.items}
     if caught:
-        found.keys["exclude"] = sorted(map(exclude_for, caught))
+        found.keys["exclude"] = [*cast(list[str], found.keys.get("exclude", [])), *sorted(map(exclude_for, caught))]
 
 
 def _matches(path: str, glob: str) -> bool:

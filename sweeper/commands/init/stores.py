@@ -82,6 +82,9 @@ _OWNED_NAMES = {
     r".*\.(?:mrimgx?|tibx?)": "Macrium's or Acronis's images, which build on each other; set the job's retention",
     r".*\.nbk": "Firebird's nbackup levels, which build on each other; write a policy with chain_start by hand",
     r"\d+_\d+_\d{9,10}\.(?:dbf|arc)|o1_mf_.*": "Oracle's recovery files; use RMAN's DELETE OBSOLETE",
+    r"(?:.*[-_.])?(?:[0-9a-v]{8}(?:_\d+)?_\d+_\d+|c-\d{6,10}-\d{8}-[0-9a-f]{2})\.bkp": (
+        "RMAN's backup pieces, which build on each other; use RMAN's DELETE OBSOLETE"
+    ),
     r".*-(?:big|bti)-Data\.db": "Cassandra's tables; set a TTL, or use nodetool clearsnapshot",
 }
 _OWNED_NAME = re.compile("|".join(f"({pattern})" for pattern in _OWNED_NAMES))
