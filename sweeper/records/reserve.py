@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from sweeper.linux.files import OUT_OF_SPACE, open_private, write_all
 
 _FILES = 4  # each also holds an inode
 _FILE_BYTES = 64 * 1024
+_MOST_KEPT_BLOCKS = 4096
 _T = TypeVar("_T")
 
 
@@ -36,6 +38,20 @@ class Reserve:
                     os.unlink(path)
                     released.add(device)
         return bool(released)
+
+    def has_room(self, state_bytes: int, log_bytes: int) -> bool:
+        """Whether so much can be written in the state directory and to the audit log, if the reserve is spent."""
+        paths, state_dir, log = _paths(self._settings), self._settings.state_dir, self._settings.audit_log
+        missing = Counter[int]()
+        with contextlib.suppress(OSError):
+            missing[os.stat(state_dir).st_dev] += state_bytes
+            if log != STDOUT_ONLY and stat.S_ISREG((status := os.stat(log)).st_mode):
+                set_aside = max(status.st_blocks * 512 - status.st_size, 0)
+                missing[status.st_dev] += max(log_bytes - set_aside, 0)
+        for path, device in paths.items():
+            missing[device] -= _size(path)
+        directories = {device: os.path.dirname(path) for path, device in paths.items()}
+        return all(missing[device] <= _writable_bytes(directory) for device, directory in directories.items())
 
     def retry(self, write: Callable[[], _T]) -> _T:
         """Calls `write` until it finds space or the reserve is spent."""
@@ -65,6 +81,13 @@ def _paths(settings: Settings) -> dict[str, int]:
         for device, directory in directories.items()
         for number in range(_FILES)
     }
+
+
+def _writable_bytes(directory: str) -> float:
+    """Endless where the filesystem does not say. Of the blocks kept for root, ext4 keeps up to 2% for itself."""
+    space = os.statvfs(directory)
+    for_root = space.f_bfree - min(space.f_blocks // 40, _MOST_KEPT_BLOCKS) if os.geteuid() == 0 else 0
+    return max(space.f_bavail, for_root) * space.f_frsize if space.f_blocks else float("inf")
 
 
 def _size(path: str) -> int:

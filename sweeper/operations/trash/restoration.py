@@ -1,13 +1,15 @@
 """Restores entries: lock, plan, verify, hold, journal, rename, log."""
 
 import math
+import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any
 
-from sweeper._text import encode, escape, utc_stamp
+from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import Inventory
@@ -24,7 +26,7 @@ from sweeper.pipeline.job import Job, check_may_execute, run_job
 from sweeper.pipeline.runner import Options
 from sweeper.records import lines
 from sweeper.records.audit import RecordError
-from sweeper.records.holds.changes import place_holds
+from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
 from sweeper.stores.files.actions.restore import Restore, RestoreBatch
@@ -32,6 +34,8 @@ from sweeper.stores.interface import Actor
 from sweeper.verify.restore import Renames, find_violation
 
 HOLD_SECONDS = 7 * 86400
+_STATE_BYTES = 64  # for each item, besides its path: the holds, their digest and the journal
+_LOG_BYTES = 224  # likewise, for its HELD and RESTORED lines
 
 
 @dataclass
@@ -114,10 +118,8 @@ def _restore_policy(
         if violation := find_violation(starmap(_renames, planned), to):
             raise SweeperError(f"nothing was restored, as {violation}; this is a bug in sweeper, please report it")
         if batches := [batch for _, its in planned for batch in its]:
-            if job.records:
-                attribute_by_hand(job)
-                _hold(config, batches, until, log, options)
-            _perform(job, context, batches)
+            with _holding(job, batches, until, options) if job.records else nullcontext():
+                _perform(job, context, batches)
 
     return run_job(config, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
 
@@ -156,14 +158,51 @@ def _problems(result: Result) -> list[str]:
     return [busy] if result.busy else result.errors
 
 
-def _hold(config: Config, batches: Sequence[RestoreBatch], until: float, log: RunLog, options: Options) -> None:
-    """Places the holds first, so that no run can find an item back and unprotected."""
+@contextmanager
+def _holding(job: Job, batches: Sequence[RestoreBatch], until: float, options: Options) -> Iterator[None]:
+    """Places the holds first, so that no run can find an item back and unprotected. Only those that serve stay."""
     paths = [path for batch in batches for path in batch.targets()]
-    change = place_holds(config.settings, paths, until=until, reason="restored from the trash", stop=options.stop)
+    _check_room(job, paths)
+    attribute_by_hand(job)
+    change = place_holds(job.config.settings, paths, until=until, reason="restored from the trash", stop=options.stop)
+    try:
+        _print_unlogged(job.config, change, options)
+        if change.errors:
+            raise SweeperError(f"nothing was restored: {change.errors[0]}")
+        yield
+    finally:
+        _release_unused(job, change, options)
+
+
+def _check_room(job: Job, paths: Sequence[str]) -> None:
+    """Holds that use up the last space would leave none to restore with, or to release them."""
+    assert job.records
+    twice = 2 * sum(len(encode(path)) for path in paths)
+    if not job.records.reserve.has_room(twice + _STATE_BYTES * len(paths), twice + _LOG_BYTES * len(paths)):
+        raise SweeperError(
+            f"nothing was restored, as the disk is too full to hold and log {plural(len(paths), 'item')}; "
+            "free some space, or restore fewer"
+        )
+
+
+def _release_unused(job: Job, placed: Change, options: Options) -> None:
+    """Releases the new holds of what did not come back. An item can be back though its line could not be written."""
+    needed = placed.renewed | {event.target for event in job.log.result.events or () if event.action == "restored"}
+    unused = {hold for hold in placed.holds if hold.target.path not in needed and not os.path.lexists(hold.target.path)}
+    if unused:
+        try:
+            _print_unlogged(
+                job.config,
+                release_holds(job.config.settings, lambda holds: filter(unused.__contains__, holds)),
+                options,
+            )
+        except SweeperError as error:
+            job.log.result.errors.append(f"the holds of {plural(len(unused), 'item')} still in the trash stay: {error}")
+
+
+def _print_unlogged(config: Config, change: Change, options: Options) -> None:
     if config.settings.audit_log == STDOUT_ONLY and options.output:
         options.output.write(encode(change.lines), Importance.ONLY_RECORD)
-    if change.errors:
-        raise SweeperError(f"nothing was restored: {change.errors[0]}")
 
 
 def _perform(job: Job, context: RunContext, batches: Sequence[RestoreBatch]) -> None:

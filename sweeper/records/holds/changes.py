@@ -42,6 +42,8 @@ class Change:
     """Those that were placed, or released."""
     longer: list[Hold] = field(default_factory=list)
     """Earlier holds that stay as they were, because they outlast the new ones."""
+    renewed: set[str] = field(default_factory=set)
+    """The paths whose new hold took the place of an earlier one."""
     lines: str = ""
     """What went to the audit log. With `audit_log = "-"`, the caller must print it."""
     errors: list[str] = field(default_factory=list)
@@ -73,8 +75,8 @@ def place_holds(
                 change.longer.append(old)
                 if key == _key(target):
                     continue
-            else:
-                editor.holds.pop(key, None)
+            elif editor.holds.pop(key, None):
+                change.renewed.add(target.path)
             hold = Hold(target, new._replace(reason=old.terms.reason) if old and not reason else new)
             editor.holds[_key(target)] = hold
             change.holds.append(hold)

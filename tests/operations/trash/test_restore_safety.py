@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -95,13 +96,12 @@ def test_another_filesystem_is_refused_in_the_dry_run_too(world, mounts):
     assert world.names("other") == [] and len(entries(world)) == 1
 
 
-@pytest.mark.root
-def test_a_full_disk_does_not_stop_a_restore(world, mounts):
+def trash_and_fill(world, mounts, count):
     mounts.ext4("disk")
     world.audit_log, world.state_dir = world / "disk/audit.log", world / "disk/state"
     world.policy('root = "@/disk/data"\n' + KEYS)
     world.file("disk/data/new")
-    for number in range(100):
+    for number in range(count):
         world.file(f"disk/data/old-{number}", 9 * DAY)
     before = state_of(world / "disk/data")
     world.run("--execute")
@@ -110,6 +110,35 @@ def test_a_full_disk_does_not_stop_a_restore(world, mounts):
             filler.write(bytes(1024))
             os.fsync(filler.fileno()) if os.fstatvfs(filler.fileno()).f_bavail < 64 else None
     assert os.statvfs(world / "disk").f_bavail < 4
+    return before
+
+
+@pytest.mark.root
+def test_a_restore_too_large_for_a_full_disk_leaves_room_for_a_small_one(world, mounts):
+    trash_and_fill(world, mounts, 1500)
+    assert "restore fewer" in world.run("restore", "--run", "last", "--execute", code=1).out
+    assert "HELD" not in world.audit_log.read_text() and not (world.state_dir / "holds.json").exists()
+    world.run("restore", "disk/data/old-7", "--execute")
+    assert [name for name in world.names("disk/data") if name.startswith("old")] == ["old-7"]
+
+
+@pytest.mark.root
+def test_a_failed_restore_keeps_only_the_holds_of_what_came_back(world, mounts):
+    mounts.ext4("data")
+    world.policy('match = "*/*"\n' + KEYS)
+    for name, days in (("a/new", 0), ("a/old", 9), ("b/new", 0), ("b/old", 9)):
+        world.file(f"data/{name}", days * DAY)
+    world.run("--execute")
+    subprocess.run(["chattr", "+i", world / "data/b"], check=True)
+    world.run("restore", "--run", "last", "--execute", code=1)
+    subprocess.run(["chattr", "-i", world / "data/b"], check=True)
+    held = (world.state_dir / "holds.json").read_text()
+    assert "a/old" in held and "b/old" not in held
+
+
+@pytest.mark.root
+def test_a_full_disk_does_not_stop_a_restore(world, mounts):
+    before = trash_and_fill(world, mounts, 100)
     world.run("restore", "--run", "last", "--execute")
     assert state_of(world / "disk/data") == before
     assert len(targets(world.audit(), "RESTORED")) == 100
