@@ -15,6 +15,8 @@ class Weight(NamedTuple):
 
     @property
     def occupied(self) -> int:
+        if not self.links:
+            return self.bytes
         return self.bytes + sum({inode: size for inode, _, size in self.links}.values())
 
 

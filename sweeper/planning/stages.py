@@ -246,6 +246,12 @@ def _cut_between_sets(
 
 
 def _in_order(inventory: Inventory, indexes: Iterable[int]) -> Positions:
-    for _, run in groupby(map(inventory.locate, indexes), lambda located: id(located[0])):
-        located = list(run)
-        yield located[0][0], [position for _, position in located]
+    last, positions = None, list[int]()
+    for listing, position in map(inventory.locate, indexes):
+        if listing is not last:
+            if last is not None:
+                yield last, positions
+            last, positions = listing, []
+        positions.append(position)
+    if last is not None:
+        yield last, positions

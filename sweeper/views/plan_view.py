@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -162,9 +163,11 @@ def _show_items(
         screen.prose(f"{title}: {next(iter(whys))}", "  ")
         widths.pop()
 
+    size_in_words = lru_cache(human_size)  # sizes on disk are whole blocks, so they repeat
+
     def row(item: Candidate) -> tuple[str, ...]:
         size = item.size if item.frees is None else item.frees
-        cells = age_in_words(item.time, now), "-" if size is None else human_size(size), why(item)
+        cells = age_in_words(item.time, now), "-" if size is None else size_in_words(size), why(item)
         return *cells[: len(widths)], escape(item.target[len(base) :])
 
     screen.stream((*("AGE", "SIZE", title)[: len(widths)], "PATH"), "<><", widths, map(row, items))

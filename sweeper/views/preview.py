@@ -31,6 +31,8 @@ STATUS_WORDS = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY:
 OLD_BACKUP = "old backup"
 """The one kind of ALSO line whose target is a file that was removed."""
 
+_REASONS = {reason.value: reason for reason in Reason}  # far quicker than calling the enum
+
 
 class Candidate(NamedTuple):
     target: str
@@ -253,14 +255,15 @@ class Preview:
     ) -> Candidate:
         """`freed` is the running total of what goes, for an item that does."""
         inventory, size, frees = root.inventory, None, None
+        listing, position = inventory.locate(index)
         if self.has_sizes:
-            size = (weight := inventory.weigh(index)).occupied
+            size = (weight := listing.weigh([position])).occupied
             if freed is not None:
                 before = freed.bytes
                 freed.add(weight)
                 frees = freed.bytes - before
-        reason = Reason(root.decision.reasons[index])
-        return Candidate(inventory.target(index), inventory.items.times[index], size, reason, objection, frees)
+        target, reason = listing.prefix + listing.name_at(position), _REASONS[root.decision.reasons[index]]
+        return Candidate(target, inventory.items.times[index], size, reason, objection, frees)
 
     def _candidate_as_dict(self, item: Candidate) -> dict[str, Any]:
         assert self.plan

@@ -23,7 +23,7 @@ def batches(inventory: Inventory, selection: Positions, *, join: bool) -> Iterat
         assert isinstance(listing, PathListing)
         is_small = join and len(positions) < _SMALLEST_OWN_BATCH and _can_join(listing)
         if small and (not is_small or count >= _ENTRIES_PER_BATCH):
-            yield _joined(inventory, small)
+            yield _joined(small)
             small, count = [], 0
         if is_small:
             small.append((listing, positions))
@@ -34,7 +34,7 @@ def batches(inventory: Inventory, selection: Positions, *, join: bool) -> Iterat
             batch, rest = rest.split(_items_per_batch(listing, rest.positions))
             yield batch
     if small:
-        yield _joined(inventory, small)
+        yield _joined(small)
 
 
 def joinable(inventory: Inventory) -> Sequence[int]:
@@ -63,15 +63,19 @@ def joinable(inventory: Inventory) -> Sequence[int]:
 
 def join(inventory: Inventory, indexes: Sequence[int]) -> PathBatch:
     """Returns one batch of entries that are `joinable`, in the order given."""
-    entries = cast("list[tuple[PathListing, int]]", list(map(inventory.locate, indexes)))
+    return _join(cast("list[tuple[PathListing, int]]", list(map(inventory.locate, indexes))), indexes)
+
+
+def _join(entries: list[tuple[PathListing, int]], indexes: Sequence[int]) -> PathBatch:
     records = b"".join([listing.records[at * RECORD.size : (at + 1) * RECORD.size] for listing, at in entries])
     are_files = all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records))
     if not are_files or any(listing.owners for listing, _ in entries):
         return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(entries)))
     root = entries[0][0].root
+    start = len(root.path) + 1
     joined = WideListing.of(
         root,
-        SEPARATOR.join([inventory.target(index)[len(root.path) + 1 :] for index in indexes]),
+        SEPARATOR.join([(listing.prefix + listing.name_at(at))[start:] for listing, at in entries]),
         records,
         array("Q", [listing.directory_inode(position) for listing, position in entries]),
     )
@@ -104,10 +108,11 @@ def _can_join(listing: PathListing) -> bool:
     return listing.plain and not listing.owners and _is_ordinary(listing)
 
 
-def _joined(inventory: Inventory, parts: list[tuple[PathListing, Sequence[int]]]) -> PathBatch:
+def _joined(parts: list[tuple[PathListing, Sequence[int]]]) -> PathBatch:
     if len(parts) == 1:
         return PathBatch(listing=parts[0][0], positions=parts[0][1])
-    return join(inventory, [listing.start + position for listing, positions in parts for position in positions])
+    entries = [(listing, position) for listing, positions in parts for position in positions]
+    return _join(entries, [listing.start + position for listing, position in entries])
 
 
 def _items_per_batch(listing: PathListing, positions: Sequence[int]) -> int:
