@@ -104,6 +104,8 @@ class Adhoc:
                 "--free takes the oldest items whatever a keep rule says, and such a rule deletes more than it needs; "
                 "to protect some, use --min-keep N or --set min_age=DURATION instead"
             )
+        if frees:
+            config = replace(config, policies={**config.policies, ADHOC: config.policies[ADHOC].set_by_free()})
         # The metrics are those of the configured policies, whose histories another --state-dir would hide.
         return replace(config, settings=config.settings.model_copy(update={"metrics_file": None})), [ADHOC]
 

@@ -156,7 +156,7 @@ class SpaceCheckpoints:
         except OSError as error:
             self._log.warning(f"later runs will not know that deleting freed no space ({cause(error)}): {escape(path)}")
         if pause.seconds:
-            self._log.problem(pause.problem(root, path))
+            self._log.problem(pause.problem(self._context.policy.min_free_name, root, path))
         return bool(pause.seconds)
 
 

@@ -58,19 +58,20 @@ def apply_min_free(draft: Draft, min_free: int | Share) -> None:
     """Adds items to the plan on each filesystem that is short of space."""
     filesystems: dict[int, list[RootPlan]] = {}
     plan, scan, settings = draft.plan, draft.scan, draft.context.config.settings
+    key = plan.policy.min_free_name
     for root in roots_asked(plan):
         filesystems.setdefault(_device(root.inventory.root), []).append(root)
     for device, roots in filesystems.items():
         directory = roots[0].inventory.root
         if not (size := space(directory).size):
-            warning = f"min_free takes nothing in {escape(directory)}, as its filesystem reports no size"
+            warning = f"{key} takes nothing in {escape(directory)}, as its filesystem reports no size"
             draft.plan = draft.plan.adding(warnings=[warning])
         elif isinstance(min_free, int) and min_free > size:
-            draft.abort(roots, _unreachable(min_free, size, directory))
+            draft.abort(roots, _unreachable(key, min_free, size, directory))
         elif needed := shortfall(directory, min_free):
             path = pause_path(settings.state_dir, plan.name, directory)
             if (pause := read_pause(path)).applies(space(directory).free, plan.now):
-                draft.report(pause.problem(directory, path))
+                draft.report(pause.problem(key, directory, path))
             else:
                 skips_trash = _make_room(draft, roots, needed, device)
                 for root in roots:
@@ -137,7 +138,7 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
     everything = chain(in_trash, *(evictable.all_it_may_take() for evictable in evictables))
     is_alone = plan.policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
     if is_alone and needed and not size_limits.can_help(everything, needed, (found.free, found.free_inodes)):
-        draft.report(_too_little(needed, directory))
+        draft.report(_too_little(plan.policy.min_free_name, needed, directory))
         return False
     for root in roots:
         root.is_short_of_space = plan.policy.has_written_floor
@@ -149,7 +150,7 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
     size, inodes = size_limits.apply_min_free(evictables, *needed, line_bytes, trash.leaving(roots), is_alone)
     if is_alone and (size or inodes):
         amount = human_size(size) if size else plural(inodes, "inode")
-        draft.report(missed_limit("min_free", amount, roots[0].inventory.root))
+        draft.report(missed_limit(plan.policy.min_free_name, amount, roots[0].inventory.root))
     return plan.policy.trash_period is not None
 
 
@@ -157,19 +158,19 @@ def missed_limit(key: str, amount: str, where: str) -> Problem:
     return Problem("limit-missed", f"{key} is missed by {amount} in {escape(where)}; floors and guards hold the rest")
 
 
-def _too_little(needed: Shortfall, directory: str) -> Problem:
+def _too_little(key: str, needed: Shortfall, directory: str) -> Problem:
     amount = human_size(needed.bytes) if needed.bytes > 0 else plural(needed.inodes, "inode")
     return Problem(
         "limit-missed",
-        f"min_free is missed by {amount} in {escape(directory)}, and takes nothing, as all that may go "
+        f"{key} is missed by {amount} in {escape(directory)}, and takes nothing, as all that may go "
         "would free under a tenth of that; sweeper top shows what fills the disk",
     )
 
 
-def _unreachable(min_free: int, size: int, directory: str) -> AbortError:
+def _unreachable(key: str, min_free: int, size: int, directory: str) -> AbortError:
     return AbortError(
         "min-free",
-        f"min_free asks for {human_size(min_free)}, but the filesystem of {directory} holds only {human_size(size)}, "
+        f"{key} asks for {human_size(min_free)}, but the filesystem of {directory} holds only {human_size(size)}, "
         "so the target cannot be reached even on an empty disk; check its unit, and that the right disk is mounted",
     )
 

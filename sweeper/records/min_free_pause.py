@@ -35,10 +35,10 @@ class Pause:
         is_current = self.since <= now < self.since + self.seconds
         return is_current and self.free / 2 <= free < self.free + self.deleted / 2
 
-    def problem(self, root: str, path: str) -> Problem:
+    def problem(self, key: str, root: str, path: str) -> Problem:
         return Problem(
             "limit-missed",
-            f"min_free is missed in {escape(root)}, and takes no more items, as deleting {human_size(self.deleted)} "
+            f"{key} is missed in {escape(root)}, and takes no more items, as deleting {human_size(self.deleted)} "
             "freed no space; snapshots or reflinked copies may hold the data. It tries again when free space rises "
             f"or halves, or after {utc_stamp(self.since + self.seconds)}; to try sooner, remove {escape(path)}",
         )

@@ -294,3 +294,24 @@ def test_with_root_a_preview_fails_if_another_policy_keeps_what_would_meet_the_g
         world.file(f"srv/a/{name}", day * DAY, bytes(MIB))
     fill(disk)
     assert "out of reach" in world.run("purge", "--root", "srv/a", "--free", "1MiB", code=1).out
+
+
+def test_a_policy_that_moves_within_the_filesystem_gives_nothing(world, disk):
+    configure(world, a=f'max_age = "3d"\nmin_keep = 1\naction = "move"\nmove_to = "{disk}/old"', b='max_age = "3d"')
+    (disk / "old").mkdir()
+    make(world, "a", 1, 9)
+    make(world, "b", 1, 8, 9)
+    fill(disk)
+    ran = purge(world, "1500KB")
+    assert "it only moves within this filesystem" in ran.out and "abort" not in ran.out
+    assert "min_free" not in ran.out + ran.err
+    assert (left(world, "a"), left(world, "b")) == ([1, 9], [1])
+
+
+@pytest.mark.parametrize(("goal", "words"), [("5MB", "--free is missed by"), ("1GB", "--free asks for")])
+def test_a_missed_goal_is_named_as_the_user_wrote_it(world, disk, goal, words):
+    world.config("")
+    make(world, "a", 1, 9)
+    fill(disk)
+    ran = world.run("purge", "--root", "srv/a", "--free", goal, code=None)
+    assert words in ran.out + ran.err and "min_free" not in ran.out + ran.err

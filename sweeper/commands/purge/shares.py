@@ -120,7 +120,7 @@ def divide(
     host, emergency, need = Host(config), Emergency(goal, directory), Need(config, directory, goal)
     shares, offers = {name: PolicyShare(name) for name in names}, dict[str, Offers]()
     for name, share in shares.items():
-        if reason := _why_left_out(config, name, with_review):
+        if reason := _why_left_out(config, name, directory, with_review):
             share.stops.append(reason)
             continue
         share.preview = Preview.of(in_emergency(config, name, emergency), name, options, host)
@@ -211,12 +211,14 @@ def in_emergency(config: Config, name: str, emergency: Emergency) -> Config:
     return replace(config, policies={**config.policies, name: config.policies[name].under(emergency)})
 
 
-def _why_left_out(config: Config, name: str, with_review: bool) -> str | None:
+def _why_left_out(config: Config, name: str, directory: str, with_review: bool) -> str | None:
     policy = config.policies[name]
     if not isinstance(policy, RootedPolicy):
         return "its items are not files"
     if policy.action == "compress":
         return "it only compresses"
+    if policy.move_to and _disk(policy.move_to) == disk_of(directory):
+        return "it only moves within this filesystem"
     return "it needs review; add --all" if policy.review and not with_review else None
 
 

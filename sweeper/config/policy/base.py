@@ -223,13 +223,25 @@ class Policy(f.Model):
             return _UNSET[name] if name in _UNSET else super().__getattr__(name)
 
     _emergency: "tuple[Emergency, Policy] | None" = None
+    _min_free_name: str = "min_free"
 
     def under(self, emergency: Emergency) -> "Policy":
         """Returns the policy for one run of `purge --free`. What it could give alone may exceed `max_delete`."""
         limit = None if emergency.share is None else self.max_delete
-        policy = self.model_copy(update={"min_free": emergency.goal, "max_delete": limit})
+        policy = self.model_copy(update={"min_free": emergency.goal, "max_delete": limit}).set_by_free()
         policy._emergency = emergency, self
         return policy
+
+    def set_by_free(self) -> "Policy":
+        """Returns a copy whose `min_free` is known to come from `--free`."""
+        policy = self.model_copy()
+        policy._min_free_name = "--free"
+        return policy
+
+    @property
+    def min_free_name(self) -> str:
+        """What a message calls `min_free`: the word that the user wrote."""
+        return self._min_free_name
 
     @property
     def emergency(self) -> Emergency | None:

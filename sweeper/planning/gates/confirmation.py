@@ -16,7 +16,7 @@ _NOT_SAVED = Objection("plan", "not in the saved plan")
 _NOT_DUE = Objection("plan", "no longer due")
 _NOT_FOUND = Objection("plan", "gone, or no longer selected")
 _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
-_FOR_GOOD = "it was to go to the trash, but min_free would now delete it"
+_FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
 
 
 def unconfirmed(draft: Draft, root: RootPlan) -> Vetoes:

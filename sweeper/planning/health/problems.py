@@ -144,7 +144,7 @@ def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         if target and root.has_late_vetoes and not root.abort and (missing := shortfall(root.inventory.root, target)):
             amount = human_size(missing.bytes) if missing.bytes > 0 else plural(missing.inodes, "inode")
-            yield missed_limit("min_free", amount, root.inventory.root)
+            yield missed_limit(plan.policy.min_free_name, amount, root.inventory.root)
 
 
 def left_in_dry_run(config: Config, name: str) -> Problem:

@@ -50,8 +50,9 @@ class Destination(NamedTuple):
         """Raises `AbortError` unless a root's items can be moved here."""
         if self.top.identity in root.lineage:
             fault = f"is or contains the root {root.path}, so items could come back; name another directory"
-        elif policy.min_free is not None and not self.is_on_another_disk(root):
-            fault = f"is on the filesystem of {root.path}, so no move can reach min_free; mount it, or remove min_free"
+        elif policy.configured.min_free is not None and not self.is_on_another_disk(root):
+            key = policy.configured.min_free_name
+            fault = f"is on the filesystem of {root.path}, so no move can reach {key}; mount it, or remove {key}"
         else:
             return
         raise AbortError("move-to", f"move_to {self.top.path} {fault}")
