@@ -81,10 +81,11 @@ def _taking(plan: Plan, started: int) -> Taking:
 
 def _by_rule(plan: Plan) -> Iterator[tuple[str, Batch]]:
     """Yields the batches, cut so that one rule takes all of each."""
-    words = rule_words(plan.policy)
+    words, name = rule_words(plan.policy), plan.policy.min_free_name
+    leads = {"min_free": name} if name != "min_free" else {}
 
     def spell(*keys: str) -> str:
-        return ", ".join(f"{key} = {words[key]}" for key in keys if key in words)
+        return ", ".join(f"{leads.get(key, f'{key} =')} {words[key]}" for key in keys if key in words)
 
     rules: dict[int, str] = {
         each: spell(*_KEYS.get(each, [each.key])) or _WITHOUT_A_KEY.get(each, each.key) for each in CANDIDATES

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -315,3 +316,14 @@ def test_a_missed_goal_is_named_as_the_user_wrote_it(world, disk, goal, words):
     fill(disk)
     ran = world.run("purge", "--root", "srv/a", "--free", goal, code=None)
     assert words in ran.out + ran.err and "min_free" not in ran.out + ran.err
+
+
+def test_a_disk_filled_into_roots_reserve_takes_a_second_purge(world, mounts):
+    disk = mounts.ext4("srv", "32M", mkfs=("-m", "10"))
+    configure(world, a='max_age = "30d"\nmin_keep = 1')
+    make(world, "a", *range(1, 13))
+    subprocess.run(["dd", "if=/dev/zero", f"of={disk}/big", "bs=64k"], capture_output=True, check=False)
+    assert "repeat this command" in purge(world, "4MB", code=1).out
+    purge(world, "4MB")
+    assert left(world, "a")[:3] == [1, 2, 3]
+    assert "took it: --free 4MB" in world.run("explain", "srv/a/12").out

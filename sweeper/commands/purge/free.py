@@ -33,6 +33,10 @@ from sweeper.views.plan_view import Detail, Trouble, show_plan
 from sweeper.views.room import room_in_words
 
 _INDENT = 4
+_OVERDRAWN = (
+    "A full disk does not show how much of root's reserved space is in use, and that is refilled first. "
+    "To free the rest, repeat this command."
+)
 
 
 class _EmergencyOptions(Options):
@@ -57,7 +61,7 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
     question = f"Remove {plural(due, 'item')} ({human_size(division.freed)}), without using the trash?"
     is_declined = must_ask and not Answers().agree(f"{question} [y/N] ")
     shown = {each.name: _share_as_dict(each) for each in division.shares} if shared.as_json else {}
-    report = Report(execute)
+    report, was_full = Report(execute), not space(directory).free
     if execute and not is_declined:
         report = _run(viewing, _confirm(division), Emergency(goal, directory))
     is_met = not shortfall(directory, goal) if execute else division.is_enough
@@ -74,6 +78,8 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
             screen.prose(room_in_words(directory, goal), whole=[directory])
         elif due:
             screen.prose("Nothing was deleted." if execute else "Nothing was deleted. To do it, add --execute.")
+        if is_short and was_full and division.is_enough and report.policies and not report.status:
+            screen.prose(_OVERDRAWN, style=Style.NOTICE)
         uncovered.show(screen)
     return code
 
