@@ -111,7 +111,7 @@ class View:
                 groups.append((series.members, Claim(Ground.DOUBT, "min_keep")))
         groups += [(series.members, Claim(Ground.DOUBT, abort.guard)) for series, abort in doubts.aborted_series]
         groups += [([index], Claim(Ground.DOUBT, each.guard)) for index, each in doubts.objections.items()]
-        groups += [([index], Claim(Ground.DOUBT, each.key)) for index, each in doubts.reasons.items()]
+        groups += [([index], Claim(Ground.DOUBT, f"{each.key} and a doubt")) for index, each in doubts.reasons.items()]
         found: dict[int, list[Claim]] = {}
         for indexes, claim in groups:
             for index in indexes:
