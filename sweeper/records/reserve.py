@@ -10,8 +10,8 @@ from typing import TypeVar
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.linux.files import OUT_OF_SPACE, open_private, write_all
 
-_FILES = 4  # each also holds an inode
-_FILE_BYTES = 64 * 1024
+_FILES = 8  # each holds an inode too, and sees one window of the journal through if a writer takes all that is freed
+_FILE_BYTES = 32 * 1024
 _MOST_KEPT_BLOCKS = 4096
 _T = TypeVar("_T")
 
