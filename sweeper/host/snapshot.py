@@ -8,7 +8,7 @@ import sysconfig
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from math import inf
 
@@ -27,6 +27,7 @@ from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points
 from sweeper.linux.processes import Holdings, read_holdings
 from sweeper.linux.syscalls import Identity, identity, peek
 from sweeper.linux.trace import Trace, is_within, trace, with_parents
+from sweeper.records.history import latest_reading
 from sweeper.records.journal import JournalWatch
 from sweeper.records.trash_format import known_trashes
 
@@ -56,6 +57,8 @@ class Host:
         self._ahead: list[BackgroundCall[tuple[Holdings, float]]] = []
         """At most one. Whichever thread pops it must end it."""
         self._neighbours: dict[frozenset[str], tuple[float, Neighbours]] = {}
+        self.latest_reading = cache(partial(latest_reading, config.settings.state_dir))
+        """Of the clocks, by boot. Looked for once, since `state_dir` has a history for each policy."""
 
     def snapshot(self, workers: Container[int] = ()) -> Snapshot:
         """Returns one that is about a second old at most. The interval grows with the time that taking one takes."""

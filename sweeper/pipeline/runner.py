@@ -34,7 +34,7 @@ from sweeper.planning.health.lost_roots import check_roots
 from sweeper.planning.health.obstacles import obstacles_blocking_all
 from sweeper.planning.health.problems import left_in_dry_run
 from sweeper.planning.planner import make_plan
-from sweeper.records.history import Run, latest_reading, read_history, record_run
+from sweeper.records.history import Run, read_history, record_run
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.records.journal import journal_files, journal_problems
 from sweeper.records.outbox import marked_as_running, wake_sender
@@ -197,7 +197,7 @@ def _plan_with_history(
         return _plan(context, options, has_open_run)
     config, name = context.config, context.name
     history, clocks = read_history(config.settings.state_dir, name), read_clocks()
-    last = history.clock or (None if config.is_adhoc else latest_reading(config.settings.state_dir, clocks.boot_id))
+    last = history.clock or (None if config.is_adhoc else context.host.latest_reading(clocks.boot_id))
     jump = find_jump(last, clocks, context.policy.schedule)
     if result:
         result.clock = reading_to_keep(last, clocks, jump)
