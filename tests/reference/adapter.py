@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from sweeper import SweeperError, UsageError
 from sweeper.cli.main import sweeper as command_line
 from sweeper.config.edits import can_only_take_less, changed_keys
+from sweeper.config.model import Settings
 from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import Inventory, Listing
@@ -125,7 +126,7 @@ def share_host_facts(patch):
     """Reads once what no case changes: the mounts, the system's directories and where sweeper is installed."""
     real, remembered = seams.link_and_target.get(), cache(lambda path: list(real(path)))
     patch.setattr(*seams.link_and_target.place, lambda path: (real if PREFIX in path else remembered)(path))
-    patch.setattr(*seams.root_limits.place, Host(SimpleNamespace(settings=SimpleNamespace(boundary=()))).root_limits)
+    patch.setattr(*seams.root_limits.place, Host(SimpleNamespace(settings=Settings())).root_limits)
     patch.setattr(*seams.walk_alone_seconds.place, 60)  # on a busy machine, even a tiny scan would fork workers
     for seam in (seams.mount_points, seams.remote_mount_points):
         patch.setattr(*seam.place, cache(seam.get()))
