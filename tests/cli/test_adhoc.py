@@ -121,7 +121,7 @@ def test_a_goal_out_of_reach_is_said_before_the_question_and_the_newest_item_sta
     for day in (1, 2, 3):
         world.file(f"data/{day}.sql", day * DAY, bytes(MIB))
     shown = world.run("purge", *dumps, "--free", "90%", "--execute", answer="y\n", code=1).out
-    assert shown.index("min_free is missed") < shown.index("DELETED")
+    assert shown.index("--free is missed") < shown.index("DELETED")
     assert world.names() == [".other", "1.sql"]
 
 
