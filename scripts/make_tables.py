@@ -1,4 +1,4 @@
-"""Writes the manual's tables of keys and options from the code, between the `generated` marks of each page."""
+"""Writes the manual's tables of keys, options and recipes, between the `generated` marks of each page."""
 
 import json
 import re
@@ -11,8 +11,9 @@ from sweeper.config.policy import KINDS
 from sweeper.config.policy.presets import PRESETS
 from sweeper.installer.outline import outline
 
-REFERENCE = Path(__file__).resolve().parent.parent / "docs" / "reference"
-PAGES = (REFERENCE / "keys.md", REFERENCE / "commands.md")
+REPO = Path(__file__).resolve().parent.parent
+REFERENCE, RECIPES = REPO / "docs" / "reference", REPO / "etc" / "recipes"
+PAGES = (REFERENCE / "keys.md", REFERENCE / "commands.md", REFERENCE / "recipes.md")
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 _ADHOC = "With --root: "
 _FEWEST_TO_SHARE = 3
@@ -94,7 +95,16 @@ def own():
     return table(("Command", "Option", "Meaning"), [(", ".join(names), *row) for row, names in commands_of.items()])
 
 
-_TABLES = {each.__name__: each for each in (keys, presets, commands, shared, adhoc, own)}
+def recipe():
+    return f"```toml\n{(RECIPES / 'cache.toml').read_text()}```\n"
+
+
+def recipes():
+    titles = {path.name: path.read_text().partition("\n")[0].removeprefix("# ") for path in RECIPES.glob("*.toml")}
+    return "".join(f"- [{title}](../../etc/recipes/{name})\n" for name, title in sorted(titles.items()))
+
+
+_TABLES = {each.__name__: each for each in (keys, presets, commands, shared, adhoc, own, recipe, recipes)}
 
 
 def up_to_date(page):
