@@ -1,5 +1,6 @@
 """Items that fill no slot and satisfy no floor, and need nobody's attention."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator
 from statistics import median_high
@@ -44,7 +45,8 @@ def _being_uploaded(evidence: Evidence) -> Iterator[int]:
     found, uploaded = evidence.found, evidence.found.uploaded
     if not uploaded or evidence.policy.valid_marker:
         return
-    for heads in evidence.producers.series.values() or [[*found.by_time(evidence.heads, newest_first=False)]]:
+    newest = heapq.nlargest(1 + _PEERS, reversed(evidence.heads), key=found.times.__getitem__)
+    for heads in evidence.producers.series.values() or [newest[::-1]]:
         earlier = [part for head in heads[-1 - _PEERS : -1] for part in evidence.parts_of(head)]
         if not earlier:
             continue
