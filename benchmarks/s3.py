@@ -35,7 +35,7 @@ def s3(bench):
 
 
 def _command(bench, endpoint, keys):
-    config = Path(bench.home, "s3.toml")
+    config = Path(tempfile.mkdtemp(dir=bench.home), "s3.toml")  # with shared state, other rules would wait for approval
     config.write_text(
         '[settings]\naudit_log = "audit.log"\nstate_dir = "state"\n'
         f'[policy.p]\nkind = "s3"\nroot = "s3://bench/db"\nendpoint = "{endpoint}"\n{keys}\n'

@@ -39,7 +39,7 @@ def _can_be_renewed(policy):
 
 
 def _may_go_in_a_second_run(case, path, before, after):
-    """The list at the end of the manual's "Several policies"."""
+    """The exceptions that docs/reference/retention.md lists."""
     root = after.root_of(path)
     new = [each for each in after.verdicts.keys() - before.verdicts.keys() if after.root_of(each) == root]
     has_others = (len(case.policies) > 1 or "@/data/a/inner" in case.nodes) and hasattr(after.policy, "type")
@@ -51,6 +51,7 @@ def _may_go_in_a_second_run(case, path, before, after):
             for each in (path, path.removesuffix(".sha256").removesuffix(".sig"), before.links.get(path))
         )
         or _waited_for_another_policy(before)
+        or (len(case.policies) > 1 and before.verdicts.get(path) and before.verdicts[path].guard == "max-delete")
         or (new and getattr(after.policy, "type", None) == "dangling")
         or _limits_own_writes(case, after)
         or (path not in case.nodes and after.verdicts[path].reason in _BY_BYTES and not after.policy.floor)
