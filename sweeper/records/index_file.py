@@ -19,10 +19,11 @@ from itertools import accumulate, compress
 from typing import Any
 
 from sweeper._text import encode
-from sweeper.linux.files import make_directory, new_file, open_private
+from sweeper.linux.files import make_directory, new_file, open_private, refuse_foreign_link
 
 WEEK = 7 * 86400
 """No note is trusted for longer."""
+_FILE_NAME = re.compile(r".+-[0-9a-f]{12}\.(?:head|base)")
 _MAGIC = b"sweeper index 1\n"
 _HEADER = struct.Struct("=16s32sqI8QI")
 """Magic, a digest of rules and environment, the time, the base's checksum, the sections' lengths, and the checksum."""
@@ -133,6 +134,7 @@ class IndexFile:
         with suppress(OSError):
             self._remove_expired(now)
         with suppress(OSError):
+            refuse_foreign_link(self._directory)
             if 1 not in kept and not new:
                 os.unlink(self._path + ".head")
                 os.unlink(self._path + ".base")
@@ -150,10 +152,10 @@ class IndexFile:
 
     def _remove_expired(self, now: float) -> None:
         """Those of removed policies and of earlier rules go once their notes are too old for any run to use."""
+        refuse_foreign_link(self._directory)
         with os.scandir(self._directory) as entries:
             for entry in entries:
-                is_index = entry.name.endswith((".head", ".base"))
-                if is_index and abs(now - entry.stat(follow_symlinks=False).st_mtime) > WEEK:
+                if _FILE_NAME.fullmatch(entry.name) and abs(now - entry.stat(follow_symlinks=False).st_mtime) > WEEK:
                     os.unlink(entry.path)
 
     def _read(self, suffix: str) -> tuple[Notes, bytes, int, int, int]:

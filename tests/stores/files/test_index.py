@@ -405,6 +405,24 @@ def test_other_rules_have_another_index_and_the_old_one_expires(world, run):
     assert not {*run.files} & {*earlier}
 
 
+def test_only_index_files_expire(world, run):
+    make_cache(world)
+    old, other = (world.file(f"state/index/{name}.base", 8 * DAY) for name in ("gone-0123456789ab", "customers"))
+    run()
+    assert other.exists() and not old.exists()
+
+
+@pytest.mark.root
+def test_nothing_expires_behind_another_users_link(world, run):
+    make_cache(world)
+    theirs = world.file("elsewhere/gone-0123456789ab.base", 8 * DAY)
+    world.state_dir.mkdir(exist_ok=True)
+    (link := world.state_dir / "index").symlink_to(theirs.parent)
+    os.lchown(link, 1001, 1001)
+    run()
+    assert list(theirs.parent.iterdir()) == [theirs]
+
+
 def test_a_run_that_finds_little_new_leaves_the_base_alone(world, run):
     make_cache(world)
     run()
