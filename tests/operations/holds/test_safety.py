@@ -191,7 +191,7 @@ def test_an_ended_hold_keeps_nothing_and_leaves_the_file_with_the_next_change(wo
     file = world.file("state/holds.json", content=json.dumps({"version": 1, "serial": 1, "holds": [ended]}).encode())
     assert world.sweep().names("DELETED") == ["b1", "b2", "b3"]
     world.run("hold", "data/b4")
-    assert "b1" not in file.read_text()
+    assert "data/b1" not in file.read_text()
 
 
 def test_a_log_that_fails_stops_a_release_but_not_a_hold(world):
