@@ -12,6 +12,8 @@ def test_anonymous_shared_memory_is_no_held_file_but_a_mapped_file_is(tmp_path):
         before = read_holdings(others).holders
         memory = [mmap.mmap(-1, 1) for _ in range(500)]
         after = read_holdings(others).holders
-    own = [key for key in after.keys() - before.keys() if after[key][0].pid == os.getpid()]
+    with open(os.memfd_create("probe")) as probe:  # on the same hidden filesystem; files in /proc come and go
+        device = os.fstat(probe.fileno()).st_dev
+    own = [key for key in after.keys() - before.keys() if key[0] == device and after[key][0].pid == os.getpid()]
     status = os.stat(tmp_path / "file")
     assert (own, len(memory)) == ([], 500) and (status.st_dev, status.st_ino) in after
