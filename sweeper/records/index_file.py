@@ -19,7 +19,7 @@ from itertools import accumulate, compress
 from typing import Any
 
 from sweeper._text import encode
-from sweeper.linux.files import make_directory, new_file, open_private, refuse_foreign_link
+from sweeper.linux.files import new_file, open_private, refuse_foreign_link
 
 WEEK = 7 * 86400
 """No note is trusted for longer."""
@@ -132,14 +132,14 @@ class IndexFile:
     def save(self, kept: bytearray, new: Notes, now: float) -> None:
         """Replaces the index with the loaded notes that `kept` picks, and some new ones."""
         with suppress(OSError):
-            self._remove_expired(now)
-        with suppress(OSError):
             refuse_foreign_link(self._directory)
+            with suppress(OSError):
+                self._remove_expired(now)
             if 1 not in kept and not new:
                 os.unlink(self._path + ".head")
                 os.unlink(self._path + ".base")
                 return
-            make_directory(self._directory)
+            os.makedirs(self._directory, 0o750, exist_ok=True)
             in_force, checksum = kept[: self._base_rows], self._base_checksum
             recent = [self.notes.where(kept[self._base_rows :], self._base_rows), new] if self._base_rows else [new]
             if 1 not in in_force or 4 * sum(each.size for each in recent) > self.notes.size:
@@ -152,7 +152,6 @@ class IndexFile:
 
     def _remove_expired(self, now: float) -> None:
         """Those of removed policies and of earlier rules go once their notes are too old for any run to use."""
-        refuse_foreign_link(self._directory)
         with os.scandir(self._directory) as entries:
             for entry in entries:
                 if _FILE_NAME.fullmatch(entry.name) and abs(now - entry.stat(follow_symlinks=False).st_mtime) > WEEK:
