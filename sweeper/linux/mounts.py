@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import re
+import struct
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,8 @@ _REMOTE_TYPES = (
     *("pvfs2", "smb", "virtiofs"),
 )
 """Each is the start of a type, as in nfs4 and fuse.sshfs."""
+_EXT4_SUPERBLOCK = 1024
+_EXT4_RESERVED = struct.Struct("<8xI328xI")  # s_r_blocks_count_lo and s_r_blocks_count_hi
 
 
 class Mount(NamedTuple):
@@ -43,12 +46,33 @@ class Space(NamedTuple):
     inodes: int
     """0 on a filesystem that makes them as needed."""
     free_inodes: int
+    overdrawn: int = 0
+    """Bytes of root's reserve that are in use. `free` stays 0 until that many have been freed."""
 
 
 def space(path: str | int) -> Space:
     found = os.statvfs(path)
     free = found.f_bavail * found.f_frsize if found.f_blocks else math.inf
-    return Space(found.f_blocks * found.f_frsize, free, found.f_files, found.f_favail)
+    # With no free block at all, it is a project quota that is used up: ext4 keeps some back even from root.
+    overdrawn = max(_reserved_blocks(path) - found.f_bfree, 0) if found.f_bfree and not found.f_bavail else 0
+    return Space(found.f_blocks * found.f_frsize, free, found.f_files, found.f_favail, overdrawn * found.f_frsize)
+
+
+def _reserved_blocks(path: str | int) -> int:
+    """Returns how many blocks ext4 keeps from ordinary users. 0 elsewhere, and for one who may not read the device.
+
+    statvfs shows them as `f_bfree - f_bavail`, but only until root has begun to use them.
+    """
+    try:
+        device = os.stat(path).st_dev
+        name = os.path.basename(os.readlink(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}"))
+        with open(f"/sys/fs/ext4/{name}/reserved_clusters") as for_metadata, open(f"/dev/{name}", "rb") as disk:
+            if os.fstat(disk.fileno()).st_rdev != device:
+                return 0
+            low, high = _EXT4_RESERVED.unpack(os.pread(disk.fileno(), _EXT4_RESERVED.size, _EXT4_SUPERBLOCK))
+            return int(for_metadata.read()) + int(high << 32 | low)
+    except OSError:
+        return 0
 
 
 def filesystem_type(descriptor: int) -> str:

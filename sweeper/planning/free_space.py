@@ -48,10 +48,11 @@ def shortfall(directory: str, min_free: int | Share) -> Shortfall:
     found = space(directory)
     if not found.size:
         return Shortfall(0, 0)
+    free = int(found.free) - found.overdrawn
     if not isinstance(min_free, Share):
-        return Shortfall(min_free - int(found.free), 0)
+        return Shortfall(min_free - free, 0)
     inodes = math.ceil(min_free.of(found.inodes)) - found.free_inodes if found.inodes else 0
-    return Shortfall(math.ceil(min_free.of(found.size)) - int(found.free), inodes)
+    return Shortfall(math.ceil(min_free.of(found.size)) - free, inodes)
 
 
 def apply_min_free(draft: Draft, min_free: int | Share) -> None:

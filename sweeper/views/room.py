@@ -22,7 +22,9 @@ def room_in_words(directory: str, target: int | Share) -> str:
     missing, goal = shortfall(directory, target), f"the goal of {size_as_written(target)} free"
     amount = human_size(missing.bytes) if missing.bytes > 0 else f"{missing.inodes:,} inodes"
     verdict = f"{amount} short of {goal}" if missing else f"which meets {goal}"
-    return f"The filesystem of {escape(directory)} has {human_size(space(directory).free)} free, {verdict}."
+    found = space(directory)
+    reserve = f", as {human_size(found.overdrawn)} of root's reserve is refilled first" if found.overdrawn else ""
+    return f"The filesystem of {escape(directory)} has {human_size(found.free)} free, {verdict}{reserve}."
 
 
 def show_other_policies(screen: Screen, config: Config, preview: Preview) -> None:

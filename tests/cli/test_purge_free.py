@@ -318,12 +318,31 @@ def test_a_missed_goal_is_named_as_the_user_wrote_it(world, disk, goal, words):
     assert words in ran.out + ran.err and "min_free" not in ran.out + ran.err
 
 
-def test_a_disk_filled_into_roots_reserve_takes_a_second_purge(world, mounts):
+@pytest.fixture
+def overdrawn(world, mounts):
+    """Root has filled the disk, with its reserve of 3.2 MiB."""
     disk = mounts.ext4("srv", "32M", mkfs=("-m", "10"))
     configure(world, a='max_age = "30d"\nmin_keep = 1')
     make(world, "a", *range(1, 13))
     subprocess.run(["dd", "if=/dev/zero", f"of={disk}/big", "bs=64k"], capture_output=True, check=False)
-    assert "repeat this command" in purge(world, "4MB", code=1).out
-    purge(world, "4MB")
+    return disk
+
+
+def test_a_disk_filled_into_roots_reserve_reaches_the_goal_and_no_more(world, overdrawn):
+    assert "of root's reserve is refilled first" in purge(world, "4MB").out
+    assert 4_000_000 <= shutil.disk_usage(overdrawn).free < 4_000_000 + MIB
     assert left(world, "a")[:3] == [1, 2, 3]
     assert "took it: --free 4MB" in world.run("explain", "srv/a/12").out
+
+
+def test_min_free_refills_roots_reserve_in_one_run(world, overdrawn):
+    configure(world, a='max_age = "30d"\nmin_keep = 1\nmin_free = "4MB"')
+    world.run("--execute")
+    assert 4_000_000 <= shutil.disk_usage(overdrawn).free < 4_000_000 + MIB
+
+
+def test_a_reserve_that_cannot_be_read_takes_a_second_purge(world, overdrawn):
+    unreadable = "seams.reserved_blocks.set(lambda path: 0)"
+    assert "repeat this command" in purge(world, "4MB", code=1, patch=unreadable).out
+    purge(world, "4MB", patch=unreadable)
+    assert left(world, "a")[:3] == [1, 2, 3]
