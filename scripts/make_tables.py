@@ -7,8 +7,7 @@ from pathlib import Path
 
 from sweeper.config.keys import reference
 from sweeper.config.model import SECTIONS
-from sweeper.config.policy import KINDS
-from sweeper.config.policy.presets import PRESETS
+from sweeper.config.policy import KINDS, PRESETS
 from sweeper.installer.outline import outline
 
 REPO = Path(__file__).resolve().parent.parent

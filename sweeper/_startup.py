@@ -10,16 +10,14 @@ import gc
 import os
 import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, NoReturn
 
 _Method = Callable[..., Any]
 
 
 def prepare() -> None:
-    """Call it before pydantic and the engine are imported."""
+    """Call it before the engine is imported."""
     gc.set_threshold(200_000)  # imports make no garbage, and about half as many objects as this
-    _leave_out_pydantic_plugins()
     if sys.version_info < (3, 13):  # which compiles all the methods of a class in one go
         vars(dataclasses)["_create_fn"] = _deferred(vars(dataclasses)["_create_fn"])
 
@@ -37,16 +35,6 @@ def leave(code: int) -> NoReturn:
 
     atexit.register(end)
     sys.exit(code)
-
-
-def _leave_out_pydantic_plugins() -> None:
-    """No plugin has any business in a root cleanup job.
-
-    pydantic's own switch for this comes too late: by then it has imported importlib.metadata, email and zipfile.
-    """
-    loader = ModuleType("pydantic.plugin._loader")
-    vars(loader)["get_plugins"] = tuple
-    sys.modules.setdefault(loader.__name__, loader)
 
 
 def _deferred(compile_method: Callable[..., _Method]) -> Callable[..., _Method]:

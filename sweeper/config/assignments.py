@@ -3,9 +3,11 @@
 import contextlib
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
-from typing import get_args, get_origin
+from collections.abc import Sequence
+from types import UnionType
+from typing import get_args, get_origin, get_type_hints
 
+from sweeper.config.keys import Model
 from sweeper.config.model import Settings
 from sweeper.config.policy import KINDS
 from sweeper.errors import UsageError
@@ -48,12 +50,8 @@ def combine(key: str, values: Sequence[object]) -> object:
 
 
 def _types_of(key: str) -> set[object]:
-    tables = [Settings.model_fields, *(kind.model_fields for kind in KINDS.values())]
-    return {each for table in tables if key in table for each in _types_in(table[key].annotation)}
-
-
-def _types_in(annotation: object) -> Iterator[object]:
-    yield (origin := get_origin(annotation) or annotation)
-    for argument in get_args(annotation) if origin is not tuple else ():
-        if isinstance(argument, type) or get_origin(argument):
-            yield from _types_in(argument)
+    """Returns the types that a key has in any table, such as `int` or `tuple`."""
+    models: list[type[Model]] = [Settings, *KINDS.values()]
+    hints = [get_type_hints(model)[key] for model in models if key in model.model_fields]
+    members = [each for hint in hints for each in (get_args(hint) if isinstance(hint, UnionType) else [hint])]
+    return {get_origin(each) or each for each in members}

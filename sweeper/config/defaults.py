@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic_core import SchemaValidator
 
-from sweeper.config.keys import keys_of
-from sweeper.config.policy import KINDS
-from sweeper.config.policy.presets import PRESETS
+from sweeper.config.policy import KINDS, PRESETS
 from sweeper.config.portable import Keys, portable_value
 
 _REFUSED_BY_KIND = {"logfile": ("group_by",)}
@@ -19,8 +17,8 @@ def takes_default(kind: str, key: str) -> bool:
 
 def parse_default(kind: str, key: str, value: object, directory: str) -> Any:
     """Returns the value with its paths resolved, so that it suits a policy in any file. Raises `ValidationError`."""
-    adapter: TypeAdapter[object] = TypeAdapter(KINDS[kind].model_fields[key].rebuild_annotation())
-    parsed = adapter.validate_python(value, context={"directory": directory})
+    validator = SchemaValidator(KINDS[kind].model_fields[key].value.schema)
+    parsed = validator.validate_python(value, context={"directory": directory})
     return portable_value(KINDS[kind], key, parsed, value)
 
 
@@ -32,7 +30,7 @@ def inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> tu
         for source in (defaults, preset)
     )
     action = str(table.get("action")).strip().lower() if takes_default(kind, "action") else "delete"
-    shared = {key: value for key, value in shared.items() if action not in dict(keys_of(KINDS[kind])[key].unfit)}
+    shared = {key: value for key, value in shared.items() if action not in dict(KINDS[kind].model_fields[key].unfit)}
     if table.get("trash") is False:
         shared.pop("trash_dir", None)
     if action == "compress" and "type" not in table:

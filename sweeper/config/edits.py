@@ -17,7 +17,7 @@ _ANY = float("inf")
 
 def rules_among(policy: Policy, keys: Keys) -> Keys:
     """Returns those of a policy's keys that can change what goes. A preset's values count as its own."""
-    known = keys_of(type(policy))
+    known = policy.model_fields
     return {name: value for name, value in keys.items() if known[name].is_rule}
 
 
@@ -25,7 +25,7 @@ def changed_keys(old: Policy, new: Policy) -> list[str]:
     """Returns the rules that differ in meaning: "1w" is "7d", and a list has no order."""
     if old.kind != new.kind:
         return ["kind"]
-    rules = (name for name, key in keys_of(type(new)).items() if key.is_rule)
+    rules = (name for name, key in new.model_fields.items() if key.is_rule)
     return [key for key in rules if _meaning(getattr(old, key)) != _meaning(getattr(new, key))]
 
 

@@ -1,58 +1,44 @@
-"""The value types of config keys, as pydantic annotations around this package's own parsers."""
+"""The kinds of value that keys take, as schemas around this package's own parsers."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import tzinfo
-from typing import Annotated, Any, get_args
+from datetime import UTC, tzinfo
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import core_schema
 
 from sweeper.config import globs, locations, mistakes, postgres_urls, s3_urls, secret, units
 from sweeper.config.keep_marker import KeepMarker, parse_keep_marker
-from sweeper.config.name_format import NameFormats, parse_name_formats
-from sweeper.config.owners import User, parse_users
+from sweeper.config.keys import Model, Value, keys_of
+from sweeper.config.name_format import parse_name_formats
+from sweeper.config.owners import parse_users
 from sweeper.config.schedule import parse_schedule
 
-_Parser = Callable[[object, str], object]
+_T = TypeVar("_T")
+_M = TypeVar("_M", bound=Model)
 ALL = 2**62
 """What a calendar rule has for "all"."""
 
 
-class Model(BaseModel):
-    """A table of the config. Validate it with `context={"directory": ...}`, against which relative paths resolve."""
+def _located(words: str, parse: Callable[[object, str], _T], *, is_path: bool = False) -> Value[_T]:
+    """`parse` gets the value and the config's directory, and raises `ValueError`."""
 
-    # Schemas are built on first use, so that a run pays only for the kinds it has.
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True, hide_input_in_errors=True)
+    def validate(value: object, info: core_schema.ValidationInfo) -> _T:
+        return parse(value, (info.context or {}).get("directory", "/"))
 
-
-class Value:
-    """A kind of value: its parser, and its name in the manual. `parse` gets the value and the config's directory."""
-
-    def __init__(self, words: str, parse: _Parser, *, is_path: bool = False) -> None:
-        self.words, self._parse = words, parse
-        self.is_path = is_path
-        """Whether its meaning depends on the directory or the environment, so that it is stored resolved."""
-
-    def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> CoreSchema:
-        return core_schema.with_info_plain_validator_function(self.validate)
-
-    def validate(self, value: object, info: ValidationInfo) -> object:
-        return self._parse(value, (info.context or {}).get("directory", "/"))
+    return Value(words, core_schema.with_info_plain_validator_function(validate), is_path=is_path)
 
 
-def _plain(words: str, parse: Callable[[object], object]) -> Value:
-    return Value(words, lambda value, _: parse(value))
+def _plain(words: str, parse: Callable[[object], _T], *, is_path: bool = False) -> Value[_T]:
+    return Value(words, core_schema.no_info_plain_validator_function(parse), is_path=is_path)
+
+
+def table(model: type[_M]) -> Value[_M]:
+    return _located("table", lambda value, directory: model.model_validate(value, {"directory": directory}))
 
 
 def secret_keys(*models: type[Model]) -> frozenset[str]:
-    """Returns the keys of type `Secret` or `Secrets`."""
-    fields = (each for model in models for each in model.model_fields.items())
-    return frozenset(key for key, field in fields if _holds_secret(field.annotation))
-
-
-def _holds_secret(annotation: object) -> bool:
-    return annotation is secret.Secret or any(map(_holds_secret, get_args(annotation)))
+    return frozenset(name for name, key in keys_of(*models).items() if key.value in (SECRET, SECRETS))
 
 
 def choose(value: object, choices: Iterable[str]) -> str:
@@ -71,18 +57,18 @@ def _either(choices: Sequence[str]) -> str:
     return f"{', '.join(f'`{each}`' for each in choices[:-1])} or `{choices[-1]}`"
 
 
-def one_of(*choices: str) -> Value:
+def one_of(*choices: str) -> Value[str]:
     return _plain(_either(choices), lambda value: choose(value, choices))
 
 
-def some_of(*choices: str) -> Value:
+def some_of(*choices: str) -> Value[tuple[str, ...]]:
     return _plain(
         f"list of {_either(choices)}",
         lambda value: tuple(choose(word, choices) for word in _texts(value, required=True)),
     )
 
 
-def whole_number(least: int, most: int = ALL) -> Value:
+def whole_number(least: int, most: int = ALL) -> Value[int]:
     def parse(value: object) -> int:
         if type(value) is not int:
             raise ValueError(f"{value!r} is not a whole number; write it like 3, without quotes")
@@ -125,20 +111,25 @@ def _path(value: object, directory: str) -> str:
     return locations.parse_path(_text(value), directory)
 
 
-def _each(parse: Callable[[str, str], Iterable[Any]], required: bool = False) -> _Parser:
-    def parse_all(value: object, directory: str) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(each for text in _texts(value, required) for each in parse(text, directory)))
+def _list(
+    words: str,
+    parse: Callable[[str, str], Iterable[_T]],
+    *,
+    required: bool = False,
+    is_glob: bool = False,
+    is_path: bool = False,
+) -> Value[tuple[_T, ...]]:
+    """One text or a list of them. `parse` can make several values of one, as it does of braces."""
 
-    return parse_all
+    def parse_all(value: object, directory: str) -> tuple[_T, ...]:
+        found: list[_T] = []
+        for text in _texts(value, required):
+            found += parse(text, directory)
+            if is_glob:
+                mistakes.check_glob(text)
+        return tuple(dict.fromkeys(found))
 
-
-def _each_glob(parse: Callable[[str, str], Iterable[Any]], required: bool = False) -> _Parser:
-    def parse_checked(text: str, directory: str) -> Iterable[Any]:
-        found = parse(text, directory)
-        mistakes.check_glob(text)
-        return found
-
-    return _each(parse_checked, required)
+    return _located(f"list of {words}", parse_all, is_path=is_path)
 
 
 def _marker(value: object) -> KeepMarker:
@@ -158,8 +149,6 @@ def _zone(value: object) -> tzinfo:
 
     name = _text(value).strip()
     if name.upper() in ("UTC", "Z"):
-        from datetime import UTC
-
         return UTC
     try:
         return ZoneInfo(name)
@@ -194,102 +183,73 @@ def _secrets(value: object, directory: str) -> tuple[secret.Secret, ...]:
     return tuple(secret.parse_secret(each, directory) for each in (value if isinstance(value, list) else [value]))
 
 
-def _url(parse: Callable[[str], str]) -> Value:
-    def parse_expanded(value: object, _directory: str) -> str:
-        try:
-            text = locations.expand(_text(value), str)
-        except ValueError:  # whose message would repeat a password in the URL
-            raise ValueError("must be one URL in quotes, and each ${VARIABLE} in it must be set") from None
-        return parse(text)
-
-    return Value("URL", parse_expanded, is_path=True)
+def _url(value: object) -> str:
+    try:
+        return locations.expand(_text(value), str)
+    except ValueError:  # whose message would repeat a password in the URL
+        raise ValueError("must be one URL in quotes, and each ${VARIABLE} in it must be set") from None
 
 
 def _database(value: object, directory: str) -> str:
     """A SQLite file's path, or a PostgreSQL URL."""
-    try:
-        text = locations.expand(_text(value), str)
-    except ValueError:
-        if "://" not in str(value):
-            raise
-        raise ValueError("must be one URL in quotes, and each ${VARIABLE} in it must be set") from None
-    if postgres_urls.names_a_server(text):
-        return postgres_urls.parse_url(text)
-    return _path(value, directory)
+    text = _url(value) if "://" in str(value) else locations.expand(_text(value), str)
+    return postgres_urls.parse_url(text) if postgres_urls.names_a_server(text) else _path(value, directory)
 
 
-class _TimeFormat(Value):
+def _time_format(value: object, info: core_schema.ValidationInfo) -> str:
     """PostgreSQL has types for times, so there it can be left out."""
-
-    def validate(self, value: object, info: ValidationInfo) -> object:
-        if value != "":
-            return super().validate(value, info)
-        if info.data and not postgres_urls.is_postgres(info.data.get("database", "postgresql://")):
-            raise ValueError("is required; add it")
-        return ""
-
-
-def _log_path(value: object, directory: str) -> str:
-    return "-" if value == "-" else _path(value, directory)
+    if value != "":
+        return choose(value, _TIME_FORMATS)
+    if not postgres_urls.is_postgres(info.data.get("database", "postgresql://")):
+        raise ValueError("is required; add it")
+    return ""
 
 
 _TIME_FORMATS = ("iso", "unix", "unix_ms")
 
-Flag = Annotated[bool, _plain("`true` or `false`", _flag)]
-Text = Annotated[str, _plain("text", _text)]
-Texts = Annotated[tuple[str, ...], _plain("list of texts", _texts)]
-Count = Annotated[int, whole_number(0)]
-PositiveCount = Annotated[int, whole_number(1)]
-Periods = Annotated[int, _plain('whole number, or `"all"`', _periods)]
-Duration = Annotated[float, _plain("duration", units.parse_duration)]
-DurationOrOff = Annotated[
-    float | None, _plain("duration, or `false`", lambda value: None if value is False else units.parse_duration(value))
-]
-Rate = Annotated[float, _plain('rate, like `"200/s"`', units.parse_rate)]
-Size = Annotated[int, _plain("size", units.parse_size)]
-SizeOrZero = Annotated[int, _plain("size", lambda value: units.parse_size(value, may_be_zero=True))]
-Users = Annotated[tuple[User, ...], _plain("list of user names or uids", parse_users)]
-SizeOrShare = Annotated[int | units.Share, _plain('size, or a share like `"15%"`', units.parse_size_or_share)]
-CountOrShare = Annotated[int | units.Share, _plain('whole number, or a share like `"50%"`', units.parse_count_or_share)]
-Schedule = Annotated[str, _plain("five cron fields, or `@daily` and the like", parse_schedule)]
-Zone = Annotated[tzinfo, _plain("time zone", _zone)]
-Format = Annotated[
-    NameFormats, _plain("list of name formats", lambda value: parse_name_formats(_texts(value, required=True)))
-]
-Marker = Annotated[KeepMarker, _plain("glob", _marker)]
-RelativePath = Annotated[str, _plain("relative path", _relative_path)]
-Path = Annotated[str, Value("path", _path, is_path=True)]
-Database = Annotated[str, Value("path or URL", _database, is_path=True)]
-TimeFormat = Annotated[str, _TimeFormat(_either(_TIME_FORMATS), lambda value, _: choose(value, _TIME_FORMATS))]
-S3Root = Annotated[str, _url(s3_urls.parse_root)]
-Endpoint = Annotated[str, _url(s3_urls.parse_endpoint)]
-LogPath = Annotated[str, Value("path", _log_path)]
-Secret = Annotated[secret.Secret, Value("secret", secret.parse_secret)]
-Secrets = Annotated[tuple[secret.Secret, ...], Value("list of secrets", _secrets)]
-Paths = Annotated[
-    tuple[str, ...],
-    Value("list of paths", _each(lambda text, base: [locations.parse_path(text, base)], required=True), is_path=True),
-]
-Links = Annotated[
-    tuple[str, ...], Value("list of paths", _each(lambda text, base: [locations.parse_link(text, base)]), is_path=True)
-]
-LinkGlobs = Annotated[
-    tuple[str, ...], Value("list of paths or globs", _each_glob(locations.parse_link_globs), is_path=True)
-]
-Roots = Annotated[
-    tuple[locations.PathGlob, ...],
-    Value("list of paths or globs", _each(locations.parse_path_globs, required=True), is_path=True),
-]
-PathGlobs = Annotated[
-    tuple[locations.PathGlob, ...],
-    Value("list of paths or globs", _each_glob(locations.parse_path_globs), is_path=True),
-]
-Matches = Annotated[tuple[globs.Pattern, ...], Value("list of globs", _each_glob(_match_patterns, required=True))]
-Patterns = Annotated[
-    tuple[globs.Pattern, ...], Value("list of globs", _each_glob(lambda text, _: globs.parse_pattern(text)))
-]
-Excludes = Annotated[
-    tuple[globs.Pattern, ...], Value("list of globs", _each_glob(lambda text, _: globs.parse_exclude(text)))
-]
-Companions = Annotated[tuple[tuple[str, str], ...], Value("list of names", _each(_companion))]
+FLAG = _plain("`true` or `false`", _flag)
+TEXT = _plain("text", _text)
+TEXTS = _plain("list of texts", _texts)
+COUNT = whole_number(0)
+POSITIVE_COUNT = whole_number(1)
+PERIODS = _plain('whole number, or `"all"`', _periods)
+DURATION = _plain("duration", units.parse_duration)
+DURATION_OR_OFF = _plain("duration, or `false`", lambda value: None if value is False else units.parse_duration(value))
+RATE = _plain('rate, like `"200/s"`', units.parse_rate)
+SIZE = _plain("size", units.parse_size)
+SIZE_OR_ZERO = _plain("size", lambda value: units.parse_size(value, may_be_zero=True))
+SIZE_OR_SHARE = _plain('size, or a share like `"15%"`', units.parse_size_or_share)
+COUNT_OR_SHARE = _plain('whole number, or a share like `"50%"`', units.parse_count_or_share)
+USERS = _plain("list of user names or uids", parse_users)
+SCHEDULE = _plain("five cron fields, or `@daily` and the like", parse_schedule)
+ZONE = _plain("time zone", _zone)
+FORMAT = _plain("list of name formats", lambda value: parse_name_formats(_texts(value, required=True)))
+MARKER = _plain("glob", _marker)
+TIME_FORMAT: Value[str] = Value(
+    _either(_TIME_FORMATS),
+    core_schema.with_default_schema(
+        core_schema.with_info_plain_validator_function(_time_format), default="", validate_default=True
+    ),
+)
+SECRET = _located("secret", secret.parse_secret)
+SECRETS = _located("list of secrets", _secrets)
+
+RELATIVE_PATH = _plain("relative path", _relative_path)
+PATH = _located("path", _path, is_path=True)
+LOG_PATH = _located("path", lambda value, directory: "-" if value == "-" else _path(value, directory))
+DATABASE = _located("path or URL", _database, is_path=True)
+S3_ROOT = _plain("URL", lambda value: s3_urls.parse_root(_url(value)), is_path=True)
+ENDPOINT = _plain("URL", lambda value: s3_urls.parse_endpoint(_url(value)), is_path=True)
+PATHS = _list("paths", lambda text, base: [locations.parse_path(text, base)], required=True, is_path=True)
+LINKS = _list("paths", lambda text, base: [locations.parse_link(text, base)], is_path=True)
+LINK_GLOBS = _list("paths or globs", locations.parse_link_globs, is_glob=True, is_path=True)
+ROOTS = _list("paths or globs", locations.parse_path_globs, required=True, is_path=True)
+PATH_GLOBS = _list("paths or globs", locations.parse_path_globs, is_glob=True, is_path=True)
+LABELLED_PATH_GLOBS: Value[dict[str, tuple[locations.PathGlob, ...]]] = Value(
+    "table", core_schema.dict_schema(values_schema=PATH_GLOBS.schema)
+)
+MATCHES = _list("globs", _match_patterns, required=True, is_glob=True)
+PATTERNS = _list("globs", lambda text, _: globs.parse_pattern(text), is_glob=True)
+EXCLUDES = _list("globs", lambda text, _: globs.parse_exclude(text), is_glob=True)
+COMPANIONS = _list("names", _companion)
 """The text before and after `{name}`."""

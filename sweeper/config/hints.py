@@ -8,8 +8,7 @@ from collections.abc import Collection, Mapping
 
 from sweeper.config import spelling
 from sweeper.config.aliases import AREA_NAMES, POLICY_NAMES, SETTING_NAMES, Advice
-from sweeper.config.fields import Model
-from sweeper.config.keys import Key, keys_of
+from sweeper.config.keys import Key, Model, keys_of
 from sweeper.config.model import SECTIONS, Areas, Settings
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, KINDS, LIMITS, Policy
 

@@ -1,19 +1,39 @@
-"""What a key means. Each field of a model says so once, in its annotation, and all other code asks here."""
+"""A table of the config, and what its keys mean. Each key says so once, and all other code asks here.
 
-from collections.abc import Iterator, Mapping
+pydantic's core does the validating. Its `BaseModel` takes longer to import than a small sweep to run, so `Model` has
+the few parts of it that are needed, under the same names.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache
-from typing import Literal, NamedTuple, get_args
+from types import EllipsisType
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, NoReturn, Self, TypeVar, cast, overload
 
-from sweeper.config.fields import Model, Value
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
+
+_T_co = TypeVar("_T_co", covariant=True)
+_T = TypeVar("_T")
+
+
+class Value(Generic[_T_co]):
+    """A kind of value: its name in the manual, and the schema that parses it."""
+
+    def __init__(self, words: str, schema: CoreSchema, *, is_path: bool = False) -> None:
+        self.words, self.schema = words, schema
+        self.is_path = is_path
+        """Whether its meaning depends on the directory or the environment, so that it is stored resolved."""
 
 
 class Key(NamedTuple):
-    """The metadata of a field. With only a description, a key is a rule that `[defaults]` may give."""
+    """With only the first three fields, a key is a rule that `[defaults]` may give."""
 
+    value: Value[Any]
+    default: Any
+    """A value, a function that returns one, or `...` if the key is required."""
     description: str
     """One or two sentences of Markdown, for the manual."""
-    default: str | None = None
-    """What holds when the key is not set, where the field's own default does not say it."""
+    unset: str | None = None
+    """What holds when the key is not set, where `default` does not say it."""
     is_rule: bool = True
     """Whether it can change what goes. A rule is stored, and an edit to it waits for approval."""
     is_how_items_go: bool = False
@@ -26,6 +46,76 @@ class Key(NamedTuple):
     """The actions with which it makes no sense, and why. They do not take it from `[defaults]`."""
 
 
+@overload
+def key(value: Value[_T], default: None, description: str, **meaning: Any) -> _T | None: ...
+@overload
+def key(value: Value[_T], default: _T | Callable[[], _T] | EllipsisType, description: str, **meaning: Any) -> _T: ...
+def key(value: Value[Any], default: object, description: str, **meaning: Any) -> Any:
+    """Declares a key of a `Model`. Like `dataclasses.field`, it is typed as what an instance has in its place."""
+    return Key(value, default, description, **meaning)
+
+
+class Model:
+    """A validated table, which cannot be changed."""
+
+    model_fields: ClassVar[Mapping[str, Key]]
+    model_fields_set: frozenset[str]
+    """The keys that were given."""
+
+    def __init_subclass__(cls) -> None:
+        attributes = (each for base in reversed(cls.__mro__) for each in vars(base).items())
+        cls.model_fields = {name: each for name, each in attributes if isinstance(each, Key)}
+
+    def __init__(self, **table: object) -> None:
+        vars(self).update(vars(self.model_validate(table)))
+
+    @classmethod
+    def model_validate(cls, table: Any, context: Mapping[str, str] | None = None) -> Self:
+        """Raises `ValidationError`. Relative paths resolve against the "directory" of the context."""
+        given = _validator(cast(Hashable, cls)).validate_python(table, context=context)
+        unset = {name: each.default for name, each in cls.model_fields.items() if name not in given}
+        defaults = {name: default() if callable(default) else default for name, default in unset.items()}
+        model = cls.__new__(cls)
+        vars(model).update(defaults, **given, model_fields_set=frozenset(table))
+        return model
+
+    def model_copy(self, *, update: Mapping[str, object]) -> Self:
+        """Returns a copy with other values, which are not validated."""
+        model = self.__new__(type(self))
+        vars(model).update({**vars(self), **update, "model_fields_set": self.model_fields_set.union(update)})
+        return model
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is frozen; use model_copy")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name) for name in self.model_fields))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._values()})"
+
+    def _values(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "model_fields_set"}
+
+
+@cache
+def _validator(model: type[Model]) -> SchemaValidator:
+    fields = {}
+    for name, each in model.model_fields.items():
+        schema = core_schema.nullable_schema(each.value.schema) if each.default is None else each.value.schema
+        fields[name] = core_schema.typed_dict_field(schema, required=each.default is ...)
+    table = core_schema.typed_dict_schema(fields, extra_behavior="forbid", strict=True)
+    return SchemaValidator(table, {"hide_input_in_errors": True})  # it may be a secret
+
+
+def keys_of(*models: type[Model]) -> Mapping[str, Key]:
+    """Returns the keys of these models, in order."""
+    return {name: each for model in models for name, each in model.model_fields.items()}
+
+
 class Entry(NamedTuple):
     """A row of the manual's reference."""
 
@@ -35,29 +125,9 @@ class Entry(NamedTuple):
     description: str
 
 
-@cache
-def keys_of(*models: type[Model]) -> Mapping[str, Key]:
-    """Returns the keys of these models, in order."""
-    fields = (each for model in models for each in model.model_fields.items())
-    return {name: each for name, field in fields for each in field.metadata if isinstance(each, Key)}
-
-
-@cache
-def value_of(model: type[Model], name: str) -> Value | None:
-    """Returns a key's kind of value, or None for a table."""
-    field = model.model_fields[name]
-    optional = (each for member in get_args(field.annotation) for each in getattr(member, "__metadata__", ()))
-    found = field.metadata if type(None) not in get_args(field.annotation) else (*field.metadata, *optional)
-    return next((each for each in found if isinstance(each, Value)), None)
-
-
 def reference(model: type[Model]) -> Iterator[Entry]:
     """Yields the keys of a kind or a section, in words. A key with no default has an empty one."""
-    for name, key in keys_of(model).items():
-        field, value = model.model_fields[name], value_of(model, name)
-        default = "required" if field.is_required() else key.default or _spell(field.default)
-        yield Entry(name, value.words if value else "table", default, key.description)
-
-
-def _spell(default: object) -> str:
-    return f"`{str(default).lower()}`" if isinstance(default, int | str) else ""
+    for name, each in model.model_fields.items():
+        spelt = f"`{str(each.default).lower()}`" if isinstance(each.default, int | str) else ""
+        default = "required" if each.default is ... else each.unset or spelt
+        yield Entry(name, each.value.words, default, each.description)

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from sweeper.config import fields, hints, limits, locations
 from sweeper.config.defaults import inherited_keys, parse_default, takes_default
 from sweeper.config.edits import rules_among
-from sweeper.config.keys import keys_of
+from sweeper.config.keys import Model
 from sweeper.config.model import SECTIONS, Config, Settings
 from sweeper.config.policy import KINDS, ActiveQuery, Conflict, Policy
 from sweeper.config.portable import Keys, from_json, portable_keys
@@ -21,7 +21,7 @@ from sweeper.errors import ConfigError
 
 ADHOC = "adhoc"
 FORMAT_VERSION = 1
-_M = TypeVar("_M", bound=fields.Model)
+_M = TypeVar("_M", bound=Model)
 
 
 def config_path(given: str | None) -> str:
@@ -151,7 +151,7 @@ class _Loader:
         kind = next((kind for kind in KINDS if takes_default(kind, key)), None)
         if kind is None:
             self._report(origin, where, hints.unknown_default(key))
-        elif keys_of(KINDS[kind])[key].is_per_policy:
+        elif KINDS[kind].model_fields[key].is_per_policy:
             self._report(origin, where, "cannot be a default; write it in each [policy.NAME] that it is meant for")
             self._bad_defaults.add(key)
         else:
@@ -162,13 +162,13 @@ class _Loader:
                 for error in failure.errors():
                     self._report(origin, ".".join([where, *map(str, error["loc"])]), _explain(ActiveQuery, error, {}))
 
-    def _add_section(self, origin: _Origin, key: str, section: fields.Model) -> None:
+    def _add_section(self, origin: _Origin, key: str, section: Model) -> None:
         earlier = self._sections.get(key)
         if key != "areas":
             for name in section.model_fields_set:
                 self._claim(origin, f"{key}.{name}")
         elif earlier:
-            joined = {tier: getattr(earlier, tier) + globs for tier, globs in section}
+            joined = {tier: getattr(earlier, tier) + getattr(section, tier) for tier in section.model_fields}
             section = section.model_copy(update=joined)
         self._sections[key] = _merged(earlier, section) if earlier else section
 
@@ -225,11 +225,11 @@ def _merged(base: _M, overrides: _M) -> _M:
     return base.model_copy(update={name: getattr(overrides, name) for name in overrides.model_fields_set})
 
 
-def _explain(model: type[fields.Model], error: Mapping[str, Any], table: Mapping[str, object]) -> str:
+def _explain(model: type[Model], error: Mapping[str, Any], table: Mapping[str, object]) -> str:
     if error["type"] == "extra_forbidden":
         return hints.unknown_key(model, str(error["loc"][-1]), table)
     if error["type"] == "missing":
         return "is required; add it"
-    if error["type"] in ("model_type", "dict_type"):
+    if error["type"] == "dict_type":
         return 'must be a table; write it like { key = "value" }'
     return str(error["msg"]).removeprefix("Value error, ")

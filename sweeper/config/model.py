@@ -4,14 +4,12 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated
-
-from pydantic import Field
 
 from sweeper._text import escape
 from sweeper.config import fields as f
 from sweeper.config import limits, locations, spelling
-from sweeper.config.keys import Key
+from sweeper.config.keys import Model, key
+from sweeper.config.locations import PathGlob
 from sweeper.config.policy import Policy
 from sweeper.config.portable import Keys
 from sweeper.config.secret import Secret
@@ -21,68 +19,67 @@ from sweeper.errors import UsageError
 STDOUT_ONLY = "-"
 
 
-class Settings(f.Model):
-    audit_log: Annotated[
-        f.LogPath,
-        Key(
-            'The file that gets a line for each deletion. `"-"` means standard output only, with no journal and so no '
-            "crash recovery.",
-            default="`/var/log/sweeper/audit.log`; for other users than root, `~/.local/state/sweeper/audit.log`",
-        ),
-    ] = Field(default_factory=locations.default_audit_log)
-    state_dir: Annotated[
-        f.Path,
-        Key(
-            "Has the locks, journal, reserve, history, holds and each policy's accepted rules. Only runs that share "
-            "it take turns.",
-            default="`/var/lib/sweeper`; for other users than root, `~/.local/state/sweeper`",
-        ),
-    ] = Field(default_factory=locations.default_state_dir)
-    boundary: Annotated[
-        f.Paths, Key("Every root and database must resolve under one of these directories, `--root` included.")
-    ] = ()
-    metrics_file: Annotated[f.Path | None, Key("A file for Prometheus's textfile collector.")] = None
-    notify: Annotated[f.Secrets, Key("Apprise URLs, for messages to people.")] = ()
-    workers: Annotated[
-        Annotated[int, f.whole_number(1, limits.WORKERS)] | None,
-        Key(
-            "The most worker processes. A run starts one for each core, and more only while they wait for the disk "
-            "and memory allows.",
-            default="`32`",
-        ),
-    ] = None
-    lock_timeout: Annotated[
-        f.Duration, Key("How long a run waits for another policy on the same or a nested root.", default="`15min`")
-    ] = 900.0
+class Settings(Model):
+    audit_log: str = key(
+        f.LOG_PATH,
+        locations.default_audit_log,
+        'The file that gets a line for each deletion. `"-"` means standard output only, with no journal and so no '
+        "crash recovery.",
+        unset="`/var/log/sweeper/audit.log`; for other users than root, `~/.local/state/sweeper/audit.log`",
+    )
+    state_dir: str = key(
+        f.PATH,
+        locations.default_state_dir,
+        "Has the locks, journal, reserve, history, holds and each policy's accepted rules. Only runs that share "
+        "it take turns.",
+        unset="`/var/lib/sweeper`; for other users than root, `~/.local/state/sweeper`",
+    )
+    boundary: tuple[str, ...] = key(
+        f.PATHS, (), "Every root and database must resolve under one of these directories, `--root` included."
+    )
+    metrics_file: str | None = key(f.PATH, None, "A file for Prometheus's textfile collector.")
+    notify: tuple[Secret, ...] = key(f.SECRETS, (), "Apprise URLs, for messages to people.")
+    workers: int | None = key(
+        f.whole_number(1, limits.WORKERS),
+        None,
+        "The most worker processes. A run starts one for each core, and more only while they wait for the disk "
+        "and memory allows.",
+        unset="`32`",
+    )
+    lock_timeout: float = key(
+        f.DURATION, 900.0, "How long a run waits for another policy on the same or a nested root.", unset="`15min`"
+    )
 
 
-class Areas(f.Model):
-    evidence_keep: Annotated[
-        f.PathGlobs, Key("Cleaned only by a configured policy whose `allow_tier` names this tier.")
-    ] = ()
-    runtime_state: Annotated[
-        f.PathGlobs, Key("Cleaned only by a configured policy whose `allow_tier` names this tier.")
-    ] = ()
-    disposable_generated: Annotated[f.PathGlobs, Key("Open to any policy.")] = ()
-    scratch: Annotated[f.PathGlobs, Key("Open to any policy.")] = ()
-    external: Annotated[f.PathGlobs, Key("Measured, but never cleaned.")] = ()
-    forbidden: Annotated[
-        f.PathGlobs,
-        Key("Should not exist, so `sweeper footprint` reports them. They neither protect nor expose anything."),
-    ] = ()
+class Areas(Model):
+    evidence_keep: tuple[PathGlob, ...] = key(
+        f.PATH_GLOBS, (), "Cleaned only by a configured policy whose `allow_tier` names this tier."
+    )
+    runtime_state: tuple[PathGlob, ...] = key(
+        f.PATH_GLOBS, (), "Cleaned only by a configured policy whose `allow_tier` names this tier."
+    )
+    disposable_generated: tuple[PathGlob, ...] = key(f.PATH_GLOBS, (), "Open to any policy.")
+    scratch: tuple[PathGlob, ...] = key(f.PATH_GLOBS, (), "Open to any policy.")
+    external: tuple[PathGlob, ...] = key(f.PATH_GLOBS, (), "Measured, but never cleaned.")
+    forbidden: tuple[PathGlob, ...] = key(
+        f.PATH_GLOBS,
+        (),
+        "Should not exist, so `sweeper footprint` reports them. They neither protect nor expose anything.",
+    )
 
 
-class Footprint(f.Model):
-    paths: Annotated[
-        dict[str, f.PathGlobs],
-        Key('`{ "label" = "path" }`: what to measure, besides every policy\'s data and every area.'),
-    ] = Field(default_factory=dict)
-    warn_size: Annotated[
-        f.Size | None, Key("At this total the finding is `low`. Above four times this total it is `medium`.")
-    ] = None
+class Footprint(Model):
+    paths: dict[str, tuple[PathGlob, ...]] = key(
+        f.LABELLED_PATH_GLOBS,
+        dict,
+        '`{ "label" = "path" }`: what to measure, besides every policy\'s data and every area.',
+    )
+    warn_size: int | None = key(
+        f.SIZE, None, "At this total the finding is `low`. Above four times this total it is `medium`."
+    )
 
 
-SECTIONS: dict[str, type[f.Model]] = {"settings": Settings, "areas": Areas, "footprint": Footprint}
+SECTIONS: dict[str, type[Model]] = {"settings": Settings, "areas": Areas, "footprint": Footprint}
 
 
 @dataclass(frozen=True)

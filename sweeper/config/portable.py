@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweeper.config import fields, globs
-from sweeper.config.keys import value_of
+from sweeper.config.keys import Model
 from sweeper.config.locations import PathGlob
 from sweeper.config.mistakes import Stored
 from sweeper.config.secret import Secret
@@ -14,17 +14,17 @@ Keys = dict[str, Any]
 """A policy's table, with plain TOML values."""
 
 
-def portable_keys(parsed: fields.Model, written: Mapping[str, Any]) -> Keys:
+def portable_keys(parsed: Model, written: Mapping[str, Any]) -> Keys:
     """Returns the keys as they were written, but with absolute paths that hold no variable."""
     return {key: portable_value(type(parsed), key, getattr(parsed, key), value) for key, value in written.items()}
 
 
-def portable_value(model: type[fields.Model], key: str, parsed: Any, written: Any) -> Any:
-    if isinstance(parsed, fields.Model):
+def portable_value(model: type[Model], key: str, parsed: Any, written: Any) -> Any:
+    if isinstance(parsed, Model):
         return portable_keys(parsed, written)
     if isinstance(parsed, Secret):  # only for [defaults]: a secret is not among the rules that are stored
         return written if parsed.file is None else {"file": _spell(parsed.file)}
-    if not (value := value_of(model, key)) or not value.is_path:
+    if not model.model_fields[key].value.is_path:
         return written
     paths = [_spell(parsed)] if isinstance(parsed, str) else list(map(_spell, parsed))
     return paths[0] if len(paths) == 1 else paths

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from sweeper.config.mistakes import mark_as_meant
 from sweeper.config.policy import KINDS

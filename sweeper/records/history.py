@@ -9,8 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
-from pydantic import Field
-
 from sweeper._text import escape
 from sweeper.core.edit import ClockReading
 from sweeper.core.problem import ProblemKind, SeenRoot
@@ -18,7 +16,7 @@ from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory, open_private
 from sweeper.records.result import Coverage, Result, Status
-from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as
+from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as, time_before
 
 _COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due")
 _NOT_RECORDED: ProblemKind = "not-recorded"
@@ -29,7 +27,7 @@ _MOST_PROBLEM_LENGTH = 500
 _BEHIND = stat.S_ISVTX
 """The file has this mode bit while its latest run is missing. A full disk takes that, and the next write clears it."""
 
-_HalfTime = Annotated[float, Field(strict=True, gt=-1, lt=1e11)]  # the sum of two is still a date
+_HalfTime = Annotated[float, time_before(1e11)]  # the sum of two is still a date
 _Clock = Annotated[ClockReading, stored_as(tuple[Time, Time, str, Time], ClockReading._make)]
 _Root = Annotated[SeenRoot, stored_as(tuple[Count, Count, str, str], SeenRoot._make)]
 
@@ -90,8 +88,7 @@ class _Stored:
     runs: list[Run]
     """Oldest first."""
     last_success: Time | None
-    # pydantic asks a factory for its signature, and that of `list` takes milliseconds to parse.
-    open_problems: list[OpenProblem] = field(default_factory=lambda: [])  # noqa: PIE807
+    open_problems: list[OpenProblem] = field(default_factory=list)
     hidden_processes: Count = 0
     """A checksum of those that a run last warned of."""
     clock: _Clock | None = None

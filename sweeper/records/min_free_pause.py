@@ -4,11 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
-
 from sweeper._text import escape, human_size, utc_stamp
 from sweeper.core.problem import Problem
-from sweeper.records.state_file import Count, StateFile, Time
+from sweeper.records.state_file import Count, StateFile, Time, count_between
 
 _LEAST_EVIDENCE_BYTES = 1 << 20  # any background write could hide less
 _FIRST_SECONDS = 3600
@@ -22,7 +20,7 @@ class Pause:
     free: Count = 0
     """Bytes free after the last of them."""
     since: Time = 0
-    seconds: Annotated[Count, Field(le=_MOST_SECONDS)] = 0
+    seconds: Annotated[int, count_between(0, _MOST_SECONDS)] = 0
     """How long the pause lasts at most. 0 while too little was deleted to tell."""
 
     def extended(self, deleted: int, free: int, now: float) -> "Pause":

@@ -3,11 +3,12 @@
 import json
 import os
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar, cast
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, TypeVar, Union, cast, get_args, get_origin
 
-from pydantic import AfterValidator, Field, GetPydanticSchema, Strict, TypeAdapter
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
@@ -18,11 +19,40 @@ VERSION = 1
 DAMAGED = ".damaged"
 """Ends the name of a file that was set aside."""
 
-Time = Annotated[float, Field(strict=True, gt=-1, lt=23e10)]  # later than this, dates overflow
-Count = Annotated[int, Field(strict=True, ge=0, lt=2**64)]
-Flag = Annotated[bool, Strict()]
-
 _T = TypeVar("_T")
+_SCALARS: dict[object, CoreSchema] = {
+    str: core_schema.str_schema(),
+    int: core_schema.int_schema(),
+    float: core_schema.float_schema(),
+    bool: core_schema.bool_schema(),
+    NoneType: core_schema.none_schema(),
+    Any: core_schema.any_schema(),
+}
+
+
+class Checked:
+    """In `Annotated`, gives a field a schema other than that of its type."""
+
+    def __init__(self, schema: CoreSchema) -> None:
+        self.schema = schema
+
+
+def time_before(end: float) -> Checked:
+    return Checked(core_schema.float_schema(strict=True, gt=-1, lt=end))
+
+
+def count_between(least: int, most: int) -> Checked:
+    return Checked(core_schema.int_schema(strict=True, ge=least, le=most))
+
+
+def stored_as(shape: Any, make: Callable[[Any], object]) -> Checked:
+    """Annotates a field whose stored form is checked as `shape`, and is then given to `make`."""
+    return Checked(core_schema.no_info_after_validator_function(make, _schema(shape)))
+
+
+Time = Annotated[float, time_before(23e10)]  # later than this, dates overflow
+Count = Annotated[int, count_between(0, 2**64 - 1)]
+Flag = Annotated[bool, Checked(core_schema.bool_schema(strict=True))]
 
 
 class StateError(SweeperError):
@@ -69,11 +99,12 @@ class StateFile(Generic[_T]):
 
     def parse(self, data: bytes) -> _T:
         """Raises `StateError`."""
+        validator = _validator(cast(Hashable, self.shape))
         try:
             document = json.loads(data)  # pydantic's own parser refuses names that are not UTF-8
             if document["version"] > VERSION:
                 raise NewerStateError(f"{escape(self.path)} was written by a newer sweeper")
-            value: _T = _adapter(cast(Hashable, self.shape)).validate_python(document)
+            value: _T = validator.validate_python(document)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise DamagedStateError(f"{escape(self.path)} is damaged") from None
         return value
@@ -94,12 +125,30 @@ class StateFile(Generic[_T]):
         return True
 
 
-def stored_as(shape: Any, make: Callable[[Any], object]) -> GetPydanticSchema:
-    """Annotates a field whose stored form is checked as `shape`, and is then given to `make`."""
-    return GetPydanticSchema(lambda _, handler: handler.generate_schema(Annotated[shape, AfterValidator(make)]))
-
-
 @cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
+def _validator(shape: Any) -> SchemaValidator:
     """Built when a file is first found, so that a run pays only for those that it reads."""
-    return TypeAdapter(shape)
+    return SchemaValidator(_schema(shape))
+
+
+def _schema(shape: Any) -> CoreSchema:
+    """Returns the schema for a type. pydantic's `TypeAdapter` does so too, but its import would slow every run."""
+    origin, parts = get_origin(shape), get_args(shape)
+    if origin is Annotated:
+        return cast(Checked, parts[-1]).schema
+    if origin in (Union, UnionType):
+        return core_schema.union_schema([_schema(part) for part in parts])
+    if origin is list:
+        return core_schema.list_schema(_schema(parts[0]))
+    if origin is dict:
+        return core_schema.dict_schema(_schema(parts[0]), _schema(parts[1]))
+    if origin is tuple:
+        return core_schema.tuple_schema([_schema(part) for part in parts])
+    if shape in _SCALARS:
+        return _SCALARS[shape]
+    keys = {}
+    for field in fields(shape):
+        is_required = field.default is MISSING and field.default_factory is MISSING
+        keys[field.name] = core_schema.typed_dict_field(_schema(field.type), required=is_required)
+    table = core_schema.typed_dict_schema(keys)
+    return core_schema.no_info_after_validator_function(lambda values: shape(**values), table)

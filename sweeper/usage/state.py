@@ -5,14 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
-
 from sweeper._text import escape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.errors import cause
 from sweeper.linux.files import make_directory
 from sweeper.pipeline.job import others_can_write
-from sweeper.records.state_file import Count, DamagedStateError, Flag, StateError, StateFile, Time
+from sweeper.records.state_file import Count, DamagedStateError, Flag, StateError, StateFile, Time, stored_as
 from sweeper.usage.figures import Figures, Reading
 
 SIZE_FINDING = "footprint"
@@ -53,7 +51,7 @@ def _printable(finding: Finding) -> Finding:
 
 @dataclass
 class _Stored:
-    findings: list[Annotated[Finding, AfterValidator(_printable)]]
+    findings: list[Annotated[Finding, stored_as(Finding, _printable)]]
     trend: list[Point]
     figures: Figures = field(default_factory=Figures)
 

@@ -36,9 +36,9 @@ def test_a_command_imports_only_what_it_uses(world, one_old):
         )
         return {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
 
-    unused = {"rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", seams.most_batches.module}
-    assert imported("--version").isdisjoint({"pydantic", *unused})
-    assert imported() & {"pydantic", *unused} == {"pydantic"}
+    unused = {"pydantic", "rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", seams.most_batches.module}
+    assert imported("--version").isdisjoint({"pydantic_core", *unused})
+    assert imported() & {"pydantic_core", *unused} == {"pydantic_core"}
 
 
 def test_a_plain_run_loads_nothing_that_only_other_policies_need(world, one_old):
@@ -47,8 +47,9 @@ def test_a_plain_run_loads_nothing_that_only_other_policies_need(world, one_old)
     assert ran.names("DELETED")
     parts = {part for module in ran.err.split() for part in module.split(".")}
     libraries = {"rich", "apscheduler", "loguru", "psutil", "wcmatch", "sqlite3", "email", "zipfile", "subprocess"}
+    libraries |= {"pydantic"}  # whose core is enough
     features = {"rows", "s3", "logfile", "worktrees", "sql", "git", "alerts", "arming", "views", "metrics"}
-    assert parts & {"pydantic", *libraries, *features} == {"pydantic"}
+    assert parts & {"pydantic_core", *libraries, *features} == {"pydantic_core"}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from sweeper.config.fields import secret_keys
 from sweeper.config.keys import Entry, keys_of, reference
 from sweeper.config.model import SECTIONS
-from sweeper.config.policy import KINDS, FilesPolicy, RowsPolicy, S3Policy, base
+from sweeper.config.policy import KINDS, FilesPolicy, Policy, RowsPolicy, S3Policy
 
 MODELS = [*KINDS.values(), *SECTIONS.values()]
 POLICY_KEYS = keys_of(*KINDS.values())
@@ -37,9 +37,9 @@ def test_only_these_keys_are_not_stored_as_rules():
 
 def test_a_key_that_a_kind_lacks_reads_as_its_default():
     rows = RowsPolicy.model_validate({"database": "/d", "table": "t", "time_column": "c", "time_format": "iso"})
-    assert {key: getattr(rows, key) for key in base._UNSET} == {
-        key: (FilesPolicy.model_fields | S3Policy.model_fields)[key].default for key in base._UNSET
-    }
+    lacking = (POLICY_KEYS.keys() & vars(Policy)) - RowsPolicy.model_fields.keys()
+    assert len(lacking) == 12
+    assert {key: getattr(rows, key) for key in lacking} == {key: POLICY_KEYS[key].default for key in lacking}
     assert not hasattr(rows, "match")
 
 

@@ -4,18 +4,19 @@ import os
 import pickle
 
 import pytest
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from sweeper.config import fields
+from sweeper.config.keys import Model, key
 from sweeper.config.secret import Secret, SecretError
 
 TOKEN = "hunter2"
 
 
-class Table(fields.Model):
-    password: fields.Secret | None = None
-    urls: fields.Secrets = ()
-    plain: fields.Text | None = None
+class Table(Model):
+    password = key(fields.SECRET, None, "")
+    urls = key(fields.SECRETS, (), "")
+    plain = key(fields.TEXT, None, "")
 
 
 def parse(directory="/", **keys):

@@ -11,8 +11,7 @@ from scripts import make_picture, make_tables
 from sweeper.cli.main import sweeper
 from sweeper.config.load import load_config
 from sweeper.config.model import Areas, Footprint, Settings
-from sweeper.config.policy import KINDS
-from sweeper.config.policy.presets import PRESETS
+from sweeper.config.policy import KINDS, PRESETS
 from sweeper.core.objection import GuardId
 from sweeper.core.problem import ProblemKind
 from tests.manual.examples import GUIDES

@@ -44,8 +44,6 @@ _LASTING = re.compile(r"^(?:Uid|Gid|Groups|Threads|Sig(?:Blk|Ign|Cgt)|Cap\w+|NoN
 
 
 def preload():
-    import pydantic
-
     import sweeper
 
     own = [each.name for each in pkgutil.walk_packages(sweeper.__path__, "sweeper.", lambda _: None)]
@@ -53,11 +51,6 @@ def preload():
         if not name.endswith("__main__"):
             with contextlib.suppress(Exception):  # a broken module fails the commands that use it, and no others
                 importlib.import_module(name)
-    models = pydantic.BaseModel.__subclasses__()
-    for model in models:
-        models += model.__subclasses__()
-        if model.__module__.startswith("sweeper."):
-            model.model_rebuild()
     with contextlib.suppress(Exception):
         warm_up(sweeper)
     gc.collect()

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from typing import Any
 
 from sweeper._text import escape, human_size, plural, printable
@@ -20,7 +19,7 @@ from sweeper.commands.purge.shares import (
     roots_of,
 )
 from sweeper.commands.purge.uncovered import Uncovered
-from sweeper.config.emergency import Emergency
+from sweeper.config.policy import Emergency
 from sweeper.config.units import Share, parse_size_or_share
 from sweeper.core.confirmation import Confirmation
 from sweeper.errors import UsageError
@@ -141,7 +140,7 @@ def _confirm(division: Division) -> dict[str, Confirmation]:
 def _run(viewing: Viewing, confirmed: dict[str, Confirmation], emergency: Emergency) -> Report:
     report = Report(execute=True)
     for name, shown in confirmed.items():
-        config = in_emergency(viewing.config, name, replace(emergency, share=shown))
+        config = in_emergency(viewing.config, name, emergency._replace(share=shown))
         options = _EmergencyOptions(execute=True, confirmed={name: shown})
         report.policies.update(run_sweep(config, [name], options, viewing.shared).policies)
         if options.stop.requested:

@@ -10,9 +10,8 @@ from itertools import pairwise
 
 from sweeper._text import escape, plural
 from sweeper.commands.purge.offers import Lot, Offers, Tier
-from sweeper.config.emergency import Emergency
 from sweeper.config.model import Config
-from sweeper.config.policy import RootedPolicy
+from sweeper.config.policy import Emergency, RootedPolicy
 from sweeper.config.units import Share
 from sweeper.core.digests import Digests
 from sweeper.core.weight import Freed
@@ -135,7 +134,7 @@ def divide(
             continue
         share.counts, share.last_turn = offers[name].counts, offers[name].last_turn
         if not offers[name].is_all_taken:
-            its_config = in_emergency(config, name, replace(emergency, share=Digests(offers.pop(name).taken())))
+            its_config = in_emergency(config, name, emergency._replace(share=Digests(offers.pop(name).taken())))
             share.drop_plan()
             share.preview = Preview.of(its_config, name, options, host)
             early = min(share.counts[Tier.EARLY], share.preview.going)

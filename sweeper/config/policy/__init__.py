@@ -1,16 +1,24 @@
-"""The keys of a policy, by kind. A model takes a millisecond to define, so most kinds are loaded when asked for."""
+"""The keys of a policy, by kind."""
 
-import importlib
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
-
-from sweeper.config.policy.base import CALENDAR_RULES, KEEP_RULES, LIMITS, Arrangement, Conflict, Policy
+from sweeper.config.policy.base import (
+    CALENDAR_RULES,
+    KEEP_RULES,
+    LIMITS,
+    PRESETS,
+    Arrangement,
+    Conflict,
+    Emergency,
+    Policy,
+)
 from sweeper.config.policy.files import (
     ActiveQuery,
     FilesPolicy,
+    LogfilePolicy,
     PathsPolicy,
     RootedPolicy,
+    WorktreesPolicy,
 )
+from sweeper.config.policy.remote import RowsPolicy, S3Policy
 from sweeper.config.policy.selection import ArrangedPolicy, SelectingPolicy, TreePolicy
 
 __all__ = [
@@ -18,10 +26,12 @@ __all__ = [
     "KEEP_RULES",
     "KINDS",
     "LIMITS",
+    "PRESETS",
     "ActiveQuery",
     "ArrangedPolicy",
     "Arrangement",
     "Conflict",
+    "Emergency",
     "FilesPolicy",
     "LogfilePolicy",
     "PathsPolicy",
@@ -34,40 +44,10 @@ __all__ = [
     "WorktreesPolicy",
 ]
 
-_CLASSES = {
-    "paths": "FilesPolicy",
-    "worktrees": "WorktreesPolicy",
-    "rows": "RowsPolicy",
-    "logfile": "LogfilePolicy",
-    "s3": "S3Policy",
+KINDS: dict[str, type[Policy]] = {
+    "paths": FilesPolicy,
+    "worktrees": WorktreesPolicy,
+    "rows": RowsPolicy,
+    "logfile": LogfilePolicy,
+    "s3": S3Policy,
 }
-"""Each is in the module that is named like its kind, but for the first."""
-
-
-class _Kinds(Mapping[str, type[Policy]]):
-    def __getitem__(self, kind: str) -> type[Policy]:
-        name = _CLASSES[kind]
-        model: type[Policy] = globals().get(name) or getattr(importlib.import_module(f"{__name__}.{kind}"), name)
-        return model
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_CLASSES)
-
-    def __len__(self) -> int:
-        return len(_CLASSES)
-
-
-KINDS = _Kinds()
-
-if TYPE_CHECKING:
-    from sweeper.config.policy.logfile import LogfilePolicy
-    from sweeper.config.policy.rows import RowsPolicy
-    from sweeper.config.policy.s3 import S3Policy
-    from sweeper.config.policy.worktrees import WorktreesPolicy
-else:
-
-    def __getattr__(name):
-        for kind, each in _CLASSES.items():
-            if each == name:
-                return KINDS[kind]
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

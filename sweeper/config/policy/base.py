@@ -1,21 +1,29 @@
 """The keys that every kind has."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import tzinfo
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import NamedTuple
 
 from sweeper.config import fields as f
-from sweeper.config.emergency import Emergency
 from sweeper.config.globs import Pattern
-from sweeper.config.keys import Key
+from sweeper.config.keys import Model, key
 from sweeper.config.owners import User
-from sweeper.config.policy.presets import PRESETS
 from sweeper.config.schedule import MANUAL, longest_delay
+from sweeper.config.secret import Secret
 from sweeper.config.units import Share
 
 CALENDAR_RULES = ("keep_hourly", "keep_daily", "keep_weekly", "keep_monthly", "keep_yearly")
 KEEP_RULES = ("max_age", "keep_last", "keep_chains", *CALENDAR_RULES)
 LIMITS = ("max_count", "max_total_size", "min_free", "max_size")
+PRESETS: dict[str, dict[str, object]] = {
+    "sandboxes": {"max_age": "48h", "type": "dir", "min_keep": 0},
+    "checkpoints": {"max_count": 50, "keep_first": 1},
+    "sessions": {"max_age": "30d", "min_keep": 0},
+    "logs": {"max_age": "30d", "type": "file", "min_keep": 0},
+    "backups": {"max_age": "7d"},
+    "temp": {"max_age": "10d", "age_from": ["mtime", "ctime"], "match": ["*", ".*"], "min_keep": 0},
+}
+"""Presets only supply defaults: a key written in the policy always wins."""
 Conflict = tuple[str, str]
 """A key, and why it does not fit with the others."""
 
@@ -30,227 +38,191 @@ class Arrangement(NamedTuple):
     zone: tzinfo | None
 
 
-_UNSET: dict[str, object] = {
-    **dict.fromkeys(
-        ("max_total_size", "min_free", "keep_chains", "trash", "trash_dir", "move_to", "move_to_require_file")
-    ),
-    **dict.fromkeys(("owner", "exclude_owner"), ()),
-    "credentials_file": None,
-    "action": "delete",
-    "keep_marker_scope": "all",
-}
-"""Keys that any policy may be asked for. In a kind that lacks one, it reads as if it were not set."""
+class Emergency(NamedTuple):
+    """What `purge --free` asks of a configured policy for one run. No config file can say this."""
+
+    goal: int | Share
+    """The free space to end with. It stands in for `min_free`."""
+    directory: str
+    """Only the roots beneath this, and on its filesystem, give anything."""
+    share: Container[str] | None = None
+    """The items and the entries of the trash that fall to this policy. None asks what it could give alone."""
 
 
-class Policy(f.Model):
+class Policy(Model):
     """Durations are seconds and sizes are bytes."""
 
-    kind: Annotated[
-        f.Text,
-        Key("What the items are: `paths`, `worktrees`, `logfile`, `rows` or `s3`.", is_per_policy=True, record="text"),
-    ] = "paths"
-    preset: Annotated[
-        Annotated[str, f.one_of(*PRESETS)] | None,
-        Key(
-            "Supplies defaults for a common job. A key in the policy always wins.",
-            is_rule=False,
-            is_per_policy=True,
-            record="text",
-        ),
-    ] = None
-    schedule: Annotated[
-        f.Schedule,
-        Key(
-            "When the daemon, timers and cron run the policy, in the host's zone. They never run a `manual` one.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = MANUAL
-    jitter: Annotated[
-        f.Duration | None,
-        Key(
-            "Scheduled runs start up to this much later. The delay is fixed for each host and policy.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = None
-    timeout: Annotated[
-        f.Duration | None,
-        Key(
-            "A run that takes longer stops between items and fails. The policy is unhealthy until one ends in time.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = None
-    max_rate: Annotated[
-        f.Rate | None,
-        Key(
-            "The most removals in a given time. Each file, directory and row counts, inside a tree too.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = None
-    timezone: Annotated[
-        f.Zone | None,
-        Key("The zone for dates in names, and for calendar rules.", default="the host's zone", record="text"),
-    ] = None
-    scope: Annotated[
-        f.Texts,
-        Key(
-            "Labels for `--scope`. The built-in scope `all` is every policy without `allow_tier`.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = ()
-    review: Annotated[
-        f.Flag,
-        Key(
-            "Runs only report what is due. A person deletes it with `sweeper purge --all --execute`.",
-            is_how_items_go=True,
-        ),
-    ] = False
-    on_change: Annotated[
-        str,
-        f.one_of("proceed", "confirm"),
-        Key(
-            "With `confirm`, items that only an edited policy would take wait for `sweeper approve`. With `proceed`, "
-            "they go.",
-            is_rule=False,
-            record="text",
-        ),
-    ] = "confirm"
-    expect_every: Annotated[
-        f.Duration | None,
-        Key(
-            "Reports the problem `producer-stopped` when the newest valid item is older than this.",
-            is_rule=False,
-            record="never",
-        ),
-    ] = None
-    # If it were shared, one policy's success would hide another's failure.
-    ping_url: Annotated[
-        f.Secret | None,
-        Key(
-            "A URL that is called after each run, for a dead man's switch.",
-            is_per_policy=True,
-            is_rule=False,
-            record="never",
-        ),
-    ] = None
-    allow_tier: Annotated[
-        tuple[str, ...],
-        f.some_of("evidence_keep", "runtime_state"),
-        Key("Lets this policy clean the areas of these tiers.", is_per_policy=True, record="text"),
-    ] = ()
-
-    group_by: Annotated[
-        f.Text | None,
-        Key(
-            "Splits a root into series that are each judged alone: by a field of `name_format`, by `parent` "
-            "directory, by the `shape` of the name, or by a column for `rows`. `none` says that one series is meant.",
-            record="text",
-        ),
-    ] = None
-    max_age: Annotated[f.Duration | None, Key("Keeps the items that are younger than this.")] = None
-    keep_last: Annotated[
-        f.PositiveCount | None, Key("Keeps the newest N items. Equal times are ordered by name, with 9 before 10.")
-    ] = None
-    keep_hourly: Annotated[
-        f.Periods | None, Key("Keeps the newest item in each of the last N hours that have one.")
-    ] = None
-    keep_daily: Annotated[f.Periods | None, Key("Keeps the newest item in each of the last N days that have one.")] = (
-        None
+    kind: str = key(
+        f.TEXT,
+        "paths",
+        "What the items are: `paths`, `worktrees`, `logfile`, `rows` or `s3`.",
+        is_per_policy=True,
+        record="text",
     )
-    keep_weekly: Annotated[
-        f.Periods | None, Key("Keeps the newest item in each of the last N ISO weeks that have one.")
-    ] = None
-    keep_monthly: Annotated[
-        f.Periods | None, Key("Keeps the newest item in each of the last N months that have one.")
-    ] = None
-    keep_yearly: Annotated[
-        f.Periods | None, Key("Keeps the newest item in each of the last N years that have one.")
-    ] = None
-    calendar: Annotated[
-        str, f.one_of("restic", "borg"), Key("Whose way of counting the calendar rules follow.", record="text")
-    ] = "restic"
-    min_age: Annotated[f.Duration | None, Key("Nothing younger than this goes, even under a limit.")] = None
-    keep_first: Annotated[f.Count, Key("The oldest N items stay, even under a limit.")] = 0
-    min_keep: Annotated[
-        f.Count | None,
-        Key(
-            "The series aborts if an item is due and fewer than N valid items would remain. Only `0` lets the newest "
-            "item go.",
-            default="the newest item stays, and nothing aborts",
-        ),
-    ] = None
-    on_min_keep: Annotated[
-        str,
+    preset: str | None = key(
+        f.one_of(*PRESETS),
+        None,
+        "Supplies defaults for a common job. A key in the policy always wins.",
+        is_rule=False,
+        is_per_policy=True,
+        record="text",
+    )
+    schedule: str = key(
+        f.SCHEDULE,
+        MANUAL,
+        "When the daemon, timers and cron run the policy, in the host's zone. They never run a `manual` one.",
+        is_rule=False,
+        record="never",
+    )
+    jitter: float | None = key(
+        f.DURATION,
+        None,
+        "Scheduled runs start up to this much later. The delay is fixed for each host and policy.",
+        is_rule=False,
+        record="never",
+    )
+    timeout: float | None = key(
+        f.DURATION,
+        None,
+        "A run that takes longer stops between items and fails. The policy is unhealthy until one ends in time.",
+        is_rule=False,
+        record="never",
+    )
+    max_rate: float | None = key(
+        f.RATE,
+        None,
+        "The most removals in a given time. Each file, directory and row counts, inside a tree too.",
+        is_rule=False,
+        record="never",
+    )
+    timezone: tzinfo | None = key(
+        f.ZONE, None, "The zone for dates in names, and for calendar rules.", unset="the host's zone", record="text"
+    )
+    scope: tuple[str, ...] = key(
+        f.TEXTS,
+        (),
+        "Labels for `--scope`. The built-in scope `all` is every policy without `allow_tier`.",
+        is_rule=False,
+        record="never",
+    )
+    review: bool = key(
+        f.FLAG,
+        False,
+        "Runs only report what is due. A person deletes it with `sweeper purge --all --execute`.",
+        is_how_items_go=True,
+    )
+    on_change: str = key(
+        f.one_of("proceed", "confirm"),
+        "confirm",
+        "With `confirm`, items that only an edited policy would take wait for `sweeper approve`. With `proceed`, "
+        "they go.",
+        is_rule=False,
+        record="text",
+    )
+    expect_every: float | None = key(
+        f.DURATION,
+        None,
+        "Reports the problem `producer-stopped` when the newest valid item is older than this.",
+        is_rule=False,
+        record="never",
+    )
+    # If it were shared, one policy's success would hide another's failure.
+    ping_url: Secret | None = key(
+        f.SECRET,
+        None,
+        "A URL that is called after each run, for a dead man's switch.",
+        is_per_policy=True,
+        is_rule=False,
+        record="never",
+    )
+    allow_tier: tuple[str, ...] = key(
+        f.some_of("evidence_keep", "runtime_state"),
+        (),
+        "Lets this policy clean the areas of these tiers.",
+        is_per_policy=True,
+        record="text",
+    )
+
+    group_by: str | None = key(
+        f.TEXT,
+        None,
+        "Splits a root into series that are each judged alone: by a field of `name_format`, by `parent` "
+        "directory, by the `shape` of the name, or by a column for `rows`. `none` says that one series is meant.",
+        record="text",
+    )
+    max_age: float | None = key(f.DURATION, None, "Keeps the items that are younger than this.")
+    keep_last: int | None = key(
+        f.POSITIVE_COUNT, None, "Keeps the newest N items. Equal times are ordered by name, with 9 before 10."
+    )
+    keep_hourly: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N hours that have one.")
+    keep_daily: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N days that have one.")
+    keep_weekly: int | None = key(
+        f.PERIODS, None, "Keeps the newest item in each of the last N ISO weeks that have one."
+    )
+    keep_monthly: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N months that have one.")
+    keep_yearly: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N years that have one.")
+    calendar: str = key(
+        f.one_of("restic", "borg"), "restic", "Whose way of counting the calendar rules follow.", record="text"
+    )
+    min_age: float | None = key(f.DURATION, None, "Nothing younger than this goes, even under a limit.")
+    keep_first: int = key(f.COUNT, 0, "The oldest N items stay, even under a limit.")
+    min_keep: int | None = key(
+        f.COUNT,
+        None,
+        "The series aborts if an item is due and fewer than N valid items would remain. Only `0` lets the newest "
+        "item go.",
+        unset="the newest item stays, and nothing aborts",
+    )
+    on_min_keep: str = key(
         f.one_of("abort", "trim"),
-        Key(
-            "With `trim`, a series that would fall under `min_keep` does not abort: its newest `min_keep` items stay, "
-            "with a warning.",
-            record="text",
-        ),
-    ] = "abort"
-    max_count: Annotated[
-        f.PositiveCount | None,
-        Key("The most valid items in each series. The oldest go, even if a keep rule holds them."),
-    ] = None
-    max_delete: Annotated[
-        f.CountOrShare | None,
-        Key(
-            "The root aborts if more of its items would go in one run, unless you approve that run. Companions are "
-            "not counted."
-        ),
-    ] = None
+        "abort",
+        "With `trim`, a series that would fall under `min_keep` does not abort: its newest `min_keep` items stay, "
+        "with a warning.",
+        record="text",
+    )
+    max_count: int | None = key(
+        f.POSITIVE_COUNT, None, "The most valid items in each series. The oldest go, even if a keep rule holds them."
+    )
+    max_delete: int | Share | None = key(
+        f.COUNT_OR_SHARE,
+        None,
+        "The root aborts if more of its items would go in one run, unless you approve that run. Companions are "
+        "not counted.",
+    )
 
-    if TYPE_CHECKING:  # the types of _UNSET, which pydantic would take for keys of every kind
-        max_total_size: int | None = None
-        min_free: int | Share | None = None
-        keep_chains: int | None = None
-        trash: float | None = None
-        trash_dir: str | None = None
-        move_to: str | None = None
-        move_to_require_file: str | None = None
-        credentials_file: str | None = None
-        owner: tuple[User, ...] = ()
-        exclude_owner: tuple[User, ...] = ()
-        action: str = "delete"
-        keep_marker_scope: str = "all"
-    else:
+    # Any policy may be asked for these keys. In a kind that lacks one, it reads as if it were not set.
+    max_total_size: int | None = None
+    min_free: int | Share | None = None
+    keep_chains: int | None = None
+    trash: float | None = None
+    trash_dir: str | None = None
+    move_to: str | None = None
+    move_to_require_file: str | None = None
+    credentials_file: str | None = None
+    owner: tuple[User, ...] = ()
+    exclude_owner: tuple[User, ...] = ()
+    action: str = "delete"
+    keep_marker_scope: str = "all"
 
-        def __getattr__(self, name):
-            return _UNSET[name] if name in _UNSET else super().__getattr__(name)
-
-    _emergency: "tuple[Emergency, Policy] | None" = None
-    _min_free_name: str = "min_free"
+    emergency: Emergency | None = None
+    min_free_name = "min_free"
+    """What a message calls `min_free`: the word that the user wrote."""
+    _without_emergency: "Policy | None" = None
 
     def under(self, emergency: Emergency) -> "Policy":
         """Returns the policy for one run of `purge --free`. What it could give alone may exceed `max_delete`."""
         limit = None if emergency.share is None else self.max_delete
-        policy = self.model_copy(update={"min_free": emergency.goal, "max_delete": limit}).set_by_free()
-        policy._emergency = emergency, self
-        return policy
+        update = {"min_free": emergency.goal, "max_delete": limit, "emergency": emergency, "_without_emergency": self}
+        return self.model_copy(update=update).set_by_free()
 
     def set_by_free(self) -> "Policy":
         """Returns a copy whose `min_free` is known to come from `--free`."""
-        policy = self.model_copy()
-        policy._min_free_name = "--free"
-        return policy
-
-    @property
-    def min_free_name(self) -> str:
-        """What a message calls `min_free`: the word that the user wrote."""
-        return self._min_free_name
-
-    @property
-    def emergency(self) -> Emergency | None:
-        return self._emergency[0] if self._emergency else None
+        return self.model_copy(update={"min_free_name": "--free"})
 
     @property
     def configured(self) -> "Policy":
         """The policy without its emergency."""
-        return self._emergency[1] if self._emergency else self
+        return self._without_emergency or self
 
     @property
     def has_written_floor(self) -> bool:
@@ -278,13 +250,13 @@ class Policy(f.Model):
     @property
     def calendar_slots(self) -> dict[str, int]:
         """The calendar rules that are set, by key."""
-        return {key: slots for key in CALENDAR_RULES if (slots := getattr(self, key))}
+        return {name: slots for name in CALENDAR_RULES if (slots := getattr(self, name))}
 
     @property
     def item_counts(self) -> dict[str, int]:
         """The keys that are set to a number of items to keep."""
         keys = ("keep_last", "keep_first", "min_keep", "max_count")
-        return {key: count for key in keys if (count := getattr(self, key))}
+        return {name: count for name in keys if (count := getattr(self, name))}
 
     @property
     def trash_period(self) -> float | None:
@@ -314,7 +286,7 @@ class Policy(f.Model):
     @property
     def ranks_items(self) -> bool:
         """Whether one item's age can decide another's fate, other than through `min_keep`."""
-        counts = any(getattr(self, key) for key in ("keep_last", "keep_first", *CALENDAR_RULES))
+        counts = any(getattr(self, name) for name in ("keep_last", "keep_first", *CALENDAR_RULES))
         return counts or self.takes_kept_items or bool(self.arrangement)
 
     @property

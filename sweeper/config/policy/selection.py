@@ -1,12 +1,12 @@
 """The keys that select and arrange the names beneath a root, be it a directory or the prefix of a bucket."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated
 
 from sweeper.config import fields as f
 from sweeper.config.globs import GLOBSTAR, Pattern
-from sweeper.config.keep_marker import DEFAULT_MARKER
-from sweeper.config.keys import Key
+from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
+from sweeper.config.keys import key
+from sweeper.config.name_format import NameFormats
 from sweeper.config.policy.base import Arrangement, Conflict, Policy
 from sweeper.config.spelling import did_you_mean
 
@@ -14,81 +14,71 @@ from sweeper.config.spelling import did_you_mean
 class TreePolicy(Policy):
     """A policy whose items have paths from a root."""
 
-    root: object
-    """Each kind says what a root is."""
-    missing_ok: Annotated[
-        f.Flag,
-        Key(
-            "Treats a missing root as empty. Without it, a missing root aborts, and a glob that matches nothing is a "
-            "problem."
-        ),
-    ] = False
-    require_file: Annotated[
-        f.RelativePath | None,
-        Key(
-            "Aborts unless the root has this file. Use it to make sure that the right filesystem is mounted.",
-            record="text",
-        ),
-    ] = None
-    match: Annotated[
-        f.Matches | None,
-        Key(
-            "What is selected, relative to the root. The outermost match is one item, so a directory goes whole or "
-            "not at all.",
-            default="`*`",
-            record="patterns",
-        ),
-    ] = None
-    exclude: Annotated[
-        f.Excludes, Key("What must stay. A directory that contains an excluded path stays too.", record="patterns")
-    ] = ()
-    keep_marker: Annotated[
-        f.Marker,
-        Key(
-            "The name of a marker that counts as well as `.sweeper-keep`. It can be a glob, such as `KEEP*`.",
-            record="text",
-        ),
-    ] = DEFAULT_MARKER
-    max_total_size: Annotated[
-        f.Size | None,
-        Key("The most allocated space in each root. The oldest items go, even if a keep rule holds them."),
-    ] = None
+    root: object = key(f.TEXT, ..., "Each kind says what a root is.")
+    missing_ok: bool = key(
+        f.FLAG,
+        False,
+        "Treats a missing root as empty. Without it, a missing root aborts, and a glob that matches nothing is a "
+        "problem.",
+    )
+    require_file: str | None = key(
+        f.RELATIVE_PATH,
+        None,
+        "Aborts unless the root has this file. Use it to make sure that the right filesystem is mounted.",
+        record="text",
+    )
+    match: tuple[Pattern, ...] | None = key(
+        f.MATCHES,
+        None,
+        "What is selected, relative to the root. The outermost match is one item, so a directory goes whole or "
+        "not at all.",
+        unset="`*`",
+        record="patterns",
+    )
+    exclude: tuple[Pattern, ...] = key(
+        f.EXCLUDES, (), "What must stay. A directory that contains an excluded path stays too.", record="patterns"
+    )
+    keep_marker: KeepMarker = key(
+        f.MARKER,
+        DEFAULT_MARKER,
+        "The name of a marker that counts as well as `.sweeper-keep`. It can be a glob, such as `KEEP*`.",
+        record="text",
+    )
+    max_total_size: int | None = key(
+        f.SIZE, None, "The most allocated space in each root. The oldest items go, even if a keep rule holds them."
+    )
 
 
 class SelectingPolicy(TreePolicy):
     """A policy that selects by type, size and the form of the name, and tells valid items from others."""
 
-    type: Annotated[
-        str,
+    type: str = key(
         f.one_of("any", "dir", "file", "symlink", "dangling", "empty_dir"),
-        Key(
-            "Selects only entries of this type; `s3` has just `any`, `dir` and `file`. A `match` with `**` needs one.",
-            record="text",
-        ),
-    ] = "any"
-    larger_than: Annotated[f.SizeOrZero | None, Key("Selects only what is over this size.")] = None
-    smaller_than: Annotated[f.Size | None, Key("Selects only what is under this size.")] = None
-    name_format: Annotated[
-        f.Format | None, Key("Selects the names that match it in full, and reads their date and fields.", record="text")
-    ] = None
-    companions: Annotated[
-        f.Companions, Key("Names such as `{name}.sha256`. They stay or go with their item, and get their own log line.")
-    ] = ()
-    age_from: Annotated[
-        tuple[str, ...],
+        "any",
+        "Selects only entries of this type; `s3` has just `any`, `dir` and `file`. A `match` with `**` needs one.",
+        record="text",
+    )
+    larger_than: int | None = key(f.SIZE_OR_ZERO, None, "Selects only what is over this size.")
+    smaller_than: int | None = key(f.SIZE, None, "Selects only what is under this size.")
+    name_format: NameFormats | None = key(
+        f.FORMAT, None, "Selects the names that match it in full, and reads their date and fields.", record="text"
+    )
+    companions: tuple[tuple[str, str], ...] = key(
+        f.COMPANIONS, (), "Names such as `{name}.sha256`. They stay or go with their item, and get their own log line."
+    )
+    age_from: tuple[str, ...] = key(
         f.some_of("mtime", "name", "ctime", "atime", "btime"),
-        Key(
-            "Where an item's time comes from; `s3` has just `mtime` and `name`. With a list, the newest counts.",
-            default="`name` if `name_format` has a date, else `mtime`",
-            record="text",
-        ),
-    ] = ()
-    valid_marker: Annotated[
-        f.RelativePath | None, Key("A path that a valid directory contains, such as `.complete`.", record="text")
-    ] = None
-    valid_min_size: Annotated[
-        f.SizeOrZero | None, Key("The least size of a valid file, or of all files in a valid directory.")
-    ] = None
+        (),
+        "Where an item's time comes from; `s3` has just `mtime` and `name`. With a list, the newest counts.",
+        unset="`name` if `name_format` has a date, else `mtime`",
+        record="text",
+    )
+    valid_marker: str | None = key(
+        f.RELATIVE_PATH, None, "A path that a valid directory contains, such as `.complete`.", record="text"
+    )
+    valid_min_size: int | None = key(
+        f.SIZE_OR_ZERO, None, "The least size of a valid file, or of all files in a valid directory."
+    )
 
     @property
     def patterns(self) -> tuple[Pattern, ...]:
@@ -138,33 +128,30 @@ def _unknown_group(name: str, fields: Sequence[str]) -> str:
 class ArrangedPolicy(SelectingPolicy):
     """A policy whose names can rank items and tie them together. Its scan sets `Items.parse_name`."""
 
-    order_by: Annotated[
-        Annotated[str, f.one_of("time", "name", "version", "own_mtime")] | None,
-        Key(
-            "What makes one item newer than another. `name` puts `build-9` before `build-10`; `s3` has no `own_mtime`.",
-            default="`time`",
-            record="text",
-        ),
-    ] = None
-    set_by: Annotated[
-        f.Texts,
-        Key(
-            "`stamp` for the date and time in the name, or fields of `name_format`. Items of one series that agree in "
-            "them are a set, which stays or goes as one.",
-            record="text",
-        ),
-    ] = ()
-    chain_start: Annotated[
-        f.Patterns,
-        Key(
-            "The items that start a chain, such as full backups. It matches the name, or with a slash the path from "
-            "the root.",
-            record="patterns",
-        ),
-    ] = ()
-    keep_chains: Annotated[
-        f.PositiveCount | None, Key("Keeps the newest N full backups, with all that builds on them.")
-    ] = None
+    order_by: str | None = key(
+        f.one_of("time", "name", "version", "own_mtime"),
+        None,
+        "What makes one item newer than another. `name` puts `build-9` before `build-10`; `s3` has no `own_mtime`.",
+        unset="`time`",
+        record="text",
+    )
+    set_by: tuple[str, ...] = key(
+        f.TEXTS,
+        (),
+        "`stamp` for the date and time in the name, or fields of `name_format`. Items of one series that agree in "
+        "them are a set, which stays or goes as one.",
+        record="text",
+    )
+    chain_start: tuple[Pattern, ...] = key(
+        f.PATTERNS,
+        (),
+        "The items that start a chain, such as full backups. It matches the name, or with a slash the path from "
+        "the root.",
+        record="patterns",
+    )
+    keep_chains: int | None = key(
+        f.POSITIVE_COUNT, None, "Keeps the newest N full backups, with all that builds on them."
+    )
 
     @property
     def arrangement(self) -> Arrangement | None:
@@ -177,9 +164,9 @@ class ArrangedPolicy(SelectingPolicy):
         yield from super().conflicts()
         yield from self._set_by_conflicts()
         filters = ("larger_than", "smaller_than", "owner", "exclude_owner")
-        for key in (key for key in filters if getattr(self, key) not in (None, ())):
+        for name in (name for name in filters if getattr(self, name) not in (None, ())):
             if self.set_by or self.chain_start:
-                message = f"{key} would hide some parts of a backup from the others; remove it"
+                message = f"{name} would hide some parts of a backup from the others; remove it"
                 yield "set_by" if self.set_by else "chain_start", message
         if self.keep_chains and not self.chain_start:
             yield "keep_chains", 'needs chain_start, which says what a full backup is, like chain_start = "*-full.tar"'

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
-
 from sweeper._text import is_url
 from sweeper.config.load import ADHOC
 from sweeper.config.locations import ROOTS_STATE_DIR
@@ -27,6 +25,7 @@ from sweeper.records.state_file import (
     StateFile,
     Time,
     UnreadableStateError,
+    count_between,
 )
 
 LAST_SERIAL = 2**62
@@ -71,7 +70,7 @@ class _Group:
 
 @dataclass
 class _Document:
-    serial: Annotated[Count, Field(gt=0, lt=LAST_SERIAL)]
+    serial: Annotated[int, count_between(1, LAST_SERIAL - 1)]
     holds: list[_Group]
 
 

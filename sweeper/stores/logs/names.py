@@ -31,4 +31,4 @@ def with_archives(patterns: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
 def logs_and_archives(policy: LogfilePolicy) -> PathsPolicy:
     """Returns the `paths` policy that selects a logfile policy's logs and their archives."""
     shared = {key: getattr(policy, key) for key in RootedPolicy.model_fields}
-    return PathsPolicy.model_construct(**{**shared, "type": "file", "match": with_archives(policy.match)})
+    return PathsPolicy(root="/", type="file").model_copy(update={**shared, "match": with_archives(policy.match)})
