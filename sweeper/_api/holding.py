@@ -13,8 +13,7 @@ from sweeper._api.config import Config, unwrap
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
-from sweeper.operations.holds.advice import late_holds, withdraw_mistyped
-from sweeper.operations.holds.targets import holds_to_release, places_of, targets_to_hold
+from sweeper.operations.holds import holds_to_release, late_holds, places_of, targets_to_hold, withdraw_mistyped
 from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, place_holds, release_holds

@@ -12,7 +12,7 @@ from sweeper.alerts.delivery import notify_receivers, ping_receiver
 from sweeper.alerts.watch import Watch
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError
-from sweeper.records.alert_state import read_alert_state
+from sweeper.records.outbox import read_alert_state
 
 _FAILING_SECONDS = 3600
 

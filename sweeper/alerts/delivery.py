@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from sweeper._text import encode
 from sweeper.config.secret import Secret, SecretError
 from sweeper.errors import cause
-from sweeper.records.alert_state import Message
+from sweeper.records.outbox import Message
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sweeper._text import printable, utc_stamp
 from sweeper.alerts.health import Symptom
-from sweeper.records.alert_state import AlertState, Message, Reported
+from sweeper.records.outbox import AlertState, Message, Reported
 
 CONFIG = "the config"
 """A subject that no policy can be named."""

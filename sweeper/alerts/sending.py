@@ -15,8 +15,7 @@ from sweeper.alerts.health import Health, Symptom
 from sweeper.alerts.watch import Watch
 from sweeper.arming.state import armed_as_recorded
 from sweeper.errors import cause
-from sweeper.records.alert_state import Message, read_alert_state, write_alert_state
-from sweeper.records.outbox import make_outbox
+from sweeper.records.outbox import Message, make_outbox, read_alert_state, write_alert_state
 
 _POLL_SECONDS = 0.05
 _OLDEST_PING_SECONDS = 86400  # later than that, a ping would vouch for a run that is long past

@@ -11,7 +11,7 @@ from sweeper.config.model import Config
 from sweeper.config.secret import Secret, parse_secret
 from sweeper.errors import ConfigError
 from sweeper.pipeline.job import check_may_execute
-from sweeper.records.alert_state import alert_state_path
+from sweeper.records.outbox import alert_state_path
 
 
 @dataclass(frozen=True)

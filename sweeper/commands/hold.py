@@ -82,8 +82,7 @@ def _place(
     shared: Shared, config: "Config", paths: tuple[str, ...], end: int | None, reason: str, now: float, force: bool
 ) -> int:
     from sweeper.linux.stopping import StoppedError
-    from sweeper.operations.holds.advice import idle_holds, late_holds, withdraw_mistyped
-    from sweeper.operations.holds.targets import as_typed, places_of, targets_to_hold
+    from sweeper.operations.holds import as_typed, idle_holds, late_holds, places_of, targets_to_hold, withdraw_mistyped
     from sweeper.pipeline.job import check_may_execute
     from sweeper.pipeline.runner import Options
     from sweeper.records.holds.changes import place_holds

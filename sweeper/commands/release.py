@@ -25,7 +25,7 @@ def release(shared: Shared, paths: tuple[str, ...], recursive: bool) -> int:
 
     If one of them has no hold, nothing is released, and the exit code is 1.
     """
-    from sweeper.operations.holds.targets import as_typed, containers, holds_to_release
+    from sweeper.operations.holds import as_typed, containers, holds_to_release
     from sweeper.pipeline.job import check_may_execute
     from sweeper.records.holds.changes import release_holds
     from sweeper.records.holds.store import active_holds

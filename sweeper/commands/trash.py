@@ -45,8 +45,8 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
 def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -> int:
     from sweeper.cli.diagnostics import complain
     from sweeper.operations.trash import view
+    from sweeper.operations.trash.contents import Totals, by_policy
     from sweeper.operations.trash.selection import select
-    from sweeper.operations.trash.summary import Totals, by_policy
     from sweeper.records.result import SCHEMA
     from sweeper.terminal.screen import Screen, Style
 

@@ -13,8 +13,7 @@ from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
 from sweeper.pipeline.job import Job
-from sweeper.records.rule_history import rule_words
-from sweeper.records.takings import EMPTIED, Taking, item_key, record_taking
+from sweeper.records.provenance import EMPTIED, Taking, item_key, record_taking, rule_words
 
 _AMPLE_SPACE = 16 << 20
 _LEAST_SPACE = 1 << 20

@@ -14,10 +14,9 @@ from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Throttle
-from sweeper.pipeline.hold_watch import HoldWatch
+from sweeper.pipeline.late_vetoes import HoldWatch, TieWatch
 from sweeper.pipeline.run_records import RunRecords
 from sweeper.pipeline.space import SpaceCheckpoints
-from sweeper.pipeline.tie_watch import TieWatch
 from sweeper.planning.free_space import shortfall
 from sweeper.records.approvals import spend_approval
 from sweeper.records.audit import recording

@@ -26,7 +26,7 @@ from sweeper.host.context import Progress, RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
 from sweeper.pipeline.incremental import plan_incrementally
-from sweeper.pipeline.job import Job, check_may_execute, describe_error, others_can_write, run_job
+from sweeper.pipeline.job import Job, check_may_execute, describe_error, others_can_write, run_job, run_with_timeout
 from sweeper.planning.gates.baseline import Baseline
 from sweeper.planning.gates.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
 from sweeper.planning.gates.unapproved_edit import UnapprovedEdit
@@ -34,12 +34,11 @@ from sweeper.planning.health.lost_roots import check_roots
 from sweeper.planning.health.obstacles import obstacles_blocking_all
 from sweeper.planning.health.problems import left_in_dry_run
 from sweeper.planning.planner import make_plan
+from sweeper.records.approvals import remember_rules
 from sweeper.records.history import Run, read_history, record_run
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.records.journal import journal_files, journal_problems
-from sweeper.records.outbox import marked_as_running, wake_sender
 from sweeper.records.result import Coverage, Report, Result
-from sweeper.records.rule_record import remember_rules
 from sweeper.records.run_log import Importance, Output, RunLog
 from sweeper.stores.interface import Resources, Scan
 from sweeper.stores.registry import is_imported, kind_named
@@ -124,8 +123,6 @@ def _within_timeout(name: str, options: Options, host: Host, job: Job) -> None:
         _plan_and_act(job, name, replace(options, stop=stop), host)
 
     if seconds := job.config.policies[name].timeout:
-        from sweeper.pipeline.timeout import run_with_timeout
-
         run_with_timeout(work, seconds, options.stop, job.cleanup)
     else:
         work(options.stop)
@@ -137,6 +134,8 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
     if log.audit and not _record_rules(config, options, log.result):
         job.cleanup.callback(_record_rules, config, options, log.result)  # by then the run may have freed some space
     if options.is_recorded and config.has_alerts and not any(map(others_can_write, config.files)):
+        from sweeper.records.outbox import marked_as_running
+
         job.cleanup.enter_context(marked_as_running(config.settings.state_dir, name, log.result.started))
     context, has_open_run = _context(config, name, options, host)
     log.header()
@@ -299,7 +298,7 @@ def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:
 
 
 def _record_rules(config: Config, options: Options, result: Result) -> bool:
-    from sweeper.records.rule_history import record_rules, rule_words
+    from sweeper.records.provenance import record_rules, rule_words
 
     rules = {"discard": options.discard} if options.discard else rule_words(config.policies[result.name])
     return record_rules(config.settings.state_dir, result.name, rules, result.started)
@@ -317,6 +316,8 @@ def _record(config: Config, log: RunLog, metrics: "SweepMetrics | None") -> None
     if metrics:
         warnings += metrics.after_run(has_failed=bool(result.status))
     if config.has_alerts:
+        from sweeper.records.outbox import wake_sender
+
         wake_sender(config.settings.state_dir)
     for warning in warnings:
         log.late_warning(warning)

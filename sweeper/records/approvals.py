@@ -1,14 +1,23 @@
-"""What a person has accepted of a policy: one run over `max_delete`, or its suspect items up to some time."""
+"""What is accepted of a policy: the rules of its last real run, one run over `max_delete`, and its suspect items."""
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import re
+import stat
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
+from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
-from sweeper.records.state_file import StateFile, Time
-from sweeper.records.takings import item_key
+from sweeper.errors import cause
+from sweeper.linux.files import replace_file, sync_directory
+from sweeper.linux.stopping import Stop
+from sweeper.records.locks import Locks
+from sweeper.records.provenance import item_key
+from sweeper.records.state_file import Flag, NewerStateError, StateError, StateFile, Time, UnreadableStateError
 
 
 @dataclass
@@ -69,3 +78,122 @@ def accepted_until(state_dir: str, name: str) -> float:
 def accept_until(state_dir: str, name: str, until: float) -> None:
     """Raises `OSError`."""
     StateFile(accepted_path(state_dir, name), _Accepted).write(_Accepted(until))
+
+
+_LOCK_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    rules: Keys
+    confirm: Flag
+    """The policy had on_change = "confirm", which therefore also binds an edit that removes it."""
+    loaded_at: Time
+    """When the config was read that these rules come from."""
+
+    @classmethod
+    def of(cls, config: Config, name: str) -> "RuleRecord":
+        return cls(config.rules[name], config.policies[name].on_change == "confirm", config.loaded_at)
+
+    def is_newer_than(self, config: Config) -> bool:
+        """Whether the config is an older copy, as in a daemon. A time in the future comes from a wrong clock."""
+        return config.loaded_at < self.loaded_at <= time.time()
+
+
+def record_path(state_dir: str, name: str) -> str:
+    return os.path.join(state_dir, f"rules-{name}.json")
+
+
+def _copy_path(state_dir: str, name: str) -> str:
+    """A second copy, so that losing the first approves nothing."""
+    return os.path.join(state_dir, f"accepted-{name}.json")
+
+
+def recorded_names(state_dir: str) -> list[str]:
+    """Returns the policies that have a record, whether or not a config still has them."""
+    try:
+        matches = (re.fullmatch(r"(?:rules|accepted)-(.+)\.json", each) for each in os.listdir(state_dir))
+        return sorted({match[1] for match in matches if match})
+    except OSError:
+        return []
+
+
+def read_record(state_dir: str, name: str) -> RuleRecord | None:
+    """Returns None if the policy has never run for real under this name. Raises `StateError`."""
+    return _read(record_path(state_dir, name)) or _read(_copy_path(state_dir, name))
+
+
+def _read(path: str) -> RuleRecord | None:
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None  # if the state_dir is another user's, this one has never run there
+    except OSError as error:
+        raise UnreadableStateError(path, error) from None
+    # It is planned like a config, so it must be as trustworthy as one.
+    if not stat.S_ISREG(status.st_mode) or status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022:
+        raise StateError(f"{escape(path)} is not a file that only this user or root can write")
+    return StateFile(path, RuleRecord).read(os.O_NOFOLLOW)
+
+
+def write_record(state_dir: str, name: str, record: RuleRecord) -> None:
+    """Raises `OSError`. The caller holds `record_lock`."""
+    data = StateFile(record_path(state_dir, name), RuleRecord).dump(record, indent=2) + b"\n"
+    replace_file(record_path(state_dir, name), data)
+    with suppress(OSError):  # the next run tries again
+        with suppress(FileNotFoundError):
+            os.unlink(_copy_path(state_dir, name))  # on a full disk, no copy is better than an outdated one
+        replace_file(_copy_path(state_dir, name), data)
+    sync_directory(state_dir)
+
+
+@contextmanager
+def record_lock(locks: Locks, name: str) -> Iterator[None]:
+    with locks.briefly(f"rules {name}", _LOCK_SECONDS) as alone:
+        if not alone:
+            raise OSError("another sweeper is stuck writing it")
+        yield
+
+
+def remember_rules(config: Config, name: str, *, accepted: bool, inherited: Keys | None = None) -> str | None:
+    """Updates the record for a real run, and returns a warning if it cannot.
+
+    Unless the run's rules are `accepted`, the earlier ones stay on record. Those are `inherited` after a renaming.
+    """
+    state_dir = config.settings.state_dir
+    if config.policies[name].emergency:  # its plan does not show what an edit takes in an ordinary run
+        return None
+    try:
+        if name in config.rules and _updated(config, name, accepted, inherited):
+            with closing(Locks(state_dir, Stop())) as locks, record_lock(locks, name):
+                if record := _updated(config, name, accepted, inherited):  # an approval may have come in between
+                    write_record(state_dir, name, record)
+    except NewerStateError as error:
+        return f"the rules of this run are not remembered: {error}" if accepted else None
+    except OSError as error:
+        path = escape(record_path(state_dir, name))
+        return f"the rules of this run are not remembered, so an edit may go unnoticed: {path} ({cause(error)})"
+    return None
+
+
+def _updated(config: Config, name: str, accepted: bool, inherited: Keys | None) -> RuleRecord | None:
+    """Returns the record to write, or None if the present one stays."""
+    ours = RuleRecord.of(config, name)
+    try:
+        stored = read_record(config.settings.state_dir, name)
+    except NewerStateError:
+        raise
+    except StateError:
+        stored = None
+    if stored is None:
+        if accepted:
+            return ours
+        return replace(ours, rules=inherited, confirm=True) if inherited else None
+    if stored.is_newer_than(config):
+        return None
+    if not accepted and not stored.confirm:
+        return replace(stored, confirm=True)
+    if accepted and (stored.rules, stored.confirm) != (ours.rules, ours.confirm):
+        return ours
+    paths = (path_of(config.settings.state_dir, name) for path_of in (record_path, _copy_path))
+    return None if all(map(os.path.lexists, paths)) else stored

@@ -1,4 +1,4 @@
-"""Locks, as byte ranges of one owner-only file: they need no disk space, and no other user can hold them."""
+"""Locks and claims, as byte ranges: they need no disk space, and end with their process."""
 
 import fcntl
 import os
@@ -15,6 +15,7 @@ from sweeper.linux.files import make_directory, open_private
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
 
+_FLOCK = struct.Struct("hhqqi4x")
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.3  # a killed run's workers outlive it by a moment, and share its locks
 
@@ -30,7 +31,7 @@ def lock_path(state_dir: str) -> str:
 
 
 class Locks:
-    """Held by the open file, so a lock lasts until the run and the last of its workers are gone."""
+    """On one owner-only file, so no other user can hold them. They last until the run's last worker is gone."""
 
     def __init__(self, state_dir: str, stop: Stop) -> None:
         make_directory(state_dir)
@@ -89,7 +90,45 @@ class Locks:
     def _set(self, label: str, mode: int) -> bool:
         offset = int.from_bytes(blake2b(encode(label), digest_size=7).digest())
         try:
-            fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", mode, os.SEEK_SET, offset, 1, 0))
+            _control(self._descriptor, fcntl.F_OFD_SETLK, mode, offset, 1)
         except (BlockingIOError, PermissionError):
             return False
         return True
+
+
+@contextmanager
+def claim(state_dir: str, serial: int) -> Iterator[None]:
+    """Makes a change to the holds wait for the block, whose batches the holds with this serial have cleared.
+
+    It is a shared lock on that byte of `state_dir` itself, which needs no right to write. A claim never waits.
+    """
+    descriptor = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _control(descriptor, fcntl.F_OFD_SETLK, fcntl.F_RDLCK, serial, 1)
+        yield
+    finally:
+        _control(descriptor, fcntl.F_OFD_SETLK, fcntl.F_UNLCK, 0, 0)  # idle workers still share the descriptor
+        os.close(descriptor)
+
+
+def has_earlier_claims(state_dir: str, serial: int) -> bool:
+    """Returns whether a batch that older holds had cleared is under way."""
+    descriptor = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return _control(descriptor, fcntl.F_OFD_GETLK, fcntl.F_WRLCK, 0, serial) != fcntl.F_UNLCK
+    finally:
+        os.close(descriptor)
+
+
+def wait_for_earlier_claims(state_dir: str, serial: int, patience: float, stop: Stop) -> bool:
+    """Returns whether every batch that older holds had cleared has ended, within `patience` seconds."""
+    deadline = time.monotonic() + patience
+    while has_earlier_claims(state_dir, serial):
+        if stop.requested or time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _control(descriptor: int, command: int, mode: int, start: int, length: int) -> int:
+    return int(_FLOCK.unpack(fcntl.fcntl(descriptor, command, _FLOCK.pack(mode, os.SEEK_SET, start, length, 0)))[0])

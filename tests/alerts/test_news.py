@@ -9,8 +9,8 @@ from sweeper.alerts.health import Symptom
 from sweeper.alerts.watch import Watch
 from sweeper.config.load import load_config
 from sweeper.errors import SweeperError
-from sweeper.records.alert_state import AlertState, Reported, read_alert_state, write_alert_state
 from sweeper.records.history import Run, record_run
+from sweeper.records.outbox import AlertState, Reported, read_alert_state, write_alert_state
 from tests.support import seams
 from tests.support.world import DAY, HOUR
 

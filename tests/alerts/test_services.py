@@ -4,7 +4,7 @@ import pytest
 from apprise.plugins import pagerduty
 
 from sweeper.alerts import child, delivery, news
-from sweeper.records.alert_state import Message
+from sweeper.records.outbox import Message
 
 
 @pytest.fixture

@@ -28,8 +28,8 @@ from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
 from sweeper.linux.syscalls import birth_time, identity
 from sweeper.planning.draft import Draft, Vetoes
+from sweeper.records.approvals import RuleRecord, write_record
 from sweeper.records.holds.store import Stored
-from sweeper.records.rule_record import RuleRecord, write_record
 from sweeper.stores.s3.snapshot import Object
 from sweeper.stores.s3.versioning import Versioning
 from tests.support import seams

@@ -14,19 +14,22 @@ from sweeper.linux.users import acting_user
 from sweeper.planning.edit_wording import change_in_words
 from sweeper.planning.gates.clock_jump import read_clocks
 from sweeper.records import lines
-from sweeper.records.approvals import accept_until, accepted_path, approve_run, approved_run_path
-from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
-from sweeper.records.history import close_problem, history_path, settle_problem
-from sweeper.records.locks import Locks
-from sweeper.records.metrics import update_metrics
-from sweeper.records.reserve import Reserve
-from sweeper.records.rule_record import (
+from sweeper.records.approvals import (
     RuleRecord,
+    accept_until,
+    accepted_path,
+    approve_run,
+    approved_run_path,
     read_record,
     record_lock,
     record_path,
     write_record,
 )
+from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
+from sweeper.records.history import close_problem, history_path, settle_problem
+from sweeper.records.locks import Locks
+from sweeper.records.metrics import update_metrics
+from sweeper.records.reserve import Reserve
 from sweeper.records.state_file import NewerStateError, StateError
 
 

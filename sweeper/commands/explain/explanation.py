@@ -13,8 +13,8 @@ from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.errors import cause
 from sweeper.host.holds import new_names
-from sweeper.operations.holds.targets import containers
-from sweeper.operations.trash.explaining import TrashSearch, search_trash
+from sweeper.operations.holds import containers
+from sweeper.operations.trash.view import TrashSearch, search_trash
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style

@@ -13,7 +13,7 @@ from sweeper.commands.log.attribution import Attributions
 from sweeper.commands.log.runs import Entry, parts_of
 from sweeper.commands.log.source import LogSource
 from sweeper.config.model import STDOUT_ONLY, Settings
-from sweeper.operations.trash.explaining import TrashSearch
+from sweeper.operations.trash.view import TrashSearch
 from sweeper.pipeline.runner import Options
 from sweeper.views.preview import OLD_BACKUP
 

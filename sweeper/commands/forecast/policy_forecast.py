@@ -14,7 +14,7 @@ from sweeper.core.plan import RootPlan
 from sweeper.core.weight import combined
 from sweeper.errors import AbortError
 from sweeper.guards import max_delete
-from sweeper.operations.trash.summary import totals_of
+from sweeper.operations.trash.contents import totals_of
 from sweeper.pipeline.runner import Options
 from sweeper.views.preview import Preview
 

@@ -5,8 +5,7 @@ from datetime import datetime
 from sweeper._text import escape, unescape, utc_stamp
 from sweeper.commands.log.runs import LoggedRun
 from sweeper.errors import SweeperError, cause
-from sweeper.records.rule_history import Period, read_periods, rules_of_run
-from sweeper.records.takings import EMPTIED, Taking, item_key, read_takings
+from sweeper.records.provenance import EMPTIED, Period, Taking, item_key, read_periods, read_takings, rules_of_run
 
 
 class Attribution:

@@ -13,7 +13,7 @@ from sweeper.commands.status.sizes import Size
 from sweeper.commands.status.summaries import HoldSummary, TrashSummary
 from sweeper.commands.status.view import show_arming, show_policies
 from sweeper.config.model import Config
-from sweeper.operations.trash.summary import Totals
+from sweeper.operations.trash.contents import Totals
 from sweeper.records.daemons import RunningDaemon
 from sweeper.terminal.draft import Layout, height_of, show_first_that_fits
 from sweeper.terminal.screen import Screen, Style

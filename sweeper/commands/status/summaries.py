@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sweeper._text import escape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
-from sweeper.operations.trash.summary import Totals, orphan_warning, read_totals
+from sweeper.operations.trash.contents import Totals, orphan_warning, read_totals
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.holds import hold_as_dict, in_order, show_holds

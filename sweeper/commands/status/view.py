@@ -9,7 +9,7 @@ from sweeper.alerts.health import Health
 from sweeper.arming.state import Armed
 from sweeper.commands.status.rules import rules_in_words
 from sweeper.config.schedule import MANUAL
-from sweeper.operations.trash.summary import totals_of
+from sweeper.operations.trash.contents import totals_of
 from sweeper.records.daemons import RunningDaemon
 from sweeper.records.history import Run
 from sweeper.stores.registry import describe

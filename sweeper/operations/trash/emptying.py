@@ -35,9 +35,9 @@ from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import DELETING, ManifestError, batch_names, is_damaged, known_trashes
 from sweeper.stores.files.file_actor import FileActor
-from sweeper.stores.files.trash.departures import read_departed
 from sweeper.stores.files.trash.directory import open_trash, opened
 from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
+from sweeper.stores.files.trash.ties import read_departed
 
 Chosen = Mapping[TrashBatch, Container[int] | None]
 """The entries to delete in each batch. None is all of them."""

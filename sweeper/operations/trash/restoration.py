@@ -18,8 +18,7 @@ from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
 from sweeper.operations.trash.contents import Loaded
 from sweeper.operations.trash.locking import begin_on_trash, refresh_metrics
-from sweeper.operations.trash.passed_runs import note_restoring
-from sweeper.operations.trash.selection import LAST, Request, keep_newest, select
+from sweeper.operations.trash.selection import LAST, Request, keep_newest, note_restoring, select
 from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, check_may_execute, run_job

@@ -1,16 +1,17 @@
 """Works out which entries of the trash a person means."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sweeper._text import escape, plural, unescape, utc_stamp
 from sweeper.config.model import Config
-from sweeper.errors import UsageError
+from sweeper.errors import UsageError, cause
+from sweeper.linux.files import make_directory
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded, Trash, TrashBatch, find_trash, select_policies
-from sweeper.operations.trash.passed_runs import passed_runs
+from sweeper.records.state_file import StateFile
 
 LAST = "last"
 _MOST_SEARCHES = 4  # for more paths, parsing every manifest once is quicker
@@ -197,3 +198,32 @@ def _why_missed(path: str, holders: dict[str, tuple[Loaded, int]], config: Confi
                 f"{escape(location)}, or run: {config.command('restore', loaded.original(number), '--execute')}"
             )
     return f"{escape(path)} is not in the trash; for what became of it, run: {config.command('explain', path)}"
+
+
+@dataclass
+class _Passed:
+    older_runs: list[str]
+
+
+def passed_runs(state_dir: str, policy: str) -> set[str]:
+    """Returns their ids, or none if the file is missing or damaged."""
+    return set(_file(state_dir, policy).read_or(_Passed([])).older_runs)
+
+
+def note_restoring(state_dir: str, restored: Sequence[TrashBatch], batches: Sequence[TrashBatch]) -> Iterator[str]:
+    """Yields warnings. `batches` is all the trash, oldest first."""
+    for policy in {batch.header.policy for batch in restored}:
+        runs = list(dict.fromkeys(batch.header.run for batch in batches if batch.header.policy == policy))
+        newest = max(runs.index(batch.header.run) for batch in restored if batch.header.policy == policy)
+        if older := {*runs[:newest], *passed_runs(state_dir, policy).intersection(runs)}:
+            file = _file(state_dir, policy)
+            try:
+                make_directory(state_dir)
+                file.write(_Passed(sorted(older)))
+            except OSError as error:
+                yield f"cannot write {escape(file.path)} ({cause(error)}), so --run last may next mean an earlier run"
+
+
+def _file(state_dir: str, policy: str) -> StateFile[_Passed]:
+    # The name comes from a manifest, not from a config.
+    return StateFile(os.path.join(state_dir, f"restored-{policy.replace('/', '_')}.json"), _Passed)

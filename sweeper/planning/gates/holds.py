@@ -32,7 +32,7 @@ def note_held_trash_of_others(inventory: Inventory, guard: HoldGuard, context: R
     """Fills in `other_trash`. What is held there may build on an entry of this root, or of this policy's trash."""
     if not context.host.known_trashes:
         return
-    from sweeper.stores.files.trash.ties import tied_in_other_trash
+    from sweeper.stores.files.trash.survey import tied_in_other_trash
 
     listings = list(tied_in_other_trash(context, inventory.root))
     for listing in listings:

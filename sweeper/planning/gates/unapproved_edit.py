@@ -22,7 +22,7 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.planning.edit_wording import edit_in_words
 from sweeper.planning.gates.baseline import Baseline
-from sweeper.records.rule_record import RuleRecord, read_record, record_path, recorded_names
+from sweeper.records.approvals import RuleRecord, read_record, record_path, recorded_names
 from sweeper.records.state_file import StateError
 from sweeper.stores.registry import describe
 

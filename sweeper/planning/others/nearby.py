@@ -14,7 +14,7 @@ from sweeper.core.inventory import Inventory
 from sweeper.errors import ConfigError
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within, with_parents
-from sweeper.records.rule_record import read_record
+from sweeper.records.approvals import read_record
 from sweeper.records.state_file import StateError
 from sweeper.stores.selection.names import is_companion, parse_name
 

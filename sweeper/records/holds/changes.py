@@ -17,7 +17,6 @@ from sweeper.linux.syscalls import AT_FDCWD, birth_time
 from sweeper.linux.users import acting_user
 from sweeper.records import lines
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
-from sweeper.records.holds.claims import has_earlier_claims, wait_for_earlier_claims
 from sweeper.records.holds.store import (
     HoldsError,
     Stored,
@@ -26,7 +25,7 @@ from sweeper.records.holds.store import (
     read_spare,
     write_holds,
 )
-from sweeper.records.locks import Locks
+from sweeper.records.locks import Locks, has_earlier_claims, wait_for_earlier_claims
 from sweeper.records.reserve import Reserve
 
 LOG_NAME = "sweeper:holds"

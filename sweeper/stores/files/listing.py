@@ -16,8 +16,7 @@ from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity
 from sweeper.linux.tree import BLOCK, Link, Tree, TreeScanOptions, is_hard_linked, link_of, read_tree
-from sweeper.stores.files.renaming import Take
-from sweeper.stores.files.trash.bin import Bin
+from sweeper.stores.files.renaming import Renamer, Take
 from sweeper.stores.selection.names import REMNANT_PREFIX
 
 RECORD = struct.Struct("=dQqH2xIq")
@@ -195,7 +194,7 @@ class PathBatch(Batch):
     """With `ties`: how often it has been handed back for trouble with one of its sets."""
     note: JournalData | None = None
     """What its action has to tell the worker, once it is journalled."""
-    bin: Bin | None = None
+    bin: Renamer | None = None
     """Inside a worker: where its items are renamed to, in place of deletion."""
     take: Take | None = None
     """Inside a worker: what is done with each item that the guards pass, in place of deletion."""

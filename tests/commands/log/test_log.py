@@ -9,7 +9,7 @@ import pytest
 
 from sweeper.commands.log.runs import parts_of
 from sweeper.config.load import load_config
-from sweeper.records.rule_history import rule_words
+from sweeper.records.provenance import rule_words
 from tests.support import seams
 from tests.support.databases import Db
 from tests.support.patches import before, setting

@@ -24,9 +24,9 @@ from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
 from sweeper.stores.files.actions.base import SharedState, WorkerAction
 from sweeper.stores.files.opener import VANISHED, objection_for
-from sweeper.stores.files.trash.departures import remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_journalled, open_trash, opened
 from sweeper.stores.files.trash.expiry import BatchInspector
+from sweeper.stores.files.trash.ties import remove_spent_manifests
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 
 

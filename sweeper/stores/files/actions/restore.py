@@ -21,8 +21,8 @@ from sweeper.linux.trace import trace
 from sweeper.records.reserve import Reserve
 from sweeper.records.trash_format import Parent, remove_if_empty
 from sweeper.stores.files.actions.base import Action
-from sweeper.stores.files.trash.departures import keep_manifest, remove_spent_manifests
 from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.ties import keep_manifest, remove_spent_manifests
 
 Times = tuple[int, int]
 """The atime and mtime, in nanoseconds."""

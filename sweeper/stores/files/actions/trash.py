@@ -31,10 +31,9 @@ from sweeper.stores.files import listing as packed
 from sweeper.stores.files.actions.base import ItemAction, SharedState
 from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.opener import objection_for
-from sweeper.stores.files.renaming import put_back_parted
+from sweeper.stores.files.renaming import Renamer, put_back_parted
 from sweeper.stores.files.timestamps import restored_after_recovery
 from sweeper.stores.files.trash import survey
-from sweeper.stores.files.trash.bin import Bin
 from sweeper.stores.files.trash.directory import (
     make_trash_dir,
     open_journalled,
@@ -161,3 +160,24 @@ def _recover_move(batch: int, names: list[str], note: JournalData) -> Outcome:
 
 
 ACTION = Trash
+
+
+class Bin(Renamer):
+    """An open batch. It is new and private, and each number is used once, so no rename can overwrite anything."""
+
+    failure = "not moved to the trash"
+
+    def __init__(self, descriptor: int, path: str, targets: Sequence[str]) -> None:
+        super().__init__(descriptor, path)
+        self._numbers = dict(zip(targets, map(str, range(len(targets))), strict=True))
+
+    def mover(self, prefix: str) -> Callable[[int, str, str], None]:
+        rename, numbers, descriptor = os.rename, self._numbers, self._descriptor
+
+        def move(directory: int, name: str, listed: str) -> None:
+            rename(name, numbers[prefix + listed], src_dir_fd=directory, dst_dir_fd=descriptor)
+
+        return move
+
+    def new_name(self, prefix: str, name: str) -> str:
+        return self._numbers[prefix + name]

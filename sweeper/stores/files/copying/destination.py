@@ -1,22 +1,27 @@
-"""`move_to`: checks it, finds an item's place in it, and makes the directories on the way."""
+"""Where a copy goes, `move_to` included, and what keeps it from getting there. Planning and the workers ask alike."""
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sweeper.config.policy import PathsPolicy
+from sweeper.core.objection import Objection
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import Root
 from sweeper.linux import landlock
-from sweeper.linux.copying import copy_metadata
-from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.copying import Name, copy_metadata
+from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.mounts import disk_of
 from sweeper.linux.syscalls import describe_directory, identity, rename_new
 from sweeper.linux.trace import is_within, trace
-from sweeper.stores.files.listing import open_directory_of
-from sweeper.stores.selection.names import REMNANT_PREFIX
+from sweeper.stores.files.copying.steps import Form
+from sweeper.stores.files.listing import PathListing, open_directory_of
+from sweeper.stores.files.renaming import inode_of
+
+HARD_LINKED = Objection("hard-link", "a copy would part it from its other names")
 
 
 class Destination(NamedTuple):
@@ -98,11 +103,6 @@ class Destination(NamedTuple):
         return cursor
 
 
-def staged_directory(token: str, first_inode: int) -> str:
-    """Returns the name under which a batch prepares a directory."""
-    return f"{REMNANT_PREFIX}{token}-{first_inode}.dir"
-
-
 def _make_directory(parent: int, name: str, model: int, staged: str) -> None:
     """Prepares it under another name, so that a kill cannot leave it in place with the wrong owner."""
     os.mkdir(staged, 0o700, dir_fd=parent)
@@ -115,3 +115,44 @@ def _make_directory(parent: int, name: str, model: int, staged: str) -> None:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.rmdir(staged, dir_fd=parent)
+
+
+def obstacle(copy: Name, prefix: str) -> Objection | None:
+    """Returns why a name cannot be used. `prefix` is the path of its directory, with a slash."""
+    try:
+        return None if inode_of(*copy) is None else Objection("destination", f"{prefix}{copy.name} exists")
+    except OSError as error:
+        return Objection("destination", f"{prefix}{copy.name}: {cause(error)}")
+
+
+def blocked_way(error: OSError, path: str) -> Objection:
+    """Explains an error that was met on the way from `move_to` down to a directory."""
+    if isinstance(error, NotADirectoryError) or error.errno == errno.ELOOP:
+        return Objection("destination", f"a symlink or a file is on the way to {path}")
+    if isinstance(error, MountError):
+        return Objection("destination", f"a mount point is on the way to {path}")
+    return Objection("destination", f"{path}: {cause(error)}")
+
+
+def obstacles_to(
+    listing: PathListing, names: Sequence[str], form: Form, destination: Destination | None
+) -> dict[int, Objection]:
+    """Returns, by offset in `names`, why some entries of a listing cannot get their new names."""
+    top, parts = (
+        (destination.top, destination.parts_for(listing.prefix)) if destination else (listing.root, listing.parts)
+    )
+    path = "/".join((top.path, *parts))
+    try:
+        with open_directory_of(top, parts) as cursor:
+            found = [obstacle(Name(cursor.descriptor, name + form.suffix), path + "/") for name in names]
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        return dict.fromkeys(range(len(names)), blocked_way(error, path))
+    return {offset: objection for offset, objection in enumerate(found) if objection}
+
+
+def is_linked(listing: PathListing, position: int) -> bool:
+    """Whether an entry is or contains a file with several names."""
+    *_, mode, links, _ = listing.record(position)
+    return position in listing.linked_trees if stat.S_ISDIR(mode) else links > 1

@@ -23,7 +23,7 @@ from sweeper.linux.mounts import space
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.tree import BLOCK, TreeScanOptions, read_tree
 from sweeper.stores.files.copying import steps
-from sweeper.stores.files.copying.obstacles import HARD_LINKED, obstacle
+from sweeper.stores.files.copying.destination import HARD_LINKED, obstacle
 from sweeper.stores.files.copying.steps import Form, Transfer
 from sweeper.stores.files.listing import PathBatch, fingerprint, weight_of
 from sweeper.stores.files.opener import VANISHED

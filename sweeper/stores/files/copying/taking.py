@@ -25,11 +25,16 @@ from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import is_within
 from sweeper.stores.files.actions.base import ItemAction, SharedState
-from sweeper.stores.files.copying import recovery
-from sweeper.stores.files.copying.destination import Destination, staged_directory
-from sweeper.stores.files.copying.obstacles import HARD_LINKED, blocked_way, is_linked, obstacle, obstacles_to
+from sweeper.stores.files.copying.destination import (
+    HARD_LINKED,
+    Destination,
+    blocked_way,
+    is_linked,
+    obstacle,
+    obstacles_to,
+)
 from sweeper.stores.files.copying.replacing import Replacer
-from sweeper.stores.files.copying.steps import Form
+from sweeper.stores.files.copying.steps import Form, recover, staged_directory
 from sweeper.stores.files.listing import PathBatch, PathListing
 from sweeper.stores.files.renaming import LastLook, Renamer
 
@@ -111,7 +116,7 @@ class CopyingAction(ItemAction):
 
     @classmethod
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
-        return recovery.recover(cls.form, names, note)
+        return recover(cls.form, names, note)
 
 
 def _share_to_copy(batch: Batch) -> int:

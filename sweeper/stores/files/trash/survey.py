@@ -4,13 +4,13 @@ import contextlib
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import PathsPolicy, Policy
-from sweeper.core.inventory import Inventory, ScanResult, Trashed
+from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed
 from sweeper.core.problem import Problem
 from sweeper.core.trash import TrashListing
 from sweeper.errors import AbortError, cause
@@ -26,13 +26,16 @@ from sweeper.records.trash_format import (
     Header,
     ManifestError,
     NewerManifestError,
+    as_seen_by,
     batch_names,
+    entry_numbers,
+    read_entries,
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.departures import read_departed, remove_spent_manifests
 from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
 from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
+from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 
 
 def check_root(policy: PathsPolicy, root: str) -> None:
@@ -211,3 +214,31 @@ class Survey:
         if os.path.lexists(path):  # else a run has just emptied it
             self._damaged.add(os.path.dirname(path))
             self._result.problems.append(Problem("damaged-state", message))
+
+
+def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
+    """Yields the tied entries that other policies have trashed near a root, and what was restored from them."""
+    for path, header in batches_near(context.host, root):
+        if header.policy == context.name:
+            continue
+        trash, name = os.path.split(path)
+        writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
+        # Its own policy reports a batch that cannot be read.
+        with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
+            entries = read_entries(batch)
+            present = set(entry_numbers(batch))
+            back = {each.path for each in read_departed(path) if each.is_in_place}
+            paths = [f"{header.root}/{each}" for each in entries.paths]
+            if numbers := [n for n in range(len(entries.ties)) if n in present or paths[n] in back]:
+                ties = ([as_seen_by(context.name, tie, writer) for tie in entries.ties_of(n)] for n in numbers)
+                yield TrashListing(
+                    prefix=path + "/",
+                    packed_names=SEPARATOR.join(map(str, numbers)),
+                    run=header.run,
+                    trashed=header.time,
+                    expires=header.expires,
+                    is_half_deleted=False,
+                    origins=[paths[number] for number in numbers],
+                    weights=(),
+                    all_ties=dict(enumerate(ties)),
+                )

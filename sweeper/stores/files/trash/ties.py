@@ -1,19 +1,24 @@
-"""What a manifest says of sets, chains and companions, so that they hold in the trash too."""
+"""What a manifest says of sets, chains and companions, so that they hold in the trash and after a restore."""
 
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import SEPARATOR
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.ties import Tie
-from sweeper.core.trash import TrashListing
-from sweeper.host.context import RunContext
-from sweeper.records.trash_format import ManifestError, as_seen_by, entry_numbers, read_entries
-from sweeper.stores.files.trash.departures import read_departed
+from sweeper.core.ties import Departed, Tie
+from sweeper.records.trash_format import (
+    MANIFEST,
+    RESTORED,
+    ManifestError,
+    as_seen_by,
+    batch_names,
+    entry_numbers,
+    read_entries,
+    read_header,
+    remove_if_empty,
+)
 from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.survey import batches_near
 
 
 class ManifestTies:
@@ -65,29 +70,58 @@ def _highest(ties: Sequence[Tie]) -> Tie:
     return max(ties, key=lambda tie: (tie.place, tie.name))
 
 
-def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
-    """Yields the tied entries that other policies have trashed near a root, and what was restored from them."""
-    for path, header in batches_near(context.host, root):
-        if header.policy == context.name:
-            continue
-        trash, name = os.path.split(path)
-        writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
-        # Its own policy reports a batch that cannot be read.
-        with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
-            entries = read_entries(batch)
-            present = set(entry_numbers(batch))
-            back = {each.path for each in read_departed(path) if each.is_in_place}
-            paths = [f"{header.root}/{each}" for each in entries.paths]
-            if numbers := [n for n in range(len(entries.ties)) if n in present or paths[n] in back]:
-                ties = ([as_seen_by(context.name, tie, writer) for tie in entries.ties_of(n)] for n in numbers)
-                yield TrashListing(
-                    prefix=path + "/",
-                    packed_names=SEPARATOR.join(map(str, numbers)),
-                    run=header.run,
-                    trashed=header.time,
-                    expires=header.expires,
-                    is_half_deleted=False,
-                    origins=[paths[number] for number in numbers],
-                    weights=(),
-                    all_ties=dict(enumerate(ties)),
-                )
+def keep_manifest(batch: int) -> None:
+    """Call it before a tied entry is restored from an open batch. Raises `OSError`."""
+    os.close(os.open(RESTORED, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600, dir_fd=batch))
+    os.fsync(batch)
+
+
+def read_departed(path: str) -> Iterator[Departed]:
+    """Yields the tied entries that a batch lists, but does not have. Reading its entries reports any damage."""
+    try:
+        with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
+            header, entries, present = read_header(batch), read_entries(batch), set(entry_numbers(batch))
+    except (OSError, ManifestError):
+        return
+    for number, name in enumerate(entries.paths):
+        if number not in present and (ties := entries.ties_of(number)):
+            former, inode = f"{header.root}/{name}", entries.inodes[number] if number < len(entries.inodes) else None
+            is_in_place = _is_at(former, inode)
+            yield from (Departed(tie, header.run, former, inode, is_in_place) for tie in ties)
+
+
+def remove_spent_manifests(path: str, policy: str) -> None:
+    """Removes a policy's batches without entries that nothing in a trash needs. The caller must hold its locks."""
+    with contextlib.suppress(OSError, ManifestError), open_trash(path) as trash:  # a later run tries again
+        contents = {name: _names_in(trash, name) for name in batch_names(trash)}
+        if not (spent := [name for name, names in contents.items() if names == {MANIFEST, RESTORED}]):
+            return
+        needed = {tie for name in contents.keys() - spent for tie in _tie_names(trash, name, policy)}
+        for name in spent:
+            with opened(name, trash) as batch:
+                if read_header(batch).policy != policy or not needed.isdisjoint(_tie_names(trash, name, policy)):
+                    continue
+                os.unlink(RESTORED, dir_fd=batch)
+            remove_if_empty(trash, name)
+
+
+def _names_in(trash: int, name: str) -> set[str]:
+    with opened(name, trash) as batch:
+        return set(os.listdir(batch))
+
+
+def _tie_names(trash: int, name: str, policy: str) -> set[str]:
+    """Returns the names that `policy` has for the ties in any policy's batch."""
+    with opened(name, trash) as batch:
+        writer, entries = read_header(batch).policy, read_entries(batch)
+    ties = (tie for number in range(len(entries.ties)) for tie in entries.ties_of(number))
+    return {as_seen_by(policy, tie, writer).name for tie in ties}
+
+
+def _is_at(path: str, inode: int | None) -> bool:
+    """True also where that cannot be told."""
+    try:
+        found = os.lstat(path).st_ino
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return inode in (None, found)

@@ -1,24 +1,29 @@
-"""The rules that each real run of a policy ran under. Losing them never stops a sweep.
+"""What `sweeper log` adds to the audit log: each run's rules, who started it, and which rule took each item.
 
-They are not in the audit log, whose lines are exactly those of a run's output.
+Losing this never stops a sweep. It is not in the audit log, whose lines are exactly those of a run's output.
 """
 
 import contextlib
+import hashlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sweeper._text import encode
 from sweeper.config.fields import ALL
 from sweeper.config.keys import keys_of
 from sweeper.config.policy import Policy
 from sweeper.config.postgres_urls import database_name, is_postgres
 from sweeper.config.units import Share, size_as_written
 from sweeper.errors import SweeperError
+from sweeper.linux import files
 from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
 from sweeper.records.state_file import (
     Count,
     DamagedStateError,
+    StateError,
     StateFile,
 )
 
@@ -26,10 +31,12 @@ _HIDDEN = "(not recorded)"
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 # Text in either kind of quotes, and comments. Names in brackets or backticks are matched so that they stay whole.
 _SQL_TEXT = r"""(?s)(\[[^\]]*\]|`[^`]*`)|'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?(?:\*/|$)"""
-
-
 _MOST_PERIODS = 1000
 _PATIENCE = 2.0
+EMPTIED = "EMPTIED"
+"""The word for the key of a former path, whose entry a person deleted from the trash. The log names only the entry."""
+_LARGEST_FILE = 8 << 20
+_OLDER = ".1"
 
 
 @dataclass
@@ -57,7 +64,7 @@ def record_rules(state_dir: str, name: str, rules: dict[str, str], started: floa
             if alone:
                 periods = read_periods(state_dir, name)
                 _add(periods, rules, int(started))
-                _file(state_dir, name).write(_Stored(periods[-_MOST_PERIODS:]))
+                _rules_file(state_dir, name).write(_Stored(periods[-_MOST_PERIODS:]))
             return alone
     except (OSError, SweeperError):
         return False
@@ -66,7 +73,7 @@ def record_rules(state_dir: str, name: str, rules: dict[str, str], started: floa
 def read_periods(state_dir: str, name: str) -> list[Period]:
     """Returns none from a damaged file. Raises `StateError` for one that is unreadable, or a newer sweeper's."""
     try:
-        stored = _file(state_dir, name).read()
+        stored = _rules_file(state_dir, name).read()
     except DamagedStateError:
         return []
     return stored.periods if stored else []
@@ -92,7 +99,7 @@ def _add(periods: list[Period], rules: dict[str, str], second: int) -> None:
         periods.append(Period(second, second, 1, rules))
 
 
-def _file(state_dir: str, name: str) -> StateFile[_Stored]:
+def _rules_file(state_dir: str, name: str) -> StateFile[_Stored]:
     return StateFile(os.path.join(state_dir, f"past-rules-{name}.json"), _Stored)
 
 
@@ -133,3 +140,52 @@ def _words(key: str, record: str, value: object) -> str:
 def _text(value: object) -> str:
     text = str(getattr(value, "text", value))
     return _HIDDEN if "://" in text else text  # a URL can carry a password
+
+
+@dataclass
+class Taking:
+    """One line of JSON for each run. Most runs take all under one rule, so only the exceptions are named."""
+
+    started: Count
+    """In whole seconds, as in the run's header."""
+    user: str
+    usual: dict[str, str]
+    """From a word in the log, such as DELETED, to the rule of the items that are not named."""
+    named: dict[str, str]
+    """From a rule to the `item_key` of each of its items, joined by spaces."""
+
+
+def item_key(word: str, path: str) -> str:
+    return hashlib.blake2b(encode(f"{word} {path}"), digest_size=8).hexdigest()
+
+
+def record_taking(state_dir: str, name: str, taking: Taking) -> bool:
+    """Returns False if that could not be done. The caller holds the policy's lock."""
+    file = _takings_file(state_dir, name)
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            if os.lstat(file.path).st_size > _LARGEST_FILE:
+                os.replace(file.path, file.path + _OLDER)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+        descriptor = os.open(file.path, flags, 0o640)
+        try:
+            files.write_all(descriptor, b"\n" + file.dump(taking))  # the newline ends a torn line
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return False
+    return True
+
+
+def read_takings(state_dir: str, name: str) -> Iterator[Taking]:
+    """Yields those that can be read."""
+    file = _takings_file(state_dir, name)
+    for path in (file.path + _OLDER, file.path):
+        with contextlib.suppress(OSError):
+            for line in files.read_file(path).splitlines():
+                with contextlib.suppress(StateError):
+                    yield file.parse(line)
+
+
+def _takings_file(state_dir: str, name: str) -> StateFile[Taking]:
+    return StateFile(os.path.join(state_dir, f"taken-{name}.jsonl"), Taking)

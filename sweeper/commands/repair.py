@@ -22,7 +22,7 @@ def repair(shared: Shared, execute: bool) -> int:
     It deletes no item and ends no hold. The exit code is 1 if something cannot be repaired.
     """
     from sweeper.cli.diagnostics import complain, remark
-    from sweeper.commands.repair.repairs import Repairs
+    from sweeper.operations.repair import Repairs
     from sweeper.pipeline.job import check_may_execute
     from sweeper.records.result import SCHEMA
 

@@ -1,1 +1,0 @@
-"""What `sweeper hold` and `sweeper release` do."""
