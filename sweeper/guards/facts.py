@@ -44,7 +44,7 @@ class Place(NamedTuple):
 
     @property
     def identity(self) -> Identity:
-        return (self.root.identity, *self.beneath_root)[-1]
+        return (self.beneath_root or self.root.lineage)[-1]
 
 
 class Fingerprint(NamedTuple):

@@ -62,7 +62,7 @@ def _sorted_runs(entries: Iterator[os.DirEntry[str]]) -> Iterator[list[os.DirEnt
 
 
 class Cursor:
-    """Starts in the directory `top`, whose descriptor it takes over."""
+    """Starts in the directory `top`. `close` closes that descriptor too, so end with `rewind` if it is only lent."""
 
     __slots__ = ("_above", "_mount", "blocks", "ctime", "descriptor", "identity", "mode", "parts", "size")
 
@@ -80,10 +80,18 @@ class Cursor:
         self.close()
 
     def close(self) -> None:
-        for descriptor in (self.descriptor, *[descriptor for descriptor, _ in self._above]):
-            if descriptor != _CLOSED:
-                os.close(descriptor)
-        self.descriptor, self._above = _CLOSED, []
+        self.rewind()
+        if self.descriptor != _CLOSED:
+            os.close(self.descriptor)
+        self.descriptor = _CLOSED
+
+    def rewind(self) -> None:
+        """Goes back to the top, even where the way up is lost."""
+        while self._above:
+            if self.descriptor != _CLOSED:
+                os.close(self.descriptor)
+            self.descriptor, self.identity = self._above.pop()
+        self.parts = []
 
     @property
     def status(self) -> os.stat_result:
@@ -109,7 +117,7 @@ class Cursor:
         self._open(name, self.descriptor)
         above.append(former)
         self.parts.append(name)
-        if len(above) >= _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:
+        if len(above) > _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:  # never the top
             above[-_OPEN_LEVELS] = _CLOSED, far[1]
             os.close(far[0])
 

@@ -3,60 +3,57 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from sweeper.linux.cursor import Cursor, MovedError, list_directory
 from sweeper.linux.stopping import StoppedError, Throttle
 
+_ONE_BLOCK = 4096
 
-def remove_tree(parent: int, name: str, inode: int, throttle: Throttle | None = None) -> OSError | None:
+
+def remove_tree(
+    parent: int | Cursor, name: str, inode: int, throttle: Throttle | None = None, rmdir_only: bool = False
+) -> OSError | None:
     """Removes all that it can of the directory with that name and inode, and returns the first failure.
 
     Under a `throttle` one tree can take hours, so a stop then counts as a failure, and leaves the rest.
+    With `rmdir_only`, the kernel refuses wherever there is anything but directories.
     """
-    return _remove(parent, name, inode, partial(_empty_files, throttle=throttle), throttle)
-
-
-def remove_empty_tree(parent: int, name: str, inode: int, throttle: Throttle | None = None) -> OSError | None:
-    """Does the same by rmdir alone, so the kernel refuses wherever there is anything but directories."""
-    return _remove(parent, name, inode, lambda cursor, _: list_directory(cursor.descriptor)[0], throttle)
-
-
-def _remove(
-    parent: int, name: str, inode: int, clear: Callable[[Cursor, list[OSError]], list[str]], throttle: Throttle | None
-) -> OSError | None:
-    """`clear` is called in each directory, and returns the subdirectories."""
+    cursor = parent if isinstance(parent, Cursor) else Cursor(parent)
+    clear = _list_subdirectories if rmdir_only else _unlink_files
     failures: list[OSError] = []
-
-    def remove_emptied() -> None:
-        depth = len(cursor.parts)
-        if throttle:
-            _wait_for(throttle)
-        try:
-            cursor.leave_and_remove()
-        except OSError as error:
-            if len(cursor.parts) == depth:  # the way up is lost
-                raise
-            _note(failures, error)
-
     try:
-        with Cursor(os.dup(parent)) as cursor:
-            cursor.enter(name)
-            if cursor.identity[1] != inode:
-                raise MovedError
-            if inner := clear(cursor, failures):
-                for subdirectories in cursor.descend(inner, lambda _, error: _note(failures, error), remove_emptied):
-                    try:
-                        subdirectories += clear(cursor, failures)
-                    except OSError as error:
-                        _note(failures, error)
-            cursor.leave_and_remove()  # not throttled: the executor counts the item itself
+        cursor.enter(name)
+        if cursor.identity[1] != inode:
+            raise MovedError
+        if inner := clear(cursor, failures, throttle):
+            leave = partial(_remove_emptied, cursor, failures, throttle)
+            for subdirectories in cursor.descend(inner, lambda _, error: _note(failures, error), leave):
+                try:
+                    subdirectories += clear(cursor, failures, throttle)
+                except OSError as error:
+                    _note(failures, error)
+        cursor.leave_and_remove()  # not throttled: the executor counts the item itself
     except OSError as error:
         return (*failures, error)[0]
     except StoppedError:
         return (*failures, InterruptedError("the run ended part of the way through, and the next goes on"))[0]
+    finally:
+        cursor.rewind()
     return None
+
+
+def _remove_emptied(cursor: Cursor, failures: list[OSError], throttle: Throttle | None) -> None:
+    depth = len(cursor.parts)
+    if throttle:
+        _wait_for(throttle)
+    try:
+        cursor.leave_and_remove()
+    except OSError as error:
+        if len(cursor.parts) == depth:  # the way up is lost
+            raise
+        _note(failures, error)
 
 
 def _wait_for(throttle: Throttle) -> None:
@@ -71,14 +68,18 @@ def _paced(names: list[str], throttle: Throttle) -> Iterator[str]:
         yield name
 
 
-def _empty_files(cursor: Cursor, failures: list[OSError], throttle: Throttle | None) -> list[str]:
+def _list_subdirectories(cursor: Cursor, *_: object) -> list[str]:
+    return list_directory(cursor.descriptor)[0]
+
+
+def _unlink_files(cursor: Cursor, failures: list[OSError], throttle: Throttle | None) -> list[str]:
     """Unlinks all but the subdirectories, which it returns."""
     directory, mode = cursor.descriptor, stat.S_IMODE(cursor.mode)
     if mode & stat.S_IRWXU != stat.S_IRWXU:
         # Only directories: a file's mode is shared with its hard links outside the tree.
         with contextlib.suppress(OSError):
             os.fchmod(directory, mode | stat.S_IRWXU)
-    subdirectories, others = list_directory(directory, by_inode=True)
+    subdirectories, others = list_directory(directory, by_inode=cursor.size > _ONE_BLOCK)
     unlink = os.unlink
     for name in _paced(others, throttle) if throttle else others:
         try:

@@ -54,7 +54,11 @@ class Statuses:
 
     def __getitem__(self, position: int) -> os.stat_result:
         links, uid, mode, inode, size, blocks, *times, major, minor = _LAYOUT.unpack_from(self._raw, position * _SIZE)
-        extra = {"st_mtime": times[4] + 1e-9 * times[5], "st_blocks": blocks}
+        extra = {
+            "st_mtime": times[4] + 1e-9 * times[5],
+            "st_mtime_ns": times[4] * 10**9 + times[5],
+            "st_blocks": blocks,
+        }
         return os.stat_result((mode, inode, os.makedev(major, minor), links, uid, 0, size, 0, 0, 0), extra)
 
     def picked(self, rows: "Sequence[tuple[Statuses, int]]") -> "Statuses":

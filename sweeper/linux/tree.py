@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from sweeper.config.globs import Matcher
@@ -51,14 +52,13 @@ class TreeScanOptions(NamedTuple):
     marker: KeepMarker | None = None
     clocks: Sequence[str] = ()
     list_links: bool = False
-    find_mtime: bool = False
-    """Work out `newest_mtime`, whatever the clocks are."""
     why_excluded: EntryTest | None = None
 
 
 @dataclass(slots=True)
 class Tree:
     newest: float = NEVER
+    """By the clocks that were asked for."""
     newest_mtime: float = NEVER
     entries: int = 0
     size: int = 0
@@ -74,12 +74,14 @@ class Tree:
     unreadable: str | None = None
     trash: str | None = None
     """A trash with something in it. No trash counts toward the other facts, so none renews the tree."""
-    sums: tuple[int, int] = (0, 0)
+    inode_sum: int = 0
+    mtime_sum: int = 0
+    """In nanoseconds."""
 
     @property
     def digest(self) -> int:
         """Changes when any entry's inode, size or mtime does, or one comes or goes."""
-        return digest_of(self.entries, self.size, *self.sums)
+        return digest_of(self.entries, self.size, self.inode_sum, self.mtime_sum)
 
 
 def is_hard_linked(status: os.stat_result) -> bool:
@@ -90,149 +92,164 @@ def link_of(status: os.stat_result) -> Link:
     return identity(status), status.st_nlink, status.st_blocks * BLOCK
 
 
-def read_tree(
-    parent: int, name: str, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES, known_as: str | None = None
-) -> Tree:
-    """`name` and all beneath it. Trouble is a fact, not an exception.
-
-    `exclude` is positioned in `parent`, and knows a directory that was renamed aside by its former name.
-    """
-    tree = Tree(excluded=known_as if known_as and exclude.test(known_as) else None)
-    excludes = [exclude.for_contents()]  # for each level
-
-    def cannot_enter(child: str, error: OSError) -> None:
-        if isinstance(error, MountError):
-            tree.mount = cursor.relative(child)
-        else:
-            tree.unreadable = f"{cause(error)} at {cursor.relative(child)[-200:]}"
-
-    try:
-        with Cursor(os.dup(parent)) as cursor:
-            top = _absorb(tree, cursor, [name], options)
-            if not tree.entries:
-                tree.unreadable = "it vanished"
-            for subdirectories in cursor.descend(top, cannot_enter):
-                options.stop.check()
-                depth = len(cursor.parts)
-                if here := excludes[depth - 1]:
-                    here = here.enter(known_as if known_as and depth == 1 else cursor.parts[-1])
-                excludes[depth:] = [here]
-                subdirectories += _read_directory(tree, cursor, options, here)
-    except OSError as error:
-        tree.unreadable = cause(error)
-    return tree
+def read_tree(parent: int, name: str, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES) -> Tree:
+    """Reads a single tree."""
+    return TreeReader(parent, options, exclude).read(name)
 
 
-def _read_directory(tree: Tree, cursor: Cursor, options: TreeScanOptions, exclude: Matcher) -> list[str]:
-    subdirectories: list[str] = []
-    try:
-        names = os.listdir(cursor.descriptor)
-        if TRASH_NAME in names and _note_trash(tree, cursor):
-            names.remove(TRASH_NAME)
-        if options.marker and (marker := options.marker.inside_tree(names)):
-            tree.marker = cursor.relative(marker)
-        if exclude and (excluded := next(filter(exclude.test, names), None)):
-            tree.excluded = cursor.relative(excluded)
-        for start in range(0, len(names), _CHUNK):
-            subdirectories += _absorb(tree, cursor, names[start : start + _CHUNK], options)
-    except OSError as error:
-        tree.unreadable = f"{cause(error)} at {'/'.join(cursor.parts)[-200:]}"
-    return subdirectories
+class TreeReader:
+    """For the trees in one open directory, in which `exclude` is positioned. Trouble is a fact, not an exception."""
 
+    def __init__(self, directory: int, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES) -> None:
+        self.cursor, self._options, self._exclude = Cursor(directory), options, exclude or None
+        self._other_clocks = [clock for clock in options.clocks if clock != "mtime"]
+        self._few = 0 if options.why_excluded or self._other_clocks else _FEW
+        """Up to this many entries are added one by one, since setting up the columns would cost more."""
 
-def _note_trash(tree: Tree, cursor: Cursor) -> bool:
-    """Returns False if the entry only has a trash's name."""
-    try:
-        cursor.enter(TRASH_NAME)
-    except (NotADirectoryError, MountError):
-        return False
-    try:
-        if os.listdir(cursor.descriptor):
-            tree.trash = "/".join(cursor.parts)
-    finally:
-        cursor.leave()
-    return True
-
-
-def _absorb(tree: Tree, cursor: Cursor, names: list[str], options: TreeScanOptions) -> list[str]:
-    """Adds some entries of the cursor's directory, a column at a time. Returns the subdirectories."""
-    if len(names) <= _FEW and not options.why_excluded and (not options.clocks or options.clocks == ["mtime"]):
-        return _absorb_few(tree, cursor, names, options)
-    found = Statuses(cursor.descriptor, names)
-    if not found:
-        return []
-    if options.why_excluded and not tree.excluded:
-        examples = dict(zip(zip(found.modes, found.uids, strict=True), found.names, strict=True))
-        for (mode, uid), name in examples.items():
-            if why := options.why_excluded(mode, uid):
-                tree.excluded = f"{cursor.relative(name)}, {why}"
-                break
-    inodes = found.inodes.tolist()
-    seconds, nanoseconds = found.clock("mtime")
-    tree.entries += len(found)
-    tree.size += sum(found.sizes)
-    tree.blocks += sum(found.blocks)
-    tree.sums = (tree.sums[0] + sum(inodes), tree.sums[1] + sum(seconds) * 10**9 + sum(nanoseconds))
-    for clock in options.clocks:
-        tree.newest = max(tree.newest, max(found.times(clock)))
-    if options.find_mtime:
-        tree.newest_mtime = max(tree.newest_mtime, max(found.times("mtime")))
-    if not options.inodes.isdisjoint(inodes):
-        tree.watched += [
-            Entry.of(cursor.relative(found.names[position]), found[position], cursor.identity)
-            for position, inode in enumerate(inodes)
-            if inode in options.inodes
-        ]
-    if distinct(found.links) == {1} and not any(map(stat.S_ISDIR, distinct(found.modes))):
-        return []
-    subdirectories = []
-    columns = zip(found.names, found.modes, found.links, found.sizes, found.blocks, strict=True)
-    for position, (name, mode, links, size, blocks) in enumerate(columns):
-        if stat.S_ISDIR(mode):
-            subdirectories.append(name)
-            tree.size -= size
-        elif links > 1:
-            tree.linked = True
-            tree.blocks -= blocks
-            if options.list_links:
-                tree.links.append(link_of(found[position]))
-    return subdirectories
-
-
-def _absorb_few(tree: Tree, cursor: Cursor, names: list[str], options: TreeScanOptions) -> list[str]:
-    """Does what `_absorb` does, an entry at a time: setting up the columns costs as much as two dozen entries."""
-    subdirectories, directory = [], cursor.descriptor
-    inodes, nanoseconds = tree.sums
-    newest = NEVER
-    for name in names:
+    def read(self, name: str, status: os.stat_result | None = None, known_as: str | None = None) -> Tree:
+        """Reads `name`, whose `status` may be known, and all beneath it. The excludes see it as `known_as`."""
+        tree, exclude = Tree(), self._exclude
+        if exclude:
+            tree.excluded = known_as if known_as and exclude.test(known_as) else None
+            exclude = exclude.for_contents().enter(known_as or name)
         try:
-            status = os.lstat(name, dir_fd=directory)
-        except FileNotFoundError:
-            continue
-        tree.entries += 1
-        inodes += status.st_ino
-        nanoseconds += status.st_mtime_ns
-        if status.st_mtime > newest:
-            newest = status.st_mtime
-        if status.st_ino in options.inodes:
-            tree.watched.append(Entry.of(cursor.relative(name), status, cursor.identity))
-        if stat.S_ISDIR(status.st_mode):
-            subdirectories.append(name)
+            if self._add_each(tree, [name], status) if self._few else self._add_columns(tree, [name]):
+                self._descend(tree, name, exclude)
+            elif not tree.entries:
+                tree.unreadable = "it vanished"
+        except OSError as error:
+            tree.unreadable = cause(error)
+        finally:
+            self.cursor.rewind()
+        if "mtime" in self._options.clocks and tree.newest_mtime > tree.newest:
+            tree.newest = tree.newest_mtime
+        return tree
+
+    def _descend(self, tree: Tree, name: str, exclude: Matcher | None) -> None:
+        cursor = self.cursor
+        try:
+            cursor.enter(name)
+        except OSError as error:
+            self._cannot_enter(tree, name, error)
+            return
+        if not (inner := self._read_directory(tree, exclude)):
+            return
+        excludes = [exclude]  # for each level
+        for subdirectories in cursor.descend(inner, partial(self._cannot_enter, tree)):
+            del excludes[len(cursor.parts) - 1 :]
+            excludes.append(excludes[-1] and excludes[-1].enter(cursor.parts[-1]))
+            subdirectories += self._read_directory(tree, excludes[-1])
+
+    def _cannot_enter(self, tree: Tree, name: str, error: OSError) -> None:
+        if isinstance(error, MountError):
+            tree.mount = self.cursor.relative(name)
+        else:
+            tree.unreadable = f"{cause(error)} at {self.cursor.relative(name)[-200:]}"
+
+    def _read_directory(self, tree: Tree, exclude: Matcher | None) -> list[str]:
+        """Adds what is in the cursor's directory, and returns the subdirectories."""
+        cursor, options = self.cursor, self._options
+        options.stop.check()
+        subdirectories: list[str] = []
+        try:
+            names = os.listdir(cursor.descriptor)
+            if TRASH_NAME in names and self._note_trash(tree):
+                names.remove(TRASH_NAME)
+            if options.marker and (marker := options.marker.inside_tree(names)):
+                tree.marker = cursor.relative(marker)
+            if exclude and (excluded := next(filter(exclude.test, names), None)):
+                tree.excluded = cursor.relative(excluded)
+            if len(names) <= self._few:
+                return self._add_each(tree, names)
+            for start in range(0, len(names), _CHUNK):
+                subdirectories += self._add_columns(tree, names[start : start + _CHUNK])
+        except OSError as error:
+            tree.unreadable = f"{cause(error)} at {'/'.join(cursor.parts)[-200:]}"
+        return subdirectories
+
+    def _note_trash(self, tree: Tree) -> bool:
+        """Returns False if the entry only has a trash's name."""
+        cursor = self.cursor
+        try:
+            cursor.enter(TRASH_NAME)
+        except (NotADirectoryError, MountError):
+            return False
+        try:
+            if os.listdir(cursor.descriptor):
+                tree.trash = "/".join(cursor.parts)
+        finally:
+            cursor.leave()
+        return True
+
+    def _add_each(self, tree: Tree, names: list[str], known: os.stat_result | None = None) -> list[str]:
+        """Adds some entries of the cursor's directory, or one whose status is `known`. Returns the subdirectories."""
+        subdirectories, directory, watched = [], self.cursor.descriptor, self._options.inodes
+        for name in names:
+            try:
+                status = known or os.lstat(name, dir_fd=directory)
+            except FileNotFoundError:
+                continue
+            tree.entries += 1
+            tree.inode_sum += status.st_ino
+            tree.mtime_sum += status.st_mtime_ns
             tree.blocks += status.st_blocks
-            continue
-        tree.size += status.st_size
-        if status.st_nlink <= 1:
-            tree.blocks += status.st_blocks
-            continue
-        tree.linked = True
-        if options.list_links:
-            tree.links.append(link_of(status))
-    tree.sums = inodes, nanoseconds
-    if options.clocks and newest > tree.newest:
-        tree.newest = newest
-    if options.find_mtime and newest > tree.newest_mtime:
-        tree.newest_mtime = newest
-    return subdirectories
+            if status.st_mtime > tree.newest_mtime:
+                tree.newest_mtime = status.st_mtime
+            if status.st_ino in watched:
+                tree.watched.append(Entry.of(self.cursor.relative(name), status, self.cursor.identity))
+            if stat.S_ISDIR(status.st_mode):
+                subdirectories.append(name)
+                continue
+            tree.size += status.st_size
+            if status.st_nlink > 1:
+                tree.linked = True
+                tree.blocks -= status.st_blocks
+                if self._options.list_links:
+                    tree.links.append(link_of(status))
+        return subdirectories
+
+    def _add_columns(self, tree: Tree, names: list[str]) -> list[str]:
+        """Does the same a column at a time, and with all options."""
+        cursor, options = self.cursor, self._options
+        if not (found := Statuses(cursor.descriptor, names)):
+            return []
+        if options.why_excluded and not tree.excluded:
+            examples = dict(zip(zip(found.modes, found.uids, strict=True), found.names, strict=True))
+            for (mode, uid), name in examples.items():
+                if why := options.why_excluded(mode, uid):
+                    tree.excluded = f"{cursor.relative(name)}, {why}"
+                    break
+        inodes, (seconds, nanoseconds) = found.inodes.tolist(), map(memoryview.tolist, found.clock("mtime"))
+        tree.entries += len(inodes)
+        tree.inode_sum += sum(inodes)
+        tree.mtime_sum += sum(seconds) * 10**9 + sum(nanoseconds)
+        tree.blocks += sum(found.blocks)
+        tree.size += sum(found.sizes)
+        if max(seconds) + 1 > tree.newest_mtime:
+            second, nanosecond = max(zip(seconds, nanoseconds, strict=True))
+            tree.newest_mtime = max(tree.newest_mtime, second + 1e-9 * nanosecond)
+        for clock in self._other_clocks:
+            tree.newest = max(tree.newest, *found.times(clock))
+        if not options.inodes.isdisjoint(inodes):
+            tree.watched += [
+                Entry.of(cursor.relative(found.names[position]), found[position], cursor.identity)
+                for position, inode in enumerate(inodes)
+                if inode in options.inodes
+            ]
+        if distinct(found.links) == {1} and not any(map(stat.S_ISDIR, distinct(found.modes))):
+            return []
+        subdirectories = []
+        columns = zip(found.names, found.modes, found.links, found.sizes, found.blocks, strict=True)
+        for position, (name, mode, links, size, blocks) in enumerate(columns):
+            if stat.S_ISDIR(mode):
+                subdirectories.append(name)
+                tree.size -= size
+            elif links > 1:
+                tree.linked = True
+                tree.blocks -= blocks
+                if options.list_links:
+                    tree.links.append(link_of(found[position]))
+        return subdirectories
 
 
 def digest_of(*numbers: int) -> int:

@@ -22,7 +22,7 @@ from sweeper.guards.item_guards import first_objection, needs_in, own_file
 from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
-from sweeper.linux.tree import TreeScanOptions
+from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.filters import Filter
@@ -148,13 +148,9 @@ class Examiner:
         any_file = self._judge_as_plain_files(listing, group, found, guard_context)
         records, marked = bytearray(listing.records), set(listing.marked)
         options = TreeScanOptions(
-            self._stop,
-            guard_context.inodes,
-            policy.keep_marker,
-            self._clocks,
-            find_mtime=listing.in_outer_item,
-            why_excluded=self.filter.contents_test,
+            self._stop, guard_context.inodes, policy.keep_marker, self._clocks, why_excluded=self.filter.contents_test
         )
+        reader = TreeReader(group.directory, options, group.exclude) if listing.has_directories else None
         # Young directories need no reading, once enough of them have proved to fill the slots.
         still_needed, young_after = (0, NEVER) if group.all_stay else (young_items_needed(policy), self.young_after)
         singled_out = needing_a_look(names, records, group.place, guard_context)
@@ -171,7 +167,7 @@ class Examiner:
                 unread.append(position)
                 continue
             name, status = names[position], found[position]
-            item = inspect(group.directory, group.place, name, status, options, group.exclude, group.original)
+            item = inspect(group.directory, group.place, name, status, reader, group.original)
             if item.tree:
                 self._add_tree(listing, records, position, item, status, group)
             is_plain = not any_file and is_unremarkable(item, guard_context)

@@ -4,13 +4,12 @@ import os
 import stat
 from collections.abc import Sequence
 
-from sweeper.config.globs import Matcher
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import NOT_NAMES, are_names, first_objection
 from sweeper.linux.syscalls import identity
-from sweeper.linux.tree import Entry, TreeScanOptions, read_tree
+from sweeper.linux.tree import Entry, TreeReader
 from sweeper.stores.files import jenkins
 from sweeper.stores.files.listing import INODE, RECORD, column, modes_and_links
 
@@ -20,18 +19,17 @@ def inspect(
     place: Place,
     name: str,
     status: os.stat_result,
-    options: TreeScanOptions | None,
-    exclude: Matcher,
+    reader: TreeReader | None = None,
     original: str | None = None,
 ) -> Item:
-    """Returns the facts about an entry. With no `options`, a directory's tree is left unread.
+    """Returns the facts about an entry. With no `reader`, a directory's tree is left unread.
 
     `original` is the former name of a remnant.
     """
     marker = place.item_markers.get(original or name) or place.owner_markers.get(status.st_uid)
     item = Item(place, name, Entry.of(name, status, place.identity), own_marker=marker)
-    if stat.S_ISDIR(status.st_mode) and options:
-        item.tree = read_tree(directory, name, options, exclude, original)
+    if stat.S_ISDIR(status.st_mode) and reader:
+        item.tree = reader.read(name, status, original)
         if name.isdigit():
             try:
                 item.kept_by_jenkins = jenkins.why_kept(directory, name)

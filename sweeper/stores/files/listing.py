@@ -94,7 +94,7 @@ class PathListing(Listing):
         return RECORD.unpack_from(self.records, position * RECORD.size)
 
     def fingerprint(self, position: int) -> Fingerprint:
-        return Fingerprint(*self.record(position)[:4])
+        return Fingerprint._make(FINGERPRINT.unpack_from(self.records, position * RECORD.size))
 
     def directory_inode(self, position: int) -> int:
         return self.directory[1]

@@ -62,7 +62,7 @@ def rotate(policy: PathsPolicy, stop: Stop, guard_context: GuardContext, batch: 
     listing, (name,) = batch.listing, batch.names()
     with contextlib.ExitStack() as stack:
         try:
-            directory, place, exclude = stack.enter_context(DirectoryOpener(policy).open(batch))
+            directory, place, _ = stack.enter_context(DirectoryOpener(policy).open(batch))
             status = os.lstat(name, dir_fd=directory)
         except OSError as error:
             return Outcome(skipped=[(name, objection_for(error))])
@@ -70,7 +70,7 @@ def rotate(policy: PathsPolicy, stop: Stop, guard_context: GuardContext, batch: 
             replace(guard_context, holders={}) if batch.copytruncate else guard_context, policy, listing.root
         )
         try:
-            _ask_guards(inspect(directory, place, name, status, None, exclude), status, guard_context, batch)
+            _ask_guards(inspect(directory, place, name, status), status, guard_context, batch)
             log = open_file(directory, name, os.O_RDWR)
             stack.callback(os.close, log)
             if identity(os.fstat(log)) != identity(status):

@@ -44,7 +44,7 @@ def test_a_trash_is_not_used(world):
     assert left(world) == []
 
 
-AFTER_THE_LAST_LOOK = before(seams.removing_empty_tree, "os.rename('data/file', 'data/a/b/new')") + switching_off(
+AFTER_THE_LAST_LOOK = before(seams.removing_tree, "os.rename('data/file', 'data/a/b/new')") + switching_off(
     seams.confining
 )
 

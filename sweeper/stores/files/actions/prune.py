@@ -31,7 +31,7 @@ class Prune(ItemAction):
                 break
             try:
                 status = os.lstat(name, dir_fd=directory)
-                item = inspect(directory, place, name, status, None, exclude)
+                item = inspect(directory, place, name, status)
                 may_go = status.st_ino == batch.listing.record(position)[1] and wanted.takes_owner(status.st_uid)
                 if may_go and not first_objection(item, links.read(quickly=True)):
                     os.rmdir(name, dir_fd=directory)

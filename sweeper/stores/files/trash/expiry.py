@@ -15,7 +15,7 @@ from sweeper.guards.item_guards import first_objection
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
-from sweeper.linux.tree import NO_EXCLUDES, TreeScanOptions
+from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
 from sweeper.stores.files.inspect import inspect, objection_to_any_file
 from sweeper.stores.files.listing import weight_of
@@ -33,7 +33,7 @@ class BatchInspector:
         self._context = replace(
             context, active=Active(identities=context.active.identities, failure=context.active.failure)
         )
-        self._options = TreeScanOptions(stop, context.inodes, policy.keep_marker, list_links=True)
+        self._reader = TreeReader(batch, TreeScanOptions(stop, context.inodes, policy.keep_marker, list_links=True))
         self._any_file = objection_to_any_file(self._place, self._context)
 
     def look(self, number: str) -> tuple[str, os.stat_result, Weight, Objection | None]:
@@ -44,7 +44,7 @@ class BatchInspector:
             name, status = number + DELETING, os.lstat(number + DELETING, dir_fd=self._batch)
         if stat.S_ISREG(status.st_mode) and status.st_ino not in self._context.inodes:
             return name, status, weight_of(status, None), self._any_file
-        item = inspect(self._batch, self._place, name, status, self._options, NO_EXCLUDES)
+        item = inspect(self._batch, self._place, name, status, self._reader)
         item.resolves_to = None  # a link in the trash is nobody's way to the live item
         return name, status, weight_of(status, item.tree), first_objection(item, self._context)
 
