@@ -43,6 +43,8 @@ class Decision:
     now: float
     reasons: bytearray
     """A `Reason` for each entry."""
+    marked: set[int] = field(default_factory=set)
+    """What a marker or a hold keeps from being counted, with the head of its set."""
     series: list[Series] = field(default_factory=list)
     future: list[int] = field(default_factory=list)
     protected: set[int] = field(default_factory=set)

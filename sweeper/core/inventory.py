@@ -10,7 +10,7 @@ from itertools import accumulate, compress, count, groupby
 from typing import NamedTuple
 
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import Effect, Objection, Objections
+from sweeper.core.objection import Objection, Objections, stronger
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed
 from sweeper.core.weight import Weight
@@ -43,7 +43,6 @@ class Listing:
     """How many entries are undated for an ordinary reason: rows whose time is NULL."""
     roles: dict[int, Role] = field(default_factory=dict)
     health: dict[int, Health] = field(default_factory=dict)
-    marked: Sequence[int] = ()
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item, which it directly follows."""
     objections: dict[int, Objection] = field(default_factory=dict)
@@ -53,6 +52,11 @@ class Listing:
 
     def names(self) -> list[str]:
         return self.packed_names.split(SEPARATOR)
+
+    def veto(self, objections: Objections) -> None:
+        """Adds objections, by position."""
+        for position, objection in objections.items():
+            self.objections[position] = stronger(self.objections.get(position, objection), objection)
 
     def name_at(self, position: int) -> str:
         if not self._offsets:  # far smaller than the names would be
@@ -154,7 +158,6 @@ class Inventory:
         """Adds objections. One to an item or to any of its companions keeps them all."""
         if objections:
             self.objections = dict(self.objections)
-            self._set_aside({index: each for index, each in objections.items() if each.effect is Effect.UNCOUNTED})
             for index, objection in objections.items():
                 self._object(index, objection)
             self._protect_families()
@@ -225,7 +228,6 @@ class Inventory:
             items.roles.update((start + position, role) for position, role in listing.roles.items())
             items.roles.update((start + position, Role.COMPANION) for position in listing.owners)
             items.health.update((start + position, health) for position, health in listing.health.items())
-            items.marked.update(start + position for position in listing.marked)
             items.owners.update((start + position, start + owner) for position, owner in listing.owners.items())
             self.objections.update((start + position, each) for position, each in listing.objections.items())
         for index, group in enumerate(listing.groups or (), start):
@@ -233,31 +235,17 @@ class Inventory:
                 groups[group] = array("q")
             groups[group].append(index)
 
-    def _set_aside(self, objections: dict[int, Objection]) -> None:
-        """Such an objection comes before any other. Only a marker's stays, which is how the views tell them apart."""
-        if not objections:
-            return
-        owners, marked = self.items.owners, self.items.marked
-        objections = {owners.get(index, index): each for index, each in objections.items()} | objections
-        objections |= {companion: objections[owner] for companion, owner in owners.items() if owner in objections}
-        self.objections |= {index: each for index, each in objections.items() if owners.get(index, index) not in marked}
-        marked.update(objections)
-
     def _protect_families(self) -> None:
-        objections, owners, marked = self.objections, self.items.owners, self.items.marked
+        objections, owners = self.objections, self.items.owners
         for companion, owner in owners.items():
             if companion in objections:
                 self._object(owner, objections[companion])
-            if companion in marked:
-                marked.add(owner)
         for companion, owner in owners.items():
             if owner in objections:
                 self._object(companion, objections[owner])
 
     def _object(self, index: int, objection: Objection) -> None:
-        """The first objection counts, but a deferral hides no other."""
-        if self.objections.setdefault(index, objection).is_deferred and not objection.is_deferred:
-            self.objections[index] = objection
+        self.objections[index] = stronger(self.objections.get(index, objection), objection)
 
 
 @dataclass

@@ -29,7 +29,7 @@ class Role(Enum):
     LINK = auto()
     COMPANION = auto()
     OWN = auto()
-    """It is or contains a file that sweeper needs or writes, so its age says nothing."""
+    """It is or contains a file that sweeper needs, or a place where it works, so its age says nothing."""
 
 
 class Health(Enum):
@@ -54,8 +54,6 @@ class Items:
     root: str = ""
     roles: dict[int, Role] = field(default_factory=dict)
     health: dict[int, Health] = field(default_factory=dict)
-    marked: set[int] = field(default_factory=set)
-    """The entries whose objection is `Effect.UNCOUNTED`. Only their inventory writes it."""
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item."""
     link_targets: dict[int, int] = field(default_factory=dict)

@@ -53,12 +53,13 @@ class Cause(Enum):
     UNCONFIRMED = auto()
     """It is not what a person saw and agreed to."""
     EXCLUDED_CONTENT = auto()
-    ROOT_INSIDE = auto()
-    """The item is or contains another root of its policy."""
     TRASH_INSIDE = auto()
     """The item contains a trash that is not empty yet."""
     STANDING = auto()
     """An obstacle that no later run will find gone."""
+
+
+_UNCOUNTING = (Cause.MARKER, Cause.HOLD, Cause.NOT_MADE)
 
 
 class Objection(NamedTuple):
@@ -74,9 +75,9 @@ class Objection(NamedTuple):
 
     @property
     def effect(self) -> Effect:
-        if self.cause in (Cause.MARKER, Cause.HOLD, Cause.NOT_MADE):
+        if self.is_uncounted:
             return Effect.UNCOUNTED
-        if self.cause is Cause.TRASH_INSIDE:
+        if self.is_deferred:
             return Effect.DEFERRED
         return Effect.PINNED if self.guard in _PINNING or self.guard in DOUBTS else Effect.OBSTACLE
 
@@ -85,8 +86,12 @@ class Objection(NamedTuple):
         return self.effect is not Effect.OBSTACLE
 
     @property
+    def is_uncounted(self) -> bool:
+        return self.cause in _UNCOUNTING
+
+    @property
     def is_deferred(self) -> bool:
-        return self.effect is Effect.DEFERRED
+        return self.cause is Cause.TRASH_INSIDE
 
     @property
     def is_lasting(self) -> bool:
@@ -98,6 +103,18 @@ Objections = Mapping[int, Objection]
 """By an entry's index."""
 TARGET_STAYS = Objection("link", "the item that it leads to stays")
 _MOST_SHOWN = 200
+
+
+def stronger(first: Objection, second: Objection) -> Objection:
+    """Returns the one that counts: the first, except that none hides a marker or a hold, and a deferral hides none."""
+    if first.is_uncounted:
+        return first
+    return second if second.is_uncounted or (first.is_deferred and not second.is_deferred) else first
+
+
+def uncounted(objections: Objections) -> set[int]:
+    """Returns the entries that fill no slot: those with a marker or a hold."""
+    return {index for index, objection in objections.items() if objection.cause in _UNCOUNTING}
 
 
 def obstacle(guard: GuardId, detail: str) -> Objection:

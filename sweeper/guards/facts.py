@@ -117,7 +117,7 @@ class Need(NamedTuple):
 
     what: str
     is_written: bool = False
-    """That policy writes to it, so the age of an item that contains it says nothing."""
+    """That policy writes to it or cleans it, so the age of an item that contains it says nothing."""
 
 
 class Area(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from stat import S_IFMT
 
-from sweeper.core.objection import Cause, GuardId, Objection, contains_excluded, contains_trash
+from sweeper.core.objection import GuardId, Objection, contains_excluded, contains_trash, marked_by
 from sweeper.guards import active, current, in_use, tier
 from sweeper.guards.facts import GuardContext, Item, Need
 
@@ -54,10 +54,15 @@ def mounted(item: Item, context: GuardContext) -> str | None:
     return next((f"mounted at {context.bind_sources[path]}" for path in paths if path in context.bind_sources), None)
 
 
+def holds_a_root(item: Item, context: GuardContext) -> bool:
+    """Whether an item is or contains another root of the running policy."""
+    return any(entry.identity in context.roots for entry in item.entries())
+
+
 def excluded(item: Item, context: GuardContext) -> Objection | None:
     """A directory goes whole or not at all, so one excluded path in it keeps all of it."""
-    if any(entry.identity in context.roots for entry in item.entries()):
-        return Objection("excluded", "holds another root of this policy", Cause.ROOT_INSIDE)
+    if holds_a_root(item, context):
+        return Objection("excluded", "holds another root of this policy")
     if item.tree and item.tree.excluded:
         return contains_excluded(item.tree.excluded)
     return None
@@ -97,6 +102,8 @@ def first_objection(item: Item, context: GuardContext) -> Objection | None:
     """Returns the first objection. A guard returns None, one with a cause, or just the detail, which may be empty."""
     for name, guard in GUARDS.items():
         if (found := guard(item, context)) is not None:
+            if item.marker:  # it speaks for any guard, since the rules must know that the item fills no slot
+                return marked_by(item.marker)
             return found if isinstance(found, Objection) else Objection(name, found)
     return _wait_for_trash(item)  # last, since the limits take it to mean that nothing else objects
 

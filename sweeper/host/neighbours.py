@@ -65,11 +65,11 @@ class Neighbours:
         for directory in policy.output_directories:
             self._add_need(name, directory, Need(f"the backup_dir of {name}", is_written=True))
         if policy.trash_dir:
-            self._add_need(name, policy.trash_dir, Need(f"the trash_dir of {name}"))
+            self._add_need(name, policy.trash_dir, Need(f"the trash_dir of {name}", is_written=True))
         if policy.credentials_file:
             self._add_need(name, policy.credentials_file, Need(f"the credentials_file of {name}"))
         if policy.move_to:
-            self._add_need(name, policy.move_to, Need(f"the move_to of {name}"))
+            self._add_need(name, policy.move_to, Need(f"the move_to of {name}", is_written=True))
             if required := policy.move_to_require_file:
                 self._add_need(name, f"{policy.move_to}/{required}", Need(f"the move_to_require_file of {name}"))
         if not isinstance(policy, RootedPolicy):
@@ -77,7 +77,7 @@ class Neighbours:
         for glob in policy.root:
             base = self._resolver.resolve(glob.base).path
             if not policy.missing_ok:
-                self._add_need(name, glob.base, Need(f"the root of {name}"))
+                self._add_need(name, glob.base, Need(f"the root of {name}"), is_root=True)
             if GLOBSTAR in glob.pattern:  # slow to expand, and it follows no link out of its base
                 self._deep_globs.append((name, policy, PathGlob(base, glob.pattern)))
             else:
@@ -104,11 +104,14 @@ class Neighbours:
         with contextlib.suppress(GlobLimitError):  # that policy aborts, and so selects nothing
             yield from expand(glob, [], self._avoid)
 
-    def _add_need(self, name: str, path: str, need: Need, within: str = "/") -> str:
+    def _add_need(self, name: str, path: str, need: Need, within: str = "/", *, is_root: bool = False) -> str:
         """Records a path and each symlink on the way to it, for the roots in `within`. Returns it resolved."""
         resolved = self._resolver.resolve(path)
         for each in (*resolved.links, *([resolved.path] if resolved.is_complete else ())):
             for above in with_parents(os.path.dirname(each)):
                 if is_within(above, within):
-                    self._needs_beneath.setdefault(above, []).append((name, each, need))
+                    # An entry that a root only leads through by a link, such as the live release, is a real item.
+                    is_named = is_root and each == resolved.path and path.endswith(each[len(above) :])
+                    its_need = need._replace(is_written=True) if is_named else need
+                    self._needs_beneath.setdefault(above, []).append((name, each, its_need))
         return resolved.path

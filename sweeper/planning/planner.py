@@ -86,7 +86,7 @@ def _choose(draft: Draft, discard: str | None) -> None:
 def _discard(inventory: Inventory, context: RunContext, target: str) -> Decision:
     everything = Series(None, inventory.root, range(len(inventory)), ())
     reasons = bytearray([Reason.NOT_ASKED]) * len(inventory)
-    decision = Decision(inventory.items, context.policy, context.now, reasons, [everything])
+    decision = Decision(inventory.items, context.policy, context.now, reasons, series=[everything])
     if (index := inventory.find(target)) is not None and inventory.target(index) == target:
         reasons[index] = Reason.DISCARDED
     keep_dependents(decision, inventory.objections)

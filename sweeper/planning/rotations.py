@@ -29,8 +29,12 @@ def cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[s
 
 def displaced_archives(inventory: Inventory, goes: bytearray, is_held: Callable[[str], bool]) -> set[int]:
     """Returns the newest archive that is to go of each log whose planned rotation is held after the rules have run."""
-    planned = {index for index, objection in inventory.objections.items() if objection.guard == "new"}
-    logs = {log for index in planned - inventory.items.marked if is_held(log := _log_of(inventory, index))}
+    planned = {
+        index
+        for index, objection in inventory.objections.items()
+        if objection.guard == "new" and not objection.is_uncounted
+    }
+    logs = {log for index in planned if is_held(log := _log_of(inventory, index))}
     oldest_first = sorted(compress(range(len(goes)), goes), key=inventory.items.times.__getitem__) if logs else ()
     return set({log: index for index in oldest_first if (log := _log_of(inventory, index)) in logs}.values())
 

@@ -68,10 +68,10 @@ class OrderCheck:
             if sum(place(start[-1]) >= place(members[-1]) for start in starts) < count:
                 yield f"{self._items.name_of(members[0])} would go although it is in one of the keep_chains newest"
 
-    def counted(self) -> Items:
-        """Reorder the items as floors count them: ranked, and with one entry for each set."""
+    def counted(self, marked: set[int]) -> tuple[Items, set[int]]:
+        """Returns the items as floors count them, ranked and with one entry for each set, and which are marked."""
         items = self._items
-        times, roles, marked = array("d", items.times), dict(items.roles), set(items.marked)
+        times, roles, marked = array("d", items.times), dict(items.roles), set(marked)
         health = items.health | dict.fromkeys(self._unranked - items.health.keys(), Health.UNRANKED)
         owners = dict(items.owners)
         for sets in self._series:
@@ -83,7 +83,7 @@ class OrderCheck:
                 failed = [index for index in bad if health[index] is Health.INVALID]
                 is_partly_valid = failed == bad and 0 < len(failed) < len(real)
                 times[last := members[-1]] = max(items.times[index] for index in members)
-                marked.update([last] if items.marked.intersection(members) else [])
+                marked.update([last] if marked.intersection(members) else [])
                 if bad and not is_partly_valid:
                     health[last] = health[next((index for index in bad if index not in failed), bad[0])]
                 else:
@@ -100,7 +100,7 @@ class OrderCheck:
         ranks = (
             None if self._keys.order_by == "time" else array("d", (self._ranks.get(i, -1) for i in range(len(times))))
         )
-        return replace(items, times=times, ranks=ranks, roles=roles, health=health, marked=marked, owners=owners)
+        return replace(items, times=times, ranks=ranks, roles=roles, health=health, owners=owners), marked
 
     def _real(self, members: Sequence[int]) -> list[int]:
         return [index for index in members if self._items.roles.get(index) is not Role.LINK]
@@ -111,7 +111,7 @@ class OrderCheck:
         return self._items.roles.keys().isdisjoint(real) and faults.count(Health.INVALID) == len(faults) < len(real)
 
     def _sets_among(self, members: Sequence[int]) -> list[list[int]]:
-        """Reorder each set with its newest member last."""
+        """Returns each set with its newest member last."""
         sets: dict[Hashable, list[int]] = {}
         for index in sorted(filter(self._items.can_be_tied, members), key=self._ranks.__getitem__):
             sets.setdefault(self._naming.set_key(index) or index, []).append(index)
@@ -149,7 +149,7 @@ class OrderCheck:
 
 
 def _removal_order(plan: Plan, wanted: RootPlan) -> dict[int, tuple[int, int]]:
-    """Reorder each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
+    """Returns each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
     steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
     return {
         batch.index_of(position): (number, turn if batch.ties else 0)

@@ -8,6 +8,7 @@ from itertools import compress, count
 
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
+from sweeper.core.objection import uncounted
 from sweeper.core.plan import OtherRoot, Plan
 from sweeper.core.verbs import Verb
 from sweeper.verify.order import OrderCheck
@@ -42,7 +43,8 @@ def _taken_from(inventory: Inventory, going: set[str]) -> bytes:
 
 def _faults(other: OtherRoot, goes: bytes, now: float) -> Iterator[str]:
     items, policy = other.inventory.items, other.policy
-    for index in filter(goes.__getitem__, items.marked):
+    marked = uncounted(other.inventory.objections)
+    for index in filter(goes.__getitem__, marked):
         yield f"{items.name_of(index)} would go although it is marked or held"
     for companion, owner in items.owners.items():
         if goes[companion] and not goes[owner]:
@@ -50,19 +52,21 @@ def _faults(other: OtherRoot, goes: bytes, now: float) -> Iterator[str]:
     if keys := policy.arrangement:
         order = OrderCheck(items, goes, keys)
         yield from order.broken_ties()
-        items = order.counted()
+        items, marked = order.counted(marked)
     for index in compress(count(), goes):
         if policy.min_age and index not in items.owners and items.times[index] > now - policy.min_age:
             yield f"{items.name_of(index)} would go although it is under min_age"
     if policy.min_keep or policy.keep_first:
-        yield from _check_counts(items, goes, policy.min_keep or 0, policy.keep_first, now)
+        yield from _check_counts(items, marked, goes, policy.min_keep or 0, policy.keep_first, now)
 
 
-def _check_counts(items: Items, goes: bytes, min_keep: int, keep_first: int, now: float) -> Iterator[str]:
+def _check_counts(
+    items: Items, marked: set[int], goes: bytes, min_keep: int, keep_first: int, now: float
+) -> Iterator[str]:
     """Items that rank alike can stand in for each other."""
-    uncounted = {*items.roles, *items.health, *items.marked}
+    others = {*items.roles, *items.health, *marked}
     for _, members in items.series():
-        counted = [index for index in members if index not in uncounted and items.times[index] <= now + _DAY]
+        counted = [index for index in members if index not in others and items.times[index] <= now + _DAY]
         staying = [items.order[index] for index in counted if not goes[index]]
         if not (lost := [items.order[index] for index in counted if goes[index]]):
             continue

@@ -10,6 +10,7 @@ from itertools import compress, islice
 from sweeper.config.policy import Policy
 from sweeper.config.units import Share
 from sweeper.core.items import Health, Items, Role
+from sweeper.core.objection import uncounted
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.verify.steps import check_action, check_holds, check_trash, check_unapproved
 
@@ -32,14 +33,14 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
             if any(1 in root.delete_mask[span.start : span.stop] for span in unread):
                 yield f"an item that this run has not read would go in {root.inventory.root}"
             if by_rules:
-                items = root.inventory.items
+                items, marked = root.inventory.items, uncounted(root.inventory.objections)
                 yield from _check_max_delete(items, root.delete_mask, plan.policy, root.approved)
                 if keys := plan.policy.arrangement:
                     from sweeper.verify.order import OrderCheck
 
                     yield from (order := OrderCheck(items, root.delete_mask, keys)).violations(plan, root)
-                    items = order.counted()
-                yield from _check_rules(items, root.delete_mask, unread, plan.policy, plan.now)
+                    items, marked = order.counted(marked)
+                yield from _check_rules(items, marked, root.delete_mask, unread, plan.policy, plan.now)
     yield from _check_nesting(plan)
     yield from check_trash(plan, by_rules)
     yield from check_action(plan)
@@ -69,7 +70,7 @@ def _check_held(root: RootPlan) -> Iterator[str]:
     items, goes = root.inventory.items, root.delete_mask
     own = (index for index, role in items.roles.items() if role is Role.OWN)
     unknown = (index for index, health in items.health.items() if health in (Health.UNREADABLE, Health.UNDATED))
-    for index in filter(goes.__getitem__, (*root.inventory.objections, *items.marked, *own, *unknown)):
+    for index in filter(goes.__getitem__, (*root.inventory.objections, *own, *unknown)):
         yield f"{items.name_of(index)} would go although it is held"
     for companion, owner in items.owners.items():
         if goes[companion] != goes[owner]:
@@ -88,9 +89,11 @@ def _unread(root: RootPlan) -> Iterator[range]:
             yield from (span[position : position + 1] for position in listing.unread)
 
 
-def _check_rules(items: Items, goes: bytearray, unread: list[range], policy: Policy, now: float) -> Iterator[str]:
+def _check_rules(
+    items: Items, marked: set[int], goes: bytearray, unread: list[range], policy: Policy, now: float
+) -> Iterator[str]:
     # Only real, valid, unmarked items count, and only if this run has seen them.
-    others = {*items.roles, *items.health, *items.marked}
+    others = {*items.roles, *items.health, *marked}
     deleted, kept = bytearray(goes), goes.translate(_FLIP)
     for span in unread:
         kept[span.start : span.stop] = bytes(len(span))
@@ -102,13 +105,13 @@ def _check_rules(items: Items, goes: bytearray, unread: list[range], policy: Pol
                 yield f"{items.name_of(index)} would go although it is too young"
     if items.groups is None:
         del deleted[deleted.rfind(1) + 1 :]  # so that a search among them ends at the last
-    invalid = {i for i, health in items.health.items() if health is Health.INVALID} - {*items.roles, *items.marked}
+    invalid = {i for i, health in items.health.items() if health is Health.INVALID} - {*items.roles, *marked}
     for group, members in [(None, None)] if items.groups is None else items.groups.items():
         where = items.root if group is None else f"group {group!r} of {items.root}"
         times, its_deleted, its_kept = (_part(column, members) for column in (items.times, deleted, kept))
         if 1 in its_deleted:
             order = times if items.ranks is None else _part(items.ranks, members)
-            faults = _check_series(times, order, its_deleted, its_kept, policy, now, bool(items.marked))
+            faults = _check_series(times, order, its_deleted, its_kept, policy, now, bool(marked))
             yield from (f"{what} in {where}" for what in faults)
         elif invalid and policy.floor and 1 not in its_kept:
             its_invalid = invalid if members is None else invalid.intersection(members)

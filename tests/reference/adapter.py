@@ -16,7 +16,7 @@ from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Role
-from sweeper.core.objection import DOUBTS, Objection
+from sweeper.core.objection import DOUBTS, Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import judge, keep_dependents
@@ -220,9 +220,9 @@ class RootInMemory:
         """Returns what goes, in order. Each gate vetoes some names, and the disk is `short` blocks under `min_free`."""
         index = self._index.__getitem__
         listing = _Blocks(prefix="/r/", packed_names="\0".join(self._names), times=array("d", self._times))
-        listing.owners, listing.marked = self._owners, list(map(index, marked))
+        listing.owners = self._owners
         listing.objections = {index(name): Objection("in-use") for name in in_use}
-        listing.objections |= {index(name): Objection("active") for name in marked}
+        listing.objections |= {index(name): marked_by("keep") for name in marked}
         inventory = Inventory("/r", [listing])
         inventory.items.parse_name = self._parsed.__getitem__
         decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)

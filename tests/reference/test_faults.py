@@ -17,17 +17,19 @@ _FOR_TWO_POLICIES = (checks.own_work_renews_nothing, checks.policies_respect_eac
 
 def _splitting_as_if(patch, change):
     real = seams.splitting_into_series.get()
-    patch.setattr(
-        *seams.splitting_into_series.place, lambda decision: real(replace(decision, items=change(decision.items)))
-    )
+    patch.setattr(*seams.splitting_into_series.place, lambda decision: real(change(decision)))
 
 
 def _without_role(role):
-    return lambda items: replace(items, roles={index: each for index, each in items.roles.items() if each is not role})
+    def change(decision):
+        roles = {index: each for index, each in decision.items.roles.items() if each is not role}
+        return replace(decision, items=replace(decision.items, roles=roles))
+
+    return change
 
 
 def marked_items_fill_slots(patch):
-    _splitting_as_if(patch, lambda items: replace(items, marked=set()))
+    _splitting_as_if(patch, lambda decision: replace(decision, marked=set()))
 
 
 def links_fill_slots(patch):

@@ -53,10 +53,9 @@ _UNCOUNTED = "it does not count toward keep rules, floors or max_count"
 def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], float | None]:
     """Returns the sentences, and the time at which the item stops being kept for its youth, if it is."""
     verdict, policy, now = root.verdict(index), root.decision.policy, root.decision.now
-    items = root.inventory.items
     sentences = list(_what_it_is(root, index, verdict))
     expiry = None if verdict.reason.is_candidate else find_expiry(root, index, stop)
-    if items.owners.get(index, index) in items.marked:
+    if (objection := root.inventory.objections.get(index)) and objection.is_uncounted:
         sentences += _marked(verdict, policy)
     elif expiry:
         why, *outlook = _kept(verdict, expiry, policy, now)

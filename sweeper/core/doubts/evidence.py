@@ -102,7 +102,7 @@ class Evidence:
         # Any guard will do: an item has one objection, and `current` comes before `in-use`.
         found = self.found
         held = filter(self.objections.__contains__, self.series.members) if self.objections else ()
-        unmarked = (index for index in held if found.owners.get(index, index) not in found.marked)
+        unmarked = (index for index in held if not self.objections[index].is_uncounted)
         return {self.items.owners.get(index, index) for index in unmarked if found.is_being_written(index)}
 
     @property

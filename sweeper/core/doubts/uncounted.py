@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from statistics import median_high
 
 from sweeper.core.doubts.evidence import Doubt, Evidence
-from sweeper.core.objection import Cause
 from sweeper.core.weight import Weight
 
 _PAUSE = 6 * 3600
@@ -19,10 +18,8 @@ def strays(evidence: Evidence) -> Doubt | None:
     """A stray, such as `backup.log` among dumps, fills no slot and satisfies no floor."""
     if not (evidence.relies_on_its_newest and evidence.takes_any) or evidence.policy.group_by == "none":
         return None
-    # Another root, or another policy's database, is a stray whatever its name.
-    needed = [
-        index for index, why in evidence.objections.items() if why.guard == "policy" or why.cause is Cause.ROOT_INSIDE
-    ]
+    # What another policy needs, such as its keep marker, is a stray whatever its name.
+    needed = [index for index, why in evidence.objections.items() if why.guard == "policy"]
     names = evidence.producers.names
     shapes = Counter(name.shape for name in names.values()) if needed else {}
     alone = [index for index in needed if index in names and shapes[names[index].shape] == 1]

@@ -23,7 +23,6 @@ def arrange(found: Items, keys: Arrangement) -> Items:
         times=array("d", found.times),
         roles=dict(found.roles),
         health=dict(found.health),
-        marked=set(found.marked),
         owners=dict(found.owners),
         sets={},
         chains=[],
@@ -93,8 +92,6 @@ def _merge_sets(items: Items, sets: list[list[int]]) -> None:
             continue
         items.sets[head] = members
         items.times[head] = max(map(items.times.__getitem__, members))
-        if not items.marked.isdisjoint(members):
-            items.marked.add(head)
         for index in members:
             items.health.pop(index, None)
             items.roles[index], items.owners[index] = Role.COMPANION, head

@@ -52,7 +52,7 @@ def lets_a_limit_take(decision: Decision, index: int, min_keep: Container[int]) 
         and decision.reasons[index] not in _NEVER_TAKEN
         and index not in min_keep
         and index not in decision.protected
-        and index not in items.marked
+        and index not in decision.marked
         and items.roles.get(index) in (None, Role.LINK)
         and items.health.get(index) is not Health.UNREADABLE
         and not is_too_young(decision, index)

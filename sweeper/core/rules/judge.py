@@ -1,13 +1,12 @@
 """Decides which entries of one root go. A run, `explain` and `forecast` all call `judge`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from itertools import compress, filterfalse
 
 from sweeper.config.policy import Policy
 from sweeper.core.decision import Decision, Series
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, uncounted
 from sweeper.core.reasons import Reason
 from sweeper.core.rules import floors, keep_chains, keep_rules, links, max_count, size_limits, ties
 from sweeper.core.weight import Weight
@@ -31,7 +30,7 @@ def judge(
 
         items = arrange(items, keys)
     decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
-    if items.marked:
+    if decision.marked:
         _give_reasons_to_marked(decision)
     if limit := policy.max_total_size:
         keep_dependents(decision, guarded := size_limits.without_trash_waits(objections))
@@ -56,7 +55,7 @@ def keep_dependents(decision: Decision, objections: Mapping[int, Objection]) -> 
 
 
 def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Decision:
-    decision = Decision(items, policy, now, _by_age(items, policy, now))
+    decision = Decision(items, policy, now, _by_age(items, policy, now), uncounted(objections))
     _judge_set_aside(decision)
     decision.series = _split_into_series(decision)
     for series in decision.series:
@@ -101,11 +100,11 @@ def _judge_set_aside(decision: Decision) -> None:
 
 def _split_into_series(decision: Decision) -> list[Series]:
     items = decision.items
-    ignored = {*decision.future, *items.marked}
+    ignored = {*decision.future, *decision.marked}
     set_aside = {*ignored, *items.roles, *items.health}
     invalid = {i for i, health in items.health.items() if health is Health.INVALID and i not in items.roles} - ignored
     linking = {index for index, role in items.roles.items() if role is Role.LINK} - ignored
-    marked = items.marked.difference(decision.future, items.roles, items.health)
+    marked = decision.marked.difference(decision.future, items.roles, items.health)
     return [
         Series(
             group,
@@ -122,8 +121,8 @@ def _split_into_series(decision: Decision) -> list[Series]:
 
 def _give_reasons_to_marked(decision: Decision) -> None:
     """Makes a marked entry a candidate if it would be due without its marker, so that it gets a SKIPPED line."""
-    unmarked = _apply_counts_and_ages(replace(decision.items, marked=set()), decision.policy, decision.now, {})
-    for index in decision.items.marked:
+    unmarked = _apply_counts_and_ages(decision.items, decision.policy, decision.now, {})
+    for index in decision.marked:
         reason = unmarked.reasons[index]
         is_its_own = reason in (Reason.MAX_AGE, Reason.FUTURE, Reason.UNRANKED) or not unmarked.stays(index)
         decision.reasons[index] = reason if is_its_own else Reason.KEEP_MARKER

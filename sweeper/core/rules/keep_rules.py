@@ -52,6 +52,7 @@ class CountingRules:
     def __init__(self, decision: Decision, series: Series) -> None:
         items, policy = decision.items, decision.policy
         self._items, self._zone, self._is_borg = items, policy.timezone, policy.calendar == "borg"
+        self._marked = decision.marked
         self._rules = {rule: _Slots(count) for rule, count in slots_by_rule(policy).items()}
         seen: Sequence[int] = series.valid
         passed: set[int] = set()
@@ -89,7 +90,7 @@ class CountingRules:
         index, marked_periods = None, set()
         for index in newest_first:
             period = self._period(rule, self._items.times[index])
-            if index in self._items.marked:
+            if index in self._marked:
                 # It cannot stand in for the others: a marker renews its directory, which may be from another time.
                 marked_periods.add(period)
             elif slots.newest_of.setdefault(period, index) == index and index not in passed:

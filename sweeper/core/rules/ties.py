@@ -13,13 +13,13 @@ from sweeper.core.ties import keep_needed
 
 
 def with_sets(items: Items, objections: Mapping[int, Objection]) -> Mapping[int, Objection]:
-    """Returns the objections, with one to the head of each set that has any. A pin comes before an obstacle."""
+    """Returns the objections, with one to the head of each set that has any. A marker counts first, then a pin."""
     if not (items.sets and objections):
         return objections
     merged = dict(objections)
     for head, entries in items.sets.items():
         if found := [objections[index] for index in entries if index in objections]:
-            merged[head] = max(found, key=lambda objection: objection.is_pin)
+            merged[head] = max(found, key=lambda objection: (objection.is_uncounted, objection.is_pin))
     return merged
 
 
@@ -34,7 +34,7 @@ def keep_tied(decision: Decision, objections: Container[int]) -> None:
     """Takes out of `delete_mask` all that cannot go without something that stays, and gives it a reason."""
     items, mask, reasons = decision.items, decision.delete_mask, decision.reasons
     broken = {tie for index, tie in items.ties.items() if not mask[index]}
-    beside_marked = (index for head in items.marked.intersection(items.sets) for index in items.sets[head])
+    beside_marked = (index for head in decision.marked.intersection(items.sets) for index in items.sets[head])
     kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
     for index in (*kept, *keep_needed(mask, items.ties, items.link_targets, items.owners)):
         if tie := items.ties.get(index):

@@ -87,13 +87,11 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         inventory = root.inventory
         due = steps.get(inventory.root, [])
-        if root.abort or 1 in root.delete_mask or not (inventory.items.marked or due):
+        if root.abort or 1 in root.delete_mask or not (root.decision.marked or due):
             continue
         kept = dict(root.skipped())
         if not kept and root.decision.excess_bytes:  # the limit would take some of them
-            kept = {
-                index: inventory.objections[index] for index in inventory.items.marked & inventory.objections.keys()
-            }
+            kept = {index: each for index, each in inventory.objections.items() if each.is_uncounted}
         due += [_Due(inventory.locate(index)[0].prefix, objection) for index, objection in kept.items()]
         marker = _common_marker(inventory, due)
         if marker and inventory.has_owner_markers and _owner(marker) != user_name(0):

@@ -13,7 +13,6 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import max_count, size_limits
-from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
 from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
@@ -100,12 +99,10 @@ def _stopped_producers(plan: Plan, interval: float) -> Iterator[Problem]:
 
 def _newest_time(root: RootPlan, series: Series) -> float | None:
     """Returns the time of the newest valid item. Marked items count: the producer made them too."""
-    items, horizon = root.decision.items, root.decision.now + FUTURE_AFTER
+    items = root.decision.items
     if items and series.valid == range(len(items)):
         return items.latest_time()
-    marked = filter(items.marked.__contains__, series.members) if items.marked else ()
-    counted = (i for i in marked if i not in items.health and i not in items.roles and items.times[i] <= horizon)
-    return max(map(items.times.__getitem__, chain(series.valid, counted)), default=None)
+    return max(map(items.times.__getitem__, chain(series.valid, series.marked)), default=None)
 
 
 def _stopped(finding: str) -> Problem:

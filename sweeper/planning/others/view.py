@@ -52,14 +52,12 @@ class View:
     other: Other
     root: RootPlan
     doubts: Vetoes
-    marked: frozenset[int]
-    """By a marker, not by a hold."""
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""
         decision, objection = self.root.decision, self.root.inventory.objections.get(index)
         item = decision.items.owners.get(index, index)
-        if index in self.marked or self.root.inventory.items.owners.get(index) in self.marked:
+        if objection and objection.cause is Cause.MARKER:
             yield Claim(Ground.MARKER, "keep_marker")
         if objection and objection.guard == "active":
             yield Claim(Ground.ACTIVE, "active")
@@ -127,12 +125,11 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
         raise abort
     guard, views = guard_for(holds, scan.result.inventories, context), []
     draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
-    by_markers = [frozenset(inventory.items.marked) for inventory in scan.result.inventories]
     draft.screen_scan(held)  # a held item satisfies no floor
-    for inventory, marked in zip(scan.result.inventories, by_markers, strict=True):
+    for inventory in scan.result.inventories:
         decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
         root = RootPlan(inventory, decision)
-        views.append(View(other, root, in_doubt(draft, root), marked))
+        views.append(View(other, root, in_doubt(draft, root)))
     return views
 
 

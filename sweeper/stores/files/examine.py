@@ -18,7 +18,7 @@ from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.rules.shortcuts import surely_kept_after, young_items_needed
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import first_objection, needs_in, own_file
+from sweeper.guards.item_guards import first_objection, holds_a_root, needs_in, own_file
 from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
@@ -95,7 +95,7 @@ class Examiner:
         if group.original:
             listing.times[0] = found[0].st_mtime
         self._ask_guards(listing, group, found, guard_context)
-        listing.objections.update(classified.excluded_companions(group.exclude))
+        listing.veto(classified.excluded_companions(group.exclude))
         if "btime" in self._clocks:
             self._flag_undated(listing)
         if group.original:
@@ -146,7 +146,7 @@ class Examiner:
     def _ask_guards(self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext) -> None:
         policy, names, modes = self._policy, found.names, found.modes
         any_file = self._judge_as_plain_files(listing, group, found, guard_context)
-        records, marked = bytearray(listing.records), set(listing.marked)
+        records = bytearray(listing.records)
         options = TreeScanOptions(
             self._stop, guard_context.inodes, policy.keep_marker, self._clocks, why_excluded=self.filter.contents_test
         )
@@ -173,22 +173,20 @@ class Examiner:
             is_plain = not any_file and is_unremarkable(item, guard_context)
             if notes and is_plain and not young:
                 notes.note(position, listing.times[position])
-            if item.marker:
-                marked.add(position)
             if not is_plain and _is_own(item, guard_context):
                 listing.roles[position] = Role.OWN
             elif stat.S_ISLNK(status.st_mode):
                 listing.roles[position] = Role.LINK
             if still_needed and young and item.tree and not group.companions:  # a companion may have a marker
-                counts = not any(position in each for each in (listing.health, listing.roles, marked))
+                counts = not (item.marker or position in listing.health or position in listing.roles)
                 still_needed -= counts and listing.times[position] <= self._now + FUTURE_AFTER
             listing.objections.pop(position, None)
             if not is_plain and (objection := first_objection(item, guard_context)):
                 listing.objections[position] = objection
-        listing.records, listing.marked, listing.unread = bytes(records), sorted(marked), unread
+        listing.records, listing.unread = bytes(records), unread
         for position in listing.owners:
             if not self.filter.takes_owner(uid := found.uids[position]):
-                listing.objections[position] = Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")
+                listing.veto({position: Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")})
 
     def _judge_as_plain_files(
         self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext
@@ -197,7 +195,6 @@ class Examiner:
         policy, positions = self._policy, range(len(found))
         if objection := objection_to_any_file(group.place, guard_context):
             listing.objections = dict.fromkeys(positions, objection)
-            listing.marked = positions if group.place.marker else ()
             if _is_own(Item(group.place, "*"), guard_context):
                 listing.roles = dict.fromkeys(positions, Role.OWN)
         for position in positions if policy.valid_marker or policy.valid_min_size else ():
@@ -254,8 +251,8 @@ def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
 
 
 def _is_own(item: Item, guard_context: GuardContext) -> bool:
-    """Whether an entry is or contains a file that sweeper needs or writes."""
-    if own_file(item, guard_context) is not None:
+    """Whether an entry is or contains a file that sweeper needs, or a place where it works."""
+    if own_file(item, guard_context) is not None or holds_a_root(item, guard_context):
         return True
     return bool(guard_context.other_policies) and any(need.is_written for need in needs_in(item, guard_context))
 

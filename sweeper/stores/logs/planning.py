@@ -108,7 +108,6 @@ class LogPlanner:
         for log, time in zip(logs, times, strict=True):
             if time <= self._context.now + FUTURE_AFTER:
                 self._newest[listing.prefix + log] = max(time, self._newest.get(listing.prefix + log, time))
-        marked = set(listing.marked)
         archives = replace(
             listing,
             packed_names=SEPARATOR.join(names),
@@ -116,7 +115,6 @@ class LogPlanner:
             groups=["/".join((*listing.parts, log)) for log in logs],
             records=b"".join(RECORD.pack(*listing.record(position)) for position in positions),
             roles={new: listing.roles[old] for new, old in enumerate(positions) if old in listing.roles},
-            marked=[new for new, old in enumerate(positions) if old in marked],
             objections={new: listing.objections[old] for new, old in enumerate(positions) if old in listing.objections},
         )
         self.archives.append(archives)
@@ -170,7 +168,6 @@ class LogPlanner:
             groups=["/".join((*listing.parts, name))],
             records=RECORD.pack(moment, 0, 0, stat.S_IFREG, 1, blocks),
             roles={},
-            marked=(),
             objections={0: _ABOUT_TO_BE_MADE},
         )
         self.archives.append(pending)

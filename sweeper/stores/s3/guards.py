@@ -78,6 +78,10 @@ class Neighbour:
         what = self._need(key, entry)
         return Objection("policy", f"{what} of policy {self._name}") if what else None
 
+    def works_in(self, key: str) -> bool:
+        """Whether a directory is or contains the policy's root, and stays for that."""
+        return self._policy.prefix.startswith(key + "/") and not self._policy.missing_ok
+
     def _need(self, key: str, entry: Entry) -> str | None:
         policy, prefix = self._policy, self._policy.prefix
         if entry.is_directory and prefix.startswith(key + "/"):

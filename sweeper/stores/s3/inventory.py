@@ -71,7 +71,7 @@ class InventoryBuilder:
             listing.times += classified.times(mtimes.__getitem__, self._context.now)
             groups += classified.groups(self._walk.findings.fields) or ()
             for position, objection in classified.excluded_companions(place.exclude).items():
-                listing.objections[start + position] = objection
+                listing.veto({start + position: objection})
         for position, path in enumerate(paths):
             if position not in listing.owners:
                 self._judge_health(listing, position, path)
@@ -93,8 +93,8 @@ class InventoryBuilder:
             objection = objection or inside_directory(
                 self._snapshot, entry.span, policy.prefix, path, policy.keep_marker, exclude
             )
-        if objection and objection.guard == "active":
-            listing.marked = [*listing.marked, position]
+            if any(neighbour.works_in(policy.prefix + path) for neighbour in self._neighbours):
+                listing.roles[position] = Role.OWN
         if policy.require_file and is_within(policy.require_file, path):
             listing.roles[position], objection = Role.OWN, Objection("self", "the policy's require_file")
         for neighbour in self._neighbours:

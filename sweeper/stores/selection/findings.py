@@ -12,7 +12,7 @@ from sweeper.config.keep_marker import KeepMarker
 from sweeper.config.name_format import NameFormats
 from sweeper.config.policy import SelectingPolicy
 from sweeper.core.inventory import Inventory, ScanResult
-from sweeper.core.objection import Cause, Objection
+from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import group_by_shape
 from sweeper.stores.selection.classify import FieldValues
@@ -108,7 +108,7 @@ def _hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result:
         return
     if keys.order_by != "own_mtime" and (keys.order_by != "time" or policy.clocks == ("name",)):
         return
-    for index in sorted(inventory.items.marked):
+    for index in sorted(uncounted(inventory.objections)):
         listing, position = inventory.locate(index)
         if listing.is_directory(position):
             inventory.veto(dict.fromkeys(range(len(inventory)), _OUT_OF_PLACE))
@@ -133,8 +133,7 @@ def _near_miss_problems(policy: SelectingPolicy, inventory: Inventory, left_out:
 
 def _markers(marker: KeepMarker, inventory: Inventory) -> Iterator[str]:
     """Yields the markers that are misspelt, or that misspell their item."""
-    objections = ((index, inventory.objections.get(index)) for index in inventory.items.marked)
-    examples = {each.path: index for index, each in objections if each and each.cause is Cause.MARKER}
+    examples = {each.path: index for index, each in inventory.objections.items() if each.cause is Cause.MARKER}
     for path, index in examples.items():
         directory, _, name = path.rpartition("/")
         if marker.nearly_matches(name):

@@ -12,7 +12,7 @@ import pytest
 from sweeper.config.policy import FilesPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import judge, keep_dependents
@@ -60,8 +60,8 @@ def draw_inventory(dice, has_valid_min_size):
         health={at: Health.INVALID for at, size in enumerate(sizes) if has_valid_min_size and size < 1000},
     )
     listing.objections = {at: Objection("in-use") for at in range(len(ages)) if dice.random() < 0.06}
-    listing.marked = [at for at in range(len(ages)) if dice.random() < 0.04]
-    listing.objections |= dict.fromkeys(listing.marked, Objection("active"))
+    marked = [at for at in range(len(ages)) if dice.random() < 0.04]
+    listing.objections |= dict.fromkeys(marked, marked_by("keep"))
     inventory = Inventory("/data", [listing])
     inventory.items.file_size, inventory.items.is_being_written = sizes.__getitem__, lambda index: True
     return inventory

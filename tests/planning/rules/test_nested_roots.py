@@ -1,5 +1,7 @@
 """What lies in one root of a policy is no item of a root around it."""
 
+import pytest
+
 from tests.support.world import DAY
 
 RANKED = 'root = ["@/data", "@/data/inner"]\nmatch = "*/*"\nage_from = "atime"\nkeep_last = 1\n'
@@ -35,3 +37,28 @@ def test_a_link_to_an_inner_root_stays_with_it(world):
     world.link("data/link", "inner", 30 * DAY)
     world.sweep()
     assert world.names() == ["inner", "link"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ['root = ["@/data", "@/data/web-3"]', '[policy.q]\nroot = "@/data/web-3"\nmax_age = "9d"'],
+    ids=["own", "other"],
+)
+def test_a_busy_inner_root_does_not_satisfy_the_floor_of_the_outer(world, keys):
+    world.policy(f'max_age = "7d"\n{keys}')
+    for name, days in (("web-1", 20), ("web-2", 10), ("web-3/new", 0)):
+        world.file(f"data/{name}", days * DAY)
+    world.sweep()
+    assert world.files() == ["web-2", "web-3/new"]
+
+
+def test_a_release_that_another_root_reaches_through_a_link_fills_its_slot(world):
+    world.policy('keep_last = 2\n[policy.q]\nroot = "@/live/logs"\nmax_age = "90d"')
+    for name, days in (("r1", 9), ("r2", 8), ("r3", 7)):
+        world.file(f"data/{name}/logs/x.log", days * DAY)
+    world.link("live", "data/r3")
+    for name, days in (("r1", 9), ("r2", 8), ("r3", 7)):
+        for path in (f"data/{name}/logs", f"data/{name}"):
+            world.age(path, days * DAY)
+    world.sweep()
+    assert world.names() == ["r2", "r3"]

@@ -52,6 +52,15 @@ def is_own(path, root, keys, disk):
     return any(_overlap(each, path) for each in own if each in disk)
 
 
+def holds_a_place(path, keys, disk):
+    """Whether an entry is or contains where a policy works, and stays for that."""
+    places = list(keys["roots"])
+    for other in (each for each in disk.policies.values() if each["name"] != keys["name"]):
+        places += [] if other.get("missing_ok") else [root.removesuffix("/*") for root in listed(other.get("root"))]
+        places += listed(other.get("move_to"))
+    return any(each in disk.tree(path) for each in places)
+
+
 def is_asked_for(path, root, keys, disk):
     """The guards `current`, `active`, `tier` and `policy`."""
     names = disk.case.active[keys["active"]["database"]] if "active" in keys else []

@@ -10,6 +10,8 @@ from tests.reference.model.values import amount, zone
 PERIODS = {"keep_hourly": "%F %H%z", "keep_daily": "%F", "keep_weekly": "%G %V", "keep_monthly": "%Y %m"}
 PERIODS |= {"keep_yearly": "%Y"}
 KEEP_RULES = ("max_age", "keep_last", "keep_chains", *PERIODS)
+_BATCH, _LINE = 8192, 256
+"""What the trash needs for a batch, and for each entry in its manifest."""
 
 
 @dataclass(eq=False)
@@ -209,6 +211,19 @@ def make_room(roots, missing, free, now):
     return True
 
 
+def bypassing_the_trash(roots, spare):
+    """Returns the oldest due entries, which are deleted outright if the manifests would not fit in `spare` bytes."""
+    due = [[each for each in entries if each.goes_among(entries) and not each.members] for entries in roots]
+    missing = sum(_BATCH + _LINE * sum(1 + len(each.companions) for each in its) for its in due if its) - spare
+    turns = [list(_in_turn([e for e in es if e.goes_among(es) and not e.set])) for es in roots]
+    found = []
+    while any(turns) and missing > 0:
+        _, entry = min(filter(None, turns), key=lambda its_turns: its_turns[0][0]).pop(0)
+        found += entry.members or [entry]
+        missing -= sum(each.size + _LINE * (1 + len(each.companions)) for each in entry.members or [entry])
+    return found
+
+
 def _made_up_for(entries, now):
     """Returns the bytes that go, and those that are dated in the future, which push nothing out."""
     return sum(each.size for each in entries if each.goes_among(entries) or (each.set or each).time > now + DAY)
@@ -222,12 +237,16 @@ def _take(entry, entries, limit):
 
 
 def _turns(entries):
-    """Yields what a limit in bytes may take from one root, in order, each with the time of its turn."""
+    """Returns what a limit in bytes may take from one root, in order, each with the time of its turn."""
 
     def can_go(entry):
         is_free = entry.due or not (entry.floor or entry.set_aside or entry.own)
         return is_free and not (entry.asked or entry.obstacle) and (not entry.later or can_go(entry.later))
 
+    return _in_turn([entry for entry in entries if not entry.set and not entry.due and can_go(entry)])
+
+
+def _in_turn(offered):
     def turn(entry):
         """A chain has the turn of the newest member that the limit can take."""
         later = entry
@@ -238,7 +257,6 @@ def _turns(entries):
     def behind(entry):
         return 1 + behind(entry.later) if entry.later else 0
 
-    offered = [entry for entry in entries if not entry.set and not entry.due and can_go(entry)]
     in_order = sorted(offered, key=lambda entry: (turn(entry).place, natural(turn(entry).path), behind(entry)))
     while in_order:
         lowest = {entry.group: entry for entry in reversed(in_order)}.values()

@@ -5,7 +5,15 @@ from datetime import UTC, datetime
 
 from tests.reference.case import DAY, DISK_SIZE, parents, within
 from tests.reference.model import doubts, guards, names, order, others, selection
-from tests.reference.model.retention import KEEP_RULES, Entry, copies, judge_series, make_room, take_bytes
+from tests.reference.model.retention import (
+    KEEP_RULES,
+    Entry,
+    bypassing_the_trash,
+    copies,
+    judge_series,
+    make_room,
+    take_bytes,
+)
 from tests.reference.model.values import amount, zone
 
 _BLOCK = 4096  # room for any archive of a drawn log
@@ -30,6 +38,10 @@ def predict(disk, name):
     wanted = DISK_SIZE if keys.get("min_free") == "100%" else amount(keys.get("min_free", "0B"))
     roots = {} if wanted > DISK_SIZE else roots
     is_short = wanted > case.free and make_room(list(roots.values()), wanted - case.free, case.free, case.now)
+    has_trash = "trash" in keys and keys.get("type") != "empty_dir" and not is_short  # a move frees nothing
+    outright = (
+        bypassing_the_trash(list(roots.values()), case.free - wanted) if has_trash and 0 < wanted <= case.free else []
+    )
     for root, entries in roots.items() if keys["kind"] == "paths" else ():
         doubts.keep_what_is_in_doubt(entries, scanned[root], root, keys, disk, is_short)
     for entry in (entry for entries in roots.values() for entry in entries):
@@ -46,8 +58,7 @@ def predict(disk, name):
     going = [entry for entries in roots.values() for entry in entries if entry.goes and not entry.members]
     deleted = {path for entry in going for path in (entry.path, *entry.companions)}
     pruned = _emptied(deleted, roots, keys, disk) if keys.get("prune_empty_dirs") else set()
-    trashed = deleted if "trash" in keys and not is_short else set()  # a move frees nothing
-    trashed = set() if keys.get("type") == "empty_dir" else trashed
+    trashed = deleted - {path for entry in outright for path in (entry.path, *entry.companions)} if has_trash else set()
     return (
         deleted,
         pruned,
@@ -157,15 +168,13 @@ def _entries(root, keys, disk):
     for path, companions in keys["selected"][root].items():
         entry, family = selection.describe(path, companions, root, keys, disk), [path, *companions]
         entry.set_aside |= any(guards.is_on_hold(each, disk) for each in family)
-        entry.own = any(guards.is_own(each, root, keys, disk) for each in family)
+        entry.own = any(
+            guards.is_own(each, root, keys, disk) or guards.holds_a_place(each, keys, disk) for each in family
+        )
         entry.asked = any(guards.is_asked_for(each, root, keys, disk) for each in family)
         entry.asked |= any(guards.is_under_review(each, keys, disk) for each in family)
         entry.obstacle = any(guards.has_obstacle(each, root, keys, disk) for each in family)
         entry.needed = guards.is_needed(path, keys, disk) and not guards.is_current(path, root, keys, disk)
-        if any(each in disk.tree(path) for each in keys["roots"]):  # unless an earlier guard speaks
-            entry.needed |= not (
-                entry.own or entry.asked or any(each in disk.case.open_files for each in disk.tree(path))
-            )
         written = [each for each in family if each in disk.case.open_files and disk[each].type == "file"]
         entry.being_written = bool(written) and not (disk.case.only_reads or entry.set_aside)
         entries.append(entry)

@@ -68,6 +68,15 @@ class Change:
         strays = ((entry._replace(name=path, is_tree=False), path) for path, entry in marked.items())
         return [entry for entry, path in (*live, *strays) if selects(keys, entry, path)]
 
+    def came_in_after(self, keys, name, other):
+        """Whether compressing gave an entry a name that the policy selects, when the other was in the trash already.
+
+        They were never tied. `sweeper check` notes an `exclude` that a file can leave in this way.
+        """
+        stage, path = self.stage, self.before[name].path
+        is_later = self.before[other].state == "trash" and stage.renamed.get(name, 0) > stage.left[other]
+        return is_later and not selects(keys, stage.entries[name], path.removesuffix(".gz"))
+
     def age(self, entry):
         return self.stage.now - entry.time
 
@@ -84,6 +93,8 @@ def what_stays_keeps_what_it_needs(change):
                 continue
             if before[needed].state == "trash" and change.stage.came[name] > change.stage.left[needed]:
                 continue  # it had gone already, and the trash only puts off the end
+            if change.came_in_after(keys, name, needed) or change.came_in_after(keys, needed, name):
+                continue
             if (change.was_killed or change.is_unsettled) and (kind != "chain" or change.actor != policy):
                 continue  # a kill can split a set, and only a policy's own run follows its chains
             if kind == "item" and name not in change.held and change.actor != policy and after[needed].state != "live":

@@ -43,6 +43,8 @@ class Stage:
         self.transcript = []
         self.came, self.left = {}, {}
         """When each entry was written, and when it last went to a trash."""
+        self.renamed = {}
+        """When an entry was compressed."""
         self._streams = os.memfd_create("out"), os.memfd_create("err")
         roots = {keys.get("root", "@/data")[2:] for keys in story.policies.values()}
         for directory in (".", "home", "data", "archive", *roots):
@@ -94,6 +96,7 @@ class Stage:
                 found[name] = Spot("live", path)  # a copy counts only once its source has gone
         self.spots = {name: found.get(name) or was._replace(state="gone") for name, was in before.items()}
         self.left |= {name: self.now for name, was in before.items() if self.spots[name].place and not was.place}
+        self.renamed |= {name: self.now for name, was in before.items() if self.spots[name].path == f"{was.path}.gz"}
         return before
 
     def _find(self, directory):
