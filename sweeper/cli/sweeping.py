@@ -43,7 +43,7 @@ def sum_up_dry_run(report: Report, shared: Shared) -> None:
     if report.execute or not report.policies or shared.as_json or shared.quiet or not os.isatty(1):
         return
     from sweeper.terminal.screen import Screen
-    from sweeper.views.verbs import dry_run_in_words
+    from sweeper.views.wording import dry_run_in_words
 
     screen = Screen(sys.stdout)
     screen.heading(dry_run_in_words(report, can_execute=shared.now is None))

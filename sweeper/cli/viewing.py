@@ -3,21 +3,24 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
 from sweeper._text import utc_stamp
 from sweeper.cli.adhoc import Adhoc
-from sweeper.cli.options import Shared, print_json
+from sweeper.cli.options import Shared
 from sweeper.cli.sweeping import showing_progress
+from sweeper.core.verbs import Verb
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options
 from sweeper.records.result import SCHEMA
+from sweeper.terminal.documents import json_pieces
 from sweeper.terminal.screen import Screen
+from sweeper.views.plan_view import Trouble, show_counts, show_plan
 from sweeper.views.preview import Preview
-from sweeper.views.room import show_other_policies, show_room
+from sweeper.views.timeline import show_timelines
 
 _LONGEST_ANSWER = 1024
 
@@ -29,6 +32,9 @@ class Viewing:
         self.shared, self.adhoc = shared, adhoc or Adhoc()
         self.config, self.names = self.adhoc.choose(shared)
         self.now = time.time() if shared.now is None else shared.now
+        self.is_terse = shared.quiet or shared.as_json
+        self.screen = Screen(sys.stderr if shared.as_json else sys.stdout)
+        """For text. With --json, that is only what comes before a question."""
 
     @contextlib.contextmanager
     def working(self) -> Iterator[Options]:
@@ -46,20 +52,37 @@ class Viewing:
         with self.working() as options:
             return [Preview.of(self.config, name, options, host) for name in names]
 
-    def show_room(self, screen: Screen, previews: Iterable[Preview], is_done: bool = False) -> None:
-        """Says how far the goal of --free is, if there is one, and beforehand which policies it does not heed."""
-        if "free" not in dict(self.adhoc.given):
-            return
-        for preview in previews:
-            show_room(screen, preview)
-            if not is_done:
-                show_other_policies(screen, self.config, preview)
-
     def document(self, code: int, policies: Mapping[str, object], **more: object) -> dict[str, object]:
         return {"schema": SCHEMA, "now": utc_stamp(self.now), "exit_code": int(code), **more, "policies": policies}
 
     def print_json(self, code: int, policies: Mapping[str, object], **more: object) -> None:
-        print_json(self.document(code, policies, **more))
+        sys.stdout.writelines(json_pieces(self.document(code, policies, **more)))
+        print()
+
+    def show_plans(
+        self, previews: Sequence[Preview], *, brief: bool = True, every: bool = False, timelines: bool = False
+    ) -> None:
+        """Shows each plan, and then the counts. Under --quiet, shows only their trouble."""
+        trouble = Trouble(self.screen)
+        for preview in previews:
+            if self.shared.quiet:
+                trouble.show_alone(preview)
+                continue
+            show_plan(self.screen, preview, trouble, brief=brief, every=every)
+            if timelines:
+                show_timelines(self.screen, preview)
+        if not self.shared.quiet:
+            show_counts(self.screen, previews)
+
+    def show_how_to_purge(self, previews: Sequence[Preview]) -> None:
+        if self.shared.now is None and (due := [each.policy for each in previews if each.due]):
+            review = ["--all"] if any(policy.review for policy in due) else []
+            keeps_data = any(Verb.of(policy).keeps_data for policy in due)
+            self.screen.line()
+            self.screen.line(
+                "Nothing was changed. To do it, run:" if keeps_data else "Nothing was deleted. To delete, run:"
+            )
+            self.screen.line("  " + self.config.command("purge", *review, "--execute", *self.selection))
 
     @property
     def selection(self) -> list[str]:

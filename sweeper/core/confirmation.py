@@ -29,17 +29,11 @@ class Confirmation:
 
     @classmethod
     def of(cls, plan: Plan) -> "Confirmation":
-        steps = {
-            (step.verb.present, target): step_fingerprint(step.listing, position)
-            for step in plan.extra_steps
-            if not step.veto
-            for position, target in zip(step.positions, step.targets(), strict=True)
-        }
         trashed = (target for target, root, its, at in _going(plan) if root.goes_to_trash(its.start + at))
         return cls(
             Digests(target for target, _, _, _ in _going(plan)),
             Digests(fingerprints(plan)),
-            steps,
+            step_fingerprints(plan),
             plan.aborts,
             Digests(trashed) if Verb.of(plan.policy).is_undoable else (),
         )
@@ -63,6 +57,15 @@ class Confirmation:
 def fingerprints(plan: Plan) -> Iterator[tuple[str, str]]:
     """Yields each item that goes, with its fingerprint."""
     return ((target, item_fingerprint(root, listing, position)) for target, root, listing, position in _going(plan))
+
+
+def step_fingerprints(plan: Plan) -> dict[StepKey, str]:
+    return {
+        (step.verb.present, target): step_fingerprint(step.listing, position)
+        for step in plan.extra_steps
+        if not step.veto
+        for position, target in zip(step.positions, step.targets(), strict=True)
+    }
 
 
 def _going(plan: Plan) -> Iterator[tuple[str, RootPlan, Listing, int]]:

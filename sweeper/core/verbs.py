@@ -28,6 +28,10 @@ class _Traits(NamedTuple):
     makes_files: bool = True
     """It makes files that can be items of a later step or policy."""
     obeys_holds: bool = True
+    suffix: str = ""
+    """What it adds to the name of an item that stays in its directory."""
+    why: str = ""
+    """For a step that takes no item: the sentence that tells a person why it is due."""
 
 
 class Verb(Enum):
@@ -40,10 +44,22 @@ class Verb(Enum):
     TRASH = _Traits(
         "TRASHED", "trash", "trashed", "move {} to the trash", takes_items=True, is_undoable=True, makes_files=False
     )
-    COMPRESS = _Traits("COMPRESSED", "compress", "compressed", "compress {}", takes_items=True, is_in_place=True)
+    COMPRESS = _Traits(
+        "COMPRESSED", "compress", "compressed", "compress {}", takes_items=True, is_in_place=True, suffix=".gz"
+    )
     MOVE = _Traits("MOVED", "move", "moved", "move {}", takes_items=True)
-    ROTATE = _Traits("ROTATED", "rotate", "rotated", "rotate {}", noun="log", limit="max_size")
-    PRUNE = _Traits("PRUNED", "prune", "pruned", makes_files=False)
+    ROTATE = _Traits(
+        "ROTATED",
+        "rotate",
+        "rotated",
+        "rotate {}",
+        noun="log",
+        limit="max_size",
+        why="It is over max_size, so it would be archived and emptied.",
+    )
+    PRUNE = _Traits(
+        "PRUNED", "prune", "pruned", makes_files=False, why="All that is in it would go, and prune_empty_dirs is set."
+    )
     RESTORE = _Traits("RESTORED", "restore", "restored", obeys_holds=False)
     MAINTAIN = _Traits("", "maintain", "maintained")
     """A backup, a vacuum, the cleanup of a repository."""
@@ -52,6 +68,7 @@ class Verb(Enum):
         traits = _Traits._make(values)
         self.word, self.present, self.past = traits.word, traits.present, traits.past
         self.request, self.noun, self.limit = traits.request, traits.noun, traits.limit
+        self.suffix, self.why = traits.suffix, traits.why
         self.takes_items, self.is_final, self.is_undoable = traits.takes_items, traits.is_final, traits.is_undoable
         self.is_in_place, self.makes_files, self.obeys_holds = (
             traits.is_in_place,

@@ -25,7 +25,7 @@ from sweeper.records.daemons import DaemonNote, RunningDaemon
 from sweeper.records.history import Run
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Status
-from sweeper.views.verbs import counts_in_words
+from sweeper.views.wording import counts_in_words
 
 _TICK_SECONDS = 1.0
 _MOST_UNANSWERED_PROBES = 120

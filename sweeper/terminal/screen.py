@@ -3,11 +3,13 @@
 Rich's tables are not used: they hold every row in memory, take seconds for ten thousand, and break paths.
 """
 
+import math
 import os
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
+from operator import itemgetter
 from typing import TextIO
 
 from sweeper._text import encode, escape
@@ -58,6 +60,7 @@ class Screen:
         self.is_terminal = file.isatty()
         self.width = width_of(file.fileno())
         self._colour = wants_colour(file.fileno())
+        self._is_plain_pipe = self.width is None
 
     def flush(self) -> None:
         self._file.flush()
@@ -89,20 +92,34 @@ class Screen:
 
     def table(self, header: Sequence[str], align: str, rows: Sequence[Sequence[str]], total: bool = False) -> None:
         """Writes a table. `align` has a < or > for each column but the last. With `total`, the last row is bold."""
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        self.stream(header, align, widths[:-1], rows[:-1] if total else rows)
+        widths = [max(map(len, map(itemgetter(column), (header, *rows)))) for column in range(len(header) - 1)]
+        self.stream(header, align, widths, rows[:-1] if total else rows)
         if total:
-            self._row(rows[-1], align, widths[:-1], Style.BOLD)
+            self._row(rows[-1], align, widths, Style.BOLD)
 
     def stream(self, header: Sequence[str], align: str, widths: Sequence[int], rows: Iterable[Sequence[str]]) -> None:
         """Writes a table of any length. A last cell that does not fit goes on a line of its own, uncut."""
         self._row(header, align, widths, Style.DIM)
         layout = "".join(f"{_GAP}{{:{side}{width}}}" for side, width in zip(align, widths, strict=False)) + _GAP
+        write, laid_out = self._file.write, (layout + "{}\n").format
         for row in rows:
-            if self.width is None and row[-1]:  # a pipe can get a million rows
-                self.line(layout.format(*row) + row[-1])
+            if self._is_plain_pipe and row[-1]:  # it can get a million rows
+                write(encode(laid_out(*row)))
             else:
                 self._row(row, align, widths, Style.PLAIN)
+
+    def height_of(self, layout: "Layout") -> int:
+        """Returns how many lines something would take, and shows nothing."""
+        draft = _Draft(self)
+        layout(draft)
+        return draft.height
+
+    def show_first_that_fits(self, layouts: Iterable["Layout"], most_lines: int) -> None:
+        """Shows the last layout if none fits."""
+        for layout in layouts:
+            if self.height_of(layout) <= most_lines:
+                break
+        layout(self)
 
     def _row(self, row: Sequence[str], align: str, widths: Sequence[int], style: Style) -> None:
         lead = "".join([f"{_GAP}{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=False)])
@@ -123,3 +140,17 @@ class Screen:
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{style.value}m{text}\x1b[0m" if self._colour and style.value else text
+
+
+Layout = Callable[[Screen], None]
+
+
+class _Draft(Screen):
+    """Counts the lines that a screen would need."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._file, self.width, self.height = screen._file, screen.width, 0
+        self.is_terminal = self._colour = self._is_plain_pipe = False
+
+    def line(self, text: str = "", style: Style = Style.PLAIN) -> None:
+        self.height += max(math.ceil(columns_of(text) / self.width), 1) if self.width else 1

@@ -1,21 +1,26 @@
 """`scan --all`: each entry of a policy's roots with its fate and its rule, and what lies there and is no item."""
 
 import os
+import sys
+from array import array
 from collections.abc import Iterator
-from itertools import groupby
+from functools import cache
+from itertools import filterfalse, groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from sweeper._text import escape, human_size, utc_stamp
+from sweeper._text import escape, utc_stamp
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import natural_key
+from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict
+from sweeper.core.reasons import Reason
 from sweeper.linux.cursor import list_directory, open_directory
 from sweeper.linux.trace import with_parents
-from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style, columns_of
-from sweeper.views.preview import Preview, guard_as_dict
-from sweeper.views.wording import age_in_words, reason_in_words
+from sweeper.views.plan_json import guard_as_dict
+from sweeper.views.preview import Item, Preview
+from sweeper.views.wording import age_in_words, reason_in_words, size_cell
 
 Row = tuple[str, ...]
 
@@ -23,54 +28,36 @@ _HEADER = ("GROUP", "FATE", "AGE", "SIZE", "RULE", "PATH")
 _OTHERS_HEADER = ("BECAUSE OF", "PATH")
 
 
-class Entry(NamedTuple):
-    verdict: ItemVerdict
-    group: str | None
-    size: int | None
-    owner: str | None
-    """The item of a companion."""
-
-    @property
-    def fate(self) -> str:
-        verdict = self.verdict
-        return "goes" if verdict.goes else "skipped" if verdict.reason.is_candidate else "stays"
-
-    @property
-    def rule(self) -> str:
-        """A guard that holds it comes before the rule that would let it go."""
-        objection = self.verdict.objection
-        return objection.guard if objection and self.verdict.reason.is_candidate else self.verdict.rule
+def fate_of(reason: Reason, goes: int, objection: Objection | None) -> tuple[str, str]:
+    """Returns goes, skipped or stays, and the rule. A guard that holds it comes before a rule that lets it go."""
+    rule = ItemVerdict("", 0, reason, bool(goes), objection).rule
+    if not reason.is_candidate:
+        return "stays", rule
+    return ("goes", rule) if goes else ("skipped", objection.guard if objection else rule)
 
 
-def entries(preview: Preview) -> Iterator[Entry]:
-    """Yields each group's entries, oldest first."""
+def _entries(preview: Preview) -> Iterator[tuple[Item, int, str | None, str | None]]:
+    """Yields each group's entries, oldest first, with whether they go, their group, and a companion's item."""
     for root in preview.roots:
-        inventory, verdicts = root.inventory, list(root.verdicts())
+        inventory, owners = root.inventory, root.inventory.items.owners
+        objections = inventory.objections | root.kept_by_abort()
+        unmade = {index for index, each in inventory.objections.items() if each.guard == "new"}  # a rotation's archives
         for series in root.decision.series:
-            for index in inventory.items.ranked(series.members, newest_first=False):
-                if (objection := inventory.objections.get(index)) and objection.guard == "new":
-                    continue  # an archive that a rotation has yet to make
-                size, owner = inventory.weigh(index).occupied, inventory.items.owners.get(index)
-                item = None if owner is None else inventory.target(owner)
-                yield Entry(verdicts[index], series.group, size if preview.has_sizes else None, item)
+            made = filterfalse(unmade.__contains__, series.members)
+            indexes = array("q", inventory.items.ranked(made, newest_first=False))
+            for index, item in zip(indexes, preview.items(root, indexes, objections), strict=True):
+                owner = inventory.target(owners[index]) if index in owners else None
+                yield item, root.delete_mask[index], series.group, owner
 
 
 def show_everything(screen: Screen, preview: Preview) -> None:
     """If the rows are too wide, a single root and then each group go above them."""
-    if not preview.plan:
-        return
-    now = preview.plan.now
-    rows: list[Row] = [
-        (
-            escape(each.group or ""),
-            each.fate,
-            age_in_words(each.verdict.time, now).removesuffix(" old"),
-            "-" if each.size is None else human_size(each.size),
-            escape(each.rule),
-            escape(each.verdict.target),
-        )
-        for each in entries(preview)
-    ]
+    rows: list[Row] = []
+    fates = cache(fate_of)
+    for item, goes, group, _ in _entries(preview):
+        fate, rule = fates(item.reason, goes, item.objection)
+        age = sys.intern(age_in_words(item.time, preview.plan.now).removesuffix(" old"))
+        rows.append((escape(group) if group else "", fate, age, size_cell(item.size), rule, escape(item.target)))
     rows = _without_root(screen, preview, _HEADER, rows)
     if any(row[0] for row in rows) and _fits(screen, _HEADER, rows):
         screen.table(_HEADER, "<<>><", rows)
@@ -80,7 +67,7 @@ def show_everything(screen: Screen, preview: Preview) -> None:
                 screen.line(f"  Group {group}", Style.BOLD)
             screen.table(_HEADER[1:], "<>><", [row[1:] for row in its_rows])
     others: list[Row] = [
-        (each.rule, escape(each.path) + ("/" if each.is_directory else "")) for each in unselected(preview)
+        (rule, escape(path) + ("/" if is_directory else "")) for path, is_directory, rule in _unselected(preview)
     ]
     if others:
         screen.line()
@@ -89,27 +76,32 @@ def show_everything(screen: Screen, preview: Preview) -> None:
 
 
 def everything_as_dict(preview: Preview) -> dict[str, Any]:
+    fates, words = cache(fate_of), {reason: reason_in_words(reason, preview.policy) for reason in Reason}
     return {
-        "entries": [
+        "entries": (
             {
-                "path": escape(each.verdict.target),
-                "fate": each.fate,
-                "time": utc_stamp(each.verdict.time),
-                "bytes": each.size,
-                "group": each.group and escape(each.group),
-                "rule": each.verdict.rule,
-                "reason": reason_in_words(each.verdict.reason, preview.policy),
-                "companion_of": each.owner and escape(each.owner),
-                **guard_as_dict(each.verdict.objection),
+                "path": escape(item.target),
+                "fate": fates(item.reason, goes, item.objection)[0],
+                "time": utc_stamp(item.time),
+                "bytes": item.size,
+                "group": group and escape(group),
+                "rule": fates(item.reason, True, item.objection)[1],
+                "reason": words[item.reason],
+                "companion_of": owner and escape(owner),
+                **guard_as_dict(item.objection),
             }
-            for each in entries(preview)
-        ],
-        "not_selected": [{**each._asdict(), "path": escape(each.path)} for each in unselected(preview)],
+            for item, goes, group, owner in _entries(preview)
+        ),
+        "not_selected": (
+            {"path": escape(path), "is_directory": is_directory, "rule": rule}
+            for path, is_directory, rule in _unselected(preview)
+        ),
     }
 
 
 def _fits(screen: Screen, header: Row, rows: list[Row]) -> bool:
-    return screen.fits(sum(2 + max(map(columns_of, column)) for column in zip(header, *rows, strict=True)))
+    columns = ([row[number] for row in (header, *rows)] for number in range(len(header)))
+    return screen.width is None or screen.fits(sum(2 + max(map(columns_of, column)) for column in columns))
 
 
 def _without_root(screen: Screen, preview: Preview, header: Row, rows: list[Row]) -> list[Row]:
@@ -121,25 +113,21 @@ def _without_root(screen: Screen, preview: Preview, header: Row, rows: list[Row]
     return [(*row[:-1], row[-1][len(base) :]) for row in rows]
 
 
-class Unselected(NamedTuple):
-    path: str
-    is_directory: bool
-    rule: str
-    """The key that leaves it out, or what it is instead of an item."""
+def _unselected(preview: Preview) -> Iterator[tuple[str, bool, str]]:
+    """Yields each path in name order, whether it is a directory, and the key that leaves it out or what it is instead.
 
-
-def unselected(preview: Preview) -> Iterator[Unselected]:
-    """Yields them in name order. A directory with no item in it stands for all that it holds."""
-    description, roots = describe(preview.policy), {root.inventory.root for root in preview.roots}
+    A directory with no item in it stands for all that it holds.
+    """
+    roots = {root.inventory.root for root in preview.roots}
     for inventory in (root.inventory for root in preview.roots if root.inventory.has_paths):
         orphans = set(inventory.orphans)
         others = inventory.others() if inventory.others else _others(inventory)
         for path, is_directory in sorted(others, key=lambda entry: natural_key(entry[0])):
             if path in orphans:
-                yield Unselected(path, is_directory, "orphaned companion")
+                yield path, is_directory, "orphaned companion"
             elif path not in roots:
                 parts = os.path.relpath(path, inventory.root).split("/")
-                yield Unselected(path, is_directory, description.rule_against(inventory.root, parts, is_directory))
+                yield path, is_directory, preview.description.rule_against(inventory.root, parts, is_directory)
 
 
 def _others(inventory: Inventory) -> Iterator[tuple[str, bool]]:

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from enum import Enum, auto
-from functools import lru_cache
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 from sweeper._text import escape, human_size, printable
@@ -14,29 +13,18 @@ from sweeper.core.reasons import CANDIDATES
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, combined
 from sweeper.records.lines import Repeats
-from sweeper.records.result import Report
-from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.everything import show_everything
-from sweeper.views.preview import STATUS_WORDS, Candidate, Preview
-from sweeper.views.verbs import counted
-from sweeper.views.wording import age_in_words, count_in_words, reason_in_words, with_companions
+from sweeper.views.preview import Item, Preview
+from sweeper.views.wording import age_in_words, count_in_words, counted, reason_in_words, size_cell, with_companions
 
-_LONG = 40
-_SAMPLE = 10
+LONG = 40
+"""On a terminal, a list of more items than these is cut short or summed up."""
+SAMPLE = 10
 _AGE_WIDTH = len("59 minutes old")
 _WIDEST_WHY = len("active: keep marker .sweeper-keep")  # a longer one pushes only its own row aside
 _SIZE_WIDTH = len("1023.9 KiB")
 _MOST_ROWS = 15
-
-
-class Detail(Enum):
-    """How much of a plan is listed."""
-
-    BRIEF = auto()
-    """Like `DUE`, but a terminal gets only the start of a long list."""
-    DUE = auto()
-    ALL = auto()
 
 
 class _Group(NamedTuple):
@@ -44,7 +32,7 @@ class _Group(NamedTuple):
     going: int
     size: int
     staying: int
-    oldest_kept: float | None
+    oldest_kept: float
 
 
 class Trouble:
@@ -55,32 +43,43 @@ class Trouble:
         self._shown: set[str] = set()
 
     def show(self, preview: Preview, lead: str = "", indent: str = "  ") -> None:
-        messages = [("FAILED", escape(preview.error))] if preview.error else []
-        messages += [(f"ABORT ({abort.guard})", escape(abort.message)) for abort in preview.aborts]
-        messages += [("WARNING", printable(warning)) for warning in preview.warnings if warning not in self._shown]
-        self._shown.update(preview.warnings)
-        repeats, places = Repeats(), preview.places
-        admitted = [message for message in messages if repeats.admits(*message)]
-        for head, text in (*admitted, *repeats.summaries()):
-            style = Style.NOTICE if head == "WARNING" else Style.BAD
-            self._screen.prose(f"{lead}{head}: {text}", indent, style, places)
+        errors = [("FAILED", escape(preview.error))] if preview.error else []
+        errors += [(f"ABORT ({abort.guard})", escape(abort.message)) for abort in preview.aborts]
+        self.show_messages(errors, preview.plan.all_warnings, lead, indent, preview.places)
 
     def show_alone(self, preview: Preview) -> None:
         """Shows it with no heading above, as under --quiet."""
-        self._shown.update(preview.plan.routine_warnings if preview.plan else ())
+        self.leave_out(preview.plan.routine_warnings)
         self.show(preview, f"[{preview.name}] ", "")
 
+    def leave_out(self, warnings: Iterable[str]) -> None:
+        self._shown.update(warnings)
 
-def show_plan(screen: Screen, preview: Preview, trouble: Trouble, detail: Detail = Detail.DUE) -> None:
-    screen.heading(f"{preview.name}: {_headline(preview)}{with_companions(preview.companions)}")
-    is_long = screen.is_terminal and (preview.total if detail is Detail.ALL else preview.candidates) > _LONG
+    def show_messages(
+        self, errors: list[tuple[str, str]], warnings: list[str], lead: str, indent: str, places: list[str]
+    ) -> None:
+        """Each error has a head and a text."""
+        messages = errors + [("WARNING", printable(warning)) for warning in warnings if warning not in self._shown]
+        self.leave_out(warnings)
+        repeats = Repeats()
+        admitted = [message for message in messages if repeats.admits(*message)]
+        for head, text in (*admitted, *repeats.summaries()):
+            self._screen.prose(
+                f"{lead}{head}: {text}", indent, Style.NOTICE if head == "WARNING" else Style.BAD, places
+            )
+
+
+def show_plan(screen: Screen, preview: Preview, trouble: Trouble, *, brief: bool = False, every: bool = False) -> None:
+    """With `brief`, a terminal gets only the start of a long list. With `every`, what stays is listed too."""
+    screen.heading(f"{preview.name}: {_headline(preview)}{with_companions(preview.plan.companions)}")
+    is_long = screen.is_terminal and (preview.total if every else preview.plan.candidates) > LONG
     if is_long:
-        show_groups(screen, preview)
+        _show_groups(screen, preview)
         screen.line()
-    if detail is Detail.ALL:
+    if every:
         show_everything(screen, preview)
     else:
-        _show_due(screen, preview, _SAMPLE if is_long and detail is Detail.BRIEF else None)
+        _show_due(screen, preview, SAMPLE if is_long and brief else None)
     for step in preview.extra_steps():
         if step.objection:
             head = f"SKIPPED ({escape(str(step.objection))})"
@@ -88,7 +87,7 @@ def show_plan(screen: Screen, preview: Preview, trouble: Trouble, detail: Detail
             head = f"Also ({escape(step.detail)})" if step.detail else f"Would {step.action}"
         screen.prose(f"{head}: {escape(step.target)}", "  ", whole=[step.target])
     trouble.show(preview)
-    for note in preview.notes:
+    for note in preview.plan.notes:
         screen.prose(f"Note: {printable(note)}", "  ", whole=preview.places)
 
 
@@ -107,7 +106,7 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
             screen.line()
         _show_items(screen, preview, "SKIPPED", set(map(_objection, held[:most])), held[:most], _objection)
         show_rest(len(held))
-    if count := sum(len(root.kept_by_abort()) for root in preview.roots):
+    if count := preview.held_back:
         if preview.going or held:
             screen.line()
         screen.prose(f"Due, but held back by an abort: {count_in_words(count, preview.policy)}", "  ", Style.NOTICE)
@@ -115,19 +114,14 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
         show_rest(count)
 
 
-def show_with_reasons(screen: Screen, preview: Preview, items: Iterable[Candidate]) -> None:
+def show_with_reasons(screen: Screen, preview: Preview, items: Iterable[Item]) -> None:
     used = [reason for reason in CANDIDATES if any(reason in root.decision.reasons for root in preview.roots)]
     words = {reason: reason_in_words(reason, preview.policy) for reason in used}
     _show_items(screen, preview, "REASON", set(words.values()), items, lambda item: words[item.reason])
 
 
-def _objection(item: Candidate) -> str:
+def _objection(item: Item) -> str:
     return escape(str(item.objection))
-
-
-def _what_happens(preview: Preview) -> str:
-    verb = Verb.of(preview.policy)
-    return f"be {verb.past}" if verb.keeps_data else "go"
 
 
 def _headline(preview: Preview) -> str:
@@ -137,8 +131,10 @@ def _headline(preview: Preview) -> str:
     if not preview.due:
         return f"{total}, none would go" if preview.total else "no items"
     size = f" ({human_size(preview.freed)})" if preview.freed else ""
-    parts = [f"{preview.going} of {total} would {_what_happens(preview)}{size}"] if preview.going else []
-    for verb, count in counted(preview.by_verb, describe(preview.policy).noun):
+    verb = Verb.of(preview.policy)
+    fate = f"be {verb.past}" if verb.keeps_data else "go"
+    parts = [f"{preview.going} of {total} would {fate}{size}"] if preview.going else []
+    for verb, count in counted(preview.by_verb, preview.description.noun):
         if not verb.takes_items:
             parts.append(f"{count} would be {verb.past}")
     return " and ".join(parts) + (", after review" if preview.policy.review else "")
@@ -149,11 +145,10 @@ def _show_items(
     preview: Preview,
     title: str,
     whys: set[str],
-    items: Iterable[Candidate],
-    why: Callable[[Candidate], str],
+    items: Iterable[Item],
+    why: Callable[[Item], str],
 ) -> None:
     """Shows a table of items. If the rows are too wide, their common directory and then their reason go above it."""
-    assert preview.plan
     now, widths = preview.plan.now, [_AGE_WIDTH, _SIZE_WIDTH, min(max(map(len, [title, *whys])), _WIDEST_WHY)]
     used = sum(widths) + 2 * (len(widths) + 1)
     base, longest = _shortened(screen, preview, used)
@@ -162,13 +157,11 @@ def _show_items(
     if len(whys) == 1 and not screen.fits(used + longest):
         screen.prose(f"{title}: {next(iter(whys))}", "  ")
         widths.pop()
+    cut, has_why = len(base), len(widths) == 3
 
-    size_in_words = lru_cache(human_size)  # sizes on disk are whole blocks, so they repeat
-
-    def row(item: Candidate) -> tuple[str, ...]:
-        size = item.size if item.frees is None else item.frees
-        cells = age_in_words(item.time, now), "-" if size is None else size_in_words(size), why(item)
-        return *cells[: len(widths)], escape(item.target[len(base) :])
+    def row(item: Item) -> tuple[str, ...]:
+        age, size = age_in_words(item.time, now), size_cell(item.size if item.frees is None else item.frees)
+        return (age, size, why(item), escape(item.target[cut:])) if has_why else (age, size, escape(item.target[cut:]))
 
     screen.stream((*("AGE", "SIZE", title)[: len(widths)], "PATH"), "<><", widths, map(row, items))
 
@@ -187,52 +180,35 @@ def _shortened(screen: Screen, preview: Preview, used: int) -> tuple[str, int]:
 
 def show_counts(screen: Screen, previews: Sequence[Preview]) -> None:
     screen.line()
-    counts = [(each.total, each.going, each.skipped, each.freed) for each in previews]
-    notes = [each.note for each in previews]
-    _show_totals(screen, ("ITEMS", "WOULD GO", "SKIPPED", "FREES"), [each.name for each in previews], counts, notes)
+    rows = [(each.name, (each.total, each.going, each.skipped, each.freed), each.note) for each in previews]
+    show_totals(screen, ("ITEMS", "WOULD GO", "SKIPPED", "FREES"), rows)
 
 
-def show_outcome(screen: Screen, previews: Sequence[Preview], report: Report, declined: Sequence[str]) -> None:
-    counts, notes = [], []
-    for preview in previews:
-        if result := report.policies.get(preview.name):
-            counts.append((result.deleted, result.skipped, result.failed, result.freed_bytes))
-            state = "stopped" if result.stopped else STATUS_WORDS.get(result.status, "")
-            others = (f"{count} {verb.past}" for verb, count in result.not_deleted.items() if count)
-            notes.append(", ".join(filter(None, (state, *others))))
-        else:
-            counts.append((0, preview.candidates, 0, 0))
-            notes.append("declined" if preview.name in declined else STATUS_WORDS.get(preview.status, "not run"))
-    _show_totals(screen, ("DELETED", "SKIPPED", "FAILED", "FREED"), [each.name for each in previews], counts, notes)
-
-
-def _show_totals(
-    screen: Screen, titles: Sequence[str], names: list[str], counts: list[tuple[int, int, int, int]], notes: list[str]
-) -> None:
-    """Shows a row of counts for each policy, and their sums. The last count is in bytes."""
-    totals = [sum(row[column] for row in counts) for column in range(len(titles))]
-    rows = [
-        (name, *map(str, row[:-1]), human_size(row[-1]), note)
-        for name, row, note in zip([*names, "TOTAL"], [*counts, totals], [*notes, ""], strict=True)
+def show_totals(screen: Screen, titles: Sequence[str], rows: Sequence[tuple[str, Sequence[int], str]]) -> None:
+    """Shows each policy's name, counts and note, and then the sums. The last count is in bytes."""
+    totals = [sum(counts[column] for _, counts, _ in rows) for column in range(len(titles))]
+    cells = [
+        (name, *map(str, counts[:-1]), human_size(counts[-1]), note)
+        for name, counts, note in (*rows, ("TOTAL", totals, ""))
     ]
-    screen.table(("POLICY", *titles, ""), "<>>>>", rows, total=True)
+    screen.table(("POLICY", *titles, ""), "<>>>>", cells, total=True)
 
 
-def show_groups(screen: Screen, preview: Preview) -> None:
+def _show_groups(screen: Screen, preview: Preview) -> None:
     """Those that lose the most come first. Beyond a screenful, the rest share one row."""
-    assert preview.plan
     several = len(preview.roots) > 1
     found = (_group(root, series, several) for root in preview.roots for series in root.decision.series)
     groups = sorted(found, key=lambda group: (-group.size, -group.going))
     if len(groups) > _MOST_ROWS:
-        groups[_MOST_ROWS - 1 :] = [_joined(groups[_MOST_ROWS - 1 :])]
+        _, going, sizes, staying, oldest = zip(*groups[_MOST_ROWS - 1 :], strict=True)
+        groups[_MOST_ROWS - 1 :] = [_Group(f"({len(going)} more)", sum(going), sum(sizes), sum(staying), min(oldest))]
     rows = [
         (
             str(each.going + each.staying),
             str(each.going),
             human_size(each.size) if preview.has_sizes else "-",
             str(each.staying),
-            "-" if each.oldest_kept is None else age_in_words(each.oldest_kept, preview.plan.now),
+            age_in_words(each.oldest_kept, preview.plan.now) if each.staying else "-",
             each.label,
         )
         for each in groups
@@ -243,18 +219,8 @@ def show_groups(screen: Screen, preview: Preview) -> None:
 def _group(root: RootPlan, series: Series, with_root: bool) -> _Group:
     inventory, mask = root.inventory, root.delete_mask
     going = [index for index in series.members if mask[index]]
-    oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=None)
+    oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=inf)
     label = series.group if series.group and not with_root else series.label
     freed = Freed()
     freed.add(combined(map(inventory.weigh, going)))
     return _Group(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)
-
-
-def _joined(groups: Sequence[_Group]) -> _Group:
-    return _Group(
-        f"({len(groups)} more)",
-        sum(each.going for each in groups),
-        sum(each.size for each in groups),
-        sum(each.staying for each in groups),
-        min((each.oldest_kept for each in groups if each.oldest_kept is not None), default=None),
-    )

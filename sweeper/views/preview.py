@@ -1,13 +1,13 @@
-"""A policy's plan as the views read it, or why there is none."""
+"""A policy's plan as the views read it: its counts, and each item with its fate."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, compress
-from typing import Any, NamedTuple
+from itertools import compress, count
+from typing import NamedTuple
 
-from sweeper._text import escape, human_size, utc_stamp
+from sweeper._text import escape, human_size
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.items import Health
@@ -16,16 +16,15 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason
 from sweeper.core.verbs import ASKED, Verb
-from sweeper.core.weight import Freed
+from sweeper.core.weight import Freed, Weight
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options, plan_policy
 from sweeper.records.result import Status
-from sweeper.stores.description import BackupFiles
+from sweeper.stores.description import BackupFiles, Description
 from sweeper.stores.registry import describe
-from sweeper.views.verbs import counted
-from sweeper.views.wording import age_in_words, reason_in_words
+from sweeper.views.wording import counted
 
 STATUS_WORDS = {Status.FAILED: "FAILED", Status.ABORTED: "ABORTED", Status.BUSY: "already running"}
 OLD_BACKUP = "old backup"
@@ -34,50 +33,77 @@ OLD_BACKUP = "old backup"
 _REASONS = {reason.value: reason for reason in Reason}  # far quicker than calling the enum
 
 
-class Candidate(NamedTuple):
+class Item(NamedTuple):
     target: str
     time: float
     size: int | None
     """None where the kind has no sizes, as for a row."""
     reason: Reason
     objection: Objection | None
-    frees: int | None = None
+    frees: int | None
     """For an item that goes. A file with several names counts where the last of them goes."""
 
 
 class ExtraStep(NamedTuple):
-    action: str
-    """rotate, prune, or also."""
+    verb: Verb | None
+    """None for a side effect, which `detail` names."""
     target: str
     detail: str = ""
     objection: Objection | None = None
+
+    @property
+    def action(self) -> str:
+        return self.verb.present if self.verb else "also"
 
 
 @dataclass
 class Preview:
     config: Config
-    name: str
-    plan: Plan | None
+    plan: Plan
     error: str | None = None
+    """Why the policy cannot be planned. Its plan is then empty."""
 
     @classmethod
     def of(cls, config: Config, name: str, options: Options, host: Host) -> "Preview":
+        empty = Plan(name, config.policies[name], options.now or 0)
         try:
-            return cls(config, name, plan_policy(config, name, options, host))
+            return cls(config, plan_policy(config, name, options, host))
+        except AbortError as abort:
+            return cls(config, empty.adding(aborts=[abort]))
         except SweeperError as error:
-            return cls(config, name, None, str(error))
+            return cls(config, empty, str(error))
         except StoppedError:
             raise
         except Exception as error:  # as in a run, a bug with one policy must not hide the others
-            return cls(config, name, None, f"internal error, please report it: {error!r}")
+            return cls(config, empty, f"internal error, please report it: {error!r}")
+
+    @property
+    def name(self) -> str:
+        return self.plan.name
 
     @property
     def policy(self) -> Policy:
         return self.config.policies[self.name]
 
+    @cached_property
+    def description(self) -> Description[Policy]:
+        return describe(self.policy)
+
+    @property
+    def has_sizes(self) -> bool:
+        return self.description.has_sizes
+
     @property
     def roots(self) -> Sequence[RootPlan]:
-        return self.plan.roots if self.plan else []
+        return self.plan.roots
+
+    @property
+    def aborts(self) -> Sequence[AbortError]:
+        return self.plan.aborts
+
+    @property
+    def problems(self) -> Sequence[Problem]:
+        return self.plan.problems
 
     @property
     def places(self) -> list[str]:
@@ -85,78 +111,52 @@ class Preview:
         return [*self.policy.sources, *(root.inventory.root for root in self.roots)]
 
     @property
+    def status(self) -> Status:
+        return Status.FAILED if self.error else Status.ABORTED if self.aborts else Status.DONE
+
+    @property
     def is_unscanned(self) -> bool:
         """Whether no root could be read, so that a count of zero would be a guess."""
         return not self.roots and self.status is not Status.DONE
 
     @property
-    def aborts(self) -> Sequence[AbortError]:
-        return self.plan.aborts if self.plan else []
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.plan.all_warnings if self.plan else []
-
-    @property
-    def problems(self) -> Sequence[Problem]:
-        return self.plan.problems if self.plan else []
-
-    @property
-    def notes(self) -> Sequence[str]:
-        return self.plan.notes if self.plan else []
-
-    @property
-    def status(self) -> Status:
-        return Status.FAILED if self.error else Status.ABORTED if self.aborts else Status.DONE
-
-    @property
     def total(self) -> int:
-        return self.plan.total if self.plan else 0
-
-    @cached_property
-    def companions(self) -> int:
-        """How many of `total` are companions."""
-        return self.plan.companions if self.plan else 0
+        return self.plan.total
 
     @property
     def going(self) -> int:
-        return self.plan.deletions if self.plan else 0
-
-    @property
-    def candidates(self) -> int:
-        return self.plan.candidates if self.plan else 0
+        return self.plan.deletions
 
     @property
     def skipped(self) -> int:
-        return self.candidates - self.going - self.by_verb[Verb.EXPIRE]
+        from_trash = sum(self.by_verb[verb] for verb in Verb if verb.takes_candidates and not verb.takes_items)
+        return self.plan.candidates - self.going - from_trash
+
+    @property
+    def held_back(self) -> int:
+        """How many would be due but for an abort."""
+        return sum(len(root.kept_by_abort()) for root in self.roots)
 
     @property
     def due(self) -> int:
-        return self.plan.due if self.plan else 0
+        return self.by_verb.total()
 
     @cached_property
     def by_verb(self) -> Counter[Verb]:
-        return self.plan.due_by_verb() if self.plan else Counter()
+        return self.plan.due_by_verb()
 
     @cached_property
     def freed(self) -> int:
-        return self.plan.would_free() if self.plan else 0
-
-    @cached_property
-    def has_sizes(self) -> bool:
-        return describe(self.policy).has_sizes
+        return self.plan.would_free()
 
     @property
     def note(self) -> str:
         """A few words on the policy's state, for the last column of a table."""
+        others = [verb for verb in ASKED if self.by_verb[verb] and not (verb.takes_items and verb.is_final)]
         notes = [
             STATUS_WORDS.get(self.status) or ("incomplete" if any(self.gaps()) else ""),
             "unhealthy" if self.problems else "",
-            *(
-                f"{self.by_verb[verb]} to {verb.present}"
-                for verb in ASKED
-                if self.by_verb[verb] and verb is not Verb.DELETE
-            ),
+            *(f"{self.by_verb[verb]} to {verb.present}" for verb in others),
             "needs review" if self.policy.review and self.due else "",
         ]
         return ", ".join(filter(None, notes))
@@ -164,7 +164,7 @@ class Preview:
     @property
     def confirmation_text(self) -> str:
         """What a person is asked to agree to: "delete 3 items (1.2 MiB) and rotate 1 log"."""
-        parts = [verb.request.format(count) for verb, count in counted(self.by_verb, describe(self.policy).noun)]
+        parts = [verb.request.format(amount) for verb, amount in counted(self.by_verb, self.description.noun)]
         if parts and self.freed:
             parts[0] += f" ({human_size(self.freed)})"
         return " and ".join(parts)
@@ -184,109 +184,57 @@ class Preview:
                 if health is Health.UNREADABLE:
                     yield f"{escape(inventory.target(index))} cannot be read in full"
 
-    def leaving(self) -> Iterator[Candidate]:
+    def leaving(self) -> Iterator[Item]:
         """Yields the items that would go, oldest first in each root."""
         freed = Freed()
         for root in self.roots:
-            indexes = compress(range(len(root.delete_mask)), root.delete_mask)
-            for index in root.inventory.items.ranked(indexes, newest_first=False):
-                yield self._candidate(root, index, None, freed)
+            going = root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False)
+            yield from self.items(root, going, {}, freed)
 
-    def held(self) -> Iterator[Candidate]:
+    def held(self) -> Iterator[Item]:
         """Yields the candidates that an item guard skips."""
-        return (self._candidate(root, index, objection) for root in self.roots for index, objection in root.skipped())
+        for root in self.roots:
+            held = dict(root.skipped())
+            yield from self.items(root, held, held)
 
-    def kept_by_abort(self) -> Iterator[Candidate]:
+    def kept_by_abort(self) -> Iterator[Item]:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
             held = root.kept_by_abort()
-            for index in root.inventory.items.ranked(held, newest_first=False):
-                yield self._candidate(root, index, held[index])
+            yield from self.items(root, root.inventory.items.ranked(held, newest_first=False), held)
+
+    def items(
+        self, root: RootPlan, indexes: Iterable[int], objections: Mapping[int, Objection], freed: Freed | None = None
+    ) -> Iterator[Item]:
+        """`freed` is the running total of what goes, for items that do."""
+        locate, times, reasons = root.inventory.locate, root.inventory.items.times, root.decision.reasons
+        has_sizes, size, frees = self.has_sizes, None, None
+        for index in indexes:
+            listing, position = locate(index)
+            if has_sizes:
+                weight = listing.weigh((position,))
+                size = weight.occupied if weight.links else weight.bytes
+                if freed is not None:
+                    frees = _gain(freed, weight) if weight.links else size
+            target = listing.prefix + listing.name_at(position)
+            yield Item(target, times[index], size, _REASONS[reasons[index]], objections.get(index), frees)
 
     def extra_steps(self) -> Iterator[ExtraStep]:
-        if not self.plan:
-            return
         for batch in self.plan.extra_steps:
             if batch.verb.word or batch.veto:
-                for name in batch.names():
-                    yield ExtraStep(batch.verb.present, batch.listing.prefix + name, objection=batch.veto)
+                yield from (ExtraStep(batch.verb, target, objection=batch.veto) for target in batch.targets())
             if not batch.veto:
-                yield from (ExtraStep("also", also.target, also.what) for also in batch.also)
+                yield from (ExtraStep(None, also.target, also.what) for also in batch.also)
         for _, batch in self.plan.steps():
-            if batch.verb.takes_items:
-                yield from (ExtraStep("also", also.target, also.what) for also in batch.also)
+            if batch.also and batch.verb.takes_items:
+                yield from (ExtraStep(None, also.target, also.what) for also in batch.also)
 
-    def trouble_as_dict(self) -> dict[str, Any]:
-        return {
-            "incomplete": any(self.gaps()),
-            "aborts": [{"guard": abort.guard, "message": escape(abort.message)} for abort in self.aborts],
-            "warnings": self.warnings,
-            "errors": [escape(self.error)] if self.error else [],
-        }
-
-    def summary_as_dict(self) -> dict[str, Any]:
-        return {
-            "review": self.policy.review,
-            "exit_code": int(self.status),
-            "total": self.total,
-            "companions": self.companions,
-            "candidates": self.candidates,
-            **{f"would_{verb.present}": self.by_verb[verb] for verb in ASKED},
-            "skipped": self.skipped,
-            "would_free_bytes": self.freed,
-            **self.trouble_as_dict(),
-        }
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            **self.summary_as_dict(),
-            "problems": [problem._asdict() for problem in self.problems],
-            "notes": self.notes,
-            "orphaned_companions": sorted(escape(path) for root in self.roots for path in root.inventory.orphans),
-            "items": list(map(self._candidate_as_dict, chain(self.leaving(), self.held(), self.kept_by_abort()))),
-            "chores": [
-                {"action": action, "path": escape(target), "detail": escape(detail) or None, **guard_as_dict(objection)}
-                for action, target, detail, objection in self.extra_steps()
-            ],
-        }
-
-    def _candidate(
-        self, root: RootPlan, index: int, objection: Objection | None, freed: Freed | None = None
-    ) -> Candidate:
-        """`freed` is the running total of what goes, for an item that does."""
-        inventory, size, frees = root.inventory, None, None
-        listing, position = inventory.locate(index)
-        if self.has_sizes:
-            size = (weight := listing.weigh([position])).occupied
-            if freed is not None:
-                before = freed.bytes
-                freed.add(weight)
-                frees = freed.bytes - before
-        target, reason = listing.prefix + listing.name_at(position), _REASONS[root.decision.reasons[index]]
-        return Candidate(target, inventory.items.times[index], size, reason, objection, frees)
-
-    def _candidate_as_dict(self, item: Candidate) -> dict[str, Any]:
-        assert self.plan
-        return {
-            "action": "skip" if item.objection else self.policy.action,
-            "path": escape(item.target),
-            "time": utc_stamp(item.time),
-            "age": age_in_words(item.time, self.plan.now),
-            "bytes": item.size,
-            "frees_bytes": item.frees,
-            "rule": item.reason.key,
-            "reason": reason_in_words(item.reason, self.policy),
-            **guard_as_dict(item.objection),
-        }
+    def backups(self) -> BackupFiles | None:
+        """Returns the backups of a policy that could be scanned. Raises `OSError` if they cannot be listed."""
+        return self.description.backups(self.config, self.name) if self.roots else None
 
 
-def guard_as_dict(objection: Objection | None) -> dict[str, str | None]:
-    return {
-        "guard": objection.guard if objection else None,
-        "guard_detail": escape(objection.detail) or None if objection else None,
-    }
-
-
-def backups_of(preview: Preview) -> BackupFiles | None:
-    """Returns the backups of a policy that could be scanned. Raises `OSError` if they cannot be listed."""
-    return describe(preview.policy).backups(preview.config, preview.name) if preview.roots else None
+def _gain(freed: Freed, weight: Weight) -> int:
+    before = freed.bytes
+    freed.add(weight)
+    return freed.bytes - before

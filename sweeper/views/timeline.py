@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import islice, pairwise
 
 from sweeper._text import escape, plural
@@ -12,6 +13,7 @@ from sweeper.core.decision import Series
 from sweeper.core.plan import RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.everything import fate_of
 from sweeper.views.preview import Preview
 
 _MOST_SERIES = 20
@@ -31,11 +33,11 @@ Rows = dict[tuple[str, str], Sequence[float]]
 
 def show_timelines(screen: Screen, preview: Preview) -> None:
     found = [(root, series) for root in preview.roots for series in root.decision.series if series.members]
-    if not found or not preview.plan:
+    if not found:
         return
     drawn = []
     for root, series in islice(found, _MOST_SERIES):
-        rows = _rows(root, series, series.abort.guard if series.abort else None)
+        rows = _rows(root, series)
         drawn.append((series.group if series.group and len(preview.roots) == 1 else series.label, rows))
     is_stretched = bool(preview.policy.calendar_slots)
     _draw(screen, drawn, preview.plan.now, is_stretched)
@@ -45,22 +47,13 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
     screen.prose(legend, "  ", Style.DIM)
 
 
-def _rows(root: RootPlan, series: Series, abort: str | None) -> Rows:
+def _rows(root: RootPlan, series: Series) -> Rows:
     times, reasons, mask = root.inventory.items.times, root.decision.reasons, root.delete_mask
-    objections = root.inventory.objections
-    by_cause = defaultdict[tuple[int, int, str | None], "array[float]"](lambda: array("d"))
-    for index in series.members:
-        objection = objections.get(index)
-        by_cause[reasons[index], mask[index], objection.guard if objection else None].append(times[index])
+    objections = root.inventory.objections | root.kept_by_abort() if series.abort else root.inventory.objections
+    fates = cache(lambda code, goes, objection: fate_of(Reason(code), goes, objection))
     rows = defaultdict[tuple[str, str], "array[float]"](lambda: array("d"))
-    for (code, goes, guard), its_times in by_cause.items():
-        reason = Reason(code)
-        if goes:
-            rows["goes", reason.key] += its_times
-        elif reason.is_candidate:
-            rows["skipped", abort or guard or reason.key] += its_times
-        else:
-            rows["stays", "hold" if guard == "hold" and reason is Reason.KEEP_MARKER else reason.key] += its_times
+    for index in series.members:
+        rows[fates(reasons[index], mask[index], objections.get(index))].append(times[index])
     ordered = sorted(rows, key=lambda row: (list(_MARKS).index(row[0]), -max(rows[row])))
     return {row: array("d", sorted(rows[row])) for row in ordered}
 

@@ -1,8 +1,14 @@
-"""Verdicts, ages and durations in words."""
+"""Verdicts, actions, ages and durations in words."""
 
-from sweeper._text import human_span, plural, utc_stamp
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from sweeper._text import human_size, human_span, plural, utc_stamp
 from sweeper.config.policy import Policy
 from sweeper.core.reasons import Reason
+from sweeper.core.verbs import ASKED, Verb
+from sweeper.records.result import Report, Status
 from sweeper.stores.registry import describe
 
 PERIODS = {
@@ -85,7 +91,19 @@ def duration_in_words(seconds: float) -> str:
 def age_in_words(time: float, now: float) -> str:
     if not abs(time) < 1e18:
         return "undated"
-    return f"{human_span(now - time)} old" if time <= now else f"{human_span(time - now)} ahead"
+    if time > now:
+        return f"{human_span(time - now)} ahead"
+    return _old(age if (age := now - time) < 3600 else age // 3600 * 3600)
+
+
+@lru_cache(maxsize=1024)  # a million items have few ages, counted in hours
+def _old(seconds: float) -> str:
+    return f"{human_span(seconds)} old"
+
+
+@lru_cache(maxsize=1024)  # sizes on disk are whole blocks, so they repeat
+def size_cell(size: float | None) -> str:
+    return "-" if size is None else human_size(size)
 
 
 def count_in_words(count: int, policy: Policy) -> str:
@@ -101,3 +119,43 @@ def moment_in_words(time: float, now: float) -> str:
     """Returns a time in UTC, like the log's, with its distance from now."""
     distance = f"{human_span(now - time)} ago" if time <= now else f"in {human_span(time - now)}"
     return f"{utc_stamp(time)} ({distance})"
+
+
+def counted(counts: Mapping[Verb, int], noun: str) -> Iterator[tuple[Verb, str]]:
+    """Yields each verb that has a count, and the count with its noun."""
+    return ((verb, plural(counts[verb], verb.noun or noun)) for verb in ASKED if counts.get(verb))
+
+
+def action_in_words(policy: Policy) -> str | None:
+    """Returns what follows "is" for an item whose data a policy keeps, and None if it deletes."""
+    if not (verb := Verb.of(policy)).keeps_data:
+        return None
+    return f"{verb.past} to {'NAME' + verb.suffix if verb.is_in_place else policy.move_to}"
+
+
+def counts_in_words(deleted: int, others: Mapping[Verb, int], execute: bool = True) -> str:
+    """Returns what became of a run's items, like "deleted 0, trashed 3" or "would delete 0, would trash 3"."""
+    counts = {Verb.DELETE: deleted} | {verb: count for verb, count in others.items() if count}
+    return ", ".join(
+        f"{verb.past} {count}" if execute else f"would {verb.present} {count}" for verb, count in counts.items()
+    )
+
+
+def dry_run_in_words(report: Report, can_execute: bool) -> str:
+    results, counts = report.policies.values(), Counter[Verb]()
+    for result in results:
+        counts[Verb.DELETE] += result.deleted
+        counts.update({verb: count for verb, count in result.done.items() if not verb.is_final})
+    steps = [verb.request.format(count) for verb, count in counted(counts, "item")]
+    sentences = ["This was a dry run, so nothing was deleted."]
+    if steps:
+        freed = sum(result.freed_bytes for result in results)
+        lead = "With --execute it would" if can_execute else "At that time a real run would"
+        sentences.append(f"{lead} {' and '.join(steps)}" + (f", freeing {human_size(freed)}." if freed else "."))
+    if due := sum(result.due for result in results):
+        sentences.append(f"It leaves {plural(due, 'item')} for review.")
+    if report.status is not Status.DONE:
+        sentences.append("Some of it aborted or failed; see the lines above.")
+    elif not steps and not due:
+        sentences.append("No item would go.")
+    return " ".join(sentences)

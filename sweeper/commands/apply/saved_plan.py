@@ -1,27 +1,29 @@
 """The file that `scan --save` writes for review. `apply` uses it only to narrow a fresh plan."""
 
-import contextlib
 import hashlib
 import json
 import json.scanner
 import os
 import re
 import stat
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, count
 from typing import Any
 
 from sweeper._text import escape, unescape, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
 from sweeper.core.batch import Batch
-from sweeper.core.confirmation import Confirmation, fingerprints
+from sweeper.core.confirmation import Confirmation, item_fingerprint, step_fingerprints
 from sweeper.core.trash import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
 from sweeper.linux.trace import is_within
+from sweeper.views.plan_json import summary_as_dict
 from sweeper.views.preview import Preview
 
 FORMAT, FORMAT_VERSION = "sweeper-plan", 1
@@ -137,29 +139,30 @@ def _typed(value: object, expected: type) -> Any:
 
 
 def _policy_members(preview: Preview) -> Iterator[str]:
-    confirmed = Confirmation.of(preview.plan) if preview.plan else Confirmation((), (), {})
-    marks = dict(fingerprints(preview.plan)) if preview.plan else {}
-    yield from _members({"rules": preview.config.rules[preview.name], "summary": preview.summary_as_dict()})
-    items = (
-        {
-            "path": escape(item.target),
-            "time": utc_stamp(item.time),
-            "bytes": item.size,
-            "rule": item.reason.key,
-            "fingerprint": marks[item.target],
-        }
-        | ({"to_trash": True} if item.target in confirmed.trashed else {})
-        for item in preview.leaving()
-    )
-    former = dict(_former_paths(preview.plan.extra_steps if preview.plan else ()))
+    yield from _members({"rules": preview.config.rules[preview.name], "summary": summary_as_dict(preview)})
+    former = dict(_former_paths(preview.plan.extra_steps))
     steps = (
         {"action": what, "path": escape(former.get(target, target)), "fingerprint": fingerprint}
         | ({"entry": escape(target)} if target in former else {})
-        for (what, target), fingerprint in confirmed.steps.items()
+        for (what, target), fingerprint in step_fingerprints(preview.plan).items()
     )
     also = ({"what": each.detail, "path": escape(each.target)} for each in preview.extra_steps() if each.detail)
-    for key, entries in (("delete", items), ("steps", steps), ("also", also)):
+    for key, entries in (("delete", _going(preview)), ("steps", steps), ("also", also)):
         yield f'"{key}": {_block("[]", map(json.dumps, entries), 3)}'
+
+
+def _going(preview: Preview) -> Iterator[dict[str, Any]]:
+    for root in preview.roots:
+        indexes = array("q", root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False))
+        for index, item in zip(indexes, preview.items(root, indexes, {}), strict=True):
+            entry: dict[str, Any] = {
+                "path": escape(item.target),
+                "time": utc_stamp(item.time),
+                "bytes": item.size,
+                "rule": item.reason.key,
+                "fingerprint": item_fingerprint(root, *root.inventory.locate(index)),
+            }
+            yield entry | {"to_trash": True} if root.goes_to_trash(index) else entry
 
 
 def _former_paths(steps: Iterable[Batch]) -> Iterator[tuple[str, str]]:
@@ -187,7 +190,7 @@ def _is_file(path: str) -> bool:
 def _this_host() -> tuple[str, str]:
     """Returns the host's name, and a digest of its machine-id, which must not be published as it is."""
     machine_id = b""
-    with contextlib.suppress(FileNotFoundError):  # many containers have none
+    with suppress(FileNotFoundError):  # many containers have none
         machine_id = read_file("/etc/machine-id").strip()
     return os.uname().nodename, hashlib.blake2b(machine_id, key=FORMAT.encode(), digest_size=8).hexdigest()
 

@@ -1,116 +1,81 @@
-"""Puts on record what a person approves of a policy, and says so in the audit log."""
+"""Asks `approve`'s questions, stores each yes, and says so in the audit log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from sweeper._text import encode, escape
-from sweeper.config.model import STDOUT_ONLY, Config
-from sweeper.core.edit import Edit
-from sweeper.core.problem import ProblemKind
+from sweeper.cli import diagnostics
+from sweeper.cli.viewing import Answers, Viewing
+from sweeper.commands.approve.questions import QUESTIONS, Question, about_the_clock, check_may_approve
+from sweeper.config.model import STDOUT_ONLY
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import acting_user
-from sweeper.planning.edit_wording import change_in_words
-from sweeper.planning.gates.clock_jump import read_clocks
+from sweeper.pipeline.job import check_may_execute
 from sweeper.records import lines
-from sweeper.records.approvals import (
-    RuleRecord,
-    accept_until,
-    accepted_path,
-    approve_run,
-    approved_run_path,
-    read_record,
-    record_lock,
-    record_path,
-    write_record,
-)
+from sweeper.records.approvals import record_lock
 from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
-from sweeper.records.history import close_problem, history_path, settle_problem
+from sweeper.records.history import close_problem
 from sweeper.records.locks import Locks
 from sweeper.records.metrics import update_metrics
 from sweeper.records.reserve import Reserve
-from sweeper.records.state_file import NewerStateError, StateError
+from sweeper.views.plan_json import edit_as_dict, plan_as_dict
 
 
-def check_may_approve(config: Config, name: str) -> None:
-    """Raises `SweeperError` for a record that must not be replaced. A damaged one may be."""
-    try:
-        read_record(config.settings.state_dir, name)
-    except NewerStateError as error:
-        raise SweeperError(f"{error}; upgrade sweeper, or give this one another state_dir") from None
-    except StateError:
-        pass
+def ask_and_approve(viewing: Viewing, name: str, yes: bool) -> int:
+    config, screen, answers = viewing.config, viewing.screen, Answers()
+    check_may_execute(config)
+    check_may_approve(config, name)
+    (first,) = viewing.previews([name])
+    if first.is_unscanned:
+        raise SweeperError(f"nothing is approved, as the items of {name} cannot be shown: {next(first.gaps())}")
+    preview, code, is_approved = first, 0, False
+    for about in QUESTIONS:
+        if not (question := about(preview, config.settings.state_dir, name)):
+            continue
+        if not (yes and viewing.is_terse):
+            question.show(screen)
+            screen.flush()
+        if not (is_approved := yes or answers.agree(f"{name}: {question.text}? [y/N] ")):
+            code = 1
+            break
+        _approve(viewing, name, question)
+        if about is about_the_clock:  # what the others take depends on the time
+            (preview,) = viewing.previews([name])
+    if viewing.shared.as_json:
+        edit = edit_as_dict(first.plan.edit if first.plan.edit and first.plan.edit.waits else None)
+        viewing.print_json(code, {name: {"approved": is_approved, "edit": edit, **plan_as_dict(first)}})
+    elif code and not viewing.shared.quiet:
+        screen.prose("Not approved. What waits stays until you approve it, or its cause is gone.")
+    elif not viewing.shared.quiet:
+        done = "Approved. Nothing was deleted: the next real run does that."
+        screen.prose(done if is_approved else f"Nothing of {name} waits for approval.")
+    return code
 
 
-def approval_line(name: str, subject: str) -> str:
-    return f"[{name}] {lines.qualified('APPROVED', f'by {acting_user()}')}: {subject}\n"
-
-
-def edit_as_subject(edit: Edit) -> str:
-    return "; ".join(map(change_in_words, edit.changes)) or "the earlier rules were unknown"
-
-
-def approve_edit(config: Config, name: str, subject: str) -> list[str]:
-    """Approves exactly the rules in `config`, whatever its files say by now. Returns warnings."""
-    state_dir = config.settings.state_dir
-
-    def write() -> None:
-        check_may_approve(config, name)
-        write_record(state_dir, name, RuleRecord.of(config, name))
-
-    _approve(config, name, subject, record_path(state_dir, name), write)
-    return close_problem(state_dir, name, "rule-change") + update_metrics(config)
-
-
-def approve_clock(config: Config, name: str, subject: str) -> list[str]:
-    """Trusts the clock as it is now. Returns warnings."""
-    return _settle(config, name, subject, "clock-jump", clock=read_clocks())
-
-
-def approve_dry_runs(config: Config, name: str, subject: str) -> list[str]:
-    """Accepts dry runs until the next real one. Returns warnings."""
-    return _settle(config, name, subject, "left-in-dry-run", is_deleting=False)
-
-
-def approve_items(config: Config, name: str, subject: str, until: float) -> list[str]:
-    """Accepts as good the suspect items up to some time. Returns warnings."""
-    state_dir = config.settings.state_dir
-    _approve(config, name, subject, accepted_path(state_dir, name), lambda: accept_until(state_dir, name, until))
-    return close_problem(state_dir, name, "bad-item") + update_metrics(config)
-
-
-def approve_deletions(config: Config, name: str, subject: str, targets: dict[str, list[str]]) -> list[str]:
-    """Lets the next real run take these items of each root on top of `max_delete`."""
-    path = approved_run_path(config.settings.state_dir, name)
-    _approve(config, name, subject, path, lambda: approve_run(config, name, targets))
-    return []
-
-
-def _settle(config: Config, name: str, subject: str, kind: ProblemKind, **changes: object) -> list[str]:
-    state_dir = config.settings.state_dir
-    _approve(
-        config, name, subject, history_path(state_dir, name), lambda: settle_problem(state_dir, name, kind, **changes)
-    )
-    return update_metrics(config)
-
-
-def _approve(config: Config, name: str, subject: str, path: str, write: Callable[[], None]) -> None:
-    """Logs an approval, which `write` stores in the file `path`."""
-    settings = config.settings
+def _approve(viewing: Viewing, name: str, question: Question) -> None:
+    settings = viewing.config.settings
+    line = f"[{name}] {lines.qualified('APPROVED', f'by {acting_user()}')}: {question.subject}"
     reserve = Reserve(settings)
     try:
         with (
             closing(reserve.retry(lambda: Locks(settings.state_dir, Stop()))) as locks,
             record_lock(locks, name),
-            _logging(settings.audit_log, approval_line(name, subject), locks, reserve),
+            _logging(settings.audit_log, line + "\n", locks, reserve),
         ):
-            reserve.retry(write)
+            reserve.retry(question.store)
     except OSError as error:
         fix = "free a little space" if error.errno in OUT_OF_SPACE else "run this as the user who runs the policy"
-        raise SweeperError(f"nothing is approved: cannot write {escape(path)} ({cause(error)}); {fix}") from None
+        fault = f"cannot write {escape(question.path)} ({cause(error)})"
+        raise SweeperError(f"nothing is approved: {fault}; {fix}") from None
     finally:
         reserve.renew()
+    warnings = close_problem(settings.state_dir, name, question.closes) if question.closes else []
+    for warning in warnings + update_metrics(viewing.config):
+        diagnostics.remark(warning)
+    if settings.audit_log == STDOUT_ONLY:
+        viewing.screen.line(line)
 
 
 @contextmanager

@@ -1,18 +1,34 @@
-"""What `approve` asks a person about."""
+"""What `approve` asks a person about, and what each yes stores."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from sweeper._text import escape, plural, utc_stamp
-from sweeper.commands.approve import approval
 from sweeper.config.model import Config
-from sweeper.core.plan import RootPlan
-from sweeper.records.history import read_history
+from sweeper.core.objection import Objection
+from sweeper.core.problem import ProblemKind
+from sweeper.errors import SweeperError
+from sweeper.planning.edit_wording import change_in_words, more_in_words
+from sweeper.planning.gates.clock_jump import CLOCK_JUMP, read_clocks
+from sweeper.planning.gates.unapproved_edit import RULE_CHANGE
+from sweeper.records.approvals import (
+    RuleRecord,
+    accept_until,
+    accepted_path,
+    approve_run,
+    approved_run_path,
+    read_record,
+    record_path,
+    write_record,
+)
+from sweeper.records.history import history_path, read_history, settle_problem
+from sweeper.records.state_file import NewerStateError, StateError
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.edit_view import approval_question, show_clock_jump, show_edit
 from sweeper.views.plan_view import show_with_reasons
 from sweeper.views.preview import Preview
+from sweeper.views.wording import count_in_words
 
 
 class Question(NamedTuple):
@@ -20,68 +36,124 @@ class Question(NamedTuple):
     text: str
     subject: str
     """For the audit log."""
-    approve: Callable[[Config, str, str], list[str]]
-    """Is given the config, the policy's name and the subject. Returns warnings."""
+    path: str
+    store: Callable[[], None]
+    """Writes the approval to `path`."""
+    closes: ProblemKind | None = None
+    """The open problem that this ends, unless `store` has seen to that."""
 
 
-def about_the_clock(preview: Preview) -> Question | None:
-    if not preview.plan or not (jump := preview.plan.clock_jump):
+def check_may_approve(config: Config, name: str) -> None:
+    """Raises `SweeperError` for a record that must not be replaced. A damaged one may be."""
+    try:
+        read_record(config.settings.state_dir, name)
+    except NewerStateError as error:
+        raise SweeperError(f"{error}; upgrade sweeper, or give this one another state_dir") from None
+    except StateError:
+        pass
+
+
+def about_the_clock(preview: Preview, state_dir: str, name: str) -> Question | None:
+    if not (jump := preview.plan.clock_jump):
         return None
-    show = partial(show_clock_jump, preview=preview, jump=jump)
-    return Question(show, "is the clock right", jump.evidence, approval.approve_clock)
-
-
-def about_an_edit(preview: Preview) -> Question | None:
-    if not preview.plan or not (edit := preview.plan.edit) or not edit.waits:
-        return None
-    show = partial(show_edit, preview=preview, edit=edit)
-    return Question(show, approval_question(preview, edit), approval.edit_as_subject(edit), approval.approve_edit)
-
-
-def about_bad_items(preview: Preview) -> Question | None:
-    if not preview.plan or (until := preview.plan.newest_bad) is None:
-        return None
-    problems = [each for each in preview.plan.problems if each.kind == "bad-item"]
 
     def show(screen: Screen) -> None:
-        screen.prose(f"{preview.name}: some items look broken", style=Style.BOLD)
-        for problem in problems:
-            screen.prose(problem.message)
+        screen.prose(f"{name}: {jump.evidence}", style=Style.BOLD)
+        screen.line(f"  The clock now says {utc_stamp(time.time())}.")
+        amount = more_in_words(jump, preview.description.noun)
+        screen.heading(f"Trusting the clock takes {amount or 'nothing more now'}")
+        _show_waiting(screen, preview, CLOCK_JUMP)
 
-    subject = f"the items up to {utc_stamp(until)}"
-    return Question(show, "accept them as they are", subject, partial(approval.approve_items, until=until))
+    def store() -> None:
+        settle_problem(state_dir, name, "clock-jump", clock=read_clocks())
+
+    return Question(show, "is the clock right", jump.evidence, history_path(state_dir, name), store)
 
 
-def about_max_delete(preview: Preview) -> Question | None:
+def about_an_edit(preview: Preview, state_dir: str, name: str) -> Question | None:
+    if not (edit := preview.plan.edit) or not edit.waits:
+        return None
+    changes, amount = list(map(change_in_words, edit.changes)), more_in_words(edit, preview.description.noun)
+
+    def show(screen: Screen) -> None:
+        screen.line(f"{name}: {'edited since its last real run' if changes else 'rules unknown'}", Style.BOLD)
+        for change in changes:
+            screen.line(f"  {change}")
+        if edit.obstacle:
+            text = f"More items wait for approval than the edit alone explains, as {edit.obstacle}."
+            screen.prose(text, "  ", Style.NOTICE)
+        screen.heading(f"The edit takes {amount or 'nothing more now, but may later'}")
+        _show_waiting(screen, preview, RULE_CHANGE)
+
+    def store() -> None:
+        """Approves exactly the rules that were shown, whatever the files say by now."""
+        check_may_approve(preview.config, name)
+        write_record(state_dir, name, RuleRecord.of(preview.config, name))
+
+    text = f"approve the edit, which takes {amount}" if amount else "approve the edit"
+    subject = "; ".join(changes) or "the earlier rules were unknown"
+    return Question(show, text, subject, record_path(state_dir, name), store, "rule-change")
+
+
+def about_bad_items(preview: Preview, state_dir: str, name: str) -> Question | None:
+    if (until := preview.plan.newest_bad) is None:
+        return None
+
+    def show(screen: Screen) -> None:
+        screen.prose(f"{name}: some items look broken", style=Style.BOLD)
+        for problem in preview.problems:
+            if problem.kind == "bad-item":
+                screen.prose(problem.message)
+
+    subject, path = f"the items up to {utc_stamp(until)}", accepted_path(state_dir, name)
+    store = partial(accept_until, state_dir, name, until)
+    return Question(show, "accept them as they are", subject, path, store, "bad-item")
+
+
+def about_max_delete(preview: Preview, state_dir: str, name: str) -> Question | None:
     if not (roots := [root for root in preview.roots if root.over_max_delete]):
         return None
-    targets = {root.inventory.root: list(map(root.inventory.target, _over_max_delete(root))) for root in roots}
+    targets = {}
+    for root in roots:
+        over = (index for index, objection in root.kept_by_abort().items() if objection.guard == "max-delete")
+        targets[root.inventory.root] = list(map(root.inventory.target, over))
     amount, limit = plural(sum(root.over_max_delete for root in roots), "item"), preview.policy.max_delete
 
     def show(screen: Screen) -> None:
-        screen.prose(f"{preview.name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
+        screen.prose(f"{name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
         held = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
         show_with_reasons(screen, preview, held)
 
     subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(targets))}"
-    approve = partial(approval.approve_deletions, targets=targets)
-    return Question(show, f"let the next run take {amount}", subject, approve)
+    store = partial(approve_run, preview.config, name, targets)
+    return Question(show, f"let the next run take {amount}", subject, approved_run_path(state_dir, name), store)
 
 
-def _over_max_delete(root: RootPlan) -> list[int]:
-    return [index for index, objection in root.kept_by_abort().items() if objection.guard == "max-delete"]
-
-
-def about_dry_runs(preview: Preview) -> Question | None:
-    history = read_history(preview.config.settings.state_dir, preview.name)
-    if not any(each.kind == "left-in-dry-run" for each in history.open_problems):
+def about_dry_runs(preview: Preview, state_dir: str, name: str) -> Question | None:
+    if not any(each.kind == "left-in-dry-run" for each in read_history(state_dir, name).open_problems):
         return None
 
     def show(screen: Screen) -> None:
-        screen.prose(f"{preview.name}: dry runs have followed real ones, so nothing is cleaned", style=Style.BOLD)
+        screen.prose(f"{name}: dry runs have followed real ones, so nothing is cleaned", style=Style.BOLD)
 
-    return Question(show, "do you want dry runs only", "dry runs", approval.approve_dry_runs)
+    store = partial(settle_problem, state_dir, name, "left-in-dry-run", is_deleting=False)
+    return Question(show, "do you want dry runs only", "dry runs", history_path(state_dir, name), store)
 
 
 QUESTIONS = (about_the_clock, about_an_edit, about_bad_items, about_max_delete, about_dry_runs)
 """In the order of asking. The first no ends it."""
+
+
+def _show_waiting(screen: Screen, preview: Preview, objection: Objection) -> None:
+    if held := [item for item in preview.held() if item.objection == objection]:
+        show_with_reasons(screen, preview, sorted(held, key=lambda item: item.time))
+    for step in (step for step in preview.extra_steps() if step.objection == objection):
+        screen.prose(f"Would {step.action}: {escape(step.target)}", "  ", whole=[step.target])
+    screen.line()
+    if preview.going:
+        screen.prose(f"The next run takes {count_in_words(preview.going, preview.policy)}, approved or not.")
+    for abort in preview.aborts:
+        screen.prose(f"ABORT ({abort.guard}): {escape(abort.message)}", style=Style.BAD, whole=preview.places)
+    if aborted := list(preview.kept_by_abort()):
+        screen.heading(f"Due, but held back by an abort: {count_in_words(len(aborted), preview.policy)}")
+        show_with_reasons(screen, preview, aborted)

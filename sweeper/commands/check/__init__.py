@@ -29,16 +29,16 @@ def check(shared: Shared, config_only: bool, destdir: str | None) -> int:
     if config_only:
         return _parse_only(shared)
 
-    from sweeper.commands.check.checkup import check_up
+    from sweeper.commands.check.checkup import Checkup
     from sweeper.commands.check.output import checkup_document, show_checkup
     from sweeper.terminal.screen import Screen
 
     config = shared.load()
-    checkup = check_up(config, shared.select(config), time.time() if shared.now is None else shared.now, destdir)
+    checkup = Checkup(config, shared.select(config), time.time() if shared.now is None else shared.now, destdir)
     if shared.as_json:
-        print_json(checkup_document(config, checkup))
+        print_json(checkup_document(checkup))
     else:
-        show_checkup(Screen(sys.stdout), config, checkup, shared.quiet)
+        show_checkup(Screen(sys.stdout), checkup, shared.quiet)
     return 1 if checkup.problem_count else 0
 
 

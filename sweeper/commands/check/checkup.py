@@ -2,8 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sweeper._text import escape
@@ -13,135 +12,81 @@ from sweeper.arming.state import Armed, armed_state, armings
 from sweeper.commands.check.overlap import Overlaps
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
-from sweeper.core.edit import Edit
-from sweeper.core.plan import Plan
-from sweeper.core.problem import Problem
-from sweeper.errors import AbortError, ConfigError, SweeperError
+from sweeper.errors import ConfigError
 from sweeper.host.snapshot import Host
 from sweeper.linux import landlock
 from sweeper.linux.trace import is_within, trace
 from sweeper.pipeline.job import check_may_execute
-from sweeper.pipeline.runner import Options, plan_policy, resources_of
+from sweeper.pipeline.runner import Options, resources_of
 from sweeper.planning.edit_wording import edit_in_words
 from sweeper.planning.health.empty_selection import match_too_shallow
-from sweeper.records.daemons import RunningDaemon, running_daemons
+from sweeper.records.daemons import running_daemons
 from sweeper.records.history import read_history
-from sweeper.stores.registry import describe
+from sweeper.views.preview import Preview
 
 _NEXT_RUNS = 3
 _GUARDS_ON_ITEMS = ("min-keep", "max-delete")  # they object to today's items, not to the setup
 _SEARCH, _READ = 0o1, 0o4
 
 
-@dataclass
-class Findings:
-    problems: list[str] = field(default_factory=list)
-    """Runs will fail until these are put right."""
-    warnings: list[str] = field(default_factory=list)
+class PolicyCheckup:
+    def __init__(self, preview: Preview, now: float, host: Host) -> None:
+        self.preview, plan = preview, preview.plan
+        self.problems = [escape(preview.error)] if preview.error else []
+        """Runs will fail until these are put right. What a run would only record is among the warnings."""
+        unreadable = read_history(preview.config.settings.state_dir, preview.name).problem
+        self.warnings = [*filter(None, [unreadable]), *plan.all_warnings]
+        self.notes = [*plan.notes, *filter(None, [match_too_shallow(plan)])]
+        self.next_runs: list[float] = []
+        while len(self.next_runs) < _NEXT_RUNS and (due := next_run(plan.policy.schedule, now)):
+            self.next_runs.append(now := due)
+        if plan.edit and not plan.edit.waits:  # one that waits is among the problems
+            words = edit_in_words(plan.edit, preview.description.noun)
+            (self.notes if plan.edit.is_harmless else self.warnings).append(words)
+        for abort in plan.aborts:
+            words = f"a run would abort ({abort.guard}): {escape(abort.message)}"
+            (self.warnings if abort.guard in _GUARDS_ON_ITEMS else self.problems).append(words)
+        if plan.roots:
+            self._try_writing(resources_of(preview.config, preview.name, host).writable)
+
+    def _try_writing(self, directories: Iterable[str]) -> None:
+        holders = {root.inventory.directory or os.path.dirname(root.inventory.root) for root in self.preview.roots}
+        for directory in dict.fromkeys(directories):
+            if directory in holders:
+                self.problems += _unwritable(directory, "nothing can be deleted:")
+            elif not any(is_within(holder, directory) for holder in holders):  # the fixed part of a glob is only read
+                self.warnings += _unwritable(directory, "runs may fail:")
 
 
-@dataclass
-class PolicyCheckup(Findings):
-    next_runs: list[float] = field(default_factory=list)
-    roots: list[str] = field(default_factory=list)
-    total: int = 0
-    companions: int = 0
-    due: int = 0
-    held_back: int = 0
-    """What is due but for an abort."""
-    unhealthy: list[Problem] = field(default_factory=list)
-    """What a run would record. Runs do not fail for these, so their messages are among the warnings."""
-    would_abort: bool = False
-    edit: Edit | None = None
-    notes: list[str] = field(default_factory=list)
-    routine_warnings: set[str] = field(default_factory=set)
+class Checkup:
+    def __init__(self, config: Config, names: Sequence[str], now: float, destdir: str | None) -> None:
+        self.config, host, options = config, Host(config), Options(now=now, compare_edits=True)
+        self.problems = list(_own_file_problems(config))
+        self.policies = {name: PolicyCheckup(Preview.of(config, name, options, host), now, host) for name in names}
+        self.warnings = list(Overlaps([each.preview.plan for each in self.policies.values()]).warnings())
+        # Only a warning: some collectors run as root.
+        if config.settings.metrics_file and (closed := closed_directory(config.settings.metrics_file)):
+            self.warnings.append(
+                f"node_exporter cannot read metrics_file unless it runs as root, since {escape(closed)} is closed to "
+                "other users; put the file in the collector's own directory"
+            )
+        if config.has_alerts:
+            from sweeper.alerts.checks import exposed_secrets, setup_problems
 
-
-@dataclass
-class Checkup(Findings):
-    policies: dict[str, PolicyCheckup] = field(default_factory=dict)
-    armed: Armed | None = None
-    daemons: list[RunningDaemon] = field(default_factory=list)
-    landlock: int = 0
-    """Its version; 0 where it is not available."""
+            self.problems += setup_problems(config)
+            self.warnings += exposed_secrets(config)
+        self.armed, self.daemons = armed_state(config, destdir), running_daemons(config)
+        # Only a warning: the config loads here, so the daemon may be about to read the correction.
+        self.warnings += (problem for each in self.daemons for problem in each.problems)
+        self.warnings += _arming_warnings(config, self.armed, destdir)
+        self.landlock = landlock.version()
+        if not self.landlock:
+            self.warnings.append("Landlock is not available, so removal runs unconfined; it needs Linux 5.13 or later")
 
     @property
     def problem_count(self) -> int:
         stale = self.armed.stale if self.armed else ()
-        return sum(len(each.problems) for each in (self, *self.policies.values())) + len(stale)
-
-
-def check_up(config: Config, names: Sequence[str], now: float, destdir: str | None) -> Checkup:
-    checkup = Checkup(problems=list(_own_file_problems(config)), landlock=landlock.version())
-    host, overlaps = Host(config), Overlaps(config, names)
-    for name in names:
-        found = checkup.policies[name] = PolicyCheckup(next_runs=_next_runs(config.policies[name].schedule, now))
-        if plan := _examine(config, name, now, host, found):
-            overlaps.add(plan)
-    checkup.warnings += overlaps.warnings()
-    # Only a warning: some collectors run as root.
-    if config.settings.metrics_file and (closed := closed_directory(config.settings.metrics_file)):
-        checkup.warnings.append(
-            f"node_exporter cannot read metrics_file unless it runs as root, since {escape(closed)} is closed to "
-            "other users; put the file in the collector's own directory"
-        )
-    if config.has_alerts:
-        from sweeper.alerts.checks import exposed_secrets, setup_problems
-
-        checkup.problems += setup_problems(config)
-        checkup.warnings += exposed_secrets(config)
-    checkup.armed = armed_state(config, destdir)
-    checkup.daemons = running_daemons(config)
-    # Only a warning: the config loads here, so the daemon may be about to read the correction.
-    checkup.warnings += (problem for each in checkup.daemons for problem in each.problems)
-    checkup.warnings += _arming_warnings(config, checkup.armed, destdir)
-    if not checkup.landlock:
-        checkup.warnings.append("Landlock is not available, so removal runs unconfined; it needs Linux 5.13 or later")
-    return checkup
-
-
-def _next_runs(schedule: str, after: float) -> list[float]:
-    times: list[float] = []
-    while len(times) < _NEXT_RUNS and (due := next_run(schedule, times[-1] if times else after)):
-        times.append(due)
-    return times
-
-
-def _examine(config: Config, name: str, now: float, host: Host, found: PolicyCheckup) -> Plan | None:
-    if problem := read_history(config.settings.state_dir, name).problem:
-        found.warnings.append(problem)
-    try:
-        plan = plan_policy(config, name, Options(now=now, compare_edits=True), host)
-    except AbortError as abort:
-        found.problems.append(_would_abort(abort))
-        return None
-    except SweeperError as error:
-        found.problems.append(escape(str(error)))
-        return None
-    found.roots = [root.inventory.root for root in plan.roots]
-    found.total, found.companions, found.due = plan.total, plan.companions, plan.due
-    found.held_back = sum(len(root.kept_by_abort()) for root in plan.roots)
-    found.warnings += plan.all_warnings
-    found.unhealthy, found.notes, found.routine_warnings = [*plan.problems], [*plan.notes], {*plan.routine_warnings}
-    if hint := match_too_shallow(plan):
-        found.notes = [*found.notes, hint]
-    found.would_abort, found.edit = bool(plan.aborts), plan.edit
-    if plan.edit and not plan.edit.waits:  # one that waits is among the problems
-        words = edit_in_words(plan.edit, describe(plan.policy).noun)
-        (found.notes if plan.edit.is_harmless else found.warnings).append(words)
-    for each in plan.aborts:
-        (found.warnings if each.guard in _GUARDS_ON_ITEMS else found.problems).append(_would_abort(each))
-    holders = {root.inventory.directory or os.path.dirname(root.inventory.root) for root in plan.roots}
-    for directory in dict.fromkeys(resources_of(config, name, host).writable if plan.roots else ()):
-        if directory in holders:
-            found.problems += _unwritable(directory, "nothing can be deleted:")
-        elif not any(is_within(holder, directory) for holder in holders):  # the fixed part of a glob is only read
-            found.warnings += _unwritable(directory, "runs may fail:")
-    return plan
-
-
-def _would_abort(abort: AbortError) -> str:
-    return f"a run would abort ({abort.guard}): {escape(abort.message)}"
+        return len(self.problems) + len(stale) + sum(len(each.problems) for each in self.policies.values())
 
 
 def _own_file_problems(config: Config) -> Iterator[str]:

@@ -1,59 +1,61 @@
 """`sweeper check`, as lines and as JSON."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from sweeper._text import escape, plural, printable, utc_stamp
-from sweeper.commands.check.checkup import Checkup, Findings, PolicyCheckup
-from sweeper.config.model import Config
-from sweeper.config.policy import Policy
+from sweeper.commands.check.checkup import Checkup, PolicyCheckup
 from sweeper.records import lines
-from sweeper.records.lines import Repeats
 from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.edit_view import edit_as_dict
+from sweeper.views.plan_json import edit_as_dict
+from sweeper.views.plan_view import Trouble
+from sweeper.views.preview import Preview
 from sweeper.views.wording import count_in_words, with_companions
 
 _MOST_ROOTS_SHOWN = 3
-_Line = tuple[str, Style]
 
 
-def show_checkup(screen: Screen, config: Config, checkup: Checkup, quiet: bool) -> None:
-    whole = [file.path for file in config.files]
-    whole += [path for name, each in checkup.policies.items() for path in (*config.policies[name].sources, *each.roots)]
-    for text, style in _lines(config, checkup, quiet):
-        if not quiet or style is not Style.PLAIN:
-            screen.prose(text, style=style, whole=whole)
+def show_checkup(screen: Screen, checkup: Checkup, quiet: bool) -> None:
+    files, trouble = [file.path for file in checkup.config.files], Trouble(screen)
+    whole = files + [place for each in checkup.policies.values() for place in each.preview.places if " " in place]
 
+    def routine(text: str) -> None:
+        if not quiet:
+            screen.prose(text, whole=whole)
 
-def _lines(config: Config, checkup: Checkup, quiet: bool) -> Iterator[_Line]:
-    """Yields each line with its style, which is plain for the routine ones."""
-    warned = {text for found in checkup.policies.values() for text in found.routine_warnings if quiet}
-    yield f"Config: {', '.join(escape(file.path) for file in config.files)}", Style.PLAIN
+    def findings(lead: str, found: Checkup | PolicyCheckup) -> None:
+        trouble.show_messages([("PROBLEM", text) for text in found.problems], found.warnings, lead, "", whole)
+
+    if quiet:
+        trouble.leave_out(text for each in checkup.policies.values() for text in each.preview.plan.routine_warnings)
+    routine(f"Config: {', '.join(map(escape, files))}")
     for name, found in checkup.policies.items():
-        yield f"[{name}] {_contents(config.policies[name], found)}", Style.PLAIN
-        yield f"[{name}] {_schedule(config.policies[name].schedule, found.next_runs)}", Style.PLAIN
-        yield from _findings(f"[{name}] ", found, warned)
-        yield from ((f"[{name}] Note: {printable(note)}", Style.PLAIN) for note in found.notes)
+        routine(f"[{name}] {_contents(found.preview)}")
+        routine(f"[{name}] {_schedule(found.preview.policy.schedule, found.next_runs)}")
+        findings(f"[{name}] ", found)
+        for note in found.notes:
+            routine(f"[{name}] Note: {printable(note)}")
     if checkup.landlock:
-        yield f"Landlock: available (version {checkup.landlock}), so removal is confined to the roots", Style.PLAIN
+        routine(f"Landlock: available (version {checkup.landlock}), so removal is confined to the roots")
     if armed := checkup.armed:
-        yield f"Armed: {armed.way}, mode={lines.mode(armed.execute)}", Style.PLAIN
-        yield from ((f"PROBLEM: stale arming: {sentence}", Style.BAD) for sentence in armed.stale)
+        routine(f"Armed: {armed.way}, mode={lines.mode(armed.execute)}")
+        for sentence in armed.stale:
+            screen.prose(f"PROBLEM: stale arming: {sentence}", style=Style.BAD, whole=whole)
     elif not checkup.daemons:
-        yield "Armed: no, so nothing runs by itself; see `sweeper arm --help`", Style.PLAIN
-    yield from ((f"Running: {daemon.words}", Style.PLAIN) for daemon in checkup.daemons)
-    yield from _findings("", checkup, warned)
-    yield _verdict(checkup), Style.PLAIN
+        routine("Armed: no, so nothing runs by itself; see `sweeper arm --help`")
+    for daemon in checkup.daemons:
+        routine(f"Running: {daemon.words}")
+    findings("", checkup)
+    routine(_verdict(checkup))
 
 
-def checkup_document(config: Config, checkup: Checkup) -> dict[str, Any]:
+def checkup_document(checkup: Checkup) -> dict[str, Any]:
     armed = checkup.armed
     return {
         "schema": SCHEMA,
         "ok": not checkup.problem_count,
-        "files": [escape(file.path) for file in config.files],
+        "files": [escape(file.path) for file in checkup.config.files],
         "problems": checkup.problems,
         "warnings": checkup.warnings,
         "landlock": checkup.landlock or None,
@@ -65,34 +67,36 @@ def checkup_document(config: Config, checkup: Checkup) -> dict[str, Any]:
             "stale": armed.stale,
         },
         "daemons": [daemon.as_dict() for daemon in checkup.daemons],
-        "policies": {
-            name: {
-                "schedule": config.policies[name].schedule,
-                "next_runs": list(map(utc_stamp, found.next_runs)),
-                "roots": list(map(escape, found.roots)),
-                "total": found.total,
-                "due": found.due,
-                "held_back": found.held_back,
-                "problems": found.problems,
-                "warnings": found.warnings,
-                "unhealthy": [problem._asdict() for problem in found.unhealthy],
-                "notes": found.notes,
-                "edit": edit_as_dict(found.edit),
-            }
-            for name, found in checkup.policies.items()
-        },
+        "policies": {name: _policy_as_dict(found) for name, found in checkup.policies.items()},
     }
 
 
-def _contents(policy: Policy, found: PolicyCheckup) -> str:
-    places = found.roots or policy.sources
+def _policy_as_dict(found: PolicyCheckup) -> dict[str, Any]:
+    preview = found.preview
+    return {
+        "schedule": preview.policy.schedule,
+        "next_runs": list(map(utc_stamp, found.next_runs)),
+        "roots": [escape(root.inventory.root) for root in preview.roots],
+        "total": preview.total,
+        "due": preview.due,
+        "held_back": preview.held_back,
+        "problems": found.problems,
+        "warnings": found.warnings,
+        "unhealthy": [problem._asdict() for problem in preview.problems],
+        "notes": found.notes,
+        "edit": edit_as_dict(preview.plan.edit),
+    }
+
+
+def _contents(preview: Preview) -> str:
+    places = [root.inventory.root for root in preview.roots] or preview.policy.sources
     where = escape(", ".join(places)) if len(places) <= _MOST_ROOTS_SHOWN else plural(len(places), "root")
-    if found.problems and not found.roots:
+    if preview.is_unscanned:
         return f"{where}: cannot be scanned"
-    due = f"{found.due} due"
-    if found.held_back:
-        due = f"{found.due + found.held_back} due, of which an abort holds back {found.held_back}"
-    return f"{where}: {count_in_words(found.total, policy)}, {due}{with_companions(found.companions)}"
+    due = f"{preview.due} due"
+    if held_back := preview.held_back:
+        due = f"{preview.due + held_back} due, of which an abort holds back {held_back}"
+    return f"{where}: {count_in_words(preview.total, preview.policy)}, {due}{with_companions(preview.plan.companions)}"
 
 
 def _schedule(schedule: str, times: list[float]) -> str:
@@ -100,19 +104,8 @@ def _schedule(schedule: str, times: list[float]) -> str:
     return f'schedule "{schedule}", next runs: {shown}' if times else "schedule manual: it runs only when you run it"
 
 
-def _findings(lead: str, found: Findings, warned: set[str]) -> Iterator[_Line]:
-    """Yields problems and warnings. A warning about the host comes with every policy, but is shown once."""
-    messages = [("PROBLEM", text) for text in found.problems]
-    messages += [("WARNING", printable(text)) for text in found.warnings if text not in warned]
-    warned.update(found.warnings)
-    repeats = Repeats()
-    admitted = [message for message in messages if repeats.admits(*message)]
-    for head, text in (*admitted, *repeats.summaries()):
-        yield f"{lead}{head}: {text}", Style.NOTICE if head == "WARNING" else Style.BAD
-
-
 def _verdict(checkup: Checkup) -> str:
     if checkup.problem_count:
         return f"Found {plural(checkup.problem_count, 'problem')}."
-    unhealthy = [name for name, found in checkup.policies.items() if found.unhealthy or found.would_abort]
+    unhealthy = [name for name, found in checkup.policies.items() if found.preview.problems or found.preview.aborts]
     return f"The config is valid, but a run would be unhealthy for: {', '.join(unhealthy)}" if unhealthy else "OK"

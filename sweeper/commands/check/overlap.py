@@ -3,12 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import combinations, pairwise, product
 
 from sweeper._text import escape, plural
-from sweeper.config.model import Config
 from sweeper.config.narrowing import is_narrower
 from sweeper.core.plan import Plan
+from sweeper.core.verbs import Verb
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.stores.registry import describe
 
@@ -16,12 +17,10 @@ _NARROW = "narrow one with match, exclude or where"
 
 
 class Overlaps:
-    def __init__(self, config: Config, names: Sequence[str]) -> None:
-        self._config, self._names = config, names
-        self._plans: list[Plan] = []
-
-    def add(self, plan: Plan) -> None:
-        self._plans.append(plan)
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans, self._policies = plans, {plan.name: plan.policy for plan in plans}
+        self._roots = {plan.name: [root.inventory.root for root in plan.roots] for plan in plans}
+        self._of_same_item = cache(self._consequence)
 
     def warnings(self) -> Iterator[str]:
         counts: Counter[tuple[frozenset[str], str]] = Counter()
@@ -58,20 +57,17 @@ class Overlaps:
                         found.setdefault(frozenset((outer, inner)), consequence)
             yield from ((target, pair, consequence) for pair, consequence in found.items())
 
-    def _of_same_item(self, one: str, other: str) -> str:
+    def _consequence(self, one: str, other: str) -> str:
         if consequence := self._of_review(one, other):
             return consequence
-        policies = self._config.policies
-        if {policies[one].action, policies[other].action} != {"delete"}:
+        policies = self._policies
+        if Verb.of(policies[one]).keeps_data or Verb.of(policies[other]).keeps_data:
             return f"each acts without regard to the other's keep rules, so {_NARROW}"
         for first, second in ((one, other), (other, one)):
-            roots = [(a, b) for a, b in product(self._roots(first), self._roots(second)) if _are_nested(a, b)]
+            roots = [(a, b) for a, b in product(self._roots[first], self._roots[second]) if _are_nested(a, b)]
             if roots and all(is_narrower(policies[first], a, policies[second], b) for a, b in roots):
                 return f"{first} is narrower, and so decides when they go"
         return f"neither is narrower, so they stay until both let them go; {_NARROW}"
-
-    def _roots(self, name: str) -> list[str]:
-        return [root.inventory.root for plan in self._plans if plan.name == name for root in plan.roots]
 
     def _of_nested_item(self, outer: str, inner: str, is_needed: bool) -> str:
         if is_needed:
@@ -83,7 +79,7 @@ class Overlaps:
 
     def _of_review(self, one: str, other: str) -> str | None:
         """Returns the consequence if just one of two policies is a review policy."""
-        policies = self._config.policies
+        policies = self._policies
         if policies[one].review == policies[other].review:
             return None
         review, plain = (one, other) if policies[one].review else (other, one)
@@ -92,8 +88,7 @@ class Overlaps:
     def _identical_selections(self) -> Iterator[tuple[str, str]]:
         """Yields the pairs of policies that will select the same items, even if there are none yet."""
         alike: dict[Hashable, list[str]] = {}
-        for name in self._names:
-            policy = self._config.policies[name]
+        for name, policy in self._policies.items():
             for source in policy.sources:
                 alike.setdefault((policy.kind, source, describe(policy).selection_key()), []).append(name)
         return iter(dict.fromkeys(pair for names in alike.values() for pair in pairwise(sorted(names))))

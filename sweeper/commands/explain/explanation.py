@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from sweeper._text import escape
 from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
-from sweeper.commands.explain.policy_verdict import PolicyVerdict, policy_verdict
+from sweeper.commands.explain.policy_verdict import PolicyVerdict, policy_verdict, verdict_for
 from sweeper.commands.explain.target import Target
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.host.holds import new_names
 from sweeper.operations.holds import containers
@@ -22,17 +23,10 @@ from sweeper.views.holds import end_in_words, origin_in_words
 from sweeper.views.preview import Preview
 
 _PRECEDENCE = (
-    "would go",
-    "would be trashed",
-    "would be moved",
-    "would be compressed",
-    "would be rotated",
-    "would be pruned",
-    "unknown",
-    "stays",
-    "holds items",
-    "not selected",
+    *(verdict_for(verb) for verb in sorted(Verb, key=lambda verb: verb.is_in_place or not verb.takes_items)),
+    *("unknown", "stays", "holds items", "not selected"),
 )
+"""What takes an item from its place comes first."""
 _MOST_HOLDS = 5
 
 

@@ -1,21 +1,22 @@
 """Works out what one policy would do with the path or row that `explain` is asked about."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from sweeper._text import at_least, escape, utc_stamp
 from sweeper.commands.explain.item import describe_item, group_of
 from sweeper.commands.explain.target import Target
-from sweeper.config.policy import PathsPolicy
-from sweeper.core.items import Health
-from sweeper.core.plan import RootPlan
+from sweeper.config.policy import PathsPolicy, Policy
+from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
-from sweeper.views.preview import OLD_BACKUP, Preview, backups_of, guard_as_dict
-from sweeper.views.verbs import action_in_words
-from sweeper.views.wording import count_in_words, duration_in_words, reason_in_words
+from sweeper.views.plan_json import guard_as_dict
+from sweeper.views.preview import OLD_BACKUP, Preview
+from sweeper.views.wording import action_in_words, count_in_words, duration_in_words, reason_in_words
 
 _HELD = "set aside by a hold"
 
@@ -49,54 +50,46 @@ def policy_verdict(preview: Preview, target: Target, exists: bool, stop: Stop) -
 
 
 def _if_item(preview: Preview, target: Target, stop: Stop) -> PolicyVerdict | None:
-    description = describe(preview.policy)
-    for path in target.spellings:
-        for root in preview.roots:
-            if (index := description.find(root.inventory, path)) is None:
-                continue
-            verdict = root.verdict(index)
-            sentences, expires = describe_item(root, index, stop)
-            if verdict.target != target.path:
-                relation = "is part of" if path == target.path else "is a link into"
-                sentences.insert(0, f"It {relation} this item, which stays or goes whole: {escape(verdict.target)}")
-            sentences += (f"In doubt: {each.message}" for each in preview.problems if each.kind == "clock-jump")
-            facts = {
-                "item": escape(verdict.target),
-                "group": None if (group := group_of(root, index)) is None else escape(group),
-                "time": utc_stamp(verdict.time),
-                "rule": verdict.rule,
-                "reason": _HELD if verdict.rule == "hold" else reason_in_words(verdict.reason, preview.policy),
-                **guard_as_dict(verdict.objection),
-                "until": None if expires is None else utc_stamp(expires),
-            }
-            if verdict.goes and (period := preview.policy.trash_period):
-                if _is_moved(preview, root, index):
-                    sentences.append(f"It would be trashed, and could be restored for {duration_in_words(period)}.")
-                    return PolicyVerdict("would be trashed", sentences, facts)
-                sentences.append("It would bypass the trash, and be deleted for good.")
-            if verdict.goes and (other := _other_action(preview, root, index)):
-                return PolicyVerdict(other[0], [*sentences, other[1]], facts)
-            if not verdict.goes and (action := action_in_words(preview.policy)):
-                sentences.append(f"This policy deletes nothing: what goes is {escape(action)}.")
-            return PolicyVerdict("would go" if verdict.goes else "stays", sentences, facts)
+    for path, root in product(target.spellings, preview.roots):
+        if (index := preview.description.find(root.inventory, path)) is None:
+            continue
+        verdict = root.verdict(index)
+        sentences, expires = describe_item(root, index, stop)
+        if verdict.target != target.path:
+            relation = "is part of" if path == target.path else "is a link into"
+            sentences.insert(0, f"It {relation} this item, which stays or goes whole: {escape(verdict.target)}")
+        sentences += (f"In doubt: {each.message}" for each in preview.problems if each.kind == "clock-jump")
+        facts = {
+            "item": escape(verdict.target),
+            "group": None if (group := group_of(root, index)) is None else escape(group),
+            "time": utc_stamp(verdict.time),
+            "rule": verdict.rule,
+            "reason": _HELD if verdict.rule == "hold" else reason_in_words(verdict.reason, preview.policy),
+            **guard_as_dict(verdict.objection),
+            "until": None if expires is None else utc_stamp(expires),
+        }
+        verb = root.verb_of(index) if verdict.goes else None
+        return PolicyVerdict(verdict_for(verb), [*sentences, *_action(verb, preview.policy, verdict.target)], facts)
     return None
 
 
-def _other_action(preview: Preview, root: RootPlan, index: int) -> tuple[str, str] | None:
-    """Returns the verdict and a sentence for an item that goes, if it is compressed or moved."""
-    policy, target = preview.policy, root.inventory.target(index)
-    if policy.action == "delete" or root.inventory.items.health.get(index) is Health.UNFINISHED:
-        return None
-    if isinstance(policy, PathsPolicy) and policy.move_to:
-        return "would be moved", f"It would be moved to {escape(Destination.of(policy, ()).path_for(target))}."
-    return "would be compressed", f"It would be compressed to {escape(target)}.gz."
+def verdict_for(verb: Verb | None) -> str:
+    return "stays" if verb is None else "would go" if verb.is_final else f"would be {verb.past}"
 
 
-def _is_moved(preview: Preview, root: RootPlan, index: int) -> bool:
-    target = root.inventory.target(index)
-    batches = (batch for stage in preview.plan.stages for _, batch in stage.steps) if preview.plan else ()
-    moves = (batch for batch in batches if batch.verb.is_undoable and target.startswith(batch.listing.prefix))
-    return any(target[len(batch.listing.prefix) :] in batch.names() for batch in moves)
+def _action(verb: Verb | None, policy: Policy, path: str) -> Iterator[str]:
+    """Says what is done with an item, unless that is a plain deletion. `verb` is None for one that stays."""
+    if verb is None:
+        if action := action_in_words(policy):
+            yield f"This policy deletes nothing: what goes is {escape(action)}."
+    elif verb.keeps_data:
+        assert isinstance(policy, PathsPolicy)
+        place = path + verb.suffix if verb.is_in_place else Destination.of(policy, ()).path_for(path)
+        yield f"It would be {verb.past} to {escape(place)}."
+    elif policy.trash_period and verb.is_undoable:
+        yield f"It would be {verb.past}, and could be restored for {duration_in_words(policy.trash_period)}."
+    elif policy.trash_period:
+        yield "It would bypass the trash, and be deleted for good."
 
 
 def _if_extra_step(preview: Preview, target: Target) -> PolicyVerdict | None:
@@ -105,10 +98,8 @@ def _if_extra_step(preview: Preview, target: Target) -> PolicyVerdict | None:
             continue
         if step.objection:
             verdict, sentence = "stays", f"It is due, but a guard holds it ({escape(str(step.objection))})."
-        elif step.action == "rotate":
-            verdict, sentence = "would be rotated", "It is over max_size, so it would be archived and emptied."
-        elif step.action == "prune":
-            verdict, sentence = "would be pruned", "All that is in it would go, and prune_empty_dirs is set."
+        elif step.verb and step.verb.why:
+            verdict, sentence = verdict_for(step.verb), step.verb.why
         elif step.detail == OLD_BACKUP:
             verdict, sentence = "would go", "The backup before the next deletion would push it out of backup_keep."
         else:
@@ -136,7 +127,7 @@ def _if_it_holds_items(preview: Preview, target: Target) -> PolicyVerdict | None
 
 def _if_backup(preview: Preview, target: Target) -> PolicyVerdict | None:
     try:
-        backups = backups_of(preview) if target.is_file else None
+        backups = preview.backups() if target.is_file else None
     except OSError as error:
         return PolicyVerdict("unknown", [f"Its backups cannot be listed ({cause(error)})."])
     if not backups or target.path not in (f"{backups.directory}/{name}" for name in backups.names):

@@ -37,6 +37,7 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.footprint.classes import despite_guards, measure_classes
     from sweeper.commands.footprint.measurement import Measurement
+    from sweeper.views.plan_json import summary_as_dict
 
     if output == "":
         raise UsageError("--output is empty; name a file")
@@ -52,7 +53,7 @@ def footprint(shared: Shared, output: str | None, no_record: bool) -> int:
         _refuse_to_replace_data(output, config, measurement)
     state, warnings = _update(viewing, measurement, whole, record=not no_record and shared.now is None)
     code = int(bool(measurement.problems))
-    policies = {each.name: each.summary_as_dict() for each in previews}
+    policies = {each.name: summary_as_dict(each) for each in previews}
     document = viewing.document(code, policies, **measurement.as_dict(), **state.as_dict(), warnings=warnings)
     if shared.as_json:
         print_json(document)

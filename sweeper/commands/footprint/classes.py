@@ -16,7 +16,7 @@ from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
 from sweeper.stores.registry import describe
-from sweeper.views.preview import Preview, backups_of
+from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")
@@ -131,7 +131,7 @@ def _of_backups(name: str, source: str, previews: Sequence[Preview]) -> Iterator
     copies = DataClass(f"sweeper's backups of {name}")
     for preview in previews:
         try:
-            if (backups := backups_of(preview)) and backups.names:
+            if (backups := preview.backups()) and backups.names:
                 copies.entries.append((backups.directory, backups.names))
         except OSError as error:
             copies.usage.cannot_read(error.filename or source, error)

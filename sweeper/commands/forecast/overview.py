@@ -7,7 +7,6 @@ from functools import partial
 from sweeper._text import at_least, escape, human_size, human_span, plural, utc_stamp
 from sweeper.commands.forecast.filesystems import Filesystem
 from sweeper.commands.forecast.policy_forecast import DAY, Forecast
-from sweeper.terminal.draft import show_first_that_fits
 from sweeper.terminal.screen import Screen, Style
 from sweeper.usage.figures import Use
 from sweeper.views.plan_view import Trouble
@@ -28,7 +27,7 @@ def show_overview(screen: Screen, filesystems: Sequence[Filesystem], forecasts: 
         partial(_show, filesystems=filesystems, forecasts=forecasts, height=height, has_warnings=has_warnings)
         for height, has_warnings in choices
     )
-    show_first_that_fits(screen, layouts, max(_MOST_LINES, len(forecasts) + _LINES_BESIDE_ROWS))
+    screen.show_first_that_fits(layouts, max(_MOST_LINES, len(forecasts) + _LINES_BESIDE_ROWS))
 
 
 def show_filesystem(screen: Screen, filesystem: Filesystem, height: int = _TALL) -> None:
@@ -61,7 +60,7 @@ def _show(
     screen.line()
     ordered = sorted(forecasts, key=lambda each: not _is_troubled(each))
     screen.table(("POLICY", "ITEMS", "SIZE", "A DAY", "SETTLES AT"), "<>>>", list(map(_row, ordered)))
-    if any(each.preview.companions for each in forecasts):
+    if any(each.preview.plan.companions for each in forecasts):
         screen.line("  A companion counts as an item.", Style.DIM)
     screen.line()
     if has_warnings:

@@ -16,6 +16,7 @@ from sweeper.errors import AbortError
 from sweeper.guards import max_delete
 from sweeper.operations.trash.contents import totals_of
 from sweeper.pipeline.runner import Options
+from sweeper.views.plan_json import trouble_as_dict
 from sweeper.views.preview import Preview
 
 DAY = 86400
@@ -102,7 +103,7 @@ class Forecast:
             }
 
         steady = {"after_sweep": amount(self.low), "before_sweep": amount(self.high) if self.is_scheduled else None}
-        trouble = self.preview.trouble_as_dict()
+        trouble = trouble_as_dict(self.preview)
         trash = {"present": amount(self.trash), "steady": self.steady_trash and amount(self.steady_trash)}
         return {
             "action": self.preview.policy.action,

@@ -4,8 +4,7 @@ from sweeper._text import at_least, escape, human_size, human_span, utc_stamp
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Amount, Forecast
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.plan_view import Trouble
-from sweeper.views.verbs import action_in_words
-from sweeper.views.wording import count_in_words, duration_in_words, with_companions
+from sweeper.views.wording import action_in_words, count_in_words, duration_in_words, with_companions
 
 _LABEL_WIDTH = len("Steady state")
 _BAR_WIDTH = 24
@@ -16,7 +15,7 @@ def show_forecast(screen: Screen, forecast: Forecast, trouble: Trouble) -> None:
     if preview.is_unscanned:
         screen.heading(f"{preview.name}: cannot be scanned")
     else:
-        present = _amount(forecast, forecast.present) + with_companions(preview.companions)
+        present = _amount(forecast, forecast.present) + with_companions(preview.plan.companions)
         screen.heading(f"{preview.name}: {at_least(any(preview.gaps()), present)}")
         if not forecast.too_little_data:
             screen.field("Arrivals", _LABEL_WIDTH, _arrivals(forecast))

@@ -1,7 +1,5 @@
 """`sweeper purge`."""
 
-import sys
-
 import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
@@ -43,8 +41,7 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     The exit code is 1 if the goal is not met.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.purge.asking import ask_and_run
-    from sweeper.commands.scan import PURGE_TITLE, show_previews
+    from sweeper.commands.purge.asking import Purge
     from sweeper.pipeline.job import check_may_execute
 
     if yes and not execute:
@@ -65,15 +62,11 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     left_out = [name for name in viewing.names if viewing.config.policies[name].review and not with_review]
     names = [name for name in viewing.names if name not in left_out]
     if free is not None and names:
-        from sweeper.commands.purge.in_root import make_room_in_root
+        from sweeper.commands.purge.in_root import PurgeOfRoot
 
-        code = make_room_in_root(viewing, execute, yes)
-    elif execute:
-        code = ask_and_run(viewing, viewing.previews(names), yes, left_out)
-    else:
-        code = show_previews(viewing, viewing.previews(names), PURGE_TITLE, mode="--dry-run", left_out=left_out)
-    if left_out and not shared.as_json and not shared.quiet:
-        from sweeper.terminal.screen import Screen
-
-        Screen(sys.stdout).prose(f"Left out, as they need review (add --all): {', '.join(left_out)}")
+        return PurgeOfRoot(viewing, yes).start(execute)
+    job, previews = Purge(viewing, yes, left_out), viewing.previews(names)
+    code = job.run(previews) if execute else job.preview(previews)
+    if left_out and not viewing.is_terse:
+        viewing.screen.prose(f"Left out, as they need review (add --all): {', '.join(left_out)}")
     return code

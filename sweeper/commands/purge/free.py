@@ -1,21 +1,20 @@
 """`sweeper purge PATH --free SIZE`: makes room within the configured policies."""
 
 import os
-import sys
 from typing import Any
 
 from sweeper._text import escape, human_size, plural, printable
 from sweeper.cli.sweeping import run_sweep
 from sweeper.cli.viewing import Answers, Viewing
-from sweeper.commands.purge.asking import MOST_LISTED
 from sweeper.commands.purge.offers import Tier
 from sweeper.commands.purge.shares import (
     Division,
     PolicyShare,
-    check_one_disk,
+    disk_or_none,
     divide,
     in_emergency,
     policies_on,
+    room_in_words,
     roots_of,
 )
 from sweeper.commands.purge.uncovered import Uncovered
@@ -28,8 +27,8 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.plan_view import Detail, Trouble, show_plan
-from sweeper.views.room import room_in_words
+from sweeper.views.plan_json import plan_as_dict
+from sweeper.views.plan_view import LONG, Trouble, show_plan
 
 _INDENT = 4
 _OVERDRAWN = (
@@ -52,15 +51,14 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
     names = policies_on(config, viewing.names, directory)
     with viewing.working() as options:
         division = divide(config, names, directory, goal, options, with_review)
-    screen, due = Screen(sys.stderr if shared.as_json else sys.stdout), sum(each.due for each in division.previews)
+    screen, due = viewing.screen, sum(each.due for each in division.previews)
     must_ask = execute and due > 0 and (not yes or any(each.policy.review for each in division.previews))
-    is_terse = shared.quiet or shared.as_json
-    if must_ask or not is_terse:
+    if must_ask or not viewing.is_terse:
         _show_plans(screen, division, directory, goal)
     question = f"Remove {plural(due, 'item')} ({human_size(division.freed)}), without using the trash?"
     is_declined = must_ask and not Answers().agree(f"{question} [y/N] ")
-    shown = {each.name: _share_as_dict(each) for each in division.shares} if shared.as_json else {}
-    report, was_full = Report(execute), not space(directory).free
+    shown = {each.name: _share_as_dict(each, execute) for each in division.shares} if shared.as_json else {}
+    report, was_full = Report(execute), not (space(directory).free or space(directory).overdrawn)
     if execute and not is_declined:
         report = _run(viewing, _confirm(division), Emergency(goal, directory))
     is_met = not shortfall(directory, goal) if execute else division.is_enough
@@ -89,7 +87,9 @@ def _directory(viewing: Viewing, path: str | None) -> str:
             raise UsageError(f"'{escape(path)}' is not a directory; name one on the filesystem that is full")
         return os.path.realpath(path)
     roots = [root for its in roots_of(viewing.config, viewing.names, "/").values() for root in its]
-    check_one_disk(roots)
+    if len(set(map(disk_or_none, roots))) != 1:
+        fault = "lie on several filesystems" if roots else "have no directory on this host"
+        raise UsageError(f"these policies {fault}; name the one to make room in: sweeper purge PATH --free SIZE")
     return os.path.commonpath(roots)
 
 
@@ -110,12 +110,12 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
     screen.prose(room_in_words(directory, goal), whole=[directory])
     trouble = Trouble(screen)
     previews = [share.preview for share in division.shares if share.preview]
-    is_long = screen.is_terminal and sum(each.due for each in previews) > MOST_LISTED
+    is_long = screen.is_terminal and sum(each.due for each in previews) > LONG
     for preview in previews:
         if is_long:
             trouble.show_alone(preview)
         else:
-            show_plan(screen, preview, trouble, Detail.DUE)
+            show_plan(screen, preview, trouble)
     if division.shares:
         _show_shares(screen, division.shares)
         screen.line()
@@ -131,7 +131,7 @@ def _show_plans(screen: Screen, division: Division, directory: str, goal: int | 
 
 def _confirm(division: Division) -> dict[str, Confirmation]:
     """Returns what was shown, in the order of running. Drops the plans, to make room for those of the runs."""
-    confirmed = {each.name: Confirmation.of(each.plan) for each in division.previews if each.plan}
+    confirmed = {each.name: Confirmation.of(each.plan) for each in division.previews}
     for share in division.shares:
         share.drop_plan()
     return confirmed
@@ -168,11 +168,8 @@ def _show_shares(screen: Screen, shares: list[PolicyShare]) -> None:
         screen.prose(f"{name}: {text}", "  ")
 
 
-def _share_as_dict(share: PolicyShare) -> dict[str, Any]:
-    return {
-        "trash": share.counts[Tier.TRASH],
-        "due": share.counts[Tier.DUE],
-        "early": share.counts[Tier.EARLY],
-        "stopped_by": share.stops,
-        "plan": share.preview and share.preview.as_dict(),
-    }
+def _share_as_dict(share: PolicyShare, execute: bool) -> dict[str, Any]:
+    plan = share.preview and plan_as_dict(share.preview)
+    if plan and execute:
+        plan["items"] = iter(list(plan["items"]))  # while they can still be weighed
+    return {**{tier.name.lower(): share.counts[tier] for tier in Tier}, "stopped_by": share.stops, "plan": plan}

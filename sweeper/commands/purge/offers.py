@@ -3,13 +3,14 @@
 import heapq
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import chain, compress, count, groupby
-from operator import and_, xor
+from operator import and_, attrgetter, xor
 from typing import NamedTuple
 
 from sweeper.config.policy import Policy
+from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import families_in_order
@@ -38,10 +39,6 @@ class Lot(NamedTuple):
     weight: Weight
 
     @property
-    def turn(self) -> tuple[Tier, float]:
-        return self.tier, self.time
-
-    @property
     def targets(self) -> list[str]:
         if isinstance(place := self.place, RootPlan):
             return list(map(place.inventory.target, self.entries))
@@ -52,6 +49,10 @@ class Lot(NamedTuple):
         """Where entries of the trash came from."""
         assert isinstance(self.place, TrashListing)
         return [self.place.origins[each] for each in self.entries]
+
+
+TURN = attrgetter("tier", "time")
+"""The order in which lots are taken."""
 
 
 class Offers:
@@ -71,7 +72,7 @@ class Offers:
     def lots(self) -> Iterator[Lot]:
         """Yields each item with its companions. There can be a million, so do not collect them."""
         self.has_more = True
-        yield from heapq.merge(*map(self._lots_in, roots_asked(self._plan)), key=lambda lot: lot.turn)
+        yield from heapq.merge(*map(self._lots_in, roots_asked(self._plan)), key=TURN)
         self.has_more = False
 
     def in_bulk(self) -> list[Lot] | None:
@@ -90,7 +91,7 @@ class Offers:
 
     def take(self, lot: Lot) -> None:
         self.counts[lot.tier] += len(lot.entries)
-        self.last_turn = max(self.last_turn, lot.turn)
+        self.last_turn = max(self.last_turn, TURN(lot))
         if lot.tier is Tier.TRASH:
             self._trash.append(lot)
             return
@@ -103,7 +104,7 @@ class Offers:
         """Whether the plan does just what was taken, and so need not be made again."""
         return (
             not self.is_capped
-            and self.counts[Tier.TRASH] == self._plan.due_by_verb()[Verb.EXPIRE]
+            and self.counts[Tier.TRASH] == sum(len(lot.entries) for lot in trash_lots("", self._plan.extra_steps))
             and all(self._taken[id(root)] == root.delete_mask for root in self._plan.roots)
         )
 
@@ -133,10 +134,7 @@ class Offers:
                     yield Lot(tier, time, self._plan.name, root, family, weight)
 
     def _trash_in(self, root: RootPlan) -> Iterator[Lot]:
-        for its_root, batch in self._plan.steps():
-            is_expiry = its_root is root and batch.verb is Verb.EXPIRE and not batch.veto
-            if is_expiry and isinstance(batch.listing, TrashListing):
-                yield from trash_lots(self._plan.name, batch.listing, batch.positions)
+        return trash_lots(self._plan.name, (batch for its_root, batch in self._plan.steps() if its_root is root))
 
 
 def _tiers(root: RootPlan) -> dict[Tier, bytes]:
@@ -145,8 +143,12 @@ def _tiers(root: RootPlan) -> dict[Tier, bytes]:
     return {Tier.DUE: bytes(map(xor, root.delete_mask, early)), Tier.EARLY: early}
 
 
-def trash_lots(policy: str, listing: TrashListing, positions: Sequence[int]) -> Iterator[Lot]:
-    """An entry goes with its companions, and with the rest of its set."""
-    for _, run in groupby(positions, lambda each: listing.ties.get(each) or listing.owners.get(each, each)):
-        family = list(run)
-        yield Lot(Tier.TRASH, listing.trashed, policy, listing, family, listing.weigh(family))
+def trash_lots(policy: str, batches: Iterable[Batch]) -> Iterator[Lot]:
+    """Yields what some batches delete from the trash. An entry goes with its companions, and the rest of its set."""
+    for batch in batches:
+        if isinstance(listing := batch.listing, TrashListing) and batch.verb.is_final and not batch.veto:
+            for _, run in groupby(
+                batch.positions, lambda each: listing.ties.get(each) or listing.owners.get(each, each)
+            ):
+                family = list(run)
+                yield Lot(Tier.TRASH, listing.trashed, policy, listing, family, listing.weigh(family))

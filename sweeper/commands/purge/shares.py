@@ -8,16 +8,16 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from sweeper._text import escape, plural
-from sweeper.commands.purge.offers import Lot, Offers, Tier
+from sweeper._text import escape, human_size, plural
+from sweeper.commands.purge.offers import TURN, Lot, Offers, Tier
 from sweeper.config.model import Config
 from sweeper.config.policy import Emergency, RootedPolicy
-from sweeper.config.units import Share
+from sweeper.config.units import Share, size_as_written
 from sweeper.core.digests import Digests
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
-from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
-from sweeper.linux.mounts import disk_of
+from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import has_recent_items, roots_asked, shortfall, with_own_records
@@ -82,11 +82,20 @@ class Need:
         self._size += self._line_bytes * len(lot.entries)
 
 
+def room_in_words(directory: str, target: int | Share) -> str:
+    missing, goal = shortfall(directory, target), f"the goal of {size_as_written(target)} free"
+    amount = human_size(missing.bytes) if missing.bytes > 0 else f"{missing.inodes:,} inodes"
+    verdict = f"{amount} short of {goal}" if missing else f"which meets {goal}"
+    found = space(directory)
+    reserve = f", as {human_size(found.overdrawn)} of root's reserve is refilled first" if found.overdrawn else ""
+    return f"The filesystem of {escape(directory)} has {human_size(found.free)} free, {verdict}{reserve}."
+
+
 def roots_of(config: Config, names: Sequence[str], directory: str) -> dict[str, list[str]]:
     """Returns the roots beneath a directory, for those of the policies that have any."""
     found: dict[str, list[str]] = {}
     for root in Host(config).neighbours([directory]).roots_near([directory]):
-        if root.name in names and is_within(root.path, directory) and _disk(root.path) is not None:
+        if root.name in names and is_within(root.path, directory) and disk_or_none(root.path) is not None:
             found.setdefault(root.name, []).append(root.path)
     return {name: found[name] for name in names if name in found}
 
@@ -94,20 +103,14 @@ def roots_of(config: Config, names: Sequence[str], directory: str) -> dict[str, 
 def policies_on(config: Config, names: Sequence[str], directory: str) -> list[str]:
     """Returns those of the policies that have a root beneath a directory, and on its filesystem."""
     disk = disk_of(directory)
-    return [name for name, roots in roots_of(config, names, directory).items() if disk in map(_disk, roots)]
+    return [name for name, roots in roots_of(config, names, directory).items() if disk in map(disk_or_none, roots)]
 
 
-def _disk(path: str) -> int | None:
+def disk_or_none(path: str) -> int | None:
     try:
         return disk_of(path)
     except OSError:
         return None
-
-
-def check_one_disk(roots: Sequence[str]) -> None:
-    if len(set(map(_disk, roots))) != 1:
-        fault = "lie on several filesystems" if roots else "have no directory on this host"
-        raise UsageError(f"these policies {fault}; name the one to make room in: sweeper purge PATH --free SIZE")
 
 
 def divide(
@@ -123,7 +126,7 @@ def divide(
             share.stops.append(reason)
             continue
         share.preview = Preview.of(in_emergency(config, name, emergency), name, options, host)
-        if share.preview.plan:
+        if not share.preview.error:
             offers[name] = Offers(share.preview.plan, config.policies[name])
     futile, last = _pick_across(offers, need, config, _may_share_items(shares.values()))
     for name, share in shares.items():
@@ -151,7 +154,7 @@ def _pick_across(
             need.add(lot)
             offers[lot.policy].take(lot)
         return Counter(), everything[-1].policy
-    lots: Iterable[Lot] = heapq.merge(*(each.lots() for each in offers.values()), key=lambda lot: lot.turn)
+    lots: Iterable[Lot] = heapq.merge(*(each.lots() for each in offers.values()), key=TURN)
     linked, futile, last = list[Lot](), Counter[str](), None
     for lot in need.pick(_each_item_once(lots) if may_share_items else lots):
         last = lot.policy
@@ -214,17 +217,18 @@ def _why_left_out(config: Config, name: str, directory: str, with_review: bool) 
     policy = config.policies[name]
     if not isinstance(policy, RootedPolicy):
         return "its items are not files"
-    if policy.action == "compress":
-        return "it only compresses"
-    if policy.move_to and _disk(policy.move_to) == disk_of(directory):
+    if (verb := Verb.of(policy)).is_in_place:
+        return f"it only {verb.present}es"
+    if policy.move_to and disk_or_none(policy.move_to) == disk_of(directory):
         return "it only moves within this filesystem"
     return "it needs review; add --all" if policy.review and not with_review else None
 
 
 def _obstacles(alone: Preview, is_capped: bool) -> Iterator[str]:
-    if not (plan := alone.plan):
-        yield escape(alone.error or "")
+    if alone.error:
+        yield escape(alone.error)
         return
+    plan = alone.plan
     yield from (f"a run would abort, as {escape(abort.message)}" for abort in plan.aborts)
     if plan.edit and plan.edit.waits:
         yield f"an edit waits for: {alone.config.command('approve', plan.name)}"

@@ -15,10 +15,9 @@ from sweeper.commands.status.view import show_arming, show_policies
 from sweeper.config.model import Config
 from sweeper.operations.trash.contents import Totals
 from sweeper.records.daemons import RunningDaemon
-from sweeper.terminal.draft import Layout, height_of, show_first_that_fits
-from sweeper.terminal.screen import Screen, Style
+from sweeper.terminal.screen import Layout, Screen, Style
 from sweeper.usage.state import State
-from sweeper.views.verbs import counts_in_words
+from sweeper.views.wording import counts_in_words
 
 _MOST_LINES = 45
 _LINES_BESIDE_ROWS = 15
@@ -43,7 +42,7 @@ class Overview:
     def show(self, screen: Screen) -> None:
         """Where the problems need the room, those of one kind share an entry, and healthy policies share a line."""
         most = max(_MOST_LINES, len(self.healths) + _LINES_BESIDE_ROWS)
-        show_first_that_fits(screen, self._layouts(screen, most), most)
+        screen.show_first_that_fits(self._layouts(screen, most), most)
 
     def show_in_full(self, screen: Screen) -> None:
         self._show_table(screen, 0)
@@ -64,7 +63,7 @@ class Overview:
         healthy = sum(not each.problems for each in self.healths)
         yield partial(self._show_briefly, detail=Detail.EACH, folded=0)
         for detail, foldable in ((Detail.FIRST, healthy), (Detail.KINDS, healthy), (Detail.KINDS, len(self.healths))):
-            excess = height_of(partial(self._show_briefly, detail=detail, folded=0), screen) - most
+            excess = screen.height_of(partial(self._show_briefly, detail=detail, folded=0)) - most
             folded = min(excess + 1, foldable) if excess > 0 else 0  # the folded ones take a line too
             yield partial(self._show_briefly, detail=detail, folded=folded)
 

@@ -8,8 +8,7 @@ from sweeper.config.policy import Policy
 from sweeper.config.units import size_as_written
 from sweeper.stores.description import Rule
 from sweeper.stores.registry import describe
-from sweeper.views.verbs import action_in_words
-from sweeper.views.wording import PERIODS, count_in_words, duration_in_words
+from sweeper.views.wording import PERIODS, action_in_words, count_in_words, duration_in_words
 
 _PRESET_LABELS = {
     ("sandboxes", "Max age"): "Sandbox max age",

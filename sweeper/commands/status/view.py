@@ -14,9 +14,9 @@ from sweeper.records.daemons import RunningDaemon
 from sweeper.records.history import Run
 from sweeper.stores.registry import describe
 from sweeper.terminal.screen import Screen, Style
+from sweeper.views.plan_json import summary_as_dict
 from sweeper.views.preview import Preview
-from sweeper.views.verbs import counts_in_words
-from sweeper.views.wording import moment_in_words
+from sweeper.views.wording import counts_in_words, moment_in_words
 
 _Field = tuple[str, str, Style]
 
@@ -121,7 +121,7 @@ def health_as_dict(health: Health) -> dict[str, Any]:
         "longest_delay": health.policy.longest_delay,
         "overdue": health.missed is not None,
         "review": health.policy.review,
-        "waiting_for_review": health.review.summary_as_dict() if health.review else None,
+        "waiting_for_review": summary_as_dict(health.review) if health.review else None,
         "trash": trash.as_dict() if trash.items or health.policy.trash_period else None,
         "healthy": not health.problems,
         "problems": [each.text for each in health.problems],
