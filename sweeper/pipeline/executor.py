@@ -21,6 +21,7 @@ from sweeper.planning.free_space import shortfall
 from sweeper.records.approvals import spend_approval
 from sweeper.records.audit import recording
 from sweeper.records.run_log import RunLog
+from sweeper.records.split_sets import watch_sets
 from sweeper.stores.interface import Actor
 from sweeper.stores.registry import kind_named
 
@@ -43,8 +44,10 @@ class Executor:
         self._throttle = stop.throttle = Throttle(rate, lambda: stop.requested, lambda: stop.is_asked) if rate else None
         self._ties = TieWatch(plan, actor, lambda batch: self._holds.split(batch)[0])
         self._state_dir = context.config.settings.state_dir
+        self._sets = watch_sets(self._state_dir, plan)
 
     def run(self) -> None:
+        self._save_sets()
         if any(root.approved for root in self._plan.roots):
             spend_approval(self._state_dir, self._plan.name)
         for stage in self._plan.stages:
@@ -118,13 +121,13 @@ class Executor:
             if later:
                 waiting.appendleft(Step(step.root, later))
             step = Step(step.root, batch)
-            note, size = self._entry(step.batch)
+            note, size = self._entry(step)
             if size > budget:
                 first, rest = step.batch.split(max(len(step.batch.positions) * budget // size, 1), within_sets=True)
                 if rest:
                     waiting.appendleft(Step(step.root, rest))
                     step, budget = Step(step.root, first), 0
-                    note, size = self._entry(first)
+                    note, size = self._entry(step)
             chosen.append((step, note, size))
             budget -= size
             items_left -= len(step.batch.positions)
@@ -166,7 +169,7 @@ class Executor:
                     self._records.logged(number)
                     del running[id(batch)]
                 again += [Step(step.root, each) for each in outcome.again]
-            complete = not running
+            complete = self._save_sets() and not running
         except BaseException:
             self._actor.close()  # no worker may still be removing when the window is left for recovery
             raise
@@ -189,8 +192,20 @@ class Executor:
         if self._ties.starts_set(step) and not step.batch.verb.keeps_data:
             self._stop.defer()
 
-    def _entry(self, batch: Batch) -> tuple[JournalData, int]:
-        return self._records.entry(batch, self._actor.journal_entry(batch))
+    def _entry(self, step: Step) -> tuple[JournalData, int]:
+        entry, size = self._records.entry(step.batch, self._actor.journal_entry(step.batch))
+        if (watch := self._sets.get(root := step.root.inventory.root)) and (sets := watch.begin(step.batch)):
+            entry |= {"root": root, "sets": sets}
+        return entry, size
+
+    def _save_sets(self) -> bool:
+        """Returns False if a split set could not be put on record, so that the journal must stay."""
+        try:
+            for watch in self._sets.values():
+                self._records.reserve.retry(watch.save)
+        except OSError:
+            return False
+        return True
 
     def _has_enough_space(self, step: Step) -> bool:
         if step.batch.positions[0] in step.batch.listing.owners:
@@ -233,6 +248,8 @@ class Executor:
         if self._throttle and batch.verb.word:
             self._throttle.count(len(outcome.done) + len(outcome.failed))
         self._ties.note(step, outcome)
+        if root in self._sets:
+            self._sets[root].note(batch, outcome)
         if stage.essential and (outcome.failed or outcome.skipped) and root not in self._blocked:
             self._blocked.add(root)
             self._log.warning(f"a step that must come first was not done, so nothing is deleted in {escape(root)}")

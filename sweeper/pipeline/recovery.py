@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import Config
@@ -29,6 +30,7 @@ from sweeper.records.journal import Contents, Journal, journal_files, read_heade
 from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve
 from sweeper.records.run_log import RunLog
+from sweeper.records.split_sets import note_begun
 from sweeper.records.state_file import DAMAGED, NewerStateError
 from sweeper.stores.registry import kind_named
 
@@ -129,6 +131,7 @@ class _Recovery:
 
     def run(self) -> None:
         contents = self._contents
+        self._note_sets()
         batches = dict(contents.open_batches())
         outcomes = [(batch, self._outcome(number, batch)) for number, batch in batches.items()]
         unfinished = [note for _, outcome in outcomes for note in outcome.unfinished if note not in contents.unfinished]
@@ -146,6 +149,16 @@ class _Recovery:
                 self._write(journal, {"closed": True})
         finally:
             journal.close(remove)
+
+    def _note_sets(self) -> None:
+        header, by_root = self._contents.header, dict[str, list[str]]()
+        for _, batch in self._contents.begun_batches():
+            if "sets" in batch:
+                by_root.setdefault(batch["root"], []).extend(batch["sets"])
+        for root, sets in by_root.items():
+            with recording("which sets it had begun"):
+                state_dir = os.path.dirname(self._path)
+                self._reserve.retry(partial(note_begun, state_dir, header["policy"], root, sets, header["at"]))
 
     def _outcome(self, number: int, batch: JournalData) -> Outcome:
         header = self._contents.header

@@ -40,6 +40,7 @@ from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.records.journal import journal_files, journal_problems
 from sweeper.records.result import Coverage, Report, Result
 from sweeper.records.run_log import Importance, Output, RunLog
+from sweeper.records.split_sets import mark_split_sets, split_set_problems
 from sweeper.stores.interface import Resources, Scan
 from sweeper.stores.registry import is_imported, kind_named
 
@@ -235,6 +236,7 @@ def _plan(
             plan = each.report(plan)
         return plan, None
     confirmed = None if options.confirmed is None else options.confirmed[context.name]
+    split = mark_split_sets(context.config, context.name, scan.result.inventories)
     plan = make_plan(scan, context, holds, approvals=approvals, confirmed=confirmed, discard=options.discard)
     warnings = unseen_holds if plan.due else []
     if plan.due and scan.result.hidden_processes:
@@ -244,7 +246,7 @@ def _plan(
             "a run of this policy was interrupted or is still going; "
             "--execute also finishes what it had begun to remove, which is not listed here"
         )
-    return plan.adding(warnings=warnings), scan
+    return plan.adding(warnings=warnings, problems=split_set_problems(context.config, plan, split)), scan
 
 
 def _plan_baseline(context: RunContext) -> Plan:

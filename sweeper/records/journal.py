@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from sweeper._text import escape
@@ -105,14 +106,21 @@ class Contents:
         notes = (batch["note"] for number, batch in enumerate(self.batches) if number in self.started)
         return [each for note in notes for each in note.get(FOLLOW_UP, ())]
 
-    def open_batches(self) -> list[tuple[int, JournalData]]:
-        """Those that may have removed something that the log lacks."""
+    def begun_batches(self) -> list[tuple[int, JournalData]]:
+        """Those that may have removed something, and that are not recovered yet."""
         if self.closed:
             return []
         batches = [(n, batch) for n, batch in enumerate(self.batches) if n not in self.settled]
-        if self.header.get("boot") != boot_id() or self.is_torn or self.is_damaged:
-            return batches  # progress records are not synced, so a power cut voids them, as damage does
-        return [(n, batch) for n, batch in batches if n in self.started and n not in self.logged]
+        return [(n, batch) for n, batch in batches if n in self.started or not self._has_progress]
+
+    @cached_property
+    def _has_progress(self) -> bool:
+        """Progress records are not synced, so a power cut voids them, as damage does."""
+        return self.header.get("boot") == boot_id() and not (self.is_torn or self.is_damaged)
+
+    def open_batches(self) -> list[tuple[int, JournalData]]:
+        """Those that may have removed something that the log lacks."""
+        return [(n, batch) for n, batch in self.begun_batches() if n not in self.logged or not self._has_progress]
 
 
 def journal_path(state_dir: str, key: str, run: str, window: int) -> str:

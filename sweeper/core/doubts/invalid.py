@@ -13,6 +13,8 @@ _STILL_BUILDING = 6 * 3600
 def the_latest(evidence: Evidence) -> Doubt | None:
     """`bad-item`: the latest item, or the latest full backup, fails `valid_*`."""
     policy, items = evidence.policy, evidence.items
+    if not (policy.valid_marker or policy.valid_min_size):
+        return None  # it is the rest of a split set, which has a problem of its own
     if not (evidence.found.health and evidence.series.valid and evidence.relies_on_its_newest):
         return None
     if not any(map(evidence.failed_parts, (*evidence.series.invalid, *evidence.series.links))):
@@ -54,7 +56,7 @@ def _may_be_in_the_making(evidence: Evidence, head: int) -> bool:
 def all_of_them(evidence: Evidence) -> Doubt | None:
     """If every item of a series fails `valid_*`, the key is more likely wrong than the items."""
     policy, series = evidence.policy, evidence.series
-    if series.valid or series.marked or not series.invalid:
+    if series.valid or series.marked or not series.invalid or not (policy.valid_marker or policy.valid_min_size):
         return None
     if policy.min_keep == 0 and policy.max_age and not policy.counts_items:
         return None  # a valid item would go at the same age

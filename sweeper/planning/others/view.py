@@ -22,6 +22,7 @@ from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.gates.doubts import in_doubt
 from sweeper.planning.gates.holds import guard_for, held
 from sweeper.planning.others.nearby import Other
+from sweeper.records.split_sets import mark_split_sets
 from sweeper.stores.registry import kind_named
 
 
@@ -123,6 +124,7 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     scan = kind_named(other.policy.package).scan(context)
     for abort in scan.result.aborts:
         raise abort
+    mark_split_sets(context.config, other.name, scan.result.inventories)
     guard, views = guard_for(holds, scan.result.inventories, context), []
     draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
     draft.screen_scan(held)  # a held item satisfies no floor

@@ -20,8 +20,8 @@ _NAME = "hashed-holds.json"
 _OWN_NAMES = (
     r"lock|outbox|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|trash-.+\.path"
     r"|(daemon|footprint|shelved-arming|holds|spare-holds|hashed-holds)\.json.*"
-    r"|(history|rules|past-rules|accepted|approved-run|restored|min-free|git-times|running-daemon|journal|taken)"
-    r"-.+\.json.*"
+    r"|(history|rules|past-rules|accepted|approved-run|restored|min-free|git-times|running-daemon|journal|taken"
+    r"|split-sets)-.+\.json.*"
 )
 _SOMEBODY = "another user"
 

@@ -1,0 +1,126 @@
+"""What a kill or a failure leaves of a set never passes for a whole one, and the next run finishes it."""
+
+import os
+
+import pytest
+
+from tests.planning.rules.test_sets import SETS, backups, whole
+from tests.support import seams
+from tests.support.health import METRICS, problems
+from tests.support.kills import kill_at_step
+from tests.support.patches import after
+from tests.support.world import DAY, targets
+
+# Three whole sets fit, and so would the rest of a fourth.
+LIMIT = 'max_total_size = "44KiB"\n'
+ONE_BY_ONE = 'max_rate = "1000/s"\n'
+TRASH = 'trash = "7d"\n'
+KILL = "os.kill(os.getpid(), 9)"
+
+
+def names(world):
+    return [name for name in world.names() if name != ".sweeper-trash"]
+
+
+def split(world, keys, patch=None):
+    backups(world, keys)
+    world.policy(SETS + keys, METRICS)
+    world.run("--execute", patch=patch or kill_at_step(2, [seams.unlinking]), code=-9)
+    assert names(world) == whole(1, 2, 3, 4)[1:]
+
+
+@pytest.mark.parametrize(
+    ("keys", "word", "patch"),
+    [
+        ("", "DELETED", None),
+        (TRASH, "TRASHED", None),
+        (ONE_BY_ONE, "DELETED", None),
+        (ONE_BY_ONE, "DELETED", after(seams.batch_logged, KILL)),
+        ('max_rate = "1/s"', "DELETED", after(seams.window_ended, KILL)),
+    ],
+    ids=["in a batch", "into the trash", "in its first batch", "between batches", "between journals"],
+)
+def test_the_next_run_finishes_a_set_that_a_kill_has_split(world, keys, word, patch):
+    split(world, LIMIT + keys, patch)
+    world.run("--execute")
+    assert (names(world), problems(world)) == (whole(2, 3, 4), set())
+    assert list(map(os.path.basename, targets(world.audit(), word))) == whole(1)
+    assert not [*world.state_dir.glob("split-sets-*"), *world.state_dir.glob("journal-*")]
+
+
+def test_a_set_that_a_failure_has_split_is_finished_too(world):
+    backups(world, LIMIT)
+    refuse = f"""
+        def unlink(real, name, **options):
+            if name == {whole(1)[1]!r}:
+                raise PermissionError(1, "refused")
+            real(name, **options)
+        seams.of("os.unlink").around(unlink)
+    """
+    assert world.run("--execute", patch=refuse, code=1).names("DELETED") == whole(1)[:1]
+    assert world.sweep().names("DELETED") == whole(1)[1:]
+    assert names(world) == whole(2, 3, 4)
+
+
+def test_a_guard_keeps_the_rest_which_is_reported_and_satisfies_no_floor(world):
+    split(world, "keep_last = 3\nmin_keep = 3")
+    holder = world.hold(f"file = open({str(world / 'data' / whole(1)[2])!r})")
+    ran = world.run("--execute")
+    assert f"{whole(1)[2]} lacks {whole(1)[0]} and is not counted" in ran.out
+    assert (names(world), problems(world)) == (whole(1, 2, 3, 4)[1:], {"unfinished-work"})
+    holder.communicate()
+    for name in whole(2):
+        (world / "data" / name).unlink()
+    assert "only 2 valid items would remain" in world.run("--execute", code=3).out
+    assert names(world) == whole(1, 3, 4)[1:]
+
+
+def test_the_rest_takes_no_slot_from_a_whole_set(world):
+    split(world, "keep_last = 3")
+    world.policy(SETS + "keep_last = 1\nkeep_first = 1")
+    world.run("--execute")
+    assert names(world) == whole(2, 4)
+
+
+def test_the_rest_satisfies_no_floor_in_another_policys_run(world):
+    split(world, "keep_last = 3")
+    other = '[policy.q]\nroot = "@/data"\nmatch = "*-etc"\nmax_age = "1h"\nmin_keep = 0\nname_format = "%Y%m%d-etc"'
+    world.policy(f"{SETS}keep_last = 1\nkeep_first = 1\n{other}")
+    world.run("--execute", "-p", "q")
+    assert set(whole(2, 4)) <= set(names(world))
+
+
+def test_the_last_set_of_all_stays_and_is_reported_once(world):
+    split(world, "keep_last = 3")
+    for name in whole(2, 3, 4):
+        (world / "data" / name).unlink()
+    world.run("--execute")
+    assert (names(world), problems(world)) == (whole(1)[1:], {"unfinished-work"})
+
+
+def test_a_set_whose_missing_part_is_back_is_whole_again(world):
+    split(world, "keep_last = 3")
+    world.file(f"data/{whole(1)[0]}")
+    world.policy(SETS + "keep_last = 4")
+    world.run("--execute")
+    assert names(world) == whole(1, 2, 3, 4) and not list(world.state_dir.glob("split-sets-*"))
+
+
+def test_what_was_written_since_is_not_taken_for_the_rest(world):
+    split(world, LIMIT)
+    for name in whole(1)[1:]:
+        world.file(f"data/{name}", age=-60)
+    world.run("--execute")
+    assert names(world) == whole(1, 2, 3, 4)[1:]
+
+
+@pytest.mark.parametrize(("keys", "word"), [("", "DELETED"), (TRASH, "TRASHED")])
+def test_the_next_run_takes_the_companion_that_a_kill_has_left(world, keys, word):
+    world.policy(f'max_age = "1d"\nmatch = "*.tar"\ncompanions = "{{name}}.sig"\n{keys}')
+    for name, age in {"old.tar": 9, "old.tar.sig": 9, "new.tar": 0, "new.tar.sig": 0}.items():
+        world.file(f"data/{name}", age * DAY)
+    world.run("--execute", patch=kill_at_step(2, ["os.rename" if keys else "os.unlink"]), code=-9)
+    assert names(world) == ["new.tar", "new.tar.sig", "old.tar.sig"]
+    world.run("--execute")
+    assert names(world) == ["new.tar", "new.tar.sig"]
+    assert list(map(os.path.basename, targets(world.audit(), word))) == ["old.tar", "old.tar.sig"]
