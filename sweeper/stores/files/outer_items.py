@@ -1,22 +1,53 @@
-"""Keeps the entries whose removal would change what another policy decides about the item around them."""
+"""Keeps a policy's work from misleading another: a removal inside that one's item, or a file that is written anew."""
 
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from array import array
+from collections.abc import Container, Hashable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
+from sweeper._text import escape
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
+from sweeper.config.policy import Arrangement, PathsPolicy
+from sweeper.core.items import Items
+from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import Resolver, is_within, with_parents
 from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
 from sweeper.stores.files.listing import PathListing, open_directory_of
+from sweeper.stores.selection.names import is_companion, item_depth, parse_name
+
+_MOST_TRIED = 3
+_GZIP_FRAME_BYTES = 18
+_BEST_RATIO = 1032  # deflate's limit
+
+
+class Rewrite(NamedTuple):
+    """What an action does to a file that it leaves smaller."""
+
+    doing: str
+    done: str
+    renews: Container[str]
+    """The clocks that cannot be put back."""
+
+    def misleads(self, outer: OuterItem, is_item: bool) -> str | None:
+        """Returns how a policy would misjudge the file, which is its item or lies in one."""
+        if outer.policy.valid_min_size:
+            return f"once {self.done}, it could be under the valid_min_size of {outer.name}"
+        clock = self.renewed_clock(outer.policy) if is_item else None
+        return f"{outer.name} ranks it by {clock}, which {self.doing} would renew" if clock else None
+
+    def renewed_clock(self, policy: PathsPolicy) -> str | None:
+        return next((clock for clock in policy.clocks if clock in self.renews and policy.ranks_items), None)
 
 
 def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
-    """Adds objections to a listing."""
+    """Objects to the entries whose removal would change what another policy decides."""
     directory = listing.prefix.removesuffix("/")
     others = [(name, policy) for name, policy in enclosing.policies_over(directory) if name != own_name]
     names = listing.names() if others or listing.in_outer_item else []
@@ -84,3 +115,126 @@ def _why_rank_would_change(listing: PathListing, outer: OuterItem) -> str | None
     except OSError:
         may_set_times = False
     return None if may_set_times else f"{ranks} mtime, which only the directory's owner could put back"
+
+
+class Renaming:
+    """The rewrite of one listing's files, each under its name with a suffix."""
+
+    def __init__(
+        self, listing: PathListing, enclosing: EnclosingItems, own_name: str, rewrite: Rewrite, suffix: str
+    ) -> None:
+        self._listing, self._enclosing, self._rewrite, self._suffix = listing, enclosing, rewrite, suffix
+        over = enclosing.policies_over(listing.prefix.removesuffix("/"))
+        self._others = {name: each for name, each in over if name != own_name and isinstance(each, PathsPolicy)}
+        self._marked = {name: _marked(listing, each) for name, each in self._others.items() if self._matters_to(each)}
+        """For each policy that can be misled, the names that have a marker of their own."""
+
+    def objections(self) -> dict[int, Objection]:
+        names = self._listing.names() if self._marked else []
+        reasons = {position: next(self._reasons(position, name), None) for position, name in enumerate(names)}
+        return {position: Objection("policy", reason) for position, reason in reasons.items() if reason}
+
+    def lifted_exclusions(self, known: Container[str]) -> dict[str, str]:
+        """Returns a note, by policy, for each `exclude` that a file would leave.
+
+        That is no objection: `exclude = "*.log"` is a usual way to delete only what has been compressed.
+        """
+        notes, prefix = {}, self._listing.prefix
+        for other, policy in self._others.items():
+            if other in known or not policy.exclude or policy.action != "delete":
+                continue
+            is_excluded = Matcher.for_exclude(policy.exclude).test
+            names = self._listing.names()
+            # A few names stand for the rest, as a close look at each would slow every run.
+            for name in (*islice(filter(is_excluded, names), _MOST_TRIED), *names[:_MOST_TRIED]):
+                if self._is_let_in(other, prefix + name):
+                    notes[other] = escape(
+                        f"policy {other} excludes {prefix}{name}, but can delete it once it is {self._rewrite.done}; "
+                        f'if that is meant, say so there with a match such as "*{self._suffix}", or else exclude '
+                        "both names"
+                    )
+                    break
+        return notes
+
+    def _is_let_in(self, other: str, path: str) -> bool:
+        """Whether a policy selects a file under its new name, and only `exclude` keeps it from that now."""
+        for outer in self._enclosing.of_file(copy := path + self._suffix):
+            if (outer.name, outer.path) == (other, copy):
+                parts = tuple(path[len(outer.root) :].strip("/").split("/"))
+                wider = outer.policy.model_copy(update={"exclude": ()})
+                return not item_depth(outer.policy, parts, False) and bool(item_depth(wider, parts, False))
+        return False
+
+    def _matters_to(self, policy: PathsPolicy) -> bool:
+        goes_by_names = policy.companions or policy.keep_marker.is_per_item or _tying_keys(policy)
+        return bool(
+            goes_by_names or policy.valid_min_size or policy.smaller_than or self._rewrite.renewed_clock(policy)
+        )
+
+    def _reasons(self, position: int, name: str) -> Iterator[str]:
+        source = self._listing.prefix + name
+        before, after = (
+            [outer for outer in self._enclosing.of_file(path) if outer.name in self._marked]
+            for path in (source, source + self._suffix)
+        )
+        for outer in (outer for outer in before if outer.path == source):
+            if _tying_keys(outer.policy) and all(each.name != outer.name for each in after):
+                yield f"its new name would take it out of the sets or chains of {outer.name}"
+            if any(os.path.lexists(self._listing.prefix + name.join(each)) for each in outer.policy.companions):
+                yield f"its new name would part it from its companions in {outer.name}"
+        for outer in after:
+            is_item = outer.path == source + self._suffix
+            if is_item and is_companion(name, outer.policy):
+                yield f"it is a companion in {outer.name}, where it would count as an item once {self._rewrite.done}"
+            if is_item and name in self._marked[outer.name]:
+                yield f"its keep marker of {outer.name} would not fit its new name"
+            if any(each.name == outer.name for each in before):
+                yield from self._misjudged(outer, source, self._listing.fingerprint(position).size, is_item)
+        for other in self._marked:
+            if any(self._is_item_of(other, item) for item in self._items_left(name, self._others[other])):
+                yield f"its new name would part it from its item in {other}"
+
+    def _misjudged(self, outer: OuterItem, source: str, size: int, is_item: bool) -> Iterator[str]:
+        """For a policy that selects a file, or a directory around it, both before and after."""
+        if reason := self._rewrite.misleads(outer, is_item):
+            yield reason
+        limit = outer.policy.smaller_than or 0
+        if _GZIP_FRAME_BYTES + size // _BEST_RATIO < limit and (size >= limit or not is_item):
+            yield f"once {self._rewrite.done}, it could be under the smaller_than of {outer.name}"
+        keys = _tying_keys(outer.policy)
+        if is_item and keys and _ties(outer, keys, source) != _ties(outer, keys, outer.path):
+            yield f"its new name would change its place in the sets or chains of {outer.name}"
+
+    def _items_left(self, name: str, policy: PathsPolicy) -> Iterator[str]:
+        """Yields the paths of the items whose companion a file would be now, and no longer under its new name."""
+        for before, after in policy.companions:
+            item = name[len(before) : len(name) - len(after)]
+            if before + item + after == name and (before, after + self._suffix) not in policy.companions:
+                yield self._listing.prefix + item
+
+    def _is_item_of(self, other: str, path: str) -> bool:
+        around = self._enclosing.of_directory(path) if os.path.isdir(path) else self._enclosing.of_file(path)
+        return os.path.lexists(path) and any((outer.name, outer.path) == (other, path) for outer in around)
+
+
+def _tying_keys(policy: PathsPolicy) -> Arrangement | None:
+    return keys if (keys := policy.arrangement) and (keys.set_by or keys.chain_start) else None
+
+
+def _ties(outer: OuterItem, keys: Arrangement, path: str) -> Hashable:
+    """Returns the series and the set that a policy reads from a file's name, and whether it starts a chain."""
+    policy, (*parts, name) = outer.policy, path[len(outer.root) :].strip("/").split("/")
+    parsed = parse_name(policy, tuple(parts), name) if policy.name_format else None
+    naming = Naming(Items(array("d", [0]), lambda _: path, outer.root, parse_name=lambda _: parsed), keys)
+    return parsed and parsed.fields.get(policy.group_by or ""), naming.set_key(0), naming.starts_chain(0)
+
+
+def _marked(listing: PathListing, policy: PathsPolicy) -> set[str]:
+    """Returns the names in a listing's directory that have a marker of their own."""
+    if not policy.keep_marker.is_per_item:
+        return set()
+    try:
+        with open_directory_of(listing.root, listing.parts) as cursor:
+            return set(policy.keep_marker.by_item(os.listdir(cursor.descriptor)))
+    except OSError:
+        return set(listing.names())

@@ -33,6 +33,7 @@ from sweeper.stores.logs.rotation import HARD_LINKED, Rotation
 
 _NAME_MAX = 255
 _SLACK_BYTES = 16 << 10  # for the directory entry, and rounding up to blocks
+_EMPTYING = outer_items.Rewrite("emptying it", "emptied", ("ctime",))
 _ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
 _DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -254,10 +255,8 @@ def _objection_of_outer_items(
 
 def _why_verdict_would_change(log: OuterItem, selects_archive: bool) -> str | None:
     policy = log.policy
-    if policy.ranks_items and "ctime" in policy.clocks:
-        return f"{log.name} ranks it by ctime, which emptying it would move"
-    if policy.valid_min_size:
-        return f"once emptied, it would be under the valid_min_size of {log.name}"
+    if reason := _EMPTYING.misleads(log, is_item=True):
+        return reason
     if selects_archive and (policy.keep_last or policy.max_count or policy.calendar_slots):
         return f"its archive would push another item out of {log.name}; exclude the archives there"
     return None

@@ -212,3 +212,17 @@ def test_moving_takes_another_policy_s_chain_whole_or_not_at_all(world, match, m
         world.file(f"db/{name}", days * DAY)
     world.run("--execute", "-p", "p")
     assert world.names("archive") == moved and len(world.names("db")) == 4 - len(moved)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_noted"),
+    [('exclude = "*.log"', True), ('match = "*.gz"', False), ('exclude = ["*.log", "*.log.gz"]', False)],
+)
+def test_check_notes_an_exclude_that_a_compressed_file_leaves(world, keys, is_noted):
+    world.policy(
+        f'action = "compress"\nmax_age = "7d"\nmin_keep = 0\n[policy.q]\nroot = "@/data"\nmax_age = "30d"\n{keys}'
+    )
+    world.file("data/a.log", 9 * DAY)
+    assert ("policy q excludes" in world.run("check").out) is is_noted
+    assert "policy q excludes" not in world.sweep().out
+    assert world.names() == ["a.log.gz"]
