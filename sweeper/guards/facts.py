@@ -59,7 +59,7 @@ class Fingerprint(NamedTuple):
 class Item:
     place: Place
     name: str
-    itself: Entry | None = None
+    status: os.stat_result | None = None
     """None stands for any plain file in `place` that nothing is known to hold."""
     tree: Tree | None = None
     resolves_to: Identity | None = None
@@ -68,7 +68,7 @@ class Item:
     """A keep marker beside the item that names it, or one of its owner's."""
     kept_by_jenkins: str | None = None
     planned: Fingerprint | None = None
-    found: Fingerprint | None = None
+    found: tuple[float, int, int, int] | None = None
 
     @property
     def marker(self) -> str | None:
@@ -77,8 +77,8 @@ class Item:
 
     def entries(self) -> Iterator[Entry]:
         """The item, and whatever in it has an inode that `GuardContext.inodes` lists."""
-        if self.itself:
-            yield self.itself
+        if self.status:
+            yield Entry.of(self.name, self.status, self.place.identity)
         if self.tree:
             yield from self.tree.watched
 

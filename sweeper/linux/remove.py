@@ -13,12 +13,18 @@ _ONE_BLOCK = 4096
 
 
 def remove_tree(
-    parent: int | Cursor, name: str, inode: int, throttle: Throttle | None = None, rmdir_only: bool = False
+    parent: int | Cursor,
+    name: str,
+    inode: int,
+    throttle: Throttle | None = None,
+    rmdir_only: bool = False,
+    files: list[str] | None = None,
 ) -> OSError | None:
     """Removes all that it can of the directory with that name and inode, and returns the first failure.
 
     Under a `throttle` one tree can take hours, so a stop then counts as a failure, and leaves the rest.
     With `rmdir_only`, the kernel refuses wherever there is anything but directories.
+    `files` are all that it has just been seen to contain. It is then listed only if it has more.
     """
     cursor = parent if isinstance(parent, Cursor) else Cursor(parent)
     clear = _list_subdirectories if rmdir_only else _unlink_files
@@ -27,7 +33,9 @@ def remove_tree(
         cursor.enter(name)
         if cursor.identity[1] != inode:
             raise MovedError
-        if inner := clear(cursor, failures, throttle):
+        if files is not None:
+            _unlink(cursor, files, failures, throttle)
+        elif inner := clear(cursor, failures, throttle):
             leave = partial(_remove_emptied, cursor, failures, throttle)
             for subdirectories in cursor.descend(inner, lambda _, error: _note(failures, error), leave):
                 try:
@@ -36,6 +44,9 @@ def remove_tree(
                     _note(failures, error)
         cursor.leave_and_remove()  # not throttled: the executor counts the item itself
     except OSError as error:
+        if files is not None:
+            cursor.rewind()
+            return remove_tree(cursor, name, inode, throttle)
         return (*failures, error)[0]
     except StoppedError:
         return (*failures, InterruptedError("the run ended part of the way through, and the next goes on"))[0]
@@ -74,19 +85,22 @@ def _list_subdirectories(cursor: Cursor, *_: object) -> list[str]:
 
 def _unlink_files(cursor: Cursor, failures: list[OSError], throttle: Throttle | None) -> list[str]:
     """Unlinks all but the subdirectories, which it returns."""
-    directory, mode = cursor.descriptor, stat.S_IMODE(cursor.mode)
-    if mode & stat.S_IRWXU != stat.S_IRWXU:
+    if cursor.mode & stat.S_IRWXU != stat.S_IRWXU:
         # Only directories: a file's mode is shared with its hard links outside the tree.
         with contextlib.suppress(OSError):
-            os.fchmod(directory, mode | stat.S_IRWXU)
-    subdirectories, others = list_directory(directory, by_inode=cursor.size > _ONE_BLOCK)
-    unlink = os.unlink
-    for name in _paced(others, throttle) if throttle else others:
+            os.fchmod(cursor.descriptor, stat.S_IMODE(cursor.mode) | stat.S_IRWXU)
+    subdirectories, others = list_directory(cursor.descriptor, by_inode=cursor.size > _ONE_BLOCK)
+    _unlink(cursor, others, failures, throttle)
+    return subdirectories
+
+
+def _unlink(cursor: Cursor, names: list[str], failures: list[OSError], throttle: Throttle | None) -> None:
+    unlink, directory = os.unlink, cursor.descriptor
+    for name in _paced(names, throttle) if throttle else names:
         try:
             unlink(name, dir_fd=directory)
         except OSError as error:
             _note(failures, error)
-    return subdirectories
 
 
 def _note(failures: list[OSError], error: OSError) -> None:

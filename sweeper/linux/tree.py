@@ -53,6 +53,12 @@ class TreeScanOptions(NamedTuple):
     clocks: Sequence[str] = ()
     list_links: bool = False
     why_excluded: EntryTest | None = None
+    most_entries: int | None = None
+    """A larger tree raises `LargeTreeError`."""
+
+
+class LargeTreeError(Exception):
+    pass
 
 
 @dataclass(slots=True)
@@ -77,11 +83,13 @@ class Tree:
     inode_sum: int = 0
     mtime_sum: int = 0
     """In nanoseconds."""
+    files: list[str] | None = None
+    """The names in it, if they are few and none is a directory."""
 
     @property
     def digest(self) -> int:
         """Changes when any entry's inode, size or mtime does, or one comes or goes."""
-        return digest_of(self.entries, self.size, self.inode_sum, self.mtime_sum)
+        return _quick_digest((self.entries, self.size, self.inode_sum, self.mtime_sum))
 
 
 def is_hard_linked(status: os.stat_result) -> bool:
@@ -153,6 +161,8 @@ class TreeReader:
         subdirectories: list[str] = []
         try:
             names = os.listdir(cursor.descriptor)
+            if options.most_entries and tree.entries + len(names) > options.most_entries:
+                raise LargeTreeError
             if TRASH_NAME in names and self._note_trash(tree):
                 names.remove(TRASH_NAME)
             if options.marker and (marker := options.marker.inside_tree(names)):
@@ -160,7 +170,9 @@ class TreeReader:
             if exclude and (excluded := next(filter(exclude.test, names), None)):
                 tree.excluded = cursor.relative(excluded)
             if len(names) <= self._few:
-                return self._add_each(tree, names)
+                subdirectories = self._add_each(tree, names)
+                tree.files = None if subdirectories or len(cursor.parts) > 1 else names
+                return subdirectories
             for start in range(0, len(names), _CHUNK):
                 subdirectories += self._add_columns(tree, names[start : start + _CHUNK])
         except OSError as error:
@@ -252,7 +264,7 @@ class TreeReader:
         return subdirectories
 
 
-def digest_of(*numbers: int) -> int:
+def digest_of(numbers: tuple[int, ...]) -> int:
     """Returns a signed 64-bit digest that is the same in every Python.
 
     Journals store it, so it must never change. It equals `hash()` of the tuple in a 64-bit CPython 3.11, which is what
@@ -265,3 +277,7 @@ def digest_of(*numbers: int) -> int:
         state = (state << 31 | state >> 33) * _PRIME_1 & _WORD
     state = (state + (len(numbers) ^ _PRIME_5 ^ 3527539)) & _WORD
     return state - (state >> 63 << 64)
+
+
+_SAMPLE = (20001, 2**40, 2**70 + 5, -(10**22))
+_quick_digest = hash if hash(_SAMPLE) == digest_of(_SAMPLE) else digest_of

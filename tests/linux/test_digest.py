@@ -1,6 +1,6 @@
 import pytest
 
-from sweeper.linux.tree import digest_of
+from sweeper.linux.tree import Tree, digest_of
 
 
 @pytest.mark.parametrize(
@@ -14,4 +14,5 @@ from sweeper.linux.tree import digest_of
     ],
 )
 def test_the_digest_is_the_one_in_version_1_journals(numbers, stored):
-    assert digest_of(*numbers) == stored
+    entries, size, inodes, mtimes = numbers
+    assert digest_of(numbers) == Tree(entries=entries, size=size, inode_sum=inodes, mtime_sum=mtimes).digest == stored

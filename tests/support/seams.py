@@ -254,6 +254,7 @@ waiting_for_disk = Seam("sweeper.linux.pool.is_waiting_for_disk")
 
 # Files
 walking = Seam("sweeper.stores.files.file_scan.walk")
+largest_tree_alone = Seam("sweeper.stores.files.walk._LARGEST_TREE_ALONE")
 walk_alone_seconds = Seam("sweeper.stores.files.walk._ALONE_SECONDS")
 files_per_listing = Seam("sweeper.stores.files.walk._FILES_PER_LISTING")
 few_noted_names = Seam("sweeper.stores.files.index._FEW_NAMES")

@@ -55,6 +55,7 @@ class Group:
     """The former name of a remnant."""
     all_stay: bool = False
     tree_notes: Callable[[Statuses], TreeNotes | None] = lambda found: None
+    most_entries: int | None = None
 
 
 class Examiner:
@@ -64,6 +65,7 @@ class Examiner:
         self._policy, self._now, self._stop = policy, context.now, context.stop
         self.filter = Filter(policy)
         self._clocks = [clock for clock in policy.clocks if clock != "name"]
+        self._can_be_invalid = bool(policy.valid_marker or policy.valid_min_size)
         self.young_after = float("inf") if context.measure else surely_kept_after(policy, context.now)
         """A directory whose own time is later stays, whatever is in it."""
 
@@ -148,7 +150,12 @@ class Examiner:
         any_file = self._judge_as_plain_files(listing, group, found, guard_context)
         records = bytearray(listing.records)
         options = TreeScanOptions(
-            self._stop, guard_context.inodes, policy.keep_marker, self._clocks, why_excluded=self.filter.contents_test
+            self._stop,
+            guard_context.inodes,
+            policy.keep_marker,
+            self._clocks,
+            why_excluded=self.filter.contents_test,
+            most_entries=group.most_entries,
         )
         reader = TreeReader(group.directory, options, group.exclude) if listing.has_directories else None
         # Young directories need no reading, once enough of them have proved to fill the slots.
@@ -192,12 +199,12 @@ class Examiner:
         self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext
     ) -> Objection | None:
         """Fills in what holds for every entry that needs no closer look, and returns the guards' objection to those."""
-        policy, positions = self._policy, range(len(found))
+        positions = range(len(found))
         if objection := objection_to_any_file(group.place, guard_context):
             listing.objections = dict.fromkeys(positions, objection)
             if _is_own(Item(group.place, "*"), guard_context):
                 listing.roles = dict.fromkeys(positions, Role.OWN)
-        for position in positions if policy.valid_marker or policy.valid_min_size else ():
+        for position in positions if self._can_be_invalid else ():
             if position not in listing.owners and not self._is_valid(
                 group, found.names[position], found[position], None
             ):
@@ -217,9 +224,10 @@ class Examiner:
             listing.linked_trees.add(position)
         if position in listing.owners:
             return
-        listing.times[position] = max(listing.times[position], tree.newest)
+        if tree.newest > listing.times[position]:
+            listing.times[position] = tree.newest
         try:
-            if not tree.unreadable and not self._is_valid(group, item.name, status, tree.size):
+            if self._can_be_invalid and not tree.unreadable and not self._is_valid(group, item.name, status, tree.size):
                 listing.health[position] = Health.INVALID
         except OSError as error:
             tree.unreadable = f"{cause(error)} at {item.name}/{self._policy.valid_marker}"

@@ -3,15 +3,17 @@
 import os
 import stat
 from collections.abc import Sequence
+from itertools import compress, count, filterfalse
 
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import NOT_NAMES, are_names, first_objection
+from sweeper.linux.statuses import distinct
 from sweeper.linux.syscalls import identity
-from sweeper.linux.tree import Entry, TreeReader
+from sweeper.linux.tree import TreeReader
 from sweeper.stores.files import jenkins
-from sweeper.stores.files.listing import INODE, RECORD, column, modes_and_links
+from sweeper.stores.files.listing import INODE, column, modes
 
 
 def inspect(
@@ -26,8 +28,9 @@ def inspect(
 
     `original` is the former name of a remnant.
     """
-    marker = place.item_markers.get(original or name) or place.owner_markers.get(status.st_uid)
-    item = Item(place, name, Entry.of(name, status, place.identity), own_marker=marker)
+    item = Item(place, name, status)
+    if place.item_markers or place.owner_markers:
+        item.own_marker = place.item_markers.get(original or name) or place.owner_markers.get(status.st_uid)
     if stat.S_ISDIR(status.st_mode) and reader:
         item.tree = reader.read(name, status, original)
         if name.isdigit():
@@ -77,9 +80,8 @@ def needing_a_look(
     inodes = column(records, INODE)
     if not guard_context.inodes.isdisjoint(inodes):
         positions.update(position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
-    if not all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records)):
-        modes = (record[3] for record in RECORD.iter_unpack(records))
-        positions.update(position for position, mode in enumerate(modes) if not stat.S_ISREG(mode))
+    if others := set(filterfalse(stat.S_ISREG, distinct(modes(records)))):
+        positions.update(compress(count(), map(others.__contains__, modes(records))))
     if guard_context.names and not guard_context.names.isdisjoint(names):
         positions.update(position for position, name in enumerate(names) if name in guard_context.names)
     if place.item_markers:

@@ -38,9 +38,6 @@ _CANNOT_RENAME = (*OUT_OF_SPACE, errno.EXDEV)  # overlayfs cannot rename a direc
 _NOT_EMPTY = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.ESTALE)
 _ITEM_CAME_BACK = Objection("changed", "its item came back")
 
-_Passed = tuple[int, Item, os.stat_result]
-"""An entry to which no guard objects: its position, and how it is now."""
-
 
 class ItemRemoval:
     def __init__(
@@ -56,6 +53,7 @@ class ItemRemoval:
         self._policy, self._stop = policy, stop
         self._batch, self._listing, self._place, self._directory = batch, batch.listing, place, directory
         self._names, self._owners = batch.listing.names(), batch.listing.owners
+        self._modes = packed.modes(batch.listing.records)
         self._exclude, self._filter = exclude, Filter(policy)
         self._outcome = Outcome()
         self._weights: list[Weight] = []
@@ -147,16 +145,16 @@ class ItemRemoval:
 
     def _remove_family(self, family: list[int]) -> None:
         """An item and its companions: none goes unless the guards pass them all, and the item goes first."""
-        is_tree = len(family) == 1 and stat.S_ISDIR(self._listing.record(family[0])[3])
+        is_tree = len(family) == 1 and stat.S_ISDIR(self._modes[family[0]])
         self._read_links(quickly=is_tree and self._renames_aside)
-        members: list[_Passed] = []
+        items = []
         for position in family:
             try:
                 found = self._ask_guards(position)
             except StoppedError:
                 return
-            if not isinstance(found, Objection):
-                members.append(found)
+            if isinstance(found, Item):
+                items.append(found)
             elif found == VANISHED and position != family[0]:
                 self._skip([position], found)
                 family = [each for each in family if each != position]
@@ -164,10 +162,9 @@ class ItemRemoval:
                 self._skip(family, found)
                 return
         if take := self._batch.bin.move_family if self._batch.bin else self._batch.take:
-            items = [item for _, item, _ in members]
             take(self._directory, self._listing.prefix, items, self._current_objection, self._outcome)
         else:
-            self._delete_members(members, family)
+            self._delete_members(family, items)
 
     def _read_links(self, quickly: bool = False) -> None:
         if (guard_context := self._links.read(quickly)) is not self._context:
@@ -185,7 +182,7 @@ class ItemRemoval:
         )
         self._reader = TreeReader(self._directory, options, self._exclude)
 
-    def _ask_guards(self, position: int) -> _Passed | Objection:
+    def _ask_guards(self, position: int) -> Item | Objection:
         """Returns an entry as it is now, or why it must stay."""
         listing, context = self._listing, self._context
         name = listing.remnant or self._names[position]
@@ -198,24 +195,27 @@ class ItemRemoval:
         except OSError as error:
             return objection_for(error)
         item.planned, item.found = listing.fingerprint(position), packed.fingerprint(status, item.tree)
-        is_companion = position in self._owners
-        if item.resolves_to and self._policy.type == "dangling" and not (is_companion or listing.companion_note):
-            item.found = item.found._replace(inode=0)  # its target has come back
         if objection := self._any_file if is_unremarkable(item, context) else first_objection(item, context):
             return objection
-        size = item.tree.size if item.tree else status.st_size
-        has_its_size = is_companion or listing.remnant or self._filter.takes_size(size)
-        if not (has_its_size and self._filter.takes_owner(status.st_uid)):
+        is_companion, wanted = position in self._owners, self._filter
+        if item.resolves_to and self._policy.type == "dangling" and not (is_companion or listing.companion_note):
+            return Objection("changed")  # its target has come back
+        has_any_size = not wanted.by_size or is_companion or listing.remnant
+        if not (has_any_size or wanted.takes_size(item.tree.size if item.tree else status.st_size)):
             return NO_LONGER_SELECTED
-        return TARGET_STAYS if item.resolves_to and position in listing.links_to_items else (position, item, status)
+        if wanted.by_owner and not wanted.takes_owner(status.st_uid):
+            return NO_LONGER_SELECTED
+        return TARGET_STAYS if item.resolves_to and position in listing.links_to_items else item
 
-    def _delete_members(self, members: list[_Passed], family: list[int]) -> None:
+    def _delete_members(self, family: list[int], items: list[Item]) -> None:
         outcome, has_item = self._outcome, family[0] not in self._owners
-        for number, (position, item, status) in enumerate(members):
+        for number, item in enumerate(items):
+            assert item.status
+            position = family[number]
             removed = self._remove_tree(position, item) if item.tree else self._unlink(item.name)
             if removed:
                 outcome.done.append(self._names[position])
-                self._weights.append(packed.weight_of(status, item.tree))
+                self._weights.append(packed.weight_of(item.status, item.tree))
                 # A throttled tree may have taken hours, so the guards must be asked about its companions again.
                 if item.tree and self._stop.throttle and (rest := family[number + 1 :]):
                     self._hand_back(rest)
@@ -266,7 +266,7 @@ class ItemRemoval:
             # Under its own name, a part of it would pass for the whole. So it goes at once, and the wait comes after.
             throttle.count(item.tree.entries - 1)
             throttle = None
-        if failure := remove_tree(self._reader.cursor, doomed, inode, throttle):
+        if failure := remove_tree(self._reader.cursor, doomed, inode, throttle, files=item.tree.files):
             self._leave_remnant(name, doomed, cause(failure))
         return failure is None
 

@@ -42,13 +42,17 @@ def column(records: bytes | bytearray, word: int) -> memoryview:
     return memoryview(records).cast("Q")[word::_WORDS]
 
 
+def modes(records: bytes | bytearray) -> memoryview:
+    return memoryview(records).cast("H")[4 * MODE_AND_LINKS :: 4 * _WORDS]
+
+
 def modes_and_links(records: bytes | bytearray) -> list[tuple[int, int]]:
     """The distinct pairs, of which a directory rarely has more than a few."""
     return [struct.unpack("=H2xI", struct.pack("=Q", word)) for word in distinct(column(records, MODE_AND_LINKS))]
 
 
-def fingerprint(status: os.stat_result, tree: Tree | None) -> Fingerprint:
-    return Fingerprint(status.st_mtime, status.st_ino, tree.digest if tree else status.st_size, status.st_mode)
+def fingerprint(status: os.stat_result, tree: Tree | None) -> tuple[float, int, int, int]:
+    return status.st_mtime, status.st_ino, tree.digest if tree else status.st_size, status.st_mode
 
 
 def weight_of(status: os.stat_result, tree: Tree | None) -> Weight:
@@ -103,7 +107,7 @@ class PathListing(Listing):
         return self.tree_mtimes.get(position, self.record(position)[0])
 
     def entries(self, position: int) -> int:
-        *_, mode, count, _ = self.record(position)
+        _, _, _, mode, count, _ = RECORD.unpack_from(self.records, position * RECORD.size)
         return count if stat.S_ISDIR(mode) else 1
 
     def weigh(self, positions: Sequence[int]) -> Weight:

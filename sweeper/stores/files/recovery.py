@@ -33,11 +33,12 @@ def journal_entry(batch: PathBatch) -> JournalData:
             "mtimes": _pack(batch, packed.MTIME),
         }
     trees = {}
-    for offset, position in enumerate(batch.positions) if not listing.plain and batch.verb.takes_items else ():
-        planned = listing.fingerprint(position)
-        if stat.S_ISDIR(planned.mode) and not listing.rmdir_only:
-            aside = None if batch.in_place or listing.remnant else packed.aside_name(batch.token, position)
-            trees[str(offset)] = {"digest": planned.size, "aside": aside}
+    if batch.verb.takes_items and not (listing.plain or listing.rmdir_only):
+        for offset, position in enumerate(batch.positions):
+            _, _, digest, mode, _, _ = listing.record(position)
+            if stat.S_ISDIR(mode):
+                aside = None if batch.in_place or listing.remnant else packed.aside_name(batch.token, position)
+                trees[str(offset)] = {"digest": digest, "aside": aside}
     return {
         "root": listing.root.path,
         "root_inode": listing.root.identity[1],

@@ -22,7 +22,7 @@ from sweeper.linux.cursor import Cursor, MountError, list_directory
 from sweeper.linux.pool import Crash, Pool
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import StoppedError
-from sweeper.linux.tree import TRASH_NAME, Entry
+from sweeper.linux.tree import TRASH_NAME, LargeTreeError
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
@@ -39,9 +39,10 @@ from sweeper.stores.selection.findings import SAMPLE
 from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
 _FILES_PER_LISTING = 2048
-_TREES_PER_LISTING = 256
+_TREES_PER_LISTING = 512
 _FEW_TREES = 4096
 _ALONE_SECONDS = 0.015
+_LARGEST_TREE_ALONE = 2000
 _TASK_SECONDS = 0.05
 _LONGEST_TASK_SECONDS = 1.0
 _VISITS_PER_TASK = 64
@@ -81,7 +82,9 @@ def walk(
     def harvests(pool: Pool[float, list[Visit], _Harvest]) -> Iterator[_Harvest | Crash]:
         task = pending[:]
         pending.clear()
+        scanner.is_alone = True
         yield scanner.work(_ALONE_SECONDS, task)
+        scanner.is_alone = False
         yield from (result for _, result in pool.run(next_task, task_seconds))
 
     def task_seconds() -> float:
@@ -140,7 +143,7 @@ class _Scanner:
         self._policy, self._stop, self._guard_context = policy, context.stop, guard_context
         self._examiner, self._empty_trees = examiner, EmptyTrees(context.stop)
         self._remnants, self._measure = Remnants(context.unfinished), context.measure
-        self._index = index
+        self._index, self.is_alone = index, False
         # What earlier runs left half done is looked for directory by directory.
         self._subdirectories = SubdirectoryScanner(
             policy, guard_context, context.stop, index, wide and not context.unfinished
@@ -177,6 +180,8 @@ class _Scanner:
                     pending += reversed(list(self._visit(cursor, visit, findings, deadline)))
                 except StoppedError:
                     break
+                except LargeTreeError:
+                    return found, [*pending, visit]
                 except OSError as error:
                     opened = None
                     if not visit.parts or not isinstance(error, MountError | FileNotFoundError | NotADirectoryError):
@@ -273,6 +278,8 @@ class _Scanner:
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
         group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.index_update)
+        if self.is_alone and [visit.packed_names] == names:  # no worker would start until a large tree was read
+            group.most_entries = _LARGEST_TREE_ALONE
         if listing := self._examiner.examine(group, self._guard_context, findings.fields):
             if visit.companion_note:
                 listing.companion_note, listing.roles = visit.companion_note, {0: Role.COMPANION}
@@ -293,7 +300,7 @@ class _Scanner:
 
     def _folder(self, place: Place, entries: int, status: os.stat_result) -> Folder:
         above = Place(place.root, place.parts[:-1], place.beneath_root[:-1], place.marker)
-        item = Item(above, place.parts[-1], Entry(place.parts[-1], place.identity))
+        item = Item(above, place.parts[-1], status)
         item.own_marker = place.owner_markers.get(status.st_uid)
         return Folder(
             entries,

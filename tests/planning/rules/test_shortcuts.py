@@ -3,8 +3,9 @@
 import pytest
 
 from tests.support import seams
-from tests.support.patches import before
+from tests.support.patches import before, setting
 from tests.support.six_builds import six_builds
+from tests.support.world import DAY
 
 SHOW_READS = before(seams.reading_tree, "os.write(2, f'{arguments[1]} '.encode())")
 
@@ -33,3 +34,22 @@ def test_young_trees_are_read_until_enough_of_them_are_unmarked(world):
         world.file(f"data/{name}/logs/.sweeper-keep")
     world.sweep()
     assert world.names() == ["b3", "b4", "b5", "b6"]
+
+
+def test_a_file_from_the_future_deep_in_a_kept_tree_frees_its_slot(world):
+    """So the names in the trees that stay are not enough to tell which others go."""
+    world.policy("keep_last = 4")
+    six_builds(world)
+    world.age("data/b5/logs/x.log", -30 * DAY)
+    world.sweep()
+    assert world.names() == ["b2", "b3", "b4", "b5", "b6"]
+
+
+def test_a_tree_that_is_too_large_to_read_alone_is_read_in_full_by_a_worker(world):
+    world.policy("keep_last = 4")
+    six_builds(world)
+    world.file("data/b1/logs/.sweeper-keep")
+    patch = setting(seams.walk_alone_seconds, 60) + setting(seams.largest_tree_alone, 3) + SHOW_READS
+    ran = world.run("--execute", patch=patch)
+    assert len(ran.err.split()) == 6 + 1 + 1  # each build, the one that was given up, and the one that goes
+    assert world.names() == ["b1", "b3", "b4", "b5", "b6"]

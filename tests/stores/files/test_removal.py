@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from sweeper._text import unescape
+from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
+from tests.support.patches import before, switching_off
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
 
@@ -20,9 +22,10 @@ def freed(ran):
 def test_a_read_only_tree_goes_and_its_hard_linked_files_keep_their_mode(world):
     world.policy(RULES)
     tree = world.tree("data/modules", OLD)
+    flat = world.tree("data/flat", OLD, files=["one"])
     os.link(tree / "lib/core.so", world / "outside.so")
     world.give_to(NOBODY)
-    subprocess.run(["chmod", "-R", "a-w", tree], check=True)
+    subprocess.run(["chmod", "-R", "a-w", tree, flat], check=True)
     world.sweep(user=NOBODY)
     assert world.names() == []
     assert (world / "outside.so").stat().st_mode & 0o222 == 0
@@ -132,3 +135,22 @@ def test_freed_bytes_count_only_last_links(world):
     expected = size + sum((world / "data" / name).stat().st_blocks * 512 for name in ("old1", "old2"))
     assert freed(world.run()) == freed(world.run("--execute")) == expected
     assert world.files() == ["new/shared"]
+
+
+@pytest.mark.parametrize("change", ["os.rename('data/young', f'{tree}/new')", "os.unlink(f'{tree}/one')"])
+def test_a_small_tree_that_changes_after_its_last_look_leaves_no_remnant(world, change):
+    world.policy(RULES)
+    world.tree("data/a", OLD, files=["one", "two"])
+    world.tree("data/young")
+    meddle = before(seams.removing_tree, f"tree = f'data/{{arguments[1]}}'; {change}", call=1)
+    ran = world.run("--execute", patch=meddle + switching_off(seams.confining))
+    assert ran.names("DELETED") == ["a"] and set(world.names()) <= {"young"}
+
+
+def test_a_directory_that_takes_the_place_of_a_small_tree_keeps_its_files_of_the_same_names(world):
+    world.policy(RULES)
+    world.tree("data/a", OLD, files=["one", "two"])
+    world.tree("data/young", files=["one", "two"])
+    swap = "tree = f'data/{arguments[1]}'; os.rename(tree, 'data/moved'); os.rename('data/young', tree)"
+    ran = world.run("--execute", patch=before(seams.removing_tree, swap, call=1), code=1)
+    assert not ran.names("DELETED") and len(world.files()) == 4
