@@ -61,6 +61,7 @@ class Verb(Enum):
         "PRUNED", "prune", "pruned", makes_files=False, why="All that is in it would go, and prune_empty_dirs is set."
     )
     RESTORE = _Traits("RESTORED", "restore", "restored", obeys_holds=False)
+    REPAIR = _Traits("REPAIR", "repair", "repaired", makes_files=False, obeys_holds=False)
     MAINTAIN = _Traits("", "maintain", "maintained")
     """A backup, a vacuum, the cleanup of a repository."""
 

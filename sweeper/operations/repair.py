@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 from sweeper._text import escape
 from sweeper.config.model import Config
-from sweeper.config.policy import Policy, RootedPolicy
-from sweeper.core.batch import Outcome
-from sweeper.core.inventory import ScanResult
+from sweeper.config.policy import PathsPolicy, Policy, RootedPolicy
+from sweeper.core.batch import Batch, Outcome
+from sweeper.core.inventory import Listing, ScanResult
 from sweeper.core.problem import ProblemKind
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.host.roots import resolve_roots
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
-from sweeper.linux.syscalls import rename_new
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import find_trash
+from sweeper.operations.trash.locking import perform_in_order, trash_context
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.recovery import DAMAGE
+from sweeper.pipeline.runner import Options
 from sweeper.records import lines
 from sweeper.records.audit import RecordError
 from sweeper.records.history import close_problem
@@ -35,6 +36,7 @@ from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import is_damaged
+from sweeper.stores.files.actions.repair import ACTION, SET_ASIDE
 from sweeper.stores.files.trash.directory import open_trash
 
 _LOG_NAME = "sweeper:repair"
@@ -45,7 +47,8 @@ class Repair(NamedTuple):
     path: str
     description: str
     """Escaped words that follow "would"."""
-    perform: Callable[[], object]
+    change: Callable[[], object] | None = None
+    """Makes a repair in `state_dir`. Without it, `path` is a batch in the trash, which goes through the journal."""
 
 
 class Repairs:
@@ -63,8 +66,10 @@ class Repairs:
         # The roots whose trash it changes, so that it takes turns with their runs.
         roots = {each.path.partition(f"/{TRASH_NAME}/")[0] for each in self.found if f"/{TRASH_NAME}/" in each.path}
         self.found, work = [], partial(self._work, roots)
-        result = run_job(self._config, Result(_LOG_NAME, True, time.time(), 0), None, work, self._finish)
+        result = run_job(self._config, Result(_LOG_NAME, True, time.time(), 0, events=[]), None, work, self._finish)
         self.errors += ["another repair is running"] if result.busy else map(escape, result.errors)
+        failed = (event for event in result.events or () if event.action == "failed")
+        self.errors += (f"cannot repair {escape(event.target)}: {event.detail}" for event in failed)
         if not self.found or self.errors:
             return result.warnings
         kind: ProblemKind = "damaged-state"
@@ -80,16 +85,12 @@ class Repairs:
         job.log.header()
         attribute_by_hand(job)
         for repair in self._find():  # again, as recovery may have finished some journals, or set others aside
-            # The line comes first: once a damaged journal has gone, nothing else says that the log may have a gap.
-            job.log.say(f"{lines.qualified('REPAIR', repair.description)}: {escape(repair.path)}")
-            if job.log.audit:
-                job.log.audit.sync()
-            try:
-                repair.perform()
-            except (OSError, SweeperError) as error:
-                self.errors.append(f"cannot repair {escape(repair.path)}: {cause(error)}")
-                job.log.outcome(Verb.MAINTAIN, "", Outcome(failed=[(repair.path, cause(error))]))
+            failures = job.log.result.failed
+            if repair.change:
+                _change_state(job.log, repair, repair.change)
             else:
+                _set_aside(job, repair.path)
+            if job.log.result.failed == failures:
                 self.found.append(repair)
 
     def _finish(self, log: RunLog) -> None:
@@ -139,8 +140,8 @@ class Repairs:
         for path in sorted({*trash.unread, *(each.path for each in trash.batches)}):
             directory, name = os.path.split(path)
             if _is_damaged(directory, name):
-                words = f"rename a batch whose manifest is damaged to damaged-{name}, for you to sort out or remove"
-                yield Repair(path, words, partial(_set_aside, directory, name))
+                words = f"rename a batch whose manifest is damaged to {SET_ASIDE}{name}, for you to sort out or remove"
+                yield Repair(path, words)
 
 
 def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
@@ -159,6 +160,18 @@ def _is_damaged(directory: str, name: str) -> bool:
     return False
 
 
-def _set_aside(directory: str, name: str) -> None:
-    with open_trash(directory) as trash:
-        rename_new(trash, name, f"damaged-{name}")
+def _change_state(log: RunLog, repair: Repair, change: Callable[[], object]) -> None:
+    """The line comes first: once a damaged journal has gone, nothing else says that the log may have a gap."""
+    log.say(f"{lines.qualified(Verb.REPAIR.word, repair.description)}: {escape(repair.path)}")
+    if log.audit:
+        log.audit.sync()
+    try:
+        change()
+    except (OSError, SweeperError) as error:
+        log.outcome(Verb.REPAIR, "", Outcome(failed=[(repair.path, cause(error))]))
+
+
+def _set_aside(job: Job, path: str) -> None:
+    context, (trash, name) = trash_context(job.config, _LOG_NAME, Host(job.config), Options()), os.path.split(path)
+    batch = Batch(verb=Verb.REPAIR, listing=Listing(prefix=f"{trash}/", packed_names=SET_ASIDE + name), positions=[0])
+    perform_in_order(job, context, [batch], partial(ACTION, context.policy_as(PathsPolicy), context))

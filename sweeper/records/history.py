@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, make_dataclass, replace
 from typing import Annotated, Any
 
 from sweeper._text import escape
@@ -32,8 +32,12 @@ _Clock = Annotated[ClockReading, stored_as(tuple[Time, Time, str, Time], ClockRe
 _Root = Annotated[SeenRoot, stored_as(tuple[Count, Count, str, str], SeenRoot._make)]
 
 
+_NotDeleted = make_dataclass("_NotDeleted", [(verb.past, Count, 0) for verb in NOT_DELETING], frozen=True, kw_only=True)
+"""A count for each action other than deletion, such as `trashed`."""
+
+
 @dataclass(frozen=True)
-class Run:
+class Run(_NotDeleted):  # type: ignore[misc,valid-type]
     started: _HalfTime
     elapsed: _HalfTime
     execute: Flag
@@ -45,9 +49,6 @@ class Run:
     freed_bytes: Count = 0
     due: Count = 0
     problem: str = ""
-    trashed: Count = 0
-    compressed: Count = 0
-    moved: Count = 0
 
     @property
     def not_deleted(self) -> dict[Verb, int]:

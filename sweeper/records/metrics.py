@@ -15,6 +15,7 @@ from sweeper.config import limits
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
 from sweeper.core.problem import ProblemKind
+from sweeper.core.verbs import NOT_DELETING
 from sweeper.errors import cause
 from sweeper.linux.files import open_private, read_file, refuse_foreign_link, replace_file
 from sweeper.linux.stopping import Stop
@@ -39,9 +40,10 @@ _HELP = {
     "sweeper_last_exit_code": "Of the last run: 0 done, 1 failed, 3 aborted by a guard.",
     "sweeper_execute_mode": "1 if the last run was for real, 0 if it was a dry run.",
     "sweeper_last_deleted_items": "Items that the last run deleted; 0 for a dry run.",
-    "sweeper_last_trashed_items": "Items that the last run moved to the trash; 0 for a dry run.",
-    "sweeper_last_compressed_items": "Items that the last run compressed; 0 for a dry run.",
-    "sweeper_last_moved_items": "Items that the last run moved to move_to; 0 for a dry run.",
+    **{
+        f"sweeper_last_{verb.past}_items": f"Items that the last run {verb.past}; 0 for a dry run."
+        for verb in NOT_DELETING
+    },
     "sweeper_last_skipped_items": "Candidates that the last run skipped.",
     "sweeper_last_failed_items": "Items that the last run could not delete.",
     "sweeper_last_freed_bytes": "Space that the last run freed; 0 for a dry run.",
@@ -204,7 +206,7 @@ def _samples(
             "last_exit_code": run.exit_code,
             "execute_mode": int(run.execute),
             "last_deleted_items": run.deleted * run.execute,
-            **{f"last_{verb.word.lower()}_items": count * run.execute for verb, count in run.not_deleted.items()},
+            **{f"last_{verb.past}_items": count * run.execute for verb, count in run.not_deleted.items()},
             "last_skipped_items": run.skipped,
             "last_failed_items": run.failed,
             "last_freed_bytes": run.freed_bytes * run.execute,

@@ -84,7 +84,7 @@ def test_the_rest_takes_no_slot_from_a_whole_set(world):
 
 def test_the_rest_satisfies_no_floor_in_another_policys_run(world):
     split(world, "keep_last = 3")
-    other = '[policy.q]\nroot = "@/data"\nmatch = "*-etc"\nmax_age = "1h"\nmin_keep = 0\nname_format = "%Y%m%d-etc"'
+    other = '[policy.q]\nroot = "@/data"\nname_format = "%Y%m%d-{part}"\nmax_age = "1h"\nmin_keep = 0'
     world.policy(f"{SETS}keep_last = 1\nkeep_first = 1\n{other}")
     world.run("--execute", "-p", "q")
     assert set(whole(2, 4)) <= set(names(world))

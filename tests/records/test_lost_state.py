@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.support import seams
 from tests.support.health import METRICS, problems
 from tests.support.kills import kill_at_step
 from tests.support.trash import trash_reports
@@ -186,3 +187,17 @@ def test_a_repair_is_on_record_and_is_not_made_without_one(world):
     world.run("repair", "--execute")
     assert not damaged.exists() and targets(world.audit(), "REPAIR") == [str(damaged)]
     assert str(damaged) in world.run("log").out
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4])
+def test_a_killed_repair_gives_the_batch_that_it_sets_aside_exactly_one_line(world, step):
+    trash_reports(world)
+    [manifest] = world.path.glob("data/.sweeper-trash/*/manifest")
+    manifest.write_text("")
+    world.run("repair", "--execute", patch=kill_at_step(step, [seams.setting_aside, seams.telling]), code=-9)
+    world.run("--execute")
+    assert len(targets(world.audit(), "REPAIR")) == len(list(world.path.glob("data/.sweeper-trash/damaged-*")))
+    world.run("repair", "--execute")
+    [aside] = world.path.glob("data/.sweeper-trash/*")
+    assert targets(world.audit(), "REPAIR") == [str(aside)] and len(list(aside.glob("[0-9]"))) == 3
+    assert str(aside) in world.run("log").out

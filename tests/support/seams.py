@@ -277,6 +277,7 @@ action_removing_spent = Seam("sweeper.stores.files.copying.steps.Transfer.remove
 action_checking_sources = Seam("sweeper.stores.files.copying.taking.Replacer._check_sources")
 action_moving_family = Seam("sweeper.stores.files.copying.taking.Replacer.move_family")
 action_finishing = Seam("sweeper.stores.files.copying.taking._Taker.finish")
+setting_aside = Seam("sweeper.stores.files.actions.repair.rename_new")
 trash_clock = Seam("sweeper.stores.files.actions.trash.time")
 trash_last_look = Seam("sweeper.stores.files.actions.trash.Bin._replaced")
 

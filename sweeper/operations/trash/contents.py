@@ -49,7 +49,7 @@ class Loaded(NamedTuple):
 
     batch: TrashBatch
     manifest: Entries
-    numbers: Sequence[int]
+    numbers: list[int]
 
     @property
     def bytes(self) -> int:
@@ -107,7 +107,7 @@ def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = T
     wherever `state_dir` says that trash was put.
     """
     policies = {name: policy for name, policy in config.policies.items() if isinstance(policy, PathsPolicy)}
-    roots = {name: set(_roots(policy)) for name, policy in policies.items()}
+    roots = {name: set(roots_of(policy)) for name, policy in policies.items()}
     known = set(known_trashes(config.settings.state_dir) if remembered else ())
     for name, each in policies.items():
         if each.trash_dir:
@@ -128,7 +128,7 @@ def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = T
     return found
 
 
-def _roots(policy: PathsPolicy) -> Iterator[str]:
+def roots_of(policy: PathsPolicy) -> Iterator[str]:
     for glob in policy.root:
         with contextlib.suppress(GlobLimitError):
             yield from map(os.path.realpath, expand(glob, []))

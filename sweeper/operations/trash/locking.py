@@ -1,19 +1,23 @@
-"""What restoring and emptying both need, even for trash whose policy is gone."""
+"""Takes work on the trash through the pipeline, even if its policy is gone."""
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import FilesPolicy
+from sweeper.core.batch import Batch
+from sweeper.core.inventory import Inventory
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.operations.trash.contents import TrashBatch
 from sweeper.pipeline.job import Job
 from sweeper.pipeline.runner import Options
 from sweeper.records.metrics import update_metrics
+from sweeper.stores.interface import Actor
 
 
 def begin_on_trash(job: Job, batches: Iterable[TrashBatch], options: Options) -> RunContext:
@@ -32,6 +36,15 @@ def trash_context(config: Config, name: str, host: Host, options: Options) -> Ru
         config = replace(config, policies={**config.policies, name: defaults})
     now = time.time() if options.now is None else options.now
     return RunContext(config, name, now, host, options.stop, progress=options.progress)
+
+
+def perform_in_order(job: Job, context: RunContext, batches: Sequence[Batch], open_actor: Callable[[], Actor]) -> None:
+    """Carries out batches that delete nothing, and that the caller has verified."""
+    policy = context.policy.model_copy(update={"max_rate": None})
+    root = RootPlan.without_items(Inventory(batches[0].listing.prefix, []), policy, context.now)
+    stage = Stage([Step(root, batch) for batch in batches], ordered=True)
+    plan = Plan(context.name, policy, context.now, [root], [stage], is_verified=True)
+    job.carry_out(plan, lambda _: open_actor(), context)
 
 
 def _files_policy(config: Config, name: str) -> FilesPolicy | None:

@@ -12,13 +12,19 @@ from typing import Any
 from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import Inventory
-from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
 from sweeper.operations.trash.contents import Loaded
-from sweeper.operations.trash.locking import begin_on_trash, refresh_metrics
-from sweeper.operations.trash.selection import LAST, Request, keep_newest, note_restoring, select
+from sweeper.operations.trash.locking import begin_on_trash, perform_in_order, refresh_metrics
+from sweeper.operations.trash.selection import (
+    LAST,
+    Request,
+    keep_newest,
+    note_restoring,
+    select,
+    with_separate_companions,
+)
 from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, check_may_execute, run_job
@@ -29,7 +35,6 @@ from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
 from sweeper.stores.files.actions.restore import Restore, RestoreBatch
-from sweeper.stores.interface import Actor
 from sweeper.verify.restore import Renames, find_violation
 
 HOLD_SECONDS = 7 * 86400
@@ -89,7 +94,7 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
         check_may_execute(config, options.now)
     to = to if to is None else resolve_to(to)
     selection = select(config, request)
-    found, remarks = keep_newest(selection.found)
+    found, remarks = keep_newest(with_separate_companions(config, selection, in_place=to is None))
     done = Restoration(options.execute, math.ceil(time.time() + HOLD_SECONDS), remarks=remarks, errors=selection.misses)
     # Trash that cannot be read may hold more of what was asked for, unless that was named and found.
     (done.remarks if request.paths and not selection.misses else done.errors).extend(selection.problems)
@@ -133,7 +138,7 @@ def _finish(log: RunLog) -> None:
     result = log.result
     if result.stopped:
         result.errors.append("stopped by a signal; the rest is still in the trash")
-    restored = sum(event.action == "restored" for event in result.events or ())
+    restored = result.done[Verb.RESTORE]
     try:
         for problem in _problems(result):
             log.say(f"WARNING: {escape(problem)}", Importance.TROUBLE)
@@ -205,13 +210,9 @@ def _print_unlogged(config: Config, change: Change, options: Options) -> None:
 
 
 def _perform(job: Job, context: RunContext, batches: Sequence[RestoreBatch]) -> None:
-    name, now = context.name, context.now
-    policy = context.policy_as(PathsPolicy).model_copy(update={"max_rate": None})
-    root = RootPlan.without_items(Inventory(batches[0].base, []), policy, now)
-    stage = Stage([Step(root, batch) for batch in batches], ordered=True)
-
-    def open_actor(plan: Plan) -> Actor:
+    def open_actor() -> Restore:
         assert job.records
-        return Restore(policy, context, job.records.reserve, sum(len(batch.positions) for batch in batches))
+        total = sum(len(batch.positions) for batch in batches)
+        return Restore(context.policy_as(PathsPolicy), context, job.records.reserve, total)
 
-    job.carry_out(Plan(name, policy, now, [root], [stage], is_verified=True), open_actor, context)
+    perform_in_order(job, context, batches, open_actor)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from sweeper._text import escape, plural, unescape, utc_stamp
 from sweeper.config.model import Config
+from sweeper.config.policy import PathsPolicy
 from sweeper.errors import UsageError, cause
 from sweeper.linux.files import make_directory
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.linux.tree import TRASH_NAME
-from sweeper.operations.trash.contents import Loaded, Trash, TrashBatch, find_trash, select_policies
+from sweeper.operations.trash.contents import Loaded, Trash, TrashBatch, find_trash, roots_of, select_policies
 from sweeper.records.state_file import StateFile
 
 LAST = "last"
@@ -62,6 +63,41 @@ def select(config: Config, request: Request) -> Selection:
         for name in (loaded.original(number), loaded.location(number))
     }
     return Selection(found, trash.problems, [_why_missed(each[0], holders, config) for each in missed], trash.batches)
+
+
+def with_separate_companions(config: Config, selection: Selection, *, in_place: bool) -> list[Loaded]:
+    """Returns the entries found, and their companions that were trashed as items, by a policy that has other rules.
+
+    Of several versions it takes the one nearest in time to its item. With `in_place`, one that exists is not needed.
+    """
+    if not (wanted := dict(_companion_paths(config, selection.found))):
+        return selection.found
+    chosen = {loaded.original(number) for loaded in selection.found for number in loaded.numbers}
+    missing = {path for path in wanted.keys() - chosen if not (in_place and os.path.lexists(path))}
+    versions: dict[str, list[Loaded]] = {}
+    for loaded in _matching(Trash(), selection.all_batches, missing, exact=True)[0]:
+        for number in loaded.numbers:
+            if number not in loaded.manifest.companions and (path := loaded.original(number)) in missing:
+                versions.setdefault(path, []).append(loaded._replace(numbers=[number]))
+    found = {loaded.batch: loaded._replace(numbers=list(loaded.numbers)) for loaded in selection.found}
+    for path, its in versions.items():
+        batch, manifest, numbers = min(its, key=lambda each: abs(each.batch.header.time - wanted[path]))
+        found.setdefault(batch, Loaded(batch, manifest, [])).numbers.extend(numbers)
+    return [found[batch] for batch in selection.all_batches if batch in found]
+
+
+def _companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[str, float]]:
+    """Yields the path of each companion that any policy gives some entries, and when its item was trashed."""
+    for policy in config.policies.values():
+        if not isinstance(policy, PathsPolicy) or not policy.companions:
+            continue
+        roots = tuple(root.rstrip("/") + "/" for root in roots_of(policy))
+        for loaded in found:
+            for path in map(loaded.original, loaded.numbers):
+                if path.startswith(roots):
+                    directory, name = os.path.split(path)
+                    for before, after in policy.companions:
+                        yield f"{directory}/{before}{name}{after}", loaded.batch.header.time
 
 
 def holding(config: Config, path: str) -> Selection:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from sweeper.config.policy import PathsPolicy, SelectingPolicy
 from sweeper.config.units import size_as_written
+from sweeper.core.verbs import Verb
 from sweeper.stores.description import Rule
 from sweeper.stores.rooted_description import RootedDescription, TreeDescription
 
@@ -33,7 +34,7 @@ class SelectionDescription(TreeDescription[_S]):
             yield "Valid if", " and ".join(valid)
 
     def selection_key(self) -> Hashable:
-        return super().selection_key(), self.policy.action == "compress", *self._selecting_keys()
+        return super().selection_key(), Verb.of(self.policy).is_in_place, *self._selecting_keys()
 
     @property
     def selecting(self) -> SelectingPolicy:

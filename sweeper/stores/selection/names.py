@@ -12,6 +12,7 @@ from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import Inventory
+from sweeper.core.verbs import Verb
 
 REMNANT_PREFIX = ".sweeper-"
 MOST_PASSED_OVER = 1000
@@ -123,7 +124,7 @@ def _refusing_tests(
 ) -> dict[str, Callable[[str], object]]:
     """Returns, by key, the tests that leave out a name which the patterns match."""
     tests: dict[str, Callable[[str], object]] = {"exclude": exclude.test} if exclude else {}
-    if policy.action == "compress":
+    if Verb.of(policy).is_in_place:
         tests["action"] = is_compressed
     if markers:
         tests["keep_marker"] = markers.__contains__

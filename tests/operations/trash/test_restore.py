@@ -75,6 +75,24 @@ def test_companions_come_back_with_their_item_or_not_at_all(world):
     assert list(state_of(world / "data")) == ["a.tar", "a.tar.sum", "b.tar.sum", "new.tar"]
 
 
+@pytest.mark.parametrize("takers", [["*"], ["*.sum", "*.tar"]])
+def test_a_companion_that_another_policy_trashed_comes_back_with_its_item(world, takers):
+    for name in ("a.tar", "a.tar.sum", "b.tar", "b.tar.sum"):
+        world.file(f"data/{name}", 9 * DAY)
+    others = "".join(
+        f'[policy.q{number}]\nroot = "@/data"\nmatch = "{match}"\nmin_keep = 0\n{KEYS}'
+        for number, match in enumerate(takers)
+    )
+    world.config(others)
+    world.run("--execute")
+    world.policy(f'match = "*.tar"\ncompanions = ["{{name}}.sum"]\nmax_age = "30d"\n{others}')
+    assert world.run("trash", "--empty", "data/a.tar").out.count("would delete") == 1
+    assert world.run("restore", "data/a.tar", "--execute").names("RESTORED") == ["a.tar", "a.tar.sum"]
+    world.file("data/b.tar.sum", content=b"another")
+    assert world.run("restore", "data/b.tar", "--execute").names("RESTORED") == ["b.tar"]
+    assert (world / "data/b.tar.sum").read_bytes() == b"another"
+
+
 def test_the_newest_version_wins_and_an_older_one_is_chosen_by_run(world):
     trash_reports(world, 1)
     world.file("data/old-0", 9 * DAY, b"second")
