@@ -225,4 +225,4 @@ def test_check_notes_an_exclude_that_a_compressed_file_leaves(world, keys, is_no
     world.file("data/a.log", 9 * DAY)
     assert ("policy q excludes" in world.run("check").out) is is_noted
     assert "policy q excludes" not in world.sweep().out
-    assert world.names() == ["a.log.gz"]
+    assert world.names() == ["a.log.gz", "new", "old"]
