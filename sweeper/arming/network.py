@@ -26,9 +26,13 @@ def with_network(text: str, sandbox: Sandbox) -> str:
     return text + "\n[Unit]\nWants=network-online.target\nAfter=network-online.target\n"
 
 
+def is_sandbox_shared() -> bool:
+    return _SHARED_VARIABLE in os.environ
+
+
 def narrow_sandbox(config: Config, name: str) -> None:
     """The daemon has one unit for all its policies. Leaves this process only the network or capabilities of one."""
-    if _SHARED_VARIABLE not in os.environ:
+    if not is_sandbox_shared():
         return
     from sweeper.linux.seccomp import forbid_network
     from sweeper.linux.users import drop_capabilities

@@ -23,8 +23,7 @@ def daemon(shared: Shared, execute: bool) -> None:
     """
     from sweeper.alerts.after_run import report_broken_config
     from sweeper.cli.diagnostics import complain, remark
-    from sweeper.daemon.service import Daemon
-    from sweeper.daemon.setup import Setup
+    from sweeper.daemon.service import Daemon, Setup
 
     if shared.as_json or shared.now is not None:
         raise UsageError("the daemon takes neither --json nor --now; use sweeper status --json, or sweeper check --now")

@@ -1,1 +1,1 @@
-"""Stays up and runs each policy on its schedule, every run in a process of its own."""
+"""Stays up and runs each policy on its schedule, never in its own process."""

@@ -1,43 +1,50 @@
-"""The process of a `Task`."""
+"""The process of a `Task`. It loads the engine only once it is set up to do that quickly."""
 
-import contextlib
 import gc
 import os
 import pickle
 import signal
 import sys
-
-import psutil
+from contextlib import suppress
+from typing import Any
 
 from sweeper import _startup
 from sweeper._version import __version__
 
-_NICENESS = 10
 
-
-def main(daemon_version: str, descriptor: int) -> None:
+def main(daemon_version: str, exchange_descriptor: int, control: int) -> None:
+    """Each byte from `control` announces a call in the exchange file. A byte sent back announces its result there."""
     # A reload is meant for the daemon, even when it is sent to the whole service.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if daemon_version != __version__:
         sys.exit(f"sweeper: the daemon is version {daemon_version}, but {__version__} is installed; restart it")
     _startup.prepare()
     gc.disable()
-    _lower_priority()
-    os.set_inheritable(descriptor, False)
-    with open(descriptor, "r+b") as exchange:
-        exchange.seek(0)
-        reply = pickle.load(exchange)()
-        exchange.seek(0, os.SEEK_END)
-        pickle.dump(reply, exchange)
+    for descriptor in (exchange_descriptor, control):
+        os.set_inheritable(descriptor, False)
+    function: Any = None
+    while os.read(control, 1):
+        given, arguments = receive(exchange_descriptor)
+        function = given or function
+        send(exchange_descriptor, function(*arguments))
+        with suppress(OSError):  # the daemon was killed meanwhile
+            os.write(control, b".")
+            os.kill(os.getppid(), signal.SIGCHLD)  # which wakes the daemon's loop
+    _startup.leave(0)
 
 
-def _lower_priority() -> None:
-    process = psutil.Process()
-    with contextlib.suppress(psutil.Error, OSError):
-        process.nice(max(process.nice(), _NICENESS))
-    with contextlib.suppress(psutil.Error, OSError):
-        process.ionice(psutil.IOPRIO_CLASS_IDLE)
+def send(exchange: int, value: object) -> None:
+    """Replaces what the exchange file holds."""
+    with open(exchange, "wb", closefd=False) as file:
+        file.seek(0)
+        pickle.dump(value, file)
+
+
+def receive(exchange: int) -> Any:
+    with open(exchange, "rb", closefd=False) as file:
+        file.seek(0)
+        return pickle.load(file)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

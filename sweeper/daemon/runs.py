@@ -1,13 +1,13 @@
 """The daemon's runs: those that wait, those under way, and how each ended."""
 
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator
 
+from sweeper.arming.network import is_sandbox_shared
 from sweeper.config.model import Config
-from sweeper.daemon.setup import Setup
 from sweeper.daemon.task import Task
-from sweeper.daemon.work import run_policy
+from sweeper.daemon.work import Work
 from sweeper.errors import cause
 from sweeper.records.history import Run, record_run
 from sweeper.records.metrics import update_metrics
@@ -16,37 +16,44 @@ from sweeper.records.result import Status
 # A hundred policies due at midnight must not start at once; yet a run that hangs must not keep its place.
 _MAX_YOUNG_RUNS = 4
 _YOUNG_SECONDS = 10.0
+_RunTask = Task[Run | None]
 
 
 class Runs:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, complain: Callable[[str], None]) -> None:
+        self._complain = complain
         self.waiting: list[str] = []
-        self.active: dict[str, Task[Run | None]] = {}
+        self.active: dict[str, _RunTask] = {}
+        self._leaving: list[_RunTask] = []
         self._stopping = False
 
     def __contains__(self, name: str) -> bool:
         return name in self.active or name in self.waiting
 
-    def advance(self, config: Config) -> Iterator[tuple[str, Run]]:
-        """Yields the runs that have ended, and starts those that may."""
-        for name, task in list(self.active.items()):
-            if task.has_ended:
-                del self.active[name]
-                if run := task.collect():
-                    yield name, run
-                elif not self._stopping:
-                    yield name, self._record_failure(config, name, task.started, task.exit_description)
-        for name in list(self.waiting):
-            if not self._has_room(config, name):
-                continue
-            self.waiting.remove(name)
+    def advance(self, work: Work) -> Iterator[tuple[str, Run]]:
+        """Yields the runs that have ended, and starts those that may. A reload makes a new `work`."""
+        ended = {name: task for name, task in self.active.items() if task.has_ended}
+        idle = []
+        for name, task in ended.items():
+            del self.active[name]
+            if run := task.result():
+                yield name, run
+                # A run that timed out may have left a thread behind.
+                if task.function is work and run.exit_code != Status.FAILED and not task.has_exited:
+                    idle.append(task)
+            elif not self._stopping:
+                yield name, self._record_failure(work, name, task.started, task.exit_description)
+        for name in self._with_room(work.config):
             try:
-                call = partial(run_policy, config, name, self._setup.execute, self._setup.quiet)
-                self.active[name] = Task(name, call)
+                self.active[name] = self._start(name, work, idle)
             except OSError as error:
-                ending = f"could not start ({cause(error)})"
-                yield name, self._record_failure(config, name, time.time(), ending)
+                yield name, self._record_failure(work, name, time.time(), f"could not start ({cause(error)})")
+            self.waiting.remove(name)
+        for task in ended.values():
+            if task not in self.active.values():
+                task.close()
+                self._leaving.append(task)
+        self._leaving = [task for task in self._leaving if not task.has_exited]
 
     def stop(self) -> None:
         self._stopping = True
@@ -54,20 +61,31 @@ class Runs:
         for task in self.active.values():
             task.stop()
 
-    def _has_room(self, config: Config, name: str) -> bool:
-        """Remote policies have places of their own, so that a slow server delays no local one."""
+    def _start(self, name: str, work: Work, idle: list[_RunTask]) -> _RunTask:
+        """In a long queue a process takes one policy after another, since its start costs more than most runs do."""
+        if idle:
+            idle[-1].call_again(name)
+            return idle.pop()
+        stays = len(self.waiting) > _MAX_YOUNG_RUNS and not is_sandbox_shared()  # narrowing it cannot be undone
+        return Task("(several policies)" if stays else name, work, name, stays=stays)
+
+    def _with_room(self, config: Config) -> list[str]:
+        """Returns the runs that may start. Remote ones have their own places, so a slow server delays no local one."""
 
         def is_remote(name: str) -> bool:
             return name in config.policies and config.policies[name].server is not None
 
-        young = (other for other, task in self.active.items() if task.age < _YOUNG_SECONDS)
-        return sum(is_remote(other) == is_remote(name) for other in young) < _MAX_YOUNG_RUNS
+        taken = Counter(is_remote(name) for name, task in self.active.items() if task.age < _YOUNG_SECONDS)
+        chosen = []
+        for name in self.waiting:
+            if taken[place := is_remote(name)] < _MAX_YOUNG_RUNS:
+                taken[place] += 1
+                chosen.append(name)
+        return chosen
 
-    def _record_failure(self, config: Config, name: str, started: float, ending: str) -> Run:
+    def _record_failure(self, work: Work, name: str, started: float, ending: str) -> Run:
         """Records a run that could not record itself."""
-        run = Run(
-            started, max(time.time() - started, 0), self._setup.execute, int(Status.FAILED), problem=f"the run {ending}"
-        )
-        for warning in (*record_run(config.settings.state_dir, name, run), *update_metrics(config, None)):
-            self._setup.complain(warning)
+        run = Run(started, max(time.time() - started, 0), work.execute, int(Status.FAILED), problem=f"the run {ending}")
+        for warning in (*record_run(work.config.settings.state_dir, name, run), *update_metrics(work.config, None)):
+            self._complain(warning)
         return run

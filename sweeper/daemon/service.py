@@ -5,25 +5,32 @@ import queue
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from sweeper._text import human_span, utc_stamp
 from sweeper._version import __version__
-from sweeper.daemon.alerts import Alerts
-from sweeper.daemon.catch_up import missed_runs
-from sweeper.daemon.config_watch import ConfigWatch
-from sweeper.daemon.free_space import FreeSpace
+from sweeper.alerts.after_run import alert_for_daemon
+from sweeper.arming.files import is_left_to_unit
+from sweeper.arming.state import daemon_sandbox_faults
+from sweeper.config.model import Config
+from sweeper.config.schedule import MANUAL
 from sweeper.daemon.notify import notify, notify_status, watchdog_seconds
 from sweeper.daemon.runs import Runs
 from sweeper.daemon.sandbox_watch import SandboxWatch
-from sweeper.daemon.scheduler import Scheduler
-from sweeper.daemon.setup import Setup
-from sweeper.daemon.task import installation_problem
+from sweeper.daemon.scheduler import Cron, Scheduler, missed_runs
+from sweeper.daemon.task import Errand, installation_problem
+from sweeper.daemon.watches import ConfigWatch, FreeSpace
+from sweeper.daemon.work import Work
 from sweeper.errors import SweeperError
+from sweeper.host.jitter import delay_of
+from sweeper.pipeline.job import check_may_execute
 from sweeper.records import lines
 from sweeper.records.daemons import DaemonNote, RunningDaemon
 from sweeper.records.history import Run
 from sweeper.records.metrics import update_metrics
+from sweeper.records.outbox import wake_sender
 from sweeper.records.result import Status
 from sweeper.views.wording import counts_in_words
 
@@ -31,7 +38,30 @@ _TICK_SECONDS = 1.0
 _MOST_UNANSWERED_PROBES = 120
 _STOP_PATIENCE_SECONDS = 90.0
 _RETRY_SECONDS = 60.0
+_ALERTS_SECONDS = 300.0
 _LONGEST_FAULT = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What the command line gives the daemon."""
+
+    config_file: str | None
+    """As for `load_config`."""
+    load: Callable[[], Config]
+    select: Callable[[Config], list[str]]
+    execute: bool
+    quiet: bool
+    remark: Callable[[str], None]
+    complain: Callable[[str], None]
+
+    def read(self) -> tuple[Config, dict[str, Cron]]:
+        """Returns the config as it is now, and the schedule of each policy to run. Raises `UsageError`."""
+        config = self.load()
+        if self.execute:
+            check_may_execute(config)
+        chosen = ((name, config.policies[name]) for name in self.select(config))
+        return config, {name: Cron(p.schedule, delay_of(name, p)) for name, p in chosen if p.schedule != MANUAL}
 
 
 class Daemon:
@@ -47,9 +77,9 @@ class Daemon:
         self._put_off: list[str] = []
         """The runs that have fallen due while the config is broken."""
         self._note, self._since = DaemonNote(), time.time()
-        self._runs = Runs(setup)
-        self._sandbox = SandboxWatch(self._warn)
-        self._alerts = Alerts(self._warn)
+        self._runs = Runs(setup.complain)
+        self._sandbox, self._inspection = SandboxWatch(), Errand("check the sandbox", self._warn)
+        self._alerts, self._alerts_due = Errand("send alerts", self._warn), 0.0
         self._free_space = FreeSpace(self._calls.put, self._on_low_space)
         self._scheduler = Scheduler(
             on_due=lambda name: self._calls.put(partial(self._on_due, name)),
@@ -69,11 +99,10 @@ class Daemon:
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + tick
                 self._tick()
-            try:
-                call = self._calls.get(timeout=max(next_tick - time.monotonic(), 0))
-            except queue.Empty:
-                call = _nothing
-            call()
+            with suppress(queue.Empty):
+                self._calls.get(timeout=max(next_tick - time.monotonic(), 0))()
+            while not self._calls.empty():  # hundreds can come at once, and each look at the config's files costs
+                self._calls.get()()
             self._advance()
         self._finish()
 
@@ -84,7 +113,7 @@ class Daemon:
         signal.signal(signal.SIGTERM, post(self._stop))
         signal.signal(signal.SIGINT, post(self._stop))
         signal.signal(signal.SIGHUP, post(self._reload))
-        signal.signal(signal.SIGCHLD, post(_nothing))
+        signal.signal(signal.SIGCHLD, post(lambda: None))  # only wakes the loop
 
     def _start(self) -> None:
         setup = self._setup
@@ -103,6 +132,7 @@ class Daemon:
     def _adopt_config(self) -> list[str]:
         """Puts the loaded config into effect, and returns the policies that have missed a run."""
         config = self._config
+        self._work = Work(config, self._setup.execute, self._setup.quiet)
         self._scheduler.follow(self._schedules)
         self._free_space.follow(config, self._schedules)
         self._runs.waiting[:] = [name for name in (*self._put_off, *self._runs.waiting) if name in self._schedules]
@@ -113,8 +143,21 @@ class Daemon:
             self._warn(warning)
         if not self._schedules:
             self._warn('no policy has a schedule, so nothing will run; add one, like schedule = "15 3 * * *"')
-        self._sandbox.inspect(config)
+        self._inspect_sandbox()
         return missed
+
+    def _inspect_sandbox(self) -> None:
+        if self._sandbox.is_armed:
+            self._inspection.next = partial(daemon_sandbox_faults, self._config)
+
+    def _send_alerts(self) -> None:
+        self._alerts_due = time.monotonic() + _ALERTS_SECONDS
+        if not self._config.has_alerts:
+            return
+        if is_left_to_unit():
+            wake_sender(self._config.settings.state_dir)
+        else:
+            self._alerts.next = partial(alert_for_daemon, self._config)
 
     def _write_note(self) -> None:
         path, fault = self._config.files[0].path, self._config_fault[:_LONGEST_FAULT]
@@ -142,7 +185,7 @@ class Daemon:
             self._config_fault = ""
             self._adopt_config()
             self._setup.remark(f"reloaded the config; scheduled: {', '.join(self._schedules) or 'nothing'}")
-        self._alerts.request()
+        self._alerts_due = 0.0
         self._show_status()
         notify("READY=1")
 
@@ -157,8 +200,8 @@ class Daemon:
             self._setup.complain(f"{name}: the run did not stop in time and was killed; the next run repairs its log")
             run.kill()
         self._note.close()
-        self._sandbox.close()
-        self._alerts.close()
+        self._inspection.kill()
+        self._alerts.kill()
         if self._failure:
             raise SweeperError(self._failure)
         self._setup.remark("daemon stopped")
@@ -212,21 +255,23 @@ class Daemon:
         # The restarted daemon makes up the runs that this drops.
         if self._runs.waiting and (problem := installation_problem() or self._sandbox.mount_problem(before_run=True)):
             self._exit_with(problem)
-        for name, run in self._runs.advance(self._config):
+        for name, run in self._runs.advance(self._work):
             self._on_ended(name, run)
-        self._sandbox.advance()
+        self._inspection.advance()
         if self._stop_by is None:
-            self._alerts.advance(self._config)
+            if time.monotonic() >= self._alerts_due:
+                self._send_alerts()
+            self._alerts.advance()
         self._show_status()
 
     def _on_ended(self, name: str, run: Run) -> None:
-        self._alerts.request()
+        self._alerts_due = 0.0
         outcome = Status(run.exit_code).name.lower()
         self._last = f"{name} {outcome}, {counts_in_words(run.deleted, run.not_deleted, run.execute)}"
         if run.exit_code in (Status.FAILED, Status.ABORTED):
             self._setup.complain(f"{name}: {outcome}: {run.problem or 'some items could not be removed'}")
         if run.exit_code == Status.FAILED and self._stop_by is None:
-            self._sandbox.inspect(self._config)
+            self._inspect_sandbox()
         if pause := self._free_space.swept(name, helped=run.execute and bool(run.deleted or run.freed_bytes)):
             self._warn(f"{name}: the run freed nothing, so low space will not start another for {human_span(pause)}")
 
@@ -235,7 +280,7 @@ class Daemon:
         parts = [
             f"mode={lines.mode(self._setup.execute)}",
             *(["the reload failed: fix the config"] if self._config_fault else []),
-            *(["the sandbox is too narrow: arm again"] if self._sandbox.is_too_narrow else []),
+            *(["the sandbox is too narrow: arm again"] if self._inspection.warnings else []),
             f"last: {self._last}",
             f"next: {upcoming[0]} at {utc_stamp(upcoming[1])}" if upcoming else "next: nothing is scheduled",
             *([f"running: {', '.join(self._runs.active)}"] if self._runs.active else []),
@@ -246,7 +291,3 @@ class Daemon:
 
     def _warn(self, text: str) -> None:
         self._setup.complain(f"WARNING: {text}")
-
-
-def _nothing() -> None:
-    """Only wakes the loop."""

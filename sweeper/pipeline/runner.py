@@ -81,11 +81,11 @@ class Options:
         return (self.execute or self.record) and self.discard is None
 
 
-def sweep(config: Config, names: Iterable[str], options: Options) -> Report:
+def sweep(config: Config, names: Iterable[str], options: Options, host: Host | None = None) -> Report:
     """Runs policies in turn, the local ones first. One policy's trouble is in its result, and never stops another."""
     if options.execute:
         check_may_execute(config, options.now)
-    report, host = Report(options.execute), Host(config)
+    report, host = Report(options.execute), host or Host(config)
     names = sorted(names, key=lambda name: config.policies[name].uses_network)  # a server may be slow
     metrics = None
     if config.settings.metrics_file:

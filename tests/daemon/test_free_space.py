@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sweeper.daemon.free_space import BackOff
+from sweeper.daemon.watches import BackOff
 from tests.support import seams
 from tests.support.patches import setting
 from tests.support.world import HOUR

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.daemon.stale_mounts import StaleMounts
+from sweeper.daemon.sandbox_watch import StaleMounts
 from tests.support import seams
 
 TOP = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 0:40 / /mnt/my\\040disk rw - autofs systemd-1 rw\n"

@@ -1,20 +1,63 @@
-"""Watches free space for policies with `min_free`, so that a filling disk need not wait for the schedule."""
+"""What the daemon looks at between runs: the config's files, and free space."""
 
 import contextlib
+import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
+from sweeper.config.load import config_path
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
-from sweeper.errors import SweeperError
+from sweeper.config.source import drop_in_files
+from sweeper.errors import ConfigError, SweeperError
 from sweeper.linux.expand import expand
 from sweeper.planning.free_space import shortfall
 
+_SETTLING_SECONDS = 5.0
 POLL_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 60.0
 _LONGEST_PAUSE_SECONDS = 3600.0
+
+
+class ConfigWatch:
+    """Tells when the config's files have changed, without reading them."""
+
+    def __init__(self, given: str | None) -> None:
+        """`given` is as for `load_config`."""
+        self._given = given
+        self._read = self._seen = self._version()
+        self._seen_at = time.monotonic()
+
+    def about_to_read(self) -> None:
+        """Call it before the reading, so that an edit made meanwhile counts as a change."""
+        self._read = self._version()
+
+    def has_changed(self) -> bool:
+        return self._version() != self._read
+
+    def has_settled_on_a_change(self) -> bool:
+        """Waits until the files have been left alone for a moment, since an edit can take several steps."""
+        if (version := self._version()) != self._seen:
+            self._seen, self._seen_at = version, time.monotonic()
+        return version != self._read and time.monotonic() - self._seen_at >= _SETTLING_SECONDS
+
+    def _version(self) -> object:
+        try:
+            main = config_path(self._given)
+            return [(path, _status(path)) for path in (main, *drop_in_files(main))]
+        except ConfigError as error:
+            return error.problems
+
+
+def _status(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return error.errno
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass
@@ -41,6 +84,8 @@ class _Watch:
 
 
 class FreeSpace:
+    """Watches the policies with `min_free`, so that a filling disk need not wait for the schedule."""
+
     def __init__(self, post: Callable[[Callable[[], None]], None], sweep: Callable[[str], None]) -> None:
         """`post` has the daemon's main thread make a call; everything here but the reading happens on that thread."""
         self._post, self._sweep = post, sweep
