@@ -93,7 +93,7 @@ def _sweep(
     with _orderly_interrupt(stop):
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:
-        from sweeper.alerts.after_run import alert_after_run
+        from sweeper.alerts.sending import alert_after_run
 
         for warning in alert_after_run(config):
             _LOG.warning("%s", warning)

@@ -1,20 +1,27 @@
-"""Hands pings and messages to their receivers, all at once and within a time limit."""
+"""The receivers: what is wrong with any, and handing them pings and messages, all at once and within a time limit."""
 
 import json
 import math
 import os
 import re
+import stat
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from sweeper._text import encode
+from sweeper._text import encode, escape, utc_stamp
+from sweeper.alerts.child import NO_APPRISE
+from sweeper.config.model import Config
 from sweeper.config.secret import Secret, SecretError
-from sweeper.errors import cause
-from sweeper.records.outbox import Message
+from sweeper.errors import SweeperError, cause
+from sweeper.records.outbox import Message, alert_state_path, read_alert_state
+
+_FAILING_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -116,3 +123,36 @@ def _ask_child(request: object, seconds: float) -> tuple[bytes, str]:
 def _parse(answers: bytes) -> Iterator[tuple[int, int, str | None]]:
     lines = re.findall(rb'(?m)^\[\d+, \d+, (?:null|".*")\]$', answers)  # a plugin may print too
     return (tuple(json.loads(line)) for line in lines)
+
+
+def setup_problems(config: Config) -> Iterator[str]:
+    """Yields why an alert could not be sent."""
+    if config.settings.notify and not find_spec("apprise"):
+        yield f"notify cannot send: {NO_APPRISE}"
+    pings = (ping_receiver(name, policy.ping_url) for name, policy in config.policies.items() if policy.ping_url)
+    for receiver in (*notify_receivers(config.settings.notify), *pings):
+        if receiver.problem:
+            yield f"{receiver.name} cannot be used: {receiver.problem}"
+
+
+def exposed_secrets(config: Config) -> Iterator[str]:
+    """Yields a warning for each file with a secret that every user can read."""
+    secrets = config.alert_urls
+    for path in dict.fromkeys(each.file for each in secrets if each.file):
+        with suppress(OSError):
+            if os.stat(path).st_mode & stat.S_IROTH:
+                yield f"every user can read the secret in {escape(path)}; run chmod 600 on it"
+    if any(each.inline for each in secrets) and all(file.mode & stat.S_IROTH for file in config.files):
+        yield 'every user can read the URLs in the config; move each to a private file, written { file = "PATH" }'
+
+
+def delivery_problems(config: Config, now: float) -> Iterator[str]:
+    """Yields a sentence for each receiver that has taken nothing for an hour."""
+    try:
+        failing = read_alert_state(alert_state_path(config.settings.state_dir, config.files[0].path)).failing
+    except SweeperError as error:
+        yield f"alerts: {error}"
+        return
+    for name, since in failing.items():
+        if now - since > _FAILING_SECONDS:
+            yield f"alerts: nothing has reached {escape(name)} since {utc_stamp(since)}; run {config.command('notify')}"

@@ -9,16 +9,20 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from sweeper._text import escape
-from sweeper.alerts import news
 from sweeper.alerts.delivery import Job, Receiver, deliver, notify_receivers, ping_receiver
-from sweeper.alerts.health import Health, Symptom
-from sweeper.alerts.watch import Watch
+from sweeper.alerts.health import CONFIG, Health, Symptom, drop_stale, note_health, trial_message
+from sweeper.alerts.watch import Watch, salvage_settings, salvaged_state_dir
+from sweeper.arming.files import is_left_to_unit
 from sweeper.arming.state import armed_as_recorded
-from sweeper.errors import cause
-from sweeper.records.outbox import Message, make_outbox, read_alert_state, write_alert_state
+from sweeper.config.model import Config
+from sweeper.errors import SweeperError, cause
+from sweeper.pipeline.job import others_can_write
+from sweeper.records.metrics import mark_config_broken
+from sweeper.records.outbox import Message, make_outbox, read_alert_state, wake_sender, write_alert_state
 
 _POLL_SECONDS = 0.05
 _OLDEST_PING_SECONDS = 86400  # later than that, a ping would vouch for a run that is long past
+_PATIENCE_SECONDS = 10.0
 
 
 @dataclass
@@ -54,7 +58,7 @@ def send_alerts(watch: Watch, seconds: float) -> Sent:
 def send_test(watch: Watch, seconds: float) -> Sent:
     """Sends a message to each `notify` URL, and saves nothing."""
     sent, receivers = Sent(), notify_receivers(watch.notify)
-    jobs = [(receiver, [news.trial_message(time.time())]) for receiver in receivers]
+    jobs = [(receiver, [trial_message(time.time())]) for receiver in receivers]
     for receiver, (failure,) in zip(receivers, deliver(jobs, seconds, watch.config_file), strict=True):
         if failure:
             sent.failures[receiver.name] = failure
@@ -109,23 +113,21 @@ class _Sender:
         watch, state, pings = self._watch, self._state, {}
         if watch.notify and watch.config_problems is not None:
             symptoms = [Symptom("broken", problem) for problem in watch.config_problems]
-            news.note_health(state, news.CONFIG, symptoms, "sweeper check", now)
+            note_health(state, CONFIG, symptoms, "sweeper check", now)
         if config := watch.config:
             armed = armed_as_recorded(config)
             for name, policy in config.policies.items():
                 health = Health.of(config, name, armed, now, None)
                 # A run that is under way hides the mark of a crash, and has not yet shown that all is well.
                 if watch.notify and (health.problems or not (health.mark and health.mark.is_running)):
-                    news.note_health(state, name, health.problems, config.command("status", "-p", name), now)
+                    note_health(state, name, health.problems, config.command("status", "-p", name), now)
                 if policy.ping_url and (started := _run_to_ping(health, now)) and started != state.pinged.get(name):
                     receiver = ping_receiver(name, policy.ping_url)
                     if receiver.name not in self._sent.failures:
                         pings[receiver, not health.problems] = name, started
-            state.reported = {
-                key: each for key, each in state.reported.items() if key in (*config.policies, news.CONFIG)
-            }
+            state.reported = {key: each for key, each in state.reported.items() if key in (*config.policies, CONFIG)}
             state.pinged = {name: started for name, started in state.pinged.items() if name in config.policies}
-        news.drop_stale(state, now)
+        drop_stale(state, now)
         state.waiting = [each for each in state.waiting if any(_lacks(one, each) for one in self._receivers)]
         return pings
 
@@ -162,7 +164,41 @@ def _lacks(receiver: Receiver, message: Message) -> bool:
 
 def _run_to_ping(health: Health, now: float) -> float | None:
     """Returns the start of the latest run, unless it is still under way or ended long ago."""
-    ended = health.last.started + health.last.elapsed if health.last else 0
-    if health.mark and health.mark.started > ended:
+    if health.mark and health.mark.started > health.ended:
         return health.crashed
-    return health.last.started if health.last and now - ended < _OLDEST_PING_SECONDS else None
+    return health.last.started if health.last and now - health.ended < _OLDEST_PING_SECONDS else None
+
+
+def alert_after_run(config: Config, *, config_is_fresh: bool = False) -> list[str]:
+    """Returns warnings, and never raises. A sweep's unit leaves the sending to the unit that is armed for it."""
+    if is_left_to_unit() or any(map(others_can_write, config.files)):
+        return []
+    return _send(Watch.of(config, () if config_is_fresh else None))
+
+
+def alert_for_daemon(config: Config) -> list[str]:
+    """Returns only new failures, since the daemon calls it every few minutes."""
+    if any(map(others_can_write, config.files)):
+        return []
+    return _send(Watch.load(config.files[0].path, in_force=config), only_new=True)
+
+
+def _send(watch: Watch, only_new: bool = False) -> list[str]:
+    try:
+        return send_alerts(watch, _PATIENCE_SECONDS).complaints(only_new=only_new)
+    except SweeperError as error:
+        return [f"no alert was sent: {error}"]
+
+
+def report_broken_config(given: str | None) -> list[str]:
+    """`given` is as for `load_config`. Returns warnings; does nothing if neither setting can be made out."""
+    found, warnings = salvage_settings(given), []
+    if (metrics := found.get("metrics_file")) and metrics.path:
+        warnings += mark_config_broken(metrics.path, salvaged_state_dir(found), trusted=metrics.is_trusted)
+    if "notify" in found:
+        watch = Watch.load(given)
+        if is_left_to_unit():
+            wake_sender(watch.state_dir)
+        else:
+            warnings += _send(watch)
+    return warnings

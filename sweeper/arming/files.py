@@ -1,20 +1,21 @@
 """Where armed files live, and how sweeper recognises the ones that it wrote."""
 
 import glob
-import json
 import os
 import re
 import stat
-from collections.abc import Container
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, NamedTuple
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple, TypeVar
+
+from pydantic_core import core_schema
 
 from sweeper.arming.sandbox import Sandbox
 from sweeper.linux.procfs import own_unit
+from sweeper.records.state_file import Checked, Flag, StateError, StateFile, stored_as
 
 ArmMethod = Literal["daemon", "timer", "cron"]
 
-FORMAT_VERSION = 1
 MODE = 0o644
 UNITS = "/etc/systemd/system"
 DAEMON_UNIT = f"{UNITS}/sweeper.service"
@@ -42,11 +43,14 @@ _RECORD = "# sweeper: "
 class Arming:
     """What `arm` was asked for. Each method's main file records it."""
 
-    way: ArmMethod
-    execute: bool
+    way: Annotated[ArmMethod, Checked(core_schema.literal_schema(list(MAIN_FILES)))]
+    execute: Flag
     config_file: str
-    program: tuple[str, ...]
+    program: Annotated[tuple[str, ...], stored_as(list[str], tuple)]
     environment: dict[str, str]
+
+
+_Record = TypeVar("_Record", Arming, Sandbox)
 
 
 class OwnFile(NamedTuple):
@@ -57,13 +61,28 @@ class OwnFile(NamedTuple):
 
 def header(record: Arming | Sandbox | None = None) -> str:
     """Returns the comment that marks a file as sweeper's, and records what it was made from."""
-    recorded = _RECORD + json.dumps({"version": FORMAT_VERSION, **asdict(record)}) + "\n" if record else ""
+    recorded = f"{_RECORD}{StateFile('', type(record)).dump(record).decode()}\n" if record else ""
     return f"{_MARK}{recorded}\n"
 
 
+def recorded(own: Mapping[str, OwnFile], path: str, shape: type[_Record]) -> _Record | None:
+    """Returns the record in a file's header, if there is such a file and this version can read that."""
+    if path not in own:
+        return None
+    try:
+        return StateFile(path, shape).parse(own[path].text.split("\n")[1].removeprefix(_RECORD).encode())
+    except StateError:
+        return None
+
+
+def armings(own: Mapping[str, OwnFile]) -> list[Arming]:
+    found = (recorded(own, path, Arming) for path in MAIN_FILES.values())
+    return [arming for arming in found if arming and arming.program]
+
+
 def without_record(text: str) -> list[str]:
-    """Returns a file's lines but for what varies between releases: the record in its header, and a flag for speed."""
-    return [line for line in text.replace(" --incremental", "").split("\n") if not line.startswith(_RECORD)]
+    """Returns the lines that systemd or cron acts on. A record may have gained keys since it was written."""
+    return [line for line in text.split("\n") if not line.startswith(_RECORD)]
 
 
 def located(path: str, destdir: str | None) -> str:
@@ -83,40 +102,6 @@ def own_files(destdir: str | None) -> dict[str, OwnFile]:
 
 def is_foreign(path: str, own: Container[str], destdir: str | None) -> bool:
     return path not in own and os.path.lexists(located(path, destdir))
-
-
-def policy_of(path: str, pattern: str) -> str | None:
-    before, _, after = pattern.partition("{}")
-    return path[len(before) : -len(after)] if path.startswith(before) and path.endswith(after) else None
-
-
-def recorded_arming(file: OwnFile) -> Arming | None:
-    match _record(file):
-        case {
-            "way": "daemon" | "timer" | "cron" as way,
-            "execute": bool(execute),
-            "config_file": str(config_file),
-            "program": [_, *_] as program,
-            "environment": dict(environment),
-        }:
-            return Arming(way, execute, config_file, tuple(map(str, program)), environment)
-    return None
-
-
-def recorded_sandbox(file: OwnFile) -> Sandbox | None:
-    match record := _record(file):
-        case {"writable": list(writable)}:
-            flags = {each.name: record.get(each.name) is True for each in fields(Sandbox) if each.type is bool}
-            return Sandbox(tuple(map(str, writable)), **flags)
-    return None
-
-
-def _record(file: OwnFile) -> Any:
-    try:
-        record = json.loads(file.text.split("\n")[1].removeprefix(_RECORD))
-        return record if record["version"] == FORMAT_VERSION else None
-    except (ValueError, KeyError, TypeError):
-        return None
 
 
 def _read_own(path: str) -> OwnFile | None:

@@ -1,17 +1,24 @@
-"""Arms and disarms: puts the rendered files in place, removes the others, and tells systemd."""
+"""Arms and disarms: refuses or warns first, then puts the rendered files in place and tells systemd."""
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import stat
+import time
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from sweeper.arming import files, preflight, systemctl
-from sweeper.arming.environment import pinned_environment
-from sweeper.arming.files import Arming, ArmMethod, OwnFile
-from sweeper.arming.render import render, with_root_defaults
-from sweeper.arming.sandbox import Sandbox, mountable, needed_sandbox
+from sweeper._text import escape
+from sweeper.arming import files, systemctl
+from sweeper.arming.files import Arming, ArmMethod, OwnFile, armings
+from sweeper.arming.render import needed_sandboxes, render, scheduled, skipped_by_timer, with_root_defaults
+from sweeper.arming.sandbox import Sandbox, log_file, mountable
+from sweeper.arming.state import cron_problem, pinned_environment
 from sweeper.config.model import Config
+from sweeper.config.schedule import host_zone
+from sweeper.errors import SweeperError, UsageError
 from sweeper.linux.files import replace_file
+from sweeper.linux.trace import is_within, trace
+from sweeper.pipeline.job import check_may_execute
 
 _TIMER_STAMPS = "/var/lib/systemd/timers"
 
@@ -33,25 +40,23 @@ def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...],
 
     With `destdir`, only files are written.
     """
-    preflight.check_config(config, execute)
+    _check_config(config, execute)
     config = with_root_defaults(config)
     arming = Arming(way, execute, config.files[0].path, program, pinned_environment(config))
-    changes = Changes()
-
-    def sandbox_for(_path: str, names: Sequence[str]) -> Sandbox:
-        needed = needed_sandbox(config, names)
-        granted = mountable(needed, config.settings)
-        changes.warnings += preflight.widening_warnings(needed, granted)
-        return granted
-
-    wanted = render(config, arming, sandbox_for)
+    needed = needed_sandboxes(config, way)
+    granted = {path: mountable(each, config.settings) for path, each in needed.items()}
+    wanted, changes = render(config, arming, granted), Changes()
+    for path in needed:
+        changes.warnings += _widening_warnings(needed[path], granted[path])
     if destdir is None:
-        preflight.check_host(way)
+        _check_host(way)
     own = files.own_files(destdir)
-    changes.warnings += preflight.warnings(config, arming, wanted, own, destdir)
+    changes.warnings += _warnings(config, arming, wanted, own, destdir)
     if files.is_foreign(files.LOGROTATE_FILE, own, destdir):
         wanted.pop(files.LOGROTATE_FILE, None)
-    preflight.check_no_foreign_files(wanted, own, destdir)
+    for path in wanted:
+        if files.is_foreign(path, own, destdir):
+            raise SweeperError(f"{files.located(path, destdir)} was not written by sweeper; move it away and arm again")
 
     changes.removed = [path for path in own if path not in wanted]
     changes.written = [path for path, text in wanted.items() if _differs(own.get(path), text)]
@@ -68,9 +73,9 @@ def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...],
 
 def disarm(destdir: str | None) -> Changes:
     own = files.own_files(destdir)
-    changes = Changes(removed=list(own), warnings=list(preflight.foreign_files(own, (), destdir)))
+    changes = Changes(removed=list(own), warnings=list(_foreign_files(own, (), destdir)))
     if own and destdir is None:
-        preflight.check_root()
+        _check_root()
         _stop_units(own, changes)
     _remove_timer_stamps(changes.removed, destdir)
     _remove(changes.removed, destdir)
@@ -92,15 +97,15 @@ def _stop_units(own: Mapping[str, OwnFile], changes: Changes) -> None:
     touched = {*changes.removed, *changes.written}.intersection(own)
     triggers = [unit for unit in systemctl.units_of(touched) if unit != systemctl.DAEMON]
     if triggers:
-        systemctl.run_unchecked("stop", *triggers)
+        systemctl.run("stop", *triggers, check=False)
     services = [unit.rpartition(".")[0] + ".service" for unit in triggers]
     if files.RUN_UNIT in touched:
         services.append("sweeper@*.service")
     if touched & {files.DAEMON_UNIT, files.DAEMON_SANDBOX}:
         services.append(systemctl.DAEMON)
     if services:
-        systemctl.run_unchecked("stop", *services)
-        systemctl.run_unchecked("reset-failed", *services)
+        systemctl.run("stop", *services, check=False)
+        systemctl.run("reset-failed", *services, check=False)
 
 
 def _start_units(wanted: Iterable[str], changes: Changes) -> None:
@@ -142,3 +147,73 @@ def write(path: str, text: str) -> None:
     finally:
         os.umask(mask)
     replace_file(path, text.encode(), files.MODE)
+
+
+def _check_config(config: Config, execute: bool) -> None:
+    path = config.files[0].path
+    if not os.path.isfile(path) or path.startswith(("/proc/", "/dev/")):
+        raise UsageError(f"{path} is not a file that later runs can read; save the config to one")
+    if not scheduled(config):
+        raise UsageError(f'nothing to arm: no policy in {path} has a schedule; add one, like schedule = "15 3 * * *"')
+    if execute:
+        check_may_execute(config)
+
+
+def _check_root() -> None:
+    if os.geteuid() != 0:
+        raise SweeperError("only root can change what this host runs; use sudo, or --destdir to work on a directory")
+
+
+def _check_host(way: ArmMethod) -> None:
+    _check_root()
+    if way != "cron" and not systemctl.is_running():
+        raise SweeperError("systemd is not running here; arm cron instead, or use --destdir to only write the files")
+    if way == "cron" and (problem := cron_problem()):
+        raise SweeperError(problem)
+
+
+def _warnings(
+    config: Config, arming: Arming, wanted: Container[str], own: Mapping[str, OwnFile], destdir: str | None
+) -> Iterator[str]:
+    for earlier in armings(own):
+        if earlier.config_file != arming.config_file:
+            yield f"{escape(earlier.config_file)} is no longer armed: a host has one armed config"
+        elif earlier.execute and not arming.execute:
+            yield "armed runs no longer delete, because --execute was not given"
+    yield from _foreign_files(own, wanted, destdir)
+    if log := log_file(config.settings):
+        if files.LOGROTATE_FILE not in wanted:
+            yield f"{escape(log)} is not rotated: logrotate would misread its name; rename it"
+        elif files.is_foreign(files.LOGROTATE_FILE, own, destdir):
+            foreign = files.located(files.LOGROTATE_FILE, destdir)
+            yield f"{foreign} is not sweeper's, so it stays; check that it rotates {escape(log)}"
+    if destdir is None and _others_can_replace(arming.program[0]):
+        yield f"root will run {escape(arming.program[0])}, which another user can replace; install it with install.sh"
+    if arming.way == "timer":
+        yield from _daylight_saving_warnings(config)
+
+
+def _widening_warnings(needed: Sandbox, granted: Sandbox) -> Iterator[str]:
+    for wider in sorted(set(granted.writable).difference(needed.writable)):
+        path = escape(next(path for path in needed.writable if is_within(path, wider)))
+        yield f"the sandbox opens all of {wider}, because {path} is missing or cannot be named in a unit"
+
+
+def _foreign_files(own: Container[str], wanted: Container[str], destdir: str | None) -> Iterator[str]:
+    for path in files.MAIN_FILES.values():
+        if path not in wanted and files.is_foreign(path, own, destdir):
+            yield f"{files.located(path, destdir)} was not written by sweeper, so it stays, and may still run it"
+
+
+def _daylight_saving_warnings(config: Config) -> Iterator[str]:
+    schedules = {config.policies[name].schedule for name in scheduled(config)}
+    for schedule, due in skipped_by_timer(sorted(schedules), time.time(), host_zone()):
+        yield f'a timer will miss "{schedule}" on {due:%Y-%m-%d}, when clocks skip {due:%H:%M}; pick another hour'
+
+
+def _others_can_replace(program: str) -> bool:
+    return any(
+        status.st_uid != 0 or (status.st_mode & stat.S_IWOTH and not status.st_mode & stat.S_ISVTX)
+        for path in (program, os.path.dirname(program))
+        for status in trace(path).lineage
+    )

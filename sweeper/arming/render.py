@@ -1,29 +1,32 @@
-"""The text of every armed file."""
+"""The text of every armed file, made from the templates in packaging/."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta, tzinfo
+from itertools import pairwise
+
+from cronsim import CronSim
 
 from sweeper.arming import files
-from sweeper.arming.calendar import on_calendar
-from sweeper.arming.files import Arming, header
-from sweeper.arming.network import with_network
-from sweeper.arming.sandbox import Sandbox, log_file, own_directories
+from sweeper.arming.files import Arming, ArmMethod, header
+from sweeper.arming.sandbox import SHARED_VARIABLE, Sandbox, log_file, needed_sandbox, own_directories
 from sweeper.arming.templates import cron_command, replace_line, template, unit_command, unit_word
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL
 from sweeper.errors import UsageError
+from sweeper.host.snapshot import Host
 from sweeper.linux.trace import is_within
 from sweeper.records.outbox import outbox_path
-
-SandboxFor = Callable[[str, Sequence[str]], Sandbox]
-"""Returns the sandbox for a drop-in's path and the policies that it serves."""
 
 _MAX_CRON_BYTES = 990  # a longer command makes cron ignore the whole file
 _LOGROTATE_CAN_NAME = re.compile(r"[\w ./@,:=+-]+")
 _HOMES = ("/home", "/root", "/run/user")  # what ProtectHome covers
 _ROOT_DEFAULTS = {"state_dir": "/var/lib/sweeper", "audit_log": "/var/log/sweeper/audit.log"}
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_STEP_SECONDS = 1800
+_YEAR_SECONDS = 366 * 86400
 
 
 def scheduled(config: Config) -> list[str]:
@@ -36,12 +39,22 @@ def with_root_defaults(config: Config) -> Config:
     return replace(config, settings=config.settings.model_copy(update=unset))
 
 
-def render(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+def needed_sandboxes(config: Config, way: ArmMethod) -> dict[str, Sandbox]:
+    """Returns what each of a method's sandboxes must allow, by the path of its drop-in."""
+    names, host = scheduled(config), Host(config)
+    if way == "daemon":
+        return {files.DAEMON_SANDBOX: needed_sandbox(config, names, host)}
+    if way == "timer":
+        return {files.RUN_SANDBOX.format(name): needed_sandbox(config, [name], host) for name in names}
+    return {}
+
+
+def render(config: Config, arming: Arming, sandboxes: Mapping[str, Sandbox]) -> dict[str, str]:
     """Returns each file's text by its path, in the order to write them: a sandbox before its unit."""
     if arming.way == "daemon":
-        rendered = _daemon(config, arming, sandbox_for)
+        rendered = _daemon(config, arming, sandboxes)
     elif arming.way == "timer":
-        rendered = _timers(config, arming, sandbox_for)
+        rendered = _timers(config, arming, sandboxes)
     else:
         rendered = {files.CRON_FILE: _cron(config, arming)}
     if config.has_alerts and arming.way != "cron":
@@ -52,19 +65,19 @@ def render(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str,
     return rendered
 
 
-def _daemon(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+def _daemon(config: Config, arming: Arming, sandboxes: Mapping[str, Sandbox]) -> dict[str, str]:
     words = [*arming.program, "daemon", "--config", arming.config_file, "--execute" if arming.execute else "--dry-run"]
     return {
-        files.DAEMON_SANDBOX: _drop_in(config, sandbox_for(files.DAEMON_SANDBOX, scheduled(config)), is_daemon=True),
+        files.DAEMON_SANDBOX: _drop_in(config, sandboxes[files.DAEMON_SANDBOX], is_daemon=True),
         files.DAEMON_UNIT: _service("systemd/sweeper.service", arming, unit_command(words)),
     }
 
 
-def _timers(config: Config, arming: Arming, sandbox_for: SandboxFor) -> dict[str, str]:
+def _timers(config: Config, arming: Arming, sandboxes: Mapping[str, Sandbox]) -> dict[str, str]:
     rendered = {}
     for name in scheduled(config):
         path, schedule = files.RUN_SANDBOX.format(name), config.policies[name].schedule
-        rendered[path] = _drop_in(config, sandbox_for(path, [name]), is_daemon=False)
+        rendered[path] = _drop_in(config, sandboxes[path], is_daemon=False)
         events = "".join(f"OnCalendar={event}\n" for event in ["", *on_calendar(schedule)])
         if delay := config.policies[name].longest_delay:
             events += f"RandomizedDelaySec={delay}\nFixedRandomDelay=true\n"
@@ -163,7 +176,21 @@ def _drop_in(config: Config, sandbox: Sandbox, *, is_daemon: bool) -> str:
         text += "\n# To open a database with no more than its owner's rights.\n"
         text += "CapabilityBoundingSet=CAP_SETUID CAP_SETGID\n"
         text += "SystemCallFilter=setfsuid setfsuid32 setfsgid setfsgid32 capset\n"
-    return header(sandbox) + (with_network(text, sandbox) if sandbox.network else text)
+    return header(sandbox) + (_with_network(text, sandbox) if sandbox.network else text)
+
+
+def _with_network(text: str, sandbox: Sandbox) -> str:
+    """Returns a drop-in's text with the network opened."""
+    text = replace_line(text, "PrivateNetwork=", "# A policy talks to a server.")
+    text = replace_line(text, "IPAddressDeny=", "PrivateNetwork=no")
+    text = replace_line(text, "RestrictAddressFamilies=", "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6")
+    if sandbox.remote_only:
+        text += "\n# The items are on the server. An empty value takes back every capability above.\n"
+        text += "CapabilityBoundingSet=\n"
+    else:
+        text += "\n# Each of the daemon's runs gives up what only another policy needs.\n"
+        text += f"SystemCallFilter=capset\nEnvironment={SHARED_VARIABLE}=1\n"
+    return text + "\n[Unit]\nWants=network-online.target\nAfter=network-online.target\n"
 
 
 def _lift_read_only_rules(text: str, sandbox: Sandbox) -> str:
@@ -174,3 +201,37 @@ def _lift_read_only_rules(text: str, sandbox: Sandbox) -> str:
         text = replace_line(text, "ProtectHome=", "ProtectHome=no")
         read_only += [f"-{home}" for home in closed]
     return replace_line(text, "ReadOnlyPaths=", f"ReadOnlyPaths={' '.join(read_only)}")
+
+
+def on_calendar(schedule: str) -> list[str]:
+    """Returns the OnCalendar values. Where cron fires on either day field there are two: an event needs both."""
+    cron = CronSim(schedule, datetime(2000, 1, 1))
+    time = f"{_field(cron.hours, 24)}:{_field(cron.minutes, 60)}:00"
+    months, days = _field(cron.months, 12), _field(cron.days, 31)
+    numbers = sorted({(day - 1) % 7 for day in cron.weekdays if isinstance(day, int)})
+    weekdays = "" if len(numbers) == 7 else ",".join(_WEEKDAYS[number] for number in numbers) + " "
+    if cron.day_and:
+        return [f"{weekdays}*-{months}-{days} {time}"]
+    return [f"*-{months}-{days} {time}", f"{weekdays}*-{months}-* {time}"]
+
+
+def skipped_by_timer(schedules: Iterable[str], now: float, zone: tzinfo) -> Iterator[tuple[str, datetime]]:
+    """Yields the next year's due times that the start of DST skips. Cron makes those runs up; a timer does not."""
+    gaps = list(_gaps(now, zone))
+    for schedule in schedules:
+        if not any(field.startswith("*") for field in schedule.split()[:2]):  # cron leaves these out too
+            for start, end in gaps:
+                if (due := next(CronSim(schedule, start - timedelta(seconds=1)), end)) < end:
+                    yield schedule, due
+
+
+def _gaps(now: float, zone: tzinfo) -> Iterator[tuple[datetime, datetime]]:
+    moments = range(int(now) // _STEP_SECONDS * _STEP_SECONDS, int(now) + _YEAR_SECONDS, _STEP_SECONDS)
+    for before, after in pairwise(datetime.fromtimestamp(moment, zone).replace(tzinfo=None) for moment in moments):
+        if after > (expected := before + timedelta(seconds=_STEP_SECONDS)):
+            yield expected, after
+
+
+def _field(values: Iterable[object], size: int) -> str:
+    numbers = sorted(value for value in values if isinstance(value, int))
+    return "*" if len(numbers) == size else ",".join(f"{number:02}" for number in numbers)

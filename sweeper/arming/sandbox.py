@@ -1,21 +1,27 @@
 """What a systemd sandbox must allow, worked out from the config."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Config, Settings
 from sweeper.config.policy import PathsPolicy
-from sweeper.errors import UsageError
+from sweeper.errors import SweeperError, UsageError
 from sweeper.host.snapshot import Host
 from sweeper.linux.trace import with_parents
 from sweeper.pipeline.runner import resources_of
+from sweeper.records.state_file import stored_as
+
+SHARED_VARIABLE = "SWEEPER_SANDBOX_IS_SHARED"
+"""Set by a unit that has both a network and capabilities."""
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    writable: tuple[str, ...]
+    writable: Annotated[tuple[str, ...], stored_as(list[str], tuple)]
     sets_owners: bool
     """Files made beside another user's must become that user's: SQLite's sidecars, a log's archive."""
     acts_as_owner: bool
@@ -44,25 +50,26 @@ class Sandbox:
         return missing
 
 
-def needed_sandbox(config: Config, names: Iterable[str]) -> Sandbox:
+def needed_sandbox(config: Config, names: Iterable[str], host: Host) -> Sandbox:
     """Returns what these policies need. The directories need not exist."""
-    settings, host = config.settings, Host(config)
+    settings = config.settings
     writable = own_directories(settings)
     if settings.metrics_file:
         writable.append(os.path.dirname(settings.metrics_file))
-    sets_owners = acts_as_owner = opens_databases = network = has_local_items = moves = False
-    for name in names:
-        resources = resources_of(config, name, host)
-        writable += resources.writable
-        acts_as_owner |= resources.acts_as_owner
-        sets_owners |= resources.sets_owners
-        opens_databases |= bool(config.policies[name].databases)
-        network |= resources.network or config.policies[name].uses_network
-        has_local_items |= config.policies[name].server is None
-        moves |= isinstance(policy := config.policies[name], PathsPolicy) and bool(policy.move_to)
-    paths = _outermost(map(os.path.realpath, writable))
-    remote_only = network and not has_local_items and _are_roots([*writable, log_file(settings) or "/"])
-    return Sandbox(paths, sets_owners, acts_as_owner, opens_databases, network, remote_only, moves)
+    policies = {name: config.policies[name] for name in names}
+    resources = [resources_of(config, name, host) for name in policies]
+    writable += [path for each in resources for path in each.writable]
+    network = any(each.network for each in resources) or any(each.uses_network for each in policies.values())
+    has_local_items = any(each.server is None for each in policies.values())
+    return Sandbox(
+        writable=_outermost(map(os.path.realpath, writable)),
+        sets_owners=any(each.sets_owners for each in resources),
+        acts_as_owner=any(each.acts_as_owner for each in resources),
+        opens_databases=any(each.databases for each in policies.values()),
+        network=network,
+        remote_only=network and not has_local_items and _are_roots([*writable, log_file(settings) or "/"]),
+        moves_files=any(isinstance(each, PathsPolicy) and each.move_to for each in policies.values()),
+    )
 
 
 def _are_roots(paths: Iterable[str]) -> bool:
@@ -104,3 +111,22 @@ def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """Drops paths within another: the guards would take a bind beneath a root for a mount, and keep its item."""
     unique = set(paths)
     return tuple(sorted(path for path in unique if unique.isdisjoint(with_parents(path)[1:])))
+
+
+def is_sandbox_shared() -> bool:
+    return SHARED_VARIABLE in os.environ
+
+
+def narrow_sandbox(config: Config, name: str) -> None:
+    """The daemon has one unit for all its policies. Leaves this process only the network or capabilities of one."""
+    if not is_sandbox_shared():
+        return
+    from sweeper.linux.seccomp import forbid_network
+    from sweeper.linux.users import drop_capabilities
+
+    with contextlib.suppress(OSError, SweeperError):  # the run reports what is wrong with its data
+        needed = needed_sandbox(config, [name], Host(config))
+        if not needed.network:
+            forbid_network()
+        if needed.remote_only:
+            drop_capabilities()

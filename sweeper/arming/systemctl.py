@@ -1,6 +1,7 @@
 """Talks to the running systemd."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Sequence
 
@@ -19,9 +20,9 @@ def is_running() -> bool:
 def units_of(paths: Iterable[str]) -> list[str]:
     """Returns the units to enable for these armed files."""
     paths = list(paths)
-    timers = [f"sweeper@{name}.timer" for path in paths if (name := files.policy_of(path, files.TIMER_SCHEDULE))]
-    senders = [os.path.basename(path) for path in (files.SENDER_PATH, files.SENDER_TIMER) if path in paths]
-    return senders + [DAEMON] * (files.DAEMON_UNIT in paths) + timers
+    timers = [found[1] for path in paths if (found := re.search(r"/(sweeper@.+\.timer)\.d/", path))]
+    others = (files.SENDER_PATH, files.SENDER_TIMER, files.DAEMON_UNIT)
+    return [os.path.basename(path) for path in others if path in paths] + timers
 
 
 def enabling_link(unit: str) -> str:
@@ -33,29 +34,20 @@ def is_enabled(unit: str) -> bool:
 
 
 def inactive(units: Sequence[str]) -> list[str]:
-    states = _systemctl("is-active", *units).stdout.split() if units else []
+    states = run("is-active", *units, check=False).split() if units else []
     running = ("active", "activating", "reloading")
     return [unit for unit, state in zip(units, states, strict=False) if state not in running]
 
 
-def run(verb: str, *units: str) -> None:
-    """Runs systemctl, and raises `SweeperError` if it fails."""
-    ran = _systemctl(verb, *units)
-    if ran.returncode:
-        said = " ".join(ran.stderr.split())
-        raise SweeperError(f"systemctl {' '.join((verb, *units))} failed: {said}")
-
-
-def run_unchecked(verb: str, *units: str) -> None:
-    """Runs a command that fails when there is nothing to do."""
-    _systemctl(verb, *units)
-
-
-def _systemctl(*arguments: str) -> "subprocess.CompletedProcess[str]":
+def run(*arguments: str, check: bool = True) -> str:
+    """Returns systemctl's output. Raises `SweeperError` if it cannot be run or, with `check`, if it fails."""
     command = ["systemctl", "--no-ask-password", *arguments]
     try:
-        return subprocess.run(
+        ran = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SweeperError(f"cannot run systemctl ({cause(error)}); check that systemd is running") from None
+    if check and ran.returncode:
+        raise SweeperError(f"systemctl {' '.join(arguments)} failed: {' '.join(ran.stderr.split())}")
+    return ran.stdout

@@ -29,7 +29,7 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
         if expendable and (stream.dropped or stream.failure):
             diagnostics.remark(f"standard output missed some lines; {config.settings.audit_log} has them all")
     if options.is_recorded and config.has_alerts:
-        from sweeper.alerts.after_run import alert_after_run
+        from sweeper.alerts.sending import alert_after_run
 
         for warning in alert_after_run(config, config_is_fresh=options.config_is_fresh):
             diagnostics.complain(f"WARNING: {warning}")

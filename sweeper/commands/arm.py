@@ -54,7 +54,7 @@ def arm(way: "ArmMethod", shared: Shared, execute: bool, destdir: str | None) ->
     if destdir is None:
         changes.warnings += update_metrics(config)
     if destdir is None and config.has_alerts:
-        from sweeper.alerts.checks import setup_problems
+        from sweeper.alerts.delivery import setup_problems
 
         changes.warnings += setup_problems(config)
     policies = {name: {"schedule": config.policies[name].schedule} for name in scheduled(config)}

@@ -21,7 +21,7 @@ def daemon(shared: Shared, execute: bool) -> None:
 
     It follows edits to the config. SIGTERM lets each run finish its item, and then exits with 0.
     """
-    from sweeper.alerts.after_run import report_broken_config
+    from sweeper.alerts.sending import report_broken_config
     from sweeper.cli.diagnostics import complain, remark
     from sweeper.daemon.service import Daemon, Setup
 

@@ -42,7 +42,7 @@ def run(
     try:
         config, names = adhoc.choose(shared)
         if jitter and names:
-            from sweeper.arming.cron import wait_for_turn
+            from sweeper.arming.state import wait_for_turn
 
             if not wait_for_turn(config, names[0]):
                 return 0
@@ -73,7 +73,7 @@ def run(
 
 
 def _report_broken_config(shared: Shared) -> None:
-    from sweeper.alerts.after_run import report_broken_config
+    from sweeper.alerts.sending import report_broken_config
     from sweeper.cli import diagnostics
 
     for warning in report_broken_config(shared.config_file):

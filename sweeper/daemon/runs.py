@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from sweeper.arming.network import is_sandbox_shared
+from sweeper.arming.sandbox import is_sandbox_shared
 from sweeper.config.model import Config
 from sweeper.daemon.task import Task
 from sweeper.daemon.work import Work

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sweeper._text import escape
 from sweeper.arming import files
+from sweeper.arming.sandbox import Sandbox
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.mounts import mount_points, parse_mounts
 from sweeper.linux.procfs import own_unit
@@ -20,8 +21,7 @@ _MAX_READINGS = 5
 class SandboxWatch:
     def __init__(self) -> None:
         is_unit = os.geteuid() == 0 and own_unit() == "sweeper.service"
-        drop_in = files.own_files(None).get(files.DAEMON_SANDBOX) if is_unit else None
-        sandbox = files.recorded_sandbox(drop_in) if drop_in else None
+        sandbox = files.recorded(files.own_files(None), files.DAEMON_SANDBOX, Sandbox) if is_unit else None
         writable = set(sandbox.writable if sandbox else ())
         # What this start did not bind, another would not either.
         self._binds = writable.difference(_unbound(writable))

@@ -11,7 +11,7 @@ from functools import partial
 
 from sweeper._text import human_span, utc_stamp
 from sweeper._version import __version__
-from sweeper.alerts.after_run import alert_for_daemon
+from sweeper.alerts.sending import alert_for_daemon
 from sweeper.arming.files import is_left_to_unit
 from sweeper.arming.state import daemon_sandbox_faults
 from sweeper.config.model import Config

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from sweeper.arming.network import narrow_sandbox
+from sweeper.arming.sandbox import narrow_sandbox
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop

@@ -7,7 +7,7 @@ import sys
 import click
 
 from sweeper.arming import files
-from sweeper.arming.state import armings
+from sweeper.arming.files import armings
 from sweeper.cli.diagnostics import complain
 from sweeper.config.load import load_config
 from sweeper.errors import ConfigError

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sweeper.alerts import news, sending
+from sweeper.alerts import health, sending
 from sweeper.alerts.health import Symptom
 from sweeper.alerts.watch import Watch
 from sweeper.config.load import load_config
@@ -31,7 +31,7 @@ from tests.support.world import DAY, HOUR
 def test_a_change_is_told_at_once_and_lasting_trouble_once_a_day(hours, expected):
     state = AlertState()
     for hour, kind in hours.items():
-        news.note_health(state, "p", [Symptom(kind, "why")] if kind else [], "sweeper status", hour * HOUR)
+        health.note_health(state, "p", [Symptom(kind, "why")] if kind else [], "sweeper status", hour * HOUR)
     assert {each.at / HOUR: each.title.partition(": p ")[2] for each in state.waiting} == expected
 
 
@@ -53,10 +53,10 @@ def test_a_run_that_never_came_is_told_and_a_late_message_never_follows_a_newer_
 def test_what_waits_is_bounded():
     state = AlertState()
     for number in range(300):
-        news.note_health(state, f"p{number}", [Symptom("failed", "x" * 9999)], "", number)
-    news.drop_stale(state, 300)
+        health.note_health(state, f"p{number}", [Symptom("failed", "x" * 9999)], "", number)
+    health.drop_stale(state, 300)
     assert len(state.waiting) == 200 and max(len(each.body) for each in state.waiting) < 1600
-    news.drop_stale(state, 8 * DAY)
+    health.drop_stale(state, 8 * DAY)
     assert state.waiting == []
 
 

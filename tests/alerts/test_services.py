@@ -3,7 +3,7 @@
 import pytest
 from apprise.plugins import pagerduty
 
-from sweeper.alerts import child, delivery, news
+from sweeper.alerts import child, delivery, health
 from sweeper.records.outbox import Message
 
 
@@ -29,7 +29,7 @@ def test_a_recovery_resolves_the_incident_of_its_own_policy(page):
     assert (opened["event_action"], resolved["event_action"]) == ("trigger", "resolve")
     others = page(message("q")), page(message(), config_file="/etc/b.toml")
     assert opened["dedup_key"] == resolved["dedup_key"] not in [each["dedup_key"] for each in others]
-    assert page(news.trial_message(0))["event_action"] == "trigger"
+    assert page(health.trial_message(0))["event_action"] == "trigger"
 
 
 def test_a_long_message_is_cut_to_the_limit_of_the_service(page):

@@ -22,12 +22,13 @@ def armed_arguments(world, file):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_check_tells_how_it_is_armed_and_whether_to_arm_again(world, lay_out, release, way):
-    """Stale files fail `status --check`. Only the units of 0.1.0, whose sandbox is wider, must."""
+    """Each release's units and cron lines are still in force. A later one renders them otherwise."""
     lay_out(f"armed_{way}")
     armed = in_image(world, "check", "--json", code=None).json()["armed"]
     assert (armed["way"], armed["mode"]) == (way, "--execute")
-    is_outdated = release == "0.1.0" and way != "cron"
-    assert {f"run `sweeper arm {way} " in each for each in armed["stale"]} == ({True} if is_outdated else set())
+    is_outdated = release == "0.1.0" or way != "daemon"
+    remedy = f"is out of date, but still in force; run `sweeper arm {way} "
+    assert {remedy in each for each in armed["stale"]} == ({True} if is_outdated else set())
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -41,7 +41,7 @@ print(*(each["Key"] for each in s3.list_objects_v2(Bucket="backups")["Contents"]
 # Runs in place of the daemon, and does what the process of one run does first.
 PROBE = f"""
 import re, socket, sys
-from sweeper.arming.network import narrow_sandbox
+from sweeper.arming.sandbox import narrow_sandbox
 from sweeper.config.load import load_config
 narrow_sandbox(load_config("{CONFIG}"), sys.argv[1])
 try:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sweeper.arming.calendar import on_calendar, skipped_by_timer
+from sweeper.arming.render import on_calendar, skipped_by_timer
 from sweeper.config.schedule import next_run, parse_schedule
 from tests.container.machine import CONFIG, YEARLY
 from tests.support.world import DAY, targets

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sweeper._text import escape
 from sweeper.arming import files
+from sweeper.arming.files import armings
 from sweeper.arming.sandbox import log_file
-from sweeper.arming.state import Armed, armed_state, armings
+from sweeper.arming.state import Armed, armed_state
 from sweeper.commands.check.overlap import Overlaps
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
@@ -71,7 +72,7 @@ class Checkup:
                 "other users; put the file in the collector's own directory"
             )
         if config.has_alerts:
-            from sweeper.alerts.checks import exposed_secrets, setup_problems
+            from sweeper.alerts.delivery import exposed_secrets, setup_problems
 
             self.problems += setup_problems(config)
             self.warnings += exposed_secrets(config)

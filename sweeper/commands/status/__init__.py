@@ -46,7 +46,7 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
     holds = HoldSummary.of(config, viewing.now)
     others = [*(problem for each in daemons for problem in each.problems), *holds.problems]
     if config.has_alerts:
-        from sweeper.alerts.checks import delivery_problems
+        from sweeper.alerts.delivery import delivery_problems
 
         others += delivery_problems(config, viewing.now)
     problems = [*stale, *(f"{each.name}: {problem.text}" for each in healths for problem in each.problems), *others]
