@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sweeper.linux.trace import is_within
@@ -36,8 +36,10 @@ class DeletionSet:
 
 @memoized
 def read_head(git: Git) -> Head:
-    commit = git.read("rev-parse", "--quiet", "--verify", "HEAD", may_find_nothing=True).rstrip("\n")
-    name = git.read("symbolic-ref", "--quiet", "HEAD", may_find_nothing=True).rstrip("\n")
+    # A tag or a branch that is called HEAD makes no difference to which one is meant.
+    sure = replace(git, settings={**git.settings, "core.warnAmbiguousRefs": "false"})
+    commit, _, name = sure.read("rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD").partition("\n")
+    name = (name or git.read("symbolic-ref", "--quiet", "HEAD", may_find_nothing=True)).rstrip("\n")
     return Head(commit or None, name.removeprefix(BRANCHES) if name.startswith(BRANCHES) else None)
 
 
@@ -52,7 +54,10 @@ def read_references(git: Git) -> dict[str, str]:
 
 @memoized
 def read_worktrees(git: Git) -> dict[str, Head]:
-    """Returns each worktree's HEAD, by path. The commit is set only if it is detached and git would not prune it."""
+    """Returns each worktree's HEAD, by path. The commit is set only if it is detached and git would not prune it.
+
+    The branch of a bare repository is right only if it is asked itself, not through one of its worktrees.
+    """
     try:
         listed, end = git.read("worktree", "list", "--porcelain", "-z"), "\0"
     except GitError:  # before git 2.36
@@ -62,6 +67,8 @@ def read_worktrees(git: Git) -> dict[str, Head]:
         facts = dict(line.partition(" ")[::2] for line in record.split(end))
         holds = "detached" in facts and "prunable" not in facts and facts.get("HEAD", "").strip("0")
         branch = facts.get("branch", "").removeprefix(BRANCHES)
+        if "bare" in facts:  # its default branch is checked out nowhere, yet clones depend on it
+            branch = read_head(git).branch or ""
         found[os.path.realpath(facts.get("worktree", "/"))] = Head(facts["HEAD"] if holds else None, branch or None)
     return found
 

@@ -82,12 +82,8 @@ class Examination:
                 with _errors_as_doubt(part.work):
                     part.work.unreachable = self._lost_object(part, deleted)
             if (detail := unsaved.objection(part.work, discard)) is not None:
-                inside = (
-                    ""
-                    if part.location.path == self.path
-                    else f"in {part.location.path.removeprefix(self.path + '/')}, "
-                )
-                return Objection("unsaved", (inside + detail)[:400])
+                inside = part.location.path.removeprefix(self.path + "/")
+                return Objection("unsaved", (detail if inside == self.path else f"in {inside}, {detail}")[:400])
         if stuck := next((each.common for each in self.registrations if _is_read_only(each.common)), None):
             return Objection("read-only", f"{stuck} cannot be written; if sweeper is armed, run sweeper arm again")
         return None
@@ -136,9 +132,8 @@ class Examination:
         if not (head.commit and branch and any(fnmatchcase(branch, glob) for glob in self._policy.delete_branch)):
             return False
         common = replace(git, directory=repository.common, checkout=None)
-        others = [its for path, its in commits.read_worktrees(common).items() if path != repository.checkout]
-        # A bare repository's default branch is checked out nowhere, yet clones depend on it.
-        return all(other.branch != branch for other in (*others, commits.read_head(common)))
+        worktrees = commits.read_worktrees(common)
+        return all(its.branch != branch for path, its in worktrees.items() if path != repository.checkout)
 
     def _add_submodules(self, registration: str) -> None:
         """Adds the submodules' repositories, which a linked worktree keeps in its registration, checked out or not."""

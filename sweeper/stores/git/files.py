@@ -1,6 +1,7 @@
 """Asks git which files of a checkout exist nowhere else, and whether it is in the middle of a merge or the like."""
 
 import os
+import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ from sweeper.linux.trace import is_within
 from sweeper.stores.git.git import Git, GitError
 
 _SUBMODULE = "160000"
+_FILTERS = r"filter\..*\.(clean|process|required)"
+_REFERENCE_FORMAT = "extensions.refstorage"
 _STATE_FILES = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -33,11 +36,12 @@ def examine_files(git: Git, item: str, disposable: Sequence[Pattern], work: Work
     `item` is the directory by whose times the checkout is judged.
     """
     state = os.listdir(git.directory)
-    work.operation = operation_in_progress(git, state)
+    config = dict(git.config(rf"^({_FILTERS}|{re.escape(_REFERENCE_FORMAT)})$"))
+    work.operation = _operation_in_progress(git, state, config.pop(_REFERENCE_FORMAT, None))
     # Git renews a shared index on reading it, and `ignore_utime` cannot stop that on every architecture.
     if is_within(git.directory, item) and any(name.startswith("sharedindex.") for name in state):
         raise GitError("reading its split index would change its age; run git update-index --no-split-index")
-    git.switch_filters_off()
+    git.settings |= dict.fromkeys(config, "")  # or `git status` runs the filters on each file whose times have changed
     if os.path.lexists(f"{git.directory}/info/sparse-checkout") and (staged := _first_staged(git)):
         work.modified = staged
         return []
@@ -101,11 +105,13 @@ class _Disposable:
         return False
 
 
-def operation_in_progress(git: Git, entries: Container[str]) -> str | None:
+def _operation_in_progress(git: Git, entries: Container[str], reference_format: str | None) -> str | None:
     """Returns the name of the operation, if there is one. `entries` are the names in the git directory."""
-    answers = git.read("cat-file", "--batch-check", lines=_STATE_REFERENCES).splitlines()
-    # A damaged reference is "missing" to git, but its file still shows that the operation was begun.
-    found = [word for name, word in _STATE_REFERENCES.items() if f"{name} missing" not in answers or name in entries]
+    present = [name for name in _STATE_REFERENCES if name in entries]
+    if reference_format:
+        answers = git.read("cat-file", "--batch-check", lines=_STATE_REFERENCES).splitlines()
+        present += [name for name in _STATE_REFERENCES if f"{name} missing" not in answers]
+    found = [_STATE_REFERENCES[name] for name in present]
     files = [word for name, word in _STATE_FILES.items() if name in entries]
     # A rebase picks commits, and a series of reverts has a sequencer: name the command that the user ran.
     return "rebase" if "rebase" in files else next(iter(found + files), None)

@@ -101,7 +101,7 @@ class Git:
     checkout: str | None = None
     stop: Stop | None = None
     memo: Memo | None = None
-    """Earlier answers, while planning. Before a removal everything is asked afresh."""
+    """Earlier answers of the same plan, or of the same check. Each check before a removal starts afresh."""
     settings: dict[str, str] = field(default_factory=_SETTINGS.copy)
 
     def read(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
@@ -125,11 +125,6 @@ class Git:
         """Returns the keys that match a regular expression, with their values."""
         entries = self.read("config", "-z", "--get-regexp", pattern, may_find_nothing=True).split("\0")[:-1]
         return [entry.partition("\n")[::2] for entry in entries]
-
-    def switch_filters_off(self) -> None:
-        """Disables the repository's filters, which `git status` would run on any file whose times have changed."""
-        for key, _ in self.config(r"^filter\..*\.(clean|process|required)$"):
-            self.settings[key] = ""
 
     def _run(self, arguments: tuple[str, ...], feed: bytes, parent: int | None) -> tuple[int, bytes, bytes]:
         try:

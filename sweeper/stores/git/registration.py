@@ -148,11 +148,11 @@ def _check_own_references(registration: Registration) -> None:
         head = f"worktrees/{os.path.basename(directory)}/HEAD"
         is_on_branch = git.read("symbolic-ref", "--quiet", head, may_find_nothing=True)
         tips = [] if is_on_branch else git.read("rev-parse", "--verify", head).split()
-    _check_held(registration, tips, DeletionSet({registration.checkout}))
+    _check_held(git, tips, DeletionSet({registration.checkout}))
 
 
-def _check_held(registration: Registration, tips: list[str], deleted: DeletionSet) -> None:
-    if lost := commits.lost_with_worktree(registration.git, tips, deleted):
+def _check_held(common: Git, tips: list[str], deleted: DeletionSet) -> None:
+    if lost := commits.lost_with_worktree(common, tips, deleted):
         raise _StillNeededError(f"{lost} would now become unreachable")
 
 
@@ -171,15 +171,15 @@ def _remove(parent: int, _: None, registration: Registration) -> str | None:
 def _delete_branch(registration: Registration, age: RepositoryAge) -> None:
     git, branch, commit = registration.git, registration.branch, registration.commit
     assert branch and commit
-    name = BRANCHES + branch
-    if (found := commits.read_references(git).get(name)) is None:
+    name, checking = BRANCHES + branch, replace(git, memo={})
+    if (found := commits.read_references(checking).get(name)) is None:
         return
     if found != commit:
         raise _StillNeededError("it has moved to another commit")
-    if any(head.branch == branch for head in commits.read_worktrees(git).values()):
+    if any(head.branch == branch for head in commits.read_worktrees(checking).values()):
         raise _StillNeededError("a worktree has it checked out")
     if not registration.discard:
-        _check_held(registration, [commit], DeletionSet(branches={(registration.common, branch)}))
+        _check_held(checking, [commit], DeletionSet(branches={(registration.common, branch)}))
     scope = Scope([name, f"logs/{name}", "packed-refs", "config"], trees=["reftable"])
     with age.preserved(scope):
         try:

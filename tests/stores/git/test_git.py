@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from sweeper.stores.git.commits import read_head
+from sweeper.stores.git.git import Git, Owner
 from tests.stores.git.repos import BRANCHES, KEYS, git
 from tests.support import seams
 from tests.support.patches import setting
@@ -122,3 +124,23 @@ def test_without_a_usable_git_only_that_policy_fails(world, program, message):
     world.policy(f'{KEYS}[policy.q]\npreset = "sandboxes"\nroot = "@/other"')
     assert message in world.run("--execute", env={"PATH": str(world / "bin")}, code=1).out
     assert (world.names(), world.names("other")) == (["plain"], [])
+
+
+def test_few_commands_remove_a_worktree_and_its_branch(world, repo, watched):
+    repo.worktree("w")
+    repo.expire()
+    world.run("--execute", env=watched)
+    assert (world.names(), repo.branches()) == ([], ["main"])
+    assert len((world / "users").read_text().splitlines()) <= 21
+
+
+def test_head_is_read_whatever_else_has_that_name(world, repo, each_git):
+    def head_of(name):
+        return read_head(Git(Owner(os.geteuid(), os.getegid()), f"{repo.path}/.git/worktrees/{name}"))
+
+    for name, how in (("branch", ()), ("detached", ("--detach",)), ("unborn", ("--detach",))):
+        repo.worktree(name, *how)
+    git(world / "data/unborn", "switch", "--orphan", "agents/unborn")
+    assert [head_of(name) for name in ("detached", "unborn")] == [(repo.first, None), (None, "agents/unborn")]
+    repo.git("update-ref", "refs/tags/HEAD", repo.first)
+    assert head_of("branch") == (repo.first, "agents/branch")
