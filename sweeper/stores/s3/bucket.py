@@ -1,14 +1,14 @@
-"""The few requests that sweeper sends. None of them deletes a version."""
+"""Lists and finds a bucket's objects, on servers that know different parts of S3."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import split_url
-from sweeper.errors import SweeperError
+from sweeper.errors import AbortError, SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.s3 import client
 from sweeper.stores.s3.client import UNSUPPORTED, RefusedError, plain_errors
@@ -42,7 +42,7 @@ class Bucket:
         if self._is_directory_bucket:
             return Versioning("Off")
         try:
-            answer = self._call("get_bucket_versioning")
+            answer = self.call("get_bucket_versioning")
         except RefusedError as error:
             if error.code in ("AccessDenied", *UNSUPPORTED):
                 return Versioning(None)
@@ -50,12 +50,18 @@ class Bucket:
         return Versioning(answer.get("Status") or "Off", answer.get("ExcludedPrefixes", ()))
 
     def versions(self, prefix: str) -> Iterator[tuple[str, str]]:
-        """Yields the key and the id of each version that has data."""
+        """Yields the key and the id of each version that has data. Only a suspension of versioning needs them."""
         onward: dict[str, str] = {}
         seen: set[tuple[str, ...]] = set()
         while True:
             self._stop.check()
-            page = self._call("list_object_versions", Prefix=prefix, **onward)
+            try:
+                page = self.call("list_object_versions", Prefix=prefix, **onward)
+            except RefusedError as error:
+                if error.code != "AccessDenied":
+                    raise
+                fault = f"versioning is suspended in {self._policy.root}, so a delete could destroy an old version"
+                raise AbortError("root", f"{fault}; allow s3:ListBucketVersions, so that sweeper can tell") from None
             yield from ((each["Key"], each.get("VersionId") or "null") for each in page.get("Versions", ()))
             if page.get("IsTruncated") is False:
                 return
@@ -87,23 +93,10 @@ class Bucket:
         wanted = set(keys)
         return self._either(lambda: self._find_in_ranges(wanted, expect_gone), lambda: self._find_in_parents(wanted))
 
-    def delete_one(self, found: Object, is_conditional: bool) -> None:
-        self._call("delete_object", Key=found.key, **_condition("IfMatch", found, is_conditional))
-
-    def delete_many(self, objects: Sequence[Object], is_conditional: bool) -> dict[str, str]:
-        """Returns the error code of each key that was refused."""
-        listed = [{"Key": each.key, **_condition("ETag", each, is_conditional)} for each in objects]
-        answer = self._call("delete_objects", Delete={"Objects": listed})
-        refused = dict.fromkeys((each.key for each in objects), "NotInTheAnswer")
-        was_repeated = answer["ResponseMetadata"].get("RetryAttempts")
-        for each in answer.get("Deleted", ()):
-            refused.pop(each.get("Key"), None)
-        for each in answer.get("Errors", ()):
-            if each.get("Code") == "NoSuchKey" and was_repeated:  # the try whose answer was lost has deleted it
-                refused.pop(each.get("Key"), None)
-            else:
-                refused[each.get("Key", "")] = each.get("Code", "")
-        return refused
+    def call(self, operation: str, **request: object) -> dict[str, Any]:
+        with plain_errors(self._policy):
+            answer: dict[str, Any] = getattr(self._client, operation)(Bucket=self._name, **request)
+        return answer
 
     def _either(self, narrowly: Callable[[], _R], by_directory: Callable[[], _R]) -> _R:
         """A directory bucket takes no `StartAfter`, and only prefixes that end in a slash."""
@@ -156,7 +149,7 @@ class Bucket:
         onward: dict[str, str] = {}
         seen: set[str] = set()
         while True:
-            page = self._call("list_objects_v2", **request | onward)
+            page = self.call("list_objects_v2", **request | onward)
             if "IsTruncated" not in page:
                 raise SweeperError("the server's answer is not an S3 listing; check endpoint")
             yield page
@@ -169,11 +162,6 @@ class Bucket:
             is_mangled = "\ufffd" in token and page.get("Contents")
             onward = {"StartAfter": page["Contents"][-1]["Key"]} if is_mangled else {"ContinuationToken": token}
 
-    def _call(self, operation: str, **request: object) -> dict[str, Any]:
-        with plain_errors(self._policy):
-            answer: dict[str, Any] = getattr(self._client, operation)(Bucket=self._name, **request)
-        return answer
-
 
 def in_parallel(ask: Callable[[_T], _R], questions: Iterable[_T]) -> list[_R]:
     """No thread outlives the call, so a later policy can fork."""
@@ -183,15 +171,14 @@ def in_parallel(ask: Callable[[_T], _R], questions: Iterable[_T]) -> list[_R]:
         return list(pool.map(ask, questions))
 
 
-def _condition(name: str, found: Object, is_wanted: bool) -> dict[str, str]:
-    return {name: found.etag} if is_wanted and found.etag else {}
-
-
 def _objects(page: dict[str, Any], prefix: str) -> Iterator[Object]:
     for each in page.get("Contents", ()):
         try:
-            found = Object(each["Key"], each.get("ETag", ""), each["LastModified"].timestamp(), each["Size"])
+            uploaded = client.parse_time(each["LastModified"]).timestamp()
+            found = Object(each["Key"], each.get("ETag", ""), uploaded, int(each["Size"]))
         except KeyError as error:
             raise SweeperError(f"the server's listing has an object without {error}; check the server") from None
+        except ValueError:
+            raise SweeperError("the server's listing has a time or a size that is none; check the server") from None
         if found.key.startswith(prefix):
             yield found

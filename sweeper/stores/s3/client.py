@@ -5,7 +5,7 @@ import configparser
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -31,6 +31,7 @@ _CONNECTIONS = 32
 UNSUPPORTED = ("NotImplemented", "MethodNotAllowed", "MalformedXML", "InvalidRequest", "InvalidArgument", "405", "501")
 """How servers refuse a request, or a part of one, that they do not know."""
 
+_LISTED_OBJECT = re.compile(rb"<Contents>.*?</Contents>", re.DOTALL)
 _CHECK_KEYS = "check credentials_file, profile or the AWS variables"
 _ADVICE = {
     "NoSuchBucket": "the bucket does not exist; check root and endpoint",
@@ -75,6 +76,7 @@ def connect(policy: S3Policy, stop: Stop) -> Any:
         )
         client = session.client("s3", endpoint_url=policy.endpoint, region_name=policy.region, config=config)
     client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
+    client.meta.events.register("before-parse.s3.ListObjectsV2", _read_contents)
     client.meta.events.register("after-call.s3.GetBucketVersioning", _add_excluded_prefixes)
     client.meta.events.register_first("needs-retry.s3", partial(_give_up_early, lambda: stop.requested))
     return client
@@ -108,7 +110,7 @@ def plain_errors(policy: S3Policy) -> Iterator[None]:
 
 
 def parse_time(text: str) -> datetime:
-    """Much quicker than boto3's own parser, which would take most of a listing's time."""
+    """Much quicker than boto3's own parser. Raises `ValueError`."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -136,6 +138,18 @@ def _add_content_md5(request: Any, **_: object) -> None:
     if "Content-MD5" not in request.headers:
         digest = hashlib.md5(request.body, usedforsecurity=False).digest()
         request.headers["Content-MD5"] = base64.b64encode(digest).decode()
+
+
+def _read_contents(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
+    """Takes the objects out of a listing, with their fields as text. boto3's parser would take most of a run's time."""
+    with suppress(ElementTree.ParseError):  # boto3 finds that too
+        if objects := ElementTree.fromstring(response_dict["body"]).findall("{*}Contents"):
+            customized_response_dict["Contents"] = list(map(_fields, objects))
+            response_dict["body"] = _LISTED_OBJECT.sub(b"", response_dict["body"])
+
+
+def _fields(element: ElementTree.Element) -> dict[str, str]:
+    return {field.tag.rpartition("}")[2]: field.text or "" for field in element}
 
 
 def _add_excluded_prefixes(http_response: Any, parsed: dict[str, Any], **_: object) -> None:

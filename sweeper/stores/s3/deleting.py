@@ -1,4 +1,7 @@
-"""Sends deletes in the best way that the server takes: in bulk or one by one, with or without a condition."""
+"""Sends deletes in the best way that the server takes: in bulk or one by one, with or without a condition.
+
+None of them names a version.
+"""
 
 import random
 import time
@@ -23,6 +26,9 @@ _Refusals = dict[str, str]
 class _Way(NamedTuple):
     is_bulk: bool
     is_conditional: bool
+
+    def condition(self, name: str, found: Object) -> dict[str, str]:
+        return {name: found.etag} if self.is_conditional and found.etag else {}
 
 
 _WAYS = (_Way(True, True), _Way(True, False), _Way(False, True), _Way(False, False))
@@ -95,10 +101,24 @@ class Deleter:
             return {}
         try:
             if way.is_bulk:
-                return self._bucket.delete_many(objects, way.is_conditional)
-            self._bucket.delete_one(objects[0], way.is_conditional)
+                return self._delete_many(objects, way)
+            self._bucket.call("delete_object", Key=objects[0].key, **way.condition("IfMatch", objects[0]))
         except RefusedError as error:
             if error.status >= 500 and error.code not in UNSUPPORTED:  # the server may have done some of it
                 raise
             return dict.fromkeys((each.key for each in objects), error.code)
         return {}
+
+    def _delete_many(self, objects: list[Object], way: _Way) -> _Refusals:
+        listed = [{"Key": each.key, **way.condition("ETag", each)} for each in objects]
+        answer = self._bucket.call("delete_objects", Delete={"Objects": listed})
+        refused = dict.fromkeys((each.key for each in objects), "NotInTheAnswer")
+        was_repeated = answer["ResponseMetadata"].get("RetryAttempts")
+        for each in answer.get("Deleted", ()):
+            refused.pop(each.get("Key"), None)
+        for each in answer.get("Errors", ()):
+            if each.get("Code") == "NoSuchKey" and was_repeated:  # the try whose answer was lost has deleted it
+                refused.pop(each.get("Key"), None)
+            else:
+                refused[each.get("Key", "")] = each.get("Code", "")
+        return refused

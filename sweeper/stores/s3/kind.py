@@ -18,7 +18,7 @@ from sweeper.linux.stopping import Stop
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
 from sweeper.stores.s3.inventory import InventoryBuilder
 from sweeper.stores.s3.snapshot import RECORD, Object, ObjectListing, Snapshot
-from sweeper.stores.s3.versioning import Caveats, Histories
+from sweeper.stores.s3.versioning import Caveats
 from sweeper.stores.s3.walk import Walk
 
 # Both bound the time between the look at a batch and its deletion.
@@ -75,13 +75,13 @@ class _S3Scan:
     def __init__(self, context: RunContext) -> None:
         self._policy = policy = context.policy_as(S3Policy)
         self._context, self.result = context, ScanResult()
-        self._caveats = Caveats(policy, context.now)
         with open_bucket(policy, context.stop) as bucket:
-            self._versioning = versioning = bucket.versioning()
+            versioning = bucket.versioning()
+            self._caveats = Caveats(policy, versioning, context.now)
             snapshot = Snapshot(self._counted(self._caveats.noting_uploads(bucket.objects(policy.prefix))))
             if snapshot and versioning.may_be_suspended_beneath(policy.prefix):
-                self._caveats.note_versions(self._histories(bucket), snapshot)
-        self._frees_space = versioning.status in ("Off", None) or versioning.is_suspended_for(policy.prefix)
+                self._caveats.note_versions(bucket.versions(policy.prefix), snapshot)
+        self._frees_space = versioning.is_off or versioning.is_suspended_for(policy.prefix)
         if not snapshot and policy.prefix:
             if policy.missing_ok:
                 return
@@ -145,18 +145,6 @@ class _S3Scan:
 
         return S3Actor(self._policy, self._context.stop)
 
-    def _histories(self, bucket: "Bucket") -> Histories:
-        from sweeper.stores.s3.client import RefusedError
-
-        try:
-            versions = bucket.versions(self._policy.prefix)
-            return Histories.of(each for each in versions if self._versioning.is_suspended_for(each[0]))
-        except RefusedError as error:
-            if error.code != "AccessDenied":
-                raise
-            fault = f"versioning is suspended in {self._policy.root}, so a delete could destroy an old version"
-            raise AbortError("root", f"{fault}; allow s3:ListBucketVersions, so that sweeper can tell") from None
-
     def _keys(self, listing: Listing, positions: Sequence[int]) -> dict[int, str]:
         """Returns the entries' keys by position. A directory's ends in a slash."""
         names, prefix = listing.names(), self._policy.prefix
@@ -164,12 +152,12 @@ class _S3Scan:
 
     def _items_that_free_nothing(self, listing: Listing, positions: Sequence[int]) -> set[int]:
         """An item counts among them if any part of it or of its companions stays as a version."""
-        if self._versioning.status in ("Off", None):
+        if self._caveats.versioning.is_off:
             return set()
         return {
             listing.owners.get(position, position)
             for position, key in self._keys(listing, positions).items()
-            if self._caveats.has_versions(key) or not self._versioning.is_suspended_for(key)
+            if not self._caveats.frees_space(key)
         }
 
     def _counted(self, objects: Iterable[Object]) -> Iterator[Object]:

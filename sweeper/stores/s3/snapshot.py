@@ -1,10 +1,15 @@
-"""What a listing showed, sorted and packed: about 130 bytes for each object."""
+"""What a listing showed, sorted and packed."""
 
+import heapq
+import marshal
 import struct
+import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain, islice
 from typing import NamedTuple
 
 from sweeper.config.policy import S3Policy
@@ -12,9 +17,11 @@ from sweeper.core.batch import JournalData
 from sweeper.core.inventory import DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 
+_ROWS_PER_PAGE = 1000
 _TAIL = struct.Struct("dq")
 RECORD = struct.Struct("dqqQ")
 """A `Summary`."""
+_Page = bytes | list[bytes]
 
 
 class Object(NamedTuple):
@@ -39,12 +46,59 @@ class Entry(NamedTuple):
     is_directory: bool
 
 
+class _SortedRows:
+    """Byte strings in order. Full pages are compressed, since sorted keys differ only in their ends."""
+
+    def __init__(self, rows: Iterator[bytes]) -> None:
+        runs = self._store(rows)
+        if len(runs) > 1:  # not every server lists in byte order
+            self._store(heapq.merge(*(chain.from_iterable(map(_unpacked, run)) for run in runs)))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: int) -> bytes:
+        number, offset = divmod(position, _ROWS_PER_PAGE)
+        return _unpacked(self._pages[number])[offset]
+
+    def count_before(self, row: bytes) -> int:
+        number = bisect_left(self._last_rows, row)
+        if number == len(self._pages):
+            return self._count
+        return number * _ROWS_PER_PAGE + bisect_left(_unpacked(self._pages[number]), row)
+
+    def _store(self, rows: Iterator[bytes]) -> list[list[_Page]]:
+        """Sorts each page by itself. Returns the runs of pages that follow each other in order."""
+        runs: list[list[_Page]] = []
+        self._last_rows: list[bytes] = []
+        self._count = 0
+        while page := sorted(islice(rows, _ROWS_PER_PAGE)):
+            if not runs or page[0] < self._last_rows[-1]:
+                runs.append([])
+            runs[-1].append(zlib.compress(marshal.dumps(page), 1) if len(page) == _ROWS_PER_PAGE else page)
+            self._last_rows.append(page[-1])
+            self._count += len(page)
+        self._pages = list(chain.from_iterable(runs))
+        return runs
+
+
+def _unpacked(page: _Page) -> list[bytes]:
+    return page if isinstance(page, list) else _decompressed(page)
+
+
+@lru_cache(maxsize=16)
+def _decompressed(page: bytes) -> list[bytes]:
+    rows: list[bytes] = marshal.loads(zlib.decompress(page))
+    return rows
+
+
 class Snapshot:
     """An object is known by its position. Those with one prefix form a range, in whatever order the server lists."""
 
     def __init__(self, objects: Iterable[Object]) -> None:
-        self._rows = [f"{key}\0{etag}".encode() + _TAIL.pack(time, size) for key, etag, time, size in objects]
-        self._rows.sort()
+        self._rows = _SortedRows(
+            f"{key}\0{etag}".encode() + _TAIL.pack(time, size) for key, etag, time, size in objects
+        )
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -59,7 +113,7 @@ class Snapshot:
 
     def starting_with(self, prefix: str) -> range:
         start = prefix.encode()
-        return range(bisect_left(self._rows, start), bisect_left(self._rows, start + b"\xff"))
+        return range(self._rows.count_before(start), self._rows.count_before(start + b"\xff"))
 
     def exactly(self, key: str) -> range:
         """Returns a range of one object, or of none."""

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from sweeper._text import escape
 from sweeper.config.policy import S3Policy
@@ -23,6 +22,10 @@ class Versioning:
     """One of "Enabled", "Suspended" and "Off". None if the server will not say."""
     excluded: tuple[str, ...] = ()
     """The prefixes that MinIO does not version. They can have the wildcards * and ?."""
+
+    @property
+    def is_off(self) -> bool:
+        return self.status in ("Off", None)
 
     def is_suspended_for(self, key: str) -> bool:
         return self.status == "Suspended" or bool(self.excluded and self._exclusions.match(key))
@@ -56,27 +59,11 @@ class Versioning:
         return re.compile("|".join(patterns), re.DOTALL)
 
 
-class Histories(NamedTuple):
-    """The keys that have versions with an id, although versioning is suspended for them."""
-
-    versioned: set[str]
-    """Deleting one frees nothing."""
-    mixed: set[str]
-    """They also have a null version. A delete destroys that one, whether or not it is the one that was listed."""
-
-    @classmethod
-    def of(cls, versions: Iterable[tuple[str, str]]) -> "Histories":
-        """`versions` has each version's key and id."""
-        with_id, null = set[str](), set[str]()
-        for key, version in versions:
-            (null if version == "null" else with_id).add(key)
-        return cls(with_id, with_id & null)
-
-
 class Caveats:
     """Which deletes free nothing, and which must not be sent. A directory's key ends in a slash."""
 
-    def __init__(self, policy: S3Policy, now: float) -> None:
+    def __init__(self, policy: S3Policy, versioning: Versioning, now: float) -> None:
+        self.versioning = versioning
         counts_from_upload = policy.min_age is not None and "mtime" in policy.clocks
         self._since = now - (policy.min_age or 0) - _LONGEST_UPLOAD if counts_from_upload else None
         self._young, self._mixed, self._versioned = set[str](), set[str](), set[str]()
@@ -92,15 +79,24 @@ class Caveats:
                 self._young.update([each.key, *directories_above(each.key)])
             yield each
 
-    def note_versions(self, histories: Histories, snapshot: Snapshot) -> None:
-        for keys, noted in ((histories.versioned, self._versioned), (histories.mixed, self._mixed)):
-            for key in filter(snapshot.exactly, keys):
-                noted.update([key, *directories_above(key)])
+    def note_versions(self, versions: Iterable[tuple[str, str]], snapshot: Snapshot) -> None:
+        """Notes the keys that have versions with an id, although versioning is suspended for them.
+
+        Deleting one frees nothing. If it also has a null version, that is destroyed, whichever one was listed.
+        """
+        with_id, null = set[str](), set[str]()
+        for key, version in versions:
+            if self.versioning.is_suspended_for(key):
+                (null if version == "null" else with_id).add(key)
+        for key in filter(snapshot.exactly, sorted(with_id)):
+            self._versioned.update([key, *directories_above(key)])
+            if key in null:
+                self._mixed.update([key, *directories_above(key)])
 
     def objection(self, key: str) -> Objection | None:
         if key in self._mixed:
             return _HAS_OTHER_VERSIONS
         return _MAY_BE_YOUNG if key in self._young else None
 
-    def has_versions(self, key: str) -> bool:
-        return key in self._versioned
+    def frees_space(self, key: str) -> bool:
+        return self.versioning.is_off or (self.versioning.is_suspended_for(key) and key not in self._versioned)
