@@ -39,7 +39,9 @@ class InventoryBuilder:
             listings.append(self._listing(some))
         listings += self._left_companions()
         inventory = Inventory(policy.root, listings)
-        inventory.has_paths, inventory.passed_over = True, self._passed_over
+        inventory.has_paths = True
+        # None of these may refer to the snapshot, whose memory the rules need next.
+        inventory.passed_over = partial(_passed_over, self._context, walk.others)
         inventory.items.file_size = partial(_size, inventory)
         inventory.items.uploaded = partial(_uploaded, inventory)
         inventory.markers = [f"{policy.root}/{path}" for path in walk.markers]
@@ -50,12 +52,6 @@ class InventoryBuilder:
                 f"left alone, as '//', '.' or '..' could lead elsewhere: {plural(walk.odd_keys.count, 'key')} "
                 f"in {escape(policy.root)}, such as {escape(example)}"
             )
-
-    def _passed_over(self) -> Iterator[str]:
-        paths = (path for each in self._walk.others for path in each.split(SEPARATOR) if path and path[-1] != "/")
-        configured = self._context.config.policies.values()
-        others = [(each.root, each) for each in configured if isinstance(each, S3Policy)]
-        return left_out_unasked(paths, self._policy.root, self._policy, others)
 
     def _listing(self, families: Sequence[tuple[Prefix, Entry, Sequence[Entry]]]) -> ObjectListing:
         listing, paths, groups = self._new_listing(), list[str](), list[str]()
@@ -139,6 +135,13 @@ def _size(inventory: Inventory, index: int) -> int | None:
 def _uploaded(inventory: Inventory, index: int) -> Weight | None:
     listing, position = inventory.locate(index)
     return listing.weigh([position]) if listing.is_directory(position) else None
+
+
+def _passed_over(context: RunContext, packed: list[str]) -> Iterator[str]:
+    policy = context.policy_as(S3Policy)
+    paths = (path for each in packed for path in each.split(SEPARATOR) if path and path[-1] != "/")
+    others = [(each.root, each) for each in context.config.policies.values() if isinstance(each, S3Policy)]
+    return left_out_unasked(paths, policy.root, policy, others)
 
 
 def _unpacked(root: str, packed: list[str]) -> Iterator[tuple[str, bool]]:
