@@ -1,11 +1,9 @@
 """The public API. Its types are its own, so that the engine's can change."""
 
 from sweeper._api.config import Config, load_config
-from sweeper._api.holding import Hold, hold, holds, release
-from sweeper._api.planning import Plan, Verdict, plan
-from sweeper._api.restoring import Restoration, restore
-from sweeper._api.results import Abort, Event, Problem, Report, Result
-from sweeper._api.running import Session, run, session
+from sweeper._api.holding import Hold, Restoration, hold, holds, release, restore
+from sweeper._api.results import Abort, Event, Plan, Problem, Report, Result, Verdict
+from sweeper._api.running import Session, plan, run, session
 from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Placing, releasing and listing holds."""
+"""Keeping items and getting them back: holds, and restoring from the trash."""
 
 import math
 import os
@@ -8,18 +8,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sweeper._api.arguments import require, seconds
-from sweeper._api.config import Config, unwrap
+from sweeper._api.config import AnyPath, Config, path_names, require, seconds, unwrap
+from sweeper._api.running import orderly_interrupt
+from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
+from sweeper.linux.stopping import Stop
 from sweeper.operations.holds import holds_to_release, late_holds, places_of, targets_to_hold, withdraw_mistyped
+from sweeper.operations.trash import restoration
+from sweeper.operations.trash.selection import Request
 from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.holds.store import active_holds
+from sweeper.terminal.stream import Stream
 
-_Path = str | os.PathLike[str]
 _LAST_END = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -38,7 +42,7 @@ class Hold:
 
 def hold(
     config: Config,
-    paths: _Path | Iterable[_Path],
+    paths: AnyPath | Iterable[AnyPath],
     *,
     until: datetime | timedelta | None = None,
     reason: str = "",
@@ -53,7 +57,7 @@ def hold(
     require("reason", reason, str, "text")
     require("force", force, bool, "True or False")
     check_may_execute(loaded)
-    targets, missing = targets_to_hold(_names(paths), loaded, force, "pass force=True")
+    targets, missing = targets_to_hold(path_names(paths), loaded, force, "pass force=True")
     present = places_of(targets, loaded)
     earlier = active_holds(loaded, time.time())
     change = place_holds(loaded.settings, targets, until=_end(until), reason=reason)
@@ -64,9 +68,9 @@ def hold(
     return _finish(change, loaded.settings)
 
 
-def release(config: Config, paths: _Path | Iterable[_Path], *, recursive: bool = False) -> tuple[Hold, ...]:
+def release(config: Config, paths: AnyPath | Iterable[AnyPath], *, recursive: bool = False) -> tuple[Hold, ...]:
     """Ends the holds on paths, and returns them. Raises `SweeperError`, and releases none, if a path has no hold."""
-    loaded, names = unwrap(config), _names(paths)
+    loaded, names = unwrap(config), path_names(paths)
     require("recursive", recursive, bool, "True or False")
     check_may_execute(loaded)
     change = release_holds(loaded.settings, lambda found: holds_to_release(names, loaded, found, recursive))
@@ -77,13 +81,6 @@ def holds(config: Config, *, now: datetime | None = None) -> tuple[Hold, ...]:
     """Returns the holds that are in force, by path. Raises `SweeperError` if they cannot be read."""
     moment = seconds(now)
     return _public(active_holds(unwrap(config), time.time() if moment is None else moment))
-
-
-def _names(paths: _Path | Iterable[_Path]) -> list[str]:
-    if isinstance(paths, str | bytes | os.PathLike):
-        return [os.fsdecode(paths)]
-    require("paths", paths, Iterable, "a path or a list of paths")
-    return list(map(os.fsdecode, paths))
 
 
 def _end(until: datetime | timedelta | None) -> int | None:
@@ -116,4 +113,63 @@ def _public(found: Iterable[engine.Hold]) -> tuple[Hold, ...]:
             reason=terms.reason or None,
         )
         for target, terms in sorted(found, key=lambda each: each.target.path)
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Restoration:
+    """What a restore did. In a dry run, what it would do."""
+
+    executed: bool
+    restored: tuple[str, ...]
+    """The paths that are back."""
+    held_until: datetime | None
+    """None if nothing came back."""
+    errors: tuple[str, ...]
+    """A sentence for each thing that did not come back."""
+    warnings: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+
+def restore(
+    config: Config,
+    paths: AnyPath | Iterable[AnyPath] | None = None,
+    *,
+    policy: str | None = None,
+    run: str | None = None,
+    since: datetime | None = None,
+    to: AnyPath | None = None,
+    execute: bool = False,
+) -> Restoration:
+    """Restores what meets every given condition, and holds it for 7 days. A dry run, unless `execute`.
+
+    `run` is a run's id, or "last". Trouble with an item is not raised: it is in `errors`.
+    """
+    loaded = unwrap(config)
+    require("execute", execute, bool, "True or False")
+    for name, value in (("policy", policy), ("run", run)):
+        require(name, "" if value is None else value, str, "text")
+    require("since", datetime.now() if since is None else since, datetime, "a datetime")
+    names = [] if paths is None else path_names(paths)
+    if paths is not None and not names:  # a list that a filter has left empty must not come to mean everything
+        return Restoration(executed=execute, restored=(), held_until=None, errors=(), warnings=())
+    request = Request(
+        paths=names, policies=() if policy is None else (policy,), run=run, since=since.timestamp() if since else None
+    )
+    stop = Stop()
+    output = Stream(stop) if execute and loaded.settings.audit_log == STDOUT_ONLY else None
+    with orderly_interrupt(stop):
+        options = Options(execute=execute, output=output, stop=stop)
+        done = restoration.restore(loaded, request, None if to is None else os.fsdecode(to), options)
+    restored = tuple(event.target for _, event in done.events("restored"))
+    failures = [escape(f"{event.target}: {event.detail}") for _, event in done.events("failed")]
+    return Restoration(
+        executed=execute,
+        restored=restored,
+        held_until=datetime.fromtimestamp(done.held_until, UTC) if restored else None,
+        errors=(*failures, *done.all_errors),
+        warnings=tuple(done.warnings),
     )

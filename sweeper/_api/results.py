@@ -1,14 +1,20 @@
-"""What a run did."""
+"""What a policy would do, item by item, and what a run did."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import starmap
 from types import MappingProxyType
 from typing import Any
 
+from sweeper.core.plan import ItemVerdict
+from sweeper.core.plan import Plan as EnginePlan
+from sweeper.core.reasons import Reason
 from sweeper.core.verbs import Verb
-from sweeper.errors import AbortError
 from sweeper.records import result as engine
+
+_RULES = {reason: reason.key for reason in Reason}  # far quicker than asking for each of a million items
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,68 @@ class Problem:
     kind: str
     """Such as producer-stopped or limit-missed. Later releases may add kinds."""
     message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """What the plan does with one item, and why."""
+
+    path: str
+    time: datetime | None
+    """What its age is counted from, in UTC. None if that cannot be read."""
+    delete: bool
+    reason: str
+    """What the retention rules say, such as max_age (it holds the item) or expired."""
+    guard: str | None
+    """The guard that objects to deleting it."""
+    detail: str | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan:
+    """What a policy would do now. It is only a view: `run` always plans afresh."""
+
+    policy: str
+    review: bool
+    """If so, `run` deletes none of it: a person must confirm."""
+    aborts: tuple[Abort, ...]
+    warnings: tuple[str, ...]
+    problems: tuple[Problem, ...] = ()
+    _plan: EnginePlan = field(repr=False)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        """Yields a verdict for each item that the policy selects."""
+        return (_verdict(verdict) for root in self._plan.roots for verdict in root.verdicts())
+
+
+def plan_of(made: EnginePlan) -> Plan:
+    return Plan(
+        policy=made.name,
+        review=made.policy.review,
+        aborts=tuple(Abort(each.guard, each.message) for each in made.aborts),
+        warnings=tuple(made.all_warnings),
+        problems=tuple(Problem(*each) for each in made.problems),
+        _plan=made,
+    )
+
+
+def _verdict(verdict: ItemVerdict) -> Verdict:
+    target, time, reason, goes, objection = verdict
+    return Verdict(
+        path=target,
+        time=None if reason is Reason.UNDATED else _moment(time),
+        delete=goes,
+        reason=verdict.rule if objection else _RULES[reason],
+        guard=objection.guard if objection else None,
+        detail=(objection.detail or None) if objection else None,
+    )
+
+
+def _moment(time: float) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(time, UTC)
+    except (OverflowError, ValueError, OSError):
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,14 +151,6 @@ def report_of(report: engine.Report) -> Report:
     return Report(report.execute, int(report.status), MappingProxyType(results), report)
 
 
-def aborts_of(aborts: Iterable[AbortError]) -> tuple[Abort, ...]:
-    return tuple(Abort(abort.guard, abort.message) for abort in aborts)
-
-
-def problems_of(problems: Iterable[tuple[str, str]]) -> tuple[Problem, ...]:
-    return tuple(Problem(kind, message) for kind, message in problems)
-
-
 def _result_of(result: engine.Result) -> Result:
     return Result(
         exit_code=int(result.status),
@@ -104,9 +164,9 @@ def _result_of(result: engine.Result) -> Result:
         failed=result.failed,
         due_for_review=result.due,
         freed_bytes=result.freed_bytes,
-        aborts=aborts_of(result.aborts),
+        aborts=tuple(Abort(each.guard, each.message) for each in result.aborts),
         warnings=tuple(result.warnings),
         errors=tuple(result.errors),
-        problems=problems_of(result.problems),
-        events=tuple(Event(event.action, event.target, event.detail) for event in result.events or ()),
+        problems=tuple(Problem(*each) for each in result.problems),
+        events=tuple(starmap(Event, result.events or ())),
     )

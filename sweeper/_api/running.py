@@ -1,4 +1,4 @@
-"""Running policies from inside another program."""
+"""Planning and running policies from inside another program."""
 
 import logging
 import signal
@@ -7,15 +7,15 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
-from sweeper._api.arguments import names, require
-from sweeper._api.config import Config, unwrap
-from sweeper._api.results import Report, report_of
+from sweeper._api.config import Config, names, require, seconds, unwrap
+from sweeper._api.results import Plan, Report, plan_of, report_of
 from sweeper.config import model
 from sweeper.linux.stopping import Stop
 from sweeper.operations.session import DEFAULT_NAME, open_session
-from sweeper.pipeline.runner import Options, sweep
+from sweeper.pipeline.runner import Options, plan_policy, sweep
 from sweeper.records import result as engine
 from sweeper.terminal.stream import Stream
 
@@ -29,6 +29,15 @@ class Session:
     path: Path
     report: Report
     """Of the sweep that came first."""
+
+
+def plan(config: Config, policy: str, *, now: datetime | None = None) -> Plan:
+    """Returns a policy's plan, and changes nothing. Raises `SweeperError` if the policy's data cannot be read."""
+    loaded = unwrap(config)
+    require("policy", policy, str, "a policy's name")
+    loaded.select([policy])
+    # Without `measure` a young directory is not read, and its time would be only its own.
+    return plan_of(plan_policy(loaded, policy, Options(now=seconds(now), measure=True)))
 
 
 def run(
@@ -90,7 +99,7 @@ def _sweep(
     options = Options(
         execute=execute, incremental=incremental, discard=discard, keep_events=True, output=output, stop=stop
     )
-    with _orderly_interrupt(stop):
+    with orderly_interrupt(stop):
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:
         from sweeper.alerts.sending import alert_after_run
@@ -101,7 +110,7 @@ def _sweep(
 
 
 @contextmanager
-def _orderly_interrupt(stop: Stop) -> Iterator[None]:
+def orderly_interrupt(stop: Stop) -> Iterator[None]:
     """Puts off KeyboardInterrupt until the audit log is complete. A program's own handler is left alone."""
     if threading.current_thread() is not threading.main_thread() or (
         signal.getsignal(signal.SIGINT) is not signal.default_int_handler

@@ -37,6 +37,17 @@ def test_status_fits_with_the_unhealthy_first_and_a_fix_for_each_problem(world, 
     assert world.run("status", "-p", "job-3").out.count("Max age") == 1
 
 
+def test_status_folds_only_the_aborts_of_one_guard(world):
+    host(world, lost=12)
+    world.config_file.write_text(world.config_file.read_text().replace('/data/0"', '/data/0"\nmin_keep = 9'))
+    world.file("data/0/old", 9 * DAY)
+    world.run("--execute", code=3)
+    text = " ".join(on_terminal(world, "status", columns=80).out.split())
+    assert "job-0: the last run failed with exit code 3 (min-keep:" in text
+    assert "job-18: the last run failed with exit code 3 (root:" in text
+    assert "Also aborted (root): job-19, job-20, job-21 and 8 more" in text
+
+
 def test_status_falls_back_on_the_last_run_when_there_is_no_time_to_measure(world):
     world.policy('max_age = "7d"')
     for age in (0, 1, 9):

@@ -1,7 +1,5 @@
 """`sweeper explain`."""
 
-import sys
-
 import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
@@ -26,12 +24,10 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
     For one that stays, also until when. For one that is gone, searches the audit log and its rotated copies.
     Exits 1 if it cannot tell.
     """
-    from sweeper._text import escape
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.explain import explanation
+    from sweeper.commands.explain.explanation import Explanation
     from sweeper.commands.explain.target import Target
-    from sweeper.terminal.screen import Screen, Style
-    from sweeper.views.holds import hold_as_dict
+    from sweeper.terminal.screen import Style
 
     if not path:
         raise UsageError("the path is empty; name a file, a directory or a row")
@@ -40,23 +36,13 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
     target = Target.of(path, config)
     previews = viewing.previews(name for name in viewing.names if target.concerns(config.policies[name]))
     with viewing.working() as options:
-        found = explanation.explain(config, target, previews, options)
+        found = Explanation(config, target, previews, options)
     code = int(found.verdict == "unknown")
     if shared.as_json:
-        viewing.print_json(
-            code,
-            {name: each.as_dict() for name, each in found.verdicts_by_policy.items()},
-            path=escape(target.path),
-            exists=found.exists,
-            verdict=found.verdict,
-            **found.log.as_dict(),
-            holds=list(map(hold_as_dict, found.holds)),
-            problems=found.problems,
-        )
+        viewing.print_json(code, {name: each.as_dict() for name, each in found.by_policy.items()}, **found.as_dict())
         return code
-    screen = Screen(sys.stdout)
     if not shared.quiet or code:
-        explanation.show_explanation(screen, found, config.settings.audit_log, bool(viewing.selection))
+        found.show(viewing.screen, bool(viewing.selection))
     for problem in found.problems:
-        screen.prose(f"WARNING: {problem}", "  ", Style.NOTICE)
+        viewing.screen.prose(f"WARNING: {problem}", "  ", Style.NOTICE)
     return code

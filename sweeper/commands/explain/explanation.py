@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
 from sweeper._text import escape
 from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
@@ -19,7 +20,7 @@ from sweeper.operations.trash.view import TrashSearch, search_trash
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style
-from sweeper.views.holds import end_in_words, origin_in_words
+from sweeper.views.holds import end_in_words, hold_as_dict, origin_in_words
 from sweeper.views.preview import Preview
 
 _PRECEDENCE = (
@@ -30,118 +31,131 @@ _PRECEDENCE = (
 _MOST_HOLDS = 5
 
 
-@dataclass
 class Explanation:
-    target: Target
-    exists: bool
-    now: float
-    holds: list[Hold] = field(default_factory=list)
-    verdicts_by_policy: dict[str, PolicyVerdict] = field(default_factory=dict)
-    log: LogSearch = field(default_factory=LogSearch)
-    problems: list[str] = field(default_factory=list)
-    was_searched: bool = False
-    """All of the audit log was read."""
-    trashing: LogRecord | None = None
-    """For an item in the trash, the line that put it there."""
+    def __init__(self, config: Config, target: Target, previews: Sequence[Preview], options: Options) -> None:
+        self.target, self._audit_log, self._now = target, config.settings.audit_log, options.now or time.time()
+        self.exists = False
+        self.by_policy: dict[str, PolicyVerdict] = {}
+        self.holds: list[Hold] = []
+        self.problems: list[str] = []
+        self._log, self._trash = LogSearch(), TrashSearch()
+        self._was_searched = False
+        """All of the audit log was read."""
+        self._trashing: LogRecord | None = None
+        """For an item in the trash, the line that put it there."""
+        try:
+            self.exists = target.is_file and bool(os.lstat(target.path))
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self.problems.append(f"{escape(target.path)} cannot be looked at ({cause(error)})")
+            return
+        self._ask_policies(previews, options)
+        self._search_the_past(config, options)
+        try:
+            self.holds = _holds_on(target, config, self._now)
+        except HoldsError as error:
+            self.problems.append(escape(str(error)))
+
+    def _ask_policies(self, previews: Sequence[Preview], options: Options) -> None:
+        """Follows a link only if no policy selects the link itself."""
+        for asked in dict.fromkeys((replace(self.target, spellings=(self.target.path,)), self.target)):
+            verdicts = ((each.name, policy_verdict(each, asked, self.exists, options.stop)) for each in previews)
+            self.by_policy = {name: verdict for name, verdict in verdicts if verdict}
+            if any(each.facts for each in self.by_policy.values()):
+                break
+        self.exists |= any(each.verdict not in ("unknown", "not selected") for each in self.by_policy.values())
+
+    def _search_the_past(self, config: Config, options: Options) -> None:
+        if self.target.is_file:
+            self._trash = search_trash(config, self.target.path)
+        if self._is_trashed:
+            loaded, number = self._trash.entries[0]
+            records = search_log(config.settings, Target.of(loaded.original(number), config), options).records
+            self._trashing = next((each for each in records if each.action == "trashed"), None)
+        elif not self.exists:
+            self._log = search_log(config.settings, self.target, options)
+            self.problems += [*self._log.problems, *self._trash.problems]
+            self._was_searched = not self._log.problems
 
     @property
-    def is_trashed(self) -> bool:
-        trash = self.log.trash
-        return bool(trash.entries) and (not self.exists or trash.is_place_in_trash)
+    def _is_trashed(self) -> bool:
+        return bool(self._trash.entries) and (not self.exists or self._trash.is_place_in_trash)
 
     @property
     def verdict(self) -> str:
         """The overall verdict. If any policy would delete it, it would go."""
-        verdicts = {each.verdict for each in self.verdicts_by_policy.values()}
-        if self.is_trashed:
+        verdicts = {each.verdict for each in self.by_policy.values()}
+        if self._is_trashed:
             return "trashed"
-        if self.log.deletions:
-            action = self.log.deletions[0].action
-            return action if action in ("compressed", "moved") else "deleted"
+        if self._log.deletions:
+            action = self._log.deletions[0].action
+            return action if action in (verb.past for verb in Verb if verb.keeps_data) else "deleted"
         if first := next((verdict for verdict in _PRECEDENCE if verdict in verdicts), None):
             return first
         if self.holds and not self.target.is_file:
             return "stays"  # a row of a table that only cascades reach
         return "not covered" if self.exists else "unknown"
 
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "path": escape(self.target.path),
+            "exists": self.exists,
+            "verdict": self.verdict,
+            "records": [each._asdict() for each in self._log.records],
+            "log_since": self._log.since,
+            "trash": self._trash.as_list(),
+            "holds": list(map(hold_as_dict, self.holds)),
+            "problems": self.problems,
+        }
 
-def explain(config: Config, target: Target, previews: Sequence[Preview], options: Options) -> Explanation:
-    found = Explanation(target, exists=False, now=time.time() if options.now is None else options.now)
-    try:
-        found.exists = target.is_file and bool(os.lstat(target.path))
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except OSError as error:
-        found.problems.append(f"{escape(target.path)} cannot be looked at ({cause(error)})")
-        return found
-    # Follow a link only if no policy selects the link itself.
-    for asked in dict.fromkeys((replace(target, spellings=(target.path,)), target)):
-        verdicts_by_policy = ((each.name, policy_verdict(each, asked, found.exists, options.stop)) for each in previews)
-        found.verdicts_by_policy = {name: verdict for name, verdict in verdicts_by_policy if verdict}
-        if any(each.facts for each in found.verdicts_by_policy.values()):
-            break
-    found.exists |= any(each.verdict not in ("unknown", "not selected") for each in found.verdicts_by_policy.values())
-    trash = search_trash(config, target.path) if target.is_file else TrashSearch()
-    if not found.exists and not trash.entries:
-        found.log = search_log(config.settings, target, options)
-        found.problems += [*found.log.problems, *trash.problems]
-        found.was_searched = not found.log.problems
-    found.log.trash = trash
-    if found.is_trashed:
-        loaded, number = trash.entries[0]
-        records = search_log(config.settings, Target.of(loaded.original(number), config), options).records
-        found.trashing = next((each for each in records if each.action == "trashed"), None)
-    try:
-        found.holds = holds_on(target, config, found.now)
-    except HoldsError as error:
-        found.problems.append(escape(str(error)))
-    return found
-
-
-def show_explanation(screen: Screen, found: Explanation, audit_log: str, narrowed: bool) -> None:
-    """Prints an explanation. `narrowed` says that only some of the policies were asked."""
-    screen.line(f"{escape(found.target.path)}: {found.verdict}", Style.BOLD)
-    whole = [*found.target.with_containers(), audit_log, *(hold.target.path for hold in found.holds[:_MOST_HOLDS])]
-    for sentence in _summary(found, audit_log, narrowed):
-        screen.prose(sentence, "  ", whole=whole)
-    if found.is_trashed:
-        screen.line(f"  To restore it: {found.log.trash.command}")
-    if found.log.deletions or found.is_trashed:
-        return
-    for name, each in found.verdicts_by_policy.items():
-        screen.heading(f"Policy {name}: {each.verdict}")
-        for sentence in each.sentences:
+    def show(self, screen: Screen, is_narrowed: bool) -> None:
+        """`is_narrowed` says that only some of the policies were asked."""
+        screen.line(f"{escape(self.target.path)}: {self.verdict}", Style.BOLD)
+        held = (hold.target.path for hold in self.holds[:_MOST_HOLDS])
+        whole = [*self.target.with_containers(), self._audit_log, *held]
+        for sentence in self._summary(is_narrowed):
             screen.prose(sentence, "  ", whole=whole)
+        if self._is_trashed:
+            screen.line(f"  To restore it: {self._trash.command}")
+        elif not self._log.deletions:
+            for name, each in self.by_policy.items():
+                screen.heading(f"Policy {name}: {each.verdict}")
+                for sentence in each.sentences:
+                    screen.prose(sentence, "  ", whole=whole)
+
+    def _summary(self, is_narrowed: bool) -> Iterator[str]:
+        log = self._log
+        for record in log.records:
+            yield record.in_words()
+            yield from record.attribution_in_words()
+        yield from (_hold_in_words(hold, self.target, self._now) for hold in self.holds[:_MOST_HOLDS])
+        if len(self.holds) > _MOST_HOLDS:
+            yield f"In all, {len(self.holds)} holds concern it."
+        if self._is_trashed:
+            yield from self._trash.sentences(self._now)
+            if self._trashing:
+                yield from self._trashing.attribution_in_words()
+            return
+        if self._trash.entries:
+            yield "An earlier version is in the trash; sweeper trash PATH lists it."
+        elif log.deletions and log.deletions[0].action == "trashed":
+            yield f"It is no longer in the trash: {log.emptying or 'it has expired, or was restored or emptied'}."
+        if self.verdict == "not covered":
+            yield (
+                "No selected policy covers it." if is_narrowed else "No policy covers it, so sweeper never touches it."
+            )
+        elif self._was_searched and not log.deletions:
+            lead = "It does not exist. " if self.target.is_file else ""
+            if log.since:
+                later = "later " if any(each.action == "restored" for each in log.records) else ""
+                yield f"{lead}The audit log, which goes back to {log.since}, records no {later}deletion of it."
+            else:
+                where = escape(self._audit_log)
+                yield f"{lead}There is no audit log at {where}, or it is empty, so no deletion is on record."
 
 
-def _summary(found: Explanation, audit_log: str, narrowed: bool) -> Iterator[str]:
-    for record in found.log.records:
-        yield record.in_words()
-        yield from record.attribution_in_words()
-    yield from (hold_in_words(hold, found.target, found.now) for hold in found.holds[:_MOST_HOLDS])
-    if len(found.holds) > _MOST_HOLDS:
-        yield f"In all, {len(found.holds)} holds concern it."
-    if found.is_trashed:
-        yield from found.log.trash.sentences(found.now)
-        if found.trashing:
-            yield from found.trashing.attribution_in_words()
-        return
-    if found.log.trash.entries:
-        yield "An earlier version is in the trash; sweeper trash PATH lists it."
-    elif found.log.deletions and found.log.deletions[0].action == "trashed":
-        yield f"It is no longer in the trash: {found.log.emptying or 'it has expired, or was restored or emptied'}."
-    if found.verdict == "not covered":
-        yield "No selected policy covers it." if narrowed else "No policy covers it, so sweeper never touches it."
-    elif not found.exists and not found.log.deletions and found.was_searched:
-        lead = "It does not exist. " if found.target.is_file else ""
-        if found.log.since:
-            later = "later " if any(each.action == "restored" for each in found.log.records) else ""
-            yield f"{lead}The audit log, which goes back to {found.log.since}, records no {later}deletion of it."
-        else:
-            yield f"{lead}There is no audit log at {escape(audit_log)}, or it is empty, so no deletion is on record."
-
-
-def holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
+def _holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
     """Returns the holds on it, above it and in it, outermost first. Raises `HoldsError`."""
     spellings, holds = set(asked.spellings), active_holds(config, now)
     moved = new_names(holds, [*filter(os.path.isabs, spellings)]) if asked.is_file else ()
@@ -155,7 +169,7 @@ def holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
     return sorted(found, key=lambda hold: (len(hold.target.path), hold.target.path))
 
 
-def hold_in_words(hold: Hold, asked: Target, now: float) -> str:
+def _hold_in_words(hold: Hold, asked: Target, now: float) -> str:
     path = hold.target.path
     if path in asked.spellings:
         lead = "It is held"

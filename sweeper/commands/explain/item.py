@@ -1,9 +1,11 @@
-"""Puts the verdict on one item, with its set and its chain, into sentences."""
+"""Works out how long the rules keep one item, and puts that, its set and its chain into sentences."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from sweeper._text import escape, plural, some_of, utc_stamp
-from sweeper.commands.explain.expiry import Expiry, find_expiry
+from sweeper.commands.forecast.simulation import Rate, Simulation
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
 from sweeper.core.decision import Series
@@ -12,7 +14,9 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.core.problem import DOUBT_GUARDS
 from sweeper.core.reasons import Reason
+from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import needed_by
+from sweeper.core.weight import Weight
 from sweeper.linux.stopping import Stop
 from sweeper.stores.registry import describe
 from sweeper.views.wording import age_in_words, moment_in_words, reason_in_words
@@ -34,12 +38,20 @@ _GUARD_ENDINGS = {
     "clock-jump": "until the clock has come back, or is approved",
     "tier": "until a policy's allow_tier names the tier",
 }
+_AGE_REASONS = (Reason.MAX_AGE, Reason.MIN_AGE, Reason.FUTURE)
+_UNMOVED_BY_ARRIVALS = (Reason.KEEP_MARKER, Reason.LINK_TARGET, Reason.SET_BY, Reason.UNRANKED)
+_END_OF_SECOND = 0.99999
+_DAY = 86400
+_HORIZON = 100 * 365 * _DAY
+_ANY_RATE = Rate(3600.0, 0.0)
+
+
 _GUARD_ENDINGS |= dict.fromkeys(DOUBT_GUARDS.values(), "until that doubt is settled")
 _WITHOUT_KEY = (
     *(Reason.WITHIN_LIMITS, Reason.FUTURE, Reason.UNDATED, Reason.UNRANKED, Reason.LINK_TARGET),
     *(Reason.NEWEST_BY_NAME, Reason.OPEN_CHAIN, Reason.DURING_BACKUP, Reason.PRODUCER_LATE, Reason.SHOWS_PRODUCER),
 )
-_UNMOVED_BY_ARRIVALS = {
+_STAYS_UNTIL = {
     Reason.KEEP_FIRST: "It stays for as long as it is among the oldest.",
     Reason.UNDATED: "It stays until its time can be read.",
     Reason.LINK_TARGET: "It stays for as long as that item does.",
@@ -48,6 +60,19 @@ _UNMOVED_BY_ARRIVALS = {
     Reason.FUTURE: "It stays until that date has come.",
 }
 _UNCOUNTED = "it does not count toward keep rules, floors or max_count"
+
+
+class Expiry(NamedTuple):
+    time: float | None
+    """When the item is no longer kept for being young."""
+    later_reason: Reason
+    """Its verdict after that, if nothing new arrives."""
+    aborts: bool = False
+    """If nothing new arrives, `min-keep` will abort the run by then."""
+    arrivals: int | None = None
+    """How many newer items make it go, where their number decides."""
+    arrivals_time: float | None = None
+    """When they will have arrived, at the observed rate."""
 
 
 def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], float | None]:
@@ -126,13 +151,13 @@ def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> I
         rate = f": at the present rate, around {moment_in_words(when, now)}" if when else ""
         lead = "A limit takes it sooner, after" if later.is_candidate else "It is due after"
         yield f"{lead} {plural(expiry.arrivals, 'more arrival')}{rate}."
-    elif later in _UNMOVED_BY_ARRIVALS:
-        yield _UNMOVED_BY_ARRIVALS[later]
+    elif later in _STAYS_UNTIL:
+        yield _STAYS_UNTIL[later]
     elif not later.is_candidate and not verdict.objection:
         yield "It stays until newer items take its place."
     if verdict.objection:
         yield f"Whatever the rules say, {_guard(verdict.objection)}."
-    elif policy.min_free and verdict.reason not in (*_UNMOVED_BY_ARRIVALS, Reason.MIN_KEEP, Reason.MIN_AGE):
+    elif policy.min_free and verdict.reason not in (*_STAYS_UNTIL, Reason.MIN_KEEP, Reason.MIN_AGE):
         yield "If the disk runs short, min_free may take it sooner."
 
 
@@ -185,3 +210,74 @@ def what_keeps_it(root: RootPlan, index: int) -> Iterator[str]:
     if cause is not None:
         held = f" ({escape(str(inventory.objections[cause]))})" if cause in inventory.objections else ""
         yield f"That item is {escape(inventory.target(cause))}{held}."
+
+
+def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:
+    """Returns when, or after how many arrivals, the rules will stop keeping an item."""
+    simulation, items = Simulation(root), root.decision.items
+    policy, now = simulation.policy, simulation.now
+    expires, reason, aborts = None, Reason(root.decision.reasons[index]), False
+    by_age = policy.model_copy(update={"max_count": None, "max_total_size": None})
+
+    def has_aged(seconds: int) -> bool:
+        stop.check()
+        return (
+            judge(items, by_age, int(now) + seconds + _END_OF_SECOND, {}, lambda _: Weight()).reasons[index]
+            not in _AGE_REASONS
+        )
+
+    if reason in _AGE_REASONS:
+        # Each try judges every item, and an age usually gives the answer.
+        age = max(policy.max_age or 0, policy.min_age or 0)
+        guess = math.ceil(min(max(items.times[index] + age - int(now) - _END_OF_SECOND, 0), _HORIZON))
+        is_right = has_aged(guess) and not has_aged(guess - 1)
+        if (seconds := guess if is_right else _bisect(has_aged, _DAY, _HORIZON)) is None:
+            return Expiry(None, reason)
+        expires = int(now) + seconds + _END_OF_SECOND
+        judged = simulation.at(expires, {})
+        reason, aborts = (
+            Reason(judged.reasons[index]),
+            any(index in each.members for each in judged.series if each.abort),
+        )
+    is_limited = policy.max_count or policy.max_total_size
+    if (reason.is_candidate and not is_limited) or reason in _UNMOVED_BY_ARRIVALS:
+        return Expiry(expires, reason, aborts)
+    within = expires - 1 - now if expires and reason.is_candidate else _HORIZON
+    return Expiry(expires, reason, aborts, *_arrivals_needed(simulation, index, within, stop))
+
+
+def _arrivals_needed(simulation: Simulation, index: int, within: float, stop: Stop) -> tuple[int | None, float | None]:
+    """Returns how many arrivals make the item go within some seconds, and when they will have come."""
+    group = next(series.group for series in simulation.root.decision.series if index in series.members)
+    observed = simulation.rates.get(group)
+    # Where only counts decide, the number of arrivals is the same at any rate.
+    policy = simulation.policy
+    if observed is None and (policy.max_age or policy.min_age or policy.max_total_size or policy.calendar_slots):
+        return None, None
+    if observed is None and simulation.root.decision.items.chains:
+        return None, None  # nor is it known when the next chain starts
+    rate = observed or _ANY_RATE
+
+    def time_of(arrivals: int) -> float:
+        return simulation.now + (arrivals + 0.5) * rate.interval
+
+    def goes(arrivals: int) -> bool:
+        stop.check()
+        return bool(simulation.delete_mask(simulation.at(time_of(arrivals), {**simulation.rates, group: rate}))[index])
+
+    most = math.floor(within / rate.interval - 0.5)
+    arrivals = _bisect(goes, 1, most) if most > 0 and goes(most) else None
+    return arrivals, simulation.now + arrivals * rate.interval if arrivals and observed else None
+
+
+def _bisect(holds: Callable[[int], bool], guess: int, most: int) -> int | None:
+    """Returns the lowest number up to `most` that meets a condition, which all higher ones must meet too."""
+    low, high = -1, guess
+    while not holds(high):
+        if high >= most:
+            return None
+        low, high = high, min(high * 4, most)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high

@@ -1,25 +1,22 @@
 """Searches the audit log and its rotated copies for one path."""
 
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sweeper._text import encode, escape, printable, unescape
+from sweeper._text import escape, printable, unescape
 from sweeper.commands.explain.target import Target
 from sweeper.commands.log.attribution import Attributions
-from sweeper.commands.log.runs import Entry, parts_of
-from sweeper.commands.log.source import LogSource
+from sweeper.commands.log.runs import Entries, LogSource, parts_of
 from sweeper.config.model import STDOUT_ONLY, Settings
-from sweeper.operations.trash.view import TrashSearch
 from sweeper.pipeline.runner import Options
 from sweeper.views.preview import OLD_BACKUP
 
 _WORDS = ("DELETED", "TRASHED", "COMPRESSED", "MOVED", "PRUNED", "ALSO", "FAILED", "RESTORED")
 _MAX_RECORDS = 10
-_LINES_PER_STOP_CHECK = 1 << 16
 
 
 class LogRecord(NamedTuple):
@@ -38,13 +35,11 @@ class LogRecord(NamedTuple):
     rule: str | None = None
     user: str | None = None
 
-    def attribution_in_words(self) -> list[str]:
-        """Returns a sentence for each of the rule and the user, if it is on record."""
-        sentences = (
-            (self.rule, f"The rule that took it: {self.rule}."),
-            (self.user, f"The run was started by {self.user}."),
-        )
-        return [sentence for fact, sentence in sentences if fact]
+    def attribution_in_words(self) -> Iterator[str]:
+        if self.rule:
+            yield f"The rule that took it: {self.rule}."
+        if self.user:
+            yield f"The run was started by {self.user}."
 
     def in_words(self) -> str:
         what = f"A directory above it, {self.path}, was" if self.is_holder else "It was"
@@ -68,7 +63,6 @@ class LogSearch:
     since: str | None = None
     """The time of the oldest line that was read."""
     problems: list[str] = field(default_factory=list)
-    trash: TrashSearch = field(default_factory=TrashSearch)
     emptying: str | None = None
     """Who deleted it from the trash, in words."""
 
@@ -78,13 +72,6 @@ class LogSearch:
         later = takewhile(lambda record: record.action != "restored", self.records)
         return [record for record in later if record.action != "failed"]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "records": [each._asdict() for each in self.records],
-            "log_since": self.since,
-            "trash": self.trash.as_list(),
-        }
-
 
 def search_log(settings: Settings, target: Target, options: Options) -> LogSearch:
     result, audit_log = LogSearch(), settings.audit_log
@@ -92,15 +79,16 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
         result.problems.append('with audit_log = "-" there is no log to search; look where standard output is kept')
         return result
     source, attributions = LogSource(audit_log, ""), Attributions(settings.state_dir)
-    paths = set(map(escape, target.with_containers()))
-    parts = parts_of(_lines_about(paths, source, options), lambda policy: True, partial(_concerns, target, paths))
-    latest = deque(((part.run, entry) for part in parts for entry in part.entries), maxlen=_MAX_RECORDS)
+    parts = parts_of(_watched(source, options), (), partial(_about, target, set(map(escape, target.with_containers()))))
+    lines = ((part.run, each, text) for part in parts for each in part.entries for text in each.texts)
     # A copy of a log can repeat a line without its header.
-    distinct = {(run.policy, entry): run for run, entry in reversed(latest)}
-    for (policy, entry), run in distinct.items():
-        by, is_holder = attributions.of(policy, run.started), unescape(entry.text) not in target.spellings
-        facts = entry.time, printable(policy), entry.verb.lower(), entry.detail, entry.text, is_holder, run.started
-        result.records.append(LogRecord(*facts, by.rule(entry.verb, entry.text), by.user))
+    distinct = {
+        (each.time, printable(run.policy), each.verb.lower(), each.detail, text): (run, each._replace(texts=[text]))
+        for run, each, text in reversed(deque(lines, maxlen=_MAX_RECORDS))
+    }
+    for facts, (run, entry) in distinct.items():
+        by, is_holder = attributions.of(run), unescape(entry.texts[0]) not in target.spellings
+        result.records.append(LogRecord(*facts, is_holder, run.started, next(by.by_rule(entry))[0], by.user))
     result.records.sort(key=lambda record: record.time, reverse=True)
     result.since, result.problems = source.oldest, source.problems
     for record in result.deletions[:1]:
@@ -109,19 +97,17 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
     return result
 
 
-def _lines_about(paths: Iterable[str], source: LogSource, options: Options) -> Iterator[bytes]:
-    """Yields the headers of runs and the lines that end in one of the paths. Parsing all would take far longer."""
-    endings = (b" mode=--execute\n", *(encode(f": {path}\n") for path in paths))
-    for number, line in enumerate(source):
-        if not number % _LINES_PER_STOP_CHECK:
-            options.stop.check()
-            options.progress("Reading the log", number, None)
-        if line.endswith(endings):
-            yield line
+def _watched(source: LogSource, options: Options) -> Iterator[str]:
+    lines = 0
+    for block in source:
+        options.stop.check()
+        options.progress("Reading the log", lines := lines + block.count("\n"), None)
+        yield block
 
 
-def _concerns(target: Target, paths: Container[str], entry: Entry) -> bool:
-    if entry.verb not in _WORDS or entry.text not in paths or (entry.verb == "ALSO" and entry.detail != OLD_BACKUP):
-        return False
+def _about(target: Target, paths: set[str], entries: Entries) -> list[str]:
+    if entries.verb not in _WORDS or (entries.verb == "ALSO" and entries.detail != OLD_BACKUP):
+        return []
     # An empty directory held nothing, and a failure may name a whole root as its target.
-    return entry.verb not in ("PRUNED", "FAILED") or unescape(entry.text) in target.spellings
+    wanted = set(map(escape, target.spellings)) if entries.verb in ("PRUNED", "FAILED") else paths
+    return list(filter(wanted.__contains__, entries.texts))

@@ -1,25 +1,110 @@
-"""Divides the measured data into classes that do not overlap, so that they add up to the total."""
+"""Divides the data into classes that do not overlap, and measures them, so that they add up to the total."""
 
 import os
-from collections.abc import Container, Iterable, Iterator, Sequence
+import stat
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 from sweeper._text import escape
-from sweeper.commands.footprint.usage import Meter, Usage
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.databases.sqlite import SIDECARS
+from sweeper.errors import cause
 from sweeper.guards.tier import TIERS
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import with_parents
+from sweeper.linux.tree import BLOCK
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
-from sweeper.stores.registry import describe
+from sweeper.usage.walk import Counted, survey
 from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")
+
+
+@dataclass
+class Usage:
+    bytes: int = 0
+    """Allocated, as du counts."""
+    apparent: int = 0
+    problems: list[str] = field(default_factory=list)
+    """What could not be measured. With any, the sizes are too low."""
+    mounts: list[str] = field(default_factory=list)
+    """Other filesystems, which were not entered."""
+
+    def cannot_read(self, path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):  # what is not there takes no space
+            self.problems.append(_unreadable(path, cause(error)))
+
+
+class Meter:
+    """Adds up disk usage. Each entry counts where it is first met, so measure inner paths before outer ones."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._counted, self._linked, self._entries = Counted(), set[Identity](), 0
+
+    def measure(self, directory: str, names: Sequence[str], usage: Usage) -> None:
+        try:
+            descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+        except OSError as error:
+            usage.cannot_read(directory, error)
+            return
+        try:
+            self._options.stop.check()
+            place = identity(os.fstat(descriptor))
+            self._measure_entries(directory, descriptor, self._counted.without(place, list(names)), usage)
+            self._counted.add(place, names)
+        except OSError as error:
+            usage.cannot_read(directory, error)
+        finally:
+            os.close(descriptor)
+        self._entries += len(names)
+        self._show(0)
+
+    def _measure_entries(self, directory: str, descriptor: int, names: list[str], usage: Usage) -> None:
+        for name in names:
+            try:
+                status = os.lstat(name, dir_fd=descriptor)
+            except FileNotFoundError:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                self._measure_tree(os.path.join(directory, name), identity(status), usage)
+            elif status.st_nlink == 1 or self._is_new(identity(status)):
+                usage.bytes += BLOCK * status.st_blocks
+                usage.apparent += status.st_size
+
+    def _is_new(self, linked: Identity) -> bool:
+        is_new = linked not in self._linked
+        self._linked.add(linked)
+        return is_new
+
+    def _measure_tree(self, path: str, directory: Identity, usage: Usage) -> None:
+        if directory in self._counted.directories:
+            return
+        try:
+            found = survey(path, (), self._options.stop, self._show, self._counted)
+        except OSError as error:
+            usage.cannot_read(path, error)
+            return
+        finally:
+            self._counted.directories.add(directory)
+        new = [inode for inode in found.linked if self._is_new((directory[0], inode))]
+        usage.bytes += BLOCK * (round(found.unlinked.blocks) + sum(found.linked[inode] for inode in new))
+        usage.apparent += found.apparent + sum(found.linked_apparent[inode] for inode in new)
+        usage.mounts += (os.path.join(path, *parts) for parts in found.mounts)
+        usage.problems += (_unreadable(os.path.join(path, *parts), why) for parts, why in found.unreadable.items())
+        self._entries += round(found.unlinked.inodes)
+
+    def _show(self, more: int) -> None:
+        self._options.progress("Measuring", self._entries + more, None)
+
+
+def _unreadable(path: str, why: str) -> str:
+    return f"{escape(path)} cannot be read ({why})"
 
 
 @dataclass
@@ -43,7 +128,7 @@ def despite_guards(config: Config, preview: Preview, options: Options) -> Previe
     """Plans a policy again, for measuring only, if a guard aborted it before its scan. Its data is what piles up."""
     if not any(abort.guard in _DELETION_GUARDS for abort in preview.aborts):
         return preview
-    config = replace(config, policies={preview.name: describe(preview.policy).for_measuring()})
+    config = replace(config, policies={preview.name: preview.description.for_measuring()})
     return Preview.of(config, preview.name, options, Host(config))
 
 
@@ -57,7 +142,7 @@ def measure_classes(config: Config, previews: Sequence[Preview], whole: bool, op
     classes = [*areas, *named, *_of_policies(previews, area_paths), *trash]
     entries = [(directory, names, each.usage) for each in classes for directory, names in each.entries]
     meter = Meter(options)
-    for directory, names, usage in sorted(entries, key=lambda entry: -len(PurePosixPath(entry[0]).parts)):
+    for directory, names, usage in sorted(entries, key=lambda entry: -entry[0].rstrip("/").count("/")):
         meter.measure(directory, names, usage)
     return classes
 
@@ -103,12 +188,12 @@ def _existing(globs: Iterable[PathGlob], usage: Usage) -> list[str]:
     return found
 
 
-def _of_policies(previews: Sequence[Preview], area_paths: Container[str]) -> Iterator[DataClass]:
+def _of_policies(previews: Sequence[Preview], area_paths: Set[str]) -> Iterator[DataClass]:
     """Yields the policies' data, but for what lies in an area: that counts there, so each tier has its whole size."""
     databases: dict[str, list[Preview]] = {}
     classes: list[DataClass] = []
     for preview in previews:
-        if data_file := describe(preview.policy).data_file():
+        if data_file := preview.description.data_file():
             databases.setdefault(data_file, []).append(preview)
         else:
             classes += _of_items(preview)
@@ -140,7 +225,7 @@ def _of_backups(name: str, source: str, previews: Sequence[Preview]) -> Iterator
 
 
 def _of_items(preview: Preview) -> Iterator[DataClass]:
-    found, description = DataClass(preview.name), describe(preview.policy)
+    found, description = DataClass(preview.name), preview.description
     for inventory in (root.inventory for root in preview.roots):
         if inventory.directory:  # otherwise the items are not on this host's disks
             found.entries += [(prefix, names) for prefix, names, _ in inventory.by_directory()]
@@ -150,7 +235,7 @@ def _of_items(preview: Preview) -> Iterator[DataClass]:
     yield from _of_backups(preview.name, preview.policy.sources[0], [preview])
 
 
-def _of_trash(config: Config, names: Container[str] | None, area_paths: Container[str]) -> list[DataClass]:
+def _of_trash(config: Config, names: Container[str] | None, area_paths: Set[str]) -> list[DataClass]:
     """Returns the trash of the named policies, or of all, present or gone."""
     trash, classes = find_trash(config), dict[str, DataClass]()
     for batch in trash.batches:
@@ -162,6 +247,5 @@ def _of_trash(config: Config, names: Container[str] | None, area_paths: Containe
     return [*classes.values(), *unreadable]
 
 
-def _lies_in(directory: str, paths: Container[str]) -> bool:
-    inner = PurePosixPath(directory)
-    return any(str(each) in paths for each in (inner, *inner.parents))
+def _lies_in(directory: str, paths: Set[str]) -> bool:
+    return bool(paths) and not paths.isdisjoint(with_parents(os.path.normpath(directory)))

@@ -2,33 +2,58 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from sweeper._text import escape, human_size, plural, some_of
-from sweeper.commands.footprint.classes import FORBIDDEN, DataClass
+from sweeper.cli.viewing import Viewing
+from sweeper.commands.footprint.classes import FORBIDDEN, DataClass, despite_guards, measure_classes
 from sweeper.core.verbs import Verb
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK
-from sweeper.stores.registry import describe
-from sweeper.usage.figures import Figures, Reading, byte_capacity, mount_point_of
-from sweeper.usage.state import SIZE_FINDING, Finding
-from sweeper.views.preview import Preview
+from sweeper.pipeline.job import others_can_write
+from sweeper.usage.state import (
+    SIZE_FINDING,
+    Figures,
+    Finding,
+    Point,
+    Reading,
+    State,
+    byte_capacity,
+    mount_point_of,
+    read_state,
+    write_state,
+)
+from sweeper.views.wording import counted
 
 _MEDIUM_FACTOR = 4
 _MAX_NAMED = 5
 
 
-@dataclass(frozen=True)
 class Measurement:
-    now: float
-    classes: Sequence[DataClass]
-    previews: Sequence[Preview]
-    listed: Sequence[Preview]
-    """The plans from which the classes were measured."""
-    warn_size: int | None
+    def __init__(self, viewing: Viewing) -> None:
+        self._viewing, config, self.now = viewing, viewing.config, viewing.now
+        self.warn_size = config.footprint.warn_size if config.footprint else None
+        self.previews = viewing.previews(viewing.names)
+        with viewing.working() as options:
+            self.listed = [despite_guards(config, preview, options) for preview in self.previews]
+            """The plans from which the classes are measured."""
+            self.classes = measure_classes(config, self.listed, not viewing.selection, options)
+
+    def update_state(self, record: bool) -> tuple[State, list[str]]:
+        """Returns the findings and the trend with this measurement, and warnings."""
+        config = self._viewing.config
+        if self._viewing.selection:  # a part says nothing about the findings and the trend of the whole
+            return State(list(self._findings())), []
+        earlier = read_state(config.settings.state_dir)
+        state = earlier.after(Point(self.now, self.total, bool(self.problems)), self._findings())
+        if not record:
+            return state, [earlier.problem] if earlier.problem else []
+        if any(map(others_can_write, config.files)):
+            return state, ["this measurement is not recorded: users other than root can write the config"]
+        state.figures = _figures_after(state.figures, self)
+        return state, write_state(config.settings.state_dir, earlier, state)
 
     @property
     def total(self) -> int:
@@ -40,10 +65,10 @@ class Measurement:
 
     @property
     def tiers(self) -> dict[str, int]:
-        tiers: dict[str, int] = {}
+        tiers = Counter[str]()
         for each in self.classes:
             if each.tier:
-                tiers[each.tier] = tiers.get(each.tier, 0) + each.usage.bytes
+                tiers[each.tier] += each.usage.bytes
         return tiers
 
     @property
@@ -85,26 +110,26 @@ class Measurement:
         )
 
     def prunable_in_words(self) -> str:
-        """Returns what a run would delete or rotate now, or "" if nothing."""
+        """Returns what a run would do now, or "" if nothing."""
         counts = sum((each.by_verb for each in self.previews if each.has_sizes), Counter[Verb]())
-        items, moved, logs = counts[Verb.DELETE] + counts[Verb.EXPIRE], counts[Verb.TRASH], counts[Verb.ROTATE]
-        unsized: Counter[str] = Counter()
+        unsized = Counter[str]()
         for each in self.previews:
-            unsized[describe(each.policy).noun] += 0 if each.has_sizes else each.going
-        parts = [
-            f"{plural(items, 'item')} ({human_size(self.prunable_bytes)})" if items else "",
-            *(plural(count, noun) for noun, count in unsized.items() if count),
-            f"{plural(moved, 'item')} to move to the trash, which frees nothing yet" if moved else "",
-            *(f"{plural(counts[verb], 'item')} to {verb.present}" for verb in Verb if verb.keeps_data and counts[verb]),
-            f"{plural(logs, 'log')} to rotate" if logs else "",
-        ]
-        return ", ".join(filter(None, parts))
+            unsized[each.description.noun] += 0 if each.has_sizes else each.going
+        gone = sum(count for verb, count in counts.items() if verb.is_final)
+        parts = [f"{plural(gone, 'item')} ({human_size(self.prunable_bytes)})"] if gone else []
+        parts += (plural(count, noun) for noun, count in unsized.items() if count)
+        for verb, amount in counted(counts, "item"):
+            if verb.is_undoable:
+                parts.append(f"{amount} to move to the trash, which frees nothing yet")
+            elif not verb.is_final:
+                parts.append(f"{amount} to {verb.present}")
+        return ", ".join(parts)
 
-    def findings(self, command: Callable[..., str]) -> Iterator[Finding]:
-        """Yields the findings. `command` builds a sweeper command line from arguments."""
+    def _findings(self) -> Iterator[Finding]:
         if severity := self._severity():
             review = ["--all"] if any(each.due and each.policy.review for each in self.previews) else []
-            remedy = command("purge", *review, "--execute") if self.prunable_in_words() else command("forecast")
+            words = ["purge", *review, "--execute"] if self.prunable_in_words() else ["forecast"]
+            remedy = self._viewing.config.command(*words, *self._viewing.selection)
             yield Finding(SIZE_FINDING, severity, self._summary(), remedy, self.now, self.now)
         if drift := self.drift:
             summary = (
@@ -153,7 +178,7 @@ class Measurement:
         }
 
 
-def figures_after(figures: Figures, measurement: Measurement) -> Figures:
+def _figures_after(figures: Figures, measurement: Measurement) -> Figures:
     places = {(directory, id(each)) for each in measurement.classes for directory, _ in each.entries}
     sizes: dict[str, int] = {}
     for each in measurement.classes:

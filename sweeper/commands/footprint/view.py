@@ -1,37 +1,90 @@
-"""Shows a measurement, its findings and the trend."""
+"""Shows a measurement, its findings and the trend, and writes the report."""
 
+import json
+import os
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from sweeper._text import human_size, human_span, plural, utc_stamp
 from sweeper.commands.footprint.classes import DataClass
 from sweeper.commands.footprint.measurement import Measurement
+from sweeper.config.model import Config
+from sweeper.errors import SweeperError, UsageError, cause
+from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
 from sweeper.terminal.screen import Screen, Style
 from sweeper.usage.state import Finding, Point, State
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _UNKNOWN_LEVEL = "?"
 _MAX_PROBLEMS = 20
+_REPORT_START = b'{\n  "schema": '
 _WIDEST_TREND = 120
 _STYLES = {"medium": Style.BAD, "low": Style.NOTICE}
 
 
-def show_rows(screen: Screen, measurement: Measurement) -> None:
+def show_result(measurement: Measurement, state: State, warnings: list[str], quiet: bool) -> None:
+    screen, aside = Screen(sys.stdout), Screen(sys.stderr)
+    if screen.is_terminal and not quiet:
+        _show_measurement(screen, measurement, state)
+    else:
+        if not quiet:
+            _show_rows(screen, measurement)
+            screen.flush()
+            for note in measurement.notes:
+                aside.prose(f"Note: {note}")
+        _show_problems(aside, measurement)
+        for finding in state.findings:
+            if not quiet or finding.severity != "info":
+                show_finding(aside, finding)
+    screen.flush()
+    for warning in warnings:
+        aside.prose(f"WARNING: {warning}", style=Style.NOTICE)
+    aside.flush()
+
+
+def refuse_to_replace_data(output: str, config: Config, measurement: Measurement) -> None:
+    """An earlier report may be replaced wherever it lies."""
+    path = os.path.realpath(output)
+    own = map(os.path.realpath, (*(file.path for file in config.files), config.settings.audit_log))
+    if not os.path.isfile(path) or not (path in own or measurement.covers(path)):
+        return
+    with suppress(OSError):
+        if read_file(path, len(_REPORT_START)) == _REPORT_START:
+            return
+    raise UsageError(f"--output would replace {output}, which sweeper measures or needs; name another file")
+
+
+def write_report(path: str, document: object) -> None:
+    data = json.dumps(document, indent=2).encode() + b"\n"
+    sys.stdout.flush()
+    try:
+        refuse_foreign_link(os.path.abspath(path))
+        if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
+            with open(path, "wb") as file:  # such as /dev/stdout, which must not be replaced
+                file.write(data)
+        else:
+            os.umask(umask := os.umask(0))
+            replace_file(path, data, 0o666 & ~umask)
+    except OSError as error:
+        raise SweeperError(f"cannot write the report to {path} ({cause(error)}); check --output") from None
+
+
+def _show_rows(screen: Screen, measurement: Measurement) -> None:
     """Prints one tab-separated line for each class, for scripts."""
-    for size, label in [
-        *((each.usage.bytes, each.label) for each in measurement.classes),
-        (measurement.total, "TOTAL"),
-    ]:
+    rows = [(each.usage.bytes, each.label) for each in measurement.classes]
+    for size, label in (*rows, (measurement.total, "TOTAL")):
         screen.line(f"{size}\t{human_size(size)}\t{label}")
 
 
-def show_measurement(screen: Screen, measurement: Measurement, state: State) -> None:
+def _show_measurement(screen: Screen, measurement: Measurement, state: State) -> None:
     screen.line("Footprint", Style.BOLD)
     screen.line()
     total = (human_size(measurement.total), "", "TOTAL, at least" if measurement.problems else "TOTAL")
     screen.table(("SIZE", "SHARE", "CLASS"), ">>", [*_class_rows(measurement), total], total=True)
     for note in measurement.notes:
         screen.prose(f"Note: {note}", "  ", whole=measurement.places)
-    show_problems(screen, measurement, "  ")
+    _show_problems(screen, measurement, "  ")
     screen.heading(f"Prunable now: {measurement.prunable_in_words() or 'nothing'}")
     rows = [
         (each.name, str(each.total), str(each.due), human_size(each.freed) if each.freed else "-", each.note)
@@ -42,7 +95,7 @@ def show_measurement(screen: Screen, measurement: Measurement, state: State) -> 
     show_state(screen, state)
 
 
-def show_problems(screen: Screen, measurement: Measurement, indent: str = "") -> None:
+def _show_problems(screen: Screen, measurement: Measurement, indent: str = "") -> None:
     problems = measurement.problems
     for problem in problems[:_MAX_PROBLEMS]:
         screen.prose(f"NOT MEASURED: {problem}", indent, Style.BAD, measurement.places)

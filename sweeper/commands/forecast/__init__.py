@@ -1,7 +1,5 @@
 """`sweeper forecast`."""
 
-import sys
-
 import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
@@ -25,11 +23,10 @@ def forecast(shared: Shared, adhoc: Adhoc, verbose: bool) -> int:
     Runs each policy's rules at later times, with new items arriving at the rate seen so far.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.forecast.filesystems import filesystems_of, warn_of_full_disks
-    from sweeper.commands.forecast.overview import show_filesystem, show_overview, warn_if_filling
+    from sweeper.commands.forecast import view
+    from sweeper.commands.forecast.filesystems import filesystems_of
     from sweeper.commands.forecast.policy_forecast import make_forecast
-    from sweeper.commands.forecast.view import show_forecast, show_warnings
-    from sweeper.terminal.screen import Screen, Style
+    from sweeper.terminal.screen import Style
     from sweeper.usage.state import read_state
     from sweeper.views.plan_view import Trouble
 
@@ -37,9 +34,8 @@ def forecast(shared: Shared, adhoc: Adhoc, verbose: bool) -> int:
     previews = viewing.previews(viewing.names)
     with viewing.working() as options:
         forecasts = [make_forecast(preview, viewing.now, options) for preview in previews]
-    warn_of_full_disks(forecasts)
     filesystems = filesystems_of(forecasts, read_state(viewing.config.settings.state_dir).figures, viewing.now)
-    code, screen = int(any(any(preview.gaps()) for preview in previews)), Screen(sys.stdout)
+    code, screen = int(any(any(preview.gaps()) for preview in previews)), viewing.screen
     trouble = Trouble(screen)
     if shared.as_json:
         policies = {each.preview.name: each.as_dict() for each in forecasts}
@@ -47,15 +43,15 @@ def forecast(shared: Shared, adhoc: Adhoc, verbose: bool) -> int:
     elif shared.quiet:
         for each in forecasts:
             trouble.show_alone(each.preview)
-            show_warnings(screen, each, f"[{each.preview.name}] ", "")
+            view.show_warnings(screen, each, f"[{each.preview.name}] ", "")
         for filesystem in filesystems:
-            warn_if_filling(screen, filesystem)
+            view.warn_if_filling(screen, filesystem)
     elif not (verbose or shared.policies or adhoc.words):
-        show_overview(screen, filesystems, forecasts)
+        view.show_overview(screen, filesystems, forecasts)
     else:
         screen.line("Forecast", Style.BOLD)
         for filesystem in filesystems:
-            show_filesystem(screen, filesystem)
+            view.show_filesystem(screen, filesystem)
         for each in forecasts:
-            show_forecast(screen, each, trouble)
+            view.show_forecast(screen, each, trouble)
     return code

@@ -13,8 +13,8 @@ from typing import Any
 from sweeper._text import escape, human_size, human_span, utc_stamp
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Forecast, Growth
 from sweeper.errors import cause
-from sweeper.linux.mounts import disk_of, space
-from sweeper.usage.figures import Capacity, Figures, Use, byte_capacity, mount_point_of
+from sweeper.linux.mounts import disk_of
+from sweeper.usage.state import Capacity, Figures, Use, byte_capacity, mount_point_of
 
 _SHORTEST_RECORD = DAY / 2
 _LONGEST_RECORD = 30 * DAY
@@ -29,8 +29,36 @@ class Filesystem:
     past: list[Use]
     covered: float = 0
     """The bytes of the policies' items and trash."""
-    growth: list[Growth] = field(default_factory=list)
+    growing: list[tuple[Forecast, Growth]] = field(default_factory=list)
     has_min_free: bool = False
+
+    @cached_property
+    def growth(self) -> list[Growth]:
+        """What only `min_free` bounds gives way, and a backlog that no schedule sweeps stays."""
+        found = []
+        for forecast, each in self.growing:
+            is_idle = _gives_way(forecast, each) or (each.bytes < 0 and not forecast.is_scheduled)
+            found.append(each._replace(bytes=0) if is_idle else each)
+        return found
+
+    def warn_if_too_small(self) -> None:
+        """Warns each forecast that will not fit. The policies on one filesystem share its free space."""
+        members = [(forecast, each) for forecast, each in self.growing if not _gives_way(forecast, each)]
+        needed, room = sum(each.bytes for _, each in members), self.capacity.free
+        if needed <= room:
+            return
+        growing = [(forecast, each) for forecast, each in members if each.bytes > 0]
+        names = list(dict.fromkeys(forecast.preview.name for forecast, _ in growing))
+        who = f"{', '.join(names)} together need" if len(names) > 1 else "it needs"
+        amount = f"{human_size(needed)} more" if math.isfinite(needed) else "ever more"
+        soonest = human_span(room / sum(each.per_day for _, each in growing) * DAY)
+        for forecast, _ in growing:
+            end = "min_free will take items early" if forecast.policy.min_free else f"it could be full in {soonest}"
+            forecast.disk_warning = (
+                f"the steady size will not fit the disk: {who} {amount}, and the filesystem of "
+                f"{escape(growing[0][1].directory)} has {human_size(room)} free; {end}. Keep less, or add space"
+            )
+            forecast.warn(forecast.disk_warning)
 
     @property
     def size(self) -> int:
@@ -78,8 +106,13 @@ class Filesystem:
         }
 
 
+def _gives_way(forecast: Forecast, growth: Growth) -> bool:
+    """A policy that only `min_free` bounds is meant to use all the room there is."""
+    return math.isinf(growth.bytes) and bool(forecast.policy.min_free)
+
+
 def filesystems_of(forecasts: Sequence[Forecast], figures: Figures, now: float) -> list[Filesystem]:
-    """Returns those that hold a root and report a size, the first to fill first."""
+    """Returns those that hold a root and report a size, the first to fill first. Adds warnings to the forecasts."""
     by_device: dict[int, Filesystem] = {}
     by_disk: dict[int, Filesystem] = {}
 
@@ -89,64 +122,22 @@ def filesystems_of(forecasts: Sequence[Forecast], figures: Figures, now: float) 
             past = [each for each in figures.filesystems.get(point, []) if each.time < now]
             found = Filesystem(point, byte_capacity(os.statvfs(directory)), now, past)
             by_device[device] = by_disk.setdefault(disk_of(directory), found)
+        if not by_device[device].capacity.total:
+            raise OSError("it reports no size")
         return by_device[device]
 
     for forecast in forecasts:
-        has_min_free = forecast.preview.policy.min_free is not None
         for directory, size in forecast.sizes.items():
-            with suppress(OSError):  # the policy has a warning for it
+            with suppress(OSError):  # it matters only if the policy grows
                 filesystem = filesystem_of(directory)
                 filesystem.covered += size + forecast.trash.bytes / len(forecast.sizes)
-                filesystem.has_min_free |= has_min_free
-        for growth in forecast.growth:
-            # What only min_free bounds gives way, and a backlog that no schedule sweeps stays.
-            gives_way = has_min_free and math.isinf(growth.bytes)
-            if gives_way or (growth.bytes < 0 and not forecast.is_scheduled):
-                growth = growth._replace(bytes=0)
-            with suppress(OSError):
-                filesystem_of(growth.directory).growth.append(growth)
-    sized = (each for each in by_disk.values() if each.size)
-    return sorted(sized, key=lambda each: math.inf if each.days_until_full is None else each.days_until_full)
-
-
-def warn_of_full_disks(forecasts: Sequence[Forecast]) -> None:
-    """Adds a warning to each forecast that will not fit. Policies on one filesystem share its free space."""
-    filesystems: dict[tuple[int, float], list[tuple[Forecast, Growth]]] = {}
-    free: dict[int, float] = {}
-    for forecast in forecasts:
+                filesystem.has_min_free |= bool(forecast.policy.min_free)
         for growth in forecast.growth:
             try:
-                device = os.stat(growth.directory).st_dev
-                free.setdefault(device, space(growth.directory).free)
+                filesystem_of(growth.directory).growing.append((forecast, growth))
             except OSError as error:
                 forecast.warn(f"cannot tell the free space of {escape(growth.directory)} ({cause(error)})")
-                continue
-            if math.isinf(free[device]):
-                forecast.warn(f"cannot tell the free space of {escape(growth.directory)} (it reports no size)")
-                continue
-            # A policy that only min_free bounds is meant to use all the room there is.
-            if math.isfinite(growth.bytes) or not _has_min_free(forecast):
-                filesystems.setdefault((device, free[device]), []).append((forecast, growth))
-    for (_, room), members in filesystems.items():
-        needed = sum(growth.bytes for _, growth in members)
-        growing = [(forecast, growth) for forecast, growth in members if growth.bytes > 0]
-        if needed > room:
-            _warn(growing, needed, room)
-
-
-def _warn(growing: Sequence[tuple[Forecast, Growth]], needed: float, room: float) -> None:
-    names = list(dict.fromkeys(forecast.preview.name for forecast, _ in growing))
-    who = f"{', '.join(names)} together need" if len(names) > 1 else "it needs"
-    amount = f"{human_size(needed)} more" if math.isfinite(needed) else "ever more"
-    soonest = human_span(room / sum(growth.per_day for _, growth in growing) * DAY)
-    for forecast, _ in growing:
-        end = "min_free will take items early" if _has_min_free(forecast) else f"it could be full in {soonest}"
-        forecast.disk_warning = (
-            f"the steady size will not fit the disk: {who} {amount}, and the filesystem of "
-            f"{escape(growing[0][1].directory)} has {human_size(room)} free; {end}. Keep less, or add space"
-        )
-        forecast.warn(forecast.disk_warning)
-
-
-def _has_min_free(forecast: Forecast) -> bool:
-    return forecast.preview.policy.min_free is not None
+    sized = [each for each in by_disk.values() if each.size]
+    for filesystem in sized:
+        filesystem.warn_if_too_small()
+    return sorted(sized, key=lambda each: math.inf if each.days_until_full is None else each.days_until_full)

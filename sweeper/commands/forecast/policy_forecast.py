@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, human_span, utc_stamp
-from sweeper.commands.forecast.arrivals import Rate
-from sweeper.commands.forecast.simulation import Simulation
+from sweeper.commands.forecast.simulation import Rate, Simulation
 from sweeper.commands.forecast.steady import SteadyState, steady_state
+from sweeper.config.policy import Policy
 from sweeper.config.schedule import MANUAL, host_zone, next_run
 from sweeper.core.plan import RootPlan
 from sweeper.core.weight import combined
@@ -69,8 +69,12 @@ class Forecast:
     """The one of `warnings` that says that it will not fit."""
 
     @property
+    def policy(self) -> Policy:
+        return self.preview.policy
+
+    @property
     def is_scheduled(self) -> bool:
-        return self.preview.policy.schedule != MANUAL and not self.preview.policy.review
+        return self.policy.schedule != MANUAL and not self.policy.review
 
     @property
     def staying(self) -> int:
@@ -88,7 +92,7 @@ class Forecast:
         """What the trash settles at, beside the steady state: all that arrives passes through it."""
         if not self.is_bounded or self.too_little_data:
             return None
-        days = (self.preview.policy.trash_period or 0) / DAY
+        days = (self.policy.trash_period or 0) / DAY
         return Amount(self.per_day.items * days, self.per_day.bytes * days)
 
     def warn(self, text: str) -> None:
@@ -106,13 +110,13 @@ class Forecast:
         trouble = trouble_as_dict(self.preview)
         trash = {"present": amount(self.trash), "steady": self.steady_trash and amount(self.steady_trash)}
         return {
-            "action": self.preview.policy.action,
+            "action": self.policy.action,
             "present": amount(self.present),
             "expiring": [{"by": utc_stamp(self.now + days * DAY), **amount(it)} for days, it in self.expiring.items()],
             "staying": self.staying,
             "arrivals_per_day": None if self.too_little_data else amount(self.per_day, 3),
             "steady": steady if self.is_bounded and not self.too_little_data else None,
-            "trash": trash if self.preview.policy.trash_period or self.trash.items else None,
+            "trash": trash if self.policy.trash_period or self.trash.items else None,
             "unbounded": not self.is_bounded,
             "too_little_data": self.too_little_data,
             "series_without_rate": len(self.without_rate),

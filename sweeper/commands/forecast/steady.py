@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from typing import NamedTuple
 
-from sweeper.commands.forecast.arrivals import Rate
+from sweeper.commands.forecast.simulation import Rate
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
 from sweeper.core.decision import Decision

@@ -1,13 +1,163 @@
-"""What `forecast` shows."""
+"""What `forecast` shows: a plot for each filesystem, then a row for each policy or all that is known of it."""
 
-from sweeper._text import at_least, escape, human_size, human_span, utc_stamp
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
+
+from sweeper._text import at_least, escape, human_size, human_span, plural, utc_stamp
+from sweeper.commands.forecast.filesystems import Filesystem
 from sweeper.commands.forecast.policy_forecast import DAY, HORIZON_DAYS, Amount, Forecast
 from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.state import Use
 from sweeper.views.plan_view import Trouble
 from sweeper.views.wording import action_in_words, count_in_words, duration_in_words, with_companions
 
+_MOST_LINES = 50
+_LINES_BESIDE_ROWS = 20
+_TALL, _LOW, _FLAT = 5, 3, 1
+_LEVELS = " ▁▂▃▄▅▆▇█"
+_MARGIN = len("  100% │")
+_WIDEST, _USUAL, _NARROWEST = 110, 80, 40
+_DAYS_AHEAD, _FEWEST_DAYS = 90, 2
 _LABEL_WIDTH = len("Steady state")
 _BAR_WIDTH = 24
+
+
+def show_overview(screen: Screen, filesystems: Sequence[Filesystem], forecasts: Sequence[Forecast]) -> None:
+    """Where room is short, the plots get lower and the warnings are only counted."""
+    choices = ((_TALL, True), (_LOW, True), (_TALL, False), (_LOW, False), (_FLAT, False), (0, False))
+    layouts = (
+        partial(_show, filesystems=filesystems, forecasts=forecasts, height=height, has_warnings=has_warnings)
+        for height, has_warnings in choices
+    )
+    screen.show_first_that_fits(layouts, max(_MOST_LINES, len(forecasts) + _LINES_BESIDE_ROWS))
+
+
+def show_filesystem(screen: Screen, filesystem: Filesystem, height: int = _TALL) -> None:
+    """With no height, it is one line."""
+    use = f"{escape(filesystem.mount_point)}: {filesystem.capacity.percent}% of {human_size(filesystem.size)} used"
+    style = Style.BOLD if filesystem.days_until_full is None else Style.BAD
+    if height:
+        screen.line()
+    screen.prose(f"{use}; {_outlook(filesystem)}", style=style, whole=[filesystem.mount_point])
+    if height:
+        _show_plot(screen, filesystem, height)
+        screen.prose(_other_data(filesystem), "  ")
+
+
+def warn_if_filling(screen: Screen, filesystem: Filesystem) -> None:
+    """For what the policies' own warnings miss."""
+    if filesystem.days_until_full is not None and filesystem.other_per_day:
+        text = f"WARNING: {escape(filesystem.mount_point)} is {_outlook(filesystem)}. {_other_data(filesystem)}"
+        screen.prose(text, style=Style.NOTICE, whole=[filesystem.mount_point])
+
+
+def _show(
+    screen: Screen, filesystems: Sequence[Filesystem], forecasts: Sequence[Forecast], height: int, has_warnings: bool
+) -> None:
+    screen.line("Forecast", Style.BOLD)
+    for filesystem in filesystems:
+        show_filesystem(screen, filesystem, height)
+    if not forecasts:
+        return
+    screen.line()
+    ordered = sorted(forecasts, key=lambda each: not _is_troubled(each))
+    screen.table(("POLICY", "ITEMS", "SIZE", "A DAY", "SETTLES AT"), "<>>>", list(map(_row, ordered)))
+    if any(each.preview.plan.companions for each in forecasts):
+        screen.line("  A companion counts as an item.", Style.DIM)
+    screen.line()
+    if has_warnings:
+        trouble = Trouble(screen)
+        for each in forecasts:
+            trouble.show(each.preview, f"[{each.preview.name}] ", "")
+            for warning in each.warnings:
+                if warning != each.disk_warning:  # the filesystem's heading says it
+                    screen.prose(f"[{each.preview.name}] WARNING: {warning}", "", Style.NOTICE, each.preview.places)
+    elif count := sum(map(_is_troubled, forecasts)):
+        screen.prose(f"! marks {plural(count, 'forecast')} with a warning; --quiet prints them.", style=Style.NOTICE)
+    screen.prose("For what expires when, add -p NAME or --verbose.", style=Style.DIM)
+
+
+def _outlook(filesystem: Filesystem) -> str:
+    if (days := filesystem.days_until_full) is None:
+        return "not full within a year"
+    if not days:
+        return "full now"
+    text = f"full on {utc_stamp(filesystem.now + days * DAY)[:10]}, in {human_span(days * DAY)}"
+    return f"{text}, unless min_free makes room" if filesystem.has_min_free else text
+
+
+def _other_data(filesystem: Filesystem) -> str:
+    text, pace = f"{human_size(filesystem.other)} is outside these policies", filesystem.other_per_day
+    if pace is None:
+        return f"{text}, and is assumed not to grow. To measure its growth, run sweeper footprint daily."
+    if pace < 1:
+        return f"{text}, and is not growing."
+    return f"{text}, and grows by {human_size(pace)} a day; sweeper top --uncovered shows where."
+
+
+def _is_troubled(forecast: Forecast) -> bool:
+    preview = forecast.preview
+    return bool(preview.status or preview.problems or any(preview.gaps())) or any(
+        warning != forecast.disk_warning for warning in forecast.warnings
+    )
+
+
+def _row(forecast: Forecast) -> tuple[str, ...]:
+    preview = forecast.preview
+    name = f"{preview.name} !" if _is_troubled(forecast) else preview.name
+    if preview.is_unscanned:
+        return name, "-", "-", "-", "cannot be scanned"
+    count = f"{forecast.present.items:,.0f}"
+    size = human_size(forecast.present.bytes) if preview.has_sizes else "-"
+    present = name, at_least(any(preview.gaps()), count), size
+    if forecast.too_little_data:
+        return *present, "-", "unknown"
+    pace = human_size(forecast.per_day.bytes) if preview.has_sizes else f"{forecast.per_day.items:,.1f}"
+    return *present, f"+{pace}", _settles_at(forecast)
+
+
+def _settles_at(forecast: Forecast) -> str:
+    if not forecast.is_bounded:
+        return "grows until min_free" if forecast.policy.min_free else "grows for ever"
+    most = forecast.high if forecast.is_scheduled else forecast.low
+    text = human_size(most.bytes) if forecast.preview.has_sizes else f"{most.items:,.0f}"
+    if (trash := forecast.steady_trash) and trash.bytes:
+        text += " + trash"
+    return text if forecast.is_scheduled else f"{text} if swept"
+
+
+def _show_plot(screen: Screen, filesystem: Filesystem, height: int) -> None:
+    """Each column is a bar from empty to full. A rule marks today."""
+    if not screen.fits(_NARROWEST):
+        return
+    width = min(screen.width or _USUAL, _WIDEST) - _MARGIN - 1
+    full = filesystem.days_until_full
+    ahead = _DAYS_AHEAD if full is None else max(full * 1.1, _FEWEST_DAYS)
+    recorded = (filesystem.now - filesystem.past[0].time) / DAY if filesystem.past else 0
+    behind = min(recorded, ahead)
+    step = (behind + ahead) / width
+    today = min(max(round(behind / step), 1), width // 2)
+    used = [_used_then(filesystem, filesystem.now - (today - column) * step * DAY) for column in range(today)]
+    used += [filesystem.used_in(column * step) for column in range(1, width - today + 1)]
+    steps = len(_LEVELS) - 1
+    levels = [max(round(min(each / filesystem.size, 1) * height * steps), 1) for each in used]
+    for row in reversed(range(height)):
+        bars = "".join(_LEVELS[min(max(level - row * steps, 0), steps)] for level in levels)
+        label = "100%" if row == height - 1 else "0%" if row == 0 else ""
+        screen.line(f"  {label:>4} │{bars[:today]}┊{bars[today:]}".rstrip())
+    start, end = (utc_stamp(filesystem.now + columns * step * DAY)[:10] for columns in (-today, width - today))
+    axis = f"{start if today > len(start) else '':<{today}}^ now"
+    screen.line(" " * _MARGIN + axis + end.rjust(width + 1 - len(axis)))
+
+
+def _used_then(filesystem: Filesystem, time: float) -> float:
+    """Draws a straight line between the recorded figures."""
+    uses = [*filesystem.past, Use(filesystem.now, filesystem.capacity.used)]
+    if (after := bisect_left(uses, time, key=lambda each: each.time)) == 0:
+        return uses[0].bytes
+    first, second = uses[after - 1], uses[after]
+    return first.bytes + (second.bytes - first.bytes) * (time - first.time) / (second.time - first.time)
 
 
 def show_forecast(screen: Screen, forecast: Forecast, trouble: Trouble) -> None:
@@ -38,7 +188,7 @@ def show_warnings(screen: Screen, forecast: Forecast, lead: str, indent: str) ->
 
 
 def _amount(forecast: Forecast, amount: Amount) -> str:
-    count = count_in_words(round(amount.items), forecast.preview.policy)
+    count = count_in_words(round(amount.items), forecast.policy)
     return f"{count} ({human_size(amount.bytes)})" if forecast.preview.has_sizes and amount.items else count
 
 
@@ -52,7 +202,7 @@ def _arrivals(forecast: Forecast) -> str:
 
 
 def _steady(forecast: Forecast) -> str:
-    policy, low, high = forecast.preview.policy, forecast.low, forecast.high
+    policy, low, high = forecast.policy, forecast.low, forecast.high
     if forecast.too_little_data:
         return f"too little data to tell: {forecast.too_little_data}"
     if not forecast.is_bounded:

@@ -38,10 +38,9 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     With --quiet, that is all that it reports.
     """
     from sweeper.cli.diagnostics import complain, remark
-    from sweeper.commands.log.attribution import RuleBook
+    from sweeper.commands.log.attribution import Attributions
     from sweeper.commands.log.query import Query
-    from sweeper.commands.log.runs import parts_of
-    from sweeper.commands.log.source import LogSource
+    from sweeper.commands.log.runs import LogSource, parts_of
     from sweeper.commands.log.view import runs_as_json, show_runs
     from sweeper.config.model import STDOUT_ONLY
     from sweeper.records.result import SCHEMA
@@ -53,11 +52,9 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
         raise SweeperError('with audit_log = "-" there is no log to read; look where standard output is kept')
     # The log outlives policies, so -p may name one that the config no longer has.
     policies = {*shared.policies, *(config.select((), shared.scopes) if shared.scopes else ())}
-    query, source = Query(first, last, policies, paths), LogSource(audit_log, first)
-    wanted = query.wants_as_failure if failures else query.wants
-    if shared.quiet and not shared.as_json:
-        wanted = query.wants_nothing
-    parts, rules = parts_of(source, query.wants_policy, wanted), RuleBook(config.settings.state_dir)
+    query, source = Query(first, last, paths, failures), LogSource(audit_log, first)
+    parts = parts_of(source, policies, (lambda _: []) if shared.quiet and not shared.as_json else query.select)
+    rules = Attributions(config.settings.state_dir)
     screen = Screen(sys.stdout)
     if shared.as_json:
         screen.line(f'{{"schema": {json.dumps(SCHEMA)}, "runs": [')

@@ -1,9 +1,11 @@
 """Looks up who started a run in the audit log, under which rules, and which of them took one of its items."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import groupby
 
 from sweeper._text import escape, unescape, utc_stamp
-from sweeper.commands.log.runs import LoggedRun
+from sweeper.commands.log.runs import Entries, LoggedRun
 from sweeper.errors import SweeperError, cause
 from sweeper.records.provenance import EMPTIED, Period, Taking, item_key, read_periods, read_takings, rules_of_run
 
@@ -12,35 +14,47 @@ class Attribution:
     """Of the runs of a policy that started in one second, which is nearly always one. Answers are escaped."""
 
     def __init__(self, takings: list[Taking]) -> None:
-        self.user = escape(" or ".join(dict.fromkeys(each.user for each in takings))) or None
-        self._named = {
-            key: rule
-            for each in takings
-            for text, keys in each.named.items()
-            for rule in [escape(text)]
-            for key in keys.split()
-        }
-        self._usual = {
-            word: escape(" or ".join(dict.fromkeys(each.usual[word] for each in takings if word in each.usual)))
-            for taking in takings
-            for word in taking.usual
-        }
+        self.user = _either(each.user for each in takings) or None
+        self._named: dict[str, str] = {}
+        usual: dict[str, list[str]] = {}
+        for taking in takings:
+            for rule, keys in taking.named.items():
+                self._named |= dict.fromkeys(keys.split(), escape(rule))
+            for word, rule in taking.usual.items():
+                usual.setdefault(word, []).append(rule)
+        self._usual = {word: _either(rules) for word, rules in usual.items()}
 
-    def rule(self, word: str, path: str) -> str | None:
-        """Takes the word and the path of a log line."""
-        usual = self._usual.get(word)
-        return self._named.get(item_key(word, unescape(path)), usual) if usual and self._named else usual
+    def by_rule(self, entries: Entries) -> Iterator[tuple[str | None, Iterable[str]]]:
+        """Yields the texts in order, with the rule that took each stretch of them."""
+        usual = self._usual.get(entries.verb)
+        if not (usual and self._named):
+            return iter([(usual, entries.texts)])
+        return groupby(entries.texts, lambda path: self._named.get(item_key(entries.verb, unescape(path)), usual))
 
 
 class Attributions:
     def __init__(self, state_dir: str) -> None:
         self._state_dir = state_dir
         self._takings: dict[str, dict[int, list[Taking]]] = {}
+        self._periods: dict[str, list[Period]] = {}
+        self.problems: list[str] = []
 
-    def of(self, policy: str, started: str | None) -> Attribution:
-        """`started` is the stamp in the run's header."""
-        second = _second_of(started)
-        return Attribution([] if second is None else self._by_second(policy).get(second, []))
+    def of(self, run: LoggedRun) -> Attribution:
+        second = _second_of(run.started) if run.is_sweep else None
+        return Attribution([] if second is None else self._by_second(run.policy).get(second, []))
+
+    def rules_of(self, run: LoggedRun) -> dict[str, str] | None:
+        if (started := _second_of(run.started)) is None or not run.is_sweep or not _is_policy_name(run.policy):
+            return None
+        if run.policy not in self._periods:
+            self._periods[run.policy] = []
+            try:
+                self._periods[run.policy] = read_periods(self._state_dir, run.policy)
+            except (OSError, SweeperError) as error:
+                where = escape(self._state_dir)
+                self.problems.append(f"the rules of {run.policy} in {where} cannot be read ({escape(cause(error))})")
+        rules = rules_of_run(self._periods[run.policy], started, run.earlier_in_second)
+        return {escape(key): escape(value) for key, value in rules.items()} if rules else None
 
     def emptying(self, policy: str, path: str, since: str) -> str | None:
         """Says who deleted what was at a path from the trash, if a person did since a stamp."""
@@ -62,29 +76,8 @@ class Attributions:
         return self._takings[policy]
 
 
-class RuleBook(Attributions):
-    """Also looks up the rules that runs ran under."""
-
-    def __init__(self, state_dir: str) -> None:
-        super().__init__(state_dir)
-        self._periods: dict[str, list[Period]] = {}
-        self.problems: list[str] = []
-
-    def attribution(self, run: LoggedRun) -> Attribution:
-        return self.of(run.policy, run.started if run.is_sweep else None)
-
-    def rules_of(self, run: LoggedRun) -> dict[str, str] | None:
-        if (started := _second_of(run.started)) is None or not run.is_sweep or not _is_policy_name(run.policy):
-            return None
-        if run.policy not in self._periods:
-            self._periods[run.policy] = []
-            try:
-                self._periods[run.policy] = read_periods(self._state_dir, run.policy)
-            except (OSError, SweeperError) as error:
-                where = escape(self._state_dir)
-                self.problems.append(f"the rules of {run.policy} in {where} cannot be read ({escape(cause(error))})")
-        rules = rules_of_run(self._periods[run.policy], started, run.earlier_in_second)
-        return {escape(key): escape(value) for key, value in rules.items()} if rules else None
+def _either(texts: Iterable[str]) -> str:
+    return escape(" or ".join(dict.fromkeys(texts)))
 
 
 def _second_of(stamp: str | None) -> int | None:

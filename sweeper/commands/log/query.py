@@ -1,10 +1,10 @@
 """Chooses the entries that `sweeper log` shows."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from sweeper._text import is_url, unescape
-from sweeper.commands.log.runs import Entry
+from sweeper.commands.log.runs import Entries
 from sweeper.config import globs
 from sweeper.errors import UsageError
 from sweeper.linux.trace import with_parents
@@ -13,34 +13,31 @@ _OF_A_WHOLE_TREE = ("DELETED", "TRASHED", "MOVED", "RESTORED", "HELD", "RELEASED
 
 
 class Query:
-    def __init__(self, since: str, until: str, policies: Collection[str], paths: Sequence[str]) -> None:
-        """`since` and `until` are stamps, and both are included. With no policies or paths, all are wanted."""
-        self.since, self._until, self._policies = since, until, policies
+    def __init__(self, since: str, until: str, paths: Sequence[str], only_failures: bool) -> None:
+        """`since` and `until` are stamps, and both are included. With no paths, all are wanted."""
+        self._since, self._until, self._only_failures = since, until, only_failures
         self._has_paths = bool(paths)
         names = [spelling for path in paths for spelling in _literal_spellings(path)]
         self._names = set(names)
-        self._above = {above for name in names for above in with_parents(name)}
+        self._above = {*names, *(above for name in names for above in with_parents(name))}
         self._matcher = globs.Matcher.for_exclude(pattern for path in paths for pattern in _patterns(path))
         self._directory, self._inside = "\0", (False, self._matcher)
 
-    def wants_policy(self, name: str) -> bool:
-        return not self._policies or name in self._policies
-
-    def wants(self, entry: Entry) -> bool:
-        if not self.since <= entry.time <= self._until:
-            return False
+    def select(self, entries: Entries) -> list[str]:
+        if not self._since <= entries.time <= self._until:
+            return []
+        if self._only_failures and entries.verb not in ("ABORT", "FAILED"):
+            return []
         if not self._has_paths:
-            return entry.verb != "SKIPPED"
-        path = unescape(entry.text) if "\\" in entry.text else entry.text
-        if path in self._names or (path in self._above and entry.verb in _OF_A_WHOLE_TREE):
-            return True
-        return entry.has_path and any(map(self._matches, {path, path.partition("#")[0]}))
-
-    def wants_nothing(self, entry: Entry) -> bool:
-        return False
-
-    def wants_as_failure(self, entry: Entry) -> bool:
-        return entry.verb in ("ABORT", "FAILED") and self.wants(entry)
+            return [] if entries.verb == "SKIPPED" else entries.texts
+        named = self._above if entries.verb in _OF_A_WHOLE_TREE else self._names
+        found, has_path = [], entries.has_path
+        for text in entries.texts:
+            path = unescape(text) if "\\" in text else text
+            is_matched = has_path and (self._matches(path) or ("#" in path and self._matches(path.partition("#")[0])))
+            if is_matched or path in named:
+                found.append(text)
+        return found
 
     def _matches(self, path: str) -> bool:
         """Whether a path matches, or lies beneath one that does. Neighbouring lines mostly share their directory."""

@@ -1,17 +1,27 @@
-"""Sorts the lines of the audit log into runs, in bounded memory. All text stays escaped, as the log has it."""
+"""Reads the audit log and its rotated copies, and sorts their lines into runs. All text stays escaped."""
 
+import contextlib
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
-from sweeper._text import printable
-from sweeper.commands.log.source import STAMP
+from sweeper._text import escape, printable
+from sweeper.errors import cause
+from sweeper.records.audit import audit_files, read_lines
 from sweeper.records.holds.changes import LOG_NAME
 
-_LINE = re.compile(rf"({STAMP}) \[(\S+)\] (?:([A-Z][A-Z-]*)(?: \((.*?)\))?: )?(.*)\n")
+STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
+_STAMPED = re.compile(rf"({STAMP}) \[".encode())
+_LINES_TO_A_STAMP = 100
+_LINES_IN_A_BLOCK = 2000
+_LINES = re.compile(
+    rf"^(({STAMP}) \[(\S+)\] (?:([A-Z][A-Z-]*)(?: \((.*?)\))?: )?)(.*(?(4)(?:\n\1.*)*))\n", re.MULTILINE
+)
+"""A line and, if it has a verb, the next ones that start like it. A batch's lines differ only in their paths."""
 _HEADER = re.compile(rf"({STAMP}) mode=")
 _INTERRUPTED = re.compile(rf"the run of ({STAMP}) was interrupted; what follows \(([0-9]{{1,15}}) lines?\)")
 _COUNT = re.compile(r"\b([a-z_]+)=([0-9]{1,30})(?= |$)")
@@ -21,13 +31,64 @@ _MOST_WAITING = 20_000
 _MOST_REMEMBERED = 100
 
 
-class Entry(NamedTuple):
+class LogSource:
+    def __init__(self, audit_log: str, since: str) -> None:
+        """Files that end before the stamp `since` are mostly left unread."""
+        self._audit_log, self._since = audit_log, since
+        self.problems: list[str] = []
+        """Why lines may be missing."""
+        self.oldest: str | None = None
+        """The stamp of the log's first line."""
+
+    def __iter__(self) -> Iterator[str]:
+        """Yields blocks of lines."""
+        inodes = self._inodes()
+        ordered = self._in_order(list(inodes))
+        self.oldest = ordered[0][0] if ordered else None
+        # One file more than `since` needs, as a run's header may be in it.
+        needless = max(sum(stamp < self._since for stamp, _ in ordered) - 2, 0)
+        for _, path in ordered[needless:]:
+            lines = self._lines(path)
+            while block := b"".join(islice(lines, _LINES_IN_A_BLOCK)):
+                yield os.fsdecode(block)
+        if not self.problems and self._inodes() != inodes and inodes:
+            self.problems.append("the audit log was rotated while it was read; run the command again")
+
+    def _lines(self, path: str) -> Iterator[bytes]:
+        with self._reading(path):
+            yield from read_lines(path)
+
+    def _inodes(self) -> dict[str, int]:
+        found = {}
+        with self._reading(os.path.dirname(self._audit_log)), contextlib.suppress(FileNotFoundError):
+            found = {path: os.stat(path).st_ino for path in audit_files(self._audit_log)}
+        return found
+
+    def _in_order(self, paths: list[str]) -> list[tuple[str, str]]:
+        """Returns each file's first stamp and its path. A copied file's mtime says nothing of its lines."""
+        found = []
+        for path in paths:
+            if match := next(filter(None, map(_STAMPED.match, islice(self._lines(path), _LINES_TO_A_STAMP))), None):
+                found.append((match[1].decode(), path))
+        return sorted(found, key=lambda each: each[0])
+
+    @contextlib.contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.problems.append(f"{escape(path)} cannot be read ({cause(error)})")
+
+
+class Entries(NamedTuple):
+    """Lines that differ only in their texts."""
+
     time: str
     verb: str
     """The word in the log, which may be one that only a later release knows."""
     detail: str | None
-    text: str
-    """A path. For ABORT, the message. For APPROVED, the changes."""
+    texts: list[str]
+    """Paths. For ABORT, the message. For APPROVED, the changes."""
     is_recovered: bool = False
     """A later run inferred it from the journal. `time` is then about when it happened, not when it was logged."""
 
@@ -47,7 +108,8 @@ class LoggedRun:
     """How many runs of the policy started before it with the same stamp."""
     counts: dict[str, int] = field(default_factory=dict)
     has_footer: bool = False
-    waiting: list[Entry] = field(default_factory=list)
+    waiting: list[Entries] = field(default_factory=list)
+    waiting_lines: int = 0
     has_parts: bool = False
     is_approval: bool = False
 
@@ -61,20 +123,28 @@ class Part(NamedTuple):
     """Some entries of a run. A long run has several parts, and so has one whose lines were recovered late."""
 
     run: LoggedRun
-    entries: list[Entry]
+    entries: list[Entries]
     is_first: bool
     is_last: bool
     """No more was to be expected of the run."""
 
 
-def parts_of(lines: Iterable[bytes], policy: Callable[[str], bool], wanted: Callable[[Entry], bool]) -> Iterator[Part]:
-    """Yields the wanted entries of the wanted policies. A run with none yields nothing."""
-    sorter = _Sorter(wanted)
-    for line in lines:
-        if (match := _LINE.fullmatch(os.fsdecode(line))) and policy(match[2]) and not match[5].endswith(_TORN):
-            sorter.add(*match.groups())
-            while sorter.ready:
-                yield sorter.ready.popleft()
+Select = Callable[[Entries], list[str]]
+"""Returns the texts that are wanted."""
+
+
+def parts_of(blocks: Iterable[str], policies: Collection[str], select: Select) -> Iterator[Part]:
+    """Yields the wanted entries of some policies, or with none named of all. A run with none yields nothing."""
+    sorter = _Sorter(select)
+    for block in blocks:
+        for start, time, policy, verb, detail, rest in map(re.Match.groups, _LINES.finditer(block)):
+            texts = rest.split("\n" + start)
+            if _TORN in rest:
+                texts = [text for text in texts if not text.endswith(_TORN)]
+            if texts and (not policies or policy in policies):
+                sorter.add(policy, Entries(time, verb or "", detail, texts))
+        while sorter.ready:
+            yield sorter.ready.popleft()
     sorter.end_all()
     yield from sorter.ready
 
@@ -86,8 +156,8 @@ class _Recovery(NamedTuple):
 
 
 class _Sorter:
-    def __init__(self, wanted: Callable[[Entry], bool]) -> None:
-        self._wanted = wanted
+    def __init__(self, select: Select) -> None:
+        self._select = select
         self.ready: deque[Part] = deque()
         self._open: dict[str, LoggedRun] = {}
         self._latest: dict[str, LoggedRun] = {}
@@ -95,28 +165,33 @@ class _Sorter:
         self._recoveries: dict[str, _Recovery] = {}
         self._waiting = 0
 
-    def add(self, time: str, policy: str, verb: str | None, detail: str | None, text: str) -> None:
+    def add(self, policy: str, entries: Entries) -> None:
+        time, verb, _, texts, _ = entries
         if (changes := self._open.get(LOG_NAME)) and (policy != LOG_NAME or time != changes.started):
             self._end(changes)
-        if verb is None:
-            self._add_plain(policy, text)
+        if not verb:
+            self._add_plain(policy, texts[0])
         elif verb == "WARNING":
-            if match := _INTERRUPTED.match(text):
+            for match in filter(None, map(_INTERRUPTED.match, texts)):
                 self._recoveries[policy] = _Recovery(self._interrupted(policy, match[1]), match[1], int(match[2]))
         elif verb == APPROVED:  # no part of a run, though it can fall between a run's lines
-            self._add_entry(approval := LoggedRun(policy, time, is_approval=True), Entry(time, verb, detail, text))
-            if approval.waiting or approval.has_parts:
-                self._hand_over(approval, is_last=True)
+            for text in texts:
+                self._keep(approval := LoggedRun(policy, time, is_approval=True), entries._replace(texts=[text]))
+                if approval.waiting or approval.has_parts:
+                    self._hand_over(approval, is_last=True)
         elif recovery := self._recoveries.pop(policy, None):
-            self._add_entry(recovery.run, Entry(recovery.time, verb, detail, text, is_recovered=True))
-            if recovery.lines_left > 1:
-                self._recoveries[policy] = recovery._replace(lines_left=recovery.lines_left - 1)
+            count = recovery.lines_left
+            self._keep(recovery.run, entries._replace(time=recovery.time, texts=texts[:count], is_recovered=True))
+            if count > len(texts):
+                self._recoveries[policy] = recovery._replace(lines_left=count - len(texts))
             else:
                 self._end_recovery(recovery)
+            if texts[count:]:
+                self.add(policy, entries._replace(texts=texts[count:]))
         else:
             if policy not in self._open:
                 self._open[policy] = LoggedRun(policy, time if policy == LOG_NAME else None)
-            self._add_entry(self._open[policy], Entry(time, verb, detail, text))
+            self._keep(self._open[policy], entries)
 
     def end_all(self) -> None:
         for recovery in self._recoveries.values():
@@ -140,15 +215,17 @@ class _Sorter:
                 run.has_footer = True
                 self._end(run)
 
-    def _add_entry(self, run: LoggedRun, entry: Entry) -> None:
-        if not self._wanted(entry):
+    def _keep(self, run: LoggedRun, entries: Entries) -> None:
+        if not (texts := self._select(entries)):
             return
-        if not f"{entry.detail}{entry.text}".isprintable():  # not sweeper's own line, and unfit for a terminal
-            entry = entry._replace(detail=entry.detail and printable(entry.detail), text=printable(entry.text))
-        run.waiting.append(entry)
-        self._waiting += 1
+        time, verb, detail, _, is_recovered = entries
+        if not f"{detail}{''.join(texts)}".isprintable():  # not sweeper's own line, and unfit for a terminal
+            detail, texts = detail and printable(detail), list(map(printable, texts))
+        run.waiting.append(Entries(time, verb, detail, texts, is_recovered))
+        run.waiting_lines += len(texts)
+        self._waiting += len(texts)
         if self._waiting >= _MOST_WAITING:
-            self._hand_over(max([run, *self._open.values()], key=lambda each: len(each.waiting)), is_last=False)
+            self._hand_over(max([run, *self._open.values()], key=lambda each: each.waiting_lines), is_last=False)
 
     def _interrupted(self, policy: str, time: str) -> LoggedRun:
         """Returns the run that was under way at some time, and did not end well."""
@@ -169,5 +246,5 @@ class _Sorter:
 
     def _hand_over(self, run: LoggedRun, is_last: bool) -> None:
         self.ready.append(Part(run, run.waiting, not run.has_parts, is_last))
-        self._waiting -= len(run.waiting)
-        run.waiting, run.has_parts = [], True
+        self._waiting -= run.waiting_lines
+        run.waiting, run.waiting_lines, run.has_parts = [], 0, True

@@ -17,7 +17,6 @@ from sweeper.commands.purge.shares import (
     room_in_words,
     roots_of,
 )
-from sweeper.commands.purge.uncovered import Uncovered
 from sweeper.config.policy import Emergency
 from sweeper.config.units import Share, parse_size_or_share
 from sweeper.core.confirmation import Confirmation
@@ -27,10 +26,13 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.coverage import Coverage
+from sweeper.usage.tree import Subtree, Tree
 from sweeper.views.plan_json import plan_as_dict
 from sweeper.views.plan_view import LONG, Trouble, show_plan
 
 _INDENT = 4
+_MOST_UNCOVERED = 5
 _OVERDRAWN = (
     "A full disk does not show how much of root's reserved space is in use, and that is refilled first. "
     "To free the rest, repeat this command."
@@ -64,12 +66,13 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
     is_met = not shortfall(directory, goal) if execute else division.is_enough
     code = Status.worst([report.status, Status.DONE if is_met and not is_declined else Status.FAILED])
     is_short = not is_met and not report.stopped and not (is_declined and division.is_enough)
-    uncovered = Uncovered.beneath(directory, viewing) if is_short else Uncovered()
+    directories, files = _uncovered(viewing, directory) if is_short else ([], [])
     if shared.as_json:
         results = {name: result.as_dict() for name, result in report.policies.items()}
         policies = {name: {**each, "result": results.get(name)} for name, each in shown.items()}
         facts = {"path": escape(directory), "free_bytes": int(space(directory).free), "goal_met": is_met}
-        viewing.print_json(code, policies, **facts, declined=is_declined, **uncovered.as_dict())
+        facts |= {"declined": is_declined, "uncovered": [each.as_dict() for each in directories]}
+        viewing.print_json(code, policies, **facts, uncovered_files=[each.as_dict() for each in files])
     elif code or not shared.quiet:
         if report.policies or shared.quiet:
             screen.prose(room_in_words(directory, goal), whole=[directory])
@@ -77,8 +80,17 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
             screen.prose("Nothing was deleted." if execute else "Nothing was deleted. To do it, add --execute.")
         if is_short and was_full and division.is_enough and report.policies and not report.status:
             screen.prose(_OVERDRAWN, style=Style.NOTICE)
-        uncovered.show(screen)
+        for noun, rows in (("directories", directories), ("other files" if directories else "files", files)):
+            if rows:
+                screen.heading(f"The largest {noun} that no policy covers")
+                screen.table(("SIZE", "PATH"), ">", [(human_size(each.bytes), escape(each.path)) for each in rows])
     return code
+
+
+def _uncovered(viewing: Viewing, directory: str) -> tuple[list[Subtree], list[Subtree]]:
+    with viewing.working() as options:
+        tree = Tree(directory, options.stop, options.progress, Coverage(viewing.config, directory), only_uncovered=True)
+    return tree.largest_apart(_MOST_UNCOVERED)
 
 
 def _directory(viewing: Viewing, path: str | None) -> str:

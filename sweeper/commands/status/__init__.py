@@ -1,7 +1,5 @@
 """`sweeper status`."""
 
-import sys
-
 import click
 
 from sweeper.cli.options import Shared, shared_options
@@ -23,61 +21,21 @@ def status(shared: Shared, check: bool, verbose: bool) -> int:
 
     Unhealthy policies come first. Then come the way that sweeper is armed, and each problem with its fix.
     """
-    from dataclasses import asdict
-
-    from sweeper._text import utc_stamp
-    from sweeper.alerts.health import Health
-    from sweeper.arming.state import armed_state
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.status.summaries import HoldSummary
-    from sweeper.commands.status.view import health_as_dict
-    from sweeper.records.daemons import running_daemons
-    from sweeper.terminal.screen import Screen, Style
-    from sweeper.usage.state import read_state
+    from sweeper.commands.status.host import HostStatus
+    from sweeper.commands.status.policies import health_as_dict
+    from sweeper.terminal.screen import Style
 
     viewing = Viewing(shared)
-    config, armed = viewing.config, armed_state(viewing.config)
-    # A monitor's quiet check shows no plan, so it need not pay for one.
-    wanted = [name for name in viewing.names if config.policies[name].review and (shared.as_json or not shared.quiet)]
-    reviews = {each.name: each for each in viewing.previews(wanted)}
-    healths = [Health.of(config, name, armed, viewing.now, reviews.get(name)) for name in viewing.names]
-    stale = [f"stale armed files: {fault}" for fault in (armed.stale if armed else ())]
-    daemons = running_daemons(config)
-    holds = HoldSummary.of(config, viewing.now)
-    others = [*(problem for each in daemons for problem in each.problems), *holds.problems]
-    if config.has_alerts:
-        from sweeper.alerts.delivery import delivery_problems
-
-        others += delivery_problems(config, viewing.now)
-    problems = [*stale, *(f"{each.name}: {problem.text}" for each in healths for problem in each.problems), *others]
-    state, code = read_state(config.settings.state_dir), int(check and bool(problems))
+    host = HostStatus(viewing)
+    code = int(check and bool(host.problems))
     if shared.as_json:
-        viewing.print_json(
-            code,
-            {each.name: health_as_dict(each) for each in healths},
-            armed={**asdict(armed), "since": utc_stamp(armed.since)} if armed else None,
-            daemons=[each.as_dict() for each in daemons],
-            problems=problems,
-            holds=holds.as_json(),
-            warnings=[state.problem] if state.problem else [],
-            **state.as_dict(),
-        )
-        return code
-    screen = Screen(sys.stdout)
-    if shared.quiet:
-        for problem in problems:
-            screen.prose(problem, style=Style.BAD)
-        return code
-
-    from sweeper.commands.status.overview import Overview
-    from sweeper.commands.status.sizes import measure_sizes
-
-    sizes = measure_sizes(config, viewing.names, viewing.now)
-    overview = Overview(
-        config, viewing.now, healths, sizes, armed, daemons, [*stale, *others], holds, state, viewing.selection
-    )
-    if verbose or shared.policies:
-        overview.show_in_full(screen)
+        viewing.print_json(code, {each.name: health_as_dict(each) for each in host.healths}, **host.as_dict())
+    elif shared.quiet:
+        for problem in host.problems:
+            viewing.screen.prose(problem, style=Style.BAD)
     else:
-        overview.show(screen)
+        from sweeper.commands.status.overview import Overview
+
+        Overview(host).show(viewing.screen, in_full=verbose or bool(shared.policies))
     return code

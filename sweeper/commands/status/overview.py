@@ -1,63 +1,65 @@
 """A host on one screen: a row for each policy, how sweeper is armed, and the problems."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import partial
 
-from sweeper._text import human_size, human_span, plural, some_of
+from sweeper._text import escape, human_size, human_span, plural, some_of, utc_stamp
 from sweeper.alerts.health import Health
-from sweeper.arming.state import Armed
 from sweeper.commands.footprint.view import show_finding, show_state
 from sweeper.commands.status.fixes import Detail, show_problems
-from sweeper.commands.status.sizes import Size
-from sweeper.commands.status.summaries import HoldSummary, TrashSummary
-from sweeper.commands.status.view import show_arming, show_policies
-from sweeper.config.model import Config
-from sweeper.operations.trash.contents import Totals
-from sweeper.records.daemons import RunningDaemon
+from sweeper.commands.status.host import HostStatus, measure_sizes
+from sweeper.commands.status.policies import show_policies
+from sweeper.config.schedule import MANUAL
+from sweeper.operations.trash.contents import Totals, orphan_warning, read_totals
 from sweeper.terminal.screen import Layout, Screen, Style
-from sweeper.usage.state import State
+from sweeper.views.holds import show_holds
 from sweeper.views.wording import counts_in_words
 
 _MOST_LINES = 45
 _LINES_BESIDE_ROWS = 15
+_MOST_HOLDS = 10
 _HEADER = ("POLICY", "HEALTH", "ITEMS", "SIZE", "LAST RUN")
 
 
-@dataclass
 class Overview:
-    config: Config
-    now: float
-    healths: Sequence[Health]
-    sizes: Mapping[str, Size]
-    armed: Armed | None
-    daemons: Sequence[RunningDaemon]
-    other_problems: Sequence[str]
-    """Those that belong to no policy."""
-    holds: HoldSummary
-    state: State
-    selection: Sequence[str]
-    """The options that chose the policies."""
+    def __init__(self, host: HostStatus) -> None:
+        config, names = host.config, host.viewing.names
+        self.host, self.healths, self._command, self._selection = (
+            host,
+            host.healths,
+            config.command,
+            host.viewing.selection,
+        )
+        self._sizes = measure_sizes(config, names, host.now)
+        self._waiting = [each.name for each in self.healths if each.review and each.review.due]
+        # With no policy chosen, trash whose policy is gone is included.
+        self._trash, unreadable = read_totals(config, names if self._selection else None)
+        orphans = (orphan_warning(config, name, totals) for name, totals in self._trash.items())
+        self._trash_warnings = [*unreadable, *filter(None, orphans)]
 
-    def show(self, screen: Screen) -> None:
+    def show(self, screen: Screen, in_full: bool) -> None:
         """Where the problems need the room, those of one kind share an entry, and healthy policies share a line."""
         most = max(_MOST_LINES, len(self.healths) + _LINES_BESIDE_ROWS)
-        screen.show_first_that_fits(self._layouts(screen, most), most)
+        if in_full:
+            self._show_in_full(screen)
+        else:
+            screen.show_first_that_fits(self._layouts(screen, most), most)
 
-    def show_in_full(self, screen: Screen) -> None:
+    def _show_in_full(self, screen: Screen) -> None:
+        host = self.host
         self._show_table(screen, 0)
-        show_policies(screen, self.healths, bool(self.armed or self.daemons), self.now)
-        self._trash.show(screen, self.config.command)
-        self.holds.show(screen, self.config, self.now)
-        if self.state.problem:
+        show_policies(screen, self.healths, bool(host.armed or host.daemons), host.now)
+        self._show_trash(screen)
+        self._show_holds(screen)
+        if host.state.problem:
             screen.heading("Findings: unknown")
-            screen.prose(self.state.problem, "  ", Style.NOTICE)
-        elif self.state.trend:
-            show_state(screen, self.state)
+            screen.prose(host.state.problem, "  ", Style.NOTICE)
+        elif host.state.trend:
+            show_state(screen, host.state)
         if self._waiting:
             screen.heading(f"Waiting for review: {', '.join(self._waiting)}")
             self._show_review_command(screen)
-        show_problems(screen, self.healths, self.other_problems, self.config.command, Detail.EACH)
+        show_problems(screen, self.healths, host.host_problems, self._command, Detail.EACH)
 
     def _layouts(self, screen: Screen, most: int) -> Iterator[Layout]:
         healthy = sum(not each.problems for each in self.healths)
@@ -70,7 +72,7 @@ class Overview:
     def _show_briefly(self, screen: Screen, detail: Detail, folded: int) -> None:
         self._show_table(screen, folded)
         self._show_notices(screen)
-        show_problems(screen, self.healths, self.other_problems, self.config.command, detail)
+        show_problems(screen, self.healths, self.host.host_problems, self._command, detail)
         if self.healths:
             screen.prose("For the rules and all details, add -p NAME or --verbose.", style=Style.DIM)
 
@@ -88,7 +90,7 @@ class Overview:
             health = f"{unhealthy} of them unhealthy" if unhealthy else "with no problem"
             screen.line(f"  and {len(rest)} more, {health}")
         screen.line()
-        show_arming(screen, self.healths, self.armed, self.daemons, self.config.command, bool(self.selection))
+        self._show_arming(screen)
 
     def _row(self, health: Health) -> tuple[str, ...]:
         kinds, last = [each.kind for each in health.problems], health.last
@@ -96,7 +98,7 @@ class Overview:
         if len(kinds) > 1:
             state += f" +{len(kinds) - 1}"
         amounts = "-", "-"
-        if size := self.sizes.get(health.name):
+        if size := self._sizes.get(health.name):
             amounts = f"{size.items:,}", human_size(size.bytes)
         elif last and (last.total or not last.exit_code):
             taken = last.deleted + sum(last.not_deleted.values()) if last.execute else 0
@@ -104,20 +106,43 @@ class Overview:
         if last is None:
             return health.name, state, *amounts, "-"
         outcome = counts_in_words(last.deleted, last.not_deleted) if last.execute else "dry run"
-        return health.name, state, *amounts, f"{human_span(self.now - last.started)} ago, {outcome}"
+        return health.name, state, *amounts, f"{human_span(self.host.now - last.started)} ago, {outcome}"
+
+    def _show_arming(self, screen: Screen) -> None:
+        armed, daemons = self.host.armed, self.host.daemons
+        if armed and armed.execute:
+            screen.prose(f"Armed: {armed.way}, deleting (--execute), since {utc_stamp(armed.since)}", style=Style.GOOD)
+        elif armed:
+            text = (
+                f"Armed: {armed.way}, dry run only, since {utc_stamp(armed.since)}. Nothing is deleted until you run:"
+            )
+            screen.prose(text, style=Style.NOTICE)
+            screen.line(f"  {self._command('arm', armed.way, '--execute')}")
+        elif not self._selection and all(each.policy.schedule == MANUAL for each in self.healths):
+            screen.prose(
+                'Not armed, and no policy has a schedule. Add one, like schedule = "@daily".', "", Style.NOTICE
+            )
+        elif not daemons:
+            screen.prose("Not armed: no daemon, timer or cron file runs this config. To arm it, run:", "", Style.NOTICE)
+            screen.line(f"  {self._command('arm', 'timer', '--execute')}")
+        for daemon in daemons:
+            by_hand = "" if armed else ", not started by sweeper arm"
+            screen.prose(f"Running: {daemon.words}{by_hand}", style=Style.GOOD if daemon.execute else Style.NOTICE)
+        if armed:
+            for warning in armed.warnings:
+                screen.prose(f"WARNING: {warning}", style=Style.BAD)
 
     def _show_notices(self, screen: Screen) -> None:
-        command = self.config.command
-        if found := [each for totals in self._trash.policies.values() for each in totals.found]:
-            screen.line(f"{Totals(found)} in the trash: {command('trash')}")
-        if self.holds.holds:
-            screen.line(f"{plural(len(self.holds.holds), 'hold')}: {command('hold', '--list')}")
-        unknown = [self.state.problem] if self.state.problem else []
-        for warning in (*self._trash.warnings, *unknown):
+        host = self.host
+        if found := [each for totals in self._trash.values() for each in totals.found]:
+            screen.line(f"{Totals(found)} in the trash: {self._command('trash')}")
+        if host.holds:
+            screen.line(f"{plural(len(host.holds), 'hold')}: {self._command('hold', '--list')}")
+        for warning in filter(None, (*self._trash_warnings, host.state.problem)):
             screen.prose(f"WARNING: {warning}", style=Style.NOTICE)
-        if self.holds.error and not self.holds.problems:
-            self.holds.show(screen, self.config, self.now)
-        for finding in self.state.findings:
+        if host.holds_error and host.holds_error.is_denied:  # any other is among the problems
+            self._show_holds(screen)
+        for finding in host.state.findings:
             show_finding(screen, finding)
         if unread := [each.name for each in self.healths if each.review and any(each.review.gaps())]:
             screen.prose(f"What waits for review cannot be told in full: {some_of(unread)}", style=Style.BAD)
@@ -126,12 +151,24 @@ class Overview:
             self._show_review_command(screen)
 
     def _show_review_command(self, screen: Screen) -> None:
-        screen.line(f"  Run: {self.config.command('purge', '--all', '--execute', *self.selection)}")
+        screen.line(f"  Run: {self._command('purge', '--all', '--execute', *self._selection)}")
 
-    @property
-    def _waiting(self) -> list[str]:
-        return [each.name for each in self.healths if each.review and each.review.due]
+    def _show_holds(self, screen: Screen) -> None:
+        host = self.host
+        if host.holds_error:
+            screen.heading("Holds: unknown")
+            screen.prose(escape(str(host.holds_error)), "  ", Style.NOTICE)
+        elif host.holds:
+            screen.heading(f"Holds: {len(host.holds)}")
+            show_holds(screen, host.holds, host.now, _MOST_HOLDS, self._command("hold", "--list"))
 
-    @cached_property
-    def _trash(self) -> TrashSummary:
-        return TrashSummary.of(self.config, [each.name for each in self.healths] if self.selection else None)
+    def _show_trash(self, screen: Screen) -> None:
+        if not (self._trash or self._trash_warnings):
+            return
+        screen.heading("Trash")
+        for name, totals in self._trash.items():
+            expiry = "" if totals.expires is None else f"; the oldest stay until {utc_stamp(totals.expires)}"
+            screen.prose(f"{escape(name)}: {totals}{expiry}", "  ")
+        for warning in self._trash_warnings:
+            screen.prose(f"WARNING: {warning}", "  ", Style.NOTICE)
+        screen.line(f"  To list it: {self._command('trash')}")

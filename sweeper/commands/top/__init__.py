@@ -1,15 +1,14 @@
 """`sweeper top`."""
 
-import contextlib
 import gc
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import click
 
+from sweeper._text import escape, printable
 from sweeper.cli.options import print_json
 from sweeper.errors import ConfigError, UsageError, cause
 
@@ -44,32 +43,32 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     """
     gc.disable()  # the walk makes no cycles
 
-    from sweeper.commands.top import view
-    from sweeper.commands.top.report import Covering, Tree, make_report
+    from sweeper.commands.top.report import Report, show_report
     from sweeper.linux.stopping import Stop, StoppedError
+    from sweeper.terminal.progress import Bar, may_draw
     from sweeper.terminal.screen import Screen, Style
-    from sweeper.usage.figures import mount_point_of
+    from sweeper.usage.state import mount_point_of, read_state, record_reading
+    from sweeper.usage.tree import Tree
 
     directory = mount_point_of(os.getcwd()) if path is None else _directory(path)
     config, warnings = _config(config_file)
-    covering: Covering = lambda path, is_directory: ([], [])  # noqa: E731
-    earlier = None
+    coverage, earlier, stop, bar = None, None, Stop(), Bar() if may_draw(1) else None
     if config:
-        from sweeper.commands.top.coverage import Coverage
-        from sweeper.usage.state import read_state
+        from sweeper.usage.coverage import Coverage
 
-        covering = Coverage(config, directory).of
+        coverage = Coverage(config, directory)
         earlier = read_state(config.settings.state_dir).figures.baseline(directory, time.time())
-    stop = Stop()
     try:
-        with stop.on_signals(), _progress() as progress:
-            report = make_report(Tree(directory, covering, stop, progress, earlier), limit, uncovered)
+        with stop.on_signals():
+            tree = Tree(directory, stop, bar.update if bar else lambda *_: None, coverage, uncovered, earlier)
+            report = Report(tree, limit)
     except StoppedError:
         raise click.Abort from None
+    finally:
+        if bar:
+            bar.clear()
     if config and not no_record and not report.unreadable:
-        from sweeper.usage.state import record_reading
-
-        warnings += record_reading(config, report.reading, {report.mount_point: report.bytes.used})
+        warnings += record_reading(config, tree.reading(report.now), {report.mount_point: report.bytes.used})
     code = int(bool(report.unreadable))
     if as_json:
         from sweeper.records.result import SCHEMA
@@ -77,16 +76,13 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
         print_json({"schema": SCHEMA, "exit_code": code, **report.as_dict(), "warnings": warnings})
         return code
     screen = Screen(sys.stdout)
-    view.show_report(screen, report, limit, uncovered)
-    view.show_unreadable(screen, report)
+    show_report(screen, report, limit, uncovered)
     for warning in warnings:
         screen.prose(f"WARNING: {warning}", style=Style.NOTICE)
     return code
 
 
 def _directory(path: str) -> str:
-    from sweeper._text import escape
-
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
     except OSError as error:
@@ -96,7 +92,6 @@ def _directory(path: str) -> str:
 
 def _config(named: str | None) -> "tuple[Config | None, list[str]]":
     """Returns the config if there is one, and warnings. A broken one must not hide a full disk, unless it was named."""
-    from sweeper._text import printable
     from sweeper.config.locations import is_configured
 
     if not is_configured(named):
@@ -110,18 +105,3 @@ def _config(named: str | None) -> "tuple[Config | None, list[str]]":
         if named is not None:
             raise
         return None, [f"no policy is shown, as the config does not load: {printable(str(error).splitlines()[0])}"]
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int], None]]:
-    if os.isatty(2):
-        from sweeper.terminal.progress import Bar, may_draw
-
-        if may_draw(1):
-            bar = Bar()
-            try:
-                yield lambda count: bar.update("Measuring", count, None)
-            finally:
-                bar.clear()
-            return
-    yield lambda count: None

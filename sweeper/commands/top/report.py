@@ -1,72 +1,47 @@
-"""What `top` found, as data."""
+"""What `top` finds out about a directory and its filesystem, as JSON and on the screen."""
 
-import math
 import os
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cache
-from operator import attrgetter
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from sweeper._text import escape, utc_stamp
-from sweeper.commands.top import ranking
-from sweeper.commands.top.deleted import DeletedFiles, deleted_files
+from sweeper._text import escape, human_size, human_span, plural, some_of, utc_stamp
+from sweeper.commands.top.deleted import deleted_files
 from sweeper.linux.cursor import open_directory
-from sweeper.linux.mounts import filesystem_type, mount_points
-from sweeper.linux.statuses import NEVER
-from sweeper.linux.stopping import Stop
+from sweeper.linux.mounts import filesystem_type
 from sweeper.linux.syscalls import describe_directory
-from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK
-from sweeper.usage.figures import Capacity, Reading, byte_capacity, mount_point_of
-from sweeper.usage.totals import SMALLEST_SHARE, Parts, Usage
-from sweeper.usage.walk import survey
+from sweeper.terminal.screen import Screen, Style
+from sweeper.usage.state import Capacity, byte_capacity, mount_point_of
+from sweeper.usage.tree import Subtree, Tree
 
-_MOST_RECORDED = 500
 _ENTRIES_FOR_A_ROW = 20
-_NOTABLE_GROWTH = 0.01
-
-Covering = Callable[[str, bool], tuple[list[str], list[str]]]
-
-
-class Subtree(NamedTuple):
-    path: str
-    is_directory: bool
-    bytes: int
-    inodes: int
-    newest: float | None
-    policies: list[str]
-    policies_beneath: list[str]
-    growth: int | None
-    """In bytes, since the earlier figures."""
-
-    def as_dict(self) -> dict[str, Any]:
-        newest = None if self.newest is None else utc_stamp(self.newest)
-        return {**self._asdict(), "path": escape(self.path), "newest": newest}
+_RANKINGS = ("largest", "most_inodes", "oldest", "growing")
+_NEARLY_FULL = 90
+_MOST_NAMED = 3
+_NOTABLE_GAP = 0.05
 
 
-@dataclass
 class Report:
-    now: float
-    mount_point: str
-    type: str
-    bytes: Capacity
-    inodes: Capacity
-    total: Subtree
-    largest: list[Subtree]
-    most_inodes: list[Subtree]
-    oldest: list[Subtree]
-    old_entries: list[Subtree]
-    """More of the oldest, to be grouped by directory."""
-    growing: list[Subtree]
-    since: float | None
-    """The time of the earlier figures."""
-    reading: Reading
-    """The figures to keep for next time."""
-    deleted: DeletedFiles
-    mounts: list[str]
-    unreadable: dict[str, str]
+    def __init__(self, tree: Tree, limit: int) -> None:
+        """Each ranking has up to `limit` rows."""
+        descriptor = open_directory(tree.top)
+        try:
+            mount, (device, _), *_ = describe_directory(descriptor)
+            self.type, space = filesystem_type(descriptor), os.fstatvfs(descriptor)
+        finally:
+            os.close(descriptor)
+        self.now, self.mount_point = time.time(), mount_point_of(tree.top)
+        self.bytes = byte_capacity(space)
+        self.inodes = Capacity(space.f_files, space.f_files - space.f_ffree, space.f_favail)
+        self.total, self.largest, self.most_inodes = tree.row(()), tree.largest(limit), tree.most_inodes(limit)
+        self.oldest = tree.oldest(self.now, limit)
+        self.old_entries = tree.oldest(self.now, limit * _ENTRIES_FOR_A_ROW)
+        """More of the oldest, to be grouped by directory."""
+        self.growing, self.since = tree.growing(limit), tree.earlier.time if tree.earlier else None
+        self.deleted = deleted_files(device, mount)
+        self.mounts = sorted(map(tree.path, tree.found.mounts))
+        self.unreadable = {tree.path(parts): why for parts, why in sorted(tree.found.unreadable.items())}
 
     @property
     def deleted_bytes(self) -> int:
@@ -88,8 +63,7 @@ class Report:
                 "inodes": self.inodes.as_dict(),
             },
             "total": self.total.as_dict(),
-            **{key: [each.as_dict() for each in getattr(self, key)] for key in ("largest", "most_inodes", "oldest")},
-            "growing": [each.as_dict() for each in self.growing],
+            **{key: [each.as_dict() for each in getattr(self, key)] for key in _RANKINGS},
             "growth_since": None if self.since is None else utc_stamp(self.since),
             "deleted_open": [
                 {
@@ -106,81 +80,116 @@ class Report:
         }
 
 
-class Tree:
-    """A measured directory, with the policies and the growth of its parts."""
+def show_report(screen: Screen, report: Report, limit: int, only_uncovered: bool) -> None:
+    kind = f" ({report.type})" if report.type else ""
+    screen.line(f"Filesystem {escape(report.mount_point)}{kind}", Style.BOLD)
+    _show_capacity(screen, "Bytes", report.bytes, human_size)
+    _show_capacity(screen, "Inodes", report.inodes, "{:,}".format)
+    _show_deleted(screen, report, limit)
+    top = escape(report.total.path)
+    if only_uncovered:
+        tables = [(f"Largest with no policy in {top}", report.largest)]
+    else:
+        tables = [(f"Largest in {top}", [report.total, *report.largest])]
+    if report.growing:
+        tables.insert(0, (f"Growing in {top}", report.growing))
+    if report.most_inodes and (report.inodes.percent or 0) > min(report.bytes.percent or 0, _NEARLY_FULL):
+        tables.append(("Most inodes", report.most_inodes))
+    for title, subtrees in tables:
+        screen.heading(title)
+        _show_subtrees(screen, [(each, _name(each.path, each.is_directory, report)) for each in subtrees], report)
+    if report.oldest:
+        screen.heading("Oldest, by the last write to any file")
+        _show_subtrees(screen, list(_by_directory(report))[:limit], report)
+    if notes := _notes(report):
+        screen.line()
+    for note in notes:
+        screen.prose(f"Note: {note}", whole=report.mounts[:_MOST_NAMED])
+    if paths := list(report.unreadable):
+        places = some_of([f"{escape(path)} ({why})" for path, why in report.unreadable.items()])
+        screen.prose(f"WARNING: the sizes are too low; cannot read {places}", "", Style.NOTICE, paths[:_MOST_NAMED])
 
-    def __init__(
-        self, top: str, covering: Covering, stop: Stop, progress: Callable[[int], None], earlier: Reading | None = None
-    ) -> None:
-        """`top` is resolved."""
-        inner = (point for point in mount_points() if point != top and is_within(point, top))
-        self.found = survey(top, (tuple(os.path.relpath(point, top).split("/")) for point in inner), stop, progress)
-        self.top, self.earlier, self.subtrees = top, earlier, self.found.subtrees
-        self._policies = cache(lambda parts: covering(self.path(parts), self.subtrees[parts].is_directory))
 
-    def path(self, parts: Parts) -> str:
-        return os.path.join(self.top, *parts)
+def _show_capacity(screen: Screen, label: str, capacity: Capacity, written: Callable[[int], str]) -> None:
+    text = "not reported"
+    if (percent := capacity.percent) is not None:
+        text = f"{percent}% used: {written(capacity.used)} of {written(capacity.total)}, {written(capacity.free)} free"
+        if (reserved := capacity.total - capacity.used - capacity.free) > 0:
+            text += f", {written(reserved)} reserved"
+    screen.field(label, len("Inodes"), text, Style.BAD if (percent or 0) >= _NEARLY_FULL else Style.PLAIN)
 
-    def size(self, parts: Parts) -> int:
-        return round(self.subtrees[parts].blocks * BLOCK)
 
-    def growth(self, parts: Parts) -> int | None:
-        return self.earlier.growth(self.path(parts), self.size(parts)) if self.earlier else None
+def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
+    if not (files := report.deleted.files):
+        return
+    screen.heading(f"Deleted, but still open: {human_size(report.deleted_bytes)} in {plural(len(files), 'file')}")
+    rows = []
+    for file in files[:limit]:
+        holders = some_of([f"pid {pid} ({escape(name)})" for pid, name in file.holders.items()], 1)
+        rows.append((human_size(file.blocks * BLOCK), holders, escape(file.path)))
+    screen.table(("SIZE", "HELD BY", "PATH"), "><", rows)
+    screen.prose("The space comes back when the process closes the file: reload or restart it.", "  ")
 
-    def is_uncovered(self, parts: Parts) -> bool:
-        return not any(self._policies(parts))
 
-    def row(self, parts: Parts) -> Subtree:
-        usage = self.subtrees[parts] if parts else self.found.total
-        newest = None if usage.newest == NEVER else usage.newest
-        amounts = round(usage.blocks * BLOCK), math.ceil(round(usage.inodes, 3))
-        return Subtree(
-            self.path(parts), usage.is_directory, *amounts, newest, *self._policies(parts), self.growth(parts)
+def _name(path: str, is_directory: bool, report: Report) -> str:
+    """From the directory that the heading names, so that a row fits one line."""
+    return escape(os.path.relpath(path, report.total.path)) + ("/" if is_directory else "")
+
+
+def _by_directory(report: Report) -> Iterator[tuple[Subtree, str]]:
+    """Adds up the oldest entries that share a directory and a policy. The age is that of the oldest."""
+    groups: dict[tuple[str, str], list[Subtree]] = {}
+    for each in report.old_entries:
+        groups.setdefault((os.path.dirname(each.path), _policies(each)), []).append(each)
+    for (directory, _), members in groups.items():
+        first = members[0]
+        if len(members) == 1:
+            yield first, _name(first.path, first.is_directory, report)
+        else:
+            size, inodes = sum(each.bytes for each in members), sum(each.inodes for each in members)
+            total = first._replace(bytes=size, inodes=inodes, growth=None)
+            yield total, f"{_name(directory, True, report)} ({len(members)} entries)"
+
+
+def _show_subtrees(screen: Screen, named: Sequence[tuple[Subtree, str]], report: Report) -> None:
+    if not named:
+        screen.line("  Nothing")
+        return
+    subtrees = [each for each, _ in named]
+    columns = [("SIZE", ">", [human_size(each.bytes) for each in subtrees])]
+    if any(each.growth for each in subtrees):
+        columns.append(("GROWTH", ">", [_growth(each.growth) for each in subtrees]))
+    ages = ["-" if each.newest is None else human_span(report.now - each.newest) for each in subtrees]
+    columns += [("INODES", ">", [f"{each.inodes:,}" for each in subtrees]), ("AGE", ">", ages)]
+    columns.append(("POLICY", "<", list(map(_policies, subtrees))))
+    header, align, cells = zip(*columns, strict=True)
+    screen.table((*header, "PATH"), "".join(align), list(zip(*cells, (name for _, name in named), strict=True)))
+
+
+def _growth(size: int | None) -> str:
+    if not size:
+        return "-" if size is None else "0"
+    return f"+{human_size(size)}" if size > 0 else human_size(size)
+
+
+def _policies(subtree: Subtree) -> str:
+    names = subtree.policies or subtree.policies_beneath
+    text = ", ".join(names) if len(names) <= 2 else f"{len(names)} policies"
+    return text if subtree.policies else f"partly {text}" if names else "no policy"
+
+
+def _notes(report: Report) -> list[str]:
+    notes = []
+    if report.since is not None:
+        then = f"{utc_stamp(report.since)}, {human_span(report.now - report.since)} ago"
+        notes.append(f"sizes are compared with those of {then}; any change shows as GROWTH.")
+    if (gap := report.unexplained_bytes or 0) > report.bytes.total * _NOTABLE_GAP:
+        notes.append(
+            f"{human_size(gap)} is used, but was not found. It may be in snapshots, in the filesystem's own data, "
+            "in files that a mount hides, or in what could not be read."
         )
-
-
-def make_report(tree: Tree, limit: int, only_uncovered: bool) -> Report:
-    """Each ranking has up to `limit` rows."""
-    descriptor = open_directory(tree.top)
-    try:
-        mount, (device, _), *_ = describe_directory(descriptor)
-        kind, space = filesystem_type(descriptor), os.fstatvfs(descriptor)
-    finally:
-        os.close(descriptor)
-    now, subtrees = time.time(), tree.subtrees
-
-    def is_wanted(parts: Parts) -> bool:
-        return not only_uncovered or tree.is_uncovered(parts)
-
-    def rows(chosen: Iterable[Parts]) -> list[Subtree]:
-        return list(map(tree.row, chosen))
-
-    crowded = {parts: usage for parts, usage in subtrees.items() if usage.inodes > 1 or not parts}
-    gains = ((parts, tree.growth(parts)) for parts in subtrees)
-    grown = {parts: Usage(gain) for parts, gain in gains if gain and gain > tree.size(parts) * _NOTABLE_GROWTH}
-    grown[()] = Usage(tree.size(()))
-    return Report(
-        now=now,
-        mount_point=mount_point_of(tree.top),
-        type=kind,
-        bytes=byte_capacity(space),
-        inodes=Capacity(space.f_files, space.f_files - space.f_ffree, space.f_favail),
-        total=tree.row(()),
-        largest=rows(ranking.largest(subtrees, attrgetter("blocks"), limit, is_wanted)),
-        most_inodes=rows(ranking.largest(crowded, attrgetter("inodes"), limit, is_wanted)),
-        oldest=rows(ranking.oldest(subtrees, now, limit, is_wanted)),
-        old_entries=rows(ranking.oldest(subtrees, now, limit * _ENTRIES_FOR_A_ROW, is_wanted)),
-        growing=rows(ranking.largest(grown, attrgetter("blocks"), limit, is_wanted)),
-        since=tree.earlier.time if tree.earlier else None,
-        reading=_reading(tree.top, {tree.path(parts): tree.size(parts) for parts in subtrees}, now),
-        deleted=deleted_files(device, mount),
-        mounts=sorted(map(tree.path, tree.found.mounts)),
-        unreadable={tree.path(parts): why for parts, why in sorted(tree.found.unreadable.items())},
-    )
-
-
-def _reading(top: str, sizes: dict[str, int], now: float) -> Reading:
-    ordered = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    left_out = [sizes[path] for path in ordered[_MOST_RECORDED:]]
-    floor = max([int(sizes[top] * SMALLEST_SHARE), *left_out])
-    return Reading(now, {path: sizes[path] for path in ordered[:_MOST_RECORDED]}, top, floor)
+    if report.mounts:
+        notes.append(f"other mounts are not entered: {some_of(list(map(escape, report.mounts)))}")
+    if not report.deleted.is_complete:
+        notes.append("some processes cannot be inspected, and may hold more deleted files; root on the host sees all.")
+    return notes

@@ -190,10 +190,10 @@ def test_an_empty_answer_says_why(world):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_log():
     def peak(count):
-        log = (lines(5, f"p{number % 3}", f"DELETED: /{number}").encode() for number in range(count))
+        log = (lines(5, f"p{number % 3}", f"DELETED: /{number}") for number in range(count))
         tracemalloc.start()
         try:
-            assert sum(len(part.entries) for part in parts_of(log, bool, bool)) == count
+            assert sum(len(part.entries) for part in parts_of(log, (), lambda each: each.texts)) == count
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -27,13 +27,9 @@ class Coverage:
         """Returns the policies that work on the path, and those that work only somewhere beneath it."""
         covering = {name for name, trash in self._trashes if is_within(path, trash)}
         for name, place in self._places:
-            if path == place or (
-                is_within(path, place) and self._descriptions[name].may_select(place, _parts(path, place), is_directory)
-            ):
-                covering.add(name)
+            if is_within(path, place):
+                parts = os.path.relpath(path, place).split("/")
+                if path == place or self._descriptions[name].may_select(place, parts, is_directory):
+                    covering.add(name)
         beneath = {name for name, place in (*self._places, *self._trashes) if is_within(place, path)}
         return sorted(covering), sorted(beneath - covering)
-
-
-def _parts(path: str, root: str) -> list[str]:
-    return os.path.relpath(path, root).split("/")
