@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sweeper._text import escape
 from sweeper.config import fields as f
@@ -109,7 +110,11 @@ class Config:
         """Whether runs are followed by pings or messages. An ad hoc run, which has no `rules`, never is."""
         return bool(self.rules) and bool(self.alert_urls)
 
-    @property
+    @cached_property
+    def review_policies(self) -> dict[str, Policy]:
+        return {name: policy for name, policy in self.policies.items() if policy.review}
+
+    @cached_property
     def alert_urls(self) -> list[Secret]:
         return [*self.settings.notify, *filter(None, (each.ping_url for each in self.policies.values()))]
 

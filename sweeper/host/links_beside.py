@@ -5,8 +5,9 @@ Of the links in a root, only `current` counts. The others are entries, with rule
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 from sweeper.config.policy import RootedPolicy
@@ -15,6 +16,9 @@ from sweeper.host.snapshot import follow_links
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.trace import Resolver, with_parents
+
+_RACY_SECONDS = 2
+"""A second change this soon may leave a directory's ctime as it was."""
 
 
 class LinksBeside:
@@ -64,8 +68,21 @@ def _as_configured(policy: RootedPolicy) -> list[str]:
 
 
 def _links_in(directory: str) -> list[str]:
+    """Many policies can have their roots in one directory. While that is unchanged, it is listed once a second."""
     try:
-        with os.scandir(directory) as entries:
-            return [entry.path for entry in entries if entry.is_symlink()]
+        status = os.stat(directory)
+        if status.st_ctime > time.time() - _RACY_SECONDS:
+            return _list_links(directory)
+        return _settled_links(directory, (status.st_ino, status.st_ctime_ns, int(time.monotonic())))
     except OSError:
         return []
+
+
+@lru_cache(maxsize=16)
+def _settled_links(directory: str, _version: Hashable) -> list[str]:
+    return _list_links(directory)
+
+
+def _list_links(directory: str) -> list[str]:
+    with os.scandir(directory) as entries:
+        return [entry.path for entry in entries if entry.is_symlink()]

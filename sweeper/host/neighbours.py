@@ -106,12 +106,11 @@ class Neighbours:
 
     def _add_need(self, name: str, path: str, need: Need, within: str = "/", *, is_root: bool = False) -> str:
         """Records a path and each symlink on the way to it, for the roots in `within`. Returns it resolved."""
-        resolved = self._resolver.resolve(path)
+        resolved, written = self._resolver.resolve(path), Need(need.what, is_written=True)
         for each in (*resolved.links, *([resolved.path] if resolved.is_complete else ())):
             for above in with_parents(os.path.dirname(each)):
                 if is_within(above, within):
                     # An entry that a root only leads through by a link, such as the live release, is a real item.
                     is_named = is_root and each == resolved.path and path.endswith(each[len(above) :])
-                    its_need = need._replace(is_written=True) if is_named else need
-                    self._needs_beneath.setdefault(above, []).append((name, each, its_need))
+                    self._needs_beneath.setdefault(above, []).append((name, each, written if is_named else need))
         return resolved.path

@@ -32,6 +32,8 @@ from sweeper.records.journal import JournalWatch
 from sweeper.records.trash_format import known_trashes
 
 _FRESH_SECONDS = 1.0
+_INDEX_REST = 25
+"""The index of N policies takes N steps, so it gets only a fixed share of a run's time."""
 _FIRST_HUMAN_UID = 1000
 _NO_LOGIN = ("nologin", "false", "sync", "")
 
@@ -99,7 +101,7 @@ class Host:
         expires, found = self._neighbours.get(avoid, (0.0, None))
         if found is None or started >= expires:
             found = Neighbours(self._config, avoid)
-            self._neighbours[avoid] = _expiry(started), found
+            self._neighbours[avoid] = max(_expiry(started), started + _INDEX_REST * (time.monotonic() - started)), found
         return found
 
     @cached_property

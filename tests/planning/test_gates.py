@@ -65,7 +65,7 @@ def step(verb, name):
 def plan_of(keys, store=None, held=(), **options):
     policy = policy_of(**keys)
     settings = SimpleNamespace(state_dir="/nonexistent")
-    config = SimpleNamespace(is_adhoc=True, policies={"p": policy}, rules={}, settings=settings)
+    config = SimpleNamespace(is_adhoc=True, policies={"p": policy}, review_policies={}, rules={}, settings=settings)
     context = SimpleNamespace(host=SimpleNamespace(known_trashes=[]), config=config, name="p", policy=policy, now=NOW)
     holds = [Hold(Target(f"/r/{name}"), Terms("someone", 0)) for name in held]
     return make_plan(store or Store(), context, holds, **options)

@@ -24,9 +24,7 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
     if context.policy.review or not inventories:
         return  # a person confirms what this policy deletes
     roots = [inventory.root for inventory in inventories]
-    for name, policy in context.config.policies.items():
-        if not policy.review:
-            continue
+    for name, policy in context.config.review_policies.items():
         problems = []
         try:
             selected = set(kind_named(policy.package).selection(replace(context, name=name, unfinished=()), roots))
