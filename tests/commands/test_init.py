@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import subprocess
 import tomllib
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -226,7 +227,10 @@ def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, director
         ("opt/lang/python", "3.{back}.1/bin/python", [1], "installed versions"),
         ("backups", "home-%F.tar.gz", [900, 800, 700, 0], None),
         ("backups", "%F/shop-%F.sql", [1], None),
-        ("backups", "backup-{back}.tar", [1], None),
+        ("backups", "backup-{back}.tar", [1024], None),
+        ("backups", "home-%F.sql.gz", [10] * 8 + [900], "may be incremental"),
+        ("backups", "home-%F.tar.gpg", [1], "cannot be looked into"),
+        ("backups", "backup-{back}.tar.zst", [1], "cannot be looked into"),
         ("srv/data/orders", "orders-%F.sql.gz", [1], None),
     ],
 )
@@ -238,6 +242,33 @@ def test_only_what_a_later_item_replaces_is_thinned_out_unattended(world, direct
     ran = world.run("init", world / directory)
     assert ("review = true" in ran.out) == bool(why), ran.out
     assert not why or why in ran.err
+
+
+def pack_daily(world, *options, later=()):
+    """Has tar pack a tree on six days. One large file changes each day, so the archives have about one size."""
+    for name in "abcde":
+        world.file(f"source/{name}", 9 * DAY)
+    (world / "backups").mkdir()
+    for back in reversed(range(6)):
+        (world / "source/z").write_bytes(os.urandom(100_000))
+        path = world / spell(world, "backups/home-%F.tar.gz", back)
+        subprocess.run(
+            ["tar", "-czf", path, *options, *(later if back < 5 else ()), "source"], cwd=world.path, check=True
+        )
+        os.utime(path, (world.now - back * DAY,) * 2)
+
+
+@pytest.mark.parametrize(("option", "is_whole"), [("--sort=name", True), ("--newer-mtime=1 hour ago", False)])
+def test_archives_are_thinned_out_only_if_each_has_the_files_of_the_one_before(world, option, is_whole):
+    pack_daily(world, later=[option])
+    ran = world.run("init", world / "backups")
+    assert ("review = true" in ran.out, "lacks most files" in ran.err) == (not is_whole, not is_whole)
+
+
+@pytest.mark.parametrize("format_", ["gnu", "posix"])
+def test_tars_own_incrementals_are_refused_without_their_snapshot_file(world, format_):
+    pack_daily(world, f"--format={format_}", "--listed-incremental=snapshot")
+    assert "tar left out as unchanged" in world.run("init", world / "backups", "--keep-last", "2", code=2).err
 
 
 def test_incrementals_that_only_their_contents_show_are_not_thinned_out(world):

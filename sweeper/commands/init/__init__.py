@@ -54,8 +54,14 @@ def init(
     config.
     """
     from sweeper.cli import diagnostics
-    from sweeper.commands.init import outcome
-    from sweeper.commands.init.proposal import propose, try_out
+    from sweeper.commands.init.proposal import (
+        policies_on_same_roots,
+        propose,
+        show_preview,
+        troubles_of,
+        try_out,
+        write_policy,
+    )
     from sweeper.commands.init.recognition import recognise
     from sweeper.config.load import config_path, load_with
     from sweeper.importing import render
@@ -69,8 +75,8 @@ def init(
     render.check_name(name, taken)
     proposal = propose(name or render.unused_name(top, None, taken), top, found, given)
     preview = try_out(proposal, config_file, Options(now=now))
-    troubles = outcome.troubles(proposal, preview)
-    if others := outcome.policies_on_same_roots(preview.config, proposal.name):
+    troubles = troubles_of(proposal, preview)
+    if others := policies_on_same_roots(preview.config, proposal.name):
         clash = f"the policy {others[0]} already cleans this directory"
         if write:
             raise UsageError(f"{clash}; edit that one, or leave out --write and add this one by hand")
@@ -82,7 +88,7 @@ def init(
     else:
         for finding in proposal.findings:
             screen.prose(printable(finding), whole=[top])
-    outcome.show_preview(screen, proposal, preview, now)
+    show_preview(screen, proposal, preview, now)
     screen.flush()
     for trouble in troubles:
         diagnostics.complain(f"WARNING: {trouble}")
@@ -90,7 +96,7 @@ def init(
         diagnostics.complain("a run of this policy would fail, so it was not added to the config")
         return 1
     if write:
-        path = outcome.write(config_file, proposal.name, proposal.toml)
+        path = write_policy(config_file, proposal.name, proposal.toml)
         options = shlex.join([*(("-c", config) if config else ()), "-p", proposal.name])
         click.echo(f"Wrote {escape(path)}. Next, see all that would go: sweeper scan {printable(options)}", err=True)
     elif others:

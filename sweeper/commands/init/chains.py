@@ -1,13 +1,17 @@
-"""Recognises full and incremental backups by the words in their names."""
+"""Recognises full and incremental backups by the words in their names, or else by what is in them."""
 
 import os
 import re
+import tarfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from io import BufferedReader
+from itertools import islice
+from typing import NamedTuple
 
 from sweeper.commands.init.sample import Entry, spread
-from sweeper.commands.init.spelling import as_glob, days_in
-from sweeper.core.shapes import read_name
+from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
 from sweeper.linux.files import read_file
 
@@ -24,8 +28,12 @@ _SAYS_INCREMENTAL = {
     "mariadb_backup_checkpoints": b"= incremental",
     "backup_label": b"INCREMENTAL FROM",
 }
+_ARCHIVE = re.compile(r"\.(?:tar|t[gbx]z2?|tzst|dar|zfs|btrfs)\b", re.IGNORECASE)
 _MOST_OPENED = 100
 _LONGEST_RECORD = 4096
+_MOST_ARCHIVES = 20
+_MOST_MEMBERS = 200
+_MOST_UNPACKED = 4 << 20
 
 
 def are_chained(paths: Sequence[str]) -> bool:
@@ -85,4 +93,42 @@ def sign_of_increments(top: str, items: Sequence[Entry], strays: Sequence[str]) 
             with suppress(OSError):
                 if words in read_file(os.path.join(top, item.path, name), _LONGEST_RECORD):
                     return f"{item.path}/{name} says so"
+    for item in newest_archives(items):
+        if (archive := read_tar(os.path.join(top, item.path))) and archive.is_incremental:
+            return f"{item.path} lists files that tar left out as unchanged"
     return None
+
+
+class Tar(NamedTuple):
+    names: list[str]
+    """Of its first files."""
+    is_incremental: bool
+
+
+def newest_archives(items: Sequence[Entry]) -> list[Entry]:
+    """Returns a few files, oldest first, of formats that may as well hold only changes. A database's dump cannot."""
+    archives = [each for each in items if each.size and not each.is_directory and _ARCHIVE.search(each.name)]
+    return sorted(archives, key=lambda each: each.mtime)[-_MOST_ARCHIVES:]
+
+
+@cache
+def read_tar(path: str) -> Tar | None:
+    """Reads the start of an archive. Returns None if it is no tar, or is encrypted or packed in an unknown way."""
+    names = []
+    try:
+        with tarfile.open(path) as archive:
+            is_packed = not isinstance(archive.fileobj, BufferedReader)
+            for member in islice(archive, _MOST_MEMBERS):
+                # With --listed-incremental, a directory lists its entries, with N before those that are left out.
+                entries = member.pax_headers.get("GNU.dumpdir", "").encode(errors="replace")
+                if member.type == b"D" and (listing := archive.extractfile(member)):
+                    entries = listing.read(_MOST_UNPACKED)
+                elif not member.isdir():
+                    names.append(member.name)
+                if b"\0N" in b"\0" + entries:
+                    return Tar(names, True)
+                if is_packed and member.offset_data + member.size > _MOST_UNPACKED:
+                    break
+    except Exception:  # each compressor has errors of its own
+        return None
+    return Tar(names, False)

@@ -4,13 +4,14 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 
 from sweeper.commands.init import layout
+from sweeper.commands.init.chains import newest_archives, read_tar
 from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.sample import Entry, spread
-from sweeper.commands.init.spelling import has_day
-from sweeper.core.shapes import MASK, read_name
+from sweeper.commands.init.spelling import has_day, read_name
+from sweeper.core.shapes import MASK
 
 SAYS_BACKUP = re.compile(r"backup|(?<!core)dump|snapshot|(?<![a-z])(?:bak|bkp)(?![a-z])", re.IGNORECASE)
 SAYS_BUILD = re.compile(r"build|release|deploy|artifact", re.IGNORECASE)
@@ -47,8 +48,10 @@ def why_review(top: str, found: Layout) -> str | None:
     where = "/".join([*top.split("/")[-3:], items[0].path])
     if sort.may_be_originals:
         return None if _is_disposable(os.path.basename(top), found) else "These may be the only copies"
-    if sort is layout.NUMBERED_BACKUPS and not _most_match(_GENERATION, items):
-        return "The numbers may tell customers or machines apart, which makes these the only copies"
+    if sort is layout.NUMBERED_BACKUPS:
+        if not _most_match(_GENERATION, items):
+            return "The numbers may tell customers or machines apart, which makes these the only copies"
+        return _why_not_whole(top, items)
     if sort is layout.VERSIONS and items[0].is_directory and not (found.has_links or SAYS_BUILD.search(where)):
         return "These may be installed versions, which programs still need"
     if sort is not layout.BACKUPS:
@@ -58,10 +61,22 @@ def why_review(top: str, found: Layout) -> str | None:
         return "Nothing says that these are backups, and they may be the only copies"
     if not is_dump and all(_is_of_a_month(each.path) for each in items):
         return "Each may hold the only copies of its month's data"
+    return _why_not_whole(top, items)
+
+
+def _why_not_whole(top: str, items: Sequence[Entry]) -> str | None:
+    """Returns why a backup may need an earlier one. An archive must show by its contents that it does not."""
     if _hold_unlike_files(top, items):
         return "Each holds other files than the one before, and those may be the only copies"
-    if _alternate_in_size(items):
-        return "Large ones alternate with small ones, which may be incremental and need them (see chain_start)"
+    if _follow_larger_ones(items):
+        return "Small ones follow large ones, so they may be incremental and need those (see chain_start)"
+    for series in _series(newest_archives(items)):
+        archives = [read_tar(os.path.join(top, each.path)) for each in series]
+        contents = [set(map(_comparable, each.names)) for each in archives if each]
+        if 2 * len(contents) < len(archives):
+            return "These archives cannot be looked into, and may be incremental (see chain_start)"
+        if any(starmap(_lacks_most_of, pairwise(filter(None, contents)))):
+            return "One lacks most files of the one before, so it may be incremental and need that (see chain_start)"
     return None
 
 
@@ -94,27 +109,35 @@ def _hold_unlike_files(top: str, items: Sequence[Entry]) -> bool:
         max(_series([each for each in items if each.is_directory]), key=len, default=[]), _MOST_COMPARED
     )
     contents = [set(islice(_files_in(os.path.join(top, each.path)), _MOST_FILES)) for each in directories]
-    are_unlike = [2 * len(earlier & later) < len(earlier) for earlier, later in pairwise(contents)]
+    are_unlike = list(starmap(_lacks_most_of, pairwise(contents)))
     return 2 * sum(are_unlike) > len(are_unlike)
 
 
+def _lacks_most_of(earlier: set[str], later: set[str]) -> bool:
+    return 2 * len(earlier & later) < len(earlier)
+
+
 def _files_in(directory: str) -> Iterator[str]:
-    """Yields paths in a fixed order. A dump's own date is masked, but not a photo's."""
+    """Yields paths in a fixed order."""
     for parent, directories, names in os.walk(directory):
         directories.sort()
-        for path in (os.path.join(parent[len(directory) :], name) for name in sorted(names)):
-            name = read_name(path)
-            yield name.shape if name.is_dated and not (_WORK.search(path) or _RECORDS.search(path)) else path
+        yield from (_comparable(os.path.join(parent[len(directory) :], name)) for name in sorted(names))
 
 
-def _alternate_in_size(items: Sequence[Entry]) -> bool:
-    """Whether most runs are far smaller than one before and one after, as incrementals are."""
+def _comparable(path: str) -> str:
+    """Masks a dump's own date, but not a photo's."""
+    name = read_name(path)
+    return name.shape if name.is_dated and not (_WORK.search(path) or _RECORDS.search(path)) else path
+
+
+def _follow_larger_ones(items: Sequence[Entry]) -> bool:
+    """Whether most runs since the first large one are far smaller, as incrementals are."""
     for series in _series([each for each in items if not each.is_directory]):
         sizes = Counter[object]()
         for entry in series:
             sizes[read_name(entry.path).stamp[:1]] += entry.size
         largest = max(sizes.values())
         large = [at for at, size in enumerate(sizes.values()) if _SMALLER * size >= largest]
-        if large[-1] - large[0] + 1 > 2 * len(large):
+        if len(sizes) - large[0] > 2 * len(large):
             return True
     return False

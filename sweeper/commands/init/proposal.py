@@ -1,11 +1,12 @@
-"""Turns a layout into a policy, and has the planner try it."""
+"""Turns a layout into a policy, has the planner try it, says what it would take, and adds it to the config."""
 
 import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
-from sweeper._text import plural, some_of
+from sweeper._text import escape, plural, some_of
 from sweeper.commands.init import layout
 from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.originals import why_review
@@ -13,12 +14,17 @@ from sweeper.commands.init.sample import spread
 from sweeper.commands.init.series import split_root
 from sweeper.config import globs
 from sweeper.config.load import load_with
-from sweeper.config.policy import KEEP_RULES, LIMITS
+from sweeper.config.model import Config
+from sweeper.config.policy import KEEP_RULES, LIMITS, RootedPolicy
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
 from sweeper.importing import render
+from sweeper.linux.expand import expand
+from sweeper.linux.files import make_directory, replace_file
 from sweeper.pipeline.runner import Options
+from sweeper.terminal.screen import Screen
 from sweeper.views.preview import Preview
+from sweeper.views.wording import age_in_words
 
 _MOST_PLANNED = 50_000
 _SAMPLE = 200
@@ -35,6 +41,7 @@ _SETTLING: dict[str, tuple[dict[str, object], str]] = {
         "Nothing new has come for a while, so min_keep holds the last seven. Check the job that writes here.",
     ),
 }
+_SHOWN = 5
 
 
 @dataclass
@@ -138,3 +145,43 @@ def _single(value: object) -> object:
 
 def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
+
+
+def show_preview(screen: Screen, proposal: Proposal, preview: Preview, now: float) -> None:
+    whole = f"a sample of {preview.total}" if proposal.is_sampled else plural(preview.total, "item")
+    if not preview.going:
+        screen.line(f"Of {whole}, none would go now.")
+        return
+    screen.prose(f"Of {whole}, {'a review' if preview.policy.review else 'a run'} would {preview.confirmation_text}:")
+    for item in islice(preview.leaving(), _SHOWN):
+        screen.line(f"  {escape(item.target)} ({age_in_words(item.time, now)})")
+    if preview.going > _SHOWN:
+        screen.line(f"  and {preview.going - _SHOWN} more")
+
+
+def troubles_of(proposal: Proposal, preview: Preview) -> list[str]:
+    """The gaps in a sample raise doubts that the whole would not, so those are left out."""
+    problems = [] if proposal.is_sampled else [each.message for each in preview.problems]
+    return list(dict.fromkeys([*preview.gaps(), *(escape(each.message) for each in preview.aborts), *problems]))
+
+
+def policies_on_same_roots(config: Config, name: str) -> list[str]:
+    roots = {
+        key: {os.path.realpath(path) for glob in policy.root for path in expand(glob, [])}
+        for key, policy in config.policies.items()
+        if isinstance(policy, RootedPolicy)
+    }
+    return [key for key in roots if key != name and roots[key] & roots[name]]
+
+
+def write_policy(config_file: str, name: str, text: str) -> str:
+    """Gives the policy a file of its own in conf.d, so that no file of the user's is rewritten. Returns its path."""
+    path = os.path.join(os.path.dirname(config_file), "conf.d", f"{name}.toml")
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists already; pick another --name")
+    make_directory(os.path.dirname(config_file), 0o755)
+    make_directory(os.path.dirname(path), 0o755)
+    if not os.path.lexists(config_file):
+        replace_file(config_file, b"# The policies are in conf.d.\nversion = 1\n", 0o644)
+    replace_file(path, text.lstrip("\n").encode(), 0o644)
+    return path

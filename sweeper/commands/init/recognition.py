@@ -11,9 +11,8 @@ from sweeper.commands.init import layout, pools, sample, stores
 from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.sample import Level
 from sweeper.commands.init.series import find_series, split_root
-from sweeper.commands.init.spelling import has_day
+from sweeper.commands.init.spelling import has_day, read_name
 from sweeper.config.name_format import parse_name_formats
-from sweeper.core.shapes import read_name
 from sweeper.errors import SweeperError, UsageError
 from sweeper.importing.survey import exclude_for
 
@@ -57,7 +56,8 @@ def _look(top: str) -> tuple[list[Level], dict[str, str]]:
         for entry in directories:
             # A dated store is a copy, and a numbered checkout is a release.
             name = read_name(entry.path)
-            if not name.is_dated and (refusal := stores.store_in(top, entry, with_checkouts=not name.values)):
+            path = os.path.join(top, entry.path)
+            if not name.is_dated and (refusal := stores.store_in(path, with_checkouts=not name.values)):
                 refusals[entry.path] = refusal
         level.entries = [each for each in level.entries if each.path not in refusals]
         if len(levels) == _DEEPEST or not (below := sample.next_level(top, level)).entries:

@@ -12,10 +12,11 @@ from sweeper.commands.init import chains, layout, pools, spelling
 from sweeper.commands.init.layout import Layout, Sort
 from sweeper.commands.init.originals import SAYS_BACKUP, SAYS_BUILD, are_records, are_works
 from sweeper.commands.init.sample import Entry, Level
+from sweeper.commands.init.spelling import read_name
 from sweeper.config.name_format import parse_name_formats
 from sweeper.core.items import Items
 from sweeper.core.rules.producers import find_producers
-from sweeper.core.shapes import MASK, read_name
+from sweeper.core.shapes import MASK
 from sweeper.errors import UsageError
 
 _COMPANION = re.compile(

@@ -4,12 +4,14 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from statistics import median
 
 from sweeper.commands.init.sample import Entry, spread
 from sweeper.config.name_format import parse_name_format
 from sweeper.config.name_tokens import MONTHS
-from sweeper.core.shapes import MASK, read_name
+from sweeper.core import shapes
+from sweeper.core.shapes import MASK
 
 _Y, _M, _D = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _SHORT, _LONG = "|".join(each[:3] for each in MONTHS), "|".join(MONTHS)
@@ -48,6 +50,7 @@ _AGREES = 3 * 86400
 _MOST_LISTED = 12
 
 Spelling = tuple[str, str]
+read_name = cache(shapes.read_name)  # each step of recognising asks again
 
 
 def has_day(path: str) -> bool:
@@ -143,6 +146,7 @@ def _stamps(path: str, start: int, spelling: Spelling, time: Spelling | None) ->
         yield before, codes, end
 
 
+@cache
 def _literal(text: str) -> str:
     shape = "".join(each if each.isprintable() and each not in "{}\\" else MASK for each in _masked(text))
     return re.sub(r"\*+", MASK, shape).replace("%", "%%")

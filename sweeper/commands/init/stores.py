@@ -113,10 +113,9 @@ def refuse_owned(top: str, entries: Iterable[Entry]) -> None:
             raise UsageError(f"{top} holds {list(_OWNED_NAMES.values())[(found.lastindex or 1) - 1]}")
 
 
-def store_in(top: str, entry: Entry, *, with_checkouts: bool) -> str | None:
-    """Returns the refusal for an entry that is a store."""
-    path = os.path.join(top, entry.path)
-    store = _store_at(path, (*_STORES, _CHECKOUT) if with_checkouts else _STORES) if entry.is_directory else None
+def store_in(path: str, *, with_checkouts: bool) -> str | None:
+    """Returns the refusal for a directory that is a store."""
+    store = _store_at(path, (*_STORES, _CHECKOUT) if with_checkouts else _STORES)
     return f"{path} is {_refusal(store)}" if store else None
 
 
