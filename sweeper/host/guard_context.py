@@ -51,6 +51,7 @@ class GuardContextSource:
         kept = kept_links(policy, (root.path for root in self._roots))
         sources = self._mounts_beneath_roots(snapshot.bind_sources)
         beside, unnamed = self._links_beside.current()
+        missing = (name for _, name in (*snapshot.live.missing, *unnamed.missing))
         return GuardContext(
             live=(snapshot.live, unnamed) if beside else (snapshot.live,),
             links_beside={root: links for root, links in beside.items() if len(links) <= _MOST_LINKS_PER_BATCH},
@@ -72,7 +73,7 @@ class GuardContextSource:
             inodes=snapshot.inodes.union(
                 (inode for _, inode in (*named, *unnamed.way)), mounts.values(), sources.values()
             ),
-            names=frozenset((*map(os.path.basename, active.names), *(name for _, name in snapshot.live.missing))),
+            names=frozenset((*map(os.path.basename, active.names), *missing)),
         )
 
     def _local_roots(self) -> frozenset[str]:

@@ -58,7 +58,7 @@ class TreeScanOptions(NamedTuple):
 
 
 class LargeTreeError(Exception):
-    pass
+    """A tree has more entries than were to be read."""
 
 
 @dataclass(slots=True)
@@ -279,5 +279,6 @@ def digest_of(numbers: tuple[int, ...]) -> int:
     return state - (state >> 63 << 64)
 
 
+# Python's own is ten times as quick, and serves for as long as it agrees.
 _SAMPLE = (20001, 2**40, 2**70 + 5, -(10**22))
 _quick_digest = hash if hash(_SAMPLE) == digest_of(_SAMPLE) else digest_of

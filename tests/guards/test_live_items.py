@@ -5,7 +5,7 @@ import pytest
 from sweeper.guards.in_use import needs_leases
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
-from tests.support.patches import setting
+from tests.support.patches import before, setting
 from tests.support.recipes import use_recipe
 from tests.support.users import NOBODY
 from tests.support.world import DAY
@@ -146,3 +146,14 @@ def test_the_recipe_for_a_cache_keeps_a_fresh_download_with_an_old_date(world):
     world.file("var/cache/artifacts/other.tgz")
     world.run("run", "--execute")
     assert world.names("var/cache/artifacts") == ["other.tgz", "tool.tgz"]
+
+
+def test_an_item_that_arrives_at_the_end_of_one_of_many_links_stays(world):
+    """Past a few dozen, the links beside a root are read only with the snapshot, in which this one dangles."""
+    world.policy('max_age = "7d"\nmin_keep = 0')
+    world.tree("data/unused", 30 * DAY)
+    world.tree("late", 30 * DAY)
+    for number in range(70):
+        world.link(f"link-{number}", "data/late")
+    world.run("--execute", patch=before(seams.walking, "os.rename('late', 'data/late')", call=1))
+    assert world.names() == ["late"]

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 
 from sweeper.config.globs import Matcher
 from sweeper.config.owners import user_name
@@ -204,11 +205,10 @@ class Examiner:
             listing.objections = dict.fromkeys(positions, objection)
             if _is_own(Item(group.place, "*"), guard_context):
                 listing.roles = dict.fromkeys(positions, Role.OWN)
-        for position in positions if self._can_be_invalid else ():
-            if position not in listing.owners and not self._is_valid(
-                group, found.names[position], found[position], None
-            ):
-                listing.health[position] = Health.INVALID
+        if self._can_be_invalid:
+            for position in filterfalse(listing.owners.__contains__, positions):
+                if not self._is_valid(group, found.names[position], found[position], None):
+                    listing.health[position] = Health.INVALID
         return objection
 
     def _add_tree(

@@ -200,10 +200,8 @@ class ItemRemoval:
         is_companion, wanted = position in self._owners, self._filter
         if item.resolves_to and self._policy.type == "dangling" and not (is_companion or listing.companion_note):
             return Objection("changed")  # its target has come back
-        has_any_size = not wanted.by_size or is_companion or listing.remnant
-        if not (has_any_size or wanted.takes_size(item.tree.size if item.tree else status.st_size)):
-            return NO_LONGER_SELECTED
-        if wanted.by_owner and not wanted.takes_owner(status.st_uid):
+        has_any_size, size = is_companion or listing.remnant, item.tree.size if item.tree else status.st_size
+        if wanted and not (wanted.takes_owner(status.st_uid) and (has_any_size or wanted.takes_size(size))):
             return NO_LONGER_SELECTED
         return TARGET_STAYS if item.resolves_to and position in listing.links_to_items else item
 

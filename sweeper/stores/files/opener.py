@@ -147,6 +147,6 @@ class FreshLinks:
 
     def _find_targets(self) -> list[Identity] | None:
         try:
-            return [identity(os.stat(link)) for link in self._links]
+            return list(map(identity, map(os.stat, self._links)))
         except OSError:
             return None

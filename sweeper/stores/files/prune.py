@@ -41,7 +41,9 @@ def prunings(
     leaving: Counter[tuple[str, ...]] = Counter()
     for listing, span in inventory.spans():
         assert isinstance(listing, PathListing)
-        for prefix, names, position in listing.by_directory() if 1 in delete_mask[span.start : span.stop] else ():
+        if 1 not in delete_mask[span.start : span.stop]:
+            continue
+        for prefix, names, position in listing.by_directory():
             parts, start = tuple(prefix[len(root.path) + 1 :].split("/")[:-1]), span.start + position
             leaving[parts] += delete_mask.count(1, start, start + len(names))
     listings: list[PathListing] = []
