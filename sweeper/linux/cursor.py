@@ -114,7 +114,9 @@ class Cursor:
         if len(above) >= TREE_DEPTH:
             raise OSError(errno.ENAMETOOLONG, f"deeper than the limit of {TREE_DEPTH} levels")
         former = self.descriptor, self.identity
-        self._open(name, self.descriptor)
+        self.descriptor, self.identity, self.mode, self.size, self.blocks, self.ctime = self.open_beneath(
+            name, self.descriptor
+        )
         above.append(former)
         self.parts.append(name)
         if len(above) > _OPEN_LEVELS and (far := above[-_OPEN_LEVELS])[0] != _CLOSED:  # never the top
@@ -128,21 +130,22 @@ class Cursor:
             self.leave()
             self.enter(name)
             return
-        self._open(name, parent)
+        self.descriptor, self.identity, self.mode, self.size, self.blocks, self.ctime = self.open_beneath(name, parent)
         os.close(former)
         self.parts[-1] = name
 
-    def _open(self, name: str, parent: int) -> None:
+    def open_beneath(self, name: str, parent: int) -> tuple[int, Identity, int, int, int, tuple[int, int]]:
+        """Opens a directory on the same mount, but stays. Returns its descriptor, and the facts that `enter` keeps."""
         descriptor = open_directory(name, parent)
         try:
-            mount, found, self.mode, self.size, self.blocks, self.ctime = describe_directory(descriptor)
+            mount, found, mode, size, blocks, ctime = describe_directory(descriptor)
             # A bind mount has only another mount id, and a btrfs subvolume only another device.
             if mount != self._mount or found[0] != self.identity[0]:
                 raise MountError
         except OSError:
             os.close(descriptor)
             raise
-        self.descriptor, self.identity = descriptor, found
+        return descriptor, found, mode, size, blocks, ctime
 
     def leave(self) -> str:
         """Goes up one level, and returns the name of the directory left."""

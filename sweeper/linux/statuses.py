@@ -9,10 +9,9 @@ import errno
 import os
 import stat
 import struct
-import sys
 import threading
-from collections.abc import Sequence
-from itertools import compress, count, repeat
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, count, repeat
 from operator import add, mul
 
 from sweeper.linux.syscalls import reported_birth_time
@@ -20,7 +19,6 @@ from sweeper.linux.syscalls import reported_birth_time
 NEVER = float("-inf")
 UNKNOWN = float("inf")
 """A time that was not recorded. It wins every `max`, so a tree with one such entry has no age either."""
-_ENCODING = sys.getfilesystemencoding()
 _SIZE = 256
 _LAYOUT = struct.Struct("=16xII4xH2xQQQ8xqI4x16xqI4xqI4x8xII112x")
 _FLAGS = repeat(0x900)  # follow no symlink, trigger no automount
@@ -45,9 +43,26 @@ class Statuses:
 
     def __init__(self, directory: int, names: list[str]) -> None:
         self._directory = directory
-        raw = _read_all(directory, names) if _statx and names else None
+        raw = _read_all(repeat(directory), names)
         self.names, raw = _read_each(directory, names) if raw is None else (names, raw)
         self._raw = memoryview(raw)
+
+    @classmethod
+    def across(cls, directories: Iterable[int], names: list[str]) -> "Statuses | None":
+        """Reads each name in a directory of its own, so none has a btime. Returns None unless all can be read."""
+        raw = _read_all(directories, names)
+        return None if raw is None else cls._of(-1, names, raw)
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Statuses]") -> "Statuses":
+        names = list(chain.from_iterable(each.names for each in parts))
+        return cls._of(parts[0]._directory if parts else -1, names, b"".join([each._raw for each in parts]))
+
+    @classmethod
+    def _of(cls, directory: int, names: list[str], raw: bytes | memoryview) -> "Statuses":
+        found = cls.__new__(cls)
+        found._directory, found.names, found._raw = directory, names, memoryview(raw)
+        return found
 
     def __len__(self) -> int:
         return len(self.names)
@@ -63,10 +78,11 @@ class Statuses:
 
     def picked(self, rows: "Sequence[tuple[Statuses, int]]") -> "Statuses":
         """Some positions of these and of other statuses from the same directory."""
-        chosen = Statuses(self._directory, [])
-        chosen.names = [source.names[position] for source, position in rows]
-        chosen._raw = memoryview(b"".join(source._raw[n * _SIZE : (n + 1) * _SIZE] for source, n in rows))
-        return chosen
+        raw = b"".join([source._raw[n * _SIZE : (n + 1) * _SIZE] for source, n in rows])
+        return self._of(self._directory, [source.names[position] for source, position in rows], raw)
+
+    def span(self, start: int, end: int) -> "Statuses":
+        return self._of(self._directory, self.names[start:end], self._raw[start * _SIZE : end * _SIZE])
 
     def where(self, mask: Sequence[bool]) -> "Statuses":
         return self if all(mask) else self.picked([(self, position) for position in compress(count(), mask)])
@@ -119,47 +135,21 @@ class Statuses:
         return seconds or UNKNOWN
 
 
-class StatusCollector:
-    """Gathers the statuses of files from many directories, to be read as one set of columns."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self.count = capacity, 0
-        self._buffer = ctypes.create_string_buffer(0)
-        self._slots: list[object] = []
-
-    def add(self, directory: int, names: list[str]) -> bool:
-        """Adds all of the names or, if any cannot be read, none. They must fit into the capacity."""
-        if not self._slots:
-            self._buffer = ctypes.create_string_buffer(self._capacity * _SIZE)
-            self._slots = [ctypes.byref(self._buffer, slot * _SIZE) for slot in range(self._capacity)]
-        encoded, end = "\0".join(names).encode(_ENCODING, "surrogateescape").split(b"\0"), self.count + len(names)
-        slots = self._slots[self.count : end]
-        if not _statx or any(map(_statx, repeat(directory), encoded, _FLAGS, _FIELDS, slots)):
-            return False
-        self.count = end
-        return True
-
-    def take(self, names: list[str]) -> Statuses:
-        """Returns what was added, under these names. It has no directory, so it cannot give a btime."""
-        found = Statuses(-1, [])
-        found.names, found._raw = names, memoryview(ctypes.string_at(self._buffer, self.count * _SIZE))
-        return found
-
-
 def distinct(column: memoryview) -> set[int]:
     """Quick for the usual column, in which all are the same."""
     raw = column.tobytes()
     return set(column[:1] if raw == raw[: column.itemsize] * len(column) else column)
 
 
-def _read_all(directory: int, names: list[str]) -> bytes | None:
-    """None if any call failed."""
-    assert _statx
+def _read_all(directories: Iterable[int], names: list[str]) -> bytes | None:
+    """None if any call failed, or there is no statx."""
+    if not names or not _statx:
+        return None if names else b""
     if len(_scratch.slots) < len(names):
         _scratch.buffer = ctypes.create_string_buffer(2 * len(names) * _SIZE)
         _scratch.slots = [ctypes.byref(_scratch.buffer, slot * _SIZE) for slot in range(2 * len(names))]
     encoded = os.fsencode("\0".join(names)).split(b"\0")
-    if len(encoded) != len(names) or any(map(_statx, repeat(directory), encoded, _FLAGS, _FIELDS, _scratch.slots)):
+    if len(encoded) != len(names) or any(map(_statx, directories, encoded, _FLAGS, _FIELDS, _scratch.slots)):
         return None
     return ctypes.string_at(_scratch.buffer, len(names) * _SIZE)
 

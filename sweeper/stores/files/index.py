@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, chain, compress, count, repeat
 from math import inf
-from operator import and_, le, lt, not_, rshift
+from operator import and_, attrgetter, itemgetter, le, lt, not_, rshift
 from typing import NamedTuple
 from zlib import crc32
 
@@ -29,6 +29,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, open_known
 from sweeper.linux.mounts import filesystem_type
 from sweeper.linux.statuses import Statuses
+from sweeper.linux.syscalls import Identity
 from sweeper.records.index_file import WEEK, IndexFile, Notes
 
 _TRUSTED = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs")
@@ -65,6 +66,24 @@ class IndexUpdate:
         self.skipped += more.skipped
         self.packed_paths += more.packed_paths
         self.skipped_trees += more.skipped_trees
+
+
+@dataclass(slots=True, eq=False)
+class Read:
+    """A directory whose items, if any, are files that concern no guard."""
+
+    path: str
+    """From the root, with a final slash."""
+    identity: Identity
+    ctime: tuple[int, int]
+    """In seconds and nanoseconds, from before it was read."""
+    files: list[str]
+    """Its items, sorted."""
+    to_search: list[str]
+    """The subdirectories to look for items in."""
+
+
+_FACTS = attrgetter("path", "identity", "ctime", "files", "to_search")
 
 
 def mask_of(rows: Iterable[int], length: int) -> bytearray:
@@ -107,7 +126,7 @@ class DirectoryIndex:
             context.config.settings.state_dir, context.name, repr(policy), _environment(guards)
         )
         self._now, self._cutoff = context.now, context.now - (policy.max_age or 0)
-        self._settled = context.now - _RACY_SECONDS
+        self._settled = divmod(int((context.now - _RACY_SECONDS) * 10**9), 10**9)
         self._prunes, self._newest_to_read = policy.prune_empty_dirs, policy.floor + _NEWEST_BEYOND_FLOOR
         self._most_names = HUGE if policy.min_keep else _FEW_NAMES
         self._watched, self._roots = guards.inodes, _on_trusted_filesystems(roots)
@@ -117,38 +136,42 @@ class DirectoryIndex:
             file.load()
             self.notes, self._rows = file.notes, self._usable(file)
 
-    def key_for_note(self, cursor: Cursor, root: Root, path: str) -> int | None:
-        """Returns None unless the directory that was entered last can be noted. Call it before reading there."""
-        if not self._will_save or root.path not in self._roots:
-            return None
-        seconds, nanoseconds = cursor.ctime
-        if seconds + nanoseconds * 1e-9 > self._settled:
-            return None
-        path_checksum = crc32(f"{root.path}/{path}".encode(*_CODEC))
-        return hash((cursor.identity[1], seconds, nanoseconds, path_checksum)) >> _UNUSED_BITS
+    def keeps_notes(self, root: Root) -> bool:
+        return self._will_save and root.path in self._roots
 
-    def note(
-        self,
-        update: IndexUpdate,
-        root: Root,
-        key: int,
-        times: "array[float]",
-        names: Iterable[str],
-        to_search: Sequence[str],
-    ) -> None:
-        """Notes a directory whose items, if any, are files that concern no guard."""
-        if times:
-            oldest, newest = min(times), max(times)
-        elif self._prunes and to_search:
-            return  # whether it can be pruned is known only by reading it
-        else:
-            oldest, newest = inf, -inf
-        if self._cutoff < oldest and newest <= self._now:  # a write would make an item from the future older
-            packed = ""
-            if self._named[root.path] <= self._most_names:
-                self._named[root.path] += len(times)
-                packed = "/".join(names)
-            update.notes.add(key, oldest, newest, times, f"/{'/'.join(to_search)}/" if to_search else "", packed)
+    def note(self, update: IndexUpdate, root: Root, read: Sequence[Read], times: "array[float]") -> None:
+        """Notes those of some directories that a later run could skip. `times` are those of all their files."""
+        if not self.keeps_notes(root):
+            return
+        chosen, oldest, newest, noted_times = list[Read](), array("d"), array("d"), array("d")
+        cutoff, now, settled, end = self._cutoff, self._now, self._settled, 0
+        for each in read:
+            own = times[end : (end := end + len(each.files))]
+            if not own and self._prunes and each.to_search:
+                continue  # whether it can be pruned is known only by reading it
+            first, last = (min(own), max(own)) if own else (inf, -inf)
+            if cutoff < first and last <= now and each.ctime <= settled:  # a write would make a future item older
+                chosen.append(each)
+                oldest.append(first)
+                newest.append(last)
+                noted_times += own
+        if not chosen:
+            return
+        paths, identities, ctimes, files, to_search = zip(*map(_FACTS, chosen), strict=True)
+        keys = _keys(root.path + "/", SEPARATOR.join(paths), map(itemgetter(1), identities), *zip(*ctimes, strict=True))
+        with_names = self._named[root.path] <= self._most_names
+        self._named[root.path] += len(noted_times)
+        update.notes.extend(
+            Notes(
+                array("q", keys),
+                oldest,
+                newest,
+                array("I", map(len, files)),
+                noted_times,
+                [f"/{'/'.join(names)}/" if names else "" for names in to_search],
+                list(map("/".join, files)) if with_names else [""] * len(files),
+            )
+        )
 
     def limit_names(self, update: IndexUpdate, items: int) -> None:
         """Call it once the number of items in the root is known."""
@@ -157,23 +180,24 @@ class DirectoryIndex:
 
     def skip(
         self, directory: int, root: Root, prefix: str, names: list[str], update: IndexUpdate
-    ) -> dict[str, int | None]:
+    ) -> tuple[list[str], Iterable[int | None]]:
         """Skips those of some subdirectories that need no visit, and returns the others.
 
-        One that need only be passed through comes with its row, for `pass_through`.
+        With them come the rows of those that need only be passed through, for `pass_through`.
         """
         if not self._rows or root.path not in self._roots:
-            return dict.fromkeys(names)
+            return names, repeat(None)
         try:
             found = Statuses(directory, names)
         except OSError:  # the scan will meet it too, and report it
-            return dict.fromkeys(names)
-        rows, to_search = self._rows_of(_keys(found, f"{root.path}/{prefix}"), found), self.notes.to_search
+            return names, repeat(None)
+        rows, to_search = self._rows_of(_keys_of(found, f"{root.path}/{prefix}"), found), self.notes.to_search
         is_done = [row is not None and not to_search[row] for row in rows]
         if True in is_done:
             update.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
             update.packed_paths.append(prefix + f"/{SEPARATOR}{prefix}".join(compress(found.names, is_done)) + "/")
-        return dict(compress(zip(found.names, rows, strict=True), map(not_, is_done)))
+        is_left = list(map(not_, is_done))
+        return list(compress(found.names, is_left)), compress(rows, is_left)
 
     def to_search(self, row: int) -> list[str]:
         """Returns the subdirectories of a noted directory."""
@@ -188,7 +212,7 @@ class DirectoryIndex:
         """Returns None if the index has nothing to do with these entries of a directory."""
         if root.path not in self._roots:
             return None
-        keys, seconds = list(_keys(found, prefix)), found.clock("ctime")[0]
+        keys, seconds = list(_keys_of(found, prefix)), found.clock("ctime")[0]
         rows = self._rows_of(keys, found)
 
         def skip(position: int) -> float | None:
@@ -198,7 +222,7 @@ class DirectoryIndex:
             return self.notes.oldest[row]
 
         def note(position: int, time: float) -> None:
-            if self._will_save and seconds[position] + 1 <= self._settled and self._cutoff < time <= self._now:
+            if self._will_save and seconds[position] < self._settled[0] and self._cutoff < time <= self._now:
                 update.notes.add(keys[position], time, time, array("d"), "", "")
 
         return TreeNotes(skip, note)
@@ -280,12 +304,14 @@ def _held_among_newest(inventory: Inventory, wanted: int) -> int:
     return sum(times[index] >= others[-1] for index in held) if others else 0
 
 
-def _keys(found: Statuses, prefix: str) -> Iterable[int]:
-    """Does for many entries what `key_for_note` does for one."""
-    names = (f"/{SEPARATOR}".join(found.names) + "/").encode(*_CODEC).split(b"\0")
-    paths = map(crc32, names, repeat(crc32(prefix.encode(*_CODEC))))
-    hashes = map(hash, zip(found.inodes, *found.clock("ctime"), paths, strict=False))
-    return map(rshift, hashes, repeat(_UNUSED_BITS))
+def _keys(prefix: str, packed_paths: str, *numbers: Iterable[int]) -> Iterable[int]:
+    """Each path follows the prefix, and ends in a slash. `numbers` are the inodes and both parts of the ctimes."""
+    paths = map(crc32, packed_paths.encode(*_CODEC).split(b"\0"), repeat(crc32(prefix.encode(*_CODEC))))
+    return map(rshift, map(hash, zip(*numbers, paths, strict=False)), repeat(_UNUSED_BITS))
+
+
+def _keys_of(found: Statuses, prefix: str) -> Iterable[int]:
+    return _keys(prefix, f"/{SEPARATOR}".join(found.names) + "/", found.inodes, *found.clock("ctime"))
 
 
 def _environment(guards: GuardContext) -> str:

@@ -2,25 +2,33 @@
 
 A listing, a visit and a round of guards for each directory would cost more than its few files do. So small directories
 of ordinary files share one listing, and only those that call for a closer look get a visit of their own.
+
+Each step is done for a few dozen directories before the next. Going back and forth between the kernel and much Python
+for each directory takes half as long again, since they push each other out of the CPU's caches.
 """
 
+import os
 import stat
 from array import array
-from collections.abc import Iterator
-from itertools import compress, filterfalse
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, compress, filterfalse, groupby, pairwise, repeat
+from operator import attrgetter, itemgetter
 from time import monotonic
 
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import DEFAULT_MARKER
+from sweeper.config.limits import TREE_DEPTH
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
-from sweeper.guards.facts import GuardContext, Root
+from sweeper.guards.facts import GuardContext
 from sweeper.linux.cursor import Cursor, list_directory
-from sweeper.linux.statuses import StatusCollector, Statuses
+from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import Identity
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.index import DirectoryIndex
+from sweeper.stores.files.index import DirectoryIndex, Read
 from sweeper.stores.files.listing import WideListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
@@ -30,6 +38,9 @@ _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
 _MOST_FILES = 512
 _MOST_SUBDIRECTORIES = 512
 _FILES_PER_LISTING = 1536
+_DESCRIPTORS = 96
+"""Each level opens a third of those that are left, and at least one."""
+_MOST_LEVELS = 24
 _RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
 
 
@@ -44,19 +55,40 @@ class _Patterns:
         self._first_tests = (*match.first_tests, *exclude.first_tests)
         self._below: dict[tuple[bool, ...], _Patterns | None] = {}
 
-    def enter(self, name: str) -> "_Patterns | None":
-        """Returns None if nothing in that subdirectory can match."""
-        key = tuple([not test(name) for test in self._first_tests])
-        if key not in self._below:
+    def enter(self, names: list[str]) -> list["_Patterns | None"]:
+        """Returns those in each of some subdirectories, or None where nothing can match."""
+        answers = [map(bool, map(test, names)) for test in self._first_tests]
+        keys = list(zip(*answers, strict=True)) if answers else [()] * len(names)
+        for key in set(keys).difference(self._below):
+            name = names[keys.index(key)]
             match, exclude = self.match.enter(name), self.exclude.enter(name)
             is_same = (match, exclude) == (self.match, self.exclude)
             self._below[key] = self if is_same else _Patterns(match, exclude) if match else None
-        return self._below[key]
+        return list(map(self._below.__getitem__, keys))
 
 
-_Directory = tuple[str, int, list[str], _Patterns, int | None, list[str]]
-"""Its path from the root with a final slash, its inode, its selected files, its patterns, its key in the
-index, and its subdirectories to enter."""
+class _Directory(Read):
+    """One that is open, or was."""
+
+    __slots__ = ("above", "blocks", "descriptor", "entries", "patterns")
+    above: Identity
+    blocks: int
+    entries: int
+
+    def __init__(
+        self, path: str, patterns: _Patterns, descriptor: int, identity: Identity, ctime: tuple[int, int]
+    ) -> None:
+        self.path, self.patterns, self.descriptor, self.identity, self.ctime = (
+            path,
+            patterns,
+            descriptor,
+            identity,
+            ctime,
+        )
+
+
+_Subdirectory = tuple[_Directory, str, _Patterns | None, int | None]
+"""Its parent, its name, the patterns in it, and its row in the index if it need only be passed through."""
 
 
 def can_scan_in_bulk(policy: PathsPolicy) -> bool:
@@ -69,180 +101,224 @@ class SubdirectoryScanner:
     """Scans the subdirectories of a directory in which no guard objects to a file.
 
     The guards' answer can differ further down only where a directory has a marker, or an inode or name that they watch.
+    Such a one is handed back, and so is one with any error, which the general scan will meet too, and report.
     """
 
     def __init__(
         self, policy: PathsPolicy, guard_context: GuardContext, stop: Stop, index: DirectoryIndex, in_bulk: bool
     ) -> None:
         """Without `in_bulk`, every directory that must be read is handed back."""
-        self._index, self._in_bulk = index, in_bulk
-        self._clocks, self._stopping = policy.clocks, stop.flag
-        self._selects_directories, self._prunes = policy.type == "any", policy.prune_empty_dirs
-        self._inodes, self._watched_names = guard_context.inodes, guard_context.names
-        self._exclude, marker = policy.exclude, policy.keep_marker
-        self._own_marker = None if marker == DEFAULT_MARKER else f"\0{marker.text.lower()}\0"
-        self._filter, self._stop = Filter(policy), stop
-        self._above_active = guard_context.active.above_names
-        self._statuses = StatusCollector(_FILES_PER_LISTING + _MOST_FILES)
-        self._directories: list[_Directory] = []
-        self._paths: list[str] = []
+        self._policy, self._guards, self._stop, self._index, self._in_bulk = policy, guard_context, stop, index, in_bulk
+        self._filter, marker = Filter(policy), policy.keep_marker
+        self._special_names = _RESERVED if marker == DEFAULT_MARKER else (*_RESERVED, f"\0{marker.text.lower()}\0")
+        self._read: list[_Directory] = []
+        self._statuses: list[Statuses] = []
+        """Of their files, which are in no listing yet."""
+        self._unlisted = 0
 
     def walk(self, cursor: Cursor, start: Visit, names: list[str], findings: Findings, deadline: float) -> list[Visit]:
         """Scans some subdirectories of the cursor's directory. Returns what is left, for any worker to visit."""
-        left: list[Visit] = []
-        # For each open directory: the subdirectories still to enter, last first; its patterns; its path from the root.
-        stack: list[tuple[dict[str, int | None], _Patterns, str]] = []
-        root, skip, update = start.root, self._index.skip, findings.index_update
+        self._cursor, self._root, self._findings, self._deadline = cursor, start.root, findings, deadline
+        self._left: list[Visit] = []
+        self._has_begun = False  # each visit gets somewhere, however slow the disk
+        path, patterns = "".join(f"{each}/" for each in start.parts), _Patterns(start.match, start.exclude)
+        top = _Directory(path, patterns, cursor.descriptor, cursor.identity, cursor.ctime)
+        top.to_search = names
+        self._scan_below([top], min(_MOST_LEVELS, TREE_DEPTH - len(start.parts)), _DESCRIPTORS)
+        self._flush()
+        return self._left
 
-        def push(names: list[str], patterns: _Patterns, prefix: str) -> None:
-            stack.append((skip(cursor.descriptor, root, prefix, names[::-1], update), patterns, prefix))
+    def _scan_below(self, parents: Iterable[_Directory], levels: int, descriptors: int) -> None:
+        """Goes down from some open directories, by at most so many levels, and with about so many descriptors."""
+        waiting, size = deque(parents), max(descriptors // 3, 1)
+        pending: list[_Subdirectory] = []
+        while (waiting or pending) and not (self._stop.requested or (self._has_begun and monotonic() > self._deadline)):
+            self._has_begun = True
+            while waiting and len(pending) < size:
+                pending += self._not_skipped(waiting.popleft())
+            some, pending[:size] = pending[:size], []
+            inner = self._scan(some, levels > 0)
+            try:
+                self._scan_below(inner, levels - 1, descriptors - len(inner))
+            finally:
+                _close(inner)
+        for parent, run in groupby(pending, itemgetter(0)):
+            self._share(parent, [name for _, name, _, _ in run])
+        for parent in waiting:
+            self._share(parent, parent.to_search)
 
-        push(names, _Patterns(start.match, start.exclude), "".join(f"{each}/" for each in start.parts))
-        self._clear()
-        while stack:
-            pending, patterns, prefix = stack[-1]
-            if not pending:
-                stack.pop()
-                if stack:
-                    cursor.leave()
+    def _not_skipped(self, parent: _Directory) -> Iterator[_Subdirectory]:
+        update = self._findings.index_update
+        names, rows = self._index.skip(parent.descriptor, self._root, parent.path, parent.to_search, update)
+        return zip(repeat(parent), names, parent.patterns.enter(names), rows)
+
+    def _scan(self, some: list[_Subdirectory], may_enter: bool) -> list[_Directory]:
+        """Returns those that have subdirectories to enter, which stay open."""
+        opened: list[_Directory] = []
+        inner: list[_Directory] = []
+        try:
+            passed, unread = self._open(some, may_enter, opened)
+            for each in (*passed, *self._take_files(self._list(unread))):
+                if len(each.to_search) > _MOST_SUBDIRECTORIES:
+                    self._share(each, each.to_search)
+                elif each.to_search:
+                    inner.append(each)
+            return inner
+        finally:
+            _close(set(opened).difference(inner) if inner else opened)
+
+    def _open(
+        self, some: list[_Subdirectory], may_enter: bool, opened: list[_Directory]
+    ) -> tuple[list[_Directory], list[_Directory]]:
+        """Returns those that the index lets the scan pass through, and those to read. Adds all to `opened`."""
+        passed, unread = [], []
+        open_beneath, watched = self._cursor.open_beneath, self._guards.inodes
+        for parent, name, patterns, row in some:
+            if patterns is None:
                 continue
-            name, row = pending.popitem()
-            if (inside := patterns.enter(name)) is None:
+            path, noted = f"{parent.path}{name}/", () if row is None else self._index.to_search(row)
+            if not may_enter or not (self._guards.names.isdisjoint(noted) if noted else self._in_bulk):
+                self._hand_back(path, patterns)
                 continue
-            path = f"{prefix}{name}/"
-            if (to_search := self._enter(cursor, root, name, row, inside, path, findings)) is None:
-                left.append(Visit(root, _parts(path), inside.match, inside.exclude))
-            elif not to_search:
-                cursor.leave()
-            elif len(to_search) <= _MOST_SUBDIRECTORIES:
-                push(to_search, inside, path)
+            try:
+                descriptor, identity, _, size, blocks, ctime = open_beneath(name, parent.descriptor)
+            except OSError:
+                self._hand_back(path, patterns)
+                continue
+            opened.append(each := _Directory(path, patterns, descriptor, identity, ctime))
+            if row is not None:
+                self._index.pass_through(row, path, self._findings.index_update)
+                each.to_search = list(filterfalse(patterns.excludes, noted) if patterns.excludes else noted)
+                passed.append(each)
+            elif size > _LARGE_DIRECTORY or identity[1] in watched:
+                self._hand_back(path, patterns)
             else:
-                left += subdirectory_visits(Visit(root, _parts(path), inside.match, inside.exclude), to_search)
-                cursor.leave()
-            if self._statuses.count >= _FILES_PER_LISTING:
-                left += self._flush(start, findings)
-            if self._stopping[0] or monotonic() > deadline:
-                break
-        left += self._flush(start, findings)
-        for pending, patterns, prefix in reversed(stack):
-            left += subdirectory_visits(Visit(root, _parts(prefix), patterns.match, patterns.exclude), [*pending][::-1])
-        return left
+                each.above, each.blocks = parent.identity, blocks
+                unread.append(each)
+        return passed, unread
 
-    def _enter(
-        self, cursor: Cursor, root: Root, name: str, row: int | None, patterns: _Patterns, path: str, findings: Findings
-    ) -> list[str] | None:
-        """Enters a subdirectory, takes its files or its `row` in the index, and returns the directories to enter next.
-
-        Returns None, with the cursor where it was, if the directory needs a closer look. That includes any error,
-        which the general scan will meet too, and report.
-        """
-        noted = None if row is None else self._index.to_search(row)
-        if not (self._watched_names.isdisjoint(noted) if noted else self._in_bulk):
-            return None
+    def _list(self, some: list[_Directory]) -> list[_Directory]:
+        """Fills in what is selected in each, and returns those in which no name calls for a closer look."""
         try:
-            cursor.enter(name)
+            listed = [list_directory(each.descriptor) for each in some]
         except OSError:
-            return None
-        if noted and row is not None:
-            self._index.pass_through(row, path, findings.index_update)
-            return list(filterfalse(patterns.excludes, noted)) if patterns.excludes else noted
-        try:
-            to_search = self._read(cursor, root, patterns, path, findings)
-        except OSError:
-            to_search = None
-        if to_search is None:
-            cursor.leave()
-        return to_search
-
-    def _read(self, cursor: Cursor, root: Root, patterns: _Patterns, path: str, findings: Findings) -> list[str] | None:
-        inode = cursor.identity[1]
-        if inode in self._inodes or cursor.size > _LARGE_DIRECTORY:
-            return None
-        directories, others = list_directory(cursor.descriptor)
-        names = directories + others
-        joined = f"\0{SEPARATOR.join(names).lower()}\0"
-        if _RESERVED[0] in joined or _RESERVED[1] in joined or (self._own_marker and self._own_marker in joined):
-            return None
-        if self._watched_names and not self._watched_names.isdisjoint(names):
-            return None
-        if patterns.excludes and (excluded := list(filter(patterns.excludes, names))):
-            if nearly_excluded(self._exclude, _parts(path), excluded):
-                return None
-            directories, others = (list(filterfalse(patterns.excludes, each)) for each in (directories, others))
-        if directories and self._selects_directories and any(map(patterns.selects, directories)):
-            return None
-        key = self._index.key_for_note(cursor, root, path)
-        to_search = sorted(directories) if directories and patterns.descends else []
-        if files := sorted(filter(patterns.selects, others)):
-            if len(files) > _MOST_FILES or not self._statuses.add(cursor.descriptor, files):
-                return None
-            self._directories.append((path, inode, files, patterns, key, to_search))
-            self._paths.append(path + (SEPARATOR + path).join(files))
-        elif key is not None:
-            self._index.note(findings.index_update, root, key, array("d"), (), to_search)
-        if self._prunes and names:
-            may_go = path[:-1] not in self._above_active
-            may_go &= not self._filter.by_owner or self._filter.takes_owner(cursor.status.st_uid)
-            folder = Folder(len(names), cursor.blocks, cursor.identity, cursor.parent_identity, may_go)
-            findings.folders[tuple(cursor.parts)] = folder
-        return to_search
-
-    def _flush(self, start: Visit, findings: Findings) -> list[Visit]:
-        """Makes a listing of the files so far. Returns a visit for each directory where one needs a closer look."""
-        if not self._paths:
-            return []
-        packed_names = SEPARATOR.join(self._paths)
-        found, directories = self._statuses.take(packed_names.split(SEPARATOR)), self._directories
-        self._clear()
-        visits: list[Visit] = []
-        if not self._are_ordinary(found, slice(None)):
-            rows: list[tuple[Statuses, int]] = []
-            ordinary = [self._are_ordinary(found, span) for span in _spans(directories)]
-            for (prefix, _, _, patterns, *_), span, keep in zip(
-                directories, _spans(directories), ordinary, strict=True
+            return self._hand_back_all(some)
+        any_special = self._has_special_name(chain.from_iterable(chain.from_iterable(listed)))
+        ordinary = []
+        for each, (directories, others) in zip(some, listed, strict=True):
+            if not (any_special and self._has_special_name(directories + others)) and self._select(
+                each, directories, others
             ):
-                if keep:
-                    rows += ((found, position) for position in range(span.start, span.stop))
-                else:
-                    names = SEPARATOR.join(path[len(prefix) :] for path in found.names[span])
-                    visits.append(
-                        Visit(start.root, _parts(prefix), patterns.match, patterns.exclude, packed_names=names)
-                    )
-            found, directories = found.picked(rows), list(compress(directories, ordinary))
-            packed_names = SEPARATOR.join(found.names)
-        inodes = array("Q", [inode for _, inode, files, _, _, _ in directories for _ in files])
-        if self._filter:
+                ordinary.append(each)
+            else:
+                self._hand_back(each.path, each.patterns)
+        return ordinary
+
+    def _has_special_name(self, names: Iterable[str]) -> bool:
+        """Whether one is a marker, is reserved, or is watched by a guard."""
+        joined = f"\0{SEPARATOR.join(names := list(names)).lower()}\0"
+        is_watched = bool(self._guards.names) and not self._guards.names.isdisjoint(names)
+        return is_watched or any(map(joined.__contains__, self._special_names))
+
+    def _select(self, each: _Directory, directories: list[str], others: list[str]) -> bool:
+        """Returns False if it takes more than `match` and `exclude` to tell."""
+        patterns, each.entries = each.patterns, len(directories) + len(others)
+        if patterns.excludes and (excluded := list(filter(patterns.excludes, directories + others))):
+            if nearly_excluded(self._policy.exclude, _parts(each.path), excluded):
+                return False
+            directories, others = (list(filterfalse(patterns.excludes, names)) for names in (directories, others))
+        if directories and self._policy.type == "any" and any(map(patterns.selects, directories)):
+            return False
+        each.to_search = sorted(directories) if directories and patterns.descends else []
+        each.files = files = sorted(filter(patterns.selects, others))
+        return len(files) <= _MOST_FILES
+
+    def _take_files(self, some: list[_Directory]) -> list[_Directory]:
+        """Returns those whose selected files are all ordinary. These go into the next listing."""
+        if not some:
+            return []
+        names = list(map(_FILES, some))
+        descriptors = chain.from_iterable(map(repeat, map(_DESCRIPTOR, some), map(len, names)))
+        if (found := Statuses.across(descriptors, list(chain.from_iterable(names)))) is None:
+            return self._hand_back_all(some)
+        if not self._are_ordinary(found):
+            parts = [found.span(*span) for span in _spans(some)]
+            are_ordinary = list(map(self._are_ordinary, parts))
+            self._hand_back_all(each for each, is_ordinary in zip(some, are_ordinary, strict=True) if not is_ordinary)
+            some, found = list(compress(some, are_ordinary)), Statuses.joined(list(compress(parts, are_ordinary)))
+        if self._policy.prune_empty_dirs:
+            self._findings.folders.update((_parts(each.path), self._folder(each)) for each in some if each.entries)
+        self._read += some
+        self._statuses.append(found)
+        self._unlisted += len(found) + len(some) // 4
+        if self._unlisted >= _FILES_PER_LISTING:
+            self._flush()
+        return some
+
+    def _are_ordinary(self, found: Statuses) -> bool:
+        return all(map(stat.S_ISREG, distinct(found.modes))) and self._guards.inodes.isdisjoint(found.inodes)
+
+    def _folder(self, each: _Directory) -> Folder:
+        may_go = each.path[:-1] not in self._guards.active.above_names
+        may_go &= not self._filter.by_owner or self._filter.takes_owner(os.fstat(each.descriptor).st_uid)
+        return Folder(each.entries, each.blocks, each.identity, each.above, may_go)
+
+    def _flush(self) -> None:
+        """Makes a listing of the files so far, in the order of their paths, and notes their directories."""
+        if not self._read:
+            return
+        read, found = self._read, Statuses.joined(self._statuses)
+        self._read, self._statuses, self._unlisted = [], [], 0
+        order = [each.path.replace("/", SEPARATOR) for each in read]
+        if order != sorted(order):
+            _, read, spans = map(list, zip(*sorted(zip(order, read, _spans(read), strict=True)), strict=True))
+            found = Statuses.joined([found.span(*span) for span in spans])
+        counts = list(map(len, map(_FILES, read)))
+        paths = SEPARATOR.join(
+            [each.path + (SEPARATOR + each.path).join(each.files) for each in compress(read, counts)]
+        )
+        inodes = array("Q", chain.from_iterable(map(repeat, [each.identity[1] for each in read], counts)))
+        if self._filter:  # such a policy has no index
             passes = self._filter.passing(-1, found, self._stop)  # none is a directory
             found, inodes = found.where(passes), array("Q", compress(inodes, passes))
-            packed_names = SEPARATOR.join(found.names)
+            paths = SEPARATOR.join(compress(paths.split(SEPARATOR), passes))
+        listing = WideListing.of(self._root, paths, packed.pack_records(found), inodes)
+        listing.times = self._times(listing, found)
         if found:
-            listing = WideListing.of(start.root, packed_names, packed.pack_records(found), inodes)
-            listing.times = self._times(listing, found)
-            findings.listings.append(listing)
-            end = 0
-            for _, _, files, _, key, to_search in directories:  # a policy with a filter has no keys
-                first, end = end, end + len(files)
-                if key is not None:
-                    self._index.note(findings.index_update, start.root, key, listing.times[first:end], files, to_search)
-        return visits
-
-    def _are_ordinary(self, found: Statuses, span: slice) -> bool:
-        return all(map(stat.S_ISREG, set(found.modes[span]))) and self._inodes.isdisjoint(found.inodes[span])
+            self._findings.listings.append(listing)
+        self._index.note(self._findings.index_update, self._root, read, listing.times)
 
     def _times(self, listing: WideListing, found: Statuses) -> "array[float]":
-        if self._clocks == ("mtime",):
+        if self._policy.clocks == ("mtime",):
             return array("d", packed.column(listing.records, packed.MTIME).tobytes())
-        return array("d", map(max, zip(*map(found.times, self._clocks), strict=True)))
+        return array("d", map(max, zip(*map(found.times, self._policy.clocks), strict=True)))
 
-    def _clear(self) -> None:
-        self._statuses.count, self._directories, self._paths = 0, [], []
+    def _hand_back(self, path: str, patterns: _Patterns) -> None:
+        self._left.append(Visit(self._root, _parts(path), patterns.match, patterns.exclude))
+
+    def _hand_back_all(self, some: Iterable[_Directory]) -> list[_Directory]:
+        """Returns those that remain, which is none."""
+        for each in some:
+            self._hand_back(each.path, each.patterns)
+        return []
+
+    def _share(self, parent: _Directory, names: list[str]) -> None:
+        visit = Visit(self._root, _parts(parent.path), parent.patterns.match, parent.patterns.exclude)
+        self._left += subdirectory_visits(visit, names)
 
 
-def _parts(prefix: str) -> tuple[str, ...]:
-    return tuple(prefix.split("/")[:-1])
+_FILES, _DESCRIPTOR = attrgetter("files"), attrgetter("descriptor")
 
 
-def _spans(directories: list[_Directory]) -> Iterator[slice]:
-    start = 0
-    for _, _, files, *_ in directories:
-        yield slice(start, start := start + len(files))
+def _close(directories: Iterable[_Directory]) -> None:
+    for each in directories:
+        os.close(each.descriptor)
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(path.split("/")[:-1])
+
+
+def _spans(directories: list[_Directory]) -> Iterator[tuple[int, int]]:
+    """Yields where each one's files start and end among those of all."""
+    return pairwise(accumulate(map(len, map(_FILES, directories)), initial=0))

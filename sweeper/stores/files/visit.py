@@ -8,7 +8,7 @@ from sweeper.config.globs import Matcher
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
-from sweeper.stores.files.index import IndexUpdate
+from sweeper.stores.files.index import IndexUpdate, Read
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.selection.findings import NameFindings
@@ -37,15 +37,6 @@ class Visit(NamedTuple):
     owner_markers: Mapping[int, str] = {}
 
 
-class SplitDirectory(NamedTuple):
-    """A directory whose files several visits examine. The index can note it once they all have."""
-
-    key: int
-    to_search: list[str]
-    files: int
-    """How many were selected."""
-
-
 @dataclass
 class Findings(NameFindings):
     """About one root."""
@@ -57,7 +48,8 @@ class Findings(NameFindings):
     strays: list[str] = field(default_factory=list)
     """The paths of directories with sweeper's own names that no journal of the policy names."""
     index_update: IndexUpdate = field(default_factory=IndexUpdate)
-    split_directories: dict[tuple[str, ...], SplitDirectory] = field(default_factory=dict)
+    split_directories: dict[tuple[str, ...], tuple[Read, int]] = field(default_factory=dict)
+    """Those whose files several visits examine, with the number of those. The index can note one once all have."""
     unread: list[PathListing] = field(default_factory=list)
     """The files in the directories that the index let the scan skip."""
 

@@ -5,6 +5,7 @@ import time
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
 
@@ -26,7 +27,7 @@ from sweeper.linux.tree import TRASH_NAME, LargeTreeError
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
-from sweeper.stores.files.index import DirectoryIndex, IndexUpdate
+from sweeper.stores.files.index import DirectoryIndex, Read
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
@@ -34,7 +35,7 @@ from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.remnants import Remnants
 from sweeper.stores.files.small_directories import SubdirectoryScanner
 from sweeper.stores.files.unread import can_be_noted, unread_listings
-from sweeper.stores.files.visit import Findings, SplitDirectory, Visit, subdirectory_visits
+from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
 from sweeper.stores.selection.findings import SAMPLE
 from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
@@ -117,17 +118,15 @@ def _note_split_directories(index: DirectoryIndex, root: Root, findings: Finding
     for listing in findings.listings:
         if listing.parts in shares:
             shares[listing.parts].append(listing)
-    for parts, (key, to_search, files) in findings.split_directories.items():
+    for parts, (read, files) in findings.split_directories.items():
         if sum(len(each.times) for each in shares[parts]) == files:
-            _note(index, findings.index_update, root, key, sorted(shares[parts], key=first_path), to_search)
+            _note(index, findings, root, read, sorted(shares[parts], key=first_path))
 
 
-def _note(
-    index: DirectoryIndex, update: IndexUpdate, root: Root, key: int, listings: list[PathListing], to_search: list[str]
-) -> None:
+def _note(index: DirectoryIndex, findings: Findings, root: Root, read: Read, listings: list[PathListing]) -> None:
     if all(map(can_be_noted, listings)):
-        times, names = sum((each.times for each in listings), array("d")), map(PathListing.names, listings)
-        index.note(update, root, key, times, chain.from_iterable(names), to_search)
+        read = replace(read, files=list(chain.from_iterable(map(PathListing.names, listings))))
+        index.note(findings.index_update, root, [read], sum((each.times for each in listings), array("d")))
 
 
 class _Scanner:
@@ -204,7 +203,7 @@ class _Scanner:
 
     def _list(self, cursor: Cursor, place: Place, visit: Visit, findings: Findings) -> Iterator[Visit]:
         policy, remarks, listed = self._policy, findings.remarks, len(findings.listings)
-        key = self._index.key_for_note(cursor, visit.root, cursor.relative("")) if visit.parts else None
+        read = Read(cursor.relative(""), cursor.identity, cursor.ctime, [], [])
         directories, others = list_directory(cursor.descriptor)
         if policy.prune_empty_dirs and visit.parts and (directories or others or self._remnants.was_emptied(place)):
             findings.folders[visit.parts] = self._folder(place, len(directories) + len(others), cursor.status)
@@ -239,14 +238,14 @@ class _Scanner:
             self._examine(cursor, place, visit._replace(companions=chosen.companions), chosen.files, findings)
         if chosen.directories:
             yield from self._share_trees(cursor, place, visit, chosen)
-        to_search = chosen.to_search
-        if markers or chosen.directories or findings.remarks > remarks:
-            key = None
-        if (to_search or key is not None) and self._is_clear(place):
-            if key is not None and len(chosen.files) > _FILES_PER_LISTING:
-                findings.split_directories[visit.parts] = SplitDirectory(key, to_search, len(chosen.files))
-            elif key is not None:
-                _note(self._index, findings.index_update, visit.root, key, findings.listings[listed:], to_search)
+        to_search = read.to_search = chosen.to_search
+        is_plain = not (markers or chosen.directories or findings.remarks > remarks)
+        is_for_index = bool(visit.parts) and is_plain and self._index.keeps_notes(visit.root)
+        if (to_search or is_for_index) and self._is_clear(place):
+            if is_for_index and len(chosen.files) > _FILES_PER_LISTING:
+                findings.split_directories[visit.parts] = read, len(chosen.files)
+            elif is_for_index:
+                _note(self._index, findings, visit.root, read, findings.listings[listed:])
             watched = self._guard_context.names
             watched = watched.union(place.item_markers) if place.item_markers else watched
             yield from subdirectory_visits(visit, [name for name in to_search if name not in watched])

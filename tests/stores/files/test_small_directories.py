@@ -1,6 +1,7 @@
 """Many small directories share listings and batches, and every guard still sees each of them."""
 
 import os
+import random
 import time
 
 import pytest
@@ -229,3 +230,47 @@ def test_after_a_kill_within_a_batch_each_pruned_directory_has_one_line(world, s
     world.run("--execute", patch=kill_at_step(step, ["os.rmdir"]), code=-9)
     world.run("--execute")
     assert (directories(world), len(set(pruned := targets(world.audit(), "PRUNED"))), len(pruned)) == ([], 6, 6)
+
+
+def make_uneven_tree(world):
+    """Returns the old files that no marker keeps, and all others. Some branches are deep, and some levels wide."""
+    draw, due, rest = random.Random(7), [], []
+
+    def grow(path, depth, is_marked):
+        if depth > 1 and draw.random() < 0.03:
+            rest.append(world.file(f"{path}/.sweeper-keep"))
+            is_marked = True
+        if draw.random() < 0.05:
+            world.link(f"{path}/link", "old", 9 * DAY)
+        (rest if is_marked else due).append(world.file(f"{path}/old", 9 * DAY))
+        rest.append(world.file(f"{path}/young"))
+        for number in range(
+            40 if depth == 0 else draw.choice([0, 1, 3]) if depth < 3 else int("/0/" in path and depth < 60)
+        ):
+            grow(f"{path}/{number}", depth + 1, is_marked)
+
+    grow("data", 0, False)
+    grow("data/0/0/deep", 3, False)
+    return due, rest
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "",
+        "seams.walk_alone_seconds.set(0); seams.walk_task_seconds.set(0)",
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))",
+    ],
+    ids=["at ease", "always out of time", "short of descriptors"],
+)
+def test_each_directory_of_an_uneven_tree_is_read_once(world, patch):
+    world.policy(CACHE)
+    due, rest = make_uneven_tree(world)
+    assert sorted(world.run("--execute", patch=patch).targets("DELETED")) == sorted(map(str, due))
+    assert all(path.exists() for path in rest) and not any(path.exists() for path in due)
+
+
+def test_files_on_several_levels_are_listed_in_the_order_of_a_walk(world):
+    world.policy(CACHE)
+    paths = [str(world.file(f"data/{name}/old", 9 * DAY)) for name in ("a", "a/x", "a/x/1", "a/y", "a-b", "b", "b/x")]
+    assert world.run(patch="seams.walk_alone_seconds.set(100)").targets("DRY-RUN") == paths
