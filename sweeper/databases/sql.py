@@ -1,7 +1,7 @@
-"""SQL text: names that stay data, and the fragments that a config supplies."""
+"""SQL text: names that stay data, and the names and conditions that a config supplies."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ _NOT_THE_LAST = re.compile(
     rf"from\s+(?P<table>{_NAME}(?:\.{_NAME})?)\s+group\s+by\s+(?P<groups>{_NAME}(?:\s*,\s*{_NAME})*)\s*\)\s*",
     re.I | re.A,
 )
+_PART = r'"(?:[^"]|"")+"|[^".]+'
+_WITH_SCHEMA = re.compile(rf"(?:({_PART})\.)?({_PART})")
 
 
 class KeyedTable(NamedTuple):
@@ -123,3 +125,32 @@ def _strict_token(token: str) -> str:
     if len(token) > 1 and token[0] == '"':
         return quoted(token[1:-1].replace('""', '"'))
     return token
+
+
+def readings(text: str) -> Iterator[tuple[str | None, str]]:
+    """Yields each PostgreSQL schema and table that a text may mean. An unquoted name means itself or its lower case."""
+    if match := _WITH_SCHEMA.fullmatch(text.strip()):
+        schemas: list[str | None] = [*spellings(match[1])] if match[1] else [None]
+        yield from ((schema, name) for schema in schemas for name in spellings(match[2]))
+    yield None, text
+
+
+def spellings(part: str) -> list[str]:
+    if len(part) > 2 and part[0] == part[-1] == '"':
+        return [part[1:-1].replace('""', '"')]
+    return list(dict.fromkeys((part, part.lower())))
+
+
+def splits(text: str) -> Iterator[tuple[str, str | None]]:
+    """Yields each reading of `table` or `table/key`, since both parts can have slashes."""
+    yield text, None
+    yield from ((text[:at], text[at + 1 :] or None) for at, character in enumerate(text) if character == "/")
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Whether two texts can name one table, as far as that can be told without the server."""
+    return any(
+        name == its_name and (schema == its_schema or None in (schema, its_schema))
+        for schema, name in readings(one)
+        for its_schema, its_name in readings(other)
+    )

@@ -13,7 +13,7 @@ from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 
-_SPECIAL = {"rows": "sweeper.stores.sql.sqlite.protection", "postgres": "sweeper.stores.sql.postgres.holds"}
+_SPECIAL = {"rows": "sweeper.stores.sql.sqlite.protection", "postgres": "sweeper.stores.sql.postgres.protection"}
 
 
 class HoldGuard:

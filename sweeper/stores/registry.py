@@ -15,8 +15,8 @@ _PACKAGES = {
     "paths": "sweeper.stores.files",
     "logfile": "sweeper.stores.logs",
     "worktrees": "sweeper.stores.git",
-    "rows": "sweeper.stores.sql.sqlite",
-    "postgres": "sweeper.stores.sql.postgres",
+    "rows": "sweeper.stores.sql",
+    "postgres": "sweeper.stores.sql",
     "s3": "sweeper.stores.s3",
 }
 

@@ -1,32 +1,23 @@
-"""One policy's backups, and the steps around the deletions: a backup before them, and then the removal of old ones."""
+"""One policy's backups: their names, which of them count, and which must not be removed."""
 
 import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Literal
 
-from sweeper._text import encode, escape
+from sweeper._text import encode
 from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.batch import Batch, ExtraSteps, Outcome, SideEffect
-from sweeper.core.inventory import Listing
 from sweeper.core.objection import Objection
-from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import tier
 from sweeper.guards.facts import GuardContext, Root
-from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import Trace, trace
-
-_NEW, _OLD, _UNUSED = "new backup", "old backup", "unused backup"
-_Task = Literal["backup", "removal of old backups", "vacuum"]
 
 
 class BackupStore:
@@ -38,24 +29,33 @@ class BackupStore:
     _sidecars: Sequence[str] = ()
 
     def __init__(self, policy: RowsPolicy, config: Config, policy_name: str, database: str, suffix: str) -> None:
-        self.directory, self._suffix = os.path.realpath(backup_directory(policy, config)), suffix
+        self._configured, self._suffix = backup_directory(policy, config), suffix
+        self.directory = os.path.realpath(self._configured)
+        self.made: str | None = None
+        """The name of the backup that this run has made."""
+        self.has_deleted = False
+        """Rows may have gone in this run."""
         tag = hashlib.sha256(encode(f"{database}\0{policy_name}")).hexdigest()[:8]
         self._stem = f"{os.path.basename(database).lstrip('.')[:32]}.{policy_name[:24]}-{tag}"
         self._partial = f".sweeper-partial-{tag}"
         self._mark_prefix = f".sweeper-unused-{tag}"
 
     def make(self, directory: int) -> str:
-        """Makes a backup, marked as unused, and returns its name. Raises `OSError` or `SweeperError`."""
+        """Makes a backup, marked as unused, and returns its path. Raises `OSError` or `SweeperError`."""
         self._remove_partial(directory)  # of a run that was killed
         try:
             self._fill(os.open(self._partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
             name = self._next_name()
-            self.mark_unused(name)
+            self._mark_unused(name)
             os.rename(self._partial, name, src_dir_fd=directory, dst_dir_fd=directory)
             os.fsync(directory)
-            return name
+            self.made = name
+            return self.path(name)
         finally:
             self._remove_partial(directory)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.directory, name)
 
     def existing(self) -> list[str]:
         """Returns the names of the backups, oldest first."""
@@ -68,28 +68,41 @@ class BackupStore:
 
     def unused(self) -> list[str]:
         """Returns the names of the backups after which no row was deleted."""
-        return [name for name in self.existing() if os.path.lexists(os.path.join(self.directory, self._mark(name)))]
+        return [name for name in self.existing() if os.path.lexists(self.path(self._mark(name)))]
 
-    def mark_unused(self, name: str) -> None:
-        os.close(os.open(os.path.join(self.directory, self._mark(name)), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    def before_commit(self) -> None:
+        """Call it before a commit that deletes rows, so that no kill or power cut leaves their backup unused."""
+        if self.made and not self.has_deleted:
+            try:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(self.path(self._mark(self.made)))
+                files.sync_directory(self.directory)
+            except OSError as error:
+                raise SweeperError(f"cannot mark the backup as used ({cause(error)}); check backup_dir") from None
+        self.has_deleted = True
 
-    def mark_used(self, name: str) -> None:
-        """Removes the mark, and returns once a power cut cannot bring it back."""
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(self.directory, self._mark(name)))
-        files.sync_directory(self.directory)
+    def undo_first_commit(self) -> None:
+        """Call it if that commit is known to have failed."""
+        self.has_deleted = False
+        if self.made:
+            with contextlib.suppress(OSError):  # it then counts as one backup more
+                self._mark_unused(self.made)
 
-    def remove_stale_marks(self, directory: int) -> None:
-        """Removes the marks whose backup is gone."""
-        current = set(map(self._mark, self.existing()))
-        for name in os.listdir(directory):
-            if name.startswith(self._mark_prefix) and name not in current:
-                with contextlib.suppress(OSError):
-                    os.unlink(name, dir_fd=directory)
-
-    def open_directory(self) -> int:
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[int]:
+        """Gives the directory's descriptor, and afterwards removes the marks whose backup is gone."""
+        files.refuse_foreign_link(self._configured)
         files.make_directory(self.directory)
-        return os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)
+        directory = os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            yield directory
+            current = set(map(self._mark, self.existing()))
+            for name in os.listdir(directory):
+                if name.startswith(self._mark_prefix) and name not in current:
+                    with contextlib.suppress(OSError):
+                        os.unlink(name, dir_fd=directory)
+        finally:
+            os.close(directory)
 
     def _fill(self, descriptor: int) -> None:
         """Writes and syncs a new, empty file. The descriptor is the subclass's to close."""
@@ -99,6 +112,9 @@ class BackupStore:
         for suffix in ("", *self._sidecars):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(self._partial + suffix, dir_fd=directory)
+
+    def _mark_unused(self, name: str) -> None:
+        os.close(os.open(self.path(self._mark(name)), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
 
     def _mark(self, name: str) -> str:
         return self._mark_prefix + name.removeprefix(self._stem).removesuffix(self._suffix)
@@ -113,102 +129,13 @@ class BackupStore:
         return f"{self._stem}.{moment:%Y%m%dT%H%M%S.%fZ}{self._suffix}"
 
 
-@dataclass(kw_only=True)
-class MaintenanceBatch(Batch):
-    task: _Task
-    surplus: Sequence[SideEffect] = ()
-    """The backups that the plan expects it to remove."""
+def database_of(policy: RowsPolicy) -> str:
+    """Returns the database's name as the log spells it."""
+    return policy.server or os.path.realpath(policy.database)
 
 
 def backup_directory(policy: RowsPolicy, config: Config) -> str:
     return policy.backup_dir or os.path.join(config.settings.state_dir, "backups")
-
-
-class BackupSteps:
-    """Plans and performs the steps. A backup counts toward `backup_keep` only once rows have gone after it."""
-
-    def __init__(self, backups: BackupStore, context: RunContext) -> None:
-        self._backups, self._policy, self._host = backups, context.policy_as(RowsPolicy), context.host
-        self._configured = backup_directory(self._policy, context.config)
-        self._new_backup: str | None = None
-        self._has_deleted = False
-
-    def plan(self) -> ExtraSteps:
-        if not self._policy.backup:
-            return ExtraSteps()
-        directory, unused = self._backups.directory, self._backups.unused()
-        used = [name for name in self._backups.existing() if name not in unused]
-        # A run that was cut short leaves its surplus behind. The last one is pushed out by this run's backup.
-        surplus = self._effects(_OLD, used[: max(len(used) + 1 - self._policy.backup_keep, 0)])
-        left_over = [*surplus[:-1], *self._effects(_UNUSED, unused)]
-        return ExtraSteps(
-            [self._batch("backup", directory, [SideEffect(_NEW, directory)], left_over)],
-            [self._batch("removal of old backups", directory, [], surplus[-1:])],
-        )
-
-    def removals(self, batch: MaintenanceBatch) -> Sequence[SideEffect]:
-        """Returns the backups that a step may remove if it is performed now."""
-        if batch.task == "removal of old backups" and not self._has_deleted:
-            return self._effects(_UNUSED, [self._new_backup] if self._new_backup else [])
-        return batch.surplus
-
-    def perform(self, batch: MaintenanceBatch) -> Outcome:
-        try:
-            return self._perform(batch)
-        except (OSError, SweeperError) as error:
-            hint = "; check backup_dir" if batch.task != "vacuum" and isinstance(error, OSError) else ""
-            return Outcome(failed=[(name, f"the {batch.task} failed: {cause(error)}{hint}") for name in batch.names()])
-
-    def before_commit(self) -> None:
-        """Call it before a commit that deletes rows, so that no kill leaves their backup marked as unused."""
-        try:
-            if self._new_backup and not self._has_deleted:
-                self._backups.mark_used(self._new_backup)
-        except OSError as error:
-            raise SweeperError(f"cannot mark the backup as used ({cause(error)}); check backup_dir") from None
-        self._has_deleted = True
-
-    def _effects(self, what: str, names: Sequence[str]) -> list[SideEffect]:
-        return [SideEffect(what, os.path.join(self._backups.directory, name)) for name in names]
-
-    def _batch(self, task: _Task, target: str, also: list[SideEffect], surplus: list[SideEffect]) -> MaintenanceBatch:
-        also += [each for each in surplus if not objection_to_backup(each.target, self._policy, self._host)]
-        listing = Listing(prefix="", packed_names=target)
-        return MaintenanceBatch(
-            verb=Verb.MAINTAIN, listing=listing, positions=[0], also=also, task=task, surplus=surplus
-        )
-
-    def _perform(self, batch: MaintenanceBatch) -> Outcome:
-        files.refuse_foreign_link(self._configured)
-        outcome, directory = Outcome(batch.names()), self._backups.open_directory()
-        try:
-            if batch.task == "backup":
-                self._new_backup = self._backups.make(directory)
-                outcome.also += self._effects(_NEW, [self._new_backup])
-            for each in self.removals(batch):
-                is_planned = each.what == _UNUSED or each in batch.also
-                if reason := self._remove(each.target, directory, is_planned):
-                    outcome.warnings.append(f"an {each.what} stays ({escape(reason)}): {escape(each.target)}")
-                else:
-                    outcome.also.append(each)
-            self._backups.remove_stale_marks(directory)
-            return outcome
-        finally:
-            os.close(directory)
-
-    def _remove(self, path: str, directory: int, is_planned: bool) -> str | None:
-        """Removes a backup, or returns why it stays."""
-        try:
-            if os.path.basename(path) == self._new_backup:
-                self._host.forget_snapshot()
-            if objection := objection_to_backup(path, self._policy, self._host):
-                return str(objection)
-            if not is_planned:
-                return "changed"
-            os.unlink(os.path.basename(path), dir_fd=directory)
-        except (OSError, SweeperError) as error:
-            return cause(error)
-        return None
 
 
 def objection_to_backup(path: str, policy: RowsPolicy, host: Host) -> Objection | None:

@@ -1,12 +1,12 @@
 """What foreign keys and triggers make of the deletions: which rows they hold, what they take, and in what order."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sweeper._text import escape, plural
 from sweeper.core.batch import SideEffect
@@ -18,6 +18,8 @@ WRITES = ("CASCADE", *UPDATES)
 """What a foreign key can do to other rows. Any other action blocks the deletion."""
 Triggered = Mapping[str, Iterable[str]]
 """The tables that triggers may touch, each with its verbs: "delete", "insert", "update" and so on."""
+Tables = frozenset[Any]
+"""Tables that store rows: by name in SQLite, and by oid in PostgreSQL, where each partition is one."""
 _TIED = Objection("foreign-key", "a row of the same table that stays depends on it")
 _STAYS = -1
 """Stands for every row that stays. It waits for itself, so nothing that waits for it gets its turn."""
@@ -27,6 +29,46 @@ class Effect(NamedTuple):
     table: str
     action: str
     """CASCADE, one of `UPDATES`, or TRIGGER."""
+
+
+class Reference(NamedTuple):
+    """A foreign key. Its ends are named as in the log."""
+
+    child: str
+    parent: str
+    on_delete: str
+    columns: tuple[tuple[str, str], ...]
+    """Each of the child's with the parent's."""
+    child_tables: Tables
+    parent_tables: Tables
+
+    @property
+    def effect(self) -> Effect:
+        return Effect(self.child, self.on_delete)
+
+    @property
+    def refers(self) -> str:
+        """The condition that joins a parent `p` with its child `c`."""
+        pairs = ((column.replace('"', '""'), target.replace('"', '""')) for column, target in self.columns)
+        return " AND ".join(f'p."{target}" = c."{column}"' for column, target in pairs)
+
+    @property
+    def slowness(self) -> str:
+        """The warning if no index serves it."""
+        index = f"index {self.child} ({', '.join(column for column, _ in self.columns)})"
+        return escape(f"deleting is slow, as each row of {self.parent} needs a pass over {self.child}; {index}")
+
+
+def reachable(tables: Tables, references: Sequence[Reference]) -> list[Reference]:
+    """Returns the foreign keys that deleting rows of some tables can set off, through cascades too."""
+    reached = [each for each in references if each.parent_tables & tables]
+    more = children(reached, ["CASCADE"]) - tables
+    return reachable(tables | more, references) if more else reached
+
+
+def children(references: Iterable[Reference], actions: Sequence[str]) -> Tables:
+    """Returns the tables on which foreign keys take one of some actions."""
+    return frozenset(table for each in references if each.on_delete in actions for table in each.child_tables)
 
 
 def trigger_lines(database: str, triggered: Triggered) -> list[SideEffect]:
@@ -107,9 +149,3 @@ def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inve
         sorter.done(*ready)
     for index in waiting:
         held.setdefault(index, _TIED)
-
-
-def slow_reference(parent: str, child: str, columns: Iterable[tuple[str, str]]) -> str:
-    """Returns the warning for a foreign key that no index serves."""
-    names = ", ".join(column for column, _ in columns)
-    return escape(f"deleting is slow, as each row of {parent} needs a pass over {child}; index {child} ({names})")

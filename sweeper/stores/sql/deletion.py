@@ -19,6 +19,7 @@ from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import Effect, as_lines
+from sweeper.stores.sql.listing import Page
 from sweeper.stores.sql.times import read_uniform_times, time_or_none
 
 KEPT = Objection("trigger", "the database keeps the row")
@@ -147,14 +148,19 @@ def in_turn(rows: PlannedRows, seconds: float) -> Iterator[tuple[int, str]]:
             return
 
 
+def is_as_planned(rows: PlannedRows, found: Page, policy: RowsPolicy) -> bool:
+    """Compares whole columns. If it says no, only `changed_rows` can tell whether a row has changed."""
+    return (
+        list(found.names) == list(rows.names)
+        and read_uniform_times(found.times, policy.time_format, policy.timezone) == list(rows.times)
+        and (not rows.groups or keys.spell_all(found.groups) == list(rows.groups))
+    )
+
+
 def changed_rows(rows: PlannedRows, found: Sequence[Any], policy: RowsPolicy) -> dict[int, Objection]:
     """Returns why rows must stay, by position. Each row of `found` starts with its `Facts`."""
-    values, groups, selected = (map(itemgetter(number), found) for number in range(3))
-    if (
-        all(selected)
-        and read_uniform_times(list(values), policy.time_format, policy.timezone) == list(rows.times)
-        and (not rows.groups or keys.spell_all(list(groups)) == list(rows.groups))
-    ):
+    times, groups, selected = (list(map(itemgetter(number), found)) for number in range(3))
+    if all(selected) and is_as_planned(rows, Page(rows.names, times, groups), policy):
         return {}
     changes = (change_in(rows, position, row[:3], policy) for position, row in enumerate(found))
     return {position: change for position, change in enumerate(changes) if change}

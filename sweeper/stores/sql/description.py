@@ -1,14 +1,18 @@
-"""Describes a `rows` policy to the views. A row is named `DATABASE#TABLE/KEY`."""
+"""Describes a `rows` policy to the views. A row is named `DATABASE#TABLE/KEY`, with a path or a URL."""
 
+import contextlib
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from sweeper._text import escape
+from sweeper.config import postgres_urls
 from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import Inventory
+from sweeper.databases.sql import may_be_same, splits
 from sweeper.linux.trace import is_within
 from sweeper.stores.description import BackupFiles, Description, NonItem, Rule
+from sweeper.stores.sql.backups import BackupStore, database_of
 
 
 class RowsDescription(Description[RowsPolicy]):
@@ -16,11 +20,15 @@ class RowsDescription(Description[RowsPolicy]):
     has_sizes = False
     source_label = "Table"
     backup_suffix: str
+    backup_words: str
 
     def selection_rules(self) -> Iterator[Rule]:
         yield "Age from", self.policy.time_column
         if self.policy.where:
             yield "Only where", " ".join(self.policy.where.split())
+
+    def guard_rules(self) -> Iterator[Rule]:
+        yield "Backup", f"{self.backup_words}; keeps {self.policy.backup_keep}" if self.policy.backup else "none"
 
     def selection_key(self) -> Hashable:
         return self.policy.where
@@ -42,15 +50,61 @@ class RowsDescription(Description[RowsPolicy]):
         return NonItem(f"The table has no such row{unmet}.")
 
     def backups(self, config: Config, name: str) -> BackupFiles | None:
-        from sweeper.stores.sql.backups import BackupStore  # most views need no backups
-
-        store = BackupStore(self.policy, config, name, self._database(), self.backup_suffix)
+        store = BackupStore(self.policy, config, name, database_of(self.policy), self.backup_suffix)
         try:
             os.scandir(store.directory).close()
         except (FileNotFoundError, NotADirectoryError):
             return None
         return BackupFiles(store.directory, store.existing(), self.policy.backup_keep)
 
-    def _database(self) -> str:
-        """Returns the database's name as the log spells it."""
-        return self.policy.server or os.path.realpath(self.policy.database)
+
+class SqliteDescription(RowsDescription):
+    backup_suffix = ".bak"
+    backup_words = "before deleting"
+
+    def parse_name(self, text: str) -> str | None:
+        database = database_of(self.policy)
+        for position in (position for position, character in enumerate(text) if character == "#"):
+            if os.path.realpath(text[:position]) == database:
+                return database + text[position:]
+        return None
+
+    def may_cover_name(self, name: str) -> bool:
+        return is_within(
+            name.lower(), f"{database_of(self.policy)}#{self.policy.table}".lower()
+        )  # as SQLite compares names
+
+    def may_cover_paths(self, paths: Sequence[str]) -> bool:
+        return paths[0].endswith(self.backup_suffix) or any(is_within(database_of(self.policy), path) for path in paths)
+
+    def data_file(self) -> str | None:
+        return database_of(self.policy)
+
+
+class PostgresDescription(RowsDescription):
+    backup_suffix = ".sql"
+    backup_words = "the rows that go or change"
+
+    def parse_name(self, text: str) -> str | None:
+        with contextlib.suppress(ValueError):
+            database, rest = postgres_urls.parse_name(text)
+            if database == database_of(self.policy):
+                return f"{database}#{rest}" if rest else database
+        return None
+
+    def may_cover_name(self, name: str) -> bool:
+        database, _, rest = name.partition("#")
+        tables = (table for table, _ in splits(rest))
+        return database == database_of(self.policy) and (
+            not rest or any(may_be_same(t, self.policy.table) for t in tables)
+        )
+
+    def may_cover_paths(self, paths: Sequence[str]) -> bool:
+        return paths[0].endswith(self.backup_suffix)
+
+
+def describe(policy: RowsPolicy) -> RowsDescription:
+    return PostgresDescription(policy) if policy.server else SqliteDescription(policy)
+
+
+DESCRIPTION = describe

@@ -62,15 +62,20 @@ def spell_all(values: Sequence[Value], textual: bool = False) -> list[str]:
     return [spell(value, textual) for value in values]
 
 
-def names_of(key: Key, columns: Sequence[Sequence[Value]]) -> list[str]:
-    """Does `name_of` for many rows, given as one sequence for each column of the key."""
-    parts = [spell_all(values, column.textual) for column, values in zip(key, columns, strict=True)]
+def names_in(key: Key, rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Does `name_of` for many rows that end in their key."""
+    parts = [spell_all(list(map(itemgetter(at), rows)), column.textual) for at, column in enumerate(key, -len(key))]
     return parts[0] if len(parts) == 1 else list(map(",".join, zip(*parts, strict=True)))
 
 
-def names_in(key: Key, rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Returns the names of rows that end in their key."""
-    return names_of(key, [list(map(itemgetter(number), rows)) for number in range(-len(key), 0)])
+def as_range(names: Sequence[str]) -> range | None:
+    """Returns the keys of some rows with an integer key, if they form a range. That is much faster than a list."""
+    span = range(int(names[0]), int(names[-1]) + 1)
+    return span if span.stop - span.start == len(names) and list(map(int, names)) == list(span) else None
+
+
+def has_null(name: str) -> bool:
+    return "NULL" in _PART.findall(name)
 
 
 def columns(key: Key, table: str) -> str:
@@ -91,7 +96,7 @@ def parameters(key: Key, name: str) -> list[Value]:
 
 
 def texts_of(names: Sequence[str], width: int) -> Sequence[Sequence[str]]:
-    """Undoes `names_of` for a key of `width` textual columns. Raises `ValueError` for a name of another width."""
+    """Undoes `names_in` for a key of `width` textual columns. Raises `ValueError` for a name of another width."""
     if "'" in "".join(names):
         rows = [[str(_read(part, True)) for part in (_PART.findall(name) if width > 1 else [name])] for name in names]
     elif width == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
@@ -17,9 +17,16 @@ ROWS_PER_LISTING = 5000
 _NULL_KEY = Objection("unreadable", "its primary key holds a NULL, so it cannot be told from other rows")
 
 
-class Lister:
-    """Takes rows that start with their time and their group, if they have one, and end in their key."""
+class Page(NamedTuple):
+    """Some rows, in columns."""
 
+    names: Sequence[str]
+    times: Sequence[keys.Value]
+    groups: Sequence[keys.Value]
+    """Empty without `group_by`."""
+
+
+class Lister:
     def __init__(
         self, root: str, key: keys.Key, policy: RowsPolicy, context: RunContext, *, has_instants: bool = False
     ) -> None:
@@ -28,27 +35,31 @@ class Lister:
         self._has_instants = has_instants
         self._groups: dict[str, str] = {}  # one string for each group, not for each row
 
-    def inventory(self, pages: Iterable[list[Any]]) -> Inventory:
+    def inventory(self, pages: Iterable[Page]) -> Inventory:
         listings, count = [], 0
-        for rows in pages:
+        for page in pages:
             self._context.stop.check()
-            listings.append(self.listing(rows))
-            count += len(rows)
+            listings.append(self.listing(page))
+            count += len(page.names)
             self._context.progress("Scanning", count, None)
         return Inventory(self._root, listings)
 
-    def listing(self, rows: list[Any]) -> Listing:
-        names = keys.names_in(self._key, rows)
-        listing = Listing(prefix=f"{self._root}/", packed_names=SEPARATOR.join(names))
-        self._add_times(listing, names, list(map(itemgetter(0), rows)))
+    def page(self, rows: list[Any]) -> Page:
+        """Takes rows that start with their time and their group, if they have one, and end in their key."""
+        groups = list(map(itemgetter(1), rows)) if self._policy.grouped else []
+        return Page(keys.names_in(self._key, rows), list(map(itemgetter(0), rows)), groups)
+
+    def listing(self, page: Page) -> Listing:
+        listing = Listing(prefix=f"{self._root}/", packed_names=SEPARATOR.join(page.names))
+        self._add_times(listing, page.names, page.times)
         if "NULL" in listing.packed_names:
-            listing.objections = {at: _NULL_KEY for at, row in enumerate(rows) if None in row[-len(self._key) :]}
+            listing.objections = {at: _NULL_KEY for at, name in enumerate(page.names) if keys.has_null(name)}
         if self._policy.grouped:
-            spelt = keys.spell_all(list(map(itemgetter(1), rows)))
+            spelt = keys.spell_all(page.groups)
             listing.groups = list(map(self._groups.setdefault, spelt, spelt))
         return listing
 
-    def _add_times(self, listing: Listing, names: list[str], values: Sequence[keys.Value]) -> None:
+    def _add_times(self, listing: Listing, names: Sequence[str], values: Sequence[keys.Value]) -> None:
         form, zone = self._policy.time_format, self._policy.timezone
         earliest, latest = time_format.plausible("iso" if self._has_instants else form)
         if (times := read_uniform_times(values, form, zone)) and earliest <= min(times) and max(times) < latest:

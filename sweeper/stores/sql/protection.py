@@ -1,7 +1,7 @@
 """What holds, and the other policies on a database, keep from a deletion and from its cascades and triggers."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -17,7 +17,8 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.stores.holds import HoldGuard
-from sweeper.stores.sql.backups import MaintenanceBatch
+from sweeper.stores.sql.actions import TableBatch
+from sweeper.stores.sql.backups import database_of
 
 _NEVER = float("inf")
 
@@ -30,8 +31,13 @@ def neighbours(context: RunContext) -> Iterator[RunContext]:
             yield replace(context, name=name, unfinished=(), progress=lambda phase, done, total: None)
 
 
-def has_floor(policy: RowsPolicy) -> bool:
-    return bool(policy.min_age or policy.keep_first or policy.floor)
+def protectors(context: RunContext) -> Iterator[tuple[RunContext, bool]]:
+    """Yields each other policy that keeps rows from cascades, and whether by review. Otherwise it has a floor."""
+    for other in neighbours(context):
+        policy = other.policy_as(RowsPolicy)
+        needs_review = policy.review and not context.policy.review  # the person who confirms a run sees its cascades
+        if needs_review or policy.min_age or policy.keep_first or policy.floor:
+            yield other, needs_review
 
 
 def unknown_floor(table: str, policy_name: str, error: Exception) -> Objection:
@@ -97,10 +103,24 @@ class TableHoldGuard(HoldGuard):
 
     def __init__(self, holds: Holds, context: RunContext) -> None:
         super().__init__(holds, context)
-        self._whole: Terms | None = None
+        policy = context.policy_as(RowsPolicy)
+        self._database = database = database_of(policy)
+        self._whole = holds.paths.get(database) or (None if policy.server else holds.above(database))
         self._rows: dict[str, Terms] = {}
         self._parents: dict[str, Objection] = {}
         self._by_trigger: Objection | None = None
+        if not self._whole and (held := holds.rows.get(database)):
+            self._look_up(held, context)
+
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
+        """`held` has the holds on the database's tables and rows."""
+        raise NotImplementedError
+
+    def _keep(self, table: str, rows: Iterable[str], terms: Terms) -> None:
+        self._rows |= {f"{self._database}#{table}/{name}": terms for name in rows}
+
+    def _keep_parents(self, table: str, rows: Iterable[str], child: str, terms: Terms) -> None:
+        self._parents |= dict.fromkeys((f"{self._database}#{table}/{name}" for name in rows), held_child(child, terms))
 
     def on_item(self, target: str) -> Terms | None:
         return self._whole or self._rows.get(target)
@@ -112,7 +132,7 @@ class TableHoldGuard(HoldGuard):
         return None  # they are only counts, and `on_dependents` knows the rows
 
     def restrict(self, step: Batch) -> Batch:
-        assert isinstance(step, MaintenanceBatch)
+        assert isinstance(step, TableBatch)
         if not (held := {each for each in step.surplus if self.holds.on(each.target)}):
             return step
         also, surplus = ([each for each in effects if each not in held] for effects in (step.also, step.surplus))

@@ -18,9 +18,9 @@ from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import write_all
 from sweeper.stores.sql.backups import BackupStore
+from sweeper.stores.sql.postgres.effects import Saved
 from sweeper.stores.sql.postgres.past import Changes
 from sweeper.stores.sql.postgres.schema import Member
-from sweeper.stores.sql.postgres.witness import Saved
 
 _HEADER = """\
 -- Rows that sweeper deleted. To put them back: psql -X -f THIS_FILE URL

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from sweeper.databases.postgres import Session, quoted
+from sweeper.databases.sql import readings, spellings
 from sweeper.errors import SweeperError
-from sweeper.stores.sql.postgres.names import readings, spellings
+from sweeper.stores.sql.cascades import Reference, reachable
 
 _MOST_LISTED = 30
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
@@ -49,22 +50,6 @@ class Relation(NamedTuple):
         return self.sql if self.kind == "p" else f"ONLY {self.sql}"
 
 
-class Reference(NamedTuple):
-    """A foreign key."""
-
-    child: Relation
-    parent: Relation
-    on_delete: str
-    columns: tuple[tuple[str, str], ...]
-    """Each of the child's with the parent's."""
-
-    @property
-    def joined(self) -> str:
-        """The parents as `p`, with their children as `c`."""
-        refers = " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in self.columns)
-        return f"{self.parent.only} p JOIN {self.child.only} c ON {refers}"
-
-
 class Column(NamedTuple):
     name: str
     type: str
@@ -78,6 +63,7 @@ class Catalog:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.relations = {row[0]: Relation(*row) for row in session.rows(_RELATIONS)}
+        self.labelled = {each.label: each for each in self.relations.values()}
         self._named: dict[str, list[Relation]] = {}
         for relation in self.relations.values():
             self._named.setdefault(relation.name, []).append(relation)
@@ -162,36 +148,29 @@ class Catalog:
 
     def foreign_keys(self) -> list[Reference]:
         """Returns all but those that are NOT ENFORCED, which neither block nor cascade."""
-        known, query = (
-            self.relations,
-            _REFERENCES.format(enforced="conenforced" if self.session.version >= 18 else "true"),
-        )
-        return [
-            Reference(known[child], known[parent], _ACTIONS[action], tuple(zip(columns, targets, strict=True)))
-            for child, parent, action, columns, targets in self.session.rows(query)
-            if child in known and parent in known
-        ]
+        query = _REFERENCES.format(enforced="conenforced" if self.session.version >= 18 else "true")
+        found = []
+        for child_oid, parent_oid, action, columns, targets in self.session.rows(query):
+            if (child := self.relations.get(child_oid)) and (parent := self.relations.get(parent_oid)):
+                pairs, stores = tuple(zip(columns, targets, strict=True)), (self.stores(child), self.stores(parent))
+                found.append(Reference(child.label, parent.label, _ACTIONS[action], pairs, *stores))
+        return found
 
     def parents(self) -> dict[int, set[int]]:
         """Returns the tables whose rows each table may refer to, under all the names that partitioning gives both."""
         found: dict[int, set[int]] = {}
         for each in self.foreign_keys():
-            children, parents = (
-                self.stores(table) | {above.oid for above in self.above(table.oid)}
-                for table in (each.child, each.parent)
-            )
-            for oid in children:
+            parents = self._with_those_above(each.parent_tables)
+            for oid in self._with_those_above(each.child_tables):
                 found.setdefault(oid, set()).update(parents)
         return found
 
     def references(self, relation: Relation) -> list[Reference]:
-        """Returns the foreign keys that deleting a table's rows can set off, through cascades too."""
-        references = self.foreign_keys()
-        losing, count = set(self.family(relation)), 0
-        while len(reached := [each for each in references if losing & self.stores(each.parent)]) > count:
-            losing.update(*(self.stores(each.child) for each in reached if each.on_delete == "CASCADE"))
-            count = len(reached)
-        return reached
+        """Returns the foreign keys that deleting a table's rows can set off."""
+        return reachable(self.family(relation), self.foreign_keys())
+
+    def _with_those_above(self, tables: Iterable[int]) -> set[int]:
+        return {each.oid for oid in tables for each in self.above(oid)}
 
 
 def _listed(names: list[str]) -> str:

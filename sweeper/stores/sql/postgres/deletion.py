@@ -24,9 +24,8 @@ from sweeper.stores.sql.deletion import (
     changed_rows,
     in_turn,
 )
-from sweeper.stores.sql.postgres.effects import EffectCounter
+from sweeper.stores.sql.postgres.effects import EffectCounter, Saved
 from sweeper.stores.sql.postgres.schema import Member, TableInfo
-from sweeper.stores.sql.postgres.witness import Saved
 
 TARGET_SECONDS = 0.06
 OVERRUN_SECONDS = 0.18

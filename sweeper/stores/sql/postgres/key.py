@@ -75,9 +75,8 @@ class Key:
         return list(map(array, keys.texts_of(names, self.width)))
 
     def finding(self, names: Sequence[str]) -> tuple[str, list[str]]:
-        """Returns a condition and its parameters for some names from a scan. A range is much faster than a list."""
-        span = range(int(names[0]), int(names[-1]) + 1) if self.is_integer else range(0)
-        if span.stop - span.start == len(names) and list(names) == list(map(repr, span)):
+        """Returns a condition and its parameters for some names from a scan."""
+        if self.is_integer and keys.as_range(names):
             return f"{self.columns} BETWEEN $1::bigint AND $2::bigint", [names[0], names[-1]]
         return self.among, self.parameters(names)
 

@@ -1,4 +1,7 @@
-"""What holds and other policies keep from a deletion's cascades and triggers."""
+"""Finds the rows that holds and other policies keep, and those whose deletion would reach one.
+
+A row has a name in its partition and another in each table above that, so rows are compared by place.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,18 +12,89 @@ from typing import Any, NamedTuple
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
 from sweeper.core.objection import Objection
-from sweeper.databases.postgres import DENIED, PostgresError, Session
+from sweeper.databases.postgres import DENIED, PostgresError, Session, oids
+from sweeper.databases.sql import splits
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
-from sweeper.linux.stopping import StoppedError
 from sweeper.stores.sql.listing import Lister
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.holds import by_table, look_up
 from sweeper.stores.sql.postgres.key import Key, RowAddress, at_places, place_parameters
-from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, lister, pages
-from sweeper.stores.sql.protection import Floors, awaits_review, has_floor, held_child, neighbours, unknown_floor
+from sweeper.stores.sql.postgres.links import PostgresLinks
+from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, list_rows, lister
+from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protectors, unknown_floor
+from sweeper.stores.sql.walk import origins_reaching
 
+_Held = dict[tuple[Relation, Terms], list[str | None]]
+"""The keys that are held in a table. None stands for every row."""
 _Judge = Callable[[list[Any]], list[Objection | None]]
+
+
+class PostgresHoldGuard(TableHoldGuard):
+    @staticmethod
+    def lacks(name: str, context: RunContext) -> bool:
+        with connect(context) as session, session.reading():
+            catalog = Catalog(session)
+            return not any(
+                None in keys or any(look_up(catalog, relation, keys))
+                for (relation, _), keys in by_table(catalog, {name: Terms("", 0)}).items()
+            )
+
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
+        with connect(context) as session, session.reading():
+            table = describe(session, context.policy_as(RowsPolicy))
+            for (relation, terms), keys in by_table(table.catalog, held).items():
+                if not table.catalog.family(relation).isdisjoint(table.reached):
+                    self._add(session, table, relation, keys, terms)
+
+    def _add(
+        self, session: Session, table: TableInfo, relation: Relation, keys: list[str | None], terms: Terms
+    ) -> None:
+        family, key, label = table.catalog.family(relation), table.key, table.relation.label
+        if None in keys and family >= table.own:
+            self._whole = terms
+            return
+        if relation == table.relation:
+            self._keep(label, filter(None, keys), terms)
+        if None in keys:
+            places, query = None, f"SELECT {key.values} FROM {key.source} WHERE tableoid = ANY($1::oid[])"
+            self._keep(label, key.names(session.rows(query, oids(family))), terms)
+        else:
+            places = {place for _, place in look_up(table.catalog, relation, keys)}
+            self._keep(label, key.names_at(session, places).values(), terms)
+        parents = origins_reaching(PostgresLinks(session, table), family, places)
+        self._keep_parents(label, parents, relation.label, terms)
+
+
+def by_table(catalog: Catalog, held: Mapping[str, Terms]) -> _Held:
+    found: _Held = {}
+    for text, terms in held.items():
+        for name, key in splits(text):
+            for relation in catalog.matching(name, ["public"]):
+                found.setdefault((relation, terms), []).append(key)
+    return found
+
+
+def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Iterator[tuple[str, RowAddress]]:
+    """Yields the name and the place of each row that one of some keys finds."""
+    try:
+        key = Key(catalog, relation)
+    except PostgresError:
+        raise
+    except SweeperError:  # without a key, no row has a name
+        return
+    waiting = [[each for each in keys if each is not None]]
+    while waiting:
+        part = waiting.pop()
+        try:
+            with catalog.session.savepoint():
+                found = key.places(catalog.session, part)
+        except (ValueError, PostgresError) as error:
+            if isinstance(error, PostgresError) and not error.code.startswith(("22", "23", "42P01", "42602")):
+                raise
+            # One of them is a key that no row of this table can have.
+            waiting += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
+        else:
+            yield from found.items()
 
 
 class Keeper(NamedTuple):
@@ -51,6 +125,10 @@ class Protection:
     def __or__(self, other: "Protection") -> "Protection":
         """Where both protect a row, the reason is the other's."""
         return Protection(self.whole | other.whole, other.keepers + self.keepers)
+
+    @property
+    def tables(self) -> frozenset[int]:
+        return frozenset(self.whole).union(*(keeper.tables for keeper in self.keepers))
 
     def covers(self, oid: int) -> bool:
         return any(oid in keeper.tables for keeper in self.keepers)
@@ -90,19 +168,15 @@ def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> P
 def by_policies(context: RunContext, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
     """Reads the tables of the other policies that a deletion can reach. Call it outside a transaction."""
     found, policy = Protection(), context.policy_as(RowsPolicy)
-    for neighbour in neighbours(context):
+    for neighbour, is_reviewed in protectors(context):
         other = neighbour.policy_as(RowsPolicy)
-        # The person who confirms a deletion sees its cascades.
-        is_reviewed = other.review and not policy.review
         relations = [each for each in _tables_of(other, policy, table.catalog) if _can_reach(table, each[1])]
         if is_reviewed:
             found.whole |= {oid: awaits_review(each.label) for each, family in relations for oid in family - table.own}
             relations = [(each, family) for each, family in relations if family & table.own]
-        if relations and (is_reviewed or has_floor(other)):
+        if relations:
             try:
                 found.keepers.append(_keeper(neighbour, is_reviewed, held, policy))
-            except StoppedError:
-                raise
             except SweeperError as error:
                 for relation, family in relations:
                     found.whole |= dict.fromkeys(family, unknown_floor(relation.label, neighbour.name, error))
@@ -133,7 +207,7 @@ def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], a
             }
         judge: _Judge = partial(_all, awaits_review(relation.label))
         if not is_reviewed:
-            floors = Floors(rows.inventory(pages(session, table, policy)), context, relation.label, on_hold)
+            floors = Floors(list_rows(session, table, context), context, relation.label, on_hold)
             judge = partial(_by_floors, floors, rows)
     query = f"SELECT tableoid, ctid::text, {table.facts} FROM {table.key.source} WHERE {table.where.sql}"
     if asking.database != policy.database:  # the role that deletes must be able to ask it too
@@ -151,8 +225,11 @@ def _by_name(key: Key, names: Collection[str], objection: Objection, rows: list[
 
 
 def _by_floors(floors: Floors, reader: Lister, rows: list[Any]) -> list[Objection | None]:
-    listing = reader.listing(rows)
+    listing = reader.listing(reader.page(rows))
     return [
         floors.on(name, None if at in listing.health else time, listing.groups[at] if listing.groups else None)
         for at, (name, time) in enumerate(zip(listing.names(), listing.times, strict=True))
     ]
+
+
+GUARD = PostgresHoldGuard

@@ -1,20 +1,21 @@
 """All that a run needs to know about a policy's table."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
+from sweeper.core.inventory import Inventory
 from sweeper.databases.postgres import PostgresError, Session, oids, quoted
 from sweeper.databases.sql import KeyedTable, with_shortcuts
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import listing
-from sweeper.stores.sql.cascades import UPDATES, WRITES
-from sweeper.stores.sql.postgres.catalog import Catalog, Reference, Relation
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Reference, children
+from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.key import INTEGERS, Key, TimeColumn
 
 # In tgtype, 8 is DELETE and 16 is UPDATE.
@@ -133,7 +134,7 @@ class TableInfo:
 
         So does a new partition that a foreign key can reach, since its rows would go uncounted and unchecked.
         """
-        cascaded = oids(_children(self.catalog, self.references, WRITES))
+        cascaded = oids(children(self.references, WRITES))
         members = oids(each.relation.oid for each in self.members)
         return str(session.rows(_LAYOUT, self.relation.sql, members, oids(self.reached), cascaded)[0][0])
 
@@ -148,7 +149,7 @@ def describe(session: Session, policy: RowsPolicy) -> TableInfo:
     catalog = Catalog(session)
     relation = catalog.find(policy.table)
     key, own, references = Key(catalog, relation), catalog.family(relation), catalog.references(relation)
-    losing, updated = own | _children(catalog, references, ["CASCADE"]), _children(catalog, references, UPDATES)
+    losing, updated = own | children(references, ["CASCADE"]), children(references, UPDATES)
     ((is_triggered,),) = session.rows(_HAS_TRIGGERS, oids(losing), oids(updated))
     is_triggered = is_triggered or _updates_go_on(catalog, references)
     where = Where()
@@ -172,7 +173,12 @@ def lister(table: TableInfo, context: RunContext) -> listing.Lister:
     return listing.Lister(root, table.key.naming, policy, context, has_instants=table.time.is_instant)
 
 
-def pages(session: Session, table: TableInfo, policy: RowsPolicy) -> Iterator[list[Any]]:
+def list_rows(session: Session, table: TableInfo, context: RunContext) -> Inventory:
+    rows = lister(table, context)
+    return rows.inventory(map(rows.page, _pages(session, table, context.policy_as(RowsPolicy))))
+
+
+def _pages(session: Session, table: TableInfo, policy: RowsPolicy) -> Iterator[list[Any]]:
     """Reads each page in a transaction of its own, where that is safe.
 
     A row that is rewritten under a new key may then be seen twice, so rules that count rows need one snapshot.
@@ -221,15 +227,11 @@ def _updates_go_on(catalog: Catalog, references: list[Reference]) -> bool:
     """Whether a column that a foreign key sets is the target of another, whose ON UPDATE acts like a trigger."""
     updates = [each for each in references if each.on_delete in UPDATES]
     return bool(updates) and any(
-        catalog.stores(update.child) & catalog.stores(other.parent)
+        update.child_tables & other.parent_tables
         and {column for column, _ in update.columns} & {target for _, target in other.columns}
         for other in catalog.foreign_keys()
         for update in updates
     )
-
-
-def _children(catalog: Catalog, references: list[Reference], actions: Iterable[str]) -> frozenset[int]:
-    return frozenset(oid for each in references if each.on_delete in actions for oid in catalog.stores(each.child))
 
 
 def _checked_where(session: Session, source: str, text: str) -> str:

@@ -1,35 +1,36 @@
-"""A PostgreSQL table, as the scan, the actor and recovery need it."""
+"""A PostgreSQL table, as the scan, the actions and recovery need it."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 
-from sweeper.config.policy import RowsPolicy
-from sweeper.core.batch import JournalData, Outcome
+from sweeper.config.policy import Policy, RowsPolicy
+from sweeper.core.batch import JournalData
 from sweeper.databases.postgres import Session
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
-from sweeper.stores.sql.backups import BackupSteps, MaintenanceBatch
 from sweeper.stores.sql.cascades import Reached
 from sweeper.stores.sql.deletion import Deleter
 from sweeper.stores.sql.keys import Value
-from sweeper.stores.sql.kind import zone_in
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.catalog import Catalog
 from sweeper.stores.sql.postgres.deletion import PostgresDeleter, RowSet, SavedDeletion
 from sweeper.stores.sql.postgres.effects import EffectCounter
 from sweeper.stores.sql.postgres.key import Key
+from sweeper.stores.sql.postgres.links import PostgresLinks, slow_references
 from sweeper.stores.sql.postgres.protection import Protection, by_holds, by_policies
-from sweeper.stores.sql.postgres.schema import check_deletable, connect, describe, lister, pages, time_column
+from sweeper.stores.sql.postgres.schema import check_deletable, connect, describe, list_rows, time_column
 from sweeper.stores.sql.postgres.triggers import triggered_tables
-from sweeper.stores.sql.postgres.walk import slow_references, walks
 from sweeper.stores.sql.protection import held_at_planning, held_in
+from sweeper.stores.sql.table import Table, zone_in
+from sweeper.stores.sql.walk import walks
 
 
-class PostgresTable:
+class PostgresTable(Table):
     def __init__(self, context: RunContext) -> None:
-        self._context, policy = context, context.policy_as(RowsPolicy)
+        super().__init__(context)
+        policy = self.policy
         with connect(context) as session:
             with session.reading():
                 self._table = table = describe(session, policy)
@@ -38,25 +39,55 @@ class PostgresTable:
                 self._layout = table.layout(session)
                 self.cautions = list(slow_references(session, table))
                 self.triggered, parents = triggered_tables(table), table.catalog.parents()
-            self.inventory = lister(table, context).inventory(pages(session, table, policy))
+            self.inventory = list_rows(session, table, context)
         self.name, self.time_column = session.name, table.time.name
-        self.changed_inputs: Sequence[str] = table.where.changed_inputs
-        self._saved = SavedRows(session, parents, context)
-        self.steps = BackupSteps(self._saved, context)
+        self.changed_inputs = table.where.changed_inputs
+        self.backups: SavedRows = SavedRows(session, parents, context)
         self._token = int.from_bytes(os.urandom(7))
         self._session: Session | None = None
 
+    @staticmethod
+    def selection(context: RunContext, tables: Sequence[str]) -> Iterator[str]:
+        """The tables may be its partitions, or lie above it."""
+        with connect(context) as session, session.reading():
+            table = describe(session, context.policy_as(RowsPolicy))
+            catalog, selected = table.catalog, f"FROM {table.key.source} WHERE {table.where.sql}"
+            for relation in catalog.relations.values():
+                if relation.label in tables and not table.own.isdisjoint(catalog.family(relation)):
+                    key = Key(catalog, relation)
+                    shared = f"FROM {key.source} WHERE (tableoid, ctid) IN (SELECT tableoid, ctid {selected})"
+                    rows = session.rows(f"SELECT {key.values} {selected if relation == table.relation else shared}")
+                    yield from (f"{session.name}#{relation.label}/{name}" for name in key.names(rows))
+
+    @staticmethod
+    def remaining(names: list[str], entry: JournalData, policy: Policy | None) -> tuple[str, Mapping[str, Value]]:
+        """Looks at the rows, since after a crash the server reuses transaction ids."""
+        assert isinstance(policy, RowsPolicy)
+        (oid, label), column, zone = entry["table"], entry["time"][0], zone_in(entry)
+        with Session(policy.database, None, zone) as session, session.writing():
+            # The dead run's last COMMIT may still be under way.
+            session.run(f"SELECT pg_advisory_xact_lock({int(entry['token'])})")
+            catalog = Catalog(session)
+            relation = catalog.relations.get(oid)
+            if not relation or relation.label != label or (key := Key(catalog, relation)).columns != entry["key"]:
+                raise SweeperError("the table has been replaced or altered since")
+            query = f"SELECT {time_column(catalog, relation, column, zone).value}, {key.values} FROM {key.source}"
+            rows = session.rows(f"{query} WHERE {key.among}", *key.parameters(names))
+        return f"{session.name}#{label}", dict(zip(key.names(rows), map(itemgetter(0), rows), strict=True))
+
     def walks(self, origins: Iterator[tuple[int, str]]) -> Iterator[Reached]:
         if self._table.references:
-            with connect(self._context) as session:
-                yield from walks(session, self._table, self._protection, origins)
+            protection = self._protection
+            with connect(self.context) as session:
+                links = PostgresLinks(session, self._table)
+                yield from walks(links, origins, protection.tables, partial(protection.kept, session))
 
     def identity(self) -> JournalData:
         relation = self._table.relation
         return {"table": [relation.oid, relation.label], "key": self._table.key.columns, "token": self._token}
 
     def deleter(self) -> Deleter:
-        table, context = self._table, self._context
+        table, context = self._table, self.context
         if not self._session:
             self._session = session = connect(context)
             self._counter = EffectCounter(session, table, self.policy.backup)
@@ -70,12 +101,8 @@ class PostgresTable:
                     self._counter.protection |= by_holds(self._session, table, held)
         return self._deleter
 
-    def maintain(self, batch: MaintenanceBatch) -> Outcome:
-        self._saved.close()  # an open backup would count as in use
-        return self.steps.perform(batch)
-
     def close(self) -> None:
-        self._saved.close()
+        self.backups.close()
         session, self._session = self._session, None
         if session:
             session.close()
@@ -85,37 +112,12 @@ class PostgresTable:
         """What other policies keep. It takes a scan of their tables, so it is only asked for once rows are due."""
         if not self._table.has_effects:
             return Protection()
-        return by_policies(self._context, self._table, held_at_planning(self.name, self._context))
+        return by_policies(self.context, self._table, held_at_planning(self.name, self.context))
 
     def _save(self, deletion: SavedDeletion) -> None:
         if self.policy.backup:
-            self._saved.add(deletion.saved, deletion.others)
-        self.steps.before_commit()
+            self.backups.add(deletion.saved, deletion.others)
+        self.backups.before_commit()
 
 
-def selection(context: RunContext, labels: Sequence[str]) -> Iterator[str]:
-    """Yields the policy's rows by their names in some tables, which may be its partitions or lie above it."""
-    with connect(context) as session, session.reading():
-        table = describe(session, context.policy_as(RowsPolicy))
-        catalog, selected = table.catalog, f"FROM {table.key.source} WHERE {table.where.sql}"
-        for relation in catalog.relations.values():
-            if relation.label in labels and not table.own.isdisjoint(catalog.family(relation)):
-                key = Key(catalog, relation)
-                shared = f"FROM {key.source} WHERE (tableoid, ctid) IN (SELECT tableoid, ctid {selected})"
-                rows = session.rows(f"SELECT {key.values} {selected if relation == table.relation else shared}")
-                yield from (f"{session.name}#{relation.label}/{name}" for name in key.names(rows))
-
-
-def remaining(names: list[str], entry: JournalData, url: str) -> tuple[str, Mapping[str, Value]]:
-    """Looks at the rows, since after a crash the server reuses transaction ids."""
-    (oid, label), column, zone = entry["table"], entry["time"][0], zone_in(entry)
-    with Session(url, None, zone) as session, session.writing():
-        # The dead run's last COMMIT may still be under way.
-        session.run(f"SELECT pg_advisory_xact_lock({int(entry['token'])})")
-        catalog = Catalog(session)
-        relation = catalog.relations.get(oid)
-        if not relation or relation.label != label or (key := Key(catalog, relation)).columns != entry["key"]:
-            raise SweeperError("the table has been replaced or altered since")
-        query = f"SELECT {time_column(catalog, relation, column, zone).value}, {key.values} FROM {key.source}"
-        rows = session.rows(f"{query} WHERE {key.among}", *key.parameters(names))
-    return f"{session.name}#{label}", dict(zip(key.names(rows), map(itemgetter(0), rows), strict=True))
+TABLE = PostgresTable

@@ -87,4 +87,7 @@ def _writes(catalog: Catalog, source: str) -> Iterator[tuple[Relation, str]]:
                     yield relation, "update"
                 if verb == "delete":
                     acting = (each for each in catalog.references(relation) if each.on_delete in WRITES)
-                    yield from ((each.child, "delete" if each.on_delete == "CASCADE" else "update") for each in acting)
+                    yield from (
+                        (catalog.labelled[each.child], "delete" if each.on_delete == "CASCADE" else "update")
+                        for each in acting
+                    )

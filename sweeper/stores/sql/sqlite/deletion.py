@@ -1,4 +1,4 @@
-"""SQLite's transactions. Each checks its rows again once it has the write lock."""
+"""SQLite's transactions. Each is sized to let the application in, and checks its rows again under the write lock."""
 
 import contextlib
 import sqlite3
@@ -14,6 +14,7 @@ from sweeper.databases.sqlite import Database, attach_unchanging, data_version, 
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
+from sweeper.stores.sql.backups import BackupStore
 from sweeper.stores.sql.cascades import Effect
 from sweeper.stores.sql.deletion import (
     KEPT,
@@ -24,15 +25,70 @@ from sweeper.stores.sql.deletion import (
     RefusedError,
     RetryError,
     change_in,
-    changed_rows,
     in_turn,
 )
 from sweeper.stores.sql.sqlite.guards import BACKUP, GuardWatch, RowGuard, backup_guards
-from sweeper.stores.sql.sqlite.pacing import Pacer
 from sweeper.stores.sql.sqlite.rows import CascadeCounter, RowSet
 from sweeper.stores.sql.sqlite.schema import TableInfo, schema_version
 
+TURN_SECONDS = 0.035
+# SQLite has no queue of writers. Through its first 0.1 s, one that waits tries again at least every 25 ms.
+_SHORTEST_PAUSE = 0.027
+_LONGEST_PAUSE = 1.0
+_FIRST_ROWS_PER_SECOND = 5000.0
+_MOST_GROWTH = 4
 _OVERRUN_FACTOR = 1.5
+
+
+class Pacer:
+    """Deleting goes in turns of one or more transactions, with a pause after each turn."""
+
+    def __init__(self) -> None:
+        self._rows_per_second = _FIRST_ROWS_PER_SECOND
+        self._turn_began = self._released = float("-inf")
+        self.subquery_seconds = 0.0
+        """What a transaction spends on `where`'s subqueries, however few its rows."""
+        self._left = TURN_SECONDS
+
+    @property
+    def seconds(self) -> float:
+        """The time that the next transaction has for its rows.
+
+        It grows with the cost of `where`'s subqueries, which every transaction pays anew. Otherwise the total would
+        grow with the square of the table's size.
+        """
+        return max(self._left, 2 * self.subquery_seconds)
+
+    def next_size(self) -> int:
+        """Returns how many rows the next transaction should take."""
+        self._left = self._turn_began + TURN_SECONDS - time.monotonic()
+        if self._left < TURN_SECONDS / 4:
+            self._left = TURN_SECONDS
+        return max(int(self._rows_per_second * self.seconds), 1)
+
+    def wait(self) -> None:
+        """Sleeps for what remains of the pause, if the next transaction starts a turn."""
+        if self._left < TURN_SECONDS:
+            return
+        if self._released > self._turn_began:
+            pause = min(max((self._released - self._turn_began) / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            time.sleep(max(self._released + pause - time.monotonic(), 0))
+        self._turn_began = time.monotonic()
+
+    def record_work(self, rows: int, working: float, committing: float) -> None:
+        """Learns from the seconds that a transaction spent on its rows, subqueries aside, and on its commit."""
+        working = max(working, 1e-6)
+        # Scattered rows make the commit slow, but so does a slow disk, where ever fewer rows would not help.
+        rate = max(rows / (working + committing), min(rows / working, _FIRST_ROWS_PER_SECOND))
+        if working + committing > self.seconds or rate > self._rows_per_second:
+            self._rows_per_second = min(rate, self._rows_per_second * _MOST_GROWTH)
+
+    def record_overrun(self, rows: int) -> None:
+        """Learns that this many rows were far too many."""
+        self._rows_per_second = rows / _MOST_GROWTH / max(self.seconds, 1e-6)
+
+    def record_release(self) -> None:
+        self._released = time.monotonic()
 
 
 class _WrittenSinceBackupError(Exception):
@@ -47,10 +103,10 @@ class SqliteDeleter(Deleter):
         policy: RowsPolicy,
         stop: Stop,
         guards: Iterable[RowGuard],
-        committing: Callable[[], contextlib.AbstractContextManager[None]],
+        backups: BackupStore,
     ) -> None:
-        """`committing` surrounds each commit that deletes rows. Create it before the backup is made."""
-        self._database, self._table, self._policy, self._committing = database, table, policy, committing
+        """Create it before the backup is made."""
+        self._database, self._table, self._policy, self._backups = database, table, policy, backups
         # A subquery that no deletion affects is evaluated once in a transaction, even where rows go one by one.
         self._where_once = table.dependencies.has_subquery and not table.dependencies.changed_inputs
         where = "1" if self._where_once else table.where_for_one
@@ -58,8 +114,7 @@ class SqliteDeleter(Deleter):
         self._select = f"SELECT {table.facts}, CASE WHEN {where} THEN 1 ELSE 0 END FROM {table.sql} WHERE {lookup}"
         self._delete = f"DELETE FROM {table.sql} WHERE {lookup}"
         self._pacer = Pacer()
-        self.backup: str | None = None
-        """The backup's path, for as long as it is known to have all that the database has."""
+        self._compares_with_backup = False
         with database.access(), contextlib.ExitStack() as undo:
             self._connection = undo.enter_context(contextlib.closing(database.connect(write=True)))
             # EXTRA, so that a power cut cannot bring back a row that the log calls deleted.
@@ -67,7 +122,7 @@ class SqliteDeleter(Deleter):
                 database.patiently(partial(self._connection.execute, f"PRAGMA {pragma}"))
             database.begin_reading(self._connection)
             self._counter = CascadeCounter(self._connection, table)
-            self._set = RowSet(self._connection, table)
+            self._set = RowSet(self._connection, table, policy)
             self._watch = GuardWatch(self._connection, table)
             self._watch.add(guards)
             self._data_version = data_version(self._connection)
@@ -98,17 +153,18 @@ class SqliteDeleter(Deleter):
         return self._pacer.next_size()
 
     def _compare_with_backup(self) -> None:
+        path = self._backups.path(str(self._backups.made))
         with self._database.access():
-            self._database.patiently(partial(attach_unchanging, self._connection, str(self.backup), BACKUP))
+            self._database.patiently(partial(attach_unchanging, self._connection, path, BACKUP))
         self.obey(partial(backup_guards, table=self._table))
-        self.backup = None
+        self._compares_with_backup = True
 
     def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
         self._counter.take()
         self._watch.take()
         if as_set or self._where_once:
             with self._database.access():
-                self._set.load(rows.names)
+                self._set.load(rows)
         self._pacer.wait()
         if self._database.is_replaced():
             return Deletion.none_of(rows.names, "the database was replaced")
@@ -128,8 +184,7 @@ class SqliteDeleter(Deleter):
                     deletion = self._delete_rows(rows, as_set)
             worked = time.monotonic()
             if deletion.gone:
-                with self._committing(), database.access():
-                    self._commit()
+                self._commit()
             working = worked - began - self._set.subquery_seconds
             self._pacer.record_work(len(deletion.gone) + len(deletion.kept), working, time.monotonic() - worked)
             return deletion
@@ -139,10 +194,17 @@ class SqliteDeleter(Deleter):
             self._pacer.record_release()
 
     def _commit(self) -> None:
+        is_first = not self._backups.has_deleted
+        self._backups.before_commit()
         try:
-            self._database.patiently(partial(self._connection.execute, "COMMIT"))
-        except sqlite3.IntegrityError as error:
-            raise RefusedError(_refusal(error)) from None  # a deferred constraint, which names no row
+            with self._database.access():
+                self._database.patiently(partial(self._connection.execute, "COMMIT"))
+        except Exception as error:
+            if is_first and not may_have_committed(error):
+                self._backups.undo_first_commit()
+            if isinstance(error.__cause__, sqlite3.IntegrityError):  # a deferred constraint, which names no row
+                raise RefusedError(_refusal(error.__cause__)) from None
+            raise
 
     @contextlib.contextmanager
     def _interruptible(self) -> Iterator[None]:
@@ -156,20 +218,20 @@ class SqliteDeleter(Deleter):
     def _delete_rows(self, rows: PlannedRows, as_set: bool) -> Deletion:
         if schema_version(self._connection) != self._table.schema_version:
             return Deletion.none_of(rows.names, "the database was altered or vacuumed")
-        if self.backup and data_version(self._connection) != self._data_version:
+        trusts_backup = self._backups.made and not self._compares_with_backup
+        if trusts_backup and data_version(self._connection) != self._data_version:
             raise _WrittenSinceBackupError
         changed = {}
         if as_set or self._where_once:
-            changed = changed_rows(rows, self._set.read(), self._policy)
+            changed = self._set.changed()
             self._pacer.subquery_seconds = self._set.subquery_seconds
         return self._delete_set(rows, changed) if as_set else self._delete_in_turn(rows, changed)
 
     def _delete_set(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
         count = len(rows.names)
-        self._set.drop(changed)
         self._database.heed_stop(self._connection, time.monotonic() + _OVERRUN_FACTOR * self._pacer.seconds)
         try:
-            deleted = self._set.delete()
+            deleted = self._set.delete(changed)
         except sqlite3.IntegrityError:
             raise RetryError("in turn") from None
         except sqlite3.OperationalError as error:

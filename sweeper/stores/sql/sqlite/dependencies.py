@@ -1,15 +1,12 @@
 """Finds out what `where` reads and what a deletion writes, by watching SQLite compile them."""
 
-import re
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from sweeper.databases.sql import has_replace, quoted
 
-_MAY_HAVE_SUBQUERY = re.compile(r"\b(?:select|in)\b", re.I)
 _VIRTUAL_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND NOT rootpage"
-_WRITES = (sqlite3.SQLITE_DELETE, sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE)
 _VERBS = {sqlite3.SQLITE_DELETE: "delete", sqlite3.SQLITE_INSERT: "insert", sqlite3.SQLITE_UPDATE: "update"}
 
 
@@ -43,11 +40,11 @@ def find_dependencies(
     """Assumes the worst where SQLite cannot tell, as for a `where` that spells a column `main.table.column`."""
     stand_in = ", ".join(f"NULL AS {quoted(name)}" for name in (*columns, *rowid_names))
     try:
-        deleting = accesses(connection, f"DELETE FROM main.{quoted(table)} WHERE random()")
+        deleting = accesses(connection, _deletion(table))
         on_row = accesses(connection, f"SELECT {where} FROM main.{quoted(table)}")
     except sqlite3.DatabaseError:
         return Dependencies(True, (table,), True, None)
-    writes = [each for each in deleting if each.action in _WRITES]
+    writes = [each for each in deleting if each.action in _VERBS]
     own_writes = [each for each in writes if each.table == table][1:]  # the first is the statement's own
     read = {each.column for each in on_row if each.action == sqlite3.SQLITE_READ and each.table == table}
     row_columns: tuple[str, ...] | None = (*(name for name in columns if name in read), *rowid_names)
@@ -55,7 +52,8 @@ def find_dependencies(
         # On a stand-in for the row, every table that is read is read by a subquery.
         in_subqueries = accesses(connection, f"SELECT {where} FROM (SELECT {stand_in}) AS {quoted(table)}")
     except sqlite3.DatabaseError:
-        in_subqueries, row_columns = on_row if _MAY_HAVE_SUBQUERY.search(where) else [], None
+        has_subquery = sum(each.action == sqlite3.SQLITE_SELECT for each in on_row) > 1
+        in_subqueries, row_columns = on_row if has_subquery else [], None
     # A table of which no column is read, as in count(*), is reported as the SQL spells it.
     inputs = {each.table.lower() for each in in_subqueries if each.action == sqlite3.SQLITE_READ}
     # A virtual table may read any other, as a full-text index does its content.

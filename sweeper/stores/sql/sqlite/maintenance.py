@@ -5,19 +5,20 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Iterator
 from functools import partial
 
 from sweeper._text import escape, human_size
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.batch import ExtraSteps, Outcome, SideEffect
+from sweeper.core.batch import Outcome, SideEffect
 from sweeper.core.weight import Weight
-from sweeper.databases.sqlite import SIDECARS, Database, error_name, may_have_committed, open_file, size_of
+from sweeper.databases.sqlite import SIDECARS, Database, error_name, open_file, size_of
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.mounts import space
-from sweeper.stores.sql.backups import BackupSteps, BackupStore, MaintenanceBatch
+from sweeper.stores.sql.actions import Step, TableBatch
+from sweeper.stores.sql.backups import BackupStore
 from sweeper.stores.sql.sqlite.schema import tables_with_movable_rowids
+from sweeper.stores.sql.table import Table
 
 COPY_SECONDS = 900.0
 _PAGES_PER_STEP = 2048
@@ -31,6 +32,10 @@ class Backups(BackupStore):
         """`table` is the one whose rows are counted in a new copy."""
         super().__init__(context.policy_as(RowsPolicy), context.config, context.name, database.path, ".bak")
         self._database, self._table = database, table
+
+    def make(self, directory: int) -> str:
+        _refuse_replaced(self._database)
+        return super().make(directory)
 
     def _fill(self, descriptor: int) -> None:
         try:
@@ -115,19 +120,20 @@ def why_not_vacuum(connection: sqlite3.Connection, database: Database) -> str | 
     )
 
 
-def vacuum(database: Database) -> Outcome:
+def vacuum(database: Database, outcome: Outcome) -> None:
     """Rewrites the database, if that is safe and there is room. Raises `OSError` or `SweeperError`."""
     directory, before = os.path.dirname(database.path), _allocated(database)
     with database.access(), contextlib.closing(database.connect(write=True)) as connection:
         database.begin_reading(connection)
         size, warning = size_of(connection), why_not_vacuum(connection, database)
         connection.execute("COMMIT")
-        if warning:
-            return Outcome(warnings=[warning])
         needed, free = size * _ROOM_FACTOR, space(directory).free
-        if needed > free:
+        if not warning and needed > free:
             lack = f"it needs {human_size(needed)} and {human_size(free)} is free"
-            return Outcome(warnings=[f"not vacuumed, as {lack}: {escape(database.path)}"])
+            warning = f"not vacuumed, as {lack}: {escape(database.path)}"
+        if warning:
+            outcome.warnings.append(warning)
+            return
         # The copy must go where the space was measured; /tmp may be small, or closed by a sandbox.
         literal = "'" + directory.replace("'", "''") + "'"
         database.patiently(partial(connection.execute, f"PRAGMA temp_store_directory = {literal}"))
@@ -136,7 +142,8 @@ def vacuum(database: Database) -> Outcome:
         finally:
             connection.execute("PRAGMA temp_store_directory = ''")  # the setting is the whole process's
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    return Outcome(also=[SideEffect("vacuum", database.path)], freed=Weight(max(before - _allocated(database), 0)))
+    outcome.also.append(SideEffect("vacuum", database.path))
+    outcome.freed = Weight(max(before - _allocated(database), 0))
 
 
 def _allocated(database: Database) -> int:
@@ -144,43 +151,19 @@ def _allocated(database: Database) -> int:
     return os.stat(database.path).st_blocks * 512
 
 
-class Maintenance(BackupSteps):
-    """Adds the vacuum to the steps around the deletions, and commits that may fail."""
+class Vacuum(Step):
+    name, advice = "vacuum", ""
 
-    def __init__(self, database: Database, table: str, with_vacuum: bool, context: RunContext) -> None:
-        super().__init__(Backups(database, table, context), context)
-        self._database, self._with_vacuum = database, with_vacuum
+    def __init__(self, table: Table, database: Database) -> None:
+        super().__init__(table)
+        self._database = database
 
-    @property
-    def new_backup(self) -> str | None:
-        """The path of the backup that this run has made."""
-        return self._new_backup and os.path.join(self._backups.directory, self._new_backup)
+    def _work(self, batch: TableBatch, outcome: Outcome) -> None:
+        _refuse_replaced(self._database)
+        if self.table.backups.has_deleted:
+            vacuum(self._database, outcome)
 
-    def plan(self) -> ExtraSteps:
-        before, after = super().plan()
-        if self._with_vacuum:
-            path = self._database.path
-            after = [*after, self._batch("vacuum", path, [SideEffect("vacuum", path)], [])]
-        return ExtraSteps(before, after)
 
-    @contextlib.contextmanager
-    def committing(self) -> Iterator[None]:
-        """Surrounds a commit that deletes rows. If the first one fails, the backup is unused again."""
-        is_first = not self._has_deleted
-        self.before_commit()
-        try:
-            yield
-        except Exception as error:
-            if is_first and not may_have_committed(error):
-                self._has_deleted = False
-                if self._new_backup:
-                    with contextlib.suppress(OSError):  # it then counts as one backup more
-                        self._backups.mark_unused(self._new_backup)
-            raise
-
-    def _perform(self, batch: MaintenanceBatch) -> Outcome:
-        if batch.task != "removal of old backups" and self._database.is_replaced():
-            raise SweeperError("the database was replaced during the run; run again")
-        if batch.task == "vacuum":
-            return vacuum(self._database) if self._has_deleted else Outcome()
-        return super()._perform(batch)
+def _refuse_replaced(database: Database) -> None:
+    if database.is_replaced():
+        raise SweeperError("the database was replaced during the run; run again")

@@ -1,50 +1,36 @@
 """Finds the rows that holds and other policies keep, and those whose deletion would reach one."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.holds import Holds, Terms
+from sweeper.core.holds import Terms
 from sweeper.core.objection import Objection, obstacle
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
-from sweeper.stores.sql.cascades import UPDATES
+from sweeper.stores.sql.cascades import WRITES, children
 from sweeper.stores.sql.protection import (
     Floors,
     TableHoldGuard,
     awaits_review,
-    has_floor,
     held_child,
-    neighbours,
+    protectors,
     unknown_floor,
 )
 from sweeper.stores.sql.sqlite.guards import RowGuard, always
+from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
-from sweeper.stores.sql.sqlite.schema import Reference, TableInfo, describe, match_name, naming_key
+from sweeper.stores.sql.sqlite.schema import TableInfo, describe, match_name, naming_key
 from sweeper.stores.sql.times import time_or_none
+from sweeper.stores.sql.walk import origins_reaching
 
-_Row = tuple[str, str | None]
-"""A table, and the name of a row under `TableInfo.keys`. None stands for every row."""
 _REPLACED = Objection("trigger", "other rows of the table would go with it")
 
 
 class RowsHoldGuard(TableHoldGuard):
-    def __init__(self, holds: Holds, context: RunContext) -> None:
-        super().__init__(holds, context)
-        policy = context.policy_as(RowsPolicy)
-        database = Database(policy.database, context.stop)
-        self._whole = holds.paths.get(database.path) or holds.above(database.path)
-        if not self._whole and (held := holds.rows.get(database.path)):
-            with database.reading() as connection:
-                table = describe(connection, policy)
-                self._prefix = f"{database.path}#{table.name}/"
-                self._add_own(connection, table, held)
-                self._add_cascades(connection, table, held)
-                self._add_triggers(table, held)
-
     @staticmethod
     def lacks(name: str, context: RunContext) -> bool:
         with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
@@ -55,23 +41,21 @@ class RowsHoldGuard(TableHoldGuard):
                 for key, _ in _in_table(table, {name: Terms("", 0)})
             )
 
-    def _add_own(self, connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> None:
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
+        database = Database(self._database, context.stop)
+        with database.reading() as connection:
+            table = describe(connection, context.policy_as(RowsPolicy))
+            for name, terms in held_names(connection, table.name, held).items():
+                self._keep(table.name, [name], terms)
         self._whole = _on_whole(table.name, held)
-        self._rows = {self._prefix + name: terms for name, terms in held_names(connection, table.name, held).items()}
-
-    def _add_cascades(self, connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> None:
-        """Follows the foreign keys backwards. A cascade into the policy's table is stopped by any row that stays."""
-        cascades = [each for each in table.references if each.on_delete == "CASCADE" and each.child != table.name]
-        seen: set[_Row] = set()
-        for reference in (*cascades, *(each for each in table.references if each.on_delete in UPDATES)):
-            child = reference.child
-            for key, terms in _in_table(child, held):
-                names = [None] if key is None else _look_up(connection, child, key, table.keys[child])
-                parents: list[_Row] = [
-                    (reference.parent, each) for name in names for each in _parents(connection, table, reference, name)
-                ]
-                for name in _origins(connection, table, cascades, parents, seen):
-                    self._parents[self._prefix + name] = held_child(child, terms)
+        with open_links(database, table) as links, links.snapshot():
+            for child in sorted(children(table.references, WRITES)):
+                for key, terms in _in_table(child, held):
+                    rows = None
+                    if key is not None:
+                        rows = [(child, name) for name in _look_up(links.connection, child, key, table.keys[child])]
+                    self._keep_parents(table.name, origins_reaching(links, frozenset([child]), rows), child, terms)
+        self._add_triggers(table, held)
 
     def _add_triggers(self, table: TableInfo, held: Mapping[str, Terms]) -> None:
         """Which rows a trigger touches shows only once it has run, so one that might touch a held row keeps all."""
@@ -131,46 +115,18 @@ def _look_up(connection: sqlite3.Connection, table: str, key: str, named_by: key
         return []
 
 
-def _origins(
-    connection: sqlite3.Connection, table: TableInfo, cascades: list[Reference], waiting: list[_Row], seen: set[_Row]
-) -> Iterator[str]:
-    """Yields the rows of the policy's table whose deletion would cascade to some rows."""
-    while waiting:
-        if (row := waiting.pop()) in seen:
-            continue
-        seen.add(row)
-        child, name = row
-        if child == table.name and name is not None:
-            yield name
-        for reference in (each for each in cascades if each.child == child):
-            waiting += [(reference.parent, each) for each in _parents(connection, table, reference, name)]
-
-
-def _parents(connection: sqlite3.Connection, table: TableInfo, reference: Reference, name: str | None) -> Iterable[str]:
-    child_key, key = table.keys[reference.child], table.keys[reference.parent]
-    only, parameters = ("1", []) if name is None else (keys.lookup(child_key), keys.parameters(child_key, name))
-    query = (
-        f"SELECT DISTINCT {keys.columns(key, 'p')} FROM (SELECT * FROM main.{quoted(reference.child)} WHERE {only}) c "
-        f"JOIN main.{quoted(reference.parent)} p ON {reference.refers}"
-    )
-    return [keys.name_of(key, row) for row in connection.execute(query, parameters)]
-
-
-GUARD = RowsHoldGuard
-
-
 def policy_guards(
     database: Database, table: TableInfo, context: RunContext, held: Mapping[str, Terms]
 ) -> list[RowGuard]:
     """Returns the guards for the tables that deleting from `table` can reach. `held` has the database's holds."""
     guards = [RowGuard(table.name, {"replace"}, always(_REPLACED))]
-    for other in neighbours(context):
+    for other, needs_review in protectors(context):
         name = match_name(other.policy_as(RowsPolicy).table, table.reach.written)
         if name is None or not (verbs := table.side_effects_on(name)):
             continue
         try:
             with database.reading() as connection:
-                guards += _guards(connection, table, name, other, held, confirms=context.policy.review)
+                guards += _guards(connection, table, name, other, held, needs_review)
         except SweeperError as error:
             guards.append(RowGuard(name, verbs, always(unknown_floor(name, other.name, error))))
     return guards
@@ -182,15 +138,12 @@ def _guards(
     name: str,
     other: RunContext,
     held: Mapping[str, Terms],
-    confirms: bool,
+    needs_review: bool,
 ) -> Iterator[RowGuard]:
-    """Yields the guards of one policy, whose table is `name`. If a person `confirms` the run, that is the review."""
+    """Yields the guards of one policy, whose table is `name`."""
     policy, verbs = other.policy_as(RowsPolicy), table.side_effects_on(name)
-    needs_review = policy.review and not confirms
     if needs_review and name != table.name:
         yield RowGuard(name, verbs, always(awaits_review(name)))
-        return
-    if not needs_review and not has_floor(policy):
         return
     its = describe(connection, policy)
     # Halfway through a deletion, a `where` that reads what it changes no longer finds the rows that it did before.
@@ -207,3 +160,6 @@ def _guards(
 
     columns = [its.time_column, its.group_column or its.time_column, *(each.name for each in its.key)]
     yield RowGuard(name, verbs, judge, columns, where)
+
+
+GUARD = RowsHoldGuard

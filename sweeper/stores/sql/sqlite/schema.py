@@ -1,33 +1,18 @@
 """What a database says about its tables. A name from the config is only ever looked up here."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.databases.sql import KeyedTable, condition, for_one_row, quoted, with_shortcuts
 from sweeper.databases.sqlite import error_name, explain
 from sweeper.errors import SweeperError
+from sweeper.stores.sql.cascades import Reference, reachable
 from sweeper.stores.sql.keys import Key, KeyColumn
 from sweeper.stores.sql.sqlite.dependencies import Dependencies, Reach, find_dependencies, find_reach
 
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
-
-
-class Reference(NamedTuple):
-    """A foreign key."""
-
-    child: str
-    parent: str
-    columns: tuple[tuple[str, str], ...]
-    """Each of the child's with the parent's."""
-    on_delete: str
-
-    @property
-    def refers(self) -> str:
-        """The condition that joins a parent `p` with its child `c`."""
-        return " AND ".join(f"p.{quoted(target)} = c.{quoted(column)}" for column, target in self.columns)
 
 
 @dataclass(frozen=True)
@@ -45,7 +30,7 @@ class TableInfo:
     group_column: str | None
     where: str
     dependencies: Dependencies
-    references: tuple[Reference, ...]
+    references: Sequence[Reference]
     """Those that a deletion can set off, through cascades too."""
     keys: dict[str, Key]
     """What tells rows apart, in each table of `references`."""
@@ -98,8 +83,8 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
     name = _find_table(connection, policy.table, tables)
     _check_deletable(connection, name)
     names = list(_column_types(connection, name))
-    references = _reachable_references(
-        name, [each for table in tables for each in _references(connection, table, tables)]
+    references = reachable(
+        frozenset([name]), [each for table in tables for each in _references(connection, table, tables)]
     )
     keys = {each.child: row_identity(connection, each.child) for each in references}
     keys[name] = naming_key(connection, name)
@@ -265,12 +250,5 @@ def _references(connection: sqlite3.Connection, child: str, tables: list[str]) -
     for (_, parent, action), pairs in parts.items():
         if pairs[0][1] is None:
             pairs = list(zip((source for source, _ in pairs), _key_names(connection, parent), strict=False))
-        references.append(Reference(child, parent, tuple(pairs), action))
+        references.append(Reference(child, parent, action, tuple(pairs), frozenset([child]), frozenset([parent])))
     return references
-
-
-def _reachable_references(table: str, references: list[Reference]) -> tuple[Reference, ...]:
-    losing = {table}
-    while more := {each.child for each in references if each.parent in losing and each.on_delete == "CASCADE"} - losing:
-        losing |= more
-    return tuple(each for each in references if each.parent in losing)

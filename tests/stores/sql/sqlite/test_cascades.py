@@ -153,11 +153,13 @@ def test_large_child_table_without_an_index_is_a_warning(world, index, warned):
     assert effects(ran, db) == ["cascade: 6000 rows of c"]
 
 
-def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world):
-    db = Db(world, f"{EVENTS}; CREATE TABLE c (t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)")
-    db.fill(40, 1).insert([(n % 41 + 1,) for n in range(4100)] + [(3,)] * 5000, "c")
+@pytest.mark.parametrize("beyond", ["", "CREATE TABLE d (c REFERENCES c)"], ids=["counted", "followed"])
+def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world, beyond):
+    child = "CREATE TABLE c (id INTEGER PRIMARY KEY, t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)"
+    db = Db(world, f"{EVENTS}; {child}; {beyond}")
+    db.fill(40, 1).insert([(None, n % 41 + 1) for n in range(4100)] + [(None, 3)] * 5000, "c")
     db.policy()
-    ran = world.run(patch=setting(seams.sqlite_walk_pages, 20))
+    ran = world.run(patch=setting(seams.rows_in_a_walk, 1000))
     assert effects(ran, db) == ["cascade: 9000 rows of c"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.stores.sql.sqlite.pacing import TURN_SECONDS, Pacer
+from sweeper.stores.sql.sqlite.deletion import TURN_SECONDS, Pacer
 
 
 def settled_size(working, committing, subquery=0.0):

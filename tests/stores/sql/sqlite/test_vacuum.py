@@ -72,7 +72,7 @@ def test_table_made_during_the_run_stops_the_vacuum(world):
     db.policy(vacuum="true")
     patch = f"""
         import sqlite3
-        def meddle(database):
+        def meddle(database, _):
             sqlite3.connect({str(db.path)!r}).executescript("CREATE TABLE u (x); INSERT INTO u (rowid) VALUES (7)")
         seams.sqlite_vacuum.before(meddle)
     """

@@ -1,0 +1,122 @@
+"""SQLite's queries along foreign keys. A row is its table's name, and its own under `TableInfo.keys`."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import repeat
+
+from sweeper.core.objection import Objection
+from sweeper.databases.sql import quoted
+from sweeper.databases.sqlite import Database
+from sweeper.stores.sql import keys
+from sweeper.stores.sql.cascades import Reference, Tables
+from sweeper.stores.sql.sqlite.guards import GuardCaller, RowGuard
+from sweeper.stores.sql.sqlite.rows import KeyList
+from sweeper.stores.sql.sqlite.schema import TableInfo
+from sweeper.stores.sql.walk import LARGE_TABLE, Row
+
+
+class SqliteLinks:
+    def __init__(self, database: Database, connection: sqlite3.Connection, table: TableInfo) -> None:
+        self._database, self.connection, self._table = database, connection, table
+        self.own, self.references = frozenset([table.name]), table.references
+        with self.snapshot():
+            self._caller = GuardCaller(connection)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self._database.check_stop()
+        self._database.begin_reading(self.connection)
+        try:
+            yield
+        finally:
+            self.connection.rollback()  # lets writers in
+
+    def find(self, names: Sequence[str]) -> Mapping[str, Row]:
+        return {name: (self._table.name, name) for name in names}
+
+    def names_of(self, rows: Collection[Row]) -> Mapping[Row, str]:
+        return {row: row[1] for row in rows}
+
+    def children(self, reference: Reference, parents: Collection[Row], most: int) -> Sequence[tuple[Row, Row]]:
+        columns = f"{self._key(reference.child, 'c')}, {self._key(reference.parent, 'p')}"
+        found = self.connection.execute(f"SELECT {columns} FROM {self._joined(reference, parents)} LIMIT {most}")
+        width, pairs = len(self._table.keys[reference.child]), list[tuple[Row, Row]]()
+        while rows := found.fetchmany(5000):
+            children = self._rows(reference.child, [row[:width] for row in rows])
+            pairs += zip(self._rows(reference.parent, rows), children, strict=True)
+        return pairs
+
+    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
+        key, source = self._key(reference.parent, "p"), self._joined(reference, parents)
+        rows = self.connection.execute(f"SELECT count(*), {key} FROM {source} GROUP BY {key}").fetchall()
+        return zip(self._rows(reference.parent, rows), (row[0] for row in rows), strict=True)
+
+    def parents(self, reference: Reference, tables: Tables, rows: Collection[Row] | None) -> set[Row]:
+        source = f"main.{quoted(reference.child)} c"
+        if rows is not None:
+            listed = self._listed(reference.child, rows)
+            source = f"{listed.sql} CROSS JOIN {source} ON {listed.finds('c')}"
+        source += f" JOIN main.{quoted(reference.parent)} p ON {reference.refers}"
+        found = self.connection.execute(f"SELECT DISTINCT {self._key(reference.parent, 'p')} FROM {source}")
+        return set(self._rows(reference.parent, found.fetchall()))
+
+    def kept(self, guards: Sequence[RowGuard], rows: Collection[Row]) -> dict[Row, Objection]:
+        """Returns those of some rows that a foreign key must not remove or change."""
+        found = {}
+        for guard in guards:
+            its_rows = [row for row in rows if row[0] == guard.table]
+            if its_rows and {"delete", "update"}.intersection(guard.verbs):
+                listed = self._listed(guard.table, its_rows)
+                judging = self._caller.query(guard, listed.finds(f"main.{quoted(guard.table)}"))
+                for at, verdict in self.connection.execute(f"SELECT sweeper_position, ({judging}) FROM {listed.sql}"):
+                    if verdict is not None:
+                        found[its_rows[at]] = self._caller.objections[verdict]
+        return found
+
+    def _joined(self, reference: Reference, rows: Collection[Row]) -> str:
+        """Returns some parents as `p`, with their children as `c`."""
+        listed = self._listed(reference.parent, rows)
+        parents, children = f"main.{quoted(reference.parent)} p", f"main.{quoted(reference.child)} c"
+        if _is_indexed(self.connection, reference):
+            joined = f"{listed.sql} CROSS JOIN {parents} ON {listed.finds('p')} CROSS JOIN {children}"
+        else:  # one pass over the children for all parents, not one for each
+            joined = f"{children} CROSS JOIN {parents}"
+        # Also leaves out a row that has since been given an equal key with another name, as under NOCASE.
+        return f"{joined} ON {reference.refers} WHERE ({self._key(reference.parent, 'p')}) IN ({listed.query})"
+
+    def _listed(self, table: str, rows: Collection[Row]) -> KeyList:
+        listed = KeyList(self.connection, self._table.keys[table])
+        listed.load(name for _, name in rows)
+        return listed
+
+    def _key(self, table: str, alias: str) -> str:
+        """Returns a key's columns, so that they compare as their names do."""
+        return ", ".join(f"+{alias}.{quoted(each.name)} COLLATE BINARY" for each in self._table.keys[table])
+
+    def _rows(self, table: str, found: Sequence[Sequence[keys.Value]]) -> Iterator[Row]:
+        return zip(repeat(table), keys.names_in(self._table.keys[table], found))
+
+
+@contextmanager
+def open_links(database: Database, table: TableInfo) -> Iterator[SqliteLinks]:
+    with database.access(), closing(database.connect()) as connection:
+        database.patiently(lambda: connection.execute("PRAGMA temp_store = MEMORY"))
+        yield SqliteLinks(database, connection, table)
+
+
+def slow_references(connection: sqlite3.Connection, table: TableInfo) -> Iterator[str]:
+    """Yields a warning for each large table that SQLite must read in full for every row it deletes."""
+    for reference in table.references:
+        is_large = f"SELECT 1 FROM main.{quoted(reference.child)} LIMIT 1 OFFSET {LARGE_TABLE}"
+        if not _is_indexed(connection, reference) and connection.execute(is_large).fetchall():
+            yield f"{reference.slowness}, declared with the type of the key it refers to"
+
+
+def _is_indexed(connection: sqlite3.Connection, reference: Reference) -> bool:
+    """Whether an index finds a parent's children. Only speed depends on it, so it may rest on a plan's wording."""
+    steps = connection.execute(
+        f"EXPLAIN QUERY PLAN SELECT 1 FROM main.{quoted(reference.parent)} p "
+        f"CROSS JOIN main.{quoted(reference.child)} c ON {reference.refers}"
+    ).fetchall()
+    return bool(steps[-1][-1].startswith("SEARCH") and "AUTOMATIC" not in steps[-1][-1])
