@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from itertools import product
 
 from sweeper.config import globs
-from sweeper.importing import expression, logic, patterns, pipes
-from sweeper.importing.expression import Find
+from sweeper.importing import expression, patterns, pipes
+from sweeper.importing.expression import PATHS, Find, Test
 from sweeper.importing.job import Job, Stage
-from sweeper.importing.logic import PATHS, Test
 from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.patterns import Depths, uncertain_names
 from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, Draft, draft, rule
+from sweeper.importing.roots import Start, names_directories, read_start
 from sweeper.importing.selection import Selection, selections
-from sweeper.importing.starts import Start, names_directories, read_start
 
 _DIRECTORY_TYPES = ("any", "dir", "empty_dir")
 _SORTS = ([Stage("sort", [])], [Stage("sort", ["-r"])])
@@ -25,7 +24,7 @@ def policies(job: Job) -> Iterator[Draft]:
     find = expression.parse(job.arguments, shared)
     if job.keep and find.has_age:
         refuse("an age together with a count", "the line counts only old items, and keep_last all; drop one of them")
-    clauses = logic.clauses(find.chains, _xargs(job), shared)
+    clauses = expression.clauses(find.chains, _xargs(job), shared)
     slashed = find.mindepth == 0 and any(map(names_directories, find.starts))
     chosen = selections(clauses, find.maxdepth is None or slashed, find.has_age, shared)
     if job.keep:

@@ -11,8 +11,8 @@ from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.patterns import tokens, uncertain_names
 from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, Draft, draft, rule
+from sweeper.importing.roots import read_start
 from sweeper.importing.shell import Word
-from sweeper.importing.starts import read_start
 
 _LONG_OPTIONS = {"--sort=time": "-t", "--reverse": "-r", "--directory": "-d", "--almost-all": "-A", "--color=never": ""}
 _NO_DIRECTORIES = (Stage("grep", ["-v", "/$"]), Stage("grep", ["-v", "/"]))

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sweeper.config import globs
-from sweeper.importing.logic import PATHS, Test
+from sweeper.importing.expression import PATHS, Test
 from sweeper.importing.notes import Notes, refuse
 
 _TOKEN = re.compile(r"\*+|\\.|\[[!^]?(?:\[:(?:digit|alpha|alnum|lower|upper|xdigit):\]|[\w.+-])+\]|.", re.A | re.S)

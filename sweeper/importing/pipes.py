@@ -3,14 +3,11 @@
 import os
 import re
 from enum import Enum, auto
-from typing import NamedTuple
 
-from sweeper.config import globs
-from sweeper.importing import echo
+from sweeper.importing import crontab
 from sweeper.importing.job import Job, Stage
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.notes import refuse
 from sweeper.importing.shell import Word
-from sweeper.importing.survey import directories, survey
 
 _OPTIONS = {
     "rm": r"-[rRfvd]+|--(?:recursive|force|verbose|dir|one-file-system|preserve-root)?",
@@ -76,15 +73,11 @@ def read_command(words: list[str], placeholder: str | None, one_by_one: bool) ->
     return RemovalMode.EMPTY_DIRECTORIES if name == "rmdir" else RemovalMode.NO_DIRECTORIES
 
 
-class Xargs(NamedTuple):
-    command: list[str]
-    placeholder: str | None
-    one_by_one: bool
-    garbled: tuple[str, ...]
+def read_xargs(words: list[str], printer: str) -> tuple[list[str], str | None, bool, tuple[str, ...]]:
+    """Parses the arguments of `xargs` into those of `read_command`, and globs for the names that it garbles.
 
-
-def read_xargs(words: list[str], printer: str) -> Xargs:
-    """Parses the arguments of `xargs`. `printer` is -print0 if the names end in NUL, and -print otherwise."""
+    `printer` is -print0 if the names end in NUL, and -print otherwise.
+    """
     words, placeholder, null, by_line = list(words), None, False, False
     options = " ".join(words)
     while words and words[0].startswith("-"):
@@ -101,34 +94,11 @@ def read_xargs(words: list[str], printer: str) -> Xargs:
         elif not _XARGS_SWITCH.fullmatch(option):
             refuse(f"xargs {option}", "remove it, or use find's -delete")
     if null != (printer == "-print0"):
-        refuse(f"{printer} | xargs{' -0' * null}", "xargs misreads those names; -print0 and -0 go together")
+        refuse(f"{printer} | xargs{' -0' if null else ''}", "xargs misreads those names; -print0 and -0 go together")
     one_by_one = placeholder is not None or bool(re.search(r"(?:-\w*n ?|--max-args=)1\b", options))
     whole_lines = placeholder is not None and "-L" not in options
     garbled = LINE_BREAKS if by_line else QUOTES if whole_lines else BLANKS
-    return Xargs(words, placeholder, one_by_one, () if null else garbled)
-
-
-def check_garbling(job: Job, roots: list[str], match: list[str], notes: Notes) -> None:
-    """Adds notes on the garbled names that cost other files their deletion too."""
-    notes.differences.append("Names that the pipe garbles stay, as with the line; -print0 and xargs -0 garble none.")
-    is_garbled = globs.name_test(job.garbled, True)
-    typed = {*roots, *(globs.escape(path) for root in roots for path in directories(root))}
-    for root in sorted(typed):
-        names = root.removeprefix(globs.escape(job.directory or "")).split("/")
-        if any(is_garbled(globs.literal(name) or "") for name in names):
-            notes.reviews.append(f"xargs garbles the path {root}, so the line deletes nothing there.")
-    if job.garbled == LINE_BREAKS:
-        return
-    patterns = [pattern for text in match for pattern in globs.parse_pattern(text)]
-    is_selected = globs.name_test(tuple({pattern[-1] for pattern in patterns}), False)
-    deepest = None if any(globs.GLOBSTAR in pattern for pattern in patterns) else max(map(len, patterns))
-
-    def stops_the_pipe(entry: "os.DirEntry[str]") -> bool:
-        is_option = job.tool == "ls" and entry.name.startswith("-") and bool(job.directory)
-        return (is_option or bool(re.search("['\"]", entry.path))) and bool(is_selected(entry.name))
-
-    for path in survey(roots, stops_the_pipe, deepest).found[:1]:
-        notes.reviews.append(f"The pipe can fail at the name {path}, and then leaves other files too.")
+    return words, placeholder, one_by_one, () if null else garbled
 
 
 def read_count(stages: list[Stage], oldest_first: bool) -> int:
@@ -138,7 +108,7 @@ def read_count(stages: list[Stage], oldest_first: bool) -> int:
         if found := re.fullmatch(form, text):
             return max(int(found[1]) + shift, 0)
     hint = "only ls -t | tail -n +N and ls -tr | head -n -N keep the newest items; write keep_last yourself"
-    return refuse(f"a pipe to {echo.stage([stages[0].name, *stages[0].arguments]) if stages else text}", hint)
+    return refuse(f"a pipe to {crontab.shown_stage([stages[0].name, *stages[0].arguments]) if stages else text}", hint)
 
 
 def take_count_from_find(job: Job) -> int | None:

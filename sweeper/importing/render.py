@@ -8,7 +8,8 @@ from itertools import count
 
 from sweeper._text import escape
 from sweeper.errors import UsageError
-from sweeper.importing.translate import Imported, Refused
+from sweeper.importing.policy_keys import Draft
+from sweeper.importing.translate import Refused
 
 _WIDTH = 100
 _KEY_COMMENTS = {
@@ -19,9 +20,9 @@ _KEY_COMMENTS = {
 }
 
 
-def named(imported: Iterable[Imported], wanted: str | None, taken: Iterable[str]) -> dict[str, Imported]:
+def named(imported: Iterable[Draft], wanted: str | None, taken: Iterable[str]) -> dict[str, Draft]:
     """Gives each policy an unused name, since a duplicate would make the whole config invalid."""
-    found: dict[str, Imported] = {}
+    found: dict[str, Draft] = {}
     used = set(taken)
     for each in imported:
         root = each.keys["root"]
@@ -54,7 +55,7 @@ def wrapped(lead: str, text: str, width: int = _WIDTH) -> list[str]:
     return wrapper.wrap(_printable(text))
 
 
-def toml(name: str, imported: Imported) -> str:
+def toml(name: str, imported: Draft) -> str:
     """Returns one policy's table. It starts with a newline, in case the config ends without one."""
     lines = ["", f"# Imported from: {_printable(imported.line)}"]
     notes = imported.notes
@@ -69,7 +70,7 @@ def comment(refused: Refused) -> str:
     return f"\n# NOT IMPORTED: {_printable(refused.line)}\n#   {_printable(refused.reason)}\n"
 
 
-def as_dict(name: str, imported: Imported) -> dict[str, object]:
+def as_dict(name: str, imported: Draft) -> dict[str, object]:
     return {
         "line": escape(imported.line),
         "keys": imported.keys,

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sweeper.errors import UsageError
-from sweeper.importing import crontab, echo, shell, statements
-from sweeper.importing.commands import read_jobs
-from sweeper.importing.job import Job
+from sweeper.importing import crontab, shell, statements
+from sweeper.importing.job import Job, read_jobs
 from sweeper.importing.notes import refuse
 from sweeper.importing.statements import TOOLS, Sort, Statement
 
@@ -24,7 +23,7 @@ _NEEDS_DIRECTORY = re.compile(
     r"if \[\[? ! (-[de] \S+) \]\]?(?:; *then\b(?!.*\bel(?:se|if)\b).*)?|\[\[? (-[de] \S+) \]\]? \|\| .*"
 )
 _SETUP = re.compile(r"(?:export |readonly )?[A-Za-z_]\w*=|cd |(?:if )?(?:test|\[\[?) ")
-DEFINITION = re.compile(r"function +([\w-]+)(?: *\(\))?|([\w-]+) *\(\)")
+_DEFINITION = re.compile(r"function +([\w-]+)(?: *\(\))?|([\w-]+) *\(\)")
 _USED_BY_CLEANUPS = (*TOOLS, "cd", "rm", "rmdir", "unlink", "gzip", "xargs", "head", "tail", "sort")
 _BRANCHING = ("if", "elif", "while", "until", "case", "!")
 _REQUIRED = re.compile(r"\$\{(\w+):?\?")  # the shell exits unless the variable is set
@@ -62,10 +61,18 @@ class _Block:
     """What changed in it, where "." is the directory."""
 
 
+@dataclass
+class _Line:
+    statements: list[Statement] = field(default_factory=list)
+    conditions: list[Statement] = field(default_factory=list)
+    """Those of them that decide whether something else runs."""
+    exits: bool = False
+
+
 class Script:
     def __init__(self, context: Job) -> None:
         self.context = context
-        self._stops = Stops()
+        self._exiting: dict[str, bool] = {}  # for each function, whether it can end the script
         self._defining: str | None = None  # a function whose body has not begun
         self._blocks: list[_Block] = []
         self._volatile: set[str] = set()  # what a function changes, at any time
@@ -75,11 +82,11 @@ class Script:
         """Returns the cleanup commands of a line. Call `follow` for that line afterwards."""
         if self._dead_end:
             refuse(
-                f"a command after `{echo.outline(self._dead_end)}`",
+                f"a command after `{crontab.outline(self._dead_end)}`",
                 "that changes or ends the script; import the command alone",
             )
         if block := next((each for each in self._blocks if each.tested is None), None):
-            opening = "(" if block.closer == ")" else echo.outline(block.opening)
+            opening = "(" if block.closer == ")" else crontab.outline(block.opening)
             refuse(f"a command inside `{opening}`", "it is unknown when that runs; import the command alone")
         return read_jobs(line, self.context.copy())
 
@@ -88,10 +95,10 @@ class Script:
         before, outer, understood = self.context.copy(), list(self._blocks), None
         if all(block.tested is not None for block in outer):
             understood = self._understand(line)
-        definition = DEFINITION.match(line)
+        definition = _DEFINITION.match(line)
         function = definition[1] or definition[2] if definition else self._defining
         function = next((block.function for block in outer if block.function), function)
-        read = Line() if understood else self._stops.read(line, self.context, is_imported, function)
+        read = _Line() if understood else self._read(line, is_imported, function)
         self._defining = function if definition else self._defining
         changed = self._scan(line, definition.end() if definition else 0)
         for block in self._blocks:
@@ -110,14 +117,52 @@ class Script:
         self._forget(self._volatile if understood else changed | self._volatile)
         return bool(understood) or bool(re.fullmatch(r"then|fi|set [-+\w ]*", line))
 
+    def _read(self, text: str, is_imported: bool, function: str | None) -> _Line:
+        """Returns the statements of a line, which is in the body of `function`, if any."""
+        line, context = _Line(), self.context
+        if definition := _DEFINITION.match(text):
+            text = text[definition.end() :]
+            if function in _USED_BY_CLEANUPS:
+                line.statements.append(Statement(f"{function}()", Sort.SHELL))
+        pipelines = shell.pipelines(shell.split_roughly(text))
+        for pipeline, following in zip(pipelines, [*(each[0].after for each in pipelines[1:]), ";"], strict=True):
+            words = pipeline[0].words
+            context.sketch_assignments(words)
+            name = statements.sketch("".join(statements.without_prefixes(words)[:1]), context.sketch_of)
+            is_condition = following in ("&&", "||") or bool({*_BRANCHING} & {*words[:2]})
+            can_stop = context.stops_on_error and not is_condition
+            statement = context.statement(pipeline, can_stop)
+            inner = [] if is_imported else context.substituted(words, can_stop)
+            line.statements += inner
+            context.stops_on_error |= statements.stops_on_error(words)
+            line.exits |= name == "exit" or (name == "return" and not function) or self._exiting.get(name, False)
+            unset = [each for each in _REQUIRED.findall(" ".join(words)) if not context.sketch_of(each)]
+            if name == ":" and unset:
+                statement = Statement(f"${{{unset[0]}:?}}", Sort.READER, gates=True)
+            if name in self._exiting and statement.sort is Sort.UNKNOWN:  # its body has been read already
+                statement = statement._replace(sort=Sort.READER, gates=False)
+            if name in shell.TESTS and any("$?" in word for word in words):
+                statement = [statement, *context.earlier, *line.statements][-1]
+            if (statement.name or statement.outputs) and not (is_imported and name.rpartition("/")[2] in TOOLS):
+                line.statements.append(statement)
+            if is_condition:
+                line.conditions += [*inner, statement]
+        if function:
+            self._exiting[function] = self._exiting.get(function, False) or line.exits
+            line.exits = False
+        return line
+
     def _take_exit(self, line: str, outer: list[_Block], conditions: list[Statement]) -> None:
+        """Notes what an exit depends on: the conditions in its line, and in those that open its blocks."""
         deciding = [*(each for block in outer for each in block.conditions), *conditions]
         test = _NEEDS_DIRECTORY.fullmatch(outer[0].opening if outer else line)
         if test and len(outer) <= 1 and not (outer and re.search(r"&&|\|\||\bel(?:se|if)\b", line)):
             with suppress(UsageError):
                 read_jobs(f"test {test[1] or test[2]}", self.context)
                 return
-        self.context.earlier += tuple(gates(deciding))
+        failing = tuple(each._replace(gates=True) for each in deciding if each.sort is not Sort.QUIET)
+        only_prepares = bool(deciding) and all(each.name in ("mkdir", "cd") for each in deciding)
+        self.context.earlier += failing or (() if only_prepares else (_EXIT,))
 
     def _understand(self, line: str) -> Job | None:
         """Returns the context after a plain assignment, `cd` or test of a path."""
@@ -173,61 +218,3 @@ class Script:
         self.context.variables.update(dict.fromkeys(names - {"."}, ""))
         if "." in names:
             self.context.directory = ""
-
-
-@dataclass
-class Line:
-    statements: list[Statement] = field(default_factory=list)
-    conditions: list[Statement] = field(default_factory=list)
-    """Those of them that decide whether something else runs."""
-    exits: bool = False
-
-
-@dataclass
-class Stops:
-    """Follows which of a script's commands can stop it before a later line."""
-
-    exiting: dict[str, bool] = field(default_factory=dict)
-    """For each function, whether it can end the script."""
-
-    def read(self, text: str, context: Job, is_imported: bool, function: str | None) -> Line:
-        """Returns the statements of a line, which is in the body of `function`, if any."""
-        line = Line()
-        if definition := DEFINITION.match(text):
-            text = text[definition.end() :]
-            if function in _USED_BY_CLEANUPS:
-                line.statements.append(Statement(f"{function}()", Sort.SHELL))
-        pipelines = shell.pipelines(shell.split_roughly(text))
-        for pipeline, following in zip(pipelines, [*(each[0].after for each in pipelines[1:]), ";"], strict=True):
-            words = pipeline[0].words
-            context.sketch_assignments(words)
-            name = statements.sketch("".join(statements.without_prefixes(words)[:1]), context.sketch_of)
-            is_condition = following in ("&&", "||") or bool({*_BRANCHING} & {*words[:2]})
-            can_stop = context.stops_on_error and not is_condition
-            statement = context.statement(pipeline, can_stop)
-            inner = [] if is_imported else context.substituted(words, can_stop)
-            line.statements += inner
-            context.stops_on_error |= statements.stops_on_error(words)
-            line.exits |= name == "exit" or (name == "return" and not function) or self.exiting.get(name, False)
-            unset = [each for each in _REQUIRED.findall(" ".join(words)) if not context.sketch_of(each)]
-            if name == ":" and unset:
-                statement = Statement(f"${{{unset[0]}:?}}", Sort.READER, gates=True)
-            if name in self.exiting and statement.sort is Sort.UNKNOWN:  # its body has been read already
-                statement = statement._replace(sort=Sort.READER, gates=False)
-            if name in shell.TESTS and any("$?" in word for word in words):
-                statement = [statement, *context.earlier, *line.statements][-1]
-            if (statement.name or statement.outputs) and not (is_imported and name.rpartition("/")[2] in TOOLS):
-                line.statements.append(statement)
-            if is_condition:
-                line.conditions += [*inner, statement]
-        if function:
-            self.exiting[function] = self.exiting.get(function, False) or line.exits
-            line.exits = False
-        return line
-
-
-def gates(conditions: list[Statement]) -> list[Statement]:
-    """Returns what an exit depends on, given the conditions in its line and in those that open its blocks."""
-    failing = [each._replace(gates=True) for each in conditions if each.sort is not Sort.QUIET]
-    only_prepares = bool(conditions) and all(each.name in ("mkdir", "cd") for each in conditions)
-    return failing or ([] if only_prepares else [_EXIT])

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-from sweeper.importing.expression import AGES, NEWER
-from sweeper.importing.logic import NAMES, PATHS, Clause, Test
+from sweeper.importing.expression import AGES, NAMES, NEWER, PATHS, Clause, Test
 from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.pipes import RemovalMode
-from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE
+from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, in_largest_unit
 
 _LETTERS = {"f": {"file"}, "d": {"dir"}, "l": {"symlink", "dangling"}}
 _EVERYTHING = frozenset({"file", "dir", "symlink", "dangling", "special"})
@@ -18,6 +17,7 @@ _DAY = 86400
 _SECONDS = {"sec": 1, "second": 1, "min": 60, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY}
 _SECONDS |= {"fortnight": 14 * _DAY, "month": 31 * _DAY, "year": 366 * _DAY}
 _RELATIVE = re.compile(rf"(?:(?:now|today) ?)?(- ?)?([0-9]{{1,9}}) ?({'|'.join(_SECONDS)})s?( ago)?")
+_SIZE_UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 _BYTES = {"c": 1, "w": 2, "b": 512, "": 512, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
@@ -182,7 +182,8 @@ def read_filters(tests: list[Test], type_: str) -> Filters | None:
     wanted, unwanted = (tuple({test.value: 0 for test in users if test.holds is holds}) for holds in (True, False))
     if least > most or len(wanted) > 1 or {*wanted} & {*unwanted}:
         return None
-    larger, smaller = _size(least - 1) if least else None, _size(int(most) + 1) if most < math.inf else None
+    larger = in_largest_unit(least - 1, _SIZE_UNITS) if least else None
+    smaller = in_largest_unit(int(most) + 1, _SIZE_UNITS) if most < math.inf else None
     return Filters(larger, smaller, wanted, unwanted)
 
 
@@ -199,9 +200,3 @@ def _sizes(test: Test) -> tuple[int, float]:
     if least and not sign:
         refuse(str(test), "a policy selects one range of sizes; write a line with + and one with -")
     return (0, least - 1) if least else (max(int(most) + 1, 0), math.inf)
-
-
-def _size(count: int) -> str:
-    units = (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1))
-    unit, length = next(each for each in units if count % each[1] == 0 and (count or each[1] == 1))
-    return f"{count // length}{unit}"

@@ -14,7 +14,20 @@ TOOL = re.compile(rf"(?<![\w.-])({'|'.join(TOOLS)})(?![\w./-])")
 KEYWORDS = ("if", "then", "else", "elif", "fi", "while", "until", "do", "done", "esac", "{", "}", "!", "function")
 STAMP = "\0"
 """Stands for the present date in a path, which therefore names something new."""
-_PREFIXES = re.compile(r"nice|ionice|nohup|time|chronic|exec|env|sudo|timeout|flock|builtin|command|xargs")
+# For each, the options that take a value, and how many operands come before the command.
+WRAPPERS = {
+    "nice": (("-n",), 0),
+    "ionice": (("-c", "-n"), 0),
+    "nohup": ((), 0),
+    "time": ((), 0),
+    "chronic": ((), 0),
+    "exec": ((), 0),
+    "env": ((), 0),
+    "sudo": (("-u",), 0),
+    "timeout": (("-k", "-s"), 1),
+    "flock": (("-w", "-E"), 1),
+}
+_PREFIXES = (*WRAPPERS, "builtin", "command", "xargs")
 _DUMPER = re.compile(r"(?:pg_|mysql|mariadb-|mongo|my|vz)(?:dump(?:all|er)?|basebackup)|(?:xtra|maria)backup|slapcat")
 _HARMLESS_OPTIONS = {
     "set": r"(?:[-+][aeEuvxC]*(?:o (?:errexit|errtrace|nounset|pipefail|verbose|xtrace))? ?)*",
@@ -71,10 +84,10 @@ def without_prefixes(words: list[str]) -> list[str]:
     at = 0
     while at < len(words):
         word, wrapper = words[at], os.path.basename(words[at])
-        if not (word in KEYWORDS or ASSIGNMENT.match(word) or _PREFIXES.fullmatch(wrapper)):
+        if not (word in KEYWORDS or ASSIGNMENT.match(word) or wrapper in _PREFIXES):
             break
         at += 1
-        if _PREFIXES.fullmatch(wrapper):
+        if wrapper in _PREFIXES:
             valued = r"-[ugksw]" if wrapper in ("sudo", "timeout", "flock") else r"-[cnIdPL]"
             while words[at:] and words[at].startswith("-"):
                 at += 2 if re.fullmatch(valued, words[at]) else 1

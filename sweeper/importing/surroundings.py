@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from sweeper.config import globs
 from sweeper.importing.job import Job
 from sweeper.importing.notes import Notes
+from sweeper.importing.roots import as_exclude, beneath, is_hard_link, is_in_root, levels_above
 from sweeper.importing.statements import STAMP, Sort, Statement
-from sweeper.importing.survey import as_exclude, beneath, is_hard_link, levels_above
 
 _SHELL_VARIABLES = ("GLOBIGNORE", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "QUOTING_STYLE")
 _FLOOR = "min_keep is left at its default, so the newest stays if the command that makes the items fails."
@@ -20,13 +19,11 @@ _PASSES: dict[str, Callable[[str], bool]] = {
 }
 
 
-class Surroundings(NamedTuple):
-    excludes: list[str]
-    needs_floor: bool
+def read_surroundings(job: Job, roots: list[str], counts: bool, notes: Notes) -> tuple[list[str], bool]:
+    """Returns excludes, and whether the policy needs a floor.
 
-
-def read_surroundings(job: Job, roots: list[str], counts: bool, notes: Notes) -> Surroundings:
-    """`counts` says that the policy keeps a number of items, which any deletion before it would change."""
+    `counts` says that it keeps a number of items, which any deletion before it would change.
+    """
     for name in _SHELL_VARIABLES:
         if name in job.variables:
             notes.reviews.append(f"{name} is set, and can change what the line takes.")
@@ -50,7 +47,7 @@ def read_surroundings(job: Job, roots: list[str], counts: bool, notes: Notes) ->
     needs_floor |= any(each.sort >= Sort.UNKNOWN and _within(each.outputs, roots) for each in job.neighbours)
     if needs_floor and not counts:
         notes.differences.append(_FLOOR)
-    return Surroundings(excludes, needs_floor)
+    return excludes, needs_floor
 
 
 def _fails_harmlessly(statement: Statement, roots: list[str]) -> bool:
@@ -96,8 +93,7 @@ def _inside(paths: Iterable[str], roots: list[str]) -> list[str]:
 
 
 def _within(paths: Iterable[str], roots: list[str]) -> bool:
-    absolute = [path for path in paths if path[0] == "/"]
-    return bool(_inside(absolute, roots)) or any(levels_above(_glob(p), root) == 0 for p in absolute for root in roots)
+    return any(is_in_root(_glob(path), root) for path in paths if path[0] == "/" for root in roots)
 
 
 def _is_missing(path: str) -> bool:

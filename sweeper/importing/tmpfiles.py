@@ -19,9 +19,8 @@ from sweeper.importing.cleaners import Cleaning, Spares
 from sweeper.importing.job import Job
 from sweeper.importing.notes import Notes, refuse
 from sweeper.importing.policy_keys import Draft
+from sweeper.importing.roots import directories, read_roots
 from sweeper.importing.shell import Word
-from sweeper.importing.starts import read_roots
-from sweeper.importing.survey import directories
 
 HOST_DIRECTORIES = ("/etc/tmpfiles.d", "/run/tmpfiles.d", "/usr/local/lib/tmpfiles.d", "/usr/lib/tmpfiles.d")
 _MOST_LINES = 2000  # each line is compared with every other

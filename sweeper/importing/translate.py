@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from sweeper.errors import UsageError
-from sweeper.importing import crontab, echo, find, listing, reapers, shell, tmpfiles
-from sweeper.importing.commands import read_jobs
-from sweeper.importing.job import Job
-from sweeper.importing.logic import ONLY_LISTS
-from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.policy_keys import Draft, Keys
+from sweeper.importing import cleaners, crontab, find, listing, shell, tmpfiles
+from sweeper.importing.expression import ONLY_LISTS
+from sweeper.importing.job import Job, read_jobs
+from sweeper.importing.notes import refuse
+from sweeper.importing.policy_keys import Draft
+from sweeper.importing.roots import spellings
 from sweeper.importing.script import Script, logical_lines
 from sweeper.importing.shell import DELETES
 from sweeper.importing.statements import TOOL, Statement
 
-_TOOLS = {"find": find.policies, "ls": listing.policies, "tmpwatch": reapers.policies, "tmpreaper": reapers.policies}
+_TOOLS = {
+    "find": find.policies,
+    "ls": listing.policies,
+    "tmpwatch": cleaners.reaper_policies,
+    "tmpreaper": cleaners.reaper_policies,
+}
 _MOST_LINES = 10_000
 _LOGROTATE_DIRECTIVE = r"(?:rotate[ \t]+[0-9]+|hourly|daily|weekly|monthly|missingok|notifempty|compress|postrotate)"
 _FORMATS = (
@@ -33,21 +38,13 @@ _FORMATS = (
 )
 
 
-@dataclass(frozen=True)
-class Imported:
-    line: str
-    """Only its cleanup commands, here and in `Refused`."""
-    keys: Keys
-    notes: Notes
-
-
 class Refused(NamedTuple):
     line: str
     reason: str
 
 
 class Translation(NamedTuple):
-    imported: list[Imported]
+    imported: list[Draft]
     refused: list[Refused]
     passed_over: list[Refused]
     """The lines that clean nothing."""
@@ -55,11 +52,12 @@ class Translation(NamedTuple):
 
 def translate(text: str, given: Mapping[str, str] | None = None, user: str | None = None) -> Translation:
     """`given` and `user` are the values of --var and --user. Raises `UsageError` if there is no cleanup line at all."""
+    spellings.cache_clear()
     text, result = re.sub("\r\n?", "\n", text.removeprefix("\ufeff")), Translation([], [], [])
     lines = _significant(re.sub(r"(?m)^(?![ \t]*#)(.*)\\\n", r"\1", text).split("\n"))
     if len(lines) > _MOST_LINES:
         raise UsageError(f"the input is over the limit of {_MOST_LINES} lines; pass only the cleanup lines")
-    refuse_other_formats(text)
+    _refuse_other_formats(text)
     if lines and tmpfiles.is_line(lines[0]):
         _read_tmpfiles(lines, result)
     else:
@@ -97,10 +95,10 @@ def _read_commands(lines: list[str], script: Script, is_crontab: bool, result: T
         # Among a script's other commands, a find that deletes nothing serves some other end.
         cleans = _cleans(line, tools, find_is_enough=is_entry or not result.passed_over)
         read, before = partial(_drafts, line, script, is_entry, is_alone=len(lines) == 1), len(result.imported)
-        handled = (cleans or len(lines) == 1) and _add(echo.cleanup_commands(line), read, result)
+        handled = (cleans or len(lines) == 1) and _add(crontab.cleanup_commands(line), read, result)
         if not ((not is_entry and script.follow(line, len(result.imported) > before)) or handled):
             reason = "it deletes nothing" if tools else "it has no find"
-            result.passed_over.append(Refused(echo.cleanup_commands(line), reason))
+            result.passed_over.append(Refused(crontab.cleanup_commands(line), reason))
 
 
 def _statements(entries: list[str], context: Job) -> Iterator[Statement]:
@@ -108,7 +106,7 @@ def _statements(entries: list[str], context: Job) -> Iterator[Statement]:
     for line in entries:
         if setting := crontab.read_setting(line):
             context.variables[setting[0]] = setting[1]
-        for pipeline in shell.pipelines(shell.split_roughly(crontab.split_roughly(line)[1])):
+        for pipeline in shell.pipelines(shell.split_roughly(crontab.split_schedule(line)[1])):
             if (statement := context.statement(pipeline, False)).outputs:
                 yield statement
 
@@ -124,10 +122,8 @@ def _cleans(line: str, tools: set[str], find_is_enough: bool) -> bool:
 
 def _drafts(line: str, script: Script, is_entry: bool, is_alone: bool) -> Iterator[Draft]:
     if is_entry:
-        entry = crontab.read_entry(line)
-        jobs = read_jobs(
-            entry.command, replace(script.context.copy(), schedule=entry.schedule, directory=None, tested=())
-        )
+        schedule, command = crontab.read_entry(line)
+        jobs = read_jobs(command, replace(script.context.copy(), schedule=schedule, directory=None, tested=()))
     else:
         jobs = script.jobs(line)
     for job in jobs:
@@ -144,7 +140,7 @@ def _add(line: str, read: Callable[[], Iterable[Draft]], result: Translation) ->
     except UsageError as error:
         result.refused.append(Refused(line, str(error)))
         return True
-    result.imported.extend(Imported(line, *each) for each in drafts)
+    result.imported.extend(each._replace(line=line) for each in drafts)
     return bool(drafts)
 
 
@@ -153,7 +149,7 @@ def _texts(drafts: list[Draft]) -> Iterator[str]:
         yield from value if isinstance(value, list) else [str(value)]
 
 
-def refuse_other_formats(text: str) -> None:
+def _refuse_other_formats(text: str) -> None:
     """Recognises the files that people try to import, and that hold no commands."""
     if text.startswith("#!") or re.search(r"<<-?[ \t]*['\"\\]?\w", text):  # a script can write such a file
         return

@@ -8,7 +8,7 @@ from sweeper.commands.init import layout
 from sweeper.commands.init.layout import Layout
 from sweeper.commands.init.sample import Entry, Level
 from sweeper.commands.init.spelling import as_glob
-from sweeper.importing.survey import exclude_for
+from sweeper.importing.roots import exclude_for
 
 _ZIPS = ("gz", "bz2", "xz", "zst", "lz4", "zip")
 _ZIP = rf"(?:\.(?:{'|'.join(_ZIPS)}))?"

@@ -14,7 +14,7 @@ from sweeper.commands.init.series import find_series, split_root
 from sweeper.commands.init.spelling import has_day, read_name
 from sweeper.config.name_format import parse_name_formats
 from sweeper.errors import SweeperError, UsageError
-from sweeper.importing.survey import exclude_for
+from sweeper.importing.roots import exclude_for
 
 _DEEPEST = 6
 _DEEPEST_STORE = 4
