@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sweeper.config.locations import is_configured
 from sweeper.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Shared:
         from sweeper.config.load import config_path, load_config
 
         path = config_path(self.config_file)
-        if self.config_file is None and "SWEEPER_CONFIG" not in os.environ and not os.path.lexists(path):
+        if not is_configured(self.config_file):
             if os.path.isfile("sweeper.toml"):
                 raise ConfigError([f"{path}: no such config file; to use the one here, pass -c ./sweeper.toml"])
             raise ConfigError([f"{path}: no such config file.", GETTING_STARTED.format(path="that file")])
@@ -146,12 +147,9 @@ def print_json(document: object) -> None:
 
 def load_or_default(shared: Shared) -> "Config":
     """Returns the config. Where there is none, returns the default settings, which ad hoc runs use."""
-    from sweeper.config.load import config_path
     from sweeper.config.model import Config, Settings
 
-    if shared.config_file is None and "SWEEPER_CONFIG" not in os.environ and not os.path.lexists(config_path(None)):
-        return Config((), Settings(), None, None, {})
-    return shared.load()
+    return shared.load() if is_configured(shared.config_file) else Config((), Settings(), None, None, {})
 
 
 def moment(option: str, text: str, now: float, *, ahead: bool) -> "Span":

@@ -7,21 +7,21 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from pydantic_core import ValidationError
+from pydantic_core import SchemaValidator, ValidationError
 
 from sweeper.config import fields, hints, limits, locations
-from sweeper.config.defaults import inherited_keys, parse_default, takes_default
 from sweeper.config.edits import rules_among
 from sweeper.config.keys import Model
 from sweeper.config.model import SECTIONS, Config, Settings
-from sweeper.config.policy import KINDS, ActiveQuery, Conflict, Policy
-from sweeper.config.portable import Keys, from_json, portable_keys
+from sweeper.config.policy import KINDS, PRESETS, ActiveQuery, Conflict, Policy
+from sweeper.config.portable import Keys, from_json, portable_keys, portable_value
 from sweeper.config.source import Document, SourceFile, drop_in_files, read_documents
 from sweeper.errors import ConfigError
 
 ADHOC = "adhoc"
 FORMAT_VERSION = 1
 _M = TypeVar("_M", bound=Model)
+_REFUSED_BY_KIND = {"logfile": ("group_by",)}
 
 
 def config_path(given: str | None) -> str:
@@ -148,7 +148,7 @@ class _Loader:
 
     def _add_default(self, origin: _Origin, key: str, value: object) -> None:
         self._claim(origin, where := f"defaults.{key}")
-        kind = next((kind for kind in KINDS if takes_default(kind, key)), None)
+        kind = next((kind for kind in KINDS if _takes_default(kind, key)), None)
         if kind is None:
             self._report(origin, where, hints.unknown_default(key))
         elif KINDS[kind].model_fields[key].is_per_policy:
@@ -156,7 +156,7 @@ class _Loader:
             self._bad_defaults.add(key)
         else:
             try:
-                self._defaults[key] = parse_default(kind, key, value, origin.directory)
+                self._defaults[key] = _parse_default(kind, key, value, origin.directory)
             except ValidationError as failure:
                 self._bad_defaults.add(key)
                 for error in failure.errors():
@@ -185,10 +185,10 @@ class _Loader:
         except ValueError:
             self._report(origin, f"{key}.kind", hints.unknown_kind(table["kind"]))
             return None
-        defaults, preset = inherited_keys(kind, table, self._defaults)
+        defaults, preset = _inherited_keys(kind, table, self._defaults)
         keys = {**defaults, **preset, **table, "kind": kind}
         # A default that was refused is reported once, not again as a gap in each policy.
-        lacking = {each for each in self._bad_defaults if each not in keys and takes_default(kind, each)}
+        lacking = {each for each in self._bad_defaults if each not in keys and _takes_default(kind, each)}
         if not (policy := self.validate(KINDS[kind], origin, key, keys, lacking)):
             return None
         for field, message in () if lacking else policy.conflicts():
@@ -233,3 +233,36 @@ def _explain(model: type[Model], error: Mapping[str, Any], table: Mapping[str, o
     if error["type"] == "dict_type":
         return 'must be a table; write it like { key = "value" }'
     return str(error["msg"]).removeprefix("Value error, ")
+
+
+def _takes_default(kind: str, key: str) -> bool:
+    return key in KINDS[kind].model_fields and key not in _REFUSED_BY_KIND.get(kind, ())
+
+
+def _parse_default(kind: str, key: str, value: object, directory: str) -> Any:
+    """Returns the value with its paths resolved, so that it suits a policy in any file. Raises `ValidationError`."""
+    validator = SchemaValidator(KINDS[kind].model_fields[key].value.schema)
+    parsed = validator.validate_python(value, context={"directory": directory})
+    return portable_value(KINDS[kind], key, parsed, value)
+
+
+def _inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> tuple[Keys, Keys]:
+    """Returns what a policy takes from the defaults, and what it takes from its preset."""
+    preset = PRESETS.get(str(table.get("preset")).strip().lower(), {})
+    shared, preset = (
+        {key: value for key, value in source.items() if key not in table and _takes_default(kind, key)}
+        for source in (defaults, preset)
+    )
+    action = str(table.get("action")).strip().lower() if _takes_default(kind, "action") else "delete"
+    shared = {key: value for key, value in shared.items() if action not in dict(KINDS[kind].model_fields[key].unfit)}
+    if table.get("trash") is False:
+        shared.pop("trash_dir", None)
+    if action == "compress" and "type" not in table:
+        shared.setdefault("type", "file")
+    written = {*table, *shared, *preset}
+    if "min_free" in written and "min_age" not in written:
+        # Only the policy itself can say that a full disk may take everything.
+        for source in (shared, preset):
+            if source.get("min_keep") == 0:
+                del source["min_keep"]
+    return {key: value for key, value in shared.items() if key not in preset}, preset

@@ -56,7 +56,8 @@ def _most_exact_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float,
     if "epoch" in parts:
         return float(parts["epoch"]), float(parts["epoch"])
     if "offset" in parts:
-        zone = datetime.strptime(parts["offset"] + "00" * (len(parts["offset"]) == 3), "%z").tzinfo
+        offset = parts["offset"]
+        zone = datetime.strptime(f"{offset}00" if len(offset) == 3 else offset, "%z").tzinfo
     has_day = "day" in parts or "ordinal" in parts
     if "week" in parts and not has_day:
         weekday = _number(parts.get("weekday", "1"), WEEKDAYS)

@@ -230,7 +230,7 @@ class NameFormats:
     def mismatch(self, name: str) -> str:
         """Says where a rejected name stops matching the format that it follows furthest."""
         nearest = max(self.formats, key=lambda each: matched_length(each.tokens, name))
-        return f'"{nearest.text}" ' * (len(self.formats) > 1) + nearest.mismatch(name)
+        return (f'"{nearest.text}" ' if len(self.formats) > 1 else "") + nearest.mismatch(name)
 
     def render(self, field_value: str, moment: datetime) -> str:
         return self.formats[0].render(field_value, moment)

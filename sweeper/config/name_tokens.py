@@ -74,7 +74,7 @@ def expressions(tokens: Sequence[str]) -> list[str]:
     """
     groups: dict[str, str] = {}
     second = _second_stamp(tokens)
-    pieces = [_expression(token, groups, SECOND * (index in second)) for index, token in enumerate(tokens)]
+    pieces = [_expression(token, groups, SECOND if index in second else "") for index, token in enumerate(tokens)]
     for run in _numbers(tokens):
         varying = [tokens[each] for each in run if _varies(tokens[each]) or (tokens[each] == "%s" and each in second)]
         if varying and varying[0].startswith("%-"):

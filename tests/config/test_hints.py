@@ -4,7 +4,7 @@ import string
 import pytest
 
 from sweeper.config import hints
-from sweeper.config.aliases import POLICY_NAMES
+from sweeper.config.hints import POLICY_NAMES
 from sweeper.config.policy import KINDS
 from tests.support.world import DAY
 

@@ -10,8 +10,8 @@ from sweeper.config.policy.files import is_compressed
 from sweeper.config.units import size_as_written
 from sweeper.linux.trace import is_within
 from sweeper.stores.description import NonItem, Rule
+from sweeper.stores.files.description import RootedDescription
 from sweeper.stores.logs.names import logs_and_archives
-from sweeper.stores.rooted_description import RootedDescription
 from sweeper.stores.selection.names import item_depth
 
 

@@ -18,10 +18,9 @@ from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.interface import Kind, Resources, Scan
-from sweeper.stores.logs import recovery
 from sweeper.stores.logs.names import logs_and_archives
 from sweeper.stores.logs.planning import LogPlanner
-from sweeper.stores.logs.rotation import Rotation, rotate
+from sweeper.stores.logs.rotation import Rotation, journal_entry, recover, rotate
 
 
 class LogfileKind:
@@ -51,7 +50,7 @@ class Rotate(ItemAction):
 
     def describe(self, batch: PathBatch) -> JournalData:
         assert isinstance(batch, Rotation)
-        return recovery.journal_entry(batch)
+        return journal_entry(batch)
 
     def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         assert isinstance(batch, Rotation)
@@ -59,7 +58,7 @@ class Rotate(ItemAction):
 
     @classmethod
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
-        return recovery.recover(names[0], note)
+        return recover(names[0], note)
 
 
 class DeleteArchives(Delete):
