@@ -110,8 +110,9 @@ class _Loader:
             raise ConfigError([f"{documents[0][0].path}: over the limit of {limits.POLICIES} policies; {fix}"])
         located = [(_Origin(source.path, os.path.dirname(source.path)), document) for source, document in documents]
         for origin, document in located:  # first, since they also apply to the policies of earlier files
-            for key, value in table.items() if isinstance(table := document.get("defaults"), dict) else ():
-                self._add_default(origin, key, value)
+            if isinstance(table := document.get("defaults"), dict):
+                for key, value in table.items():
+                    self._add_default(origin, key, value)
         for origin, document in located:
             for key, value in document.items():
                 self._top_level(origin, key, value)
@@ -191,7 +192,8 @@ class _Loader:
         lacking = {each for each in self._bad_defaults if each not in keys and _takes_default(kind, each)}
         if not (policy := self.validate(KINDS[kind], origin, key, keys, lacking)):
             return None
-        for field, message in () if lacking else policy.conflicts():
+        conflicts = [] if lacking else list(policy.conflicts())
+        for field, message in conflicts:
             if field in defaults:
                 self._default_conflicts.setdefault((field, message), []).append(name)
             else:

@@ -9,10 +9,9 @@ from sweeper.config.policy import RootedPolicy
 from sweeper.guards.facts import Active, GuardContext, Need, Root
 from sweeper.guards.in_use import needs_leases
 from sweeper.host.active_query import ActiveSource
-from sweeper.host.kept_links import kept_links
-from sweeper.host.links_beside import LinksBeside, follow_unnamed
+from sweeper.host.links import LinksBeside, follow_links, follow_unnamed, kept_links
 from sweeper.host.roots import links_of, root_identities
-from sweeper.host.snapshot import Host, Snapshot, follow_links, link_and_target
+from sweeper.host.snapshot import Host, Snapshot, link_and_target
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import Identity, peek
 from sweeper.linux.trace import with_parents

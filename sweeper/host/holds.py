@@ -86,7 +86,9 @@ class _Names:
 
     def _bound(self, path: str) -> Iterator[str]:
         yield path
-        for above in with_parents(path) if self._binds else ():
+        if not self._binds:
+            return
+        for above in with_parents(path):
             for other in self._binds.get(above, ()):
                 yield os.path.join(other, path[len(above) :].lstrip("/"))
 

@@ -14,7 +14,7 @@ from sweeper.errors import AbortError, cause
 from sweeper.guards import current
 from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Root
-from sweeper.host.kept_links import check_kept_links
+from sweeper.host.links import check_kept_links
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.syscalls import Identity, identity

@@ -19,7 +19,7 @@ from sweeper.errors import AbortError, cause
 from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Area, CurrentTargets
 from sweeper.guards.tier import PROTECTED, TIERS
-from sweeper.host.kept_links import kept_links
+from sweeper.host.links import follow_links, kept_links
 from sweeper.host.neighbours import Neighbours
 from sweeper.linux.background import BackgroundCall
 from sweeper.linux.expand import expand
@@ -161,9 +161,11 @@ class Host:
                 yield from chain.from_iterable(dict.fromkeys(kept_links(policy, roots).values()))
 
     def _areas(self) -> dict[Identity, Area]:
+        if not self._config.areas:
+            return {}
         areas: dict[Identity, Area] = {}
         unreadable: list[tuple[str, OSError]] = []
-        for tier in TIERS if self._config.areas else ():
+        for tier in TIERS:
             for glob in getattr(self._config.areas, tier):
                 named_links = set(trace(glob.base).links)
                 for path in expand(glob, unreadable):
@@ -195,20 +197,6 @@ def _expiry(started: float) -> float:
     return finished + max(_FRESH_SECONDS, 4 * (finished - started))
 
 
-def follow_links(links: Iterable[str], required: Container[str] = ()) -> CurrentTargets:
-    live = CurrentTargets()
-    for link in links:
-        traced = trace(link)
-        live.way.update(traced.way)
-        if traced.target:
-            live.targets.add(identity(traced.target))
-            continue
-        live.missing.add((identity(traced.lineage[-1]), traced.stopped_at or ""))
-        if link in required:
-            live.broken = link
-    return live
-
-
 def _add_area(areas: dict[Identity, Area], area: Area, named_links: set[Identity]) -> None:
     """Areas come most protected first. `named_links` are those that the config spells out, before any wildcard."""
     traced = trace(area.path)
@@ -230,8 +218,10 @@ def _area_of(traced: Trace, areas: dict[Identity, Area]) -> Area | None:
 def _behind_bind_mounts(areas: dict[Identity, Area]) -> dict[Identity, Area]:
     """A bind mount is a way to part of a protected area that does not pass through its top."""
     protected = {os.path.realpath(area.path) for area in areas.values() if area.tier in PROTECTED}
+    if not protected:
+        return {}
     found: dict[Identity, Area] = {}
-    for names in second_names() if protected else ():
+    for names in second_names():
         # Other mounts are left unvisited: they may hang.
         if not any(is_within(name, path) for name in names for path in protected):
             continue

@@ -49,7 +49,7 @@ def test_only_an_application_with_no_release_and_no_link_is_new(world, file, lin
 
 def test_a_config_in_the_current_directory_is_pointed_out(world):
     world.file("sweeper.toml")
-    patch = "os.environ.pop('SWEEPER_CONFIG', 0); seams.default_config_file.set(lambda _: 'no')"
+    patch = "os.environ.pop('SWEEPER_CONFIG', 0); seams.default_config_file.set(lambda: 'no')"
     assert "pass -c ./sweeper.toml" in world.run("check", patch=patch, code=2).err
 
 

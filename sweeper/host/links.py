@@ -1,24 +1,77 @@
-"""Finds the symlinks beside a root that lead into it, such as a `current` that no policy names.
+"""Finds the symlinks whose targets stay: those that `keep_links` names, and those beside a root that lead into it.
 
-Of the links in a root, only `current` counts. The others are entries, with rules of their own.
+Of the unnamed links in a root, only `current` counts. The others are entries, with rules of their own.
 """
 
+import errno
 import os
 import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
+from sweeper.config.locations import PathGlob, link_glob
 from sweeper.config.policy import RootedPolicy
+from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import CurrentTargets
-from sweeper.host.snapshot import follow_links
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.mounts import remote_mount_points
-from sweeper.linux.trace import Resolver, with_parents
+from sweeper.linux.syscalls import identity
+from sweeper.linux.trace import Resolver, trace, with_parents
 
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _RACY_SECONDS = 2
 """A second change this soon may leave a directory's ctime as it was."""
+
+
+def follow_links(links: Iterable[str], required: Container[str] = ()) -> CurrentTargets:
+    live = CurrentTargets()
+    for link in links:
+        traced = trace(link)
+        live.way.update(traced.way)
+        if traced.target:
+            live.targets.add(identity(traced.target))
+            continue
+        live.missing.add((identity(traced.lineage[-1]), traced.stopped_at or ""))
+        if link in required:
+            live.broken = link
+    return live
+
+
+def kept_links(policy: RootedPolicy, roots: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """Returns the links for each root. One without a wildcard is listed even if it is missing, as it may appear."""
+    globs = {root: [link_glob(text, root) for text in policy.keep_links] for root in roots if policy.keep_links}
+    found = {glob: _links(glob, []) for glob in {glob for each in globs.values() for glob in each}}
+    return {root: tuple(link for glob in each for link in found[glob]) for root, each in globs.items()}
+
+
+def check_kept_links(policy: RootedPolicy, root: str) -> None:
+    """Raises `AbortError` unless it is known where each link leads, or that it leads nowhere."""
+    trouble: list[tuple[str, OSError]] = []
+    try:
+        links = [link for text in policy.keep_links for link in _links(link_glob(text, root), trouble)]
+    except GlobLimitError as error:
+        raise AbortError("current", str(error)) from None
+    trouble += [(link, failure) for link in links if (failure := trace(link).error)]
+    for path, problem in trouble:
+        if problem.errno not in _LEADS_NOWHERE:
+            fix = "check its permissions, or correct `keep_links`"
+            raise AbortError("current", f"{path} cannot be read ({cause(problem)}), so what to keep is unknown; {fix}")
+
+
+def _links(glob: PathGlob, unreadable: list[tuple[str, OSError]]) -> list[str]:
+    if not glob.pattern:
+        return [glob.base]
+    return [path for path in expand(glob, unreadable) if _may_be_link(path)]
+
+
+def _may_be_link(path: str) -> bool:
+    try:
+        os.readlink(path)
+    except OSError as error:
+        return error.errno not in (errno.EINVAL, *_LEADS_NOWHERE)
+    return True
 
 
 class LinksBeside:
