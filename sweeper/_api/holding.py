@@ -15,12 +15,12 @@ from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
 from sweeper.linux.stopping import Stop
-from sweeper.operations.holds import holds_to_release, late_holds, places_of, targets_to_hold, withdraw_mistyped
+from sweeper.operations.holds import hold_paths, holds_to_release
 from sweeper.operations.trash import restoration
 from sweeper.operations.trash.selection import Request
 from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
-from sweeper.records.holds.changes import Change, place_holds, release_holds
+from sweeper.records.holds.changes import Change, release_holds
 from sweeper.records.holds.store import active_holds
 from sweeper.terminal.stream import Stream
 
@@ -56,15 +56,8 @@ def hold(
     loaded = unwrap(config)
     require("reason", reason, str, "text")
     require("force", force, bool, "True or False")
-    check_may_execute(loaded)
-    targets, missing = targets_to_hold(path_names(paths), loaded, force, "pass force=True")
-    present = places_of(targets, loaded)
-    earlier = active_holds(loaded, time.time())
-    change = place_holds(loaded.settings, targets, until=_end(until), reason=reason)
-    options = Options(now=time.time())
-    change.errors += [*missing, *late_holds(loaded, change, present, options)]
-    if not force:
-        withdraw_mistyped(loaded, change, earlier, options, "pass force=True")
+    names, options = path_names(paths), Options(now=time.time())
+    change = hold_paths(loaded, names, options, until=_end(until), reason=reason, force=force, how="pass force=True")
     return _finish(change, loaded.settings)
 
 
@@ -164,8 +157,8 @@ def restore(
     with orderly_interrupt(stop):
         options = Options(execute=execute, output=output, stop=stop)
         done = restoration.restore(loaded, request, None if to is None else os.fsdecode(to), options)
-    restored = tuple(event.target for _, event in done.events("restored"))
-    failures = [escape(f"{event.target}: {event.detail}") for _, event in done.events("failed")]
+    restored = tuple(event.target for _, event in done.restored)
+    failures = [escape(f"{event.target}: {event.detail}") for _, event in done.failed]
     return Restoration(
         executed=execute,
         restored=restored,

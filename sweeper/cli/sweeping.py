@@ -17,10 +17,8 @@ from sweeper.terminal.stream import Stream
 
 def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Shared, descriptor: int = 1) -> Report:
     """Runs the policies. Log lines go to `descriptor`, unless the command will print JSON."""
-    expendable = options.execute and config.settings.audit_log != STDOUT_ONLY
-    stream = Stream(options.stop, quiet=shared.quiet, expendable=expendable, descriptor=descriptor)
-    options = replace(options, now=shared.now, keep_events=shared.as_json, output=None if shared.as_json else stream)
-    with options.stop.on_signals(), showing_progress(options, shared, descriptor) as watched:
+    expendable, stream = _is_expendable(config, options), _stream(config, options, shared, descriptor)
+    with _printing_to(stream, options, shared, descriptor) as watched:
         report = sweep(config, names, watched)
     if not _is_standard_error(descriptor):
         for name, result in report.policies.items():
@@ -36,6 +34,28 @@ def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Sh
     if stream.failure and not expendable and not isinstance(stream.failure, BrokenPipeError):
         raise SweeperError(f"cannot write to standard output: {cause(stream.failure)}")
     return report
+
+
+def printing(config: Config, shared: Shared, execute: bool) -> contextlib.AbstractContextManager[Options]:
+    """Yields the options for a job other than a sweep. It prints the log's lines, and a signal stops it."""
+    options = Options(execute=execute)
+    return _printing_to(_stream(config, options, shared, 1), options, shared, 1)
+
+
+@contextlib.contextmanager
+def _printing_to(stream: Stream, options: Options, shared: Shared, descriptor: int) -> Iterator[Options]:
+    options = replace(options, now=shared.now, keep_events=shared.as_json, output=None if shared.as_json else stream)
+    with options.stop.on_signals(), showing_progress(options, shared, descriptor) as watched:
+        yield watched
+
+
+def _stream(config: Config, options: Options, shared: Shared, descriptor: int) -> Stream:
+    return Stream(options.stop, quiet=shared.quiet, expendable=_is_expendable(config, options), descriptor=descriptor)
+
+
+def _is_expendable(config: Config, options: Options) -> bool:
+    """Whether the audit log has all that is printed."""
+    return options.execute and config.settings.audit_log != STDOUT_ONLY
 
 
 def sum_up_dry_run(report: Report, shared: Shared) -> None:

@@ -82,29 +82,16 @@ def _place(
     shared: Shared, config: "Config", paths: tuple[str, ...], end: int | None, reason: str, now: float, force: bool
 ) -> int:
     from sweeper.linux.stopping import StoppedError
-    from sweeper.operations.holds import as_typed, idle_holds, late_holds, places_of, targets_to_hold, withdraw_mistyped
-    from sweeper.pipeline.job import check_may_execute
+    from sweeper.operations.holds import as_typed, hold_paths, idle_holds
     from sweeper.pipeline.runner import Options
-    from sweeper.records.holds.changes import place_holds
-    from sweeper.records.holds.store import active_holds
     from sweeper.views.holds import end_in_words
 
-    check_may_execute(config)
-    targets, missing = targets_to_hold(list(map(as_typed, paths)), config, force, "add --force")
-    present = places_of(targets, config)
-    options, earlier = Options(now=now), active_holds(config, now)
-    warnings: list[str] = []
+    names, options, warnings = list(map(as_typed, paths)), Options(now=now), list[str]()
     with options.stop.on_signals():
         try:
-            change = place_holds(config.settings, targets, until=end, reason=reason, stop=options.stop)
+            change = hold_paths(config, names, options, until=end, reason=reason, force=force, how="add --force")
         except StoppedError:
             raise click.Abort from None
-        try:
-            change.errors += [*missing, *late_holds(config, change, present, options)]
-            if not force:
-                withdraw_mistyped(config, change, earlier, options, "add --force")
-        except StoppedError:
-            change.errors.append("the hold is placed, but the look for what a run took meanwhile was interrupted")
         try:
             warnings += idle_holds(config, change.holds, options)
         except StoppedError:

@@ -42,14 +42,10 @@ def restore(
     if something did not come back.
     """
     from sweeper.cli import diagnostics
-    from sweeper.cli.sweeping import showing_progress
-    from sweeper.config.model import STDOUT_ONLY
+    from sweeper.cli.sweeping import printing
     from sweeper.config.postgres_urls import is_postgres
-    from sweeper.linux.stopping import Stop
     from sweeper.operations.trash import restoration
     from sweeper.operations.trash.selection import Request
-    from sweeper.pipeline.runner import Options
-    from sweeper.terminal.stream import Stream
 
     if dry_run and execute:
         raise UsageError("--dry-run and --execute contradict each other; pass only one")
@@ -58,11 +54,8 @@ def restore(
     config, now = load_or_default(shared), time.time() if shared.now is None else shared.now
     start = None if since is None else moment("--since", since, now, ahead=False).start
     request = Request(paths=paths, policies=shared.policies, scopes=shared.scopes, run=run, since=start)
-    stop = Stop()
-    stream = Stream(stop, quiet=shared.quiet, expendable=execute and config.settings.audit_log != STDOUT_ONLY)
-    options = Options(execute=execute, now=shared.now, stop=stop, output=None if shared.as_json else stream)
-    with stop.on_signals(), showing_progress(options, shared) as watched:
-        done = restoration.restore(config, request, to, watched)
+    with printing(config, shared, execute) as options:
+        done = restoration.restore(config, request, to, options)
     if shared.as_json:
         print_json(done.as_dict())
         return done.status
@@ -70,7 +63,7 @@ def restore(
         diagnostics.remark(remark)
     for error in done.errors:
         diagnostics.complain(error)
-    if not shared.quiet and (count := sum(1 for _ in done.events("restored"))):
+    if not shared.quiet and (count := len(done.restored)):
         held = (
             f"{plural(count, 'item')} restored, and held until {utc_stamp(done.held_until)}; correct the policy by then"
         )

@@ -72,24 +72,11 @@ def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -
 
 def _empty(shared: Shared, config: "Config", request: "Request", execute: bool) -> int:
     from sweeper.cli.diagnostics import complain, remark
-    from sweeper.cli.sweeping import showing_progress
-    from sweeper.config.model import STDOUT_ONLY
-    from sweeper.linux.stopping import Stop
+    from sweeper.cli.sweeping import printing
     from sweeper.operations.trash.emptying import empty_trash
-    from sweeper.pipeline.runner import Options
-    from sweeper.terminal.stream import Stream
 
-    stop = Stop()
-    stream = Stream(stop, quiet=shared.quiet, expendable=execute and config.settings.audit_log != STDOUT_ONLY)
-    options = Options(
-        execute=execute,
-        now=shared.now,
-        stop=stop,
-        keep_events=shared.as_json,
-        output=None if shared.as_json else stream,
-    )
-    with stop.on_signals(), showing_progress(options, shared) as watched:
-        report, errors = empty_trash(config, request, watched)
+    with printing(config, shared, execute) as options:
+        report, errors = empty_trash(config, request, options)
     code = 1 if errors else int(report.status)
     if shared.as_json:
         print_json({**report.as_dict(), "exit_code": code, "errors": errors})

@@ -109,6 +109,10 @@ def _pairs(
     source: Name, target: Name, stop: Stop, *, make_directories: bool
 ) -> Iterator[tuple[Name, Name, os.stat_result]]:
     """Yields each entry of a tree with its counterpart. A directory comes after its contents, open, as "."."""
+    if not stat.S_ISDIR((status := source.status()).st_mode):  # as for most items, which so need no cursors
+        stop.check()
+        yield source, target, status
+        return
     with Cursor(os.dup(source.directory)) as here, Cursor(os.dup(target.directory)) as there:
         stack = [[(source.name, target.name)]]
         while stack[-1] or len(stack) > 1:

@@ -1,7 +1,8 @@
-"""Works out what a person means to hold or release, and whether a new hold keeps anything."""
+"""Works out what a person means to hold or release, and places the holds that can be trusted to keep it."""
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -14,17 +15,37 @@ from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds, is_the_file
 from sweeper.host.snapshot import Host
+from sweeper.linux.stopping import StoppedError
 from sweeper.linux.trace import is_within, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.selection import touching
+from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
-from sweeper.records.holds.changes import Change, release_holds
+from sweeper.records.holds.changes import Change, place_holds, release_holds
+from sweeper.records.holds.store import active_holds
 from sweeper.stores.holds import guard_class, hold_guard
 from sweeper.stores.registry import describe
 from sweeper.views.preview import Preview
 
 _ANY = Terms("", 0)
 _MOST_EXAMINED = 200  # each costs a look at every policy's roots, and so many come from a glob or a script
+
+
+def hold_paths(
+    config: Config, names: Sequence[str], options: Options, *, until: float | None, reason: str, force: bool, how: str
+) -> Change:
+    """Places the holds. The change has an error for each name that is not safe. `how` is the way to ask for `force`."""
+    check_may_execute(config)
+    targets, missing = _targets_to_hold(names, config, force, how)
+    present, earlier = _places_of(targets, config), active_holds(config, time.time())
+    change = place_holds(config.settings, targets, until=until, reason=reason, stop=options.stop)
+    try:
+        change.errors += [*missing, *_late_holds(config, change, present, options)]
+        if not force:
+            _withdraw_mistyped(config, change, earlier, options, how)
+    except StoppedError:
+        change.errors.append("the hold is placed, but the look for what a run took meanwhile was interrupted")
+    return change
 
 
 def as_typed(text: str) -> str:
@@ -50,7 +71,7 @@ def targets_of(name: str, config: Config) -> list[Target]:
     return targets if destination == itself else [*targets, Target(destination, via=itself)]
 
 
-def targets_to_hold(names: Sequence[str], config: Config, force: bool, how: str) -> tuple[list[Target], list[str]]:
+def _targets_to_hold(names: Sequence[str], config: Config, force: bool, how: str) -> tuple[list[Target], list[str]]:
     """Returns what to hold, and an error for each path that does not exist. `how` is the way to force a hold."""
     targets, errors, named = [], [], [targets_of(name, config) for name in names]
     missing = {found[0].path for found in named if not force and _is_missing(found[0])}
@@ -65,12 +86,10 @@ def targets_to_hold(names: Sequence[str], config: Config, force: bool, how: str)
     return targets, errors
 
 
-def places_of(targets: Sequence[Target], config: Config) -> dict[str, str]:
+def _places_of(targets: Sequence[Target], config: Config) -> dict[str, str]:
     """Returns the files that some targets would keep, in the trash too: each one's place, and its path in the root."""
-    paths = {target.path for target in targets if not target.database and not is_url(target.path)}
-    return {target.path: target.path for target in targets if os.path.lexists(target.path)} | _in_the_trash(
-        config, paths
-    )
+    paths = {target.path for target in targets if not _is_no_file(target)}
+    return {path: path for path in paths if os.path.lexists(path)} | _in_the_trash(config, paths)
 
 
 def _in_the_trash(config: Config, paths: set[str]) -> dict[str, str]:
@@ -85,7 +104,7 @@ def _lies_in(path: str, trashed: dict[str, str]) -> bool:
 
 
 def _is_missing(target: Target) -> bool:
-    if target.database or is_url(target.path) or is_branch(target.path):
+    if _is_no_file(target) or is_branch(target.path):
         return False
     try:
         os.lstat(target.path)
@@ -189,9 +208,9 @@ def idle_holds(config: Config, holds: Sequence[Hold], options: Options) -> Itera
         path, database = hold.target.path, hold.target.database
         if TRASH_NAME in path.split("/") or is_branch(path):
             continue
-        if not database and not is_url(path) and not os.path.lexists(path):
+        if not _is_no_file(hold.target) and not os.path.lexists(path):
             keeps = "whatever gets that name, or had it and is in a trash"
-            if number >= _MOST_EXAMINED or not places_of([hold.target], config):
+            if number >= _MOST_EXAMINED or not _places_of([hold.target], config):
                 yield f"{escape(path)} does not exist; the hold will keep {keeps}"
         elif number >= _MOST_EXAMINED or path in links or any(reach.is_bound_by(hold) for reach in reaches):
             continue
@@ -201,8 +220,8 @@ def idle_holds(config: Config, holds: Sequence[Hold], options: Options) -> Itera
             yield f"no policy selects {escape(path)} or anything in it, so the hold changes nothing for now"
 
 
-def late_holds(config: Config, change: Change, present: Mapping[str, str], options: Options) -> Iterator[str]:
-    """Yields an error for each target that a run may have taken. `present` is `places_of` them, from before."""
+def _late_holds(config: Config, change: Change, present: Mapping[str, str], options: Options) -> Iterator[str]:
+    """Yields an error for each target that a run may have taken. `present` is `_places_of` them, from before."""
 
     def late(path: str, what: str) -> str:
         return f"{escape(path)} {what}; for what took it, run: {config.command('explain', path)}"
@@ -210,7 +229,7 @@ def late_holds(config: Config, change: Change, present: Mapping[str, str], optio
     gone = {path: None for place, path in present.items() if not os.path.lexists(place)}
     yield from (late(path, "went before the hold took effect") for path in gone)
     # Nobody looked for rows and objects beforehand, since the hold must not wait for a scan.
-    unseen = [hold for hold in change.holds if hold.target.database or is_url(hold.target.path)]
+    unseen = [hold for hold in change.holds if _is_no_file(hold.target)]
     if unseen and change.met_a_run:
         reaches = _reaches(config, options)
         for hold in unseen[:_MOST_EXAMINED]:
@@ -218,13 +237,13 @@ def late_holds(config: Config, change: Change, present: Mapping[str, str], optio
                 yield late(hold.target.path, "may have gone before the hold took effect, as no policy finds it now")
 
 
-def withdraw_mistyped(config: Config, change: Change, earlier: Sequence[Hold], options: Options, how: str) -> None:
+def _withdraw_mistyped(config: Config, change: Change, earlier: Sequence[Hold], options: Options, how: str) -> None:
     """Takes back the new holds on rows and objects that do not exist, and adds an error for each to `change`.
 
     They were placed unseen, since a hold must not wait for a server. `how` is the way to force a hold.
     """
-    unseen = [hold for hold in change.holds if hold.target.database or is_url(hold.target.path)]
-    if not unseen or change.met_a_run:  # then `late_holds` reports them
+    unseen = [hold for hold in change.holds if _is_no_file(hold.target)]
+    if not unseen or change.met_a_run:  # then `_late_holds` reports them
         return
     reaches, mistyped = _reaches(config, options), set[Target]()
     were_held = {hold.target for hold in earlier}
@@ -237,6 +256,10 @@ def withdraw_mistyped(config: Config, change: Change, earlier: Sequence[Hold], o
         released = release_holds(config.settings, lambda holds: (hold for hold in holds if hold.target in mistyped))
         change.lines += released.lines
         change.holds = [hold for hold in change.holds if hold.target not in mistyped]
+
+
+def _is_no_file(target: Target) -> bool:
+    return bool(target.database) or is_url(target.path)
 
 
 def _fault(target: Target, reaches: Sequence["_Reach"]) -> str | None:

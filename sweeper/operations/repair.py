@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -31,13 +31,12 @@ from sweeper.records.history import close_problem
 from sweeper.records.holds.changes import restore_holds
 from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read_spare
 from sweeper.records.journal import damaged_journals, journal_files, read_journal, run_label
-from sweeper.records.locks import Locks, policy_key
+from sweeper.records.locks import locked, policy_key
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Result
 from sweeper.records.run_log import RunLog
-from sweeper.records.trash_format import is_damaged
 from sweeper.stores.files.actions.repair import ACTION, SET_ASIDE
-from sweeper.stores.files.trash.directory import open_trash
+from sweeper.stores.files.trash.directory import damaged_batches
 
 _LOG_NAME = "sweeper:repair"
 """No policy can have it."""
@@ -68,7 +67,7 @@ class Repairs:
         self.found, work = [], partial(self._work, roots)
         result = run_job(self._config, Result(_LOG_NAME, True, time.time(), 0, events=[]), None, work, self._finish)
         self.errors += ["another repair is running"] if result.busy else map(escape, result.errors)
-        failed = (event for event in result.events or () if event.action == "failed")
+        failed = result.events_of("FAILED")
         self.errors += (f"cannot repair {escape(event.target)}: {event.detail}" for event in failed)
         if not self.found or self.errors:
             return result.warnings
@@ -129,19 +128,19 @@ class Repairs:
                 yield Repair(path, words, partial(self._hand_over, path, run, key, keys[heirs[0]]))
 
     def _hand_over(self, path: str, run: str, old_key: str, new_key: str) -> None:
-        with closing(Locks(self._state_dir, Stop())) as locks:
-            if not locks.try_lock(run_label(run)):
+        with locked(self._state_dir, run_label(run), 0) as is_unused:
+            if not is_unused:
                 raise SweeperError("a run is using it; try again when that has ended")
             os.rename(path, os.path.join(self._state_dir, os.path.basename(path).replace(old_key, new_key, 1)))
 
     def _batches(self) -> Iterator[Repair]:
         """Nobody can tell whose they are, or whether their items are held, so they are left to a person."""
-        trash = find_trash(self._config)
-        for path in sorted({*trash.unread, *(each.path for each in trash.batches)}):
-            directory, name = os.path.split(path)
-            if _is_damaged(directory, name):
-                words = f"rename a batch whose manifest is damaged to {SET_ASIDE}{name}, for you to sort out or remove"
-                yield Repair(path, words)
+        found = find_trash(self._config)
+        for trash in sorted({os.path.dirname(path) for path in (*found.unread, *(b.path for b in found.batches))}):
+            with suppress(OSError):  # no repair can help a trash that cannot be opened
+                for name in damaged_batches(trash):
+                    words = f"rename a batch whose manifest is damaged to {SET_ASIDE}{name}"
+                    yield Repair(f"{trash}/{name}", f"{words}, for you to sort out or remove")
 
 
 def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
@@ -151,12 +150,6 @@ def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
             notes = [*contents.unfinished, *(batch["note"] for batch in contents.batches)]
             roots = {root.path for root in resolve_roots(policy, host, ScanResult())}
             return any(note.get("root") in roots for note in notes)
-    return False
-
-
-def _is_damaged(directory: str, name: str) -> bool:
-    with suppress(OSError), open_trash(directory) as trash:
-        return is_damaged(trash, name)
     return False
 
 

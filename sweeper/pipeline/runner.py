@@ -160,9 +160,10 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
             job.cleanup.enter_context(attributing(plan, config.settings.state_dir, log.result.started))
         log.refused = {}
         job.carry_out(plan, scan.open, context)
-        runs = read_history(config.settings.state_dir, name).runs if log.refused else []
-        for problem in () if plan.is_partial else limits_missed_after_run(plan, log.refused, runs):
-            log.problem(problem)
+        if not plan.is_partial:
+            runs = read_history(config.settings.state_dir, name).runs if log.refused else []
+            for problem in limits_missed_after_run(plan, log.refused, runs):
+                log.problem(problem)
         coverage = Coverage.DELETED
     if scan:
         scan.result.save_index()  # last, when a full disk may have room again

@@ -5,7 +5,7 @@ import os
 import struct
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from hashlib import blake2b
 
 from sweeper._text import encode, human_span
@@ -94,6 +94,13 @@ class Locks:
         except (BlockingIOError, PermissionError):
             return False
         return True
+
+
+@contextmanager
+def locked(state_dir: str, label: str, patience: float) -> Iterator[bool]:
+    """Does `Locks.briefly` for a caller that holds no other lock. Raises `OSError`."""
+    with closing(Locks(state_dir, Stop())) as locks, locks.briefly(label, patience) as is_held:
+        yield is_held
 
 
 @contextmanager

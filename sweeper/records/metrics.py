@@ -6,7 +6,7 @@ import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from typing import get_args
 
@@ -18,9 +18,8 @@ from sweeper.core.problem import ProblemKind
 from sweeper.core.verbs import NOT_DELETING
 from sweeper.errors import cause
 from sweeper.linux.files import open_private, read_file, refuse_foreign_link, replace_file
-from sweeper.linux.stopping import Stop
 from sweeper.records.history import history_path, read_history
-from sweeper.records.locks import Locks
+from sweeper.records.locks import locked
 from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes, read_entries, read_header
 
 HEADER = "# Written by sweeper, format 1.\n"
@@ -121,8 +120,7 @@ def _metrics_lock(state_dir: str) -> Iterator[None]:
     """Serialises writers, so that the last has read every history. Goes on without the lock if it cannot be had."""
     with ExitStack() as held:
         with suppress(OSError):
-            locks = held.enter_context(closing(Locks(state_dir, Stop())))
-            held.enter_context(locks.briefly("metrics", _LOCK_SECONDS))
+            held.enter_context(locked(state_dir, "metrics", _LOCK_SECONDS))
         yield
 
 

@@ -18,8 +18,7 @@ from sweeper.config.postgres_urls import database_name, is_postgres
 from sweeper.config.units import Share, size_as_written
 from sweeper.errors import SweeperError
 from sweeper.linux import files
-from sweeper.linux.stopping import Stop
-from sweeper.records.locks import Locks
+from sweeper.records.locks import locked
 from sweeper.records.state_file import (
     Count,
     DamagedStateError,
@@ -57,10 +56,7 @@ class _Stored:
 def record_rules(state_dir: str, name: str, rules: dict[str, str], started: float) -> bool:
     """Returns False if that could not be done, as on a full disk. The reserve is left for the deletions."""
     try:
-        with (
-            contextlib.closing(Locks(state_dir, Stop())) as locks,
-            locks.briefly(f"past rules {name}", _PATIENCE) as alone,
-        ):
+        with locked(state_dir, f"past rules {name}", _PATIENCE) as alone:
             if alone:
                 periods = read_periods(state_dir, name)
                 _add(periods, rules, int(started))

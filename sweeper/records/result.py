@@ -107,6 +107,11 @@ class Result:
             return Status.FAILED
         return Status.ABORTED if self.aborts else Status.BUSY if self.busy else Status.DONE
 
+    def events_of(self, word: str) -> list[Event]:
+        """Returns those whose line has this word."""
+        action = word.lower()
+        return [event for event in self.events or () if event.action == action]
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "mode": lines.mode(self.execute),

@@ -40,8 +40,6 @@ DELETING = ".deleting"
 RESTORED = "restored"
 _PREFIX = "trash-"
 _SUFFIX = ".path"
-
-
 _BATCH_NAME = re.compile(r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]+-[0-9]+")
 _NOT_NAMES = re.compile(r"[/\0]\.{0,2}[/\0]")
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
@@ -121,9 +119,14 @@ def batch_names(trash: int) -> list[str]:
     return sorted(filter(_BATCH_NAME.fullmatch, os.listdir(trash)), key=lambda name: (name[:16], len(name), name))
 
 
-def entry_numbers(batch: int | str) -> list[int]:
+def entry_numbers(batch: int | str, *, with_half_deleted: bool = False) -> list[int]:
     """Returns the entries that are in a batch now, in order."""
-    return sorted(int(name) for name in os.listdir(batch) if name.isascii() and name.isdigit())
+    names = os.listdir(batch)
+    return numbers_among([name.removesuffix(DELETING) for name in names] if with_half_deleted else names)
+
+
+def numbers_among(names: Iterable[str]) -> list[int]:
+    return sorted(int(name) for name in names if name.isascii() and name.isdigit())
 
 
 def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int:
@@ -193,24 +196,10 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
         inodes = tuple(map(int, body.get("inodes", ())))
     except _DAMAGE:
         raise ManifestError("its manifest is damaged") from None
-    if not len(paths) == len(sizes) == len(body["paths"]) or _NOT_NAMES.search("\0".join(("", *paths, ""))):
-        raise ManifestError("its manifest is damaged")
-    if {len(ties), len(all_ties)} - {0, len(paths)}:
+    is_table = len(paths) == len(sizes) == len(body["paths"]) and {len(ties), len(all_ties)} <= {0, len(paths)}
+    if not is_table or _NOT_NAMES.search("\0".join(("", *paths, ""))):
         raise ManifestError("its manifest is damaged")
     return Entries(paths, sizes, companions, parents, ties, inodes, all_ties)
-
-
-def is_damaged(trash: int, name: str) -> bool:
-    """Whether a batch has entries, and a manifest that is missing or that no release could read."""
-    with contextlib.suppress(OSError, NewerManifestError), contextlib.ExitStack() as stack:
-        stack.callback(os.close, batch := open_directory(name, trash))
-        if not any(each.removesuffix(DELETING).isdigit() for each in os.listdir(batch)):
-            return False  # a run is writing the manifest
-        try:
-            read_entries(batch)
-        except (FileNotFoundError, ManifestError) as error:
-            return not isinstance(error, NewerManifestError)
-    return False
 
 
 def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:

@@ -14,7 +14,6 @@ from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.records.trash_format import (
-    DELETING,
     Entries,
     Header,
     ManifestError,
@@ -24,7 +23,7 @@ from sweeper.records.trash_format import (
     read_entries,
     read_header,
 )
-from sweeper.stores.files.trash.directory import open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.directory import open_batch, open_trash, opened, trash_path, trash_paths
 from sweeper.stores.files.trash.survey import why_no_trash
 
 
@@ -76,17 +75,13 @@ class Trash:
     def load(self, batches: Iterable[TrashBatch], mentioning: str = "") -> Iterator[Loaded]:
         """Yields the batches that have entries. `mentioning` passes over those whose manifest lacks that text."""
         for batch in batches:
-            with self.reading(batch.path), open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
+            with self.reading(batch.path), open_batch(batch.path) as directory:
                 manifest = read_entries(directory, mentioning)
-                count = len(manifest.paths)
-                if count and (numbers := [number for number in self._numbers(directory) if number < count]):
+                if not (count := len(manifest.paths)):
+                    continue
+                present = entry_numbers(directory, with_half_deleted=self.with_half_deleted)
+                if numbers := [number for number in present if number < count]:
                     yield Loaded(batch, manifest, numbers)
-
-    def _numbers(self, batch: int) -> list[int]:
-        if not self.with_half_deleted:
-            return entry_numbers(batch)
-        names = (name.removesuffix(DELETING) for name in os.listdir(batch))
-        return sorted(int(name) for name in names if name.isascii() and name.isdigit())
 
     @contextlib.contextmanager
     def reading(self, path: str) -> Iterator[None]:

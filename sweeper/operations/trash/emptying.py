@@ -33,10 +33,10 @@ from sweeper.planning.trash_ties import keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
-from sweeper.records.trash_format import DELETING, ManifestError, batch_names, is_damaged, known_trashes
+from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes
 from sweeper.stores.files.file_actor import FileActor
-from sweeper.stores.files.trash.directory import open_trash, opened
-from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
+from sweeper.stores.files.trash.directory import damaged_batches, open_batch
+from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed
 
 Chosen = Mapping[TrashBatch, Container[int] | None]
@@ -160,8 +160,8 @@ def _place_of(batch: TrashBatch) -> str:
 
 def _has_damage(trashes: Iterable[str]) -> bool:
     for path in trashes:
-        with suppress(FileNotFoundError), open_trash(path) as trash:
-            if any(is_damaged(trash, name) for name in batch_names(trash)):
+        with suppress(FileNotFoundError):
+            if any(damaged_batches(path)):
                 return True
     return False
 
@@ -174,13 +174,9 @@ def _root(path: str) -> Root:
 
 def _read(batch: TrashBatch, context: RunContext, guard_context: GuardContext, errors: list[str]) -> Listing | None:
     try:
-        with open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
-            names = (name.removesuffix(DELETING) for name in os.listdir(directory))
-            numbers = sorted(int(name) for name in names if name.isascii() and name.isdigit())
-            inspector = BatchInspector(
-                directory, batch.path, context.policy_as(PathsPolicy), guard_context, context.stop
-            )
-            return read_listing(directory, batch.path, batch.header, numbers, False, inspector) if numbers else None
+        with open_batch(batch.path) as directory:
+            numbers = entry_numbers(directory, with_half_deleted=True)
+        return read_listing(batch.path, batch.header, numbers, context, guard_context) if numbers else None
     except FileNotFoundError:  # a run has just deleted it
         return None
     except (OSError, ManifestError) as error:

@@ -53,9 +53,14 @@ class Restoration:
     errors: list[str] = field(default_factory=list)
     """Escaped, as are the remarks."""
 
-    def events(self, action: str) -> Iterator[tuple[str, Event]]:
-        """Yields each event that is "restored" or "failed", with its policy."""
-        return ((each.name, event) for each in self.results for event in each.events or () if event.action == action)
+    @property
+    def restored(self) -> list[tuple[str, Event]]:
+        """Each with its policy."""
+        return [(each.name, event) for each in self.results for event in each.events_of(Verb.RESTORE.word)]
+
+    @property
+    def failed(self) -> list[tuple[str, Event]]:
+        return [(each.name, event) for each in self.results for event in each.events_of("FAILED")]
 
     @property
     def status(self) -> Status:
@@ -70,7 +75,7 @@ class Restoration:
         return [*self.errors, *(escape(error) for each in self.results for error in _problems(each))]
 
     def as_dict(self) -> dict[str, Any]:
-        restored = [{"policy": name, "path": escape(event.target)} for name, event in self.events("restored")]
+        restored = [{"policy": name, "path": escape(event.target)} for name, event in self.restored]
         return {
             "schema": SCHEMA,
             "mode": lines.mode(self.execute),
@@ -78,7 +83,7 @@ class Restoration:
             "restored": restored,
             "failed": [
                 {"policy": name, "path": escape(event.target), "detail": escape(event.detail or "")}
-                for name, event in self.events("failed")
+                for name, event in self.failed
             ],
             "held_until": utc_stamp(self.held_until) if restored else None,
             "warnings": self.warnings,
@@ -107,7 +112,7 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
     claimed = Claims()
     for name, its in by_policy_in_order(found):
         done.results.append(_restore_policy(config, name, its, to, claimed, done.held_until, options))
-    done.remarks += _renewal_warnings(config, {name for name, _ in done.events("restored")})
+    done.remarks += _renewal_warnings(config, {name for name, _ in done.restored})
     done.remarks += refresh_metrics(config) if options.execute and found else []
     return done
 
@@ -191,15 +196,12 @@ def _check_room(job: Job, paths: Sequence[str]) -> None:
 
 def _release_unused(job: Job, placed: Change, options: Options) -> None:
     """Releases the new holds of what did not come back. An item can be back though its line could not be written."""
-    needed = placed.renewed | {event.target for event in job.log.result.events or () if event.action == "restored"}
+    needed = placed.renewed | {event.target for event in job.log.result.events_of(Verb.RESTORE.word)}
     unused = {hold for hold in placed.holds if hold.target.path not in needed and not os.path.lexists(hold.target.path)}
     if unused:
         try:
-            _print_unlogged(
-                job.config,
-                release_holds(job.config.settings, lambda holds: filter(unused.__contains__, holds)),
-                options,
-            )
+            released = release_holds(job.config.settings, lambda holds: filter(unused.__contains__, holds))
+            _print_unlogged(job.config, released, options)
         except SweeperError as error:
             job.log.result.errors.append(f"the holds of {plural(len(unused), 'item')} still in the trash stay: {error}")
 

@@ -15,7 +15,7 @@ from sweeper.operations.trash.contents import Loaded
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import Parent, entry_numbers
 from sweeper.stores.files.actions.restore import Base, RestoreBatch
-from sweeper.stores.files.trash.directory import is_same_mount, open_trash, opened
+from sweeper.stores.files.trash.directory import is_same_mount, open_batch
 
 _MOST_ENTRIES = 4096
 Parents = dict[tuple[str, str], dict[str, Parent]]
@@ -53,12 +53,13 @@ def by_policy_in_order(found: Sequence[Loaded]) -> list[tuple[str, list[Loaded]]
 
     A policy gets a further round for entries that lie in a directory which another policy trashed after them.
     """
-    is_shared = len({loaded.batch.header.policy for loaded in found}) > 1
+    if len(names := {loaded.batch.header.policy for loaded in found}) == 1:
+        return [(names.pop(), list(found))]
     rounds: list[tuple[str, list[Loaded]]] = []
     last_round: dict[str, int] = {}
     round_of: dict[str, int] = {}
     for loaded in found:
-        name, paths = loaded.batch.header.policy, list(map(loaded.original, loaded.numbers if is_shared else ()))
+        name, paths = loaded.batch.header.policy, list(map(loaded.original, loaded.numbers))
         above = {each for directory in set(map(os.path.dirname, paths)) for each in with_parents(directory)}
         if last_round.get(name, -1) < max((round_of.get(each, 0) for each in above), default=0):
             last_round[name] = len(rounds)
@@ -149,8 +150,8 @@ def _look_at_batch(loaded: Loaded, destination: Base, to: str | None) -> tuple[s
     if not (to or batch.is_root_trusted):
         return set(), "no policy has that root, so the trash's word for it is not taken; name it with --to DIR"
     try:
-        with open_trash(batch.trash) as trash, opened(batch.name, trash) as directory:
-            if not is_same_mount(trash, destination.cursor.descriptor):
+        with open_batch(batch.path) as directory:
+            if not is_same_mount(directory, destination.cursor.descriptor):
                 return set(), (
                     "the trash is on another filesystem or mount, and sweeper never copies; restore within that one, "
                     "or cp -a from the place that sweeper trash PATH shows"

@@ -18,7 +18,7 @@ from sweeper.records.state_file import Count, StateError, StateFile, Time
 _AS_MADE = 0o750
 _NAME = "hashed-holds.json"
 _OWN_NAMES = (
-    r"lock|outbox|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|trash-.+\.path"
+    r"lock|outbox|index|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|trash-.+\.path"
     r"|(daemon|footprint|shelved-arming|holds|spare-holds|hashed-holds)\.json.*"
     r"|(history|rules|past-rules|accepted|approved-run|restored|min-free|git-times|running-daemon|journal|taken"
     r"|split-sets)-.+\.json.*"

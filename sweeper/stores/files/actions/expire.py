@@ -24,7 +24,7 @@ from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
 from sweeper.stores.files.actions.base import SharedState, WorkerAction
 from sweeper.stores.files.opener import VANISHED, objection_for
-from sweeper.stores.files.trash.directory import open_journalled, open_trash, opened
+from sweeper.stores.files.trash.directory import open_batch, open_journalled, open_trash, opened
 from sweeper.stores.files.trash.expiry import BatchInspector
 from sweeper.stores.files.trash.ties import remove_spent_manifests
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
@@ -60,9 +60,8 @@ class Expire(WorkerAction):
             return outcome
 
     def recheck(self, batch: Batch) -> Objection | None:
-        path, name = os.path.split(batch.listing.prefix[:-1])
         try:
-            with open_trash(path) as trash, opened(name, trash) as descriptor:
+            with open_batch(batch.listing.prefix[:-1]) as descriptor:
                 inspector = self._inspector(descriptor, batch, self.guard_context())
                 return next(filter(None, (inspector.look(number)[3] for number in batch.names())), None)
         except OSError as error:

@@ -69,7 +69,8 @@ class Move(CopyingAction):
     def _set_mtimes(self, parts: Sequence[str]) -> None:
         for level, descriptor in self.destination.way_to(parts):
             with contextlib.suppress(OSError):  # only its owner may; it then looks new, and is kept for longer
-                set_mtime(descriptor, self._mtimes[level])
+                if os.fstat(descriptor).st_mtime != self._mtimes[level]:
+                    set_mtime(descriptor, self._mtimes[level])
 
 
 ACTION = Move

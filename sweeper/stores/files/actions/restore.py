@@ -19,7 +19,7 @@ from sweeper.linux.cursor import Cursor, open_directory
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import trace
 from sweeper.records.reserve import Reserve
-from sweeper.records.trash_format import Parent, remove_if_empty
+from sweeper.records.trash_format import Parent, entry_numbers, remove_if_empty
 from sweeper.stores.files.actions.base import Action
 from sweeper.stores.files.trash.directory import open_trash, opened
 from sweeper.stores.files.trash.ties import keep_manifest, remove_spent_manifests
@@ -193,24 +193,20 @@ class Restore(Action):
 
     @classmethod
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
-        return _recover(names, note)
-
-
-def _recover(names: list[str], note: JournalData) -> Outcome:
-    """Returns what a dead restore had brought back, and gives the directories their times. Raises `OSError`."""
-    with open_trash(note["trash"]) as trash:
+        """Also gives the directories their times."""
+        with open_trash(note["trash"]) as trash:
+            try:
+                with opened(note["batch"], trash) as batch:
+                    left = set(entry_numbers(batch))
+                done = [name for name, number in zip(names, note["numbers"], strict=True) if number not in left]
+            except FileNotFoundError:  # somebody removed the batch, so being gone from it proves nothing
+                done = [name for name in names if trace(os.path.join(note["base"], name)).target]
         try:
-            with opened(note["batch"], trash) as batch:
-                left = set(os.listdir(batch))
-            done = [name for name, number in zip(names, note["numbers"], strict=True) if str(number) not in left]
-        except FileNotFoundError:  # somebody removed the batch, so being gone from it proves nothing
-            done = [name for name in names if trace(os.path.join(note["base"], name)).target]
-    try:
-        with contextlib.closing(Base(note["base"])) as destination:
-            destination.set_times({each: note["times"][each] for each in _last_changed_by(names, note, destination)})
-    except OSError as error:
-        return Outcome(done, warnings=[f"cannot put back the times in {escape(note['base'])} ({cause(error)})"])
-    return Outcome(done)
+            with contextlib.closing(Base(note["base"])) as base:
+                base.set_times({each: note["times"][each] for each in _last_changed_by(names, note, base)})
+        except OSError as error:
+            return Outcome(done, warnings=[f"cannot put back the times in {escape(note['base'])} ({cause(error)})"])
+        return Outcome(done)
 
 
 def _last_changed_by(names: Sequence[str], note: JournalData, destination: Base) -> Iterator[str]:

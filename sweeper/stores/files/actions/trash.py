@@ -29,7 +29,7 @@ from sweeper.records.trash_format import (
 )
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.actions.base import ItemAction, SharedState
-from sweeper.stores.files.listing import PathBatch, open_directory_of
+from sweeper.stores.files.listing import PathBatch, WideListing, open_directory_of
 from sweeper.stores.files.opener import objection_for
 from sweeper.stores.files.renaming import Renamer, put_back_parted
 from sweeper.stores.files.timestamps import restored_after_recovery
@@ -125,7 +125,8 @@ def _entries(batch: PathBatch, paths: Sequence[str], ties: ManifestTies) -> Entr
     companions = {numbers[each]: numbers[listing.owners[each]] for each in numbers if each in listing.owners}
     with open_directory_of(listing.root, ()) as cursor:
         parents = {"": Parent.of(cursor.status)}
-        for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in paths):
+        to_each_directory = paths if isinstance(listing, WideListing) else paths[:1]
+        for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in to_each_directory):
             with contextlib.suppress(OSError):  # the removal will meet the same trouble, and leave its files
                 _add_parents(cursor, directory[:-1], parents)
     order, all_ties = ties.of(batch)

@@ -10,6 +10,7 @@ from sweeper.core.batch import JournalData
 from sweeper.linux.cursor import MovedError, open_directory
 from sweeper.linux.syscalls import describe_directory
 from sweeper.linux.tree import TRASH_NAME
+from sweeper.records.trash_format import ManifestError, NewerManifestError, batch_names, entry_numbers, read_entries
 
 
 class UnsafeTrashError(OSError):
@@ -48,6 +49,13 @@ def open_trash(path: str) -> Iterator[int]:
 
 
 @contextlib.contextmanager
+def open_batch(path: str) -> Iterator[int]:
+    """Does the same for a batch in a trash."""
+    with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
+        yield batch
+
+
+@contextlib.contextmanager
 def open_trash_in(holder: int, *, create: bool = False) -> Iterator[int]:
     """Yields the descriptor of the trash in an open directory.
 
@@ -77,10 +85,24 @@ def open_journalled(note: JournalData) -> Iterator[int | None]:
         raise MovedError
     with contextlib.ExitStack() as stack:
         try:
-            batch = stack.enter_context(opened(note["batch"], stack.enter_context(open_trash(note["trash"]))))
+            batch = stack.enter_context(open_batch(f"{note['trash']}/{note['batch']}"))
         except FileNotFoundError:
             batch = None
         yield batch
+
+
+def damaged_batches(path: str) -> Iterator[str]:
+    """Yields those in a trash that have entries, and a manifest that is missing or that no release could read."""
+    with open_trash(path) as trash:
+        for name in batch_names(trash):
+            with contextlib.suppress(OSError, NewerManifestError), opened(name, trash) as batch:
+                if not entry_numbers(batch, with_half_deleted=True):
+                    continue  # a run is writing the manifest
+                try:
+                    read_entries(batch)
+                except (FileNotFoundError, ManifestError) as error:
+                    if not isinstance(error, NewerManifestError):
+                        yield name
 
 
 def check_trash(root: str, path: str, *, is_trash_dir: bool) -> None:

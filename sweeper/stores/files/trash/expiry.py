@@ -12,14 +12,16 @@ from sweeper.core.trash import TrashListing
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Active, GuardContext, Place, Root
 from sweeper.guards.item_guards import first_objection
+from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
 from sweeper.linux.tree import TreeReader, TreeScanOptions
-from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
+from sweeper.records.trash_format import DELETING, Entries, Header, ManifestError, read_entries
 from sweeper.stores.files.inspect import inspect, objection_to_any_file
 from sweeper.stores.files.listing import weight_of
 from sweeper.stores.files.opener import objection_for
+from sweeper.stores.files.trash.directory import open_batch
 
 
 class BatchInspector:
@@ -50,10 +52,22 @@ class BatchInspector:
 
 
 def read_listing(
-    batch: int, path: str, header: Header, numbers: list[int], is_half_deleted: bool, inspector: BatchInspector
+    path: str,
+    header: Header,
+    numbers: list[int],
+    context: RunContext,
+    facts: GuardContext,
+    is_half_deleted: bool = False,
 ) -> TrashListing:
-    """Raises `OSError` or `ManifestError`."""
-    entries = read_entries(batch)
+    """Returns some entries of a batch, with what the guards say of them. Raises `OSError` or `ManifestError`."""
+    with open_batch(path) as batch:
+        inspector = BatchInspector(batch, path, context.policy_as(PathsPolicy), facts, context.stop)
+        return _listing(path, header, read_entries(batch), numbers, is_half_deleted, inspector)
+
+
+def _listing(
+    path: str, header: Header, entries: Entries, numbers: list[int], is_half_deleted: bool, inspector: BatchInspector
+) -> TrashListing:
     if numbers[-1] >= len(entries.paths):
         raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")
     weights, objections, owners, first = [], {}, {}, dict[int, int]()

@@ -29,12 +29,13 @@ from sweeper.records.trash_format import (
     as_seen_by,
     batch_names,
     entry_numbers,
+    numbers_among,
     read_entries,
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.directory import check_trash, open_trash, opened, trash_path, trash_paths
-from sweeper.stores.files.trash.expiry import BatchInspector, read_listing
+from sweeper.stores.files.trash.directory import check_trash, open_batch, open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 
 
@@ -193,15 +194,13 @@ class Survey:
         begun = [name.removesuffix(DELETING) for name in names if name.endswith(DELETING)]
         for chosen, is_half_deleted in ((begun, True), (names, False)):
             expires = -math.inf if is_half_deleted else header.expiry(self._policy.trash_period)
-            if numbers := sorted(int(name) for name in chosen if name.isascii() and name.isdigit()):
+            if numbers := numbers_among(chosen):
                 read = partial(self._read_batch, path, header, numbers, is_half_deleted)
                 inventory.trash.append(Trashed(header.time, expires, read))
 
     def _read_batch(self, path: str, header: Header, numbers: list[int], is_half_deleted: bool) -> TrashListing | None:
         try:
-            with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
-                inspector = BatchInspector(batch, path, self._policy, self._guard_context(), self._context.stop)
-                return read_listing(batch, path, header, numbers, is_half_deleted, inspector)
+            return read_listing(path, header, numbers, self._context, self._guard_context(), is_half_deleted)
         except (OSError, ManifestError) as error:
             self._warn_of_damage(path, error)
             return None
@@ -221,10 +220,9 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
     for path, header in batches_near(context.host, root):
         if header.policy == context.name:
             continue
-        trash, name = os.path.split(path)
         writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
         # Its own policy reports a batch that cannot be read.
-        with contextlib.suppress(OSError, ManifestError), open_trash(trash) as above, opened(name, above) as batch:
+        with contextlib.suppress(OSError, ManifestError), open_batch(path) as batch:
             entries = read_entries(batch)
             present = set(entry_numbers(batch))
             back = {each.path for each in read_departed(path) if each.is_in_place}

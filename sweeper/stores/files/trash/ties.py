@@ -18,7 +18,7 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.directory import open_batch, open_trash, opened
 
 
 class ManifestTies:
@@ -79,7 +79,7 @@ def keep_manifest(batch: int) -> None:
 def read_departed(path: str) -> Iterator[Departed]:
     """Yields the tied entries that a batch lists, but does not have. Reading its entries reports any damage."""
     try:
-        with open_trash(os.path.dirname(path)) as trash, opened(os.path.basename(path), trash) as batch:
+        with open_batch(path) as batch:
             header, entries, present = read_header(batch), read_entries(batch), set(entry_numbers(batch))
     except (OSError, ManifestError):
         return
