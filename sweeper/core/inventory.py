@@ -13,7 +13,7 @@ from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, Objections, stronger
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed
-from sweeper.core.weight import Weight
+from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
 
 SEPARATOR = "\0"
@@ -181,6 +181,10 @@ class Inventory:
     def weigh(self, index: int) -> Weight:
         listing, position = self.locate(index)
         return listing.weigh([position])
+
+    def weigh_all(self, mask: bytes | bytearray) -> Weight:
+        """Returns the weight of the entries that a mask picks. Far quicker than weighing each."""
+        return combined(listing.weigh(positions) for listing, positions in self.select(mask))
 
     def spans(self) -> Iterator[tuple[Listing, range]]:
         """Yields each listing with the indexes of its entries."""

@@ -133,7 +133,7 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
             _protect_in_emergency(root.decision)
         root.inventory.veto(needed_in_root(root))  # from here on, an item may bypass the trash
         keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
-        evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh))
+        evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all))
     directory = roots[0].inventory.root
     found, in_trash = space(directory), trash.weights(roots)
     everything = chain(in_trash, *(evictable.all_it_may_take() for evictable in evictables))

@@ -1,9 +1,8 @@
 """`scan --all`: each entry of a policy's roots with its fate and its rule, and what lies there and is no item."""
 
 import os
-import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import filterfalse, groupby
 from operator import itemgetter
@@ -13,7 +12,7 @@ from sweeper._text import escape, utc_stamp
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import natural_key
 from sweeper.core.objection import Objection
-from sweeper.core.plan import ItemVerdict
+from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.core.reasons import Reason
 from sweeper.linux.cursor import list_directory, open_directory
 from sweeper.linux.trace import with_parents
@@ -23,6 +22,7 @@ from sweeper.views.preview import Item, Preview
 from sweeper.views.wording import age_in_words, reason_in_words, size_cell
 
 Row = tuple[str, ...]
+_Group = tuple[RootPlan, str | None, Sequence[int]]
 
 _HEADER = ("GROUP", "FATE", "AGE", "SIZE", "RULE", "PATH")
 _OTHERS_HEADER = ("BECAUSE OF", "PATH")
@@ -36,43 +36,84 @@ def fate_of(reason: Reason, goes: int, objection: Objection | None) -> tuple[str
     return ("goes", rule) if goes else ("skipped", objection.guard if objection else rule)
 
 
-def _entries(preview: Preview) -> Iterator[tuple[Item, int, str | None, str | None]]:
-    """Yields each group's entries, oldest first, with whether they go, their group, and a companion's item."""
+def _in_order(preview: Preview) -> Iterator[_Group]:
+    """Yields each group with its entries, oldest first."""
     for root in preview.roots:
-        inventory, owners = root.inventory, root.inventory.items.owners
-        objections = inventory.objections | root.kept_by_abort()
-        unmade = {index for index, each in inventory.objections.items() if each.guard == "new"}  # a rotation's archives
+        unmade = {index for index, each in root.inventory.objections.items() if each.guard == "new"}  # by a rotation
         for series in root.decision.series:
             made = filterfalse(unmade.__contains__, series.members)
-            indexes = array("q", inventory.items.ranked(made, newest_first=False))
-            for index, item in zip(indexes, preview.items(root, indexes, objections), strict=True):
-                owner = inventory.target(owners[index]) if index in owners else None
-                yield item, root.delete_mask[index], series.group, owner
+            yield root, series.group, array("q", root.inventory.items.ranked(made, newest_first=False))
+
+
+def _entries(preview: Preview, groups: Iterable[_Group]) -> Iterator[tuple[Item, int, str | None, str | None]]:
+    """Yields each entry with whether it goes, its group, and a companion's item."""
+    objections = {id(root): root.inventory.objections | root.kept_by_abort() for root in preview.roots}
+    for root, group, indexes in groups:
+        owners = root.inventory.items.owners
+        for index, item in zip(indexes, preview.items(root, indexes, objections[id(root)]), strict=True):
+            yield (
+                item,
+                root.delete_mask[index],
+                group,
+                root.inventory.target(owners[index]) if index in owners else None,
+            )
 
 
 def show_everything(screen: Screen, preview: Preview) -> None:
     """If the rows are too wide, a single root and then each group go above them."""
-    rows: list[Row] = []
-    fates = cache(fate_of)
-    for item, goes, group, _ in _entries(preview):
+    groups, fates = list(_in_order(preview)), cache(fate_of)
+    starts: list[Row] = []
+    distinct: dict[Row, Row] = {}  # a million rows have few starts, and their paths are read again when needed
+    for item, goes, group, _ in _entries(preview, groups):
         fate, rule = fates(item.reason, goes, item.objection)
-        age = sys.intern(age_in_words(item.time, preview.plan.now).removesuffix(" old"))
-        rows.append((escape(group) if group else "", fate, age, size_cell(item.size), rule, escape(item.target)))
-    rows = _without_root(screen, preview, _HEADER, rows)
-    if any(row[0] for row in rows) and _fits(screen, _HEADER, rows):
-        screen.table(_HEADER, "<<>><", rows)
+        age = age_in_words(item.time, preview.plan.now).removesuffix(" old")
+        start = escape(group) if group else "", fate, age, size_cell(item.size), rule
+        starts.append(distinct.setdefault(start, start))
+
+    def all_paths() -> Iterator[str]:
+        return (escape(root.inventory.target(index)) for root, _, indexes in groups for index in indexes)
+
+    paths, fits = _without_root(screen, preview, _widths(_HEADER, distinct), all_paths)
+    if fits and any(start[0] for start in distinct):
+        _show_rows(screen, _HEADER, "<<>><", starts, paths)
     else:
-        for group, its_rows in groupby(rows, itemgetter(0)):
+        without_group = {start: start[1:] for start in distinct}
+        for group, its_starts in groupby(starts, itemgetter(0)):
             if group:
                 screen.line(f"  Group {group}", Style.BOLD)
-            screen.table(_HEADER[1:], "<>><", [row[1:] for row in its_rows])
-    others: list[Row] = [
-        (rule, escape(path) + ("/" if is_directory else "")) for path, is_directory, rule in _unselected(preview)
-    ]
-    if others:
+            _show_rows(screen, _HEADER[1:], "<>><", [without_group[start] for start in its_starts], paths)
+    if others := list(_unselected(preview)):
         screen.line()
         screen.line(f"  Not selected: {len(others)}")
-        screen.table(_OTHERS_HEADER, "<", _without_root(screen, preview, _OTHERS_HEADER, others))
+        starts = [(rule,) for _, _, rule in others]
+        names = [escape(path) + ("/" if is_directory else "") for path, is_directory, _ in others]
+        paths, _ = _without_root(screen, preview, _widths(_OTHERS_HEADER, starts), lambda: iter(names))
+        _show_rows(screen, _OTHERS_HEADER, "<", starts, paths)
+
+
+def _widths(header: Row, starts: Iterable[Row]) -> list[int]:
+    return [max(map(len, column)) for column in zip(header[:-1], *set(starts), strict=True)]
+
+
+def _show_rows(screen: Screen, header: Row, align: str, starts: list[Row], paths: Iterator[str]) -> None:
+    """Takes one of `paths` for each of `starts`."""
+    rows = ((*start, path) for start, path in zip(starts, paths, strict=False))
+    screen.stream(header, align, _widths(header, starts), rows)
+
+
+def _without_root(
+    screen: Screen, preview: Preview, widths: list[int], paths: Callable[[], Iterator[str]]
+) -> tuple[Iterator[str], bool]:
+    """Shows the root of rows that are too wide, if they share one. Returns the paths without it, and if they fit."""
+    longest = max(map(columns_of, paths()), default=0) if screen.width else 0
+    width = sum(widths) + 2 * (len(widths) + 1) + longest
+    if not longest or screen.fits(width):
+        return paths(), True
+    base = escape(preview.roots[0].inventory.root) + "/"
+    if not all(path.startswith(base) for path in paths()):
+        return paths(), False
+    screen.line(f"  In {base}", Style.DIM)
+    return (path[len(base) :] for path in paths()), screen.fits(width - columns_of(base))
 
 
 def everything_as_dict(preview: Preview) -> dict[str, Any]:
@@ -90,27 +131,13 @@ def everything_as_dict(preview: Preview) -> dict[str, Any]:
                 "companion_of": owner and escape(owner),
                 **guard_as_dict(item.objection),
             }
-            for item, goes, group, owner in _entries(preview)
+            for item, goes, group, owner in _entries(preview, _in_order(preview))
         ),
         "not_selected": (
             {"path": escape(path), "is_directory": is_directory, "rule": rule}
             for path, is_directory, rule in _unselected(preview)
         ),
     }
-
-
-def _fits(screen: Screen, header: Row, rows: list[Row]) -> bool:
-    columns = ([row[number] for row in (header, *rows)] for number in range(len(header)))
-    return screen.width is None or screen.fits(sum(2 + max(map(columns_of, column)) for column in columns))
-
-
-def _without_root(screen: Screen, preview: Preview, header: Row, rows: list[Row]) -> list[Row]:
-    """Shows the root of rows that are too wide, if they share one, and returns them without it."""
-    base = escape(preview.roots[0].inventory.root) + "/" if rows else ""
-    if not rows or _fits(screen, header, rows) or not all(row[-1].startswith(base) for row in rows):
-        return rows
-    screen.line(f"  In {base}", Style.DIM)
-    return [(*row[:-1], row[-1][len(base) :]) for row in rows]
 
 
 def _unselected(preview: Preview) -> Iterator[tuple[str, bool, str]]:

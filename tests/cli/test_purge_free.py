@@ -318,6 +318,23 @@ def test_a_missed_goal_is_named_as_the_user_wrote_it(world, disk, goal, words):
     assert words in ran.out + ran.err and "min_free" not in ran.out + ran.err
 
 
+@pytest.mark.parametrize("keys", ["", "max_delete = 50"], ids=["narrowed", "planned again"])
+def test_of_more_that_is_due_only_the_oldest_are_shown_and_go(world, disk, keys):
+    configure(world, a=f'max_age = "3d"\n{keys}', b=f'max_age = "3d"\n{keys}')
+    make(world, "a", 1, 5, 7, 9)
+    make(world, "b", 1, 6, 8)
+    fill(disk)
+    shown = world.run("purge", "srv", "--free", "2500KB", "--json").json()["policies"]
+    plans = {name: each["plan"] for name, each in shown.items()}
+    assert [[item["path"][-4:] for item in plan["items"]] for plan in plans.values()] == [["a/09", "a/07"], ["b/08"]]
+    assert [(plan["candidates"], plan["skipped"], plan["would_free_bytes"]) for plan in plans.values()] == [
+        (2, 0, 2 * MIB),
+        (1, 0, MIB),
+    ]
+    purge(world, "2500KB")
+    assert (left(world, "a"), left(world, "b")) == ([1, 5], [1, 6])
+
+
 @pytest.fixture
 def overdrawn(world, mounts):
     """Root has filled the disk, with its reserve of 3.2 MiB."""

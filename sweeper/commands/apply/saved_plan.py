@@ -21,13 +21,15 @@ from sweeper.core.batch import Batch
 from sweeper.core.confirmation import Confirmation, item_fingerprint, step_fingerprints
 from sweeper.core.trash import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
-from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
+from sweeper.linux.files import new_file, read_file, refuse_foreign_link
 from sweeper.linux.trace import is_within
 from sweeper.views.plan_json import summary_as_dict
 from sweeper.views.preview import Preview
 
 FORMAT, FORMAT_VERSION = "sweeper-plan", 1
 _OPENING = re.compile(rb'\s*\{\s*"format"\s*:\s*"%s"' % FORMAT.encode())
+_MODE = 0o640
+_POLICY_DEPTH = 2
 _AGAIN = "save a new plan with sweeper scan --save"
 
 
@@ -81,11 +83,12 @@ def save_plan(path: str, config: Config, now: float, previews: Sequence[Preview]
     host, machine = _this_host()
     head = {"format": FORMAT, "version": FORMAT_VERSION, "host": host, "machine": machine}
     head |= {"config": config.files[0].path, "planned_for": utc_stamp(now)}
-    policies = (f"{json.dumps(each.name)}: {_block('{}', _policy_members(each), 2)}" for each in previews)
-    text = _block("{}", [*_members(head), f'"policies": {_block("{}", policies, 1)}'], 0)
+    document = {**head, "policies": {each.name: _policy_as_dict(each) for each in previews}}
     check_destination(path, config)  # again, as a scan can take long
     try:
-        replace_file(path, text.encode() + b"\n")
+        with new_file(path, _MODE) as descriptor, open(descriptor, "w", closefd=False) as file:
+            file.writelines(_laid_out(document, "\n"))
+            file.write("\n")
     except OSError as error:
         raise SweeperError(f"cannot write {escape(path)} ({cause(error)}); name another file for --save") from None
 
@@ -138,8 +141,7 @@ def _typed(value: object, expected: type) -> Any:
     return value
 
 
-def _policy_members(preview: Preview) -> Iterator[str]:
-    yield from _members({"rules": preview.config.rules[preview.name], "summary": summary_as_dict(preview)})
+def _policy_as_dict(preview: Preview) -> dict[str, Any]:
     former = dict(_former_paths(preview.plan.extra_steps))
     steps = (
         {"action": what, "path": escape(former.get(target, target)), "fingerprint": fingerprint}
@@ -147,8 +149,8 @@ def _policy_members(preview: Preview) -> Iterator[str]:
         for (what, target), fingerprint in step_fingerprints(preview.plan).items()
     )
     also = ({"what": each.detail, "path": escape(each.target)} for each in preview.extra_steps() if each.detail)
-    for key, entries in (("delete", _going(preview)), ("steps", steps), ("also", also)):
-        yield f'"{key}": {_block("[]", map(json.dumps, entries), 3)}'
+    rules, summary = preview.config.rules[preview.name], summary_as_dict(preview)
+    return {"rules": rules, "summary": summary, "delete": _going(preview), "steps": steps, "also": also}
 
 
 def _going(preview: Preview) -> Iterator[dict[str, Any]]:
@@ -172,15 +174,23 @@ def _former_paths(steps: Iterable[Batch]) -> Iterator[tuple[str, str]]:
             yield from zip(map(listing.prefix.__add__, step.names()), step.pick(listing.origins), strict=True)
 
 
-def _members(values: dict[str, Any]) -> Iterator[str]:
-    return (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in values.items())
-
-
-def _block(brackets: str, members: Iterable[str], depth: int) -> str:
-    """Puts each member on a line of its own, so that a reviewer can grep and diff the items."""
-    indent = "\n" + "  " * depth
-    body = f",{indent}  ".join(members)
-    return f"{brackets[0]}{indent}  {body}{indent}{brackets[1]}" if body else brackets
+def _laid_out(value: object, newline: str, depth: int = 0) -> Iterator[str]:
+    """Yields JSON with each item on a line of its own, so that a reviewer can grep and diff them."""
+    inner, lead = newline + "  ", ""
+    if isinstance(value, Iterator):
+        yield "["
+        for record in value:
+            yield lead + inner + json.dumps(record)
+            lead = ","
+        yield newline + "]" if lead else "]"
+    elif isinstance(value, dict) and value and depth <= _POLICY_DEPTH:
+        for key, member in value.items():
+            yield f"{lead or '{'}{inner}{json.dumps(key)}: "
+            yield from _laid_out(member, inner, depth + 1)
+            lead = ","
+        yield newline + "}"
+    else:
+        yield json.dumps(value)
 
 
 def _is_file(path: str) -> bool:

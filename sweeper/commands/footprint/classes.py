@@ -13,6 +13,7 @@ from sweeper.errors import cause
 from sweeper.guards.tier import TIERS
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import BLOCK
@@ -22,6 +23,7 @@ from sweeper.usage.walk import Counted, survey
 from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
+_FEW = 12
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")
 
 
@@ -66,6 +68,12 @@ class Meter:
         self._show(0)
 
     def _measure_entries(self, directory: str, descriptor: int, names: list[str], usage: Usage) -> None:
+        if len(names) > _FEW:  # many plain files are added up a column at a time
+            files = Statuses(descriptor, names)
+            if distinct(files.links) == {1} and not any(map(stat.S_ISDIR, distinct(files.modes))):
+                usage.bytes += BLOCK * sum(files.blocks)
+                usage.apparent += sum(files.sizes)
+                return
         for name in names:
             try:
                 status = os.lstat(name, dir_fd=descriptor)

@@ -159,8 +159,7 @@ def _add_trash(forecast: Forecast) -> None:
 
 
 def _amount(root: RootPlan, mask: bytes | bytearray) -> Amount:
-    weight = combined(listing.weigh(positions) for listing, positions in root.inventory.select(mask))
-    return Amount(mask.count(1), weight.occupied)
+    return Amount(mask.count(1), root.inventory.weigh_all(mask).occupied)
 
 
 def _arrivals(count: float, rate: Rate) -> Amount:

@@ -4,6 +4,7 @@ import heapq
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from itertools import chain, compress, count, groupby
 from operator import and_, attrgetter, xor
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.trash import TrashListing
@@ -77,17 +78,22 @@ class Offers:
 
     def in_bulk(self) -> list[Lot] | None:
         """Returns all that `lots` would yield, a root's tier at a time. None if items have to be looked at singly."""
+        if not self._is_plain:
+            return None
         found: list[Lot] = []
         for root in roots_asked(self._plan):
-            inventory, items = root.inventory, root.decision.items
-            if items.chains or self._configured.max_delete is not None or Verb.of(self._configured).is_undoable:
-                return None
             found += self._trash_in(root)
             for tier, mask in _tiers(root).items():
                 if entries := array("q", compress(count(), mask)):
-                    weight = combined(listing.weigh(positions) for listing, positions in inventory.select(mask))
-                    found.append(Lot(tier, max(compress(items.times, mask)), self._plan.name, root, entries, weight))
+                    newest, weight = max(compress(root.decision.items.times, mask)), root.inventory.weigh_all(mask)
+                    found.append(Lot(tier, newest, self._plan.name, root, entries, weight))
         return None if any(lot.weight.links for lot in found) else found
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether any of its items can go in any number, and frees its space at once."""
+        has_chains = any(root.decision.items.chains for root in self._plan.roots)
+        return not has_chains and self._configured.max_delete is None and not Verb.of(self._configured).is_undoable
 
     def take(self, lot: Lot) -> None:
         self.counts[lot.tier] += len(lot.entries)
@@ -99,14 +105,22 @@ class Offers:
         for index in lot.entries:
             taken[index] = 1
 
-    @property
-    def is_all_taken(self) -> bool:
-        """Whether the plan does just what was taken, and so need not be made again."""
-        return (
-            not self.is_capped
-            and self.counts[Tier.TRASH] == sum(len(lot.entries) for lot in trash_lots("", self._plan.extra_steps))
-            and all(self._taken[id(root)] == root.delete_mask for root in self._plan.roots)
-        )
+    def plan_of_taken(self) -> Plan | None:
+        """Returns the plan that does just what was taken. None if only a new scan can tell what else changes."""
+        plan, trash = self._plan, sum(len(lot.entries) for lot in trash_lots("", self._plan.extra_steps))
+        is_all = all(self._taken[id(root)] == root.delete_mask for root in plan.roots)
+        if is_all and self.counts[Tier.TRASH] == trash and not self.is_capped:
+            return plan
+        if not self._is_plain or plan.extra_steps or plan.aborts or any(map(_has_dependents, plan.roots)):
+            return None
+        roots = {id(root): _narrowed(root, self._taken[id(root)]) for root in plan.roots}
+        steps = []
+        for root, batch in plan.steps():
+            taken = self._taken[id(root)]
+            if positions := array("I", (each for each in batch.positions if taken[batch.index_of(each)])):
+                steps.append(Step(roots[id(root)], batch.part(positions)))
+        # It is only shown. The run plans again, and takes no more than this.
+        return replace(plan, roots=tuple(roots.values()), stages=[Stage(steps)], is_verified=False)
 
     def taken(self) -> Iterator[str]:
         """Yields the targets."""
@@ -135,6 +149,19 @@ class Offers:
 
     def _trash_in(self, root: RootPlan) -> Iterator[Lot]:
         return trash_lots(self._plan.name, (batch for its_root, batch in self._plan.steps() if its_root is root))
+
+
+def _has_dependents(root: RootPlan) -> bool:
+    """Whether anything stays or goes for the sake of something else."""
+    inventory = root.inventory
+    return bool(inventory.objections or inventory.has_links or root.decision.spared or root.other_ties)
+
+
+def _narrowed(root: RootPlan, taken: bytearray) -> RootPlan:
+    reasons = bytearray(root.decision.reasons)
+    for index in compress(count(), map(xor, root.delete_mask, taken)):
+        reasons[index] = Reason.NOT_ASKED
+    return replace(root, decision=replace(root.decision, reasons=reasons, delete_mask=taken))
 
 
 def _tiers(root: RootPlan) -> dict[Tier, bytes]:

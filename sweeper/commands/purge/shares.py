@@ -132,16 +132,18 @@ def divide(
     for name, share in shares.items():
         if share.preview:
             _note_stops(share, offers.get(name), futile[name], need, name == last)
-        if name not in offers or not offers[name].counts:
+        if name not in offers or not share.preview or not offers[name].counts:
             share.preview = None
             continue
         share.counts, share.last_turn = offers[name].counts, offers[name].last_turn
-        if not offers[name].is_all_taken:
-            its_config = in_emergency(config, name, emergency._replace(share=Digests(offers.pop(name).taken())))
-            share.drop_plan()
-            share.preview = Preview.of(its_config, name, options, host)
-            early = min(share.counts[Tier.EARLY], share.preview.going)
-            share.counts[Tier.DUE], share.counts[Tier.EARLY] = share.preview.going - early, early
+        if plan := offers[name].plan_of_taken():
+            share.preview = Preview(share.preview.config, plan)
+            continue
+        its_config = in_emergency(config, name, emergency._replace(share=Digests(offers.pop(name).taken())))
+        share.drop_plan()
+        share.preview = Preview.of(its_config, name, options, host)
+        early = min(share.counts[Tier.EARLY], share.preview.going)
+        share.counts[Tier.DUE], share.counts[Tier.EARLY] = share.preview.going - early, early
     return Division(list(shares.values()), need.freed.bytes, need.is_met)
 
 

@@ -97,17 +97,13 @@ def measure_sizes(config: Config, names: Sequence[str], now: float) -> dict[str,
             found = kind_named(context.policy.package).scan(context).result  # no rule changes a size
             context.stop.check()
             if not found.aborts and all(map(_is_complete, found.inventories)):
-                sizes[name] = Size(sum(map(len, found.inventories)), _bytes_of(found.inventories))
+                weight = combined(each.weigh_all(b"\1" * len(each)) for each in found.inventories)
+                sizes[name] = Size(sum(map(len, found.inventories)), weight.occupied)
     return sizes
 
 
 def _is_complete(inventory: Inventory) -> bool:
     return not inventory.incomplete and items.Health.UNREADABLE not in inventory.items.health.values()
-
-
-def _bytes_of(inventories: Sequence[Inventory]) -> int:
-    spans = (each for inventory in inventories for each in inventory.spans())
-    return combined(listing.weigh(range(len(span))) for listing, span in spans).occupied
 
 
 @contextmanager

@@ -19,7 +19,14 @@ from sweeper.core.weight import Freed, Weight, combined
 class Evictable:
     """What a limit in bytes may take from one root: all that no floor and no guard holds."""
 
-    def __init__(self, decision: Decision, objections: Mapping[int, Objection], weigh: Callable[[int], Weight]) -> None:
+    def __init__(
+        self,
+        decision: Decision,
+        objections: Mapping[int, Objection],
+        weigh: Callable[[int], Weight],
+        weigh_all: Callable[[bytes], Weight] | None = None,
+    ) -> None:
+        self._weigh_all = weigh_all or (lambda mask: combined(map(weigh, compress(range(len(mask)), mask))))
         self.decision, self._guarded, self._weigh = decision, ties.with_sets(decision.items, objections), weigh
         self._companions: dict[int, list[int]] = {}
         for companion, owner in decision.items.owners.items():
@@ -72,7 +79,7 @@ class Evictable:
     def weight(self, *, deleted: bool) -> Weight:
         """Returns the weight of what goes so far, or of what survives."""
         mask = self.decision.delete_mask
-        return combined(map(self._weigh, compress(range(len(mask)), mask if deleted else map(not_, mask))))
+        return self._weigh_all(bytes(mask if deleted else map(not_, mask)))
 
 
 def without_trash_waits(objections: Mapping[int, Objection]) -> dict[int, Objection]:
@@ -115,10 +122,12 @@ def apply_min_free(
         freed.add(offer.weight(deleted=True))
         size += line_bytes * offer.decision.delete_mask.count(1)
     future = combined(offer.future_weight() for offer in offers)
-    linked = []
-    for _, offer, index in heapq.merge(*map(_with_times, offers), key=itemgetter(0)):
-        if freed.bytes + future.bytes >= size and freed.inodes + future.inodes >= inodes:
+    linked, oldest_first = [], heapq.merge(*map(_with_times, offers), key=itemgetter(0))
+    # Nothing is sorted if what is due is enough.
+    while freed.bytes + future.bytes < size or freed.inodes + future.inodes < inodes:
+        if not (oldest := next(oldest_first, None)):
             break
+        _, offer, index = oldest
         kept_for = offer.decision.reasons[index]
         freed.add(weight := offer.take(index, Reason.MIN_FREE))
         size += line_bytes
