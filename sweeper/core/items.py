@@ -54,6 +54,8 @@ class Items:
     root: str = ""
     roles: dict[int, Role] = field(default_factory=dict)
     health: dict[int, Health] = field(default_factory=dict)
+    split: set[int] = field(default_factory=set)
+    """What an earlier run left of a set. It is invalid, and cannot be a build that is still running."""
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item."""
     link_targets: dict[int, int] = field(default_factory=dict)

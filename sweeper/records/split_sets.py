@@ -52,6 +52,7 @@ def mark_split_sets(config: Config, policy: str, inventories: Sequence[Inventory
     for inventory in inventories:
         for each in _split_in(inventory, _read(_file(config.settings.state_dir, policy, inventory.root))):
             found.append(each)
+            inventory.items.split.update(each.left)
             for index in each.left:
                 inventory.items.health.setdefault(index, Health.INVALID)
     return found

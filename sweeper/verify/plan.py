@@ -100,8 +100,8 @@ def _check_rules(
     for index in others:
         deleted[index] = kept[index] = 0
         if goes[index] and index not in items.owners and items.health.get(index) is not Health.UNFINISHED:
-            is_invalid = items.health.get(index) is Health.INVALID
-            if _is_too_young(items.times[index], policy, now, _DAY if is_invalid else None):
+            may_be_building = items.health.get(index) is Health.INVALID and index not in items.split
+            if _is_too_young(items.times[index], policy, now, _DAY if may_be_building else None):
                 yield f"{items.name_of(index)} would go although it is too young"
     if items.groups is None:
         del deleted[deleted.rfind(1) + 1 :]  # so that a search among them ends at the last

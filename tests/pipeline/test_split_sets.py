@@ -48,6 +48,27 @@ def test_the_next_run_finishes_a_set_that_a_kill_has_split(world, keys, word, pa
     assert not [*world.state_dir.glob("split-sets-*"), *world.state_dir.glob("journal-*")]
 
 
+@pytest.mark.parametrize(
+    ("keys", "edited", "is_finished"),
+    [
+        ("keep_last = 3", "keep_last = 3", True),
+        ('max_age = "9d"\nmax_count = 3', 'max_age = "9d"\nmax_count = 3', True),
+        ("keep_last = 3", 'keep_last = 3\nmin_age = "1d"', False),
+        ("keep_last = 3", 'max_age = "9d"', False),
+    ],
+)
+def test_a_young_rest_waits_only_for_an_age_that_the_policy_promises(world, keys, edited, is_finished):
+    by_hour = 'name_format = "%s-{part}"\nset_by = "stamp"\n'
+    made = [f"{int(world.now) - hours * 3600}-{part}" for hours in (4, 3, 2, 1) for part in ("db", "etc", "files")]
+    world.policy(by_hour + keys)
+    for name in made:
+        world.file(f"data/{name}")
+    world.run("--execute", patch=kill_at_step(2, [seams.unlinking]), code=-9)
+    world.policy(by_hour + edited)
+    assert ("is not counted" in world.run("--execute").out) != is_finished
+    assert names(world) == made[3 if is_finished else 1 :]
+
+
 def test_a_set_that_a_failure_has_split_is_finished_too(world):
     backups(world, LIMIT)
     refuse = f"""

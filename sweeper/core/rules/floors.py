@@ -30,8 +30,8 @@ def apply(decision: Decision, series: Series) -> None:
 
 def is_too_young(decision: Decision, index: int) -> bool:
     """Whether `min_age` holds an entry."""
-    is_invalid = decision.items.health.get(index) is Health.INVALID
-    min_age = decision.policy.min_age or (_INVALID_MIN_AGE if is_invalid else None)
+    may_be_building = decision.items.health.get(index) is Health.INVALID and index not in decision.items.split
+    min_age = decision.policy.min_age or (_INVALID_MIN_AGE if may_be_building else None)
     return min_age is not None and decision.items.times[index] > decision.now - min_age
 
 

@@ -88,6 +88,8 @@ def _judge_set_aside(decision: Decision) -> None:
         reasons[index] = Reason.FUTURE
     for index in items.health.keys() | items.roles.keys():
         health = items.health.get(index)
+        if index in items.split and reasons[index] == Reason.MAX_AGE and decision.policy.takes_kept_items:
+            reasons[index] = Reason.EXPIRED  # a limit has already taken its set
         if health in _HEALTH_REASONS:
             reasons[index] = _HEALTH_REASONS[health]
         elif reasons[index] not in (Reason.MAX_AGE, Reason.FUTURE):
