@@ -2,11 +2,12 @@
 
 import functools
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from sweeper._dataclass import dataclass
 from sweeper.cli.options import Command, Shared
 from sweeper.errors import UsageError
 

@@ -4,11 +4,11 @@ import functools
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from sweeper._dataclass import dataclass
 from sweeper.config.locations import is_configured
 from sweeper.errors import ConfigError, UsageError
 

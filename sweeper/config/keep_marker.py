@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from sweeper._dataclass import dataclass
 from sweeper.config import globs
 
 _NAME = "{name}"

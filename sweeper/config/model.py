@@ -3,9 +3,10 @@
 import os
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config import fields as f
 from sweeper.config import limits, locations, spelling

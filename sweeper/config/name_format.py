@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timezone, tzinfo
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.config.name_dates import EPOCH, epoch_number, is_fragment, says_utc, time_span, whole_stamp
 from sweeper.config.name_tokens import (
     CODES,

@@ -1,7 +1,9 @@
 """The users that `owner` and `exclude_owner` name."""
 
 import pwd
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from sweeper._dataclass import dataclass
 
 _NO_UID = 2**32 - 1
 

@@ -1,7 +1,6 @@
 """PostgreSQL's URLs. No error here repeats one, since it may have a password in it."""
 
 import re
-from urllib.parse import quote, unquote
 
 from sweeper.errors import UsageError
 
@@ -43,6 +42,8 @@ def check_typed_name(text: str) -> None:
 
 def parse_url(text: str) -> str:
     """Returns the URL for libpq. Raises `ValueError` if it has a password, or does not name its database."""
+    from urllib.parse import unquote  # slow to load, and every run asks `is_postgres`
+
     if not (scheme := _SCHEME.match(text)):
         raise ValueError(f"must be the path of a SQLite file, or a PostgreSQL URL; {_EXAMPLE}")
     rest = text[scheme.end() :].strip()
@@ -55,6 +56,8 @@ def parse_url(text: str) -> str:
 
 def database_name(url: str) -> str:
     """Returns what the log and the holds call a database: its URL without the user and the options."""
+    from urllib.parse import quote, unquote
+
     match = re.fullmatch(_URL, parse_url(url).removeprefix("postgresql://"))
     assert match
     options, hosts = _options(match), match["hosts"]
@@ -73,5 +76,7 @@ def parse_name(text: str) -> tuple[str, str]:
 
 
 def _options(match: re.Match[str]) -> dict[str, str]:
+    from urllib.parse import unquote
+
     pairs = (pair.partition("=") for pair in (match["query"] or "").split("&"))
     return {unquote(key): unquote(value) for key, _, value in pairs}

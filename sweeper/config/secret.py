@@ -2,8 +2,8 @@
 
 import os
 import stat
-from dataclasses import dataclass
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config import locations
 from sweeper.config.source import decode, read_file
@@ -18,7 +18,7 @@ class SecretError(SweeperError):
     """A secret's file cannot be used. The message is already escaped, and has none of its content."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Secret:
     """Written in the config, or kept in a file that is read at each use, so a user who may not read it can still plan.
 

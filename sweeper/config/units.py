@@ -2,9 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 
+from sweeper._dataclass import dataclass
 from sweeper._text import human_size
 from sweeper.config.mistakes import check_number
 

@@ -1,12 +1,13 @@
 """Units of work, and what became of them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
+from sweeper._dataclass import dataclass
 from sweeper.core.inventory import SEPARATOR, Listing
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie

@@ -1,8 +1,8 @@
 """What somebody saw in a plan and agreed to, precisely enough to notice a change since."""
 
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
+from sweeper._dataclass import dataclass
 from sweeper.core.digests import Digests
 from sweeper.core.inventory import Listing
 from sweeper.core.plan import Plan, RootPlan

@@ -1,10 +1,11 @@
 """What the rules decided for one root."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import compress
 from typing import cast
 
+from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.items import Items
 from sweeper.core.problem import Problem

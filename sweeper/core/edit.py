@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.config.portable import Keys
 from sweeper.core.verbs import Verb
 

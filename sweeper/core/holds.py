@@ -1,10 +1,11 @@
 """Holds: paths and rows that a person has told every policy to keep."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper._text import utc_stamp
 from sweeper.core.objection import Cause, Objection
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
 from sweeper.core.decision import Decision, Series

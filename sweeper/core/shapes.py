@@ -17,8 +17,8 @@ _TIME = (
 _YEAR_LAST = rf"{_DAY}(?P<dot>[-_.]?){_DAY}(?P=dot)20\d\d"
 # Their digits are part of a word.
 _FIXED = r"md5|sha(?:1|224|256|384|512)|mp[34]|7z|sqlite3|qcow2|a(?:md|rm|arch)64|x86(?:_64)?|x64|i[36]86|win(?:32|64)"
-_VARYING = re.compile(
-    rf"""
+# It takes milliseconds to compile, so that is left to the runs that use it.
+_VARYING = rf"""(?xia)
       (?<![a-z\d])(?P<fixed>{_FIXED})(?![a-z\d])
     | (?P<hash>(?<![a-z\d])(?:
           [a-f\d]{{8}}(?:-[a-f\d]{{4}}){{3}}-[a-f\d]{{12}}
@@ -32,9 +32,7 @@ _VARYING = re.compile(
     | (?<![a-z])(?P<word>{_WORDS}|utc|gmt|ces?t|[ecmp][sd]t|[ap]m)(?![a-z])
     | (?P<number>\d+(?:\.(?!(?=\d*[a-f])[a-f\d]{{16}})\d+)*)  # but not the start of a hash
       (?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
-    """,
-    re.VERBOSE | re.IGNORECASE | re.ASCII,
-)
+    """
 _ADJACENT_MASKS = re.compile(r"\*(?:[-_.:+ ]*\*)+")
 _HOUR_OR_COUNTER = re.compile(r"[-_.t ](?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE)
 _HOST_OR_PART = re.compile(
@@ -65,7 +63,7 @@ class Name(NamedTuple):
 
 def read_name(path: str) -> Name:
     path = _COMPRESSED.sub("", path)
-    found = [each for each in _VARYING.finditer(path) if not each["fixed"]]
+    found = [each for each in re.finditer(_VARYING, path) if not each["fixed"]]
     between = zip((0, *(each.end() for each in found)), (*(each.start() for each in found), len(path)), strict=True)
     shape = _ADJACENT_MASKS.sub(MASK, MASK.join(path[start:end] for start, end in between))
     numbers = [each for each in found if each["number"]]
@@ -95,7 +93,7 @@ def read_name(path: str) -> Name:
 def hosts_and_parts_in(path: str) -> str:
     """Returns the numbers that name a host or a volume by the look of them, as in `web1` or `vzdump-qemu-100`."""
     return " ".join(
-        _HOST_OR_PART.findall(_VARYING.sub(lambda each: each[0] if each["number"] or each["fixed"] else MASK, path))
+        _HOST_OR_PART.findall(re.sub(_VARYING, lambda each: each[0] if each["number"] or each["fixed"] else MASK, path))
     )
 
 
@@ -105,7 +103,7 @@ def _follows_a_letter(found: re.Match[str]) -> bool:
 
 def time_of_day_in(path: str, zone: tzinfo | None) -> float | None:
     """Returns the moment that a name gives, if it has a date and a time of day, or seconds since 1970."""
-    found = list(_VARYING.finditer(path))
+    found = list(re.finditer(_VARYING, path))
     if not (date := next((each for each in found if each["hour"]), None)):
         return next((float(each["seconds"]) for each in found if each["seconds"]), None)
     try:

@@ -1,8 +1,9 @@
 """What a policy has in its trash, as planning sees it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Listing
 from sweeper.core.ties import Tie
 from sweeper.core.weight import Weight, combined

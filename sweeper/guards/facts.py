@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.linux.processes import Holder
 from sweeper.linux.syscalls import Identity
 from sweeper.linux.tree import Entry, Tree

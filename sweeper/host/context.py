@@ -1,9 +1,9 @@
 """What one policy's run is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
+from sweeper._dataclass import dataclass
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.batch import JournalData

@@ -3,15 +3,15 @@
 import contextlib
 import os
 import pwd
+import site
 import sys
-import sysconfig
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import chain
 from math import inf
 
+from sweeper._dataclass import dataclass
 from sweeper.config.locations import link_for_root
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import RootedPolicy
@@ -176,7 +176,7 @@ class Host:
 
     def _own(self) -> dict[Identity, str]:
         package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-        installed = (package, sysconfig.get_path("purelib"), sys.executable, os.path.dirname(os.__file__))
+        installed = (package, *site.getsitepackages(), sys.executable, os.path.dirname(os.__file__))
         paths = dict.fromkeys(installed, "installation")
         for settings in filter(None, (self._config.overridden, self._config.settings)):
             paths[settings.state_dir] = "state"

@@ -11,10 +11,10 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from sweeper._dataclass import dataclass
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import procfs, stopping
 from sweeper.linux.files import write_all

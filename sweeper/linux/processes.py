@@ -4,9 +4,10 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.linux import procfs
 from sweeper.linux.lookup import Found, Lookup, look_up_cached, look_up_with_deadline, remote_devices
 from sweeper.linux.syscalls import Identity, peek

@@ -3,9 +3,10 @@
 import errno
 import os
 import stat
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.linux.syscalls import Identity, identity
 
 _MOST_LINKS = 40

@@ -6,9 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
+from sweeper._dataclass import dataclass
 from sweeper._text import human_span
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import Policy

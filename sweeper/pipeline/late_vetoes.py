@@ -3,9 +3,10 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import groupby
 
+from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Objection

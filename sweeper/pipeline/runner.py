@@ -7,10 +7,11 @@ import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from sweeper._dataclass import dataclass
 from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
 from sweeper.config.policy import RootedPolicy

@@ -1,10 +1,11 @@
 """A plan in the making, and the one way to take something out of it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Screen
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.decision import Series

@@ -2,12 +2,13 @@
 
 import heapq
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 from itertools import chain, compress, groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step

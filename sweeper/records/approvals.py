@@ -7,8 +7,9 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys

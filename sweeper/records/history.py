@@ -6,9 +6,10 @@ import re
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import field, make_dataclass, replace
 from typing import Annotated, Any
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.core.edit import ClockReading
 from sweeper.core.problem import ProblemKind, SeenRoot

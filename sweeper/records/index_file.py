@@ -11,13 +11,14 @@ import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 from hashlib import sha256
 from io import BufferedReader
 from itertools import accumulate, compress
 from typing import Any
 
+from sweeper._dataclass import dataclass
 from sweeper._text import encode
 from sweeper.linux.files import new_file, open_private, refuse_foreign_link
 

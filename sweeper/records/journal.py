@@ -9,10 +9,11 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.core.batch import JournalData

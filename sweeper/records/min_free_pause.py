@@ -1,9 +1,9 @@
 """Remembers that deleting freed no space on a filesystem, so that later runs do not lose more items to finding out."""
 
 import os
-from dataclasses import dataclass
 from typing import Annotated
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape, human_size, utc_stamp
 from sweeper.core.problem import Problem
 from sweeper.records.state_file import Count, StateFile, Time, count_between

@@ -8,8 +8,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from sweeper._dataclass import dataclass
 from sweeper._text import encode
 from sweeper.config.fields import ALL
 from sweeper.config.keys import keys_of

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape, utc_stamp
 from sweeper.core.edit import ClockReading
 from sweeper.core.problem import Problem, SeenRoot

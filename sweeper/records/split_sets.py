@@ -8,9 +8,9 @@ import contextlib
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.core.batch import Batch, Outcome

@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Callable, Hashable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, fields
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, TypeVar, Union, cast, get_args, get_origin
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import read_file, replace_file

@@ -1,9 +1,10 @@
 """What a doubt may know, and what it answers."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Decision, Series

@@ -2,9 +2,10 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import chain
 
+from sweeper._dataclass import dataclass
 from sweeper.core.decision import Decision, Series
 from sweeper.core.doubts import (
     bad_size,

@@ -1,10 +1,11 @@
 """The keep rules that count items: `keep_last` and the calendar rules."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from itertools import filterfalse, islice
 
+from sweeper._dataclass import dataclass
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
 from sweeper.core.decision import Decision, Series

@@ -4,10 +4,11 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, partial
 from itertools import islice, pairwise
 
+from sweeper._dataclass import dataclass
 from sweeper.config.policy import SelectingPolicy
 from sweeper.core.items import Items, natural_key
 from sweeper.core.naming import Naming

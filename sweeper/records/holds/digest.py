@@ -8,8 +8,8 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
+from sweeper._dataclass import dataclass
 from sweeper._text import is_url
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.core.holds import Hold, Target, Terms

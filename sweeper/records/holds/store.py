@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper._text import is_url
 from sweeper.config.load import ADHOC
 from sweeper.config.locations import ROOTS_STATE_DIR

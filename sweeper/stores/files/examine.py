@@ -5,10 +5,11 @@ import os
 import stat
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import filterfalse
 
+from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.config.owners import user_name
 from sweeper.config.policy import PathsPolicy

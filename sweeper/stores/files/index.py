@@ -12,7 +12,7 @@ import time
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from itertools import accumulate, chain, compress, count, repeat
 from math import inf
@@ -20,6 +20,7 @@ from operator import and_, attrgetter, itemgetter, le, lt, not_, rshift
 from typing import NamedTuple
 from zlib import crc32
 
+from sweeper._dataclass import dataclass
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory

@@ -5,8 +5,9 @@ import stat
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR, DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight

@@ -1,9 +1,10 @@
 """The units of a scan: a directory to visit, and what was found in a root."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR

@@ -2,8 +2,8 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import ParsedName

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, partial, reduce
 from operator import itemgetter
 
+from sweeper._dataclass import dataclass
 from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker

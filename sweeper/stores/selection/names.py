@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial, reduce
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher, Pattern, is_reserved
 from sweeper.config.name_format import ParsedName
 from sweeper.config.policy import SelectingPolicy
