@@ -8,7 +8,7 @@ from pathlib import Path
 from sweeper.config.keys import reference
 from sweeper.config.model import SECTIONS
 from sweeper.config.policy import KINDS, PRESETS
-from sweeper.installer.outline import outline
+from sweeper.installer.manual import outline
 
 REPO = Path(__file__).resolve().parent.parent
 REFERENCE, RECIPES = REPO / "docs" / "reference", REPO / "etc" / "recipes"

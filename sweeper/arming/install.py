@@ -195,7 +195,8 @@ def _warnings(
 
 def _widening_warnings(needed: Sandbox, granted: Sandbox) -> Iterator[str]:
     for wider in sorted(set(granted.writable).difference(needed.writable)):
-        path = escape(next(path for path in needed.writable if is_within(path, wider)))
+        within = [path for path in needed.writable if is_within(path, wider)]
+        path = escape(min(within, key=lambda path: os.path.isdir(path) and path.isprintable()))
         yield f"the sandbox opens all of {wider}, because {path} is missing or cannot be named in a unit"
 
 

@@ -2,17 +2,20 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from itertools import pairwise
+from pathlib import Path
 
 from cronsim import CronSim
 
+from sweeper._text import escape
 from sweeper.arming import files
 from sweeper.arming.files import Arming, ArmMethod, header
 from sweeper.arming.sandbox import SHARED_VARIABLE, Sandbox, log_file, needed_sandbox, own_directories
-from sweeper.arming.templates import cron_command, replace_line, template, unit_command, unit_word
+from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL
 from sweeper.errors import UsageError
@@ -23,10 +26,14 @@ from sweeper.records.outbox import outbox_path
 _MAX_CRON_BYTES = 990  # a longer command makes cron ignore the whole file
 _LOGROTATE_CAN_NAME = re.compile(r"[\w ./@,:=+-]+")
 _HOMES = ("/home", "/root", "/run/user")  # what ProtectHome covers
-_ROOT_DEFAULTS = {"state_dir": "/var/lib/sweeper", "audit_log": "/var/log/sweeper/audit.log"}
+_ROOT_DEFAULTS = {"state_dir": ROOTS_STATE_DIR, "audit_log": "/var/log/sweeper/audit.log"}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _STEP_SECONDS = 1800
 _YEAR_SECONDS = 366 * 86400
+_BARE = re.compile(r"[A-Za-z0-9_./:=@,+-]+")
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds the directory inside the package; a checkout holds it alongside.
+_PACKAGING = _PACKAGE / "packaging" if (_PACKAGE / "packaging").is_dir() else _PACKAGE.parent / "packaging"
 
 
 def scheduled(config: Config) -> list[str]:
@@ -60,7 +67,7 @@ def render(config: Config, arming: Arming, sandboxes: Mapping[str, Sandbox]) -> 
     if config.has_alerts and arming.way != "cron":
         rendered = _sender(config, arming) | rendered
     if (log := log_file(config.settings)) and _LOGROTATE_CAN_NAME.fullmatch(log):
-        rotation = replace_line(template("logrotate.d/sweeper"), "/var/log/", f'"{log}" {{')
+        rotation = _replace_line(_template("logrotate.d/sweeper"), "/var/log/", f'"{log}" {{')
         rendered[files.LOGROTATE_FILE] = header() + rotation
     return rendered
 
@@ -85,8 +92,8 @@ def _timers(config: Config, arming: Arming, sandboxes: Mapping[str, Sandbox]) ->
     command = " ".join([unit_command(_run_command(arming)), "--policy %i", *_mode_options(arming)])
     only_armed = f"AssertPathExists={files.RUN_SANDBOX.format('%i')}"
     service = _service("systemd/sweeper@.service", arming, command)
-    rendered[files.RUN_UNIT] = replace_line(service, "[Unit]", "[Unit]", only_armed)
-    rendered[files.TIMER_UNIT] = header() + template("systemd/sweeper@.timer")
+    rendered[files.RUN_UNIT] = _replace_line(service, "[Unit]", "[Unit]", only_armed)
+    rendered[files.TIMER_UNIT] = header() + _template("systemd/sweeper@.timer")
     return rendered
 
 
@@ -100,7 +107,7 @@ def _cron(config: Config, arming: Arming) -> str:
         lines.append(_cron_line(name, config.policies[name].schedule, words))
     if config.has_alerts:
         lines.append(_cron_line("alerts", "*/5 * * * *", [*start, *_send_command(arming), "--quiet", "--repeating"]))
-    return header(arming) + replace_line(template("cron.d/sweeper"), "15 3 ", *lines)
+    return header(arming) + _replace_line(_template("cron.d/sweeper"), "15 3 ", *lines)
 
 
 def _cron_line(name: str, schedule: str, words: Sequence[str]) -> str:
@@ -115,13 +122,13 @@ def _sender(config: Config, arming: Arming) -> dict[str, str]:
     state_dir = os.path.realpath(config.settings.state_dir)
     outbox = outbox_path(state_dir)
     service = _service("systemd/sweeper-notify.service", arming, unit_command(_send_command(arming)))
-    service = replace_line(service, "ExecStartPre=", _make_directories([state_dir, outbox]))
-    service = replace_line(service, "ReadWritePaths=", f"ReadWritePaths={unit_word('-' + outbox)}")
+    service = _replace_line(service, "ExecStartPre=", _make_directories([state_dir, outbox]))
+    service = _replace_line(service, "ReadWritePaths=", f"ReadWritePaths={_unit_word('-' + outbox)}")
     # This key takes no quotes.
-    watch = replace_line(
-        template("systemd/sweeper-notify.path"), "PathChanged=", f"PathChanged={outbox.replace('%', '%%')}"
+    watch = _replace_line(
+        _template("systemd/sweeper-notify.path"), "PathChanged=", f"PathChanged={outbox.replace('%', '%%')}"
     )
-    timer = template("systemd/sweeper-notify.timer")
+    timer = _template("systemd/sweeper-notify.timer")
     return {files.SENDER_UNIT: service, files.SENDER_PATH: header() + watch, files.SENDER_TIMER: header() + timer}
 
 
@@ -144,16 +151,16 @@ def _mode_options(arming: Arming) -> list[str]:
 
 
 def _service(name: str, arming: Arming, command: str) -> str:
-    variables = [f"Environment={unit_word(f'{key}={value}')}" for key, value in arming.environment.items()]
-    return header(arming) + replace_line(template(name), "ExecStart=", *variables, f"ExecStart={command}")
+    variables = [f"Environment={_unit_word(f'{key}={value}')}" for key, value in arming.environment.items()]
+    return header(arming) + _replace_line(_template(name), "ExecStart=", *variables, f"ExecStart={command}")
 
 
 def _drop_in(config: Config, sandbox: Sandbox, *, is_daemon: bool) -> str:
     mkdir = _make_directories(own_directories(config.settings))
-    text = replace_line(template("systemd/sandbox.conf"), "ExecStartPre=", mkdir)
+    text = _replace_line(_template("systemd/sandbox.conf"), "ExecStartPre=", mkdir)
     # With the dash a missing root is sweeper's to report, instead of a unit that cannot start.
-    paths = [f"ReadWritePaths={unit_word('-' + path)}" for path in sandbox.writable]
-    text = replace_line(text, "ReadWritePaths=", *paths)
+    paths = [f"ReadWritePaths={_unit_word('-' + path)}" for path in sandbox.writable]
+    text = _replace_line(text, "ReadWritePaths=", *paths)
     text = _lift_read_only_rules(text, sandbox)
     if log_file(config.settings) is None:
         # systemd 252 takes a limit of 0 for "not set".
@@ -181,9 +188,9 @@ def _drop_in(config: Config, sandbox: Sandbox, *, is_daemon: bool) -> str:
 
 def _with_network(text: str, sandbox: Sandbox) -> str:
     """Returns a drop-in's text with the network opened."""
-    text = replace_line(text, "PrivateNetwork=", "# A policy talks to a server.")
-    text = replace_line(text, "IPAddressDeny=", "PrivateNetwork=no")
-    text = replace_line(text, "RestrictAddressFamilies=", "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6")
+    text = _replace_line(text, "PrivateNetwork=", "# A policy talks to a server.")
+    text = _replace_line(text, "IPAddressDeny=", "PrivateNetwork=no")
+    text = _replace_line(text, "RestrictAddressFamilies=", "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6")
     if sandbox.remote_only:
         text += "\n# The items are on the server. An empty value takes back every capability above.\n"
         text += "CapabilityBoundingSet=\n"
@@ -198,9 +205,9 @@ def _lift_read_only_rules(text: str, sandbox: Sandbox) -> str:
     read_only = [] if "/run" in sandbox.writable else ["/run"]
     closed = [home for home in _HOMES if not any(is_within(os.path.realpath(home), w) for w in sandbox.writable)]
     if len(closed) < len(_HOMES):
-        text = replace_line(text, "ProtectHome=", "ProtectHome=no")
+        text = _replace_line(text, "ProtectHome=", "ProtectHome=no")
         read_only += [f"-{home}" for home in closed]
-    return replace_line(text, "ReadOnlyPaths=", f"ReadOnlyPaths={' '.join(read_only)}")
+    return _replace_line(text, "ReadOnlyPaths=", f"ReadOnlyPaths={' '.join(read_only)}")
 
 
 def on_calendar(schedule: str) -> list[str]:
@@ -235,3 +242,45 @@ def _gaps(now: float, zone: tzinfo) -> Iterator[tuple[datetime, datetime]]:
 def _field(values: Iterable[object], size: int) -> str:
     numbers = sorted(value for value in values if isinstance(value, int))
     return "*" if len(numbers) == size else ",".join(f"{number:02}" for number in numbers)
+
+
+def _template(name: str) -> str:
+    """Returns a file of packaging/ without its first paragraph, which is about installing it by hand."""
+    return (_PACKAGING / name).read_text("utf-8").partition("\n\n")[2]
+
+
+def _replace_line(text: str, start: str, *lines: str) -> str:
+    """Puts `lines` in place of the one line that begins with `start`."""
+    text, count = re.subn(rf"(?m)^{re.escape(start)}.*$", lambda _: "\n".join(lines), text)
+    assert count == 1, start
+    return text
+
+
+def _unit_word(text: str) -> str:
+    """Quotes a word for ReadWritePaths and Environment, which expand `%` but not `$`."""
+    _require_printable(text)
+    if _BARE.fullmatch(text):
+        return text
+    return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("%", "%%") + '"'
+
+
+def unit_command(words: Sequence[str]) -> str:
+    program, *arguments = words
+    if re.search(r"""["'\\$]""", program):
+        raise UsageError(f"systemd cannot run {escape(program)}; install sweeper at a path without quotes, \\ or $")
+    return " ".join([_unit_word(program), *(_unit_word(word.replace("$", "$$")) for word in arguments)])
+
+
+def cron_command(words: Sequence[str]) -> str:
+    return " ".join(map(_cron_word, words))
+
+
+def _cron_word(text: str) -> str:
+    _require_printable(text)
+    # Crons differ on a backslash before another or before %, but all pass on one before a quote.
+    return shlex.quote(text).replace("\\", "\\''").replace("%", "\\%")
+
+
+def _require_printable(text: str) -> None:
+    if not text.isprintable():
+        raise UsageError(f"{escape(text)} has a control character or is not UTF-8, so it cannot be armed; rename it")

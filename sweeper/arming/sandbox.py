@@ -17,6 +17,13 @@ from sweeper.records.state_file import stored_as
 
 SHARED_VARIABLE = "SWEEPER_SANDBOX_IS_SHARED"
 """Set by a unit that has both a network and capabilities."""
+_GRANTS = {
+    "sets_owners": "giving files to the owner of the data",
+    "acts_as_owner": "acting as the owner of the data",
+    "opens_databases": "opening a database as its owner",
+    "network": "reaching a server",
+    "moves_files": "moving a file with its capabilities",
+}
 
 
 @dataclass(frozen=True)
@@ -31,20 +38,13 @@ class Sandbox:
     remote_only: bool = False
     """No policy has items on this host, and root owns what is written, so the runs need no capability."""
     moves_files: bool = False
-    """A copy keeps its file capabilities. Without this only such a file fails, so `lacks` does not ask for it."""
+    """A copy keeps its file capabilities."""
 
     def lacks(self, needed: "Sandbox") -> list[str]:
         """Returns what it does not allow, in words that follow "does not allow"."""
         allowed = set(self.writable)
         missing = [f"writing to {escape(path)}" for path in needed.writable if allowed.isdisjoint(with_parents(path))]
-        if needed.sets_owners and not self.sets_owners:
-            missing.append("giving files to the owner of the data")
-        if needed.acts_as_owner and not self.acts_as_owner:
-            missing.append("acting as the owner of the data")
-        if needed.opens_databases and not self.opens_databases:
-            missing.append("opening a database as its owner")
-        if needed.network and not self.network:
-            missing.append("reaching a server")
+        missing += [what for flag, what in _GRANTS.items() if getattr(needed, flag) and not getattr(self, flag)]
         if self.remote_only and not needed.remote_only:
             missing.append("working on other users' files")
         return missing

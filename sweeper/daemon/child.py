@@ -12,7 +12,7 @@ from sweeper import _startup
 from sweeper._version import __version__
 
 
-def main(daemon_version: str, exchange_descriptor: int, control: int) -> None:
+def main(daemon_version: str, *descriptors: str) -> None:
     """Each byte from `control` announces a call in the exchange file. A byte sent back announces its result there."""
     # A reload is meant for the daemon, even when it is sent to the whole service.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -20,13 +20,14 @@ def main(daemon_version: str, exchange_descriptor: int, control: int) -> None:
         sys.exit(f"sweeper: the daemon is version {daemon_version}, but {__version__} is installed; restart it")
     _startup.prepare()
     gc.disable()
-    for descriptor in (exchange_descriptor, control):
+    exchange, control = map(int, descriptors)
+    for descriptor in (exchange, control):
         os.set_inheritable(descriptor, False)
     function: Any = None
     while os.read(control, 1):
-        given, arguments = receive(exchange_descriptor)
+        given, arguments = receive(exchange)
         function = given or function
-        send(exchange_descriptor, function(*arguments))
+        send(exchange, function(*arguments))
         with suppress(OSError):  # the daemon was killed meanwhile
             os.write(control, b".")
             os.kill(os.getppid(), signal.SIGCHLD)  # which wakes the daemon's loop
@@ -47,4 +48,4 @@ def receive(exchange: int) -> Any:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(*sys.argv[1:-1])  # the last is a label for the process list

@@ -1,18 +1,74 @@
-"""sweeper(1), in roff. `python -m sweeper.installer.manual DIR` installs it and the shell completions."""
+"""The man page and the shell completions, made from the commands. Run it with `python -m` to install them.
+
+The completions are static: a key press never waits for Python, and `sweeper --exe` needs no `run`.
+"""
 
 import inspect
 import os
+import re
+import shlex
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import click
 
 from sweeper._version import __version__
+from sweeper.cli.main import sweeper
 from sweeper.errors import cause
-from sweeper.installer import completion
-from sweeper.installer.outline import Command, Option, outline
 from sweeper.linux.files import replace_file
 
+DEFAULT_COMMAND = "run"
+_NOTICE = "# Generated from sweeper's commands; do not edit."
+_BASH = """\
+{notice}
+_sweeper() {{
+    local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD-1]}}
+    local at=1 command options='' words='' paths=''
+    # Readline splits --config=FILE at the equals sign.
+    if [[ $current == = ]]; then
+        current=''
+    elif [[ $previous == = ]]; then
+        previous=${{COMP_WORDS[COMP_CWORD-2]}}
+    fi
+    [[ ${{COMP_WORDS[1]}} == -c || ${{COMP_WORDS[1]}} == --config ]] && at=3
+    ((COMP_CWORD > at)) && command=${{COMP_WORDS[at]}}
+    case ${{command-}} in
+{cases}
+    esac
+    if ((COMP_CWORD == at)); then
+        words={names}
+        ((at == 1)) && options+=' --version'
+    fi
+    [[ $current == -* ]] && words=$options paths=''
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+    [[ -z $paths ]] || compopt -o default 2>/dev/null
+    return 0
+}}
+complete -F _sweeper sweeper
+"""
+_ZSH = """\
+#compdef sweeper
+{notice}
+local -a subcommands=(
+{names}
+)
+local at=2
+[[ $words[2] == (-c|--config) ]] && at=4
+if (( CURRENT == at )) && [[ $PREFIX != -* ]]; then
+    _describe command subcommands
+    return
+fi
+local command={default}
+if (( CURRENT > at )) && [[ $words[at] != -* ]]; then
+    command=$words[at]
+    words[at]=()
+    (( CURRENT-- ))
+fi
+case $command in
+{cases}
+esac
+"""
 _EXIT_CODES = {
     "0": "Done, even if guards skipped some items.",
     "1": "Something failed or was declined.",
@@ -28,11 +84,154 @@ _FILES = {
 }
 
 
-def man_page(top: Command, commands: list[Command]) -> str:
-    return "".join(f"{line}\n" for line in _lines(top, commands))
+class Option(NamedTuple):
+    flags: tuple[str, ...]
+    value: str | None
+    """Its placeholder, such as FILE; None for a switch."""
+    choices: tuple[str, ...]
+    repeatable: bool
+    help: str
+
+    @property
+    def takes_path(self) -> bool:
+        return self.value in ("FILE", "DIR", "LINK", "PATH")
 
 
-def _lines(top: Command, commands: list[Command]) -> Iterator[str]:
+class Command(NamedTuple):
+    name: str
+    summary: str
+    usage: str
+    help: str
+    epilog: str
+    options: list[Option]
+    choices: tuple[str, ...]
+    """Of its arguments."""
+    takes_path: bool
+
+
+def outline() -> tuple[Command, list[Command]]:
+    """`sweeper` itself, and its commands."""
+    top = click.Context(sweeper, info_name="sweeper", **sweeper.context_settings)
+    found = ((name, sweeper.get_command(top, name)) for name in sweeper.list_commands(top))
+    contexts = [click.Context(command, top, name) for name, command in found if command and not command.hidden]
+    return _command(top), list(map(_command, contexts))
+
+
+def _command(context: click.Context) -> Command:
+    command = context.command
+    parameters = command.get_params(context)
+    arguments = [each for each in parameters if isinstance(each, click.Argument)]
+    return Command(
+        name=str(context.info_name),
+        summary=command.get_short_help_str(limit=100).rstrip("."),
+        usage=" ".join([context.command_path, *command.collect_usage_pieces(context)]),
+        help=command.help or "",
+        epilog=command.epilog or "",
+        options=[_option(each, context) for each in parameters if isinstance(each, click.Option) and not each.hidden],
+        choices=tuple(choice for each in arguments for choice in _choices(each)),
+        takes_path=any(re.search("PATH|FILE|DIR|COMMAND", each.make_metavar(context)) for each in arguments),
+    )
+
+
+def _option(option: click.Option, context: click.Context) -> Option:
+    value = None if option.is_flag or option.count else option.make_metavar(context)
+    text = option.help or ""
+    return Option((*option.opts, *option.secondary_opts), value, _choices(option), option.multiple, text)
+
+
+def _choices(parameter: click.Parameter) -> tuple[str, ...]:
+    return tuple(map(str, parameter.type.choices)) if isinstance(parameter.type, click.Choice) else ()
+
+
+def _bash(commands: list[Command]) -> str:
+    default_last = sorted(commands, key=lambda command: command.name == DEFAULT_COMMAND)
+    cases = "\n".join(map(_bash_case, default_last))
+    return _BASH.format(notice=_NOTICE, cases=cases, names=_words(*(command.name for command in commands)))
+
+
+def _bash_case(command: Command) -> str:
+    flags = [flag for option in command.options for flag in option.flags]
+    values = [
+        f"            {'|'.join(option.flags)}) options='' {_bash_offer(option.choices, option.takes_path)} ;;"
+        for option in command.options
+        if option.value
+    ]
+    return "\n".join(
+        [
+            f"    {'*' if command.name == DEFAULT_COMMAND else command.name})",
+            f"        options={_words(*flags)} {_bash_offer(command.choices, command.takes_path)}",
+            "        case $previous in",
+            *values,
+            "        esac ;;",
+        ]
+    )
+
+
+def _bash_offer(choices: tuple[str, ...], paths: bool) -> str:
+    return f"words={_words(*choices)} paths={_words('yes' if paths else '')}"
+
+
+def _zsh(commands: list[Command]) -> str:
+    names = "\n".join(f"    {shlex.quote(f'{command.name}:{command.summary}')}" for command in commands)
+    return _ZSH.format(notice=_NOTICE, names=names, default=DEFAULT_COMMAND, cases="\n".join(map(_zsh_case, commands)))
+
+
+def _zsh_case(command: Command) -> str:
+    specs = [_zsh_option(option, flag) for option in command.options for flag in option.flags]
+    if command.choices or command.takes_path:
+        specs.append(f"*:argument:{_zsh_offer(command.choices, command.takes_path)}")
+    return " \\\n        ".join([f"    {command.name}) _arguments -S", *map(shlex.quote, specs)]) + " ;;"
+
+
+def _zsh_option(option: Option, flag: str) -> str:
+    text = re.sub(r"([][\\:])", r"\\\1", option.help)
+    lead = "*" if option.repeatable else f"({' '.join(option.flags)})"
+    if not option.value:
+        return f"{lead}{flag}[{text}]"
+    joiner = "=" if flag.startswith("--") else "+"
+    return f"{lead}{flag}{joiner}[{text}]:value:{_zsh_offer(option.choices, option.takes_path)}"
+
+
+def _zsh_offer(choices: tuple[str, ...], paths: bool) -> str:
+    return f"({' '.join(choices)})" if choices else "_files" if paths else " "
+
+
+def _fish(commands: list[Command]) -> str:
+    names = [command.name for command in commands]
+    lines = [_NOTICE, "complete -c sweeper -f"]
+    for command in commands:
+        lines.append(_fish_line(_unseen(names), "-a", command.name, "-d", command.summary))
+        seen = f"__fish_seen_subcommand_from {command.name}"
+        if command.name == DEFAULT_COMMAND:
+            seen = _unseen([name for name in names if name != DEFAULT_COMMAND])
+        if command.choices or command.takes_path:
+            lines.append(_fish_line(seen, *_fish_offer(command.choices, command.takes_path)))
+        for option in command.options:
+            flags = [word for flag in option.flags for word in ("-l" if flag[1] == "-" else "-s", flag.lstrip("-"))]
+            value = ["-r", *_fish_offer(option.choices, option.takes_path)] if option.value else []
+            lines.append(_fish_line(seen, *flags, *value, "-d", option.help))
+    return "\n".join(lines) + "\n"
+
+
+def _unseen(names: list[str]) -> str:
+    return f"not __fish_seen_subcommand_from {' '.join(names)}"
+
+
+def _fish_line(condition: str, *arguments: str) -> str:
+    # Unlike the other shells, fish reads backslashes inside single quotes.
+    words = (word.replace("\\", "\\\\") for word in ("complete", "-c", "sweeper", "-n", condition, *arguments))
+    return shlex.join(words)
+
+
+def _fish_offer(choices: tuple[str, ...], paths: bool) -> list[str]:
+    return ["-f", "-a", " ".join(choices)] if choices else ["-F" if paths else "-f"]
+
+
+def _words(*words: str) -> str:
+    return shlex.quote(" ".join(words))
+
+
+def _man_page(top: Command, commands: list[Command]) -> Iterator[str]:
     yield from (f'.TH SWEEPER 1 "" "sweeper {__version__}" "User Commands"', ".nh", ".ad l")
     yield from (".SH NAME", rf"sweeper \- {_roff(top.summary[0].lower() + top.summary[1:])}")
     yield from (".SH SYNOPSIS", _roff(top.usage), ".SH DESCRIPTION")
@@ -85,10 +284,10 @@ def manual(prefix: str) -> None:
         raise click.UsageError("DIR is empty; name a prefix, like /usr/local")
     top, commands = outline()
     files = {
-        "man/man1/sweeper.1": man_page(top, commands),
-        "bash-completion/completions/sweeper": completion.bash(commands),
-        "zsh/site-functions/_sweeper": completion.zsh(commands),
-        "fish/vendor_completions.d/sweeper.fish": completion.fish(commands),
+        "man/man1/sweeper.1": "".join(f"{line}\n" for line in _man_page(top, commands)),
+        "bash-completion/completions/sweeper": _bash(commands),
+        "zsh/site-functions/_sweeper": _zsh(commands),
+        "fish/vendor_completions.d/sweeper.fish": _fish(commands),
     }
     os.umask(0o022)  # every user's shell reads these
     for name, text in files.items():

@@ -1,4 +1,4 @@
-"""`notify` tells people of changes. Each message costs a start of Apprise, so the rules are in test_news.py."""
+"""`notify` tells people of changes. Each message costs a start of Apprise, so the rules are in test_health.py."""
 
 import os
 

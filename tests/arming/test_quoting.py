@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweeper.arming.templates import cron_command, unit_command
+from sweeper.arming.render import cron_command, unit_command
 from sweeper.errors import UsageError
 
 

@@ -67,3 +67,9 @@ def test_only_a_remote_policy_gets_a_network_and_it_gets_no_capability(world, im
     assert writable(world, image, b) == ["log", "state"]
     # Root needs a capability to write in another user's state_dir.
     assert (image.values(b, "CapabilityBoundingSet")[-1] == "") == (os.geteuid() == 0)
+
+
+def test_the_warning_about_a_wider_sandbox_names_the_root_that_is_missing(world, image):
+    world.tree("data/here")
+    world.policy('root = ["@/data/here", "@/data/later"]\nmax_age = "1d"\nschedule = "@daily"')
+    assert f"because {world / 'data/later'} is missing" in image.run("arm", "daemon").err

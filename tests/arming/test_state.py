@@ -71,3 +71,11 @@ def test_a_variable_with_another_value_is_named(world, image, monkeypatch):
     image.run("arm", "cron", env={"PLACE": "/srv/one"})
     monkeypatch.setenv("PLACE", "/srv/two")
     assert "armed runs have PLACE=/srv/one, but here it is /srv/two" in state(world, image).stale[0]
+
+
+def test_a_new_move_needs_a_capability_even_within_the_writable_directories(world, image):
+    keys = KEYS + f'root = "@/data/in"\n[policy.q]\nroot = "@/data"\nmatch = "*.log"\n{KEYS}'
+    world.policy(keys)
+    image.run("arm", "daemon")
+    world.policy('action = "move"\nmove_to = "@/data/out"\n' + keys)
+    assert "does not allow moving a file with its capabilities" in str(state(world, image).stale)

@@ -10,7 +10,7 @@ from io import BufferedReader
 from itertools import islice
 from typing import NamedTuple
 
-from sweeper.commands.init.sample import Entry, spread
+from sweeper.commands.init.layout import Entry, spread
 from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
 from sweeper.linux.files import read_file

@@ -8,8 +8,7 @@ from itertools import islice, pairwise, starmap
 
 from sweeper.commands.init import layout
 from sweeper.commands.init.chains import newest_archives, read_tar
-from sweeper.commands.init.layout import Layout
-from sweeper.commands.init.sample import Entry, spread
+from sweeper.commands.init.layout import Entry, Layout, spread
 from sweeper.commands.init.spelling import has_day, read_name
 from sweeper.core.shapes import MASK
 

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 
 from sweeper.commands.init import layout
-from sweeper.commands.init.layout import Layout
-from sweeper.commands.init.sample import Entry, Level
+from sweeper.commands.init.layout import Entry, Layout, Level
 from sweeper.commands.init.spelling import as_glob
 from sweeper.importing.roots import exclude_for
 

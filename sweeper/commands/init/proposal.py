@@ -8,9 +8,8 @@ from itertools import islice
 
 from sweeper._text import escape, plural, some_of
 from sweeper.commands.init import layout
-from sweeper.commands.init.layout import Layout
+from sweeper.commands.init.layout import Layout, spread
 from sweeper.commands.init.originals import why_review
-from sweeper.commands.init.sample import spread
 from sweeper.commands.init.series import split_root
 from sweeper.config import globs
 from sweeper.config.load import load_with

@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import cast
 
-from sweeper.commands.init import layout, pools, sample, stores
-from sweeper.commands.init.layout import Layout
-from sweeper.commands.init.sample import Level
+from sweeper.commands.init import layout, pools, stores
+from sweeper.commands.init.layout import Layout, Level
 from sweeper.commands.init.series import find_series, split_root
 from sweeper.commands.init.spelling import has_day, read_name
 from sweeper.config.name_format import parse_name_formats
@@ -48,7 +47,7 @@ def recognise(top: str) -> Layout:
 
 def _look(top: str) -> tuple[list[Level], dict[str, str]]:
     """Returns the levels without the stores in them, and the refusal for each store."""
-    levels, refusals = [sample.top_level(top)], {}
+    levels, refusals = [layout.top_level(top)], {}
     while True:
         level = levels[-1]
         stores.refuse_owned(top, (each for each in level.entries if not has_day(os.path.dirname(each.path))))
@@ -60,7 +59,7 @@ def _look(top: str) -> tuple[list[Level], dict[str, str]]:
             if not name.is_dated and (refusal := stores.store_in(path, with_checkouts=not name.values)):
                 refusals[entry.path] = refusal
         level.entries = [each for each in level.entries if each.path not in refusals]
-        if len(levels) == _DEEPEST or not (below := sample.next_level(top, level)).entries:
+        if len(levels) == _DEEPEST or not (below := layout.next_level(top, level)).entries:
             return levels, refusals
         levels.append(below)
 

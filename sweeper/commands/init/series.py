@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 from sweeper._text import some_of
 from sweeper.commands.init import chains, layout, pools, spelling
-from sweeper.commands.init.layout import Layout, Sort
+from sweeper.commands.init.layout import Entry, Layout, Level, Sort
 from sweeper.commands.init.originals import SAYS_BACKUP, SAYS_BUILD, are_records, are_works
-from sweeper.commands.init.sample import Entry, Level
 from sweeper.commands.init.spelling import read_name
 from sweeper.config.name_format import parse_name_formats
 from sweeper.core.items import Items

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from statistics import median
 
-from sweeper.commands.init.sample import Entry, spread
+from sweeper.commands.init.layout import Entry, spread
 from sweeper.config.name_format import parse_name_format
 from sweeper.config.name_tokens import MONTHS
 from sweeper.core import shapes

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sweeper.commands.init.sample import Entry
+from sweeper.commands.init.layout import Entry
 from sweeper.errors import UsageError
 from sweeper.guards.root import SYSTEM_DIRECTORIES
 from sweeper.linux.trace import is_within, with_parents
