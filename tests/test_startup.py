@@ -29,7 +29,8 @@ class Hidden:
 class Node:
     parent: object = None
 
-(loop := Node()).parent = loop
+loop = Node()
+loop.parent = loop
 print(Hidden(), Hidden() == Hidden(), loop, Node() == Node(), len({Node(), loop}))
 print(Dashed(), Line(points=[Point(1, self=2)]), Line() == Line(), Line() == Dashed(), Line.__hash__)
 print(Point(1) == Point(2), Point(1) == (1, 0), {Point(1), Point(1, note="x")}, replace(Point(1), x=3))
