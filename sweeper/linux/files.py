@@ -75,7 +75,7 @@ def replace_file(path: str, data: bytes, mode: int = 0o640) -> None:
 
 
 @contextlib.contextmanager
-def new_file(path: str, mode: int) -> Iterator[int]:
+def new_file(path: str, mode: int, *, sync: bool = True) -> Iterator[int]:
     """Yields a descriptor to write to. The file is synced, and gets its name, only if the block succeeds."""
     directory = os.path.dirname(path) or "."
     _remove_abandoned(directory)
@@ -83,7 +83,8 @@ def new_file(path: str, mode: int) -> Iterator[int]:
     try:
         os.fchmod(descriptor, mode)
         yield descriptor
-        os.fdatasync(descriptor)
+        if sync:
+            os.fdatasync(descriptor)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -183,7 +183,11 @@ class IndexFile:
         lengths = (sum(map(len, section)) for section in sections)
         header = _HEADER.pack(_MAGIC, self._digest, int(now), base, *lengths, 0)[:-4]
         checksum = _checksum([header, *pieces])
-        with new_file(self._path + suffix, 0o600) as descriptor, open(descriptor, "wb", closefd=False) as file:
+        # What a power cut tears fails its checksum.
+        with (
+            new_file(self._path + suffix, 0o600, sync=False) as descriptor,
+            open(descriptor, "wb", closefd=False) as file,
+        ):
             file.writelines([header, struct.pack("=I", checksum), *pieces])
         return checksum
 
