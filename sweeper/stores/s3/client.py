@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -22,6 +22,7 @@ with needs_extra("s3", "a policy of kind 's3'"):
     import botocore.session
     from botocore import exceptions
     from botocore.config import Config
+    from botocore.loaders import create_loader
     from urllib3.exceptions import HTTPError
 
 CONNECT_SECONDS = 5
@@ -32,6 +33,7 @@ UNSUPPORTED = ("NotImplemented", "MethodNotAllowed", "MalformedXML", "InvalidReq
 """How servers refuse a request, or a part of one, that they do not know."""
 
 _LISTED_OBJECT = re.compile(rb"<Contents>.*?</Contents>", re.DOTALL)
+_shared_loader = cache(create_loader)  # each would read the description of S3 again, which takes 20 MB
 _CHECK_KEYS = "check credentials_file, profile or the AWS variables"
 _ADVICE = {
     "NoSuchBucket": "the bucket does not exist; check root and endpoint",
@@ -63,6 +65,7 @@ def connect(policy: S3Policy, stop: Stop) -> Any:
     """Sends nothing to the server. Raises `SweeperError`."""
     with plain_errors(policy):
         core = botocore.session.get_session()
+        core.register_component("data_loader", _shared_loader(core.get_config_variable("data_path")))
         core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=parse_time)
         if policy.credentials_file:
             core.set_credentials(*_read_credentials(policy.credentials_file, policy.profile or "default"))
