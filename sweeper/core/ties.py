@@ -53,6 +53,11 @@ class _Needs(Generic[_W]):
         return found if found and found[0] >= tie.place else None
 
 
+def goes_after(ties: Iterable[Tie]) -> dict[Tie, Tie]:
+    """Returns, for each set that has one among these, the next in its chain: the one that must have gone first."""
+    return {earlier: later for earlier, later in pairwise(sorted(ties)) if earlier.name == later.name}
+
+
 def keep_needed(goes: Goes[_K], ties: Mapping[_K, Tie], *after: Mapping[_K, _K]) -> dict[_K, _K]:
     """Takes out of `goes` all that cannot go, and returns each with the entry for whose sake it stays.
 

@@ -42,7 +42,7 @@ class Executor:
         self._holds = HoldWatch(plan, context)
         rate, stop = plan.policy.max_rate, context.stop
         self._throttle = stop.throttle = Throttle(rate, lambda: stop.requested, lambda: stop.is_asked) if rate else None
-        self._ties = TieWatch(plan, actor, lambda batch: self._holds.split(batch)[0])
+        self._ties = TieWatch(plan, actor, self._holds)
         self._state_dir = context.config.settings.state_dir
         self._sets = watch_sets(self._state_dir, plan)
 

@@ -2,16 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import field
-from itertools import groupby
+from functools import partial
+from itertools import islice
 
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Step
-from sweeper.core.ties import Tie, stays_with
+from sweeper.core.ties import Tie, goes_after, stays_with
 from sweeper.core.trash import TrashListing
 from sweeper.host.context import RunContext
 from sweeper.planning.gates.holds import guard_for
@@ -20,9 +22,11 @@ from sweeper.records.locks import claim
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Actor
 
+Skipped = list[tuple[str, Objection]]
+
 
 class HoldWatch:
-    """Costs one look at the file's status for each batch, for as long as no hold is new since the plan."""
+    """Applies the holds that are new since the plan. While there is none, it costs one `lstat` for each batch."""
 
     def __init__(self, plan: Plan, context: RunContext) -> None:
         self._plan, self._context = plan, context
@@ -58,7 +62,7 @@ class HoldWatch:
                     claims.enter_context(claim(directory, serial))
             yield
 
-    def split(self, batch: Batch) -> tuple[list[tuple[str, Objection]], Batch | None]:
+    def split(self, batch: Batch) -> tuple[Skipped, Batch | None]:
         """Returns the names that new holds keep, and what is left of the batch."""
         if not (guard := self._guard) or batch.veto:
             return [], batch
@@ -81,14 +85,11 @@ def _version(path: str) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-Skipped = list[tuple[str, Objection]]
-
-
 @dataclass(slots=True, eq=False)
 class _Set:
     """A set, or a member of a chain that is in none."""
 
-    after: "_Set | None"
+    after: "_Set | None" = None
     """The one of its chain that must have gone first."""
     parts: list[tuple[Batch, list[int]]] = field(default_factory=list)
     left: int = 0
@@ -100,33 +101,36 @@ class _Set:
 
 
 class TieWatch:
-    def __init__(self, plan: Plan, actor: Actor, newly_held: Callable[[Batch], Skipped]) -> None:
-        self._actor, self._newly_held = actor, newly_held
-        self._sets: dict[tuple[int, str], dict[Tie, _Set]] = {}
-        latest: dict[tuple[int, bool, str], _Set] = {}
-        for step in (step for step in plan.steps() if _is_tied(step.batch)):
-            sets = self._sets.setdefault(scope := _scope(step), {})
-            for tie, positions in step.batch.sets():
-                if not (found := sets.get(tie)):
-                    chain = scope[0], bool(scope[1]), tie.name
-                    found = sets[tie] = latest[chain] = _Set(latest.get(chain))
+    """Lets a set start only once all that it goes after has gone, and the guards have passed all of it.
+
+    Tied batches run one at a time. Within one that has several items, the actor does the same.
+    """
+
+    def __init__(self, plan: Plan, actor: Actor, holds: HoldWatch) -> None:
+        self._actor, self._holds = actor, holds
+        self._sets = defaultdict[tuple[int, str], dict[Tie, _Set]](partial(defaultdict, _Set))
+        latest_in_trash: dict[tuple[int, str], _Set] = {}
+        for step in plan.steps():
+            root, run = _scope(step)
+            for found, positions in self._sets_in(step):
+                if run and not found.parts:  # a chain there spans runs, whose places do not compare
+                    chain = root, step.batch.ties[positions[0]].name
+                    found.after, latest_in_trash[chain] = latest_in_trash.get(chain), found
                 found.parts.append((step.batch, positions))
                 found.left += _count_items(step.batch, positions)
-        # The plan's order will do for the trash. In a root, a limit can give another policy's chain any order.
+        # In a root the plan's order will not do, since a limit can give another policy's chain any order.
         for sets in (sets for (_, run), sets in self._sets.items() if not run):
-            for _, its in groupby(sorted(sets, reverse=True), lambda tie: tie.name):
-                later = None
-                for tie in its:
-                    sets[tie].after, later = later, sets[tie]
+            for earlier, later in goes_after(sets).items():
+                sets[earlier].after = sets[later]
 
     def has_begun(self, step: Step) -> bool:
         """Whether a part of the step's first set has gone, so that the rest must follow."""
-        return any(found.has_begun for found, _ in self._at(step, 0))
+        return any(found.has_begun for found, _ in islice(self._sets_in(step), 1))
 
     def starts_set(self, step: Step) -> bool:
         """Whether the step begins a set that further steps must finish."""
-        is_open = any(found.left > _count_items(step.batch, positions) for found, positions in self._at(step, -1))
-        return is_open and not self.has_begun(step)
+        last = deque(self._sets_in(step), maxlen=1)
+        return any(found.left > _count_items(step.batch, its) for found, its in last) and not self.has_begun(step)
 
     def split(self, step: Step) -> tuple[Skipped, Batch | None]:
         """Call it just before a step starts. Returns what must stay, and the rest of the batch."""
@@ -169,12 +173,6 @@ class TieWatch:
             sets = self._sets[_scope(step)]
             yield from ((sets[tie], positions) for tie, positions in step.batch.sets())
 
-    def _at(self, step: Step, end: int) -> Iterator[tuple[_Set, list[int]]]:
-        """Yields the set at one end of a tied step."""
-        if _is_tied(batch := step.batch):
-            tie = batch.ties[batch.positions[end]]
-            yield self._sets[_scope(step)][tie], [each for each in batch.positions if batch.ties[each] == tie]
-
     def _recheck(self, found: _Set) -> None:
         """Asks the guards about every member before the first one goes."""
         for whole in (batch.part(positions) for batch, positions in found.parts):
@@ -190,7 +188,7 @@ class TieWatch:
             yield from ((name, objection) for name in item.names())
 
     def _own_objection(self, batch: Batch) -> Objection | None:
-        return next((objection for _, objection in self._newly_held(batch)), None) or self._actor.recheck(batch)
+        return next((objection for _, objection in self._holds.split(batch)[0]), None) or self._actor.recheck(batch)
 
 
 def _is_tied(batch: Batch) -> bool:

@@ -4,7 +4,6 @@ import json
 
 from sweeper._text import escape, human_size, plural
 from sweeper.core.edit import Difference, Edit, KeyChange
-from sweeper.core.verbs import Verb
 
 _LONGEST_CHANGES = 200
 
@@ -30,13 +29,11 @@ def edit_in_words(edit: Edit, noun: str) -> str:
 def more_in_words(edit: Difference, noun: str) -> str:
     """Returns a phrase such as "99 more items (1.2 MiB)", or nothing."""
     size = f" ({human_size(edit.more_bytes)})" if edit.more_bytes else ""
-    parts = [
-        plural(edit.more_items, f"more {noun}") + size if edit.more_items else "",
-        plural(edit.more_steps[Verb.ROTATE], "more log") + " to rotate" if edit.more_steps[Verb.ROTATE] else "",
-        f"{edit.more_steps[Verb.PRUNE]} more to prune" if edit.more_steps[Verb.PRUNE] else "",
-        f"{edit.more_steps[Verb.EXPIRE]} more to delete from the trash" if edit.more_steps[Verb.EXPIRE] else "",
-    ]
-    return " and ".join(filter(None, parts))
+    parts = [plural(edit.more_items, f"more {noun}") + size] if edit.more_items else []
+    for verb, count in edit.more_steps.items():
+        amount = plural(count, f"more {verb.noun}") if verb.noun else f"{count} more"
+        parts.append(f"{amount} to {verb.request.replace(' {}', '') or verb.present}")
+    return " and ".join(parts)
 
 
 def change_in_words(change: KeyChange) -> str:
