@@ -10,16 +10,24 @@ from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.errors import SweeperError, cause
+from sweeper.host.snapshot import Host
 from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.result import Report
 from sweeper.terminal.stream import Stream
 
 
-def run_sweep(config: Config, names: Iterable[str], options: Options, shared: Shared, descriptor: int = 1) -> Report:
+def run_sweep(
+    config: Config,
+    names: Iterable[str],
+    options: Options,
+    shared: Shared,
+    descriptor: int = 1,
+    host: Host | None = None,
+) -> Report:
     """Runs the policies. Log lines go to `descriptor`, unless the command will print JSON."""
     expendable, stream = _is_expendable(config, options), _stream(config, options, shared, descriptor)
     with _printing_to(stream, options, shared, descriptor) as watched:
-        report = sweep(config, names, watched)
+        report = sweep(config, names, watched, host)
     if not _is_standard_error(descriptor):
         for name, result in report.policies.items():
             for error in result.errors:

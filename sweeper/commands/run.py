@@ -1,12 +1,18 @@
 """`sweeper run`, which is also what plain `sweeper` does."""
 
 import gc
+import sys
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, mode_options, print_json, shared_options
 from sweeper.errors import ConfigError, UsageError
+
+if TYPE_CHECKING:
+    from sweeper.config.model import Config
 
 _EXAMPLES = """\b
 Examples:
@@ -31,9 +37,8 @@ def run(
     # The process is short-lived and its garbage has no cycles.
     gc.disable()
 
-    from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
     from sweeper.config.schedule import MANUAL
-    from sweeper.pipeline.runner import Options
+    from sweeper.host.snapshot import Host
 
     if record and shared.now is not None:
         raise UsageError("--now only previews another time; drop it or --record")
@@ -48,20 +53,20 @@ def run(
                 return 0
             config, names = adhoc.choose(shared)  # an edit made during the wait must count
         names = [name for name in names if not if_scheduled or config.policies[name].schedule != MANUAL]
-        is_meant = False
-        if record and not execute:
-            from sweeper.arming.state import is_armed_for_dry_runs
+        host = Host(config)
+        # The engine takes longer to import than /proc to read, so a fork does that meanwhile.
+        with nullcontext() if "sweeper.pipeline.runner" in sys.modules else host.reading_ahead(names):
+            from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
+            from sweeper.pipeline.runner import Options
 
-            is_meant = is_armed_for_dry_runs(config)
-        options = Options(
-            execute=execute,
-            incremental=incremental,
-            record=record,
-            is_armed_for_dry_runs=is_meant,
-            config_is_fresh=True,
-            may_read_ahead=True,
-        )
-        report = run_sweep(config, names, options, shared)
+            options = Options(
+                execute=execute,
+                incremental=incremental,
+                record=record,
+                is_armed_for_dry_runs=record and not execute and _is_armed_for_dry_runs(config),
+                config_is_fresh=True,
+            )
+            report = run_sweep(config, names, options, shared, host=host)
     except ConfigError:
         if (execute or record) and not adhoc:
             _report_broken_config(shared)
@@ -70,6 +75,12 @@ def run(
         print_json(report.as_dict())
     sum_up_dry_run(report, shared)
     return report.status
+
+
+def _is_armed_for_dry_runs(config: "Config") -> bool:
+    from sweeper.arming.state import is_armed_for_dry_runs
+
+    return is_armed_for_dry_runs(config)
 
 
 def _report_broken_config(shared: Shared) -> None:

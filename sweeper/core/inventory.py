@@ -4,11 +4,12 @@ import stat
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import accumulate, compress, count, groupby
 from typing import NamedTuple
 
+from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, Objections, stronger
 from sweeper.core.problem import Problem

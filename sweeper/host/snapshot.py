@@ -72,15 +72,16 @@ class Host:
         return self._snapshot
 
     @contextlib.contextmanager
-    def reading_ahead(self) -> Iterator[None]:
-        """Has another process read /proc for the first snapshot. That ages from when it was read, as any does."""
+    def reading_ahead(self, names: Iterable[str]) -> Iterator[None]:
+        """Has a fork read /proc for the first snapshot of some policies. It ages from when it was read, as any does."""
 
         def read() -> tuple[Holdings, float]:
             started = time.monotonic()
             return read_holdings({os.getpid()}), _expiry(started)
 
-        with contextlib.suppress(OSError):
-            self._ahead.append(BackgroundCall(read))
+        if any(isinstance(self._config.policies[name], RootedPolicy) for name in names):
+            with contextlib.suppress(OSError):
+                self._ahead.append(BackgroundCall(read))
         try:
             yield
         finally:

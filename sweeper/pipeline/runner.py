@@ -6,7 +6,6 @@ The command, the daemon and the API all come in through `sweep`.
 import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +13,6 @@ from typing import TYPE_CHECKING
 from sweeper._dataclass import dataclass
 from sweeper._text import encode, escape, plural
 from sweeper.config.model import Config
-from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.edit import ClockJump
@@ -43,7 +41,7 @@ from sweeper.records.result import Coverage, Report, Result
 from sweeper.records.run_log import Importance, Output, RunLog
 from sweeper.records.split_sets import mark_split_sets, split_set_problems
 from sweeper.stores.interface import Resources, Scan
-from sweeper.stores.registry import is_imported, kind_named
+from sweeper.stores.registry import kind_named
 
 if TYPE_CHECKING:
     from sweeper.records.metrics import SweepMetrics
@@ -68,8 +66,6 @@ class Options:
     """Work out what an edit takes even if it needs no approval, which costs a second scan."""
     discard: str | None = None
     """Remove this one item, instead of applying the rules."""
-    may_read_ahead: bool = False
-    """The process is new and has one thread, so a fork can read /proc while it imports what the scan needs."""
     keep_events: bool = False
     measure: bool = False
     output: Output | None = None
@@ -93,14 +89,11 @@ def sweep(config: Config, names: Iterable[str], options: Options, host: Host | N
         from sweeper.records.metrics import SweepMetrics
 
         metrics = SweepMetrics(config, len(names), True if options.config_is_fresh else None)
-    first = config.policies[names[0]] if names else None
-    reads_ahead = options.may_read_ahead and isinstance(first, RootedPolicy) and not is_imported(first.package)
-    with host.reading_ahead() if reads_ahead else nullcontext():
-        for name in names:
-            if options.stop.requested:
-                report.stopped = True
-                break
-            report.policies[name] = _run_policy(config, name, options, host, metrics)
+    for name in names:
+        if options.stop.requested:
+            report.stopped = True
+            break
+        report.policies[name] = _run_policy(config, name, options, host, metrics)
     if metrics:
         metrics.flush()
     return report

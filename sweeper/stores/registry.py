@@ -1,6 +1,5 @@
 """Finds a kind by its name. Each is a package here, whose modules are imported only when needed."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,10 +24,6 @@ def kind_named(name: str) -> Kind[Any]:
     """Takes a `Policy.package`."""
     kind: Kind[Any] = import_module(f"{_PACKAGES[name]}.kind").KIND
     return kind
-
-
-def is_imported(name: str) -> bool:
-    return f"{_PACKAGES[name]}.kind" in sys.modules
 
 
 def describe(policy: Policy) -> "Description[Policy]":
