@@ -132,8 +132,8 @@ class Inventory:
         """What the policy has moved from this root to its trash."""
         self.is_trash_damaged: Callable[[], bool] = lambda: False
         """Whether some batch that may be its own could not be read. Ask once all have been read."""
-        self.other_trash: Sequence[Listing] = ()
-        """Tied entries that other policies have trashed from here. It is empty unless some of them are held."""
+        self.other_trash: Callable[[], Sequence[Listing]] = tuple
+        """Returns the tied entries that other policies have trashed from here. May be slow."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []
         """For each batch of its own trash, the tied entries that are not in it. May be slow."""
         self.markers: Sequence[str] = ()

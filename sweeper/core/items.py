@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from itertools import chain, groupby, repeat
+from itertools import compress, groupby, repeat
 from math import inf
-from operator import ge
+from operator import ge, gt, lt, not_
 
 from sweeper.config.name_format import ParsedName
 from sweeper.core.ties import Tie
@@ -167,7 +167,8 @@ class Items:
     def ranked(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by `order`, then by natural name order. Names are only read for the ties that are reached."""
         place_of = self.order.__getitem__
-        for _, run in groupby(_sorted(array("q", indexes), place_of, reverse=newest_first), place_of):
+        listed = indexes if isinstance(indexes, Sequence) else array("q", indexes)
+        for _, run in groupby(_sorted(listed, place_of, reverse=newest_first), place_of):
             tied = list(run)
             yield from self._by_name(tied, newest_first) if len(tied) > 1 else tied
 
@@ -191,15 +192,20 @@ class Items:
         return heapq.merge(*parts, key=key, reverse=reverse)
 
 
-def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: bool) -> Iterable[int]:
+def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: bool) -> Iterator[int]:
     """Cuts a long list into ranges of keys and sorts each when it is reached, as sorting takes 70 bytes an index."""
     if len(indexes) <= _MOST_SORTED:
-        return sorted(indexes, key=key, reverse=reverse)
+        yield from sorted(indexes, key=key, reverse=reverse)
+        return
     bounds = sorted(map(key, indexes[:: len(indexes) // _RANGES]))
+    # Most callers want only the first few, and one range is far quicker to pick out than all are to cut.
+    is_first = bytes(map(lt if reverse else gt, repeat(bounds[-2] if reverse else bounds[1]), map(key, indexes)))
+    yield from sorted(compress(indexes, is_first), key=key, reverse=reverse)
     parts = [array("q") for _ in range(len(bounds) + 1)]
-    for index in indexes:
+    for index in compress(indexes, map(not_, is_first)):
         parts[bisect_left(bounds, key(index))].append(index)
-    return chain.from_iterable(sorted(part, key=key, reverse=reverse) for part in (parts[::-1] if reverse else parts))
+    for part in reversed(parts) if reverse else parts:
+        yield from sorted(part, key=key, reverse=reverse)
 
 
 def natural_key(name: str) -> tuple[str, str]:

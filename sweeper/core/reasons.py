@@ -68,6 +68,8 @@ def _table(wanted: tuple[Reason, ...]) -> bytes:
 
 
 CANDIDATES = tuple(reason for reason in Reason if reason.is_candidate)
+CALENDAR = (Reason.KEEP_HOURLY, Reason.KEEP_DAILY, Reason.KEEP_WEEKLY, Reason.KEEP_MONTHLY, Reason.KEEP_YEARLY)
+LIMITS = (Reason.MAX_COUNT, Reason.MAX_TOTAL_SIZE, Reason.MIN_FREE)
 TIED = (Reason.SET_BY, Reason.CHAIN_START)
 """These are due, and stay only for the sake of another entry."""
 SURVIVORS = tuple(reason for reason in Reason if not reason.is_candidate and reason not in TIED)

@@ -1,6 +1,6 @@
 """The relation "goes only after" and its closure: in a root, in the trash, and between policies."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -9,7 +9,6 @@ from sweeper.core.objection import Objection
 
 _K = TypeVar("_K", bound=Hashable)
 _Key = TypeVar("_Key", contravariant=True)
-_W = TypeVar("_W")
 
 
 class Tie(NamedTuple):
@@ -38,19 +37,43 @@ class Goes(Protocol[_Key]):
     def __setitem__(self, key: _Key, value: int, /) -> None: ...
 
 
-class _Needs(Generic[_W]):
+class Needs(Generic[_K]):
     """The highest place that stays in each chain, and who has it."""
 
     def __init__(self) -> None:
-        self.highest: dict[str, tuple[int, _W]] = {}
+        self._highest: dict[str, tuple[int, _K]] = {}
 
-    def add(self, tie: Tie, who: _W) -> None:
-        if tie.name not in self.highest or tie.place > self.highest[tie.name][0]:
-            self.highest[tie.name] = tie.place, who
+    def __bool__(self) -> bool:
+        return bool(self._highest)
 
-    def of(self, tie: Tie) -> tuple[int, _W] | None:
-        found = self.highest.get(tie.name)
+    def note(self, tie: Tie, who: _K) -> None:
+        if tie.name not in self._highest or tie.place > self._highest[tie.name][0]:
+            self._highest[tie.name] = tie.place, who
+
+    def of(self, tie: Tie) -> tuple[int, _K] | None:
+        """Returns the place and the entry that need a tie."""
+        found = self._highest.get(tie.name)
         return found if found and found[0] >= tie.place else None
+
+    def keep(self, goes: Goes[_K], ties: Collection[tuple[_K, Tie]], *after: Mapping[_K, _K]) -> dict[_K, _K]:
+        """The closure. Takes out of `goes` all that cannot go, and returns each with the entry for whose sake it stays.
+
+        An entry can have several ties: one that stays for a chain of one policy keeps its set of another, and so on.
+        Each of `after` gives some entries the one that they go only after: a link its target, a companion its item.
+        """
+        kept: dict[_K, _K] = {}
+        while True:
+            for key, tie in ties:
+                if not goes[key]:
+                    self.note(tie, key)
+            threatened = ((key, tie) for key, tie in ties if tie.name in self._highest and goes[key])
+            more = {key: found[1] for key, tie in threatened if (found := self.of(tie))}
+            more |= {key: first for each in after for key, first in each.items() if goes[key] and not goes[first]}
+            if not more:
+                return kept
+            for key in more:
+                goes[key] = 0
+            kept |= more
 
 
 def goes_after(ties: Iterable[Tie]) -> dict[Tie, Tie]:
@@ -59,48 +82,25 @@ def goes_after(ties: Iterable[Tie]) -> dict[Tie, Tie]:
 
 
 def keep_needed(goes: Goes[_K], ties: Mapping[_K, Tie], *after: Mapping[_K, _K]) -> dict[_K, _K]:
-    """Takes out of `goes` all that cannot go, and returns each with the entry for whose sake it stays.
-
-    Each of `after` gives some entries the one that they go only after: a link its target, a companion its item.
-    """
-    kept: dict[_K, _K] = {}
-    while True:
-        needs = _Needs[_K]()
-        for key in [key for key in ties if not goes[key]]:
-            needs.add(ties[key], key)
-        threatened = (key for key, tie in ties.items() if tie.name in needs.highest and goes[key])
-        more = {key: found[1] for key in threatened if (found := needs.of(ties[key]))}
-        more |= {key: first for each in after for key, first in each.items() if goes[key] and not goes[first]}
-        if not more:
-            return kept
-        for key in more:
-            goes[key] = 0
-        kept |= more
+    """The closure within one root."""
+    return Needs[_K]().keep(goes, ties.items(), *after)
 
 
-class Staying:
-    """The same closure for those who learn of one entry at a time. It answers in the words of a SKIPPED line."""
-
-    def __init__(self) -> None:
-        self._needs = _Needs[tuple[str, Objection | None]]()
-
-    def __bool__(self) -> bool:
-        return bool(self._needs.highest)
+class Staying(Needs[tuple[str, Objection | None]]):
+    """For a worker, which learns of one entry at a time that stays."""
 
     def add(self, tie: Tie, path: str, objection: Objection | None = None) -> None:
-        self._needs.add(tie, (path, objection))
+        self.note(tie, (path, objection))
 
     def objection(self, tie: Tie) -> Objection | None:
-        if not (found := self._needs.of(tie)):
-            return None
-        place, (path, objection) = found
-        if objection and objection.guard == "hold":  # its words say who placed it, and until when
-            return Objection("hold", objection.detail)
-        return stays_with(path, is_same_set=place == tie.place)
+        found = self.of(tie)
+        return stays_with(*found[1], is_same_set=found[0] == tie.place) if found else None
 
 
-def stays_with(path: str, *, is_same_set: bool) -> Objection:
+def stays_with(path: str, its_own: Objection | None = None, *, is_same_set: bool) -> Objection:
     """Returns the objection to an entry that stays for the sake of another."""
+    if its_own and its_own.guard == "hold":  # its words say who placed it, and until when
+        return Objection("hold", its_own.detail)
     return Objection("set" if is_same_set else "chain", f"{path.rpartition('/')[2]} stays")
 
 

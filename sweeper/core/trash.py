@@ -1,6 +1,6 @@
 """What a policy has in its trash, as planning sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field
 
 from sweeper._dataclass import dataclass
@@ -30,6 +30,8 @@ class TrashListing(Listing):
     """By position. They give the order in which the entries go, and which go together."""
     all_ties: Mapping[int, Sequence[Tie]] = field(default_factory=dict)
     """Each entry's place in the sets and chains of every policy. They tell what it needs."""
+    restored: Collection[int] = ()
+    """In another policy's batch: the entries that are back in their root."""
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         return combined(map(self.weights.__getitem__, positions))

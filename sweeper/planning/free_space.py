@@ -99,9 +99,14 @@ def _leave_room_for_manifests(plan: Plan, scan: Scan, roots: list[RootPlan], spa
     """There is enough space for now, but moving to the trash frees nothing, and takes some."""
     if spare.bytes + trash.cost_of_moving(roots, scan, line_bytes) > 0:
         for root in roots:
-            root.inventory.veto(needed_in_root(root))
+            _keep_what_the_trash_needs(root)
             keep_dependents(root.decision, root.inventory.objections)
         trash.make_room(roots, scan, plan.now, *spare, line_bytes)
+
+
+def _keep_what_the_trash_needs(root: RootPlan) -> None:
+    if (items := root.decision.items).sets or items.chains:
+        root.inventory.veto(needed_in_root(root, enumerate(items.lasting_ties(range(len(items))))))
 
 
 def _line_bytes(settings: Settings, device: int) -> int:
@@ -131,7 +136,7 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
     for root in roots:
         if plan.policy.emergency:
             _protect_in_emergency(root.decision)
-        root.inventory.veto(needed_in_root(root))  # from here on, an item may bypass the trash
+        _keep_what_the_trash_needs(root)  # from here on, an item may bypass the trash
         keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
         evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all))
     directory = roots[0].inventory.root

@@ -20,6 +20,7 @@ from sweeper.planning.gates.baseline import Baseline
 from sweeper.planning.gates.holds import guard_for
 from sweeper.planning.health import problems, warnings
 from sweeper.planning.health.empty_selection import unstarted_chains
+from sweeper.planning.trash_ties import guard_trash
 from sweeper.stores.interface import Scan
 from sweeper.verify import plan as verify
 
@@ -70,6 +71,7 @@ def _choose(draft: Draft, discard: str | None) -> None:
     """The only step that makes anything due."""
     context, roots = draft.context, []
     for inventory in draft.scan.result.inventories:
+        guard_trash(inventory, draft.hold_guard, context)
         if discard:
             decision = _discard(inventory, context, discard)
         else:
@@ -78,7 +80,7 @@ def _choose(draft: Draft, discard: str | None) -> None:
         roots.append(RootPlan(inventory, decision, has_late_vetoes=is_waiting))
     draft.plan = replace(draft.plan, roots=tuple(roots))
     if not discard:
-        trash.add_expiry(draft.plan, draft.hold_guard)
+        trash.add_expiry(draft.plan)
         if target := context.policy.min_free:
             free_space.apply_min_free(draft, target)
 

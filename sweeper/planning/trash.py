@@ -2,38 +2,27 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import compress, count, groupby
 from operator import itemgetter
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
 from sweeper.planning.stages import joinable, ties_of
-from sweeper.planning.trash_ties import with_ties
-from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
 
 
-def add_expiry(plan: Plan, guard: HoldGuard | None) -> None:
+def add_expiry(plan: Plan) -> None:
     """Fills in each root's `expiry`."""
     for root in plan.roots:
-        apply_holds_and_ties(root.inventory, guard)
         if not root.takes_extra_steps:
             continue
         for trashed in root.inventory.trash:
             if trashed.expires <= plan.now and isinstance(listing := trashed.read(), TrashListing):
                 root.expiry += expiry_of(listing, range(len(listing.origins)))
-
-
-def apply_holds_and_ties(inventory: Inventory, guard: HoldGuard | None) -> None:
-    """From now on, reading a batch of the trash gives an objection to all in it that must stay."""
-    reads = with_ties(inventory, (partial(_read_with_holds, each.read, guard) for each in inventory.trash))
-    inventory.trash = [each._replace(read=read) for each, read in zip(inventory.trash, reads, strict=True)]
 
 
 def expiry_of(listing: TrashListing, positions: Iterable[int]) -> Iterator[Batch]:
@@ -136,21 +125,6 @@ def _take_trash(roots: Sequence[RootPlan], now: float, need: _Need) -> None:
             elif its_set != last_set:
                 last_set = None
         root.early_expiry += [(trashed.time, batch) for batch in expiry_of(listing, positions)]
-
-
-def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
-    """Reads a batch. A hold on an entry's former path keeps it too, and what keeps one of a family keeps all."""
-    if not isinstance(listing := read(), TrashListing):
-        return None
-    if guard:
-        for position, name in enumerate(listing.names()):
-            if objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
-                listing.objections[position] = objection
-    if listing.objections:
-        for family in listing.families():
-            if objection := next(filter(None, map(listing.objections.get, family)), None):
-                listing.objections.update(dict.fromkeys(family, objection))
-    return listing
 
 
 def due_families(root: RootPlan) -> Iterator[tuple[float, RootPlan, list[int]]]:

@@ -1,37 +1,50 @@
-"""Keeps sets whole and chains unbroken in the trash, and between the trash and the root."""
+"""Keeps what is held in the trash, and keeps sets whole and chains unbroken there and between trashes and roots."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import chain
 
-from sweeper.core.inventory import Inventory
+from sweeper._dataclass import dataclass
+from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan, Stage, Step
-from sweeper.core.ties import Departed, Staying, Tie, stays_with
+from sweeper.core.ties import Departed, Needs, Tie, stays_with
 from sweeper.core.trash import TrashListing
+from sweeper.core.verbs import Verb
+from sweeper.host.context import RunContext
+from sweeper.stores.holds import HoldGuard
 
-Read = Callable[[], TrashListing | None]
-_Entry = tuple[str, int]
-"""The prefix of a batch in the trash, and a position in it."""
+_Key = tuple[int, int]
+"""The id of a listing in a trash and a position in it, or 0 and an index in the root."""
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
 
 
-def with_ties(inventory: Inventory, reads: Iterable[Read]) -> list[Read]:
-    """Makes a read object to each entry that is needed by a guarded one, or by one that was restored."""
-    needs = _NeededInTrash(inventory, [cache(read) for read in reads])
-    return [cache(partial(needs.applied_to, read)) for read in needs.reads]
+@dataclass(eq=False, slots=True)
+class _Entry:
+    key: _Key
+    path: str
+    ties: Sequence[Tie]
+    objection: Objection | None = None
 
 
-def needed_in_root(root: RootPlan) -> dict[int, Objection]:
-    """Objects to the entries in the root that some entry of the trash needs, which cannot go itself."""
-    items = root.decision.items
-    return needed_among(root, enumerate(items.lasting_ties(range(len(items))))) if items.sets or items.chains else {}
+def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
+    """From now on, reading a batch of the trash gives an objection to all in it that must stay. Nothing is read yet."""
+    reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
+    if reads or (guard and inventory.directory):
+        inventory.other_trash = cache(partial(_trash_of_others, inventory.root, guard, context))
+    trash = _Trash(inventory, reads)
+    inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
 
 
-def needed_among(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int, Objection]:
-    """Does `needed_in_root` for some entries, each with a tie as a manifest would name it."""
-    staying = _guarded(listings := [*_listings(root), *_of_others(root.inventory)])
-    _keep_needed(staying, _tied_entries(listings))
-    return {index: objection for index, tie in ties if (objection := staying.objection(tie))}
+def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int, Objection]:
+    """Objects to those of some entries in the root that a guarded entry of any trash needs.
+
+    Each comes with a tie as a manifest would name it.
+    """
+    in_trash = _tied([*_listings(root), *root.inventory.other_trash()])
+    in_root = (_Entry((0, index), root.inventory.target(index), [tie]) for index, tie in ties)
+    needed = _needed([each for each in in_trash if each.objection], chain(in_trash, in_root), Needs())
+    return {index: objection for (listing, index), objection in needed.items() if not listing}
 
 
 def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
@@ -39,91 +52,96 @@ def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
 
     Call it last, so that it does not matter why that entry stays.
     """
-    going: set[_Entry] = set()
+    going: set[_Key] = set()
     for stage in stages:
         steps = [step for step in stage.steps if step.batch.ties and isinstance(step.batch.listing, TrashListing)]
-        going.update((it.listing.prefix, each) for _, it in steps if not it.veto for each in it.positions)
-        roots = {id(root): root for root, _ in steps}.values()
-        needed = dict(found for root in roots for found in _needed_by_the_rest(_listings(root), going))
+        going.update((id(it.listing), each) for _, it in steps if not it.veto for each in it.positions)
+        needed: dict[_Key, Objection] = {}
+        for root in {id(root): root for root, _ in steps}.values():
+            needed |= _needed_by_the_rest(_listings(root), going)
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 
 
-def _without(needed: dict[_Entry, Objection], steps: Iterable[Step]) -> Iterator[Step]:
+def _without(needed: dict[_Key, Objection], steps: Iterable[Step]) -> Iterator[Step]:
     for root, batch in steps:
-        parts = batch.sift(lambda verb, listing, position, target: needed.get((listing.prefix, position)))
+        parts = batch.sift(lambda verb, listing, position, target: needed.get((id(listing), position)))
         yield from (Step(root, part) for part in parts)
 
 
-def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Entry]) -> Iterator[tuple[_Entry, Objection]]:
+def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Key]) -> dict[_Key, Objection]:
     """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names."""
     runs: dict[str, list[TrashListing]] = {}
-    for listing in listings:
+    for listing in sorted(listings, key=lambda each: (each.trashed, each.run)):
         runs.setdefault(listing.run, []).append(listing)
-    staying = Staying()
-    for its in runs.values():
-        entries = _tied_entries(its)
-        for listing, position in entries:
-            if (listing.prefix, position) not in going:
-                _add(staying, listing, position)
-        yield from _keep_needed(staying, [(it, at) for it, at in entries if (it.prefix, at) in going]).items()
-
-
-def _keep_needed(staying: Staying, entries: Sequence[tuple[TrashListing, int]]) -> dict[_Entry, Objection]:
-    """Returns those of some entries that are needed, and adds them to `staying`.
-
-    One that stays for a chain of one policy keeps its set of another, and so on.
-    """
-    needed: dict[_Entry, Objection] = {}
-    while staying:
-        rest = []
-        for listing, position in entries:
-            if objection := next(filter(None, map(staying.objection, listing.all_ties[position])), None):
-                needed[listing.prefix, position] = objection
-                _add(staying, listing, position, objection)
-            else:
-                rest.append((listing, position))
-        if len(rest) == len(entries):
-            break
-        entries = rest
+    needs, needed = Needs[_Entry](), dict[_Key, Objection]()
+    for entries in map(_tied, runs.values()):
+        needed |= _needed([each for each in entries if each.key not in going], entries, needs)
     return needed
 
 
-def _add(staying: Staying, listing: TrashListing, position: int, objection: Objection | None = None) -> None:
-    for tie in listing.all_ties.get(position, ()):
-        staying.add(tie, listing.origins[position], objection)
+def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_Entry]) -> dict[_Key, Objection]:
+    """Returns the further entries that are needed: by those that stay, and by what `needs` knows already."""
+    if not (staying or needs):
+        return {}
+    goes = dict.fromkeys(entries, 1) | dict.fromkeys(staying, 0)
+    needed = {}
+    for entry, cause in needs.keep(goes, [(each, tie) for each in goes for tie in each.ties]).items():
+        is_same_set = any(tie in cause.ties for tie in entry.ties)
+        needed[entry.key] = entry.objection = stays_with(cause.path, cause.objection, is_same_set=is_same_set)
+    return needed
 
 
 def _listings(root: RootPlan) -> list[TrashListing]:
     return [listing for trashed in root.inventory.trash if isinstance(listing := trashed.read(), TrashListing)]
 
 
-def _of_others(inventory: Inventory) -> list[TrashListing]:
-    return [listing for listing in inventory.other_trash if isinstance(listing, TrashListing)]
+def _tied(listings: Iterable[Listing]) -> list[_Entry]:
+    return [
+        _Entry((id(listing), position), listing.origins[position], ties, listing.objections.get(position))
+        for listing in listings
+        if isinstance(listing, TrashListing)
+        for position, ties in listing.all_ties.items()
+    ]
 
 
-def _tied_entries(listings: Iterable[TrashListing]) -> list[tuple[TrashListing, int]]:
-    return [(listing, position) for listing in listings for position in listing.all_ties]
+def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
+    listing = read()
+    return _with_holds(listing, guard) if isinstance(listing, TrashListing) else None
 
 
-def _guarded(listings: Iterable[TrashListing]) -> Staying:
-    staying = Staying()
-    for listing in listings:
-        for position, objection in listing.objections.items():
-            _add(staying, listing, position, objection)
-    return staying
+def _trash_of_others(root: str, guard: HoldGuard | None, context: RunContext) -> list[TrashListing]:
+    if not context.host.known_trashes:
+        return []
+    from sweeper.stores.files.trash.survey import tied_in_other_trash
+
+    return [_with_holds(listing, guard) for listing in tied_in_other_trash(context, root)]
 
 
-class _NeededInTrash:
-    """Reads the whole trash, but only once a batch with ties is asked for."""
+def _with_holds(listing: TrashListing, guard: HoldGuard | None) -> TrashListing:
+    """A hold on an entry's former path keeps it too, and what keeps one of a family keeps all."""
+    if guard:
+        for position, name in enumerate(listing.names()):
+            if objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
+                listing.objections[position] = objection
+    if listing.objections:
+        for family in listing.families():
+            if objection := next(filter(None, map(listing.objections.get, family)), None):
+                listing.objections.update(dict.fromkeys(family, objection))
+    return listing
 
-    def __init__(self, inventory: Inventory, reads: Sequence[Read]) -> None:
-        self._inventory, self.reads = inventory, reads
 
-    def applied_to(self, read: Read) -> TrashListing | None:
-        if listing := read():
+class _Trash:
+    """The trash of one root. All of it is read, but only once a batch with ties is asked for."""
+
+    def __init__(self, inventory: Inventory, reads: Sequence[Callable[[], TrashListing | None]]) -> None:
+        self._inventory, self._reads = inventory, reads
+
+    def read(self, number: int) -> TrashListing | None:
+        """Objects to each entry of a batch that is needed by a guarded one, or by one that was restored."""
+        if listing := self._reads[number]():
             for position, ties in listing.all_ties.items():
-                if objection := self._needed.get((listing.prefix, position)) or self._trashed_later(listing, ties):
+                if objection := self._needed.get((id(listing), position)) or self._trashed_later(listing, ties):
                     listing.objections.setdefault(position, objection)
                 elif ties and self._inventory.is_trash_damaged():
                     listing.objections.setdefault(position, _PARTLY_SEEN)
@@ -139,20 +157,21 @@ class _NeededInTrash:
 
     @cached_property
     def _listings(self) -> list[TrashListing]:
-        return [listing for read in self.reads if (listing := read())]
+        return [listing for read in self._reads if (listing := read())]
 
     @cached_property
     def _departed(self) -> list[Departed]:
         return [each for read in self._inventory.departed for each in read()]
 
     @cached_property
-    def _needed(self) -> dict[_Entry, Objection]:
-        """What the guarded entries need, and those that are back in the root."""
-        staying = _guarded(listings := [*self._listings, *_of_others(self._inventory)])
-        for each in self._departed:
-            if each.is_in_place:
-                staying.add(each.tie, each.path)
-        return _keep_needed(staying, _tied_entries(listings))
+    def _needed(self) -> dict[_Key, Objection]:
+        """What the guarded entries need, and those that are back in a root. Both can be of any policy's trash."""
+        others = self._inventory.other_trash()
+        restored = {(id(each), at) for each in others if isinstance(each, TrashListing) for at in each.restored}
+        entries = _tied([*self._listings, *others])
+        staying = [each for each in entries if each.objection or each.key in restored]
+        staying += [_Entry((0, 0), each.path, [each.tie]) for each in self._departed if each.is_in_place]
+        return _needed(staying, entries, Needs())
 
     @cached_property
     def _trashed_again(self) -> dict[str, list[tuple[Departed, TrashListing]]]:

@@ -1,12 +1,15 @@
 """The verifier's checks of the batches: their verbs, the trash, approval and holds. It reads no gate's answer."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
+from itertools import repeat
 
 from sweeper.core.edit import Taken
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.core.ties import Tie
 from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 
@@ -22,20 +25,42 @@ def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
 
 
 def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
-    """By the manifests, no entry goes that is needed by one that stays: of the same run, or back in its place."""
+    """By the manifests, no entry leaves the trash that is needed by one that stays.
+
+    One that is held or back in a root needs it whichever trash that came from. Any other needs what the same run or
+    a later one has put in its own trash.
+    """
     batches = [batch for its, batch in plan.steps() if its is root and not batch.veto]
     if not any(isinstance(batch.listing, TrashListing) and batch.listing.ties for batch in batches):
         return
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
-    listings = [listing for each in root.inventory.trash if isinstance(listing := each.read(), TrashListing)]
-    entries = [(it, position, tie) for it in listings for position, ties in it.all_ties.items() for tie in ties]
-    stays = [(it.run, tie) for it, position, tie in entries if (id(it), position) not in goes]
-    stays += [("", each.tie) for read in root.inventory.departed for each in read() if each.is_in_place]
-    highest = {(run, name): place for run, (name, place) in sorted(stays)}
-    for listing, position, (name, place) in entries:
-        needed_up_to = max(highest.get((run, name), -1) for run in (listing.run, ""))
-        if (id(listing), position) in goes and place <= needed_up_to:
-            yield f"{listing.origins[position]} would leave the trash although its set or chain needs it"
+    own = [listing for each in root.inventory.trash if isinstance(listing := each.read(), TrashListing)]
+    runs = dict.fromkeys(run for _, run in sorted((each.trashed, each.run) for each in own))
+    turns = {run: turn for turn, run in enumerate(runs)}
+    highest: defaultdict[str, dict[int, int]] = defaultdict(dict)  # by chain, and by the first turn that is bound
+    for turn, (name, place) in _staying(plan, root, own, goes, turns):
+        highest[name][turn] = max(place, highest[name].get(turn, place))
+    for listing in own:
+        for position, ties in listing.all_ties.items():
+            needed = (turn for name, place in ties for turn, top in highest.get(name, {}).items() if top >= place)
+            if (id(listing), position) in goes and min(needed, default=len(turns)) <= turns[listing.run]:
+                yield f"{listing.origins[position]} would leave the trash although its set or chain needs it"
+
+
+def _staying(
+    plan: Plan, root: RootPlan, own: list[TrashListing], goes: set[tuple[int, int]], turns: dict[str, int]
+) -> Iterator[tuple[int, Tie]]:
+    """Yields the ties of what stays, each with the turn of the first run whose entries it can need."""
+    holds = _Holds(plan)
+    others = [listing for listing in root.inventory.other_trash() if isinstance(listing, TrashListing)]
+    for listing, is_own in (*zip(own, repeat(True)), *zip(others, repeat(False))):
+        for position, ties in listing.all_ties.items():
+            paths = (listing.origins[position], listing.prefix + listing.name_at(position)) if plan.holds else ()
+            if position in listing.restored or any(map(holds.on_path, paths)):
+                yield from zip(repeat(0), ties)
+            elif is_own and (id(listing), position) not in goes:
+                yield from zip(repeat(turns[listing.run]), ties)
+    yield from ((0, each.tie) for read in root.inventory.departed for each in read() if each.is_in_place)
 
 
 def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
@@ -53,8 +78,7 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
         return None if is_due or (has_min_free and stage.until_free) else "trash would go before its time"
     if batch.verb is not Verb.DELETE or (has_min_free and stage.until_free):
         return None
-    for position in batch.positions:
-        index = listing.start + position if listing.indexes is None else listing.indexes[position]
+    for index in map(batch.index_of, batch.positions):
         owner = items.owners.get(index, index)
         is_link = owner in items.link_targets or owner in root.inventory.links_to_other_roots
         if items.health.get(index) is not Health.UNFINISHED and not (has_min_free and is_link):
@@ -96,39 +120,35 @@ def _check_against(plan: Plan, before: Taken, cause: str) -> Iterator[str]:
 
 
 def check_holds(plan: Plan) -> Iterator[str]:
+    holds = _Holds(plan)
+    for root, batch in (step for step in plan.steps() if step.batch.verb.word and not step.batch.veto):
+        if isinstance(batch.listing, TrashListing):
+            held = filter(holds.on_path, (*batch.targets(), *batch.pick(batch.listing.origins)))
+        elif root.inventory.has_paths:
+            held = filter(holds.on_path, batch.targets())
+        else:
+            held = filter(None if holds.on_table(root.inventory.root) else holds.rows.__contains__, batch.targets())
+        yield from (f"{target} would be {batch.verb.word.lower()} although it is held" for target in held)
+
+
+class _Holds:
     """With a slash after each path, one contains another exactly if it starts it."""
-    files = {target.path.rstrip("/") + "/" for target, _ in plan.holds if not target.database}
-    lies_in = cache(partial(_lies_in, held=files))
-    rows = {target.path for target, _ in plan.holds if target.database}
-    ordered = sorted(files | {target.database + "/" for target, _ in plan.holds if target.database})
-    for root, batch in (step for step in plan.steps() if not step.batch.veto):
-        if not batch.verb.word:
-            continue
-        source, is_row = root.inventory.root, not root.inventory.has_paths
-        is_all_held = is_row and (source in rows or any(_lies_in(each, files) for each in _databases(source)))
-        origins = batch.pick(batch.listing.origins) if isinstance(batch.listing, TrashListing) else ()
-        for target in (*(batch.listing.prefix + name for name in batch.names()), *origins):
-            if is_row:
-                is_held = is_all_held or target in rows
-            else:
-                is_held = lies_in(target.rpartition("/")[0]) or _is_or_contains(target, ordered)
-            if is_held:
-                yield f"{target} would be {batch.verb.word.lower()} although it is held"
 
+    def __init__(self, plan: Plan) -> None:
+        self.rows = {target.path for target, _ in plan.holds if target.database}
+        self._files = {target.path.rstrip("/") + "/" for target, _ in plan.holds if not target.database}
+        self._ordered = sorted(self._files | {target.database + "/" for target, _ in plan.holds if target.database})
+        self._covers = cache(self._is_at_or_beneath_one)
 
-def _lies_in(path: str, held: set[str]) -> bool:
-    path, end = path + "/", 0
-    while end := path.find("/", end) + 1:
-        if path[:end] in held:
-            return True
-    return False
+    def on_path(self, path: str) -> bool:
+        """Whether a path is, contains or lies in something held."""
+        at = bisect_left(self._ordered, path + "/")
+        is_inside = at < len(self._ordered) and self._ordered[at].startswith(path + "/")
+        return is_inside or self._covers(path.rpartition("/")[0])
 
+    def on_table(self, table: str) -> bool:
+        """Tries each reading of `DATABASE#table`, since either part can have a # of its own."""
+        return table in self.rows or any(self._covers(table[:at]) for at, each in enumerate(table) if each == "#")
 
-def _is_or_contains(path: str, ordered: list[str]) -> bool:
-    position = bisect_left(ordered, path + "/")
-    return position < len(ordered) and ordered[position].startswith(path + "/")
-
-
-def _databases(table: str) -> Iterator[str]:
-    """Yields each reading of `DATABASE#table`, since either part can have a # of its own."""
-    return (table[:position] for position, character in enumerate(table) if character == "#")
+    def _is_at_or_beneath_one(self, path: str) -> bool:
+        return any(f"{path[:at]}/" in self._files for at, each in enumerate(path + "/") if each == "/")

@@ -193,3 +193,38 @@ def test_compressing_does_not_part_a_companion_from_its_item(world, suffixes, na
         world.file(f"data/{each}", 9 * DAY)
     world.run("-p", "c", "--execute")
     assert world.names() == ["a.tar", name, "alone.tar.sum.gz"]
+
+
+NO_TIES = "seams.keeping_ties_in_trash.set(lambda *_: {})"
+
+
+@pytest.mark.parametrize("state", ["held", "restored"])
+def test_an_entry_of_another_trash_keeps_its_full_backup_and_the_verifier_sees_that_too(world, state):
+    backups(world, f'{CHAINS}{TRASH}{BY_AGE}match = "*-inc"\nmin_keep = 0\n{TRASH}')
+    assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
+    if state == "restored":
+        world.run("restore", world / "data/2-inc", "--execute")
+    world.run("hold" if state == "held" else "release", world / "data/2-inc")
+    emptying = ("trash", "--empty", "-p", "p", "--execute")
+    assert not world.run(*emptying, code=None).names("DELETED")
+    assert "1-full would leave the trash although" in world.run(*emptying, patch=NO_TIES, code=3).out
+    assert "1-full" in left_in_trash(world)
+
+
+def test_the_verifier_sees_what_an_earlier_run_has_trashed(world):
+    backups(world, f"{CHAINS}{TRASH}")
+    world.run("hold", world / "data/1-full")
+    assert world.run("--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    world.run("release", world / "data/1-full")
+    assert world.run("--execute").names("TRASHED") == ["1-full"]
+    world.run("trash", "--empty", "--execute", world / "data/1-full", patch=NO_TIES, code=3)
+    assert left_in_trash(world) == ["1-full", "2-inc", "3-inc"]
+
+
+def test_the_verifier_sees_a_hold_when_the_trash_is_emptied(world):
+    backups(world, f"{CHAINS}{TRASH}")
+    world.run("--execute")
+    world.run("hold", world / "data/2-inc")
+    ran = world.run("trash", "--empty", "--execute", patch="seams.hold_on_path.switch_off()", code=3)
+    assert "although it is held" in ran.out and len(left_in_trash(world)) == 3

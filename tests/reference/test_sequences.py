@@ -64,7 +64,7 @@ BREAKS = {
     ),
     "chain in the trash": (
         "what_stays_keeps_what_it_needs",
-        returning(seams.keeping_ties_in_trash, None),
+        returning(seams.keeping_ties_in_trash, {}),
         {"p": ALL | TIED | {"trash": "7d"}},
         [RUN, Step("empty", among="trash")],
     ),

@@ -9,7 +9,6 @@ from sweeper._text import human_size
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.naming import Naming
 from sweeper.core.problem import Problem
-from sweeper.core.rules.producers import HUGE
 from sweeper.core.shapes import Name
 
 _WINDOW = 8
@@ -21,7 +20,7 @@ _LOG = re.compile(r"[._]log(?![a-z])[^/]*$")
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
-    if not evidence.relies_on_its_newest or evidence.policy.valid_min_size is not None or len(evidence.heads) > HUGE:
+    if not evidence.relies_on_its_newest or evidence.policy.valid_min_size is not None:
         return None
     bad: dict[int, int] = {}
     unsettled = []
@@ -56,7 +55,7 @@ def _alike(evidence: Evidence) -> Iterator[list[int]]:
     """Yields the files whose sizes should agree, oldest first. Those of incremental backups and logs need not."""
     found, keys = evidence.found, evidence.policy.arrangement
     naming = Naming(found, keys) if keys and keys.chain_start else None
-    for heads in evidence.producers.series.values():
+    for heads in evidence.measured.series.values():
         by_shape: dict[str, list[int]] = {}
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
             if _LOG.search(shape := evidence.read(part).shape) or (naming and not naming.starts_chain(part)):

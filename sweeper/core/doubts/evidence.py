@@ -1,8 +1,9 @@
 """What a doubt may know, and what it answers."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
+from itertools import islice
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
@@ -12,13 +13,13 @@ from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason
-from sweeper.core.rules.producers import HUGE, Producers, find_producers, join_incrementals
+from sweeper.core.reasons import CALENDAR, Reason
+from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, join_incrementals
 from sweeper.core.rules.ties import chains_in
 from sweeper.core.shapes import Name, read_name
 
 _RECENT = 2000
-"""Without a count, doubts concern the floor and the latest items. Older names are not worth reading."""
+"""So many of the latest items show what is usual."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,34 @@ class Evidence:
         others = [*series.marked, *series.invalid, *damaged]
         return [*series.valid, *others] if others else series.valid
 
+    @property
+    def is_huge(self) -> bool:
+        """Whether it is too long for a look at every item. Only this class decides what is read in its place."""
+        return len(self.heads) > HUGE
+
     @cached_property
     def producers(self) -> Producers:
-        if len(self.heads) > HUGE and not (self.policy.counts_items and self.takes_any):
-            return Producers()  # nothing is pushed out, so the names are not worth reading
-        if self.policy.counts_items or self.policy.arrangement:
+        """A count, a set or a chain needs all names. A floor needs the newest, and of a huge series none."""
+        policy = self.policy
+        if self.is_huge and not (policy.counts_items and self.takes_any):
+            return Producers()  # nothing is pushed out
+        if policy.counts_items or policy.arrangement:
             return find_producers(self.items, self.heads)
-        return find_producers(self.items, self.heads, newest=self.policy.floor + _RECENT)
+        return self._among_the_newest(policy.floor + _RECENT)
+
+    @cached_property
+    def measured(self) -> Producers:
+        """Those whose sizes are compared. Of a huge series under a count: the newest, and the calendar's."""
+        if not (self.is_huge and self.policy.counts_items):
+            return self.producers
+        in_slots = self.decision.with_reason(self.series.valid, *CALENDAR) if self.policy.calendar_slots else ()
+        return self._among_the_newest(_RECENT, islice(in_slots, _RECENT))
+
+    def _among_the_newest(self, count: int, others: Iterable[int] = ()) -> Producers:
+        if is_pool(self.items, self.heads):
+            return Producers()
+        newest = islice(self.items.by_time(self.heads, newest_first=True), count)
+        return find_producers(self.items, [*{*newest, *others}])
 
     @cached_property
     def chain_producers(self) -> dict[str, list[int]]:

@@ -10,7 +10,6 @@ from sweeper._text import human_span
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
 from sweeper.core.reasons import Reason
-from sweeper.core.rules.producers import HUGE
 
 _DAY = 86400.0
 _RECENT = 500
@@ -34,7 +33,7 @@ def doubt(evidence: Evidence) -> Doubt | None:
     policy, items, decision = evidence.policy, evidence.items, evidence.decision
     if policy.min_keep is not None or policy.expect_every or not policy.max_age or not evidence.takes_any:
         return None
-    if len(evidence.series.members) <= _FEWEST_GAPS or len(evidence.series.valid) > HUGE:
+    if len(evidence.series.members) <= _FEWEST_GAPS or evidence.is_huge:
         return None
     heads = sorted((*evidence.series.valid, *evidence.series.marked), key=items.times.__getitem__, reverse=True)
 

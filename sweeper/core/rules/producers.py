@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cache, partial
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import SelectingPolicy
@@ -37,15 +37,13 @@ class Producers:
     """Empty for a huge series."""
 
 
-def find_producers(items: Items, heads: Sequence[int], newest: int | None = None) -> Producers:
-    """`heads` are the items of one series, with a set given by its head. `newest` leaves out all but so many."""
-    read = cache(lambda index: read_name(items.path_of(index)))
-    if len(heads) > _MOST_READ and _looks_like_a_pool(items, heads, read):
+def find_producers(items: Items, heads: Sequence[int]) -> Producers:
+    """`heads` are the items of one series, with a set given by its head."""
+    if is_pool(items, heads):
         return Producers()
-    if newest and len(heads) > newest:
-        heads = list(islice(items.by_time(heads, newest_first=True), newest))
     if len(heads) > HUGE:
         return _by_shape_alone(items, heads)
+    read = cache(lambda index: read_name(items.path_of(index)))
     if _is_hashed(items, heads, read):
         return Producers()
     heads = list(items.by_time(heads, newest_first=False))
@@ -69,6 +67,8 @@ def find_producers(items: Items, heads: Sequence[int], newest: int | None = None
 
 
 def _by_shape_alone(items: Items, heads: Sequence[int]) -> Producers:
+    if not _has_a_few_shapes(_sample(items, heads).values()):
+        return Producers()
     by_shape: dict[str, array[int]] = defaultdict(partial(array, "I"))
     for head in heads:
         by_shape[min(read_name(items.path_of(part)).shape for part in items.sets.get(head, [head]))].append(head)
@@ -118,12 +118,22 @@ def _grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, lis
     return groups
 
 
-def _looks_like_a_pool(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> bool:
-    """Judges a large series by a sample, to save reading every name."""
-    sample = heads[:: len(heads) // _SAMPLE]
-    if len(heads) <= HUGE and 2 * sum(read(index).is_dated for index in sample) > len(sample):
+def is_pool(items: Items, heads: Sequence[int]) -> bool:
+    """Whether a sample shows a large series to be a cache or the like, whose names are not worth reading."""
+    if len(heads) <= _MOST_READ:
         return False
-    return not 1 < len({read(index).shape for index in sample}) < POOL or _is_hashed(items, sample, read)
+    names = _sample(items, heads)
+    if 2 * sum(name.is_dated for name in names.values()) > len(names):
+        return False
+    return not _has_a_few_shapes(names.values()) or _is_hashed(items, [*names], names.__getitem__)
+
+
+def _sample(items: Items, heads: Sequence[int]) -> dict[int, Name]:
+    return {index: read_name(items.path_of(index)) for index in heads[:: len(heads) // _SAMPLE]}
+
+
+def _has_a_few_shapes(names: Iterable[Name]) -> bool:
+    return 1 < len({name.shape for name in names}) < POOL
 
 
 def _is_hashed(items: Items, heads: Sequence[int], read: Callable[[int], Name]) -> bool:

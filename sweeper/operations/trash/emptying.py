@@ -26,10 +26,10 @@ from sweeper.operations.trash.selection import Request, select
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, check_may_execute, run_job
 from sweeper.pipeline.runner import Options
-from sweeper.planning.gates.holds import guard_for, note_held_trash_of_others
+from sweeper.planning.gates.holds import guard_for
 from sweeper.planning.planner import verified
-from sweeper.planning.trash import apply_holds_and_ties, expiry_of
-from sweeper.planning.trash_ties import keep_what_is_needed
+from sweeper.planning.trash import expiry_of
+from sweeper.planning.trash_ties import guard_trash, keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
@@ -138,9 +138,7 @@ def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[st
     roots = [RootPlan.without_items(each, context.policy, context.now) for each in inventories]
     guard, steps = guard_for(holds, inventories, context), list[Step]()
     for root in roots:
-        if guard:
-            note_held_trash_of_others(root.inventory, guard, context)
-        apply_holds_and_ties(root.inventory, guard)
+        guard_trash(root.inventory, guard, context)
         for trashed in root.inventory.trash:
             if trashed.expires <= context.now and isinstance(listing := trashed.read(), TrashListing):
                 wanted = due[listing.prefix]

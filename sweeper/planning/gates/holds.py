@@ -6,7 +6,6 @@ from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan
-from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.planning.draft import Draft, Vetoes
@@ -23,24 +22,7 @@ def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: 
 def held(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
     if guard := draft.hold_guard:
         for inventory in draft.scan.result.inventories:
-            if inventory.directory:
-                note_held_trash_of_others(inventory, guard, draft.context)
             yield inventory, Vetoes(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.objection_to)
-
-
-def note_held_trash_of_others(inventory: Inventory, guard: HoldGuard, context: RunContext) -> None:
-    """Fills in `other_trash`. What is held there may build on an entry of this root, or of this policy's trash."""
-    if not context.host.known_trashes:
-        return
-    from sweeper.stores.files.trash.survey import tied_in_other_trash
-
-    listings = list(tied_in_other_trash(context, inventory.root))
-    for listing in listings:
-        for position, name in enumerate(listing.names()):
-            if objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
-                listing.objections[position] = objection
-    if any(listing.objections for listing in listings):
-        inventory.other_trash = listings
 
 
 def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Objection]:

@@ -13,7 +13,7 @@ from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
 from sweeper.planning.gates import confirmation, doubts, holds
 from sweeper.planning.gates.baseline import Baseline
 from sweeper.planning.others import review
-from sweeper.planning.trash_ties import needed_among
+from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.approvals import approved_deletions
 
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
@@ -77,14 +77,17 @@ def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
 def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     """Keeps what an entry that stays in any policy's trash builds on, unless it only goes to the trash itself."""
     inventory, items, policy = root.inventory, root.decision.items, draft.plan.policy
-    if not (inventory.other_trash or (inventory.trash and policy.min_free)) or Verb.of(policy).is_in_place:
+    if 1 not in root.delete_mask or Verb.of(policy).is_in_place:
+        return Vetoes()
+    is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
+    if not (is_held_elsewhere or (inventory.trash and policy.min_free)):
         return Vetoes()
     ties = draft.others.ties(root) if draft.others else []
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
     ties = [(index, tie) for index, tie in ties if not root.goes_to_trash(index)]
-    return Vetoes(needed_among(root, ties)) if ties else Vetoes()
+    return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
 
 
 def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:

@@ -239,4 +239,5 @@ def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing
                     origins=[paths[number] for number in numbers],
                     weights=(),
                     all_ties=dict(enumerate(ties)),
+                    restored={position for position, number in enumerate(numbers) if number not in present},
                 )
