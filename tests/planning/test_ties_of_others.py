@@ -223,7 +223,7 @@ def test_the_verifier_sees_what_an_earlier_run_has_trashed(world):
 
 
 def test_the_verifier_sees_a_hold_when_the_trash_is_emptied(world):
-    backups(world, f"{CHAINS}{TRASH}")
+    backups(world, f'max_age = "2d"\n{TRASH}')
     world.run("--execute")
     world.run("hold", world / "data/2-inc")
     ran = world.run("trash", "--empty", "--execute", patch="seams.hold_on_path.switch_off()", code=3)
