@@ -1,6 +1,7 @@
 """`min_free` and `purge --free`: measures how far each filesystem is from its target, and makes up the difference."""
 
 import math
+from array import array
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import chain, compress, count
@@ -195,7 +196,7 @@ def _protect_in_emergency(decision: Decision) -> None:
     if decision.policy.leaves_last_hour:
         times = decision.items.times
         decision.protected.update(compress(count(), map((decision.now - _HOUR).__lt__, times)))
-    heads = [index for series in decision.series for index in series.valid]
+    heads = array("q", chain.from_iterable(series.valid for series in decision.series))
     decision.protected.update(find_producers(decision.items, heads).strays)
 
 

@@ -4,8 +4,7 @@ from array import array
 
 import pytest
 
-from sweeper.commands.forecast.simulation import Rate
-from sweeper.commands.forecast.steady import steady_state
+from sweeper.commands.forecast.simulation import Rate, steady_state
 from sweeper.config.load import load_config
 from sweeper.core.items import Items
 from sweeper.core.rules.judge import judge

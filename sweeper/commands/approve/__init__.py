@@ -26,7 +26,7 @@ def approve(shared: Shared, policy: str, yes: bool) -> int:
     This deletes nothing: the next real run does. Anything but y or yes, and the end of input, is no.
     """
     from sweeper.cli.viewing import Viewing
-    from sweeper.commands.approve.approval import ask_and_approve
+    from sweeper.commands.approve.questions import ask_and_approve
 
     if shared.policies or shared.scopes or shared.now is not None:
         raise UsageError("approve is for the one policy that it names, as it is now; drop --policy, --scope and --now")

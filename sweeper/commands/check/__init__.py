@@ -29,8 +29,7 @@ def check(shared: Shared, config_only: bool, destdir: str | None) -> int:
     if config_only:
         return _parse_only(shared)
 
-    from sweeper.commands.check.checkup import Checkup
-    from sweeper.commands.check.output import checkup_document, show_checkup
+    from sweeper.commands.check.checkup import Checkup, checkup_document, show_checkup
     from sweeper.terminal.screen import Screen
 
     config = shared.load()

@@ -112,7 +112,8 @@ def _neighbours(plans: Sequence[Plan]) -> list[Plan]:
     close: set[str] = set()
     for path, names in owners.items():
         together = names.union(*(owners.get(parent, ()) for parent in with_parents(path)[1:]))
-        close.update(together if len(together) > 1 else ())
+        if len(together) > 1:
+            close |= together
     return [plan for plan in plans if plan.name in close]
 
 

@@ -26,7 +26,7 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
     """
     from sweeper.cli.viewing import Viewing
     from sweeper.commands.explain.explanation import Explanation
-    from sweeper.commands.explain.target import Target
+    from sweeper.commands.explain.policy_verdict import Target
     from sweeper.terminal.screen import Style
 
     if not path:

@@ -8,8 +8,7 @@ from typing import Any
 
 from sweeper._text import escape
 from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
-from sweeper.commands.explain.policy_verdict import PolicyVerdict, policy_verdict, verdict_for
-from sweeper.commands.explain.target import Target
+from sweeper.commands.explain.policy_verdict import PolicyVerdict, Target, policy_verdict, verdict_for
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.core.verbs import Verb
@@ -72,7 +71,7 @@ class Explanation:
         if self._is_trashed:
             loaded, number = self._trash.entries[0]
             records = search_log(config.settings, Target.of(loaded.original(number), config), options).records
-            self._trashing = next((each for each in records if each.action == "trashed"), None)
+            self._trashing = next((each for each in records if each.verb.is_undoable), None)
         elif not self.exists:
             self._log = search_log(config.settings, self.target, options)
             self.problems += [*self._log.problems, *self._trash.problems]
@@ -89,8 +88,7 @@ class Explanation:
         if self._is_trashed:
             return "trashed"
         if self._log.deletions:
-            action = self._log.deletions[0].action
-            return action if action in (verb.past for verb in Verb if verb.keeps_data) else "deleted"
+            return verb.past if (verb := self._log.deletions[0].verb).keeps_data else "deleted"
         if first := next((verdict for verdict in _PRECEDENCE if verdict in verdicts), None):
             return first
         if self.holds and not self.target.is_file:
@@ -139,7 +137,7 @@ class Explanation:
             return
         if self._trash.entries:
             yield "An earlier version is in the trash; sweeper trash PATH lists it."
-        elif log.deletions and log.deletions[0].action == "trashed":
+        elif log.deletions and log.deletions[0].verb.is_undoable:
             yield f"It is no longer in the trash: {log.emptying or 'it has expired, or was restored or emptied'}."
         if self.verdict == "not covered":
             yield (
@@ -148,7 +146,7 @@ class Explanation:
         elif self._was_searched and not log.deletions:
             lead = "It does not exist. " if self.target.is_file else ""
             if log.since:
-                later = "later " if any(each.action == "restored" for each in log.records) else ""
+                later = "later " if any(each.is_return for each in log.records) else ""
                 yield f"{lead}The audit log, which goes back to {log.since}, records no {later}deletion of it."
             else:
                 where = escape(self._audit_log)

@@ -8,14 +8,18 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from sweeper._text import escape, printable, unescape
-from sweeper.commands.explain.target import Target
+from sweeper.commands.explain.policy_verdict import Target
 from sweeper.commands.log.attribution import Attributions
 from sweeper.commands.log.runs import Entries, LogSource, parts_of
 from sweeper.config.model import STDOUT_ONLY, Settings
+from sweeper.core.verbs import Verb
 from sweeper.pipeline.runner import Options
 from sweeper.views.preview import OLD_BACKUP
 
-_WORDS = ("DELETED", "TRASHED", "COMPRESSED", "MOVED", "PRUNED", "ALSO", "FAILED", "RESTORED")
+_VERBS = {verb.word.lower(): verb for verb in reversed(Verb) if verb.word and not verb.limit}
+"""What takes a path away or brings it back. A step that only keeps a log within its limit does neither."""
+_WORDS = {word.upper() for word in (*_VERBS, "also", "failed")}
+_AS = {"pruned": ", as an empty directory", "also": ", as an old backup"}
 _MAX_RECORDS = 10
 
 
@@ -41,19 +45,27 @@ class LogRecord(NamedTuple):
         if self.user:
             yield f"The run was started by {self.user}."
 
+    @property
+    def verb(self) -> Verb:
+        """An old backup, and what failed, were to be deleted."""
+        return _VERBS.get(self.action, Verb.DELETE)
+
     def in_words(self) -> str:
         what = f"A directory above it, {self.path}, was" if self.is_holder else "It was"
-        by = f"at {self.time} by policy {self.policy}"
+        verb, by = self.verb, f"at {self.time} by policy {self.policy}"
         if self.action == "failed":
             return f"{what} to go {by}, but that failed: {self.detail}."
-        if self.action in ("trashed", "restored"):
-            return f"{what} {self.action} {by}."
-        if self.action == "compressed":
-            return f"{what} compressed {by}, into {self.path}.gz."
-        if self.action == "moved":
-            return f"{what} moved {by}, into its move_to; sweeper log shows where that was then."
-        how = {"pruned": ", as an empty directory", "also": ", as an old backup"}.get(self.action, "")
+        if verb.keeps_data:
+            into = self.path + verb.suffix if verb.is_in_place else "its move_to; sweeper log shows where that was then"
+            return f"{what} {verb.past} {by}, into {into}."
+        if verb.is_undoable or self.is_return:
+            return f"{what} {verb.past} {by}."
+        how = _AS.get(self.action, "")
         return f"{what} deleted {by}{', with all that was in it' if self.is_holder else how}."
+
+    @property
+    def is_return(self) -> bool:
+        return self.action == "restored"
 
 
 @dataclass
@@ -69,7 +81,7 @@ class LogSearch:
     @property
     def deletions(self) -> list[LogRecord]:
         """Those since it last came back."""
-        later = takewhile(lambda record: record.action != "restored", self.records)
+        later = takewhile(lambda record: not record.is_return, self.records)
         return [record for record in later if record.action != "failed"]
 
 
@@ -92,7 +104,7 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
     result.records.sort(key=lambda record: record.time, reverse=True)
     result.since, result.problems = source.oldest, source.problems
     for record in result.deletions[:1]:
-        if record.action == "trashed":
+        if record.verb.is_undoable:
             result.emptying = attributions.emptying(record.policy, record.path, record.time)
     return result
 

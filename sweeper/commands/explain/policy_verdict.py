@@ -1,14 +1,17 @@
-"""Works out what one policy would do with the path or row that `explain` is asked about."""
+"""The path or row that `explain` is asked about, and what one policy would do with it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import PurePosixPath
 from typing import Any
 
-from sweeper._text import at_least, escape, utc_stamp
+from sweeper._text import at_least, escape, unescape, utc_stamp
 from sweeper.commands.explain.item import describe_item, group_of
-from sweeper.commands.explain.target import Target
+from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, Policy
+from sweeper.config.postgres_urls import check_typed_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
@@ -19,6 +22,48 @@ from sweeper.views.preview import OLD_BACKUP, Preview
 from sweeper.views.wording import action_in_words, count_in_words, duration_in_words, reason_in_words
 
 _HELD = "set aside by a hold"
+
+
+@dataclass(frozen=True)
+class Target:
+    spellings: tuple[str, ...]
+    """Absolute, with the likeliest first."""
+    containers: tuple[str, ...]
+    """What takes it along when deleted."""
+    is_file: bool
+    """It is a path on this host, unlike a row or a table."""
+
+    @classmethod
+    def of(cls, text: str, config: Config) -> "Target":
+        check_typed_name(text)
+        # A name that was copied from the log is escaped.
+        texts = [text] if os.path.lexists(text) else [unescape(text), text]
+        texts = [each for each in texts if "\0" not in each]
+        for description in map(describe, config.policies.values()):
+            if name := description.parse_name(texts[0]):
+                return cls((name,), tuple(description.containers_of(name)), is_file=False)
+        spellings = tuple(dict.fromkeys(spelling for each in texts for spelling in _spellings(each)))
+        parents = tuple(str(parent) for path in spellings for parent in PurePosixPath(path).parents)
+        return cls(spellings, parents, is_file=True)
+
+    @property
+    def path(self) -> str:
+        return self.spellings[0]
+
+    def with_containers(self) -> set[str]:
+        return {*self.spellings, *self.containers}
+
+    def concerns(self, policy: Policy) -> bool:
+        """Whether the policy's plan could say anything about it."""
+        description = describe(policy)
+        return description.may_cover_paths(self.spellings) if self.is_file else description.may_cover_name(self.path)
+
+
+def _spellings(text: str) -> list[str]:
+    """Returns the path itself, then where it leads: a link can be an item in its own right."""
+    directory, name = os.path.split(text.rstrip("/") or "/")
+    itself = os.path.normpath(os.path.join(os.path.realpath(directory), name))
+    return [itself, os.path.realpath(text)]
 
 
 @dataclass

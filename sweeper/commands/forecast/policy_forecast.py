@@ -6,8 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, human_span, utc_stamp
-from sweeper.commands.forecast.simulation import Rate, Simulation
-from sweeper.commands.forecast.steady import SteadyState, steady_state
+from sweeper.commands.forecast.simulation import Rate, Simulation, SteadyState, steady_state
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import MANUAL, host_zone, next_run
 from sweeper.core.plan import RootPlan

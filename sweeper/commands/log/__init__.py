@@ -51,7 +51,9 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     if (audit_log := config.settings.audit_log) == STDOUT_ONLY:
         raise SweeperError('with audit_log = "-" there is no log to read; look where standard output is kept')
     # The log outlives policies, so -p may name one that the config no longer has.
-    policies = {*shared.policies, *(config.select((), shared.scopes) if shared.scopes else ())}
+    policies = set(shared.policies)
+    if shared.scopes:
+        policies.update(config.select((), shared.scopes))
     query, source = Query(first, last, paths, failures), LogSource(audit_log, first)
     parts = parts_of(source, policies, (lambda _: []) if shared.quiet and not shared.as_json else query.select)
     rules = Attributions(config.settings.state_dir)

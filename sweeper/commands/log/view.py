@@ -82,8 +82,9 @@ def _ending(run: LoggedRun) -> str:
         return "The log has no end for this run: it was interrupted, or is still going."
     counts = sorted(run.counts.items(), key=lambda each: (each[0] != "deleted", each[0] != "skipped"))
     words = [f"{key} {count}" for key, count in counts if key == "deleted" or (count and key not in _OF_THE_PLAN)]
-    freed = run.counts.get("freed_bytes")
-    return "In all: " + ", ".join([*words, *([f"freed {human_size(freed)}"] if freed else ())])
+    if freed := run.counts.get("freed_bytes"):
+        words.append(f"freed {human_size(freed)}")
+    return "In all: " + ", ".join(words)
 
 
 def _entries_as_json(entries: Entries, attribution: Attribution) -> Iterator[str]:
