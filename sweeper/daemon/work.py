@@ -1,7 +1,6 @@
 """What the process of a scheduled run does. It imports no more than `sweeper run` would."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import time
 
 from sweeper.arming.sandbox import narrow_sandbox
 from sweeper.config.model import STDOUT_ONLY, Config
@@ -11,18 +10,16 @@ from sweeper.pipeline.runner import Options, sweep
 from sweeper.records.history import Run
 from sweeper.terminal.stream import Stream
 
+_HOST_SECONDS = 1.0  # the daemon's other processes change what it has read, such as the trash
 
-@dataclass
+
 class Work:
-    """Runs a policy at each call. Those of one process share what is known of the host, as in one `sweeper run`."""
+    """Runs a policy at each call. Runs in quick succession share what is known of the host."""
 
-    config: Config
-    execute: bool
-    quiet: bool
-
-    @cached_property
-    def _host(self) -> Host:
-        return Host(self.config)
+    def __init__(self, config: Config, execute: bool, quiet: bool) -> None:
+        self.config, self.execute, self._quiet = config, execute, quiet
+        self._host: Host | None = None
+        self._host_expires = 0.0
 
     def __call__(self, name: str) -> Run | None:
         """Returns the run's record, or None if it was stopped before it began."""
@@ -32,6 +29,8 @@ class Work:
 
             is_meant = is_armed_for_dry_runs(self.config)
         narrow_sandbox(self.config, name)
+        if time.monotonic() >= self._host_expires:
+            self._host, self._host_expires = Host(self.config), time.monotonic() + _HOST_SECONDS
         stop = Stop()
         expendable = not self.execute or self.config.settings.audit_log != STDOUT_ONLY
         options = Options(
@@ -39,7 +38,7 @@ class Work:
             incremental=True,
             record=True,
             is_armed_for_dry_runs=is_meant,
-            output=Stream(stop, quiet=self.quiet, expendable=expendable),
+            output=Stream(stop, quiet=self._quiet, expendable=expendable),
             stop=stop,
         )
         with stop.on_signals():
