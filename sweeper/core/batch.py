@@ -59,6 +59,8 @@ class Batch:
     def pick(self, column: Sequence[_T]) -> Sequence[_T]:
         """This batch's part of a column of the listing."""
         positions = self.positions
+        if isinstance(positions, range) and positions.step == 1:
+            return tuple(column[positions.start : positions.stop])
         return itemgetter(*positions)(column) if len(positions) > 1 else [column[each] for each in positions]
 
     def sets(self) -> Iterator[tuple[Tie, list[int]]]:

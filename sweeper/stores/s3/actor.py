@@ -9,8 +9,7 @@ from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.stores.s3.bucket import Bucket, in_parallel
-from sweeper.stores.s3.deleting import Deleter
+from sweeper.stores.s3.bucket import Bucket, Deleter, in_parallel
 from sweeper.stores.s3.removal import Recheck, Removal
 from sweeper.stores.s3.snapshot import Leftover, ObjectListing, Snapshot
 

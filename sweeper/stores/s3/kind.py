@@ -16,10 +16,9 @@ from sweeper.errors import AbortError, SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
-from sweeper.stores.s3.inventory import InventoryBuilder
+from sweeper.stores.s3.inventory import InventoryBuilder, Walk
 from sweeper.stores.s3.snapshot import RECORD, Object, ObjectListing, Snapshot
 from sweeper.stores.s3.versioning import Caveats
-from sweeper.stores.s3.walk import Walk
 
 # Both bound the time between the look at a batch and its deletion.
 _OBJECTS_PER_BATCH = 1000

@@ -14,9 +14,8 @@ from sweeper.core.ties import Staying, Tie
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.renaming import ITEM_STAYED
-from sweeper.stores.s3.bucket import MOST_KEYS, Bucket, in_parallel
+from sweeper.stores.s3.bucket import MOST_KEYS, Bucket, Deleter, in_parallel
 from sweeper.stores.s3.client import in_words
-from sweeper.stores.s3.deleting import Deleter
 from sweeper.stores.s3.guards import Markers
 from sweeper.stores.s3.snapshot import Leftover, Object, ObjectListing, Snapshot, directories_above
 

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,8 +17,8 @@ from sweeper.errors import SweeperError, cause
 from sweeper.stores.sql.backups import objection_to_backup
 from sweeper.stores.sql.cascades import Cascades, as_lines, trigger_lines
 from sweeper.stores.sql.deletion import PlannedRows
+from sweeper.stores.sql.listing import time_or_none
 from sweeper.stores.sql.table import Table, table_class, zone_in
-from sweeper.stores.sql.times import time_or_none
 
 _NEW, _OLD, _UNUSED = "new backup", "old backup", "unused backup"
 
@@ -71,7 +72,8 @@ class Delete(Action):
 
     def perform(self, batch: TableBatch, outcome: Outcome) -> None:
         groups = batch.pick(batch.listing.groups) if batch.listing.groups else None
-        self.table.deleter().delete(PlannedRows(batch.names(), self._times(batch), groups), outcome)
+        rows = PlannedRows(batch.names(), self._times(batch), groups)
+        self.table.deleter().delete(rows, outcome)
 
     @staticmethod
     def recover(names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
@@ -96,7 +98,10 @@ class Delete(Action):
         """Rows on which others of the table depend follow all the rest, whichever listing they are in."""
         postponed = frozenset(self.cascades.last)
         for listing, positions in selection:
-            if now := [each for each in positions if listing.start + each not in postponed] if postponed else positions:
+            if not postponed:  # old rows mostly lie side by side, and a range is picked from a column at once
+                span = range(positions[0], positions[-1] + 1)
+                yield listing, span if array("I", span) == positions else positions
+            elif now := [each for each in positions if listing.start + each not in postponed]:
                 yield listing, now
         for _, run in groupby(map(self.table.inventory.locate, self.cascades.last), lambda found: id(found[0])):
             located = list(run)

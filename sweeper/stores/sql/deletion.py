@@ -19,8 +19,7 @@ from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import Effect, as_lines
-from sweeper.stores.sql.listing import Page
-from sweeper.stores.sql.times import read_uniform_times, time_or_none
+from sweeper.stores.sql.listing import Page, read_uniform_times, time_or_none
 
 KEPT = Objection("trigger", "the database keeps the row")
 REFERRED_TO = Objection("foreign-key", "another row refers to it")

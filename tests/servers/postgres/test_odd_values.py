@@ -72,3 +72,23 @@ def test_triggers_and_active_queries_see_the_databases_zone(world, db):
     world.config(f'[policy.files]\nroot = "@/data"\nmax_age = "1d"\nmin_keep = 0\nactive = {active}')
     world.run("--execute")
     assert world.names() == ["Japan"]
+
+
+@pytest.mark.parametrize("where", ["true", "id > 1"], ids=["amid others", "first"])
+def test_a_time_that_is_not_a_number_stays_and_fills_no_slot(world, db, where):
+    db.sql(
+        "CREATE TABLE events (id int PRIMARY KEY, at float8)",
+        "INSERT INTO events VALUES (1, 1600000300), (2, 'NaN'), (3, 1600000100), (4, 1600000200)",
+    )
+    ran = db.policy(time_format="unix", max_age=None, keep_last=1, where=where).world.run("--execute")
+    assert "its time cannot be read" in ran.out
+    assert db.ids() == ([1, 2] if where == "true" else [1, 2, 4])
+
+
+def test_an_integer_key_and_time_may_have_a_domain(world, db):
+    db.sql(
+        "CREATE DOMAIN number AS int; CREATE TABLE events (id number PRIMARY KEY, at number)",
+        "INSERT INTO events VALUES (-1, 1600000000), (2, NULL), (3, extract(epoch FROM now()))",
+    )
+    db.policy(time_format="unix").world.sweep()
+    assert db.ids() == [2, 3]

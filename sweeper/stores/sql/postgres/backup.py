@@ -66,13 +66,13 @@ class SavedRows(BackupStore):
         self._has_objects = False
         self._switch_at = 0
 
-    def add(self, saved: Sequence[tuple[Member, list[str]]], others: Saved) -> None:
+    def add(self, saved: Saved) -> None:
         """Returns once the rows are on disk, and part of the script."""
         if self._descriptor is None:
             raise SweeperError("no backup was begun, so nothing is deleted")
         try:
             previous = self._switch_at
-            self._write(self._descriptor, self._blocks(saved, others))
+            self._write(self._descriptor, self._blocks(saved))
             os.pwrite(self._descriptor, b"0", previous)
             os.fdatasync(self._descriptor)
         except OSError as error:
@@ -96,24 +96,24 @@ class SavedRows(BackupStore):
         write_all(descriptor, encoded(f"1\n{objects}{rows}COMMIT;\n\\quit\n\\endif\n"))
         os.fdatasync(descriptor)
 
-    def _blocks(self, saved: Sequence[tuple[Member, list[str]]], others: Saved) -> Iterator[str]:
-        for member, rows in (*saved, *((each.member, list(each.deleted.values())) for each in others.changes)):
+    def _blocks(self, saved: Saved) -> Iterator[str]:
+        for member, rows in (*saved.rows, *((each.member, list(each.deleted.values())) for each in saved.changes)):
             if member not in self._tables:
                 self._tables[member] = SavedTable(member, f"sweeper_{len(self._tables)}")
                 yield self._tables[member].create()
             if rows:
                 self._tables[member].has_rows = True
                 yield _copy(f"{self._tables[member].name}_rows (saved)", _escaped("\0".join(rows)).replace("\0", "\n"))
-        for changes in others.changes:
+        for changes in saved.changes:
             if changes.updated:
                 table = self._tables[changes.member]
                 table.changed.update(_changed_columns(changes))
                 lines = ("\t".join(map(_escaped, pair)) for pair in changes.updated.values())
                 yield _copy(f"{table.name}_changes (saved, left_as)", "\n".join(lines))
-        if others.chunks and not self._has_objects:
+        if saved.chunks and not self._has_objects:
             self._has_objects = True
             yield OBJECTS_TABLE
-        for each in others.chunks:
+        for each in saved.chunks:
             values = (str(each.object), str(each.start), f"\\x{each.data.hex()}", each.owner, array(each.grants))
             yield _copy("sweeper_objects", "\t".join(map(_escaped, values)))
 

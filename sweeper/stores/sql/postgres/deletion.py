@@ -1,7 +1,6 @@
 """PostgreSQL's transactions. A set that is refused is halved, and a small one goes row by row."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -24,8 +23,9 @@ from sweeper.stores.sql.deletion import (
     changed_rows,
     in_turn,
 )
+from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.effects import EffectCounter, Saved
-from sweeper.stores.sql.postgres.schema import Member, TableInfo
+from sweeper.stores.sql.postgres.schema import TableInfo
 
 TARGET_SECONDS = 0.06
 OVERRUN_SECONDS = 0.18
@@ -45,17 +45,13 @@ _BRIEF_SECONDS = 0.005
 
 @dataclass
 class SavedDeletion(Deletion):
-    saved: list[tuple[Member, list[str]]] = field(default_factory=list)
-    """The text of each deleted row, if there is a backup."""
-    others: Saved = field(default_factory=Saved)
+    saved: Saved = field(default_factory=Saved)
 
     def add(self, other: "SavedDeletion") -> None:
         self.gone += other.gone
         self.kept += other.kept
         self.effects += other.effects
-        self.saved += other.saved
-        self.others.changes += other.others.changes
-        self.others.chunks += other.others.chunks
+        self.saved.add(other.saved)
 
 
 class RowSet:
@@ -142,15 +138,15 @@ class RowSet:
             f"RETURNING {table.time.value}, {table.group}, 1, {saved}, {'tableoid, ' if key.heirs else ''}{key.values}",
             *parameters,
         )
+        if len(found) != len(deletion.gone):
+            raise RefusedError(KEPT if table.is_triggered else UNMET)
+        deletion.effects, deletion.saved = self._counter.finish(len(found))
+        if table.is_triggered and key.places(self._session, deletion.gone):
+            raise RefusedError(KEPT)
         if self._policy.backup:
             for member in table.members:
                 if rows := [row for row in found if row[4] == member.relation.oid] if key.heirs else found:
-                    deletion.saved.append((member, list(map(itemgetter(3), rows))))
-        if len(found) != len(deletion.gone):
-            raise RefusedError(KEPT if table.is_triggered else UNMET)
-        deletion.effects, deletion.others = self._counter.finish(len(found))
-        if table.is_triggered and key.places(self._session, deletion.gone):
-            raise RefusedError(KEPT)
+                    deletion.saved.rows.append((member, list(map(itemgetter(3), rows))))
         return found
 
 
@@ -159,16 +155,18 @@ class PostgresDeleter(Deleter):
         self,
         session: Session,
         table: TableInfo,
-        rows: RowSet,
+        policy: RowsPolicy,
         layout: str,
         token: int,
         stop: Stop,
-        before_commit: Callable[[SavedDeletion], None],
+        backups: SavedRows,
     ) -> None:
         """`layout` is the table's as it was scanned, and `token` the run's advisory lock."""
         super().__init__(session.name, stop, not table.where.changed_inputs)
-        self._session, self._table, self._set, self._layout = session, table, rows, layout
-        self._token, self._before_commit = token, before_commit
+        self._session, self._table, self._layout, self._token = session, table, layout, token
+        self._policy, self._backups = policy, backups
+        self.counter = EffectCounter(session, table, policy.backup)
+        self._set = RowSet(session, table, policy, self.counter)
         self._size = _FIRST_ROWS
         self._lock_waits = 0
 
@@ -233,7 +231,9 @@ class PostgresDeleter(Deleter):
         return deletion
 
     def _commit(self, deletion: SavedDeletion) -> None:
-        self._before_commit(deletion)
+        if self._policy.backup:
+            self._backups.add(deletion.saved)
+        self._backups.before_commit()
         try:
             self._session.commit()
         except PostgresError as error:

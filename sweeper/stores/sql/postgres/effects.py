@@ -20,7 +20,7 @@ from sweeper.stores.sql.postgres.key import RowAddress
 from sweeper.stores.sql.postgres.links import PostgresLinks
 from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, LargeObjectReader, Past
 from sweeper.stores.sql.postgres.protection import Keeper, Protection
-from sweeper.stores.sql.postgres.schema import TableInfo, member
+from sweeper.stores.sql.postgres.schema import Member, TableInfo, member
 from sweeper.stores.sql.walk import Walk
 
 CLASSES, ATTRIBUTES = 1259, 1249  # the oids of pg_class and pg_attribute
@@ -66,8 +66,15 @@ class Activity(NamedTuple):
 class Saved:
     """What a backup needs in order to undo some deletions, in their order."""
 
+    rows: list[tuple[Member, list[str]]] = field(default_factory=list)
+    """The text of the policy's own rows."""
     changes: list[Changes] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
+
+    def add(self, other: "Saved") -> None:
+        self.rows += other.rows
+        self.changes += other.changes
+        self.chunks += other.chunks
 
 
 def unsaved(what: str, remedy: str = "") -> RefusedError:

@@ -15,7 +15,7 @@ TIMESTAMPTZ = 1184
 RowAddress = tuple[int, str]
 """A row's `tableoid` and `ctid`. The second repeats across partitions, and both hold only within one snapshot."""
 _DATE, _TIMESTAMP = 1082, 1114
-_FRACTIONS = (700, 701, 1700)
+_READ_AS = dict.fromkeys(INTEGERS, "int8") | dict.fromkeys((700, 701, 1700), "float8")
 
 
 class _Part(NamedTuple):
@@ -139,7 +139,7 @@ class TimeColumn(NamedTuple):
                 f"CASE WHEN {column} > '9999-12-31' THEN 'Infinity' WHEN {column} < '0001-01-01' THEN '-Infinity' "
                 f"ELSE date_part('epoch', {instant}) END"
             )
-        return column if self.type in INTEGERS else f"{column}::{'float8' if self.type in _FRACTIONS else 'text'}"
+        return f"{column}::{_READ_AS.get(self.type, 'text')}"
 
     def reading(self, policy: RowsPolicy) -> RowsPolicy:
         """Returns the policy with the `time_format` that fits `value`."""

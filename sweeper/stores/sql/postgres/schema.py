@@ -1,7 +1,7 @@
 """All that a run needs to know about a policy's table."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
@@ -41,6 +41,8 @@ _LAYOUT = """
         ARRAY(SELECT oid FROM pg_rewrite WHERE ev_class = ANY($3::oid[]) ORDER BY 1),
         ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY($4::oid[]) ORDER BY 1)))
 """
+# Whole columns cost this process a quarter of what rows do.
+_AS_COLUMNS = "SELECT string_agg(sweeper_0::text, ','), array_agg(sweeper_time), max(sweeper_0)::int8 FROM ({}) AS page"
 _OWN_QUOTING = re.compile(r"[\\$`\[]|/\*|--")
 """What PostgreSQL may split into other words than `with_shortcuts` does."""
 _OWN_FUNCTIONS = """
@@ -175,10 +177,10 @@ def lister(table: TableInfo, context: RunContext) -> listing.Lister:
 
 def list_rows(session: Session, table: TableInfo, context: RunContext) -> Inventory:
     rows = lister(table, context)
-    return rows.inventory(map(rows.page, _pages(session, table, context.policy_as(RowsPolicy))))
+    return rows.inventory(_pages(session, table, context.policy_as(RowsPolicy), rows))
 
 
-def _pages(session: Session, table: TableInfo, policy: RowsPolicy) -> Iterator[list[Any]]:
+def _pages(session: Session, table: TableInfo, policy: RowsPolicy, reader: listing.Lister) -> Iterator[listing.Page]:
     """Reads each page in a transaction of its own, where that is safe.
 
     A row that is rewritten under a new key may then be seen twice, so rules that count rows need one snapshot.
@@ -187,18 +189,22 @@ def _pages(session: Session, table: TableInfo, policy: RowsPolicy) -> Iterator[l
     query = f"SELECT {table.facts} FROM {key.source} WHERE {table.where.sql}"
     if policy.ranks_items or policy.floor > 1 or table.where.has_subquery or key.heirs:
         with session.reading():
-            yield from session.pages(query, size)
+            yield from map(reader.page, session.pages(query, size))
         return
-    last: list[str] = []
+    last: Sequence[object] = ()
     while True:
+        part = f"{query} {f'AND {key.after}' if last else ''} ORDER BY {key.columns} LIMIT {size}"
         with session.reading():
-            after = f"AND {key.after}" if last else ""
-            rows = session.rows(f"{query} {after} ORDER BY {key.columns} LIMIT {size}", *last)
-        if rows:
-            yield rows
-        if len(rows) < size:
+            if key.is_integer and not policy.grouped:
+                ((names, times, *last),) = session.rows(_AS_COLUMNS.format(part), *map(str, last))
+                page = listing.Page(names.split(",") if names else [], times, ())
+            else:
+                rows = session.rows(part, *map(str, last))
+                page, last = reader.page(rows), rows[-1][-key.width :] if rows else ()
+        if page.names:
+            yield page
+        if len(page.names) < size:
             return
-        last = list(map(str, rows[-1][-key.width :]))
 
 
 def time_column(catalog: Catalog, relation: Relation, name: str, zone: tzinfo | None) -> TimeColumn:

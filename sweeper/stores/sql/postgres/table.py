@@ -15,8 +15,7 @@ from sweeper.stores.sql.deletion import Deleter
 from sweeper.stores.sql.keys import Value
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.catalog import Catalog
-from sweeper.stores.sql.postgres.deletion import PostgresDeleter, RowSet, SavedDeletion
-from sweeper.stores.sql.postgres.effects import EffectCounter
+from sweeper.stores.sql.postgres.deletion import PostgresDeleter
 from sweeper.stores.sql.postgres.key import Key
 from sweeper.stores.sql.postgres.links import PostgresLinks, slow_references
 from sweeper.stores.sql.postgres.protection import Protection, by_holds, by_policies
@@ -90,15 +89,15 @@ class PostgresTable(Table):
         table, context = self._table, self.context
         if not self._session:
             self._session = session = connect(context)
-            self._counter = EffectCounter(session, table, self.policy.backup)
-            rows = RowSet(session, table, self.policy, self._counter)
-            self._deleter = PostgresDeleter(session, table, rows, self._layout, self._token, context.stop, self._save)
+            self._deleter = PostgresDeleter(
+                session, table, self.policy, self._layout, self._token, context.stop, self.backups
+            )
         # The plan knows no trigger's work, and no row that came later.
         if table.has_effects:
-            self._counter.protection = self._protection
+            self._deleter.counter.protection = self._protection
             if held := held_in(self.name, context):
                 with self._session.reading():
-                    self._counter.protection |= by_holds(self._session, table, held)
+                    self._deleter.counter.protection |= by_holds(self._session, table, held)
         return self._deleter
 
     def close(self) -> None:
@@ -113,11 +112,6 @@ class PostgresTable(Table):
         if not self._table.has_effects:
             return Protection()
         return by_policies(self.context, self._table, held_at_planning(self.name, self.context))
-
-    def _save(self, deletion: SavedDeletion) -> None:
-        if self.policy.backup:
-            self.backups.add(deletion.saved, deletion.others)
-        self.backups.before_commit()
 
 
 TABLE = PostgresTable

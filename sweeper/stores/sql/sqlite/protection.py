@@ -12,6 +12,7 @@ from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import WRITES, children
+from sweeper.stores.sql.listing import time_or_none
 from sweeper.stores.sql.protection import (
     Floors,
     TableHoldGuard,
@@ -24,7 +25,6 @@ from sweeper.stores.sql.sqlite.guards import RowGuard, always
 from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
 from sweeper.stores.sql.sqlite.schema import TableInfo, describe, match_name, naming_key
-from sweeper.stores.sql.times import time_or_none
 from sweeper.stores.sql.walk import origins_reaching
 
 _REPLACED = Objection("trigger", "other rows of the table would go with it")

@@ -4,8 +4,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sweeper.stores.sql.times import read_time, read_uniform_times
+from sweeper.stores.sql.listing import read_time, read_uniform_times
+from tests.support import seams
 from tests.support.databases import Db, row_names
+from tests.support.patches import setting
 
 NOW = ("--now", "2025-06-02T12:00:00Z")
 
@@ -119,3 +121,13 @@ def test_a_column_is_read_as_its_values_are(values, time_format, is_uniform, zon
     singly = [read_time(value, time_format, zone) for value in values]
     expected = singly if is_uniform is True or (is_uniform and zone is None) else None
     assert read_uniform_times(values, time_format, zone) == expected
+
+
+@pytest.mark.parametrize("odd", [1600000003.123456789, b"\xa31600000003", "1600000003"])
+def test_a_page_that_json_cannot_carry_loses_and_repeats_no_row(world, odd):
+    db = Db(world)
+    db.insert((n * 7, odd if n == 3 else 1600000000 + n, "") for n in range(-2, 8))
+    db.policy(max_age=None, keep_last=2)
+    ran = world.run("--execute", patch=setting(seams.rows_per_listing, 2))
+    assert "total=10 " in ran.out
+    assert db.column() == ([21, 42, 49] if isinstance(odd, bytes) else [42, 49])
