@@ -18,7 +18,7 @@ from sweeper.core.weight import Weight
 
 _MOST_SORTED = 50_000
 _RANGES = 64
-_MOST_KEYS = 50_000
+_MOST_KEYS = 10_000
 _NUMBER = re.compile(r"0*([0-9]+)")
 
 
@@ -169,7 +169,7 @@ class Items:
         place_of = self.order.__getitem__
         listed = indexes if isinstance(indexes, Sequence) else array("q", indexes)
         for _, run in groupby(_sorted(listed, place_of, reverse=newest_first), place_of):
-            tied = list(run)
+            tied = array("q", run)
             yield from self._by_name(tied, newest_first) if len(tied) > 1 else tied
 
     def by_time(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
@@ -179,7 +179,7 @@ class Items:
         ranked = self.ranked(indexes, newest_first=newest_first)
         return iter(sorted(ranked, key=self.times.__getitem__, reverse=newest_first))
 
-    def _by_name(self, indexes: list[int], reverse: bool) -> Iterable[int]:
+    def _by_name(self, indexes: Sequence[int], reverse: bool) -> Iterable[int]:
         """Sorts a long list in parts and merges them, since each name's key takes hundreds of bytes."""
 
         def key(index: int) -> tuple[str, str]:
@@ -188,7 +188,7 @@ class Items:
         if len(indexes) <= _MOST_KEYS:
             return sorted(indexes, key=key, reverse=reverse)
         starts = range(0, len(indexes), _MOST_KEYS)
-        parts = [sorted(indexes[start : start + _MOST_KEYS], key=key, reverse=reverse) for start in starts]
+        parts = [array("q", sorted(indexes[at : at + _MOST_KEYS], key=key, reverse=reverse)) for at in starts]
         return heapq.merge(*parts, key=key, reverse=reverse)
 
 
@@ -196,6 +196,9 @@ def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: boo
     """Cuts a long list into ranges of keys and sorts each when it is reached, as sorting takes 70 bytes an index."""
     if len(indexes) <= _MOST_SORTED:
         yield from sorted(indexes, key=key, reverse=reverse)
+        return
+    if all(map(key(indexes[0]).__eq__, map(key, indexes))):  # they would all fall into one range
+        yield from indexes
         return
     bounds = sorted(map(key, indexes[:: len(indexes) // _RANGES]))
     # Most callers want only the first few, and one range is far quicker to pick out than all are to cut.

@@ -46,3 +46,9 @@ def test_many_ties_are_ranked_as_one_sort_would(entries, newest_first):
     with seams.most_sort_keys.replaced(3):
         ranked = list(items.ranked(range(len(items)), newest_first=newest_first))
     assert ranked == sorted(range(len(items)), key=keys.__getitem__, reverse=newest_first)
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_long_list_with_one_time_is_ranked_by_name(newest_first):
+    items = Items(array("d", [1.0]) * 50_001, lambda index: f"{50_000 - index}")
+    assert next(items.ranked(range(len(items)), newest_first=newest_first)) == (0 if newest_first else 50_000)
