@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.servers.s3.proxy import error
+from tests.servers.s3.test_recovery import kill_after_delete
 from tests.support import seams
 from tests.support.patches import setting
 from tests.support.world import targets
@@ -102,3 +103,14 @@ def test_a_lost_answer_leaves_each_chain_its_older_part_and_the_next_run_logs_th
     store.proxy.hook = lambda request: None
     world.run("--execute")
     assert (store.short(targets(world.audit(), "DELETED")), store.names()) == (LINKS[:9], LINKS[9:])
+
+
+def test_the_sets_that_a_kill_has_split_fill_no_slot_and_are_finished(world, store):
+    store.put(*PAIRS)
+    store.policy(SETS)
+    kill_after_delete(world, store)
+    assert store.names() == [*PAIRS[1:10:2], *PAIRS[10:]]
+    store.policy(SETS.replace("keep_last = 1", "keep_last = 6"))
+    world.run("--execute")
+    assert store.names() == PAIRS[10:]
+    assert store.short(targets(world.audit(), "DELETED")) == PAIRS[:10]
