@@ -7,7 +7,7 @@ DATACLASSES = """
 import copy, pickle
 from dataclasses import FrozenInstanceError, field, replace
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Point:
     x: int
     self: int = 0
@@ -25,7 +25,7 @@ class Hidden:
     def __repr__(self):
         return "hidden"
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     parent: object = None
 

@@ -33,7 +33,7 @@ _Clock = Annotated[ClockReading, stored_as(tuple[Time, Time, str, Time], ClockRe
 _Root = Annotated[SeenRoot, stored_as(tuple[Count, Count, str, str], SeenRoot._make)]
 
 
-_NotDeleted = make_dataclass("_NotDeleted", [(verb.past, Count, 0) for verb in NOT_DELETING], frozen=True, kw_only=True)
+_NotDeleted = make_dataclass("_NotDeleted", [(verb.past, Count, 0) for verb in NOT_DELETING], kw_only=True)
 """A count for each action other than deletion, such as `trashed`."""
 
 
