@@ -8,9 +8,9 @@ from itertools import starmap
 from types import MappingProxyType
 from typing import Any
 
+from sweeper.core.decision import Reason
 from sweeper.core.plan import ItemVerdict
 from sweeper.core.plan import Plan as EnginePlan
-from sweeper.core.reasons import Reason
 from sweeper.core.verbs import Verb
 from sweeper.records import result as engine
 

@@ -1,9 +1,10 @@
 """What somebody saw in a plan and agreed to, precisely enough to notice a change since."""
 
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from sweeper._dataclass import dataclass
-from sweeper.core.digests import Digests
 from sweeper.core.inventory import Listing
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.verbs import Verb
@@ -11,6 +12,7 @@ from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
 """An extra step's action, in lower case, and its target."""
+_PARTS = 64
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,8 @@ def step_fingerprints(plan: Plan) -> dict[StepKey, str]:
 
 def _going(plan: Plan) -> Iterator[tuple[str, RootPlan, Listing, int]]:
     for root in plan.roots:
-        for listing, positions in root.inventory.select(root.delete_mask):
-            names = listing.names()
-            for position in positions:
-                yield listing.prefix + names[position], root, listing, position
+        for listing, position, target in root.inventory.picked(root.delete_mask):
+            yield target, root, listing, position
 
 
 def item_fingerprint(root: RootPlan, listing: Listing, position: int) -> str:
@@ -85,3 +85,22 @@ def item_fingerprint(root: RootPlan, listing: Listing, position: int) -> str:
 def step_fingerprint(listing: Listing, position: int) -> str:
     """Returns just the inode: a log that has grown is still the one to rotate."""
     return "".join(map(str, listing.fingerprint(position)[1:2]))
+
+
+class Digests:
+    """Keeps only 64-bit hashes, so it cannot list its members, and means nothing to another process.
+
+    Among a million members, one look-up in 10**13 finds what is not there. So it may only narrow what rules allow.
+    """
+
+    def __init__(self, members: Iterable[Hashable]) -> None:
+        self._parts = [array("q") for _ in range(_PARTS)]
+        for digest in map(hash, members):
+            self._parts[digest % _PARTS].append(digest)
+        for part in self._parts:
+            part[:] = array("q", sorted(part))
+
+    def __contains__(self, member: object) -> bool:
+        part = self._parts[(digest := hash(member)) % _PARTS]
+        at = bisect_left(part, digest)
+        return at < len(part) and part[at] == digest

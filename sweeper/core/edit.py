@@ -1,13 +1,17 @@
-"""What waits for approval: an edit since the last real run, or a jump of the clock."""
+"""What waits for approval, and the words for it: an edit since the last real run, or a jump of the clock."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import field
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
+from sweeper._text import escape, human_size, plural
 from sweeper.config.portable import Keys
 from sweeper.core.verbs import Verb
+
+_LONGEST_CHANGES = 200
 
 
 class KeyChange(NamedTuple):
@@ -83,3 +87,36 @@ class ClockJump(Difference):
     seconds: float
     """How far the wall clock is ahead of the time that is trusted. Negative if it is behind."""
     evidence: str
+
+
+def edit_in_words(edit: Edit, noun: str) -> str:
+    """Returns one escaped clause that says what changed, and how much more it takes."""
+    amount = more_in_words(edit, noun)
+    if not edit.changes:
+        return f"the last run's rules are unknown, as {edit.obstacle}, so all that is due counts as new" + (
+            f": {amount}" if amount else ""
+        )
+    changes = "; ".join(map(change_in_words, edit.changes))
+    if len(changes) > _LONGEST_CHANGES:
+        changes = ", ".join(change.key for change in edit.changes)
+    if amount:
+        effect = f"takes {amount}" + (f", as {edit.obstacle}" if edit.obstacle else "")
+    else:
+        effect = "can only take less" if edit.can_only_take_less else "takes nothing more now, but may later"
+    renamed = f" of {escape(edit.former_name)}" if edit.former_name else ""
+    return f"the edit since the last real run{renamed} ({changes}) {effect}"
+
+
+def more_in_words(edit: Difference, noun: str) -> str:
+    """Returns a phrase such as "99 more items (1.2 MiB)", or nothing."""
+    size = f" ({human_size(edit.more_bytes)})" if edit.more_bytes else ""
+    parts = [plural(edit.more_items, f"more {noun}") + size] if edit.more_items else []
+    for verb, count in edit.more_steps.items():
+        amount = plural(count, f"more {verb.noun}") if verb.noun else f"{count} more"
+        parts.append(f"{amount} to {verb.request.replace(' {}', '') or verb.present}")
+    return " and ".join(parts)
+
+
+def change_in_words(change: KeyChange) -> str:
+    old, new = ("unset" if value is None else json.dumps(value, ensure_ascii=False) for value in change[1:])
+    return escape(f"{change.key}: {old} -> {new}")

@@ -1,9 +1,9 @@
-"""What a scan found, packed: a million items are a few thousand objects."""
+"""What a scan found in a root and its trash, packed: a million items are a few thousand objects."""
 
 import stat
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import accumulate, compress, count, groupby
@@ -13,13 +13,17 @@ from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, Objections, stronger
 from sweeper.core.problem import Problem
-from sweeper.core.ties import Departed
+from sweeper.core.ties import Departed, Tie
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
 
 SEPARATOR = "\0"
 DirectoryPart = tuple[str, Sequence[str], int]
 """Some entries of one directory: its prefix, their names, and the position of the first."""
+ENTRY_BYTES = 256
+"""What an entry adds to the trash, with its share of a large batch."""
+BATCH_BYTES = 8192
+"""A directory and a manifest."""
 
 
 @dataclass(kw_only=True)
@@ -155,6 +159,10 @@ class Inventory:
     def __len__(self) -> int:
         return len(self.items)
 
+    @property
+    def has_directories(self) -> bool:
+        return any(listing.has_directories for listing in self.listings)
+
     def veto(self, objections: Objections) -> None:
         """Adds objections. One to an item or to any of its companions keeps them all."""
         if objections:
@@ -190,6 +198,16 @@ class Inventory:
     def spans(self) -> Iterator[tuple[Listing, range]]:
         """Yields each listing with the indexes of its entries."""
         return zip(self.listings, map(range, self._starts, self._starts[1:]), strict=True)
+
+    def targets(self) -> Iterator[str]:
+        """Yields each entry as it is shown, in index order."""
+        return (listing.prefix + name for listing in self.listings for name in listing.names())
+
+    def picked(self, mask: bytes | bytearray) -> Iterator[tuple[Listing, int, str]]:
+        """Yields the listing, the position and the target of each entry that a mask picks."""
+        for listing, positions in self.select(mask):
+            names = listing.names()
+            yield from ((listing, position, listing.prefix + names[position]) for position in positions)
 
     def by_directory(self) -> Iterator[tuple[str, Sequence[str], range]]:
         """Yields a directory's prefix, some names in it and their indexes. A directory can come up again."""
@@ -268,3 +286,33 @@ class ScanResult:
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
     save_index: Callable[[], None] = lambda: None
     """Brings the directory index up to date, if the run keeps one. Never raises."""
+
+
+@dataclass(kw_only=True)
+class TrashListing(Listing):
+    """Entries of one batch in the trash. The prefix is the batch's directory, and the names are numbers."""
+
+    run: str
+    trashed: float
+    expires: float
+    is_half_deleted: bool
+    origins: Sequence[str]
+    """The path that each entry had."""
+    weights: Sequence[Weight]
+    inodes: Sequence[int] = ()
+    ties: Mapping[int, Tie] = field(default_factory=dict)
+    """By position. They give the order in which the entries go, and which go together."""
+    all_ties: Mapping[int, Sequence[Tie]] = field(default_factory=dict)
+    """Each entry's place in the sets and chains of every policy. They tell what it needs."""
+    restored: Collection[int] = ()
+    """In another policy's batch: the entries that are back in their root."""
+
+    def weigh(self, positions: Sequence[int]) -> Weight:
+        return combined(map(self.weights.__getitem__, positions))
+
+    def families(self) -> list[list[int]]:
+        """Returns the positions of each item and its companions."""
+        found: dict[int, list[int]] = {}
+        for position in range(len(self.origins)):
+            found.setdefault(self.owners.get(position, position), []).append(position)
+        return list(found.values())

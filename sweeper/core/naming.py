@@ -1,4 +1,4 @@
-"""What an entry's name says about its rank, its set and its chain."""
+"""What an entry's name says about its version, its rank, its set and its chain."""
 
 import os
 import re
@@ -10,11 +10,22 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import Arrangement
 from sweeper.core.items import Items, natural_key
 from sweeper.core.shapes import time_of_day_in
-from sweeper.core.versions import VersionKey, version_key
 
+VersionKey = tuple[tuple[int, ...], int, str]
 RankKey = VersionKey | str | float
 _LONGEST_BACKUP = 2 * 86400
 _HEXADECIMAL = re.compile(r"(?=.*[A-Fa-f])[0-9A-Fa-f]+")
+# A number that is a word of its own: not the 3 of "python3", the 64 of "x86_64" or the 7 of ".7z".
+_START = r"(?<![a-z0-9])(?<!x86_)v?"
+_DOTTED = re.compile(rf"{_START}([0-9]+(?:\.(?!7z)[0-9]+)+)")
+_GLUED = re.compile(r"([0-9]+(?:\.(?!7z)[0-9]+)+)")
+_PLAIN = re.compile(rf"{_START}([0-9]+)(?![a-z0-9])")
+_STAGES = ("dev|snapshot|nightly|canary", "alpha|a(?=[0-9])", "beta|b(?=[0-9])", "m(?=[0-9])|preview|pre", "rc")
+_PRE_RELEASE = re.compile(
+    rf"[-_.~]?(?:{'|'.join(f'({words})' for words in _STAGES)})[-_.]?([0-9]*)(?![a-z0-9])",
+)
+_PATCH = re.compile(r"[-_.]?(?:post|patch|rev|p|r)[0-9]|[-_+][0-9]|[+a-z]")
+_OTHER_PRE_RELEASE, _RELEASE, _AFTER_RELEASE = range(len(_STAGES) + 1, len(_STAGES) + 4)
 
 
 class Naming:
@@ -70,3 +81,19 @@ class Naming:
             if _HEXADECIMAL.fullmatch("".join(stem[start:] for stem in alike)):
                 return True
         return False
+
+
+def version_key(text: str) -> VersionKey | None:
+    """Returns a key that sorts older versions first, or None if the text has no version."""
+    text = text.lower()
+    if not (found := _DOTTED.search(text) or _GLUED.search(text) or _PLAIN.search(text)):
+        return None
+    numbers, rest = [int(number) for number in found[1].split(".")], text[found.end() :]
+    while numbers and not numbers[-1]:  # 1.0 is 1.0.0
+        numbers.pop()
+    if pre_release := _PRE_RELEASE.match(rest):
+        *words, number = pre_release.groups()
+        stage = next(position for position, word in enumerate(words) if word)
+        return tuple(numbers), stage, natural_key(f"{number or 0}{rest[pre_release.end() :]}")[0]
+    stage = _OTHER_PRE_RELEASE if rest.startswith(("-", "~")) else _RELEASE
+    return tuple(numbers), _AFTER_RELEASE if _PATCH.match(rest) else stage, natural_key(rest)[0]

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
-from sweeper.core.decision import Decision, Series
+from sweeper.core.decision import CANDIDATES, Decision, Reason, Series, count_ones
 from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import CANDIDATES, Reason, count_ones
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
@@ -124,9 +123,7 @@ class RootPlan:
     def verdicts(self) -> Iterator[ItemVerdict]:
         """Yields a verdict for each entry, in index order."""
         aborted = self.kept_by_abort()
-        for listing, span in self.inventory.spans():
-            for index, name in zip(span, listing.names(), strict=True):
-                yield self._verdict(index, listing.prefix + name, aborted)
+        return (self._verdict(index, target, aborted) for index, target in enumerate(self.inventory.targets()))
 
     def _verdict(self, index: int, target: str, aborted: dict[int, Objection]) -> ItemVerdict:
         reason = Reason(self.decision.reasons[index])

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from sweeper.config.policy import KEEP_RULES
 from sweeper.core.batch import Batch
+from sweeper.core.decision import CANDIDATES, Reason
+from sweeper.core.inventory import TrashListing
 from sweeper.core.plan import Plan
-from sweeper.core.reasons import CANDIDATES, Reason
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user
 from sweeper.pipeline.job import Job

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from sweeper._text import escape
 from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Stage, Step
-from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import OUT_OF_SPACE

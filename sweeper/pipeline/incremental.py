@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sweeper.config.policy import Policy
+from sweeper.core.decision import Reason
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.reasons import Reason
 from sweeper.errors import StaleIndexError
 from sweeper.host.context import RunContext
 from sweeper.stores.interface import Scan

@@ -11,12 +11,12 @@ from itertools import islice
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
+from sweeper.core.inventory import TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Step
 from sweeper.core.ties import Tie, goes_after, stays_with
-from sweeper.core.trash import TrashListing
 from sweeper.host.context import RunContext
-from sweeper.planning.gates.holds import guard_for
+from sweeper.planning.gates import guard_for
 from sweeper.records.holds.store import holds_path, read_holds, state_dirs
 from sweeper.records.locks import claim
 from sweeper.stores.holds import HoldGuard

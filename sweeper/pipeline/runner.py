@@ -26,10 +26,9 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
 from sweeper.pipeline.incremental import plan_incrementally
 from sweeper.pipeline.job import Job, check_may_execute, describe_error, others_can_write, run_job, run_with_timeout
-from sweeper.planning.gates.baseline import Baseline
-from sweeper.planning.gates.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
-from sweeper.planning.gates.unapproved_edit import UnapprovedEdit
-from sweeper.planning.health.lost_roots import check_roots
+from sweeper.planning.approval import Baseline, UnapprovedEdit
+from sweeper.planning.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
+from sweeper.planning.health.empty_selection import check_roots
 from sweeper.planning.health.obstacles import obstacles_blocking_all
 from sweeper.planning.health.problems import left_in_dry_run
 from sweeper.planning.planner import make_plan

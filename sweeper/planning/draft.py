@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Screen
 from sweeper.core.confirmation import Confirmation
-from sweeper.core.decision import Series
-from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection, Objections
+from sweeper.core.decision import Reason, Series
+from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.objection import Cause, Objection, Objections
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.planning.rotations import cancel_rotations
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
 
-if TYPE_CHECKING:
-    from sweeper.planning.others.gate import OtherPolicies
-
 Sieve = Callable[[Batch], Iterable[Batch]]
 """Returns the parts of a step that takes no item, each with its `veto` if it must stay."""
+
+
+if TYPE_CHECKING:
+    from sweeper.planning.others.gate import OtherPolicies
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class Draft:
         """Acts on the answers of a gate that comes before the rules."""
         for inventory, vetoes in gate(self):
             if vetoes.rotations:
-                cancel_rotations(inventory, self.scan, vetoes.rotations)
+                _cancel_rotations(inventory, self.scan, vetoes.rotations)
             inventory.veto(vetoes.objections)
             self._note(inventory, vetoes)
 
@@ -149,7 +148,7 @@ class Draft:
             self._sieves.setdefault(inventory.root, []).append(vetoes.sieve)
         for series, problem in vetoes.doubts:
             series.doubts.append(problem)
-        self.report(*vetoes.problems)
+        self.report(*vetoes.problems, *(problem for _, problem in vetoes.doubts))
         if (newest := vetoes.newest_bad) is not None:
             self.plan = replace(self.plan, newest_bad=max(newest, self.plan.newest_bad or newest))
 
@@ -161,10 +160,31 @@ EarlyGate = Callable[[Draft], Iterable[tuple[Inventory, Vetoes]]]
 def screened(root: RootPlan, screen: Screen) -> Vetoes:
     """Returns the answer of a gate that judges one entry at a time, whether that is an item or part of another step."""
     objections = {}
-    for listing, positions in root.inventory.select(root.delete_mask):
-        names = listing.names()
-        for position in positions:
-            index = listing.start + position
-            if objection := screen(root.verb_of(index), listing, position, listing.prefix + names[position]):
-                objections[index] = objection
+    for listing, position, target in root.inventory.picked(root.delete_mask):
+        if objection := screen(root.verb_of(index := listing.start + position), listing, position, target):
+            objections[index] = objection
     return Vetoes(objections, sieve=lambda step: step.sift(screen))
+
+
+def _cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[str], Objection | None]) -> None:
+    """Vetoes the logs that a guard objects to. Their planned archives then take neither a slot nor space."""
+    unmade = {
+        index: objection._replace(cause=Cause.NOT_MADE)
+        for index, objection in inventory.objections.items()
+        if objection.guard == "new" and objection_to(log_of(inventory, index))
+    }
+    if unmade:
+        inventory.veto(unmade)
+        for rotation in scan.extra_steps(inventory, bytearray(len(inventory))).before:
+            rotation.veto = objection_to(rotation.listing.prefix + rotation.names()[0]) or rotation.veto
+        inventory.listings = [  # each has a listing of its own, which now weighs nothing
+            Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
+            if each.start in unmade
+            else each
+            for each in inventory.listings
+        ]
+
+
+def log_of(inventory: Inventory, archive: int) -> str:
+    """Returns the path of the log that an entry is an archive of."""
+    return inventory.target(archive).rsplit(".", 2)[0]

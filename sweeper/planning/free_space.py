@@ -11,11 +11,10 @@ from sweeper._text import escape, human_size, plural
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
 from sweeper.core.batch import Batch
-from sweeper.core.decision import Decision
+from sweeper.core.decision import Decision, Reason
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason
-from sweeper.core.rules import size_limits
+from sweeper.core.rules import limits
 from sweeper.core.rules.judge import keep_dependents
 from sweeper.core.rules.producers import find_producers
 from sweeper.errors import AbortError
@@ -42,6 +41,9 @@ class Shortfall(NamedTuple):
 
     def __bool__(self) -> bool:
         return self.bytes > 0 or self.inodes > 0
+
+    def __str__(self) -> str:
+        return human_size(self.bytes) if self.bytes > 0 else plural(self.inodes, "inode")
 
 
 def shortfall(directory: str, min_free: int | Share) -> Shortfall:
@@ -138,13 +140,13 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
         if plan.policy.emergency:
             _protect_in_emergency(root.decision)
         _keep_what_the_trash_needs(root)  # from here on, an item may bypass the trash
-        keep_dependents(root.decision, guarded := size_limits.without_trash_waits(root.inventory.objections))
-        evictables.append(size_limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all))
+        keep_dependents(root.decision, guarded := limits.without_trash_waits(root.inventory.objections))
+        evictables.append(limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all))
     directory = roots[0].inventory.root
     found, in_trash = space(directory), trash.weights(roots)
     everything = chain(in_trash, *(evictable.all_it_may_take() for evictable in evictables))
     is_alone = plan.policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
-    if is_alone and needed and not size_limits.can_help(everything, needed, (found.free, found.free_inodes)):
+    if is_alone and needed and not limits.can_help(everything, needed, (found.free, found.free_inodes)):
         draft.report(_too_little(plan.policy.min_free_name, needed, directory))
         return False
     for root in roots:
@@ -154,10 +156,9 @@ def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: i
             return False
         needed = Shortfall(*rest)
     evictables = evictables if plan.policy.has_written_floor else []
-    size, inodes = size_limits.apply_min_free(evictables, *needed, line_bytes, trash.leaving(roots), is_alone)
-    if is_alone and (size or inodes):
-        amount = human_size(size) if size else plural(inodes, "inode")
-        draft.report(missed_limit(plan.policy.min_free_name, amount, roots[0].inventory.root))
+    missing = Shortfall(*limits.apply_min_free(evictables, *needed, line_bytes, trash.leaving(roots), is_alone))
+    if is_alone and missing:
+        draft.report(missed_limit(plan.policy.min_free_name, str(missing), directory))
     return plan.policy.trash_period is not None
 
 
@@ -166,10 +167,9 @@ def missed_limit(key: str, amount: str, where: str) -> Problem:
 
 
 def _too_little(key: str, needed: Shortfall, directory: str) -> Problem:
-    amount = human_size(needed.bytes) if needed.bytes > 0 else plural(needed.inodes, "inode")
     return Problem(
         "limit-missed",
-        f"{key} is missed by {amount} in {escape(directory)}, and takes nothing, as all that may go "
+        f"{key} is missed by {needed} in {escape(directory)}, and takes nothing, as all that may go "
         "would free under a tenth of that; sweeper top shows what fills the disk",
     )
 
@@ -208,23 +208,16 @@ def has_recent_items(root: RootPlan) -> bool:
 
 def _keep_all_but(plan: Plan, share: Container[str]) -> None:
     for root in plan.roots:
-        _keep_items(root, share)
+        decision = root.decision
+        for index, target in enumerate(root.inventory.targets()):
+            if (not decision.stays(index) or index in decision.spared) and target not in share:
+                decision.spared.pop(index, None)
+                decision.reasons[index] = Reason.NOT_ASKED
+        keep_dependents(decision, root.inventory.objections)
         root.expiry = [part for batch in root.expiry for part in _part_in(batch, share)]
         root.early_expiry = [(time, part) for time, batch in root.early_expiry for part in _part_in(batch, share)]
 
 
-def _keep_items(root: RootPlan, share: Container[str]) -> None:
-    decision, inventory = root.decision, root.inventory
-    for listing, span in inventory.spans():
-        for index, name in zip(span, listing.names(), strict=True):
-            is_due = not decision.stays(index) or index in decision.spared
-            if is_due and listing.prefix + name not in share:
-                decision.spared.pop(index, None)
-                decision.reasons[index] = Reason.NOT_ASKED
-    keep_dependents(decision, inventory.objections)
-
-
 def _part_in(batch: Batch, share: Container[str]) -> Iterator[Batch]:
-    named = zip(batch.positions, batch.names(), strict=True)
-    if positions := [position for position, name in named if batch.listing.prefix + name in share]:
+    if positions := list(compress(batch.positions, map(share.__contains__, batch.targets()))):
         yield batch.part(positions)

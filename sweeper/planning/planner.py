@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sweeper.core.confirmation import Confirmation
-from sweeper.core.decision import Decision, Series
+from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.planning import free_space, stages, trash
+from sweeper.planning import confirmation, free_space, gates, stages, trash
+from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Draft
-from sweeper.planning.gates import confirmation
-from sweeper.planning.gates import table as gates
-from sweeper.planning.gates.baseline import Baseline
-from sweeper.planning.gates.holds import guard_for
-from sweeper.planning.health import problems, warnings
+from sweeper.planning.gates import guard_for
+from sweeper.planning.health import problems
 from sweeper.planning.health.empty_selection import unstarted_chains
 from sweeper.planning.trash_ties import guard_trash
 from sweeper.stores.interface import Scan
@@ -114,8 +111,8 @@ def _as_confirmed(plan: Plan, confirmed: Confirmation) -> Plan:
 
 def _with_findings(plan: Plan, found: ScanResult) -> Plan:
     """The scan's own are read last, because a kind may add to them while it lays out its steps."""
-    routine = [*warnings.about_spared_items(plan), *found.cautions]
+    routine = [*problems.warnings_about_spared_items(plan), *found.cautions]
     return replace(plan, notes=tuple(found.notes), routine_warnings=frozenset(routine)).adding(
         problems=[*problems.find_problems(plan), *unstarted_chains(plan), *found.problems],
-        warnings=[*warnings.about_rules(plan), *routine],
+        warnings=[*problems.warnings_about_rules(plan), *routine],
     )

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch
+from sweeper.core.decision import Reason, mask_of
 from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step
-from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.ties import Tie, merged
 from sweeper.core.verbs import Verb

@@ -6,9 +6,9 @@ from itertools import compress, count, groupby
 from operator import itemgetter
 
 from sweeper.core.batch import Batch
+from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.ties import families_in_order
-from sweeper.core.trash import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, Weight, combined
 from sweeper.planning.stages import joinable, ties_of

@@ -5,11 +5,10 @@ from functools import cache, cached_property, partial
 from itertools import chain
 
 from sweeper._dataclass import dataclass
-from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.inventory import Inventory, Listing, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, stays_with
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard

@@ -7,9 +7,8 @@ from importlib import import_module
 
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Holds, Terms
-from sweeper.core.inventory import Listing
+from sweeper.core.inventory import Listing, TrashListing
 from sweeper.core.objection import Objection
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 

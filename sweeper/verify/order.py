@@ -1,18 +1,22 @@
-"""The verifier's view of `order_by`, `set_by` and `chain_start`. It shares only the reading of names with the rules."""
+"""The verifier's view of order, sets and chains, and of other policies. It shares only the reading of names."""
 
 from array import array
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, count, pairwise
 
 from sweeper.config.policy import Arrangement
+from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.objection import uncounted
+from sweeper.core.plan import OtherRoot, Plan, RootPlan
+from sweeper.core.verbs import Verb
 
 _Links = list[tuple[list[int], list[int]]]
 """Pairs of sets, the second of which builds on the first."""
+_DAY = 86400.0
 
 
 class OrderCheck:
@@ -157,3 +161,61 @@ def _removal_order(plan: Plan, wanted: RootPlan) -> dict[int, tuple[int, int]]:
         if root is wanted and batch.verb.takes_items
         for turn, position in enumerate(batch.positions)
     }
+
+
+def check_others(plan: Plan) -> Iterator[str]:
+    """Checks what other policies protect. It reads their scans and keys, and neither their decisions nor the gates'."""
+    if Verb.of(plan.policy).is_in_place:
+        return
+    for root in (root for root in plan.roots if 1 in root.delete_mask):
+        going = set(compress(root.inventory.targets(), root.delete_mask))
+        for other in plan.others:
+            if 1 in (goes := _taken_from(other.inventory, going)):
+                yield from (f"{fault} in policy {other.name}" for fault in _faults(other, goes, plan.now))
+
+
+def _taken_from(inventory: Inventory, going: set[str]) -> bytes:
+    """Returns 1 for each entry that goes, or that lies in a directory which does."""
+
+    def is_taken(path: str) -> bool:
+        while path not in going and "/" in path and inventory.has_paths:
+            path = path.rpartition("/")[0]
+        return path in going
+
+    return bytes(map(is_taken, inventory.targets()))
+
+
+def _faults(other: OtherRoot, goes: bytes, now: float) -> Iterator[str]:
+    items, policy = other.inventory.items, other.policy
+    marked = uncounted(other.inventory.objections)
+    for index in filter(goes.__getitem__, marked):
+        yield f"{items.name_of(index)} would go although it is marked or held"
+    for companion, owner in items.owners.items():
+        if goes[companion] and not goes[owner]:
+            yield f"{items.name_of(owner)} would lose its companion {items.name_of(companion)}"
+    if keys := policy.arrangement:
+        order = OrderCheck(items, goes, keys)
+        yield from order.broken_ties()
+        items, marked = order.counted(marked)
+    for index in compress(count(), goes):
+        if policy.min_age and index not in items.owners and items.times[index] > now - policy.min_age:
+            yield f"{items.name_of(index)} would go although it is under min_age"
+    if policy.min_keep or policy.keep_first:
+        yield from _check_counts(items, marked, goes, policy.min_keep or 0, policy.keep_first, now)
+
+
+def _check_counts(
+    items: Items, marked: set[int], goes: bytes, min_keep: int, keep_first: int, now: float
+) -> Iterator[str]:
+    """Items that rank alike can stand in for each other."""
+    others = {*items.roles, *items.health, *marked}
+    for _, members in items.series():
+        counted = [index for index in members if index not in others and items.times[index] <= now + _DAY]
+        staying = [items.order[index] for index in counted if not goes[index]]
+        if not (lost := [items.order[index] for index in counted if goes[index]]):
+            continue
+        newest, oldest = max(lost), min(lost)
+        if sum(place >= newest for place in staying) < min_keep:
+            yield f"one of the min_keep newest items of {items.root} would go"
+        if sum(place <= oldest for place in staying) < keep_first:
+            yield f"one of the keep_first oldest items of {items.root} would go"

@@ -45,7 +45,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
     yield from check_trash(plan, by_rules)
     yield from check_action(plan)
     if plan.others:
-        from sweeper.verify.others import check_others
+        from sweeper.verify.order import check_others
 
         yield from check_others(plan)
     if plan.holds:

@@ -7,10 +7,10 @@ from functools import cache
 from itertools import repeat
 
 from sweeper.core.edit import Taken
+from sweeper.core.inventory import TrashListing
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Tie
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 
 

@@ -9,11 +9,11 @@ from operator import itemgetter
 from typing import Any
 
 from sweeper._text import escape, utc_stamp
+from sweeper.core.decision import Reason
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import natural_key
 from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
-from sweeper.core.reasons import Reason
 from sweeper.linux.cursor import list_directory, open_directory
 from sweeper.linux.trace import with_parents
 from sweeper.terminal.screen import Screen, Style, columns_of

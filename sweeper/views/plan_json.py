@@ -5,9 +5,9 @@ from itertools import chain
 from typing import Any
 
 from sweeper._text import escape, utc_stamp
+from sweeper.core.decision import CANDIDATES
 from sweeper.core.edit import Edit
 from sweeper.core.objection import Objection
-from sweeper.core.reasons import CANDIDATES
 from sweeper.core.verbs import ASKED, Verb
 from sweeper.views.preview import Preview
 from sweeper.views.wording import age_in_words, reason_in_words

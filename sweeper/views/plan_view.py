@@ -7,9 +7,8 @@ from math import inf
 from typing import NamedTuple
 
 from sweeper._text import escape, human_size, printable
-from sweeper.core.decision import Series
+from sweeper.core.decision import CANDIDATES, Series
 from sweeper.core.plan import RootPlan
-from sweeper.core.reasons import CANDIDATES
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed, combined
 from sweeper.records.lines import Repeats

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from sweeper._text import escape, human_size
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
+from sweeper.core.decision import Reason
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason
 from sweeper.core.verbs import ASKED, Verb
 from sweeper.core.weight import Freed, Weight
 from sweeper.errors import AbortError, SweeperError

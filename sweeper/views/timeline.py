@@ -9,9 +9,8 @@ from functools import cache
 from itertools import islice, pairwise
 
 from sweeper._text import escape, plural
-from sweeper.core.decision import Series
+from sweeper.core.decision import Reason, Series
 from sweeper.core.plan import RootPlan
-from sweeper.core.reasons import Reason
 from sweeper.terminal.screen import Screen, Style
 from sweeper.views.everything import fate_of
 from sweeper.views.preview import Preview

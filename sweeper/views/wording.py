@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sweeper._text import human_size, human_span, plural, utc_stamp
 from sweeper.config.policy import Policy
-from sweeper.core.reasons import Reason
+from sweeper.core.decision import Reason
 from sweeper.core.verbs import ASKED, Verb
 from sweeper.records.result import Report, Status
 from sweeper.stores.registry import describe

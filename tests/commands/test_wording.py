@@ -1,7 +1,7 @@
 import pytest
 
 from sweeper.config.load import load_config
-from sweeper.core.reasons import Reason
+from sweeper.core.decision import Reason
 from sweeper.views.wording import age_in_words, duration_in_words, reason_in_words
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from sweeper.core.digests import Digests
+from sweeper.core.confirmation import Digests
+from sweeper.core.decision import count_ones
 from sweeper.core.items import Items
-from sweeper.core.reasons import count_ones
 
 
 @pytest.mark.parametrize("newest_first", [False, True])

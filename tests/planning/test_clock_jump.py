@@ -3,7 +3,7 @@ import time
 import pytest
 
 from sweeper.core.edit import ClockReading
-from sweeper.planning.gates.clock_jump import find_jump, reading_to_keep
+from sweeper.planning.clock_jump import find_jump, reading_to_keep
 from tests.support.databases import Db
 from tests.support.health import METRICS, problems
 from tests.support.world import DAY, HOUR

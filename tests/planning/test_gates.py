@@ -16,7 +16,7 @@ from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie, keep_needed, merged
 from sweeper.core.verbs import Verb
-from sweeper.planning.gates.baseline import Baseline
+from sweeper.planning.approval import Baseline
 from sweeper.planning.planner import make_plan
 from tests.support.series import NOW, policy_of
 from tests.support.world import DAY

@@ -57,6 +57,8 @@ def test_a_directory_that_contains_another_roots_survivor_is_caught_without_its_
     world.policy('root = ["@/data", "@/data/b1/logs"]\nkeep_last = 1')
     six_builds(world)
     off = without_guard("excluded")
+    assert "although it is held" in world.run("--execute", patch=off, code=3).out
+    off += "\nseams.holding_a_root.switch_off()"
     assert "contains an item that stays" in world.run("--execute", patch=off, code=3).out
     assert len(world.names()) == 6
 

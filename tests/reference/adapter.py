@@ -18,7 +18,7 @@ from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Role
 from sweeper.core.objection import DOUBTS, Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.rules import size_limits
+from sweeper.core.rules import limits
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.core.rules.ties import removal_order
 from sweeper.core.verbs import Verb
@@ -227,8 +227,8 @@ class RootInMemory:
         inventory.items.parse_name = self._parsed.__getitem__
         decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
         if self._policy.min_free:
-            offer = size_limits.Evictable(decision, inventory.objections, inventory.weigh)
-            size_limits.apply_min_free([offer], short * 4096, 0, 0, Weight())
+            offer = limits.Evictable(decision, inventory.objections, inventory.weigh)
+            limits.apply_min_free([offer], short * 4096, 0, 0, Weight())
             keep_dependents(decision, inventory.objections)
         root = RootPlan(inventory, decision)
         draft = Draft(Plan("p", self._policy, now, roots=[root]), None, None)

@@ -19,7 +19,7 @@ from sweeper.config.model import Config
 from sweeper.config.portable import Keys
 from sweeper.core.batch import Batch
 from sweeper.core.confirmation import Confirmation, item_fingerprint, step_fingerprints
-from sweeper.core.trash import TrashListing
+from sweeper.core.inventory import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import new_file, read_file, refuse_foreign_link
 from sweeper.linux.trace import is_within

@@ -10,6 +10,7 @@ from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.cli import diagnostics
 from sweeper.cli.viewing import Answers, Viewing
 from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.core.edit import change_in_words, more_in_words
 from sweeper.core.objection import Objection
 from sweeper.core.problem import ProblemKind
 from sweeper.errors import SweeperError, cause
@@ -17,9 +18,8 @@ from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import acting_user
 from sweeper.pipeline.job import check_may_execute
-from sweeper.planning.edit_wording import change_in_words, more_in_words
-from sweeper.planning.gates.clock_jump import CLOCK_JUMP, read_clocks
-from sweeper.planning.gates.unapproved_edit import RULE_CHANGE
+from sweeper.planning.approval import RULE_CHANGE
+from sweeper.planning.clock_jump import CLOCK_JUMP, read_clocks
 from sweeper.records import lines
 from sweeper.records.approvals import (
     RuleRecord,

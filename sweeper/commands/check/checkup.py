@@ -15,13 +15,13 @@ from sweeper.arming.state import Armed, armed_state
 from sweeper.commands.check.overlap import Overlaps
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
+from sweeper.core.edit import edit_in_words
 from sweeper.errors import ConfigError
 from sweeper.host.snapshot import Host
 from sweeper.linux import landlock
 from sweeper.linux.trace import is_within, trace
 from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options, resources_of
-from sweeper.planning.edit_wording import edit_in_words
 from sweeper.planning.health.empty_selection import match_too_shallow
 from sweeper.records import lines
 from sweeper.records.daemons import running_daemons

@@ -8,12 +8,11 @@ from sweeper._text import escape, plural, some_of, utc_stamp
 from sweeper.commands.forecast.simulation import Rate, Simulation
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
-from sweeper.core.decision import Series
+from sweeper.core.decision import Reason, Series
 from sweeper.core.items import Role
 from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.core.problem import DOUBT_GUARDS
-from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import needed_by
 from sweeper.core.weight import Weight

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from sweeper._text import human_span
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
-from sweeper.core.decision import Decision, Series
+from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Items
 from sweeper.core.plan import RootPlan
-from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import chains_in
 from sweeper.core.weight import Weight, combined

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
+from sweeper.core.decision import Reason, mask_of
+from sweeper.core.inventory import TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
-from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.rules.ties import families_in_order
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
 from sweeper.guards import max_delete

@@ -13,7 +13,7 @@ from sweeper.commands.purge.offers import TURN, Lot, Offers, Tier
 from sweeper.config.model import Config
 from sweeper.config.policy import Emergency, RootedPolicy
 from sweeper.config.units import Share, size_as_written
-from sweeper.core.digests import Digests
+from sweeper.core.confirmation import Digests
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.host.snapshot import Host

@@ -8,12 +8,11 @@ from itertools import islice
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
-from sweeper.core.decision import Decision, Series
+from sweeper.core.decision import CALENDAR, Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import CALENDAR, Reason
 from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, join_incrementals
 from sweeper.core.rules.ties import chains_in
 from sweeper.core.shapes import Name, read_name
@@ -106,16 +105,12 @@ class Evidence:
     @cached_property
     def chain_producers(self) -> dict[str, list[int]]:
         """Each producer's full backups with their incrementals, if there are several such producers."""
-        if not (keys := self.policy.arrangement) or not keys.chain_start:
+        if not self.policy.chain_start:
             return {}
-        naming, producers = Naming(self.found, keys), self.producers
-
-        def is_full(head: int) -> bool:
-            return any(map(naming.starts_chain, self.parts_of(head)))
-
+        producers = self.producers
         # A job's only full backup is a stray by its name, but has incrementals.
-        lone = {self.read(head).shape: [head] for head in producers.strays if is_full(head)}
-        joined = join_incrementals({**producers.series, **lone}, is_full)
+        lone = {self.read(head).shape: [head] for head in producers.strays if self.is_full(head)}
+        joined = join_incrementals({**producers.series, **lone}, self.is_full)
         found = {label: heads for label, heads in joined.items() if label not in lone or len(heads) > 1}
         return found if len(found) > 1 else {}
 
@@ -145,6 +140,17 @@ class Evidence:
     def parts_of(self, head: int) -> list[int]:
         """Returns the real items that a head stands for, without companions."""
         return [index for index in self.items.sets.get(head, [head]) if self.found.roles.get(index) is None]
+
+    def stands_alone(self, part: int) -> bool:
+        """Whether an item is no incremental backup."""
+        return not self._naming or self._naming.starts_chain(part)
+
+    def is_full(self, head: int) -> bool:
+        return not self._naming or any(map(self._naming.starts_chain, self.parts_of(head)))
+
+    @cached_property
+    def _naming(self) -> Naming | None:
+        return Naming(self.found, keys) if (keys := self.policy.arrangement) and keys.chain_start else None
 
     def failed_parts(self, head: int) -> list[int]:
         """Returns those of a head's items that fail `valid_*`, unless all its peers have as many."""

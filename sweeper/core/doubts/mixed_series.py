@@ -16,7 +16,7 @@ _FULL = re.compile(r"(?<![a-z])full(?![a-z])", re.IGNORECASE)
 _INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
 
 
-def doubt(evidence: Evidence) -> Doubt | None:
+def under_a_count(evidence: Evidence) -> Doubt | None:
     policy = evidence.policy
     if not (policy.counts_items and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
         return None
@@ -30,6 +30,22 @@ def doubt(evidence: Evidence) -> Doubt | None:
     named = ", ".join(labels) + (f" and {len(series) - len(labels)} more" if len(series) > len(labels) else "")
     message = f"{evidence.where} has several series that are counted as one ({escape(named)}), so each keeps its own"
     return Doubt(Problem("mixed-series", f"{message}; {_fix(evidence)}"), is_harmless_if_idle=True, apart=series)
+
+
+def in_chains(evidence: Evidence) -> Doubt | None:
+    """The full backups are several producers', so that one's would end another's chain."""
+    policy = evidence.policy
+    if not (policy.chain_start and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
+        return None
+    if not (apart := evidence.chain_producers):
+        return None
+    first, second, *_ = map(escape, apart)
+    message = (
+        f"{evidence.where} has the full backups of several series ({first}, {second}), so each keeps its own chains; "
+        'if they are parts of one backup, give name_format their date and set set_by = "stamp"; '
+        'if they are separate jobs, group_by = "shape"; if they are one job, group_by = "none"'
+    )
+    return Doubt(Problem("mixed-series", message), is_harmless_if_idle=True, apart=apart)
 
 
 def _share_stamps(evidence: Evidence) -> bool:

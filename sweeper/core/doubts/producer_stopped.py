@@ -7,9 +7,9 @@ from statistics import median_low
 from typing import NamedTuple
 
 from sweeper._text import human_span
+from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason
 
 _DAY = 86400.0
 _RECENT = 500

@@ -1,45 +1,34 @@
 """The doubts, in the order in which they are asked, and what they keep. Each reading builds on the earlier ones."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import field, replace
 from itertools import chain
 
 from sweeper._dataclass import dataclass
-from sweeper.core.decision import Decision, Series
-from sweeper.core.doubts import (
-    bad_size,
-    chains,
-    invalid,
-    misread_names,
-    missing_part,
-    mixed_series,
-    name_order,
-    producer_stopped,
-    uncounted,
-    witnesses,
-)
+from sweeper.core.decision import TIED, Decision, Reason, Series
+from sweeper.core.doubts import bad_items, misread_names, mixed_series, producer_stopped, quiet
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.items import Health, Items
-from sweeper.core.reasons import TIED, Reason
 from sweeper.core.rules import floors
-from sweeper.core.rules.arrange import arrange
 from sweeper.core.rules.judge import judge
+from sweeper.core.rules.producers import find_producers
+from sweeper.core.rules.ties import arrange
 from sweeper.core.weight import Weight
 
 DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
-    invalid.all_of_them,
+    bad_items.all_are_invalid,
     misread_names.doubt,
-    uncounted.strays,
-    uncounted.being_written,
-    name_order.doubt,
-    mixed_series.doubt,
-    chains.of_several_producers,
-    missing_part.doubt,
-    bad_size.doubt,
-    invalid.the_latest,
-    chains.still_open,
-    chains.written_during_a_full,
+    quiet.strays,
+    quiet.being_written,
+    quiet.newest_by_name,
+    mixed_series.under_a_count,
+    mixed_series.in_chains,
+    bad_items.lacks_a_part,
+    bad_items.too_small,
+    bad_items.latest_is_invalid,
+    quiet.open_chain,
+    quiet.written_during_a_full,
     producer_stopped.doubt,
 )
 
@@ -84,7 +73,7 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
             if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
                 yield finding
     for evidence in everything:
-        if evidence.series.group in reread and not is_short and (needed := witnesses.needed(evidence, seen)):
+        if evidence.series.group in reread and not is_short and (needed := _witnesses(evidence, seen)):
             yield Finding(evidence.series, Doubt(), dict.fromkeys(needed, Reason.SHOWS_PRODUCER))
 
 
@@ -141,3 +130,19 @@ class _Reading:
         if self._order:
             items.ranks = array("d", (self._order.get(index, place) for index, place in enumerate(items.order)))
         return items
+
+
+def _witnesses(evidence: Evidence, doubted: Container[int]) -> list[int]:
+    """Returns a second item of each producer that would have one left, if the producers could not be told without.
+
+    A run must not remove what shows its doubt, or the next would take a producer's last item.
+    """
+    goes, series = evidence.decision.delete_mask, evidence.producers.series.values()
+    staying = {head for head in evidence.heads if not goes[head] or head in doubted}
+    alone = [heads for heads in series if len(heads) > 1 and len(staying.intersection(heads)) == 1]
+    if not alone or evidence.policy.chain_start:
+        return []
+    afterwards = find_producers(evidence.items, [*staying]).series.values()
+    if {*map(frozenset, afterwards)} == {frozenset(staying.intersection(heads)) for heads in series} - {frozenset()}:
+        return []
+    return [next(head for head in reversed(heads) if head not in staying) for heads in alone]

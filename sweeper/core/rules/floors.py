@@ -5,9 +5,8 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import islice
 
 from sweeper._text import plural
-from sweeper.core.decision import Decision, Series
+from sweeper.core.decision import SURVIVORS, Decision, Reason, Series
 from sweeper.core.items import Health, Role
-from sweeper.core.reasons import SURVIVORS, Reason
 from sweeper.errors import AbortError
 
 _INVALID_MIN_AGE = 86400.0  # a build that is still running looks just like a failed one

@@ -1,19 +1,20 @@
-"""Decides which entries of one root go. A run, `explain` and `forecast` all call `judge`."""
+"""Decides which entries of one root go, and tells a scan what no verdict depends on.
+
+A run, `explain` and `forecast` all call `judge`.
+"""
 
 from collections.abc import Callable, Mapping
 from itertools import compress, filterfalse
 
-from sweeper.config.policy import Policy
-from sweeper.core.decision import Decision, Series
+from sweeper.config.policy import CALENDAR_RULES, PathsPolicy, Policy
+from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, uncounted
-from sweeper.core.reasons import Reason
-from sweeper.core.rules import floors, keep_chains, keep_rules, links, max_count, size_limits, ties
+from sweeper.core.rules import floors, keep_rules, limits, ties
 from sweeper.core.weight import Weight
 
 FUTURE_AFTER = 86400.0
 """An entry that is dated more seconds ahead than this stays, and fills no slot."""
-
 _HEALTH_REASONS = {
     Health.UNDATED: Reason.UNDATED,
     Health.UNRANKED: Reason.UNRANKED,
@@ -26,15 +27,13 @@ def judge(
 ) -> Decision:
     """Applies the keep rules, the floors and the limits, except `min_free`, which spans roots."""
     if (keys := policy.arrangement) and not items.is_arranged:
-        from sweeper.core.rules.arrange import arrange
-
-        items = arrange(items, keys)
+        items = ties.arrange(items, keys)
     decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
     if decision.marked:
         _give_reasons_to_marked(decision)
     if limit := policy.max_total_size:
-        keep_dependents(decision, guarded := size_limits.without_trash_waits(objections))
-        decision.excess_bytes = size_limits.apply_max_total_size(size_limits.Evictable(decision, guarded, weigh), limit)
+        keep_dependents(decision, guarded := limits.without_trash_waits(objections))
+        decision.excess_bytes = limits.apply_max_total_size(limits.Evictable(decision, guarded, weigh), limit)
     keep_dependents(decision, objections)
     return decision
 
@@ -63,11 +62,11 @@ def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections:
         for reason, held in rules.held():
             decision.spare(held, reason)
         if policy.keep_chains:
-            keep_chains.apply(decision, series, policy.keep_chains)
+            keep_rules.keep_chains(decision, series, policy.keep_chains)
         floors.apply(decision, series)
-        links.apply(decision, series, rules)
+        keep_rules.keep_links(decision, series, rules)
         if policy.max_count and not series.abort:
-            max_count.apply(decision, series, objections, policy.max_count)
+            limits.apply_max_count(decision, series, objections, policy.max_count)
     return decision
 
 
@@ -133,3 +132,29 @@ def _give_reasons_to_marked(decision: Decision) -> None:
 def _follow_owners(decision: Decision) -> None:
     for companion, owner in decision.items.owners.items():
         decision.reasons[companion] = decision.reasons[owner]
+
+
+def surely_kept_after(policy: PathsPolicy, now: float) -> float:
+    """Returns the time after which an item stays whatever it contains.
+
+    Read such items until `young_items_needed` of them are valid and unmarked. The rest can be skipped.
+    """
+    is_ranked = policy.takes_kept_items or policy.keep_first or any(getattr(policy, key) for key in CALENDAR_RULES)
+    by_field = policy.grouped and policy.group_by != "parent"
+    if not policy.max_age or is_ranked or policy.arrangement or by_field or _looks_inside(policy):
+        return float("inf")
+    return now - policy.max_age
+
+
+def young_items_needed(policy: PathsPolicy) -> int:
+    return max(policy.floor, policy.keep_last or 0)
+
+
+def keeps_all(policy: PathsPolicy, count: int) -> bool:
+    """Whether every entry of a series of this size stays, whatever it contains."""
+    needs_more = policy.takes_kept_items or policy.arrangement or _looks_inside(policy)
+    return count <= (policy.keep_last or 0) and not needs_more
+
+
+def _looks_inside(policy: PathsPolicy) -> bool:
+    return bool(policy.valid_marker or policy.valid_min_size or policy.expect_every or policy.selects_by_size)

@@ -1,5 +1,6 @@
-"""The keep rules that count items: `keep_last` and the calendar rules."""
+"""The keep rules that count items: `keep_last`, the calendar rules and `keep_chains`."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import field
 from datetime import datetime
@@ -8,8 +9,8 @@ from itertools import filterfalse, islice
 from sweeper._dataclass import dataclass
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
-from sweeper.core.decision import Decision, Series
-from sweeper.core.reasons import Reason
+from sweeper.core.decision import CALENDAR, Decision, Reason, Series
+from sweeper.core.rules.ties import chains_in
 
 _PERIODS: dict[Reason, Callable[[datetime], Hashable]] = {
     Reason.KEEP_HOURLY: lambda moment: (moment.date(), moment.hour, moment.fold),
@@ -23,7 +24,7 @@ _EARLIEST = -6e10  # datetime starts at year 1
 
 def slots_by_rule(policy: Policy) -> dict[Reason, int]:
     """Returns the counting rules that a policy sets."""
-    return {rule: slots for rule in (Reason.KEEP_LAST, *_PERIODS) if (slots := getattr(policy, rule.key))}
+    return {rule: slots for rule in (Reason.KEEP_LAST, *CALENDAR) if (slots := getattr(policy, rule.key))}
 
 
 @dataclass
@@ -105,3 +106,37 @@ class CountingRules:
         moment = datetime.fromtimestamp(max(time, _EARLIEST), self._zone)
         # To borg, the hour that repeats in autumn is one hour.
         return _PERIODS[rule](moment.replace(fold=0) if self._is_borg else moment)
+
+
+def keep_chains(decision: Decision, series: Series, count: int) -> None:
+    """Keeps the newest full backups, with all that builds on them."""
+    items, valid = decision.items, {*series.valid}
+    for chain in reversed(chains_in(items, series)):
+        for head in chain:
+            if decision.reasons[head] in (Reason.EXPIRED, Reason.INVALID):
+                decision.reasons[head] = Reason.KEEP_CHAINS
+        # A marked or future full backup stays on top.
+        count -= chain[0] in items.starts and chain[0] in valid
+        if not count:
+            return
+
+
+def keep_links(decision: Decision, series: Series, rules: CountingRules) -> None:
+    """Keeps a symlink wherever a real item of its age or rank would stay.
+
+    Links fill no slot, and each is compared with the real items alone, so that no link can push out another.
+    """
+    if not series.links:
+        return
+    order, policy = decision.items.order, decision.policy
+    real = sorted(map(order.__getitem__, series.valid))
+    for link in series.links:
+        place, floor = order[link], None
+        if bisect_left(real, place) < policy.keep_first:
+            floor = Reason.KEEP_FIRST
+        elif len(real) - bisect_right(real, place) < policy.floor:
+            floor = Reason.MIN_KEEP
+        if floor:
+            decision.protected.add(link)
+        if reason := rules.would_hold(link) or floor:
+            decision.spare([link], reason)

@@ -10,9 +10,8 @@ from functools import cache, partial
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import Inventory, Listing, Trashed
+from sweeper.core.inventory import Inventory, Listing, Trashed, TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
-from sweeper.core.trash import TrashListing
 from sweeper.errors import cause
 from sweeper.guards import active, in_use
 from sweeper.guards.facts import GuardContext, Root
@@ -26,7 +25,7 @@ from sweeper.operations.trash.selection import Request, select
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, check_may_execute, run_job
 from sweeper.pipeline.runner import Options
-from sweeper.planning.gates.holds import guard_for
+from sweeper.planning.gates import guard_for
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import expiry_of
 from sweeper.planning.trash_ties import guard_trash, keep_what_is_needed

@@ -10,16 +10,15 @@ from typing import NamedTuple
 from sweeper._text import escape, plural
 from sweeper.config.keep_marker import is_usual_marker
 from sweeper.config.owners import user_name
+from sweeper.core.decision import LIMITS, mask_of
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.core.reasons import Reason, mask_of
 from sweeper.core.verbs import Verb
 from sweeper.records.history import Run
 
 _RECENT_SECONDS = 7 * 86400
-_LIMITS = (Reason.MAX_COUNT, Reason.MAX_TOTAL_SIZE, Reason.MIN_FREE)
 
 
 def obstacles_blocking_all(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> Iterator[Problem]:
@@ -56,7 +55,7 @@ def blocked_copies(plan: Plan) -> Iterator[Problem]:
 def _wanted(plan: Plan, root: RootPlan) -> Iterator[tuple[int, Objection]]:
     """Yields the items with an objection that would have gone without it."""
     items, decision = root.inventory.items, root.decision
-    passed = max(compress(items.times, mask_of(decision.reasons, *_LIMITS)), default=-inf)
+    passed = max(compress(items.times, mask_of(decision.reasons, *LIMITS)), default=-inf)
     is_missed = decision.excess_bytes or plan.reports_min_free
     for index, objection in root.inventory.objections.items():
         if index not in items.owners and (is_missed or not decision.stays(index) or items.times[index] <= passed):

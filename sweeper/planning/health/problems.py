@@ -1,22 +1,26 @@
-"""Finds stopped producers and missed limits, in a plan and again after a real run."""
+"""Finds stopped producers, missed limits and items that no rule can judge, in a plan and again after a real run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
-from sweeper._text import escape, human_size, human_span, plural
+from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.config.model import Config
-from sweeper.core.decision import Series
-from sweeper.core.items import Health
+from sweeper.core.decision import Reason, Series
+from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.core.rules import max_count, size_limits
+from sweeper.core.rules import limits
+from sweeper.core.rules.keep_rules import slots_by_rule
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
 from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
 from sweeper.records.history import Run
+from sweeper.records.lines import MOST_ALIKE
+
+_MANY_LINKS = 10
 
 
 def find_problems(plan: Plan) -> Iterator[Problem]:
@@ -35,7 +39,7 @@ def missed_limits(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         if limit := plan.policy.max_count:
             for series in root.decision.open_series():
-                if over := max_count.missed_by(root.decision, series, root.inventory.objections, limit):
+                if over := limits.over_max_count(root.decision, series, root.inventory.objections, limit):
                     yield missed_limit("max_count", plural(over, "item"), series.label)
         if not root.abort and (excess := _excess_bytes(root)) > 0:
             yield missed_limit("max_total_size", human_size(excess), root.inventory.root)
@@ -80,7 +84,7 @@ def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
     if not limit or not root.has_late_vetoes:
         return root.decision.excess_bytes
-    evictable = size_limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
+    evictable = limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
     return evictable.weight(deleted=False).occupied - limit
 
 
@@ -126,11 +130,9 @@ def _as_it_went(root: RootPlan, refused: Mapping[str, Objection]) -> RootPlan:
     """Returns a copy in which the `refused` targets stay."""
     inventory, goes = copy(root.inventory), bytearray(root.delete_mask)
     stayed = {}
-    for listing, positions in inventory.select(root.delete_mask):
-        names = listing.names()
-        for position in positions:
-            if objection := refused.get(listing.prefix + names[position]):
-                stayed[listing.start + position], goes[listing.start + position] = objection, 0
+    for listing, position, target in inventory.picked(root.delete_mask):
+        if objection := refused.get(target):
+            stayed[listing.start + position], goes[listing.start + position] = objection, 0
     inventory.objections = inventory.objections | stayed
     decision = replace(root.decision, delete_mask=goes)
     return replace(root, inventory=inventory, decision=decision, has_late_vetoes=root.has_late_vetoes or bool(stayed))
@@ -140,10 +142,55 @@ def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     target = plan.policy.min_free
     for root in plan.roots:
         if target and root.has_late_vetoes and not root.abort and (missing := shortfall(root.inventory.root, target)):
-            amount = human_size(missing.bytes) if missing.bytes > 0 else plural(missing.inodes, "inode")
-            yield missed_limit(plan.policy.min_free_name, amount, root.inventory.root)
+            yield missed_limit(plan.policy.min_free_name, str(missing), root.inventory.root)
 
 
 def left_in_dry_run(config: Config, name: str) -> Problem:
     fix = f"pass --execute again, or if dry runs are meant, run: {config.command('approve', name)}"
     return Problem("left-in-dry-run", f"earlier runs were real, but this is a dry run, so nothing is cleaned; {fix}")
+
+
+def warnings_about_rules(plan: Plan) -> Iterator[str]:
+    for root in plan.roots:
+        yield from _piled_up_links(root)
+        flagged = _unjudged_items(root)
+        yield from islice(flagged, MOST_ALIKE)  # a table can have a million undated rows
+        if more := sum(1 for _ in flagged):
+            yield f"{plural(more, 'more item')} in {escape(root.inventory.root)} kept for such reasons"
+
+
+def warnings_about_spared_items(plan: Plan) -> Iterator[str]:
+    """These recur for as long as a root is idle, which is no fault unless `expect_every` says so."""
+    for series in (series for root in plan.roots for series in root.decision.open_series() if series.spared):
+        spared, where = plural(series.spared, "expired item"), escape(series.label)
+        yield f"min_keep = {plan.policy.floor} spares the newest {spared} in {where}; has the producer stopped?"
+
+
+def _piled_up_links(root: RootPlan) -> Iterator[str]:
+    decision = root.decision
+    counting = (*slots_by_rule(decision.policy), Reason.MIN_KEEP, Reason.KEEP_FIRST, Reason.WITHIN_LIMITS)
+    for series in decision.series:
+        kept = [
+            link
+            for link in decision.with_reason(series.links, *counting)
+            if link not in decision.items.link_targets and root.inventory.items.roles.get(link) is Role.LINK
+        ]
+        if len(kept) > max(len(series.valid), _MANY_LINKS):
+            yield (
+                f"{len(kept)} symlinks stay in {escape(series.label)}, as links fill no slot beside real items; "
+                'to count them, give them a policy with type = "symlink"'
+            )
+
+
+def _unjudged_items(root: RootPlan) -> Iterator[str]:
+    inventory, decision = root.inventory, root.decision
+    for index in decision.future:
+        stamp = utc_stamp(inventory.items.times[index])
+        yield f"kept, as it is dated in the future ({stamp}): {escape(inventory.target(index))}"
+    for index, health in decision.items.health.items():
+        if health is Health.UNRANKED and index not in inventory.items.link_targets:
+            yield f"kept, as its name has no version: {escape(inventory.target(index))}"
+        elif health is Health.UNDATED:
+            yield f"kept, as its time cannot be read: {escape(inventory.target(index))}"
+        elif health is Health.UNREADABLE and decision.stays(index):
+            yield f"kept, and not counted, as it is unreadable: {escape(inventory.target(index))}"

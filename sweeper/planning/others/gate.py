@@ -1,11 +1,13 @@
 """Asks the other policies about what one plan takes. None is scanned unless it may select some of that."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import compress
 
 from sweeper._text import escape, plural
-from sweeper.config.policy import RootedPolicy, S3Policy
+from sweeper.config.policy import KEEP_RULES, RootedPolicy, S3Policy
+from sweeper.core.decision import LIMITS
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
 from sweeper.core.objection import Objection
@@ -18,11 +20,17 @@ from sweeper.errors import SweeperError, cause
 from sweeper.linux.trace import is_within
 from sweeper.planning.draft import Draft, Vetoes
 from sweeper.planning.free_space import shortfall
-from sweeper.planning.others.limits import taken_by_limits
-from sweeper.planning.others.nearby import Other, before_its_edit, entries_in_reach, excludes, policies_near
-from sweeper.planning.others.overlap import Pair, Relation, pairs
-from sweeper.planning.others.precedence import Precedence, Say
-from sweeper.planning.others.view import Claim, Ground, View, context_of, look_at
+from sweeper.planning.others.nearby import (
+    Other,
+    Pair,
+    Relation,
+    before_its_edit,
+    entries_in_reach,
+    excludes,
+    pairs,
+    policies_near,
+)
+from sweeper.planning.others.view import Claim, Ground, Precedence, Say, View, context_of, look_at
 from sweeper.stores.registry import kind_named
 
 _Mask = bytes | bytearray
@@ -108,7 +116,7 @@ class OtherPolicies:
                 elif say is Say.DECIDES or index not in ruled[path]:
                     ruled[path][index] = name, claim, say
             ruled[path] = {index: each for index, each in ruled[path].items() if index not in bound[path]}
-        taken = taken_by_limits(self._plan, ruled, bound)
+        taken = _taken_by_limits(self._plan, ruled, bound)
         disputed: dict[str, list[str]] = {}
         for root in self._plan.roots:
             path = root.inventory.root
@@ -149,7 +157,7 @@ class OtherPolicies:
         if not (self._context.config.is_adhoc and has_exclude):
             return
         yield from (i for i in compress(range(len(mask)), mask) if excludes(other, inventory.target(i)))
-        if self._views_of(other) and any(listing.has_directories for listing in inventory.listings):
+        if self._views_of(other) and inventory.has_directories:
             wider = other._replace(policy=other.policy.model_copy(update={"exclude": ()}))
             for path in kind_named(other.policy.package).selection(context_of(wider, self._context), [inventory.root]):
                 index = inventory.find(path) if is_within(path, inventory.root) else None
@@ -250,3 +258,56 @@ def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
 
 def _kept(name: str, claim: Claim) -> Objection:
     return Objection("policy", f"policy {name} keeps it under {claim.key}")
+
+
+def _taken_by_limits(
+    plan: Plan, kept: Mapping[str, Collection[int]], bound: Mapping[str, Container[int]]
+) -> dict[str, set[int]]:
+    """Returns those of the `kept` entries that the limits need. The `bound` ones stay in any case. All are by root.
+
+    An entry that has expired does not have a limit as its reason, although the limit has counted on it.
+    """
+    if plan.policy.emergency:  # each policy gives from its own items, and only as far as it says itself
+        return {root.inventory.root: set() for root in plan.roots}
+    taken = {root.inventory.root: _over_the_limits(plan, root, kept[root.inventory.root]) for root in plan.roots}
+    disks: dict[int, list[RootPlan]] = {}
+    for root in plan.roots:
+        if root.is_short_of_space:
+            disks.setdefault(os.stat(root.inventory.root).st_dev, []).append(root)
+    for roots in disks.values():
+        rest = {root.inventory.root: set(kept[root.inventory.root]) - taken[root.inventory.root] for root in roots}
+        for path, index in _for_free_space(plan, roots, rest, bound):
+            taken[path].add(index)
+    return taken
+
+
+def _over_the_limits(plan: Plan, root: RootPlan, kept: Collection[int]) -> set[int]:
+    inventory, policy = root.inventory, plan.policy
+    found = {index for index in kept if root.decision.reasons[index] in LIMITS}
+    if len(found) < len(kept) and (policy.max_count or policy.max_total_size):
+        limits_only = policy.model_copy(update=dict.fromkeys(KEEP_RULES))
+        alone = judge(inventory.items, limits_only, plan.now, inventory.objections, inventory.weigh)
+        found.update(index for index in kept if alone.delete_mask[index])
+    return found
+
+
+def _for_free_space(
+    plan: Plan, roots: list[RootPlan], kept: Mapping[str, set[int]], bound: Mapping[str, Container[int]]
+) -> Iterator[tuple[str, int]]:
+    """Yields kept entries, oldest first, for as long as the others that go do not free enough."""
+    if not any(kept.values()) or not (target := plan.policy.min_free):
+        return
+    size, inodes = shortfall(roots[0].inventory.root, target)
+    going = [
+        (index in kept[root.inventory.root], root.inventory.items.times[index], number, index)
+        for number, root in enumerate(roots)
+        for index, goes in enumerate(root.delete_mask)
+        if goes and index not in bound[root.inventory.root]
+    ]
+    for is_kept, _, number, index in sorted(going):
+        if size <= 0 and inodes <= 0:
+            return
+        weight = roots[number].inventory.weigh(index)
+        size, inodes = size - weight.occupied, inodes - weight.inodes
+        if is_kept:
+            yield roots[number].inventory.root, index

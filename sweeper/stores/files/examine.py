@@ -16,8 +16,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection
-from sweeper.core.rules.judge import FUTURE_AFTER
-from sweeper.core.rules.shortcuts import surely_kept_after, young_items_needed
+from sweeper.core.rules.judge import FUTURE_AFTER, surely_kept_after, young_items_needed
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import first_objection, holds_a_root, needs_in, own_file

@@ -14,7 +14,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Role
-from sweeper.core.rules.shortcuts import keeps_all, young_items_needed
+from sweeper.core.rules.judge import keeps_all, young_items_needed
 from sweeper.errors import SweeperError, cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.guards.item_guards import first_objection

@@ -14,11 +14,11 @@ from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.rules import size_limits
 from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.limits import Evictable, apply_min_free
 from sweeper.core.weight import Weight
 from sweeper.planning.draft import Draft
-from sweeper.planning.gates.doubts import in_doubt
+from sweeper.planning.gates import in_doubt
 
 NOW = 1_746_230_400.0
 DAY = 86400
@@ -74,8 +74,8 @@ def plan_without_doubts(dice, limits):
     inventory = draw_inventory(dice, "valid_min_size" in keys)
     decision = judge(inventory.items, policy, NOW, inventory.objections, inventory.weigh)
     if "min_free" in limits:
-        offer = size_limits.Evictable(decision, inventory.objections, inventory.weigh)
-        size_limits.apply_min_free([offer], dice.choice([1, 20_000, 10**9]), 0, 0, Weight())
+        offer = Evictable(decision, inventory.objections, inventory.weigh)
+        apply_min_free([offer], dice.choice([1, 20_000, 10**9]), 0, 0, Weight())
         keep_dependents(decision, inventory.objections)
     return Plan("dumps", policy, NOW, [RootPlan(inventory, decision, is_short_of_space="min_free" in limits)])
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeper.core.items import Items, natural_key
-from sweeper.core.versions import version_key
+from sweeper.core.naming import version_key
 from tests.support import seams
 
 

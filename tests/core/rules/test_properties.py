@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeper.config.policy import KEEP_RULES, PathsPolicy
+from sweeper.core.decision import Reason
 from sweeper.core.items import Health, Items
 from sweeper.core.objection import Objection
-from sweeper.core.reasons import Reason
 from sweeper.core.rules.judge import judge
 from sweeper.core.weight import Weight
 

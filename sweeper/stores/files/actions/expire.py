@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.inventory import TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Staying, Tie
-from sweeper.core.trash import TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import cause

@@ -5,10 +5,9 @@ import stat
 from dataclasses import replace
 
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.inventory import SEPARATOR, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
-from sweeper.core.trash import TrashListing
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Active, GuardContext, Place, Root
 from sweeper.guards.item_guards import first_objection

@@ -10,9 +10,8 @@ from weakref import WeakKeyDictionary
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import PathsPolicy, Policy
-from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed
+from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed, TrashListing
 from sweeper.core.problem import Problem
-from sweeper.core.trash import TrashListing
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext

@@ -1,32 +1,127 @@
-"""Finds what only an edited policy would take, and keeps that until a person approves."""
+"""Keeps back what a plan takes beyond a baseline, such as the rules before an edit, until a person approves."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import compress
 
 from sweeper._text import escape
 from sweeper.config import edits
-from sweeper.config.edits import changed_keys
 from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
-from sweeper.core.edit import Edit, KeyChange
+from sweeper.core.edit import Difference, Edit, KeyChange, Taken, edit_in_words
+from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.objection import Objection
-from sweeper.core.plan import Plan
+from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
-from sweeper.errors import ConfigError
+from sweeper.core.verbs import Verb
+from sweeper.core.weight import Freed
+from sweeper.errors import ConfigError, SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
-from sweeper.planning.edit_wording import edit_in_words
-from sweeper.planning.gates.baseline import Baseline
+from sweeper.linux.trace import with_parents
+from sweeper.planning.draft import Draft, Vetoes, log_of, screened
 from sweeper.records.approvals import RuleRecord, read_record, record_path, recorded_names
 from sweeper.records.state_file import StateError
 from sweeper.stores.registry import describe
 
 RULE_CHANGE = Objection("rule-change")
+_PLACE = ("root", "database", "table")
+_SELECTION = frozenset((*_PLACE, "match", "name_format", "type", "owner", "where", "action"))
+
+
+class Baseline:
+    def __init__(
+        self,
+        difference: Difference | None,
+        objection: Objection | None,
+        plan_baseline: Callable[[], Plan | None],
+        baseline_name: str,
+    ) -> None:
+        """Counts into `difference`, and does nothing without one. Without an `objection`, it only counts."""
+        self._difference, self._objection = difference, objection
+        self._plan_baseline, self._baseline_name = plan_baseline, baseline_name
+        self._freed = Freed()
+        self._new_steps: defaultdict[Verb, set[str]] = defaultdict(set)
+
+    def unapproved(self, draft: Draft, root: RootPlan) -> Vetoes:
+        """The gate. It counts what the baseline would not take, and vetoes that if it must wait."""
+        if not self._difference:
+            return Vetoes()
+        # The rules have counted the archive of a rotation that waits, so another must fill its place under min_keep.
+        displaced = _displaced_archives(root.inventory, root.delete_mask, self._rotation_waits)
+        return screened(root, partial(self._screen, displaced))
+
+    def report(self, plan: Plan) -> Plan:
+        """Returns a finished plan with what waits, and why."""
+        raise NotImplementedError
+
+    def _screen(
+        self, displaced: set[int], verb: Verb, listing: Listing, position: int, target: str
+    ) -> Objection | None:
+        difference = self._difference
+        assert difference
+        if verb.takes_items and (listing.start + position in displaced or self._is_new_deletion(verb, target)):
+            self._freed.add(listing.weigh([position]))
+            difference.more_items, difference.more_bytes = difference.more_items + 1, self._freed.bytes
+        elif verb.word and not verb.takes_items and not self._was_taken(verb, target):
+            self._new_steps[verb].add(target)  # one step can be asked about twice
+            difference.more_steps[verb] = len(self._new_steps[verb])
+        else:
+            return None  # the baseline takes it too, or like a backup it only follows the deletions
+        return self._objection
+
+    def _is_new_deletion(self, verb: Verb, target: str) -> bool:
+        """Whether the baseline keeps an entry, or only trashes it while the plan deletes it for good."""
+        if not self._was_taken(Verb.DELETE, target):
+            return True
+        return not verb.is_undoable and not self._taken_before.trashed.isdisjoint(with_parents(target))
+
+    def _rotation_waits(self, log: str) -> bool:
+        return bool(self._objection) and not self._was_taken(Verb.ROTATE, log)
+
+    def _was_taken(self, verb: Verb, target: str) -> bool:
+        taken = self._taken_before
+        return target in taken.targets[verb] or bool(taken.trees and not taken.trees.isdisjoint(with_parents(target)))
+
+    @cached_property
+    def _taken_before(self) -> Taken:
+        difference = self._difference
+        assert difference
+        difference.taken_before = taken = Taken()
+        try:
+            plan = self._plan_baseline()
+        except (SweeperError, OSError) as error:
+            difference.obstacle = f"{self._baseline_name} cannot be planned ({escape(cause(error))})"
+            return taken
+        if plan is None:
+            return taken
+        if plan.aborts:
+            difference.obstacle = f"{self._baseline_name} would abort ({plan.aborts[0].guard})"
+        for _, batch in plan.steps():
+            targets = [] if batch.veto else batch.targets()
+            taken.targets[Verb.DELETE if batch.verb.takes_items else batch.verb].update(targets)
+            taken.trashed.update(targets if batch.verb.is_undoable else ())
+            if batch.verb.takes_items and batch.listing.has_directories:
+                taken.trees.update(targets)
+        return taken
+
+
+def _displaced_archives(inventory: Inventory, goes: bytearray, is_held: Callable[[str], bool]) -> set[int]:
+    """Returns the newest archive that is to go of each log whose planned rotation is held after the rules have run."""
+    planned = {
+        index
+        for index, objection in inventory.objections.items()
+        if objection.guard == "new" and not objection.is_uncounted
+    }
+    logs = {log for index in planned if is_held(log := log_of(inventory, index))}
+    oldest_first = sorted(compress(range(len(goes)), goes), key=inventory.items.times.__getitem__) if logs else ()
+    return set({log: index for index in oldest_first if (log := log_of(inventory, index)) in logs}.values())
 
 
 class UnapprovedEdit(Baseline):
@@ -115,10 +210,6 @@ class UnapprovedEdit(Baseline):
         return self._plan_for(replace(context, config=config, host=Host(config), measure=False, unfinished=unfinished))
 
 
-_PLACE = ("root", "database", "table")
-_SELECTION = frozenset((*_PLACE, "match", "name_format", "type", "owner", "where", "action"))
-
-
 def earlier_rules(config: Config, name: str) -> tuple[str, RuleRecord] | None:
     """Returns the name that the rules are kept under, and their record. None before a first run.
 
@@ -131,7 +222,7 @@ def earlier_rules(config: Config, name: str) -> tuple[str, RuleRecord] | None:
     def likeness(found: tuple[str, RuleRecord, Policy]) -> tuple[bool, int, float, int]:
         # Several policies may have shared the root, and one may have been renamed twice.
         _, record, old = found
-        changed = changed_keys(old, new)
+        changed = edits.changed_keys(old, new)
         return old.kind == new.kind, -len(_SELECTION.intersection(changed)), record.loaded_at, -len(changed)
 
     best = max((each for each in _left_behind(config) if _share_a_place(each[2], new)), key=likeness, default=None)

@@ -70,12 +70,10 @@ def lapsed(plan: Plan, confirmed: Confirmation) -> Iterator[Lapsed]:
     """Yields what was confirmed but is no candidate any more, and so would stay without a word."""
     missing = set(confirmed.saved or ())
     for root in plan.roots:
-        for listing, span in root.inventory.spans():
-            for index, name in zip(span, listing.names(), strict=True):
-                if (target := listing.prefix + name) in missing:
-                    missing.remove(target)
-                    if root.decision.stays(index):
-                        yield Lapsed(target, _NOT_DUE, is_item=True)
+        for index, target in enumerate(root.inventory.targets()):
+            if target in missing and root.decision.stays(index):
+                yield Lapsed(target, _NOT_DUE, is_item=True)
+            missing.discard(target)
     yield from (Lapsed(target, _NOT_SCANNED if plan.aborts else _NOT_FOUND) for target in sorted(missing))
     planned = {(step.verb.present, target) for step in plan.extra_steps for target in step.targets()}
     yield from (Lapsed(key[1], _NOT_DUE) for key in confirmed.steps if key[0] != "maintain" and key not in planned)

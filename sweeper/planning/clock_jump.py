@@ -7,13 +7,12 @@ from dataclasses import replace
 
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper.config.schedule import MANUAL, next_run
-from sweeper.core.edit import ClockJump, ClockReading
+from sweeper.core.edit import ClockJump, ClockReading, more_in_words
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.host.context import RunContext
-from sweeper.planning.edit_wording import more_in_words
-from sweeper.planning.gates.baseline import Baseline
+from sweeper.planning.approval import Baseline
 from sweeper.records.history import history_path
 from sweeper.records.journal import boot_id
 from sweeper.stores.registry import describe

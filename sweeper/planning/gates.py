@@ -1,0 +1,230 @@
+"""The gates, in the order in which a plan passes them. Each can only keep more."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import compress, count
+
+from sweeper._text import escape
+from sweeper.config.policy import ArrangedPolicy
+from sweeper.core.decision import Reason, Series
+from sweeper.core.doubts.evidence import Evidence
+from sweeper.core.doubts.table import find_doubts
+from sweeper.core.holds import Hold
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import TARGET_STAYS, Objection
+from sweeper.core.plan import RootPlan
+from sweeper.core.problem import DOUBT_GUARDS, Problem
+from sweeper.core.verbs import Verb
+from sweeper.errors import AbortError, SweeperError, cause
+from sweeper.guards import max_delete
+from sweeper.host.context import RunContext
+from sweeper.host.holds import index_holds
+from sweeper.linux.trace import with_parents
+from sweeper.planning import confirmation
+from sweeper.planning.approval import Baseline
+from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
+from sweeper.planning.trash_ties import needed_in_root
+from sweeper.records.approvals import accepted_until, approved_deletions
+from sweeper.stores.holds import HoldGuard, hold_guard
+from sweeper.stores.registry import kind_named
+
+_PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
+
+
+def before_the_rules() -> Sequence[EarlyGate]:
+    """These object to entries of the scan. The limits know that those stay, and so may take others instead."""
+    return (reviewed, held, _partly_seen, _protected_by_others)
+
+
+def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
+    """The limits have counted what these keep as gone, so it costs no other item."""
+    return (
+        in_doubt,
+        _refused_by_store,
+        _links_to_other_roots,
+        _with_held_side_effects,
+        _claimed_by_others,
+        _needed_by_others,
+        _needed_by_the_trash,
+        *(each.unapproved for each in approvals),  # before max_delete, so that what waits does not abort
+        _over_max_delete,
+        confirmation.unconfirmed,  # after max_delete, or it would hide how much the rules ask for
+        confirmation.without_first_step,
+    )
+
+
+def depends_on_the_rest(gate: Gate) -> bool:
+    """Whether a gate's answer depends on what else goes."""
+    return gate in (_refused_by_store, _links_to_other_roots, _needed_by_others)
+
+
+def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+    if (keys := draft.plan.policy.arrangement) and (keys.set_by or keys.chain_start):
+        for inventory in draft.scan.result.inventories:
+            if inventory.incomplete:
+                yield inventory, Vetoes(dict.fromkeys(range(len(inventory)), _PARTLY_SEEN))
+
+
+def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+    return draft.others.protected_from_limits() if draft.others else iter(())
+
+
+def _refused_by_store(draft: Draft, root: RootPlan) -> Vetoes:
+    return Vetoes(draft.scan.check_deletion_set(root.inventory, root.delete_mask), is_complete=True)
+
+
+def _links_to_other_roots(draft: Draft, root: RootPlan) -> Vetoes:
+    links = root.inventory.links_to_other_roots.items()
+    return Vetoes({link: TARGET_STAYS for link, (other, at) in links if not draft.roots[other].delete_mask[at]})
+
+
+def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
+    return draft.others.claimed(root) if draft.others else Vetoes()
+
+
+def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
+    return draft.others.needed(root) if draft.others else Vetoes()
+
+
+def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
+    """Keeps what an entry that stays in any policy's trash builds on, unless it only goes to the trash itself."""
+    inventory, items, policy = root.inventory, root.decision.items, draft.plan.policy
+    if 1 not in root.delete_mask or Verb.of(policy).is_in_place:
+        return Vetoes()
+    is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
+    if not (is_held_elsewhere or (inventory.trash and policy.min_free)):
+        return Vetoes()
+    ties = draft.others.ties(root) if draft.others else []
+    if items.sets or items.chains:
+        going = list(compress(count(), root.delete_mask))
+        ties += zip(going, items.lasting_ties(going), strict=True)
+    ties = [(index, tie) for index, tie in ties if not root.goes_to_trash(index)]
+    return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
+
+
+def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:
+    plan, config, path = draft.plan, draft.context.config, root.inventory.root
+    if not draft.by_rules or plan.policy.max_delete is None:
+        return Vetoes()
+    command = None if config.is_adhoc else config.command("approve", plan.name)
+    companions, mask = set(root.inventory.items.companions()), root.delete_mask
+    going = (root.inventory.target(index) for index in compress(count(), mask) if index not in companions)
+    approved = approved_deletions(config, plan.name, path, going)
+    deletions = mask.count(1) - sum(mask[index] for index in companions)
+    try:
+        max_delete.check(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
+    except AbortError as abort:
+        return Vetoes(abort=abort, approved=approved, over_max_delete=deletions)
+    return Vetoes(approved=approved)
+
+
+def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
+    """The gate of the doubts."""
+    plan, config, inventory = draft.plan, draft.context.config, root.inventory
+    if not draft.by_rules or root.abort or not isinstance(plan.policy, ArrangedPolicy):
+        return Vetoes()
+    accepted = cache(partial(accepted_until, config.settings.state_dir, plan.name))
+    command = None if config.is_adhoc else config.command("approve", plan.name)
+    objections: dict[int, Objection] = {}
+    reasons: dict[int, Reason] = {}
+    aborted: list[tuple[Series, AbortError]] = []
+    doubts, bad_times = [], []
+    evidence = [
+        Evidence(plan.policy, inventory.items, root.decision, series, inventory.objections, accepted, command)
+        for series in root.decision.series
+    ]
+    for finding in find_doubts(evidence, inventory.weigh, root.is_short_of_space):
+        if not (problem := finding.doubt.problem):
+            reasons.update(finding.kept)
+        elif finding.doubt.aborts:
+            aborted.append((finding.series, AbortError("no-valid-item", problem.message)))
+        else:
+            doubts.append((finding.series, problem))
+            bad_times.append(finding.doubt.newest_bad)
+            objections |= dict.fromkeys(finding.kept, Objection(DOUBT_GUARDS[problem.kind]))
+    newest_bad = max((time for time in bad_times if time is not None), default=None)
+    return Vetoes(objections, reasons, aborted, doubts=doubts, newest_bad=newest_bad)
+
+
+def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: RunContext) -> HoldGuard | None:
+    """Returns None if there is nothing to guard, so that a host without holds pays nothing for them."""
+    if not holds or not inventories:
+        return None
+    return hold_guard(index_holds(holds, [inventory.root for inventory in inventories]), context)
+
+
+def held(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+    if guard := draft.hold_guard:
+        for inventory in draft.scan.result.inventories:
+            yield inventory, Vetoes(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.objection_to)
+
+
+def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Objection]:
+    found = {}
+    for prefix, names, span in inventory.by_directory():
+        if inventory.directory and not guard.on_item(prefix.removesuffix("/")):
+            continue  # no hold is in, on or above this directory
+        for index, name in zip(span, names, strict=True):
+            if objection := guard.objection_to(prefix + name):
+                found[index] = objection
+    return found
+
+
+def _with_held_side_effects(draft: Draft, root: RootPlan) -> Vetoes:
+    if not (guard := draft.hold_guard):
+        return Vetoes()
+    batches = draft.scan.batches(root.inventory, root.inventory.select(root.delete_mask))
+    refused = ((batch, objection) for batch in batches if (objection := guard.on_side_effects(batch)))
+    return Vetoes({batch.index_of(each): objection for batch, objection in refused for each in batch.positions})
+
+
+def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+    """Vetoes each entry that is, contains or lies in an item of a `review` policy, and each such log.
+
+    It looks at the config and the disk, not at other runs, so the result is the same when each policy runs alone.
+    """
+    context, inventories = draft.context, draft.scan.result.inventories
+    if context.policy.review or not inventories:
+        return  # a person confirms what this policy deletes
+    roots = [inventory.root for inventory in inventories]
+    for name, policy in context.config.review_policies.items():
+        problems = []
+        try:
+            selected = set(kind_named(policy.package).selection(replace(context, name=name, unfinished=()), roots))
+            objection = Objection("review", f"policy {name} selects it")
+        except (OSError, SweeperError) as error:
+            selected = set(roots)
+            objection = Objection("review", f"cannot tell what policy {name} selects: {cause(error)}")
+            # A review policy may never run by itself, so nothing else would show the fault.
+            fault = f"nothing is cleaned until policy {name} can be read, as it may select these items for review"
+            problems.append(Problem("nothing-selected", f"{fault}: {escape(cause(error))}"))
+        if any(os.path.realpath(each) in selected for each in context.policy.databases):
+            selected.update(each.root for each in inventories if not each.has_paths)  # rows are parts of their file
+        if selected:
+            around = _directories_above(selected)
+            for inventory in inventories:
+                objections = dict.fromkeys(_overlapping(inventory, selected, around), objection)
+                rotations = partial(_if_selected, selected, objection)
+                yield inventory, Vetoes(objections, rotations=rotations, problems=problems)
+
+
+def _if_selected(selected: set[str], objection: Objection, path: str) -> Objection | None:
+    return None if selected.isdisjoint(with_parents(path)) else objection
+
+
+def _directories_above(paths: Iterable[str]) -> set[str]:
+    return {above for directory in set(map(os.path.dirname, paths)) for above in with_parents(directory)}
+
+
+def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> Iterable[int]:
+    for prefix, names, span in inventory.by_directory():
+        if not selected.isdisjoint(with_parents(prefix.removesuffix("/"))):
+            yield from span
+            continue
+        if inventory.directory and prefix.removesuffix("/") not in around:
+            continue
+        for index, name in zip(span, names, strict=True):
+            if (target := prefix + name) in selected or (target in around and inventory.has_paths):
+                yield index
