@@ -67,11 +67,12 @@ def _most_exact_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float,
         if has_day and "weekday" in parts and _number(parts["weekday"], WEEKDAYS) != start.isoweekday():
             raise ValueError("the date is on another day of the week")
     if "hour" in parts:
-        hour, minute, second = (int(parts.get(part, 0)) for part in ("hour", "minute", "second"))
-        moment = start.replace(hour=hour, minute=minute, second=second)
+        clock = int(parts["hour"]), int(parts.get("minute", 0)), int(parts.get("second", 0))
+        moment = start.year, start.month, start.day, *clock, 0, zone
         # A time that DST makes ambiguous reads as the later one, which keeps the item longer.
-        seconds = max(moment.timestamp(), moment.replace(fold=1).timestamp())
-        seconds += float("0." + parts.get("fraction", "0"))
+        seconds = max(datetime(*moment).timestamp(), datetime(*moment, fold=1).timestamp())
+        if "fraction" in parts:
+            seconds += float("0." + parts["fraction"])
         return seconds, seconds
     if has_day or "week" in parts:
         following = start + timedelta(days=1 if has_day or "weekday" in parts else 7)
@@ -86,7 +87,7 @@ def _first_day(parts: dict[str, str], zone: tzinfo | None) -> datetime:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 2000 if year < 69 else 1900
-    start = datetime(year, _number(parts.get("month", "1"), MONTHS), int(parts.get("day", 1)), tzinfo=zone)
+    start = datetime(year, _number(parts.get("month", "1"), MONTHS), int(parts.get("day", 1)), 0, 0, 0, 0, zone)
     if "ordinal" in parts:
         start = start.replace(month=1, day=1) + timedelta(days=int(parts["ordinal"]) - 1)
         if start.year != year:

@@ -47,6 +47,9 @@ class NameFormat:
     tokens: tuple[str, ...]
     regex: re.Pattern[str]
     fields: tuple[str, ...]
+    date_parts: tuple[str, ...]
+    date_groups: tuple[int, ...]
+    """Where `regex` has each of those."""
     has_date: bool
     lazy_regex: re.Pattern[str] | None
     """Finds the date as early in the name as it can be, where wildcards leave a choice."""
@@ -126,10 +129,10 @@ class NameFormat:
         return [greedy, earliest, *filter(None, pinned)]
 
     def _read(self, match: re.Match[str], zone: tzinfo | None) -> ParsedName | None:
-        fields = {field: match[field] for field in self.fields}
+        fields = dict(zip(self.fields, map(match.group, self.fields), strict=False)) if self.fields else {}
         if not self.has_date:
             return ParsedName(fields, None, None)
-        parts = {group[1:]: value for group, value in match.groupdict().items() if group[0] == "_"}
+        parts = dict(zip(self.date_parts, map(match.group, self.date_groups), strict=False))
         try:
             start, end = time_span(parts, zone)
             if self.has_two_stamps:
@@ -162,6 +165,8 @@ def parse_name_format(text: str) -> NameFormat:
         tokens=tokens,
         regex=regex,
         fields=tuple(group for group in regex.groupindex if group[0] != "_"),
+        date_parts=tuple(group[1:] for group in regex.groupindex if group[0] == "_"),
+        date_groups=tuple(number for group, number in regex.groupindex.items() if group[0] == "_"),
         has_date=bool(parts),
         lazy_regex=re.compile(lazy(regex.pattern)) if date_can_move else None,
         has_epoch="epoch" in parts,

@@ -7,10 +7,11 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from functools import partial
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
+from sweeper.config.name_format import ParsedName
 from sweeper.config.owners import user_name
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
@@ -57,6 +58,7 @@ class Group:
     all_stay: bool = False
     tree_notes: Callable[[Statuses], TreeNotes | None] = lambda found: None
     most_entries: int | None = None
+    parsed: Mapping[str, ParsedName | None] | None = None
 
 
 class Examiner:
@@ -92,8 +94,8 @@ class Examiner:
         )
         if self._names_only:
             return listing
-        classified = Classified(self._policy, group.place.parts, names, owners)
-        listing.times = classified.times(partial(_times, found, records), self._now)
+        classified = Classified(self._policy, group.place.parts, names, owners, group.parsed)
+        listing.times = classified.times(partial(packed.times_of, found, records), self._now)
         listing.groups = classified.groups(fields)
         if group.original:
             listing.times[0] = found[0].st_mtime
@@ -131,19 +133,18 @@ class Examiner:
         suitable = all(stat.S_IFMT(mode) in types for mode in distinct(found.modes))
         if suitable and not group.companions and self._policy.type != "dangling":
             return found, {}
+        companions = Statuses(group.directory, list(chain.from_iterable(group.companions.values())))
+        described = enumerate(zip(companions.names, companions.modes, strict=True))
+        usable = {name: position for position, (name, mode) in described if stat.S_IFMT(mode) in _TYPES["any"]}
         rows: list[tuple[Statuses, int]] = []
         owners = {}
         for position, (name, mode) in enumerate(zip(found.names, found.modes, strict=True)):
-            if not has_type(self._policy, group.directory, name, mode):
-                continue
-            owner = len(rows)
-            rows.append((found, position))
-            if name in group.companions:
-                companions = Statuses(group.directory, [*group.companions[name]])
-                for number, its_mode in enumerate(companions.modes):
-                    if stat.S_IFMT(its_mode) in _TYPES["any"]:
-                        owners[len(rows)] = owner
-                        rows.append((companions, number))
+            if has_type(self._policy, group.directory, name, mode):
+                owner = len(rows)
+                rows.append((found, position))
+                for companion in filter(usable.__contains__, group.companions.get(name, ())):
+                    owners[len(rows)] = owner
+                    rows.append((companions, usable[companion]))
         return found.picked(rows), owners
 
     def _ask_guards(self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext) -> None:
@@ -246,11 +247,6 @@ class Examiner:
             is_directory,
             lambda path: exists(f"{name}/{path}", group.directory, follow_symlinks=True),
         )
-
-
-def _times(found: Statuses, records: bytes, clock: str) -> "array[float]":
-    """The mtimes are packed already."""
-    return array("d", packed.column(records, packed.MTIME).tobytes() if clock == "mtime" else found.times(clock))
 
 
 def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:

@@ -180,25 +180,22 @@ class DirectoryIndex:
             update.notes.names = [""] * len(update.notes)
 
     def skip(
-        self, directory: int, root: Root, prefix: str, names: list[str], update: IndexUpdate
-    ) -> tuple[list[str], Iterable[int | None]]:
-        """Skips those of some subdirectories that need no visit, and returns the others.
+        self, root: Root, parents: Iterable[int], names: list[str], packed_paths: str, update: IndexUpdate
+    ) -> tuple[Iterable[bool], Iterable[int | None]]:
+        """Skips those of some directories that need no visit. Each has an open parent, a name there, and a path.
 
-        With them come the rows of those that need only be passed through, for `pass_through`.
+        Returns a mask of the others. With it come their rows, for those that need only be passed through.
         """
-        if not self._rows or root.path not in self._roots:
-            return names, repeat(None)
-        try:
-            found = Statuses(directory, names)
-        except OSError:  # the scan will meet it too, and report it
-            return names, repeat(None)
-        rows, to_search = self._rows_of(_keys_of(found, f"{root.path}/{prefix}"), found), self.notes.to_search
+        # The scan will meet any error too, and report it.
+        if not self._rows or root.path not in self._roots or not (found := Statuses.across(parents, names)):
+            return repeat(True), repeat(None)
+        rows, to_search = self._rows_of(_keys_of(found, root.path + "/", packed_paths), found), self.notes.to_search
         is_done = [row is not None and not to_search[row] for row in rows]
         if True in is_done:
             update.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
-            update.packed_paths.append(prefix + f"/{SEPARATOR}{prefix}".join(compress(found.names, is_done)) + "/")
+            update.packed_paths.append(SEPARATOR.join(compress(packed_paths.split(SEPARATOR), is_done)))
         is_left = list(map(not_, is_done))
-        return list(compress(found.names, is_left)), compress(rows, is_left)
+        return is_left, compress(rows, is_left)
 
     def to_search(self, row: int) -> list[str]:
         """Returns the subdirectories of a noted directory."""
@@ -213,7 +210,7 @@ class DirectoryIndex:
         """Returns None if the index has nothing to do with these entries of a directory."""
         if root.path not in self._roots:
             return None
-        keys, seconds = list(_keys_of(found, prefix)), found.clock("ctime")[0]
+        keys, seconds = list(_keys_of(found, prefix, SEPARATOR.join(found.names))), found.clock("ctime")[0]
         rows = self._rows_of(keys, found)
 
         def skip(position: int) -> float | None:
@@ -306,13 +303,13 @@ def _held_among_newest(inventory: Inventory, wanted: int) -> int:
 
 
 def _keys(prefix: str, packed_paths: str, *numbers: Iterable[int]) -> Iterable[int]:
-    """Each path follows the prefix, and ends in a slash. `numbers` are the inodes and both parts of the ctimes."""
+    """Each path follows the prefix. `numbers` are the inodes and both parts of the ctimes."""
     paths = map(crc32, packed_paths.encode(*_CODEC).split(b"\0"), repeat(crc32(prefix.encode(*_CODEC))))
     return map(rshift, map(hash, zip(*numbers, paths, strict=False)), repeat(_UNUSED_BITS))
 
 
-def _keys_of(found: Statuses, prefix: str) -> Iterable[int]:
-    return _keys(prefix, f"/{SEPARATOR}".join(found.names) + "/", found.inodes, *found.clock("ctime"))
+def _keys_of(found: Statuses, prefix: str, packed_paths: str) -> Iterable[int]:
+    return _keys(prefix, packed_paths, found.inodes, *found.clock("ctime"))
 
 
 def _environment(guards: GuardContext) -> str:

@@ -38,6 +38,11 @@ def pack_records(found: Statuses) -> bytes:
     return records.tobytes()
 
 
+def times_of(found: Statuses, records: bytes, clock: str) -> "array[float]":
+    """The mtimes are packed already."""
+    return array("d", column(records, MTIME).tobytes() if clock == "mtime" else found.times(clock))
+
+
 def column(records: bytes | bytearray, word: int) -> memoryview:
     """One 8-byte word of every record, without copying."""
     return memoryview(records).cast("Q")[word::_WORDS]
@@ -99,7 +104,7 @@ class PathListing(Listing):
         return RECORD.unpack_from(self.records, position * RECORD.size)
 
     def fingerprint(self, position: int) -> Fingerprint:
-        return Fingerprint._make(FINGERPRINT.unpack_from(self.records, position * RECORD.size))
+        return Fingerprint._make(self.record(position)[:4])
 
     def directory_inode(self, position: int) -> int:
         return self.directory[1]
@@ -108,7 +113,7 @@ class PathListing(Listing):
         return self.tree_mtimes.get(position, self.record(position)[0])
 
     def entries(self, position: int) -> int:
-        _, _, _, mode, count, _ = RECORD.unpack_from(self.records, position * RECORD.size)
+        _, _, _, mode, count, _ = self.record(position)
         return count if stat.S_ISDIR(mode) else 1
 
     def weigh(self, positions: Sequence[int]) -> Weight:

@@ -9,10 +9,9 @@ for each directory takes half as long again, since they push each other out of t
 
 import os
 import stat
-from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, compress, filterfalse, groupby, pairwise, repeat
+from itertools import chain, compress, filterfalse, groupby
 from operator import attrgetter, itemgetter
 from time import monotonic
 
@@ -26,10 +25,9 @@ from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity
-from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import DirectoryIndex, Read
-from sweeper.stores.files.listing import WideListing
+from sweeper.stores.files.packing import Packer, once_for_each, spans
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
 from sweeper.stores.selection.names import REMNANT_PREFIX, nearly_excluded
@@ -37,11 +35,11 @@ from sweeper.stores.selection.names import REMNANT_PREFIX, nearly_excluded
 _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
 _MOST_FILES = 512
 _MOST_SUBDIRECTORIES = 512
-_FILES_PER_LISTING = 1536
 _DESCRIPTORS = 96
 """Each level opens a third of those that are left, and at least one."""
 _MOST_LEVELS = 24
 _RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
+_FILES, _TO_SEARCH, _DESCRIPTOR, _PATTERNS = map(attrgetter, ("files", "to_search", "descriptor", "patterns"))
 
 
 class _Patterns:
@@ -111,21 +109,18 @@ class SubdirectoryScanner:
         self._policy, self._guards, self._stop, self._index, self._in_bulk = policy, guard_context, stop, index, in_bulk
         self._filter, marker = Filter(policy), policy.keep_marker
         self._special_names = _RESERVED if marker == DEFAULT_MARKER else (*_RESERVED, f"\0{marker.text.lower()}\0")
-        self._read: list[_Directory] = []
-        self._statuses: list[Statuses] = []
-        """Of their files, which are in no listing yet."""
-        self._unlisted = 0
 
     def walk(self, cursor: Cursor, start: Visit, names: list[str], findings: Findings, deadline: float) -> list[Visit]:
         """Scans some subdirectories of the cursor's directory. Returns what is left, for any worker to visit."""
         self._cursor, self._root, self._findings, self._deadline = cursor, start.root, findings, deadline
         self._left: list[Visit] = []
+        self._packer = Packer(self._policy, self._filter, self._stop, self._index, start.root, findings)
         self._has_begun = False  # each visit gets somewhere, however slow the disk
         path, patterns = "".join(f"{each}/" for each in start.parts), _Patterns(start.match, start.exclude)
         top = _Directory(path, patterns, cursor.descriptor, cursor.identity, cursor.ctime)
         top.to_search = names
         self._scan_below([top], min(_MOST_LEVELS, TREE_DEPTH - len(start.parts)), _DESCRIPTORS)
-        self._flush()
+        self._packer.flush()
         return self._left
 
     def _scan_below(self, parents: Iterable[_Directory], levels: int, descriptors: int) -> None:
@@ -135,7 +130,7 @@ class SubdirectoryScanner:
         while (waiting or pending) and not (self._stop.requested or (self._has_begun and monotonic() > self._deadline)):
             self._has_begun = True
             while waiting and len(pending) < size:
-                pending += self._not_skipped(waiting.popleft())
+                pending += self._not_skipped(_take_some(waiting))
             some, pending[:size] = pending[:size], []
             inner = self._scan(some, levels > 0)
             try:
@@ -147,10 +142,17 @@ class SubdirectoryScanner:
         for parent in waiting:
             self._share(parent, parent.to_search)
 
-    def _not_skipped(self, parent: _Directory) -> Iterator[_Subdirectory]:
-        update = self._findings.index_update
-        names, rows = self._index.skip(parent.descriptor, self._root, parent.path, parent.to_search, update)
-        return zip(repeat(parent), names, parent.patterns.enter(names), rows)
+    def _not_skipped(self, some: list[_Directory]) -> Iterator[_Subdirectory]:
+        """Returns those of their subdirectories that the index does not let the scan skip."""
+        lists = list(map(_TO_SEARCH, some))
+        parents, names = list(once_for_each(some, lists)), list(chain.from_iterable(lists))
+        paths = SEPARATOR.join([each.path + f"/{SEPARATOR}{each.path}".join(each.to_search) + "/" for each in some])
+        descriptors = once_for_each(map(_DESCRIPTOR, some), lists)
+        is_left, rows = self._index.skip(self._root, descriptors, names, paths, self._findings.index_update)
+        parents, names = list(compress(parents, is_left)), list(compress(names, is_left))
+        runs = groupby(zip(map(_PATTERNS, parents), names, strict=True), itemgetter(0))
+        patterns = chain.from_iterable(above.enter(list(map(itemgetter(1), run))) for above, run in runs)
+        return zip(parents, names, patterns, rows, strict=False)
 
     def _scan(self, some: list[_Subdirectory], may_enter: bool) -> list[_Directory]:
         """Returns those that have subdirectories to enter, which stay open."""
@@ -238,22 +240,29 @@ class SubdirectoryScanner:
         if not some:
             return []
         names = list(map(_FILES, some))
-        descriptors = chain.from_iterable(map(repeat, map(_DESCRIPTOR, some), map(len, names)))
+        descriptors = once_for_each(map(_DESCRIPTOR, some), names)
         if (found := Statuses.across(descriptors, list(chain.from_iterable(names)))) is None:
             return self._hand_back_all(some)
         if not self._are_ordinary(found):
-            parts = [found.span(*span) for span in _spans(some)]
-            are_ordinary = list(map(self._are_ordinary, parts))
-            self._hand_back_all(each for each, is_ordinary in zip(some, are_ordinary, strict=True) if not is_ordinary)
-            some, found = list(compress(some, are_ordinary)), Statuses.joined(list(compress(parts, are_ordinary)))
+            some, found = self._ordinary_among(some, found)
         if self._policy.prune_empty_dirs:
             self._findings.folders.update((_parts(each.path), self._folder(each)) for each in some if each.entries)
-        self._read += some
-        self._statuses.append(found)
-        self._unlisted += len(found) + len(some) // 4
-        if self._unlisted >= _FILES_PER_LISTING:
-            self._flush()
+        self._packer.add(some, found)
         return some
+
+    def _ordinary_among(self, some: list[_Directory], found: Statuses) -> tuple[list[_Directory], Statuses]:
+        ordinary, parts = [], []
+        for each, span in zip(some, list(spans(some)), strict=True):
+            part = found.span(*span)
+            if self._policy.type == "file":  # so links and the like are no items
+                part = part.where(list(map(stat.S_ISREG, part.modes)))
+            if self._are_ordinary(part):
+                each.files = part.names
+                ordinary.append(each)
+                parts.append(part)
+            else:
+                self._hand_back(each.path, each.patterns)
+        return ordinary, Statuses.joined(parts)
 
     def _are_ordinary(self, found: Statuses) -> bool:
         return all(map(stat.S_ISREG, distinct(found.modes))) and self._guards.inodes.isdisjoint(found.inodes)
@@ -262,36 +271,6 @@ class SubdirectoryScanner:
         may_go = each.path[:-1] not in self._guards.active.above_names
         may_go &= not self._filter.by_owner or self._filter.takes_owner(os.fstat(each.descriptor).st_uid)
         return Folder(each.entries, each.blocks, each.identity, each.above, may_go)
-
-    def _flush(self) -> None:
-        """Makes a listing of the files so far, in the order of their paths, and notes their directories."""
-        if not self._read:
-            return
-        read, found = self._read, Statuses.joined(self._statuses)
-        self._read, self._statuses, self._unlisted = [], [], 0
-        order = [each.path.replace("/", SEPARATOR) for each in read]
-        if order != sorted(order):
-            _, read, spans = map(list, zip(*sorted(zip(order, read, _spans(read), strict=True)), strict=True))
-            found = Statuses.joined([found.span(*span) for span in spans])
-        counts = list(map(len, map(_FILES, read)))
-        paths = SEPARATOR.join(
-            [each.path + (SEPARATOR + each.path).join(each.files) for each in compress(read, counts)]
-        )
-        inodes = array("Q", chain.from_iterable(map(repeat, [each.identity[1] for each in read], counts)))
-        if self._filter:  # such a policy has no index
-            passes = self._filter.passing(-1, found, self._stop)  # none is a directory
-            found, inodes = found.where(passes), array("Q", compress(inodes, passes))
-            paths = SEPARATOR.join(compress(paths.split(SEPARATOR), passes))
-        listing = WideListing.of(self._root, paths, packed.pack_records(found), inodes)
-        listing.times = self._times(listing, found)
-        if found:
-            self._findings.listings.append(listing)
-        self._index.note(self._findings.index_update, self._root, read, listing.times)
-
-    def _times(self, listing: WideListing, found: Statuses) -> "array[float]":
-        if self._policy.clocks == ("mtime",):
-            return array("d", packed.column(listing.records, packed.MTIME).tobytes())
-        return array("d", map(max, zip(*map(found.times, self._policy.clocks), strict=True)))
 
     def _hand_back(self, path: str, patterns: _Patterns) -> None:
         self._left.append(Visit(self._root, _parts(path), patterns.match, patterns.exclude))
@@ -307,7 +286,13 @@ class SubdirectoryScanner:
         self._left += subdirectory_visits(visit, names)
 
 
-_FILES, _DESCRIPTOR = attrgetter("files"), attrgetter("descriptor")
+def _take_some(waiting: deque[_Directory]) -> list[_Directory]:
+    """Takes the first, and more until they have a few dozen subdirectories."""
+    some, count = [], 0
+    while waiting and count < _DESCRIPTORS:
+        some.append(waiting.popleft())
+        count += len(some[-1].to_search)
+    return some
 
 
 def _close(directories: Iterable[_Directory]) -> None:
@@ -317,8 +302,3 @@ def _close(directories: Iterable[_Directory]) -> None:
 
 def _parts(path: str) -> tuple[str, ...]:
     return tuple(path.split("/")[:-1])
-
-
-def _spans(directories: list[_Directory]) -> Iterator[tuple[int, int]]:
-    """Yields where each one's files start and end among those of all."""
-    return pairwise(accumulate(map(len, map(_FILES, directories)), initial=0))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
+from sweeper.config.name_format import ParsedName
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
@@ -36,6 +37,8 @@ class Visit(NamedTuple):
     all_stay: bool = False
     """The rules keep all of the names, whatever is in them."""
     owner_markers: Mapping[int, str] = {}
+    parsed: Mapping[str, ParsedName | None] | None = None
+    """Only within one process: to send it would cost what parsing does."""
 
 
 @dataclass

@@ -235,7 +235,8 @@ class _Scanner:
         if len(chosen.files) > _FILES_PER_LISTING:
             yield from _shares(visit, chosen, chosen.files, _FILES_PER_LISTING)
         elif chosen.files:
-            self._examine(cursor, place, visit._replace(companions=chosen.companions), chosen.files, findings)
+            whole = visit._replace(companions=chosen.companions, parsed=chosen.parsed)
+            self._examine(cursor, place, whole, chosen.files, findings)
         if chosen.directories:
             yield from self._share_trees(cursor, place, visit, chosen)
         to_search = read.to_search = chosen.to_search
@@ -278,6 +279,7 @@ class _Scanner:
 
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
+        group.parsed = visit.parsed
         group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.index_update)
         if self.is_alone and [visit.packed_names] == names:  # no worker would start until a large tree was read
             group.most_entries = _LARGEST_TREE_ALONE

@@ -11,7 +11,7 @@ from sweeper.config.policy import SelectingPolicy
 from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.linux.statuses import NEVER
-from sweeper.stores.selection.names import formatted_part, parse_name
+from sweeper.stores.selection.names import formatted_part, parse_names
 
 
 @dataclass
@@ -42,11 +42,21 @@ class Classified:
     """Some items of one directory, each followed by its companions, and what their names say."""
 
     def __init__(
-        self, policy: SelectingPolicy, parts: tuple[str, ...], names: Sequence[str], owners: Mapping[int, int]
+        self,
+        policy: SelectingPolicy,
+        parts: tuple[str, ...],
+        names: Sequence[str],
+        owners: Mapping[int, int],
+        parsed: Mapping[str, ParsedName | None] | None = None,
     ) -> None:
-        """`owners` leads from the position of each companion to that of its item, whose time and group it shares."""
+        """`owners` leads from the position of each companion to that of its item, whose time and group it shares.
+
+        `parsed` is that of the `Selection`, if it is at hand.
+        """
         self._policy, self._parts, self._names, self._owners = policy, parts, names, owners
-        self._parsed = [parse_name(policy, parts, name) for name in names] if policy.name_format else []
+        self._parsed: list[ParsedName | None] = []
+        if policy.name_format:
+            self._parsed += map(parsed.get, names) if parsed else parse_names(policy, parts, names)
 
     def times(self, read: Callable[[str], "array[float]"], now: float) -> "array[float]":
         """Returns the latest of each entry's clocks. `read` returns a new column for any clock but the name."""

@@ -1,10 +1,10 @@
 """Decides, from names alone, which entries of a directory are items and which lead to more."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import partial, reduce
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, repeat
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
@@ -37,6 +37,8 @@ class Selection:
     companions: dict[str, list[str]] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     """Names that would be items but for `name_format`."""
+    parsed: Mapping[str, ParsedName | None] = field(default_factory=dict)
+    """What `name_format` has read."""
 
 
 class Verdict(NamedTuple):
@@ -60,6 +62,11 @@ def parse_name(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> Pa
     return policy.name_format.parse(formatted_part(policy, parts, name), policy.timezone)
 
 
+def parse_names(policy: SelectingPolicy, parts: tuple[str, ...], names: Iterable[str]) -> Iterator[ParsedName | None]:
+    assert policy.name_format
+    return map(policy.name_format.parse, map(formatted_part(policy, parts, "").__add__, names), repeat(policy.timezone))
+
+
 def parse_entry(policy: SelectingPolicy, inventory: Inventory, index: int) -> ParsedName | None:
     *parts, name = inventory.target(index).removeprefix(inventory.root + "/").split("/")
     return parse_name(policy, tuple(parts), name)
@@ -81,7 +88,7 @@ def select(
 
     markers = {*policy.keep_marker.among([*directories, *others])} if policy.keep_marker.is_per_item else ()
     tests = _refusing_tests(policy, exclude, markers)
-    rejected: list[str] = []
+    parsed: dict[str, ParsedName | None] = {}
 
     def items(names: Iterable[str]) -> list[str]:
         matching: Iterable[str] = filter(match.test, names)
@@ -89,16 +96,16 @@ def select(
             matching = filterfalse(refuses, matching)
         if not policy.name_format:
             return list(matching)
-        accepted: list[str] = []
-        for name in matching:
-            (accepted if parse_name(policy, parts, name) else rejected).append(name)
-        return accepted
+        matching = list(matching)
+        parsed.update(zip(matching, parse_names(policy, parts, matching), strict=True))
+        return list(filter(parsed.__getitem__, matching))
 
     chosen = Selection(
         files=items(others) if policy.type not in _NO_FILES else [],
         directories=items(directories) if policy.type in _WITH_DIRECTORIES else [],
         to_search=[],
         remnants=remnants,
+        parsed=parsed,
     )
     if policy.type == "empty_dir":
         chosen.directories = list(filter(is_empty, chosen.directories))
@@ -114,7 +121,7 @@ def select(
             chosen.companions.setdefault(owner, []).append(companion)
     if match.descends:
         chosen.to_search = [name for name in directories if name not in taken and not exclude.test(name)]
-    if rejected:
+    if rejected := list(filterfalse(parsed.__getitem__, parsed)):
         on_the_way = {name for name in chosen.to_search if match.enter(name)}
         chosen.rejected = [name for name in rejected if name not in on_the_way and name != policy.keep_marker.text]
     return chosen
@@ -228,10 +235,10 @@ def orphans_among(
         is_matched = match.test(item) and not exclude.test(item)
         return bool(is_matched and (not policy.name_format or parse_name(policy, parts, item)))
 
-    for name in names:
-        items = list(_items_of(name, policy))
-        is_alone = names.isdisjoint(items) and any(map(is_wanted, items))
-        if is_alone and not exclude.test(name):
+    accompanied = {before + name + after for before, after in policy.companions for name in names}
+    endings = tuple(after for _, after in policy.companions)
+    for name in names - accompanied:
+        if name.endswith(endings) and any(map(is_wanted, _items_of(name, policy))) and not exclude.test(name):
             yield name
 
 

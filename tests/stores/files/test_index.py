@@ -159,6 +159,26 @@ def test_the_doubts_read_no_directory_for_its_names(world, run, keys, suffix):
     assert sorted(world.files()) == sorted(f"{day}/app.{suffix}" for day in days[:-1])
 
 
+def test_a_doubt_that_samples_some_items_reads_only_their_directories(world, run, monkeypatch):
+    monkeypatch.setattr(*seams.few_noted_names.place, 10)
+    world.policy('name_format = "%Y-%m-%d/app-%H.log"\nmax_age = "30d"\ntimezone = "UTC"\nmin_keep = 0')
+    days = [time.strftime("%Y-%m-%d", time.gmtime(world.now - age * DAY)) for age in range(2, 12)]
+    for age, day in enumerate(days, 2):
+        for hour in range(10, 20):
+            world.file(f"data/{day}/app-{hour}.log", age * DAY)
+    run()
+    assert run.like_a_full_scan().total == 100
+    assert (run.scans, run.read) == (1, {days[0], days[1], days[2]})
+
+
+def test_links_beside_the_files_do_not_keep_a_directory_from_being_skipped(world, run):
+    make_cache(world)
+    world.link("data/a/w/link", "one", 99 * DAY)
+    assert run().total == 24
+    assert (run.like_a_full_scan().total, run.read) == (24, NEWEST)
+    assert (world / "data/a/w/link").is_symlink()
+
+
 def test_names_that_are_not_noted_are_read(world, run, monkeypatch):
     monkeypatch.setattr(*seams.few_noted_names.place, 10)
     make_cache(world)
