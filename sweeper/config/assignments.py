@@ -5,9 +5,9 @@ import re
 import tomllib
 from collections.abc import Sequence
 from types import UnionType
-from typing import get_args, get_origin, get_type_hints
+from typing import get_args, get_origin
 
-from sweeper.config.keys import Model
+from sweeper.config.keys import Key, Model
 from sweeper.config.model import Settings
 from sweeper.config.policy import KINDS
 from sweeper.errors import UsageError
@@ -52,6 +52,7 @@ def combine(key: str, values: Sequence[object]) -> object:
 def _types_of(key: str) -> set[object]:
     """Returns the types that a key has in any table, such as `int` or `tuple`."""
     models: list[type[Model]] = [Settings, *KINDS.values()]
-    hints = [get_type_hints(model)[key] for model in models if key in model.model_fields]
+    declaring = {base for model in models for base in model.__mro__ if isinstance(vars(base).get(key), Key)}
+    hints = [base.__annotations__[key] for base in declaring]
     members = [each for hint in hints for each in (get_args(hint) if isinstance(hint, UnionType) else [hint])]
     return {get_origin(each) or each for each in members}

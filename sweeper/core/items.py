@@ -5,13 +5,14 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
 from itertools import compress, groupby, repeat
 from math import inf
 from operator import ge, gt, lt, not_
 
+from sweeper._dataclass import dataclass
 from sweeper.config.name_format import ParsedName
 from sweeper.core.ties import Tie
 from sweeper.core.weight import Weight
