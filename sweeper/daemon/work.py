@@ -1,5 +1,6 @@
 """What the process of a scheduled run does. It imports no more than `sweeper run` would."""
 
+import gc
 import time
 
 from sweeper.arming.sandbox import narrow_sandbox
@@ -30,6 +31,10 @@ class Work:
             is_meant = is_armed_for_dry_runs(self.config)
         narrow_sandbox(self.config, name)
         if time.monotonic() >= self._host_expires:
+            if self._host:
+                self._host = None
+                gc.collect()  # the collector is off, and earlier runs have left cycles
+                gc.freeze()  # what is left is modules and the config, which it need not look at again
             self._host, self._host_expires = Host(self.config), time.monotonic() + _HOST_SECONDS
         stop = Stop()
         expendable = not self.execute or self.config.settings.audit_log != STDOUT_ONLY
