@@ -3,6 +3,8 @@
 This changes the interpreter, so the Python API, which runs in somebody else's process, uses none of it.
 """
 
+import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -15,11 +17,19 @@ def prepare() -> None:
 
 
 def leave(code: int) -> NoReturn:
-    """Exits with this code, without searching all objects for garbage on the way out."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:  # Python would try once more, and then change the code
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    gc.freeze()
+    """Exits as `sys.exit` does, after the threads and the exit handlers, but without freeing each object in turn."""
+    atexit.register(id, _Exit(code))  # Python lets go of the arguments once all the handlers have run
     sys.exit(code)
+
+
+class _Exit:
+    """Ends the process when it is freed."""
+
+    def __init__(self, code: int) -> None:
+        self._code = code
+
+    def __del__(self) -> None:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(self._code)

@@ -64,6 +64,9 @@ def test_leaving_waits_for_threads_runs_each_exit_handler_once_and_flushes():
 import atexit, threading
 from sweeper import _startup
 atexit.register(print, "handler", end="")
+class Freed:
+    __del__ = lambda self: print("freed")
+kept = Freed()
 threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
 _startup.leave(3)
 """
