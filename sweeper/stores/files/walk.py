@@ -44,6 +44,7 @@ _TREES_PER_LISTING = 512
 _FEW_TREES = 4096
 _ALONE_SECONDS = 0.015
 _LARGEST_TREE_ALONE = 2000
+_MOST_NOTES_ALONE = 10_000
 _TASK_SECONDS = 0.05
 _LONGEST_TASK_SECONDS = 1.0
 _VISITS_PER_TASK = 64
@@ -84,7 +85,7 @@ def walk(
         task = pending[:]
         pending.clear()
         scanner.is_alone = True
-        yield scanner.work(_ALONE_SECONDS, task)
+        yield scanner.work(0 if len(index.notes) > _MOST_NOTES_ALONE else _ALONE_SECONDS, task)
         scanner.is_alone = False
         yield from (result for _, result in pool.run(next_task, task_seconds))
 
