@@ -1,4 +1,5 @@
-"""Makes the fixtures from a checkout of a release: 0.1.0 is commit 8d94c22, 0.2.0 is 4717200, and 0.3.0 is 566dc25.
+"""Makes the fixtures from a checkout of a release: 0.1.0 is commit 8d94c22, 0.2.0 is 4717200, 0.3.0 is 566dc25,
+and 0.4.0 is f3ba5c2.
 
     mkdir ../old && git archive 4717200 | tar -x -C ../old
     python -m tests.compat.make ../old
@@ -21,14 +22,24 @@ from tests.support.databases import EVENTS, Db
 from tests.support.receiver import Receiver
 from tests.support.world import DAY, World
 
-MOVED_IN_0_2_0 = {
-    "sweeper.engine.executor": "sweeper.execution.executor",
-    "sweeper.stores.paths.removal": "sweeper.fs.removal",
-    "sweeper.stores.logfile.rotation": "sweeper.kinds.logfile.rotation",
-    "sweeper.stores.rows.deletion": "sweeper.kinds.rows.deletion",
+MOVED = {
+    "0.2.0": {
+        "sweeper.engine.executor": "sweeper.execution.executor",
+        "sweeper.stores.paths.removal": "sweeper.fs.removal",
+        "sweeper.stores.logfile.rotation": "sweeper.kinds.logfile.rotation",
+        "sweeper.stores.rows.deletion": "sweeper.kinds.rows.deletion",
+    },
+    "0.4.0": {
+        "sweeper.execution.executor": "sweeper.pipeline.executor",
+        "sweeper.fs.removal": "sweeper.stores.files.item_removal",
+        "sweeper.kinds.logfile.rotation": "sweeper.stores.logs.rotation",
+        "sweeper.kinds.rows.deletion": "sweeper.stores.sql.sqlite.deletion",
+        "Deleter._transact": "SqliteDeleter._transact",
+        "sweeper.system": "sweeper.linux",
+    },
 }
 HOST = "vault"
-NAMELESS_PROCESSES = "from sweeper.system import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
+NAMELESS_PROCESSES = "from {} import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
 THEN = 1736942400  # 2025-01-15T12:00:00Z
 ROTATED_LINES = b"".join(b"line %d\n" % number for number in range(40))
 ONE_WORKER = "workers = 1"
@@ -53,16 +64,22 @@ class ReleaseWorld(World):
         self.now, self.release = THEN, runpy.run_path(f"{checkout}/sweeper/_version.py")["__version__"]
         self.env |= {"PYTHONPATH": checkout, "PYTHONDONTWRITEBYTECODE": "1"}
 
+    def name_of(self, name):
+        """Returns what the release calls a module or function of an earlier one."""
+        for release, names in MOVED.items():
+            if release <= self.release:
+                name = names.get(name, name)
+        return name
+
     def start(self, *arguments, patch=None, **options):
         if self.release != "0.1.0":
-            patch = f"{NAMELESS_PROCESSES}\n{textwrap.dedent(patch or '')}"
+            patch = f"{NAMELESS_PROCESSES.format(self.name_of('sweeper.system'))}\n{textwrap.dedent(patch or '')}"
         return super().start(*arguments, patch=patch, **options)
 
 
 def kill_after(world, module, function, call=1):
     """Runs until that call of a function has returned, in whichever process, and is then killed."""
-    if world.release != "0.1.0":
-        module = MOVED_IN_0_2_0.get(module, module)
+    module, function = world.name_of(module), world.name_of(function)
     patch = f"""
         import itertools, os, time
         import {module} as module
@@ -337,7 +354,7 @@ def main(checkout):
     journals += (worktree_still_registered, log_copied, log_emptied, rows_committed)
     makers = {each.__name__: each for each in (*journals, records, daemon_state, every_key, examples)}
     makers |= {f"armed_{way}": armed(way) for way in ("timer", "daemon", "cron")}
-    if os.path.exists(f"{checkout}/sweeper/cli/hold.py"):
+    if not os.path.exists(f"{checkout}/sweeper/engine"):
         later = (holds, accepted_rules, trash, trashed_not_logged, outbox, saved_plan)
         makers |= {each.__name__: each for each in later}
     os.umask(0o022)

@@ -26,7 +26,7 @@ def test_check_tells_how_it_is_armed_and_whether_to_arm_again(world, lay_out, re
     lay_out(f"armed_{way}")
     armed = in_image(world, "check", "--json", code=None).json()["armed"]
     assert (armed["way"], armed["mode"]) == (way, "--execute")
-    is_outdated = release == "0.1.0" or way != "daemon"
+    is_outdated = release == "0.1.0" or (way != "daemon" and release < "0.4.0")
     remedy = f"is out of date, but still in force; run `sweeper arm {way} "
     assert {remedy in each for each in armed["stale"]} == ({True} if is_outdated else set())
 
