@@ -1,5 +1,6 @@
 """The `s3` kind: deleting against rclone on MinIO, and the memory that a million keys take."""
 
+import hashlib
 import itertools
 import os
 import re
@@ -89,7 +90,8 @@ def _memory(bench, count, per_second):
 
 def _listed(key, number, per_second):
     moment = time.strftime("%FT%TZ", time.gmtime(1_600_000_000 + number // per_second))
-    facts = f'<LastModified>{moment}</LastModified><ETag>"{number:032x}"</ETag><Size>1</Size>'
+    etag = hashlib.md5(key.encode(), usedforsecurity=False).hexdigest()  # a counter would compress too well
+    facts = f'<LastModified>{moment}</LastModified><ETag>"{etag}"</ETag><Size>1</Size>'
     return f"<Contents><Key>{key}</Key>{facts}</Contents>"
 
 

@@ -19,7 +19,7 @@ Row = tuple[Any, str]
 Kept = Callable[[Collection[Row]], Mapping[Row, Objection]]
 """Returns those of some rows that must stay as they are."""
 _Origins = frozenset[int]
-_NONE: _Origins = frozenset()
+_Rows = dict[Row, _Origins]
 
 
 class Links(Protocol):
@@ -38,7 +38,7 @@ class Links(Protocol):
     def names_of(self, rows: Collection[Row]) -> Mapping[Row, str]:
         """Returns the names of some of the policy's rows."""
 
-    def children(self, reference: Reference, parents: Collection[Row], most: int) -> Sequence[tuple[Row, Row]]:
+    def children(self, reference: Reference, parents: Collection[Row], most: int) -> Iterable[tuple[Row, Row]]:
         """Returns each parent with each row that refers to it, up to `most` pairs."""
 
     def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
@@ -65,8 +65,9 @@ def walks(links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kep
         try:
             with links.snapshot():
                 walk = Walk(links, ROWS_IN_MEMORY if count > 1 else sys.maxsize)
-                walk.follow(waiting[:count], links.references, leaves)
-                reached = walk.summary(kept)
+                walk.follow(waiting[:count], [each for each in links.references if each not in leaves])
+                walk.count(leaves)
+                reached = walk.summary(guarded, kept)
         except _TooManyRowsError:
             count = max(count // 4, 1)
         else:
@@ -89,102 +90,105 @@ class Walk:
 
     def __init__(self, links: Links, room: int = sys.maxsize) -> None:
         """There is `room` for that many rows."""
-        self._links, self._room = links, room
-        self.reached: dict[Reference, dict[Row, _Origins]] = {}
-        self._going: dict[Row, _Origins] = {}
-        self._counted: dict[Reference, dict[Row, int]] = {}
+        self._links, self._own, self._room = links, links.own, room
+        self.reached: dict[Reference, _Rows] = {}
+        self._going: _Rows = {}
+        self._counted: dict[Reference, Counter[_Origins]] = {}
+        """For each leaf, how many rows it reaches from each set of origins."""
 
-    def follow(
-        self, origins: Sequence[tuple[int, str]], references: Sequence[Reference], leaves: Collection[Reference] = ()
-    ) -> None:
+    def follow(self, origins: Sequence[tuple[int, str]], references: Sequence[Reference]) -> None:
         rows = self._links.find([name for _, name in origins])
         losing = {rows[name]: frozenset([index]) for index, name in origins if name in rows}
         while losing:
-            for row, its_origins in losing.items():
-                _add(self._going, row, its_origins)
-            taken: dict[Row, _Origins] = {}
+            _merge(self._going, losing)
+            taken: _Rows = {}
             for reference in references:
-                parents = {row: each for row, each in losing.items() if row[0] in reference.parent_tables}
-                if parents and reference in leaves:
-                    self._counted.setdefault(reference, {}).update(self._links.count_children(reference, parents))
-                elif parents:
-                    self._step(reference, parents, taken)
+                found = self._children(reference, losing)
+                _merge(self.reached.setdefault(reference, {}), found)
+                if reference.on_delete == "CASCADE":  # it ends at the policy's own rows, which are never left to it
+                    _merge(taken, {row: each for row, each in self._staying(found) if row[0] not in self._own})
             losing = taken
 
-    def summary(self, kept: Kept) -> Reached:
-        blocked = self._blocked(kept)
+    def count(self, leaves: Iterable[Reference]) -> None:
+        """Call it after `follow`."""
+        for reference in leaves:
+            counts = self._counted[reference] = Counter()
+            if parents := [row for row in self._going if row[0] in reference.parent_tables]:
+                for parent, count in self._links.count_children(reference, parents):
+                    counts[self._going[parent]] += count
+
+    def summary(self, guarded: Tables, kept: Kept) -> Reached:
+        blocked = self._blocked(guarded, kept)
         dependents = {
             (row, index)
-            for reference, row, origins in self._rows()
-            if row[0] in self._links.own and reference.on_delete not in UPDATES
-            for index in self._staying(row, origins).difference(blocked)
+            for reference, rows in self.reached.items()
+            if reference.child_tables & self._own and reference.on_delete not in UPDATES
+            for row, origins in self._staying(rows)
+            if row[0] in self._own
+            for index in origins.difference(blocked)
         }
         names = self._links.names_of({row for row, _ in dependents})
-        return Reached(blocked, [(names[row], index) for row, index in dependents], self._counts(blocked))
+        return Reached(blocked, [(names[row], index) for row, index in dependents], list(self._counts(blocked)))
 
-    def touched(self) -> Iterator[tuple[Row, _Origins]]:
-        """Yields the rows that would go or change. One of the policy's own goes by its own turn, or stops a cascade."""
-        for reference, row, origins in self._rows():
-            if reference.on_delete in UPDATES or (reference.on_delete == "CASCADE" and row[0] not in self._links.own):
-                yield row, origins
+    def touched(self, tables: Tables) -> _Rows:
+        """Returns the rows of some tables that would go or change. The policy's own go by their turn, or not at all."""
+        found: _Rows = {}
+        for reference, rows in self.reached.items():
+            among = reference.child_tables & (tables if reference.on_delete in UPDATES else tables - self._own)
+            if among and reference.on_delete in WRITES:
+                _merge(found, {row: origins for row, origins in rows.items() if row[0] in among})
+        return found
 
-    def _step(self, reference: Reference, parents: Mapping[Row, _Origins], taken: dict[Row, _Origins]) -> None:
-        """Notes the rows that refer to some rows. Adds those to `taken` that go with an origin for the first time."""
-        pairs = self._links.children(reference, parents, self._room)
-        self._room -= len(pairs)
+    def _children(self, reference: Reference, losing: _Rows) -> _Rows:
+        found: _Rows = {}
+        if parents := [row for row in losing if row[0] in reference.parent_tables]:
+            for parent, child in self._links.children(reference, parents, self._room):
+                found[child] = found[child] | losing[parent] if child in found else losing[parent]
+                self._room -= 1
         if not self._room:
             raise _TooManyRowsError
-        reached, is_cascade = self.reached.setdefault(reference, {}), reference.on_delete == "CASCADE"
-        for parent, child in pairs:
-            _add(reached, child, parents[parent])
-            # The walk ends at the policy's own rows: they are never left to a cascade.
-            if is_cascade and child[0] not in self._links.own and self._staying(child, parents[parent]):
-                _add(taken, child, parents[parent])
+        return found
 
-    def _rows(self) -> Iterator[tuple[Reference, Row, _Origins]]:
-        return ((reference, *each) for reference, rows in self.reached.items() for each in rows.items())
+    def _staying(self, rows: _Rows) -> Iterator[tuple[Row, _Origins]]:
+        """Yields each of some rows with those of its origins with which it does not go, if there are any."""
+        for row, origins in rows.items():
+            if others := origins - self._going[row] if row in self._going else origins:
+                yield row, others
 
-    def _staying(self, row: Row, origins: _Origins) -> _Origins:
-        """Returns those of some origins with which a row does not go."""
-        return origins - self._going.get(row, _NONE)
-
-    def _blocked(self, kept: Kept) -> dict[int, Objection]:
-        blocked: dict[int, Objection] = {}
-        touched = list(self.touched())
-        if objections := kept({row for row, _ in touched}):
-            for row, origins in sorted(each for each in touched if each[0] in objections):
-                blocked |= dict.fromkeys(origins, objections[row])
+    def _blocked(self, guarded: Tables, kept: Kept) -> dict[int, Objection]:
+        blocked, touched = dict[int, Objection](), self.touched(guarded)
+        for row, objection in sorted(kept(touched).items()):
+            blocked |= dict.fromkeys(touched[row], objection)
         for reference in self._links.references:
             if reference.on_delete not in WRITES:
                 objection = Objection("foreign-key", f"a row of {reference.child} refers to it")
-                for parent in self._counted.get(reference, ()):
-                    blocked |= dict.fromkeys(self._going[parent], objection)
-                for row, origins in self.reached.get(reference, {}).items():
-                    if row[0] not in self._links.own:
-                        blocked |= dict.fromkeys(self._staying(row, origins), objection)
+                staying = self._staying(self.reached.get(reference, {}))
+                others = (origins for row, origins in staying if row[0] not in self._own)
+                for origins in (*self._counted.get(reference, ()), *others):
+                    blocked |= dict.fromkeys(origins, objection)
         return blocked
 
-    def _counts(self, blocked: Mapping[int, Objection]) -> list[tuple[Effect, int, int]]:
-        counts, by_effect = Counter[tuple[Effect, int]](), dict[Effect, dict[Row, _Origins]]()
-        for reference, parents in self._counted.items():
-            effect = reference.effect
-            for parent, count in parents.items():
-                if origins := self._going[parent].difference(blocked):  # there are none if the key blocks
-                    counts[effect, min(origins)] += count
-        for reference, row, origins in self._rows():
-            _add(by_effect.setdefault(reference.effect, {}), row, origins.difference(blocked) if blocked else origins)
-        for effect, rows in by_effect.items():
-            if effect.action in UPDATES:
-                counts.update((effect, index) for row, each in rows.items() for index in self._staying(row, each))
-            elif effect.action == "CASCADE":
-                own = self._links.own
-                counts.update((effect, min(each)) for row, each in rows.items() if each and row[0] not in own)
-        return [(effect, index, count) for (effect, index), count in counts.items()]
+    def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[Effect, int, int]]:
+        counted = {reference.effect: counts for reference, counts in self._counted.items()}
+        for effect in {reference.effect for reference in self.reached if reference.on_delete in WRITES}:
+            rows: _Rows = {}
+            for reference in (each for each in self.reached if each.effect == effect):
+                _merge(rows, self.reached[reference])
+            if effect.action in UPDATES:  # each origin sets a column of its own
+                counted[effect] = Counter(frozenset([index]) for _, each in self._staying(rows) for index in each)
+            else:
+                counted[effect] = Counter(origins for row, origins in rows.items() if row[0] not in self._own)
+        for effect, counts in counted.items():
+            for origins, count in counts.items():
+                if going := origins.difference(blocked):  # there are none if the key blocks
+                    yield effect, min(going), count
 
 
-def _add(rows: dict[Row, _Origins], row: Row, origins: _Origins) -> None:
-    """Most rows share their parent's set, which keeps a large walk small."""
-    rows[row] = rows[row] | origins if row in rows else origins
+def _merge(rows: _Rows, more: _Rows) -> None:
+    """Most rows keep the very set of their parent, which keeps a large walk small."""
+    both = {row: rows[row] | more[row] for row in rows.keys() & more.keys()}
+    rows.update(more)
+    rows.update(both)
 
 
 def origins_reaching(links: Links, tables: Tables, rows: Collection[Row] | None) -> Iterable[str]:

@@ -143,7 +143,7 @@ class Witness:
         for reference, rows in walk.reached.items():
             if reference.on_delete in UPDATES:
                 self._links.update(oid for oid, _ in rows)
-        return {row for row, _ in walk.touched()}
+        return set(walk.touched(table.reached))
 
     def _matters(self, oid: int) -> bool:
         return self._backup or self._protection.covers(oid)

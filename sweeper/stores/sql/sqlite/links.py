@@ -1,9 +1,10 @@
 """SQLite's queries along foreign keys. A row is its table's name, and its own under `TableInfo.keys`."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import repeat
+from operator import itemgetter
 
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
@@ -14,6 +15,8 @@ from sweeper.stores.sql.sqlite.guards import GuardCaller, RowGuard
 from sweeper.stores.sql.sqlite.rows import KeyList
 from sweeper.stores.sql.sqlite.schema import TableInfo
 from sweeper.stores.sql.walk import LARGE_TABLE, Row
+
+_ROWS_AT_ONCE = 5000
 
 
 class SqliteLinks:
@@ -38,19 +41,19 @@ class SqliteLinks:
     def names_of(self, rows: Collection[Row]) -> Mapping[Row, str]:
         return {row: row[1] for row in rows}
 
-    def children(self, reference: Reference, parents: Collection[Row], most: int) -> Sequence[tuple[Row, Row]]:
+    def children(self, reference: Reference, parents: Collection[Row], most: int) -> Iterator[tuple[Row, Row]]:
         columns = f"{self._key(reference.child, 'c')}, {self._key(reference.parent, 'p')}"
         found = self.connection.execute(f"SELECT {columns} FROM {self._joined(reference, parents)} LIMIT {most}")
-        width, pairs = len(self._table.keys[reference.child]), list[tuple[Row, Row]]()
-        while rows := found.fetchmany(5000):
+        width = len(self._table.keys[reference.child])
+        while rows := found.fetchmany(_ROWS_AT_ONCE):
             children = self._rows(reference.child, [row[:width] for row in rows])
-            pairs += zip(self._rows(reference.parent, rows), children, strict=True)
-        return pairs
+            yield from zip(self._rows(reference.parent, rows), children, strict=True)
 
-    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
+    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterator[tuple[Row, int]]:
         key, source = self._key(reference.parent, "p"), self._joined(reference, parents)
-        rows = self.connection.execute(f"SELECT count(*), {key} FROM {source} GROUP BY {key}").fetchall()
-        return zip(self._rows(reference.parent, rows), (row[0] for row in rows), strict=True)
+        found = self.connection.execute(f"SELECT count(*), {key} FROM {source} GROUP BY {key}")
+        while rows := found.fetchmany(_ROWS_AT_ONCE):
+            yield from zip(self._rows(reference.parent, rows), map(itemgetter(0), rows), strict=True)
 
     def parents(self, reference: Reference, tables: Tables, rows: Collection[Row] | None) -> set[Row]:
         source = f"main.{quoted(reference.child)} c"
@@ -87,7 +90,7 @@ class SqliteLinks:
 
     def _listed(self, table: str, rows: Collection[Row]) -> KeyList:
         listed = KeyList(self.connection, self._table.keys[table])
-        listed.load(name for _, name in rows)
+        listed.load([name for _, name in rows])
         return listed
 
     def _key(self, table: str, alias: str) -> str:

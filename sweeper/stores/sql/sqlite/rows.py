@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from types import NoneType
@@ -87,12 +87,13 @@ class KeyList:
             for column, name in zip(self._key, self._columns, strict=True)
         )
 
-    def load(self, names: Iterable[str]) -> None:
-        values = [value for at, name in enumerate(names) for value in (at, *keys.parameters(self._key, name))]
-        self._store(f"(?{f', {keys.PLACEHOLDER}' * len(self._key)})", values)
-
-    def load_rowids(self, rowids: Iterable[int]) -> None:
-        self._store("(?, ?)", list(chain.from_iterable(enumerate(rowids))))
+    def load(self, names: Sequence[str]) -> None:
+        digits = "".join(names)
+        if not self._key[0].textual and digits.isascii() and digits.isdigit():  # text of digits would be in quotes
+            self._store("(?, ?)", list(chain.from_iterable(enumerate(map(int, names)))))
+        else:
+            values = [value for at, name in enumerate(names) for value in (at, *keys.parameters(self._key, name))]
+            self._store(f"(?{f', {keys.PLACEHOLDER}' * len(self._key)})", values)
 
     def _store(self, row: str, values: Sequence[keys.Value]) -> None:
         """`row` has the placeholders of one row, and `values` those of all."""
@@ -125,13 +126,10 @@ class RowSet:
 
     def load(self, rows: PlannedRows) -> None:
         """Replaces the set. Takes no lock on the database."""
-        self._rows, self._range = rows, None
-        if not self._table.key_is_rowid:
+        self._rows = rows
+        self._range = keys.as_range(rows.names) if self._table.key_is_rowid else None
+        if not self._range:
             self._list.load(rows.names)
-        elif span := keys.as_range(rows.names):
-            self._range = span
-        else:
-            self._list.load_rowids(map(int, rows.names))
 
     def changed(self) -> dict[int, Objection]:
         """Returns why some rows must stay, by position."""
@@ -160,7 +158,7 @@ class RowSet:
         if self._range:
             if not staying:
                 return connection.execute(f"DELETE FROM {self._source()[0]}").rowcount
-            self._list.load_rowids(self._range)
+            self._list.load(self._rows.names)
         connection.executemany(f"DELETE FROM {self._list.sql} WHERE sweeper_position = ?", zip(staying))
         rowid = quoted(table.rowid)
         rowids = self._list.query if table.key_is_rowid else f"SELECT {table.sql}.{rowid} FROM {self._joined}"
