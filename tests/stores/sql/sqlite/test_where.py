@@ -35,6 +35,7 @@ COUNT_CALLS = """
         ("", "note IN (SELECT note FROM t GROUP BY note HAVING count(*) > 6)", "t"),
         ("", "EXISTS (SELECT 1 FROM t WHERE id = 3)", "t"),
         ("CREATE VIEW v AS SELECT count(*) n FROM t", "(SELECT n FROM v) > 6", "t"),
+        ("CREATE VIEW v AS SELECT note FROM t GROUP BY note HAVING count(*) > 6", "main.t.note IN v", "t"),
         (CASCADE, "(SELECT count(*) FROM c) > 3", "c"),
         (CHILDREN.format("REFERENCES t ON DELETE SET NULL"), "(SELECT count(t) FROM c) > 3", "c"),
         (TRIGGER.format("DELETE FROM c"), "(SELECT count(*) FROM c) > 3", "c"),
