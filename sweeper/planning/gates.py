@@ -25,7 +25,7 @@ from sweeper.linux.trace import with_parents
 from sweeper.planning import confirmation
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
-from sweeper.planning.trash_ties import needed_in_root
+from sweeper.planning.trash_ties import needed_in_root, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
 from sweeper.stores.registry import kind_named
@@ -100,6 +100,8 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
+    if policy.arrangement or draft.others:
+        ties += [(index, tie) for index, tie in ties_of_restored(inventory) if root.delete_mask[index]]
     ties = [(index, tie) for index, tie in ties if not root.goes_to_trash(index)]
     return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
 

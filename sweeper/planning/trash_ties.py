@@ -46,6 +46,17 @@ def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int,
     return {index: objection for (listing, index), objection in needed.items() if not listing}
 
 
+def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
+    """Yields the ties that a root's entries had in any trash. A set that is only partly back has another name now."""
+    back = [(each.path, each.tie) for read in inventory.departed for each in read() if each.is_in_place]
+    for listing in inventory.other_trash():
+        if isinstance(listing, TrashListing):
+            back += [(listing.origins[at], tie) for at in listing.restored for tie in listing.all_ties[at]]
+    for path, tie in back:
+        if (index := inventory.find(path)) is not None:
+            yield index, tie
+
+
 def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
     """Vetoes each step in the trash that would take what is needed by an entry that no step so far has taken.
 

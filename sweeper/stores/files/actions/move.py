@@ -10,6 +10,7 @@ from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.host.context import RunContext
 from sweeper.linux import copying, landlock
+from sweeper.stores.files.actions.base import SharedState
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.copying.taking import CopyingAction
@@ -32,6 +33,10 @@ class Move(CopyingAction):
         if self.destination.can_rename_from(root):
             self.renamed.add(root.path)
             self.rights |= landlock.MOVE
+
+    def open(self, shared: SharedState) -> None:
+        super().open(shared)
+        self.is_bundled = self.renamed.issuperset(shared.roots)  # renaming is as quick as deleting
 
     def places(self) -> Iterable[Root]:
         return {*super().places(), self.destination.top}

@@ -176,3 +176,21 @@ def test_min_free_counts_what_the_manifests_take(world):
     target = shutil.disk_usage(world / "data").free - int(0.012 * MIB)
     world.run("--execute")
     assert shutil.disk_usage(world / "data").free >= target and 0 < len(in_trash(world)) < 40
+
+
+@pytest.mark.parametrize(
+    ("taker", "more"),
+    [("p", 'min_free = "100%"'), ("q", '[policy.q]\nroot = "@/data"\nmatch = "*01-a"\nmax_age = "1d"\nmin_keep = 0')],
+)
+def test_nothing_deletes_a_restored_member_whose_set_is_held_in_the_trash(world, taker, more):
+    keys = 'name_format = "%Y%m%d-{part}"\nset_by = "stamp"\nkeep_last = 1\ntrash = "7d"\n'
+    world.policy(keys)
+    for name in ("20200101-a", "20200101-b", "20200102-a", "20200102-b"):
+        world.file(f"data/{name}", 9 * DAY)
+    world.run("--execute")
+    world.run("restore", "data/20200101-a", "--execute")
+    world.run("release", "data/20200101-a")
+    world.run("hold", "data/20200101-b")
+    world.policy(f"{keys}min_keep = 1\n{more}")
+    assert world.sweep("-p", taker).names("SKIPPED (hold") == ["20200101-a"]
+    assert world.names() == [".sweeper-trash", "20200101-a", "20200102-a", "20200102-b"]
