@@ -105,6 +105,8 @@ def _is_listed_exception(path, edit, added, before, after):
         or before.was_aborted(path)
         or before.verdicts[path].reason == "shows_producer"
         or (path in before.doubts and edit in ("marker", "hold") and (policy.valid_marker or policy.valid_min_size))
+        # The marker's own bytes can take its directory out of `smaller_than`, and so end a doubt.
+        or (path in before.doubts and edit == "marker" and before.entry_around(added) != after.entry_around(added))
         or (edit == "min_keep" and before.policy.min_keep is None and before.awaits_a_producer)
         or (edit == "marker" and getattr(policy, "type", None) == "empty_dir" and policy.arrangement)
         or (reason == "max_count" and by_calendar and edit in (*KEEP_RULES, "marker", "hold"))
