@@ -34,7 +34,7 @@ def run(
     shared: Shared, execute: bool, incremental: bool, record: bool, if_scheduled: bool, jitter: bool, adhoc: Adhoc
 ) -> int:
     """Run each selected policy once. A dry run, unless --execute."""
-    # The process is short-lived and its garbage has no cycles.
+    # The process is short-lived, and `sweep` collects between policies.
     gc.disable()
 
     from sweeper.config.schedule import MANUAL

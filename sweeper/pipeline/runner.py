@@ -3,6 +3,7 @@
 The command, the daemon and the API all come in through `sweep`.
 """
 
+import gc
 import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -92,6 +93,8 @@ def sweep(config: Config, names: Iterable[str], options: Options, host: Host | N
         if options.stop.requested:
             report.stopped = True
             break
+        if report.policies:  # a plan has cycles, and the command runs without the collector
+            gc.collect(0)
         report.policies[name] = _run_policy(config, name, options, host, metrics)
     if metrics:
         metrics.flush()
