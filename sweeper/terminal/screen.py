@@ -9,6 +9,7 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
+from itertools import islice
 from operator import itemgetter
 from typing import TextIO
 
@@ -18,6 +19,7 @@ _GAP = "  "
 _USUAL_WIDTH = 80
 _WIDEST_PROSE = 120
 _NARROWEST_PROSE = 20
+_ROWS_AT_ONCE = 1000
 _HARD_SPACE = "\0"  # escaped text has none
 
 
@@ -60,7 +62,6 @@ class Screen:
         self.is_terminal = file.isatty()
         self.width = width_of(file.fileno())
         self._colour = wants_colour(file.fileno())
-        self._is_plain_pipe = self.width is None
 
     def flush(self) -> None:
         self._file.flush()
@@ -101,12 +102,13 @@ class Screen:
         """Writes a table of any length. A last cell that does not fit goes on a line of its own, uncut."""
         self._row(header, align, widths, Style.DIM)
         layout = "".join(f"{_GAP}{{:{side}{width}}}" for side, width in zip(align, widths, strict=False)) + _GAP
-        write, laid_out = self._file.write, (layout + "{}\n").format
-        for row in rows:
-            if self._is_plain_pipe and row[-1]:  # it can get a million rows
-                write(encode(laid_out(*row)))
+        laid_out, rest = (layout + "{}").format, iter(rows)
+        while some := list(islice(rest, _ROWS_AT_ONCE)):
+            if self.width is None:  # a pipe can get a million rows
+                self.line("\n".join([laid_out(*row) if row[-1] else laid_out(*row).rstrip() for row in some]))
             else:
-                self._row(row, align, widths, Style.PLAIN)
+                for row in some:
+                    self._row(row, align, widths, Style.PLAIN)
 
     def height_of(self, layout: "Layout") -> int:
         """Returns how many lines something would take, and shows nothing."""
@@ -149,8 +151,8 @@ class _Draft(Screen):
     """Counts the lines that a screen would need."""
 
     def __init__(self, screen: Screen) -> None:
-        self._file, self.width, self.height = screen._file, screen.width, 0
-        self.is_terminal = self._colour = self._is_plain_pipe = False
+        self.width, self.height = screen.width, 0
+        self.is_terminal = self._colour = False
 
     def line(self, text: str = "", style: Style = Style.PLAIN) -> None:
-        self.height += max(math.ceil(columns_of(text) / self.width), 1) if self.width else 1
+        self.height += max(math.ceil(columns_of(text) / self.width), 1) if self.width else text.count("\n") + 1

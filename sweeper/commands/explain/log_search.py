@@ -7,7 +7,7 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from sweeper._text import escape, printable, unescape
+from sweeper._text import encode, escape, printable, unescape
 from sweeper.commands.explain.policy_verdict import Target
 from sweeper.commands.log.attribution import Attributions
 from sweeper.commands.log.runs import Entries, LogSource, parts_of
@@ -90,8 +90,11 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
     if audit_log == STDOUT_ONLY:
         result.problems.append('with audit_log = "-" there is no log to search; look where standard output is kept')
         return result
-    source, attributions = LogSource(audit_log, ""), Attributions(settings.state_dir)
-    parts = parts_of(_watched(source, options), (), partial(_about, target, set(map(escape, target.with_containers()))))
+    paths = set(map(escape, target.with_containers()))
+    # Only the headers of runs and the lines that end in one of the paths are parsed.
+    source = LogSource(audit_log, endings=(b" mode=--execute\n", *(encode(f": {path}\n") for path in paths)))
+    parts = parts_of(_watched(source, options), (), partial(_about, target, paths))
+    attributions = Attributions(settings.state_dir)
     lines = ((part.run, each, text) for part in parts for each in part.entries for text in each.texts)
     # A copy of a log can repeat a line without its header.
     distinct = {
@@ -110,10 +113,9 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
 
 
 def _watched(source: LogSource, options: Options) -> Iterator[str]:
-    lines = 0
     for block in source:
         options.stop.check()
-        options.progress("Reading the log", lines := lines + block.count("\n"), None)
+        options.progress("Reading the log", source.lines_read, None)
         yield block
 
 

@@ -32,9 +32,10 @@ _MOST_REMEMBERED = 100
 
 
 class LogSource:
-    def __init__(self, audit_log: str, since: str) -> None:
-        """Files that end before the stamp `since` are mostly left unread."""
-        self._audit_log, self._since = audit_log, since
+    def __init__(self, audit_log: str, since: str = "", endings: tuple[bytes, ...] = ()) -> None:
+        """Files that end before the stamp `since` are mostly left unread. With `endings`, other lines are dropped."""
+        self._audit_log, self._since, self._endings = audit_log, since, endings
+        self.lines_read = 0
         self.problems: list[str] = []
         """Why lines may be missing."""
         self.oldest: str | None = None
@@ -49,8 +50,11 @@ class LogSource:
         needless = max(sum(stamp < self._since for stamp, _ in ordered) - 2, 0)
         for _, path in ordered[needless:]:
             lines = self._lines(path)
-            while block := b"".join(islice(lines, _LINES_IN_A_BLOCK)):
-                yield os.fsdecode(block)
+            while block := list(islice(lines, _LINES_IN_A_BLOCK)):
+                self.lines_read += len(block)
+                if self._endings:
+                    block = [line for line in block if line.endswith(self._endings)]
+                yield os.fsdecode(b"".join(block))
         if not self.problems and self._inodes() != inodes and inodes:
             self.problems.append("the audit log was rotated while it was read; run the command again")
 
