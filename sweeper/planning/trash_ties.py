@@ -179,6 +179,11 @@ class _Trash:
         others = self._inventory.other_trash()
         restored = {(id(each), at) for each in others if isinstance(each, TrashListing) for at in each.restored}
         entries = _tied([*self._listings, *others])
+        former: dict[tuple[int, str], list[Tie]] = {}
+        for departed, now_in in chain.from_iterable(self._trashed_again.values()):
+            former.setdefault((id(now_in), departed.path), []).append(departed.tie)
+        for entry in entries:  # what was trashed again still belongs to the set that it was restored from
+            entry.ties = [*entry.ties, *former.get((entry.key[0], entry.path), ())]
         staying = [each for each in entries if each.objection or each.key in restored]
         staying += [_Entry((0, 0), each.path, [each.tie]) for each in self._departed if each.is_in_place]
         return _needed(staying, entries, Needs())

@@ -194,3 +194,17 @@ def test_nothing_deletes_a_restored_member_whose_set_is_held_in_the_trash(world,
     world.policy(f"{keys}min_keep = 1\n{more}")
     assert world.sweep("-p", taker).names("SKIPPED (hold") == ["20200101-a"]
     assert world.names() == [".sweeper-trash", "20200101-a", "20200102-a", "20200102-b"]
+
+
+def test_a_member_that_is_trashed_again_stays_with_its_held_set(world):
+    trash(world, SETS, NAMES[:2])
+    world.run("restore", "data/1-full", "--execute")
+    world.run("release", "data/1-full")
+    world.run("hold", "data/1-inc")
+    assert world.run("--execute").names("TRASHED") == ["1-full"]
+    assert world.run("trash", "--empty", "--execute").targets("DELETED") == []
+    assert sorted(in_trash(world)) == ["1-full", "1-inc"]
+    world.run("release", "data/1-inc")
+    for left in (["1-inc"], []):  # what the later run took goes first
+        world.run("trash", "--empty", "--execute")
+        assert sorted(in_trash(world)) == left
