@@ -1,7 +1,9 @@
-"""Disk usage, with each hard-linked inode counted once."""
+"""Disk usage, with each hard-linked inode counted once, and the space that is still to be freed."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
+
+from sweeper._text import human_size, plural
 
 
 class Weight(NamedTuple):
@@ -53,3 +55,35 @@ class Freed:
     def gains_nothing_from(self, weight: Weight) -> bool:
         """Whether all the space of something that was added stays in use, through names that were not."""
         return bool(weight.links) and not weight.bytes and all(inode in self._pending for inode, _, _ in weight.links)
+
+
+class Shortfall(NamedTuple):
+    """What is missing. A number is negative when there is more than enough."""
+
+    bytes: int
+    inodes: int = 0
+
+    def __bool__(self) -> bool:
+        return self.bytes > 0 or self.inodes > 0
+
+    def __str__(self) -> str:
+        return human_size(self.bytes) if self.bytes > 0 else plural(self.inodes, "inode")
+
+
+class Need(Freed):
+    """What one filesystem lacks, less all that is planned to go there."""
+
+    def __init__(self, wanted: Shortfall, line_bytes: int = 0) -> None:
+        """`line_bytes` is what each deletion costs, when the audit log shares the filesystem."""
+        super().__init__()
+        self.wanted, self.line_bytes = wanted, line_bytes
+        self.cost = 0
+        """The bytes that the run will write there."""
+
+    def take(self, weight: Weight, lines: int) -> None:
+        self.add(weight)
+        self.cost += lines * self.line_bytes
+
+    @property
+    def missing(self) -> Shortfall:
+        return Shortfall(self.wanted.bytes + self.cost - self.bytes, self.wanted.inodes - self.inodes)

@@ -164,7 +164,7 @@ class UnapprovedEdit(Baseline):
         config, name = self._context.config, self._context.name
         confirm = self._context.policy.on_change == "confirm"
         try:
-            earlier = earlier_rules(config, name)
+            earlier = _earlier_rules(config, name)
         except StateError as error:
             return Edit((), confirm, obstacle=str(error)) if confirm else None
         if earlier is None:
@@ -210,7 +210,7 @@ class UnapprovedEdit(Baseline):
         return self._plan_for(replace(context, config=config, host=Host(config), measure=False, unfinished=unfinished))
 
 
-def earlier_rules(config: Config, name: str) -> tuple[str, RuleRecord] | None:
+def _earlier_rules(config: Config, name: str) -> tuple[str, RuleRecord] | None:
     """Returns the name that the rules are kept under, and their record. None before a first run.
 
     Raises `StateError` for the policy's own record.

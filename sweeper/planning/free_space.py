@@ -5,9 +5,8 @@ from array import array
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import chain, compress, count
-from typing import NamedTuple
 
-from sweeper._text import escape, human_size, plural
+from sweeper._text import escape, human_size
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
 from sweeper.core.batch import Batch
@@ -17,6 +16,7 @@ from sweeper.core.problem import Problem
 from sweeper.core.rules import limits
 from sweeper.core.rules.judge import keep_dependents
 from sweeper.core.rules.producers import find_producers
+from sweeper.core.weight import Need, Shortfall
 from sweeper.errors import AbortError
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within, trace
@@ -25,25 +25,11 @@ from sweeper.planning.draft import Draft
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
 from sweeper.records.reserve import missing_bytes
-from sweeper.stores.interface import Scan
 
 _LINE_BYTES = 256
 _OWN_BYTES = 16 * 1024  # the header, the footer and the history
 _OWN_INODES = 2
 _HOUR = 3600.0
-
-
-class Shortfall(NamedTuple):
-    """What is missing. A number is negative when there is more than enough."""
-
-    bytes: int
-    inodes: int
-
-    def __bool__(self) -> bool:
-        return self.bytes > 0 or self.inodes > 0
-
-    def __str__(self) -> str:
-        return human_size(self.bytes) if self.bytes > 0 else plural(self.inodes, "inode")
 
 
 def shortfall(directory: str, min_free: int | Share) -> Shortfall:
@@ -60,34 +46,81 @@ def shortfall(directory: str, min_free: int | Share) -> Shortfall:
 
 def apply_min_free(draft: Draft, min_free: int | Share) -> None:
     """Adds items to the plan on each filesystem that is short of space."""
-    filesystems: dict[int, list[RootPlan]] = {}
-    plan, scan, settings = draft.plan, draft.scan, draft.context.config.settings
-    key = plan.policy.min_free_name
+    plan, filesystems = draft.plan, dict[int, list[RootPlan]]()
     for root in roots_asked(plan):
         filesystems.setdefault(_device(root.inventory.root), []).append(root)
     for device, roots in filesystems.items():
-        directory = roots[0].inventory.root
-        if not (size := space(directory).size):
-            warning = f"{key} takes nothing in {escape(directory)}, as its filesystem reports no size"
-            draft.plan = draft.plan.adding(warnings=[warning])
-        elif isinstance(min_free, int) and min_free > size:
-            draft.abort(roots, _unreachable(key, min_free, size, directory))
-        elif needed := shortfall(directory, min_free):
-            path = pause_path(settings.state_dir, plan.name, directory)
-            if (pause := read_pause(path)).applies(space(directory).free, plan.now):
-                draft.report(pause.problem(key, directory, path))
-            else:
-                skips_trash = _make_room(draft, roots, needed, device)
-                for root in roots:
-                    keep_dependents(root.decision, root.inventory.objections)
-                    if skips_trash:  # a due link that had stayed for its target now goes as that does
-                        root.outright.update(compress(count(), root.delete_mask))
-        elif plan.policy.trash_period is not None:
-            _leave_room_for_manifests(plan, scan, roots, needed, _line_bytes(settings, device))
+        _Filesystem(draft, device, roots).keep_free(min_free)
     draft.plan = replace(draft.plan, reports_min_free=draft.plan.problems != plan.problems)
     if (emergency := plan.policy.emergency) and emergency.share is not None:
         draft.plan = replace(draft.plan, is_partial=True)
         _keep_all_but(plan, emergency.share)
+
+
+class _Filesystem:
+    """The roots of a plan that share their free space."""
+
+    def __init__(self, draft: Draft, device: int, roots: list[RootPlan]) -> None:
+        self._draft, self._device, self._roots = draft, device, roots
+        self._policy, self._settings = draft.plan.policy, draft.context.config.settings
+        self._directory, self._key = roots[0].inventory.root, self._policy.min_free_name
+
+    def keep_free(self, min_free: int | Share) -> None:
+        draft, directory, key = self._draft, self._directory, self._key
+        if not (found := space(directory)).size:
+            warning = f"{key} takes nothing in {escape(directory)}, as its filesystem reports no size"
+            draft.plan = draft.plan.adding(warnings=[warning])
+        elif isinstance(min_free, int) and min_free > found.size:
+            draft.abort(self._roots, _unreachable(key, min_free, found.size, directory))
+        elif needed := shortfall(directory, min_free):
+            path = pause_path(self._settings.state_dir, draft.plan.name, directory)
+            if (pause := read_pause(path)).applies(found.free, draft.plan.now):
+                draft.report(pause.problem(key, directory, path))
+                return
+            skips_trash = self._make_room(needed, (found.free, found.free_inodes))
+            for root in self._roots:
+                keep_dependents(root.decision, root.inventory.objections)
+                if skips_trash:  # a due link that had stayed for its target now goes as that does
+                    root.outright.update(compress(count(), root.delete_mask))
+        elif self._policy.trash_period is not None:
+            self._leave_room_for_manifests(Need(needed, _line_bytes(self._settings, self._device)))
+
+    def _leave_room_for_manifests(self, need: Need) -> None:
+        """There is enough space for now, but moving to the trash frees nothing, and takes some."""
+        if need.wanted.bytes + trash.cost_of_moving(self._roots, self._draft.scan, need.line_bytes) > 0:
+            for root in self._roots:
+                _keep_what_the_trash_needs(root)
+                keep_dependents(root.decision, root.inventory.objections)
+            trash.make_room(self._roots, self._draft.scan, self._draft.plan.now, need)
+
+    def _make_room(self, needed: Shortfall, free: tuple[float, int]) -> bool:
+        """Returns whether space is too short to use the policy's trash. Call `keep_dependents` afterwards."""
+        draft, roots, policy = self._draft, self._roots, self._policy
+        need = Need(*with_own_records(needed, self._device, self._settings))
+        # An aborted root does not get its extra steps, such as rotations.
+        need.cost -= sum(root.inventory.freed_first() for root in roots if root.decision.open_series())
+        offers = list(map(_offer, roots))
+        everything = chain(trash.weights(roots), *(offer.all_it_may_take() for offer in offers))
+        is_alone = policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
+        if is_alone and need.missing and not limits.can_help(everything, need.missing, free):
+            draft.report(_too_little(self._key, need.missing, self._directory))
+            return False
+        for root in roots:
+            root.is_short_of_space = policy.has_written_floor
+        if policy.trash_period is not None and trash.make_room(roots, draft.scan, draft.plan.now, need):
+            return False
+        limits.apply_min_free(offers if policy.has_written_floor else [], need, is_alone)
+        if is_alone and need.missing:
+            draft.report(missed_limit(self._key, str(need.missing), self._directory))
+        return policy.trash_period is not None
+
+
+def _offer(root: RootPlan) -> limits.Evictable:
+    if root.decision.policy.emergency:
+        _protect_in_emergency(root.decision)
+    _keep_what_the_trash_needs(root)  # from here on, an item may bypass the trash
+    keep_dependents(root.decision, guarded := limits.without_trash_waits(root.inventory.objections))
+    return limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all)
 
 
 def roots_asked(plan: Plan) -> list[RootPlan]:
@@ -96,15 +129,6 @@ def roots_asked(plan: Plan) -> list[RootPlan]:
         return list(plan.roots)
     beneath = (root for root in plan.roots if is_within(root.inventory.root, emergency.directory))
     return [root for root in beneath if _device(root.inventory.root) == _device(emergency.directory)]
-
-
-def _leave_room_for_manifests(plan: Plan, scan: Scan, roots: list[RootPlan], spare: Shortfall, line_bytes: int) -> None:
-    """There is enough space for now, but moving to the trash frees nothing, and takes some."""
-    if spare.bytes + trash.cost_of_moving(roots, scan, line_bytes) > 0:
-        for root in roots:
-            _keep_what_the_trash_needs(root)
-            keep_dependents(root.decision, root.inventory.objections)
-        trash.make_room(roots, scan, plan.now, *spare, line_bytes)
 
 
 def _keep_what_the_trash_needs(root: RootPlan) -> None:
@@ -126,40 +150,6 @@ def with_own_records(needed: Shortfall, device: int, settings: Settings) -> tupl
         own_bytes = _OWN_BYTES + sum(missing_bytes(settings, volume) for volume in volumes)
         needed = Shortfall(needed.bytes + own_bytes, needed.inodes and needed.inodes + _OWN_INODES)
     return needed, line_bytes
-
-
-def _make_room(draft: Draft, roots: list[RootPlan], needed: Shortfall, device: int) -> bool:
-    """Returns whether space is too short to use the policy's trash. Call `keep_dependents` afterwards."""
-    plan, scan = draft.plan, draft.scan
-    needed, line_bytes = with_own_records(needed, device, draft.context.config.settings)
-    # An aborted root does not get its extra steps, such as rotations.
-    freed = sum(root.inventory.freed_first() for root in roots if root.decision.open_series())
-    needed = needed._replace(bytes=needed.bytes - freed)
-    evictables = []
-    for root in roots:
-        if plan.policy.emergency:
-            _protect_in_emergency(root.decision)
-        _keep_what_the_trash_needs(root)  # from here on, an item may bypass the trash
-        keep_dependents(root.decision, guarded := limits.without_trash_waits(root.inventory.objections))
-        evictables.append(limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all))
-    directory = roots[0].inventory.root
-    found, in_trash = space(directory), trash.weights(roots)
-    everything = chain(in_trash, *(evictable.all_it_may_take() for evictable in evictables))
-    is_alone = plan.policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
-    if is_alone and needed and not limits.can_help(everything, needed, (found.free, found.free_inodes)):
-        draft.report(_too_little(plan.policy.min_free_name, needed, directory))
-        return False
-    for root in roots:
-        root.is_short_of_space = plan.policy.has_written_floor
-    if plan.policy.trash_period is not None:
-        if (rest := trash.make_room(roots, scan, plan.now, *needed, line_bytes)) is None:
-            return False
-        needed = Shortfall(*rest)
-    evictables = evictables if plan.policy.has_written_floor else []
-    missing = Shortfall(*limits.apply_min_free(evictables, *needed, line_bytes, trash.leaving(roots), is_alone))
-    if is_alone and missing:
-        draft.report(missed_limit(plan.policy.min_free_name, str(missing), directory))
-    return plan.policy.trash_period is not None
 
 
 def missed_limit(key: str, amount: str, where: str) -> Problem:

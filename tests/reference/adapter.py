@@ -22,7 +22,7 @@ from sweeper.core.rules import limits
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.core.rules.ties import removal_order
 from sweeper.core.verbs import Verb
-from sweeper.core.weight import Weight
+from sweeper.core.weight import Need, Shortfall, Weight
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
@@ -228,7 +228,7 @@ class RootInMemory:
         decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
         if self._policy.min_free:
             offer = limits.Evictable(decision, inventory.objections, inventory.weigh)
-            limits.apply_min_free([offer], short * 4096, 0, 0, Weight())
+            limits.apply_min_free([offer], Need(Shortfall(short * 4096)))
             keep_dependents(decision, inventory.objections)
         root = RootPlan(inventory, decision)
         draft = Draft(Plan("p", self._policy, now, roots=[root]), None, None)

@@ -11,8 +11,7 @@ from operator import itemgetter, not_
 from sweeper.core.decision import SURVIVORS, Decision, Reason, Series
 from sweeper.core.objection import Objection
 from sweeper.core.rules import floors, ties
-from sweeper.core.rules.ties import removal_order
-from sweeper.core.weight import Freed, Weight, combined
+from sweeper.core.weight import Freed, Need, Weight, combined
 
 # An item that only a floor holds uses no place, or adding the floor would push another item out.
 _COUNTED = tuple(reason for reason in SURVIVORS if reason not in (Reason.MIN_AGE, Reason.MIN_KEEP))
@@ -73,7 +72,7 @@ class Evictable:
         )
         if decision.items.chains:
             offered = ties.free_of_chains(decision, set(offered), self._guarded)
-        return removal_order(decision.items, array("q", offered))
+        yield from ties.removal_order(decision.items, array("q", offered))
 
     def take(self, index: int, reason: Reason) -> Weight:
         """Makes an item a candidate, and returns the weight of all that goes with it."""
@@ -125,51 +124,40 @@ def apply_max_total_size(offer: Evictable, limit: int) -> int:
     future = offer.future_weight().bytes
     excess = surviving.occupied - future - limit
     names_left = Counter(inode for inode, _, _ in surviving.links)
-    if excess <= 0:
-        return max(excess + future, 0)
-    for _, index in offer.oldest_first():
-        weight = offer.take(index, Reason.MAX_TOTAL_SIZE)
+    oldest_first = offer.oldest_first()
+    while excess > 0 and (oldest := next(oldest_first, None)):
+        weight = offer.take(oldest[1], Reason.MAX_TOTAL_SIZE)
         excess -= weight.bytes
         for inode, _, size in weight.links:
             names_left[inode] -= 1
             excess -= 0 if names_left[inode] else size
-        if excess <= 0:
-            break
     return max(excess + future, 0)
 
 
-def apply_min_free(
-    offers: Sequence[Evictable], size: int, inodes: int, line_bytes: int, trash: Weight, is_alone: bool = True
-) -> tuple[int, int]:
-    """Takes the oldest items across the roots on one filesystem. Returns the bytes and inodes still missing.
+def apply_min_free(offers: Sequence[Evictable], need: Need, is_alone: bool = True) -> None:
+    """Takes the oldest items across the roots on one filesystem, until they and the due ones meet a need.
 
-    `line_bytes` is what each deletion costs there, when the audit log shares the filesystem. `trash` is the trash
-    that goes first, which may have other names of the items' files. An item whose space another name would keep
-    stays, if the policy `is_alone`: otherwise another one may give that name.
+    An item whose space another name would keep stays, if the policy `is_alone`: otherwise another may give that name.
     """
-    freed = Freed()
-    freed.add(trash)
     for offer in offers:
-        freed.add(offer.weight(deleted=True))
-        size += line_bytes * offer.decision.delete_mask.count(1)
+        need.take(offer.weight(deleted=True), offer.decision.delete_mask.count(1))
     future = combined(offer.future_weight() for offer in offers)
     linked, oldest_first = [], heapq.merge(*map(_with_times, offers), key=itemgetter(0))
     # Nothing is sorted if what is due is enough.
-    while freed.bytes + future.bytes < size or freed.inodes + future.inodes < inodes:
+    while (missing := need.missing).bytes > future.bytes or missing.inodes > future.inodes:
         if not (oldest := next(oldest_first, None)):
             break
         _, offer, index = oldest
         kept_for = offer.decision.reasons[index]
-        freed.add(weight := offer.take(index, Reason.MIN_FREE))
-        size += line_bytes
+        need.take(weight := offer.take(index, Reason.MIN_FREE), lines=1)
         # A member of a chain that stayed would keep all before it.
-        if is_alone and weight.links and not offer.decision.items.chains and not (inodes > 0 and weight.inodes):
+        is_for_inodes = need.wanted.inodes > 0 and weight.inodes
+        if is_alone and weight.links and not offer.decision.items.chains and not is_for_inodes:
             linked.append((offer.decision, index, kept_for, weight))
     for decision, index, kept_for, weight in linked:
-        if freed.gains_nothing_from(weight):
+        if need.gains_nothing_from(weight):
             decision.reasons[index] = kept_for
-            size -= line_bytes
-    return max(size - freed.bytes, 0), max(inodes - freed.inodes, 0)
+            need.cost -= need.line_bytes
 
 
 def can_help(weights: Iterable[Weight], missing: tuple[int, int], free: tuple[float, int]) -> bool:

@@ -28,13 +28,13 @@ def find_problems(plan: Plan) -> Iterator[Problem]:
         yield from _stopped_producers(plan, plan.policy.expect_every)
     yield from _roots_without_ages(plan)
     yield from empty_selections(plan)
-    yield from missed_limits(plan)
-    yield from missed_steps(plan, {})
+    yield from _missed_limits(plan)
+    yield from _missed_steps(plan, {})
     yield from markers_holding_all(plan)
     yield from blocked_copies(plan)
 
 
-def missed_limits(plan: Plan) -> Iterator[Problem]:
+def _missed_limits(plan: Plan) -> Iterator[Problem]:
     """Yields each `max_count` and `max_total_size` that the surviving items exceed."""
     for root in plan.roots:
         if limit := plan.policy.max_count:
@@ -45,7 +45,7 @@ def missed_limits(plan: Plan) -> Iterator[Problem]:
             yield missed_limit("max_total_size", human_size(excess), root.inventory.root)
 
 
-def missed_steps(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
+def _missed_steps(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
     """Yields a problem for each step that a limit asks for, and that a guard kept or that is among `refused`."""
     for step in (step for step in plan.extra_steps if step.verb.limit):
         for path in step.targets():
@@ -62,21 +62,15 @@ def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
         items = root.decision.items
         if any(series.valid for series in root.decision.series):
             continue
-        unranked = {index for index, health in items.health.items() if health is Health.UNRANKED}.difference(
-            items.roles
-        )
-        if len(unranked) == len(items) - len(items.roles) > 0:
-            fault = f"no item in {escape(items.root)} has a version in its name, so nothing is cleaned"
+        where, real = escape(items.root), len(items) - len(items.roles)
+        health = {index: each for index, each in items.health.items() if index not in items.roles}
+        if 0 < real == sum(each is Health.UNRANKED for each in health.values()):
+            fault = f"no item in {where} has a version in its name, so nothing is cleaned"
             yield Problem("nothing-selected", f"{fault}; check order_by")
-        unknown = (index for index, health in items.health.items() if health in (Health.UNDATED, Health.UNREADABLE))
+        unknown = (index for index, each in health.items() if each in (Health.UNDATED, Health.UNREADABLE))
         unjudged = {*root.decision.future, *unknown}.difference(items.roles)
-        if (
-            len(unjudged)
-            == len(items) - len(items.roles)
-            > sum(each.awaiting_a_time for each in root.inventory.listings)
-        ):
-            where, count = escape(items.root), plural(len(unjudged), "item")
-            fault = f"no item in {where} has a usable time ({count}), so nothing is cleaned"
+        if len(unjudged) == real > sum(each.awaiting_a_time for each in root.inventory.listings):
+            fault = f"no item in {where} has a usable time ({plural(real, 'item')}), so nothing is cleaned"
             yield Problem("nothing-selected", f"{fault}; check their dates and the clock")
 
 
@@ -115,11 +109,11 @@ def _stopped(finding: str) -> Problem:
 
 def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> list[Problem]:
     """Returns the problems that the plan did not foresee."""
-    policy, found = plan.policy, list(missed_steps(plan, refused))
+    policy, found = plan.policy, list(_missed_steps(plan, refused))
     blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
     if refused and (policy.max_count or policy.max_total_size or policy.min_free):
         plan = replace(plan, roots=[_as_it_went(root, refused) for root in plan.roots])
-        found += missed_limits(plan)
+        found += _missed_limits(plan)
     foreseen = set(plan.problems)
     if not plan.reports_min_free:
         found += _missed_min_free(plan)

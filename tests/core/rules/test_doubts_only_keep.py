@@ -16,7 +16,7 @@ from sweeper.core.objection import Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.core.rules.limits import Evictable, apply_min_free
-from sweeper.core.weight import Weight
+from sweeper.core.weight import Need, Shortfall, Weight
 from sweeper.planning.draft import Draft
 from sweeper.planning.gates import in_doubt
 
@@ -75,7 +75,7 @@ def plan_without_doubts(dice, limits):
     decision = judge(inventory.items, policy, NOW, inventory.objections, inventory.weigh)
     if "min_free" in limits:
         offer = Evictable(decision, inventory.objections, inventory.weigh)
-        apply_min_free([offer], dice.choice([1, 20_000, 10**9]), 0, 0, Weight())
+        apply_min_free([offer], Need(Shortfall(dice.choice([1, 20_000, 10**9]))))
         keep_dependents(decision, inventory.objections)
     return Plan("dumps", policy, NOW, [RootPlan(inventory, decision, is_short_of_space="min_free" in limits)])
 

@@ -7,7 +7,6 @@ import time
 
 import pytest
 
-from tests.planning.test_verify import deleting_also
 from tests.support import seams
 from tests.support.kills import kill_at_step
 from tests.support.meddling import between_plan_and_removal
@@ -15,6 +14,7 @@ from tests.support.needs import tool
 from tests.support.recipes import use_recipe
 from tests.support.users import NOBODY
 from tests.support.world import DAY
+from tests.verify.test_plan import deleting_also
 
 CHAINS = 'chain_start = "*-full"\n'
 NAMES = [f"{number}-{'inc' if number % 3 != 1 else 'full'}" for number in range(1, 10)]
