@@ -13,7 +13,7 @@ from sweeper.cli.viewing import Answers, Viewing
 from sweeper.commands.init import chains
 from sweeper.commands.purge.asking import Purge
 from sweeper.commands.purge.offers import TURN, Lot, trash_lots
-from sweeper.commands.purge.shares import Need, room_in_words, roots_of
+from sweeper.commands.purge.shares import Goal, room_in_words, roots_of
 from sweeper.config.model import STDOUT_ONLY
 from sweeper.config.units import Share
 from sweeper.core.weight import Freed
@@ -110,9 +110,9 @@ class PurgeOfRoot(Purge):
                     lots += trash_lots(name, plan.extra_steps)
                 except (SweeperError, OSError) as error:
                     warnings.append(f"the trash of {name} is left alone: {cause(error)}")
-            need = Need(config, root, goal)
+            need = Goal(config, root, goal)
             self._lots += need.pick(sorted(lots, key=TURN))
-            self._freed += need.freed.bytes
+            self._freed += need.bytes
         return warnings
 
     def _preview_after_trash(self) -> Preview:

@@ -15,7 +15,7 @@ from sweeper.config.policy import Emergency, RootedPolicy
 from sweeper.config.units import Share, size_as_written
 from sweeper.core.confirmation import Digests
 from sweeper.core.verbs import Verb
-from sweeper.core.weight import Freed
+from sweeper.core.weight import Need
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within
@@ -57,29 +57,19 @@ class Division:
         return [share.preview for share in ordered if share.preview and share.preview.due]
 
 
-class Need:
+class Goal(Need):
     """What a filesystem lacks, and what the lots that were picked make up of it."""
 
     def __init__(self, config: Config, directory: str, goal: int | Share) -> None:
-        missing = shortfall(directory, goal)
-        (self._size, self._inodes), self._line_bytes = with_own_records(missing, disk_of(directory), config.settings)
-        self.freed = Freed()
-
-    @property
-    def is_met(self) -> bool:
-        return self.freed.bytes >= self._size and self.freed.inodes >= self._inodes
+        super().__init__(*with_own_records(shortfall(directory, goal), disk_of(directory), config.settings))
 
     def pick(self, lots: Iterable[Lot]) -> Iterator[Lot]:
         """Yields the first lots, until they are enough."""
         for lot in lots:
-            if self.is_met:
+            if not self.missing:
                 return
-            self.add(lot)
+            self.take(lot.weight, len(lot.entries))
             yield lot
-
-    def add(self, lot: Lot) -> None:
-        self.freed.add(lot.weight)
-        self._size += self._line_bytes * len(lot.entries)
 
 
 def room_in_words(directory: str, target: int | Share) -> str:
@@ -119,7 +109,7 @@ def divide(
     """Plans each policy as if it had to reach the goal alone, picks across those plans, and plans what was picked."""
     if not shortfall(directory, goal):
         return Division([], 0, is_enough=True)
-    host, emergency, need = Host(config), Emergency(goal, directory), Need(config, directory, goal)
+    host, emergency, need = Host(config), Emergency(goal, directory), Goal(config, directory, goal)
     shares, offers = {name: PolicyShare(name) for name in names}, dict[str, Offers]()
     for name, share in shares.items():
         if reason := _why_left_out(config, name, directory, with_review):
@@ -144,16 +134,16 @@ def divide(
         share.preview = Preview.of(its_config, name, options, host)
         early = min(share.counts[Tier.EARLY], share.preview.going)
         share.counts[Tier.DUE], share.counts[Tier.EARLY] = share.preview.going - early, early
-    return Division(list(shares.values()), need.freed.bytes, need.is_met)
+    return Division(list(shares.values()), need.bytes, not need.missing)
 
 
 def _pick_across(
-    offers: Mapping[str, Offers], need: Need, config: Config, may_share_items: bool
+    offers: Mapping[str, Offers], need: Goal, config: Config, may_share_items: bool
 ) -> tuple[Counter[str], str | None]:
     """Returns how many lots of each policy stay because they would free nothing, and whose lot came last."""
     if not may_share_items and (everything := _if_all_is_needed(offers, need)):
         for lot in everything:
-            need.add(lot)
+            need.take(lot.weight, len(lot.entries))
             offers[lot.policy].take(lot)
         return Counter(), everything[-1].policy
     lots: Iterable[Lot] = heapq.merge(*(each.lots() for each in offers.values()), key=TURN)
@@ -166,14 +156,14 @@ def _pick_across(
         else:
             offers[last].take(lot)
     for lot in linked:
-        if need.freed.gains_nothing_from(lot.weight):
+        if need.gains_nothing_from(lot.weight):
             futile[lot.policy] += 1
         else:
             offers[lot.policy].take(lot)
     return futile, last
 
 
-def _if_all_is_needed(offers: Mapping[str, Offers], need: Need) -> list[Lot]:
+def _if_all_is_needed(offers: Mapping[str, Offers], need: Goal) -> list[Lot]:
     """Returns all that is offered if there is nothing to choose, which saves putting it in order. Otherwise nothing."""
     lots, trial = list[Lot](), deepcopy(need)
     for each in offers.values():
@@ -181,10 +171,10 @@ def _if_all_is_needed(offers: Mapping[str, Offers], need: Need) -> list[Lot]:
             return []
         lots += its_lots
     for lot in lots:
-        trial.add(lot)
+        trial.take(lot.weight, len(lot.entries))
     # One policy's plan takes items early only as far as the goal.
     is_exact = len({lot.policy for lot in lots}) == 1 and any(lot.tier is Tier.EARLY for lot in lots)
-    return lots if is_exact or not trial.is_met else []
+    return lots if is_exact or trial.missing else []
 
 
 def _may_share_items(shares: Iterable[PolicyShare]) -> bool:
@@ -201,10 +191,10 @@ def _each_item_once(lots: Iterable[Lot]) -> Iterator[Lot]:
             yield lot
 
 
-def _note_stops(share: PolicyShare, offers: Offers | None, futile: int, need: Need, came_last: bool) -> None:
+def _note_stops(share: PolicyShare, offers: Offers | None, futile: int, need: Goal, came_last: bool) -> None:
     assert share.preview
     share.stops += _obstacles(share.preview, is_capped=bool(offers and offers.is_capped))
-    if offers and need.is_met and (came_last or offers.has_more):
+    if offers and not need.missing and (came_last or offers.has_more):
         share.stops = ["the goal is met"]
     if futile:
         share.stops.insert(0, f"{plural(futile, 'item')} hard-linked elsewhere")
