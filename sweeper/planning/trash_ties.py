@@ -178,26 +178,37 @@ class _Trash:
         """What the guarded entries need, and those that are back in a root. Both can be of any policy's trash."""
         others = self._inventory.other_trash()
         restored = {(id(each), at) for each in others if isinstance(each, TrashListing) for at in each.restored}
-        entries = _tied([*self._listings, *others])
-        former: dict[tuple[int, str], list[Tie]] = {}
-        for departed, now_in in chain.from_iterable(self._trashed_again.values()):
-            former.setdefault((id(now_in), departed.path), []).append(departed.tie)
-        for entry in entries:  # what was trashed again still belongs to the set that it was restored from
-            entry.ties = [*entry.ties, *former.get((entry.key[0], entry.path), ())]
+        own, of_others = _tied(self._listings), _tied(others)
+        self._add_former_ties(own, of_others)
+        entries = [*own, *of_others]
         staying = [each for each in entries if each.objection or each.key in restored]
         staying += [_Entry((0, 0), each.path, [each.tie]) for each in self._departed if each.is_in_place]
         return _needed(staying, entries, Needs())
 
+    def _add_former_ties(self, own: Sequence[_Entry], of_others: Sequence[_Entry]) -> None:
+        """What was trashed again still belongs to the set that it was restored from."""
+        former: dict[tuple[int, str], list[Tie]] = {}
+        for departed, now_in in chain.from_iterable(self._trashed_again.values()):
+            former.setdefault((id(now_in), departed.path), []).append(departed.tie)
+        for entry in own:
+            entry.ties = [*entry.ties, *former.get((entry.key[0], entry.path), ())]
+        for entry in of_others:  # their inodes are not known, so the path decides
+            entry.ties = [*entry.ties, *(each.tie for each in self._departed_by_path.get(entry.path, ()))]
+
+    @cached_property
+    def _departed_by_path(self) -> dict[str, list[Departed]]:
+        found: dict[str, list[Departed]] = {}
+        for each in self._departed:
+            found.setdefault(each.path, []).append(each)
+        return found
+
     @cached_property
     def _trashed_again(self) -> dict[str, list[tuple[Departed, TrashListing]]]:
         """By the name of their former tie: the entries that a later run took from the root, with a new one."""
-        departed: dict[str, list[Departed]] = {}
-        for each in self._departed:
-            departed.setdefault(each.path, []).append(each)
         found: dict[str, list[tuple[Departed, TrashListing]]] = {}
         for listing in self._listings:
             for path, inode in zip(listing.origins, listing.inodes, strict=True):
-                for each in departed.get(path, ()):
+                for each in self._departed_by_path.get(path, ()):
                     if each.run != listing.run and each.inode in (None, inode):
                         found.setdefault(each.tie.name, []).append((each, listing))
         return found

@@ -208,3 +208,14 @@ def test_a_member_that_is_trashed_again_stays_with_its_held_set(world):
     for left in (["1-inc"], []):  # what the later run took goes first
         world.run("trash", "--empty", "--execute")
         assert sorted(in_trash(world)) == left
+
+
+def test_a_held_member_that_another_policy_has_trashed_again_keeps_its_set(world):
+    trash(world, SETS, NAMES[:2])
+    world.policy(f'{KEYS}{SETS}[policy.q]\nroot = "@/data"\n{KEYS}{SETS}')
+    world.run("restore", "data/1-full", "--execute")
+    world.run("release", "data/1-full")
+    assert world.run("--execute", "-p", "q").names("TRASHED") == ["1-full"]
+    world.run("hold", "data/1-full")
+    assert world.run("trash", "--empty", "--execute").targets("DELETED") == []
+    assert sorted(in_trash(world)) == ["1-full", "1-inc"]
