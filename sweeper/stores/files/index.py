@@ -159,7 +159,7 @@ class DirectoryIndex:
         if not chosen:
             return
         paths, identities, ctimes, files, to_search = zip(*map(_FACTS, chosen), strict=True)
-        keys = _keys(root.path + "/", SEPARATOR.join(paths), map(itemgetter(1), identities), *zip(*ctimes, strict=True))
+        keys = _keys(root, SEPARATOR.join(paths), map(itemgetter(1), identities), *zip(*ctimes, strict=True))
         with_names = self._named[root.path] <= self._most_names
         self._named[root.path] += len(noted_times)
         update.notes.extend(
@@ -189,7 +189,7 @@ class DirectoryIndex:
         # The scan will meet any error too, and report it.
         if not self._rows or root.path not in self._roots or not (found := Statuses.across(parents, names)):
             return repeat(True), repeat(None)
-        rows, to_search = self._rows_of(_keys_of(found, root.path + "/", packed_paths), found), self.notes.to_search
+        rows, to_search = self._rows_of(_keys_of(root, packed_paths, found), found), self.notes.to_search
         is_done = [row is not None and not to_search[row] for row in rows]
         if True in is_done:
             update.skipped.extend(compress(rows, is_done))  # type: ignore[arg-type]
@@ -206,12 +206,12 @@ class DirectoryIndex:
         update.skipped.append(row)
         update.packed_paths.append(path)
 
-    def trees_in(self, root: Root, prefix: str, update: IndexUpdate, found: Statuses) -> "TreeNotes | None":
-        """Returns None if the index has nothing to do with these entries of a directory."""
+    def trees_in(self, root: Root, path: str, update: IndexUpdate, found: Statuses) -> "TreeNotes | None":
+        """Returns None if the index has nothing to do with these entries of the directory at `path` in the root."""
         if root.path not in self._roots:
             return None
-        keys, seconds = list(_keys_of(found, prefix, SEPARATOR.join(found.names))), found.clock("ctime")[0]
-        rows = self._rows_of(keys, found)
+        keys = list(_keys_of(root, path + (SEPARATOR + path).join(found.names), found))
+        rows, seconds = self._rows_of(keys, found), found.clock("ctime")[0]
 
         def skip(position: int) -> float | None:
             if (row := rows[position]) is None:
@@ -302,14 +302,16 @@ def _held_among_newest(inventory: Inventory, wanted: int) -> int:
     return sum(times[index] >= others[-1] for index in held) if others else 0
 
 
-def _keys(prefix: str, packed_paths: str, *numbers: Iterable[int]) -> Iterable[int]:
-    """Each path follows the prefix. `numbers` are the inodes and both parts of the ctimes."""
-    paths = map(crc32, packed_paths.encode(*_CODEC).split(b"\0"), repeat(crc32(prefix.encode(*_CODEC))))
+def _keys(root: Root, packed_paths: str, *numbers: Iterable[int]) -> Iterable[int]:
+    """Returns the key for each path from the root. `numbers` are the inodes and both parts of the ctimes."""
+    # Where the root ends is a part of the key, since `match` and `exclude` start there.
+    start = crc32((root.path + SEPARATOR).encode(*_CODEC))
+    paths = map(crc32, packed_paths.encode(*_CODEC).split(b"\0"), repeat(start))
     return map(rshift, map(hash, zip(*numbers, paths, strict=False)), repeat(_UNUSED_BITS))
 
 
-def _keys_of(found: Statuses, prefix: str, packed_paths: str) -> Iterable[int]:
-    return _keys(prefix, packed_paths, found.inodes, *found.clock("ctime"))
+def _keys_of(root: Root, packed_paths: str, found: Statuses) -> Iterable[int]:
+    return _keys(root, packed_paths, found.inodes, *found.clock("ctime"))
 
 
 def _environment(guards: GuardContext) -> str:

@@ -281,7 +281,7 @@ class _Scanner:
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
         group.parsed = visit.parsed
-        group.tree_notes = partial(self._index.trees_in, visit.root, place.path + "/", findings.index_update)
+        group.tree_notes = partial(self._index.trees_in, visit.root, cursor.relative(""), findings.index_update)
         if self.is_alone and [visit.packed_names] == names:  # no worker would start until a large tree was read
             group.most_entries = _LARGEST_TREE_ALONE
         if listing := self._examiner.examine(group, self._guard_context, findings.fields):

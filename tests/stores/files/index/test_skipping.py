@@ -164,3 +164,14 @@ def test_the_commands(world):
     assert len(world.names("state/index")) == 2
     world.run(*adhoc, "--incremental", patch=settled)
     assert len(world.names("state/index")) == 4
+
+
+def test_a_note_holds_only_under_the_root_that_it_was_made_in(world, run):
+    """`match` and `exclude` go by the path from the root, so a directory has other items under another root."""
+    make_cache(world)
+    world.policy(FILES + 'root = "@/link"\nexclude = "a/w/*"\nmin_keep = 0')
+    world.age("data/a/w", 99 * DAY)
+    world.link("link", "data")
+    assert run().deleted == 0
+    world.link("link", "data/a")
+    assert paths(world, run(), "deleted") == ["a/w/one", "a/w/three", "a/w/two"]
