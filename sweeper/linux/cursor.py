@@ -98,10 +98,6 @@ class Cursor:
         return os.fstat(self.descriptor)
 
     @property
-    def parent_identity(self) -> Identity:
-        return self._above[-1][1]
-
-    @property
     def lineage(self) -> tuple[Identity, ...]:
         """The identities from the top down to here."""
         return (*map(itemgetter(1), self._above), self.identity)

@@ -49,7 +49,10 @@ class Statuses:
 
     @classmethod
     def across(cls, directories: Iterable[int], names: list[str]) -> "Statuses | None":
-        """Reads each name in a directory of its own, so none has a btime. Returns None unless all can be read."""
+        """Reads each name in the directory that is given for it. Returns None unless all can be read.
+
+        The result has no one directory, so it cannot be asked for a btime.
+        """
         raw = _read_all(directories, names)
         return None if raw is None else cls._of(-1, names, raw)
 

@@ -107,7 +107,10 @@ def read_tree(parent: int, name: str, options: TreeScanOptions, exclude: Matcher
 
 
 class TreeReader:
-    """For the trees in one open directory, in which `exclude` is positioned. Trouble is a fact, not an exception."""
+    """Reads trees in one open directory, which it only borrows. `exclude` is as seen from there.
+
+    What cannot be read is recorded in the `Tree`, and raises no `OSError`.
+    """
 
     def __init__(self, directory: int, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES) -> None:
         self.cursor, self._options, self._exclude = Cursor(directory), options, exclude or None

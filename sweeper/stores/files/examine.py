@@ -58,7 +58,9 @@ class Group:
     all_stay: bool = False
     tree_notes: Callable[[Statuses], TreeNotes | None] = lambda found: None
     most_entries: int | None = None
+    """A larger tree raises `LargeTreeError`."""
     parsed: Mapping[str, ParsedName | None] | None = None
+    """What `name_format` has already read of the names."""
 
 
 class Examiner:
@@ -165,8 +167,8 @@ class Examiner:
         singled_out = needing_a_look(names, records, group.place, guard_context)
         if by_owner := group.place.owner_markers:
             singled_out.update(position for position, uid in enumerate(found.uids) if uid in by_owner)
-        is_alone = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
-        notes, unread = group.tree_notes(found) if listing.has_directories and is_alone else None, []
+        is_clear = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
+        notes, unread = group.tree_notes(found) if listing.has_directories and is_clear else None, []
         for position in sorted(singled_out):
             young = listing.times[position] > young_after and not group.original
             if young and not still_needed and stat.S_ISDIR(modes[position]):

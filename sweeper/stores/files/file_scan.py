@@ -164,8 +164,9 @@ class FileScan:
             self.result.aborts.append(AbortError("root", message))
             return
         findings.listings.sort(key=first_path)
-        for listing in findings.listings if self._enclosing else ():
-            outer_items.protect(listing, self._enclosing, self._context.name)
+        if self._enclosing:
+            for listing in findings.listings:
+                outer_items.protect(listing, self._enclosing, self._context.name)
         self._action.refine(root, findings, self._enclosing)
         inventory = Inventory(root.path, [*findings.listings, *findings.unread], root.path)
         inventory.incomplete = bool(findings.unreadable)

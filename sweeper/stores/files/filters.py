@@ -40,7 +40,9 @@ class Filter:
         passes = [True] * len(found)
         if self.by_owner:
             passes = list(map({uid for uid in distinct(found.uids) if self.takes_owner(uid)}.__contains__, found.uids))
-        for position, (mode, size) in enumerate(zip(found.modes, found.sizes, strict=True)) if self.by_size else ():
+        if not self.by_size:
+            return passes
+        for position, (mode, size) in enumerate(zip(found.modes, found.sizes, strict=True)):
             if not stat.S_ISDIR(mode):
                 passes[position] &= self.takes_size(size)
             elif passes[position]:

@@ -70,8 +70,8 @@ class IndexUpdate:
 
 
 @dataclass(slots=True, eq=False)
-class Read:
-    """A directory whose items, if any, are files that concern no guard."""
+class ReadDirectory:
+    """A directory that this scan has read, and whose items, if any, are files that concern no guard."""
 
     path: str
     """From the root, with a final slash."""
@@ -115,8 +115,10 @@ class DirectoryIndex:
         """By key, the notes that let this run skip."""
         self._roots: set[str] = set()
         self._will_save = False
-        self._most_names, self._named = 0, Counter[str]()
-        """The names in a root are noted if it has no more items than that; and how many this process has noted."""
+        self._most_names = 0
+        """The names in a root are noted only if it has no more items than this."""
+        self._named = Counter[str]()
+        """By root, how many items this process has noted."""
         self.notes = Notes()
         # What earlier runs left half done is looked for directory by directory.
         if not guards or context.unfinished or not (context.incremental or context.keeps_index):
@@ -140,11 +142,11 @@ class DirectoryIndex:
     def keeps_notes(self, root: Root) -> bool:
         return self._will_save and root.path in self._roots
 
-    def note(self, update: IndexUpdate, root: Root, read: Sequence[Read], times: "array[float]") -> None:
+    def note(self, update: IndexUpdate, root: Root, read: Sequence[ReadDirectory], times: "array[float]") -> None:
         """Notes those of some directories that a later run could skip. `times` are those of all their files."""
         if not self.keeps_notes(root):
             return
-        chosen, oldest, newest, noted_times = list[Read](), array("d"), array("d"), array("d")
+        chosen, oldest, newest, noted_times = list[ReadDirectory](), array("d"), array("d"), array("d")
         cutoff, now, settled, end = self._cutoff, self._now, self._settled, 0
         for each in read:
             own = times[end : (end := end + len(each.files))]
@@ -184,7 +186,7 @@ class DirectoryIndex:
     ) -> tuple[Iterable[bool], Iterable[int | None]]:
         """Skips those of some directories that need no visit. Each has an open parent, a name there, and a path.
 
-        Returns a mask of the others. With it come their rows, for those that need only be passed through.
+        Returns a mask of the others, and for each of those its row if it need only be passed through, or else None.
         """
         # The scan will meet any error too, and report it.
         if not self._rows or root.path not in self._roots or not (found := Statuses.across(parents, names)):

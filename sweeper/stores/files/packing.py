@@ -12,7 +12,7 @@ from sweeper.guards.facts import Root
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.index import DirectoryIndex, Read
+from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
 from sweeper.stores.files.listing import WideListing, pack_records, times_of
 from sweeper.stores.files.visit import Findings
 
@@ -29,11 +29,11 @@ class Packer:
     ) -> None:
         self._clocks, self._filter, self._stop = policy.clocks, wanted, stop
         self._index, self._root, self._findings = index, root, findings
-        self._read: list[Read] = []
+        self._read: list[ReadDirectory] = []
         self._statuses: list[Statuses] = []
         self._entries = 0
 
-    def add(self, read: Sequence[Read], found: Statuses) -> None:
+    def add(self, read: Sequence[ReadDirectory], found: Statuses) -> None:
         """`found` has the files of each directory in turn."""
         self._read += read
         self._statuses.append(found)
@@ -66,13 +66,13 @@ def once_for_each(values: Iterable[_T], lists: Iterable[Sized]) -> Iterator[_T]:
     return chain.from_iterable(map(repeat, values, map(len, lists)))
 
 
-def spans(read: Sequence[Read]) -> Iterator[tuple[int, int]]:
+def spans(read: Sequence[ReadDirectory]) -> Iterator[tuple[int, int]]:
     """Yields where each directory's files start and end among those of all."""
     return pairwise(accumulate(map(len, map(_FILES, read)), initial=0))
 
 
-def _in_order_of_a_walk(read: list[Read], found: Statuses) -> tuple[list[Read], Statuses]:
-    """They were read level by level."""
+def _in_order_of_a_walk(read: list[ReadDirectory], found: Statuses) -> tuple[list[ReadDirectory], Statuses]:
+    """Sorts directories that were read level by level, with their files, as a depth-first walk would meet them."""
     paths = [each.path.replace("/", SEPARATOR) for each in read]
     if paths == sorted(paths):
         return read, found

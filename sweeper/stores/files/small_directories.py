@@ -26,7 +26,7 @@ from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.index import DirectoryIndex, Read
+from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
 from sweeper.stores.files.packing import Packer, once_for_each, spans
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
@@ -36,7 +36,7 @@ _LARGE_DIRECTORY = 8192  # bytes, which is a few hundred names
 _MOST_FILES = 512
 _MOST_SUBDIRECTORIES = 512
 _DESCRIPTORS = 96
-"""Each level opens a third of those that are left, and at least one."""
+"""About this many directories are open at once. Each level takes a third of what is left, and at least one."""
 _MOST_LEVELS = 24
 _RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
 _FILES, _TO_SEARCH, _DESCRIPTOR, _PATTERNS = map(attrgetter, ("files", "to_search", "descriptor", "patterns"))
@@ -65,8 +65,8 @@ class _Patterns:
         return list(map(self._below.__getitem__, keys))
 
 
-class _Directory(Read):
-    """One that is open, or was."""
+class _Directory(ReadDirectory):
+    """One that the scanner has opened. Its descriptor is closed once its subdirectories are done or handed back."""
 
     __slots__ = ("above", "blocks", "descriptor", "entries", "patterns")
     above: Identity
@@ -76,13 +76,8 @@ class _Directory(Read):
     def __init__(
         self, path: str, patterns: _Patterns, descriptor: int, identity: Identity, ctime: tuple[int, int]
     ) -> None:
-        self.path, self.patterns, self.descriptor, self.identity, self.ctime = (
-            path,
-            patterns,
-            descriptor,
-            identity,
-            ctime,
-        )
+        self.path, self.identity, self.ctime = path, identity, ctime
+        self.patterns, self.descriptor = patterns, descriptor
 
 
 _Subdirectory = tuple[_Directory, str, _Patterns | None, int | None]
@@ -127,11 +122,11 @@ class SubdirectoryScanner:
         """Goes down from some open directories, by at most so many levels, and with about so many descriptors."""
         waiting, size = deque(parents), max(descriptors // 3, 1)
         pending: list[_Subdirectory] = []
-        while (waiting or pending) and not (self._stop.requested or (self._has_begun and monotonic() > self._deadline)):
+        while (waiting or pending) and not self._must_end():
             self._has_begun = True
             while waiting and len(pending) < size:
                 pending += self._not_skipped(_take_some(waiting))
-            some, pending[:size] = pending[:size], []
+            some, pending = pending[:size], pending[size:]
             inner = self._scan(some, levels > 0)
             try:
                 self._scan_below(inner, levels - 1, descriptors - len(inner))
@@ -141,6 +136,9 @@ class SubdirectoryScanner:
             self._share(parent, [name for _, name, _, _ in run])
         for parent in waiting:
             self._share(parent, parent.to_search)
+
+    def _must_end(self) -> bool:
+        return self._stop.requested or (self._has_begun and monotonic() > self._deadline)
 
     def _not_skipped(self, some: list[_Directory]) -> Iterator[_Subdirectory]:
         """Returns those of their subdirectories that the index does not let the scan skip."""
@@ -179,7 +177,8 @@ class SubdirectoryScanner:
             if patterns is None:
                 continue
             path, noted = f"{parent.path}{name}/", () if row is None else self._index.to_search(row)
-            if not may_enter or not (self._guards.names.isdisjoint(noted) if noted else self._in_bulk):
+            needs_a_visit = not self._in_bulk if row is None else not self._guards.names.isdisjoint(noted)
+            if needs_a_visit or not may_enter:
                 self._hand_back(path, patterns)
                 continue
             try:
@@ -208,9 +207,8 @@ class SubdirectoryScanner:
         any_special = self._has_special_name(chain.from_iterable(chain.from_iterable(listed)))
         ordinary = []
         for each, (directories, others) in zip(some, listed, strict=True):
-            if not (any_special and self._has_special_name(directories + others)) and self._select(
-                each, directories, others
-            ):
+            is_special = any_special and self._has_special_name(directories + others)
+            if not is_special and self._select(each, directories, others):
                 ordinary.append(each)
             else:
                 self._hand_back(each.path, each.patterns)
@@ -223,7 +221,7 @@ class SubdirectoryScanner:
         return is_watched or any(map(joined.__contains__, self._special_names))
 
     def _select(self, each: _Directory, directories: list[str], others: list[str]) -> bool:
-        """Returns False if it takes more than `match` and `exclude` to tell."""
+        """Fills in a directory's items and where to search on. Returns False if that takes a visit of its own."""
         patterns, each.entries = each.patterns, len(directories) + len(others)
         if patterns.excludes and (excluded := list(filter(patterns.excludes, directories + others))):
             if nearly_excluded(self._policy.exclude, _parts(each.path), excluded):

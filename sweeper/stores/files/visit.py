@@ -10,7 +10,7 @@ from sweeper.config.name_format import ParsedName
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
-from sweeper.stores.files.index import IndexUpdate, Read
+from sweeper.stores.files.index import IndexUpdate, ReadDirectory
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.selection.findings import NameFindings
@@ -38,7 +38,7 @@ class Visit(NamedTuple):
     """The rules keep all of the names, whatever is in them."""
     owner_markers: Mapping[int, str] = {}
     parsed: Mapping[str, ParsedName | None] | None = None
-    """Only within one process: to send it would cost what parsing does."""
+    """What `name_format` has read. It is never sent to a worker, which can parse the names as quickly."""
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Findings(NameFindings):
     strays: list[str] = field(default_factory=list)
     """The paths of directories with sweeper's own names that no journal of the policy names."""
     index_update: IndexUpdate = field(default_factory=IndexUpdate)
-    split_directories: dict[tuple[str, ...], tuple[Read, int]] = field(default_factory=dict)
+    split_directories: dict[tuple[str, ...], tuple[ReadDirectory, int]] = field(default_factory=dict)
     """Those whose files several visits examine, with the number of those. The index can note one once all have."""
     unread: list[PathListing] = field(default_factory=list)
     """The files in the directories that the index let the scan skip."""

@@ -27,7 +27,7 @@ from sweeper.linux.tree import TRASH_NAME, LargeTreeError
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
-from sweeper.stores.files.index import DirectoryIndex, Read
+from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
@@ -84,9 +84,9 @@ def walk(
     def harvests(pool: Pool[float, list[Visit], _Harvest]) -> Iterator[_Harvest | Crash]:
         task = pending[:]
         pending.clear()
-        scanner.is_alone = True
+        scanner.has_no_workers = True
         yield scanner.work(0 if len(index.notes) > _MOST_NOTES_ALONE else _ALONE_SECONDS, task)
-        scanner.is_alone = False
+        scanner.has_no_workers = False
         yield from (result for _, result in pool.run(next_task, task_seconds))
 
     def task_seconds() -> float:
@@ -124,7 +124,9 @@ def _note_split_directories(index: DirectoryIndex, root: Root, findings: Finding
             _note(index, findings, root, read, sorted(shares[parts], key=first_path))
 
 
-def _note(index: DirectoryIndex, findings: Findings, root: Root, read: Read, listings: list[PathListing]) -> None:
+def _note(
+    index: DirectoryIndex, findings: Findings, root: Root, read: ReadDirectory, listings: list[PathListing]
+) -> None:
     if all(map(can_be_noted, listings)):
         read = replace(read, files=list(chain.from_iterable(map(PathListing.names, listings))))
         index.note(findings.index_update, root, [read], sum((each.times for each in listings), array("d")))
@@ -143,7 +145,7 @@ class _Scanner:
         self._policy, self._stop, self._guard_context = policy, context.stop, guard_context
         self._examiner, self._empty_trees = examiner, EmptyTrees(context.stop)
         self._remnants, self._measure = Remnants(context.unfinished), context.measure
-        self._index, self.is_alone = index, False
+        self._index, self.has_no_workers = index, False
         # What earlier runs left half done is looked for directory by directory.
         self._subdirectories = SubdirectoryScanner(
             policy, guard_context, context.stop, index, wide and not context.unfinished
@@ -180,7 +182,7 @@ class _Scanner:
                     pending += reversed(list(self._visit(cursor, visit, findings, deadline)))
                 except StoppedError:
                     break
-                except LargeTreeError:
+                except LargeTreeError:  # a worker will read it
                     return found, [*pending, visit]
                 except OSError as error:
                     opened = None
@@ -204,7 +206,7 @@ class _Scanner:
 
     def _list(self, cursor: Cursor, place: Place, visit: Visit, findings: Findings) -> Iterator[Visit]:
         policy, remarks, listed = self._policy, findings.remarks, len(findings.listings)
-        read = Read(cursor.relative(""), cursor.identity, cursor.ctime, [], [])
+        read = ReadDirectory(cursor.relative(""), cursor.identity, cursor.ctime, [], [])
         directories, others = list_directory(cursor.descriptor)
         if policy.prune_empty_dirs and visit.parts and (directories or others or self._remnants.was_emptied(place)):
             findings.folders[visit.parts] = self._folder(place, len(directories) + len(others), cursor.status)
@@ -282,7 +284,7 @@ class _Scanner:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
         group.parsed = visit.parsed
         group.tree_notes = partial(self._index.trees_in, visit.root, cursor.relative(""), findings.index_update)
-        if self.is_alone and [visit.packed_names] == names:  # no worker would start until a large tree was read
+        if self.has_no_workers and [visit.packed_names] == names:  # a large tree must not keep them from starting
             group.most_entries = _LARGEST_TREE_ALONE
         if listing := self._examiner.examine(group, self._guard_context, findings.fields):
             if visit.companion_note:
