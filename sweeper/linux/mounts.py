@@ -17,7 +17,8 @@ _REMOTE_TYPES = (
 )
 """Each is the start of a type, as in nfs4 and fuse.sshfs."""
 _EXT4_SUPERBLOCK = 1024
-_EXT4_RESERVED = struct.Struct("<8xI328xI")  # s_r_blocks_count_lo and s_r_blocks_count_hi
+_EXT4_FIELDS = struct.Struct("<8xI12xII308xI")
+"""s_r_blocks_count_lo, s_log_block_size, s_log_cluster_size and s_r_blocks_count_hi."""
 
 
 class Mount(NamedTuple):
@@ -69,8 +70,10 @@ def _reserved_blocks(path: str | int) -> int:
         with open(f"/sys/fs/ext4/{name}/reserved_clusters") as for_metadata, open(f"/dev/{name}", "rb") as disk:
             if os.fstat(disk.fileno()).st_rdev != device:
                 return 0
-            low, high = _EXT4_RESERVED.unpack(os.pread(disk.fileno(), _EXT4_RESERVED.size, _EXT4_SUPERBLOCK))
-            return int(for_metadata.read()) + int(high << 32 | low)
+            superblock = os.pread(disk.fileno(), _EXT4_FIELDS.size, _EXT4_SUPERBLOCK)
+            low, block_bits, cluster_bits, high = _EXT4_FIELDS.unpack(superblock)
+            blocks_per_cluster = 1 << max(cluster_bits - block_bits, 0)  # more than one with bigalloc
+            return int(int(for_metadata.read()) * blocks_per_cluster + (high << 32 | low))
     except OSError:
         return 0
 

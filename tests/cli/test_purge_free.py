@@ -336,9 +336,9 @@ def test_of_more_that_is_due_only_the_oldest_are_shown_and_go(world, disk, keys)
 
 
 @pytest.fixture
-def overdrawn(world, mounts):
+def overdrawn(request, world, mounts):
     """Root has filled the disk, with its reserve of 3.2 MiB."""
-    disk = mounts.ext4("srv", "32M", mkfs=("-m", "10"))
+    disk = mounts.ext4("srv", "32M", mkfs=("-m", "10", *getattr(request, "param", ())))
     configure(world, a='max_age = "30d"\nmin_keep = 1')
     make(world, "a", *range(1, 13))
     subprocess.run(["dd", "if=/dev/zero", f"of={disk}/big", "bs=64k"], capture_output=True, check=False)
@@ -352,6 +352,7 @@ def test_a_disk_filled_into_roots_reserve_reaches_the_goal_and_no_more(world, ov
     assert "took it: --free 4MB" in world.run("explain", "srv/a/12").out
 
 
+@pytest.mark.parametrize("overdrawn", [(), ("-b", "4096", "-O", "bigalloc")], ids=["plain", "bigalloc"], indirect=True)
 def test_min_free_refills_roots_reserve_in_one_run(world, overdrawn):
     configure(world, a='max_age = "30d"\nmin_keep = 1\nmin_free = "4MB"')
     world.run("--execute")
