@@ -200,7 +200,8 @@ def _time_format(value: object, info: core_schema.ValidationInfo) -> str:
     """PostgreSQL has types for times, so there it can be left out."""
     if value != "":
         return choose(value, _TIME_FORMATS)
-    if not postgres_urls.is_postgres(info.data.get("database", "postgresql://")):
+    database = (info.data or {}).get("database")  # none in [defaults], or if it was refused
+    if database and not postgres_urls.is_postgres(database):
         raise ValueError("is required; add it")
     return ""
 

@@ -77,6 +77,12 @@ def test_a_bad_default_is_reported_once_against_its_file(world, line, message):
     assert said.startswith(f"conf.d/z.toml: {message}")
 
 
+def test_a_default_that_depends_on_another_key_is_judged_in_each_policy(world):
+    rows = ROWS.replace('time_format = "iso"', 'max_age = "1d"')
+    (said,) = problems(world, f'[defaults]\ntime_format = ""\n[policy.a]\n{rows}')
+    assert "policy.a.time_format: is required" in said
+
+
 def test_a_default_is_checked_even_if_no_policy_takes_it(world):
     assert len(problems(world, '[defaults]\nbackup_keep = "five"')) == 1
 
