@@ -15,7 +15,7 @@ _ACL = "system.posix_acl_access"
 _TORN = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
-def open_file(directory: int, name: str, access: int = os.O_RDONLY) -> int:
+def open_file(directory: int | None, name: str, access: int = os.O_RDONLY) -> int:
     """Opens a file without following a link, waiting for a FIFO or, where allowed, changing its atime."""
     flags = access | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
     try:

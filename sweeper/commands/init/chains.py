@@ -2,17 +2,22 @@
 
 import os
 import re
+import resource
+import signal
 import tarfile
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from io import BufferedReader
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
+
+import psutil
 
 from sweeper.commands.init.layout import Entry, spread
 from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
+from sweeper.linux.archive import open_file
+from sweeper.linux.background import BackgroundCall
 from sweeper.linux.files import read_file
 
 FULL = re.compile(r"(?<![a-z])(?:full|base|vbk|(?:level|lvl|l)[-_.]?0(?!\d))(?![a-z])", re.IGNORECASE)
@@ -34,6 +39,8 @@ _LONGEST_RECORD = 4096
 _MOST_ARCHIVES = 20
 _MOST_MEMBERS = 200
 _MOST_UNPACKED = 4 << 20
+_MOST_MEMORY = 128 << 20  # xz -9 takes half of it
+_MOST_CPU_SECONDS = 2.0
 
 
 def are_chained(paths: Sequence[str]) -> bool:
@@ -113,22 +120,28 @@ def newest_archives(items: Sequence[Entry]) -> list[Entry]:
 
 @cache
 def read_tar(path: str) -> Tar | None:
-    """Reads the start of an archive. Returns None if it is no tar, or is encrypted or packed in an unknown way."""
+    """Reads the start of an archive. Returns None if it is no tar, is damaged, or is encrypted or packed otherwise."""
+    return BackgroundCall(partial(_read_within_limits, path)).result()
+
+
+def _read_within_limits(path: str) -> Tar:
+    """Needs a process of its own: `tarfile` believes any size in a header, and `gzip` skips zeros one at a time."""
+    most_memory = psutil.Process().memory_info().vms + _MOST_MEMORY
+    with suppress(ValueError):  # a lower limit is in force
+        resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))
+    signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
     names = []
-    try:
-        with tarfile.open(path) as archive:
-            is_packed = not isinstance(archive.fileobj, BufferedReader)
-            for member in islice(archive, _MOST_MEMBERS):
-                # With --listed-incremental, a directory lists its entries, with N before those that are left out.
-                entries = member.pax_headers.get("GNU.dumpdir", "").encode(errors="replace")
-                if member.type == b"D" and (listing := archive.extractfile(member)):
-                    entries = listing.read(_MOST_UNPACKED)
-                elif not member.isdir():
-                    names.append(member.name)
-                if b"\0N" in b"\0" + entries:
-                    return Tar(names, True)
-                if is_packed and member.offset_data + member.size > _MOST_UNPACKED:
-                    break
-    except Exception:  # each compressor has errors of its own
-        return None
+    with open(open_file(None, path), "rb") as file, tarfile.open(fileobj=file) as archive:
+        is_packed = archive.fileobj is not file
+        for member in islice(archive, _MOST_MEMBERS):
+            # With --listed-incremental, a directory lists its entries, with N before those that are left out.
+            entries = member.pax_headers.get("GNU.dumpdir", "").encode(errors="replace")
+            if member.type == b"D" and (listing := archive.extractfile(member)):
+                entries = listing.read(_MOST_UNPACKED)
+            elif not member.isdir():
+                names.append(member.name[:_LONGEST_RECORD])
+            if b"\0N" in b"\0" + entries:
+                return Tar(names, True)
+            if is_packed and member.offset_data + member.size > _MOST_UNPACKED:
+                break
     return Tar(names, False)
