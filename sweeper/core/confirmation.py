@@ -3,16 +3,25 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Listing
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.objection import Cause, Objection
+from sweeper.core.plan import Lapsed, Plan, RootPlan
 from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
 """An extra step's action, in lower case, and its target."""
 _PARTS = 64
+_NOT_SHOWN = Objection("review", "not among the items that were confirmed")
+_NOT_SAVED = Objection("plan", "not in the saved plan")
+_NOT_DUE = Objection("plan", "no longer due")
+_NOT_FOUND = Objection("plan", "gone, or no longer selected")
+_NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
+_FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,45 @@ class Confirmation:
     def __contains__(self, target: object) -> bool:
         """Whether an item or an entry of the trash was shown as going."""
         return target in self.targets or (Verb.EXPIRE.present, target) in self.steps
+
+    def screen(self, root: RootPlan, verb: Verb, listing: Listing, position: int, target: str) -> Objection | None:
+        """Objects to what was not shown, or has changed since."""
+        if verb.takes_items:
+            is_unchanged = (target, item_fingerprint(root, listing, position)) in self.items
+            was_shown = is_unchanged or target in self.targets
+        else:
+            agreed = self.steps.get((verb.present, target))
+            was_shown, is_unchanged = agreed is not None, agreed == step_fingerprint(listing, position)
+        if not was_shown:
+            objection = _NOT_SAVED if self.is_saved else _NOT_SHOWN
+        elif not is_unchanged:
+            objection = Objection("changed", "since the plan was saved" if self.is_saved else "since it was shown")
+        elif verb.takes_items and not verb.is_undoable and target in self.trashed:
+            objection = Objection("plan" if self.is_saved else "review", _FOR_GOOD)
+        else:
+            return None
+        return objection._replace(cause=Cause.UNCONFIRMED)
+
+    def report(self, plan: Plan) -> Plan:
+        """Returns a finished plan with what it has lost to this confirmation."""
+        of_items = (objection for root in plan.roots for objection in root.inventory.objections.values())
+        vetoes = chain(of_items, filter(None, (step.veto for step in plan.extra_steps)))
+        is_partial = plan.is_partial or any(each.cause is Cause.UNCONFIRMED for each in vetoes)
+        aborts = plan.aborts or (self.aborts if is_partial else ())  # they are the reason why less was confirmed
+        lapsed = tuple(self._lapsed(plan)) if self.is_saved else ()
+        return replace(plan, lapsed=lapsed, is_partial=is_partial, aborts=aborts)
+
+    def _lapsed(self, plan: Plan) -> Iterator[Lapsed]:
+        """Yields what was saved but is no candidate any more, and so would stay without a word."""
+        missing = set(self.saved or ())
+        for root in plan.roots:
+            for index, target in enumerate(root.inventory.targets()):
+                if target in missing and root.decision.stays(index):
+                    yield Lapsed(target, _NOT_DUE, is_item=True)
+                missing.discard(target)
+        yield from (Lapsed(target, _NOT_SCANNED if plan.aborts else _NOT_FOUND) for target in sorted(missing))
+        planned = {(step.verb.present, target) for step in plan.extra_steps for target in step.targets()}
+        yield from (Lapsed(key[1], _NOT_DUE) for key in self.steps if key[0] != "maintain" and key not in planned)
 
 
 def fingerprints(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import find_doubts
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import TARGET_STAYS, Objection
+from sweeper.core.objection import TARGET_STAYS, Cause, Objection
 from sweeper.core.plan import RootPlan
 from sweeper.core.problem import DOUBT_GUARDS, Problem
 from sweeper.core.verbs import Verb
@@ -22,9 +22,8 @@ from sweeper.guards import max_delete
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
-from sweeper.planning import confirmation
 from sweeper.planning.approval import Baseline
-from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
+from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes, screened
 from sweeper.planning.trash_ties import needed_in_root, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
@@ -50,8 +49,8 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
         _needed_by_the_trash,
         *(each.unapproved for each in approvals),  # before max_delete, so that what waits does not abort
         _over_max_delete,
-        confirmation.unconfirmed,  # after max_delete, or it would hide how much the rules ask for
-        confirmation.without_first_step,
+        _unconfirmed,  # after max_delete, or it would hide how much the rules ask for
+        _without_first_step,
     )
 
 
@@ -230,3 +229,23 @@ def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> 
         for index, name in zip(span, names, strict=True):
             if (target := prefix + name) in selected or (target in around and inventory.has_paths):
                 yield index
+
+
+def _unconfirmed(draft: Draft, root: RootPlan) -> Vetoes:
+    return screened(root, partial(draft.confirmed.screen, root)) if draft.confirmed else Vetoes()
+
+
+def _without_first_step(draft: Draft, root: RootPlan) -> Vetoes:
+    """Keeps the items that count on a backup or a rotation which was not confirmed."""
+    if not (draft.confirmed and draft.by_rules and root.takes_extra_steps and 1 in root.delete_mask):
+        return Vetoes()
+    found, inventory = dict[int, Objection](), root.inventory
+    for step in draft.sifted(root, draft.scan.extra_steps(inventory, root.delete_mask).before):
+        if step.veto and step.veto.cause is Cause.UNCONFIRMED:
+            # The rules counted the archive that a rotation would make, so only that log's archives depend on it.
+            prefix, what = (f"{step.targets()[0]}.", "its log's rotation") if step.verb.word else ("", "its backup")
+            going = (
+                index for index in compress(count(), root.delete_mask) if inventory.target(index).startswith(prefix)
+            )
+            found |= dict.fromkeys(going, step.veto._replace(detail=f"{what} is skipped"))
+    return Vetoes(found)

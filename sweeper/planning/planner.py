@@ -11,7 +11,7 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
-from sweeper.planning import confirmation, free_space, gates, stages, trash
+from sweeper.planning import free_space, gates, stages, trash
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Draft
 from sweeper.planning.gates import guard_for
@@ -44,7 +44,7 @@ def make_plan(
         draft.pass_through(gate, repeats=gates.depends_on_the_rest(gate))
     plan = _laid_out(draft, earlier_aborts)
     if confirmed:
-        plan = _as_confirmed(plan, confirmed)
+        plan = confirmed.report(plan)
     if draft.by_rules:
         plan = _with_findings(plan, found)
     for each in approvals:
@@ -100,13 +100,6 @@ def _laid_out(draft: Draft, earlier_aborts: int) -> Plan:
     of_series = (each.abort for root in plan.roots for each in root.aborted if each.abort is not root.abort)
     aborts = (*plan.aborts[:earlier_aborts], *filter(None, of_series), *plan.aborts[earlier_aborts:])
     return replace(plan, aborts=aborts, stages=tuple(stages.lay_out(draft)), others=others.seen() if others else ())
-
-
-def _as_confirmed(plan: Plan, confirmed: Confirmation) -> Plan:
-    lapsed = tuple(confirmation.lapsed(plan, confirmed)) if confirmed.is_saved else ()
-    is_partial = plan.is_partial or confirmation.is_cut_short(plan)
-    aborts = plan.aborts or (confirmed.aborts if is_partial else ())  # they are the reason why less was confirmed
-    return replace(plan, lapsed=lapsed, is_partial=is_partial, aborts=aborts)
 
 
 def _with_findings(plan: Plan, found: ScanResult) -> Plan:
