@@ -14,6 +14,8 @@ from sweeper.stores.files.copying.taking import CopyingAction
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.visit import Findings
 
+_MOST_SAMPLED = 200
+"""So many listings are searched for a note."""
 _COMPRESSING = outer_items.Rewrite("compressing", "compressed", ("ctime", "btime"))
 
 
@@ -27,10 +29,12 @@ class Compress(CopyingAction):
 
     def refine(self, root: Root, findings: Findings, enclosing: EnclosingItems) -> None:
         if enclosing:
-            for listing in findings.listings:
+            stride = len(findings.listings) // _MOST_SAMPLED + 1
+            for number, listing in enumerate(findings.listings):
                 renaming = outer_items.Renaming(listing, enclosing, self.context.name, _COMPRESSING, self.form.suffix)
                 listing.veto(renaming.objections())
-                self._notes |= renaming.lifted_exclusions(self._notes)
+                if not number % stride:
+                    self._notes |= renaming.lifted_exclusions(self._notes)
 
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         super().survey(result, guard_context)
