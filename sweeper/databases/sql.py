@@ -98,8 +98,18 @@ def _with_shortcut(term: str, table: KeyedTable) -> str:
 
 def has_replace(sql: str) -> bool:
     """Whether some SQL has the keyword REPLACE, which is not the function of that name."""
+    return any(word == "replace" and following != "(" for word, following in _word_pairs(sql))
+
+
+def has_subquery(sql: str) -> bool:
+    """Whether some SQL has the keyword SELECT, or SQLite's `IN table`."""
+    return any(word == "select" or (word == "in" and following != "(") for word, following in _word_pairs(sql))
+
+
+def _word_pairs(sql: str) -> Iterator[tuple[str, str]]:
+    """Yields each token in lower case, with the next one."""
     words = [token.lower() for token in _TOKEN.findall(strict(sql)) if not token.isspace()]
-    return any(word == "replace" and following != "(" for word, following in pairwise([*words, ""]))
+    return pairwise([*words, ""])
 
 
 def _terms(sql: str) -> list[list[str]] | None:

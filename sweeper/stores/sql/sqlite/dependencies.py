@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sweeper.databases.sql import has_replace, quoted
+from sweeper.databases.sql import has_replace, has_subquery, quoted
 
 _VIRTUAL_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND NOT rootpage"
 _VERBS = {sqlite3.SQLITE_DELETE: "delete", sqlite3.SQLITE_INSERT: "insert", sqlite3.SQLITE_UPDATE: "update"}
@@ -52,8 +52,8 @@ def find_dependencies(
         # On a stand-in for the row, every table that is read is read by a subquery.
         in_subqueries = accesses(connection, f"SELECT {where} FROM (SELECT {stand_in}) AS {quoted(table)}")
     except sqlite3.DatabaseError:
-        has_subquery = sum(each.action == sqlite3.SQLITE_SELECT for each in on_row) > 1
-        in_subqueries, row_columns = on_row if has_subquery else [], None
+        # Only the words tell: SQLite reports no SELECT for an IN that it answers from an index.
+        in_subqueries, row_columns = on_row if has_subquery(where) else [], None
     # A table of which no column is read, as in count(*), is reported as the SQL spells it.
     inputs = {each.table.lower() for each in in_subqueries if each.action == sqlite3.SQLITE_READ}
     # A virtual table may read any other, as a full-text index does its content.

@@ -36,6 +36,8 @@ COUNT_CALLS = """
         ("", "EXISTS (SELECT 1 FROM t WHERE id = 3)", "t"),
         ("CREATE VIEW v AS SELECT count(*) n FROM t", "(SELECT n FROM v) > 6", "t"),
         ("CREATE VIEW v AS SELECT note FROM t GROUP BY note HAVING count(*) > 6", "main.t.note IN v", "t"),
+        ("", "main.t.id > 0 AND 3 IN (SELECT id FROM t)", "t"),
+        ("CREATE VIEW v AS SELECT id FROM t", "main.t.id > 0 AND 3 IN v", "t"),
         (CASCADE, "(SELECT count(*) FROM c) > 3", "c"),
         (CHILDREN.format("REFERENCES t ON DELETE SET NULL"), "(SELECT count(t) FROM c) > 3", "c"),
         (TRIGGER.format("DELETE FROM c"), "(SELECT count(*) FROM c) > 3", "c"),
@@ -77,6 +79,7 @@ def test_last_row_stays_when_where_spares_it_and_would_hold_again_once_it_is_gon
         (f"{PINS}; {CASCADE}", "NOT EXISTS (SELECT 1 FROM pins WHERE pins.t = t.id)"),
         ("", "id NOT IN (SELECT value FROM json_each('[2]'))"),
         (CASCADE, "main.t.id <> 2"),
+        (CASCADE, "main.t.id NOT IN (2, 'select')"),
     ],
 )
 def test_where_that_no_deletion_affects_gives_no_warning(world, schema, where):
