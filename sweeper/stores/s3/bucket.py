@@ -185,7 +185,7 @@ def _objects(page: dict[str, Any], prefix: str) -> Iterator[Object]:
         except KeyError as error:
             raise SweeperError(f"the server's listing has an object without {error}; check the server") from None
         except ValueError:
-            raise SweeperError("the server's listing has a time or a size that is none; check the server") from None
+            raise SweeperError("the server's listing has an unreadable time or size; check the server") from None
         if found.key.startswith(prefix):
             yield found
 

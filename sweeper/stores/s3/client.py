@@ -5,7 +5,7 @@ import configparser
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache, partial
@@ -79,7 +79,8 @@ def connect(policy: S3Policy, stop: Stop) -> Any:
         )
         client = session.client("s3", endpoint_url=policy.endpoint, region_name=policy.region, config=config)
     client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
-    client.meta.events.register("before-parse.s3.ListObjectsV2", _read_contents)
+    client.meta.events.register("before-parse.s3.ListObjectsV2", _read_listing)
+    client.meta.events.register("before-parse.s3.ListObjectVersions", _read_listing)
     client.meta.events.register("after-call.s3.GetBucketVersioning", _add_excluded_prefixes)
     client.meta.events.register_first("needs-retry.s3", partial(_give_up_early, lambda: stop.requested))
     return client
@@ -143,12 +144,20 @@ def _add_content_md5(request: Any, **_: object) -> None:
         request.headers["Content-MD5"] = base64.b64encode(digest).decode()
 
 
-def _read_contents(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
-    """Takes the objects out of a listing, with their fields as text. boto3's parser would take most of a run's time."""
-    with suppress(ElementTree.ParseError):  # boto3 finds that too
-        if objects := ElementTree.fromstring(response_dict["body"]).findall("{*}Contents"):
-            customized_response_dict["Contents"] = list(map(_fields, objects))
-            response_dict["body"] = _LISTED_OBJECT.sub(b"", response_dict["body"])
+def _read_listing(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
+    """Reads whether a listing goes on, and takes its objects out, with their fields as text.
+
+    boto3 takes any word but "true" for the end of a listing, and its parser would take most of a run's time.
+    """
+    try:
+        page = ElementTree.fromstring(response_dict["body"], ElementTree.XMLParser(encoding="utf-8"))
+    except ElementTree.ParseError:
+        return  # boto3 finds that too, and repeats the request
+    if (is_truncated := page.findtext("{*}IsTruncated")) is not None:
+        customized_response_dict["IsTruncated"] = is_truncated.strip().lower() not in ("false", "0")
+    if objects := page.findall("{*}Contents"):
+        customized_response_dict["Contents"] = list(map(_fields, objects))
+        response_dict["body"] = _LISTED_OBJECT.sub(b"", response_dict["body"])
 
 
 def _fields(element: ElementTree.Element) -> dict[str, str]:

@@ -31,9 +31,10 @@ def first_of_two_pages(request):
         lambda request: HANG_UP,
         lambda request: (200, b"<html><body>Please log in</body></html>"),
         lambda request: (200, b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"),
+        lambda request: (200, b"<ListBucketResult><IsTruncated>True</IsTruncated></ListBucketResult>"),
         lambda request: (200, b"<ListBucketResult><IsTruncated>false</IsTruncated><Contents><Key>db"),
     ],
-    ids=["error", "hang-up", "not a listing", "no token", "cut short"],
+    ids=["error", "hang-up", "not a listing", "no token", "True, and no token", "cut short"],
 )
 def test_a_listing_that_fails_on_a_later_page_deletes_nothing(world, store, second_page):
     store.put(*DAYS)
@@ -41,6 +42,16 @@ def test_a_listing_that_fails_on_a_later_page_deletes_nothing(world, store, seco
     store.proxy.hook = lambda each: (second_page if "continuation-token" in each.path else first_of_two_pages)(each)
     assert len(troubles(world.run("--execute", code=1, env=ONE_TRY))) == 1
     assert store.names() == DAYS
+
+
+@pytest.mark.only("seaweedfs")
+def test_a_listing_is_utf_8_whatever_it_declares(world, store):
+    store.put(*DAYS)
+    store.policy(KEEP_TWO)
+    listed = "<Contents><Key>db/é</Key><LastModified>2020-01-01T00:00:00Z</LastModified><Size>1</Size></Contents>"
+    page = f'<?xml version="1.0" encoding="latin1"?><Page><IsTruncated>false</IsTruncated>{listed}</Page>'
+    store.proxy.hook = lambda each: (200, page.encode()) if "list-type" in each.path else None
+    assert "/db/é" in world.run("scan", "--all").out
 
 
 def test_wrong_credentials_and_a_missing_bucket(world, store):
