@@ -167,9 +167,8 @@ class Items:
 
     def ranked(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by `order`, then by natural name order. Names are only read for the ties that are reached."""
-        place_of = self.order.__getitem__
         listed = indexes if isinstance(indexes, Sequence) else array("q", indexes)
-        for _, run in groupby(_sorted(listed, place_of, reverse=newest_first), place_of):
+        for _, run in groupby(_sorted(listed, self.order, reverse=newest_first), self.order.__getitem__):
             tied = array("q", run)
             yield from self._by_name(tied, newest_first) if len(tied) > 1 else tied
 
@@ -193,8 +192,9 @@ class Items:
         return heapq.merge(*parts, key=key, reverse=reverse)
 
 
-def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: bool) -> Iterator[int]:
+def _sorted(indexes: Sequence[int], places: Sequence[float], *, reverse: bool) -> Iterator[int]:
     """Cuts a long list into ranges of keys and sorts each when it is reached, as sorting takes 70 bytes an index."""
+    key = places.__getitem__
     if len(indexes) <= _MOST_SORTED:
         yield from sorted(indexes, key=key, reverse=reverse)
         return
@@ -203,7 +203,8 @@ def _sorted(indexes: Sequence[int], key: Callable[[int], float], *, reverse: boo
         return
     bounds = sorted(map(key, indexes[:: len(indexes) // _RANGES]))
     # Most callers want only the first few, and one range is far quicker to pick out than all are to cut.
-    is_first = bytes(map(lt if reverse else gt, repeat(bounds[-2] if reverse else bounds[1]), map(key, indexes)))
+    keys = places if indexes == range(len(places)) else map(key, indexes)
+    is_first = bytes(map(lt if reverse else gt, repeat(bounds[-2] if reverse else bounds[1]), keys))
     yield from sorted(compress(indexes, is_first), key=key, reverse=reverse)
     parts = [array("q") for _ in range(len(bounds) + 1)]
     for index in compress(indexes, map(not_, is_first)):

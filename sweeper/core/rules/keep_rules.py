@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import field
 from datetime import datetime
+from functools import lru_cache
 from itertools import filterfalse, islice
 
 from sweeper._dataclass import dataclass
@@ -90,8 +91,9 @@ class CountingRules:
     def _fill_periods(self, rule: Reason, slots: _Slots, newest_first: Iterator[int], passed: set[int]) -> None:
         """Takes the newest item of each of the latest periods, unless that item is in `passed`."""
         index, marked_periods = None, set()
+        period_of = lru_cache(maxsize=1)(lambda minute: self._period(rule, 60 * minute))  # none ends within a minute
         for index in newest_first:
-            period = self._period(rule, self._items.times[index])
+            period = period_of(self._items.times[index] // 60)
             if index in self._marked:
                 # It cannot stand in for the others: a marker renews its directory, which may be from another time.
                 marked_periods.add(period)

@@ -25,8 +25,8 @@ def apply_max_count(decision: Decision, series: Series, objections: Mapping[int,
     if (excess := len(kept | stuck) - limit) <= 0:
         return
     min_keep = floors.newest_for_min_keep(decision, kept)
-    offered = (index for index in kept - stuck if floors.lets_a_limit_take(decision, index, min_keep))
-    taken = list(islice(items.ranked(offered, newest_first=False), excess))
+    oldest_first = items.ranked(kept - stuck, newest_first=False)
+    taken = list(islice((each for each in oldest_first if floors.lets_a_limit_take(decision, each, min_keep)), excess))
     # Links are not counted, so nothing else would ever take those that the series has left behind.
     passed = max((items.order[index] for index in taken if index not in objections), default=float("-inf"))
     taken += [i for i in series.links if items.order[i] < passed and floors.lets_a_limit_take(decision, i, ())]
