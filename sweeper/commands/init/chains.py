@@ -11,11 +11,10 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-import psutil
-
 from sweeper.commands.init.layout import Entry, spread
 from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
+from sweeper.linux import procfs
 from sweeper.linux.archive import open_file
 from sweeper.linux.background import BackgroundCall
 from sweeper.linux.files import read_file
@@ -126,9 +125,9 @@ def read_tar(path: str) -> Tar | None:
 
 def _read_within_limits(path: str) -> Tar:
     """Needs a process of its own: `tarfile` believes any size in a header, and `gzip` skips zeros one at a time."""
-    most_memory = psutil.Process().memory_info().vms + _MOST_MEMORY
+    mapped = int(procfs.read("/proc/self/statm").split()[0]) * resource.getpagesize()
     with suppress(ValueError):  # a lower limit is in force
-        resource.setrlimit(resource.RLIMIT_AS, (most_memory, most_memory))
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + _MOST_MEMORY,) * 2)
     signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
     names = []
     with open(open_file(None, path), "rb") as file, tarfile.open(fileobj=file) as archive:
