@@ -359,6 +359,16 @@ def test_min_free_refills_roots_reserve_in_one_run(world, overdrawn):
     assert 4_000_000 <= shutil.disk_usage(overdrawn).free < 4_000_000 + MIB
 
 
+def test_the_preview_has_the_items_that_go_after_the_trash_has_refilled_part_of_the_reserve(world, overdrawn):
+    os.truncate(overdrawn / "big", (overdrawn / "big").stat().st_size - MIB)  # room for the trash
+    world.run("--root", "srv/a", "--keep-last", "10", "--set", "trash=7d", "--execute")
+    subprocess.run(["dd", "if=/dev/zero", f"of={overdrawn}/more", "bs=64k"], capture_output=True, check=False)
+    command = ("purge", "--root", "srv/a", "--free", "1MB")
+    assert "3 of 10 items would go" in world.run(*command).out
+    world.run(*command, "--execute", "--yes")
+    assert left(world, "a") == list(range(1, 8))
+
+
 def test_a_reserve_that_cannot_be_read_takes_a_second_purge(world, overdrawn):
     unreadable = "seams.reserved_blocks.set(lambda path: 0)"
     assert "repeat this command" in purge(world, "4MB", code=1, patch=unreadable).out

@@ -123,7 +123,8 @@ class PurgeOfRoot(Purge):
         if not self.viewing.is_terse:
             self._show_trash()
         size = goal if isinstance(goal, int) else round(goal.of(int(space(self._roots[0]).size)))
-        policy = config.policies[name].model_copy(update={"min_free": max(size - self._freed, 0)})
+        # A goal below zero can still be missed, while root's reserve is in use. 0 would switch the limit off.
+        policy = config.policies[name].model_copy(update={"min_free": (size - self._freed) or 1})
         lowered = replace(config, policies={**config.policies, name: policy})
         with self.viewing.working() as options:
             self._empty(replace(options, keep_events=True))
