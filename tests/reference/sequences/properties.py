@@ -221,9 +221,12 @@ def each_change_has_one_line(stage, places):
     expired = {places[path] for path in targets(audit, "DELETED") if path in places}
     for name, spot in stage.spots.items():
         # After a kill, one command can take an entry back out of the trash and then delete it.
-        is_trashed = spot.state == "trash" or name in expired
+        # A tree there gets its line once its last directory has gone, which can be long after its content.
+        is_half_deleted = os.path.isdir(stage.real(spot.place.removesuffix(".deleting") + ".deleting"))
+        is_trashed = spot.state == "trash" or is_half_deleted or name in expired
+        is_deleted = spot.state == "gone" and not is_half_deleted
         got = [lines["DELETED"][name], lines["TRASHED"][name] - lines["RESTORED"][name]]
         got += [lines["COMPRESSED"][name], lines["MOVED"][name]]
         has_moved = not within(spot.path, stage.entries[name].directory)
-        if got != (expected := [spot.state == "gone", is_trashed, spot.path.endswith(".gz"), has_moved]):
+        if got != (expected := [is_deleted, is_trashed, spot.path.endswith(".gz"), has_moved]):
             yield f"{name} is at {spot}: deleted, trashed, compressed, moved have {got} lines, not {expected}"
