@@ -61,6 +61,8 @@ class RootPlan:
     """If `max_delete` aborts the root, how many items would have gone."""
     other_ties: Sequence[tuple[int, Tie]] = ()
     """The places of entries that go in the sets and chains of other policies. One entry can have several."""
+    other_sets: Sequence["OtherSet"] = ()
+    """The sets of other policies that go, if that takes several entries."""
 
     @classmethod
     def without_items(cls, inventory: Inventory, policy: Policy, now: float) -> "RootPlan":
@@ -135,6 +137,14 @@ class OtherRoot(NamedTuple):
     name: str
     policy: Policy
     inventory: Inventory
+
+
+class OtherSet(NamedTuple):
+    root: OtherRoot
+    targets: Sequence[str]
+    """Its items, without their companions."""
+    entries: Sequence[int]
+    """Those of the running policy that are or contain them."""
 
 
 class Lapsed(NamedTuple):

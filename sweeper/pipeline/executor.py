@@ -194,8 +194,8 @@ class Executor:
 
     def _entry(self, step: Step) -> tuple[JournalData, int]:
         entry, size = self._records.entry(step.batch, self._actor.journal_entry(step.batch))
-        if (watch := self._sets.get(root := step.root.inventory.root)) and (sets := watch.begin(step.batch)):
-            entry |= {"root": root, "sets": sets}
+        if (watch := self._sets.get(step.root.inventory.root)) and (sets := watch.begin(step.batch)):
+            entry["sets"] = sets
         return entry, size
 
     def _save_sets(self) -> bool:

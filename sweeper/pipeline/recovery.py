@@ -151,14 +151,9 @@ class _Recovery:
             journal.close(remove)
 
     def _note_sets(self) -> None:
-        header, by_root = self._contents.header, dict[str, list[str]]()
-        for _, batch in self._contents.begun_batches():
-            if "sets" in batch:
-                by_root.setdefault(batch["root"], []).extend(batch["sets"])
-        for root, sets in by_root.items():
-            with recording("which sets it had begun"):
-                state_dir = os.path.dirname(self._path)
-                self._reserve.retry(partial(note_begun, state_dir, header["policy"], root, sets, header["at"]))
+        begun = [batch for _, batch in self._contents.begun_batches()]
+        with recording("which sets it had begun"):
+            self._reserve.retry(partial(note_begun, os.path.dirname(self._path), begun, self._contents.header["at"]))
 
     def _outcome(self, number: int, batch: JournalData) -> Outcome:
         header = self._contents.header

@@ -39,7 +39,7 @@ from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.records.journal import journal_files, journal_problems
 from sweeper.records.result import Coverage, Report, Result
 from sweeper.records.run_log import Importance, Output, RunLog
-from sweeper.records.split_sets import mark_split_sets, split_set_problems
+from sweeper.records.split_sets import leave_to_savers, mark_split_sets, split_set_problems
 from sweeper.stores.interface import Resources, Scan
 from sweeper.stores.registry import kind_named
 
@@ -234,6 +234,7 @@ def _plan(
         return plan, None
     confirmed = None if options.confirmed is None else options.confirmed[context.name]
     split = mark_split_sets(context.config, context.name, scan.result.inventories)
+    leave_to_savers(split)
     plan = make_plan(scan, context, holds, approvals=approvals, confirmed=confirmed, discard=options.discard)
     warnings = unseen_holds if plan.due else []
     if plan.due and scan.result.hidden_processes:

@@ -1,56 +1,83 @@
 """The sets that a kill or a failure has split. What is left of one is invalid: it counts for nothing, and so goes.
 
-The journal lists the sets that each batch begins. Those that may be split move to a file for their root before the
-journal goes. Only a scan tells whether one is, since its missing members can come back.
+The journal lists the sets that each batch begins, of whichever policy. Before the journal goes, those that may be split
+move to a file for that policy and its root. Each scan looks at them again, since the missing members can come back.
 """
 
 import contextlib
 import os
+import stat
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.model import Config
-from sweeper.core.batch import Batch, Outcome
+from sweeper.config.policy import Policy
+from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR, Inventory
 from sweeper.core.items import Health
+from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.linux.files import sync_directory
 from sweeper.records.provenance import item_key
-from sweeper.records.state_file import StateFile, Time
+from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
+
+
+@dataclass
+class _Removal:
+    began: Time
+    set_by: str
+    """Under another value, the members may be no set."""
+    saver: str
+    """Another policy that was trashing or moving the set, and so must be the one to take the rest. Or empty."""
 
 
 @dataclass
 class _Stored:
-    sets: dict[str, Time]
-    """From the targets of a set's items, joined by `SEPARATOR`, to when its removal began."""
+    sets: dict[str, _Removal]
+    """By the targets of a set's items, joined by `SEPARATOR`."""
+
+
+class _Origin(NamedTuple):
+    """Whose sets they are, and the facts of a `_Removal` that all of them share."""
+
+    policy: str
+    root: str
+    set_by: str
+    saver: str = ""
+
+
+class _Set(NamedTuple):
+    origin: _Origin
+    members: str
 
 
 class SplitSet(NamedTuple):
     inventory: Inventory
     members: str
-    began: float
+    removal: _Removal
     left: list[int]
     """The members that are still as they were."""
     gone: list[str]
 
 
-def note_begun(state_dir: str, policy: str, root: str, sets: Iterable[str], began: float) -> None:
-    """Adds the sets that a dead run may have split. Raises `OSError`."""
-    file = _file(state_dir, policy, root)
-    _write(file, _read(file) | dict.fromkeys(sets, began))
+def note_begun(state_dir: str, batches: Iterable[JournalData], began: float) -> None:
+    """Adds the sets that the batches of a dead run may have split. Raises `OSError`."""
+    groups = (group for batch in batches for group in batch.get("sets", ()))
+    sets = (_Set(_Origin(*origin), members) for origin, its_sets in groups for members in its_sets)
+    _update(state_dir, {each: began for each in sets if _may_be_split(each.members)})
 
 
 def mark_split_sets(config: Config, policy: str, inventories: Sequence[Inventory]) -> list[SplitSet]:
     """Call it before the rules see a scan. Makes invalid what is left of each split set, and returns those."""
-    if not ((keys := config.policies[policy].arrangement) and keys.set_by):
+    if not (set_by := _set_by(config.policies[policy])):
         return []
     found = []
     for inventory in inventories:
-        for each in _split_in(inventory, _read(_file(config.settings.state_dir, policy, inventory.root))):
+        for each in _split_in(inventory, _read(_file(config.settings.state_dir, policy, inventory.root)), set_by):
             found.append(each)
             inventory.items.split.update(each.left)
             for index in each.left:
@@ -58,42 +85,65 @@ def mark_split_sets(config: Config, policy: str, inventories: Sequence[Inventory
     return found
 
 
+def leave_to_savers(split: Iterable[SplitSet]) -> None:
+    """Keeps the running policy from deleting the rest of a set whose other part is in a trash or an archive."""
+    for each in split:
+        if saver := each.removal.saver:
+            objection = Objection("policy", f"policy {saver} has taken part of its set, and takes the rest")
+            each.inventory.veto(dict.fromkeys(each.left, objection))
+
+
 def split_set_problems(config: Config, plan: Plan, split: Iterable[SplitSet]) -> Iterator[Problem]:
-    """Yields a problem for each set that the plan does not finish."""
+    """Yields a problem for each set that the plan does not finish, and for each file that cannot be read."""
+    if not _set_by(plan.policy):
+        return
     masks = {root.inventory.root: root.delete_mask for root in plan.roots}
+    files = {root: _file(config.settings.state_dir, plan.name, root) for root in masks}
+    for file in files.values():
+        try:
+            file.read()
+        except StateError as error:
+            fix = "look for a set that lacks a member, then remove the file"
+            yield Problem("damaged-state", f"{error}, so part of a set may count as a whole one; {fix}")
     for inventory, _, _, left, gone in split:
         if staying := [index for index in left if not masks[inventory.root][index]]:
             yield Problem(
                 "unfinished-work",
                 f"an earlier run removed only part of a set, so {escape(inventory.target(staying[0]))} lacks "
                 f"{escape(os.path.basename(gone[0]))} and is not counted; restore what is missing, or remove the rest. "
-                f"To count it again, remove {escape(_file(config.settings.state_dir, plan.name, inventory.root).path)}",
+                f"To count it again, remove {escape(files[inventory.root].path)}",
             )
 
 
 class SetWatch:
-    """Follows the sets of one root while a run removes them."""
+    """Follows the sets in one root, the policy's own and those of others, while a run removes them."""
 
-    def __init__(self, state_dir: str, policy: str, root: RootPlan) -> None:
-        self._inventory, self._file = root.inventory, _file(state_dir, policy, root.inventory.root)
-        self._by_first = {min(entries): entries for entries in root.decision.items.sets.values()}
-        self._stored = _read(self._file)
-        earlier = list(_split_in(root.inventory, self._stored))
-        self._begun = {each.members: each.began for each in earlier}
-        self._gone = {target for each in earlier for target in each.gone}
+    def __init__(self, state_dir: str, plan: Plan, root: RootPlan) -> None:
+        self._state_dir, self._inventory = state_dir, root.inventory
+        self._by_first: dict[int, list[tuple[_Origin, Sequence[str] | None, Sequence[int]]]] = {}
+        self._begun: dict[_Set, tuple[float, Sequence[str]]] = {}
+        """Each with its time, and the targets by which this run removes it."""
+        self._saved: set[_Set] = set()
+        self._gone: set[str] = set()
         self._failed: set[str] = set()
+        self._find_first_entries(plan, root)
+        # A root that is empty or partly unread forgets nothing.
+        if (set_by := _set_by(plan.policy)) and len(root.inventory) and not root.inventory.incomplete:
+            self._resume(_Origin(plan.name, root.inventory.root, set_by))
 
-    def begin(self, batch: Batch) -> list[str]:
+    def begin(self, batch: Batch) -> list[tuple[_Origin, list[str]]]:
         """Returns, for the journal, the sets whose first entry a batch takes."""
-        if not batch.ties or not batch.verb.takes_items or batch.verb.is_in_place:
+        if not _takes_tied_items(batch):
             return []
-        target, companions = self._inventory.target, self._inventory.items.owners
-        sets = [
-            SEPARATOR.join([target(index) for index in entries if index not in companions])
-            for entries in filter(None, map(self._by_first.get, map(batch.index_of, batch.positions)))
-        ]
-        self._begun |= dict.fromkeys(sets, time.time())
-        return sets
+        target, companions, now = self._inventory.target, self._inventory.items.owners, time.time()
+        found: dict[_Origin, list[str]] = {}
+        for first in map(batch.index_of, batch.positions):
+            for origin, their_targets, entries in self._by_first.get(first, ()):
+                targets = [target(index) for index in entries if their_targets or index not in companions]
+                members = SEPARATOR.join(their_targets or targets)
+                found.setdefault(origin, []).append(members)
+                self._begun[_Set(origin, members)] = now, targets
+        return list(found.items())
 
     def note(self, batch: Batch, outcome: Outcome) -> None:
         if self._begun:
@@ -102,39 +152,102 @@ class SetWatch:
 
     def save(self) -> None:
         """Call it before a window's journal goes. Raises `OSError`."""
-        self._begun = {members: began for members, began in self._begun.items() if self._may_be_split(members)}
-        if self._begun != self._stored:
-            _write(self._file, self._begun)
-            self._stored = dict(self._begun)
-        self._gone.intersection_update(SEPARATOR.join(self._begun).split(SEPARATOR))
+        self._begun = {each: its for each, its in self._begun.items() if self._is_under_way(its[1])}
+        split = {each: began for each, (began, _) in self._begun.items() if _may_be_split(each.members)}
+        _update(self._state_dir, split, dropped=self._saved - split.keys())
+        self._saved = set(split)
+        self._gone.intersection_update(target for _, targets in self._begun.values() for target in targets)
 
-    def _may_be_split(self, members: str) -> bool:
-        targets = members.split(SEPARATOR)
+    def _is_under_way(self, targets: Sequence[str]) -> bool:
         if self._gone.issuperset(targets):
             return False
         return not (self._gone.isdisjoint(targets) and self._failed.isdisjoint(targets))
 
+    def _find_first_entries(self, plan: Plan, root: RootPlan) -> None:
+        """The plan's order tells, since the ties of other policies can change it."""
+        batches = [batch for its, batch in plan.steps() if its is root and _takes_tied_items(batch)]
+        in_order = (index for batch in batches for index in map(batch.index_of, batch.positions))
+        turns = {index: turn for turn, index in enumerate(in_order)}
+
+        def add(origin: _Origin, their_targets: Sequence[str] | None, entries: Sequence[int]) -> None:
+            if entries[0] in turns:
+                first = min(entries, key=lambda index: turns.get(index, len(turns)))
+                self._by_first.setdefault(first, []).append((origin, their_targets, entries))
+
+        own = _Origin(plan.name, root.inventory.root, _set_by(plan.policy))
+        for own_entries in root.decision.items.sets.values():
+            add(own, None, own_entries)
+        for other, targets, entries in root.other_sets:
+            verb = root.verb_of(entries[0])
+            saver = plan.name if verb.keeps_data or verb.is_undoable else ""
+            add(_Origin(other.name, other.inventory.root, _set_by(other.policy), saver), targets, entries)
+
+    def _resume(self, own: _Origin) -> None:
+        """Goes on with the sets on record that are still split. The next `save` drops the others."""
+        stored = _read(_file(self._state_dir, own.policy, own.root))
+        sets = {members: _Set(own._replace(saver=removal.saver), members) for members, removal in stored.items()}
+        self._saved = set(sets.values())
+        for each in _split_in(self._inventory, stored, own.set_by):
+            self._begun[sets[each.members]] = each.removal.began, each.members.split(SEPARATOR)
+            self._gone.update(each.gone)
+
 
 def watch_sets(state_dir: str, plan: Plan) -> dict[str, SetWatch]:
-    """By root. One that is empty or partly unread is left out, so that it forgets nothing."""
-    if not ((keys := plan.policy.arrangement) and keys.set_by):
-        return {}
-    seen = (root for root in plan.roots if len(root.inventory) and not root.inventory.incomplete)
-    return {root.inventory.root: SetWatch(state_dir, plan.name, root) for root in seen}
+    """By root."""
+    with_sets = (root for root in plan.roots if _set_by(plan.policy) or root.other_sets)
+    return {root.inventory.root: SetWatch(state_dir, plan, root) for root in with_sets}
 
 
-def _split_in(inventory: Inventory, sets: dict[str, float]) -> Iterator[SplitSet]:
-    for members, began in sets.items():
+def _set_by(policy: Policy) -> str:
+    return " ".join(sorted(keys.set_by or ())) if (keys := policy.arrangement) else ""
+
+
+def _takes_tied_items(batch: Batch) -> bool:
+    return bool(batch.ties) and batch.verb.takes_items and not batch.verb.is_in_place
+
+
+def _may_be_split(members: str) -> bool:
+    """Asked at once, since a later run may compress one member of a whole set, or restore one of a set that has gone.
+
+    A tree may have lost part of its content. Of a bucket, only a scan can tell.
+    """
+    if not os.path.isabs(members):
+        return True
+    try:
+        kinds = set(map(_file_type, members.split(SEPARATOR)))
+    except OSError:
+        return True
+    return stat.S_IFDIR in kinds or (None in kinds and len(kinds) > 1)
+
+
+def _file_type(path: str) -> int | None:
+    try:
+        return stat.S_IFMT(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _is_missing(inventory: Inventory, target: str) -> bool:
+    """For a target that is not in the scan. The policy may only have ceased to select it."""
+    try:
+        return not inventory.directory or _file_type(target) is None
+    except OSError:
+        return False
+
+
+def _split_in(inventory: Inventory, sets: Mapping[str, _Removal], set_by: str) -> Iterator[SplitSet]:
+    for members, removal in sets.items():
         left, gone = [], []
         for target in members.split(SEPARATOR):
             index = inventory.find(target)
-            is_there = index is not None and inventory.target(index) == target
-            if index is None or not is_there or inventory.items.health.get(index) is Health.UNFINISHED:
+            if index is None or inventory.target(index) != target:
+                gone += [target] if _is_missing(inventory, target) else []
+            elif inventory.items.health.get(index) is Health.UNFINISHED:
                 gone.append(target)
-            elif _mtime(inventory, index) <= began:  # else the name may belong to a new set by now
+            elif _mtime(inventory, index) <= removal.began:  # else the name may belong to a new set by now
                 left.append(index)
-        if left and gone:
-            yield SplitSet(inventory, members, began, left, gone)
+        if left and gone and removal.set_by == set_by:
+            yield SplitSet(inventory, members, removal, left, gone)
 
 
 def _mtime(inventory: Inventory, index: int) -> float:
@@ -146,14 +259,32 @@ def _file(state_dir: str, policy: str, root: str) -> StateFile[_Stored]:
     return StateFile(os.path.join(state_dir, f"split-sets-{item_key(policy, root)}.json"), _Stored)
 
 
-def _read(file: StateFile[_Stored]) -> dict[str, float]:
+def _read(file: StateFile[_Stored]) -> dict[str, _Removal]:
     return file.read_or(_Stored({})).sets
 
 
-def _write(file: StateFile[_Stored], sets: dict[str, float]) -> None:
-    if sets:
-        file.write(_Stored(sets))
-        sync_directory(os.path.dirname(file.path))
-    else:
+def _update(state_dir: str, added: Mapping[_Set, float], dropped: Iterable[_Set] = ()) -> None:
+    """`added` has the time at which each removal began. Raises `OSError`."""
+    changes: dict[tuple[str, str], dict[str, _Removal | None]] = {}
+    for origin, members in dropped:
+        changes.setdefault((origin.policy, origin.root), {})[members] = None
+    for (origin, members), began in added.items():
+        changes.setdefault((origin.policy, origin.root), {})[members] = _Removal(began, origin.set_by, origin.saver)
+    for (policy, root), its_changes in changes.items():
+        _write(_file(state_dir, policy, root), its_changes)
+
+
+def _write(file: StateFile[_Stored], changes: Mapping[str, _Removal | None]) -> None:
+    try:
+        before = (file.read() or _Stored({})).sets
+    except NewerStateError:
+        return
+    except StateError:
+        before = {}
+    after = {members: removal for members, removal in {**before, **changes}.items() if removal}
+    if not after:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(file.path)
+    elif after != before:
+        file.write(_Stored(after))
+        sync_directory(os.path.dirname(file.path))

@@ -145,3 +145,77 @@ def test_the_next_run_takes_the_companion_that_a_kill_has_left(world, keys, word
     world.run("--execute")
     assert names(world) == ["new.tar", "new.tar.sig"]
     assert list(map(os.path.basename, targets(world.audit(), word))) == ["old.tar", "old.tar.sig"]
+
+
+BY_AGE = '[policy.q]\nroot = "@/data"\nname_format = "%Y%m%d-*"\nmatch = "*01-*"\nmax_age = "1h"\nmin_keep = 0\n'
+
+
+def split_by_another(world, keys=""):
+    backups(world, "keep_last = 3")
+    world.policy(f"{SETS}keep_last = 3\n{BY_AGE}{keys}", METRICS)
+    world.run("--execute", "-p", "q", patch=kill_at_step(2, [seams.unlinking]), code=-9)
+    assert len(names(world)) == len(whole(1, 2, 3, 4)) - 1
+
+
+def test_a_set_that_another_policy_has_split_takes_no_slot_from_a_whole_one(world):
+    split_by_another(world)
+    world.policy(f"{SETS}keep_last = 1\nkeep_first = 1\n{BY_AGE}")
+    world.run("--execute", "-p", "p")
+    assert names(world) == whole(2, 4)
+
+
+def test_the_policy_that_was_trashing_anothers_set_is_the_one_to_finish_it(world):
+    split_by_another(world, TRASH)
+    assert not world.run("--execute", "-p", "p").names("DELETED") and problems(world) == {"unfinished-work"}
+    assert len(world.run("--execute", "-p", "q").names("TRASHED")) == 2
+    world.run("--execute", "-p", "p")
+    assert (names(world), problems(world)) == (whole(2, 3, 4), set())
+    assert not list(world.state_dir.glob("split-sets-*"))
+
+
+def killed_before_any_removal(world):
+    backups(world, "keep_last = 3")
+    world.run("--execute", patch=kill_at_step(1, [seams.unlinking]), code=-9)
+    assert names(world) == whole(1, 2, 3, 4)
+
+
+def test_a_member_that_is_no_longer_selected_is_not_missing(world):
+    killed_before_any_removal(world)
+    world.policy(f'{SETS}keep_last = 4\nexclude = "*{whole(1)[0][8:]}"')
+    world.run("--execute")
+    assert names(world) == whole(1, 2, 3, 4)
+
+
+def test_a_member_that_is_compressed_later_is_not_missing(world):
+    killed_before_any_removal(world)
+    compress = BY_AGE.replace("*01-*", whole(1)[0]) + 'action = "compress"'
+    world.policy(f"{SETS}keep_last = 4\n{compress}")
+    assert world.run("--execute", "-p", "q").names("COMPRESSED")
+    ran = world.run("--execute", "-p", "p")
+    assert not ran.names("DELETED") and "only part of a set" not in ran.out
+
+
+def test_what_is_restored_of_a_set_that_went_whole_is_no_rest(world):
+    backups(world, "keep_last = 3\n" + TRASH)
+    world.run("--execute", patch=after(seams.batch_logged, KILL), code=-9)
+    world.run("restore", f"data/{whole(1)[0]}", "--execute")
+    assert "only part of a set" not in world.run("--execute").out
+
+
+def test_the_rest_counts_again_if_an_edit_makes_it_whole_sets(world):
+    split(world, "keep_last = 3")
+    world.policy('name_format = "%Y%m%d-{part}"\nset_by = ["stamp", "part"]\nkeep_last = 12')
+    world.run("--execute")
+    assert names(world) == whole(1, 2, 3, 4)[1:]
+
+
+def test_a_damaged_record_of_split_sets_is_reported_until_it_is_removed(world):
+    split(world, "keep_last = 3")
+    world.policy(SETS + 'max_age = "9999d"', METRICS)
+    world.run("--execute")
+    [record] = world.state_dir.glob("split-sets-*")
+    record.write_text("{")
+    assert f"{record} is damaged" in world.run("--execute").out and problems(world) == {"damaged-state"}
+    record.unlink()
+    world.run("--execute")
+    assert problems(world) == set()

@@ -11,7 +11,7 @@ from sweeper.core.decision import LIMITS
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
 from sweeper.core.objection import Objection
-from sweeper.core.plan import OtherRoot, Plan, RootPlan
+from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
 from sweeper.core.ties import Tie
@@ -88,6 +88,17 @@ class OtherPolicies:
             for view, taken in self._taken_from(root)
             for pair, tie in zip(taken, view.root.decision.items.lasting_ties(e.theirs for e in taken), strict=True)
         ]
+
+    def sets(self, root: RootPlan) -> Iterator[OtherSet]:
+        """Yields the sets of other policies that a kill could split."""
+        for view, taken in self._taken_from(root):
+            theirs, ours = view.root.inventory, {pair.theirs: pair.ours for pair in taken}
+            other = OtherRoot(view.other.name, view.other.policy, theirs)
+            for head, its_entries in view.root.decision.items.sets.items():
+                if head in ours:
+                    members = [index for index in its_entries if index not in theirs.items.owners]
+                    if len(entries := {ours[index] for index in members if index in ours}) > 1:
+                        yield OtherSet(other, list(map(theirs.target, members)), sorted(entries))
 
     def seen(self) -> list[OtherRoot]:
         views = (view for views in self._views.values() if not isinstance(views, Objection) for view in views)
