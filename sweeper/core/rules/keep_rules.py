@@ -93,7 +93,7 @@ class CountingRules:
         index, marked_periods = None, set()
         period_of = lru_cache(maxsize=1)(lambda minute: self._period(rule, 60 * minute))  # none ends within a minute
         for index in newest_first:
-            period = period_of(self._items.times[index] // 60)
+            period = period_of(max(self._items.times[index], _EARLIEST) // 60)
             if index in self._marked:
                 # It cannot stand in for the others: a marker renews its directory, which may be from another time.
                 marked_periods.add(period)
