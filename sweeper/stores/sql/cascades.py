@@ -46,17 +46,28 @@ class Reference(NamedTuple):
     def effect(self) -> Effect:
         return Effect(self.child, self.on_delete)
 
-    @property
-    def refers(self) -> str:
-        """The condition that joins a parent `p` with its child `c`."""
+    def joins(self, parent: str, child: str) -> str:
+        """Returns the condition under which a child refers to a parent, given the aliases of their tables."""
         pairs = ((column.replace('"', '""'), target.replace('"', '""')) for column, target in self.columns)
-        return " AND ".join(f'p."{target}" = c."{column}"' for column, target in pairs)
+        return " AND ".join(f'{parent}."{target}" = {child}."{column}"' for column, target in pairs)
 
     @property
     def slowness(self) -> str:
         """The warning if no index serves it."""
         index = f"index {self.child} ({', '.join(column for column, _ in self.columns)})"
         return escape(f"deleting is slow, as each row of {self.parent} needs a pass over {self.child}; {index}")
+
+
+Chain = Sequence[Reference]
+"""Foreign keys of which each refers to the child of the one before."""
+
+
+def join_along(chain: Chain) -> tuple[dict[str, str], str]:
+    """Returns the tables by alias, from the first parent `p` to the last child `c`, and the condition to join them."""
+    aliases = ["p", *(f"between_{number}" for number in range(1, len(chain))), "c"]
+    tables = [chain[0].parent, *(each.child for each in chain)]
+    conditions = map(Reference.joins, chain, aliases, aliases[1:])
+    return dict(zip(aliases, tables, strict=True)), " AND ".join(conditions)
 
 
 def reachable(tables: Tables, references: Sequence[Reference]) -> list[Reference]:

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
+from operator import itemgetter
 from typing import Any, Protocol
 
 from sweeper.core.objection import Objection
-from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect, Reached, Reference, Tables, children
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Chain, Effect, Reached, Reference, Tables, children
 
 LARGE_TABLE = 10_000
 """From this many rows on, a foreign key without an index is worth a warning."""
 ROWS_IN_MEMORY = 100_000
 _MOST_ORIGINS = 2000
+_JUDGED_AT_ONCE = 20_000
 Row = tuple[Any, str]
 """One of `Tables`, and what finds a row in it. That may hold only within one snapshot."""
 Kept = Callable[[Collection[Row]], Mapping[Row, Objection]]
@@ -41,8 +43,8 @@ class Links(Protocol):
     def children(self, reference: Reference, parents: Collection[Row], most: int) -> Iterable[tuple[Row, Row]]:
         """Returns each parent with each row that refers to it, up to `most` pairs."""
 
-    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
-        """Returns each parent that has any, with their number."""
+    def count_along(self, chain: Chain, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
+        """Returns each parent from which a chain leads to any rows of its last table, with their number."""
 
     def parents(self, reference: Reference, tables: Tables, rows: Collection[Row] | None) -> set[Row]:
         """Returns the rows that some rows of some tables refer to. None stands for all of them."""
@@ -57,7 +59,7 @@ def walks(links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kep
 
     Only rows of the `guarded` tables can be `kept`.
     """
-    leaves = [each for each in links.references if _is_leaf(each, links, guarded)]
+    counted = [each for each in links.references if _can_be_counted(each, links, guarded)]
     waiting: list[tuple[int, str]] = []
     count = _MOST_ORIGINS
     while waiting := waiting + list(islice(origins, max(count - len(waiting), 0))):
@@ -65,8 +67,8 @@ def walks(links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kep
         try:
             with links.snapshot():
                 walk = Walk(links, ROWS_IN_MEMORY if count > 1 else sys.maxsize)
-                walk.follow(waiting[:count], [each for each in links.references if each not in leaves])
-                walk.count(leaves)
+                walk.follow(waiting[:count], [each for each in links.references if each not in counted])
+                walk.count(counted)
                 reached = walk.summary(guarded, kept)
         except _TooManyRowsError:
             count = max(count // 4, 1)
@@ -75,14 +77,24 @@ def walks(links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kep
             waiting, count = waiting[count:], min(count + count // 8 + 1, _MOST_ORIGINS)
 
 
-def _is_leaf(reference: Reference, links: Links, guarded: Tables) -> bool:
-    """Whether nothing depends on which rows a foreign key reaches, so that it is enough to count them."""
+def _can_be_counted(reference: Reference, links: Links, guarded: Tables) -> bool:
+    """Whether it does not matter which rows a foreign key reaches, in its table and beyond, but only how many."""
     tables = reference.child_tables
     if reference.on_delete not in WRITES:  # its rows block, unless they go too
         return tables.isdisjoint(links.own | children(links.references, ["CASCADE"]))
     others = [each for each in links.references if each is not reference]
-    is_shared = any(tables & (each.child_tables | each.parent_tables) for each in others)
-    return not is_shared and tables.isdisjoint(links.own | guarded)
+    if tables & (links.own | guarded) or any(tables & each.child_tables for each in others):
+        return False
+    beyond = [each for each in others if tables & each.parent_tables]
+    return all(each.parent == reference.child and _can_be_counted(each, links, guarded) for each in beyond)
+
+
+def _chain_to(reference: Reference, counted: Sequence[Reference]) -> Chain:
+    """Returns the one way to a counted foreign key from the rows that the walk has fetched."""
+    for each in counted:
+        if each.on_delete == "CASCADE" and each.child == reference.parent:
+            return [*_chain_to(each, counted), reference]
+    return [reference]
 
 
 class Walk:
@@ -91,37 +103,42 @@ class Walk:
     def __init__(self, links: Links, room: int = sys.maxsize) -> None:
         """There is `room` for that many rows."""
         self._links, self._own, self._room = links, links.own, room
-        self.reached: dict[Reference, _Rows] = {}
         self._going: _Rows = {}
+        """The origins, and the rows of other tables that cascades take."""
+        self.referring: dict[Reference, _Rows] = {}
+        """The other rows that each foreign key reaches. A cascade ends at the policy's own, which it never takes."""
         self._counted: dict[Reference, Counter[_Origins]] = {}
-        """For each leaf, how many rows it reaches from each set of origins."""
+        """For each foreign key that is only counted, how many rows it reaches from each set of origins."""
 
     def follow(self, origins: Sequence[tuple[int, str]], references: Sequence[Reference]) -> None:
         rows = self._links.find([name for _, name in origins])
         losing = {rows[name]: frozenset([index]) for index, name in origins if name in rows}
+        self._going |= losing
         while losing:
-            _merge(self._going, losing)
             taken: _Rows = {}
             for reference in references:
-                found = self._children(reference, losing)
-                _merge(self.reached.setdefault(reference, {}), found)
-                if reference.on_delete == "CASCADE":  # it ends at the policy's own rows, which are never left to it
-                    _merge(taken, {row: each for row, each in self._staying(found) if row[0] not in self._own})
+                referring, cascades = self.referring.setdefault(reference, {}), reference.on_delete == "CASCADE"
+                for parent, child in self._children(reference, losing):
+                    if not cascades or child[0] in self._own:
+                        _add(referring, child, losing[parent])
+                    elif _add(self._going, child, losing[parent]):
+                        _add(taken, child, losing[parent])
             losing = taken
 
-    def count(self, leaves: Iterable[Reference]) -> None:
-        """Call it after `follow`."""
-        for reference in leaves:
+    def count(self, references: Sequence[Reference]) -> None:
+        """Has the database count the rows that some foreign keys reach. Call it after `follow`."""
+        for reference in references:
+            chain = _chain_to(reference, references)
             counts = self._counted[reference] = Counter()
-            if parents := [row for row in self._going if row[0] in reference.parent_tables]:
-                for parent, count in self._links.count_children(reference, parents):
+            if parents := [row for row in self._going if row[0] in chain[0].parent_tables]:
+                for parent, count in self._links.count_along(chain, parents):
                     counts[self._going[parent]] += count
 
     def summary(self, guarded: Tables, kept: Kept) -> Reached:
         blocked = self._blocked(guarded, kept)
         dependents = {
             (row, index)
-            for reference, rows in self.reached.items()
+            for reference, rows in self.referring.items()
             if reference.child_tables & self._own and reference.on_delete not in UPDATES
             for row, origins in self._staying(rows)
             if row[0] in self._own
@@ -130,24 +147,21 @@ class Walk:
         names = self._links.names_of({row for row, _ in dependents})
         return Reached(blocked, [(names[row], index) for row, index in dependents], list(self._counts(blocked)))
 
-    def touched(self, tables: Tables) -> _Rows:
-        """Returns the rows of some tables that would go or change. The policy's own go by their turn, or not at all."""
-        found: _Rows = {}
-        for reference, rows in self.reached.items():
-            among = reference.child_tables & (tables if reference.on_delete in UPDATES else tables - self._own)
-            if among and reference.on_delete in WRITES:
-                _merge(found, {row: origins for row, origins in rows.items() if row[0] in among})
-        return found
+    def touched(self, tables: Tables) -> Iterator[tuple[Row, _Origins]]:
+        """Yields the rows of some tables that would go or change. The policy's own go by their turn, or not at all."""
+        if others := tables - self._own:
+            yield from _among(others, self._going)
+        for reference, rows in self.referring.items():
+            if reference.on_delete in UPDATES:
+                yield from _among(tables, rows)
 
-    def _children(self, reference: Reference, losing: _Rows) -> _Rows:
-        found: _Rows = {}
+    def _children(self, reference: Reference, losing: _Rows) -> Iterator[tuple[Row, Row]]:
         if parents := [row for row in losing if row[0] in reference.parent_tables]:
-            for parent, child in self._links.children(reference, parents, self._room):
-                found[child] = found[child] | losing[parent] if child in found else losing[parent]
+            for pair in self._links.children(reference, parents, self._room):
                 self._room -= 1
+                yield pair
         if not self._room:
             raise _TooManyRowsError
-        return found
 
     def _staying(self, rows: _Rows) -> Iterator[tuple[Row, _Origins]]:
         """Yields each of some rows with those of its origins with which it does not go, if there are any."""
@@ -157,12 +171,15 @@ class Walk:
 
     def _blocked(self, guarded: Tables, kept: Kept) -> dict[int, Objection]:
         blocked, touched = dict[int, Objection](), self.touched(guarded)
-        for row, objection in sorted(kept(touched).items()):
-            blocked |= dict.fromkeys(touched[row], objection)
+        while some := sorted(islice(touched, _JUDGED_AT_ONCE), key=itemgetter(0)):
+            objections = kept({row for row, _ in some})
+            for row, origins in some:
+                if row in objections:
+                    blocked |= dict.fromkeys(origins, objections[row])
         for reference in self._links.references:
             if reference.on_delete not in WRITES:
                 objection = Objection("foreign-key", f"a row of {reference.child} refers to it")
-                staying = self._staying(self.reached.get(reference, {}))
+                staying = self._staying(self.referring.get(reference, {}))
                 others = (origins for row, origins in staying if row[0] not in self._own)
                 for origins in (*self._counted.get(reference, ()), *others):
                     blocked |= dict.fromkeys(origins, objection)
@@ -170,25 +187,35 @@ class Walk:
 
     def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[Effect, int, int]]:
         counted = {reference.effect: counts for reference, counts in self._counted.items()}
-        for effect in {reference.effect for reference in self.reached if reference.on_delete in WRITES}:
-            rows: _Rows = {}
-            for reference in (each for each in self.reached if each.effect == effect):
-                _merge(rows, self.reached[reference])
-            if effect.action in UPDATES:  # each origin sets a column of its own
-                counted[effect] = Counter(frozenset([index]) for _, each in self._staying(rows) for index in each)
-            else:
-                counted[effect] = Counter(origins for row, origins in rows.items() if row[0] not in self._own)
+        cascades, changing = dict[Any, Effect](), dict[Effect, _Rows]()
+        for reference, rows in self.referring.items():
+            if reference.on_delete == "CASCADE":
+                cascades |= dict.fromkeys(reference.child_tables - self._own, reference.effect)
+            elif reference.on_delete in UPDATES:
+                for row, origins in self._staying(rows):
+                    _add(changing.setdefault(reference.effect, {}), row, origins)
+        for (table, origins), count in Counter((row[0], origins) for row, origins in self._going.items()).items():
+            if table in cascades:
+                counted.setdefault(cascades[table], Counter())[origins] += count
+        for effect, rows in changing.items():  # each origin sets a column of its own
+            counted[effect] = Counter(frozenset([index]) for origins in rows.values() for index in origins)
         for effect, counts in counted.items():
             for origins, count in counts.items():
                 if going := origins.difference(blocked):  # there are none if the key blocks
                     yield effect, min(going), count
 
 
-def _merge(rows: _Rows, more: _Rows) -> None:
-    """Most rows keep the very set of their parent, which keeps a large walk small."""
-    both = {row: rows[row] | more[row] for row in rows.keys() & more.keys()}
-    rows.update(more)
-    rows.update(both)
+def _add(rows: _Rows, row: Row, origins: _Origins) -> bool:
+    """Returns whether the row has gained an origin. Most keep the very set of their parent, which saves memory."""
+    known = rows.get(row)
+    if known is not None and origins <= known:
+        return False
+    rows[row] = known | origins if known else origins
+    return True
+
+
+def _among(tables: Tables, rows: _Rows) -> Iterator[tuple[Row, _Origins]]:
+    return ((row, origins) for row, origins in rows.items() if row[0] in tables)
 
 
 def origins_reaching(links: Links, tables: Tables, rows: Collection[Row] | None) -> Iterable[str]:

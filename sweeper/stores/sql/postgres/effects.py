@@ -140,10 +140,10 @@ class Witness:
         table, walk = self._table, Walk(PostgresLinks(self._session, self._table))
         if table.affected:
             walk.follow(list(enumerate(names)), [each for each in table.references if each.on_delete in WRITES])
-        for reference, rows in walk.reached.items():
+        for reference, rows in walk.referring.items():
             if reference.on_delete in UPDATES:
                 self._links.update(oid for oid, _ in rows)
-        return set(walk.touched(table.reached))
+        return {place for place, _ in walk.touched(table.reached)}
 
     def _matters(self, oid: int) -> bool:
         return self._backup or self._protection.covers(oid)

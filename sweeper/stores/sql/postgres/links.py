@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from sweeper.databases.postgres import Session, array, oids
-from sweeper.stores.sql.cascades import Reference, Tables
+from sweeper.stores.sql.cascades import Chain, Reference, Tables, join_along
 from sweeper.stores.sql.postgres.key import at_places, place_parameters
 from sweeper.stores.sql.postgres.schema import TableInfo
 from sweeper.stores.sql.walk import LARGE_TABLE, Row
@@ -34,24 +34,26 @@ class PostgresLinks:
         return self._key.names_at(self._session, rows)
 
     def children(self, reference: Reference, parents: Collection[Row], most: int) -> Sequence[tuple[Row, Row]]:
-        query = f"SELECT p.tableoid, p.ctid::text, c.tableoid, c.ctid::text FROM {self._joined(reference)}"
-        rows = self._session.rows(f"{query} WHERE {at_places('p')} LIMIT {most}", *place_parameters(parents))
+        query = f"SELECT p.tableoid, p.ctid::text, c.tableoid, c.ctid::text FROM {self._joined([reference])}"
+        rows = self._session.rows(f"{query} AND {at_places('p')} LIMIT {most}", *place_parameters(parents))
         return [(row[:2], row[2:]) for row in rows]
 
-    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
-        query = f"SELECT p.tableoid, p.ctid::text, count(*) FROM {self._joined(reference)} WHERE {at_places('p')}"
+    def count_along(self, chain: Chain, parents: Collection[Row]) -> Iterable[tuple[Row, int]]:
+        query = f"SELECT p.tableoid, p.ctid::text, count(*) FROM {self._joined(chain)} AND {at_places('p')}"
         rows = self._session.rows(f"{query} GROUP BY p.tableoid, p.ctid", *place_parameters(parents))
         return ((row[:2], row[2]) for row in rows)
 
     def parents(self, reference: Reference, tables: Tables, rows: Collection[Row] | None) -> set[Row]:
-        query = f"SELECT DISTINCT p.tableoid, p.ctid::text FROM {self._joined(reference)}"
+        query = f"SELECT DISTINCT p.tableoid, p.ctid::text FROM {self._joined([reference])}"
         if rows is None:
-            return set(self._session.rows(f"{query} WHERE c.tableoid = ANY($1::oid[])", oids(tables)))
-        return set(self._session.rows(f"{query} WHERE {at_places('c')}", *place_parameters(rows)))
+            return set(self._session.rows(f"{query} AND c.tableoid = ANY($1::oid[])", oids(tables)))
+        return set(self._session.rows(f"{query} AND {at_places('c')}", *place_parameters(rows)))
 
-    def _joined(self, reference: Reference) -> str:
-        parent, child = self._labelled[reference.parent], self._labelled[reference.child]
-        return f"{parent.only} p JOIN {child.only} c ON {reference.refers}"
+    def _joined(self, chain: Chain) -> str:
+        """Returns what to select from, which ends in a condition."""
+        aliases, condition = join_along(chain)
+        tables = ", ".join(f"{self._labelled[table].only} {alias}" for alias, table in aliases.items())
+        return f"{tables} WHERE {condition}"
 
 
 def slow_references(session: Session, table: TableInfo) -> Iterator[str]:

@@ -10,7 +10,7 @@ from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database
 from sweeper.stores.sql import keys
-from sweeper.stores.sql.cascades import Reference, Tables
+from sweeper.stores.sql.cascades import Chain, Reference, Tables, join_along
 from sweeper.stores.sql.sqlite.guards import GuardCaller, RowGuard
 from sweeper.stores.sql.sqlite.rows import KeyList
 from sweeper.stores.sql.sqlite.schema import TableInfo
@@ -43,24 +43,24 @@ class SqliteLinks:
 
     def children(self, reference: Reference, parents: Collection[Row], most: int) -> Iterator[tuple[Row, Row]]:
         columns = f"{self._key(reference.child, 'c')}, {self._key(reference.parent, 'p')}"
-        found = self.connection.execute(f"SELECT {columns} FROM {self._joined(reference, parents)} LIMIT {most}")
+        found = self.connection.execute(f"SELECT {columns} FROM {self._joined([reference], parents)} LIMIT {most}")
         width = len(self._table.keys[reference.child])
         while rows := found.fetchmany(_ROWS_AT_ONCE):
             children = self._rows(reference.child, [row[:width] for row in rows])
             yield from zip(self._rows(reference.parent, rows), children, strict=True)
 
-    def count_children(self, reference: Reference, parents: Collection[Row]) -> Iterator[tuple[Row, int]]:
-        key, source = self._key(reference.parent, "p"), self._joined(reference, parents)
+    def count_along(self, chain: Chain, parents: Collection[Row]) -> Iterator[tuple[Row, int]]:
+        key, source = self._key(chain[0].parent, "p"), self._joined(chain, parents)
         found = self.connection.execute(f"SELECT count(*), {key} FROM {source} GROUP BY {key}")
         while rows := found.fetchmany(_ROWS_AT_ONCE):
-            yield from zip(self._rows(reference.parent, rows), map(itemgetter(0), rows), strict=True)
+            yield from zip(self._rows(chain[0].parent, rows), map(itemgetter(0), rows), strict=True)
 
     def parents(self, reference: Reference, tables: Tables, rows: Collection[Row] | None) -> set[Row]:
         source = f"main.{quoted(reference.child)} c"
         if rows is not None:
             listed = self._listed(reference.child, rows)
             source = f"{listed.sql} CROSS JOIN {source} ON {listed.finds('c')}"
-        source += f" JOIN main.{quoted(reference.parent)} p ON {reference.refers}"
+        source += f" JOIN main.{quoted(reference.parent)} p ON {reference.joins('p', 'c')}"
         found = self.connection.execute(f"SELECT DISTINCT {self._key(reference.parent, 'p')} FROM {source}")
         return set(self._rows(reference.parent, found.fetchall()))
 
@@ -77,16 +77,18 @@ class SqliteLinks:
                         found[its_rows[at]] = self._caller.objections[verdict]
         return found
 
-    def _joined(self, reference: Reference, rows: Collection[Row]) -> str:
-        """Returns some parents as `p`, with their children as `c`."""
-        listed = self._listed(reference.parent, rows)
-        parents, children = f"main.{quoted(reference.parent)} p", f"main.{quoted(reference.child)} c"
-        if _is_indexed(self.connection, reference):
-            joined = f"{listed.sql} CROSS JOIN {parents} ON {listed.finds('p')} CROSS JOIN {children}"
-        else:  # one pass over the children for all parents, not one for each
-            joined = f"{children} CROSS JOIN {parents}"
+    def _joined(self, chain: Chain, rows: Collection[Row]) -> str:
+        """Returns some parents as `p`, with the rows at the end of a chain as `c`."""
+        listed, (aliases, condition) = self._listed(chain[0].parent, rows), join_along(chain)
+        tables = [f"main.{quoted(table)} {alias}" for alias, table in aliases.items()]
+        if unindexed := [at for at, each in enumerate(chain, 1) if not _is_indexed(self.connection, each)]:
+            # One pass over those children for all parents, not one for each. A parent's key always has an index.
+            tables = [*tables[unindexed[-1] :: -1], *tables[unindexed[-1] + 1 :]]
+        else:
+            tables, condition = [listed.sql, *tables], f"{listed.finds('p')} AND {condition}"
         # Also leaves out a row that has since been given an equal key with another name, as under NOCASE.
-        return f"{joined} ON {reference.refers} WHERE ({self._key(reference.parent, 'p')}) IN ({listed.query})"
+        is_listed = f"({self._key(chain[0].parent, 'p')}) IN ({listed.query})"
+        return f"{' CROSS JOIN '.join(tables)} WHERE {condition} AND {is_listed}"
 
     def _listed(self, table: str, rows: Collection[Row]) -> KeyList:
         listed = KeyList(self.connection, self._table.keys[table])
@@ -120,6 +122,6 @@ def _is_indexed(connection: sqlite3.Connection, reference: Reference) -> bool:
     """Whether an index finds a parent's children. Only speed depends on it, so it may rest on a plan's wording."""
     steps = connection.execute(
         f"EXPLAIN QUERY PLAN SELECT 1 FROM main.{quoted(reference.parent)} p "
-        f"CROSS JOIN main.{quoted(reference.child)} c ON {reference.refers}"
+        f"CROSS JOIN main.{quoted(reference.child)} c ON {reference.joins('p', 'c')}"
     ).fetchall()
     return bool(steps[-1][-1].startswith("SEARCH") and "AUTOMATIC" not in steps[-1][-1])

@@ -153,7 +153,28 @@ def test_large_child_table_without_an_index_is_a_warning(world, index, warned):
     assert effects(ran, db) == ["cascade: 6000 rows of c"]
 
 
-@pytest.mark.parametrize("beyond", ["", "CREATE TABLE d (c REFERENCES c)"], ids=["counted", "followed"])
+@pytest.mark.parametrize("indexed", ["", "a", "b", "ac", "abcde"])
+def test_chain_of_cascades_is_counted_and_stopped_by_a_row_at_its_end(world, indexed):
+    actions = {"a": "t ON DELETE CASCADE", "b": "a ON DELETE CASCADE", "c": "b ON DELETE CASCADE"}
+    actions |= {"d": "b ON DELETE SET NULL", "e": "c"}
+    tables = [f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, up INT REFERENCES {to})" for name, to in actions.items()]
+    db = Db(world, ";".join([EVENTS, *tables, *(f"CREATE INDEX i{name} ON {name} (up)" for name in indexed)]))
+    for name, parents in {"a": [1, 1, 2, 3], "b": [1, 2, 2, 3, 4], "c": [1, 1, 3, 3, 4, 5], "d": [2, 4, 5]}.items():
+        db.insert(enumerate(parents, 1), name)
+    db.fill(2, 1).insert([(1, 5)], "e")
+    db.policy()
+    expected = ["cascade: 2 rows of a", "cascade: 3 rows of b", "cascade: 4 rows of c", "set null: 1 row of d"]
+    dry = world.run()
+    assert f"SKIPPED (foreign-key: a row of e refers to it): {db.path}#t/2\n" in dry.out
+    assert effects(dry, db) == effects(world.run("--execute"), db) == expected
+    assert db.column() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "beyond",
+    ["", "CREATE TABLE d (a REFERENCES c ON DELETE CASCADE, b REFERENCES c ON DELETE CASCADE)"],
+    ids=["counted", "followed"],
+)
 def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world, beyond):
     child = "CREATE TABLE c (id INTEGER PRIMARY KEY, t INTEGER REFERENCES t ON DELETE CASCADE); CREATE INDEX i ON c (t)"
     db = Db(world, f"{EVENTS}; {child}; {beyond}")
