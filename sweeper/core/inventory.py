@@ -3,7 +3,7 @@
 import stat
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import accumulate, compress, count, groupby
@@ -139,7 +139,7 @@ class Inventory:
         self.other_trash: Callable[[], Sequence[Listing]] = tuple
         """Returns the tied entries that other policies have trashed from here. May be slow."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []
-        """For each batch of its own trash, the tied entries that are not in it. May be slow."""
+        """For the batches of any trash near, the tied entries that are not in them. May be slow."""
         self.markers: Sequence[str] = ()
         """For a root that is not on this host: the keep markers that cover a directory above the items."""
         self.others: Callable[[], Iterator[tuple[str, bool]]] | None = None
@@ -304,8 +304,6 @@ class TrashListing(Listing):
     """By position. They give the order in which the entries go, and which go together."""
     all_ties: Mapping[int, Sequence[Tie]] = field(default_factory=dict)
     """Each entry's place in the sets and chains of every policy. They tell what it needs."""
-    restored: Collection[int] = ()
-    """In another policy's batch: the entries that are back in their root."""
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         return combined(map(self.weights.__getitem__, positions))

@@ -23,6 +23,7 @@ class Departed(NamedTuple):
 
     tie: Tie
     run: str
+    trashed: float
     path: str
     inode: int | None
     """None if the manifest does not say."""

@@ -40,7 +40,7 @@ def lay_out(draft: Draft) -> list[Stage]:
         Stage(steps.links),  # last, so that a link can stay if a guard keeps its target after all
         Stage(steps.after, ordered=True),
     ]
-    return list(keep_what_is_needed(stages))
+    return list(keep_what_is_needed(stages, lambda listing, _: listing.expires <= plan.now))
 
 
 @dataclass

@@ -59,8 +59,10 @@ def make_room(roots: Sequence[RootPlan], scan: Scan, now: float, need: Need) -> 
 
     Only the trash is counted into `need`.
     """
-    for batch in (batch for root in roots for batch in root.expiry if not batch.veto):
-        need.take(batch.listing.weigh(batch.positions), len(batch.positions))
+    for root in roots:
+        root.counts_on_expiry = True
+        for batch in (batch for batch in root.expiry if not batch.veto):
+            need.take(batch.listing.weigh(batch.positions), len(batch.positions))
     need.cost += (to_move := cost_of_moving(roots, scan, need.line_bytes))
     _take_trash([root for root in roots if root.takes_extra_steps], now, need)
     with_items, costs = deepcopy(need), {id(root): _bookkeeping(root, scan) for root in roots}

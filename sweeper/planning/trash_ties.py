@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, zip_longest
+from operator import itemgetter
 
 from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Inventory, Listing, TrashListing
@@ -15,6 +16,8 @@ from sweeper.stores.holds import HoldGuard
 
 _Key = tuple[int, int]
 """The id of a listing in a trash and a position in it, or 0 and an index in the root."""
+GoesElsewhere = Callable[[TrashListing, int], bool]
+"""Whether the entry at a position of another policy's batch is to go as well."""
 _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
 
 
@@ -29,8 +32,12 @@ class _Entry:
 def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
     """From now on, reading a batch of the trash gives an objection to all in it that must stay. Nothing is read yet."""
     reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
-    if reads or (guard and inventory.directory):
-        inventory.other_trash = cache(partial(_trash_of_others, inventory.root, guard, context))
+    if (reads or (guard and inventory.directory)) and context.host.known_trashes:
+        from sweeper.stores.files.trash.survey import departed_from_other_trash, tied_in_other_trash
+
+        root = inventory.root
+        inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in tied_in_other_trash(context, root)])
+        inventory.departed.append(partial(departed_from_other_trash, context, root))
     trash = _Trash(inventory, reads)
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
 
@@ -48,16 +55,12 @@ def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int,
 
 def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
     """Yields the ties that a root's entries had in any trash. A set that is only partly back has another name now."""
-    back = [(each.path, each.tie) for read in inventory.departed for each in read() if each.is_in_place]
-    for listing in inventory.other_trash():
-        if isinstance(listing, TrashListing):
-            back += [(listing.origins[at], tie) for at in listing.restored for tie in listing.all_ties[at]]
-    for path, tie in back:
-        if (index := inventory.find(path)) is not None:
-            yield index, tie
+    for each in _departed(inventory):
+        if each.is_in_place and (index := inventory.find(each.path)) is not None:
+            yield index, each.tie
 
 
-def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
+def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere) -> Iterator[Stage]:
     """Vetoes each step in the trash that would take what is needed by an entry that no step so far has taken.
 
     Call it last, so that it does not matter why that entry stays.
@@ -68,7 +71,12 @@ def keep_what_is_needed(stages: Iterable[Stage]) -> Iterator[Stage]:
         going.update((id(it.listing), each) for _, it in steps if not it.veto for each in it.positions)
         needed: dict[_Key, Objection] = {}
         for root in {id(root): root for root, _ in steps}.values():
-            needed |= _needed_by_the_rest(_listings(root), going)
+            if root.counts_on_expiry:  # a full disk waits only for what a hold or a guard keeps, or its own trash
+                needed |= _needed_by_the_rest(_by_run(_listings(root), ()), going)
+                continue
+            others = _other_listings(root.inventory)
+            also = {(id(each), at) for each in others for at in each.all_ties if goes_elsewhere(each, at)}
+            needed |= _needed_by_the_rest(_by_run([*_listings(root), *others], _departed(root.inventory)), going | also)
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 
@@ -79,15 +87,42 @@ def _without(needed: dict[_Key, Objection], steps: Iterable[Step]) -> Iterator[S
         yield from (Step(root, part) for part in parts)
 
 
-def _needed_by_the_rest(listings: Sequence[TrashListing], going: set[_Key]) -> dict[_Key, Objection]:
+def _by_run(listings: Sequence[TrashListing], departed: Iterable[Departed]) -> list[list[_Entry]]:
+    """Returns the entries of each run, oldest first. One that was restored and trashed again is in both its runs."""
+    placed = [(listing.trashed, listing.run, _tied([listing])) for listing in listings]
+    for former, listing, position in _trashed_again(listings, departed):
+        placed.append((former.trashed, former.run, [_Entry((id(listing), position), former.path, [former.tie])]))
+    runs: dict[str, list[_Entry]] = {}
+    for _, run, entries in sorted(placed, key=itemgetter(0, 1)):
+        runs.setdefault(run, []).extend(entries)
+    return list(runs.values())
+
+
+def _trashed_again(
+    listings: Iterable[TrashListing], departed: Iterable[Departed]
+) -> Iterator[tuple[Departed, TrashListing, int]]:
+    """Yields what has left one run's batch and is in another run's now, with that batch and its position there."""
+    by_path: dict[str, list[Departed]] = {}
+    for each in departed:
+        by_path.setdefault(each.path, []).append(each)
+    if not by_path:
+        return
+    for listing in listings:
+        for position, (path, inode) in enumerate(zip_longest(listing.origins, listing.inodes)):
+            for each in by_path.get(path, ()):
+                if each.run != listing.run and (inode is None or each.inode in (None, inode)):
+                    yield each, listing, position
+
+
+def _needed_by_the_rest(runs: Sequence[Sequence[_Entry]], going: set[_Key]) -> dict[_Key, Objection]:
     """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names."""
-    runs: dict[str, list[TrashListing]] = {}
-    for listing in sorted(listings, key=lambda each: (each.trashed, each.run)):
-        runs.setdefault(listing.run, []).append(listing)
-    needs, needed = Needs[_Entry](), dict[_Key, Objection]()
-    for entries in map(_tied, runs.values()):
-        needed |= _needed([each for each in entries if each.key not in going], entries, needs)
-    return needed
+    needed: dict[_Key, Objection] = {}
+    while True:  # an entry that is in two runs can stay for the sake of either
+        needs, before = Needs[_Entry](), len(needed)
+        for entries in runs:
+            needed |= _needed([each for each in entries if each.key not in going or each.key in needed], entries, needs)
+        if len(needed) == before:
+            return needed
 
 
 def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_Entry]) -> dict[_Key, Objection]:
@@ -106,6 +141,14 @@ def _listings(root: RootPlan) -> list[TrashListing]:
     return [listing for trashed in root.inventory.trash if isinstance(listing := trashed.read(), TrashListing)]
 
 
+def _other_listings(inventory: Inventory) -> list[TrashListing]:
+    return [listing for listing in inventory.other_trash() if isinstance(listing, TrashListing)]
+
+
+def _departed(inventory: Inventory) -> list[Departed]:
+    return [each for read in inventory.departed for each in read()]
+
+
 def _tied(listings: Iterable[Listing]) -> list[_Entry]:
     return [
         _Entry((id(listing), position), listing.origins[position], ties, listing.objections.get(position))
@@ -118,14 +161,6 @@ def _tied(listings: Iterable[Listing]) -> list[_Entry]:
 def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
     listing = read()
     return _with_holds(listing, guard) if isinstance(listing, TrashListing) else None
-
-
-def _trash_of_others(root: str, guard: HoldGuard | None, context: RunContext) -> list[TrashListing]:
-    if not context.host.known_trashes:
-        return []
-    from sweeper.stores.files.trash.survey import tied_in_other_trash
-
-    return [_with_holds(listing, guard) for listing in tied_in_other_trash(context, root)]
 
 
 def _with_holds(listing: TrashListing, guard: HoldGuard | None) -> TrashListing:
@@ -158,11 +193,11 @@ class _Trash:
         return listing
 
     def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Objection | None:
-        """Objects to an entry that is needed by one which was restored, and which a later run has trashed again."""
+        """Objects to an entry if a later member of its chain was restored, and is in a batch that goes after it."""
         for tie in ties:
-            for former, now_in in self._trashed_again.get(tie.name, ()):
-                if former.tie.place >= tie.place and now_in.run != listing.run and now_in.trashed > listing.trashed:
-                    return stays_with(former.path, is_same_set=former.tie.place == tie.place)
+            for former, now_in in self._in_later_batches.get(tie.name, ()):
+                if former.tie.place > tie.place and now_in.run != listing.run and now_in.trashed > listing.trashed:
+                    return stays_with(former.path, is_same_set=False)
         return None
 
     @cached_property
@@ -171,44 +206,28 @@ class _Trash:
 
     @cached_property
     def _departed(self) -> list[Departed]:
-        return [each for read in self._inventory.departed for each in read()]
+        return _departed(self._inventory)
 
     @cached_property
     def _needed(self) -> dict[_Key, Objection]:
         """What the guarded entries need, and those that are back in a root. Both can be of any policy's trash."""
-        others = self._inventory.other_trash()
-        restored = {(id(each), at) for each in others if isinstance(each, TrashListing) for at in each.restored}
-        own, of_others = _tied(self._listings), _tied(others)
-        self._add_former_ties(own, of_others)
-        entries = [*own, *of_others]
-        staying = [each for each in entries if each.objection or each.key in restored]
+        listings = [*self._listings, *_other_listings(self._inventory)]
+        entries = {each.key: each for each in _tied(listings)}
+        for former, listing, position in _trashed_again(listings, self._departed):
+            if entry := entries.get((id(listing), position)):  # it still belongs to the set that it was restored from
+                entry.ties = [*entry.ties, former.tie]
+        staying = [each for each in entries.values() if each.objection]
         staying += [_Entry((0, 0), each.path, [each.tie]) for each in self._departed if each.is_in_place]
-        return _needed(staying, entries, Needs())
-
-    def _add_former_ties(self, own: Sequence[_Entry], of_others: Sequence[_Entry]) -> None:
-        """What was trashed again still belongs to the set that it was restored from."""
-        former: dict[tuple[int, str], list[Tie]] = {}
-        for departed, now_in in chain.from_iterable(self._trashed_again.values()):
-            former.setdefault((id(now_in), departed.path), []).append(departed.tie)
-        for entry in own:
-            entry.ties = [*entry.ties, *former.get((entry.key[0], entry.path), ())]
-        for entry in of_others:  # their inodes are not known, so the path decides
-            entry.ties = [*entry.ties, *(each.tie for each in self._departed_by_path.get(entry.path, ()))]
+        return _needed(staying, entries.values(), Needs())
 
     @cached_property
-    def _departed_by_path(self) -> dict[str, list[Departed]]:
-        found: dict[str, list[Departed]] = {}
-        for each in self._departed:
-            found.setdefault(each.path, []).append(each)
-        return found
+    def _in_later_batches(self) -> dict[str, list[tuple[Departed, TrashListing]]]:
+        """By the name of their former tie.
 
-    @cached_property
-    def _trashed_again(self) -> dict[str, list[tuple[Departed, TrashListing]]]:
-        """By the name of their former tie: the entries that a later run took from the root, with a new one."""
+        One whose new tie has that name too is left out. It waits for the earlier batch, so neither would ever go.
+        """
         found: dict[str, list[tuple[Departed, TrashListing]]] = {}
-        for listing in self._listings:
-            for path, inode in zip(listing.origins, listing.inodes, strict=True):
-                for each in self._departed_by_path.get(path, ()):
-                    if each.run != listing.run and each.inode in (None, inode):
-                        found.setdefault(each.tie.name, []).append((each, listing))
+        for former, listing, position in _trashed_again(self._listings, self._departed):
+            if all(tie.name != former.tie.name for tie in listing.all_ties.get(position, ())):
+                found.setdefault(former.tie.name, []).append((former, listing))
         return found

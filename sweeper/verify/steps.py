@@ -56,7 +56,7 @@ def _staying(
     for listing, is_own in (*zip(own, repeat(True)), *zip(others, repeat(False))):
         for position, ties in listing.all_ties.items():
             paths = (listing.origins[position], listing.prefix + listing.name_at(position)) if plan.holds else ()
-            if position in listing.restored or any(map(holds.on_path, paths)):
+            if any(map(holds.on_path, paths)):
                 yield from zip(repeat(0), ties)
             elif is_own and (id(listing), position) not in goes:
                 yield from zip(repeat(turns[listing.run]), ties)

@@ -28,7 +28,7 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.gates import guard_for
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import expiry_of
-from sweeper.planning.trash_ties import guard_trash, keep_what_is_needed
+from sweeper.planning.trash_ties import GoesElsewhere, guard_trash, keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
@@ -60,11 +60,25 @@ def empty_trash(config: Config, request: Request, options: Options) -> tuple[Rep
     by_policy: dict[str, dict[TrashBatch, Container[int] | None]] = {}
     for batch, numbers in chosen.items():
         by_policy.setdefault(batch.header.policy, {})[batch] = numbers
-    report = Report(options.execute)
+    report, with_others = Report(options.execute), partial(_is_chosen, _by_prefix(chosen))
     for name, its in by_policy.items():
         all_its = [batch for batch in everything if batch.header.policy == name]
-        report.policies[name] = empty_policy(config, name, its, all_its, options, "trash --empty")
+        report.policies[name] = empty_policy(config, name, its, all_its, options, "trash --empty", with_others)
     return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
+
+
+def _by_prefix(chosen: Chosen) -> dict[str, Container[int] | None]:
+    return {batch.path + "/": numbers for batch, numbers in chosen.items()}
+
+
+def _is_chosen(by_prefix: Mapping[str, Container[int] | None], listing: TrashListing, position: int) -> bool:
+    numbers = by_prefix.get(listing.prefix, ())
+    return numbers is None or int(listing.name_at(position)) in numbers
+
+
+def _needs_nothing(listing: TrashListing, position: int) -> bool:
+    """For freeing space, which does not wait for the trash of other policies."""
+    return True
 
 
 def maybe_foreign(config: Config, batches: Sequence[TrashBatch]) -> dict[TrashBatch, str]:
@@ -79,7 +93,13 @@ def maybe_foreign(config: Config, batches: Sequence[TrashBatch]) -> dict[TrashBa
 
 
 def empty_policy(
-    config: Config, name: str, chosen: Chosen, batches: Sequence[TrashBatch], options: Options, command: str
+    config: Config,
+    name: str,
+    chosen: Chosen,
+    batches: Sequence[TrashBatch],
+    options: Options,
+    command: str,
+    goes_elsewhere: GoesElsewhere = _needs_nothing,
 ) -> Result:
     """`batches` are all of the policy's. Those that were not chosen may need some that were.
 
@@ -87,7 +107,8 @@ def empty_policy(
     """
 
     def work(job: Job) -> None:
-        _plan_and_act(job, begin_on_trash(job, chosen, options), chosen, batches, command)
+        context = begin_on_trash(job, chosen, options)
+        _act(job, context, *plan_emptying(context, chosen, batches, job.log.result.errors, goes_elsewhere), command)
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(dict.fromkeys(batch.trash for batch in chosen)))
@@ -97,8 +118,7 @@ def empty_policy(
     return run_job(config, result, options.output, work, finish)
 
 
-def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], command: str) -> None:
-    plan, open_actor = plan_emptying(context, chosen, batches, job.log.result.errors)
+def _act(job: Job, context: RunContext, plan: Plan, open_actor: Callable[[Plan], FileActor], command: str) -> None:
     job.log.counts(plan)
     for abort in plan.aborts:
         job.log.abort(abort)
@@ -109,7 +129,11 @@ def _plan_and_act(job: Job, context: RunContext, chosen: Chosen, batches: Sequen
 
 
 def plan_emptying(
-    context: RunContext, chosen: Chosen, batches: Sequence[TrashBatch], errors: list[str]
+    context: RunContext,
+    chosen: Chosen,
+    batches: Sequence[TrashBatch],
+    errors: list[str],
+    goes_elsewhere: GoesElsewhere = _needs_nothing,
 ) -> tuple[Plan, Callable[[Plan], FileActor]]:
     """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read."""
     policy = context.policy_as(PathsPolicy)
@@ -121,17 +145,21 @@ def plan_emptying(
     inventories = {path: Inventory(path, []) for path in places.values()}
     for path, its in inventories.items():
         its.is_trash_damaged = cache(partial(_has_damage, {each.trash for each in chosen if places[each] == path}))
-    due: dict[str, Container[int] | None] = {batch.path + "/": numbers for batch, numbers in chosen.items()}
     for batch in batches:
         if (inventory := inventories.get(_place_of(batch))) is not None:
             read = partial(_read, batch, context, guards.current(), errors if batch in chosen else [])
             inventory.trash.append(Trashed(batch.header.time, -math.inf if batch in chosen else math.inf, read))
             inventory.departed.append(partial(read_departed, batch.path))
-    plan = _plan(context, list(inventories.values()), due)
+    plan = _plan(context, list(inventories.values()), _by_prefix(chosen), goes_elsewhere)
     return plan, lambda plan: FileActor(plan, policy, context, roots, guards.current)
 
 
-def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[str, Container[int] | None]) -> Plan:
+def _plan(
+    context: RunContext,
+    inventories: Sequence[Inventory],
+    due: Mapping[str, Container[int] | None],
+    goes_elsewhere: GoesElsewhere,
+) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
     holds = active_holds(context.config, context.now)
     roots = [RootPlan.without_items(each, context.policy, context.now) for each in inventories]
@@ -144,7 +172,8 @@ def _plan(context: RunContext, inventories: Sequence[Inventory], due: Mapping[st
                 positions = [at for at, name in enumerate(listing.names()) if wanted is None or int(name) in wanted]
                 steps += [Step(root, batch) for batch in expiry_of(listing, positions)]
     untied = Stage([step for step in steps if not step.batch.ties])
-    stages = keep_what_is_needed([untied, Stage([step for step in steps if step.batch.ties], ordered=True)])
+    tied = Stage([step for step in steps if step.batch.ties], ordered=True)
+    stages = keep_what_is_needed([untied, tied], goes_elsewhere)
     plan = Plan(context.name, context.policy, context.now, roots, tuple(stages), holds=holds)
     return verified(plan, by_rules=False)
 

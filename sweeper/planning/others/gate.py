@@ -110,7 +110,10 @@ class OtherPolicies:
             return
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             for view in self._views_of(other):
-                if view.root.decision.items.owners or view.root.decision.items.chains:
+                # Even a lone item is tied there: the rest of its set may be in a trash.
+                if view.root.decision.items.owners or (
+                    (keys := other.policy.arrangement) and (keys.set_by or keys.chain_start)
+                ):
                     pairs = _pairs(root.inventory, reach, view)
                     yield view, [each for each in pairs if each.relation is not Relation.PART]
 

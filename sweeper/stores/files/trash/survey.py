@@ -12,6 +12,7 @@ from sweeper._text import escape, plural
 from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed, TrashListing
 from sweeper.core.problem import Problem
+from sweeper.core.ties import Departed, Tie
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext
@@ -215,28 +216,36 @@ class Survey:
 
 
 def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
-    """Yields the tied entries that other policies have trashed near a root, and what was restored from them."""
-    for path, header in batches_near(context.host, root):
-        if header.policy == context.name:
-            continue
-        writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
+    """Yields the tied entries that other policies have trashed near a root."""
+    for path, header, rename in _batches_of_others(context, root):
+        policy = context.config.policies.get(header.policy)
         # Its own policy reports a batch that cannot be read.
         with contextlib.suppress(OSError, ManifestError), open_batch(path) as batch:
             entries = read_entries(batch)
-            present = set(entry_numbers(batch))
-            back = {each.path for each in read_departed(path) if each.is_in_place}
-            paths = [f"{header.root}/{each}" for each in entries.paths]
-            if numbers := [n for n in range(len(entries.ties)) if n in present or paths[n] in back]:
-                ties = ([as_seen_by(context.name, tie, writer) for tie in entries.ties_of(n)] for n in numbers)
+            if numbers := [number for number in entry_numbers(batch) if number < len(entries.ties)]:
                 yield TrashListing(
                     prefix=path + "/",
                     packed_names=SEPARATOR.join(map(str, numbers)),
                     run=header.run,
                     trashed=header.time,
-                    expires=header.expires,
+                    expires=header.expiry(policy.trash_period if policy else None),
                     is_half_deleted=False,
-                    origins=[paths[number] for number in numbers],
+                    origins=[f"{header.root}/{entries.paths[number]}" for number in numbers],
                     weights=(),
-                    all_ties=dict(enumerate(ties)),
-                    restored={position for position, number in enumerate(numbers) if number not in present},
+                    inodes=[entries.inodes[number] for number in numbers if number < len(entries.inodes)],
+                    all_ties={at: list(map(rename, entries.ties_of(number))) for at, number in enumerate(numbers)},
                 )
+
+
+def departed_from_other_trash(context: RunContext, root: str) -> Iterator[Departed]:
+    """Yields the tied entries that other policies had trashed near a root, and that have left their batch."""
+    for path, _, rename in _batches_of_others(context, root):
+        yield from (each._replace(tie=rename(each.tie)) for each in read_departed(path))
+
+
+def _batches_of_others(context: RunContext, root: str) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
+    """Yields each with a function that gives its ties the names which the running policy has for them."""
+    for path, header in batches_near(context.host, root):
+        if header.policy != context.name:
+            writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
+            yield path, header, partial(as_seen_by, context.name, writer=writer)

@@ -87,7 +87,7 @@ def read_departed(path: str) -> Iterator[Departed]:
         if number not in present and (ties := entries.ties_of(number)):
             former, inode = f"{header.root}/{name}", entries.inodes[number] if number < len(entries.inodes) else None
             is_in_place = _is_at(former, inode)
-            yield from (Departed(tie, header.run, former, inode, is_in_place) for tie in ties)
+            yield from (Departed(tie, header.run, header.time, former, inode, is_in_place) for tie in ties)
 
 
 def remove_spent_manifests(path: str, policy: str) -> None:

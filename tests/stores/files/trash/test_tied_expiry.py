@@ -205,9 +205,8 @@ def test_a_member_that_is_trashed_again_stays_with_its_held_set(world):
     assert world.run("trash", "--empty", "--execute").targets("DELETED") == []
     assert sorted(in_trash(world)) == ["1-full", "1-inc"]
     world.run("release", "data/1-inc")
-    for left in (["1-inc"], []):  # what the later run took goes first
-        world.run("trash", "--empty", "--execute")
-        assert sorted(in_trash(world)) == left
+    world.run("trash", "--empty", "--execute")
+    assert not in_trash(world)
 
 
 def test_a_held_member_that_another_policy_has_trashed_again_keeps_its_set(world):
