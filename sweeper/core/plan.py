@@ -1,7 +1,7 @@
 """The plan: what a dry run prints, a real run carries out, and every view reads."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from itertools import chain
@@ -20,6 +20,9 @@ from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
+
+ObjectionLookup = Callable[[int], Objection | None]
+"""Returns what keeps the entry with an index, if anything does."""
 
 
 class ItemVerdict(NamedTuple):
@@ -106,32 +109,37 @@ class RootPlan:
 
     def skipped(self) -> Iterator[tuple[int, Objection]]:
         """Yields the candidates that an item guard keeps, outside aborted series."""
-        aborted = self.kept_by_abort()
+        objection_to = self.objection_lookup()
         for index, objection in sorted(self.inventory.objections.items()):
-            if not self.decision.stays(index) and index not in aborted:
+            if not self.decision.stays(index) and objection_to(index) is objection:
                 yield index, objection
 
-    def kept_by_abort(self) -> dict[int, Objection]:
-        """Returns the candidates in aborted series."""
-        return {
-            index: objection
-            for series in self.decision.series
-            if series.abort
-            for objection in [Objection(series.abort.guard, series.abort.message)]
-            for index in self.decision.with_reason(series.members, *CANDIDATES)
-        }
+    def kept_by_abort(self) -> Iterator[int]:
+        """Yields the candidates in aborted series."""
+        return chain.from_iterable(self.decision.with_reason(each.members, *CANDIDATES) for each in self.aborted)
+
+    def objection_lookup(self) -> ObjectionLookup:
+        """For a candidate in an aborted series it gives the abort, and for any other entry what an item guard said."""
+        if not self.decision.aborts:
+            return self.inventory.objections.get
+        found = list(map(self.inventory.objections.get, range(len(self.inventory))))  # far smaller than a dict
+        for series in self.decision.series:
+            if series.abort:
+                objection = Objection(series.abort.guard, series.abort.message)
+                for index in self.decision.with_reason(series.members, *CANDIDATES):
+                    found[index] = objection
+        return found.__getitem__
 
     def verdict(self, index: int) -> ItemVerdict:
-        return self._verdict(index, self.inventory.target(index), self.kept_by_abort())
+        return self._verdict(index, self.inventory.target(index), self.objection_lookup()(index))
 
     def verdicts(self) -> Iterator[ItemVerdict]:
         """Yields a verdict for each entry, in index order."""
-        aborted = self.kept_by_abort()
-        return (self._verdict(index, target, aborted) for index, target in enumerate(self.inventory.targets()))
+        objection_to, targets = self.objection_lookup(), self.inventory.targets()
+        return (self._verdict(index, target, objection_to(index)) for index, target in enumerate(targets))
 
-    def _verdict(self, index: int, target: str, aborted: dict[int, Objection]) -> ItemVerdict:
+    def _verdict(self, index: int, target: str, objection: Objection | None) -> ItemVerdict:
         reason = Reason(self.decision.reasons[index])
-        objection = aborted.get(index) or self.inventory.objections.get(index)
         return ItemVerdict(target, self.inventory.items.times[index], reason, bool(self.delete_mask[index]), objection)
 
 

@@ -47,10 +47,10 @@ def _in_order(preview: Preview) -> Iterator[_Group]:
 
 def _entries(preview: Preview, groups: Iterable[_Group]) -> Iterator[tuple[Item, int, str | None, str | None]]:
     """Yields each entry with whether it goes, its group, and a companion's item."""
-    objections = {id(root): root.inventory.objections | root.kept_by_abort() for root in preview.roots}
+    lookups = {id(root): root.objection_lookup() for root in preview.roots}
     for root, group, indexes in groups:
         owners = root.inventory.items.owners
-        for index, item in zip(indexes, preview.items(root, indexes, objections[id(root)]), strict=True):
+        for index, item in zip(indexes, preview.items(root, indexes, lookups[id(root)]), strict=True):
             yield (
                 item,
                 root.delete_mask[index],

@@ -1,7 +1,7 @@
 """A policy's plan as the views read it: its counts, and each item with its fate."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, count
@@ -13,7 +13,7 @@ from sweeper.config.policy import Policy
 from sweeper.core.decision import Reason
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.plan import ObjectionLookup, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import ASKED, Verb
 from sweeper.core.weight import Freed, Weight
@@ -135,7 +135,7 @@ class Preview:
     @property
     def held_back(self) -> int:
         """How many would be due but for an abort."""
-        return sum(len(root.kept_by_abort()) for root in self.roots)
+        return sum(1 for root in self.roots for _ in root.kept_by_abort())
 
     @property
     def due(self) -> int:
@@ -189,22 +189,26 @@ class Preview:
         freed = Freed()
         for root in self.roots:
             going = root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False)
-            yield from self.items(root, going, {}, freed)
+            yield from self.items(root, going, freed=freed)
 
     def held(self) -> Iterator[Item]:
         """Yields the candidates that an item guard skips."""
         for root in self.roots:
             held = dict(root.skipped())
-            yield from self.items(root, held, held)
+            yield from self.items(root, held, held.get)
 
     def kept_by_abort(self) -> Iterator[Item]:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
-            held = root.kept_by_abort()
-            yield from self.items(root, root.inventory.items.ranked(held, newest_first=False), held)
+            held = root.inventory.items.ranked(root.kept_by_abort(), newest_first=False)
+            yield from self.items(root, held, root.objection_lookup())
 
     def items(
-        self, root: RootPlan, indexes: Iterable[int], objections: Mapping[int, Objection], freed: Freed | None = None
+        self,
+        root: RootPlan,
+        indexes: Iterable[int],
+        objection_to: ObjectionLookup = lambda index: None,
+        freed: Freed | None = None,
     ) -> Iterator[Item]:
         """`freed` is the running total of what goes, for items that do."""
         locate, times, reasons = root.inventory.locate, root.inventory.items.times, root.decision.reasons
@@ -217,7 +221,7 @@ class Preview:
                 if freed is not None:
                     frees = _gain(freed, weight) if weight.links else size
             target = listing.prefix + listing.name_at(position)
-            yield Item(target, times[index], size, _REASONS[reasons[index]], objections.get(index), frees)
+            yield Item(target, times[index], size, _REASONS[reasons[index]], objection_to(index), frees)
 
     def extra_steps(self) -> Iterator[ExtraStep]:
         for batch in self.plan.extra_steps:

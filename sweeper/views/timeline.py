@@ -48,11 +48,11 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
 
 def _rows(root: RootPlan, series: Series) -> Rows:
     times, reasons, mask = root.inventory.items.times, root.decision.reasons, root.delete_mask
-    objections = root.inventory.objections | root.kept_by_abort() if series.abort else root.inventory.objections
+    objection_to = root.objection_lookup() if series.abort else root.inventory.objections.get
     fates = cache(lambda code, goes, objection: fate_of(Reason(code), goes, objection))
     rows = defaultdict[tuple[str, str], "array[float]"](lambda: array("d"))
     for index in series.members:
-        rows[fates(reasons[index], mask[index], objections.get(index))].append(times[index])
+        rows[fates(reasons[index], mask[index], objection_to(index))].append(times[index])
     ordered = sorted(rows, key=lambda row: (list(_MARKS).index(row[0]), -max(rows[row])))
     return {row: array("d", sorted(rows[row])) for row in ordered}
 

@@ -156,7 +156,7 @@ def _policy_as_dict(preview: Preview) -> dict[str, Any]:
 def _going(preview: Preview) -> Iterator[dict[str, Any]]:
     for root in preview.roots:
         indexes = array("q", root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False))
-        for index, item in zip(indexes, preview.items(root, indexes, {}), strict=True):
+        for index, item in zip(indexes, preview.items(root, indexes), strict=True):
             entry: dict[str, Any] = {
                 "path": escape(item.target),
                 "time": utc_stamp(item.time),

@@ -10,6 +10,7 @@ from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.cli import diagnostics
 from sweeper.cli.viewing import Answers, Viewing
 from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.core.decision import CANDIDATES
 from sweeper.core.edit import change_in_words, more_in_words
 from sweeper.core.objection import Objection
 from sweeper.core.problem import ProblemKind
@@ -129,7 +130,8 @@ def about_max_delete(preview: Preview, state_dir: str, name: str) -> Question | 
         return None
     targets = {}
     for root in roots:
-        over = (index for index, objection in root.kept_by_abort().items() if objection.guard == "max-delete")
+        aborted = (each for each in root.aborted if each.abort and each.abort.guard == "max-delete")
+        over = (index for each in aborted for index in root.decision.with_reason(each.members, *CANDIDATES))
         targets[root.inventory.root] = list(map(root.inventory.target, over))
     amount, limit = plural(sum(root.over_max_delete for root in roots), "item"), preview.policy.max_delete
 
