@@ -109,7 +109,7 @@ def split_set_problems(config: Config, plan: Plan, split: Iterable[SplitSet]) ->
         if staying := [index for index in left if not masks[inventory.root][index]]:
             yield Problem(
                 "unfinished-work",
-                f"an earlier run removed only part of a set, so {escape(inventory.target(staying[0]))} lacks "
+                f"an earlier run was cut short, so the set of {escape(inventory.target(staying[0]))} lacks "
                 f"{escape(os.path.basename(gone[0]))} and is not counted; restore what is missing, or remove the rest. "
                 f"To count it again, remove {escape(files[inventory.root].path)}",
             )

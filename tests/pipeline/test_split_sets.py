@@ -192,14 +192,14 @@ def test_a_member_that_is_compressed_later_is_not_missing(world):
     world.policy(f"{SETS}keep_last = 4\n{compress}")
     assert world.run("--execute", "-p", "q").names("COMPRESSED")
     ran = world.run("--execute", "-p", "p")
-    assert not ran.names("DELETED") and "only part of a set" not in ran.out
+    assert not ran.names("DELETED") and "is not counted" not in ran.out
 
 
 def test_what_is_restored_of_a_set_that_went_whole_is_no_rest(world):
     backups(world, "keep_last = 3\n" + TRASH)
     world.run("--execute", patch=after(seams.batch_logged, KILL), code=-9)
     world.run("restore", f"data/{whole(1)[0]}", "--execute")
-    assert "only part of a set" not in world.run("--execute").out
+    assert "is not counted" not in world.run("--execute").out
 
 
 def test_the_rest_counts_again_if_an_edit_makes_it_whole_sets(world):
