@@ -14,7 +14,7 @@ from operator import ge, gt, lt, not_
 
 from sweeper._dataclass import dataclass
 from sweeper.config.name_format import ParsedName
-from sweeper.core.ties import Tie
+from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.weight import Weight
 
 _MOST_SORTED = 50_000
@@ -148,7 +148,7 @@ class Items:
         @cache
         def tie_of(head: int) -> Tie:
             members, place = self.places.get(head) or ([head], 0)
-            return Tie(self.name_of(max(self.sets.get(members[0]) or members[:1])), place)
+            return Tie(lasting_name(self.name_of(max(self.sets.get(members[0]) or members[:1]))), place)
 
         return [tie_of(self.owners.get(index, index)) for index in indexes]
 

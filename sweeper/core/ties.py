@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 
 _K = TypeVar("_K", bound=Hashable)
 _Key = TypeVar("_Key", contravariant=True)
@@ -18,6 +19,17 @@ class Tie(NamedTuple):
     place: int
 
 
+def lasting_name(path: str) -> str:
+    """Returns what a manifest's ties call an entry: the same before and after it is compressed."""
+    return path.removesuffix(Verb.COMPRESS.suffix)
+
+
+def paths_of_start(tie: Tie) -> tuple[str, str]:
+    """Returns where the member can be that a manifest's tie is named after. Every other member needs it."""
+    path = "/" + tie.name.partition("/")[2]  # a policy's name can come first
+    return path, path + Verb.COMPRESS.suffix
+
+
 class Departed(NamedTuple):
     """A member of a set or a chain that a manifest lists, but that is not in its batch."""
 
@@ -25,8 +37,9 @@ class Departed(NamedTuple):
     run: str
     trashed: float
     path: str
+    """Its former one, or that of the compressed file which has taken its place."""
     inode: int | None
-    """None if the manifest does not say."""
+    """None if that is not known."""
     is_in_place: bool
     """It is at `path`: it was restored, or never left."""
 

@@ -24,7 +24,7 @@ from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes, screened
-from sweeper.planning.trash_ties import needed_in_root, ties_of_restored
+from sweeper.planning.trash_ties import needed_in_root, ties_of_restored, ties_of_starts
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
 from sweeper.stores.registry import kind_named
@@ -93,15 +93,14 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     if 1 not in root.delete_mask or Verb.of(policy).is_in_place:
         return Vetoes()
     is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
-    if not (is_held_elsewhere or (inventory.trash and policy.min_free)):
+    if not (is_held_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
         return Vetoes()
     ties = draft.others.ties(root) if draft.others else []
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
-    if policy.arrangement or draft.others:
-        ties += [(index, tie) for index, tie in ties_of_restored(inventory) if root.delete_mask[index]]
-    ties = [(index, tie) for index, tie in ties if not root.goes_to_trash(index)]
+    ties += [*ties_of_restored(inventory), *ties_of_starts(root)]
+    ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
     return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
 
 

@@ -9,7 +9,7 @@ from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Inventory, Listing, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan, Stage, Step
-from sweeper.core.ties import Departed, Needs, Tie, stays_with
+from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of_start, stays_with
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard
@@ -35,8 +35,9 @@ def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunConte
     if (reads or (guard and inventory.directory)) and context.host.known_trashes:
         from sweeper.stores.files.trash.survey import departed_from_other_trash, tied_in_other_trash
 
-        root = inventory.root
-        inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in tied_in_other_trash(context, root)])
+        # What a policy trashed before it gave up its trash binds it as another's would.
+        root, listings = inventory.root, partial(tied_in_other_trash, context, inventory.root, with_own=not reads)
+        inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in listings()])
         inventory.departed.append(partial(departed_from_other_trash, context, root))
     trash = _Trash(inventory, reads)
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
@@ -58,6 +59,14 @@ def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
     for each in _departed(inventory):
         if each.is_in_place and (index := inventory.find(each.path)) is not None:
             yield index, each.tie
+
+
+def ties_of_starts(root: RootPlan) -> Iterator[tuple[int, Tie]]:
+    """Yields the entries of a root that a tie in any trash is named after. That takes no policy's keys."""
+    inventory = root.inventory
+    for name in {tie.name for each in _tied([*_listings(root), *inventory.other_trash()]) for tie in each.ties}:
+        found = map(inventory.find, paths_of_start(start := Tie(name, 0)))
+        yield from ((index, start) for index in found if index is not None)
 
 
 def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere) -> Iterator[Stage]:
@@ -104,13 +113,16 @@ def _trashed_again(
     """Yields what has left one run's batch and is in another run's now, with that batch and its position there."""
     by_path: dict[str, list[Departed]] = {}
     for each in departed:
-        by_path.setdefault(each.path, []).append(each)
+        by_path.setdefault(lasting_name(each.path), []).append(each)
     if not by_path:
         return
     for listing in listings:
         for position, (path, inode) in enumerate(zip_longest(listing.origins, listing.inodes)):
-            for each in by_path.get(path, ()):
-                if each.run != listing.run and (inode is None or each.inode in (None, inode)):
+            for each in by_path.get(lasting_name(path), ()):
+                is_same = (
+                    inode is None or each.inode in (None, inode) or path != each.path
+                )  # compressing makes a new file
+                if each.run != listing.run and is_same:
                     yield each, listing, position
 
 

@@ -30,7 +30,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sweeper.core.ties import Tie
+from sweeper.core.ties import Tie, lasting_name
 from sweeper.linux import files
 from sweeper.linux.cursor import open_directory
 
@@ -203,7 +203,7 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
 
 
 def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:
-    return tuple((str(name), int(place)) for name, place in pairs)
+    return tuple((lasting_name(str(name)), int(place)) for name, place in pairs)
 
 
 def _header(line: bytes) -> Header:

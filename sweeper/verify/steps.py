@@ -10,7 +10,7 @@ from sweeper.core.edit import Taken
 from sweeper.core.inventory import TrashListing
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
-from sweeper.core.ties import Tie
+from sweeper.core.ties import Tie, paths_of_start
 from sweeper.core.verbs import Verb
 
 
@@ -22,6 +22,29 @@ def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
                 yield f"{fault} in {step.batch.listing.prefix}"
     for root in plan.roots:
         yield from _check_ties(plan, root)
+        if plan.holds and 1 in root.delete_mask:
+            yield from _check_starts(plan, root)
+
+
+def _check_starts(plan: Plan, root: RootPlan) -> Iterator[str]:
+    """No item leaves its root for good that starts the set or the chain of a held entry in any trash."""
+    batches = (batch for its, batch in plan.steps() if its is root and batch.verb.takes_items and not batch.veto)
+    if not (leaving := [batch for batch in batches if not (batch.verb.is_undoable or batch.verb.is_in_place)]):
+        return
+    inventory, holds = root.inventory, _Holds(plan)
+    listings = (*(each.read() for each in inventory.trash), *inventory.other_trash())
+    starts = {
+        path
+        for listing in listings
+        if isinstance(listing, TrashListing)
+        for position, ties in listing.all_ties.items()
+        if holds.on_entry(listing, position)
+        for tie in ties
+        for path in paths_of_start(tie)
+    }
+    if starts:
+        needed = (target for batch in leaving for target in batch.targets() if target in starts)
+        yield from (f"{target} would go although a held entry in the trash needs it" for target in needed)
 
 
 def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
@@ -55,8 +78,7 @@ def _staying(
     others = [listing for listing in root.inventory.other_trash() if isinstance(listing, TrashListing)]
     for listing, is_own in (*zip(own, repeat(True)), *zip(others, repeat(False))):
         for position, ties in listing.all_ties.items():
-            paths = (listing.origins[position], listing.prefix + listing.name_at(position)) if plan.holds else ()
-            if any(map(holds.on_path, paths)):
+            if plan.holds and holds.on_entry(listing, position):
                 yield from zip(repeat(0), ties)
             elif is_own and (id(listing), position) not in goes:
                 yield from zip(repeat(turns[listing.run]), ties)
@@ -145,6 +167,10 @@ class _Holds:
         at = bisect_left(self._ordered, path + "/")
         is_inside = at < len(self._ordered) and self._ordered[at].startswith(path + "/")
         return is_inside or self._covers(path.rpartition("/")[0])
+
+    def on_entry(self, listing: TrashListing, position: int) -> bool:
+        """Whether an entry in the trash is held, there or by its former path."""
+        return self.on_path(listing.origins[position]) or self.on_path(listing.prefix + listing.name_at(position))
 
     def on_table(self, table: str) -> bool:
         """Tries each reading of `DATABASE#table`, since either part can have a # of its own."""

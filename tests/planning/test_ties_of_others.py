@@ -271,3 +271,50 @@ def test_a_full_backup_expires_no_sooner_than_its_incrementals_in_another_trash(
     assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
     assert not world.run("-p", "p", "--execute", patch=later(4)).names("DELETED")
     assert len(world.run("-p", "p", "--execute", patch=later(10)).names("DELETED")) == 1
+
+
+COMPRESSING = f'valid_min_size = "0B"\n{BY_AGE}action = "compress"\nmatch = ["*-full", "*-inc"]\nmin_keep = 0'
+
+
+def hold_an_incremental_in_the_trash(world, others=""):
+    """Its full backup is still in the root, and is due."""
+    backups(world, CHAINS.replace("full", "full*") + TRASH + others)
+    world.run("hold", "data/1-full")
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    world.run("hold", "data/2-inc")
+    world.run("release", "data/1-full")
+
+
+def test_a_full_backup_that_is_compressed_still_serves_the_trash(world):
+    hold_an_incremental_in_the_trash(world, COMPRESSING)
+    assert world.run("-p", "r", "--execute").names("COMPRESSED") == ["1-full"]
+    assert not world.run(*runs(world)["ad hoc"], "--execute").names("DELETED")
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full.gz"]
+    world.run("trash", "--empty", "--execute")
+    assert left_in_trash(world) == ["1-full.gz", "2-inc"]
+
+
+def test_a_restored_member_that_is_compressed_still_keeps_its_full_backup(world):
+    backups(world, CHAINS.replace("full", "full*") + TRASH + COMPRESSING)
+    world.run("-p", "p", "--execute")
+    world.run("restore", "data/2-inc", "--execute")
+    world.run("release", "data/2-inc")
+    assert world.run("-p", "r", "--execute").names("COMPRESSED") == ["2-inc"]
+    assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 1  # 3-inc
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["2-inc.gz"]
+    world.run("hold", "data/2-inc.gz")
+    assert not world.run("trash", "--empty", "--execute").names("DELETED")
+    world.run("release", "data/2-inc.gz")
+    assert [len(world.run("trash", "--empty", "--execute").names("DELETED")) for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("change", ["no config", "no trash"])
+def test_a_held_entry_keeps_its_full_backup_in_the_root_and_the_verifier_sees_that_too(world, change):
+    hold_an_incremental_in_the_trash(world, 'on_change = "proceed"')
+    world.policy(f'{CHAINS}on_change = "proceed"')
+    run = [*runs(world)["ad hoc"], "--no-config", "--execute"] if change == "no config" else ["--execute"]
+    assert world.run(*run).names("SKIPPED (hold") == ["1-full"]
+    assert "1-full would go although a held entry" in world.run(*run, patch=NO_TIES, code=3).out
+    world.run("release", "data/2-inc")
+    assert world.run(*run).names("DELETED") == ["1-full"]
+    assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 2

@@ -3,6 +3,8 @@
 A run, `explain` and `forecast` all call `judge`.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import compress, filterfalse
 
@@ -15,6 +17,8 @@ from sweeper.core.weight import Weight
 
 FUTURE_AFTER = 86400.0
 """An entry that is dated more seconds ahead than this stays, and fills no slot."""
+_VARYING = r"[0-9a-f]{7,}|[0-9]+"
+_MOST_SHAPES = 20
 _HEALTH_REASONS = {
     Health.UNDATED: Reason.UNDATED,
     Health.UNRANKED: Reason.UNRANKED,
@@ -137,7 +141,7 @@ def _follow_owners(decision: Decision) -> None:
 def surely_kept_after(policy: PathsPolicy, now: float) -> float:
     """Returns the time after which an item stays whatever it contains.
 
-    Read such items until `young_items_needed` of them are valid and unmarked. The rest can be skipped.
+    Read such items until `YoungItems` has enough of them. The rest can be skipped.
     """
     is_ranked = policy.takes_kept_items or policy.keep_first or any(getattr(policy, key) for key in CALENDAR_RULES)
     by_field = policy.grouped and policy.group_by != "parent"
@@ -148,6 +152,26 @@ def surely_kept_after(policy: PathsPolicy, now: float) -> float:
 
 def young_items_needed(policy: PathsPolicy) -> int:
     return max(policy.floor, policy.keep_last or 0)
+
+
+class YoungItems:
+    """Counts the young items that have proved to be valid and unmarked.
+
+    One vouches only for names like its own, since a stray or another producer's item fills no slot of theirs.
+    """
+
+    def __init__(self, needed: int) -> None:
+        self._needed, self._total = needed, 0
+        self._by_shape = Counter[str]()
+
+    def add(self, name: str) -> None:
+        self._by_shape[re.sub(_VARYING, "*", name)] += 1
+        self._total += 1
+
+    def are_enough_for(self, name: str) -> bool:
+        if not self._needed or len(self._by_shape) > _MOST_SHAPES:  # so many unlike names are one series
+            return self._total >= self._needed
+        return self._by_shape[re.sub(_VARYING, "*", name)] >= self._needed
 
 
 def keeps_all(policy: PathsPolicy, count: int) -> bool:

@@ -223,11 +223,12 @@ class InventoryBuilder:
             if any(neighbour.works_in(policy.prefix + path) for neighbour in self._neighbours):
                 listing.roles[position] = Role.OWN
         if policy.require_file and is_within(policy.require_file, path):
-            listing.roles[position], objection = Role.OWN, Objection("self", "the policy's require_file")
+            listing.roles[position] = Role.OWN
+            listing.veto({position: Objection("self", "the policy's require_file")})
         for neighbour in self._neighbours:
             objection = objection or neighbour.objection(policy.prefix + path, entry)
         if objection:
-            listing.objections[position] = objection
+            listing.veto({position: objection})
         return summary
 
     def _judge_health(self, listing: ObjectListing, position: int, path: str) -> None:

@@ -36,6 +36,24 @@ def test_young_trees_are_read_until_enough_of_them_are_unmarked(world):
     assert world.names() == ["b3", "b4", "b5", "b6"]
 
 
+def test_a_held_young_tree_is_no_reason_to_leave_a_marked_one_unread(world):
+    world.policy('max_age = "7d"\nkeep_last = 2\nmin_keep = 0')
+    six_builds(world)
+    world.run("hold", "data/b4")
+    world.file("data/b6/logs/.sweeper-keep")
+    world.sweep()
+    assert world.names() == ["b3", "b4", "b5", "b6"]
+
+
+def test_nor_is_a_young_stray(world):
+    world.policy('max_age = "7d"\nkeep_last = 1')
+    for name, days in {"a-upload": 1, "b1": 30, "b2": 20, "b3": 10, "b4": 2}.items():
+        world.tree(f"data/{name}", days * DAY)
+    world.file("data/b4/.sweeper-keep")
+    world.sweep()
+    assert world.names() == ["a-upload", "b3", "b4"]
+
+
 def test_a_file_from_the_future_deep_in_a_kept_tree_frees_its_slot(world):
     """So the names in the trees that stay are not enough to tell which others go."""
     world.policy("keep_last = 4")

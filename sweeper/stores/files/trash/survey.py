@@ -215,9 +215,9 @@ class Survey:
             self._result.problems.append(Problem("damaged-state", message))
 
 
-def tied_in_other_trash(context: RunContext, root: str) -> Iterator[TrashListing]:
+def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> Iterator[TrashListing]:
     """Yields the tied entries that other policies have trashed near a root."""
-    for path, header, rename in _batches_of_others(context, root):
+    for path, header, rename in _batches_of_others(context, root, with_own):
         policy = context.config.policies.get(header.policy)
         # Its own policy reports a batch that cannot be read.
         with contextlib.suppress(OSError, ManifestError), open_batch(path) as batch:
@@ -243,9 +243,11 @@ def departed_from_other_trash(context: RunContext, root: str) -> Iterator[Depart
         yield from (each._replace(tie=rename(each.tie)) for each in read_departed(path))
 
 
-def _batches_of_others(context: RunContext, root: str) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
+def _batches_of_others(
+    context: RunContext, root: str, with_own: bool = False
+) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
     """Yields each with a function that gives its ties the names which the running policy has for them."""
     for path, header in batches_near(context.host, root):
-        if header.policy != context.name:
+        if with_own or header.policy != context.name:
             writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
             yield path, header, partial(as_seen_by, context.name, writer=writer)
