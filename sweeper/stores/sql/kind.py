@@ -89,7 +89,7 @@ class _TableActor:
         self._table = table
 
     def recheck(self, batch: Batch) -> None:
-        """Rows form no sets."""
+        """Only the items of a `set_by` set need it, and rows form no such sets."""
 
     def journal_entry(self, batch: Batch) -> JournalData:
         assert isinstance(batch, TableBatch)

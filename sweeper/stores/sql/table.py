@@ -20,7 +20,7 @@ class Table(ABC):
     """Making one looks the table up and lists its rows. Only `deleter` leads to changes."""
 
     name: str
-    """The database's, as the log spells it."""
+    """The database's name, not the table's, as the log spells it."""
     inventory: Inventory
     cautions: list[str]
     changed_inputs: Sequence[str]
@@ -61,7 +61,7 @@ class Table(ABC):
         """Ends what is open for deleting."""
 
     def before_backup(self) -> None:  # noqa: B027
-        """Does what must be older than the backup."""
+        """Is called just before the backup is made, to open what must notice every later write."""
 
     def last_steps(self) -> Sequence[Batch]:
         """Returns the database's own steps, which follow all others."""

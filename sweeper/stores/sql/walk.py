@@ -17,7 +17,7 @@ ROWS_IN_MEMORY = 100_000
 _MOST_ORIGINS = 2000
 _JUDGED_AT_ONCE = 20_000
 Row = tuple[Any, str]
-"""One of `Tables`, and what finds a row in it. That may hold only within one snapshot."""
+"""A table, and a row's key or address in it. An address is valid only within one snapshot."""
 Kept = Callable[[Collection[Row]], Mapping[Row, Objection]]
 """Returns those of some rows that must stay as they are."""
 _Origins = frozenset[int]
@@ -28,7 +28,7 @@ class Links(Protocol):
     """A database's SQL for the foreign keys that deleting a policy's rows can set off."""
 
     own: Tables
-    """Those that have the policy's rows."""
+    """The policy's table, with its partitions and heirs."""
     references: Sequence[Reference]
 
     def snapshot(self) -> AbstractContextManager[None]:

@@ -41,7 +41,7 @@ _LAYOUT = """
         ARRAY(SELECT oid FROM pg_rewrite WHERE ev_class = ANY($3::oid[]) ORDER BY 1),
         ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY($4::oid[]) ORDER BY 1)))
 """
-# Whole columns cost this process a quarter of what rows do.
+# A page's keys, times and last key, as one row. Reading that takes a quarter of the CPU time that its rows would.
 _AS_COLUMNS = "SELECT string_agg(sweeper_0::text, ','), array_agg(sweeper_time), max(sweeper_0)::int8 FROM ({}) AS page"
 _OWN_QUOTING = re.compile(r"[\\$`\[]|/\*|--")
 """What PostgreSQL may split into other words than `with_shortcuts` does."""

@@ -1,4 +1,4 @@
-"""SQLite's queries along foreign keys. A row is its table's name, and its own under `TableInfo.keys`."""
+"""SQLite's queries along foreign keys. A `Row` is a table's name, and a row's values for `TableInfo.keys`."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -36,7 +36,7 @@ class RowsHoldGuard(TableHoldGuard):
         with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
             tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
             return not any(
-                key is None or _look_up(connection, table, key, naming_key(connection, table))
+                key is None or _names_found(connection, table, key, naming_key(connection, table))
                 for (table,) in tables
                 for key, _ in _in_table(table, {name: Terms("", 0)})
             )
@@ -53,7 +53,7 @@ class RowsHoldGuard(TableHoldGuard):
                 for key, terms in _in_table(child, held):
                     rows = None
                     if key is not None:
-                        rows = [(child, name) for name in _look_up(links.connection, child, key, table.keys[child])]
+                        rows = [(child, name) for name in _names_found(links.connection, child, key, table.keys[child])]
                     self._keep_parents(table.name, origins_reaching(links, frozenset([child]), rows), child, terms)
         self._add_triggers(table, held)
 
@@ -73,7 +73,7 @@ def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Te
         name: terms
         for text, terms in _in_table(table, held)
         if text is not None
-        for name in (text, *_look_up(connection, table, text, key))
+        for name in (text, *_names_found(connection, table, text, key))
     }
 
 
@@ -105,7 +105,7 @@ def _in_table(table: str, held: Mapping[str, Terms]) -> Iterator[tuple[str | Non
             yield name[len(table) + 1 :] or None, terms
 
 
-def _look_up(connection: sqlite3.Connection, table: str, key: str, named_by: keys.Key) -> list[str]:
+def _names_found(connection: sqlite3.Connection, table: str, key: str, named_by: keys.Key) -> list[str]:
     """Returns the name of the row that a key finds, which may be spelt otherwise, as under COLLATE NOCASE."""
     source, found_by = f"main.{quoted(table)}", naming_key(connection, table)
     query = f"SELECT {keys.columns(named_by, source)} FROM {source} WHERE {keys.lookup(found_by)}"

@@ -54,14 +54,15 @@ def _read_at_once(connection: sqlite3.Connection, table: TableInfo, source: str)
     """
     names = [name for name in (table.time_column, table.group_column) if name]
     values = ", ".join(f"{quoted(name)} AS v{number}" for number, name in enumerate(names))
-    # Only a blob sorts this late. It becomes a fraction, since SQLite may take it for its own binary JSON.
+    # Only a blob is >= x''. SQLite may take one for binary JSON, so it becomes a fraction, which is refused below.
     arrays = ", ".join(f"json_group_array(CASE WHEN v{n} >= x'' THEN 0.5 ELSE v{n} END)" for n in range(len(names)))
     rows = f"SELECT {keys.columns(table.key, table.sql)} AS k, {values} FROM {source}"
     try:
         last, rowids, *texts = connection.execute(f"SELECT max(k), group_concat(k), {arrays} FROM ({rows})").fetchone()
         times, *groups = columns = list(map(json.loads, texts))
     except (sqlite3.DatabaseError, ValueError) as error:
-        if error_name(error) not in ("", "SQLITE_ERROR", "SQLITE_TOOBIG"):  # bad UTF-8 or JSON, none, or huge values
+        # These mean invalid UTF-8 or JSON, an SQLite without JSON functions, and values that are too large.
+        if error_name(error) not in ("", "SQLITE_ERROR", "SQLITE_TOOBIG"):
             raise
         return None
     if any(set(map(type, column)) - {int, str, NoneType} for column in columns):
@@ -89,7 +90,8 @@ class KeyList:
 
     def load(self, names: Sequence[str]) -> None:
         digits = "".join(names)
-        if not self._key[0].textual and digits.isascii() and digits.isdigit():  # text of digits would be in quotes
+        # Outside a textual column, a name of digits alone is an integer: such a text would be spelt in quotes.
+        if not self._key[0].textual and digits.isascii() and digits.isdigit():
             self._store("(?, ?)", list(chain.from_iterable(enumerate(map(int, names)))))
         else:
             values = [value for at, name in enumerate(names) for value in (at, *keys.parameters(self._key, name))]
