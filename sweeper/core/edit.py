@@ -25,12 +25,17 @@ class KeyChange(NamedTuple):
 class Taken:
     """What a plan removes, by path."""
 
-    targets: dict[Verb, set[str]] = field(default_factory=lambda: {verb: set() for verb in Verb})
-    """Items are under `DELETE`, whatever is done with them."""
+    items: set[str] = field(default_factory=set)
+    """Whatever is done with them."""
+    others: dict[Verb, set[str]] = field(default_factory=lambda: {verb: set() for verb in Verb})
     trees: set[str] = field(default_factory=set)
-    """Those of the deletions that may be directories, and so take all that is in them."""
+    """Those of the items that may be directories, and so take all that is in them."""
     trashed: set[str] = field(default_factory=set)
-    """Those of the deletions that only move to the trash."""
+    """Those of the items that only move to the trash."""
+
+    def like(self, verb: Verb) -> set[str]:
+        """Returns the paths that were taken in a way that is no different for approval."""
+        return self.items if verb.takes_items else self.others[verb]
 
 
 @dataclass(kw_only=True)

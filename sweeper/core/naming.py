@@ -32,6 +32,7 @@ class Naming:
     def __init__(self, items: Items, keys: Arrangement) -> None:
         self._items, self._keys = items, keys
         self._chain_start = Matcher.for_match(("**", *each) if len(each) == 1 else each for each in keys.chain_start)
+        self._starts: dict[int, bool] = {}
 
     def rank_key(self, index: int) -> RankKey | None:
         """Returns what `order_by` sorts by, or None for a name that has no version."""
@@ -52,6 +53,11 @@ class Naming:
         return tuple(values.get(key) for key in self._keys.set_by)
 
     def starts_chain(self, index: int) -> bool:
+        if (starts := self._starts.get(index)) is None:
+            starts = self._starts[index] = self._matches_chain_start(index)
+        return starts
+
+    def _matches_chain_start(self, index: int) -> bool:
         *directories, name = self._items.path_of(index).split("/")
         matcher = self._chain_start
         for directory in directories:

@@ -52,6 +52,8 @@ class Cause(Enum):
     """It is the archive of a rotation that will not take place."""
     UNCONFIRMED = auto()
     """It is not what a person saw and agreed to."""
+    JENKINS = auto()
+    """Jenkins keeps the build."""
     EXCLUDED_CONTENT = auto()
     TRASH_INSIDE = auto()
     """The item contains a trash that is not empty yet."""

@@ -27,6 +27,8 @@ class _Traits(NamedTuple):
     """The data stays in its directory."""
     makes_files: bool = True
     """It makes files that can be items of a later step or policy."""
+    gives_back: bool = False
+    """It undoes what an earlier step did."""
     obeys_holds: bool = True
     suffix: str = ""
     """What it adds to the name of an item that stays in its directory."""
@@ -60,7 +62,7 @@ class Verb(Enum):
     PRUNE = _Traits(
         "PRUNED", "prune", "pruned", makes_files=False, why="All that is in it would go, and prune_empty_dirs is set."
     )
-    RESTORE = _Traits("RESTORED", "restore", "restored", obeys_holds=False)
+    RESTORE = _Traits("RESTORED", "restore", "restored", gives_back=True, obeys_holds=False)
     REPAIR = _Traits("REPAIR", "repair", "repaired", makes_files=False, obeys_holds=False)
     MAINTAIN = _Traits("", "maintain", "maintained")
     """A backup, a vacuum, the cleanup of a repository."""
@@ -71,11 +73,8 @@ class Verb(Enum):
         self.request, self.noun, self.limit = traits.request, traits.noun, traits.limit
         self.suffix, self.why = traits.suffix, traits.why
         self.takes_items, self.is_final, self.is_undoable = traits.takes_items, traits.is_final, traits.is_undoable
-        self.is_in_place, self.makes_files, self.obeys_holds = (
-            traits.is_in_place,
-            traits.makes_files,
-            traits.obeys_holds,
-        )
+        self.is_in_place, self.makes_files = traits.is_in_place, traits.makes_files
+        self.gives_back, self.obeys_holds = traits.gives_back, traits.obeys_holds
 
     @classmethod
     def of(cls, policy: Policy) -> "Verb":

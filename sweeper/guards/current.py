@@ -3,6 +3,7 @@
 A link beside the root counts too, and so does what Jenkins keeps.
 """
 
+from sweeper.core.objection import Cause, Objection
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import GuardContext, Item
 from sweeper.linux.trace import Trace
@@ -17,7 +18,7 @@ def check_link(link: str, traced: Trace) -> None:
         )
 
 
-def objection(item: Item, context: GuardContext) -> str | None:
+def objection(item: Item, context: GuardContext) -> Objection | None:
     place = item.place
     for live in context.live:
         if (
@@ -27,7 +28,7 @@ def objection(item: Item, context: GuardContext) -> str | None:
             # A link that ends at this name was pointed here just as the item was renamed aside.
             or (place.identity, item.name) in live.missing
         ):
-            return "" if live.are_named else "a link leads there"
+            return Objection("current", "" if live.are_named else "a link leads there")
     if item.kept_by_jenkins:
-        return item.kept_by_jenkins
-    return next((f"{live.broken} leads nowhere" for live in context.live if live.broken), None)
+        return Objection("current", item.kept_by_jenkins, Cause.JENKINS)
+    return next((Objection("current", f"{live.broken} leads nowhere") for live in context.live if live.broken), None)

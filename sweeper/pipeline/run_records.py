@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Self
 
 from sweeper._text import escape
@@ -37,6 +38,7 @@ class RunRecords:
         self._audit: AuditLog | None = None
         self._journal: Journal | None = None
         self._windows = 0
+        self._announce_journal: Callable[[], None] = lambda: None
         self._keep_journal = self._has_follow_ups = False
         self._kept_until_end: list[str] = []
         self._held = contextlib.ExitStack()
@@ -72,6 +74,8 @@ class RunRecords:
         locks.lock_paths([*own, *places], settings.lock_timeout)
         if self._audit:
             locks.try_lock(run_label(self._run))
+            self._announce_journal = partial(journals.announce, locks)
+            self._held.callback(self._tell_of_journals_left, journals)
             if journals.finds_any():
                 recover_journals(self._config, self._policy, locks, self.reserve, self._log)
             self.reserve.renew()
@@ -110,9 +114,9 @@ class RunRecords:
         }
         if self._policy and self._policy.server:
             header["server"] = self._policy.server
-        path = journal_path(self._settings.state_dir, self._key, self._run, self._windows)
-        journal = Journal.begin(path, header, [note for note, _ in entries])
+        journal = Journal.begin(self._path_of(self._windows), header, [note for note, _ in entries])
         try:
+            self._announce_journal()
             self._audit.make_room(sum(size for _, size in entries) + _FOOTER_BYTES)
         except OSError:
             journal.close(remove=True)
@@ -155,6 +159,13 @@ class RunRecords:
             with contextlib.suppress(OSError):  # recovery will find nothing to do in it
                 os.unlink(path)
         return bool(paths)
+
+    def _path_of(self, window: int) -> str:
+        return journal_path(self._settings.state_dir, self._key, self._run, window)
+
+    def _tell_of_journals_left(self, journals: JournalWatch) -> None:
+        if any(os.path.lexists(self._path_of(window)) for window in range(1, self._windows + 1)):
+            journals.forget()
 
     def _write(self, *records: JournalData) -> None:
         if (journal := self._journal) and records:

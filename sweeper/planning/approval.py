@@ -78,7 +78,7 @@ class Baseline:
 
     def _is_new_deletion(self, verb: Verb, target: str) -> bool:
         """Whether the baseline keeps an entry, or only trashes it while the plan deletes it for good."""
-        if not self._was_taken(Verb.DELETE, target):
+        if not self._was_taken(verb, target):
             return True
         return not verb.is_undoable and not self._taken_before.trashed.isdisjoint(with_parents(target))
 
@@ -87,7 +87,7 @@ class Baseline:
 
     def _was_taken(self, verb: Verb, target: str) -> bool:
         taken = self._taken_before
-        return target in taken.targets[verb] or bool(taken.trees and not taken.trees.isdisjoint(with_parents(target)))
+        return target in taken.like(verb) or bool(taken.trees and not taken.trees.isdisjoint(with_parents(target)))
 
     @cached_property
     def _taken_before(self) -> Taken:
@@ -105,7 +105,7 @@ class Baseline:
             difference.obstacle = f"{self._baseline_name} would abort ({plan.aborts[0].guard})"
         for _, batch in plan.steps():
             targets = [] if batch.veto else batch.targets()
-            taken.targets[Verb.DELETE if batch.verb.takes_items else batch.verb].update(targets)
+            taken.like(batch.verb).update(targets)
             taken.trashed.update(targets if batch.verb.is_undoable else ())
             if batch.verb.takes_items and batch.listing.has_directories:
                 taken.trees.update(targets)

@@ -163,11 +163,19 @@ def _departed(inventory: Inventory) -> list[Departed]:
 
 def _tied(listings: Iterable[Listing]) -> list[_Entry]:
     return [
-        _Entry((id(listing), position), listing.origins[position], ties, listing.objections.get(position))
+        _entry(listing, position, ties)
         for listing in listings
         if isinstance(listing, TrashListing)
         for position, ties in listing.all_ties.items()
     ]
+
+
+def _entry(listing: TrashListing, position: int, ties: Sequence[Tie]) -> _Entry:
+    """A set that starts a chain can gain a member, so an earlier run may have named the chain after any of them."""
+    path = listing.origins[position]
+    if any(not tie.place for tie in ties) and (own := Tie(lasting_name(path), 0)) not in ties:
+        ties = [*ties, own]
+    return _Entry((id(listing), position), path, ties, listing.objections.get(position))
 
 
 def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:

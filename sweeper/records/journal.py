@@ -20,13 +20,14 @@ from sweeper.core.batch import JournalData
 from sweeper.core.problem import Problem
 from sweeper.linux import files
 from sweeper.linux.syscalls import make_room
-from sweeper.records.locks import lock_path, policy_key
+from sweeper.records.locks import Locks, lock_path, policy_key
 from sweeper.records.state_file import DAMAGED, NewerStateError
 
 FORMAT_VERSION = 1
 FOLLOW_UP = "follow_up"
 """An optional key in a batch's note: work that is unfinished if the batch starts but the run does not reach its end."""
 _NAME = re.compile(r"journal-(?P<key>[0-9a-f]+)-(?P<run>[0-9a-f]+)-[0-9]+\.jsonl")
+_STAMP_PATIENCE = 1.0
 _PROGRESS_BYTES = 48  # for each batch
 
 
@@ -60,8 +61,7 @@ class Journal:
                 _write(descriptor, {"batch": batch})
             make_room(descriptor, _PROGRESS_BYTES * len(batches) + 1024)
         try:
-            files.sync_directory(state_dir := os.path.dirname(path))
-            os.utime(lock_path(state_dir), ns=(time.time_ns(),) * 2)  # for `JournalWatch`
+            files.sync_directory(os.path.dirname(path))
             return cls(path)
         except OSError:
             with contextlib.suppress(OSError):
@@ -160,6 +160,18 @@ class JournalWatch:
             return True
         self._none_as_of = stamp
         return False
+
+    def announce(self, locks: Locks) -> None:
+        """Tells all other commands that this one has begun a journal. Raises `OSError`."""
+        lock = lock_path(self._state_dir)
+        with locks.briefly("journal stamp", _STAMP_PATIENCE) as is_alone:  # or this stamp could hide another's
+            was_current = is_alone and os.stat(lock).st_mtime_ns == self._none_as_of
+            os.utime(lock, ns=(time.time_ns(),) * 2)
+            self._none_as_of = os.stat(lock).st_mtime_ns if was_current else None
+
+    def forget(self) -> None:
+        """Call it when this command leaves a journal behind."""
+        self._none_as_of = None
 
 
 def keys_naming(state_dir: str, name: str) -> set[str] | None:

@@ -133,7 +133,7 @@ def _check_against(plan: Plan, before: Taken, cause: str) -> Iterator[str]:
             path = target
             if batch.verb is Verb.DELETE and target in before.trashed:
                 yield f"{target} would bypass the trash although only {cause} says so"
-            if target in before.targets[Verb.DELETE if batch.verb.takes_items else batch.verb]:
+            if target in before.like(batch.verb):
                 continue
             while path and path not in before.trees:
                 path = path.rpartition("/")[0]

@@ -294,6 +294,20 @@ def test_a_full_backup_that_is_compressed_still_serves_the_trash(world):
     assert left_in_trash(world) == ["1-full.gz", "2-inc"]
 
 
+def test_so_does_one_whose_set_has_gained_a_member(world):
+    world.policy(f'name_format = "%Y%m%d-*"\nset_by = "stamp"\nchain_start = "*-full"\nkeep_chains = 1\n{TRASH}')
+    for name in ("20200101-full", "20200102-inc", "20200301-full"):
+        world.file(f"data/{name}")
+    world.run("hold", "data/20200101-full")
+    assert world.run("--execute").names("TRASHED") == ["20200102-inc"]
+    world.run("hold", "data/20200102-inc")
+    world.run("release", "data/20200101-full")
+    for name in ("20200101-sums", "20200301-sums"):
+        world.file(f"data/{name}")
+    assert world.run("--execute").names("TRASHED") == ["20200101-full", "20200101-sums"]
+    assert not world.run("trash", "--empty", "--execute").names("DELETED")
+
+
 def test_a_restored_member_that_is_compressed_still_keeps_its_full_backup(world):
     backups(world, CHAINS.replace("full", "full*") + TRASH + COMPRESSING)
     world.run("-p", "p", "--execute")

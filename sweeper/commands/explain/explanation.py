@@ -146,7 +146,7 @@ class Explanation:
         elif self._was_searched and not log.deletions:
             lead = "It does not exist. " if self.target.is_file else ""
             if log.since:
-                later = "later " if any(each.is_return for each in log.records) else ""
+                later = "later " if any(each.verb.gives_back for each in log.records) else ""
                 yield f"{lead}The audit log, which goes back to {log.since}, records no {later}deletion of it."
             else:
                 where = escape(self._audit_log)

@@ -10,7 +10,7 @@ from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
 from sweeper.core.decision import Reason, Series
 from sweeper.core.items import Role
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.core.problem import DOUBT_GUARDS
 from sweeper.core.rules.judge import judge
@@ -127,11 +127,8 @@ def _marked(verdict: ItemVerdict, policy: Policy) -> Iterator[str]:
     if objection and objection.guard == "hold":
         yield f"A hold keeps it ({escape(objection.detail)}). While it is held, {_UNCOUNTED}."
         return
-    is_named = objection and objection.guard == "active"
-    which = f" ({escape(objection.detail)})" if objection and is_named else ""
+    which = f" ({escape(objection.detail)})" if objection else ""
     yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
-    if objection and not is_named:
-        yield f"Also, {_guard(objection)}."
 
 
 def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> Iterator[str]:
@@ -166,7 +163,7 @@ def _keep_reason(reason: Reason, policy: Policy) -> str:
 
 def _guard(objection: Objection) -> str:
     detail = f" ({escape(objection.detail)})" if objection.detail else ""
-    is_jenkins = objection.guard == "current" and objection.detail.startswith("Jenkins")
+    is_jenkins = objection.cause is Cause.JENKINS
     ending = "until Jenkins lets it go" if is_jenkins else _GUARD_ENDINGS.get(objection.guard, "")
     return f"the {objection.guard} guard{detail} holds it {ending}".rstrip()
 

@@ -58,14 +58,10 @@ class LogRecord(NamedTuple):
         if verb.keeps_data:
             into = self.path + verb.suffix if verb.is_in_place else "its move_to; sweeper log shows where that was then"
             return f"{what} {verb.past} {by}, into {into}."
-        if verb.is_undoable or self.is_return:
+        if verb.is_undoable or verb.gives_back:
             return f"{what} {verb.past} {by}."
         how = _AS.get(self.action, "")
         return f"{what} deleted {by}{', with all that was in it' if self.is_holder else how}."
-
-    @property
-    def is_return(self) -> bool:
-        return self.action == "restored"
 
 
 @dataclass
@@ -81,7 +77,7 @@ class LogSearch:
     @property
     def deletions(self) -> list[LogRecord]:
         """Those since it last came back."""
-        later = takewhile(lambda record: not record.is_return, self.records)
+        later = takewhile(lambda record: not record.verb.gives_back, self.records)
         return [record for record in later if record.action != "failed"]
 
 

@@ -280,8 +280,7 @@ class ItemRemoval:
     def _current_objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
         if (guard_context := self._links.read(quickly=is_renamed)) is self._context:
             return None  # no link has moved since the guards passed the item
-        detail = current.objection(item, guard_context)
-        return None if detail is None else Objection("current", detail)
+        return current.objection(item, guard_context)
 
     def _put_back(self, name: str, former: str, doomed: str, objection: Objection) -> None:
         try:

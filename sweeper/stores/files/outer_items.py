@@ -15,6 +15,7 @@ from sweeper.config.policy import Arrangement, PathsPolicy
 from sweeper.core.items import Items
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import Resolver, is_within, with_parents
 from sweeper.linux.tree import TreeScanOptions, read_tree
@@ -141,7 +142,7 @@ class Renaming:
         """
         notes, prefix = {}, self._listing.prefix
         for other, policy in self._others.items():
-            if other in known or not policy.exclude or policy.action != "delete":
+            if other in known or not policy.exclude or Verb.of(policy).keeps_data:
                 continue
             is_excluded = Matcher.for_exclude(policy.exclude).test
             names = self._listing.names()

@@ -19,7 +19,7 @@ def agrees_with_the_model(draft, draws=8):
             disk = Disk(statuses, case)
             for name in ["first"] if number else case.policies:
                 got, expected = site.outcome(site.plan(name)), predict(disk, name)
-                if _trash_costs_are_open(case, name):
+                if _trash_costs_are_open(case, name) and got.trashed <= expected[3]:  # they can only cost more
                     got = got._replace(trashed=expected[3])
                 assert got == expected, f"{name}: sweeper has {got}, but the model has {expected}\n{case}"
     return draws
