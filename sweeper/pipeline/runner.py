@@ -219,8 +219,8 @@ def _plan(
 ) -> tuple[Plan, Scan | None]:
     """Returns the plan and its scan. There is no scan if a guard aborts the whole policy."""
     holds, unseen_holds = _holds(context, options)
-    if holds and (context.policy.floor or context.policy.keep_last):
-        # A scan stops reading young directories once enough of them fill the slots, which held ones do not.
+    if holds and context.policy.floor:
+        # A scan stops reading young directories once enough of them satisfy the floor, which held ones do not.
         context = replace(context, measure=True)
     approvals: list[Baseline] = [UnapprovedJump(context, _plan_baseline, jump)] if jump else []
     if not options.discard:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import compress, filterfalse
 
-from sweeper.config.policy import CALENDAR_RULES, PathsPolicy, Policy
+from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, uncounted
@@ -17,8 +17,8 @@ from sweeper.core.weight import Weight
 
 FUTURE_AFTER = 86400.0
 """An entry that is dated more seconds ahead than this stays, and fills no slot."""
-_VARYING = r"[0-9a-f]{7,}|[0-9]+"
-_MOST_SHAPES = 20
+_HASH = r"(?=[0-9]*[a-f])[0-9a-f]{7,}"
+_ANY_DIGIT = str.maketrans("123456789", "0" * 9)
 _HEALTH_REASONS = {
     Health.UNDATED: Reason.UNDATED,
     Health.UNRANKED: Reason.UNRANKED,
@@ -141,37 +141,34 @@ def _follow_owners(decision: Decision) -> None:
 def surely_kept_after(policy: PathsPolicy, now: float) -> float:
     """Returns the time after which an item stays whatever it contains.
 
-    Read such items until `YoungItems` has enough of them. The rest can be skipped.
+    Read such items until `YoungItems` has enough of them. The rest can be skipped. Under a count there is no such time:
+    a doubt can count any producer's items apart, and then a marker in any of them frees a slot.
     """
-    is_ranked = policy.takes_kept_items or policy.keep_first or any(getattr(policy, key) for key in CALENDAR_RULES)
+    is_ranked = policy.counts_items or policy.takes_kept_items or policy.keep_first
     by_field = policy.grouped and policy.group_by != "parent"
     if not policy.max_age or is_ranked or policy.arrangement or by_field or _looks_inside(policy):
         return float("inf")
     return now - policy.max_age
 
 
-def young_items_needed(policy: PathsPolicy) -> int:
-    return max(policy.floor, policy.keep_last or 0)
-
-
 class YoungItems:
-    """Counts the young items that have proved to be valid and unmarked.
+    """Counts the young items that have proved to satisfy the floor. Add them from the highest name down.
 
-    One vouches only for names like its own, since a stray or another producer's item fills no slot of theirs.
+    One vouches only for lower names of its own form: it may be a stray among others, and the newest by name stay too.
     """
 
     def __init__(self, needed: int) -> None:
-        self._needed, self._total = needed, 0
-        self._by_shape = Counter[str]()
+        self._needed, self._by_form = needed, Counter[str]()
 
     def add(self, name: str) -> None:
-        self._by_shape[re.sub(_VARYING, "*", name)] += 1
-        self._total += 1
+        self._by_form[_form(name)] += 1
 
     def are_enough_for(self, name: str) -> bool:
-        if not self._needed or len(self._by_shape) > _MOST_SHAPES:  # so many unlike names are one series
-            return self._total >= self._needed
-        return self._by_shape[re.sub(_VARYING, "*", name)] >= self._needed
+        return not self._needed or self._by_form[_form(name)] >= self._needed
+
+
+def _form(name: str) -> str:
+    return re.sub(_HASH, "*", name).translate(_ANY_DIGIT)
 
 
 def keeps_all(policy: PathsPolicy, count: int) -> bool:

@@ -17,7 +17,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection
-from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after, young_items_needed
+from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import first_objection, holds_a_root, needs_in, own_file
@@ -162,16 +162,17 @@ class Examiner:
             most_entries=group.most_entries,
         )
         reader = TreeReader(group.directory, options, group.exclude) if listing.has_directories else None
-        # Young directories need no reading, once enough of them have proved to fill the slots.
-        needed, young_after = (0, NEVER) if group.all_stay else (young_items_needed(policy), self.young_after)
+        # Young directories need no reading, once enough of them have proved to satisfy the floor.
+        needed, young_after = (0, NEVER) if group.all_stay else (policy.floor, self.young_after)
         proved = YoungItems(needed)
         singled_out = needing_a_look(names, records, group.place, guard_context)
         if by_owner := group.place.owner_markers:
             singled_out.update(position for position, uid in enumerate(found.uids) if uid in by_owner)
         is_clear = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
         notes, unread = group.tree_notes(found) if listing.has_directories and is_clear else None, []
-        for position in sorted(singled_out):
-            young = listing.times[position] > young_after and not group.original
+        young_ones = set() if group.original else {each for each in singled_out if listing.times[each] > young_after}
+        for position in (*sorted(singled_out - young_ones), *sorted(young_ones, key=names.__getitem__, reverse=True)):
+            young = position in young_ones
             if young and stat.S_ISDIR(modes[position]) and proved.are_enough_for(names[position]):
                 continue  # it stays, so its guards need not be asked
             if notes and (noted := notes.skip(position)) is not None:
@@ -189,14 +190,14 @@ class Examiner:
                 listing.roles[position] = Role.OWN
             elif stat.S_ISLNK(status.st_mode):
                 listing.roles[position] = Role.LINK
-            if young and item.tree and not group.companions:  # a companion may have a marker
-                counts = not (item.marker or position in listing.health or position in listing.roles)
-                if counts and listing.times[position] <= self._now + FUTURE_AFTER:
-                    proved.add(name)
             listing.objections.pop(position, None)
             if not is_plain and (objection := first_objection(item, guard_context)):
                 listing.objections[position] = objection
-        listing.records, listing.unread = bytes(records), unread
+            elif young and item.tree and not group.companions:  # a companion may have a marker
+                counts = not (item.marker or position in listing.health or position in listing.roles)
+                if counts and listing.times[position] <= self._now + FUTURE_AFTER:
+                    proved.add(name)
+        listing.records, listing.unread = bytes(records), sorted(unread)
         for position in listing.owners:
             if not self.filter.takes_owner(uid := found.uids[position]):
                 listing.veto({position: Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")})

@@ -14,7 +14,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Role
-from sweeper.core.rules.judge import keeps_all, young_items_needed
+from sweeper.core.rules.judge import keeps_all
 from sweeper.errors import SweeperError, cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.guards.item_guards import first_objection
@@ -275,7 +275,7 @@ class _Scanner:
         times = self._examiner.own_times(Group(cursor.descriptor, place, visit.exclude, chosen.directories))
         young = [name for name, time in times.items() if time > self._examiner.young_after]
         old = [name for name, time in times.items() if time <= self._examiner.young_after]
-        if len(young) <= young_items_needed(self._policy):  # then all are read, as the old ones are
+        if len(young) <= self._policy.floor:  # then all are read, as the old ones are
             young, old = [], list(times)
         yield from _shares(visit, chosen, young, _FILES_PER_LISTING)
         yield from _shares(visit, chosen, old, min(len(old) // 64 + 1, _TREES_PER_LISTING))

@@ -15,8 +15,9 @@ SHOW_READS = before(seams.reading_tree, "os.write(2, f'{arguments[1]} '.encode()
     [
         ("keep_last = 6", "", ""),
         ("keep_last = 5", "b1 b2 b3 b4 b5 b6", "b1"),
-        ('max_age = "7d"', "b1 b2 b3 b4", "b1 b2 b3"),
-        ('max_age = "7d"\nkeep_last = 2', "b1 b2 b3 b4 b5", "b1 b2 b3"),
+        ('max_age = "7d"', "b1 b2 b3 b6", "b1 b2 b3"),
+        ('max_age = "7d"\nkeep_last = 2', "b1 b2 b3 b4 b5 b6", "b1 b2 b3"),
+        ('max_age = "7d"\nmin_keep = 2', "b1 b2 b3 b5 b6", "b1 b2 b3"),
         ("keep_last = 6\nmax_count = 5", "b1 b2 b3 b4 b5 b6", "b1"),
     ],
 )
@@ -52,6 +53,33 @@ def test_nor_is_a_young_stray(world):
     world.file("data/b4/.sweeper-keep")
     world.sweep()
     assert world.names() == ["a-upload", "b3", "b4"]
+
+
+STRAYS = {f"a-{letter}x": 1 for letter in "abcdefghijklmnopqrstuv"}
+FLOOR = 'min_keep = 1\non_min_keep = "trim"'
+HOSTS = {f"web{host}-202001{day}": 40 - day for host in (1, 2, 3) for day in (10, 11)}
+
+
+@pytest.mark.parametrize(
+    ("rules", "ages", "marked", "due"),
+    [
+        (
+            "keep_last = 1",
+            HOSTS | dict.fromkeys(("web1-20200112", "web2-20200112", "web3-20200112"), 1),
+            "web2-20200112",
+            "web1-20200110 web1-20200111 web2-20200110 web3-20200110 web3-20200111",
+        ),
+        (FLOOR, STRAYS | {"b-20200110": 30, "b-20200111": 20, "b-20200112": 1}, "b-20200112", "b-20200110"),
+        (FLOOR, {"b-20200109": 1, "b-20200110": 30, "b-20200111": 20, "b-20200112": 2}, "b-20200112", "b-20200110"),
+    ],
+    ids=["another producer's", "many strays", "one that is older by name"],
+)
+def test_nor_is_any_young_tree_that_a_doubt_would_count_otherwise(world, rules, ages, marked, due):
+    world.policy(f'max_age = "7d"\n{rules}')
+    for name, days in ages.items():
+        world.tree(f"data/{name}", days * DAY)
+    world.file(f"data/{marked}/.sweeper-keep")
+    assert sorted(world.run("--execute", code=None).names("DELETED")) == due.split()
 
 
 def test_a_file_from_the_future_deep_in_a_kept_tree_frees_its_slot(world):
