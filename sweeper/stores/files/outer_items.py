@@ -127,7 +127,14 @@ class Renaming:
         self._listing, self._enclosing, self._rewrite, self._suffix = listing, enclosing, rewrite, suffix
         over = enclosing.policies_over(listing.prefix.removesuffix("/"))
         self._others = {name: each for name, each in over if name != own_name and isinstance(each, PathsPolicy)}
-        self._marked = {name: _marked(listing, each) for name, each in self._others.items() if self._matters_to(each)}
+        deleting = {name for name, each in self._others.items() if not Verb.of(each).keeps_data}
+        self._rivals = deleting if len(deleting) > 1 else set()
+        """The deleting policies, if one can keep a file from another."""
+        self._marked = {
+            name: _marked(listing, each)
+            for name, each in self._others.items()
+            if name in self._rivals or self._matters_to(each)
+        }
         """For each policy that can be misled, the names that have a marker of their own."""
 
     def objections(self) -> dict[int, Objection]:
@@ -179,8 +186,11 @@ class Renaming:
             for path in (source, source + self._suffix)
         )
         for outer in (outer for outer in before if outer.path == source):
-            if _tying_keys(outer.policy) and all(each.name != outer.name for each in after):
+            is_lost = all(each.name != outer.name for each in after)
+            if is_lost and _tying_keys(outer.policy):
                 yield f"its new name would take it out of the sets or chains of {outer.name}"
+            if is_lost and (wider := self._held_back_by(outer, before, after)):
+                yield f"its new name would take it from {outer.name}, and leave it to {wider}"
             if any(os.path.lexists(self._listing.prefix + name.join(each)) for each in outer.policy.companions):
                 yield f"its new name would part it from its companions in {outer.name}"
         for outer in after:
@@ -194,6 +204,15 @@ class Renaming:
         for other in self._marked:
             if any(self._is_item_of(other, item) for item in self._items_left(name, self._others[other])):
                 yield f"its new name would part it from its item in {other}"
+
+    def _held_back_by(self, outer: OuterItem, before: list[OuterItem], after: list[OuterItem]) -> str | None:
+        """Returns a policy that can delete a file under both names, and that the one which loses it can hold back."""
+        if outer.name not in self._rivals:
+            return None
+        wider = self._rivals.intersection(each.name for each in after)
+        # Only a floor that is spelt out keeps a directory around the file for long.
+        has_floor = outer.policy.min_keep or outer.policy.keep_first or outer.policy.min_age
+        return next((it.name for it in before if it.name in wider and (it.path == outer.path or has_floor)), None)
 
     def _misjudged(self, outer: OuterItem, source: str, size: int, is_item: bool) -> Iterator[str]:
         """For a policy that selects a file, or a directory around it, both before and after."""

@@ -93,6 +93,7 @@ def is_needed(path, keys, disk):
     """The guard `policy`."""
     return (
         any(_would_renew(path, outer) for outer in disk.policies.values())
+        or _would_leave_to_a_wider_policy(path, keys, disk)
         or any(_would_mislead(path, keys, other, disk) for other in disk.policies.values())
         or any(
             _other_needs(path, keys, other, disk) for other in disk.policies.values() if other["name"] != keys["name"]
@@ -184,6 +185,23 @@ def _would_part(path, root, other, disk):
     return any(each in disk for each in companions) or (
         is_tied and not selection.would_select_file(path + ".gz", root, other)
     )
+
+
+def _would_leave_to_a_wider_policy(path, keys, disk):
+    """Whether compressing takes a file from one deleting policy, while another can delete it under both names."""
+    if keys.get("action") != "compress":
+        return False
+    losing, keeping, around = [], [], []
+    for other in disk.policies.values():
+        if other["kind"] != "paths" or other.get("action", "delete") != "delete":
+            continue
+        for root in (root for root in other["roots"] if within(parent(path), root)):
+            if any(within(parent(path), item) for item in other["matched"][root]):
+                around.append(other)
+            elif path in other["matched"][root]:
+                (keeping if selection.would_select_file(path + ".gz", root, other) else losing).append(other)
+    has_floor = any(other.get(key) for other in losing for key in ("min_keep", "keep_first", "min_age"))
+    return bool((losing and keeping) or (has_floor and around))
 
 
 def _would_mislead(path, keys, other, disk):

@@ -226,3 +226,25 @@ def test_check_notes_an_exclude_that_a_compressed_file_leaves(world, keys, is_no
     assert ("policy q excludes" in world.run("check").out) is is_noted
     assert "policy q excludes" not in world.sweep().out
     assert world.names() == ["a.log.gz", "new", "old"]
+
+
+@pytest.mark.parametrize(
+    ("wider", "left"),
+    [
+        ('match = "*"', "a.sql b.sql c.sql"),
+        ('match = "*.tar"', "a.sql.gz b.sql.gz c.sql.gz"),
+        ('match = "*.gz"', ""),
+    ],
+    ids=["a wider policy", "an unrelated one", "one for what is compressed"],
+)
+def test_compressing_takes_no_file_from_under_a_floor_that_binds_a_wider_policy(world, wider, left):
+    world.policy(
+        'match = "*.sql"\nmax_age = "90d"\nmin_keep = 3\n'
+        '[policy.zip]\nroot = "@/data"\nmatch = "*.sql"\naction = "compress"\nmax_age = "2d"\nmin_keep = 0\n'
+        f'[policy.wide]\nroot = "@/data"\n{wider}\nmax_age = "5d"\nmin_keep = 0'
+    )
+    for days, name in enumerate("abc", 10):
+        world.file(f"data/{name}.sql", days * DAY)
+    for name in ("zip", "wide"):
+        world.run("-p", name, "--execute", code=None)
+    assert [name for name in world.names() if ".sql" in name] == left.split()
