@@ -24,7 +24,10 @@ def remove_tree(
     With `rmdir_only`, the kernel refuses wherever there is anything but directories.
     `files` are all that it has just been seen to contain. It is then listed only if it has more.
     """
-    cursor = parent if isinstance(parent, Cursor) else Cursor(parent)
+    try:
+        cursor = parent if isinstance(parent, Cursor) else Cursor(parent)
+    except OSError as error:
+        return error
     failure = _Removal(cursor, throttle, rmdir_only).run(name, inode, files)
     return remove_tree(cursor, name, inode, throttle, rmdir_only) if failure and files is not None else failure
 

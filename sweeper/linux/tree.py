@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from dataclasses import field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
@@ -113,10 +113,15 @@ class TreeReader:
     """
 
     def __init__(self, directory: int, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES) -> None:
-        self.cursor, self._options, self._exclude = Cursor(directory), options, exclude or None
+        self._directory, self._options, self._exclude = directory, options, exclude or None
         self._other_clocks = [clock for clock in options.clocks if clock != "mtime"]
         self._few = 0 if options.why_excluded or self._other_clocks else _FEW
         """Up to this many entries are added one by one, since setting up the columns would cost more."""
+
+    @cached_property
+    def cursor(self) -> Cursor:
+        """Made on first use, so that a failure is one tree's. Raises `OSError`."""
+        return Cursor(self._directory)
 
     def read(self, name: str, status: os.stat_result | None = None, known_as: str | None = None) -> Tree:
         """Reads `name`, whose `status` may be known, and all beneath it. The excludes see it as `known_as`."""
@@ -126,13 +131,14 @@ class TreeReader:
             exclude = exclude.for_contents().enter(known_as or name)
         try:
             if self._add_each(tree, [name], status) if self._few else self._add_columns(tree, [name]):
-                self._descend(tree, name, exclude)
+                try:
+                    self._descend(tree, name, exclude)
+                finally:
+                    self.cursor.rewind()
             elif not tree.entries:
                 tree.unreadable = "it vanished"
         except OSError as error:
             tree.unreadable = cause(error)
-        finally:
-            self.cursor.rewind()
         if "mtime" in self._options.clocks and tree.newest_mtime > tree.newest:
             tree.newest = tree.newest_mtime
         return tree

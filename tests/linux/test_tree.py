@@ -1,8 +1,10 @@
+import errno
 import os
 
 import pytest
 
 from sweeper.linux.cursor import open_directory
+from sweeper.linux.remove import remove_tree
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import TreeReader, TreeScanOptions, read_tree
@@ -46,3 +48,13 @@ def test_a_reader_that_lost_its_way_up_reads_the_next_tree_in_the_right_place(pa
         assert reader.read("deep").unreadable == "the directory was moved or replaced"
     assert reader.read("tree") == read_tree(parent, "tree", OPTIONS)
     assert os.listdir("/proc/self/fd") == descriptors
+
+
+def test_a_parent_that_cannot_be_examined_fails_only_the_tree(parent, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(*seams.describing_directory.place, fail)
+    assert "output error" in read_tree(parent, "tree", OPTIONS).unreadable
+    assert remove_tree(parent, "tree", (tmp_path / "tree").stat().st_ino).errno == errno.EIO
+    assert (tmp_path / "tree/a").exists()

@@ -264,7 +264,11 @@ class ItemRemoval:
             # Under its own name, a part of it would pass for the whole. So it goes at once, and the wait comes after.
             throttle.count(item.tree.entries - 1)
             throttle = None
-        if failure := remove_tree(self._reader.cursor, doomed, inode, throttle, files=item.tree.files):
+        try:
+            failure = remove_tree(self._reader.cursor, doomed, inode, throttle, files=item.tree.files)
+        except OSError as error:  # the last look may have brought a new reader, which has no cursor yet
+            failure = error
+        if failure:
             self._leave_remnant(name, doomed, cause(failure))
         return failure is None
 
