@@ -71,6 +71,8 @@ class Objection(NamedTuple):
     cause: Cause | None = None
     path: str = ""
     """Of the marker or the excluded content."""
+    hides: GuardId | None = None
+    """Another guard that would keep the item without its marker. For people only."""
 
     def __str__(self) -> str:
         return f"{self.guard}: {self.detail}" if self.detail else self.guard

@@ -69,3 +69,13 @@ def test_an_excluded_log_is_not_said_to_be_rotated(world):
     world.file("data/audit.log"), world.file("data/run.log")
     assert sentences(world, "data/audit.log").endswith("it is excluded.")
     assert sentences(world, "data/run.log").endswith("once it is over 10MB.")
+
+
+def test_a_marker_does_not_hide_that_an_item_is_current(world):
+    six_builds(world)
+    world.policy('keep_last = 2\ncurrent = "@/current"')
+    world.link("current", "data/b1")
+    for build in ("b1", "b2"):
+        world.file(f"data/{build}/.sweeper-keep", 40 * DAY)
+    assert "the current guard holds it until the link leads elsewhere" in sentences(world, "data/b1")
+    assert "current" not in sentences(world, "data/b2")

@@ -129,6 +129,8 @@ def _marked(verdict: ItemVerdict, policy: Policy) -> Iterator[str]:
         return
     which = f" ({escape(objection.detail)})" if objection else ""
     yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
+    if objection and objection.hides:
+        yield f"Besides, {_guard(Objection(objection.hides))}."
 
 
 def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> Iterator[str]:

@@ -101,7 +101,7 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
 
 def _common_marker(inventory: Inventory, due: list[_Due]) -> str | None:
     """Returns the marker in a directory above some items, if it holds them all."""
-    objections = {objection for _, objection in due}
+    objections = {objection and objection._replace(hides=None) for objection in {objection for _, objection in due}}
     if len(objections) != 1 or not (only := objections.pop()) or only.cause is not Cause.MARKER:
         return None
     shown = only.path
