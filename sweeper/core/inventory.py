@@ -304,6 +304,8 @@ class TrashListing(Listing):
     """By position. They give the order in which the entries go, and which go together."""
     all_ties: Mapping[int, Sequence[Tie]] = field(default_factory=dict)
     """Each entry's place in the sets and chains of every policy. They tell what it needs."""
+    left_behind: Sequence[tuple[str, Tie]] = ()
+    """The lasting names and ties of the members of its chains that stayed in the root."""
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         return combined(map(self.weights.__getitem__, positions))

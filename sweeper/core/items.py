@@ -4,7 +4,7 @@ import heapq
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
@@ -151,6 +151,13 @@ class Items:
             return Tie(lasting_name(self.name_of(max(self.sets.get(members[0]) or members[:1]))), place)
 
         return [tie_of(self.owners.get(index, index)) for index in indexes]
+
+    def left_by(self, going: Collection[int]) -> list[tuple[str, Tie]]:
+        """Returns the lasting names and ties of the other entries in the chains of some that go."""
+        places = filter(None, (self.places.get(self.owners.get(index, index)) for index in going))
+        heads = {head for chain in {chain[0]: chain for chain, _ in places}.values() for head in chain}
+        left = sorted(heads.union(index for index, head in self.owners.items() if head in heads).difference(going))
+        return list(zip(map(lasting_name, map(self.name_of, left)), self.lasting_ties(left), strict=True))
 
     def companions(self) -> list[int]:
         """Returns those in `owners`, and any whose item an earlier run removed."""

@@ -66,6 +66,8 @@ class RootPlan:
     """If `max_delete` aborts the root, how many items would have gone."""
     other_ties: Sequence[tuple[int, Tie]] = ()
     """The places of entries that go in the sets and chains of other policies. One entry can have several."""
+    others_left: Sequence[tuple[str, Tie]] = ()
+    """The lasting names and ties of what stays of those chains."""
     other_sets: Sequence["OtherSet"] = ()
     """The sets of other policies that go, if that takes several entries."""
 

@@ -24,9 +24,9 @@ def lasting_name(path: str) -> str:
     return path.removesuffix(Verb.COMPRESS.suffix)
 
 
-def paths_of_start(tie: Tie) -> tuple[str, str]:
-    """Returns where the member can be that a manifest's tie is named after. Every other member needs it."""
-    path = "/" + tie.name.partition("/")[2]  # a policy's name can come first
+def paths_of(name: str) -> tuple[str, str]:
+    """Returns where the entry can be that has a lasting name, or that a manifest's tie is named after."""
+    path = "/" + name.partition("/")[2]  # a policy's name can come first
     return path, path + Verb.COMPRESS.suffix
 
 

@@ -24,7 +24,7 @@ from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes, screened
-from sweeper.planning.trash_ties import needed_in_root, ties_of_restored, ties_of_starts
+from sweeper.planning.trash_ties import needed_in_root, ties_by_manifests, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
 from sweeper.stores.registry import kind_named
@@ -99,7 +99,7 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
-    ties += [*ties_of_restored(inventory), *ties_of_starts(root)]
+    ties += [*ties_of_restored(inventory), *ties_by_manifests(root)]
     ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
     return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
 

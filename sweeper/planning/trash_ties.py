@@ -9,7 +9,7 @@ from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Inventory, Listing, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan, Stage, Step
-from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of_start, stays_with
+from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard
@@ -38,7 +38,7 @@ def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunConte
         # What a policy trashed before it gave up its trash binds it as another's would.
         root, listings = inventory.root, partial(tied_in_other_trash, context, inventory.root, with_own=not reads)
         inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in listings()])
-        inventory.departed.append(partial(departed_from_other_trash, context, root))
+        inventory.departed.append(partial(departed_from_other_trash, context, root, with_own=not reads))
     trash = _Trash(inventory, reads)
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
 
@@ -61,12 +61,12 @@ def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
             yield index, each.tie
 
 
-def ties_of_starts(root: RootPlan) -> Iterator[tuple[int, Tie]]:
-    """Yields the entries of a root that a tie in any trash is named after. That takes no policy's keys."""
-    inventory = root.inventory
-    for name in {tie.name for each in _tied([*_listings(root), *inventory.other_trash()]) for tie in each.ties}:
-        found = map(inventory.find, paths_of_start(start := Tie(name, 0)))
-        yield from ((index, start) for index in found if index is not None)
+def ties_by_manifests(root: RootPlan) -> Iterator[tuple[int, Tie]]:
+    """Yields the entries of a root that a manifest names a tie after, or has left behind. That takes no keys."""
+    listings = [*_listings(root), *_other_listings(root.inventory)]
+    named = {(tie.name, Tie(tie.name, 0)) for each in _tied(listings) for tie in each.ties}
+    for name, tie in named.union(*(listing.left_behind for listing in listings)):
+        yield from ((index, tie) for index in map(root.inventory.find, paths_of(name)) if index is not None)
 
 
 def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere) -> Iterator[Stage]:

@@ -17,7 +17,8 @@ number of each companion with that of its item; and `parents`, which gives uid, 
 nanoseconds) for each directory above an entry, with "" for the root. Under `set_by` or `chain_start` it also has
 `ties`: for each entry, a name for its set or chain, and its place in the chain; and it may have `inodes`. If other
 policies tie the entries too, `all_ties` has a list of such pairs for each entry, and `ties` gives only the order that
-obeys them all. Paths are UTF-8, and any other byte is written as the code point U+DC00 plus its value.
+obeys them all. `left_behind` pairs the full path of each member of these chains that stayed in the root with its tie.
+Paths are UTF-8, and any other byte is written as the code point U+DC00 plus its value.
 """
 
 import contextlib
@@ -97,6 +98,8 @@ class Entries(NamedTuple):
     """With `ties`, unless an earlier release wrote it."""
     all_ties: Sequence[Sequence[tuple[str, int]]] = ()
     """By entry number, if other policies have sets, chains or companions among the entries."""
+    left_behind: Sequence[tuple[str, Tie]] = ()
+    """The members of their chains that stayed in the root, so that a run without the policy's keys knows them."""
 
     def ties_of(self, number: int) -> list[Tie]:
         """Returns an entry's place in each set or chain that it belongs to."""
@@ -139,6 +142,7 @@ def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int
         "parents": dict(zip(_stored(entries.parents), entries.parents.values(), strict=True)),
         **({"ties": entries.ties, "inodes": entries.inodes} if entries.ties else {}),
         **({"all_ties": entries.all_ties} if entries.all_ties else {}),
+        **({"left_behind": entries.left_behind} if entries.left_behind else {}),
     }
     data = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in (head, body)).encode()
     os.mkdir(name, 0o700, dir_fd=trash)
@@ -194,12 +198,13 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
         companions = {int(companion): int(item) for companion, item in body["companions"]}
         ties, all_ties = _ties(body.get("ties", ())), tuple(map(_ties, body.get("all_ties", ())))
         inodes = tuple(map(int, body.get("inodes", ())))
+        left = [(str(path), Tie(str(name), int(place))) for path, (name, place) in body.get("left_behind", ())]
     except _DAMAGE:
         raise ManifestError("its manifest is damaged") from None
     is_table = len(paths) == len(sizes) == len(body["paths"]) and {len(ties), len(all_ties)} <= {0, len(paths)}
     if not is_table or _NOT_NAMES.search("\0".join(("", *paths, ""))):
         raise ManifestError("its manifest is damaged")
-    return Entries(paths, sizes, companions, parents, ties, inodes, all_ties)
+    return Entries(paths, sizes, companions, parents, ties, inodes, all_ties, left)
 
 
 def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:

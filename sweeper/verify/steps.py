@@ -10,7 +10,7 @@ from sweeper.core.edit import Taken
 from sweeper.core.inventory import TrashListing
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
-from sweeper.core.ties import Tie, paths_of_start
+from sweeper.core.ties import Tie, paths_of
 from sweeper.core.verbs import Verb
 
 
@@ -23,28 +23,25 @@ def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
     for root in plan.roots:
         yield from _check_ties(plan, root)
         if plan.holds and 1 in root.delete_mask:
-            yield from _check_starts(plan, root)
+            yield from _check_needed_in_root(plan, root)
 
 
-def _check_starts(plan: Plan, root: RootPlan) -> Iterator[str]:
-    """No item leaves its root for good that starts the set or the chain of a held entry in any trash."""
+def _check_needed_in_root(plan: Plan, root: RootPlan) -> Iterator[str]:
+    """No item leaves its root for good that a held entry in any trash builds on, by its manifest."""
     batches = (batch for its, batch in plan.steps() if its is root and batch.verb.takes_items and not batch.veto)
     if not (leaving := [batch for batch in batches if not (batch.verb.is_undoable or batch.verb.is_in_place)]):
         return
     inventory, holds = root.inventory, _Holds(plan)
     listings = (*(each.read() for each in inventory.trash), *inventory.other_trash())
-    starts = {
-        path
-        for listing in listings
-        if isinstance(listing, TrashListing)
-        for position, ties in listing.all_ties.items()
-        if holds.on_entry(listing, position)
-        for tie in ties
-        for path in paths_of_start(tie)
-    }
-    if starts:
-        needed = (target for batch in leaving for target in batch.targets() if target in starts)
-        yield from (f"{target} would go although a held entry in the trash needs it" for target in needed)
+    needed: set[str] = set()
+    for listing in (each for each in listings if isinstance(each, TrashListing)):
+        held = {tie for position, ties in listing.all_ties.items() if holds.on_entry(listing, position) for tie in ties}
+        highest = dict(sorted(held))
+        earlier = (name for name, tie in listing.left_behind if tie.place <= highest.get(tie.name, -1))
+        needed.update(*map(paths_of, (*highest, *earlier)))
+    if needed:
+        taken = (target for batch in leaving for target in batch.targets() if target in needed)
+        yield from (f"{target} would go although a held entry in the trash needs it" for target in taken)
 
 
 def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:

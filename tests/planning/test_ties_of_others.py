@@ -332,3 +332,22 @@ def test_a_held_entry_keeps_its_full_backup_in_the_root_and_the_verifier_sees_th
     world.run("release", "data/2-inc")
     assert world.run(*run).names("DELETED") == ["1-full"]
     assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 2
+
+
+@pytest.mark.parametrize("trashing", ["p", "r"])
+@pytest.mark.parametrize("change", ["no config", "no trash"])
+def test_so_it_does_the_incrementals_before_it(world, change, trashing):
+    backups(world, f'{CHAINS}{TRASH}on_change = "proceed"\n{BY_AGE}{TRASH}')
+    world.file("data/0-full", 10 * DAY)
+    world.run("hold", "data/0-full", "data/2-inc")
+    assert world.run("-p", trashing, "--execute").names("TRASHED") == ["3-inc"]
+    world.run("hold", "data/3-inc")
+    world.run("release", "data/0-full", "data/2-inc")
+    world.policy(f'{CHAINS}on_change = "proceed"\n{BY_AGE}')
+    run = [*runs(world)["ad hoc"], "--no-config", "--execute"] if change == "no config" else ["-p", "p", "--execute"]
+    assert world.run(*run).names("DELETED") == ["0-full"]
+    but_the_start = [*run, "--match", "*-inc", "--min-keep", "0"]
+    if change == "no config":
+        assert "2-inc would go although a held entry" in world.run(*but_the_start, patch=NO_TIES, code=3).out
+    world.run("release", "data/3-inc")
+    assert sorted(world.run(*run).names("DELETED")) == ["1-full", "2-inc"]

@@ -89,6 +89,14 @@ class OtherPolicies:
             for pair, tie in zip(taken, view.root.decision.items.lasting_ties(e.theirs for e in taken), strict=True)
         ]
 
+    def left_behind(self, root: RootPlan) -> Iterator[tuple[str, Tie]]:
+        """Yields what stays of the other policies' chains that go to the trash in part."""
+        if not self._plan.policy.trash_period:
+            return
+        for view, taken in self._taken_from(root):
+            for name, tie in view.root.decision.items.left_by([pair.theirs for pair in taken]):
+                yield name, tie._replace(name=f"{view.other.name}:{tie.name}")
+
     def sets(self, root: RootPlan) -> Iterator[OtherSet]:
         """Yields the sets of other policies that a kill could split."""
         for view, taken in self._taken_from(root):

@@ -131,7 +131,7 @@ def _entries(batch: PathBatch, paths: Sequence[str], ties: ManifestTies) -> Entr
                 _add_parents(cursor, directory[:-1], parents)
     order, all_ties = ties.of(batch)
     inodes = batch.pick(packed.column(listing.records, packed.INODE)) if order else ()
-    return Entries(paths, sizes, companions, parents, order, inodes, all_ties)
+    return Entries(paths, sizes, companions, parents, order, inodes, all_ties, ties.left_behind(batch))
 
 
 def _add_parents(cursor: Cursor, directory: str, parents: dict[str, Parent]) -> None:

@@ -92,6 +92,7 @@ def _listing(
         trashed=header.time,
         expires=header.expires,
         is_half_deleted=is_half_deleted,
+        left_behind=entries.left_behind,
         origins=[f"{header.root}/{entries.paths[number]}" for number in numbers],
         weights=weights,
         inodes=inodes,

@@ -234,17 +234,18 @@ def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> It
                     weights=(),
                     inodes=[entries.inodes[number] for number in numbers if number < len(entries.inodes)],
                     all_ties={at: list(map(rename, entries.ties_of(number))) for at, number in enumerate(numbers)},
+                    left_behind=[(name, rename(tie)) for name, tie in entries.left_behind],
                 )
 
 
-def departed_from_other_trash(context: RunContext, root: str) -> Iterator[Departed]:
+def departed_from_other_trash(context: RunContext, root: str, *, with_own: bool) -> Iterator[Departed]:
     """Yields the tied entries that other policies had trashed near a root, and that have left their batch."""
-    for path, _, rename in _batches_of_others(context, root):
+    for path, _, rename in _batches_of_others(context, root, with_own):
         yield from (each._replace(tie=rename(each.tie)) for each in read_departed(path))
 
 
 def _batches_of_others(
-    context: RunContext, root: str, with_own: bool = False
+    context: RunContext, root: str, with_own: bool
 ) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
     """Yields each with a function that gives its ties the names which the running policy has for them."""
     for path, header in batches_near(context.host, root):

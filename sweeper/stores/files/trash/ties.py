@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
 
 from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan, RootPlan
@@ -33,6 +34,11 @@ class ManifestTies:
         """By item. Its companions go with it, and so share its ties."""
         for index, tie in root.other_ties:
             self._of_others.setdefault(self._owners.get(index, index), []).append(tie)
+        going = list(compress(count(), root.delete_mask)) if self._items.chains else []
+        self._left: dict[str, list[tuple[str, Tie]]] = {}
+        """What stays of each chain, by the chain's name."""
+        for path, tie in (*(self._items.left_by(going) if going else ()), *root.others_left):
+            self._left.setdefault(tie.name, []).append((path, tie))
         self._longest: dict[str, Tie] = {}
         """For each of the plan's merged chains, the highest place in any that it is made of."""
         if root.other_ties:
@@ -53,6 +59,11 @@ class ManifestTies:
         # The plan's names are only good for this run, and a chain can come into the trash over several.
         planned = map(batch.ties.__getitem__, batch.positions)
         return [Tie(self._longest[name].name, place) for name, place in planned], all_ties
+
+    def left_behind(self, batch: Batch) -> list[tuple[str, Tie]]:
+        """Returns a manifest's `left_behind`."""
+        names = {tie.name for ties in self._all_ties(batch) for tie in ties} if self._left else ()
+        return [each for name in sorted(names) for each in self._left.get(name, ())]
 
     def _all_ties(self, batch: Batch) -> list[list[Tie]]:
         indexes = list(map(batch.index_of, batch.positions))
