@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from sweeper import _dataclass
+
 DATACLASSES = """
 import copy, pickle
 from dataclasses import FrozenInstanceError, field, replace
@@ -51,7 +53,7 @@ def python(code):
 def test_dataclasses_behave_as_the_standard_ones_do():
     code, out, errors = python(f"from dataclasses import dataclass{DATACLASSES}")
     assert (code, len(out.splitlines()), errors) == (0, 8, "")
-    assert python(f"from sweeper._dataclass import dataclass{DATACLASSES}") == (0, out, "")
+    assert python(f"from {_dataclass.__name__} import dataclass{DATACLASSES}") == (0, out, "")
 
 
 def test_output_that_cannot_be_written_does_not_change_the_exit_code():
