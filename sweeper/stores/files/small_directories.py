@@ -11,6 +11,7 @@ import os
 import stat
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, compress, filterfalse, groupby
 from operator import attrgetter, itemgetter
 from time import monotonic
@@ -20,7 +21,7 @@ from sweeper.config.keep_marker import DEFAULT_MARKER
 from sweeper.config.limits import TREE_DEPTH
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import SEPARATOR
-from sweeper.guards.facts import GuardContext
+from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
@@ -105,17 +106,23 @@ class SubdirectoryScanner:
         self._filter, marker = Filter(policy), policy.keep_marker
         self._special_names = _RESERVED if marker == DEFAULT_MARKER else (*_RESERVED, f"\0{marker.text.lower()}\0")
 
-    def walk(self, cursor: Cursor, start: Visit, names: list[str], findings: Findings, deadline: float) -> list[Visit]:
+    @contextmanager
+    def adding_to(self, root: Root, findings: Findings) -> Iterator[None]:
+        """Surrounds some walks in one root. They share listings, since small ones make many small batches."""
+        self._root, self._findings = root, findings
+        self._packer = Packer(self._policy, self._filter, self._stop, self._index, root, findings)
+        yield
+        self._packer.flush()
+
+    def walk(self, cursor: Cursor, start: Visit, names: list[str], deadline: float) -> list[Visit]:
         """Scans some subdirectories of the cursor's directory. Returns what is left, for any worker to visit."""
-        self._cursor, self._root, self._findings, self._deadline = cursor, start.root, findings, deadline
+        self._cursor, self._deadline = cursor, deadline
         self._left: list[Visit] = []
-        self._packer = Packer(self._policy, self._filter, self._stop, self._index, start.root, findings)
         self._has_begun = False  # each visit gets somewhere, however slow the disk
         path, patterns = "".join(f"{each}/" for each in start.parts), _Patterns(start.match, start.exclude)
         top = _Directory(path, patterns, cursor.descriptor, cursor.identity, cursor.ctime)
         top.to_search = names
         self._scan_below([top], min(_MOST_LEVELS, TREE_DEPTH - len(start.parts)), _DESCRIPTORS)
-        self._packer.flush()
         return self._left
 
     def _scan_below(self, parents: Iterable[_Directory], levels: int, descriptors: int) -> None:

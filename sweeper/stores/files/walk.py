@@ -176,6 +176,7 @@ class _Scanner:
                         stack.close()
                         cursor = None
                         cursor, opened = stack.enter_context(open_directory_of(visit.root, ())), visit.root
+                        stack.enter_context(self._subdirectories.adding_to(visit.root, findings))
                     cursor.go_to(visit.parts)
                     # In a deep tree, getting here must not be most of what a task does.
                     deadline = deadline or began + max(seconds, 8 * (time.monotonic() - began))
@@ -194,7 +195,7 @@ class _Scanner:
 
     def _visit(self, cursor: Cursor, visit: Visit, findings: Findings, deadline: float) -> Iterator[Visit]:
         if visit.are_subdirectories and visit.packed_names:
-            yield from self._subdirectories.walk(cursor, visit, visit.packed_names.split(SEPARATOR), findings, deadline)
+            yield from self._subdirectories.walk(cursor, visit, visit.packed_names.split(SEPARATOR), deadline)
             return
         place = Place(
             visit.root, visit.parts, cursor.lineage[1:], visit.marker, None, visit.item_markers, visit.owner_markers
