@@ -1,6 +1,7 @@
 """`name_format`: reads the time and the named fields out of an item's name."""
 
 import re
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timezone, tzinfo
 from functools import cached_property, lru_cache
@@ -54,7 +55,6 @@ class NameFormat:
     lazy_regex: re.Pattern[str] | None
     """Finds the date as early in the name as it can be, where wildcards leave a choice."""
     has_epoch: bool
-    has_two_stamps: bool
     is_utc: bool
     """The format itself says that its time is UTC, as with a literal `Z`."""
 
@@ -132,15 +132,23 @@ class NameFormat:
         fields = dict(zip(self.fields, map(match.group, self.fields), strict=False)) if self.fields else {}
         if not self.has_date:
             return ParsedName(fields, None, None)
-        parts = dict(zip(self.date_parts, map(match.group, self.date_groups), strict=False))
-        try:
-            start, end = time_span(parts, zone)
-            if self.has_two_stamps:
-                other = time_span({part[:-1]: value for part, value in parts.items() if part[-1] == SECOND}, zone)
-                start, end = max((start, end), other)
-            return ParsedName(fields, start, end)
-        except (ValueError, OverflowError, OSError):
-            return None
+        span = _span(self.date_parts, match.group(0, *self.date_groups)[1:], zone, time.tzname)
+        return span and ParsedName(fields, *span)
+
+
+@lru_cache(maxsize=64)  # neighbours often share a date, as the members of a set do
+def _span(
+    names: tuple[str, ...], values: tuple[str, ...], zone: tzinfo | None, host_zone: object
+) -> tuple[float, float] | None:
+    """Returns None if there is no such date. `host_zone` only keeps the cache from outliving a change of it."""
+    parts = dict(zip(names, values, strict=True))
+    try:
+        span = time_span(parts, zone)
+        if SECOND in "".join(names):
+            return max(span, time_span({part[:-1]: value for part, value in parts.items() if part[-1] == SECOND}, zone))
+        return span
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def parse_name_format(text: str) -> NameFormat:
@@ -170,7 +178,6 @@ def parse_name_format(text: str) -> NameFormat:
         has_date=bool(parts),
         lazy_regex=re.compile(lazy(regex.pattern)) if date_can_move else None,
         has_epoch="epoch" in parts,
-        has_two_stamps=any(group[0] == "_" and group[-1] == SECOND for group in regex.groupindex),
         is_utc=says_utc(tokens),
     )
 

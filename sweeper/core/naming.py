@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Hashable
 from datetime import UTC
-from functools import cached_property
+from functools import cached_property, reduce
 
-from sweeper.config.globs import Matcher
+from sweeper.config.globs import Matcher, NameTest
 from sweeper.config.policy import Arrangement
 from sweeper.core.items import Items, natural_key
 from sweeper.core.shapes import time_of_day_in
@@ -33,6 +33,8 @@ class Naming:
         self._items, self._keys = items, keys
         self._chain_start = Matcher.for_match(("**", *each) if len(each) == 1 else each for each in keys.chain_start)
         self._starts: dict[int, bool] = {}
+        self._tests: dict[str, NameTest] = {}
+        """`chain_start` in each directory."""
 
     def rank_key(self, index: int) -> RankKey | None:
         """Returns what `order_by` sorts by, or None for a name that has no version."""
@@ -49,8 +51,7 @@ class Naming:
         """Returns what the members of one set share, or None for an entry that is in no set."""
         if not self._keys.set_by or not (parsed := self._items.parse_name(index)):
             return None
-        values = {"stamp": parsed.start, **parsed.fields}
-        return tuple(values.get(key) for key in self._keys.set_by)
+        return tuple(map({"stamp": parsed.start, **parsed.fields}.get, self._keys.set_by))
 
     def starts_chain(self, index: int) -> bool:
         if (starts := self._starts.get(index)) is None:
@@ -58,11 +59,11 @@ class Naming:
         return starts
 
     def _matches_chain_start(self, index: int) -> bool:
-        *directories, name = self._items.path_of(index).split("/")
-        matcher = self._chain_start
-        for directory in directories:
-            matcher = matcher.enter(directory)
-        return bool(matcher.test(name))
+        directory, _, name = self._items.path_of(index).rpartition("/")
+        if directory not in self._tests:
+            parts = directory.split("/") if directory else ()
+            self._tests[directory] = reduce(Matcher.enter, parts, self._chain_start).test
+        return bool(self._tests[directory](name))
 
     def began(self, index: int) -> float:
         """Returns when a full backup began: by the time in its name, or else its creation. Its own time is its end."""

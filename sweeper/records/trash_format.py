@@ -204,7 +204,7 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
     is_table = len(paths) == len(sizes) == len(body["paths"]) and {len(ties), len(all_ties)} <= {0, len(paths)}
     if not is_table or _NOT_NAMES.search("\0".join(("", *paths, ""))):
         raise ManifestError("its manifest is damaged")
-    return Entries(paths, sizes, companions, parents, ties, inodes, all_ties, left)
+    return Entries(paths, sizes, companions, parents, ties, inodes, all_ties, tuple(left))
 
 
 def _ties(pairs: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:

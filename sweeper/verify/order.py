@@ -4,7 +4,8 @@ from array import array
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress, count, pairwise
+from itertools import chain, compress, count, groupby, pairwise
+from operator import itemgetter
 
 from sweeper.config.policy import Arrangement
 from sweeper.core.inventory import Inventory
@@ -26,8 +27,13 @@ class OrderCheck:
         entries = set(range(len(items))).difference(items.companions())
         found = {index: naming.rank_key(index) for index in entries}
         self._unranked = {index for index in entries if found[index] is None}
-        keyed = sorted((found[i], items.times[i], natural_key(items.name_of(i)), i) for i in entries - self._unranked)
-        self._ranks = dict.fromkeys(self._unranked, -1) | {each[-1]: rank for rank, each in enumerate(keyed)}
+        ranked: list[int] = []
+        for _, run in groupby(
+            sorted((found[i], items.times[i], i) for i in entries - self._unranked), itemgetter(0, 1)
+        ):
+            tied = [index for _, _, index in run]
+            ranked += sorted(tied, key=lambda index: natural_key(items.name_of(index))) if len(tied) > 1 else tied
+        self._ranks = dict.fromkeys(self._unranked, -1) | dict(zip(ranked, count()))
         self._series = [self._sets_among(members) for _, members in items.series()]
 
     def violations(self, plan: Plan, root: RootPlan) -> Iterator[str]:
@@ -124,10 +130,13 @@ class OrderCheck:
     def _links_of_chains(self, sets: list[list[int]]) -> Iterator[tuple[list[int], list[int]]]:
         """Yields each set that begins no chain, behind the one that it builds on."""
         items = self._items
+        if not self._keys.chain_start:
+            return iter(())
+        starts = set(filter(self._naming.starts_chain, chain.from_iterable(sets)))
+        failed = starts.intersection(items.health)
 
         def is_start(members: list[int]) -> bool:
-            starts = [index for index in members if self._naming.starts_chain(index)]
-            return bool(starts) and items.health.keys().isdisjoint(starts)
+            return not starts.isdisjoint(members) and failed.isdisjoint(members)
 
         def are_parts(*pair: list[int]) -> bool:
             return all(map(is_start, pair)) and len({max(items.times[i] for i in each) for each in pair}) == 1
@@ -136,7 +145,7 @@ class OrderCheck:
             rank = self._ranks[members[-1]]
             return items.times[members[-1]] if self._keys.order_by == "time" else rank, not is_start(members), rank
 
-        placed = sorted(filter(self._unranked.isdisjoint, sets), key=place) if self._keys.chain_start else []
+        placed = sorted(filter(self._unranked.isdisjoint, sets), key=place)
         for at in (at for at, members in enumerate(placed) if is_start(members)):  # a move shifts the further parts
             # What was written while a full backup ran follows it.
             began = min(self._naming.began(i) for i in placed[at] if self._naming.starts_chain(i))

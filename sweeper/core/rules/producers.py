@@ -155,7 +155,8 @@ def _shapes_of_sets(items: Items, heads: Sequence[int], read: Callable[[int], Na
             shape = joined[shape]
         return shape
 
-    for head in heads:
+    are_alike = len({read(head).shape for head in heads}) == 1  # then the parts only give the label
+    for head in heads[-1:] if are_alike else heads:
         shapes = {first_of(read(index).shape) for index in items.sets.get(head, [head])}
         joined.update(dict.fromkeys(shapes, min(shapes)))
     return lambda head: first_of(read(head).shape)
