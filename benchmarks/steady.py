@@ -113,7 +113,7 @@ def steady(bench):
             commands = {
                 "sweeper": tools.sweeper(home, tree.root, keys, "--execute", "--incremental"),
                 "find": find(tree.root, "-delete"),
-                **tools.floors(bench, "files", tree.root),
+                **tools.floors(bench, "indexed", tree.root),
             }
             time.sleep(_SETTLING_SECONDS)
             subprocess.run(commands["sweeper"], stdout=subprocess.DEVNULL, check=True)  # writes the index

@@ -44,8 +44,7 @@ def all_but_newest(root, count):
 
 
 def floors(bench, mode, root):
-    """The bare loops, if they were asked for."""
+    """The bare loop, if it was asked for."""
     if not bench.with_floors:
         return {}
-    command = [sys.executable, "-I", str(Path(__file__).with_name("floor.py")), mode, root]
-    return {"bare loop": [*command, "once"], "bare loop that looks twice": [*command, "twice"]}
+    return {"bare loop": [sys.executable, "-I", str(Path(__file__).with_name("floor.py")), mode, root]}

@@ -111,6 +111,7 @@ def test_a_snapshot_costs_one_item_and_later_runs_hold_off_until_space_rises(wor
 
 
 @pytest.mark.parametrize("reason", ["removed", "damaged", "expired", "clock set back", "space halved"])
+@pytest.mark.slow
 def test_a_hold_that_ends_allows_one_more_try(world, disk, reason):
     fill(world, snapshot=True)
     world.run("--execute")
@@ -137,6 +138,7 @@ def test_expired_items_still_go_during_a_hold(world, disk):
     assert world.sweep().names("DELETED") == ["09"]
 
 
+@pytest.mark.slow
 def test_small_losses_add_up_across_runs(world, disk):
     fill(world, snapshot=True, size=160 << 10)
     for _ in range(4):
