@@ -54,14 +54,9 @@ def mounted(item: Item, context: GuardContext) -> str | None:
     return next((f"mounted at {context.bind_sources[path]}" for path in paths if path in context.bind_sources), None)
 
 
-def holds_a_root(item: Item, context: GuardContext) -> bool:
-    """Whether an item is or contains another root of the running policy."""
-    return any(entry.identity in context.roots for entry in item.entries())
-
-
 def excluded(item: Item, context: GuardContext) -> Objection | None:
     """A directory goes whole or not at all, so one excluded path in it keeps all of it."""
-    if holds_a_root(item, context):
+    if any(entry.identity in context.roots for entry in item.entries()):
         return Objection("excluded", "holds another root of this policy")
     if item.tree and item.tree.excluded:
         return contains_excluded(item.tree.excluded)

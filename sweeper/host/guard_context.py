@@ -69,6 +69,7 @@ class GuardContextSource:
             needed=self._needed,
             other_policies=self._others,
             roots=self._identities,
+            accepted_roots=frozenset(root.identity for root in self._roots),
             inodes=snapshot.inodes.union(
                 (inode for _, inode in (*named, *unnamed.way)), mounts.values(), sources.values()
             ),

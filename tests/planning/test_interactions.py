@@ -316,3 +316,12 @@ def test_a_root_in_the_target_of_current_is_cleaned(world):
     world.link("current", "data")
     world.sweep()
     assert world.names("data/logs") == ["new"]
+
+
+def test_a_release_that_a_matched_link_leads_to_still_fills_its_slot(world):
+    world.policy('root = "@/data/*"\nkeep_last = 2')
+    for age, name in enumerate(("c", "b", "a")):
+        world.tree(f"data/app/{name}", (age + 1) * DAY)
+    world.link("data/latest", "app/c")
+    world.run("--execute")
+    assert world.names("data/app") == ["b", "c"]

@@ -20,7 +20,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import first_objection, holds_a_root, needs_in, own_file
+from sweeper.guards.item_guards import first_objection, needs_in, own_file
 from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
@@ -261,7 +261,9 @@ def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
 
 def _is_own(item: Item, guard_context: GuardContext) -> bool:
     """Whether an entry is or contains a file that sweeper needs, or a place where it works."""
-    if own_file(item, guard_context) is not None or holds_a_root(item, guard_context):
+    if own_file(item, guard_context) is not None:
+        return True
+    if any(entry.identity in guard_context.accepted_roots for entry in item.entries()):
         return True
     return bool(guard_context.other_policies) and any(need.is_written for need in needs_in(item, guard_context))
 
