@@ -255,7 +255,7 @@ waiting_for_disk = Seam("sweeper.linux.pool.is_waiting_for_disk")
 # Files
 walking = Seam("sweeper.stores.files.file_scan.walk")
 largest_tree_alone = Seam("sweeper.stores.files.walk._LARGEST_TREE_ALONE")
-holding_a_root = Seam("sweeper.stores.files.examine.holds_a_root")
+holding_a_root = Seam("sweeper.stores.files.examine._holds_a_root")
 walk_alone_seconds = Seam("sweeper.stores.files.walk._ALONE_SECONDS")
 walk_task_seconds = Seam("sweeper.stores.files.walk._TASK_SECONDS")
 files_per_listing = Seam("sweeper.stores.files.walk._FILES_PER_LISTING")

@@ -261,11 +261,13 @@ def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
 
 def _is_own(item: Item, guard_context: GuardContext) -> bool:
     """Whether an entry is or contains a file that sweeper needs, or a place where it works."""
-    if own_file(item, guard_context) is not None:
-        return True
-    if any(entry.identity in guard_context.accepted_roots for entry in item.entries()):
+    if own_file(item, guard_context) is not None or _holds_a_root(item, guard_context):
         return True
     return bool(guard_context.other_policies) and any(need.is_written for need in needs_in(item, guard_context))
+
+
+def _holds_a_root(item: Item, guard_context: GuardContext) -> bool:
+    return any(entry.identity in guard_context.accepted_roots for entry in item.entries())
 
 
 def _dangles(directory: int, name: str) -> bool:
