@@ -56,6 +56,7 @@ class Evidence:
     accepted_until: Callable[[], float]
     """Returns the time up to which a person has accepted items as good."""
     approve_command: str | None
+    _names: dict[int, Name] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def items(self) -> Items:
@@ -161,7 +162,10 @@ class Evidence:
         return escape(self.found.path_of(index))
 
     def read(self, index: int) -> Name:
-        return self.producers.names.get(index) or read_name(self.found.path_of(index))
+        name = self.producers.names.get(index) or self._names.get(index) or read_name(self.found.path_of(index))
+        if len(self.found) <= HUGE:  # several doubts read the parts of each set
+            self._names[index] = name
+        return name
 
     def is_accepted(self, index: int) -> bool:
         return self.found.times[index] <= self.accepted_until()
