@@ -251,13 +251,18 @@ def test_held_items_neither_cost_others_nor_trip_max_delete(world):
     assert (world.names(), problems(world)) == (["r1", "r2", "r5", "r50"], {"rule-change"})
 
 
-def test_a_rotation_waits_and_costs_no_archive(world):
+def lower_max_size(world):
+    """Leaves a log that only an unapproved edit would rotate."""
     log = 'kind = "logfile"\nmatch = "*.log"\nkeep_last = 1\nmax_size = '
     world.file("data/a.log", content=b"x" * 2000)
     world.file("data/a.log.20200101T000000Z.gz")
     edit(world, log + '"1MB"')
     world.run("--execute")
     edit(world, log + '"1KB"')
+
+
+def test_a_rotation_waits_and_costs_no_archive(world):
+    lower_max_size(world)
     assert world.sweep().names(HELD) == ["a.log", "a.log.20200101T000000Z.gz"]
     assert ((world / "data/a.log").stat().st_size, problems(world)) == (2000, {"rule-change"})
     assert "Would rotate" in world.run("approve", "p", "--yes").out
@@ -465,12 +470,7 @@ NO_BRAKE_ON_ITEMS = "seams.brake_on_items.around(lambda real, *args: None if arg
     "fault", [NO_BRAKE_ON_ITEMS, "seams.sifting_steps.set(lambda draft, root, steps: list(steps))"]
 )
 def test_the_verifier_catches_a_brake_that_fails(world, fault):
-    log = 'kind = "logfile"\nmatch = "*.log"\nkeep_last = 1\nmax_size = '
-    world.file("data/a.log", content=b"x" * 2000)
-    world.file("data/a.log.20200101T000000Z.gz")
-    edit(world, log + '"1MB"')
-    world.run("--execute")
-    edit(world, log + '"1KB"')
+    lower_max_size(world)
     before = world.snapshot("data")
     ran = world.run("--execute", patch=fault, code=3)
     assert ("only an unapproved edit takes it" in ran.out, world.snapshot("data")) == (True, before)
