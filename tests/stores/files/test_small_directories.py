@@ -195,6 +195,15 @@ def test_a_directory_on_the_way_to_an_active_path_is_not_listed_for_pruning(worl
     assert (world.names(), world.names("data/a")) == (["a"], ["y"])
 
 
+def test_a_name_that_a_guard_watches_is_seen_in_the_scan(world):
+    Db(world, relative="jobs.db")
+    make_cache(world, """active = { database = "@/jobs.db", query = "SELECT 'job-7'" }""")
+    running = world.file("data/a/y/job-7", 9 * DAY)
+    assert world.run().targets("SKIPPED (active") == [str(running)]
+    world.sweep()
+    assert running.exists() and old_files(world) == []
+
+
 def make_leaves(world):
     """Four directories on one level, which are pruned in one batch."""
     world.policy(CACHE + "prune_empty_dirs = true")
