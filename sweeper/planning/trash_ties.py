@@ -1,6 +1,6 @@
 """Keeps what is held in the trash, and keeps sets whole and chains unbroken there and between trashes and roots."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain, zip_longest
 from operator import itemgetter
@@ -69,10 +69,11 @@ def ties_by_manifests(root: RootPlan) -> Iterator[tuple[int, Tie]]:
         yield from ((index, tie) for index in map(root.inventory.find, paths_of(name)) if index is not None)
 
 
-def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere) -> Iterator[Stage]:
+def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere | None) -> Iterator[Stage]:
     """Vetoes each step in the trash that would take what is needed by an entry that no step so far has taken.
 
-    Call it last, so that it does not matter why that entry stays.
+    Call it last, so that it does not matter why that entry stays. Without `goes_elsewhere`, nothing waits for the
+    trash of other policies.
     """
     going: set[_Key] = set()
     for stage in stages:
@@ -84,8 +85,10 @@ def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere) 
                 needed |= _needed_by_the_rest(_by_run(_listings(root), ()), going)
                 continue
             others = _other_listings(root.inventory)
-            also = {(id(each), at) for each in others for at in each.all_ties if goes_elsewhere(each, at)}
-            needed |= _needed_by_the_rest(_by_run([*_listings(root), *others], _departed(root.inventory)), going | also)
+            runs = _by_run([*_listings(root), *others], _departed(root.inventory))
+            there = ((each, at) for each in others for at in each.all_ties)
+            also = {(id(each), at) for each, at in there if not goes_elsewhere or goes_elsewhere(each, at)}
+            needed |= _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if goes_elsewhere else ())
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 
@@ -126,12 +129,34 @@ def _trashed_again(
                     yield each, listing, position
 
 
-def _needed_by_the_rest(runs: Sequence[Sequence[_Entry]], going: set[_Key]) -> dict[_Key, Objection]:
-    """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names."""
+def _awaited(runs: Sequence[Sequence[_Entry]], ours: set[_Key], theirs: set[_Key]) -> set[_Key]:
+    """Returns the due entries of other trashes that can go first. Both sides take turns, until neither can take more.
+
+    What is left then would wait in a circle, as ties can contradict each other after a restore.
+    """
+    going, left = ours | theirs, theirs
+    while left:
+        ours = ours.intersection(_needed_by_the_rest(runs, going, left))
+        before, left = left, left.intersection(_needed_by_the_rest(runs, going, ours))
+        if left == before:
+            break
+    return theirs - left
+
+
+def _needed_by_the_rest(
+    runs: Sequence[Sequence[_Entry]], going: set[_Key], awaited: Container[_Key] = ()
+) -> dict[_Key, Objection]:
+    """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names.
+
+    The `awaited` go in another policy's run. Until then they need the older part of their chain, but not their set.
+    """
     needed: dict[_Key, Objection] = {}
     while True:  # an entry that is in two runs can stay for the sake of either
         needs, before = Needs[_Entry](), len(needed)
         for entries in runs:
+            for entry in (each for each in entries if each.key in awaited):
+                for name, place in entry.ties:
+                    needs.note(Tie(name, place - 1), entry)
             needed |= _needed([each for each in entries if each.key not in going or each.key in needed], entries, needs)
         if len(needed) == before:
             return needed

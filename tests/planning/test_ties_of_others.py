@@ -230,49 +230,6 @@ def test_the_verifier_sees_a_hold_when_the_trash_is_emptied(world):
     assert "although it is held" in ran.out and len(left_in_trash(world)) == 3
 
 
-PAIR = ["20200101-a", "20200101-b"]
-
-
-def trash_one_again(world, member, first, second):
-    """p has the sets. `first` and `second` are the policies that trash the set, and then its restored member."""
-    keys = 'name_format = "%Y%m%d-*"\nmax_age = "2d"\nmin_keep = 0\n'
-    world.policy(f'{keys}set_by = "stamp"\n{TRASH}[policy.r]\nroot = "@/data"\n{keys}trash = "9d"')
-    for name in PAIR:
-        world.file(f"data/{name}")
-    assert world.run("-p", first, "--execute").names("TRASHED") == PAIR
-    world.run("restore", f"data/{member}", "--execute")
-    world.run("release", f"data/{member}")
-    assert world.run("-p", second, "--execute").names("TRASHED") == [member]
-
-
-@pytest.mark.parametrize("member", PAIR)
-@pytest.mark.parametrize("policies", ["pr", "rp"])
-def test_a_set_in_two_trashes_expires_only_when_both_parts_are_due(world, member, policies):
-    trash_one_again(world, member, *policies)
-    assert not world.run("--execute", patch=later(4)).names("DELETED")
-    assert len(world.run("--execute", patch=later(10)).names("DELETED")) == 2
-
-
-@pytest.mark.parametrize("member", PAIR)
-@pytest.mark.parametrize("policies", ["pr", "rp", "pp"])
-def test_a_set_that_was_trashed_in_two_runs_is_emptied_whole_or_not_at_all(world, member, policies):
-    trash_one_again(world, member, *policies)
-    for name in PAIR:
-        assert not world.run("trash", "--empty", "--execute", f"data/{name}").names("DELETED")
-    world.run("hold", f"data/{member}")
-    assert not world.run("trash", "--empty", "--execute").names("DELETED")
-    world.run("release", f"data/{member}")
-    assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 2
-
-
-def test_a_full_backup_expires_no_sooner_than_its_incrementals_in_another_trash(world):
-    backups(world, f'{CHAINS}{TRASH}{BY_AGE}match = "*-inc"\nmin_keep = 0\ntrash = "9d"')
-    assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
-    assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
-    assert not world.run("-p", "p", "--execute", patch=later(4)).names("DELETED")
-    assert len(world.run("-p", "p", "--execute", patch=later(10)).names("DELETED")) == 1
-
-
 COMPRESSING = f'valid_min_size = "0B"\n{BY_AGE}action = "compress"\nmatch = ["*-full", "*-inc"]\nmin_keep = 0'
 
 

@@ -76,11 +76,6 @@ def _is_chosen(by_prefix: Mapping[str, Container[int] | None], listing: TrashLis
     return numbers is None or int(listing.name_at(position)) in numbers
 
 
-def _needs_nothing(listing: TrashListing, position: int) -> bool:
-    """For freeing space, which does not wait for the trash of other policies."""
-    return True
-
-
 def maybe_foreign(config: Config, batches: Sequence[TrashBatch]) -> dict[TrashBatch, str]:
     """Returns an error for each batch that neither the config nor `state_dir` accounts for. Its holds are unknown."""
     known = known_trashes(config.settings.state_dir)
@@ -99,7 +94,7 @@ def empty_policy(
     batches: Sequence[TrashBatch],
     options: Options,
     command: str,
-    goes_elsewhere: GoesElsewhere = _needs_nothing,
+    goes_elsewhere: GoesElsewhere | None = None,
 ) -> Result:
     """`batches` are all of the policy's. Those that were not chosen may need some that were.
 
@@ -133,7 +128,7 @@ def plan_emptying(
     chosen: Chosen,
     batches: Sequence[TrashBatch],
     errors: list[str],
-    goes_elsewhere: GoesElsewhere = _needs_nothing,
+    goes_elsewhere: GoesElsewhere | None = None,
 ) -> tuple[Plan, Callable[[Plan], FileActor]]:
     """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read."""
     policy = context.policy_as(PathsPolicy)
@@ -158,7 +153,7 @@ def _plan(
     context: RunContext,
     inventories: Sequence[Inventory],
     due: Mapping[str, Container[int] | None],
-    goes_elsewhere: GoesElsewhere,
+    goes_elsewhere: GoesElsewhere | None,
 ) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
     holds = active_holds(context.config, context.now)

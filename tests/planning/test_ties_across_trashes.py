@@ -1,0 +1,77 @@
+"""A set or a chain that lies in the trashes of two policies goes whole, and from its end."""
+
+import pytest
+
+from tests.planning.test_ties_of_others import BY_AGE, CHAINS, TRASH, backups
+from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
+from tests.support.world import DAY, targets
+
+PAIR = ["20200101-a", "20200101-b"]
+
+
+def trash_one_again(world, member, first, second):
+    """p has the sets. `first` and `second` are the policies that trash the set, and then its restored member."""
+    keys = 'name_format = "%Y%m%d-*"\nmax_age = "2d"\nmin_keep = 0\n'
+    world.policy(f'{keys}set_by = "stamp"\n{TRASH}[policy.r]\nroot = "@/data"\n{keys}trash = "9d"')
+    for name in PAIR:
+        world.file(f"data/{name}")
+    assert world.run("-p", first, "--execute").names("TRASHED") == PAIR
+    world.run("restore", f"data/{member}", "--execute")
+    world.run("release", f"data/{member}")
+    assert world.run("-p", second, "--execute").names("TRASHED") == [member]
+
+
+@pytest.mark.parametrize("member", PAIR)
+@pytest.mark.parametrize("policies", ["pr", "rp"])
+def test_a_set_in_two_trashes_expires_only_when_both_parts_are_due(world, member, policies):
+    trash_one_again(world, member, *policies)
+    assert not world.run("--execute", patch=later(4)).names("DELETED")
+    assert len(world.run("--execute", patch=later(10)).names("DELETED")) == 2
+
+
+@pytest.mark.parametrize("member", PAIR)
+@pytest.mark.parametrize("policies", ["pr", "rp", "pp"])
+def test_a_set_that_was_trashed_in_two_runs_is_emptied_whole_or_not_at_all(world, member, policies):
+    trash_one_again(world, member, *policies)
+    for name in PAIR:
+        assert not world.run("trash", "--empty", "--execute", f"data/{name}").names("DELETED")
+    world.run("hold", f"data/{member}")
+    assert not world.run("trash", "--empty", "--execute").names("DELETED")
+    world.run("release", f"data/{member}")
+    assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 2
+
+
+def test_a_full_backup_expires_no_sooner_than_its_incrementals_in_another_trash(world):
+    backups(world, f'{CHAINS}{TRASH}{BY_AGE}match = "*-inc"\nmin_keep = 0\ntrash = "9d"')
+    assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
+    assert not world.run("-p", "p", "--execute", patch=later(4)).names("DELETED")
+    assert len(world.run("-p", "r", "--execute", patch=later(10)).names("DELETED")) == 2
+    assert len(world.run("-p", "p", "--execute", patch=later(10)).names("DELETED")) == 1
+
+
+@pytest.mark.parametrize("command", [["trash", "--empty"], ["run"]], ids=["emptying", "expiry"])
+def test_a_chain_that_is_due_in_two_trashes_goes_from_its_end(world, command):
+    backups(world, f'{CHAINS}{TRASH}{BY_AGE}match = "2-inc"\nmin_keep = 0\n{TRASH}')
+    world.run("hold", "data/2-inc")
+    for policy, name in zip("prp", ("3-inc", "2-inc", "1-full"), strict=True):
+        assert world.run("-p", policy, "--execute").names("TRASHED") == [name]
+        world.run("release", "data/2-inc", code=None)
+    places = {str(place): name for name, place in in_trash(world).items()}
+    for _ in range(2):
+        world.run(*command, "--execute", patch=later(4))
+    assert [places[each] for each in targets(world.audit(), "DELETED")] == ["3-inc", "2-inc", "1-full"]
+
+
+def test_two_trashes_do_not_wait_for_each_other_for_good(world):
+    """Trashed again, 4-inc has a lower place than 3-inc, which it had followed."""
+    world.policy(f'{CHAINS}{TRASH}{BY_AGE}match = "*-inc"\nmin_keep = 0\n{TRASH}')
+    for days, name in enumerate(("5-full", "4-inc", "3-inc", "2-inc", "1-full"), start=5):
+        world.file(f"data/{name}", days * DAY)
+    world.run("hold", "data/1-full")
+    world.run("-p", "p", "--execute")
+    world.run("restore", "data/4-inc", "--execute")
+    world.run("release", "data/4-inc")
+    assert world.run("-p", "r", "--execute").names("TRASHED") == ["4-inc"]
+    world.run("--execute", patch=later(4))
+    assert not in_trash(world)
