@@ -8,7 +8,8 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
@@ -22,6 +23,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.linux.files import sync_directory
+from sweeper.linux.trace import with_parents
 from sweeper.records.provenance import item_key
 from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
 
@@ -227,21 +229,22 @@ def _file_type(path: str) -> int | None:
         return None
 
 
-def _is_missing(inventory: Inventory, target: str) -> bool:
+def _is_missing(inventory: Inventory, target: str, unselected: Callable[[], set[str]]) -> bool:
     """For a target that is not in the scan. The policy may only have ceased to select it."""
     try:
-        return not inventory.directory or _file_type(target) is None
+        return _file_type(target) is None if inventory.directory else unselected().isdisjoint(with_parents(target))
     except OSError:
         return False
 
 
 def _split_in(inventory: Inventory, sets: Mapping[str, _Removal], set_by: str) -> Iterator[SplitSet]:
+    unselected = cache(lambda: {url for url, _ in (inventory.others or tuple)()})
     for members, removal in sets.items():
         left, gone = [], []
         for target in members.split(SEPARATOR):
             index = inventory.find(target)
             if index is None or inventory.target(index) != target:
-                gone += [target] if _is_missing(inventory, target) else []
+                gone += [target] if _is_missing(inventory, target, unselected) else []
             elif inventory.items.health.get(index) is Health.UNFINISHED:
                 gone.append(target)
             elif _mtime(inventory, index) <= removal.began:  # else the name may belong to a new set by now

@@ -114,3 +114,15 @@ def test_the_sets_that_a_kill_has_split_fill_no_slot_and_are_finished(world, sto
     world.run("--execute")
     assert store.names() == PAIRS[10:]
     assert store.short(targets(world.audit(), "DELETED")) == PAIRS[:10]
+
+
+def test_a_member_that_is_excluded_after_a_kill_is_not_missing(world, store):
+    store.put(*PAIRS)
+    store.policy(SETS)
+    store.proxy.once(lambda request: request.is_delete, lambda request: process.kill() or error(500, "InternalError"))
+    world.finish(process := world.start("--execute"))
+    assert store.names() == PAIRS
+    store.remove(PAIRS[0])
+    store.policy(SETS.replace("keep_last = 1", f'keep_last = 6\nexclude = "{PAIRS[2]}"'))
+    world.run("--execute")
+    assert store.names() == PAIRS[2:]
