@@ -52,9 +52,9 @@ class Expire(WorkerAction):
             try:
                 trash = stack.enter_context(open_trash(path))
                 descriptor = stack.enter_context(opened(name, trash))
+                inspector = self._inspector(descriptor, batch, guard_context)
             except OSError as error:
                 return Outcome(skipped=[(each, objection_for(error)) for each in batch.names()])
-            inspector = self._inspector(descriptor, batch, guard_context)
             outcome = _delete_families(descriptor, batch, inspector, self.context.stop)
             remove_if_empty(trash, name)
             return outcome

@@ -134,6 +134,13 @@ def test_min_free_spares_the_full_backup_of_a_held_entry_in_the_trash(world):
     assert (world / "data/1-full").exists() and set(in_trash(world)) == {"1-inc"}
 
 
+def test_a_batch_that_cannot_be_inspected_stays_and_no_worker_dies(world):
+    trash(world, SETS)
+    failing = before(seams.inspecting_before_expiry, "raise OSError(5, 'Input/output error')")
+    ran = world.run("trash", "--empty", "--execute", patch=failing, code=None)
+    assert len(ran.targets("SKIPPED (unreadable")) == len(in_trash(world)) == len(NAMES) and not ran.targets("FAILED")
+
+
 def test_sets_share_a_manifest(world):
     trash(world, SETS)
     assert len({path.parent for path in in_trash(world).values()}) == 1
