@@ -60,7 +60,7 @@ def _alike(evidence: Evidence) -> Iterator[list[int]]:
     for heads in evidence.measured.series.values():
         by_shape: dict[str, list[int]] = {}
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
-            if _LOG.search(shape := evidence.read(part).shape) or not evidence.stands_alone(part):
+            if _LOG.search(shape := evidence.shape(part)) or not evidence.stands_alone(part):
                 continue
             if found.file_size(part) is not None:  # last, since an incremental run must look at the file for it
                 by_shape.setdefault(shape, []).append(part)
@@ -169,7 +169,7 @@ def lacks_a_part(evidence: Evidence) -> Doubt | None:
     for heads in evidence.producers.series.values():
         last, usual = set[str](), set[str]()
         for head in heads:
-            shapes = {evidence.read(part).shape for part in evidence.parts_of(head)}
+            shapes = {evidence.shape(part) for part in evidence.parts_of(head)}
             if shapes < usual and not evidence.is_accepted(head):
                 lacking[head] = usual - shapes
             else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import islice
+from sys import intern
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
@@ -56,7 +57,7 @@ class Evidence:
     accepted_until: Callable[[], float]
     """Returns the time up to which a person has accepted items as good."""
     approve_command: str | None
-    _names: dict[int, Name] = field(default_factory=dict, init=False, repr=False)
+    _shapes: dict[int, str] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def items(self) -> Items:
@@ -110,7 +111,7 @@ class Evidence:
             return {}
         producers = self.producers
         # A job's only full backup is a stray by its name, but has incrementals.
-        lone = {self.read(head).shape: [head] for head in producers.strays if self.is_full(head)}
+        lone = {self.shape(head): [head] for head in producers.strays if self.is_full(head)}
         joined = join_incrementals({**producers.series, **lone}, self.is_full)
         found = {label: heads for label, heads in joined.items() if label not in lone or len(heads) > 1}
         return found if len(found) > 1 else {}
@@ -162,10 +163,13 @@ class Evidence:
         return escape(self.found.path_of(index))
 
     def read(self, index: int) -> Name:
-        name = self.producers.names.get(index) or self._names.get(index) or read_name(self.found.path_of(index))
-        if len(self.found) <= HUGE:  # several doubts read the parts of each set
-            self._names[index] = name
-        return name
+        return self.producers.names.get(index) or read_name(self.found.path_of(index))
+
+    def shape(self, part: int) -> str:
+        shape = self._shapes.get(part) or intern(self.read(part).shape)
+        if not self.is_huge:  # several doubts ask about the parts of each set
+            self._shapes[part] = shape
+        return shape
 
     def is_accepted(self, index: int) -> bool:
         return self.found.times[index] <= self.accepted_until()

@@ -128,8 +128,8 @@ def _being_uploaded(evidence: Evidence) -> Iterator[int]:
         if not earlier:
             continue
         for part in evidence.parts_of(heads[-1]):
-            shape, is_fresh = evidence.read(part).shape, (found.own_mtime(part) or 0) > evidence.decision.now - _PAUSE
-            alike = [each for each in earlier if evidence.read(each).shape == shape] or earlier
+            shape, is_fresh = evidence.shape(part), (found.own_mtime(part) or 0) > evidence.decision.now - _PAUSE
+            alike = [each for each in earlier if evidence.shape(each) == shape] or earlier
             if is_fresh and _has_less(uploaded(part), [*filter(None, map(uploaded, alike))]):
                 yield heads[-1]
 
