@@ -72,7 +72,7 @@ class Objection(NamedTuple):
     path: str = ""
     """Of the marker or the excluded content."""
     hides: GuardId | None = None
-    """Another guard that would keep the item without its marker. For people only."""
+    """Another guard that would keep the item without its marker or hold. For people only."""
 
     def __str__(self) -> str:
         return f"{self.guard}: {self.detail}" if self.detail else self.guard
@@ -113,7 +113,9 @@ def stronger(first: Objection, second: Objection) -> Objection:
     """Returns the one that counts: the first, except that none hides a marker or a hold, and a deferral hides none."""
     if first.is_uncounted:
         return first
-    return second if second.is_uncounted or (first.is_deferred and not second.is_deferred) else first
+    if first.is_deferred:
+        return first if second.is_deferred else second
+    return second._replace(hides=first.guard) if second.is_uncounted else first
 
 
 def uncounted(objections: Objections) -> set[int]:

@@ -71,11 +71,15 @@ def test_an_excluded_log_is_not_said_to_be_rotated(world):
     assert sentences(world, "data/run.log").endswith("once it is over 10MB.")
 
 
-def test_a_marker_does_not_hide_that_an_item_is_current(world):
+@pytest.mark.parametrize("protection", ["marker", "hold"])
+def test_a_marker_or_a_hold_does_not_hide_that_an_item_is_current(world, protection):
     six_builds(world)
     world.policy('keep_last = 2\ncurrent = "@/current"')
     world.link("current", "data/b1")
     for build in ("b1", "b2"):
-        world.file(f"data/{build}/.sweeper-keep", 40 * DAY)
+        if protection == "hold":
+            world.run("hold", f"data/{build}")
+        else:
+            world.file(f"data/{build}/.sweeper-keep", 40 * DAY)
     assert "the current guard holds it until the link leads elsewhere" in sentences(world, "data/b1")
     assert "current" not in sentences(world, "data/b2")

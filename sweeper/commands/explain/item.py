@@ -126,9 +126,9 @@ def _marked(verdict: ItemVerdict, policy: Policy) -> Iterator[str]:
     objection = verdict.objection
     if objection and objection.guard == "hold":
         yield f"A hold keeps it ({escape(objection.detail)}). While it is held, {_UNCOUNTED}."
-        return
-    which = f" ({escape(objection.detail)})" if objection else ""
-    yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
+    else:
+        which = f" ({escape(objection.detail)})" if objection else ""
+        yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
     if objection and objection.hides:
         yield f"Besides, {_guard(Objection(objection.hides))}."
 
