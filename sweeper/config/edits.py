@@ -7,7 +7,7 @@ from typing import Any
 from sweeper.config.fields import ALL
 from sweeper.config.keys import keys_of
 from sweeper.config.locations import PathGlob
-from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, Policy
+from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, Policy, SelectingPolicy
 from sweeper.config.portable import Keys
 from sweeper.config.units import Share
 
@@ -139,7 +139,7 @@ def _is_gentler(key: str, old: Policy, new: Policy) -> bool:
 
 def _can_narrow(policy: Policy) -> bool:
     """Whether the policy selects no links. A link whose item is no longer selected would be judged by its own age."""
-    return getattr(policy, "type", "any") in ("file", "dir", "empty_dir")
+    return isinstance(policy, SelectingPolicy) and policy.type in ("file", "dir", "empty_dir")
 
 
 def _is_set(key: str, *policies: Policy) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sweeper.config import fields as f
-from sweeper.config.globs import Pattern
+from sweeper.config.globs import GLOBSTAR, Pattern
 from sweeper.config.keys import Model, key
 from sweeper.config.locations import PathGlob
 from sweeper.config.owners import User
@@ -222,6 +222,12 @@ class LogfilePolicy(RootedPolicy):
         "Rotates a log that is open, by copying and truncating it, which can lose lines. Without it, an open log "
         "is skipped.",
     )
+    type = "file"
+
+    @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        """For the logs and for their archives. A final ** already covers both."""
+        return (*self.match, *((*each[:-1], f"{each[-1]}.*Z.gz") for each in self.match if each[-1] != GLOBSTAR))
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from super().conflicts()

@@ -48,6 +48,39 @@ class TreePolicy(Policy):
         f.SIZE, None, "The most allocated space in each root. The oldest items go, even if a keep rule holds them."
     )
 
+    # The rest of the selection, which any scan reads. A kind without these keys has them fixed.
+    type: str = "any"
+    larger_than: int | None = None
+    smaller_than: int | None = None
+    name_format: NameFormats | None = None
+    companions: tuple[tuple[str, str], ...] = ()
+    age_from: tuple[str, ...] = ()
+    valid_marker: str | None = None
+    valid_min_size: int | None = None
+    prune_empty_dirs: bool = False
+
+    @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        """`match`, or by default every name at the depth of `name_format`."""
+        if self.match is not None:
+            return self.match
+        texts = [each.text for each in self.name_format.formats] if self.name_format else [""]
+        patterns = (tuple(".*" if part.startswith(".") else "*" for part in text.split("/")) for text in texts)
+        return tuple(dict.fromkeys(patterns))
+
+    @property
+    def selects_by_size(self) -> bool:
+        return self.larger_than is not None or self.smaller_than is not None
+
+    @property
+    def clocks(self) -> tuple[str, ...]:
+        """`age_from`, or its default."""
+        return self.age_from or (("name",) if self.name_format and self.name_format.has_date else ("mtime",))
+
+    @property
+    def groups_by_shape(self) -> bool:
+        return self.group_by == "shape" and not (self.name_format and "shape" in self.name_format.fields)
+
 
 class SelectingPolicy(TreePolicy):
     """A policy that selects by type, size and the form of the name, and tells valid items from others."""
@@ -79,28 +112,6 @@ class SelectingPolicy(TreePolicy):
     valid_min_size: int | None = key(
         f.SIZE_OR_ZERO, None, "The least size of a valid file, or of all files in a valid directory."
     )
-
-    @property
-    def patterns(self) -> tuple[Pattern, ...]:
-        """`match`, or by default every name at the depth of `name_format`."""
-        if self.match is not None:
-            return self.match
-        texts = [each.text for each in self.name_format.formats] if self.name_format else [""]
-        patterns = (tuple(".*" if part.startswith(".") else "*" for part in text.split("/")) for text in texts)
-        return tuple(dict.fromkeys(patterns))
-
-    @property
-    def selects_by_size(self) -> bool:
-        return self.larger_than is not None or self.smaller_than is not None
-
-    @property
-    def clocks(self) -> tuple[str, ...]:
-        """`age_from`, or its default."""
-        return self.age_from or (("name",) if self.name_format and self.name_format.has_date else ("mtime",))
-
-    @property
-    def groups_by_shape(self) -> bool:
-        return self.group_by == "shape" and not (self.name_format and "shape" in self.name_format.fields)
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from super().conflicts()

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import compress, filterfalse
 
-from sweeper.config.policy import PathsPolicy, Policy
+from sweeper.config.policy import Policy, TreePolicy
 from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.objection import Objection, uncounted
@@ -138,7 +138,7 @@ def _follow_owners(decision: Decision) -> None:
         decision.reasons[companion] = decision.reasons[owner]
 
 
-def surely_kept_after(policy: PathsPolicy, now: float) -> float:
+def surely_kept_after(policy: TreePolicy, now: float) -> float:
     """Returns the time after which an item stays whatever it contains.
 
     Read such items until `YoungItems` has enough of them. The rest can be skipped. Under a count there is no such time:
@@ -171,11 +171,11 @@ def _form(name: str) -> str:
     return re.sub(_HASH, "*", name).translate(_ANY_DIGIT)
 
 
-def keeps_all(policy: PathsPolicy, count: int) -> bool:
+def keeps_all(policy: TreePolicy, count: int) -> bool:
     """Whether every entry of a series of this size stays, whatever it contains."""
     needs_more = policy.takes_kept_items or policy.arrangement or _looks_inside(policy)
     return count <= (policy.keep_last or 0) and not needs_more
 
 
-def _looks_inside(policy: PathsPolicy) -> bool:
+def _looks_inside(policy: TreePolicy) -> bool:
     return bool(policy.valid_marker or policy.valid_min_size or policy.expect_every or policy.selects_by_size)

@@ -9,7 +9,7 @@ from functools import cache, partial
 from itertools import pairwise
 
 from sweeper._dataclass import dataclass
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.core.items import Items, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.shapes import Name, hosts_and_parts_in, read_name
@@ -79,7 +79,7 @@ def _by_shape_alone(items: Items, heads: Sequence[int]) -> Producers:
     )
 
 
-def group_by_shape(items: Items, policy: SelectingPolicy) -> None:
+def group_by_shape(items: Items, policy: TreePolicy) -> None:
     """Under `group_by = "shape"`, makes each producer a group, and each stray too."""
     if not policy.groups_by_shape:
         return

@@ -38,13 +38,8 @@ class TreeDescription(Description[_T]):
     def selection_key(self) -> Hashable:
         return self.policy.match, self.policy.exclude
 
-    @property
-    def selecting(self) -> SelectingPolicy:
-        """The policy whose selection a scan makes."""
-        raise NotImplementedError
-
     def may_select(self, root: str, parts: Sequence[str], is_directory: bool) -> bool:
-        verdict, _ = _judge_path(self.selecting, root, parts, is_directory, measure=False)
+        verdict, _ = _judge_path(self.policy, root, parts, is_directory, measure=False)
         is_spared = any(map(is_reserved, parts)) or reaches(
             Matcher.for_exclude(self.policy.exclude).for_contents(), "/".join(parts)
         )
@@ -53,7 +48,7 @@ class TreeDescription(Description[_T]):
     def rule_against(self, root: str, parts: Sequence[str], is_directory: bool) -> str:
         if self.policy.keep_marker.among([parts[-1]]):
             return "keep_marker"
-        verdict, _ = _judge_path(self.selecting, root, parts, is_directory)
+        verdict, _ = _judge_path(self.policy, root, parts, is_directory)
         return "no item inside" if verdict.leads_on else verdict.key or "type"
 
     def why_not_item(self, root: str, name: str) -> NonItem | None:
@@ -63,12 +58,12 @@ class TreeDescription(Description[_T]):
         if self.policy.keep_marker.among([parts[-1]]):
             protected = self._what_marker_protects(parts[-1])
             return NonItem(f"It is a keep marker, which protects {protected}. It is not an item itself.")
-        verdict, phrase = _judge_path(self.selecting, root, parts, os.path.isdir(name) and not os.path.islink(name))
+        verdict, phrase = _judge_path(self.policy, root, parts, os.path.isdir(name) and not os.path.islink(name))
         if verdict.key == "exclude":
             return NonItem("The policy never counts or touches it: it is excluded.")
         if verdict.key == "action":
             return NonItem("It is compressed already, so the policy never counts or touches it.")
-        if is_companion(parts[-1], self.selecting):
+        if is_companion(parts[-1], self.policy):
             return NonItem("It is named like a companion, but belongs to no one item, so it is left alone.")
         hint = "; only a pattern that starts with a dot selects a dot-name" if "/." in "/" + "/".join(parts) else ""
         keys = escape(" and ".join(self._selecting_keys()))
@@ -148,10 +143,6 @@ class SelectionDescription(TreeDescription[_S]):
     def selection_key(self) -> Hashable:
         return super().selection_key(), Verb.of(self.policy).is_in_place, *self._selecting_keys()
 
-    @property
-    def selecting(self) -> SelectingPolicy:
-        return self.policy
-
     def _filters(self) -> Iterator[tuple[str, str]]:
         for key in ("larger_than", "smaller_than"):
             if (size := getattr(self.policy, key)) is not None:
@@ -187,7 +178,7 @@ class PathsDescription(SelectionDescription[_P], RootedDescription[_P]):
 
 
 def _judge_path(
-    policy: SelectingPolicy, root: str, parts: Sequence[str], is_directory: bool, measure: bool = True
+    policy: TreePolicy, root: str, parts: Sequence[str], is_directory: bool, measure: bool = True
 ) -> tuple[Verdict, str | None]:
     """Returns the verdict, and a phrase if it is not the name's fault. Without `measure`, a tree of any size passes."""
 
@@ -203,7 +194,7 @@ def _judge_path(
     return verdict, None
 
 
-def _why_filtered_out(policy: SelectingPolicy, path: str, measure: bool) -> tuple[str, str] | None:
+def _why_filtered_out(policy: TreePolicy, path: str, measure: bool) -> tuple[str, str] | None:
     """Returns the key and a phrase such as "belongs to alice", or None if the entry passes or cannot be read."""
     wanted = Filter(policy)
     try:

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.core.inventory import Inventory
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
@@ -43,7 +43,7 @@ def is_being_written(inventory: Inventory, holders: Mapping[Identity, list[Holde
     return any(writes_to(pid, identity(status)) for pid in pids)
 
 
-def passed_over(root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]) -> Iterator[str]:
+def passed_over(root: str, policy: TreePolicy, others: Sequence[tuple[str, TreePolicy]]) -> Iterator[str]:
     return left_out_unasked(_files(root, ""), root, policy, others)
 
 

@@ -13,7 +13,7 @@ from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import ParsedName
 from sweeper.config.owners import user_name
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection
@@ -64,7 +64,7 @@ class Group:
 
 
 class Examiner:
-    def __init__(self, policy: PathsPolicy, context: RunContext, enclosing: EnclosingItems, names_only: bool) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext, enclosing: EnclosingItems, names_only: bool) -> None:
         """With `names_only`, no guard is asked, and a tree is read only to select it."""
         self._enclosing, self._names_only = enclosing, names_only
         self._policy, self._now, self._stop = policy, context.now, context.stop
@@ -254,7 +254,7 @@ class Examiner:
         )
 
 
-def has_type(policy: PathsPolicy, directory: int, name: str, mode: int) -> bool:
+def has_type(policy: RootedPolicy, directory: int, name: str, mode: int) -> bool:
     """Whether an entry is of the policy's `type`."""
     return stat.S_IFMT(mode) in _TYPES[policy.type] and (policy.type != "dangling" or _dangles(directory, name))
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
@@ -18,7 +18,7 @@ class FileActor:
     def __init__(
         self,
         plan: Plan,
-        policy: PathsPolicy,
+        policy: RootedPolicy,
         context: RunContext,
         roots: Mapping[str, Root],
         guards: Guards,

@@ -39,7 +39,7 @@ from sweeper.stores.files.walk import walk, walk_names
 class FileScan:
     """Constructing one does the scan. Raises `AbortError` or `SweeperError` for the whole policy."""
 
-    def __init__(self, policy: PathsPolicy, context: RunContext, action: ItemAction) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext, action: ItemAction) -> None:
         """`action` is what is done with the items that go."""
         marker, self._action = policy.keep_marker, action
         self._wide = action.spans_directories and not marker.patterns and marker.text.isascii()
@@ -193,7 +193,7 @@ def writable_directories(policy: RootedPolicy, context: RunContext) -> list[str]
     return [*lock_keys(policy), *matched, *queried]
 
 
-def selected_paths(policy: PathsPolicy, context: RunContext, near: Sequence[str]) -> Iterator[str]:
+def selected_paths(policy: RootedPolicy, context: RunContext, near: Sequence[str]) -> Iterator[str]:
     """Yields what a policy selects in those of its roots that overlap some directories. No guard is asked."""
     found = context.host.neighbours(near).roots_near(near)
     traces = [trace(path) for name, path in found if name == context.name]

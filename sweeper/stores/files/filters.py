@@ -4,7 +4,7 @@ import stat
 from functools import cached_property
 
 from sweeper.config.owners import user_name
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import EntryTest, TreeScanOptions, read_tree
@@ -13,7 +13,7 @@ from sweeper.linux.tree import EntryTest, TreeScanOptions, read_tree
 class Filter:
     """False if the policy has none of these keys."""
 
-    def __init__(self, policy: SelectingPolicy) -> None:
+    def __init__(self, policy: TreePolicy) -> None:
         self._above = -1 if policy.larger_than is None else policy.larger_than
         self._below = policy.smaller_than or float("inf")
         self._owners = {user.uid for user in policy.owner}

@@ -10,7 +10,7 @@ from itertools import filterfalse, groupby
 from time import monotonic
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import TARGET_STAYS, Objection
 from sweeper.core.weight import Weight, combined
@@ -42,7 +42,7 @@ _ITEM_CAME_BACK = Objection("changed", "its item came back")
 class ItemRemoval:
     def __init__(
         self,
-        policy: PathsPolicy,
+        policy: RootedPolicy,
         stop: Stop,
         guard_context: GuardContext,
         batch: PathBatch,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from time import monotonic
 from typing import NamedTuple
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.linux.cursor import Cursor
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import Statuses
@@ -21,7 +21,7 @@ class Markers(NamedTuple):
     for_all: str | None = None
     by_owner: Mapping[int, str] = {}
 
-    def plus(self, policy: PathsPolicy, cursor: Cursor, names: Collection[str]) -> "Markers":
+    def plus(self, policy: RootedPolicy, cursor: Cursor, names: Collection[str]) -> "Markers":
         """Adds the markers among some names in the cursor's directory."""
         if self.for_all or not (first := policy.keep_marker.for_directory(names)):
             return self
@@ -36,7 +36,7 @@ class Markers(NamedTuple):
 class MarkerReader:
     """A plain marker is looked up by name. A glob takes a listing, which in a huge directory is kept for a moment."""
 
-    def __init__(self, policy: PathsPolicy) -> None:
+    def __init__(self, policy: RootedPolicy) -> None:
         self._policy, self._marker = policy, policy.keep_marker
         self._look_up = self._present if self._marker.has_wildcards and not self._marker.is_per_item else _existing
         self._slow_listings: dict[Identity, tuple[float, list[str]]] = {}

@@ -8,7 +8,7 @@ from functools import reduce
 from time import monotonic
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy, RootedPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Place, Root
@@ -40,7 +40,7 @@ class DirectoryOpener:
     Only in very deep trees is it kept for a moment: going down again for every level would take quadratic time.
     """
 
-    def __init__(self, policy: PathsPolicy) -> None:
+    def __init__(self, policy: RootedPolicy) -> None:
         self._policy = policy
         self._reader, self._has_item_markers = MarkerReader(policy), policy.keep_marker.is_per_item
         self._plain_markers = policy.keep_marker.plain_names

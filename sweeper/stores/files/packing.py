@@ -6,7 +6,7 @@ from itertools import accumulate, chain, compress, pairwise, repeat
 from operator import attrgetter
 from typing import TypeVar
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
 from sweeper.linux.statuses import Statuses
@@ -25,7 +25,7 @@ class Packer:
     """Adds to the findings of one root."""
 
     def __init__(
-        self, policy: PathsPolicy, wanted: Filter, stop: Stop, index: DirectoryIndex, root: Root, findings: Findings
+        self, policy: RootedPolicy, wanted: Filter, stop: Stop, index: DirectoryIndex, root: Root, findings: Findings
     ) -> None:
         self._clocks, self._filter, self._stop = policy.clocks, wanted, stop
         self._index, self._root, self._findings = index, root, findings

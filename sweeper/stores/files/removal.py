@@ -9,7 +9,7 @@ from itertools import groupby
 from time import monotonic, thread_time
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.weight import combined
@@ -34,7 +34,7 @@ Work = Callable[[GuardContext, PathBatch, int, Place, Matcher], Outcome]
 """An action's work in one open directory."""
 
 
-def remover(policy: PathsPolicy, stop: Stop, work: Work) -> Callable[[GuardContext, PathBatch], Outcome]:
+def remover(policy: RootedPolicy, stop: Stop, work: Work) -> Callable[[GuardContext, PathBatch], Outcome]:
     """Returns a worker's job. `work` is done in each directory that needs a closer look."""
     opener = DirectoryOpener(policy)
 
@@ -47,7 +47,7 @@ def remover(policy: PathsPolicy, stop: Stop, work: Work) -> Callable[[GuardConte
     return remove
 
 
-def recheck(policy: PathsPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch) -> Objection | None:
+def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch) -> Objection | None:
     """Returns what would keep some entry of a batch if it were removed now. Changes nothing."""
     if isinstance(batch.listing, WideListing):
         parts = (_narrowed(batch, positions) for _, positions in _by_directory(_directories(batch), batch.positions))
@@ -94,7 +94,7 @@ class _WideRemoval:
 
     def __init__(
         self,
-        policy: PathsPolicy,
+        policy: RootedPolicy,
         stop: Stop,
         snapshot: GuardContext,
         batch: PathBatch,

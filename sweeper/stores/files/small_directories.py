@@ -19,7 +19,7 @@ from time import monotonic
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import DEFAULT_MARKER
 from sweeper.config.limits import TREE_DEPTH
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.cursor import Cursor, list_directory
@@ -85,7 +85,7 @@ _Subdirectory = tuple[_Directory, str, _Patterns | None, int | None]
 """Its parent, its name, the patterns in it, and its row in the index if it need only be passed through."""
 
 
-def can_scan_in_bulk(policy: PathsPolicy) -> bool:
+def can_scan_in_bulk(policy: RootedPolicy) -> bool:
     """Whether a regular file's name and status are all that the policy needs to know of it."""
     needs_more = policy.name_format or policy.companions or policy.valid_marker or policy.valid_min_size
     return policy.type in ("file", "any") and not (needs_more or policy.grouped or "btime" in policy.clocks)
@@ -99,7 +99,7 @@ class SubdirectoryScanner:
     """
 
     def __init__(
-        self, policy: PathsPolicy, guard_context: GuardContext, stop: Stop, index: DirectoryIndex, in_bulk: bool
+        self, policy: RootedPolicy, guard_context: GuardContext, stop: Stop, index: DirectoryIndex, in_bulk: bool
     ) -> None:
         """Without `in_bulk`, every directory that must be read is handed back."""
         self._policy, self._guards, self._stop, self._index, self._in_bulk = policy, guard_context, stop, index, in_bulk

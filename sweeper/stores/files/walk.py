@@ -10,7 +10,7 @@ from functools import partial, reduce
 from itertools import chain
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Role
@@ -53,14 +53,14 @@ _VISITS_PER_TASK = 64
 _Harvest = tuple[dict[str, Findings], list[Visit]]
 
 
-def walk_names(policy: PathsPolicy, context: RunContext, roots: Sequence[Root]) -> Iterator[PathListing]:
+def walk_names(policy: RootedPolicy, context: RunContext, roots: Sequence[Root]) -> Iterator[PathListing]:
     """Yields listings that have the selected names, but no times and no objections."""
     found = walk(policy, context, roots, GuardContext(), EnclosingItems(context.config, ()), names_only=True)
     return (listing for findings in found.values() for listing in findings.listings)
 
 
 def walk(
-    policy: PathsPolicy,
+    policy: RootedPolicy,
     context: RunContext,
     roots: Sequence[Root],
     guard_context: GuardContext,
@@ -135,7 +135,7 @@ def _note(
 class _Scanner:
     def __init__(
         self,
-        policy: PathsPolicy,
+        policy: RootedPolicy,
         context: RunContext,
         guard_context: GuardContext,
         examiner: Examiner,
@@ -318,19 +318,19 @@ class _Scanner:
         )
 
 
-def _as_left_companion(visit: Visit, note: JournalData, policy: PathsPolicy) -> Visit:
+def _as_left_companion(visit: Visit, note: JournalData, policy: RootedPolicy) -> Visit:
     """A marker for its item, or for another companion of that, holds it too."""
     family = (note["item"], *(before + note["item"] + after for before, after in policy.companions))
     marker = next(filter(None, map(visit.item_markers.get, family)), None)
     return visit._replace(companion_note=note, item_markers={note["name"]: marker} if marker else {})
 
 
-def _is_companion_of(item: str, name: str, policy: PathsPolicy, exclude: Matcher) -> bool:
+def _is_companion_of(item: str, name: str, policy: RootedPolicy, exclude: Matcher) -> bool:
     """Whether the policy, which may have been edited since an interrupted run, still has `name` go with `item`."""
     return not exclude.test(name) and any(before + item + after == name for before, after in policy.companions)
 
 
-def _with_markers(visit: Visit, cursor: Cursor, policy: PathsPolicy, found: list[str], *names: list[str]) -> Visit:
+def _with_markers(visit: Visit, cursor: Cursor, policy: RootedPolicy, found: list[str], *names: list[str]) -> Visit:
     markers = Markers(visit.marker, visit.owner_markers).plus(policy, cursor, found)
     by_item = policy.keep_marker.by_item([*chain(*names)]) if policy.keep_marker.is_per_item else {}
     return visit._replace(

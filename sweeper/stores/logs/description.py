@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from sweeper.config.locations import PathGlob
-from sweeper.config.policy import LogfilePolicy, SelectingPolicy
+from sweeper.config.policy import LogfilePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.config.units import size_as_written
 from sweeper.linux.trace import is_within
 from sweeper.stores.description import NonItem, Rule
 from sweeper.stores.files.description import RootedDescription
-from sweeper.stores.logs.names import logs_and_archives
 from sweeper.stores.selection.names import item_depth
 
 
@@ -28,19 +26,14 @@ class LogfileDescription(RootedDescription[LogfilePolicy]):
     def live_files(self, root: str) -> Iterator[PathGlob]:
         return (PathGlob(root, pattern) for pattern in self.policy.match)
 
-    @cached_property
-    def selecting(self) -> SelectingPolicy:
-        return logs_and_archives(self.policy)
-
     def rule_against(self, root: str, parts: Sequence[str], is_directory: bool) -> str:
         if (key := super().rule_against(root, parts, is_directory)) != "type":
             return key
         return "not an archive" if is_directory or is_compressed(parts[-1]) else "a live log"
 
     def why_not_item(self, root: str, name: str) -> NonItem | None:
-        live = self.selecting.model_copy(update={"match": self.policy.match})
         parts = tuple(os.path.relpath(name, root).split("/"))
-        if not is_within(name, root) or item_depth(live, parts, is_directory=False) != len(parts):
+        if not is_within(name, root) or is_compressed(name) or item_depth(self.policy, parts, False) != len(parts):
             return super().why_not_item(root, name)
         size = size_as_written(self.policy.max_size)
         return NonItem(f"It is a live log, which is only ever rotated, once it is over {size}.", is_managed=True)

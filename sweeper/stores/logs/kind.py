@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from sweeper.config.policy import LogfilePolicy, PathsPolicy, Policy
+from sweeper.config.policy import LogfilePolicy, Policy
 from sweeper.core.batch import ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.plan import Plan
@@ -18,7 +18,6 @@ from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.interface import Kind, Resources, Scan
-from sweeper.stores.logs.names import logs_and_archives
 from sweeper.stores.logs.planning import LogPlanner
 from sweeper.stores.logs.rotation import Rotation, journal_entry, recover, rotate
 
@@ -35,7 +34,7 @@ class LogfileKind:
         return _LogScan(context)
 
     def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
-        return file_scan.selected_paths(logs_and_archives(context.policy_as(LogfilePolicy)), context, near)
+        return file_scan.selected_paths(context.policy_as(LogfilePolicy), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return _ACTIONS[verb].recover(names, entry)
@@ -64,7 +63,7 @@ class Rotate(ItemAction):
 class DeleteArchives(Delete):
     spans_directories = False
 
-    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+    def __init__(self, policy: LogfilePolicy, context: RunContext) -> None:
         super().__init__(policy, context)
         self.planners: dict[str, LogPlanner] = {}
 
@@ -88,7 +87,7 @@ _ACTIONS = {action.verb: action for action in (Rotate, DeleteArchives)}
 
 class _LogScan(file_scan.FileScan):
     def __init__(self, context: RunContext) -> None:
-        self._archives = DeleteArchives(logs_and_archives(context.policy_as(LogfilePolicy)), context)
+        self._archives = DeleteArchives(context.policy_as(LogfilePolicy), context)
         super().__init__(self._archives.policy, context, self._archives)
 
     def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:

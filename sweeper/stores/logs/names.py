@@ -4,9 +4,6 @@ import re
 import time
 from datetime import datetime
 
-from sweeper.config.globs import GLOBSTAR, Pattern
-from sweeper.config.policy import LogfilePolicy, PathsPolicy, RootedPolicy
-
 _ARCHIVE = re.compile(r"(.+)\.([0-9]{8}T[0-9]{6}Z)\.gz", re.S)
 
 
@@ -21,14 +18,3 @@ def parse_archive(name: str) -> tuple[str, float] | None:
         return (match[1], datetime.fromisoformat(match[2]).timestamp()) if match else None
     except ValueError:
         return None
-
-
-def with_archives(patterns: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
-    """Returns patterns for the logs and for their archives. A final ** already covers both."""
-    return (*patterns, *((*each[:-1], f"{each[-1]}.*Z.gz") for each in patterns if each[-1] != GLOBSTAR))
-
-
-def logs_and_archives(policy: LogfilePolicy) -> PathsPolicy:
-    """Returns the `paths` policy that selects a logfile policy's logs and their archives."""
-    shared = {key: getattr(policy, key) for key in RootedPolicy.model_fields}
-    return PathsPolicy(root="/", type="file").model_copy(update={**shared, "match": with_archives(policy.match)})

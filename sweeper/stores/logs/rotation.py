@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sweeper._text import escape
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.weight import Weight
@@ -62,7 +62,7 @@ class _HeldError(Exception):
         self.objection = objection
 
 
-def rotate(policy: PathsPolicy, stop: Stop, guard_context: GuardContext, batch: Rotation) -> Outcome:
+def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch: Rotation) -> Outcome:
     listing, (name,) = batch.listing, batch.names()
     with contextlib.ExitStack() as stack:
         try:

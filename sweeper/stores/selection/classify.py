@@ -7,7 +7,7 @@ from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import ParsedName
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.linux.statuses import NEVER
@@ -21,7 +21,7 @@ class FieldValues:
     ambiguous: tuple[str, str, str] | None = None
     """A name whose group has several readings, the reading that counts, and another."""
 
-    def add(self, policy: SelectingPolicy, name: str, found: dict[str, str]) -> None:
+    def add(self, policy: TreePolicy, name: str, found: dict[str, str]) -> None:
         if policy.name_format and not self.ambiguous and policy.group_by and policy.group_by in found:
             other = policy.name_format.other_reading(name, policy.group_by)
             self.ambiguous = None if other is None else (name, found[policy.group_by], other)
@@ -43,7 +43,7 @@ class Classified:
 
     def __init__(
         self,
-        policy: SelectingPolicy,
+        policy: TreePolicy,
         parts: tuple[str, ...],
         names: Sequence[str],
         owners: Mapping[int, int],
@@ -87,7 +87,7 @@ class Classified:
         return {at: Objection("excluded", f"companion of {names[of]}") for at, of in owners if exclude.test(names[at])}
 
 
-def is_valid(policy: SelectingPolicy, size: int, is_directory: bool, contains: Callable[[str], object]) -> bool:
+def is_valid(policy: TreePolicy, size: int, is_directory: bool, contains: Callable[[str], object]) -> bool:
     """Whether an item passes `valid_min_size` and `valid_marker`. `contains` is asked about a path in a directory."""
     if size < (policy.valid_min_size or 0):
         return False

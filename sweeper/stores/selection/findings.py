@@ -11,7 +11,7 @@ from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
 from sweeper.config.name_format import NameFormats
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.problem import Problem
@@ -78,7 +78,7 @@ class NameFindings:
         self.fields.merge(more.fields)
         self.rejected.merge(more.rejected)
 
-    def finish(self, policy: SelectingPolicy, inventory: Inventory, result: ScanResult) -> None:
+    def finish(self, policy: TreePolicy, inventory: Inventory, result: ScanResult) -> None:
         """Gives an inventory what follows from its names, and adds it to the result with the findings."""
         inventory.has_item_markers, inventory.orphans = policy.keep_marker.is_per_item, self.orphans
         inventory.items.own_mtime = partial(_own_mtime, inventory)
@@ -102,7 +102,7 @@ def _own_mtime(inventory: Inventory, index: int) -> float:
     return listing.fingerprint(position)[0]
 
 
-def _hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result: ScanResult) -> None:
+def _hold_if_out_of_order(policy: TreePolicy, inventory: Inventory, result: ScanResult) -> None:
     """Making a marker in a directory renews it, which would move it to the last chain and free its own."""
     keys = policy.arrangement
     if not keys or not keys.chain_start:
@@ -121,7 +121,7 @@ def _hold_if_out_of_order(policy: SelectingPolicy, inventory: Inventory, result:
             return
 
 
-def _near_miss_problems(policy: SelectingPolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
+def _near_miss_problems(policy: TreePolicy, inventory: Inventory, left_out: Sequence[str]) -> Iterator[Problem]:
     """Reports an `exclude` or a keep marker that keeps something only if letter case and Unicode form are ignored."""
     if paths := [*left_out, *_inside_items(policy, inventory)]:
         fault = f"exclude matches {_example(inventory, paths)} {_FAULT}"
@@ -148,7 +148,7 @@ def _markers(marker: KeepMarker, inventory: Inventory) -> Iterator[str]:
                 yield path
 
 
-def _inside_items(policy: SelectingPolicy, inventory: Inventory) -> Iterator[str]:
+def _inside_items(policy: TreePolicy, inventory: Inventory) -> Iterator[str]:
     """Yields the near misses for which a directory stays."""
     if not policy.exclude:
         return
@@ -164,7 +164,7 @@ def _inside_items(policy: SelectingPolicy, inventory: Inventory) -> Iterator[str
             yield path
 
 
-def _excludes(policy: SelectingPolicy, item: str, path: str, loose: bool) -> bool:
+def _excludes(policy: TreePolicy, item: str, path: str, loose: bool) -> bool:
     matcher = reduce(Matcher.enter, item.split("/")[:-1], Matcher.for_exclude(policy.exclude, loose)).for_contents()
     for name in path.split("/")[item.count("/") :]:
         if matcher.test(name):

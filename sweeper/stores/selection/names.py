@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher, Pattern, is_reserved
 from sweeper.config.name_format import ParsedName
-from sweeper.config.policy import SelectingPolicy
+from sweeper.config.policy import TreePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import Inventory
 from sweeper.core.verbs import Verb
@@ -52,28 +52,28 @@ class Verdict(NamedTuple):
     """It is a directory in which items are looked for."""
 
 
-def formatted_part(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> str:
+def formatted_part(policy: TreePolicy, parts: tuple[str, ...], name: str) -> str:
     """Returns the part of a path that `name_format` describes: the name, or the path from the root."""
     return "/".join((*parts, name)) if policy.name_format and policy.name_format.depth > 1 else name
 
 
-def parse_name(policy: SelectingPolicy, parts: tuple[str, ...], name: str) -> ParsedName | None:
+def parse_name(policy: TreePolicy, parts: tuple[str, ...], name: str) -> ParsedName | None:
     assert policy.name_format
     return policy.name_format.parse(formatted_part(policy, parts, name), policy.timezone)
 
 
-def parse_names(policy: SelectingPolicy, parts: tuple[str, ...], names: Iterable[str]) -> Iterator[ParsedName | None]:
+def parse_names(policy: TreePolicy, parts: tuple[str, ...], names: Iterable[str]) -> Iterator[ParsedName | None]:
     assert policy.name_format
     return map(policy.name_format.parse, map(formatted_part(policy, parts, "").__add__, names), repeat(policy.timezone))
 
 
-def parse_entry(policy: SelectingPolicy, inventory: Inventory, index: int) -> ParsedName | None:
+def parse_entry(policy: TreePolicy, inventory: Inventory, index: int) -> ParsedName | None:
     *parts, name = inventory.target(index).removeprefix(inventory.root + "/").split("/")
     return parse_name(policy, tuple(parts), name)
 
 
 def select(
-    policy: SelectingPolicy,
+    policy: TreePolicy,
     parts: tuple[str, ...],
     match: Matcher,
     exclude: Matcher,
@@ -128,7 +128,7 @@ def select(
 
 
 def _refusing_tests(
-    policy: SelectingPolicy, exclude: Matcher, markers: Collection[str]
+    policy: TreePolicy, exclude: Matcher, markers: Collection[str]
 ) -> dict[str, Callable[[str], object]]:
     """Returns, by key, the tests that leave out a name which the patterns match."""
     tests: dict[str, Callable[[str], object]] = {"exclude": exclude.test} if exclude else {}
@@ -141,7 +141,7 @@ def _refusing_tests(
     return tests
 
 
-def verdict_on(policy: SelectingPolicy, parts: tuple[str, ...], is_directory: bool, is_empty: IsEmpty) -> Verdict:
+def verdict_on(policy: TreePolicy, parts: tuple[str, ...], is_directory: bool, is_empty: IsEmpty) -> Verdict:
     """Says of one path what `select` says of each directory on the way, and why. Size and owner do not count."""
     match, exclude, verdict = (
         Matcher.for_match(policy.patterns),
@@ -160,7 +160,7 @@ def verdict_on(policy: SelectingPolicy, parts: tuple[str, ...], is_directory: bo
 
 
 def _key_against(
-    policy: SelectingPolicy, above: tuple[str, ...], name: str, is_directory: bool, exclude: Matcher, is_empty: IsEmpty
+    policy: TreePolicy, above: tuple[str, ...], name: str, is_directory: bool, exclude: Matcher, is_empty: IsEmpty
 ) -> str | None:
     markers = policy.keep_marker.among([name]) if policy.keep_marker.is_per_item else ()
     if key := next((key for key, refuses in _refusing_tests(policy, exclude, markers).items() if refuses(name)), None):
@@ -172,7 +172,7 @@ def _key_against(
 
 
 def near_misses(
-    policy: SelectingPolicy,
+    policy: TreePolicy,
     parts: tuple[str, ...],
     match: Matcher,
     exclude: Matcher,
@@ -190,12 +190,12 @@ def near_misses(
     return ["/".join((*parts, name)) for name in names]
 
 
-def is_companion(name: str, policy: SelectingPolicy) -> bool:
+def is_companion(name: str, policy: TreePolicy) -> bool:
     """Whether a name has the form of a companion's, with or without its item."""
     return any(_items_of(name, policy))
 
 
-def _items_of(name: str, policy: SelectingPolicy) -> Iterator[str]:
+def _items_of(name: str, policy: TreePolicy) -> Iterator[str]:
     """Yields the names whose companion a name would be."""
     for before, after in policy.companions:
         if len(name) > len(before + after) and name.startswith(before) and name.endswith(after):
@@ -203,7 +203,7 @@ def _items_of(name: str, policy: SelectingPolicy) -> Iterator[str]:
 
 
 def item_depth(
-    policy: SelectingPolicy,
+    policy: TreePolicy,
     parts: tuple[str, ...],
     is_directory: bool,
     is_empty: IsEmpty = lambda above, name: False,
@@ -227,7 +227,7 @@ def _take_reserved(names: list[str]) -> list[str]:
 
 
 def orphans_among(
-    names: set[str], policy: SelectingPolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
+    names: set[str], policy: TreePolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
 ) -> Iterator[str]:
     """Yields those names in a directory whose item, if it were there, would be selected by its name."""
 
@@ -251,7 +251,7 @@ def nearly_excluded(exclude: Sequence[Pattern], parts: Sequence[str], names: lis
 
 
 def left_out_unasked(
-    paths: Iterable[str], root: str, policy: SelectingPolicy, others: Sequence[tuple[str, SelectingPolicy]]
+    paths: Iterable[str], root: str, policy: TreePolicy, others: Sequence[tuple[str, TreePolicy]]
 ) -> Iterator[str]:
     """Yields those of some paths in a root that no key leaves out on purpose, and that no other policy selects."""
     if policy.selects_by_size or policy.owner or policy.exclude_owner:

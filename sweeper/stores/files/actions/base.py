@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import ClassVar, NamedTuple
 
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
@@ -47,7 +47,7 @@ class Action(ABC):
 
     verb: ClassVar[Verb]
 
-    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext) -> None:
         self.policy, self.context = policy, context
 
     def open(self, shared: SharedState) -> None:

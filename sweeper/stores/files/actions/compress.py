@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import ScanResult
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
@@ -23,7 +23,7 @@ class Compress(CopyingAction):
     verb = Verb.COMPRESS
     form = Form(".gz", copying.GZIP)
 
-    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext) -> None:
         super().__init__(policy, context)
         self._notes: dict[str, str] = {}
 

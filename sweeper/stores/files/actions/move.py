@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
@@ -23,7 +23,7 @@ class Move(CopyingAction):
     form = Form("", copying.PLAIN)
     destination: Destination
 
-    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext) -> None:
         super().__init__(policy, context)
         self.destination = Destination.of(policy, context.host.root_limits.boundary)
         self._mtimes: dict[tuple[str, ...], float] = {}

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import Root
@@ -30,7 +30,7 @@ class Destination(NamedTuple):
     """The resolved directory from which an item's path is kept."""
 
     @classmethod
-    def of(cls, policy: PathsPolicy, boundary: Sequence[str]) -> "Destination":
+    def of(cls, policy: RootedPolicy, boundary: Sequence[str]) -> "Destination":
         """Raises `AbortError` unless `move_to` can be used."""
         assert policy.move_to
         traced, required = trace(path := policy.move_to), policy.move_to_require_file
@@ -51,7 +51,7 @@ class Destination(NamedTuple):
             return cls(Root(traced.path, tuple(map(identity, traced.lineage))), base)
         raise AbortError("move-to", f"move_to {path} {fault}")
 
-    def check_root(self, root: Root, policy: PathsPolicy) -> None:
+    def check_root(self, root: Root, policy: RootedPolicy) -> None:
         """Raises `AbortError` unless a root's items can be moved here."""
         if self.top.identity in root.lineage:
             fault = f"is or contains the root {root.path}, so items could come back; name another directory"

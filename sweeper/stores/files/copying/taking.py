@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import ClassVar
 
 from sweeper._text import escape
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
@@ -49,7 +49,7 @@ class CopyingAction(ItemAction):
     is_bundled = False
     spans_directories = False
 
-    def __init__(self, policy: PathsPolicy, context: RunContext) -> None:
+    def __init__(self, policy: RootedPolicy, context: RunContext) -> None:
         super().__init__(policy, context)
         self.destination: Destination | None = None
         """Without one, a copy lies beside its source."""

@@ -4,7 +4,7 @@ import os
 import stat
 from dataclasses import replace
 
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
@@ -26,7 +26,7 @@ from sweeper.stores.files.trash.directory import open_batch
 class BatchInspector:
     """Asks the guards about the entries of one open batch."""
 
-    def __init__(self, batch: int, path: str, policy: PathsPolicy, context: GuardContext, stop: Stop) -> None:
+    def __init__(self, batch: int, path: str, policy: RootedPolicy, context: GuardContext, stop: Stop) -> None:
         trash, name = os.path.split(path)
         root = Root(trash, tuple(map(identity, trace(trash).lineage)))
         self._batch, self._place = batch, Place(root, (name,), (identity(os.fstat(batch)),))
@@ -60,7 +60,7 @@ def read_listing(
 ) -> TrashListing:
     """Returns some entries of a batch, with what the guards say of them. Raises `OSError` or `ManifestError`."""
     with open_batch(path) as batch:
-        inspector = BatchInspector(batch, path, context.policy_as(PathsPolicy), facts, context.stop)
+        inspector = BatchInspector(batch, path, context.policy_as(RootedPolicy), facts, context.stop)
         return _listing(path, header, read_entries(batch), numbers, is_half_deleted, inspector)
 
 

@@ -39,7 +39,7 @@ from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 
 
-def check_root(policy: PathsPolicy, root: str) -> None:
+def check_root(policy: Policy, root: str) -> None:
     """Aborts unless the root's trash can be used."""
     path = trash_path(root, policy.trash_dir)
     try:
