@@ -39,6 +39,8 @@ def unescape(text: str) -> str:
     def restore(match: re.Match[bytes]) -> bytes:
         return _NAMED_BYTES.get(match[0]) or bytes([int(match[0][2:], 16)])
 
+    if text.isascii() and "\\" not in text:
+        return text
     return os.fsdecode(re.sub(rb"\\(?:[\\nrt]|x[0-9a-f]{2})", restore, encode(text)))
 
 

@@ -1,12 +1,11 @@
 """What somebody saw in a plan and agreed to, precisely enough to notice a change since."""
 
-from array import array
-from bisect import bisect_left
-from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import field, replace
 from itertools import chain
 
 from sweeper._dataclass import dataclass
+from sweeper.core.compact import Digests, Packed
 from sweeper.core.inventory import Listing
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Lapsed, Plan, RootPlan
@@ -15,72 +14,85 @@ from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
 """An extra step's action, in lower case, and its target."""
-_PARTS = 64
-_NOT_SHOWN = Objection("review", "not among the items that were confirmed")
-_NOT_SAVED = Objection("plan", "not in the saved plan")
 _NOT_DUE = Objection("plan", "no longer due")
 _NOT_FOUND = Objection("plan", "gone, or no longer selected")
 _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
 _FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
+_STAYS_OR_GOES = bytes.maketrans(b"\0\1", b"\1\0")
 
 
 @dataclass(frozen=True)
 class Confirmation:
     """It only ever narrows a fresh plan."""
 
-    targets: Container[str]
-    items: Container[tuple[str, str]]
-    """Each target with its fingerprint."""
-    steps: Mapping[StepKey, str]
+    steps: Mapping[StepKey, str] = field(default_factory=dict)
     aborts: Sequence[AbortError] = ()
-    trashed: Container[str] = ()
-    """Those of `targets` that were shown as going to the trash."""
-    saved: Collection[str] | None = None
+    saved: list[Packed] | None = None
     """The targets, if it comes from a file."""
+    _targets: Digests = field(default_factory=Digests)
+    _items: Digests = field(default_factory=Digests)
+    """Each target with its fingerprint."""
+    _trashed: Digests = field(default_factory=Digests)
+    """The targets that were shown as going to the trash."""
 
     @classmethod
     def of(cls, plan: Plan) -> "Confirmation":
-        trashed = (target for target, root, its, at in _going(plan) if root.goes_to_trash(its.start + at))
-        return cls(
-            Digests(target for target, _, _, _ in _going(plan)),
-            Digests(fingerprints(plan)),
-            step_fingerprints(plan),
-            plan.aborts,
-            Digests(trashed) if Verb.of(plan.policy).is_undoable else (),
-        )
+        shown, has_trash = cls(step_fingerprints(plan), plan.aborts), Verb.of(plan.policy).is_undoable
+        for root in plan.roots:
+            for listing, positions, targets in root.inventory.picked_by_listing(root.delete_mask):
+                pairs = zip(positions, targets, strict=True)
+                trashed = (target for position, target in pairs if root.goes_to_trash(listing.start + position))
+                shown.add(targets, item_fingerprints(root, listing, positions), trashed if has_trash else ())
+        return shown
 
-    @classmethod
-    def from_file(
-        cls, items: Mapping[str, str], steps: Mapping[StepKey, str], trashed: Container[str]
-    ) -> "Confirmation":
-        return cls(items, items.items(), steps, trashed=trashed, saved=items)
+    def add(self, targets: list[str], fingerprints: Iterable[Hashable], trashed: Iterable[str]) -> None:
+        """Adds some thousand items. Fingerprints from a file are text."""
+        self._targets.add(targets)
+        self._items.add(zip(targets, fingerprints, strict=True))
+        self._trashed.add(trashed)
+        if self.saved is not None:
+            self.saved.append(Packed(targets))
 
     @property
     def is_saved(self) -> bool:
         """It comes from a file, so it does not show that a person has answered a question."""
         return self.saved is not None
 
-    def __contains__(self, target: object) -> bool:
-        """Whether an item or an entry of the trash was shown as going."""
-        return target in self.targets or (Verb.EXPIRE.present, target) in self.steps
+    def lacking(self, targets: Sequence[str]) -> list[int]:
+        """Returns the places of those items, or entries of the trash, that were not shown as going."""
+        return [at for at in self._targets.lacking(targets) if (Verb.EXPIRE.present, targets[at]) not in self.steps]
 
-    def screen(self, root: RootPlan, verb: Verb, listing: Listing, position: int, target: str) -> Objection | None:
-        """Objects to what was not shown, or has changed since."""
-        if verb.takes_items:
-            is_unchanged = (target, item_fingerprint(root, listing, position)) in self.items
-            was_shown = is_unchanged or target in self.targets
-        else:
-            agreed = self.steps.get((verb.present, target))
-            was_shown, is_unchanged = agreed is not None, agreed == step_fingerprint(listing, position)
-        if not was_shown:
-            objection = _NOT_SAVED if self.is_saved else _NOT_SHOWN
-        elif not is_unchanged:
-            objection = Objection("changed", "since the plan was saved" if self.is_saved else "since it was shown")
-        elif verb.takes_items and not verb.is_undoable and target in self.trashed:
-            objection = Objection("plan" if self.is_saved else "review", _FOR_GOOD)
-        else:
-            return None
-        return objection._replace(cause=Cause.UNCONFIRMED)
+    def objections(self, root: RootPlan) -> dict[int, Objection]:
+        """Objects to the items that were not shown, or have changed since."""
+        found, unshown, changed, for_good = {}, self._unshown, self._changed, self._objection(_FOR_GOOD)
+        for listing, positions, targets in root.inventory.picked_by_listing(root.delete_mask):
+            if self._trashed:
+                for index, target in zip(map(listing.start.__add__, positions), targets, strict=True):
+                    if not root.goes_to_trash(index) and target in self._trashed:
+                        found[index] = for_good
+            fingerprints = item_fingerprints(root, listing, positions)
+            pairs = zip(targets, map(as_text, fingerprints) if self.is_saved else fingerprints, strict=True)
+            for at in self._items.lacking(pairs):
+                found[listing.start + positions[at]] = changed if targets[at] in self._targets else unshown
+        return found
+
+    def screen(self, verb: Verb, listing: Listing, position: int, target: str) -> Objection | None:
+        """Objects likewise to an entry of a step that takes no item."""
+        if (agreed := self.steps.get((verb.present, target))) is None:
+            return self._unshown
+        return None if agreed == step_fingerprint(listing, position) else self._changed
+
+    @property
+    def _unshown(self) -> Objection:
+        return self._objection("not in the saved plan" if self.is_saved else "not among the items that were confirmed")
+
+    @property
+    def _changed(self) -> Objection:
+        detail = "since the plan was saved" if self.is_saved else "since it was shown"
+        return Objection("changed", detail, cause=Cause.UNCONFIRMED)
+
+    def _objection(self, detail: str) -> Objection:
+        return Objection("plan" if self.is_saved else "review", detail, cause=Cause.UNCONFIRMED)
 
     def report(self, plan: Plan) -> Plan:
         """Returns a finished plan with what it has lost to this confirmation."""
@@ -93,20 +105,27 @@ class Confirmation:
 
     def _lapsed(self, plan: Plan) -> Iterator[Lapsed]:
         """Yields what was saved but is no candidate any more, and so would stay without a word."""
-        missing = set(self.saved or ())
+        present = Digests()
         for root in plan.roots:
-            for index, target in enumerate(root.inventory.targets()):
-                if target in missing and root.decision.stays(index):
-                    yield Lapsed(target, _NOT_DUE, is_item=True)
-                missing.discard(target)
-        yield from (Lapsed(target, _NOT_SCANNED if plan.aborts else _NOT_FOUND) for target in sorted(missing))
+            staying = root.decision.candidates().translate(_STAYS_OR_GOES)
+            for _, _, targets in root.inventory.picked_by_listing(staying):
+                yield from _lapse(_without(targets, self._targets.lacking(targets)), _NOT_DUE, are_items=True)
+            for listing in root.inventory.listings:
+                present.add(map(listing.prefix.__add__, listing.names()))
+        for targets in map(Packed.unpack, self.saved or ()):
+            missing = [targets[at] for at in present.lacking(targets)]
+            yield from _lapse(missing, _NOT_SCANNED if plan.aborts else _NOT_FOUND)
         planned = {(step.verb.present, target) for step in plan.extra_steps for target in step.targets()}
-        yield from (Lapsed(key[1], _NOT_DUE) for key in self.steps if key[0] != "maintain" and key not in planned)
+        yield from _lapse([key[1] for key in self.steps if key[0] != "maintain" and key not in planned], _NOT_DUE)
 
 
-def fingerprints(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Yields each item that goes, with its fingerprint."""
-    return ((target, item_fingerprint(root, listing, position)) for target, root, listing, position in _going(plan))
+def _lapse(targets: list[str], objection: Objection, are_items: bool = False) -> Iterator[Lapsed]:
+    if targets:
+        yield Lapsed(Packed(sorted(set(targets))), objection, are_items)
+
+
+def _without(targets: list[str], places: Iterable[int]) -> list[str]:
+    return [targets[at] for at in set(range(len(targets))).difference(places)]
 
 
 def step_fingerprints(plan: Plan) -> dict[StepKey, str]:
@@ -118,37 +137,16 @@ def step_fingerprints(plan: Plan) -> dict[StepKey, str]:
     }
 
 
-def _going(plan: Plan) -> Iterator[tuple[str, RootPlan, Listing, int]]:
-    for root in plan.roots:
-        for listing, position, target in root.inventory.picked(root.delete_mask):
-            yield target, root, listing, position
+def item_fingerprints(root: RootPlan, listing: Listing, positions: Sequence[int]) -> list[tuple[float, ...]]:
+    times, found = root.inventory.items.times, zip(positions, listing.fingerprints(positions), strict=True)
+    return [fingerprint or (times[listing.start + position],) for position, fingerprint in found]
 
 
-def item_fingerprint(root: RootPlan, listing: Listing, position: int) -> str:
+def as_text(fingerprint: tuple[float, ...]) -> str:
     """Saved plans hold this text, so its form must not change. As a number, `jq` would round a digest."""
-    parts = listing.fingerprint(position) or [root.inventory.items.times[listing.start + position]]
-    return ":".join(map(str, parts))
+    return ":".join(map(str, fingerprint))
 
 
 def step_fingerprint(listing: Listing, position: int) -> str:
     """Returns just the inode: a log that has grown is still the one to rotate."""
     return "".join(map(str, listing.fingerprint(position)[1:2]))
-
-
-class Digests:
-    """Keeps only 64-bit hashes, so it cannot list its members, and means nothing to another process.
-
-    Among a million members, one look-up in 10**13 finds what is not there. So it may only narrow what rules allow.
-    """
-
-    def __init__(self, members: Iterable[Hashable]) -> None:
-        self._parts = [array("q") for _ in range(_PARTS)]
-        for digest in map(hash, members):
-            self._parts[digest % _PARTS].append(digest)
-        for part in self._parts:
-            part[:] = array("q", sorted(part))
-
-    def __contains__(self, member: object) -> bool:
-        part = self._parts[(digest := hash(member)) % _PARTS]
-        at = bisect_left(part, digest)
-        return at < len(part) and part[at] == digest

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
-from itertools import accumulate, compress, count, groupby
+from itertools import accumulate, compress, count, groupby, repeat
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
@@ -82,6 +82,9 @@ class Listing:
     def fingerprint(self, position: int) -> tuple[float, ...]:
         """Returns the mtime, inode, size or tree digest, and mode. Empty for an entry that has only its time."""
         return ()
+
+    def fingerprints(self, positions: Sequence[int]) -> list[tuple[float, ...]]:
+        return list(map(self.fingerprint, positions))
 
 
 def paths_by_directory(listing: Listing) -> Iterator[DirectoryPart]:
@@ -205,9 +208,13 @@ class Inventory:
 
     def picked(self, mask: bytes | bytearray) -> Iterator[tuple[Listing, int, str]]:
         """Yields the listing, the position and the target of each entry that a mask picks."""
+        for listing, positions, targets in self.picked_by_listing(mask):
+            yield from zip(repeat(listing), positions, targets)
+
+    def picked_by_listing(self, mask: bytes | bytearray) -> Iterator[tuple[Listing, Sequence[int], list[str]]]:
         for listing, positions in self.select(mask):
-            names = listing.names()
-            yield from ((listing, position, listing.prefix + names[position]) for position in positions)
+            prefix, names = listing.prefix, listing.names()
+            yield listing, positions, [prefix + names[position] for position in positions]
 
     def by_directory(self) -> Iterator[tuple[str, Sequence[str], range]]:
         """Yields a directory's prefix, some names in it and their indexes. A directory can come up again."""

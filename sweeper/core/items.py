@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from itertools import compress, groupby, repeat
+from itertools import chain, compress, pairwise, repeat, starmap
 from math import inf
-from operator import ge, gt, lt, not_
+from operator import eq, ge, gt, lt, not_
 
 from sweeper._dataclass import dataclass
 from sweeper.config.name_format import ParsedName
@@ -20,6 +20,8 @@ from sweeper.core.weight import Weight
 _MOST_SORTED = 50_000
 _RANGES = 64
 _MOST_KEYS = 10_000
+ANY_DIGIT = str.maketrans("123456789", "0" * 9)
+_ONES = re.compile(b"\1+")
 _NUMBER = re.compile(r"0*([0-9]+)")
 
 
@@ -155,7 +157,7 @@ class Items:
     def left_by(self, going: Collection[int]) -> list[tuple[str, Tie]]:
         """Returns the lasting names and ties of the other entries in the chains of some that go."""
         places = filter(None, (self.places.get(self.owners.get(index, index)) for index in going))
-        heads = {head for chain in {chain[0]: chain for chain, _ in places}.values() for head in chain}
+        heads = {head for members in {each[0]: each for each, _ in places}.values() for head in members}
         left = sorted(heads.union(index for index, head in self.owners.items() if head in heads).difference(going))
         return list(zip(map(lasting_name, map(self.name_of, left)), self.lasting_ties(left), strict=True))
 
@@ -175,9 +177,8 @@ class Items:
     def ranked(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by `order`, then by natural name order. Names are only read for the ties that are reached."""
         listed = indexes if isinstance(indexes, Sequence) else array("q", indexes)
-        for _, run in groupby(_sorted(listed, self.order, reverse=newest_first), self.order.__getitem__):
-            tied = array("q", run)
-            yield from self._by_name(tied, newest_first) if len(tied) > 1 else tied
+        parts = _sorted(listed, self.order, reverse=newest_first)
+        yield from chain.from_iterable(run for part in parts for run in self._without_ties(part, newest_first))
 
     def by_time(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by time, whatever `order_by` says. Equal times are ranked."""
@@ -186,38 +187,46 @@ class Items:
         ranked = self.ranked(indexes, newest_first=newest_first)
         return iter(sorted(ranked, key=self.times.__getitem__, reverse=newest_first))
 
+    def _without_ties(self, ordered: Sequence[int], reverse: bool) -> Iterator[Iterable[int]]:
+        """Yields a sorted list in runs, with those of equal places sorted by name."""
+        are_equal, reached = bytes(starmap(eq, pairwise(map(self.order.__getitem__, ordered)))), 0
+        for tie in _ONES.finditer(are_equal):
+            yield ordered[reached : tie.start()]
+            yield self._by_name(ordered[tie.start() : (reached := tie.end() + 1)], reverse)
+        yield ordered[reached:]
+
     def _by_name(self, indexes: Sequence[int], reverse: bool) -> Iterable[int]:
         """Sorts a long list in parts and merges them, since each name's key takes hundreds of bytes."""
+        if len(indexes) > _MOST_KEYS:
+            starts = range(0, len(indexes), _MOST_KEYS)
+            parts = [array("q", self._by_name(indexes[at : at + _MOST_KEYS], reverse)) for at in starts]
+            return heapq.merge(*parts, key=lambda index: natural_key(self.name_of(index)), reverse=reverse)
+        names = list(map(self.name_of, indexes))
+        # Numbers of equal length are in order as they are.
+        are_alike = len(set("\0".join(names).translate(ANY_DIGIT).split("\0"))) == 1
+        keys: Sequence[str | tuple[str, str]] = names if are_alike else list(map(natural_key, names))
+        return map(indexes.__getitem__, sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse))
 
-        def key(index: int) -> tuple[str, str]:
-            return natural_key(self.name_of(index))
 
-        if len(indexes) <= _MOST_KEYS:
-            return sorted(indexes, key=key, reverse=reverse)
-        starts = range(0, len(indexes), _MOST_KEYS)
-        parts = [array("q", sorted(indexes[at : at + _MOST_KEYS], key=key, reverse=reverse)) for at in starts]
-        return heapq.merge(*parts, key=key, reverse=reverse)
-
-
-def _sorted(indexes: Sequence[int], places: Sequence[float], *, reverse: bool) -> Iterator[int]:
+def _sorted(indexes: Sequence[int], places: Sequence[float], *, reverse: bool) -> Iterator[Sequence[int]]:
     """Cuts a long list into ranges of keys and sorts each when it is reached, as sorting takes 70 bytes an index."""
     key = places.__getitem__
     if len(indexes) <= _MOST_SORTED:
-        yield from sorted(indexes, key=key, reverse=reverse)
+        yield sorted(indexes, key=key, reverse=reverse)
         return
     if all(map(key(indexes[0]).__eq__, map(key, indexes))):  # they would all fall into one range
-        yield from indexes
+        yield indexes
         return
     bounds = sorted(map(key, indexes[:: len(indexes) // _RANGES]))
     # Most callers want only the first few, and one range is far quicker to pick out than all are to cut.
     keys = places if indexes == range(len(places)) else map(key, indexes)
     is_first = bytes(map(lt if reverse else gt, repeat(bounds[-2] if reverse else bounds[1]), keys))
-    yield from sorted(compress(indexes, is_first), key=key, reverse=reverse)
+    yield sorted(compress(indexes, is_first), key=key, reverse=reverse)
     parts = [array("q") for _ in range(len(bounds) + 1)]
     for index in compress(indexes, map(not_, is_first)):
         parts[bisect_left(bounds, key(index))].append(index)
     for part in reversed(parts) if reverse else parts:
-        yield from sorted(part, key=key, reverse=reverse)
+        yield sorted(part, key=key, reverse=reverse)
 
 
 def natural_key(name: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
+from sweeper.core.compact import Packed
 from sweeper.core.decision import CANDIDATES, Decision, Reason, Series, count_ones
 from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.holds import Hold
@@ -160,10 +161,10 @@ class OtherSet(NamedTuple):
 
 
 class Lapsed(NamedTuple):
-    target: str
+    targets: Packed
     objection: Objection
-    is_item: bool = False
-    """It is still in an inventory."""
+    are_items: bool = False
+    """They are still in an inventory."""
 
 
 class Step(NamedTuple):
@@ -242,7 +243,7 @@ class Plan:
 
     @property
     def total(self) -> int:
-        absent = sum(not each.is_item for each in self.lapsed)
+        absent = sum(len(each.targets) for each in self.lapsed if not each.are_items)
         return sum(len(root.inventory) for root in self.roots) + self._counted_steps + absent
 
     @property
@@ -252,7 +253,7 @@ class Plan:
     @property
     def candidates(self) -> int:
         entries = sum(count_ones(root.decision.candidates()) for root in self.roots)
-        return entries + self._counted_steps + len(self.lapsed)
+        return entries + self._counted_steps + sum(len(each.targets) for each in self.lapsed)
 
     @property
     def deletions(self) -> int:

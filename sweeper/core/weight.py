@@ -84,6 +84,11 @@ class Need(Freed):
         self.add(weight)
         self.cost += lines * self.line_bytes
 
+    def is_over(self, weight: Weight) -> bool:
+        """Whether more is missing than something would make up for."""
+        wanted = self.wanted
+        return wanted.bytes + self.cost - self.bytes > weight.bytes or wanted.inodes - self.inodes > weight.inodes
+
     @property
     def missing(self) -> Shortfall:
         return Shortfall(self.wanted.bytes + self.cost - self.bytes, self.wanted.inodes - self.inodes)

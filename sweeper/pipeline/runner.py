@@ -285,7 +285,8 @@ def _announce(plan: Plan, log: RunLog) -> None:
     for root in plan.roots:
         skipped = [(root.inventory.target(index), objection) for index, objection in root.skipped()]
         log.outcome(Verb.DELETE, "", Outcome(skipped=skipped))
-    log.outcome(Verb.DELETE, "", Outcome(skipped=[(each.target, each.objection) for each in plan.lapsed]))
+    for targets, objection, _ in plan.lapsed:
+        log.outcome(Verb.DELETE, "", Outcome(skipped=[(target, objection) for target in targets.unpack()]))
 
 
 def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, compress, count
 
@@ -52,9 +52,9 @@ def apply_min_free(draft: Draft, min_free: int | Share) -> None:
     for device, roots in filesystems.items():
         _Filesystem(draft, device, roots).keep_free(min_free)
     draft.plan = replace(draft.plan, reports_min_free=draft.plan.problems != plan.problems)
-    if (emergency := plan.policy.emergency) and emergency.share is not None:
+    if (emergency := plan.policy.emergency) and emergency.beyond_share:
         draft.plan = replace(draft.plan, is_partial=True)
-        _keep_all_but(plan, emergency.share)
+        _keep_all_but_share(plan, emergency.beyond_share)
 
 
 class _Filesystem:
@@ -196,18 +196,24 @@ def has_recent_items(root: RootPlan) -> bool:
     return sum(map((decision.now - _HOUR).__lt__, decision.items.times)) > decision.policy.floor
 
 
-def _keep_all_but(plan: Plan, share: Container[str]) -> None:
+_Beyond = Callable[[Sequence[str]], Sequence[int]]
+
+
+def _keep_all_but_share(plan: Plan, beyond: _Beyond) -> None:
     for root in plan.roots:
-        decision = root.decision
-        for index, target in enumerate(root.inventory.targets()):
-            if (not decision.stays(index) or index in decision.spared) and target not in share:
+        decision, due = root.decision, root.decision.candidates()
+        for index in decision.spared:
+            due[index] = 1
+        for listing, positions, targets in root.inventory.picked_by_listing(due):
+            for index in (listing.start + positions[at] for at in beyond(targets)):
                 decision.spared.pop(index, None)
                 decision.reasons[index] = Reason.NOT_ASKED
         keep_dependents(decision, root.inventory.objections)
-        root.expiry = [part for batch in root.expiry for part in _part_in(batch, share)]
-        root.early_expiry = [(time, part) for time, batch in root.early_expiry for part in _part_in(batch, share)]
+        root.expiry = [part for batch in root.expiry for part in _share_of(batch, beyond)]
+        root.early_expiry = [(time, part) for time, batch in root.early_expiry for part in _share_of(batch, beyond)]
 
 
-def _part_in(batch: Batch, share: Container[str]) -> Iterator[Batch]:
-    if positions := list(compress(batch.positions, map(share.__contains__, batch.targets()))):
+def _share_of(batch: Batch, beyond: _Beyond) -> Iterator[Batch]:
+    others = set(beyond(batch.targets()))
+    if positions := [position for at, position in enumerate(batch.positions) if at not in others]:
         yield batch.part(positions)

@@ -23,7 +23,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
 from sweeper.planning.approval import Baseline
-from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes, screened
+from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
 from sweeper.planning.trash_ties import needed_in_root, ties_by_manifests, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
@@ -231,7 +231,9 @@ def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> 
 
 
 def _unconfirmed(draft: Draft, root: RootPlan) -> Vetoes:
-    return screened(root, partial(draft.confirmed.screen, root)) if draft.confirmed else Vetoes()
+    if not (confirmed := draft.confirmed):
+        return Vetoes()
+    return Vetoes(confirmed.objections(root), sieve=lambda step: step.sift(confirmed.screen))
 
 
 def _without_first_step(draft: Draft, root: RootPlan) -> Vetoes:

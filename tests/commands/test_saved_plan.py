@@ -36,6 +36,12 @@ def test_apply_takes_what_was_saved_and_nothing_that_came_later(saved):
     assert again.footer == "Done. deleted=0 skipped=3 mode=--execute"
 
 
+@pytest.mark.parametrize("layout", [{"separators": ",:"}, {"indent": "\t", "sort_keys": True}])
+def test_a_plan_may_be_laid_out_anew(saved, layout):
+    (saved / "plan.json").write_text(json.dumps(json.loads((saved / "plan.json").read_text()), **layout))
+    assert saved.sweep("apply", "plan.json").names("DELETED") == ["old", "tree"]
+
+
 def replace_with_a_twin(world):
     os.replace(world.file("twin", 9 * DAY), world / "data/old")
 

@@ -2,14 +2,14 @@
 
 import stat
 from array import array
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from types import SimpleNamespace
 
 import pytest
 
 from sweeper.core.batch import Batch, ExtraSteps
-from sweeper.core.confirmation import Confirmation, fingerprints
+from sweeper.core.confirmation import Confirmation, item_fingerprints, step_fingerprints
 from sweeper.core.edit import Difference
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
@@ -83,10 +83,12 @@ def skipped(plan):
 
 
 def confirming(plan, *struck):
-    shown = Confirmation.of(plan)
-    items = {path: mark for path, mark in fingerprints(plan) if path[3:] not in struck}
-    steps = {key: mark for key, mark in shown.steps.items() if key[1][3:] not in struck}
-    return replace(shown, targets=items, items=items.items(), steps=steps)
+    shown = Confirmation({key: mark for key, mark in step_fingerprints(plan).items() if key[1][3:] not in struck})
+    for root in plan.roots:
+        for listing, position, path in root.inventory.picked(root.delete_mask):
+            if path[3:] not in struck:
+                shown.add([path], item_fingerprints(root, listing, [position]), ())
+    return shown
 
 
 GATES = {

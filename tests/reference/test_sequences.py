@@ -111,7 +111,7 @@ BREAKS = {
     ),
     "saved plan": (
         "only_what_was_named_goes",
-        returning(seams.unconfirmed_items, None),
+        returning(seams.unconfirmed_items, {}),
         {"p": ALL},
         [Step("apply", "p", pick=1)],
     ),

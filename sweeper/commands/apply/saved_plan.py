@@ -2,23 +2,23 @@
 
 import hashlib
 import json
-import json.scanner
 import os
 import re
 import stat
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import compress, count
+from dataclasses import dataclass, replace
+from itertools import compress, count, islice
 from typing import Any
 
 from sweeper._text import escape, unescape, utc_stamp
+from sweeper.commands.apply.json_reader import JsonReader
 from sweeper.config.model import Config
 from sweeper.config.portable import Keys
 from sweeper.core.batch import Batch
-from sweeper.core.confirmation import Confirmation, item_fingerprint, step_fingerprints
+from sweeper.core.confirmation import Confirmation, as_text, item_fingerprints, step_fingerprints
 from sweeper.core.inventory import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import new_file, read_file, refuse_foreign_link
@@ -31,6 +31,8 @@ _OPENING = re.compile(rb'\s*\{\s*"format"\s*:\s*"%s"' % FORMAT.encode())
 _MODE = 0o640
 _POLICY_DEPTH = 2
 _AGAIN = "save a new plan with sweeper scan --save"
+_NO_PLAN = f"is not a saved plan; {_AGAIN}"
+_ITEMS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -96,39 +98,73 @@ def save_plan(path: str, config: Config, now: float, previews: Sequence[Preview]
 def read_plan(path: str) -> SavedPlan:
     """Raises `UsageError` for anything but a whole plan of a known version."""
     try:
-        data = read_file(path) if stat.S_ISREG(os.stat(path).st_mode) else b"{}"
-        document = json.loads(data)
-        match document:
-            case {"format": form, "version": int(version)} if form == FORMAT and version > FORMAT_VERSION:
-                fault = f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}"
-            case {"format": form, "version": 1} if form == FORMAT:
-                return _parse(path, document)
-            case _:
-                fault = f"is not a saved plan; {_AGAIN}"
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise _RefusedError(_NO_PLAN)
+        with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            return _read_document(path, reader := JsonReader(file))
+    except _RefusedError as error:
+        fault = str(error)
     except OSError as error:
         fault = f"cannot be read ({cause(error)}); check the path and its permissions"
-    except RecursionError:
-        fault = f"is damaged, or is not a saved plan; {_AGAIN}"
-    except (ValueError, KeyError, TypeError) as error:
-        line = damaged_line(data, error, partial(_parse, path))
-        fault = f"is damaged near line {line}, or is not a saved plan; correct that line, or {_AGAIN}"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        fault = f"is damaged near line {reader.line}, or is not a saved plan; correct that line, or {_AGAIN}"
     raise UsageError(f"{escape(path)} {fault}")
 
 
-def _parse(path: str, document: dict[str, Any]) -> SavedPlan:
-    rules, confirmations = {}, {}
-    for name, policy in _typed(document["policies"], dict).items():
-        rules[name] = _typed(policy["rules"], dict)
-        items = dict(map(_path_and_fingerprint, _typed(policy["delete"], list)))
-        steps = {
-            (_typed(each["action"], str), target): fingerprint
-            for each in _typed(policy["steps"], list)
-            for target, fingerprint in [_path_and_fingerprint(each, "entry" if "entry" in each else "path")]
-        }
-        trashed = {unescape(each["path"]) for each in policy["delete"] if each.get("to_trash")}
-        confirmations[name] = Confirmation.from_file(items, steps, trashed)
-    host, machine, config_file = (_typed(document[key], str) for key in ("host", "machine", "config"))
+class _RefusedError(Exception):
+    pass
+
+
+def _read_document(path: str, reader: JsonReader) -> SavedPlan:
+    head: dict[str, Any] = {}
+    for key in reader.members():
+        if key == "policies":
+            _check_format({"version": FORMAT_VERSION, **head})  # sorted keys have the version last
+            head[key] = {name: _read_policy(reader) for name in reader.members()}
+        else:
+            head[key] = reader.value()
+    reader.end()
+    _check_format(head)
+    host, machine, config_file = (_typed(head[key], str) for key in ("host", "machine", "config"))
+    rules = {name: its_rules for name, (its_rules, _) in head["policies"].items()}
+    confirmations = {name: confirmation for name, (_, confirmation) in head["policies"].items()}
     return SavedPlan(path, host, machine, config_file, rules, confirmations)
+
+
+def _check_format(head: dict[str, Any]) -> None:
+    match head:
+        case {"format": form, "version": int(version)} if form == FORMAT and version > FORMAT_VERSION:
+            raise _RefusedError(f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}")
+        case {"format": form, "version": 1} if form == FORMAT:
+            return
+    raise _RefusedError(_NO_PLAN)
+
+
+def _read_policy(reader: JsonReader) -> tuple[Keys, Confirmation]:
+    found: dict[str, Any] = {}
+    for key in reader.members():
+        if key == "delete":
+            found[key] = _read_items(reader)
+        elif key == "steps":
+            found[key] = {
+                (_typed(each["action"], str), target): fingerprint
+                for each in reader.elements()
+                for target, fingerprint in [_path_and_fingerprint(each, "entry" if "entry" in each else "path")]
+            }
+        elif key == "also":
+            deque(reader.elements(), maxlen=0)
+        else:
+            found[key] = reader.value()
+    return _typed(found["rules"], dict), replace(found["delete"], steps=found["steps"])
+
+
+def _read_items(reader: JsonReader) -> Confirmation:
+    saved = Confirmation(saved=[])
+    items = ((*_path_and_fingerprint(each), each.get("to_trash")) for each in reader.elements())
+    while some := list(islice(items, _ITEMS_AT_ONCE)):
+        targets, fingerprints, are_trashed = zip(*some, strict=True)
+        saved.add(list(targets), fingerprints, compress(targets, are_trashed))
+    return saved
 
 
 def _path_and_fingerprint(entry: dict[str, Any], key: str = "path") -> tuple[str, str]:
@@ -157,12 +193,13 @@ def _going(preview: Preview) -> Iterator[dict[str, Any]]:
     for root in preview.roots:
         indexes = array("q", root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False))
         for index, item in zip(indexes, preview.items(root, indexes), strict=True):
+            listing, position = root.inventory.locate(index)
             entry: dict[str, Any] = {
                 "path": escape(item.target),
                 "time": utc_stamp(item.time),
                 "bytes": item.size,
                 "rule": item.reason.key,
-                "fingerprint": item_fingerprint(root, *root.inventory.locate(index)),
+                "fingerprint": as_text(*item_fingerprints(root, listing, [position])),
             }
             yield entry | {"to_trash": True} if root.goes_to_trash(index) else entry
 
@@ -203,40 +240,3 @@ def _this_host() -> tuple[str, str]:
     with suppress(FileNotFoundError):  # many containers have none
         machine_id = read_file("/etc/machine-id").strip()
     return os.uname().nodename, hashlib.blake2b(machine_id, key=FORMAT.encode(), digest_size=8).hexdigest()
-
-
-def damaged_line(data: bytes, error: Exception, read: Callable[[Any], object]) -> int:
-    """`error` came from decoding `data`, or from `read` on the document."""
-    if isinstance(error, json.JSONDecodeError):
-        return error.lineno
-    if isinstance(error, UnicodeDecodeError):
-        return data.count(b"\n", 0, error.start) + 1
-    text = data.decode("utf-8-sig", errors="replace")
-    return text.count("\n", 0, _last_object_read(text, read)) + 1
-
-
-def _last_object_read(text: str, read: Callable[[Any], object]) -> int:
-    """Repeats `read`, and returns the offset of the object in which it fails."""
-    last = 0
-
-    class Located(dict[str, Any]):
-        offset = 0
-
-        def __getitem__(self, key: str) -> Any:
-            nonlocal last
-            last = self.offset
-            return super().__getitem__(key)
-
-    def parse_object(start: tuple[str, int], *options: Any) -> tuple[Located, int]:
-        members, end = plain(start, *options)
-        located = Located(members)
-        located.offset = start[1]
-        return located, end
-
-    # Only the scanner that is written in Python lets a caller see offsets.
-    decoder: Any = json.JSONDecoder()
-    plain, decoder.parse_object = decoder.parse_object, parse_object
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        read(decoder.decode(text))
-    return last

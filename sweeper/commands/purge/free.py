@@ -152,7 +152,7 @@ def _confirm(division: Division) -> dict[str, Confirmation]:
 def _run(viewing: Viewing, confirmed: dict[str, Confirmation], emergency: Emergency) -> Report:
     report = Report(execute=True)
     for name, shown in confirmed.items():
-        config = in_emergency(viewing.config, name, emergency._replace(share=shown))
+        config = in_emergency(viewing.config, name, emergency._replace(beyond_share=shown.lacking))
         options = _EmergencyOptions(execute=True, confirmed={name: shown})
         report.policies.update(run_sweep(config, [name], options, viewing.shared).policies)
         if options.stop.requested:

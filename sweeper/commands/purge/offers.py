@@ -122,13 +122,11 @@ class Offers:
         # It is only shown. The run plans again, and takes no more than this.
         return replace(plan, roots=tuple(roots.values()), stages=[Stage(steps)], is_verified=False)
 
-    def taken(self) -> Iterator[str]:
-        """Yields the targets."""
-        yield from chain.from_iterable(lot.targets for lot in self._trash)
+    def taken(self) -> Iterator[Iterable[str]]:
+        """Yields the targets, in groups."""
+        yield chain.from_iterable(lot.targets for lot in self._trash)
         for root in self._plan.roots:
-            for listing, positions in root.inventory.select(self._taken[id(root)]):
-                names = listing.names()
-                yield from (listing.prefix + names[each] for each in positions)
+            yield from (targets for _, _, targets in root.inventory.picked_by_listing(self._taken[id(root)]))
 
     def _lots_in(self, root: RootPlan) -> Iterator[Lot]:
         inventory, companions = root.inventory, set(root.inventory.items.companions())

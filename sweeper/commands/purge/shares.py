@@ -13,7 +13,7 @@ from sweeper.commands.purge.offers import TURN, Lot, Offers, Tier
 from sweeper.config.model import Config
 from sweeper.config.policy import Emergency, RootedPolicy
 from sweeper.config.units import Share, size_as_written
-from sweeper.core.confirmation import Digests
+from sweeper.core.compact import Digests
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Need
 from sweeper.host.snapshot import Host
@@ -129,7 +129,8 @@ def divide(
         if plan := offers[name].plan_of_taken():
             share.preview = Preview(share.preview.config, plan)
             continue
-        its_config = in_emergency(config, name, emergency._replace(share=Digests(offers.pop(name).taken())))
+        taken = Digests(offers.pop(name).taken())
+        its_config = in_emergency(config, name, emergency._replace(beyond_share=taken.lacking))
         share.drop_plan()
         share.preview = Preview.of(its_config, name, options, host)
         early = min(share.counts[Tier.EARLY], share.preview.going)

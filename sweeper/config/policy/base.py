@@ -1,6 +1,6 @@
 """The keys that every kind has."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -45,8 +45,8 @@ class Emergency(NamedTuple):
     """The free space to end with. It stands in for `min_free`."""
     directory: str
     """Only the roots beneath this, and on its filesystem, give anything."""
-    share: Container[str] | None = None
-    """The items and the entries of the trash that fall to this policy. None asks what it could give alone."""
+    beyond_share: Callable[[Sequence[str]], Sequence[int]] | None = None
+    """Returns the places of the targets that do not fall to this policy. None asks what it could give alone."""
 
 
 class Policy(Model):
@@ -211,7 +211,7 @@ class Policy(Model):
 
     def under(self, emergency: Emergency) -> "Policy":
         """Returns the policy for one run of `purge --free`. What it could give alone may exceed `max_delete`."""
-        limit = None if emergency.share is None else self.max_delete
+        limit = None if emergency.beyond_share is None else self.max_delete
         update = {"min_free": emergency.goal, "max_delete": limit, "emergency": emergency, "_without_emergency": self}
         return self.model_copy(update=update).set_by_free()
 

@@ -1,8 +1,9 @@
 """The floors: `min_age`, `keep_first` and `min_keep`. No limit takes what they hold."""
 
 from array import array
-from collections.abc import Container, Iterable, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import filterfalse, islice
 
 from sweeper._text import plural
 from sweeper.core.decision import SURVIVORS, Decision, Reason, Series
@@ -11,6 +12,7 @@ from sweeper.errors import AbortError
 
 _INVALID_MIN_AGE = 86400.0  # a build that is still running looks just like a failed one
 _NEVER_TAKEN = (Reason.FUTURE, Reason.UNDATED, Reason.UNRANKED, Reason.MIN_KEEP)
+_OPEN_TO_LIMITS = tuple(reason for reason in Reason if not reason.is_candidate and reason not in _NEVER_TAKEN)
 
 
 def apply(decision: Decision, series: Series) -> None:
@@ -44,18 +46,15 @@ def survivors(decision: Decision, series: Series) -> Sequence[int]:
     return array("q", decision.with_reason(series.valid or series.invalid, *SURVIVORS))
 
 
-def lets_a_limit_take(decision: Decision, index: int, min_keep: Container[int]) -> bool:
-    items = decision.items
-    return (
-        decision.stays(index)
-        and decision.reasons[index] not in _NEVER_TAKEN
-        and index not in min_keep
-        and index not in decision.protected
-        and index not in decision.marked
-        and items.roles.get(index) in (None, Role.LINK)
-        and items.health.get(index) is not Health.UNREADABLE
-        and not is_too_young(decision, index)
-    )
+def open_to_limits(decision: Decision, indexes: Sequence[int], *kept: Collection[int]) -> Iterator[int]:
+    """Yields those of some entries that stay so far, and that a limit may take. It may take none of `kept`."""
+    roles, health = decision.items.roles, decision.items.health
+    found = decision.with_reason(indexes, *_OPEN_TO_LIMITS)
+    for each in filter(None, (*kept, decision.protected, decision.marked)):
+        found = filterfalse(each.__contains__, found)
+    if roles or health:
+        found = (i for i in found if roles.get(i) in (None, Role.LINK) and health.get(i) is not Health.UNREADABLE)
+    return filterfalse(partial(is_too_young, decision), found) if decision.policy.min_age or health else found
 
 
 def _apply_min_keep(decision: Decision, series: Series) -> None:

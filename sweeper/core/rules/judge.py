@@ -10,7 +10,7 @@ from itertools import compress, filterfalse
 
 from sweeper.config.policy import Policy, TreePolicy
 from sweeper.core.decision import Decision, Reason, Series
-from sweeper.core.items import Health, Items, Role
+from sweeper.core.items import ANY_DIGIT, Health, Items, Role
 from sweeper.core.objection import Objection, uncounted
 from sweeper.core.rules import floors, keep_rules, limits, ties
 from sweeper.core.weight import Weight
@@ -18,7 +18,6 @@ from sweeper.core.weight import Weight
 FUTURE_AFTER = 86400.0
 """An entry that is dated more seconds ahead than this stays, and fills no slot."""
 _HASH = r"(?=[0-9]*[a-f])[0-9a-f]{7,}"
-_ANY_DIGIT = str.maketrans("123456789", "0" * 9)
 _HEALTH_REASONS = {
     Health.UNDATED: Reason.UNDATED,
     Health.UNRANKED: Reason.UNRANKED,
@@ -168,7 +167,7 @@ class YoungItems:
 
 
 def _form(name: str) -> str:
-    return re.sub(_HASH, "*", name).translate(_ANY_DIGIT)
+    return re.sub(_HASH, "*", name).translate(ANY_DIGIT)
 
 
 def keeps_all(policy: TreePolicy, count: int) -> bool:

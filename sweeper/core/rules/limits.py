@@ -4,7 +4,7 @@ import heapq
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from math import inf
 from operator import itemgetter, not_
 
@@ -25,11 +25,11 @@ def apply_max_count(decision: Decision, series: Series, objections: Mapping[int,
     if (excess := len(kept | stuck) - limit) <= 0:
         return
     min_keep = floors.newest_for_min_keep(decision, kept)
-    oldest_first = items.ranked(kept - stuck, newest_first=False)
-    taken = list(islice((each for each in oldest_first if floors.lets_a_limit_take(decision, each, min_keep)), excess))
+    offered = floors.open_to_limits(decision, list(kept), stuck, min_keep)
+    taken = list(islice(items.ranked(offered, newest_first=False), excess))
     # Links are not counted, so nothing else would ever take those that the series has left behind.
     passed = max((items.order[index] for index in taken if index not in objections), default=float("-inf"))
-    taken += [i for i in series.links if items.order[i] < passed and floors.lets_a_limit_take(decision, i, ())]
+    taken += [link for link in floors.open_to_limits(decision, series.links) if items.order[link] < passed]
     for index in taken:
         decision.reasons[index] = Reason.MAX_COUNT
 
@@ -63,12 +63,10 @@ class Evictable:
     def oldest_first(self) -> Iterator[tuple[float, int]]:
         """Yields each item with the time by which it competes with those of other roots."""
         decision = self.decision
-        offered: Iterable[int] = (
-            index
+        offered: Iterable[int] = chain.from_iterable(
+            floors.open_to_limits(decision, series.members, self._guarded, min_keep)
             for series in decision.open_series()
             for min_keep in [floors.newest_for_min_keep(decision, floors.survivors(decision, series))]
-            for index in series.members
-            if index not in self._guarded and floors.lets_a_limit_take(decision, index, min_keep)
         )
         if decision.items.chains:
             offered = ties.free_of_chains(decision, set(offered), self._guarded)
@@ -144,15 +142,14 @@ def apply_min_free(offers: Sequence[Evictable], need: Need, is_alone: bool = Tru
     future = combined(offer.future_weight() for offer in offers)
     linked, oldest_first = [], heapq.merge(*map(_with_times, offers), key=itemgetter(0))
     # Nothing is sorted if what is due is enough.
-    while (missing := need.missing).bytes > future.bytes or missing.inodes > future.inodes:
-        if not (oldest := next(oldest_first, None)):
-            break
+    while need.is_over(future) and (oldest := next(oldest_first, None)):
         _, offer, index = oldest
         kept_for = offer.decision.reasons[index]
         need.take(weight := offer.take(index, Reason.MIN_FREE), lines=1)
         # A member of a chain that stayed would keep all before it.
-        is_for_inodes = need.wanted.inodes > 0 and weight.inodes
-        if is_alone and weight.links and not offer.decision.items.chains and not is_for_inodes:
+        if weight.links and is_alone and not offer.decision.items.chains:
+            if need.wanted.inodes > 0 and weight.inodes:
+                continue  # it frees some of the inodes that are missing
             linked.append((offer.decision, index, kept_for, weight))
     for decision, index, kept_for, weight in linked:
         if need.gains_nothing_from(weight):

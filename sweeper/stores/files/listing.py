@@ -106,6 +106,9 @@ class PathListing(Listing):
     def fingerprint(self, position: int) -> Fingerprint:
         return Fingerprint._make(self.record(position)[:4])
 
+    def fingerprints(self, positions: Sequence[int]) -> list[tuple[float, ...]]:
+        return [FINGERPRINT.unpack_from(self.records, position * RECORD.size) for position in positions]
+
     def directory_inode(self, position: int) -> int:
         return self.directory[1]
 

@@ -1,0 +1,70 @@
+"""Stand-ins for a set or a list where there can be a million members."""
+
+import json
+import zlib
+from array import array
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Sequence
+
+_PARTS = 256
+
+
+class Digests:
+    """Keeps only 64-bit hashes, so it cannot list its members, and means nothing to another process.
+
+    Among a million members, one look-up in 10**13 finds what is not there. So it may only narrow what rules allow.
+    """
+
+    def __init__(self, groups: Iterable[Iterable[Hashable]] = ()) -> None:
+        self._groups: dict[int, array[int]] = {}
+        self._parts: list[array[int]] = []
+        for group in groups:
+            self.add(group)
+
+    def add(self, group: Iterable[Hashable]) -> None:
+        """Adds some thousand members, before any look-up. Asking for just these again costs next to nothing."""
+        assert not self._parts
+        if digests := array("q", map(hash, group)):
+            self._groups[hash(digests.tobytes())] = digests
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def __contains__(self, member: Hashable) -> bool:
+        return not self.lacking([member])
+
+    def lacking(self, members: Iterable[Hashable]) -> Sequence[int]:
+        """Returns the places of those that are not here."""
+        digests = array("q", map(hash, members))
+        if not digests or hash(digests.tobytes()) in self._groups:
+            return ()
+        parts, places = self._parts or self._sort(), []
+        for place, digest in enumerate(digests):
+            part = parts[digest % _PARTS]
+            if (at := bisect_left(part, digest)) == len(part) or part[at] != digest:
+                places.append(place)
+        return places
+
+    def _sort(self) -> "list[array[int]]":
+        self._parts = parts = [array("q") for _ in range(_PARTS)]
+        for group in self._groups.values():
+            for digest in group:
+                parts[digest % _PARTS].append(digest)
+            del group[:]
+        for part in parts:
+            part[:] = array("q", sorted(part))
+        return parts
+
+
+class Packed:
+    """Some thousand paths, compressed."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._count, self._data = len(paths), zlib.compress(json.dumps(paths).encode(), 1)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def unpack(self) -> list[str]:
+        paths: list[str] = json.loads(zlib.decompress(self._data))
+        return paths
