@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
 from sweeper.config.model import Config
@@ -11,15 +10,8 @@ from sweeper.host.neighbours import PolicyRoot
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
 from sweeper.stores.files.empty_trees import EmptyTrees
+from sweeper.stores.selection.misleading import OuterItem
 from sweeper.stores.selection.names import item_depth
-
-
-class OuterItem(NamedTuple):
-    name: str
-    """Of the policy that selects it."""
-    policy: PathsPolicy
-    path: str
-    root: str
 
 
 class EnclosingItems:

@@ -1,17 +1,17 @@
-"""Keeps a policy's work from misleading another: a removal inside that one's item, or a file that is written anew."""
+"""Describes a removal on a disk, or a file that is written under a new name, to the policies that it could mislead."""
 
 import contextlib
 import os
 import stat
 from array import array
 from collections.abc import Container, Hashable, Iterator
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 from sweeper._text import escape
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
-from sweeper.config.policy import Arrangement, PathsPolicy
+from sweeper.config.policy import Arrangement, PathsPolicy, TreePolicy
 from sweeper.core.items import Items
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
@@ -19,32 +19,15 @@ from sweeper.core.verbs import Verb
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import Resolver, is_within, with_parents
 from sweeper.linux.tree import TreeScanOptions, read_tree
-from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
+from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import PathListing, open_directory_of
+from sweeper.stores.selection.misleading import Change, OuterItem, misjudged, needed
 from sweeper.stores.selection.names import is_companion, item_depth, parse_name
 
 _MOST_TRIED = 3
 _GZIP_FRAME_BYTES = 18
 _BEST_RATIO = 1032  # deflate's limit
-
-
-class Rewrite(NamedTuple):
-    """What an action does to a file that it leaves smaller."""
-
-    doing: str
-    done: str
-    renews: Container[str]
-    """The clocks that cannot be put back."""
-
-    def misleads(self, outer: OuterItem, is_item: bool) -> str | None:
-        """Returns how a policy would misjudge the file, which is its item or lies in one."""
-        if outer.policy.valid_min_size:
-            return f"once {self.done}, it could be under the valid_min_size of {outer.name}"
-        clock = self.renewed_clock(outer.policy) if is_item else None
-        return f"{outer.name} ranks it by {clock}, which {self.doing} would renew" if clock else None
-
-    def renewed_clock(self, policy: PathsPolicy) -> str | None:
-        return next((clock for clock in policy.clocks if clock in self.renews and policy.ranks_items), None)
+_INSIDE = dict.fromkeys(("ctime", "atime", "btime"), "a change inside it would move")
 
 
 def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
@@ -59,70 +42,48 @@ def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> N
     for outer in enclosing.of_directory(directory):
         if outer.name == own_name and is_within(os.path.dirname(outer.path), listing.root.path):
             continue  # it only looks like an item of an outer root, whose scan does not enter this one
-        for position, detail in _entries_to_keep(listing, names, outer, enclosing.marker_of(own_name)):
+        inside = partial(_pins_inside, listing, outer.policy.keep_marker, enclosing.marker_of(own_name))
+        for position, detail in needed(outer, _removal(listing, outer), listing.prefix, names, inside, _way_to):
             listing.objections.setdefault(position, Objection("policy", detail))
 
 
-def _entries_to_keep(
-    listing: PathListing, names: list[str], outer: OuterItem, own_marker: KeepMarker
-) -> Iterator[tuple[int, str]]:
-    if reason := _why_rank_would_change(listing, outer):
-        yield from ((position, reason) for position in range(len(names)))
-        return
-    if outer.policy.valid_marker:
-        resolved = Resolver().resolve(f"{outer.path}/{outer.policy.valid_marker}")
-        on_the_way = {above for path in (resolved.path, *resolved.links) for above in with_parents(path)}
-        detail = f"the valid_marker of {outer.name}"
-        yield from ((position, detail) for position, name in enumerate(names) if listing.prefix + name in on_the_way)
-    yield from _pins(listing, names, outer, own_marker)
+def _removal(listing: PathListing, outer: OuterItem) -> Change:
+    """Only an mtime can be put back, and only by its directory's owner or by root."""
+    renews = _INSIDE | {"mtime": "only the directory's owner could put back"}
+    with contextlib.suppress(OSError):
+        if not os.geteuid() or os.geteuid() == os.stat(listing.prefix).st_uid:
+            del renews["mtime"]
+    # What is put back is the newest removed mtime, which keeps the tree's age but not the directory's own.
+    if listing.prefix == outer.path + "/":
+        renews["own_mtime"] = "a change directly inside it would move"
+    return Change(renews)
 
 
-def _pins(
-    listing: PathListing, names: list[str], outer: OuterItem, own_marker: KeepMarker
+def _way_to(path: str) -> set[str]:
+    resolved = Resolver().resolve(path)
+    return {above for each in (resolved.path, *resolved.links) for above in with_parents(each)}
+
+
+def _pins_inside(
+    listing: PathListing, marker: KeepMarker, own_marker: KeepMarker, exclude: Matcher
 ) -> Iterator[tuple[int, str]]:
-    """Yields the entries that are or contain something for which the outer policy keeps its item."""
-    parts = listing.prefix[len(outer.root) :].strip("/").split("/")
-    exclude = Matcher.for_exclude(outer.policy.exclude).along(parts, outer.path.count("/") - outer.root.count("/"))
-    excluded = f"{outer.name} excludes it, and keeps {outer.path} for that"
-    if exclude is None:
-        yield from ((position, excluded) for position in range(len(names)))
+    if not listing.has_directories or listing.remnant or not (exclude or marker != own_marker):
         return
-    yield from ((position, excluded) for position, name in enumerate(names) if exclude and exclude.test(name))
-    if not listing.has_directories or listing.remnant or not (exclude or outer.policy.keep_marker != own_marker):
-        return
-    options = TreeScanOptions(Stop(), marker=outer.policy.keep_marker)
+    options = TreeScanOptions(Stop(), marker=marker)
     # A directory that cannot be opened or read is kept by its own guards.
     with contextlib.suppress(OSError), open_directory_of(listing.root, listing.parts) as cursor:
-        for position, name in enumerate(names):
+        for position, name in enumerate(listing.names()):
             if stat.S_ISDIR(listing.fingerprint(position).mode):
                 tree = read_tree(cursor.descriptor, name, options, exclude)
-                if tree.marker or tree.excluded:
-                    yield position, f"{outer.name} keeps {outer.path} for {tree.marker or tree.excluded}"[:400]
-
-
-def _why_rank_would_change(listing: PathListing, outer: OuterItem) -> str | None:
-    """Only an mtime can be put back, and only by its directory's owner or by root."""
-    policy = outer.policy
-    ranks = f"{outer.name} ranks {outer.path} by"
-    # What is put back is the newest removed mtime, which keeps the tree's age but not the directory's own.
-    if policy.arrangement and policy.arrangement.order_by == "own_mtime" and listing.prefix == outer.path + "/":
-        return f"{ranks} own_mtime, which a change directly inside it would move"
-    if not policy.ranks_items or policy.clocks == ("name",):
-        return None
-    if clock := next((clock for clock in policy.clocks if clock not in ("mtime", "name")), None):
-        return f"{ranks} {clock}, which a change inside it would move"
-    try:
-        may_set_times = os.geteuid() in (0, os.stat(listing.prefix).st_uid)
-    except OSError:
-        may_set_times = False
-    return None if may_set_times else f"{ranks} mtime, which only the directory's owner could put back"
+                if pin := tree.marker or tree.excluded:
+                    yield position, pin
 
 
 class Renaming:
     """The rewrite of one listing's files, each under its name with a suffix."""
 
     def __init__(
-        self, listing: PathListing, enclosing: EnclosingItems, own_name: str, rewrite: Rewrite, suffix: str
+        self, listing: PathListing, enclosing: EnclosingItems, own_name: str, rewrite: Change, suffix: str
     ) -> None:
         self._listing, self._enclosing, self._rewrite, self._suffix = listing, enclosing, rewrite, suffix
         over = enclosing.policies_over(listing.prefix.removesuffix("/"))
@@ -157,9 +118,9 @@ class Renaming:
             for name in (*islice(filter(is_excluded, names), _MOST_TRIED), *names[:_MOST_TRIED]):
                 if self._is_let_in(other, prefix + name):
                     notes[other] = escape(
-                        f"policy {other} excludes {prefix}{name}, but can delete it once it is {self._rewrite.done}; "
-                        f'if that is meant, say so there with a match such as "*{self._suffix}", or else exclude '
-                        "both names"
+                        f"policy {other} excludes {prefix}{name}, but can delete it once it is "
+                        f"{self._rewrite.shrinks}; if that is meant, say so there with a match such as "
+                        f'"*{self._suffix}", or else exclude both names'
                     )
                     break
         return notes
@@ -196,7 +157,7 @@ class Renaming:
         for outer in after:
             is_item = outer.path == source + self._suffix
             if is_item and is_companion(name, outer.policy):
-                yield f"it is a companion in {outer.name}, where it would count as an item once {self._rewrite.done}"
+                yield f"it is a companion in {outer.name}, where it would count as an item once {self._rewrite.shrinks}"
             if is_item and name in self._marked[outer.name]:
                 yield f"its keep marker of {outer.name} would not fit its new name"
             if any(each.name == outer.name for each in before):
@@ -216,11 +177,11 @@ class Renaming:
 
     def _misjudged(self, outer: OuterItem, source: str, size: int, is_item: bool) -> Iterator[str]:
         """For a policy that selects a file, or a directory around it, both before and after."""
-        if reason := self._rewrite.misleads(outer, is_item):
+        if reason := misjudged(outer, self._rewrite, is_item):
             yield reason
         limit = outer.policy.smaller_than or 0
         if _GZIP_FRAME_BYTES + size // _BEST_RATIO < limit and (size >= limit or not is_item):
-            yield f"once {self._rewrite.done}, it could be under the smaller_than of {outer.name}"
+            yield f"once {self._rewrite.shrinks}, it could be under the smaller_than of {outer.name}"
         keys = _tying_keys(outer.policy)
         if is_item and keys and _ties(outer, keys, source) != _ties(outer, keys, outer.path):
             yield f"its new name would change its place in the sets or chains of {outer.name}"
@@ -237,7 +198,7 @@ class Renaming:
         return os.path.lexists(path) and any((outer.name, outer.path) == (other, path) for outer in around)
 
 
-def _tying_keys(policy: PathsPolicy) -> Arrangement | None:
+def _tying_keys(policy: TreePolicy) -> Arrangement | None:
     return keys if (keys := policy.arrangement) and (keys.set_by or keys.chain_start) else None
 
 

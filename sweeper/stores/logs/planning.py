@@ -26,14 +26,15 @@ from sweeper.linux.archive import compressed, open_file, written_size
 from sweeper.linux.mounts import space
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files import outer_items
-from sweeper.stores.files.enclosing import EnclosingItems, OuterItem
+from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import RECORD, PathListing, open_directory_of
 from sweeper.stores.logs.names import archive_name, parse_archive
 from sweeper.stores.logs.rotation import HARD_LINKED, Rotation
+from sweeper.stores.selection.misleading import Change, misjudged
 
 _NAME_MAX = 255
 _SLACK_BYTES = 16 << 10  # for the directory entry, and rounding up to blocks
-_EMPTYING = outer_items.Rewrite("emptying it", "emptied", ("ctime",))
+_EMPTYING = Change({"ctime": "emptying it would renew"}, shrinks="emptied")
 _ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
 _DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -247,16 +248,11 @@ def _objection_of_outer_items(
         return alone.objections[0]
     path = listing.prefix + name
     selecting_archive = {outer.name for outer in enclosing.of_file(listing.prefix + archive)}
-    for outer in enclosing.of_file(path):
-        if outer.path == path and (detail := _why_verdict_would_change(outer, outer.name in selecting_archive)):
-            return Objection("policy", detail)
-    return None
-
-
-def _why_verdict_would_change(log: OuterItem, selects_archive: bool) -> str | None:
-    policy = log.policy
-    if reason := _EMPTYING.misleads(log, is_item=True):
-        return reason
-    if selects_archive and (policy.keep_last or policy.max_count or policy.calendar_slots):
-        return f"its archive would push another item out of {log.name}; exclude the archives there"
+    for outer in (each for each in enclosing.of_file(path) if each.path == path):
+        policy = outer.policy
+        if reason := misjudged(outer, _EMPTYING, is_item=True):
+            return Objection("policy", reason)
+        if outer.name in selecting_archive and (policy.keep_last or policy.max_count or policy.calendar_slots):
+            reason = f"its archive would push another item out of {outer.name}; exclude the archives there"
+            return Objection("policy", reason)
     return None

@@ -14,6 +14,7 @@ from sweeper.core.objection import Objection, contains_excluded, marked_by
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.stores.s3.snapshot import Entry, Snapshot
+from sweeper.stores.selection.misleading import Change, OuterItem, needed
 from sweeper.stores.selection.names import item_depth
 
 
@@ -75,38 +76,35 @@ class Neighbour:
         self._newest_in = cache(lambda key: snapshot.summary(snapshot.starting_with(key + "/")).newest)
 
     def objection(self, key: str, entry: Entry) -> Objection | None:
-        what = self._need(key, entry)
-        return Objection("policy", f"{what} of policy {self._name}") if what else None
+        return next((Objection("policy", reason) for reason in self._reasons(key, entry)), None)
 
     def works_in(self, key: str) -> bool:
         """Whether a directory is or contains the policy's root, and stays for that."""
         return self._policy.prefix.startswith(key + "/") and not self._policy.missing_ok
 
-    def _need(self, key: str, entry: Entry) -> str | None:
-        policy, prefix = self._policy, self._policy.prefix
-        if entry.is_directory and prefix.startswith(key + "/"):
-            return None if policy.missing_ok else "the root"
+    def _reasons(self, key: str, entry: Entry) -> Iterator[str]:
+        name, policy, prefix, snapshot = self._name, self._policy, self._policy.prefix, self._snapshot
+        if entry.is_directory and self.works_in(key):
+            yield f"the root of {name}"
         if not key.startswith(prefix):
-            return None
+            return
         if policy.require_file and is_within(prefix + policy.require_file, key):
-            return "the require_file"
+            yield f"the require_file of {name}"
         if not entry.is_directory and policy.keep_marker.among([entry.name]):
-            return "a keep marker"
-        path = key[len(prefix) :]
-        parts = tuple(path.split("/"))
-        if not (item := "/".join(parts[: item_depth(policy, parts[:-1], is_directory=True)])):
-            return None
-        if policy.valid_marker and is_within(f"{item}/{policy.valid_marker}", path):
-            return "a valid_marker"
-        if (exclude := Matcher.for_exclude(policy.exclude).along(parts, item.count("/") + 1)) is None:
-            return "an exclusion"
-        if entry.is_directory and inside_directory(
-            self._snapshot, entry.span, prefix, path, policy.keep_marker, exclude
-        ):
-            return "an exclusion or a keep marker"
-        # No time can be put back, as it is for files.
-        is_newest = self._snapshot.summary(entry.span).newest >= self._newest_in(prefix + item)
-        return "the newest object in an item" if is_newest and "mtime" in self._policy.clocks else None
+            yield f"a keep marker of {name}"
+        *above, _ = (path := key[len(prefix) :]).split("/")
+
+        def pins_inside(exclude: Matcher) -> Iterator[tuple[int, str]]:
+            arguments = snapshot, entry.span, prefix, path, policy.keep_marker, exclude.enter(entry.name)
+            if entry.is_directory and (found := inside_directory(*arguments)):
+                yield 0, found.path or found.detail
+
+        if item := "/".join(above[: item_depth(policy, tuple(above), is_directory=True)]):
+            outer = OuterItem(name, policy, f"{policy.root}/{item}", policy.root)
+            # No time can be put back, as it is for files.
+            removal = Change(backdates=snapshot.summary(entry.span).newest >= self._newest_in(prefix + item))
+            found = needed(outer, removal, "/".join((policy.root, *above, "")), [entry.name], pins_inside)
+            yield from (reason for _, reason in found)
 
 
 def neighbours(context: RunContext, snapshot: Snapshot) -> Iterator[Neighbour]:

@@ -59,3 +59,27 @@ def test_another_policy_keeps_its_objects(world, store, ours, theirs, stay):
     store.policy(KEEP_TWO + ours, store.table(dated + theirs, "q"))
     world.sweep("-p", "p")
     assert store.names() == [f"{DAYS[day]}/dump" for day in stay]
+
+
+@pytest.mark.only("minio")
+@pytest.mark.parametrize(
+    ("theirs", "name", "reason"),
+    [
+        ("", "logs", None),
+        ('valid_marker = "logs"', "logs", "the valid_marker of q"),
+        ('valid_marker = "logs/done"', "logs/done", "the valid_marker of q"),
+        ('exclude = "*/logs"', "logs", "q excludes it"),
+        ('exclude = "**/*.pem"', "logs/key.pem", "q keeps"),
+        ('keep_marker = "KEEP"', "logs/KEEP", "q keeps"),
+        ('keep_marker = "logs"', "logs", "a keep marker of q"),
+        (f'require_file = "{DAYS[0]}/logs"', "logs", "the require_file of q"),
+        ('age_from = "mtime"', "logs", "q dates"),
+    ],
+)
+def test_nothing_goes_by_which_another_policy_judges_the_item_around_it(world, store, theirs, name, reason):
+    store.put(dump := f"{DAYS[0]}/dump", path := f"{DAYS[0]}/{name}")
+    outer = store.table(f'name_format = "db-%Y%m%d"\nmax_age = "9999d"\nmin_keep = 0\n{theirs}', "q")
+    store.policy('match = "*/logs"\nmax_age = "1h"\nmin_keep = 0', outer)
+    ran = world.run("run", "-p", "p", "--now", "2100-01-01")
+    assert ran.names(f"SKIPPED (policy: {reason}" if reason else "DRY-RUN would delete") == ["logs"], ran.out
+    assert store.names() == [dump, path]

@@ -1,0 +1,68 @@
+"""Judges whether work on an entry would mislead a policy whose item it is or lies in, on a disk or in a bucket."""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sweeper.config.globs import Matcher
+from sweeper.config.policy import TreePolicy
+from sweeper.linux.trace import with_parents
+
+
+class OuterItem(NamedTuple):
+    name: str
+    """Of the policy that selects it."""
+    policy: TreePolicy
+    path: str
+    root: str
+
+
+class Change(NamedTuple):
+    """What an action does to an item, or to a part of one."""
+
+    renews: Mapping[str, str] = {}
+    """The clocks that cannot be put back, each with the words that follow "which"."""
+    backdates: bool = False
+    """The item loses its newest mtime."""
+    shrinks: str = ""
+    """If it leaves a file smaller, the word for that."""
+
+    def renewed_clock(self, policy: TreePolicy) -> str | None:
+        clocks = (policy.arrangement.order_by, *policy.clocks) if policy.arrangement else policy.clocks
+        return next((clock for clock in clocks if clock in self.renews and policy.ranks_items), None)
+
+
+def misjudged(outer: OuterItem, change: Change, is_item: bool = False) -> str | None:
+    """Returns how a policy would misjudge its item. With `is_item`, the change is to that itself."""
+    if change.shrinks and outer.policy.valid_min_size:
+        return f"once {change.shrinks}, it could be under the valid_min_size of {outer.name}"
+    if clock := change.renewed_clock(outer.policy):
+        return f"{outer.name} ranks {'it' if is_item else outer.path} by {clock}, which {change.renews[clock]}"
+    if change.backdates and "mtime" in outer.policy.clocks:
+        return f"{outer.name} dates {outer.path} by it"
+    return None
+
+
+def needed(
+    outer: OuterItem,
+    change: Change,
+    prefix: str,
+    names: Sequence[str],
+    pins_inside: Callable[[Matcher], Iterable[tuple[int, str]]],
+    way_to: Callable[[str], Container[str]] = with_parents,
+) -> Iterator[tuple[int, str]]:
+    """Yields the positions of those entries of a directory in an item that must not go, each with a reason.
+
+    `pins_inside` is given the policy's `exclude`, and yields the directories that hold such a path or a keep marker.
+    """
+    if reason := misjudged(outer, change):
+        yield from ((position, reason) for position in range(len(names)))
+        return
+    if outer.policy.valid_marker:
+        way, reason = way_to(f"{outer.path}/{outer.policy.valid_marker}"), f"the valid_marker of {outer.name}"
+        yield from ((position, reason) for position, name in enumerate(names) if prefix + name in way)
+    parts = prefix[len(outer.root) :].strip("/").split("/")
+    exclude = Matcher.for_exclude(outer.policy.exclude).along(parts, outer.path.count("/") - outer.root.count("/"))
+    reason = f"{outer.name} excludes it, and keeps {outer.path} for that"
+    yield from ((at, reason) for at, name in enumerate(names) if exclude is None or (exclude and exclude.test(name)))
+    if exclude is not None:
+        yield from ((at, f"{outer.name} keeps {outer.path} for {pin}"[:400]) for at, pin in pins_inside(exclude))
