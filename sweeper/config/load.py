@@ -14,6 +14,7 @@ from sweeper.config.edits import rules_among
 from sweeper.config.keys import Model
 from sweeper.config.model import SECTIONS, Config, Settings
 from sweeper.config.policy import KINDS, PRESETS, ActiveQuery, Conflict, Policy
+from sweeper.config.policy.files import ACTIONS
 from sweeper.config.portable import Keys, from_json, portable_keys, portable_value
 from sweeper.config.source import Document, SourceFile, drop_in_files, read_documents
 from sweeper.errors import ConfigError
@@ -259,7 +260,7 @@ def _inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> t
     shared = {key: value for key, value in shared.items() if action not in dict(KINDS[kind].model_fields[key].unfit)}
     if table.get("trash") is False:
         shared.pop("trash_dir", None)
-    if action == "compress" and "type" not in table:
+    if action in ACTIONS and ACTIONS[action].regular_files and "type" not in table:
         shared.setdefault("type", "file")
     written = {*table, *shared, *preset}
     if "min_free" in written and "min_age" not in written:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
+from functools import cached_property
 from itertools import chain
 
 from sweeper._dataclass import dataclass
@@ -14,6 +15,8 @@ from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
 """An extra step's action, in lower case, and its target."""
+_UNLOGGED = {verb.present for verb in Verb if not verb.word}
+_FINAL = {verb.present for verb in Verb if verb.is_final}
 _NOT_DUE = Objection("plan", "no longer due")
 _NOT_FOUND = Objection("plan", "gone, or no longer selected")
 _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
@@ -60,7 +63,11 @@ class Confirmation:
 
     def lacking(self, targets: Sequence[str]) -> list[int]:
         """Returns the places of those items, or entries of the trash, that were not shown as going."""
-        return [at for at in self._targets.lacking(targets) if (Verb.EXPIRE.present, targets[at]) not in self.steps]
+        return [at for at in self._targets.lacking(targets) if targets[at] not in self._in_trash]
+
+    @cached_property
+    def _in_trash(self) -> set[str]:
+        return {target for action, target in self.steps if action in _FINAL}
 
     def objections(self, root: RootPlan) -> dict[int, Objection]:
         """Objects to the items that were not shown, or have changed since."""
@@ -116,7 +123,7 @@ class Confirmation:
             missing = [targets[at] for at in present.lacking(targets)]
             yield from _lapse(missing, _NOT_SCANNED if plan.aborts else _NOT_FOUND)
         planned = {(step.verb.present, target) for step in plan.extra_steps for target in step.targets()}
-        yield from _lapse([key[1] for key in self.steps if key[0] != "maintain" and key not in planned], _NOT_DUE)
+        yield from _lapse([key[1] for key in self.steps if key[0] not in _UNLOGGED and key not in planned], _NOT_DUE)
 
 
 def _lapse(targets: list[str], objection: Objection, are_items: bool = False) -> Iterator[Lapsed]:

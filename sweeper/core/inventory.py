@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import accumulate, compress, count, groupby, repeat
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
@@ -16,6 +16,9 @@ from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed, Tie
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
+
+if TYPE_CHECKING:
+    from sweeper.core.batch import Batch
 
 SEPARATOR = "\0"
 DirectoryPart = tuple[str, Sequence[str], int]
@@ -133,6 +136,8 @@ class Inventory:
         """Keep markers other than root's cover only their owner's items."""
         self.freed_first: Callable[[], int] = lambda: 0
         """Returns the bytes that the steps before the deletions will free, net of what they write. May be slow."""
+        self.unmade: Mapping[int, Batch] = {}
+        """The entries that do not exist yet, each with the step that makes it from its only target."""
         self.orphans: Sequence[str] = ()
         """The paths of companions whose item is gone. They are not entries."""
         self.trash: list[Trashed] = []

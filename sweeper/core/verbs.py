@@ -19,6 +19,8 @@ class _Traits(NamedTuple):
     """For a step that takes no item: the key that asks for it, and that is missed if the step is not done."""
     takes_items: bool = False
     """It acts on the items of a root, so every gate and every check of a deletion covers it."""
+    takes_emptied: bool = False
+    """It takes the directories that earlier steps leave empty."""
     is_final: bool = False
     """What it takes is gone for good, and counts as deleted."""
     is_undoable: bool = False
@@ -60,7 +62,12 @@ class Verb(Enum):
         why="It is over max_size, so it would be archived and emptied.",
     )
     PRUNE = _Traits(
-        "PRUNED", "prune", "pruned", makes_files=False, why="All that is in it would go, and prune_empty_dirs is set."
+        "PRUNED",
+        "prune",
+        "pruned",
+        takes_emptied=True,
+        makes_files=False,
+        why="All that is in it would go, and prune_empty_dirs is set.",
     )
     RESTORE = _Traits("RESTORED", "restore", "restored", gives_back=True, obeys_holds=False)
     REPAIR = _Traits("REPAIR", "repair", "repaired", makes_files=False, obeys_holds=False)
@@ -71,7 +78,7 @@ class Verb(Enum):
         traits = _Traits._make(values)
         self.word, self.present, self.past = traits.word, traits.present, traits.past
         self.request, self.noun, self.limit = traits.request, traits.noun, traits.limit
-        self.suffix, self.why = traits.suffix, traits.why
+        self.suffix, self.why, self.takes_emptied = traits.suffix, traits.why, traits.takes_emptied
         self.takes_items, self.is_final, self.is_undoable = traits.takes_items, traits.is_final, traits.is_undoable
         self.is_in_place, self.makes_files = traits.is_in_place, traits.makes_files
         self.gives_back, self.obeys_holds = traits.gives_back, traits.obeys_holds
@@ -85,6 +92,16 @@ class Verb(Enum):
     def takes_candidates(self) -> bool:
         """Whether what it acts on counts among a run's candidates: items, and entries of the trash."""
         return self.takes_items or self.is_final
+
+    @property
+    def takes_contents(self) -> bool:
+        """Whether all that is in a directory goes along."""
+        return (self.takes_candidates and not self.is_in_place) or self.gives_back
+
+    @property
+    def deletes_items(self) -> bool:
+        """Whether it takes items from their root for good."""
+        return self.takes_items and self.is_final
 
     @property
     def keeps_data(self) -> bool:

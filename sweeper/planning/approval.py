@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import compress
+from itertools import islice
 
 from sweeper._text import escape
 from sweeper.config import edits
@@ -14,7 +14,7 @@ from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.edit import Difference, Edit, KeyChange, Taken, edit_in_words
-from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.inventory import Listing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
@@ -25,7 +25,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import with_parents
-from sweeper.planning.draft import Draft, Vetoes, log_of, screened
+from sweeper.planning.draft import Draft, Vetoes, screened
 from sweeper.records.approvals import RuleRecord, read_record, record_path, recorded_names
 from sweeper.records.state_file import StateError
 from sweeper.stores.registry import describe
@@ -53,8 +53,7 @@ class Baseline:
         """The gate. It counts what the baseline would not take, and vetoes that if it must wait."""
         if not self._difference:
             return Vetoes()
-        # The rules have counted the archive of a rotation that waits, so another must fill its place under min_keep.
-        displaced = _displaced_archives(root.inventory, root.delete_mask, self._rotation_waits)
+        displaced = set(self._stand_ins(root) if self._objection else ())
         return screened(root, partial(self._screen, displaced))
 
     def report(self, plan: Plan) -> Plan:
@@ -82,8 +81,14 @@ class Baseline:
             return True
         return not verb.is_undoable and not self._taken_before.trashed.isdisjoint(with_parents(target))
 
-    def _rotation_waits(self, log: str) -> bool:
-        return bool(self._objection) and not self._was_taken(Verb.ROTATE, log)
+    def _stand_ins(self, root: RootPlan) -> Iterator[int]:
+        """The rules have counted what a step that waits was to make. Yields the newest of its series that would go."""
+        inventory = root.inventory
+        counted = (each for each in inventory.unmade.items() if not inventory.objections[each[0]].is_uncounted)
+        if waiting := {index for index, step in counted if not self._was_taken(step.verb, step.targets()[0])}:
+            for series in (each for each in root.decision.series if not waiting.isdisjoint(each.members)):
+                going = list(filter(root.delete_mask.__getitem__, series.members))
+                yield from islice(inventory.items.by_time(going, newest_first=True), 1)
 
     def _was_taken(self, verb: Verb, target: str) -> bool:
         taken = self._taken_before
@@ -110,18 +115,6 @@ class Baseline:
             if batch.verb.takes_items and batch.listing.has_directories:
                 taken.trees.update(targets)
         return taken
-
-
-def _displaced_archives(inventory: Inventory, goes: bytearray, is_held: Callable[[str], bool]) -> set[int]:
-    """Returns the newest archive that is to go of each log whose planned rotation is held after the rules have run."""
-    planned = {
-        index
-        for index, objection in inventory.objections.items()
-        if objection.guard == "new" and not objection.is_uncounted
-    }
-    logs = {log for index in planned if is_held(log := log_of(inventory, index))}
-    oldest_first = sorted(compress(range(len(goes)), goes), key=inventory.items.times.__getitem__) if logs else ()
-    return set({log: index for index in oldest_first if (log := log_of(inventory, index)) in logs}.values())
 
 
 class UnapprovedEdit(Baseline):

@@ -86,7 +86,7 @@ class Draft:
         """Acts on the answers of a gate that comes before the rules."""
         for inventory, vetoes in gate(self):
             if vetoes.rotations:
-                _cancel_rotations(inventory, self.scan, vetoes.rotations)
+                _cancel_rotations(inventory, vetoes.rotations)
             inventory.veto(vetoes.objections)
             self._note(inventory, vetoes)
 
@@ -166,25 +166,17 @@ def screened(root: RootPlan, screen: Screen) -> Vetoes:
     return Vetoes(objections, sieve=lambda step: step.sift(screen))
 
 
-def _cancel_rotations(inventory: Inventory, scan: Scan, objection_to: Callable[[str], Objection | None]) -> None:
+def _cancel_rotations(inventory: Inventory, objection_to: Callable[[str], Objection | None]) -> None:
     """Vetoes the logs that a guard objects to. Their planned archives then take neither a slot nor space."""
-    unmade = {
-        index: objection._replace(cause=Cause.NOT_MADE)
-        for index, objection in inventory.objections.items()
-        if objection.guard == "new" and objection_to(log_of(inventory, index))
-    }
-    if unmade:
-        inventory.veto(unmade)
-        for rotation in scan.extra_steps(inventory, bytearray(len(inventory))).before:
-            rotation.veto = objection_to(rotation.listing.prefix + rotation.names()[0]) or rotation.veto
+    cancelled = {}
+    for index, step in inventory.unmade.items():
+        if objection := objection_to(step.targets()[0]):
+            step.veto, cancelled[index] = objection, inventory.objections[index]._replace(cause=Cause.NOT_MADE)
+    if cancelled:
+        inventory.veto(cancelled)
         inventory.listings = [  # each has a listing of its own, which now weighs nothing
             Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
-            if each.start in unmade
+            if each.start in cancelled
             else each
             for each in inventory.listings
         ]
-
-
-def log_of(inventory: Inventory, archive: int) -> str:
-    """Returns the path of the log that an entry is an archive of."""
-    return inventory.target(archive).rsplit(".", 2)[0]

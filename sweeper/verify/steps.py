@@ -11,7 +11,6 @@ from sweeper.core.inventory import TrashListing
 from sweeper.core.items import Health
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Tie, paths_of
-from sweeper.core.verbs import Verb
 
 
 def check_trash(plan: Plan, by_rules: bool) -> Iterator[str]:
@@ -88,14 +87,14 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
     has_min_free = plan.policy.min_free is not None
     if isinstance(listing, TrashListing) and not listing.objections.keys().isdisjoint(batch.positions):
         return "trash would go although it is held"
-    if batch.verb is Verb.EXPIRE and not by_rules:
+    if (is_expiry := batch.verb.is_final and not batch.verb.takes_items) and not by_rules:
         return None
     if period is None:
-        return "a policy without trash would use one" if batch.verb in (Verb.TRASH, Verb.EXPIRE) else None
+        return "a policy without trash would use one" if is_expiry or batch.verb.is_undoable else None
     if isinstance(listing, TrashListing):
         is_due = listing.is_half_deleted or plan.now >= max(listing.expires, listing.trashed + period)
         return None if is_due or (has_min_free and stage.until_free) else "trash would go before its time"
-    if batch.verb is not Verb.DELETE or (has_min_free and stage.until_free):
+    if not batch.verb.deletes_items or (has_min_free and stage.until_free):
         return None
     for index in map(batch.index_of, batch.positions):
         owner = items.owners.get(index, index)
@@ -112,7 +111,7 @@ def check_action(plan: Plan) -> Iterator[str]:
         if not verb.takes_items or (verb.present if verb.keeps_data else "delete") == wanted:
             continue
         is_remnant = all(health.get(batch.index_of(each)) is Health.UNFINISHED for each in batch.positions)
-        if verb is not Verb.DELETE or not is_remnant:
+        if not (verb.deletes_items and is_remnant):
             yield f"an item in {batch.listing.prefix} would be {verb.past} although action is {wanted}"
 
 
@@ -128,7 +127,7 @@ def _check_against(plan: Plan, before: Taken, cause: str) -> Iterator[str]:
     for batch in (batch for _, batch in plan.steps() if batch.verb.word and not batch.veto):
         for target in batch.targets():
             path = target
-            if batch.verb is Verb.DELETE and target in before.trashed:
+            if batch.verb.deletes_items and target in before.trashed:
                 yield f"{target} would bypass the trash although only {cause} says so"
             if target in before.like(batch.verb):
                 continue

@@ -39,9 +39,8 @@ def fate_of(reason: Reason, goes: int, objection: Objection | None) -> tuple[str
 def _in_order(preview: Preview) -> Iterator[_Group]:
     """Yields each group with its entries, oldest first."""
     for root in preview.roots:
-        unmade = {index for index, each in root.inventory.objections.items() if each.guard == "new"}  # by a rotation
         for series in root.decision.series:
-            made = filterfalse(unmade.__contains__, series.members)
+            made = filterfalse(root.inventory.unmade.__contains__, series.members)
             yield root, series.group, array("q", root.inventory.items.ranked(made, newest_first=False))
 
 

@@ -19,7 +19,7 @@ from sweeper.views.preview import OLD_BACKUP
 _VERBS = {verb.word.lower(): verb for verb in reversed(Verb) if verb.word and not verb.limit}
 """What takes a path away or brings it back. A step that only keeps a log within its limit does neither."""
 _WORDS = {word.upper() for word in (*_VERBS, "also", "failed")}
-_AS = {"pruned": ", as an empty directory", "also": ", as an old backup"}
+_WITHOUT_CONTENTS = {"FAILED", *(verb.word for verb in Verb if verb.takes_emptied)}
 _MAX_RECORDS = 10
 
 
@@ -60,7 +60,7 @@ class LogRecord(NamedTuple):
             return f"{what} {verb.past} {by}, into {into}."
         if verb.is_undoable or verb.gives_back:
             return f"{what} {verb.past} {by}."
-        how = _AS.get(self.action, "")
+        how = ", as an empty directory" if verb.takes_emptied else ", as an old backup" if self.action == "also" else ""
         return f"{what} deleted {by}{', with all that was in it' if self.is_holder else how}."
 
 
@@ -119,5 +119,5 @@ def _about(target: Target, paths: set[str], entries: Entries) -> list[str]:
     if entries.verb not in _WORDS or (entries.verb == "ALSO" and entries.detail != OLD_BACKUP):
         return []
     # An empty directory held nothing, and a failure may name a whole root as its target.
-    wanted = set(map(escape, target.spellings)) if entries.verb in ("PRUNED", "FAILED") else paths
+    wanted = set(map(escape, target.spellings)) if entries.verb in _WITHOUT_CONTENTS else paths
     return list(filter(wanted.__contains__, entries.texts))

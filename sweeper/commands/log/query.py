@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from sweeper._text import is_url, unescape
 from sweeper.commands.log.runs import Entries
 from sweeper.config import globs
+from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError
 from sweeper.linux.trace import with_parents
 
-_OF_A_WHOLE_TREE = ("DELETED", "TRASHED", "MOVED", "RESTORED", "HELD", "RELEASED")
+_OF_A_WHOLE_TREE = {"HELD", "RELEASED", *(verb.word for verb in Verb if verb.takes_contents)}
 
 
 class Query:

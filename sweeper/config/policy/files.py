@@ -1,6 +1,7 @@
 """The keys of a root on this host, and the kinds that have one: `paths`, `worktrees` and `logfile`."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sweeper.config import fields as f
 from sweeper.config.globs import GLOBSTAR, Pattern
@@ -17,6 +18,17 @@ _NO_TRASH = tuple(
     (each, "nothing is deleted, so nothing goes to a trash; remove the key") for each in ("compress", "move")
 )
 _FREES_UNKNOWN = "what compressing frees is not known beforehand; give min_free to a policy that moves or deletes"
+
+
+class ActionNeeds(NamedTuple):
+    """What a value of `action` asks of the other keys."""
+
+    destination: bool = False
+    regular_files: bool = False
+    """It writes each anew, under another name."""
+
+
+ACTIONS = {"delete": ActionNeeds(), "compress": ActionNeeds(regular_files=True), "move": ActionNeeds(destination=True)}
 
 
 class ActiveQuery(Model):
@@ -128,7 +140,7 @@ class FilesPolicy(PathsPolicy, ArrangedPolicy):
         unfit=_NO_TRASH,
     )
     action: str = key(
-        f.one_of("delete", "compress", "move"),
+        f.one_of(*ACTIONS),
         "delete",
         "What is done to a due item.",
         is_how_items_go=True,
@@ -160,26 +172,21 @@ class FilesPolicy(PathsPolicy, ArrangedPolicy):
         yield from super().conflicts()
         if self.trash_dir and self.trash is None:
             yield "trash_dir", 'without trash, items are deleted for good; say how long they stay, like trash = "7d"'
-        if self.action != "delete":
-            for name, each in self.model_fields.items():
-                if (why := dict(each.unfit).get(self.action)) and getattr(self, name):
-                    yield name, f'with action = "{self.action}", {why}'
-        yield from self._action_conflicts(self.action)
-
-    def _action_conflicts(self, action: str) -> Iterator[Conflict]:
-        if action == "move" and not self.move_to:
+        action, needs = self.action, ACTIONS[self.action]
+        for name, each in self.model_fields.items():
+            if each.unfit and (why := dict(each.unfit).get(action)) and getattr(self, name):
+                yield name, f'with action = "{action}", {why}'
+        if needs.destination and not self.move_to:
             yield "action", 'say where items go, like move_to = "/mnt/archive/logs"'
         for name in ("move_to", "move_to_require_file"):
-            if action != "move" and getattr(self, name):
-                yield (
-                    name,
-                    f'the policy would {action} its items, not move them; set action = "move", or remove the key',
-                )
-        if action == "compress" and self.type != "file":
+            if not needs.destination and getattr(self, name):
+                fix = 'set action = "move", or remove the key'
+                yield name, f"the policy would {action} its items, not move them; {fix}"
+        if needs.regular_files and self.type != "file":
             yield "type", 'only regular files can be compressed; set type = "file"'
-        if action == "move" and self.type == "empty_dir":
+        if needs.destination and self.type == "empty_dir":
             yield "type", "empty directories are only ever removed, by rmdir; give them a policy of their own"
-        if action == "compress" and self.companions:
+        if needs.regular_files and self.companions:
             yield "companions", "they would not fit the compressed file's name; exclude them instead"
 
 

@@ -78,8 +78,10 @@ class DeleteArchives(Delete):
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         result.cautions += [each for planner in self.planners.values() for each in planner.cautions]
         for inventory in result.inventories:
-            inventory.freed_first = self.planners[inventory.root].freed_by_rotations
-            result.problems += self.planners[inventory.root].problems
+            planner = self.planners[inventory.root]
+            inventory.freed_first = planner.freed_by_rotations
+            inventory.unmade = {archive.start: rotation for archive, rotation in planner.unmade}
+            result.problems += planner.problems
 
 
 _ACTIONS = {action.verb: action for action in (Rotate, DeleteArchives)}

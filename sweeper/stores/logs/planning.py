@@ -46,6 +46,7 @@ class LogPlanner:
         self.archives: list[PathListing] = []
         """Includes those that the rotations are about to make, so that the rules count them."""
         self.rotations: list[Rotation] = []
+        self.unmade: list[tuple[PathListing, Rotation]] = []
         self.warnings: list[str] = []
         self.cautions: list[str] = []
         self.problems: list[Problem] = []
@@ -173,6 +174,7 @@ class LogPlanner:
             objections={0: _ABOUT_TO_BE_MADE},
         )
         self.archives.append(pending)
+        self.unmade.append((pending, rotation))
 
     def _archive_blocks(self, rotation: Rotation) -> int:
         """Returns the blocks that a rotation's archive will take, or 0 if the log cannot be read.

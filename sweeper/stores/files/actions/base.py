@@ -193,7 +193,7 @@ class ItemAction(WorkerAction):
 
     @cached_property
     def _to_prune(self) -> set[str]:
-        steps = (step for step in self.shared.plan.extra_steps if step.verb is Verb.PRUNE and not step.veto)
+        steps = (step for step in self.shared.plan.extra_steps if step.verb.takes_emptied and not step.veto)
         return {target + "/" for step in steps for target in step.targets()}
 
     def _emptied_by(self, batch: PathBatch) -> list[JournalData]:
