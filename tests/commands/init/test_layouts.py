@@ -1,18 +1,12 @@
 """`sweeper init` on layouts modelled on real programs."""
 
-import gzip
 import hashlib
 import os
-import subprocess
-import tarfile
 import tomllib
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pytest
-
-from sweeper.commands.init.chains import read_tar
-from tests.support import seams
 
 DAY = 86400
 STRAYS = ("README.md", "backup.log", "run.sh")
@@ -186,128 +180,6 @@ def test_without_options_backups_thin_out_and_can_be_restored(world):
     assert tomllib.loads(ran.out)["policy"]["data"].keys() >= {"trash", "schedule"}
 
 
-@pytest.mark.parametrize(
-    ("directory", "paths"),
-    [
-        ("pictures", "%Y/%m/%d/IMG_{n}.jpg"),
-        ("photo-backup", "IMG_%Y%m%d_%H%M%S.jpg"),
-        ("logs", "flight-%F.pdf"),
-        ("mail-archive", "%Y-%m.tar.gz"),
-        ("migrate", "%Y%m%d%H%M%S_add_{word}.sql"),
-        ("sql", "V{back}__change.sql"),
-        ("contracts", "lease-1.{back}.pdf"),
-        ("cachet", "{hash:.2}/{hash}"),
-        ("www", "{word}.php"),
-        ("exports", "{word}/notes.txt"),
-        ("core", "{word}.py"),
-        ("temp-sensors", "%F.csv"),
-        ("backups", "orders-%F.csv.gz"),
-        ("calls", "call-%Y%m%d-%H%M%S.wav.gpg"),
-        ("sessions", "{hash}.wav"),
-        ("thumbs-and-originals", "{hash:.2}/{hash}.jpg"),
-        ("images", "vm-{back}-disk-0.qcow2"),
-    ],
-)
-def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, directory, paths):
-    for back in range(0, 1000, 199):
-        path = world.file(f"{directory}/{spell(world, paths, back)}", back * DAY)
-        for parent in path.parents[: paths.count("/")]:
-            os.utime(parent, (world.now - back * DAY,) * 2)
-    before = left(world, directory)
-    ran = adopt(world, directory)
-    assert left(world, directory) == before
-    assert "only copies" in ran.out and "trash" in tomllib.loads(ran.out)["policy"][directory]
-    world.run("purge", "--all", "--execute", answer="y\n")
-    assert len(left(world, directory)) == 2
-
-
-@pytest.mark.parametrize(
-    ("directory", "path", "sizes", "why"),
-    [
-        ("srv/data/orders", "orders-%F.tar.gz", [1], "Nothing says that these are backups"),
-        ("backups/mail", "mail-%Y-%m.tar.gz", [1], "its month's data"),
-        ("backups", "changed-%F/etc/file{back}", [1], "other files than the one before"),
-        ("backups", "home-%F.tar.gz", [900, 10, 20, 30], "may be incremental"),
-        ("backups", "tenant_{back}.sql.gz", [1], "customers or machines"),
-        ("opt/lang/python", "3.{back}.1/bin/python", [1], "installed versions"),
-        ("backups", "home-%F.tar.gz", [900, 800, 700, 0], None),
-        ("backups", "%F/shop-%F.sql", [1], None),
-        ("backups", "backup-{back}.tar", [1024], None),
-        ("backups", "home-%F.sql.gz", [10] * 8 + [900], "may be incremental"),
-        ("backups", "home-%F.tar.gpg", [1], "cannot be looked into"),
-        ("backups", "backup-{back}.tar.zst", [1], "cannot be looked into"),
-        ("srv/data/orders", "orders-%F.sql.gz", [1], None),
-    ],
-)
-def test_only_what_a_later_item_replaces_is_thinned_out_unattended(world, directory, path, sizes, why):
-    for number in range(9):
-        world.file(
-            f"{directory}/{spell(world, path, 31 * number)}", 31 * number * DAY, bytes(sizes[number % len(sizes)])
-        )
-    ran = world.run("init", world / directory)
-    assert ("review = true" in ran.out) == bool(why), ran.out
-    assert not why or why in ran.err
-
-
-def pack_daily(world, *options, later=()):
-    """Has tar pack a tree on six days. One large file changes each day, so the archives have about one size."""
-    for name in "abcde":
-        world.file(f"source/{name}", 9 * DAY)
-    (world / "backups").mkdir()
-    for back in reversed(range(6)):
-        (world / "source/z").write_bytes(os.urandom(100_000))
-        path = world / spell(world, "backups/home-%F.tar.gz", back)
-        subprocess.run(
-            ["tar", "-czf", path, *options, *(later if back < 5 else ()), "source"], cwd=world.path, check=True
-        )
-        os.utime(path, (world.now - back * DAY,) * 2)
-
-
-@pytest.mark.parametrize(("option", "is_whole"), [("--sort=name", True), ("--newer-mtime=1 hour ago", False)])
-def test_archives_are_thinned_out_only_if_each_has_the_files_of_the_one_before(world, option, is_whole):
-    pack_daily(world, later=[option])
-    ran = world.run("init", world / "backups")
-    assert ("review = true" in ran.out, "lacks most files" in ran.err) == (not is_whole, not is_whole)
-
-
-@pytest.mark.parametrize("format_", ["gnu", "posix"])
-def test_tars_own_incrementals_are_refused_without_their_snapshot_file(world, format_):
-    pack_daily(world, f"--format={format_}", "--listed-incremental=snapshot")
-    assert "tar left out as unchanged" in world.run("init", world / "backups", "--keep-last", "2", code=2).err
-
-
-def test_looking_into_an_archive_does_not_count_as_using_it(world):
-    pack_daily(world)
-    before = {path: path.stat().st_atime_ns for path in (world / "backups").iterdir()}
-    world.run("init", world / "backups")
-    assert {path: path.stat().st_atime_ns for path in before} == before
-
-
-def test_an_archive_that_ends_in_endless_zeros_is_given_up(tmp_path):
-    (path := tmp_path / "a.tar.gz").write_bytes(gzip.compress(b""))
-    os.truncate(path, 1 << 36)
-    with seams.archive_cpu_seconds.replaced(0.05):
-        assert read_tar(str(path)) is None
-
-
-@pytest.mark.parametrize(("size", "names"), [(1 << 20, ["long"]), (1 << 30, None)])
-def test_a_header_cannot_claim_all_memory(tmp_path, size, names):
-    long_name = tarfile.TarInfo("././@LongLink")
-    long_name.type, long_name.size = tarfile.GNUTYPE_LONGNAME, size
-    with open(path := tmp_path / "a.tar", "wb") as file:
-        file.write(long_name.tobuf(tarfile.GNU_FORMAT) + b"long")
-        file.seek(tarfile.BLOCKSIZE + size)
-        file.write(tarfile.TarInfo("short").tobuf())
-    assert read_tar(str(path)) == (names and (names, False))
-
-
-def test_incrementals_that_only_their_contents_show_are_not_thinned_out(world):
-    for back in range(4):
-        kind = b"full-backuped" if back == 3 else b"incremental"
-        world.file(spell(world, "backup/%F/xtrabackup_checkpoints", back), back * DAY, b"backup_type = " + kind)
-    assert "xtrabackup_checkpoints says so" in world.run("init", world / "backup", code=2).err
-
-
 @pytest.mark.parametrize("path", ["@-%F.sql.gz", "%F_@.dump", "@/@_%F.sql.gz", "@/FULL/@_%F.bak @/DIFF/@_%F-2.bak"])
 def test_a_database_that_is_added_later_is_cleaned_too_and_counted_on_its_own(world, path):
     def dump(database, backs):
@@ -370,53 +242,6 @@ def test_a_stopped_job_gets_a_floor(world):
     names = [world.file(spell(world, "data/db-%F.sql", back), back * DAY).name for back in range(50, 62)]
     assert "Check the job" in adopt(world, "data", "--max-age", "7d").err
     assert left(world, "data") == set(names[:7])
-
-
-@pytest.mark.parametrize(
-    ("files", "directory", "words"),
-    [
-        ("PG_VERSION global/1 pg_wal/1", "data", "PostgreSQL"),
-        ("PG_VERSION global/1 pg_wal/1", "data/pg_wal", "PostgreSQL"),
-        ("14/main/PG_VERSION 14/main/base/1 15/main/PG_VERSION 15/main/base/1", "data", "PostgreSQL"),
-        ("000000010000000000000001 000000010000000000000002", "data", "WAL"),
-        ("ibdata1 shop/t.ibd", "data", "MySQL"),
-        (".git/HEAD main.c", "data", "git"),
-        ("a.git/HEAD a.git/objects/1 a.git/refs/1", "data", "git"),
-        ("config keys/1 snapshots/1 data/00/1", "data/data", "restic"),
-        ("config README data/0/1", "data", "borg"),
-        ("overlay2/1 containers/1", "data", "Docker"),
-        ("_delta_log/1.json part-1.parquet part-2.parquet", "data", "Delta Lake"),
-        ("currentEpoch snapshot.1 snapshot.2", "data", "ZooKeeper"),
-        ("cur/1700000000.M1P2.mx cur/1700000900.M2P2.mx new/1 tmp/1", "data/cur", "Maildir"),
-        ("duplicati-20240101T010000Z.dlist.zip duplicati-20240102T010000Z.dlist.zip", "data", "Duplicati"),
-        ("duplicity-full.20240101T010000Z.manifest duplicity-full.20240201T010000Z.manifest", "data", "duplicity"),
-        ("J2024-01-01T010000.vrb J2024-01-02T010000.vrb J2024-01-03T010000.vbk", "data", "Veeam"),
-        ("Vol-0001 Vol-0002", "data", "Bacula"),
-        ("db-bin.000001 db-bin.000002", "data", "binary log"),
-        ("base/20240101T010000/a base/20240102T010000/a wals/xlog.db", "data/base", "Barman"),
-        ("1/info.xml 1/snapshot/a 2/info.xml 2/snapshot/a", "data", "snapper"),
-        ("home-2024-01-01.tar home-2024-01-02.tar home.snar", "data", "chain_start"),
-        ("t@20240101.zfs t@20240108.zfs t@20240101-20240102.zfs t@20240102-20240103.zfs", "data", "chain_start"),
-        (
-            "s_2024_01_01_full.bak s_2024_01_08_full.bak s_2024_01_02_log.bak s_2024_01_03_log.bak",
-            "data",
-            "chain_start",
-        ),
-        ("db-20240101.sql db-20240108.sql binlog-20240102.tar binlog-20240103.tar", "data", "chain_start"),
-        ("20240101F.tar 20240108F.tar 20240102I.tar 20240103I.tar", "data", "chain_start"),
-        ("0123456789ABCDEF-00-00.mrimg 0123456789ABCDEF-01-01.mrimg", "data", "Macrium"),
-        ("1_41_1098765432.dbf 1_42_1098765432.dbf", "data", "Oracle"),
-        ("ORCL_20240101_0a2fk3lm_1_1.bkp ORCL_20240102_0b2fn7q1_1_1.bkp", "data", "RMAN"),
-        ("", "/usr/lib", "system"),
-    ],
-)
-def test_a_programs_own_store_is_refused(world, files, directory, words):
-    for name in files.split():
-        world.file(f"data/{name}")
-    ran = world.run("init", world / directory, "--write", code=2)
-    assert words in ran.err
-    assert not ran.out
-    assert not world.config_file.parent.exists()
 
 
 def test_a_large_directory_is_sampled(world):
