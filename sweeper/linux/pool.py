@@ -31,6 +31,9 @@ _RUN_BYTES = 185_000_000
 _WORKER_BYTES = 4_000_000
 _COPIED_SHARE = 0.065  # of its parent's pages, which a worker comes to copy as well
 _SAMPLE_SECONDS = 0.01
+_WAITS_FOR_WORK = 8
+"""A look that finds no worker waiting outweighs this many that do."""
+_MOST_WAITS_OWED = 40
 _BUNDLE_SECONDS = 0.05
 _MOST_IN_BUNDLE = 16
 _PIPE_BYTES = 1 << 20
@@ -49,6 +52,26 @@ class _Worker:
     results: int
     context: object = None
     bundle: Sequence[Any] = ()
+
+
+class Demand:
+    """Tells a slow disk, which more workers help, from a journal that fills up between stretches of work."""
+
+    def __init__(self, cores: int) -> None:
+        self._cores, self._waits = cores, 0
+
+    def calls_for_more(self, waiting: int, busy: int) -> bool:
+        """Takes one look at the busy workers, of which some are waiting for the disk."""
+        if not waiting:
+            self._waits = max(min(self._waits, 0) - _WAITS_FOR_WORK, -_MOST_WAITS_OWED)
+        elif 3 * waiting < busy or busy - waiting >= self._cores:
+            self._waits = min(self._waits, 0)
+        elif self._waits > 0:
+            self._waits = 0
+            return True
+        else:
+            self._waits += 1
+        return False
 
 
 class Pool(Generic[Context, Task, Result]):
@@ -74,7 +97,7 @@ class Pool(Generic[Context, Task, Result]):
         self._idle: list[_Worker] = []
         self._busy: dict[int, _Worker] = {}
         self._next_sample = time.monotonic() + _SAMPLE_SECONDS
-        self._waits = 0
+        self._demand = Demand(self._cores)
         self._bundle_size, self._most_in_bundle = 1, _MOST_IN_BUNDLE if bundled else 1
         self._returned: deque[Task] = deque()
 
@@ -159,11 +182,9 @@ class Pool(Generic[Context, Task, Result]):
         if self._size >= self._most or len(self._busy) < self._size - 1 or now < self._next_sample:
             return
         waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
-        running = len(self._busy) - waiting
-        self._waits = self._waits + 1 if waiting and 3 * waiting >= len(self._busy) and running < self._cores else 0
         self._next_sample = now + _SAMPLE_SECONDS * (1 if waiting else 4)  # a look costs what ten deletions do
-        if self._waits >= 2:
-            self._size, self._waits = min(2 * self._size, self._most), 0
+        if self._demand.calls_for_more(waiting, len(self._busy)):
+            self._size = min(2 * self._size, self._most)
 
     def _shrink_if_large(self) -> None:
         if self._size > self._cores:

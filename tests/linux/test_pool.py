@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from sweeper.linux.pool import Crash, Pool
+from sweeper.linux.pool import Crash, Demand, Pool
 from tests.support import seams
 
 SLOW = 150
@@ -84,3 +84,19 @@ def test_no_worker_for_the_disk_takes_a_million_files_past_200_mb(monkeypatch, m
             if number > 10 and most >= workers:
                 break
     assert most == workers
+
+
+@pytest.mark.parametrize(
+    ("waiting", "busy", "doublings"),
+    [
+        ([2] * 4, 2, 2),
+        ([1] * 4, 2, 2),
+        ([2, 0] * 20, 2, 0),
+        ([2] * 20, 8, 0),  # the cores are busy all the same
+        (([0] * 3 + [2] * 12) * 10, 2, 0),  # a journal that fills up again and again
+        ([0] * 1000 + [2] * 42, 2, 1),  # a disk that has become slow
+    ],
+)
+def test_only_a_lasting_wait_for_the_disk_calls_for_more_workers(waiting, busy, doublings):
+    demand = Demand(cores=2)
+    assert sum(demand.calls_for_more(each, busy) for each in waiting) == doublings
