@@ -1,7 +1,6 @@
 """Removes some entries of one open directory: every item is looked at afresh, and the guards asked again."""
 
 import contextlib
-import errno
 import os
 import stat
 from collections.abc import Iterable, Sequence
@@ -14,14 +13,10 @@ from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import TARGET_STAYS, Objection
 from sweeper.core.weight import Weight, combined
-from sweeper.errors import cause
-from sweeper.guards import current
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import first_objection
-from sweeper.linux.files import OUT_OF_SPACE, exists
-from sweeper.linux.remove import remove_tree
+from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.linux.syscalls import rename_new
 from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files import unlinking
@@ -32,11 +27,11 @@ from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
 from sweeper.stores.files.renaming import ITEM_STAYED
+from sweeper.stores.files.tree_removal import TreeRemoval
 from sweeper.stores.files.unlinking import NO_LONGER_SELECTED, Unlinker, owner_check, report
 
-_CANNOT_RENAME = (*OUT_OF_SPACE, errno.EXDEV)  # overlayfs cannot rename a directory of a lower layer
-_NOT_EMPTY = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.ESTALE)
 _ITEM_CAME_BACK = Objection("changed", "its item came back")
+_ENTRIES_SET_ASIDE = 128
 
 
 class ItemRemoval:
@@ -59,7 +54,10 @@ class ItemRemoval:
         self._weights: list[Weight] = []
         self._links = FreshLinks(guard_context, policy, place.root)
         self._use_leases = place.root.path in guard_context.lease_roots
-        self._renames_aside = not (batch.listing.rmdir_only or batch.listing.remnant or batch.in_place)
+        self._trees = TreeRemoval(batch, self._names, directory, self._links, self._outcome)
+        self._aside: list[tuple[int, Item]] = []
+        """Trees that have passed their last look and lost their names, but are still whole."""
+        self._entries_aside = 0
         self._go_by(self._links.read())
 
     def delete(self) -> Outcome:
@@ -113,11 +111,14 @@ class ItemRemoval:
 
     def _remove_families(self, positions: list[int], first: int, unlinker: Unlinker) -> int | None:
         """Returns the position at which it had to end, if any. Each batch gets past its `first`."""
-        for family in self._batch.part(positions).families():
-            if unlinker.must_end and (family[0] != first or self._stop.requested):
-                return family[0]
-            self._remove_family(family)
-        return None
+        try:
+            for family in self._batch.part(positions).families():
+                if unlinker.must_end and (family[0] != first or self._stop.requested):
+                    return family[0]
+                self._remove_family(family, may_wait=not self._stop.throttle)
+            return None
+        finally:
+            self._finish_those_aside()
 
     def _remove_sets(self) -> None:
         """Removes sets in order, looks at all of a set before any of it goes, and ends only between sets."""
@@ -143,10 +144,15 @@ class ItemRemoval:
                 outcome.again += batch.handed_back(reached, end)
                 return
 
-    def _remove_family(self, family: list[int]) -> None:
-        """An item and its companions: none goes unless the guards pass them all, and the item goes first."""
-        is_tree = len(family) == 1 and stat.S_ISDIR(self._modes[family[0]])
-        self._read_links(quickly=is_tree and self._renames_aside)
+    def _remove_family(self, family: list[int], may_wait: bool = False) -> None:
+        """An item and its companions: none goes unless the guards pass them all, and the item goes first.
+
+        With `may_wait`, a lone tree can be left to `_finish_those_aside`.
+        """
+        goes_aside = self._trees.renames_aside and len(family) == 1 and stat.S_ISDIR(self._modes[family[0]])
+        if not goes_aside or self._entries_aside >= _ENTRIES_SET_ASIDE:
+            self._finish_those_aside()
+        self._read_links(quickly=goes_aside)
         items = []
         for position in family:
             try:
@@ -162,9 +168,26 @@ class ItemRemoval:
                 self._skip(family, found)
                 return
         if take := self._batch.bin.move_family if self._batch.bin else self._batch.take:
-            take(self._directory, self._listing.prefix, items, self._current_objection, self._outcome)
+            take(self._directory, self._listing.prefix, items, self._links.objection, self._outcome)
+        elif goes_aside and may_wait:
+            self._put_off(family[0], items[0])
         else:
             self._delete_members(family, items)
+
+    def _put_off(self, position: int, item: Item) -> None:
+        """Only sets a tree aside. Small ones go a fifth faster when the kernel gets one kind of work at a time."""
+        assert item.tree
+        if (is_aside := self._trees.set_aside(position, item)) is None:
+            self._hand_back([position], in_place=True)
+        elif is_aside:
+            self._aside.append((position, item))
+            self._entries_aside += item.tree.entries
+
+    def _finish_those_aside(self) -> None:
+        for position, item in self._aside:
+            if self._trees.finish(position, item):
+                self._count(position, item)
+        self._aside, self._entries_aside = [], 0
 
     def _read_links(self, quickly: bool = False) -> None:
         if (guard_context := self._links.read(quickly)) is not self._context:
@@ -206,16 +229,14 @@ class ItemRemoval:
         return TARGET_STAYS if item.resolves_to and position in listing.links_to_items else item
 
     def _delete_members(self, family: list[int], items: list[Item]) -> None:
-        outcome, has_item = self._outcome, family[0] not in self._owners
+        outcome, has_item, throttle = self._outcome, family[0] not in self._owners, self._stop.throttle
         for number, item in enumerate(items):
-            assert item.status
             position = family[number]
-            removed = self._remove_tree(position, item) if item.tree else self._unlink(item.name)
+            removed = self._trees.remove(position, item, throttle) if item.tree else self._unlink(item.name)
             if removed:
-                outcome.done.append(self._names[position])
-                self._weights.append(packed.weight_of(item.status, item.tree))
+                self._count(position, item)
                 # A throttled tree may have taken hours, so the guards must be asked about its companions again.
-                if item.tree and self._stop.throttle and (rest := family[number + 1 :]):
+                if item.tree and throttle and (rest := family[number + 1 :]):
                     self._hand_back(rest)
                     self._note_companions(rest if has_item else [])
                     return
@@ -229,6 +250,11 @@ class ItemRemoval:
                     self._note_companions(family[1:], note)
                 return
 
+    def _count(self, position: int, item: Item) -> None:
+        assert item.status
+        self._outcome.done.append(self._names[position])
+        self._weights.append(packed.weight_of(item.status, item.tree))
+
     def _unlink(self, name: str) -> bool:
         try:
             os.unlink(name, dir_fd=self._directory)
@@ -236,73 +262,6 @@ class ItemRemoval:
             report(self._outcome, name, error)
             return False
         return True
-
-    def _remove_tree(self, position: int, item: Item) -> bool | None:
-        """Returns whether the directory was removed, or None if it must be tried again without renaming."""
-        assert item.planned and item.tree
-        name, doomed, inode, throttle = self._names[position], item.name, item.planned.inode, self._stop.throttle
-        if self._listing.rmdir_only:
-            failure = remove_tree(self._directory, doomed, inode, throttle, rmdir_only=True)
-            if failure and failure.errno in _NOT_EMPTY:
-                self._skip([position], Objection("changed", "no longer empty"))
-            elif failure:
-                report(self._outcome, name, failure)
-            return failure is None
-        if self._renames_aside:
-            doomed = packed.aside_name(self._batch.token, position)
-            try:
-                rename_new(self._directory, name, doomed)
-            except OSError as error:
-                if error.errno in _CANNOT_RENAME:
-                    return None
-                report(self._outcome, name, error)
-                return False
-        if objection := self._last_look(item, doomed, inode):
-            self._put_back(name, item.name, doomed, objection)
-            return False
-        if throttle and doomed == name:
-            # Under its own name, a part of it would pass for the whole. So it goes at once, and the wait comes after.
-            throttle.count(item.tree.entries - 1)
-            throttle = None
-        try:
-            failure = remove_tree(self._reader.cursor, doomed, inode, throttle, files=item.tree.files)
-        except OSError as error:  # the last look may have brought a new reader, which has no cursor yet
-            failure = error
-        if failure:
-            self._leave_remnant(name, doomed, cause(failure))
-        return failure is None
-
-    def _last_look(self, item: Item, doomed: str, inode: int) -> Objection | None:
-        """Once the directory has lost its name, no link can newly be pointed at it."""
-        try:
-            if os.lstat(doomed, dir_fd=self._directory).st_ino != inode:
-                return Objection("changed")
-        except OSError:
-            return VANISHED
-        return self._current_objection(item, self._renames_aside)
-
-    def _current_objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
-        if (guard_context := self._links.read(quickly=is_renamed)) is self._context:
-            return None  # no link has moved since the guards passed the item
-        return current.objection(item, guard_context)
-
-    def _put_back(self, name: str, former: str, doomed: str, objection: Objection) -> None:
-        try:
-            if doomed != former and objection != VANISHED:
-                rename_new(self._directory, doomed, former)
-            self._outcome.skipped.append((name, objection))
-        except OSError as error:
-            # Not journalled as a remnant: a guard wants it kept, so a person must decide.
-            reason = f"held by {objection}, but could not be renamed back from {doomed}: {cause(error)}"
-            self._outcome.failed.append((name, reason))
-
-    def _leave_remnant(self, name: str, remnant: str, reason: str) -> None:
-        listing = self._listing
-        self._outcome.failed.append((name, f"{reason}; the rest is in {listing.prefix}{remnant}"))
-        if not listing.remnant or listing.companion_note:
-            with contextlib.suppress(OSError):  # somebody has moved it: it is no longer ours to finish
-                note = remnant_note(listing.root.path, listing.parts, self._directory, name, remnant)
-                self._outcome.unfinished.append(note)
 
     def _note_companions(self, positions: list[int], item_remnant: JournalData | None = None) -> None:
         """Journals companions that have outlived their item, so that a later run can remove them."""

@@ -11,7 +11,8 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
-from sweeper.guards.facts import GuardContext, Place, Root
+from sweeper.guards import current
+from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.host.guard_context import links_to_read, with_fresh_links
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_known
 from sweeper.linux.files import exists
@@ -127,7 +128,7 @@ class FreshLinks:
         self._snapshot, self._policy, self._root = snapshot, policy, root
         self._links = [*links_to_read(snapshot, policy, root), *snapshot.links_beside.get(root.path, ())]
         self._targets: list[Identity] | None = None
-        self._context = snapshot
+        self._context = self._judged_by = snapshot
 
     def read(self, quickly: bool = False) -> GuardContext:
         """Returns the guards' context with the links as they are now.
@@ -136,6 +137,15 @@ class FreshLinks:
         renaming of a directory: a link whose way passed through the directory leads nowhere after it. And a way
         ends in an empty directory, so it is enough for pruning too.
         """
+        self._judged_by = self._read(quickly)
+        return self._judged_by
+
+    def objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
+        """Returns what a link that has moved since `read` has against an item, which the guards have passed."""
+        guard_context = self._read(quickly=is_renamed)
+        return None if guard_context is self._judged_by else current.objection(item, guard_context)
+
+    def _read(self, quickly: bool) -> GuardContext:
         targets = self._find_targets()
         if not quickly or targets is None or targets != self._targets:
             self._context = with_fresh_links(self._snapshot, self._policy, self._root)

@@ -6,7 +6,7 @@ import pytest
 
 from sweeper._text import unescape
 from tests.support import seams
-from tests.support.meddling import between_plan_and_removal
+from tests.support.meddling import after_rename_aside, between_plan_and_removal
 from tests.support.patches import before, switching_off
 from tests.support.users import NOBODY
 from tests.support.world import DAY, targets
@@ -154,3 +154,37 @@ def test_a_directory_that_takes_the_place_of_a_small_tree_keeps_its_files_of_the
     swap = "tree = f'data/{arguments[1]}'; os.rename(tree, 'data/moved'); os.rename('data/young', tree)"
     ran = world.run("--execute", patch=before(seams.removing_tree, swap, call=1), code=1)
     assert not ran.names("DELETED") and len(world.files()) == 4
+
+
+@pytest.fixture
+def small_trees(world):
+    """Enough that several share a batch."""
+    world.policy(RULES, settings="workers = 1")
+    names = [f"job{number:03}" for number in range(200)]
+    for name in names:
+        world.tree(f"data/{name}", OLD, files=["one"])
+    return names
+
+
+def test_each_small_tree_has_its_last_look_just_before_it_is_set_aside(world, small_trees):
+    write = after_rename_aside("old == 'job000' and open('data/job001/one', 'w').write('new')")
+    ran = world.run("--execute", patch=write + switching_off(seams.confining))
+    assert (len(ran.names("DELETED")), ran.names("SKIPPED (changed)")) == (199, ["job001"])
+    assert world.files() == ["job001/one"]
+
+
+def test_small_trees_that_a_kill_left_aside_get_their_names_back(world, small_trees):
+    kill = "arguments[1].endswith('-1') and not os.path.exists('data/job002') and os.kill(os.getpid(), 9)"
+    world.run("--execute", patch=before(seams.removing_tree, kill), code=1)
+    left = world.names()
+    assert left[:2] == ["job001", "job002"] and world.files() == [f"{name}/one" for name in left]
+    assert sorted([*map(os.path.basename, targets(world.audit(), "DELETED")), *left]) == small_trees
+
+
+def test_a_file_that_many_small_trees_share_is_freed_once(world, small_trees):
+    shared = world.file("data/job000/shared", content=b"x" * (1 << 20))
+    for name in small_trees[1:]:
+        os.link(shared, world / "data" / name / "shared")
+    world.age("data", OLD)
+    assert freed(world.run()) == freed(world.run("--execute"))
+    assert world.names() == []
