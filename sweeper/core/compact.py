@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Sequence
 
-_PARTS = 256
+_PARTS = 2048
 
 
 class Digests:
@@ -28,7 +28,7 @@ class Digests:
             self._groups[hash(digests.tobytes())] = digests
 
     def __bool__(self) -> bool:
-        return bool(self._groups)
+        return bool(self._groups) or any(self._parts)
 
     def __contains__(self, member: Hashable) -> bool:
         return not self.lacking([member])
@@ -44,6 +44,16 @@ class Digests:
             if (at := bisect_left(part, digest)) == len(part) or part[at] != digest:
                 places.append(place)
         return places
+
+    def take_in(self, members: Iterable[Hashable]) -> bytearray:
+        """Adds members at any time. Returns 1 for each that is new."""
+        parts, are_new = self._parts or self._sort(), bytearray()
+        for digest in map(hash, members):
+            part = parts[digest % _PARTS]
+            if is_new := (at := bisect_left(part, digest)) == len(part) or part[at] != digest:
+                part.insert(at, digest)
+            are_new.append(is_new)
+        return are_new
 
     def _sort(self) -> "list[array[int]]":
         self._parts = parts = [array("q") for _ in range(_PARTS)]

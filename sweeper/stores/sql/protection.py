@@ -1,6 +1,7 @@
 """What holds, and the other policies on a database, keep from a deletion and from its cascades and triggers."""
 
 import os
+from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -58,18 +59,25 @@ class Floors:
         self._has_count = bool(policy.floor)
         self._counted: dict[str, Objection] = {}
         self._newest_after: dict[str | None, float] = {}
-        horizon, skipped = context.now + FUTURE_AFTER, set(items.health)
+        self.free_after, self.free_before = -_NEVER, self._cutoff
+        """No floor keeps a row whose time lies between these."""
+        horizon, latest, skipped = context.now + FUTURE_AFTER, items.latest_time(), set(items.health)
         if held:
             skipped.update(index for index, name in _names(inventory) if name in held)
         for group, members in items.series():
-            valid = [index for index in members if index not in skipped and items.times[index] <= horizon]
-            if policy.keep_first:
-                oldest = islice(items.ranked(valid, newest_first=False), policy.keep_first)
-                self._counted |= {_name(inventory, index): keep_first for index in oldest}
+            valid = members
+            if skipped or latest > horizon:
+                valid = array("q", (i for i in members if i not in skipped and items.times[i] <= horizon))
+            oldest = list(islice(items.ranked(valid, newest_first=False), policy.keep_first))
             newest = list(islice(items.ranked(valid, newest_first=True), policy.floor))
+            self._counted |= {_name(inventory, index): keep_first for index in oldest}
             self._counted |= {_name(inventory, index): self._min_keep for index in newest}
+            self.free_after = max([self.free_after, *map(items.times.__getitem__, oldest)])
+            self.free_before = min([self.free_before, *map(items.times.__getitem__, newest)])
             if newest and len(newest) == policy.floor:
                 self._newest_after[group] = items.times[newest[-1]]
+        if self._has_count and None not in self._newest_after:  # a group that is short of rows keeps any
+            self.free_before = -_NEVER
 
     def on(self, name: str, time: float | None, group: str | None) -> Objection | None:
         """Returns why a row that meets the policy's `where` must stay as it is. `time` is None if it has none."""

@@ -4,22 +4,25 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import compress, islice
 from operator import itemgetter
 from typing import Any, Protocol
 
+from sweeper.core.compact import Digests
 from sweeper.core.objection import Objection
 from sweeper.stores.sql.cascades import UPDATES, WRITES, Chain, Effect, Reached, Reference, Tables, children
 
 LARGE_TABLE = 10_000
 """From this many rows on, a foreign key without an index is worth a warning."""
 ROWS_IN_MEMORY = 100_000
-_MOST_ORIGINS = 2000
+_FIRST_ORIGINS, _MOST_ORIGINS = 100, 2000
 _JUDGED_AT_ONCE = 20_000
 Row = tuple[Any, str]
 """A table, and a row's key or address in it. An address is valid only within one snapshot."""
 Kept = Callable[[Collection[Row]], Mapping[Row, Objection]]
 """Returns those of some rows that must stay as they are."""
+KeptAlong = Callable[[Chain, Collection[Row]], Mapping[Row, Objection]]
+"""Returns those of some parents from which a chain leads to such a row."""
 _Origins = frozenset[int]
 _Rows = dict[Row, _Origins]
 
@@ -54,27 +57,33 @@ class _TooManyRowsError(Exception):
     """The walk must be repeated from fewer origins."""
 
 
-def walks(links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kept: Kept) -> Iterator[Reached]:
+def walks(
+    links: Links, origins: Iterator[tuple[int, str]], guarded: Tables, kept: Kept, kept_along: KeptAlong | None = None
+) -> Iterator[Reached]:
     """Each walk is for as many origins as fit into memory with all that they reach, or for a single one.
 
-    Only rows of the `guarded` tables can be `kept`.
+    Only rows of the `guarded` tables can be `kept`. Without `kept_along`, they all have to be fetched.
     """
-    counted = [each for each in links.references if _can_be_counted(each, links, guarded)]
+    fetched = frozenset() if kept_along else guarded
+    counted = [each for each in links.references if _can_be_counted(each, links, fetched)]
+    taken = Counter(table for each in links.references if each.on_delete == "CASCADE" for table in each.child_tables)
+    earlier = Digests() if any(ways > 1 for table, ways in taken.items() if table not in links.own) else None
     waiting: list[tuple[int, str]] = []
-    count = _MOST_ORIGINS
+    count = _FIRST_ORIGINS
     while waiting := waiting + list(islice(origins, max(count - len(waiting), 0))):
         count = min(count, len(waiting))
         try:
             with links.snapshot():
-                walk = Walk(links, ROWS_IN_MEMORY if count > 1 else sys.maxsize)
+                walk = Walk(links, room := ROWS_IN_MEMORY if count > 1 else sys.maxsize, earlier)
                 walk.follow(waiting[:count], [each for each in links.references if each not in counted])
-                walk.count(counted)
+                walk.count(counted, guarded, kept_along)
                 reached = walk.summary(guarded, kept)
         except _TooManyRowsError:
             count = max(count // 4, 1)
         else:
             yield reached
-            waiting, count = waiting[count:], min(count + count // 8 + 1, _MOST_ORIGINS)
+            fitting = count * ROWS_IN_MEMORY // (3 * (room - walk.room) + 1)  # a third full, as origins differ
+            waiting, count = waiting[count:], max(min(fitting, 4 * count, _MOST_ORIGINS), 1)
 
 
 def _can_be_counted(reference: Reference, links: Links, guarded: Tables) -> bool:
@@ -100,39 +109,44 @@ def _chain_to(reference: Reference, counted: Sequence[Reference]) -> Chain:
 class Walk:
     """Collects the rows that deleting some rows, the origins, would reach. Each comes with its origins' indexes."""
 
-    def __init__(self, links: Links, room: int = sys.maxsize) -> None:
-        """There is `room` for that many rows."""
-        self._links, self._own, self._room = links, links.own, room
+    def __init__(self, links: Links, room: int = sys.maxsize, earlier: Digests | None = None) -> None:
+        """There is `room` for that many rows. `earlier` has those that other walks have counted, and gains its own."""
+        self._links, self._own, self.room, self._earlier = links, links.own, room, earlier
+        self._kept: dict[int, Objection] = {}
         self._going: _Rows = {}
         """The origins, and the rows of other tables that cascades take."""
         self.referring: dict[Reference, _Rows] = {}
         """The other rows that each foreign key reaches. A cascade ends at the policy's own, which it never takes."""
-        self._counted: dict[Reference, Counter[_Origins]] = {}
-        """For each foreign key that is only counted, how many rows it reaches from each set of origins."""
+        self._counted: dict[Reference, dict[Row, int]] = {}
+        """For each foreign key that is only counted, how many rows it reaches from each of `_going`."""
 
     def follow(self, origins: Sequence[tuple[int, str]], references: Sequence[Reference]) -> None:
         rows = self._links.find([name for _, name in origins])
         losing = {rows[name]: frozenset([index]) for index, name in origins if name in rows}
-        self._going |= losing
+        going, own = self._going, self._own
+        going |= losing
         while losing:
             taken: _Rows = {}
             for reference in references:
                 referring, cascades = self.referring.setdefault(reference, {}), reference.on_delete == "CASCADE"
+                leads_on = any(reference.child_tables & each.parent_tables for each in references)
                 for parent, child in self._children(reference, losing):
-                    if not cascades or child[0] in self._own:
-                        _add(referring, child, losing[parent])
-                    elif _add(self._going, child, losing[parent]):
-                        _add(taken, child, losing[parent])
+                    origin = losing[parent]
+                    if not cascades or child[0] in own:
+                        _add(referring, child, origin)
+                    elif _add(going, child, origin) and leads_on:
+                        _add(taken, child, origin)
             losing = taken
 
-    def count(self, references: Sequence[Reference]) -> None:
+    def count(self, references: Sequence[Reference], guarded: Tables, kept_along: KeptAlong | None) -> None:
         """Has the database count the rows that some foreign keys reach. Call it after `follow`."""
         for reference in references:
             chain = _chain_to(reference, references)
-            counts = self._counted[reference] = Counter()
             if parents := [row for row in self._going if row[0] in chain[0].parent_tables]:
-                for parent, count in self._links.count_along(chain, parents):
-                    counts[self._going[parent]] += count
+                self._counted[reference] = dict(self._links.count_along(chain, parents))
+                if kept_along and reference.on_delete in WRITES and reference.child_tables & guarded:
+                    for parent, objection in kept_along(chain, parents).items():
+                        self._kept |= dict.fromkeys(self._going[parent], objection)
 
     def summary(self, guarded: Tables, kept: Kept) -> Reached:
         blocked = self._blocked(guarded, kept)
@@ -155,13 +169,14 @@ class Walk:
             if reference.on_delete in UPDATES:
                 yield from _among(tables, rows)
 
-    def _children(self, reference: Reference, losing: _Rows) -> Iterator[tuple[Row, Row]]:
-        if parents := [row for row in losing if row[0] in reference.parent_tables]:
-            for pair in self._links.children(reference, parents, self._room):
-                self._room -= 1
-                yield pair
-        if not self._room:
+    def _children(self, reference: Reference, losing: _Rows) -> list[tuple[Row, Row]]:
+        if not (parents := [row for row in losing if row[0] in reference.parent_tables]):
+            return []
+        pairs = list(self._links.children(reference, parents, self.room))
+        self.room -= len(pairs)
+        if not self.room:
             raise _TooManyRowsError
+        return pairs
 
     def _staying(self, rows: _Rows) -> Iterator[tuple[Row, _Origins]]:
         """Yields each of some rows with those of its origins with which it does not go, if there are any."""
@@ -170,7 +185,7 @@ class Walk:
                 yield row, others
 
     def _blocked(self, guarded: Tables, kept: Kept) -> dict[int, Objection]:
-        blocked, touched = dict[int, Objection](), self.touched(guarded)
+        blocked, touched = self._kept, self.touched(guarded)
         while some := sorted(islice(touched, _JUDGED_AT_ONCE), key=itemgetter(0)):
             objections = kept({row for row, _ in some})
             for row, origins in some:
@@ -181,12 +196,20 @@ class Walk:
                 objection = Objection("foreign-key", f"a row of {reference.child} refers to it")
                 staying = self._staying(self.referring.get(reference, {}))
                 others = (origins for row, origins in staying if row[0] not in self._own)
-                for origins in (*self._counted.get(reference, ()), *others):
+                for origins in (*map(self._going.__getitem__, self._counted.get(reference, ())), *others):
                     blocked |= dict.fromkeys(origins, objection)
         return blocked
 
     def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[Effect, int, int]]:
-        counted = {reference.effect: counts for reference, counts in self._counted.items()}
+        taken, counted = self._going, dict[Effect, Counter[_Origins]]()
+        if blocked:  # as is every origin of a key that does not write
+            taken = {row: origins for row, origins in taken.items() if not blocked.keys() >= origins}
+        if self._earlier is not None and not all(are_new := self._earlier.take_in(taken)):
+            taken = dict(compress(taken.items(), are_new))
+        for reference, by_parent in self._counted.items():
+            counts = counted[reference.effect] = Counter()
+            for parent in filter(taken.__contains__, by_parent):
+                counts[taken[parent]] += by_parent[parent]
         cascades, changing = dict[Any, Effect](), dict[Effect, _Rows]()
         for reference, rows in self.referring.items():
             if reference.on_delete == "CASCADE":
@@ -194,14 +217,14 @@ class Walk:
             elif reference.on_delete in UPDATES:
                 for row, origins in self._staying(rows):
                     _add(changing.setdefault(reference.effect, {}), row, origins)
-        for (table, origins), count in Counter((row[0], origins) for row, origins in self._going.items()).items():
+        for (table, origins), count in Counter(zip(map(itemgetter(0), taken), taken.values(), strict=True)).items():
             if table in cascades:
                 counted.setdefault(cascades[table], Counter())[origins] += count
         for effect, rows in changing.items():  # each origin sets a column of its own
             counted[effect] = Counter(frozenset([index]) for origins in rows.values() for index in origins)
         for effect, counts in counted.items():
             for origins, count in counts.items():
-                if going := origins.difference(blocked):  # there are none if the key blocks
+                if going := origins.difference(blocked) if blocked else origins:
                     yield effect, min(going), count
 
 

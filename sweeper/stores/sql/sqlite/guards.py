@@ -24,6 +24,8 @@ class RowGuard(NamedTuple):
     """Is given the `columns` of each row that meets `where`."""
     columns: Sequence[str] = ()
     where: str = "1"
+    spares: tuple[str, float, float] | None = None
+    """A plan need not ask about the rows where this column has a number between these two. A deletion still does."""
 
 
 def always(objection: Objection) -> Callable[[Sequence[Value]], Objection]:
@@ -50,6 +52,8 @@ class GuardCaller:
             is_text = f"typeof({name}) = 'text'"
             arguments += [is_text, f"CASE WHEN {is_text} THEN CAST({name} AS BLOB) ELSE {name} END"]
         call = f"sweeper_judge({', '.join(arguments)})"
+        if not guard.columns and (verdict := self._judge(self._guards.index(guard))) is not None:
+            call = str(verdict)  # it is the same for every row
         return f"SELECT {call} AS verdict FROM main.{quoted(guard.table)} WHERE ({rows}) AND {guard.where}"
 
     def _judge(self, number: int, *arguments: Value) -> int | None:

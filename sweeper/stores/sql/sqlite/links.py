@@ -66,16 +66,39 @@ class SqliteLinks:
 
     def kept(self, guards: Sequence[RowGuard], rows: Collection[Row]) -> dict[Row, Objection]:
         """Returns those of some rows that a foreign key must not remove or change."""
-        found = {}
+        found: dict[Row, Objection] = {}
         for guard in guards:
-            its_rows = [row for row in rows if row[0] == guard.table]
-            if its_rows and {"delete", "update"}.intersection(guard.verbs):
+            if its_rows := [row for row in rows if row[0] == guard.table]:
                 listed = self._listed(guard.table, its_rows)
-                judging = self._caller.query(guard, listed.finds(f"main.{quoted(guard.table)}"))
-                for at, verdict in self.connection.execute(f"SELECT sweeper_position, ({judging}) FROM {listed.sql}"):
-                    if verdict is not None:
-                        found[its_rows[at]] = self._caller.objections[verdict]
+                source = f"{listed.sql} CROSS JOIN main.{quoted(guard.table)} c WHERE {listed.finds('c')}"
+                found |= self._judged(guard, source, guard.table, "c")
         return found
+
+    def kept_along(self, guards: Sequence[RowGuard], chain: Chain, parents: Collection[Row]) -> dict[Row, Objection]:
+        """Returns the parents from which a chain leads to such a row."""
+        found: dict[Row, Objection] = {}
+        for guard in (each for each in guards if each.table == chain[-1].child):
+            found |= self._judged(guard, self._joined(chain, parents), chain[0].parent, "p")
+        return found
+
+    def _judged(self, guard: RowGuard, source: str, table: str, alias: str) -> dict[Row, Objection]:
+        """Asks a guard about the rows `c` in a source. Returns the rows of a table there that meet an objection."""
+        bounds: Sequence[float] = ()
+        if guard.spares:
+            column, bounds = f"c.{quoted(guard.spares[0])}", guard.spares[1:]
+            source += f" AND NOT (typeof({column}) IN ('integer', 'real') AND +{column} BETWEEN ? AND ?)"
+        # The guard's query names its table, which could be called like an alias.
+        key = {f"sweeper_judged_{at}": each for at, each in enumerate(self._table.keys[guard.table])}
+        shown = [f"sweeper_shown_{at}" for at in range(len(self._table.keys[table]))]
+        is_it = (f"{quoted(each.name)} = {name} COLLATE {quoted(each.collation)}" for name, each in key.items())
+        rows = self.connection.execute(
+            f"WITH sweeper_reached ({', '.join((*key, *shown))}) AS "
+            f"(SELECT {self._key(guard.table, 'c')}, {self._key(table, alias)} FROM {source}) "
+            f"SELECT max(({self._caller.query(guard, ' AND '.join(is_it))})) AS sweeper_verdict, {', '.join(shown)} "
+            f"FROM sweeper_reached GROUP BY {', '.join(shown)} HAVING sweeper_verdict IS NOT NULL",
+            bounds,
+        ).fetchall()
+        return dict(zip(self._rows(table, rows), (self._caller.objections[row[0]] for row in rows), strict=True))
 
     def _joined(self, chain: Chain, rows: Collection[Row]) -> str:
         """Returns some parents as `p`, with the rows at the end of a chain as `c`."""

@@ -159,7 +159,9 @@ def _guards(
         return floors.on(keys.name_of(its.key, key), time, keys.spell(group) if its.group_column else None)
 
     columns = [its.time_column, its.group_column or its.time_column, *(each.name for each in its.key)]
-    yield RowGuard(name, verbs, judge, columns, where)
+    scale = 1000 if policy.time_format == "unix_ms" else 1
+    spares = its.time_column, (floors.free_after + 1) * scale, (floors.free_before - 1) * scale  # it may be rounded
+    yield RowGuard(name, verbs, judge, columns, where, None if policy.time_format == "iso" else spares)
 
 
 GUARD = RowsHoldGuard

@@ -82,10 +82,12 @@ class SqliteTable(Table):
 
     def walks(self, origins: Iterator[tuple[int, str]]) -> Iterator[Reached]:
         if self._table.references:
-            guards = self._guards
+            guards = [each for each in self._guards if {"delete", "update"}.intersection(each.verbs)]
             with open_links(self._database, self._table) as links:
                 guarded = frozenset(each.table for each in guards)
-                yield from walks(links, origins, guarded, partial(links.kept, guards))
+                yield from walks(
+                    links, origins, guarded, partial(links.kept, guards), partial(links.kept_along, guards)
+                )
 
     def identity(self) -> JournalData:
         table = self._table

@@ -184,6 +184,22 @@ def test_rows_that_reach_too_many_for_one_walk_are_still_counted(world, beyond):
     assert effects(ran, db) == ["cascade: 9000 rows of c"]
 
 
+def test_a_row_that_two_keys_reach_from_different_walks_counts_once(world):
+    key = "INTEGER REFERENCES t ON DELETE CASCADE"
+    beyond = "CREATE TABLE d (c INTEGER REFERENCES c ON DELETE CASCADE); CREATE TABLE e (t INTEGER REFERENCES t)"
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (id INTEGER PRIMARY KEY, a {key}, b {key}); {beyond}")
+    db.fill(300, 1).insert([(n, n, 301 - n) for n in range(1, 301)], "c")
+    db.insert([(n,) for n in range(1, 301)] * 2, "d")
+    db.insert([(1,), (300,), (2,)], "e")  # so the two children of 1 and 300 stay, but those of 2 go with 299
+    db.policy()
+    assert effects(world.run(patch=setting(seams.rows_in_a_walk, 300)), db) == [
+        "cascade: 298 rows of c",
+        "cascade: 596 rows of d",
+    ]
+    world.run("--execute")
+    assert db.column("SELECT id FROM c") == [1, 300]
+
+
 @pytest.mark.parametrize(
     "tie",
     [

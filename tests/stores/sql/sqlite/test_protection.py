@@ -87,6 +87,19 @@ def test_each_floor_keeps_just_its_rows(world, tie, rules, kept):
     assert (db.column(), intact(db)) == ([*kept, 3], kept)
 
 
+@pytest.mark.parametrize(("time_format", "scale"), [("unix", 1), ("unix_ms", 1000)])
+@pytest.mark.parametrize("index", ["", "CREATE INDEX im ON m (t); CREATE INDEX ic ON c (t)"])
+def test_a_plan_finds_the_floors_at_the_end_of_a_chain(world, time_format, scale, index):
+    middle = "CREATE TABLE m (id INTEGER PRIMARY KEY, t INTEGER REFERENCES t ON DELETE CASCADE)"
+    db = Db(world, f"{EVENTS}; {middle}; {CHILD.format('INTEGER REFERENCES m ON DELETE CASCADE')}; {index}").fill(6, 1)
+    db.insert([(n, n) for n in range(1, 7)], "m")
+    times = [db.ago(days) * scale for days in (300, 200, 100, 6, 1)]
+    db.insert([(n, time, n, "") for n, time in enumerate([*times, None], 1)], "c")
+    db.policy(more=other(db, 'keep_first = 1\nmin_age = "7d"').replace('"unix"', f'"{time_format}"'))
+    assert row_names(world.sweep("-p", "p").targets("DELETED")) == ["2", "3"]
+    assert db.column("SELECT id FROM c") == [1, 4, 5, 6]
+
+
 def test_held_row_satisfies_no_floor(world):
     db = family(world, "cascade")
     db.policy(more=other(db, ""))
