@@ -15,6 +15,12 @@ SYSTEM_DIRECTORIES = ("/", "/var/lib", "/var/spool", *(f"/{name}" for name in _T
 SYSTEM_TREES = ("/etc", "/boot", "/proc", "/sys")
 
 
+class MissingRootError(AbortError):
+    def __init__(self, path: str) -> None:
+        super().__init__("root", f"{path} does not exist; mount it, correct the path, or set missing_ok = true")
+        self.path, self.args = path, (path,)
+
+
 class RootLimits(NamedTuple):
     boundary: tuple[str, ...]
     """Resolved."""
@@ -30,7 +36,7 @@ def check_way(path: str, traced: Trace, boundary: tuple[str, ...]) -> None:
             "what it leads to; name the real path"
         )
     if traced.is_missing:
-        raise missing_root(path)
+        raise MissingRootError(path)
     if traced.error:
         _abort(f"{path} cannot be reached ({cause(traced.error)}); check the path and its permissions")
     if boundary and not any(is_within(traced.path, allowed) for allowed in boundary):
@@ -54,10 +60,6 @@ def check(path: str, traced: Trace, limits: RootLimits, lacks: str | None) -> No
         _abort(f"{real} is part of a trash; its policy empties it, and so does `sweeper trash --empty`")
     if lacks:
         _abort(f"{path} lacks its require_file {lacks}; check that the right filesystem is mounted")
-
-
-def missing_root(path: str) -> AbortError:
-    return AbortError("root", f"{path} does not exist; mount it, correct the path, or set missing_ok = true")
 
 
 def _abort(message: str) -> None:

@@ -87,7 +87,7 @@ def _paths(glob: PathGlob, policy: RootedPolicy, survey: ScanResult) -> list[str
         if os.path.isdir(glob.base):
             survey.problems.append(unmatched_glob(glob))
         else:
-            survey.aborts.append(root_guard.missing_root(glob.base))
+            survey.aborts.append(root_guard.MissingRootError(glob.base))
     return paths
 
 

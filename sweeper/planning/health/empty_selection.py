@@ -14,7 +14,7 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem, SeenRoot
 from sweeper.core.shapes import read_name
 from sweeper.errors import AbortError
-from sweeper.guards.root import missing_root
+from sweeper.guards.root import MissingRootError
 from sweeper.host.roots import unmatched_glob
 from sweeper.linux.mounts import filesystem_type
 from sweeper.linux.trace import is_within, trace, with_parents
@@ -170,9 +170,8 @@ def _reporting(plan: Plan, policy: RootedPolicy, path: str, finding: str) -> Pla
     message = f"{finding}. Is the disk mounted?"
     hinting = [unmatched_glob(glob) for glob in policy.root if glob.base == path]
     plan = replace(plan, problems=tuple(each for each in plan.problems if each not in hinting))
-    missing = missing_root(path).message
-    if any(abort.message == missing for abort in plan.aborts):
-        aborts = (AbortError("root", message) if each.message == missing else each for each in plan.aborts)
+    if missing := [each for each in plan.aborts if isinstance(each, MissingRootError) and each.path == path]:
+        aborts = (AbortError("root", message) if each in missing else each for each in plan.aborts)
         return replace(plan, aborts=tuple(aborts))
     return plan.adding(problems=[Problem("nothing-selected", escape(message))])
 
