@@ -44,9 +44,9 @@ def send_alerts(watch: Watch, seconds: float) -> Sent:
     sent, deadline = Sent(), time.monotonic() + seconds
     if not watch.has_receivers:
         return sent
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         try:
-            held.callback(os.close, outbox := os.open(make_outbox(watch.state_dir), os.O_RDONLY | os.O_DIRECTORY))
+            cleanup.callback(os.close, outbox := os.open(make_outbox(watch.state_dir), os.O_RDONLY | os.O_DIRECTORY))
             if not _lock(outbox, deadline):
                 return sent  # whoever holds it looks again before it ends
         except OSError:  # send all the same; saving the state will say what is wrong

@@ -83,13 +83,13 @@ class Matcher(NamedTuple):
     @classmethod
     def for_match(cls, patterns: Iterable[Pattern]) -> "Matcher":
         # A final ** means everything beneath, not the directory itself.
-        return cls(_settle((*p, "*") if p[-1] == GLOBSTAR else p for p in patterns), False)
+        return cls(_position_of((*p, "*") if p[-1] == GLOBSTAR else p for p in patterns), False)
 
     @classmethod
     def for_trees(cls, patterns: Iterable[Pattern]) -> "Matcher":
         """For patterns that see dot-names, and stand for all that is beneath a match."""
         # A matching directory is never entered, so "keep/**" need only match "keep".
-        return cls(_settle(map(_without_final_globstar, patterns)), True)
+        return cls(_position_of(map(_without_final_globstar, patterns)), True)
 
     @staticmethod
     def for_exclude(patterns: Iterable[Pattern], loose: bool = True) -> "Matcher":
@@ -152,7 +152,7 @@ def _first_tests(matcher: Matcher) -> tuple[NameTest, ...]:
 def _entered(matcher: Matcher, matches: tuple[bool, ...]) -> Matcher:
     matched = set(compress(_first_components(matcher), matches))
     rests = (p if p[0] == GLOBSTAR else p[1:] for p in matcher.position if len(p) > 1 and p[0] in matched)
-    return matcher._replace(position=_settle(rests) | matcher.anywhere)
+    return matcher._replace(position=_position_of(rests) | matcher.anywhere)
 
 
 def _without_final_globstar(pattern: Pattern) -> Pattern:
@@ -161,7 +161,7 @@ def _without_final_globstar(pattern: Pattern) -> Pattern:
     return pattern or ("*",)
 
 
-def _settle(patterns: Iterable[Pattern]) -> Position:
+def _position_of(patterns: Iterable[Pattern]) -> Position:
     """Adds the readings in which a leading ** matches no directory."""
     position = set()
     for pattern in patterns:

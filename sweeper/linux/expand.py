@@ -49,7 +49,9 @@ def _matches(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Colle
         for name in filter(matcher.test, subdirectories + others):
             if not is_reserved(name):
                 yield os.path.join(directory, name)
-        for name in (subdirectories + others if follow_links else subdirectories) if matcher.descends else ():
+        if not matcher.descends:
+            continue
+        for name in subdirectories + others if follow_links else subdirectories:
             if not is_reserved(name) and (inside := matcher.enter(name)):
                 stack.append((os.path.join(directory, name), inside))
     raise GlobLimitError(f"{glob} searches over the limit of {limits.GLOB_DIRECTORIES} directories; narrow it")

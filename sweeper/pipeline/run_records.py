@@ -41,7 +41,7 @@ class RunRecords:
         self._announce_journal: Callable[[], None] = lambda: None
         self._keep_journal = self._has_follow_ups = False
         self._kept_until_end: list[str] = []
-        self._held = contextlib.ExitStack()
+        self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +51,7 @@ class RunRecords:
             with contextlib.suppress(RecordError):  # only the footer is at stake
                 self._audit.sync()
             self.reserve.renew()
-        self._held.close()
+        self._cleanup.close()
 
     def open(self, places: Iterable[str], journals: JournalWatch) -> None:
         """Takes the locks, and completes the log for any run that died."""
@@ -64,18 +64,18 @@ class RunRecords:
                 raise
             self._log.warning(f"running without a lock: {escape(str(error).partition(';')[0])}")
             return
-        self._held.callback(locks.close)
+        self._cleanup.callback(locks.close)
         locks.lock_policy(self._key)
         if settings.audit_log != STDOUT_ONLY:
             self._audit = self._log.audit = AuditLog(settings.audit_log, locks, self.reserve)
             self._audit.on_rotation = lambda mark: self._write({"mark": mark})
-            self._held.callback(self._audit.close)
+            self._cleanup.callback(self._audit.close)
         own = kind_named(self._policy.package).lock_keys(self._policy) if self._policy else ()
         locks.lock_paths([*own, *places], settings.lock_timeout)
         if self._audit:
             locks.try_lock(run_label(self._run))
             self._announce_journal = partial(journals.announce, locks)
-            self._held.callback(self._tell_of_journals_left, journals)
+            self._cleanup.callback(self._tell_of_journals_left, journals)
             if journals.finds_any():
                 recover_journals(self._config, self._policy, locks, self.reserve, self._log)
             self.reserve.renew()

@@ -245,7 +245,8 @@ def _records(state_dir: str, _loaded_at: float) -> Mapping[str, RuleRecord]:
 
 def _share_a_place(old: Policy, new: Policy) -> bool:
     before, after = _places(old), _places(new)
-    return any(not ours.isdisjoint(_at_or_above(theirs)) for ours, theirs in ((before, after), (after, before)))
+    pairs = (before, after), (after, before)
+    return any(not ours.isdisjoint(with_parents(place)) for ours, theirs in pairs for place in theirs)
 
 
 def _places(policy: Policy) -> set[str]:
@@ -255,7 +256,3 @@ def _places(policy: Policy) -> set[str]:
         with suppress(GlobLimitError):  # the root guard reports it
             places.update(path for glob in policy.root for path in expand(glob, []))
     return {os.path.realpath(each) if each[0] == "/" else each for each in places}
-
-
-def _at_or_above(places: set[str]) -> set[str]:
-    return places | {place[:at] or "/" for place in places for at, character in enumerate(place) if character == "/"}

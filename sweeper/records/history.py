@@ -187,7 +187,7 @@ def _mark_as_behind(path: str) -> None:
             os.close(descriptor)
 
 
-def settle_problem(state_dir: str, policy: str, kind: ProblemKind, **changes: Any) -> None:
+def drop_problem(state_dir: str, policy: str, kind: ProblemKind, **changes: Any) -> None:
     """Drops an open problem, and replaces the keys that would raise it again. Raises `OSError` or `StateError`."""
     file = StateFile(history_path(state_dir, policy), _Stored)
     if stored := file.read():
@@ -201,7 +201,7 @@ def close_problem(state_dir: str, policy: str, kind: ProblemKind) -> list[str]:
     if not any(each.kind == kind for each in read_history(state_dir, policy).open_problems):
         return []
     try:
-        settle_problem(state_dir, policy, kind)
+        drop_problem(state_dir, policy, kind)
     except (OSError, StateError) as error:
         return [f"the policy stays unhealthy until its next run: cannot write {escape(path)} ({cause(error)})"]
     return []

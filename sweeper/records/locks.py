@@ -66,9 +66,9 @@ class Locks:
     @contextmanager
     def briefly(self, label: str, patience: float, stoppable: bool = False) -> Iterator[bool]:
         """Yields whether the lock was had. By default a stop does not end the wait: a footer must still be written."""
-        held = self._wait({label: fcntl.F_WRLCK}, patience, stoppable)
+        is_locked = self._wait({label: fcntl.F_WRLCK}, patience, stoppable)
         try:
-            yield held
+            yield is_locked
         finally:
             self.release(label)
 
@@ -99,8 +99,8 @@ class Locks:
 @contextmanager
 def locked(state_dir: str, label: str, patience: float) -> Iterator[bool]:
     """Does `Locks.briefly` for a caller that holds no other lock. Raises `OSError`."""
-    with closing(Locks(state_dir, Stop())) as locks, locks.briefly(label, patience) as is_held:
-        yield is_held
+    with closing(Locks(state_dir, Stop())) as locks, locks.briefly(label, patience) as is_locked:
+        yield is_locked
 
 
 @contextmanager

@@ -98,9 +98,9 @@ def update_metrics(config: Config, config_ok: bool | None = True) -> list[str]:
 def mark_config_broken(path: str, state_dir: str, *, trusted: bool) -> list[str]:
     """Sets `sweeper_config_ok` to 0. Unless the config is `trusted`, only in a file that sweeper has written."""
     try:
-        with ExitStack() as held:
+        with ExitStack() as cleanup:
             if os.path.isfile(os.path.join(state_dir, "lock")):
-                held.enter_context(_metrics_lock(state_dir))
+                cleanup.enter_context(_metrics_lock(state_dir))
             previous = _read(path)
             if previous.startswith(HEADER):
                 _write(path, previous.replace(f"\n{_CONFIG_OK} 1\n", f"\n{_CONFIG_OK} 0\n"))
@@ -118,9 +118,9 @@ def _warning(path: str, error: OSError) -> str:
 @contextmanager
 def _metrics_lock(state_dir: str) -> Iterator[None]:
     """Serialises writers, so that the last has read every history. Goes on without the lock if it cannot be had."""
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         with suppress(OSError):
-            held.enter_context(locked(state_dir, "metrics", _LOCK_SECONDS))
+            cleanup.enter_context(locked(state_dir, "metrics", _LOCK_SECONDS))
         yield
 
 

@@ -44,10 +44,10 @@ def wake_sender(state_dir: str) -> None:
 @contextmanager
 def marked_as_running(state_dir: str, policy: str, started: float) -> Iterator[None]:
     """Holds a lock that ends with the process. A mark that is later than the history and unlocked shows a crash."""
-    with ExitStack() as held:
+    with ExitStack() as cleanup:
         with suppress(OSError):  # no trouble with alerts may stop a sweep
             make_outbox(state_dir)
-            held.callback(os.close, mark := open_private(_mark_path(state_dir, policy), os.O_WRONLY | os.O_CREAT))
+            cleanup.callback(os.close, mark := open_private(_mark_path(state_dir, policy), os.O_WRONLY | os.O_CREAT))
             fcntl.flock(mark, fcntl.LOCK_SH)
             os.utime(mark, (started, started))
         yield
@@ -55,8 +55,8 @@ def marked_as_running(state_dir: str, policy: str, started: float) -> Iterator[N
 
 def read_mark(state_dir: str, policy: str) -> RunMark | None:
     """Returns the mark of the policy's latest run, or None if there is none that this user can read."""
-    with suppress(OSError), ExitStack() as held:
-        held.callback(os.close, mark := os.open(_mark_path(state_dir, policy), os.O_RDONLY | os.O_NONBLOCK))
+    with suppress(OSError), ExitStack() as cleanup:
+        cleanup.callback(os.close, mark := os.open(_mark_path(state_dir, policy), os.O_RDONLY | os.O_NONBLOCK))
         try:
             fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

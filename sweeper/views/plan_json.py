@@ -54,7 +54,7 @@ def plan_as_dict(preview: Preview) -> dict[str, Any]:
 def _candidates(preview: Preview) -> Iterator[dict[str, Any]]:
     action, now = preview.policy.action, preview.plan.now
     words = {reason: {"rule": reason.key, "reason": reason_in_words(reason, preview.policy)} for reason in CANDIDATES}
-    for item in chain(preview.leaving(), preview.held(), preview.kept_by_abort()):
+    for item in chain(preview.leaving(), preview.vetoed(), preview.kept_by_abort()):
         yield {
             "action": "skip" if item.objection else action,
             "path": escape(item.target),

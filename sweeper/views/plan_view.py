@@ -100,13 +100,13 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
     if preview.going:
         show_with_reasons(screen, preview, islice(preview.leaving(), most))
         show_rest(preview.going)
-    if held := list(preview.held()):
+    if kept := list(preview.vetoed()):
         if preview.going:
             screen.line()
-        _show_items(screen, preview, "SKIPPED", set(map(_objection, held[:most])), held[:most], _objection)
-        show_rest(len(held))
+        _show_items(screen, preview, "SKIPPED", set(map(_objection, kept[:most])), kept[:most], _objection)
+        show_rest(len(kept))
     if count := preview.held_back:
-        if preview.going or held:
+        if preview.going or kept:
             screen.line()
         screen.prose(f"Due, but held back by an abort: {count_in_words(count, preview.policy)}", "  ", Style.NOTICE)
         show_with_reasons(screen, preview, islice(preview.kept_by_abort(), most))

@@ -191,17 +191,17 @@ class Preview:
             going = root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False)
             yield from self.items(root, going, freed=freed)
 
-    def held(self) -> Iterator[Item]:
+    def vetoed(self) -> Iterator[Item]:
         """Yields the candidates that an item guard skips."""
         for root in self.roots:
-            held = dict(root.skipped())
-            yield from self.items(root, held, held.get)
+            vetoes = dict(root.skipped())
+            yield from self.items(root, vetoes, vetoes.get)
 
     def kept_by_abort(self) -> Iterator[Item]:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
-            held = root.inventory.items.ranked(root.kept_by_abort(), newest_first=False)
-            yield from self.items(root, held, root.objection_lookup())
+            kept = root.inventory.items.ranked(root.kept_by_abort(), newest_first=False)
+            yield from self.items(root, kept, root.objection_lookup())
 
     def items(
         self,

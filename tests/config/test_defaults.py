@@ -102,7 +102,7 @@ def test_an_ad_hoc_run_takes_no_defaults(world):
     assert world.names() == ["old"]
 
 
-def test_the_starter_config_brakes_edits(world):
+def test_the_starter_config_has_edits_approved(world):
     text = (REPO / "etc/sweeper.toml").read_text() + '[policy.p]\nroot = "a"\nkeep_last = 1'
     assert load_config(str(world.file("s.toml", content=text.encode()))).policies["p"].on_change == "confirm"
 

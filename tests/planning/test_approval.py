@@ -160,7 +160,7 @@ def test_taking_the_edit_back_ends_the_problem(typo):
     assert not problems(typo)
 
 
-def test_turning_off_on_change_with_the_typo_does_not_release_the_brake(typo):
+def test_turning_off_on_change_with_the_typo_approves_nothing(typo):
     edit(typo, 'max_age = "1d"', mode=PROCEED)
     for _ in range(2):
         assert typo.sweep().names(HELD) == ["r5", "r50"]
@@ -295,13 +295,15 @@ def test_if_the_old_rules_cannot_be_planned_everything_waits(typo):
     assert typo.sweep().names("DELETED") == ["r50"]
 
 
-NO_BRAKE_ON_ITEMS = "seams.brake_on_items.around(lambda real, *args: None if args[2].takes_items else real(*args))"
+NO_APPROVAL_OF_ITEMS = (
+    "seams.screening_for_approval.around(lambda real, *args: None if args[2].takes_items else real(*args))"
+)
 
 
 @pytest.mark.parametrize(
-    "fault", [NO_BRAKE_ON_ITEMS, "seams.sifting_steps.set(lambda draft, root, steps: list(steps))"]
+    "fault", [NO_APPROVAL_OF_ITEMS, "seams.sifting_steps.set(lambda draft, root, steps: list(steps))"]
 )
-def test_the_verifier_catches_a_brake_that_fails(world, fault):
+def test_the_verifier_catches_an_approval_gate_that_fails(world, fault):
     lower_max_size(world)
     before = world.snapshot("data")
     ran = world.run("--execute", patch=fault, code=3)

@@ -129,7 +129,7 @@ def test_an_ad_hoc_run_waits_too_and_names_its_cure(cleaned):
 
 
 def test_the_verifier_catches_a_comparison_that_fails(cleaned):
-    fault = "seams.clock_brake.switch_off()"
+    fault = "seams.screening_after_clock_jump.switch_off()"
     ran = cleaned.run("--execute", patch=f"{moved(365)}\n{fault}", code=3)
     assert ("only a jump of the clock takes it" in ran.out, cleaned.names()) == (True, ["new", "old", "recent"])
 

@@ -58,7 +58,7 @@ class Case:
     last_run: dict = field(default_factory=dict)
     """The keys that were different when the policies last ran."""
 
-    def is_braked(self, name):
+    def needs_approval(self, name):
         has_record = self.last_run and self.settings["state_dir"] == "@/state"
         return bool(has_record) and self.policies[name].get("on_change") != "proceed"
 

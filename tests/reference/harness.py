@@ -70,7 +70,7 @@ class Site:
         self._write_file(case.config_file, toml.encode())
         self._set_times(case.config_file)
         self.config, self._toml = sweeper.load_config(self.real(case.config_file)), toml
-        for name in filter(case.is_braked, case.policies):
+        for name in filter(case.needs_approval, case.policies):
             adapter.record_last_run(self.config, name, case.last_run)
 
     def real(self, path):

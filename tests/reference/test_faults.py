@@ -60,8 +60,8 @@ def other_roots_and_databases_can_go(patch):
     patch.setattr(*seams.needs_of_other_policies.place, lambda self, directories, except_for: {})
 
 
-def the_brake_holds_nothing(patch):
-    patch.setattr(*seams.brake_on_items.place, lambda *_: None)
+def nothing_waits_for_approval(patch):
+    patch.setattr(*seams.screening_for_approval.place, lambda *_: None)
 
 
 def doubts_keep_nothing(patch):
@@ -81,7 +81,7 @@ def every_edit_is_gentle(patch):
         (own_files_fill_slots, checks.only_real_items_count, "changes the fate of"),
         (min_keep_does_not_spare_the_newest, checks.agrees_with_the_model, "but the model has"),
         (doubts_keep_nothing, checks.agrees_with_the_model, "but the model has"),
-        (the_brake_holds_nothing, checks.agrees_with_the_model, "but the model has"),
+        (nothing_waits_for_approval, checks.agrees_with_the_model, "but the model has"),
         (every_edit_is_gentle, checks.gentle_edits_take_nothing_more, "also takes"),
         (cleaning_renews_the_item_around, checks.own_work_renews_nothing, "changed the age of"),
         (holds_are_ignored, checks.agrees_with_the_model, "but the model has"),

@@ -34,7 +34,7 @@ from sweeper.records.approvals import (
     write_record,
 )
 from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
-from sweeper.records.history import close_problem, history_path, read_history, settle_problem
+from sweeper.records.history import close_problem, drop_problem, history_path, read_history
 from sweeper.records.locks import Locks
 from sweeper.records.metrics import update_metrics
 from sweeper.records.reserve import Reserve
@@ -80,7 +80,7 @@ def about_the_clock(preview: Preview, state_dir: str, name: str) -> Question | N
         _show_waiting(screen, preview, CLOCK_JUMP)
 
     def store() -> None:
-        settle_problem(state_dir, name, "clock-jump", clock=read_clocks())
+        drop_problem(state_dir, name, "clock-jump", clock=read_clocks())
 
     return Question(show, "is the clock right", jump.evidence, history_path(state_dir, name), store)
 
@@ -137,8 +137,8 @@ def about_max_delete(preview: Preview, state_dir: str, name: str) -> Question | 
 
     def show(screen: Screen) -> None:
         screen.prose(f"{name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
-        held = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
-        show_with_reasons(screen, preview, held)
+        kept = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
+        show_with_reasons(screen, preview, kept)
 
     subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(targets))}"
     store = partial(approve_run, preview.config, name, targets)
@@ -152,7 +152,7 @@ def about_dry_runs(preview: Preview, state_dir: str, name: str) -> Question | No
     def show(screen: Screen) -> None:
         screen.prose(f"{name}: dry runs have followed real ones, so nothing is cleaned", style=Style.BOLD)
 
-    store = partial(settle_problem, state_dir, name, "left-in-dry-run", is_deleting=False)
+    store = partial(drop_problem, state_dir, name, "left-in-dry-run", is_deleting=False)
     return Question(show, "do you want dry runs only", "dry runs", history_path(state_dir, name), store)
 
 
@@ -161,8 +161,8 @@ QUESTIONS = (about_the_clock, about_an_edit, about_bad_items, about_max_delete, 
 
 
 def _show_waiting(screen: Screen, preview: Preview, objection: Objection) -> None:
-    if held := [item for item in preview.held() if item.objection == objection]:
-        show_with_reasons(screen, preview, sorted(held, key=lambda item: item.time))
+    if kept := [item for item in preview.vetoed() if item.objection == objection]:
+        show_with_reasons(screen, preview, sorted(kept, key=lambda item: item.time))
     for step in (step for step in preview.extra_steps() if step.objection == objection):
         screen.prose(f"Would {step.action}: {escape(step.target)}", "  ", whole=[step.target])
     screen.line()

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import PurePosixPath
 from typing import Any
 
 from sweeper._text import at_least, escape, unescape, utc_stamp
@@ -15,6 +14,7 @@ from sweeper.config.postgres_urls import check_typed_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
+from sweeper.linux.trace import with_parents
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
 from sweeper.views.plan_json import guard_as_dict
@@ -43,7 +43,7 @@ class Target:
             if name := description.parse_name(texts[0]):
                 return cls((name,), tuple(description.containers_of(name)), is_file=False)
         spellings = tuple(dict.fromkeys(spelling for each in texts for spelling in _spellings(each)))
-        parents = tuple(str(parent) for path in spellings for parent in PurePosixPath(path).parents)
+        parents = tuple(parent for path in spellings for parent in with_parents(path)[1:])
         return cls(spellings, parents, is_file=True)
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper.commands.init.layout import Entry
 from sweeper.errors import UsageError
-from sweeper.guards.root import SYSTEM_DIRECTORIES
+from sweeper.guards.root import SYSTEM_DIRECTORIES, SYSTEM_TREES
 from sweeper.linux.trace import is_within, with_parents
 
 
@@ -89,13 +89,14 @@ _OWNED_NAMES = {
 }
 _OWNED_NAME = re.compile("|".join(f"({pattern})" for pattern in _OWNED_NAMES))
 _SHARED_MEMORY = "/dev/shm/"
-_SYSTEM_TREES = "/bin /boot /dev /etc /lib /lib64 /nix /proc /sbin /snap /sys /usr/bin /usr/include /usr/lib /usr/lib64"
-_SYSTEM_TREES += " /usr/libexec /usr/sbin /usr/share /var/lib/apt /var/lib/dpkg /var/lib/rpm /var/lib/systemd"
+_INSTALLED = "/bin /dev /lib /lib64 /nix /sbin /snap /usr/bin /usr/include /usr/lib /usr/lib64 /usr/libexec /usr/sbin"
+_INSTALLED += " /usr/share /var/lib/apt /var/lib/dpkg /var/lib/rpm /var/lib/systemd"
+_NEVER_PROPOSED = (*SYSTEM_TREES, *_INSTALLED.split())
 
 
 def refuse_store(top: str) -> None:
     """Raises `UsageError` if a resolved path is, or lies in, a store or the system."""
-    in_system = any(is_within(top, tree) for tree in _SYSTEM_TREES.split()) and not top.startswith(_SHARED_MEMORY)
+    in_system = any(is_within(top, tree) for tree in _NEVER_PROPOSED) and not top.startswith(_SHARED_MEMORY)
     if in_system or top in SYSTEM_DIRECTORIES:
         raise UsageError(f"{top} is a system directory; name a directory that holds only disposable items")
     for path in with_parents(top):

@@ -51,8 +51,10 @@ class EnclosingItems:
         return [each for root in with_parents(path) for each in self._policies.get(root, ())]
 
     def _find(self, path: str, is_directory: bool) -> Iterator[OuterItem]:
+        if not self._policies:
+            return
         inner_roots: dict[str, str] = {}
-        for root in with_parents(path)[1:] if self._policies else ():
+        for root in with_parents(path)[1:]:
             for name, policy in self._policies.get(root, ()):
                 if not isinstance(policy, PathsPolicy):
                     continue

@@ -21,7 +21,7 @@ from sweeper.linux.trace import Resolver, is_within, with_parents
 from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import PathListing, open_directory_of
-from sweeper.stores.selection.misleading import Change, OuterItem, misjudged, needed
+from sweeper.stores.selection.misleading import ItemChange, OuterItem, misjudged, needed
 from sweeper.stores.selection.names import is_companion, item_depth, parse_name
 
 _MOST_TRIED = 3
@@ -47,7 +47,7 @@ def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> N
             listing.objections.setdefault(position, Objection("policy", detail))
 
 
-def _removal(listing: PathListing, outer: OuterItem) -> Change:
+def _removal(listing: PathListing, outer: OuterItem) -> ItemChange:
     """Only an mtime can be put back, and only by its directory's owner or by root."""
     renews = _INSIDE | {"mtime": "only the directory's owner could put back"}
     with contextlib.suppress(OSError):
@@ -56,7 +56,7 @@ def _removal(listing: PathListing, outer: OuterItem) -> Change:
     # What is put back is the newest removed mtime, which keeps the tree's age but not the directory's own.
     if listing.prefix == outer.path + "/":
         renews["own_mtime"] = "a change directly inside it would move"
-    return Change(renews)
+    return ItemChange(renews)
 
 
 def _way_to(path: str) -> set[str]:
@@ -83,7 +83,7 @@ class Renaming:
     """The rewrite of one listing's files, each under its name with a suffix."""
 
     def __init__(
-        self, listing: PathListing, enclosing: EnclosingItems, own_name: str, rewrite: Change, suffix: str
+        self, listing: PathListing, enclosing: EnclosingItems, own_name: str, rewrite: ItemChange, suffix: str
     ) -> None:
         self._listing, self._enclosing, self._rewrite, self._suffix = listing, enclosing, rewrite, suffix
         over = enclosing.policies_over(listing.prefix.removesuffix("/"))

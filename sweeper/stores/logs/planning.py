@@ -30,11 +30,11 @@ from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import RECORD, PathListing, open_directory_of
 from sweeper.stores.logs.names import archive_name, parse_archive
 from sweeper.stores.logs.rotation import HARD_LINKED, Rotation
-from sweeper.stores.selection.misleading import Change, misjudged
+from sweeper.stores.selection.misleading import ItemChange, misjudged
 
 _NAME_MAX = 255
 _SLACK_BYTES = 16 << 10  # for the directory entry, and rounding up to blocks
-_EMPTYING = Change({"ctime": "emptying it would renew"}, shrinks="emptied")
+_EMPTYING = ItemChange({"ctime": "emptying it would renew"}, shrinks="emptied")
 _ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
 _DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -142,23 +142,23 @@ class LogPlanner:
         while os.path.lexists(archive_name(path, moment)):
             moment += 1
         archive = archive_name(name, moment)
-        held = listing.objections.get(position)
-        if held and held.guard == "in-use" and copytruncate:
-            held = None
-        if not held and self._enclosing:
-            held = _objection_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
-        held = held or self._obstacle(listing, position, name, archive)
+        veto = listing.objections.get(position)
+        if veto and veto.guard == "in-use" and copytruncate:
+            veto = None
+        if not veto and self._enclosing:
+            veto = _objection_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
+        veto = veto or self._obstacle(listing, position, name, archive)
         rotation = Rotation(
             verb=Verb.ROTATE,
             listing=listing,
             positions=[position],
-            veto=held,
+            veto=veto,
             archive=archive,
             copytruncate=copytruncate,
             keeps_mtime=bool(self._enclosing.of_file(path)),
         )
         self.rotations.append(rotation)
-        if held:
+        if veto:
             return
         if copytruncate:
             self.cautions.append(f"copytruncate can lose lines that are written during the rotation: {escape(path)}")
@@ -203,7 +203,7 @@ class LogPlanner:
                 return None
         except OSError as error:
             return Objection("unreadable", cause(error))
-        # Held, not left to fail: a failed rotation would also stop the deletions that make room for it.
+        # Vetoed, not left to fail: a failed rotation would also stop the deletions that make room for it.
         path = escape(listing.prefix + name)
         message = f"no room for the archive of a log of {human_size(size)}; free some space: {path}"
         self.problems.append(Problem("limit-missed", message))

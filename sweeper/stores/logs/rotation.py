@@ -57,7 +57,7 @@ class Rotation(PathBatch):
         return f"{REMNANT_PREFIX}{self.token}.gz"
 
 
-class _HeldError(Exception):
+class _VetoError(Exception):
     def __init__(self, objection: Objection) -> None:
         self.objection = objection
 
@@ -78,12 +78,12 @@ def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch:
             log = open_file(directory, name, os.O_RDWR)
             stack.callback(os.close, log)
             if identity(os.fstat(log)) != identity(status):
-                raise _HeldError(Objection("changed"))
+                raise _VetoError(Objection("changed"))
             return _Rotator(batch, stop, directory, log).run()
         except StoppedError:
             return Outcome()
-        except _HeldError as held:
-            return Outcome(skipped=[(name, held.objection)])
+        except _VetoError as veto:
+            return Outcome(skipped=[(name, veto.objection)])
         except FileNotFoundError:
             return Outcome(skipped=[(name, VANISHED)])
         except OSError as error:
@@ -92,13 +92,13 @@ def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch:
 
 def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext, batch: Rotation) -> None:
     if objection := first_objection(item, guard_context):
-        raise _HeldError(objection)
+        raise _VetoError(objection)
     # Growing is what logs do, so only another file, or a shorter one, has changed.
     planned = batch.listing.fingerprint(batch.positions[0])
     if not stat.S_ISREG(status.st_mode) or status.st_ino != planned.inode or status.st_size < planned.size:
-        raise _HeldError(Objection("changed"))
+        raise _VetoError(Objection("changed"))
     if status.st_nlink > 1:
-        raise _HeldError(HARD_LINKED)
+        raise _VetoError(HARD_LINKED)
 
 
 def _why_no_lease(directory: str) -> str:
@@ -147,7 +147,7 @@ class _Rotator:
                 self._sync(archive)
             status = self._check_unchanged(archive)
             os.ftruncate(self._log, 0)
-        except (OSError, StoppedError, _HeldError):
+        except (OSError, StoppedError, _VetoError):
             with contextlib.suppress(OSError):
                 if self._is_named(self._name, archive):
                     os.unlink(self._name, dir_fd=self._directory)
@@ -189,20 +189,20 @@ class _Rotator:
             reason = f"cannot keep writers out with a lease ({cause(error)}); {_WITHOUT_LEASE}"
             raise OSError(errno.ENOLCK, reason) from None
         if not has_lease and not lossy:
-            raise _HeldError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
+            raise _VetoError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
         return has_lease
 
     def _check_unchanged(self, archive: int) -> os.stat_result:
         if not self._is_named(self._name, archive) or not self._is_named(self._batch.names()[0], self._log):
-            raise _HeldError(Objection("changed"))
+            raise _VetoError(Objection("changed"))
         if os.pread(self._log, len(self._head), 0) != self._head:  # written anew, which its size need not show
-            raise _HeldError(Objection("changed"))
+            raise _VetoError(Objection("changed"))
         status = os.fstat(self._log)
         # It can have grown under a lease too: the kernel ends one that keeps an opener waiting for too long.
         if status.st_size < self._copied or (status.st_size > self._copied and not self._batch.copytruncate):
-            raise _HeldError(Objection("changed"))
+            raise _VetoError(Objection("changed"))
         if status.st_nlink > 1:
-            raise _HeldError(HARD_LINKED)
+            raise _VetoError(HARD_LINKED)
         return status
 
     def _is_named(self, name: str, descriptor: int) -> bool:

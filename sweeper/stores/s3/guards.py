@@ -14,7 +14,7 @@ from sweeper.core.objection import Objection, contains_excluded, marked_by
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.stores.s3.snapshot import Entry, Snapshot
-from sweeper.stores.selection.misleading import Change, OuterItem, needed
+from sweeper.stores.selection.misleading import ItemChange, OuterItem, needed
 from sweeper.stores.selection.names import item_depth
 
 
@@ -102,7 +102,7 @@ class Neighbour:
         if item := "/".join(above[: item_depth(policy, tuple(above), is_directory=True)]):
             outer = OuterItem(name, policy, f"{policy.root}/{item}", policy.root)
             # No time can be put back, as it is for files.
-            removal = Change(backdates=snapshot.summary(entry.span).newest >= self._newest_in(prefix + item))
+            removal = ItemChange(backdates=snapshot.summary(entry.span).newest >= self._newest_in(prefix + item))
             found = needed(outer, removal, "/".join((policy.root, *above, "")), [entry.name], pins_inside)
             yield from (reason for _, reason in found)
 

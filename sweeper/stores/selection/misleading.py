@@ -16,7 +16,7 @@ class OuterItem(NamedTuple):
     root: str
 
 
-class Change(NamedTuple):
+class ItemChange(NamedTuple):
     """What an action does to an item, or to a part of one."""
 
     renews: Mapping[str, str] = {}
@@ -31,7 +31,7 @@ class Change(NamedTuple):
         return next((clock for clock in clocks if clock in self.renews and policy.ranks_items), None)
 
 
-def misjudged(outer: OuterItem, change: Change, is_item: bool = False) -> str | None:
+def misjudged(outer: OuterItem, change: ItemChange, is_item: bool = False) -> str | None:
     """Returns how a policy would misjudge its item. With `is_item`, the change is to that itself."""
     if change.shrinks and outer.policy.valid_min_size:
         return f"once {change.shrinks}, it could be under the valid_min_size of {outer.name}"
@@ -44,7 +44,7 @@ def misjudged(outer: OuterItem, change: Change, is_item: bool = False) -> str | 
 
 def needed(
     outer: OuterItem,
-    change: Change,
+    change: ItemChange,
     prefix: str,
     names: Sequence[str],
     pins_inside: Callable[[Matcher], Iterable[tuple[int, str]]],

@@ -119,7 +119,7 @@ class Delete(Action):
         return batch.pick(memoryview(self.table.inventory.items.times)[batch.listing.start :])
 
 
-class Step(Action):
+class Maintenance(Action):
     """Comes before or after the deletions, and has no line of its own. Its failure ends no run."""
 
     name: ClassVar[str]
@@ -182,7 +182,7 @@ class Step(Action):
         return None
 
 
-class BackUp(Step):
+class BackUp(Maintenance):
     """Makes a backup, and removes what runs that were cut short have left behind."""
 
     name = "backup"
@@ -197,7 +197,7 @@ class BackUp(Step):
             self._remove_backups(batch, directory, outcome)
 
 
-class ExpireBackups(Step):
+class ExpireBackups(Maintenance):
     """Removes the backup that this run's has pushed out. If no row went, it removes this run's instead."""
 
     name = "removal of old backups"

@@ -102,7 +102,7 @@ def as_lines(database: str, counts: Iterable[tuple[Effect, int]]) -> list[SideEf
 class Cascades:
     """Rows are known by their index in the inventory."""
 
-    held: dict[int, Objection] = field(default_factory=dict)
+    vetoes: dict[int, Objection] = field(default_factory=dict)
     counts: dict[Effect, "array[int]"] = field(default_factory=dict)
     last: list[int] = field(default_factory=list)
     """Rows on which others of the table depend, in an order that deletes those first."""
@@ -130,7 +130,7 @@ def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytearra
     cascades = Cascades()
     dependents: dict[str, list[int]] = {}
     for walk in walks:
-        cascades.held.update(walk.blocked)
+        cascades.vetoes.update(walk.blocked)
         for name, index in walk.dependents:
             dependents.setdefault(name, []).append(index)
         for effect, index, count in walk.counts:
@@ -143,10 +143,10 @@ def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytearra
 
 
 def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inventory, delete_mask: bytearray) -> None:
-    """Orders rows after those that depend on them, so that each gets its own line. Rows in a cycle are held."""
-    held, waiting = cascades.held, {index for indexes in dependents.values() for index in indexes}
+    """Orders rows after those that depend on them, so that each gets its own line. Rows in a cycle stay."""
+    vetoes, waiting = cascades.vetoes, {index for indexes in dependents.values() for index in indexes}
     going = {
-        name: index for index, name in origins_of(inventory, delete_mask) if name in dependents and index not in held
+        name: index for index, name in origins_of(inventory, delete_mask) if name in dependents and index not in vetoes
     }
     sorter = TopologicalSorter({_STAYS: [_STAYS]})
     for name, indexes in dependents.items():
@@ -155,8 +155,8 @@ def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inve
     with suppress(CycleError):  # it still hands out all that waits for no cycle
         sorter.prepare()
     while ready := sorted(sorter.get_ready()):
-        cascades.last += [index for index in ready if index in waiting and index not in held]
+        cascades.last += [index for index in ready if index in waiting and index not in vetoes]
         waiting.difference_update(ready)
         sorter.done(*ready)
     for index in waiting:
-        held.setdefault(index, _TIED)
+        vetoes.setdefault(index, _TIED)

@@ -138,7 +138,7 @@ def _halves(rows: PlannedRows, as_set: bool) -> list[_Work]:
     return [_Work(rows.part(0, half), as_set), _Work(rows.part(half), as_set)]
 
 
-def in_turn(rows: PlannedRows, seconds: float) -> Iterator[tuple[int, str]]:
+def one_by_one(rows: PlannedRows, seconds: float) -> Iterator[tuple[int, str]]:
     """Yields the position and the name of the first row, and of further ones while there is time."""
     deadline = time.monotonic() + seconds
     for row in enumerate(rows.names):

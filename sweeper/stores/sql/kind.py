@@ -14,14 +14,14 @@ from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import StoppedError
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
-from sweeper.stores.sql.actions import Delete, Step, TableBatch, backup_steps
+from sweeper.stores.sql.actions import Delete, Maintenance, TableBatch, backup_steps
 from sweeper.stores.sql.backups import backup_directory, database_of
 from sweeper.stores.sql.cascades import Cascades, gather, origins_of
 from sweeper.stores.sql.deletion import UnknownCommitError
 from sweeper.stores.sql.table import Table, table_class
 
 _JOURNAL_VERSION = 1
-_RECOVERY = {Verb.DELETE: Delete.recover, Verb.MAINTAIN: Step.recover}
+_RECOVERY = {Verb.DELETE: Delete.recover, Verb.MAINTAIN: Maintenance.recover}
 
 
 class RowsKind:
@@ -69,7 +69,7 @@ class _TableScan:
         """Follows the foreign keys, and remembers the order and the side effects that they give the batches."""
         if 1 in delete_mask:
             self._cascades = gather(self._table.walks(origins_of(inventory, delete_mask)), inventory, delete_mask)
-        return self._cascades.held
+        return self._cascades.vetoes
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         return Delete(self._table, self._cascades).batches(selection)

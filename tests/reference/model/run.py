@@ -48,7 +48,7 @@ def predict(disk, name):
         entry.asked |= keys.get("action") == "compress" and f"{entry.path}.gz" in disk
     _yield_to_others(roots, scanned, keys, near, unknown, disk, wanted - case.free if is_short else 0)
     _keep_what_others_need(roots, keys, near, disk)
-    if case.is_braked(name):
+    if case.needs_approval(name):
         _hold_what_only_the_edit_takes(roots, logs, name, disk)
     for root in [root for root, entries in roots.items() if _too_many(entries, keys)]:
         for entry in roots.pop(root):
@@ -93,7 +93,7 @@ def _other_policies(keys, roots, disk):
     """Returns the other policies' roots nearby, each judged alone, and the policies that cannot be read."""
     near, unknown = [], []
     versions = [each for each in disk.policies.values() if each is not keys]
-    for name in [each["name"] for each in versions if disk.case.is_braked(each["name"])]:
+    for name in [each["name"] for each in versions if disk.case.needs_approval(each["name"])]:
         versions.append(_before_the_edit(name, disk).policies[name])
     for other in versions:
         is_rows = other["kind"] == "rows"

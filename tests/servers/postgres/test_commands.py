@@ -1,4 +1,4 @@
-"""The views, the brake, saved plans, pacing and `active` queries."""
+"""The views, approval, saved plans, pacing and `active` queries."""
 
 import pytest
 

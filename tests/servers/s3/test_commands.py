@@ -1,4 +1,4 @@
-"""Holds, the brake, saved plans, the views and health, on a bucket."""
+"""Holds, approval, saved plans, the views and health, on a bucket."""
 
 import time
 

@@ -135,7 +135,7 @@ def test_a_filter_that_cannot_work_is_refused(world, keys, message):
         ("exclude_owner = 1", "exclude_owner = [1, 2]"),
     ],
 )
-def test_only_a_narrower_filter_passes_the_brake(world, wider, narrower):
+def test_only_a_narrower_filter_needs_no_approval(world, wider, narrower):
     def is_gentle(old, new, both):
         return can_only_take_less(loaded(world, f"{both}\n{old}"), loaded(world, f"{both}\n{new}"))
 

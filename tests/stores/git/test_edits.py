@@ -1,4 +1,4 @@
-"""Worktrees under the brake on edits, and in a saved plan."""
+"""Worktrees under the approval of edits, and in a saved plan."""
 
 from tests.stores.git.repos import BRANCHES, KEYS
 

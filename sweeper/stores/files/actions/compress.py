@@ -13,11 +13,11 @@ from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.copying.taking import CopyingAction
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.visit import Findings
-from sweeper.stores.selection.misleading import Change
+from sweeper.stores.selection.misleading import ItemChange
 
 _MOST_SAMPLED = 200
 """So many listings are searched for a note."""
-_COMPRESSING = Change(dict.fromkeys(("ctime", "btime"), "compressing would renew"), shrinks="compressed")
+_COMPRESSING = ItemChange(dict.fromkeys(("ctime", "btime"), "compressing would renew"), shrinks="compressed")
 
 
 class Compress(CopyingAction):

@@ -96,7 +96,6 @@ class CopyingAction(ItemAction):
 
     def describe(self, batch: PathBatch) -> JournalData:
         return super().describe(batch) | {
-            "fate": self.verb.name,
             "token": batch.token,
             "links": links_of(self.policy, batch.listing.root),
             # What has one of these names already is not this run's, whatever it looks like.

@@ -21,7 +21,7 @@ from sweeper.stores.sql.deletion import (
     RetryError,
     UnknownCommitError,
     changed_rows,
-    in_turn,
+    one_by_one,
 )
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.effects import EffectCounter, Saved
@@ -177,7 +177,7 @@ class PostgresDeleter(Deleter):
         with self._session.writing():
             if not self._begin():
                 return Deletion.none_of(rows.names, "the table was altered")
-            deletion = self._delete_set(rows) if as_set else self._delete_in_turn(rows)
+            deletion = self._delete_set(rows) if as_set else self._delete_one_by_one(rows)
             if deletion is None:
                 raise RetryError("in turn" if len(rows.names) <= _MOST_IN_TURN else "in halves")
             if deletion.gone:
@@ -218,9 +218,9 @@ class PostgresDeleter(Deleter):
         self._size = fitting if fitting < count else max(fitting, self._size)
         return deletion
 
-    def _delete_in_turn(self, rows: PlannedRows) -> SavedDeletion:
+    def _delete_one_by_one(self, rows: PlannedRows) -> SavedDeletion:
         deletion = SavedDeletion()
-        for position, name in in_turn(rows, TARGET_SECONDS):
+        for position, name in one_by_one(rows, TARGET_SECONDS):
             try:
                 with self._session.savepoint():
                     deletion.add(self._set.delete(rows.part(position, position + 1)))

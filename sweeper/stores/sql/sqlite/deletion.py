@@ -25,7 +25,7 @@ from sweeper.stores.sql.deletion import (
     RefusedError,
     RetryError,
     change_in,
-    in_turn,
+    one_by_one,
 )
 from sweeper.stores.sql.sqlite.guards import BACKUP, GuardWatch, RowGuard, backup_guards
 from sweeper.stores.sql.sqlite.rows import CascadeCounter, RowSet
@@ -225,7 +225,7 @@ class SqliteDeleter(Deleter):
         if as_set or self._where_once:
             changed = self._set.changed()
             self._pacer.subquery_seconds = self._set.subquery_seconds
-        return self._delete_set(rows, changed) if as_set else self._delete_in_turn(rows, changed)
+        return self._delete_set(rows, changed) if as_set else self._delete_one_by_one(rows, changed)
 
     def _delete_set(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
         count = len(rows.names)
@@ -247,9 +247,9 @@ class SqliteDeleter(Deleter):
         deletion.effects = self._counter.take()
         return deletion
 
-    def _delete_in_turn(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
+    def _delete_one_by_one(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
         deletion, select = Deletion(), partial(self._connection.execute, self._select)
-        for position, name in in_turn(rows, self._pacer.seconds):
+        for position, name in one_by_one(rows, self._pacer.seconds):
             parameters = keys.parameters(self._table.key, name)
             if objection := (
                 changed.get(position)

@@ -15,7 +15,7 @@ from sweeper.databases.sqlite import SIDECARS, Database, error_name, open_file, 
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.mounts import space
-from sweeper.stores.sql.actions import Step, TableBatch
+from sweeper.stores.sql.actions import Maintenance, TableBatch
 from sweeper.stores.sql.backups import BackupStore
 from sweeper.stores.sql.sqlite.schema import tables_with_movable_rowids
 from sweeper.stores.sql.table import Table
@@ -151,7 +151,7 @@ def _allocated(database: Database) -> int:
     return os.stat(database.path).st_blocks * 512
 
 
-class Vacuum(Step):
+class Vacuum(Maintenance):
     name, advice = "vacuum", ""
 
     def __init__(self, table: Table, database: Database) -> None:

@@ -1,4 +1,4 @@
-"""How `action` meets the config, the views, the brake on edits, saved plans and the verifier."""
+"""How `action` meets the config, the views, the approval of edits, saved plans and the verifier."""
 
 import gzip
 

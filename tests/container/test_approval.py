@@ -1,4 +1,4 @@
-"""The brake on edits works inside the generated sandbox."""
+"""The approval of edits works inside the generated sandbox."""
 
 import pytest
 
