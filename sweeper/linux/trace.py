@@ -131,19 +131,21 @@ class Resolver:
 
     def resolve(self, path: str, depth: int = 0) -> Resolved:
         """`path` is absolute, and need not exist."""
-        directory, name = os.path.split(path)
-        parent = self._directory(directory, depth)
+        directory, _, name = path.rpartition("/")
+        parent = self._directories.get(directory) or self._directory(directory.rstrip("/"), depth)
+        above, links, is_complete = parent
         if name in ("", ".", ".."):
-            return parent._replace(path=os.path.dirname(parent.path) if name == ".." else parent.path)
-        path = os.path.join(parent.path, name)
-        if not parent.is_complete or path in self._avoid or depth > _MOST_LINKS:
-            return Resolved(path, parent.links, False)
+            return Resolved(os.path.dirname(above), links, is_complete) if name == ".." else parent
+        path = (prefix := above.removesuffix("/") + "/") + name
+        if not is_complete or path in self._avoid or depth > _MOST_LINKS:
+            return Resolved(path, links, False)
         try:
             target = os.readlink(path)
         except OSError:
-            return Resolved(path, parent.links)
-        end = self.resolve(os.path.join(parent.path, target), depth + 1)
-        return end._replace(links=tuple(dict.fromkeys((*parent.links, path, *end.links))))
+            return Resolved(path, links)
+        end = self.resolve(target if target.startswith("/") else prefix + target, depth + 1)
+        links = tuple(dict.fromkeys((*links, path, *end.links))) if links or end.links else (path,)
+        return Resolved(end.path, links, end.is_complete)
 
     def _directory(self, path: str, depth: int) -> Resolved:
         pending = []

@@ -29,7 +29,14 @@ from sweeper.stores.files import listing as packed
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import TreeNotes
-from sweeper.stores.files.inspect import inspect, is_unremarkable, needing_a_look, objection_to_any_file
+from sweeper.stores.files.inspect import (
+    inspect,
+    is_unremarkable,
+    links_among,
+    links_are_like_files,
+    needing_a_look,
+    objection_to_any_file,
+)
 from sweeper.stores.files.listing import RECORD, PathListing
 from sweeper.stores.selection.classify import Classified, FieldValues, is_valid
 
@@ -165,7 +172,10 @@ class Examiner:
         # Young directories need no reading, once enough of them have proved to satisfy the floor.
         needed, young_after = (0, NEVER) if group.all_stay else (policy.floor, self.young_after)
         proved = YoungItems(needed)
-        singled_out = needing_a_look(names, records, group.place, guard_context)
+        with_links = bool(any_file) or not links_are_like_files(guard_context)
+        singled_out = needing_a_look(names, records, group.place, guard_context, with_links)
+        if not (listing.plain or with_links):
+            listing.roles |= dict.fromkeys(links_among(records), Role.LINK)
         if by_owner := group.place.owner_markers:
             singled_out.update(position for position, uid in enumerate(found.uids) if uid in by_owner)
         is_clear = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
@@ -184,7 +194,7 @@ class Examiner:
             if item.tree:
                 self._add_tree(listing, records, position, item, status, group)
             is_plain = not any_file and is_unremarkable(item, guard_context)
-            if notes and is_plain and not young:
+            if notes and is_plain and item.tree and not young:
                 notes.note(position, listing.times[position])
             if not is_plain and _is_own(item, guard_context):
                 listing.roles[position] = Role.OWN

@@ -2,8 +2,8 @@
 
 import os
 import stat
-from collections.abc import Sequence
-from itertools import compress, count, filterfalse
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, count
 
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
@@ -52,16 +52,17 @@ def objection_to_any_file(place: Place, guard_context: GuardContext) -> Objectio
 
 
 def is_unremarkable(item: Item, guard_context: GuardContext) -> bool:
-    """Whether an item is a directory in which nothing concerns a guard, so that the answer for any file applies."""
-    tree, name = item.tree, item.name
+    """Whether nothing in a directory or about a link concerns a guard, so that the answer for any file applies."""
+    name = item.name
+    if tree := item.tree:
+        is_noted = bool(tree.watched or tree.marker or tree.excluded or tree.mount or tree.trash or tree.unreadable)
+    elif item.status and stat.S_ISLNK(item.status.st_mode):
+        is_live = any(item.resolves_to in live.targets for live in guard_context.live)
+        is_noted = is_live or item.status.st_ino in guard_context.inodes
+    else:
+        return False
     return not (
-        tree is None
-        or tree.watched
-        or tree.marker
-        or tree.excluded
-        or tree.mount
-        or tree.trash
-        or tree.unreadable
+        is_noted
         or item.own_marker
         or item.kept_by_jenkins
         or item.planned != item.found
@@ -72,16 +73,32 @@ def is_unremarkable(item: Item, guard_context: GuardContext) -> bool:
     )
 
 
+def links_are_like_files(guard_context: GuardContext) -> bool:
+    """Whether no guard cares where a link leads, or what lies behind it."""
+    return not (guard_context.active.above_names or any(live.targets for live in guard_context.live))
+
+
+def links_among(records: bytes | bytearray) -> Iterable[int]:
+    return _with_mode(records, stat.S_ISLNK)
+
+
+def _with_mode(records: bytes | bytearray, test: Callable[[int], bool]) -> Iterable[int]:
+    wanted = set(filter(test, distinct(modes(records))))
+    return compress(count(), map(wanted.__contains__, modes(records))) if wanted else ()
+
+
 def needing_a_look(
-    names: Sequence[str], records: bytes | bytearray, place: Place, guard_context: GuardContext
+    names: Sequence[str], records: bytes | bytearray, place: Place, guard_context: GuardContext, with_links: bool
 ) -> set[int]:
-    """Returns the positions that guards must see one by one: all but the regular files that no fact mentions."""
-    positions: set[int] = set()
+    """Returns the positions that guards must see one by one: all but the files and links that no fact mentions.
+
+    `with_links` adds every link.
+    """
+    plain = (stat.S_IFREG,) if with_links else (stat.S_IFREG, stat.S_IFLNK)
+    positions = set(_with_mode(records, lambda mode: stat.S_IFMT(mode) not in plain))
     inodes = column(records, INODE)
     if not guard_context.inodes.isdisjoint(inodes):
         positions.update(position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
-    if others := set(filterfalse(stat.S_ISREG, distinct(modes(records)))):
-        positions.update(compress(count(), map(others.__contains__, modes(records))))
     if guard_context.names and not guard_context.names.isdisjoint(names):
         positions.update(position for position, name in enumerate(names) if name in guard_context.names)
     if place.item_markers:

@@ -21,7 +21,14 @@ from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files import unlinking
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.inspect import inspect, is_unremarkable, malformed, needing_a_look, objection_to_any_file
+from sweeper.stores.files.inspect import (
+    inspect,
+    is_unremarkable,
+    links_are_like_files,
+    malformed,
+    needing_a_look,
+    objection_to_any_file,
+)
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, objection_for
@@ -90,8 +97,10 @@ class ItemRemoval:
     def _remove_in_order(self) -> None:
         """Leaves the files that concern no guard to an `Unlinker`, and hands back what there is no time for."""
         batch, positions = self._batch, self._batch.positions
-        singled_out = needing_a_look(self._names, self._listing.records, self._place, self._context)
-        singled_out.update(malformed(self._names), *self._owners.items(), positions if batch.take else ())
+        with_links = self._links.has_any or self._policy.type == "dangling" or not links_are_like_files(self._context)
+        singled_out = needing_a_look(self._names, self._listing.records, self._place, self._context, with_links)
+        singled_out.update(malformed(self._names), *self._owners.items(), self._listing.links_to_items)
+        singled_out.update(positions if batch.take else ())
         if self._any_file:
             self._skip(filterfalse(singled_out.__contains__, positions), self._any_file)
             positions = list(filter(singled_out.__contains__, positions))

@@ -1,6 +1,7 @@
 """Works out where the symlinks among a policy's entries lead."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Role
@@ -11,12 +12,23 @@ from sweeper.stores.files.listing import PathListing
 def connect_links(inventories: Sequence[Inventory]) -> None:
     """Records the entry that each link leads to, in its own root or in another of the policy."""
     by_root, resolver = {inventory.root: inventory for inventory in inventories}, Resolver()
+
+    @lru_cache(maxsize=4096)
+    def around(directory: str) -> Inventory | None:
+        return next((by_root[each] for each in with_parents(directory) if each in by_root), None)
+
+    def entry_at(path: str) -> tuple[str, int] | None:
+        other = around(path.rpartition("/")[0] or "/")  # a root can be an entry
+        return None if other is None or (index := other.find(path)) is None else (other.root, index)
+
     for inventory in inventories:
-        for link in (index for index, role in inventory.items.roles.items() if role is Role.LINK):
-            inventory.has_links = True
-            if (found := next(_targets(inventory, link, by_root, resolver), None)) is None:
+        for listing, position, path in inventory.picked(_links_in(inventory)):
+            inventory.has_links, link = True, listing.start + position
+            end, links, is_complete = resolver.resolve(path)
+            on_the_way = map(entry_at, (end, *links[:0:-1]))  # from its end backwards
+            others = (each for each in on_the_way if each and each != (inventory.root, link))
+            if not is_complete or (found := next(others, None)) is None:
                 continue
-            listing, position = inventory.locate(link)
             assert isinstance(listing, PathListing)
             listing.links_to_items.add(position)
             if found[0] == inventory.root:
@@ -25,12 +37,8 @@ def connect_links(inventories: Sequence[Inventory]) -> None:
                 inventory.links_to_other_roots[link] = found
 
 
-def _targets(
-    inventory: Inventory, link: int, by_root: dict[str, Inventory], resolver: Resolver
-) -> Iterator[tuple[str, int]]:
-    """Yields the root and index of the other entries on a link's way, from its end backwards."""
-    resolved = resolver.resolve(inventory.target(link))
-    for path in (resolved.path, *reversed(resolved.links[1:])) if resolved.is_complete else ():
-        root = next(filter(by_root.__contains__, with_parents(path)[1:]), None)  # a root can be an entry
-        if root and (index := by_root[root].find(path)) is not None and (root, index) != (inventory.root, link):
-            yield root, index
+def _links_in(inventory: Inventory) -> bytearray:
+    mask = bytearray(len(inventory))
+    for index, role in inventory.items.roles.items():
+        mask[index] = role is Role.LINK
+    return mask

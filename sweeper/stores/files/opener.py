@@ -127,6 +127,7 @@ class FreshLinks:
     def __init__(self, snapshot: GuardContext, policy: RootedPolicy, root: Root) -> None:
         self._snapshot, self._policy, self._root = snapshot, policy, root
         self._links = [*links_to_read(snapshot, policy, root), *snapshot.links_beside.get(root.path, ())]
+        self.has_any = bool(self._links)
         self._targets: list[Identity] | None = None
         self._context = self._judged_by = snapshot
 

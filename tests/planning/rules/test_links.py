@@ -47,6 +47,33 @@ def test_an_old_link_stays_while_its_item_does(world, rule, target):
     assert world.names() == ["b6", "hop", "stable"]
 
 
+def test_a_link_is_followed_past_any_number_of_slashes(world):
+    world.policy("keep_last = 1")
+    six_builds(world)
+    world.link("data/latest", f"..{'/' * 3000}data/b6", 90 * DAY)
+    world.sweep()
+    assert world.names() == ["b6", "latest"]
+
+
+def test_links_that_no_guard_knows_get_a_last_look(world):
+    world.policy('max_age = "7d"\nmin_keep = 0')
+    world.file("outside")
+    for name, target in {"a": "gone", "b": "../outside", "renewed": "gone", "replaced": "gone"}.items():
+        world.link(f"data/{name}", target, 9 * DAY)
+    meddle = "os.utime('data/renewed', follow_symlinks=False); os.rename('outside', 'data/replaced')"
+    ran = world.run("--execute", patch=between_plan_and_removal(meddle))
+    assert (ran.names("DELETED"), world.names()) == (["a", "b"], ["renewed", "replaced"])
+
+
+def test_a_link_that_only_another_policys_current_leads_through_or_to_stays(world):
+    world.file("apps/v1/x")
+    world.link("live", "data/way/v1")
+    for name, target in {"way": "../apps", "same": "../apps/v1", "other": "../apps/v1/x"}.items():
+        world.link(f"data/{name}", target, 9 * DAY)
+    world.policy('max_age = "7d"\nmin_keep = 0\n[policy.q]\nroot = "@/apps"\nkeep_last = 1\ncurrent = "@/live"')
+    assert (world.sweep("-p", "p").names("DELETED"), world.names()) == (["other"], ["same", "way"])
+
+
 def test_a_link_stays_with_an_item_that_a_guard_holds(world):
     world.policy('keep_last = 1\ncurrent = "@/live"')
     six_builds(world)
