@@ -229,6 +229,13 @@ def _sorted(indexes: Sequence[int], places: Sequence[float], *, reverse: bool) -
         yield sorted(part, key=key, reverse=reverse)
 
 
+def grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, list[int]]:
+    groups: dict[str, list[int]] = {}
+    for index in indexes:
+        groups.setdefault(key(index), []).append(index)
+    return groups
+
+
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts 9 before 10, by putting each number's length in front of it."""
     directory, slash, last = name.rpartition("/")

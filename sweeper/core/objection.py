@@ -52,6 +52,8 @@ class Cause(Enum):
     """It is the archive of a rotation that will not take place."""
     UNCONFIRMED = auto()
     """It is not what a person saw and agreed to."""
+    CLAIMED = auto()
+    """It is an item of another policy too, which keeps it."""
     JENKINS = auto()
     """Jenkins keeps the build."""
     EXCLUDED_CONTENT = auto()

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from itertools import chain
 from typing import NamedTuple
 
 from sweeper.config.name_tokens import MONTHS, WEEKDAYS
@@ -39,6 +40,10 @@ _HOST_OR_PART = re.compile(
     r"(?:[a-z]{2}(?<!build)(?<!run)(?=\d\d?(?!\d))|(?:qemu|lxc|vm|host|node|shard|part|vol|7z|zip)[-_.]?)(\d+)",
     re.IGNORECASE,
 )
+_HOST_WORD = r"(?<![a-z])(?:web|www|db|srv|server|(?:host|node|shard|vm|qemu|lxc)[-_]?)"
+_HOST = re.compile(rf"{_HOST_WORD}(\d{{1,5}})(?![\da-z])", re.IGNORECASE)
+_AFTER_A_WORD = re.compile(rf"(?:[^\W\d_]|{_HOST_WORD})$", re.IGNORECASE)
+_NUMBERED_WORD = re.compile(r"(([^\W\d_]+)(?:[-_.]?(\d+))?|\d+)")
 _LONGEST_LABEL = 5
 # A series stays one when its older items are compressed, or its compressor changes.
 _COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst|lz4)$")
@@ -71,12 +76,12 @@ def read_name(path: str) -> Name:
     date = next((each for each in found if each["date"] or each["other_date"]), None)
     if date is None:
         values = tuple(each[0] for each in found)
-        labels = tuple(each["number"] for each in numbers[:-1] if _follows_a_letter(each))
+        labels = tuple(each["number"] for each in numbers[:-1] if _follows_a_word(each))
         return Name(shape, values, labels, values, False, rank, False)
     labels = tuple(
         each["number"]
         for each in numbers
-        if (each.start() < date.start() or _follows_a_letter(each))
+        if (each.start() < date.start() or _follows_a_word(each))
         and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
     )
     end = (_HOUR_OR_COUNTER.match(path, date.end()) or date).end()
@@ -92,13 +97,27 @@ def read_name(path: str) -> Name:
 
 def hosts_and_parts_in(path: str) -> str:
     """Returns the numbers that name a host or a volume by the look of them, as in `web1` or `vzdump-qemu-100`."""
-    return " ".join(
-        _HOST_OR_PART.findall(re.sub(_VARYING, lambda each: each[0] if each["number"] or each["fixed"] else MASK, path))
-    )
+    return " ".join(_HOST_OR_PART.findall(_with_only_numbers(path)))
 
 
-def _follows_a_letter(found: re.Match[str]) -> bool:
-    return found.string[: found.start()][-1:].isalpha()
+def host_in(path: str) -> str:
+    """Returns those of them that follow a word for a host, and so are no counter."""
+    return " ".join(_HOST.findall(_with_only_numbers(path))) if _HOST.search(path) else ""
+
+
+def words_in(path: str) -> list[str]:
+    """Returns the words and the numbers of a name, and each word with its number. Dates and hashes are left out."""
+    found = _NUMBERED_WORD.findall(_with_only_numbers(_COMPRESSED.sub("", path)))
+    return list(dict.fromkeys(filter(None, chain.from_iterable(found))))
+
+
+def _with_only_numbers(path: str) -> str:
+    return re.sub(_VARYING, lambda each: each[0] if each["number"] or each["fixed"] else MASK, path)
+
+
+def _follows_a_word(found: re.Match[str]) -> bool:
+    """As in `cam1` or `vm-100`."""
+    return bool(_AFTER_A_WORD.search(found.string, max(found.start() - len("shard-"), 0), found.start()))
 
 
 def time_of_day_in(path: str, zone: tzinfo | None) -> float | None:

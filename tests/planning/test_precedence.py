@@ -78,6 +78,13 @@ def test_what_a_doubt_keeps_stays_under_a_limit(world):
     assert kept and world.names() == ["dump-1", *kept]
 
 
+def test_an_item_under_anothers_floor_is_no_stray_to_a_limit(world):
+    world.policy('max_total_size = "4KiB"\nmin_keep = 1' + other('match = "web*"\n' + LONG))
+    plant(world, {"db-9": 30, "web-11": 1})
+    world.sweep("-p", "p")
+    assert world.names() == ["web-11"]
+
+
 def test_an_edit_that_waits_for_approval_frees_nothing(world):
     narrow = 'match = "m*"\non_change = "confirm"\n'
     world.policy(EXPIRE + other(narrow + LONG))

@@ -73,7 +73,9 @@ def _outliers(evidence: Evidence, files: list[int]) -> Iterator[tuple[int, int]]
     name = evidence.read(files[0])
     for index in files:
         size, recent = evidence.found.file_size(index) or 0, good[-_WINDOW:]
-        if not (recent and _stands_out(size, recent, name)):
+        if len(good) == 1 and good[0] < _TINY and _stands_out(good[0], [size], name):
+            good = [size]  # the oldest had nothing to be compared with, and was a failure too
+        elif not (recent and _stands_out(size, recent, name)):
             good.append(size)
         elif evidence.is_accepted(index):
             good = [size]

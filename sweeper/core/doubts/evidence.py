@@ -14,9 +14,10 @@ from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
-from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, join_incrementals
+from sweeper.core.rules.incrementals import join_incrementals
+from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, split_by_shape
 from sweeper.core.rules.ties import chains_in
-from sweeper.core.shapes import Name, read_name
+from sweeper.core.shapes import MASK, Name, read_name
 
 _RECENT = 2000
 """So many of the latest items show what is usual."""
@@ -42,6 +43,11 @@ class Doubt:
     aborts: bool = False
     newest_bad: float | None = None
     """The time up to which `sweeper approve` would accept items as good."""
+
+    @property
+    def rereads(self) -> bool:
+        """Whether the rules would see anything differently."""
+        return bool(self.uncounted or self.order or self.apart)
 
 
 @dataclass
@@ -109,11 +115,17 @@ class Evidence:
         """Each producer's full backups with their incrementals, if there are several such producers."""
         if not self.policy.chain_start:
             return {}
-        producers = self.producers
-        # A job's only full backup is a stray by its name, but has incrementals.
-        lone = {self.shape(head): [head] for head in producers.strays if self.is_full(head)}
-        joined = join_incrementals({**producers.series, **lone}, self.is_full)
-        found = {label: heads for label, heads in joined.items() if label not in lone or len(heads) > 1}
+        series, names = self.producers.series, self.producers.names
+        if [*series] == [MASK] and names and not self.items.sets:  # young jobs have too few items for a shape to recur
+            series = split_by_shape(self.items, series[MASK]).series
+        # A job's only full backup is a stray by its name, and so is its only incremental. `NAME.tmp` is no job's.
+        regular = tuple({self.read(heads[0]).shape for heads in series.values() if len(heads) > 1})
+        strays = ((head, self.read(head)) for head in self.producers.strays)
+        lone = {name.shape: [head] for head, name in strays if name.rank or self.is_full(head)}
+        found = join_incrementals(self.items, {**series, **lone}, names, self.is_full)
+        for label, (head,) in lone.items():
+            if found.get(label) == [head] and (label.startswith(regular) or not self.read(head).rank):
+                del found[label]
         return found if len(found) > 1 else {}
 
     @cached_property
@@ -137,7 +149,8 @@ class Evidence:
     @property
     def relies_on_its_newest(self) -> bool:
         """Whether the policy counts on its newest items to be good ones."""
-        return self.policy.counts_items or bool(self.policy.min_keep) or self.policy.preset == "backups"
+        policy = self.policy
+        return policy.counts_items or bool(policy.min_keep or policy.chain_start) or policy.preset == "backups"
 
     def parts_of(self, head: int) -> list[int]:
         """Returns the real items that a head stands for, without companions."""

@@ -1,19 +1,19 @@
 """The doubts, in the order in which they are asked, and what they keep. Each reading builds on the earlier ones."""
 
 from array import array
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import field, replace
-from itertools import chain
+from itertools import chain, dropwhile
 
 from sweeper._dataclass import dataclass
 from sweeper.core.decision import TIED, Decision, Reason, Series
 from sweeper.core.doubts import bad_items, misread_names, mixed_series, producer_stopped, quiet
 from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.doubts.witnesses import witnesses
 from sweeper.core.items import Health, Items
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge
-from sweeper.core.rules.producers import find_producers
-from sweeper.core.rules.ties import arrange
+from sweeper.core.rules.ties import arrange, chains_in
 from sweeper.core.weight import Weight
 
 DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
@@ -41,40 +41,68 @@ class Finding:
     doubt: Doubt
     kept: dict[int, Reason] = field(default_factory=dict)
     """Each with the rule that holds it in the doubt's reading."""
+    chains: Sequence[Sequence[int]] = ()
+    """As they run in that reading."""
 
 
 def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
     """Takes the series of one root. With `is_short`, `min_free` wants more space there. Changes nothing."""
     if not everything:
         return
-    decision, reading, seen = everything[0].decision, _Reading(everything), set[int]()
-    reread: set[str | None] = set()
+    decision, seen = everything[0].decision, set[int]()
+    findings = list(_ask(everything, weigh, is_short))
+    wanted = {index for finding in findings for index in finding.kept}
+    for finding in findings:
+        doubt, needed = finding.doubt, _built_on(finding.chains, decision, wanted)
+        kept = dict.fromkeys(needed, Reason.CHAIN_START) | finding.kept
+        finding.kept = {i: doubt.reason or why for i, why in kept.items() if decision.delete_mask[i] and i not in seen}
+        seen.update(finding.kept)
+        if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
+            yield finding
+    if is_short or everything[0].policy.chain_start or 1 not in decision.delete_mask:
+        return
+    reread = [(each.series, each.doubt) for each in findings if each.kept and each.doubt.rereads]
+    shown = witnesses(everything, reread, lambda head: head in seen or not decision.delete_mask[head])
+    for evidence in everything:
+        if shown and (heads := shown.intersection(evidence.heads)):
+            yield Finding(evidence.series, Doubt(), dict.fromkeys(heads, Reason.SHOWS_PRODUCER))
+
+
+def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
+    """Yields each doubt with all that it wants for its own sake, whether or not the rules would take that."""
+    decision, reading = everything[0].decision, _Reading(everything)
     for ask in DOUBTS:
         findings = [Finding(each.series, doubt) for each in everything if (doubt := ask(each))]
-        is_changed = [reading.add(each) for each in findings]
-        other = reading.judged(weigh) if any(is_changed) and 1 in decision.delete_mask else None
+        for finding in findings:
+            reading.add(finding)
+        is_changed = any(each.doubt.rereads for each in findings)
+        other = reading.judged(weigh) if is_changed and 1 in decision.delete_mask else None
         floor = _floor(other) if other and is_short else set()
-        for finding, changes in zip(findings, is_changed, strict=True):
+        for finding in findings:
             doubt = finding.doubt
-            kept = dict.fromkeys(doubt.keeps, Reason.MAX_AGE)
-            if other and changes:
-                kept |= {
+            finding.kept = dict.fromkeys(doubt.keeps, Reason.MAX_AGE)
+            if other and doubt.rereads:
+                finding.chains = chains_in(other.items, finding.series)
+                finding.kept |= {
                     index: Reason(other.reasons[index])
                     for index in reading.kept_by(other, finding.series)
                     # In the other reading too, `min_free` would take all but the floors.
                     if not is_short or index in floor or (doubt.problem and decision.reasons[index] != Reason.MIN_FREE)
                 }
-            finding.kept = {
-                i: doubt.reason or why for i, why in kept.items() if decision.delete_mask[i] and i not in seen
-            }
-            seen.update(finding.kept)
-            if finding.kept and changes:
-                reread.add(finding.series.group)
-            if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
-                yield finding
-    for evidence in everything:
-        if evidence.series.group in reread and not is_short and (needed := _witnesses(evidence, seen)):
-            yield Finding(evidence.series, Doubt(), dict.fromkeys(needed, Reason.SHOWS_PRODUCER))
+            yield finding
+
+
+def _built_on(chains: Iterable[Sequence[int]], decision: Decision, wanted: Container[int]) -> Iterator[int]:
+    """Yields all that comes before an item which the rules, a guard or a doubt keeps.
+
+    What only a chain keeps does not count, or two readings of the chains would keep each other's items for ever.
+    """
+
+    def is_spare(head: int) -> bool:
+        return head not in wanted and (decision.delete_mask[head] == 1 or decision.reasons[head] == Reason.CHAIN_START)
+
+    for members in chains:
+        yield from (head for head in dropwhile(is_spare, reversed(members)) if head not in wanted)
 
 
 def _floor(decision: Decision) -> set[int]:
@@ -92,15 +120,13 @@ class _Reading:
         self._labels: dict[int, str] = {}
         self._order: dict[int, float] = {}
 
-    def add(self, finding: Finding) -> bool:
-        """Returns whether the rules would see anything differently."""
+    def add(self, finding: Finding) -> None:
         doubt = finding.doubt
         self._uncounted.update(doubt.uncounted)
         self._order.update(doubt.order)
         if doubt.apart:  # links and the like can be in any group
             self._labels.update(dict.fromkeys(finding.series.members, next(iter(doubt.apart))))
             self._labels.update((index, label) for label, heads in doubt.apart.items() for index in heads)
-        return bool(doubt.uncounted or doubt.order or doubt.apart)
 
     def judged(self, weigh: Callable[[int], Weight]) -> Decision:
         evidence, items = self._evidence, self._items()
@@ -130,19 +156,3 @@ class _Reading:
         if self._order:
             items.ranks = array("d", (self._order.get(index, place) for index, place in enumerate(items.order)))
         return items
-
-
-def _witnesses(evidence: Evidence, doubted: Container[int]) -> list[int]:
-    """Returns a second item of each producer that would have one left, if the producers could not be told without.
-
-    A run must not remove what shows its doubt, or the next would take a producer's last item.
-    """
-    goes, series = evidence.decision.delete_mask, evidence.producers.series.values()
-    staying = {head for head in evidence.heads if not goes[head] or head in doubted}
-    alone = [heads for heads in series if len(heads) > 1 and len(staying.intersection(heads)) == 1]
-    if not alone or evidence.policy.chain_start:
-        return []
-    afterwards = find_producers(evidence.items, [*staying]).series.values()
-    if {*map(frozenset, afterwards)} == {frozenset(staying.intersection(heads)) for heads in series} - {frozenset()}:
-        return []
-    return [next(head for head in reversed(heads) if head not in staying) for heads in alone]

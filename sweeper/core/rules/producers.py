@@ -2,17 +2,19 @@
 
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cache, partial
 from itertools import pairwise
+from statistics import median_low
 
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import TreePolicy
-from sweeper.core.items import Items, natural_key
+from sweeper.core.items import Items, grouped, natural_key
 from sweeper.core.naming import Naming
-from sweeper.core.shapes import Name, hosts_and_parts_in, read_name
+from sweeper.core.rules.incrementals import join_incrementals
+from sweeper.core.shapes import MASK, Name, host_in, hosts_and_parts_in, read_name
 
 POOL = 200
 """From this many shapes or directories on, undated items are one pool, as a cache is."""
@@ -22,7 +24,6 @@ _MOST_READ = 5000
 _SAMPLE = 1000
 _FEWEST_HASH_DIRECTORIES = 8
 _HASH_DIRECTORY = re.compile(r"(?:[0-9a-f]{1,3}/)+", re.IGNORECASE)
-_WORD = re.compile(r"[^\W_]+")
 _HASHED_PATH = re.compile(r"(?:[0-9a-f]{1,3}/)+[0-9a-f]{16}", re.IGNORECASE)
 
 
@@ -48,14 +49,14 @@ def find_producers(items: Items, heads: Sequence[int]) -> Producers:
         return Producers()
     heads = list(items.by_time(heads, newest_first=False))
     names = {index: read(index) for index in heads}
-    by_shape = _grouped(heads, _shapes_of_sets(items, heads, read) if items.sets else lambda i: names[i].shape)
+    by_shape = grouped(heads, _shapes_of_sets(items, heads, read) if items.sets else lambda i: names[i].shape)
     recurring = _recurring(by_shape, names, heads)
     counted = [index for shape in recurring for index in by_shape[shape]]
     dated = [index for index in heads if names[index].is_dated]
     if 2 * len(counted) <= len(heads) and 4 * sum(names[index].is_dated for index in counted) <= len(dated):
         # Builds with unlike names are one series. Beside dated names, an undated one is still a stray.
         strays = [index for index in heads if not names[index].is_dated] if dated else []
-        return Producers({"*": dated or heads}, strays, names)
+        return Producers({MASK: dated or heads}, strays, names)
     series = {
         label: members
         for shape in sorted(recurring)
@@ -83,39 +84,23 @@ def group_by_shape(items: Items, policy: TreePolicy) -> None:
     """Under `group_by = "shape"`, makes each producer a group, and each stray too."""
     if not policy.groups_by_shape:
         return
-    heads = list(items.by_time((i for i in range(len(items)) if i not in items.owners), newest_first=False))
-    names = {index: read_name(items.path_of(index)) for index in heads}
+    found = split_by_shape(items, (index for index in range(len(items)) if index not in items.owners))
+    series = found.series
+    if (keys := policy.arrangement) and keys.chain_start:
+        series = join_incrementals(items, series, found.names, Naming(items, keys).starts_chain) or series
+    labels = {index: label for label, members in series.items() for index in members}
+    items.groups = grouped(range(len(items)), lambda index: labels[items.owners.get(index, index)])
+
+
+def split_by_shape(items: Items, heads: Iterable[int]) -> Producers:
+    """Knows no strays and no pool."""
+    names = {index: read_name(items.path_of(index)) for index in items.by_time(heads, newest_first=False)}
     series = {
         label: members
-        for shape, alike in _grouped(heads, lambda index: names[index].shape).items()
+        for shape, alike in grouped(names, lambda index: names[index].shape).items()
         for label, members in _told_apart(items, shape, alike, names).items()
     }
-    if (keys := policy.arrangement) and keys.chain_start:
-        series = join_incrementals(series, Naming(items, keys).starts_chain) or series
-    labels = {index: label for label, members in series.items() for index in members}
-    items.groups = _grouped(range(len(items)), lambda index: labels[items.owners.get(index, index)])
-
-
-def join_incrementals(series: Mapping[str, Sequence[int]], is_full: Callable[[int], bool]) -> dict[str, list[int]]:
-    """Adds each series without a full backup to the one with some whose label shares most words with its own."""
-    joined = {label: list(members) for label, members in series.items() if any(map(is_full, members))}
-    fulls_by_word: dict[str, list[str]] = {}
-    for label in joined:
-        for word in _WORD.findall(label):
-            fulls_by_word.setdefault(word, []).append(label)
-    for label in [label for label in series if joined and label not in joined]:
-        # A word that hundreds share tells none apart.
-        sharing = (fulls_by_word.get(word, []) for word in _WORD.findall(label))
-        votes = Counter(full for fulls in sharing if len(fulls) < POOL for full in fulls)
-        joined[max(votes or joined, key=votes.__getitem__)] += series[label]
-    return joined
-
-
-def _grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, list[int]]:
-    groups: dict[str, list[int]] = {}
-    for index in indexes:
-        groups.setdefault(key(index), []).append(index)
-    return groups
+    return Producers(series, [], names)
 
 
 def is_pool(items: Items, heads: Sequence[int]) -> bool:
@@ -173,28 +158,48 @@ def _recurring(by_shape: dict[str, list[int]], names: dict[int, Name], heads: Se
 
 def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
     """Splits the items of one shape by a field or a number that names their producer."""
+    # What differs within a set names its parts, and any of those can be the head.
+    largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
+    parts = {index: each.fields for index in largest if (each := items.parse_name(index))}
     parsed = {index: each.fields for index in members if (each := items.parse_name(index))}
     keys = {key: None for fields in parsed.values() for key in fields}
-    candidates = [{index: parsed.get(index, {}).get(key, "") for index in members} for key in keys]
-    by_field = (_grouped(members, values.__getitem__) for values in candidates)
-    by_label = _grouped(members, lambda index: " ".join(names[index].labels))
-    take_turns = partial(_take_turns, items)
-    groups = next(filter(take_turns, by_field), None) or _in_step(items, members, names)
-    if len(groups) < 2 and take_turns(by_label):
-        groups = by_label
+    whole = (key for key in keys if len({fields.get(key) for fields in parts.values()}) < 2)
+    candidates = [{index: parsed.get(index, {}).get(key, "") for index in members} for key in whole]
+    by_field = (grouped(members, values.__getitem__) for values in candidates)
+    groups = next(filter(partial(_take_turns, items), by_field), {})
+    if len({read_name(items.path_of(index)).labels for index in parts}) < 2:
+        groups = _by_numbers(items, members, names, groups)
     if len(groups) < 2:
         return {shape: members}
     return {f"{shape} ({value})": its_members for value, its_members in groups.items()}
+
+
+def _by_numbers(
+    items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]]
+) -> dict[str, list[int]]:
+    by_label = grouped(members, lambda index: " ".join(names[index].labels))
+    groups = by_field or _in_step(items, members, names)
+    if len(by_label) < 2:
+        return groups
+    if len(groups) < 2 and (_take_turns(items, by_label) or _came_together(items, by_label, names)):
+        return by_label
+    # A host that has stopped neither arrives nor takes turns.
+    return {
+        f"{value} {host}".strip() if len(hosts) > 1 else value: its_members
+        for value, alike in groups.items()
+        for hosts in [grouped(alike, lambda index: host_in(items.path_of(index)))]
+        for host, its_members in hosts.items()
+    }
 
 
 def _in_step(items: Items, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
     """Groups items by the values that arrive together run after run, as those of shards and volumes do."""
     first = names[members[0]]
     if first.is_dated and all(names[index].stamp[:1] == first.stamp[:1] for index in members):
-        return _grouped(members, lambda index: hosts_and_parts_in(items.path_of(index)))  # a first night has no history
+        return grouped(members, lambda index: hosts_and_parts_in(items.path_of(index)))  # a first night has no history
     count = min(len(names[index].values) for index in members)
     places = [at for at in range(count) if _comes_back(items, members, names, at)]
-    return _grouped(members, lambda index: " ".join(names[index].values[at] for at in places))
+    return grouped(members, lambda index: " ".join(names[index].values[at] for at in places))
 
 
 def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
@@ -204,18 +209,25 @@ def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: in
         name = names[index]
         return name.stamp[0] if name.is_dated else " ".join(name.values[:at] + name.values[at + 1 :])
 
-    runs = list(_grouped(members, run_of).values())
+    runs = list(grouped(members, run_of).values())
     repeats = 0
     for earlier, later in pairwise(runs):
         old, new = ({names[index].values[at] for index in run} for run in (earlier, later))
         # An earlier cleaning may have left only one of a run. No counter starts lower than it was.
         is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
         # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
-        is_burst = (
-            4 * (items.times[later[-1]] - items.times[later[0]]) < items.times[later[0]] - items.times[earlier[0]]
-        )
+        began = items.times[later[0]]
+        is_burst = 4 * (items.times[later[-1]] - began) < began - median_low(map(items.times.__getitem__, earlier))
         repeats += is_repeat and (names[later[0]].is_dated or is_burst)
     return 2 * repeats >= len(runs) - 1 > 0
+
+
+def _came_together(items: Items, groups: dict[str, list[int]], names: dict[int, Name]) -> bool:
+    """Whether each group looks like a host's, and there was a day on which all had an item."""
+    days = ({names[index].stamp[0] for index in members if names[index].is_dated} for members in groups.values())
+    if not set.intersection(*days):
+        return False
+    return len({hosts_and_parts_in(items.path_of(members[0])) for members in groups.values()}) == len(groups)
 
 
 def _take_turns(items: Items, groups: dict[str, list[int]]) -> bool:

@@ -10,7 +10,7 @@ from sweeper.config.policy import KEEP_RULES, RootedPolicy, S3Policy
 from sweeper.core.decision import LIMITS
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
@@ -279,7 +279,7 @@ def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
 
 
 def _kept(name: str, claim: Claim) -> Objection:
-    return Objection("policy", f"policy {name} keeps it under {claim.key}")
+    return Objection("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED)
 
 
 def _taken_by_limits(

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.series import NOW, Entry, names, nightly, outcome
+from tests.support.world import DAY
 
 LOG = [Entry("backup.log", NOW)]
 
@@ -13,8 +14,8 @@ LOG = [Entry("backup.log", NOW)]
         ([nightly("db-%Y%m%d.sql", range(1, 6)), nightly("web-%Y%m%d.tar", range(2, 7))], [], 2),
         ([nightly("web1-#.tar", range(1, 6)), nightly("web2-#.tar", range(1, 6), late=60)], [], 2),
         ([nightly("build-#.tar", range(1, 6))], LOG, 2),
+        ([nightly("db-%Y%m%d.sql", range(1, 6)), nightly("web-%Y%m%d.tar", range(1, 6))], [], 2),
         # Here one is enough to show it.
-        ([nightly("db-%Y%m%d.sql", range(1, 6)), nightly("web-%Y%m%d.tar", range(1, 6))], [], 1),
         ([nightly("db-%Y%m%d.sql", range(1, 6))], LOG, 1),
     ],
 )
@@ -23,3 +24,20 @@ def test_a_second_run_takes_no_producers_last_item(producers, strays, each):
     gone = outcome(entries, keep_last=1).goes
     assert gone == names(*(its_entries[each:] for its_entries in producers))
     assert not outcome([entry for entry in entries if entry.name not in gone], keep_last=1).goes
+
+
+@pytest.mark.parametrize("keys", [{"keep_last": 1}, {"keep_last": 3}, {"keep_last": 1, "group_by": "shape"}], ids=str)
+@pytest.mark.parametrize(
+    ("stops", "goes_on"), [("crm", "shop"), ("web1", "web2"), ("vm-101", "vm-100"), ("cam1", "cam2"), ("cam2", "cam1")]
+)
+def test_night_after_night_a_job_that_has_stopped_keeps_its_last_items(stops, goes_on, keys):
+    stopped, entries = nightly(f"{stops}-%F", range(7, 12)), []
+    for day in range(11, 0, -1):
+        entries += [each for each in stopped if each.mtime == NOW - day * DAY] + nightly(
+            f"{goes_on}-%F", [day], late=60
+        )
+        if day < 10:
+            gone = outcome(entries, **keys).goes
+            entries = [each for each in entries if each.name not in gone]
+    assert names(stopped[: keys["keep_last"]]) <= names(entries)
+    assert len(entries) <= 2 * (keys["keep_last"] + 2)

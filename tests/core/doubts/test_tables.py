@@ -69,6 +69,60 @@ def test_one_jobs_full_backup_does_not_end_anothers_chain(home_fulls):
     assert (settled.goes, settled.problems) == (old, [])
 
 
+@pytest.mark.parametrize("more", [{}, {"group_by": "shape"}], ids=str)
+@pytest.mark.parametrize("rule", [{"max_age": "2d"}, {"keep_last": 1}, {"keep_daily": 1}, {"max_count": 2}], ids=str)
+@pytest.mark.parametrize(
+    ("pattern", "one", "other"),
+    [
+        ("{}-%F-{}", "home", "etc"),
+        ("{}-%F-{}", "web1", "web2"),
+        ("{}-%F-{}", "cam2", "cam1"),
+        ("{}/%F-{}", "7", "9"),
+        ("{}-#.{}", "vm-100", "vm-101"),
+        ("{}-#.{}", "db", "db-logs"),
+    ],
+)
+@pytest.mark.parametrize("incrementals", [(1,), (5, 3, 1)])
+def test_an_incremental_keeps_its_own_full_backup(pattern, one, other, incrementals, rule, more):
+    ours = nightly(pattern.format(one, "full"), [6]) + nightly(pattern.format(one, "inc"), incrementals)
+    theirs = nightly(pattern.format(other, "full"), [4]) + nightly(pattern.format(other, "inc"), [1], late=60)
+    result = outcome(ours + theirs, chain_start="*full", **rule, **more)
+    assert (result.goes, result.problems) == (set(), [] if more else ["mixed-series"])
+
+
+def test_numbered_chains_of_one_job_are_not_mixed():
+    old = nightly("12-%F-full", [6]) + nightly("12-%F-inc", (5, 4))
+    result = outcome(old + nightly("13-%F-full", [3]) + nightly("13-%F-inc", (2, 1)), chain_start="*full", keep_last=1)
+    assert (result.goes, result.problems) == (names(old), [])
+
+
+def test_incrementals_are_grouped_with_the_backup_and_not_with_its_checksum():
+    fulls, sums = nightly("%F-full.tar", (9, 4)), nightly("%F-full.tar.md5", (9, 4), late=-1)
+    entries = fulls + sums + nightly("%F-inc.tar", (3, 2, 1)) + nightly("%F-full.tar", [0])
+    assert outcome(entries, chain_start="*full*", max_age="2d", group_by="shape").goes == {fulls[0].name, sums[0].name}
+
+
+@pytest.mark.parametrize(("lone", "problems"), [("etc-%F-full.tar", ["mixed-series"]), ("home-%F-full.tar.tmp", [])])
+def test_a_full_backup_that_is_alone_of_its_name_ends_no_chain(lone, problems):
+    old, home = nightly("home-%F-full.tar", [9]), nightly("home-%F-full.tar", [5]) + nightly("home-%F-inc.tar", (4, 1))
+    result = outcome(old + home + nightly(lone, [3]), chain_start="*full*", max_age="2d")
+    assert (result.goes, result.problems) == (names(old), problems)
+
+
+def test_a_backdated_item_does_not_make_each_number_a_producer():
+    one, other = nightly("cam1-#", range(1, 6)), nightly("cam2-#", range(1, 6), late=60)
+    one[-1].mtime -= 40 * DAY
+    assert outcome(one + other, keep_last=2).goes == names(one[2:], other[2:])
+
+
+@pytest.mark.parametrize(("parts", "extra"), [(("db", "files"), "late"), (("web1", "web2"), "web3")])
+def test_sets_are_not_told_apart_by_their_parts(parts, extra):
+    old, new = ([each for part in parts for each in nightly(f"%F-{part}", days)] for days in ((3, 4), (1, 2)))
+    old += nightly(f"%F-{extra}", [3])
+    result = outcome(old + new, name_format="%F-{part}", set_by="stamp", keep_last=2)
+    assert (result.goes, result.problems) == (names(old), [])
+
+
 def test_a_stray_fills_no_slot():
     entries = [*dumps((1, 2, 3)), Entry("backup.log", NOW)]
     assert found(entries, keep_last=1) == (names(dumps([1])), [])
@@ -91,6 +145,8 @@ def test_a_file_that_is_being_written_fills_no_slot():
         (DB, [20_000, 900_000, 100_000, 20], True),
         (DB, [20_000, 900_000, 100_000, 2_000], False),
         (DB, [0, 0, 0, 0], False),
+        (DB, [0, 50_000, 0], True),
+        (DB, [0, 0, 50_000, 0], False),
         ("build-#.tar", [50_000, 2_000], False),
         ("error.log-%Y%m%d", [50_000, 52_000, 51_000, 0], False),
     ],

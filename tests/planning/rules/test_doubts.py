@@ -28,7 +28,7 @@ def sweep(world, keys):
 def test_checksums_do_not_replace_their_dumps_and_the_printed_line_settles_it(world):
     files, sums = dumps(world, (1, 2, 3)), dumps(world, (1, 2, 3), "db-%Y%m%d.sql.md5", 32, late=0.001)
     ran = sweep(world, "keep_last = 1")
-    assert (world.names(), problems(world)) == ([files[0], sums[0]], {"mixed-series"})
+    assert (world.names(), problems(world)) == (sorted(files[:2] + sums[:2]), {"mixed-series"})
     assert ran.names("SKIPPED (mixed-series)") == files[:1]
     for command in (["check"], ["scan"], ["explain", world / "data" / files[0]]):
         shown = world.run(*command, code=None)
@@ -45,10 +45,10 @@ def test_a_limit_in_bytes_leaves_each_database_its_min_keep(world):
 
 
 def test_an_ad_hoc_run_has_doubts_too(world):
-    crm, shop = dumps(world, (1, 2), "crm-%F"), dumps(world, (1, 2), "shop-%F", late=1)
+    crm, shop = dumps(world, (1, 2, 3), "crm-%F"), dumps(world, (1, 2, 3), "shop-%F", late=1)
     world.config("")
     ran = world.run("--root", world / "data", "--set", "keep_last=1", "--execute", code=None)
-    assert (world.names(), ran.names("SKIPPED (mixed-series)")) == ([crm[0], shop[0]], crm[:1])
+    assert (world.names(), ran.names("SKIPPED (mixed-series)")) == (sorted(crm[:2] + shop[:2]), crm[:1])
 
 
 def test_what_is_in_doubt_pushes_nothing_out_under_a_limit(world):
@@ -136,6 +136,22 @@ def test_an_empty_full_backup_is_not_one_of_keep_chains(world):
     full, empty = dumps(world, (6, 9), "%F-full"), dumps(world, [3], "%F-full", 0)
     sweep(world, 'chain_start = "*-full"\nkeep_chains = 1')
     assert (world.names(), problems(world)) == ([full[0], *empty], {"bad-item"})
+
+
+@pytest.mark.parametrize("rule", ["keep_last = 2", 'max_age = "60h"'])
+def test_an_empty_full_backup_does_not_end_the_last_good_chain(world, rule):
+    full, empty = dumps(world, (6, 9), "%F-full"), dumps(world, [3], "%F-full", 0)
+    incremental = dumps(world, (1, 2, 5, 8), "%F-inc")
+    sweep(world, f'chain_start = "*-full"\n{rule}')
+    assert (world.names(), problems(world)) == (sorted([full[0], *empty, *incremental[:3]]), {"bad-item"})
+
+
+@pytest.mark.parametrize("rule", ["keep_last = 1", 'max_age = "2d"'])
+def test_each_jobs_incrementals_keep_its_own_full_backup(world, rule):
+    home = dumps(world, (6, 10), "home-%F-full") + dumps(world, (1, 5), "home-%F-inc")
+    etc = dumps(world, (4, 12), "etc-%F-full") + dumps(world, (1, 3), "etc-%F-inc", late=60)
+    sweep(world, f'chain_start = "*-full"\n{rule}')
+    assert (world.names(), problems(world)) == (sorted({*home, *etc} - {home[1], etc[1]}), {"mixed-series"})
 
 
 @pytest.mark.parametrize("stamp", ["%Y%m%dT%H%M", "%s"])

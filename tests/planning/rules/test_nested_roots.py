@@ -31,6 +31,16 @@ def test_an_inner_root_fills_no_slot_of_the_outer(world):
     assert world.files() == ["second", "weekly/third"]
 
 
+def test_a_link_in_the_outer_root_is_beside_the_inner_and_keeps_what_it_leads_to(world):
+    world.policy('root = ["@/data", "@/data/inner"]\nmatch = "r*"\nmax_age = "7d"\nmin_keep = 0')
+    for name in ("r1", "r2"):
+        world.file(f"data/inner/{name}", 9 * DAY)
+    world.link("data/inner/latest", "r1")
+    world.link("data/last", "inner/latest")
+    world.sweep()
+    assert world.names("data/inner") == ["latest", "r1"]
+
+
 def test_a_link_to_an_inner_root_stays_with_it(world):
     world.policy('root = ["@/data", "@/data/inner"]\nmax_age = "7d"\nmin_keep = 0')
     world.file("data/inner/new")

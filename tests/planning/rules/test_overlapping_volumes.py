@@ -8,7 +8,7 @@ from tests.support.world import DAY
 
 def test_a_full_backup_in_two_volumes_keeps_what_was_written_during_it(world):
     world.policy('chain_start = "*-full"\nkeep_chains = 1\ntimezone = "UTC"')
-    for name, days in {"1-full": 5, "2-inc": 4, "3-inc": 0.75}.items():
+    for name, days in {"vol1-20200101-0300-full": 5, "2-inc": 4, "3-inc": 0.75}.items():
         world.file(f"data/{name}", days * DAY)
     began, ended = time.strftime("%Y%m%d-%H%M", time.gmtime(time.time() - DAY)), time.time() - DAY / 2
     volumes = [f"vol{number}-{began}-full" for number in (1, 2)]

@@ -57,16 +57,16 @@ def test_nor_is_a_young_stray(world):
 
 STRAYS = {f"a-{letter}x": 1 for letter in "abcdefghijklmnopqrstuv"}
 FLOOR = 'min_keep = 1\non_min_keep = "trim"'
-HOSTS = {f"web{host}-202001{day}": 40 - day for host in (1, 2, 3) for day in (10, 11)}
+HOSTS = {f"web{host}-202001{day}": 40 - day for host in (1, 2, 3) for day in (10, 11, 12)}
 
 
 @pytest.mark.parametrize(
     ("rules", "ages", "marked", "due"),
     [
         (
-            "keep_last = 1",
-            HOSTS | dict.fromkeys(("web1-20200112", "web2-20200112", "web3-20200112"), 1),
-            "web2-20200112",
+            "keep_last = 2",
+            HOSTS | dict.fromkeys(("web1-20200113", "web2-20200113", "web3-20200113"), 1),
+            "web2-20200113",
             "web1-20200110 web1-20200111 web2-20200110 web3-20200110 web3-20200111",
         ),
         (FLOOR, STRAYS | {"b-20200110": 30, "b-20200111": 20, "b-20200112": 1}, "b-20200112", "b-20200110"),

@@ -35,9 +35,25 @@ def only_real_items_count(draft):
                     changed &= after.deleted  # it may be one of them, and so spare an item or stop a rotation
                 if any(keys.get("review") and "companions" in keys for keys in case.policies.values()):
                     changed -= {f"{added}.sha256", f"{added}.sig"} - after.deleted  # they are now under review with it
+                changed -= _kept_by(added, after, case)
                 assert not changed, f"adding {added} changes the fate of {changed}\n{case}"
             before = after
     return cases
+
+
+def _kept_by(added, after, case):
+    """Two additions are guards: a link beside a root, and a companion whose owner the policy does not select.
+
+    Each keeps one item, with its companions. That item then uses a place under `max_count`, if it is an obstacle.
+    """
+    if case.nodes[added].type == "link" and parent(added) in map(parent, after.roots):
+        item, guard = after.entry_around(after.leads_to(added)), "current"
+    else:
+        item, guard = added.removesuffix(".sha256"), "excluded"
+    if item in (None, added) or item not in after.verdicts or after.verdicts[item].guard != guard:
+        return set()
+    pushed_out = {path for path in after.deleted if guard == "excluded" and after.verdicts[path].reason == "max_count"}
+    return ({item, f"{item}.sha256", f"{item}.sig"} - after.deleted) | pushed_out
 
 
 def _links_follow_their_items(view, case):

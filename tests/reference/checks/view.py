@@ -9,6 +9,7 @@ from tests.reference.case import parent, within
 class View:
     def __init__(self, site, name="first", measure=False):
         plan = site.plan(name, measure)
+        self._site = site
         self.policy = adapter.policy_of(site.config, name)
         self.verdicts, self.outcome = site.verdicts(plan), site.outcome(plan)
         self.deleted, self.aborts = self.outcome.deleted, {abort.guard for abort in plan.aborts}
@@ -27,6 +28,9 @@ class View:
     @property
     def awaits_a_producer(self):
         return "producer-stopped" in self.doubts.values()
+
+    def leads_to(self, link):
+        return self._site.short(os.path.realpath(self._site.real(link)))
 
     def entry_around(self, path):
         """Returns the innermost entry that is or contains a path, or None."""

@@ -37,9 +37,7 @@ class Series:
         damaged = [entry for entry in counted if entry.link and entry.members and not entry.members[0].link]
         self.evidence = self.valid + self.invalid + self.marked + damaged
         self.producers, self.strays = names.producers(self.evidence)
-        lone = [[entry] for entry in self.strays if self.has_full(entry)]
-        joined = [each for each in names.with_incrementals(self.producers + lone, self.has_full) if each not in lone]
-        self.chain_producers = joined if len(joined) > 1 else []
+        self.chain_producers = self._chain_producers() if "chain_start" in keys else []
         self.chains = [entry.chain for entry in self.all if entry.chain and entry.chain[0] is entry]
         self.chains.sort(key=lambda chain: chain[0].place)
         limits_go_to_the_floor = keys.get("min_keep") and {"max_total_size", "min_free"} & keys.keys()
@@ -47,6 +45,17 @@ class Series:
             {"keep_last", "keep_chains", "max_count", *PERIODS} & keys.keys() or limits_go_to_the_floor
         )
         self.needs_good_items = self.has_count or keys.get("min_keep") or keys.get("preset") == "backups"
+        self.needs_good_items = self.needs_good_items or "chain_start" in keys
+
+    def _chain_producers(self):
+        found = self.producers
+        if "set_by" not in self.keys and len(found) == 1 and len({names.read(e.name).shape for e in found[0]}) > 1:
+            found = names.by_shape(found[0])
+        regular = tuple(names.read(entries[0].name).shape for entries in found if len(entries) > 1)
+        lone = [[entry] for entry in self.strays if self.has_full(entry) or names.read(entry.name).rank]
+        no_job = [[e] for [e] in lone if (name := names.read(e.name)).shape.startswith(regular) or not name.rank]
+        joined = [each for each in names.with_incrementals(found + lone, self.has_full) if each not in no_job]
+        return joined if len(joined) > 1 else []
 
     def has_full(self, entry):
         return "chain_start" in self.keys and any(order.is_full(part, self.keys) for part in _parts(entry))
@@ -55,40 +64,57 @@ class Series:
 def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
     """`scanned` are the root's entries before any rule has seen them. `is_short` is whether `min_free` wants more."""
     everything = [Series(group, entries, root, keys, disk) for group in sorted({entry.group for entry in entries})]
-    so_far, reread = [], set()
+    so_far, reread, other_chains, wanted = [], {}, [], []
     for ask in DOUBTS:
         found = [(series, doubt) for series in everything if (doubt := ask(series))]
         so_far += found
         for series, doubt in found:
             kept = list(doubt.keeps)
             if series.going and (doubt.uncounted or doubt.apart or doubt.places):
-                other = _read_again(scanned, so_far, root, keys, disk)
+                other, chains = _read_again(scanned, so_far, root, keys, disk)
+                ours = {entry.path: entry for entry in series.all}
+                other_chains += [(ask, [ours[path] for path in chain]) for chain in chains if chain[0] in ours]
                 for entry in series.valid + series.invalid:
                     twin = other.get(entry.path)
                     is_spared = not is_short or (doubt.is_problem and entry.limit != "min_free")
                     kept += [entry] if twin and not twin.due and (twin.floor or is_spared) else []
+            wanted += kept
             kept = [entry for entry in kept if entry in series.going and not entry.asked]
             KEPT[ask.__name__] += bool(kept)
             if kept and (doubt.uncounted or doubt.apart or doubt.places):
-                reread.add(series)
+                reread[series] = reread.get(series) or bool(doubt.apart)
             for entry in kept:
                 entry.asked = True
+    staying = wanted + [entry for entry in entries if not entry.due or entry.asked or entry.obstacle]
+    for ask, chain in other_chains:  # "Whatever keeps an item keeps all before it in its chain"
+        for at, entry in enumerate(chain):
+            if entry not in staying and any(later in staying for later in chain[at:]):
+                KEPT[ask.__name__] += entry.goes_among(entries)
+                entry.asked |= any(entry in series.going for series in everything)
     for series in () if is_short or "chain_start" in keys else reread:
-        _keep_the_evidence(series)
+        _keep_the_evidence(series, is_mixed=reread[series])
 
 
-def _keep_the_evidence(series):
-    """A producer keeps two items if the next run could not tell it by one."""
+def _keep_the_evidence(series, is_mixed):
+    """A producer keeps a further item if a later run could not tell it without: its second, or else its oldest."""
     staying = [entry for entry in series.evidence if entry.asked or entry not in series.going]
-    left = [[entry for entry in entries if entry in staying] for entries in series.producers]
-    if {*map(frozenset, names.producers(staying)[0])} != {frozenset(entries) for entries in left if entries}:
-        for entries, its_left in zip(series.producers, left, strict=True):
-            for entry in [each for each in entries if each not in staying][-1:] if len(its_left) == 1 else ():
-                entry.asked = True
+    seconds, oldest = [], []
+    for entries in series.producers:
+        going = [entry for entry in entries if entry not in staying]
+        seconds += going[-1:] if len(entries) - len(going) == 1 else []
+        oldest += going[:1] if going != entries else []
+
+    def shows_them(more):
+        left = {frozenset(each for each in entries if each in staying + more) for entries in series.producers}
+        return {*map(frozenset, names.producers(list({*staying, *more}))[0])} == left - {frozenset()}
+
+    choices = [seconds, seconds + oldest] if is_mixed else [[], seconds, oldest]
+    for entry in next(filter(shows_them, choices), seconds):
+        entry.asked = True
 
 
 def _read_again(scanned, doubts, root, keys, disk):
-    """Judges a root as some doubts see it. Returns the entries that count there, by path."""
+    """Judges a root as some doubts see it. Returns the entries that count there, by path, and the chains."""
     uncounted = {part.path for _, doubt in doubts for part in doubt.uncounted}
     places = {entry.path: time for _, doubt in doubts for entry, time in (doubt.places or {}).items()}
     labels = {
@@ -111,7 +137,8 @@ def _read_again(scanned, doubts, root, keys, disk):
             break
     if "max_total_size" in keys:
         take_bytes(entries, amount(keys["max_total_size"]), disk.case.now)
-    return {entry.path: entry for entry in entries if not entry.set and entry.path not in uncounted}
+    chains = [[each.path for each in entry.chain] for entry in entries if entry.chain and entry.chain[0] is entry]
+    return {entry.path: entry for entry in entries if not entry.set and entry.path not in uncounted}, chains
 
 
 def _parts(*entries):
@@ -263,8 +290,11 @@ def far_smaller(series):
         parts = [each for each in parts if "chain_start" not in keys or order.is_full(each, keys)]
         for files in names.grouped(parts, lambda part: names.read(part.name).shape).values():
             for at, file in enumerate(files):
-                good = [each.length for each in files[:at] if each not in small][-8:]
-                small += [file] if good and _is_far_smaller(file, good) else []
+                good = [each for each in files[:at] if each not in small]
+                # The oldest has nothing before it, so the next good one tells whether it is good.
+                if len(good) > 1 and good[0].length < 1024 and _is_far_smaller(good[0], [good[1].length]):
+                    del good[0]
+                small += [file] if good and _is_far_smaller(file, [each.length for each in good[-8:]]) else []
             recoveries = sum(earlier in small and later not in small for earlier, later in pairwise(files))
             a_week_ago, last_good = files[-1].time - 7 * DAY, max(each.time for each in files if each not in small)
             then = [each for each in files if each in small and abs(each.time - a_week_ago) < DAY / 2]

@@ -12,6 +12,7 @@ _DAY = r"(20\d\d)[-.]?(0[1-9]|1[0-2])[-.]?([0-3]\d)(?!\d)"
 _DATE = re.compile(rf"{_DAY}(?:[-T](\d\d):?(\d\d)(?::?(\d\d))?Z?)?")
 _EPOCH = re.compile(r"1\d{9}")
 _WEEKDAY = re.compile(r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b")
+_HOST = re.compile(r"\b(?:web|db)\d{1,5}\b")
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
 
@@ -57,45 +58,56 @@ def grouped(entries, key):
     return groups
 
 
-def group_by_shape(entries, is_full):
+def by_shape(entries):
     alike = grouped(in_time(entries)[::-1], lambda entry: read(entry.name).shape)
-    found = [members for each in alike.values() for members in _split(each)]
+    return [members for each in alike.values() for members in _split(each)]
+
+
+def group_by_shape(entries, is_full):
+    found = by_shape(entries)
     for number, members in enumerate(with_incrementals(found, is_full) or found):
         for entry in members:
             entry.group = f"{read(members[0].name).shape} {number}"
 
 
 def with_incrementals(found, is_full):
-    """Returns the producers of full backups, each with the other producers whose names are most like its own."""
+    """Returns the producers of full backups, each with the incrementals whose names are most like its own.
 
-    def words(members):
-        name = read(members[0].name)
-        return [*re.findall("[a-zA-Z]+", name.shape), *name.labels]
+    The drawn hosts are always told apart, so no producer of full backups is split further.
+    """
+    found = sorted(filter(None, found), key=lambda members: (read(members[0].name).shape, host(members[0])))
+    fulls = [its for members in found if (its := list(filter(is_full, members)))]
+    rest = [its for members in found if (its := [each for each in members if not is_full(each)])]
 
     def likeness(full, members):
-        """In a tie, a word counts for more the earlier it comes, so the directory decides."""
-        shared = [word in words(full) for word in words(members)]
-        return sum(shared), shared
+        """In a tie, a word counts for more the earlier it comes, so the directory decides. Then the shorter name."""
+        shared = [word in _words(full) for word in _words(members)]
+        return sum(shared), shared, -sum(map(str.isalpha, _words(full))) if any(shared) else len(full)
 
-    fulls = [list(members) for members in found if any(map(is_full, members))]
-    for members in found:
-        if fulls and not any(map(is_full, members)):
-            max(fulls, key=lambda full: likeness(full, members)).extend(members)
-    return fulls
+    best = [max(fulls, key=lambda full: likeness(full, members), default=None) for members in rest]
+    return [full + [e for each, its in zip(rest, best, strict=True) if its is full for e in each] for full in fulls]
+
+
+def _words(members):
+    """Returns what the first and the last name share: `web1` gives itself, `web` and `1`."""
+    first, last = ([], [])
+    for words, entry in ((first, members[0]), (last, members[-1])):
+        name = _WEEKDAY.sub("*", _DATE.sub("*", _EPOCH.sub("*", entry.name.removesuffix(".gz"))))
+        for each in re.findall(r"[a-zA-Z]+(?:[-_.]?\d+)?|\d+", name):
+            words += [each, *re.findall(r"[a-zA-Z]+|\d+", each)]
+    return [word for word in dict.fromkeys(first) if word in last]
 
 
 def producers(entries):
     """Returns each producer's entries, oldest first, and the strays."""
     entries = in_time(entries)[::-1]
     names = {entry: read(entry.name) for entry in entries}
-    by_shape = grouped(entries, lambda entry: min(_shapes_tied_to(entry, entries)))
+    shaped = grouped(entries, lambda entry: min(_shapes_tied_to(entry, entries)))
     stamps = [name.stamp for name in names.values() if name.stamp]
-    tonight = [shape for shape, alike in by_shape.items() if any([names[each].stamp] == stamps[-1:] for each in alike)]
-    one_offs = [shape for shape, alike in by_shape.items() if len(alike) == 1 and names[alike[0]].day]
+    tonight = [shape for shape, alike in shaped.items() if any([names[each].stamp] == stamps[-1:] for each in alike)]
+    one_offs = [shape for shape, alike in shaped.items() if len(alike) == 1 and names[alike[0]].day]
     is_first_night = len(tonight) > max(1, len({*one_offs} - {*tonight}))
-    made = [
-        alike for shape, alike in sorted(by_shape.items()) if len(alike) > 1 or (shape in tonight and is_first_night)
-    ]
+    made = [alike for shape, alike in sorted(shaped.items()) if len(alike) > 1 or (shape in tonight and is_first_night)]
     dated = [entry for entry in entries if names[entry].day]
     if 2 * sum(map(len, made)) <= len(entries) and 4 * sum(len(each) for each in made if each[0] in dated) <= len(
         dated
@@ -120,26 +132,23 @@ def _shapes_tied_to(entry, entries):
     return shapes
 
 
-def _come_together(alike):
-    """Whether the hosts' numbers share the only day, or come back together from day to day."""
-    days = [{host(each) for each in run} for run in grouped(alike, lambda entry: read(entry.name).day).values()]
-    repeats = sum(len(old & new) > 1 or (old < new and min(new) not in old) for old, new in pairwise(days))
-    is_numbered = all(re.match(r"(?:.*/)?web\d-", entry.name) for entry in alike)
-    return read(alike[0].name).day and (repeats >= (len(days) - 1) / 2 if len(days) > 1 else is_numbered)
-
-
 def host(entry):
     return " ".join(read(entry.name).labels)
 
 
 def _split(alike):
-    for key in (lambda entry: entry.app, host):
-        groups = grouped(alike, key)
-        if key is host and _come_together(alike):
-            return list(groups.values())
-        shared = sum(len(members) for members in groups.values() if len(members) > 1)
-        pairs = list(pairwise(groups[value] for value in sorted(groups, key=natural)))
-        turns = sum(low[-1].time > high[0].time and high[-1].time >= low[0].time for low, high in pairs)
-        if pairs and shared > len(alike) / 2 and turns >= len(pairs) / 2:
-            return list(groups.values())
-    return [alike]
+    parts = max((entry.members for entry in alike), key=len)  # what differs within a set names no producer
+    by_app, by_host = (
+        grouped(alike, key) if len({*map(key, parts)}) < 2 else {"": alike} for key in (lambda entry: entry.app, host)
+    )
+    groups = next(filter(_take_turns, (by_app, by_host)), {"": alike})
+    if len(by_host) == 1:
+        return list(groups.values())
+    return [its for each in groups.values() for its in grouped(each, lambda e: (*_HOST.findall(e.name),)).values()]
+
+
+def _take_turns(groups):
+    shared = sum(len(members) for members in groups.values() if len(members) > 1)
+    pairs = list(pairwise(groups[value] for value in sorted(groups, key=natural)))
+    turns = sum(low[-1].time > high[0].time and high[-1].time >= low[0].time for low, high in pairs)
+    return bool(pairs) and shared > sum(map(len, groups.values())) / 2 and turns >= len(pairs) / 2

@@ -74,6 +74,16 @@ def test_the_recipe_for_one_user_leaves_whatever_has_anothers_file(world):
 
 
 @pytest.mark.root
+def test_an_item_stays_with_a_companion_that_is_another_owners(world):
+    world.policy('owner = 0\ncompanions = "{name}.sig"\nmax_age = "1d"\nmin_keep = 0')
+    for name in ("a", "a.sig", "b", "b.sig"):
+        world.file(f"data/{name}", OLD)
+    os.chown(world / "data/a.sig", 4001, -1)
+    world.sweep()
+    assert world.names() == ["a", "a.sig"]
+
+
+@pytest.mark.root
 @pytest.mark.parametrize(
     ("keys", "given", "stays"),
     [

@@ -1,0 +1,54 @@
+"""A run must not remove what tells the producers apart, or a later one would take a producer's last item."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, filterfalse
+
+from sweeper.core.decision import Series
+from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.rules.producers import Producers, find_producers, split_by_shape
+
+
+def witnesses(
+    everything: Sequence[Evidence], reread: Sequence[tuple[Series, Doubt]], stays: Callable[[int], bool]
+) -> set[int]:
+    """Returns the items of a root that stay for this. `reread` has the doubts whose reading has kept something."""
+    items, found = everything[0].items, set[int]()
+    doubted = {series.group for series, _ in reread}
+    mixed = {series.group for series, doubt in reread if doubt.apart}
+    for each in (each for each in everything if each.series.group in doubted):
+        found.update(_needed(each.producers, stays, partial(find_producers, items), each.series.group in mixed))
+    if everything[0].policy.groups_by_shape:
+        for producers in _sharing_a_shape(everything):
+            found.update(_needed(producers, stays, partial(split_by_shape, items)))
+    return found
+
+
+def _sharing_a_shape(everything: Iterable[Evidence]) -> Iterator[Producers]:
+    by_shape: dict[str, list[Evidence]] = {}
+    for each in (each for each in everything if each.heads):
+        by_shape.setdefault(each.read(each.heads[0]).shape, []).append(each)
+    for alike in (alike for alike in by_shape.values() if len(alike) > 1):
+        yield Producers({each.where: list(each.items.by_time(each.heads, newest_first=False)) for each in alike})
+
+
+def _needed(
+    producers: Producers,
+    stays: Callable[[int], bool],
+    tell_apart: Callable[[list[int]], Producers],
+    is_mixed: bool = False,
+) -> list[int]:
+    """Returns the first choice of further items with which those that stay are told apart as they are now."""
+    series = producers.series.values()
+    split = [([*filter(stays, heads)], [*filterfalse(stays, heads)]) for heads in series]
+    seconds = [going[-1] for left, going in split if going and len(left) == 1]
+    # If one has stopped, the others' oldest show that they once ran side by side.
+    if not (oldest := [going[0] for left, going in split if going and left]):
+        return []
+    # Among mixed series, a single item would be a stray after the first night on which its job fails.
+    for more in (seconds, seconds + oldest) if is_mixed else ([], seconds, oldest):
+        staying = {*more, *filter(stays, chain(producers.strays, *series))}
+        as_now = {frozenset(staying.intersection(heads)) for heads in series} - {frozenset()}
+        if {*map(frozenset, tell_apart([*staying]).series.values())} == as_now:
+            return more
+    return seconds

@@ -1,0 +1,88 @@
+"""Tells from their names which producer's full backups an incremental builds on."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, filterfalse
+from typing import NamedTuple
+
+from sweeper.core.items import Items, grouped
+from sweeper.core.shapes import Name, words_in
+
+_COMMON = 200
+"""A word that so many share tells none apart."""
+
+
+class _Alike(NamedTuple):
+    """The full backups, or the incrementals, of one series that may be one host's."""
+
+    label: str
+    host: str
+    members: list[int]
+    words: list[str]
+    """Those that the first and the last name share, which leaves out counters."""
+
+
+def join_incrementals(
+    items: Items, series: Mapping[str, Sequence[int]], names: Mapping[int, Name], is_full: Callable[[int], bool]
+) -> dict[str, list[int]]:
+    """Returns each producer's full backups, with the incrementals whose names are most like theirs.
+
+    Either may be too few to be told apart alone. So a host is a producer too once an incremental that names it has
+    followed another host's full backup.
+    """
+    starts = {label: list(filter(is_full, members)) for label, members in series.items()}
+    rest = {label: list(filterfalse(is_full, members)) for label, members in series.items()}
+    ends = ((names[each[0]], names[each[-1]]) for each in rest.values() if names and len(each) > 1)
+    lasting = {value for first, last in ends for value in first.values if value in last.values and value.isdigit()}
+
+    def host_of(index: int) -> str:
+        """A number that a series of incrementals has throughout can name a host, wherever it stands."""
+        name = names.get(index)
+        return " ".join(dict.fromkeys((*name.labels, *filter(lasting.__contains__, name.values)))) if name else ""
+
+    fulls = list(_by_host(items, starts, host_of))
+    if len(fulls) < 2:
+        return {full.label: list(chain.from_iterable(series.values())) for full in fulls}
+    by_word: dict[str, list[int]] = {}
+    for at, full in enumerate(fulls):
+        for word in full.words:
+            by_word.setdefault(word, []).append(at)
+    commonest = max(range(len(fulls)), key=lambda at: len(fulls[at].members))
+    joined, apart = [[*full.members] for full in fulls], set[int]()
+    for each in _by_host(items, rest, host_of):
+        sharing = {at for word in each.words if len(found := by_word.get(word, ())) < _COMMON for at in found}
+        likeness = {at: _likeness(each, fulls[at]) for at in sorted(sharing) or [commonest]}
+        # In a tie, a backup comes before its checksum, whose name is longer.
+        best = max(likeness, key=lambda at: (likeness[at], -sum(map(str.isalpha, fulls[at].words))))
+        joined[best] += each.members
+        label = fulls[best].label
+        is_named = sum(fulls[at].label == label and likeness[at] == likeness[best] for at in sharing) == 1
+        if is_named and _has_others_between(items, fulls[best].members, each.members[-1], starts[label]):
+            apart.add(best)
+    jobs: dict[str, list[int]] = {}
+    for at, full in enumerate(fulls):
+        jobs.setdefault(f"{full.label} ({full.host})" if at in apart else full.label, []).extend(joined[at])
+    return jobs
+
+
+def _by_host(items: Items, series: Mapping[str, Sequence[int]], host_of: Callable[[int], str]) -> Iterator[_Alike]:
+    for label in sorted(series):
+        for host, members in sorted(grouped(series[label], host_of).items()):
+            first, last = (words_in(items.path_of(index)) for index in (members[0], members[-1]))
+            yield _Alike(label, host, members, [word for word in first if word in last])
+
+
+def _likeness(incrementals: _Alike, fulls: _Alike) -> tuple[int, list[bool]]:
+    """Between equal counts, an earlier word decides, such as the directory."""
+    shared = [word in fulls.words for word in incrementals.words]
+    return sum(shared), shared
+
+
+def _has_others_between(items: Items, own: Sequence[int], incremental: int, fulls: Sequence[int]) -> bool:
+    """Whether `fulls` has more than `own` from the first of those up to an incremental. Both are oldest first."""
+    time_of = items.times.__getitem__
+
+    def count(among: Sequence[int]) -> int:
+        return bisect_right(among, time_of(incremental), key=time_of) - bisect_left(among, time_of(own[0]), key=time_of)
+
+    return count(fulls) > count(own)
