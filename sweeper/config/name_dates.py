@@ -5,8 +5,12 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta, tzinfo
+from functools import cache, lru_cache, partial
+from itertools import compress, count
+from math import isnan, nan
+from operator import add
 
-from sweeper.config.name_tokens import MONTHS, WEEKDAYS
+from sweeper.config.name_tokens import MONTHS, SECOND, WEEKDAYS
 
 EPOCH = "_epoch"
 _STAMP_LENGTHS = (10, 13, 16, 19)  # seconds, milliseconds, microseconds and nanoseconds
@@ -19,6 +23,10 @@ _NOTATIONS = {
     "isoyear": ("isoyear", "week"),
 }
 _DAY = 86400
+_DAY_PARTS = ("year", "month", "day", "ordinal", "weekday", "offset")
+_CLOCK = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 60)}
+"""The seconds in each part, and how many of it there are."""
+_Span = tuple[float, float]
 _UTC_MARK = r"""(?x)
     (?: (?<=%S) [.,]? (?: \*+ | \{[\w:]+\} )     # a fraction that the format skips
       | (?: [-_:.,]? 0 )* )                      # fixed zeros, as in %H:%M:00
@@ -37,7 +45,60 @@ def says_utc(tokens: Sequence[str]) -> bool:
     return any(re.compile(_UTC_MARK).match(text, len("".join(tokens[: index + 1]))) for index in times)
 
 
-def time_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float, float]:
+def span_of(parts: tuple[str, ...], values: tuple[str, ...], zone: tzinfo | None) -> _Span | None:
+    """The first and last instant that the values of some parts stand for, or None if there is no such date."""
+    return _cached_span(parts, values, zone, time.tzname)
+
+
+def spans_of(
+    parts: tuple[str, ...], columns: Sequence[Sequence[str]], zone: tzinfo | None
+) -> tuple[list[float | None], list[float | None]]:
+    """Does `span_of` for a column of values for each part. Returns the first instants and the last."""
+    moments = _by_the_clock(dict(zip(parts, columns, strict=True)), zone)
+    starts, ends = list[float | None](moments), list[float | None](moments)
+    span = cache(partial(span_of, parts, zone=zone))
+    for row in compress(count(), map(isnan, moments)):
+        starts[row], ends[row] = span(tuple([column[row] for column in columns])) or (None, None)
+    return starts, ends
+
+
+def _by_the_clock(columns: dict[str, Sequence[str]], zone: tzinfo | None) -> list[float]:
+    """Adds each time of day to its midnight, so that a day is worked out once. Gives NaN where that will not do."""
+    days = {part: columns[part] for part in _DAY_PARTS if part in columns}
+    if "hour" not in columns or columns.keys() - {*days, *_CLOCK}:
+        return [nan] * len(next(iter(columns.values())))
+    midnight = cache(lambda *day: _midnight(tuple(days), day, zone, time.tzname))
+    moments = map(midnight, *days.values())
+    for part in columns.keys() & _CLOCK.keys():
+        unit, limit = _CLOCK[part]
+        seconds = {text: unit * int(text) if int(text) < limit else nan for text in set(columns[part])}
+        moments = map(add, moments, map(seconds.__getitem__, columns[part]))
+    return list(moments)
+
+
+@lru_cache(maxsize=4096)
+def _midnight(parts: tuple[str, ...], day: tuple[str, ...], zone: tzinfo | None, host_zone: object) -> float:
+    """Returns NaN if there is no such day, or the clocks change on it."""
+    first, last = (span_of((*parts, *_CLOCK), day + clock, zone) for clock in (("0", "0", "0"), ("23", "59", "59")))
+    return first[0] if first and last and last[0] - first[0] == _DAY - 1 else nan
+
+
+@lru_cache(maxsize=64)  # neighbours often share a date, as the members of a set do
+def _cached_span(
+    names: tuple[str, ...], values: tuple[str, ...], zone: tzinfo | None, host_zone: object
+) -> _Span | None:
+    """`host_zone` only keeps the cache from outliving a change of it."""
+    parts = dict(zip(names, values, strict=True))
+    try:
+        span = time_span(parts, zone)
+        if SECOND in "".join(names):
+            return max(span, time_span({part[:-1]: value for part, value in parts.items() if part[-1] == SECOND}, zone))
+        return span
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def time_span(parts: dict[str, str], zone: tzinfo | None) -> _Span:
     """The first and last instant that the parts of a date stand for. Raises if there is no such date.
 
     A name can give a date in several notations, as in `%s_%F`. The most exact counts, unless another is clearly later.
@@ -52,7 +113,7 @@ def time_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float, float]
     return span
 
 
-def _most_exact_span(parts: dict[str, str], zone: tzinfo | None) -> tuple[float, float]:
+def _most_exact_span(parts: dict[str, str], zone: tzinfo | None) -> _Span:
     if "epoch" in parts:
         return float(parts["epoch"]), float(parts["epoch"])
     if "offset" in parts:

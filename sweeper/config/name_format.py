@@ -1,14 +1,13 @@
 """`name_format`: reads the time and the named fields out of an item's name."""
 
 import re
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timezone, tzinfo
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
-from sweeper.config.name_dates import EPOCH, epoch_number, is_fragment, says_utc, time_span, whole_stamp
+from sweeper.config.name_dates import EPOCH, epoch_number, is_fragment, says_utc, span_of, spans_of, whole_stamp
+from sweeper.config.name_readings import ParsedName, Readings
 from sweeper.config.name_tokens import (
     CODES,
     HINT,
@@ -33,13 +32,8 @@ _NEEDS = {
     "isoyear": "week",
 }
 _MOST_WILDCARDS = 4  # in one component: each multiplies the work of a failed match
-
-
-class ParsedName(NamedTuple):
-    fields: dict[str, str]
-    start: float | None
-    end: float | None
-    """A name with no time of day stands for a whole day, month or year."""
+_FEW_NAMES = 8
+_NAMES_AT_ONCE = 4096  # a match and its groups take 500 bytes
 
 
 @dataclass(frozen=True)
@@ -67,19 +61,27 @@ class NameFormat:
 
         `zone` is the policy's `timezone`. Without one, the time is UTC if the format says so, else the host's.
         """
+        zone = zone or (UTC if self.is_utc else None)
         match = self.regex.fullmatch(name)
-        if match is None:
-            return None
-        if zone is None and self.is_utc:
-            zone = UTC
-        # Where there are several readings, the newest keeps the item longest.
-        if self.has_epoch:
-            match = whole_stamp(sorted(self._matches(match), key=lambda each: -int(each[EPOCH])))
-            return self._read(match, zone) if match else None
-        if self.lazy_regex is None:
-            return self._read(match, zone)
-        readings = (self._read(each, zone) for each in self._matches(match))
-        return max(filter(None, readings), key=lambda reading: reading.end or 0, default=None)
+        match = match and self._newest(match, zone)
+        return match and self._read(match, zone)
+
+    def read(self, names: Sequence[str], zone: tzinfo | None) -> Readings:
+        """Does `parse` for many names, and leaves out those that it rejects."""
+        zone = zone or (UTC if self.is_utc else None)
+        matches = list(filter(None, map(self.regex.fullmatch, names)))
+        if self.has_epoch or self.lazy_regex:
+            matches = [newest for match in matches if (newest := self._newest(match, zone))]
+        if not matches:
+            return Readings.of({}, self.fields)
+        names = [match.string for match in matches]
+        columns = [names, *zip(*map(re.Match.groups, matches), strict=True)]
+        fields = {field: columns[self.regex.groupindex[field]] for field in self.fields}
+        if not self.has_date:
+            return Readings(names, fields, [None] * len(names), [None] * len(names))
+        starts, ends = spans_of(self.date_parts, [columns[group] for group in self.date_groups], zone)
+        found = Readings(names, fields, starts, ends)
+        return found.only([name for name, start in zip(names, starts, strict=True) if start is not None])
 
     def other_reading(self, name: str, field: str) -> str | None:
         """A value that `field` could take in this name, other than the one that `parse` gives, if there is one."""
@@ -113,6 +115,15 @@ class NameFormat:
             moment = moment.astimezone(UTC)
         return "".join(field_value if is_free(token) else _written(token, moment) for token in self.tokens)
 
+    def _newest(self, match: re.Match[str], zone: tzinfo | None) -> re.Match[str] | None:
+        """Where there are several readings, the newest keeps the item longest."""
+        if self.has_epoch:
+            return whole_stamp(sorted(self._matches(match), key=lambda each: -int(each[EPOCH])))
+        if len(matches := self._matches(match)) == 1:
+            return match
+        ends = {each: parsed.end or 0 for each in matches if (parsed := self._read(each, zone))}
+        return max(ends, key=ends.__getitem__, default=None)
+
     def _matches(self, greedy: re.Match[str]) -> list[re.Match[str]]:
         """A match for each place in the name at which a stamp can begin."""
         name = greedy.string
@@ -132,23 +143,8 @@ class NameFormat:
         fields = dict(zip(self.fields, map(match.group, self.fields), strict=False)) if self.fields else {}
         if not self.has_date:
             return ParsedName(fields, None, None)
-        span = _span(self.date_parts, match.group(0, *self.date_groups)[1:], zone, time.tzname)
+        span = span_of(self.date_parts, match.group(0, *self.date_groups)[1:], zone)
         return span and ParsedName(fields, *span)
-
-
-@lru_cache(maxsize=64)  # neighbours often share a date, as the members of a set do
-def _span(
-    names: tuple[str, ...], values: tuple[str, ...], zone: tzinfo | None, host_zone: object
-) -> tuple[float, float] | None:
-    """Returns None if there is no such date. `host_zone` only keeps the cache from outliving a change of it."""
-    parts = dict(zip(names, values, strict=True))
-    try:
-        span = time_span(parts, zone)
-        if SECOND in "".join(names):
-            return max(span, time_span({part[:-1]: value for part, value in parts.items() if part[-1] == SECOND}, zone))
-        return span
-    except (ValueError, OverflowError, OSError):
-        return None
 
 
 def parse_name_format(text: str) -> NameFormat:
@@ -233,6 +229,13 @@ class NameFormats:
         if (best := self._best(name, zone)) is None:
             return None
         return best[1]._replace(fields=dict.fromkeys(self.fields, "") | best[1].fields)
+
+    def read(self, names: Sequence[str], zone: tzinfo | None) -> Readings:
+        """Does `parse` for many names, and leaves out those that it rejects."""
+        if len(self.formats) > 1 or len(names) <= _FEW_NAMES:
+            return Readings.of({name: parsed for name in names if (parsed := self.parse(name, zone))}, self.fields)
+        starts = range(0, len(names), _NAMES_AT_ONCE)
+        return Readings.joined([self.formats[0].read(names[at : at + _NAMES_AT_ONCE], zone) for at in starts])
 
     def other_reading(self, name: str, field: str) -> str | None:
         if len(self.formats) == 1:

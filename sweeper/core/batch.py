@@ -56,6 +56,12 @@ class Batch:
         """Returns an entry's index in its inventory."""
         return self.listing.start + position if self.listing.indexes is None else self.listing.indexes[position]
 
+    def indexes(self) -> Sequence[int]:
+        """Returns `index_of` each position."""
+        if self.listing.indexes is None:
+            return list(map(self.listing.start.__add__, self.positions))
+        return self.pick(self.listing.indexes)
+
     def pick(self, column: Sequence[_T]) -> Sequence[_T]:
         """This batch's part of a column of the listing."""
         positions = self.positions

@@ -11,9 +11,10 @@ from functools import cache, cached_property, lru_cache
 from itertools import chain, compress, pairwise, repeat, starmap
 from math import inf
 from operator import eq, ge, gt, lt, not_
+from os.path import commonprefix
 
 from sweeper._dataclass import dataclass
-from sweeper.config.name_format import ParsedName
+from sweeper.config.name_readings import Readings
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.weight import Weight
 
@@ -65,8 +66,8 @@ class Items:
     """From each link to the entry that it leads to, where there is one."""
     groups: Mapping[str, Sequence[int]] | None = None
     """Each group is judged as a series of its own. None for a single series."""
-    parse_name: Callable[[int], ParsedName | None] = lambda index: None
-    """Reads an entry's name by `name_format`."""
+    read_paths: Callable[[Sequence[str]], Readings] = Readings.of({}, ()).only
+    """Reads some paths from the root by `name_format`, and returns a row for each."""
     own_mtime: Callable[[int], float | None] = lambda index: None
     """Returns an entry's mtime, whatever is inside it."""
     birth: Callable[[int], float | None] = lambda index: None
@@ -81,6 +82,8 @@ class Items:
 
     time_bounds: list[tuple[range, float, float]] = field(default_factory=list, init=False)
     """Runs of entries, in order, whose earliest and latest times are known. `replace` drops them."""
+    all_names: Callable[[], Iterable[str]] | None = field(default=None, init=False)
+    """A quicker way to each `name_of` in turn. `replace` drops it too."""
 
     # `rules.arrange` fills in the rest, in a copy.
     is_arranged: bool = False
@@ -99,6 +102,22 @@ class Items:
     def path_of(self, index: int) -> str:
         """Returns an entry's path from the root."""
         return self.name_of(index).removeprefix(self.root).removeprefix("/")
+
+    def names(self) -> Iterable[str]:
+        return self.all_names() if self.all_names else map(self.name_of, range(len(self)))
+
+    def paths(self) -> list[str]:
+        """Returns each entry's `path_of`."""
+        root = self.root
+        return [name.removeprefix(root).removeprefix("/") for name in self.names()]
+
+    @cached_property
+    def readings(self) -> Readings:
+        """What `name_format` reads in each entry."""
+        return self.read_paths(self.paths())
+
+    def readings_of(self, indexes: Iterable[int]) -> Readings:
+        return self.read_paths(list(map(self.path_of, indexes)))
 
     def dated_up_to(self, moment: float) -> bytearray:
         """Returns 1 for each entry whose time is not after a moment."""
@@ -131,10 +150,10 @@ class Items:
         """From each member of a chain to that chain and its position there."""
         return {head: (each, position) for each in self.chains for position, head in enumerate(each)}
 
-    def can_be_tied(self, index: int) -> bool:
-        """Whether an entry can be in a set or a chain. A link to another entry is only a second name for that one."""
-        is_secondary = self.roles.get(index) is Role.COMPANION or index in self.link_targets
-        return not is_secondary and self.health.get(index) is not Health.UNFINISHED
+    def untied(self) -> set[int]:
+        """Returns the entries that are in no set or chain. A link to another entry is only a second name for that."""
+        unfinished = (index for index, health in self.health.items() if health is Health.UNFINISHED)
+        return {*self.companions(), *self.link_targets, *unfinished}
 
     @cached_property
     def ties(self) -> dict[int, Tie]:
@@ -161,13 +180,16 @@ class Items:
         left = sorted(heads.union(index for index, head in self.owners.items() if head in heads).difference(going))
         return list(zip(map(lasting_name, map(self.name_of, left)), self.lasting_ties(left), strict=True))
 
+    def with_role(self, role: Role) -> list[int]:
+        return [index for index, its_role in self.roles.items() if its_role is role]
+
     def companions(self) -> list[int]:
         """Returns those in `owners`, and any whose item an earlier run removed."""
-        return [index for index, role in self.roles.items() if role is Role.COMPANION]
+        return self.with_role(Role.COMPANION)
 
     def count_links_as_items(self) -> None:
         """For a root of nothing but links. One that leads to another entry is still only a second name for it."""
-        for index in [index for index, role in self.roles.items() if role is Role.LINK]:
+        for index in self.with_role(Role.LINK):
             if index not in self.link_targets:
                 del self.roles[index]
 
@@ -179,6 +201,12 @@ class Items:
         listed = indexes if isinstance(indexes, Sequence) else array("q", indexes)
         parts = _sorted(listed, self.order, reverse=newest_first)
         yield from chain.from_iterable(run for part in parts for run in self._without_ties(part, newest_first))
+
+    @cached_property
+    def name_ranks(self) -> "array[int]":
+        """Each entry's place in natural name order, for those who sort them all."""
+        in_order = _natural_order(list(self.names()))
+        return array("I", sorted(range(len(self)), key=in_order.__getitem__))
 
     def by_time(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
         """Sorts by time, whatever `order_by` says. Equal times are ranked."""
@@ -201,11 +229,8 @@ class Items:
             starts = range(0, len(indexes), _MOST_KEYS)
             parts = [array("q", self._by_name(indexes[at : at + _MOST_KEYS], reverse)) for at in starts]
             return heapq.merge(*parts, key=lambda index: natural_key(self.name_of(index)), reverse=reverse)
-        names = list(map(self.name_of, indexes))
-        # Numbers of equal length are in order as they are.
-        are_alike = len(set("\0".join(names).translate(ANY_DIGIT).split("\0"))) == 1
-        keys: Sequence[str | tuple[str, str]] = names if are_alike else list(map(natural_key, names))
-        return map(indexes.__getitem__, sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse))
+        in_order = _natural_order(list(map(self.name_of, indexes)), reverse)
+        return map(indexes.__getitem__, in_order)
 
 
 def _sorted(indexes: Sequence[int], places: Sequence[float], *, reverse: bool) -> Iterator[Sequence[int]]:
@@ -238,14 +263,37 @@ def grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, list
 
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts 9 before 10, by putting each number's length in front of it."""
+    return _with_lengths(name), name
+
+
+def _with_lengths(name: str) -> str:
     directory, slash, last = name.rpartition("/")
-    return _directory_key(directory) + slash + _NUMBER.sub(_with_length, last), name
+    return _directory_key(directory) + slash + _part_key(last)
 
 
-@lru_cache(maxsize=256)
-def _directory_key(path: str) -> str:
-    return _NUMBER.sub(_with_length, path)
+def _part_key(text: str) -> str:
+    pieces = _NUMBER.split(text)
+    for at in range(1, len(pieces), 2):
+        pieces[at] = str(len(pieces[at])).zfill(5) + pieces[at]
+    return "".join(pieces)
 
 
-def _with_length(number: re.Match[str]) -> str:
-    return str(len(digits := number[1])).zfill(5) + digits
+_directory_key = lru_cache(maxsize=256)(_part_key)
+
+
+def _natural_order(names: Sequence[str], reverse: bool = False) -> list[int]:
+    """Returns the positions of some names, sorted by `natural_key`."""
+    in_order = sorted(range(len(names)), key=names.__getitem__, reverse=reverse)
+    if not _numbers_line_up(names):
+        in_order.sort(key=list(map(_with_lengths, names)).__getitem__, reverse=reverse)
+    return in_order
+
+
+def _numbers_line_up(names: Iterable[str]) -> bool:
+    """Whether the numbers that get compared are equally wide, as in dates, so that plain order is natural order."""
+    forms = sorted(set("\0".join(names).translate(ANY_DIGIT).split("\0")))
+    for form, following in pairwise(forms):
+        shared = len(commonprefix([form, following]))  # noqa: RUF071 - these are no paths
+        if form[:shared].endswith("0") and "0" in (form[shared : shared + 1], following[shared : shared + 1]):
+            return False
+    return True

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC
-from functools import cached_property, reduce
+from functools import reduce
+from itertools import compress, count, repeat
 
 from sweeper.config.globs import Matcher, NameTest
 from sweeper.config.policy import Arrangement
@@ -36,30 +37,39 @@ class Naming:
         self._tests: dict[str, NameTest] = {}
         """`chain_start` in each directory."""
 
-    def rank_key(self, index: int) -> RankKey | None:
-        """Returns what `order_by` sorts by, or None for a name that has no version."""
+    def rank_keys(self) -> Sequence[RankKey | None]:
+        """Returns what `order_by` sorts each entry by, or None for a name that has no version."""
+        items = self._items
         if self._keys.order_by == "time":
-            return self._items.times[index]
+            return items.times
         if self._keys.order_by == "own_mtime":
-            return self._items.own_mtime(index)
+            return list(map(items.own_mtime, range(len(items))))
+        paths = items.paths()
         if self._keys.order_by == "name":
-            return self._items.path_of(index) if self._is_hexadecimal else natural_key(self._items.path_of(index))[0]
-        parsed = self._items.parse_name(index)
-        return version_key((parsed and parsed.fields.get("version")) or self._items.path_of(index).rpartition("/")[2])
+            return paths if _is_hexadecimal(paths) else [natural_key(path)[0] for path in paths]
+        versions = zip(paths, items.readings.fields.get("version") or repeat(None), strict=False)
+        return [version_key(version or path.rpartition("/")[2]) for path, version in versions]
 
-    def set_key(self, index: int) -> Hashable | None:
-        """Returns what the members of one set share, or None for an entry that is in no set."""
-        if not self._keys.set_by or not (parsed := self._items.parse_name(index)):
-            return None
-        return tuple(map({"stamp": parsed.start, **parsed.fields}.get, self._keys.set_by))
+    def set_keys(self) -> Sequence[Hashable]:
+        """Returns, for each entry, what the members of its set share. One that is in no set has its index."""
+        if not self._keys.set_by:
+            return range(len(self._items))
+        readings = self._items.readings
+        columns: dict[str, Sequence[Hashable]] = {"stamp": readings.starts, **readings.fields}
+        keys = zip(*(columns.get(each, readings.starts) for each in self._keys.set_by), strict=True)
+        return [index if None in key else key for index, key in enumerate(keys)]
+
+    def starts(self) -> set[int]:
+        """Returns all entries for which `starts_chain` holds."""
+        return set(compress(count(), map(self._matches_chain_start, self._items.paths())))
 
     def starts_chain(self, index: int) -> bool:
         if (starts := self._starts.get(index)) is None:
-            starts = self._starts[index] = self._matches_chain_start(index)
+            starts = self._starts[index] = self._matches_chain_start(self._items.path_of(index))
         return starts
 
-    def _matches_chain_start(self, index: int) -> bool:
-        directory, _, name = self._items.path_of(index).rpartition("/")
+    def _matches_chain_start(self, path: str) -> bool:
+        directory, _, name = path.rpartition("/")
         if directory not in self._tests:
             parts = directory.split("/") if directory else ()
             self._tests[directory] = reduce(Matcher.enter, parts, self._chain_start).test
@@ -74,20 +84,20 @@ class Naming:
         times = (time_of_day_in(path, self._keys.zone), time_of_day_in(path, UTC), self._items.birth(index))
         return next((time for time in times if time and ended - _LONGEST_BACKUP < time <= ended), ended)
 
-    @cached_property
-    def _is_hexadecimal(self) -> bool:
-        """Whether like names have one width, and some differ only in a hexadecimal number."""
-        stems: dict[tuple[str, str], set[str]] = {}
-        for directory, name in (os.path.split(self._items.path_of(index)) for index in range(len(self._items))):
-            stem, _, extension = name.partition(".")
-            stems.setdefault((directory, extension), set()).add(stem)
-        if any(len({*map(len, alike)}) > 1 for alike in stems.values()):
-            return False
-        for alike in stems.values():
-            start = len(os.path.commonprefix([*alike]))  # noqa: RUF071 - these are no paths
-            if _HEXADECIMAL.fullmatch("".join(stem[start:] for stem in alike)):
-                return True
+
+def _is_hexadecimal(paths: Iterable[str]) -> bool:
+    """Whether like names have one width, and some differ only in a hexadecimal number."""
+    stems: dict[tuple[str, str], set[str]] = {}
+    for directory, name in map(os.path.split, paths):
+        stem, _, extension = name.partition(".")
+        stems.setdefault((directory, extension), set()).add(stem)
+    if any(len({*map(len, alike)}) > 1 for alike in stems.values()):
         return False
+    for alike in stems.values():
+        start = len(os.path.commonprefix([*alike]))  # noqa: RUF071 - these are no paths
+        if _HEXADECIMAL.fullmatch("".join(stem[start:] for stem in alike)):
+            return True
+    return False
 
 
 def version_key(text: str) -> VersionKey | None:

@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import field
-from functools import partial
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress, filterfalse
 
-from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
-from sweeper.core.inventory import TrashListing
+from sweeper.core.inventory import SEPARATOR, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Step
 from sweeper.core.ties import Tie, goes_after, stays_with
@@ -85,19 +84,41 @@ def _version(path: str) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-@dataclass(slots=True, eq=False)
-class _Set:
-    """A set, or a member of a chain that is in none."""
+class _Progress:
+    """How far the sets of one root and of its trash have got. A member of a chain that is in no set counts as one."""
 
-    after: "_Set | None" = None
-    """The one of its chain that must have gone first."""
-    parts: list[tuple[Batch, list[int]]] = field(default_factory=list)
-    left: int = 0
-    """How many of its items have not gone yet."""
-    has_begun: bool = False
-    refused: Objection | None = None
-    stayed: str = ""
-    """A member that was refused or has failed. The others may have gone before it."""
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self._batches = batches
+        self.left = Counter[Tie]()
+        """How many of each set's items have not gone yet."""
+        self.begun: set[Tie] = set()
+        self.refused: dict[Tie, Objection] = {}
+        self.stayed: dict[Tie, str] = {}
+        """A member that was refused or has failed. The others may have gone before it."""
+        in_trash = [batch for batch in batches if isinstance(batch.listing, TrashListing)]
+        for batch in batches:
+            if not isinstance(batch.listing, TrashListing):
+                self.left.update(_sets_of(batch, _without_companions(batch)))
+        # In a root the plan's order will not do, since a limit can give another policy's chain any order.
+        self.after = goes_after(self.left)
+        """For each, the one of its chain that must have gone first."""
+        latest: dict[str, Tie] = {}
+        for batch in in_trash:  # a chain there spans runs, whose places do not compare
+            for position, each in zip(batch.positions, _sets_of(batch, batch.positions), strict=True):
+                if each not in self.left:
+                    if later := latest.get(chain := batch.ties[position].name):
+                        self.after[each] = later
+                    latest[chain] = each
+                self.left[each] += position not in batch.listing.owners
+
+    @cached_property
+    def parts(self) -> dict[Tie, list[tuple[Batch, list[int]]]]:
+        """Where each set is in the plan. Most runs never ask."""
+        parts = defaultdict(list)
+        for batch in self._batches:
+            for each, positions in _by_set(batch):
+                parts[each].append((batch, positions))
+        return parts
 
 
 class TieWatch:
@@ -108,78 +129,78 @@ class TieWatch:
 
     def __init__(self, plan: Plan, actor: Actor, holds: HoldWatch) -> None:
         self._actor, self._holds = actor, holds
-        self._sets = defaultdict[tuple[int, str], dict[Tie, _Set]](partial(defaultdict, _Set))
-        latest_in_trash: dict[tuple[int, str], _Set] = {}
-        for step in plan.steps():
-            root, run = _scope(step)
-            for found, positions in self._sets_in(step):
-                if run and not found.parts:  # a chain there spans runs, whose places do not compare
-                    chain = root, step.batch.ties[positions[0]].name
-                    found.after, latest_in_trash[chain] = latest_in_trash.get(chain), found
-                found.parts.append((step.batch, positions))
-                found.left += _count_items(step.batch, positions)
-        # In a root the plan's order will not do, since a limit can give another policy's chain any order.
-        for sets in (sets for (_, run), sets in self._sets.items() if not run):
-            for earlier, later in goes_after(sets).items():
-                sets[earlier].after = sets[later]
+        by_root: dict[int, list[Batch]] = {}
+        for root, batch in plan.steps():
+            if _is_tied(batch):
+                by_root.setdefault(id(root), []).append(batch)
+        self._progress = {root: _Progress(batches) for root, batches in by_root.items()}
 
     def has_begun(self, step: Step) -> bool:
         """Whether a part of the step's first set has gone, so that the rest must follow."""
-        return any(found.has_begun for found, _ in islice(self._sets_in(step), 1))
+        root, batch = step
+        return _is_tied(batch) and _set_at(batch, batch.positions[0]) in self._progress[id(root)].begun
 
     def starts_set(self, step: Step) -> bool:
         """Whether the step begins a set that further steps must finish."""
-        last = deque(self._sets_in(step), maxlen=1)
-        return any(found.left > _count_items(step.batch, its) for found, its in last) and not self.has_begun(step)
+        if not _is_tied(batch := step.batch) or self.has_begun(step):
+            return False
+        last = _set_at(batch, batch.positions[-1])
+        return self._progress[id(step.root)].left[last] > _sets_of(batch, _without_companions(batch)).count(last)
 
     def split(self, step: Step) -> tuple[Skipped, Batch | None]:
         """Call it just before a step starts. Returns what must stay, and the rest of the batch."""
-        batch, skipped, rest = step.batch, Skipped(), list[int]()
-        going: set[_Set] = set()
-        for found, positions in self._sets_in(step):
-            # Companions that were handed back must follow their item.
-            if (count := _count_items(batch, positions)) and not found.refused and not found.has_begun:
-                if (later := found.after) and later.left and later not in going:
-                    needing = later.stayed or _path(later.parts[0][0], later.parts[0][1][0])
-                    found.refused = stays_with(needing, is_same_set=False)
-                elif found.left > count:
-                    self._recheck(found)
-            if count and found.refused:
-                skipped += self._with_objections(batch.part(positions), found.refused)
-            else:
-                going.add(found)
-                rest += positions
-        if not skipped:
+        if not _is_tied(batch := step.batch):
             return [], batch
+        sets, counts = self._progress[id(step.root)], Counter(_sets_of(batch, _without_companions(batch)))
+        self._refuse_what_must_wait(sets, counts)
+        if sets.refused.keys().isdisjoint(counts):
+            return [], batch
+        skipped, rest = Skipped(), list[int]()
+        for each, positions in _by_set(batch):
+            if each in sets.refused and each in counts:  # companions that were handed back must follow their item
+                skipped += self._with_objections(batch.part(positions), sets.refused[each])
+            else:
+                rest += positions
         return skipped, batch.part(rest) if rest else None
 
     def note(self, step: Step, outcome: Outcome) -> None:
         if not _is_tied(batch := step.batch):
             return
+        sets, positions = self._progress[id(step.root)], _without_companions(batch)
+        items = replace(batch, positions=positions).names()
         done, stayed = set(outcome.done), {name for name, _ in (*outcome.skipped, *outcome.failed)}
-        sets = self._sets[_scope(step)]
-        for position, name in zip(batch.positions, batch.names(), strict=True):
-            if position in batch.listing.owners:
+        gone = Counter(_sets_of(batch, compress(positions, map(done.__contains__, items))))
+        sets.left.subtract(gone)
+        sets.begun.update(gone)
+        for position in compress(positions, map((stayed - done).__contains__, items)):
+            if (each := _set_at(batch, position)) not in sets.refused:
+                sets.stayed[each] = _path(batch, position)
+                sets.refused[each] = stays_with(sets.stayed[each], is_same_set=True)
+
+    def _refuse_what_must_wait(self, sets: _Progress, counts: Mapping[Tie, int]) -> None:
+        """`counts` has the sets of a step in order, each with how many of its items the step takes."""
+        going: set[Tie] = set()
+        for each, count in counts.items():
+            if each in sets.refused:
                 continue
-            found = sets[batch.ties[position]]
-            if name in done:
-                found.left, found.has_begun = found.left - 1, True
-            elif name in stayed and not found.refused:
-                found.stayed = _path(batch, position)
-                found.refused = stays_with(found.stayed, is_same_set=True)
+            if each not in sets.begun:
+                if (later := sets.after.get(each)) and later not in going and sets.left[later]:
+                    batch, positions = sets.parts[later][0]
+                    needing = sets.stayed.get(later) or _path(batch, positions[0])
+                    sets.refused[each] = stays_with(needing, is_same_set=False)
+                    continue
+                if sets.left[each] > count and (objection := self._recheck(sets.parts[each])):
+                    sets.refused[each] = objection
+                    continue
+            going.add(each)
 
-    def _sets_in(self, step: Step) -> Iterator[tuple[_Set, list[int]]]:
-        if _is_tied(step.batch):
-            sets = self._sets[_scope(step)]
-            yield from ((sets[tie], positions) for tie, positions in step.batch.sets())
-
-    def _recheck(self, found: _Set) -> None:
-        """Asks the guards about every member before the first one goes."""
-        for whole in (batch.part(positions) for batch, positions in found.parts):
+    def _recheck(self, parts: Iterable[tuple[Batch, list[int]]]) -> Objection | None:
+        """Asks the guards about every member of a set before the first one goes."""
+        for whole in (batch.part(positions) for batch, positions in parts):
             if self._own_objection(whole):
                 culprit = next(filter(self._own_objection, _items(whole)), whole)
-                found.refused = stays_with(_path(culprit, culprit.positions[0]), is_same_set=True)
-                return
+                return stays_with(_path(culprit, culprit.positions[0]), is_same_set=True)
+        return None
 
     def _with_objections(self, batch: Batch, refusal: Objection) -> Iterator[tuple[str, Objection]]:
         """The member for whose sake a set stays is shown with its own reason."""
@@ -195,15 +216,25 @@ def _is_tied(batch: Batch) -> bool:
     return bool(batch.ties) and not batch.veto
 
 
-def _scope(step: Step) -> tuple[int, str]:
+def _sets_of(batch: Batch, positions: Iterable[int]) -> list[Tie]:
     """In the trash, the run tells a set from a later one with the same names."""
-    listing = step.batch.listing
-    return id(step.root), listing.run if isinstance(listing, TrashListing) else ""
+    ties = map(batch.ties.__getitem__, positions)
+    if isinstance(batch.listing, TrashListing):
+        return [Tie(batch.listing.run + SEPARATOR + name, place) for name, place in ties]
+    return list(ties)
 
 
-def _count_items(batch: Batch, positions: list[int]) -> int:
+def _set_at(batch: Batch, position: int) -> Tie:
+    return _sets_of(batch, [position])[0]
+
+
+def _by_set(batch: Batch) -> Iterator[tuple[Tie, list[int]]]:
+    return ((_set_at(batch, positions[0]), positions) for _, positions in batch.sets())
+
+
+def _without_companions(batch: Batch) -> Sequence[int]:
     owners = batch.listing.owners
-    return sum(each not in owners for each in positions) if owners else len(positions)
+    return list(filterfalse(owners.__contains__, batch.positions)) if owners else batch.positions
 
 
 def _items(batch: Batch) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cache, partial
-from itertools import chain, compress, groupby, pairwise
+from itertools import chain, compress, groupby, pairwise, repeat
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from sweeper.core.batch import Batch
 from sweeper.core.decision import Reason, mask_of
 from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step
-from sweeper.core.rules.ties import families_in_order
+from sweeper.core.rules.ties import Family, families_in_order
 from sweeper.core.ties import Tie, merged
 from sweeper.core.verbs import Verb
 from sweeper.planning.draft import Draft
@@ -50,8 +50,8 @@ class _Steps:
     early_expiry: list[tuple[float, Step]] = field(default_factory=list)
     plain: list[Step] = field(default_factory=list)
     tied: list[Step] = field(default_factory=list)
-    due_for_space: list[Iterator["_Family"]] = field(default_factory=list)
-    for_space: list[Iterator["_Family"]] = field(default_factory=list)
+    due_for_space: list["_Queue"] = field(default_factory=list)
+    for_space: list["_Queue"] = field(default_factory=list)
     links: list[Step] = field(default_factory=list)
     after: list[Step] = field(default_factory=list)
 
@@ -70,9 +70,9 @@ def _add_extra_steps(steps: _Steps, draft: Draft, root: RootPlan) -> None:
 def _add_items(steps: _Steps, root: RootPlan, scan: Scan) -> None:
     rest, ties = bytearray(root.delete_mask), ties_of(root)
     links = _take_links(root, rest, ties)
-    steps.for_space.append(_families(root, _take_for_space(root, rest), ties))
-    steps.due_for_space.append(_families(root, _take(rest, root.outright), ties))
-    steps.tied += tied_steps(root, scan, _families(root, _take(rest, ties), ties))
+    steps.for_space.append(_queue(root, _take_for_space(root, rest), ties))
+    steps.due_for_space.append(_queue(root, _take(rest, root.outright), ties))
+    steps.tied += tied_steps(scan, _queue(root, _take(rest, ties), ties))
     steps.plain += _steps(root, scan, rest)
     if Verb.of(root.decision.policy).is_undoable:
         for outright in (_take_for_space(root, links), _take(links, root.outright)):
@@ -142,49 +142,46 @@ def _small_parts(batch: Batch) -> Iterator[Batch]:
         yield first
 
 
-def tied_steps(root: RootPlan, scan: Scan, families: Iterable["_Family"]) -> Iterator[Step]:
-    """Orders the deletions of sets and chains, so that a kill leaves each chain's older part."""
-    return _ordered_steps(root, scan, families, cache(partial(joinable, root, scan)), _ITEMS_PER_BATCH)
+class _Queue(NamedTuple):
+    """Some of what goes in one root, in order."""
 
-
-def _oldest_first(scan: Scan, queues: Iterable[Iterator["_Family"]]) -> Iterator[Step]:
-    """Orders deletions by age across the roots, so that stopping early spares the newest."""
-    masks: dict[int, Callable[[], Sequence[int]]] = {}
-    for root_id, run in groupby(heapq.merge(*queues, key=itemgetter(0)), lambda family: id(family.root)):
-        first = next(run)
-        root, families = first.root, chain([first], run)  # noqa: B031
-        # A chain's newer member takes along the older ones that only it kept, so the plan can take more than needed.
-        size = 1 if root.decision.items.chains else _ITEMS_PER_SPACE_CHECK
-        can_join = masks.setdefault(root_id, cache(partial(joinable, root, scan)))
-        yield from _ordered_steps(root, scan, families, can_join, size)
-
-
-class _Family(NamedTuple):
-    time: float
     root: RootPlan
-    entries: list[int]
-    """An item and its companions, or a whole set."""
-    tie: Tie | None
+    ties: Mapping[int, Tie]
+    families: Iterable[Family]
 
 
-def _families(root: RootPlan, taken: bytearray, ties: Mapping[int, Tie]) -> Iterator[_Family]:
-    in_order = families_in_order(root.decision.items, taken) if 1 in taken else ()
-    families = (_Family(time, root, entries, ties.get(head)) for time, head, entries in in_order)
-    return _by_ties(list(families)) if root.other_ties else families
+def _queue(root: RootPlan, taken: bytearray, ties: Mapping[int, Tie]) -> _Queue:
+    families = families_in_order(root.decision.items, taken) if 1 in taken else ()
+    return _Queue(root, ties, _by_ties(list(families), ties) if root.other_ties else families)
 
 
-def _by_ties(families: list[_Family]) -> Iterator[_Family]:
+def _by_ties(families: list[Family], ties: Mapping[int, Tie]) -> Iterator[Family]:
     """Gives each chain the turn of its last family, from where it goes backwards, a set at a time."""
     chains: dict[str, dict[Tie, list[int]]] = {}
-    last = {family.tie.name: family for family in families if family.tie}
-    for family in families:
-        if not (tie := family.tie):
-            yield family
+    last = {ties[head].name: head for _, head, _ in families if head in ties}
+    for time, head, entries in families:
+        if not (tie := ties.get(head)):
+            yield time, head, entries
             continue
-        chains.setdefault(tie.name, {}).setdefault(tie, []).extend(family.entries)
-        if family is last[tie.name]:
-            for each, entries in sorted(chains.pop(tie.name).items(), reverse=True):
-                yield family._replace(entries=entries, tie=each)
+        chains.setdefault(tie.name, {}).setdefault(tie, []).extend(entries)
+        if head == last[tie.name]:
+            yield from ((time, head, each) for _, each in sorted(chains.pop(tie.name).items(), reverse=True))
+
+
+def tied_steps(scan: Scan, queue: _Queue) -> Iterator[Step]:
+    """Orders the deletions of sets and chains, so that a kill leaves each chain's older part."""
+    return _ordered_steps(scan, queue, cache(partial(joinable, queue.root, scan)), _ITEMS_PER_BATCH)
+
+
+def _oldest_first(scan: Scan, queues: Sequence[_Queue]) -> Iterator[Step]:
+    """Orders deletions by age across the roots, so that stopping early spares the newest."""
+    can_join = [cache(partial(joinable, queue.root, scan)) for queue in queues]
+    numbered = (zip(repeat(number), queue.families) for number, queue in enumerate(queues))
+    for number, run in groupby(heapq.merge(*numbered, key=lambda each: each[1][0]), itemgetter(0)):
+        queue = queues[number]._replace(families=map(itemgetter(1), run))
+        # A chain's newer member takes along the older ones that only it kept, so the plan can take more than needed.
+        size = 1 if queue.root.decision.items.chains else _ITEMS_PER_SPACE_CHECK
+        yield from _ordered_steps(scan, queue, can_join[number], size)
 
 
 def joinable(root: RootPlan, scan: Scan) -> Sequence[int]:
@@ -196,54 +193,47 @@ def joinable(root: RootPlan, scan: Scan) -> Sequence[int]:
     return bytes(len(items))
 
 
-def _ordered_steps(
-    root: RootPlan, scan: Scan, families: Iterable[_Family], can_join: Callable[[], Sequence[int]], size: int
-) -> Iterator[Step]:
+def _ordered_steps(scan: Scan, queue: _Queue, can_join: Callable[[], Sequence[int]], size: int) -> Iterator[Step]:
+    root, ties, families = queue
     inventory, owners = root.inventory, root.inventory.items.owners
 
-    def manner(family: _Family) -> tuple[bool, int]:
-        if not family.tie:
-            return False, 0
-        numbers = set(map(can_join().__getitem__, family.entries))
-        return True, numbers.pop() if len(numbers) == 1 else 0
+    def manner(entries: list[int]) -> int | None:
+        """Returns None for a family without ties, and else what `joinable` says of all of it."""
+        if entries[0] not in ties:
+            return None
+        numbers = can_join()
+        is_alike = len(entries) == 1 or len(set(map(numbers.__getitem__, entries))) == 1
+        return numbers[entries[0]] if is_alike else 0
 
-    for (is_tied, is_joined), run in groupby(families, manner):
-        if is_joined:
-            assert isinstance(scan, Joiner)
-            for indexes, ties in _cut_between_sets(run, size, owners):
-                yield Step(root, replace(scan.join(inventory, indexes), ties=dict(enumerate(ties))))
-        elif is_tied:  # each item gets a batch of its own, so that the run can stop behind any of them
-            for family in run:
-                assert family.tie
-                for _, item in groupby(family.entries, lambda index: owners.get(index, index)):
-                    for batch in scan.batches(inventory, _in_order(inventory, item)):
-                        yield Step(root, replace(batch, ties=dict.fromkeys(batch.positions, family.tie)))
-        else:
-            entries = (index for family in run for index in family.entries)
-            for batch in scan.batches(inventory, _in_order(inventory, entries)):
+    for number, run in groupby(map(itemgetter(2), families), manner):
+        if number is None:
+            for batch in scan.batches(inventory, _in_order(inventory, chain.from_iterable(run))):
                 yield from (Step(root, part) for part in _small_parts(batch))
+        elif number:
+            assert isinstance(scan, Joiner)
+            for indexes in _cut_between_sets(run, size, owners):
+                its_ties = dict(enumerate(map(ties.__getitem__, indexes)))
+                yield Step(root, replace(scan.join(inventory, indexes), ties=its_ties))
+        else:  # each item gets a batch of its own, so that the run can stop behind any of them
+            for item, entries in groupby(chain.from_iterable(run), lambda index: owners.get(index, index)):
+                for batch in scan.batches(inventory, _in_order(inventory, entries)):
+                    yield Step(root, replace(batch, ties=dict.fromkeys(batch.positions, ties[item])))
 
 
-def _cut_between_sets(
-    families: Iterable[_Family], size: int, companions: Container[int]
-) -> Iterator[tuple[Sequence[int], Sequence[Tie]]]:
-    """Yields up to `size` entries at a time, with their ties. A larger set shares its batches with no other."""
+def _cut_between_sets(sets: Iterable[list[int]], size: int, companions: Container[int]) -> Iterator[Sequence[int]]:
+    """Yields up to `size` entries at a time. A larger set shares its batches with no other."""
     indexes: list[int] = []
-    ties: list[Tie] = []
-    for _, _, entries, tie in families:
-        assert tie
-        if indexes and len(indexes) + len(entries) > size:
-            yield indexes, ties
-            indexes, ties = [], []
+    for entries in sets:
+        if len(indexes) + len(entries) > size and indexes:
+            yield indexes
+            indexes = []
         if len(entries) <= size:
             indexes += entries
-            ties += [tie] * len(entries)
             continue
         starts = [at for at, index in enumerate(entries) if not at or index not in companions][::_ITEMS_PER_BATCH]
-        for start, end in pairwise([*starts, len(entries)]):
-            yield entries[start:end], [tie] * (end - start)
+        yield from (entries[start:end] for start, end in pairwise([*starts, len(entries)]))
     if indexes:
-        yield indexes, ties
+        yield indexes
 
 
 def _in_order(inventory: Inventory, indexes: Iterable[int]) -> Positions:

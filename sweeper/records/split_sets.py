@@ -8,8 +8,11 @@ import contextlib
 import os
 import stat
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain, count, filterfalse
+from math import inf
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
@@ -137,11 +140,13 @@ class SetWatch:
         """Returns, for the journal, the sets whose first entry a batch takes."""
         if not _takes_tied_items(batch):
             return []
-        target, companions, now = self._inventory.target, self._inventory.items.owners, time.time()
+        companions, now, indexes = self._inventory.items.owners, time.time(), batch.indexes()
+        known, target = dict(zip(indexes, batch.targets(), strict=True)), self._inventory.target
         found: dict[_Origin, list[str]] = {}
-        for first in map(batch.index_of, batch.positions):
-            for origin, their_targets, entries in self._by_first.get(first, ()):
-                targets = [target(index) for index in entries if their_targets or index not in companions]
+        for first in filter(self._by_first.__contains__, indexes):
+            for origin, their_targets, entries in self._by_first[first]:
+                items = entries if their_targets else filterfalse(companions.__contains__, entries)
+                targets = [known.get(index) or target(index) for index in items]
                 members = SEPARATOR.join(their_targets or targets)
                 found.setdefault(origin, []).append(members)
                 self._begun[_Set(origin, members)] = now, targets
@@ -149,7 +154,7 @@ class SetWatch:
 
     def note(self, batch: Batch, outcome: Outcome) -> None:
         if self._begun:
-            self._gone.update(batch.listing.prefix + name for name in outcome.done)
+            self._gone.update(map(batch.listing.prefix.__add__, outcome.done))
             self._failed.update(batch.listing.prefix + name for name, _ in outcome.failed)  # part of a tree may be gone
 
     def save(self) -> None:
@@ -168,12 +173,11 @@ class SetWatch:
     def _find_first_entries(self, plan: Plan, root: RootPlan) -> None:
         """The plan's order tells, since the ties of other policies can change it."""
         batches = [batch for its, batch in plan.steps() if its is root and _takes_tied_items(batch)]
-        in_order = (index for batch in batches for index in map(batch.index_of, batch.positions))
-        turns = {index: turn for turn, index in enumerate(in_order)}
+        turns = defaultdict[int, float](lambda: inf, zip(chain.from_iterable(map(Batch.indexes, batches)), count()))
 
         def add(origin: _Origin, their_targets: Sequence[str] | None, entries: Sequence[int]) -> None:
-            if entries[0] in turns:
-                first = min(entries, key=lambda index: turns.get(index, len(turns)))
+            if turns[entries[0]] < inf:
+                first = min(entries, key=turns.__getitem__)
                 self._by_first.setdefault(first, []).append((origin, their_targets, entries))
 
         own = _Origin(plan.name, root.inventory.root, _set_by(plan.policy))

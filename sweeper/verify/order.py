@@ -1,40 +1,45 @@
 """The verifier's view of order, sets and chains, and of other policies. It shares only the reading of names."""
 
 from array import array
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, compress, count, groupby, pairwise
-from operator import itemgetter
+from itertools import chain, compress, count, filterfalse, pairwise, repeat
+from typing import Any
 
 from sweeper.config.policy import Arrangement
 from sweeper.core.inventory import Inventory
-from sweeper.core.items import Health, Items, Role, natural_key
+from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
 from sweeper.core.objection import uncounted
 from sweeper.core.plan import OtherRoot, Plan, RootPlan
 from sweeper.core.verbs import Verb
 
-_Links = list[tuple[list[int], list[int]]]
+_Links = list[tuple[int, int]]
 """Pairs of sets, the second of which builds on the first."""
 _DAY = 86400.0
 
 
 class OrderCheck:
+    """A set is known by its newest member. An entry that is in none is a set of its own."""
+
     def __init__(self, items: Items, goes: bytes | bytearray, keys: Arrangement) -> None:
         self._items, self._goes, self._keys = items, goes, keys
-        self._naming = naming = Naming(items, keys)
-        entries = set(range(len(items))).difference(items.companions())
-        found = {index: naming.rank_key(index) for index in entries}
+        self._naming = Naming(items, keys)
+        found: Sequence[Any] = self._naming.rank_keys()
+        entries = list(filterfalse(set(items.companions()).__contains__, range(len(items))))
         self._unranked = {index for index in entries if found[index] is None}
-        ranked: list[int] = []
-        for _, run in groupby(
-            sorted((found[i], items.times[i], i) for i in entries - self._unranked), itemgetter(0, 1)
-        ):
-            tied = [index for _, _, index in run]
-            ranked += sorted(tied, key=lambda index: natural_key(items.name_of(index))) if len(tied) > 1 else tied
+        ranked = list(filterfalse(self._unranked.__contains__, entries))
+        for column in (items.name_ranks, items.times, found):  # the last decides first
+            ranked.sort(key=column.__getitem__)
         self._ranks = dict.fromkeys(self._unranked, -1) | dict(zip(ranked, count()))
-        self._series = [self._sets_among(members) for _, members in items.series()]
+        self._places = items.times if keys.order_by == "time" else self._ranks
+        self._members: dict[int, list[int]] = {}
+        """Of each set that has several, oldest first."""
+        untied, set_keys = items.untied(), self._naming.set_keys()
+        self._series = [self._sets_among(filterfalse(untied.__contains__, it), set_keys) for _, it in items.series()]
+        starts = self._naming.starts() if keys.chain_start else None
+        self._links = [[] if starts is None else self._links_of_chains(sets, starts) for sets in self._series]
 
     def violations(self, plan: Plan, root: RootPlan) -> Iterator[str]:
         """Checks the running policy's own root."""
@@ -42,75 +47,69 @@ class OrderCheck:
         for index in self._unranked:
             if goes[index] and items.health.get(index) is not Health.UNFINISHED:
                 yield f"{name(index)} would go although its name has no version"
-        order = _removal_order(plan, root)
+        yield from self.broken_ties()
         for sets, links in zip(self._series, self._links, strict=True):
-            yield from self._check_ties(sets, links)
             yield from self._check_kept_chains(plan, sets, links)
-            for earlier, later in (pair for pair in links if goes[pair[0][0]]):
-                if min(order.get(i, (-1, 0)) for i in earlier) <= max(order.get(i, (0, 0)) for i in later):
-                    yield f"{name(earlier[0])} could go before {name(later[0])}, which needs it"
+        if self._keys.chain_start:
+            turns = _turns(plan, root)
+            first, last = self._of_each_set(min, turns), self._of_each_set(max, turns)
+            for earlier, later in chain.from_iterable(self._links):
+                if goes[earlier] and first[earlier] <= last[later]:
+                    yield f"{self._name(earlier)} could go before {self._name(later)}, which needs it"
 
     def broken_ties(self) -> Iterator[str]:
-        for sets, links in zip(self._series, self._links, strict=True):
-            yield from self._check_ties(sets, links)
+        goes, name = self._goes, self._name
+        for newest, members in self._members.items():
+            if len(set(map(goes.__getitem__, members))) > 1:
+                yield f"the set of {name(newest)} would be split"
+        for earlier, later in chain.from_iterable(self._links):
+            if goes[earlier] and not goes[later]:
+                yield f"{name(earlier)} would go although {name(later)} needs it"
 
-    @cached_property
-    def _links(self) -> list[_Links]:
-        return [list(self._links_of_chains(sets)) for sets in self._series]
-
-    def _check_ties(self, sets: list[list[int]], links: _Links) -> Iterator[str]:
-        goes, name = self._goes, self._items.name_of
-        for members in sets:
-            if len({goes[index] for index in members}) > 1:
-                yield f"the set of {name(members[0])} would be split"
-        for earlier, later in links:
-            if goes[earlier[0]] and not goes[later[0]]:
-                yield f"{name(earlier[0])} would go although {name(later[0])} needs it"
-
-    def _check_kept_chains(self, plan: Plan, sets: list[list[int]], links: _Links) -> Iterator[str]:
+    def _check_kept_chains(self, plan: Plan, sets: list[int], links: _Links) -> Iterator[str]:
         """Unless a limit may take it, a member of a chain goes only if `keep_chains` newer ones stay."""
         if not (count := plan.policy.keep_chains) or plan.policy.takes_kept_items:
             return
-        goes, followers = self._goes, {later[0] for _, later in links}
-        place = self._items.times.__getitem__ if self._keys.order_by == "time" else self._ranks.__getitem__
-        starts = [each for each in sets if each[0] not in followers and not goes[each[0]]]
-        for members in sorted((each for each in sets if goes[each[0]]), key=lambda each: place(each[-1]))[-1:]:
-            if sum(place(start[-1]) >= place(members[-1]) for start in starts) < count:
-                yield f"{self._items.name_of(members[0])} would go although it is in one of the keep_chains newest"
+        goes, place, followers = self._goes, self._places.__getitem__, {later for _, later in links}
+        starts = [each for each in sets if each not in followers and not goes[each]]
+        for newest in sorted(filter(goes.__getitem__, sets), key=place)[-1:]:
+            if sum(place(start) >= place(newest) for start in starts) < count:
+                yield f"{self._name(newest)} would go although it is in one of the keep_chains newest"
 
     def counted(self, marked: set[int]) -> tuple[Items, set[int]]:
         """Returns the items as floors count them, ranked and with one entry for each set, and which are marked."""
         items = self._items
-        times, roles, marked = array("d", items.times), dict(items.roles), set(marked)
         health = items.health | dict.fromkeys(self._unranked - items.health.keys(), Health.UNRANKED)
-        owners = dict(items.owners)
+        others = {index: newest for newest, members in self._members.items() for index in members[:-1]}
+        roles = items.roles | dict.fromkeys(others, Role.COMPANION)
+        flawed = {others.get(index, index) for index in (*health, *items.roles)}
         for sets in self._series:
-            usable = (each for each in sets if self._is_usable(each, health))
-            fewest = min((len(health.keys() & each) for each in usable), default=0)
-            for members in (each for each in sets if len(each) > 1):
-                real = self._real(members)
-                bad = [index for index in members if index in health]
-                failed = [index for index in bad if health[index] is Health.INVALID]
-                is_partly_valid = failed == bad and 0 < len(failed) < len(real)
-                times[last := members[-1]] = max(items.times[index] for index in members)
-                marked.update([last] if marked.intersection(members) else [])
-                if bad and not is_partly_valid:
-                    health[last] = health[next((index for index in bad if index not in failed), bad[0])]
-                else:
-                    health.pop(last, None)
-                roles.pop(last, None)
-                if (
-                    not real
-                    or (is_partly_valid and len(failed) > fewest)
-                    or any(index in items.roles for index in real)
-                ):
-                    roles[last] = Role.LINK
-                roles.update(dict.fromkeys(members[:-1], Role.COMPANION))
-                owners.update(dict.fromkeys(members[:-1], last))
-        ranks = (
-            None if self._keys.order_by == "time" else array("d", (self._ranks.get(i, -1) for i in range(len(times))))
-        )
-        return replace(items, times=times, ranks=ranks, roles=roles, health=health, owners=owners), marked
+            self._count_flaws(sets, flawed, roles, health)
+        times, ranks = array("d", self._of_each_set(max, items.times)), None
+        if self._keys.order_by != "time":
+            ranks = array("d", map(self._ranks.get, range(len(times)), repeat(-1)))
+        counted = replace(items, times=times, ranks=ranks, roles=roles, health=health, owners=items.owners | others)
+        return counted, marked | {others[index] for index in marked if index in others}
+
+    def _count_flaws(
+        self, sets: list[int], flawed: set[int], roles: dict[int, Role], health: dict[int, Health]
+    ) -> None:
+        """Gives each set of a series the role and the health that follow from those of its members."""
+        with_flaws = [self._members_of(each) for each in sets if each in flawed]
+        usable = (each for each in with_flaws if self._is_usable(each, health))
+        fewest = min((len(health.keys() & each) for each in usable), default=0) if flawed.issuperset(sets) else 0
+        for members in (each for each in with_flaws if len(each) > 1):
+            real, newest = self._real(members), members[-1]
+            bad = [index for index in members if index in health]
+            failed = [index for index in bad if health[index] is Health.INVALID]
+            is_partly_valid = failed == bad and 0 < len(failed) < len(real)
+            if bad and not is_partly_valid:
+                health[newest] = health[next((index for index in bad if index not in failed), bad[0])]
+            else:
+                health.pop(newest, None)
+            roles.pop(newest, None)
+            if not real or (is_partly_valid and len(failed) > fewest) or self._items.roles.keys() & real:
+                roles[newest] = Role.LINK
 
     def _real(self, members: Sequence[int]) -> list[int]:
         return [index for index in members if self._items.roles.get(index) is not Role.LINK]
@@ -120,56 +119,66 @@ class OrderCheck:
         real, faults = self._real(members), [health[index] for index in members if index in health]
         return self._items.roles.keys().isdisjoint(real) and faults.count(Health.INVALID) == len(faults) < len(real)
 
-    def _sets_among(self, members: Sequence[int]) -> list[list[int]]:
-        """Returns each set with its newest member last."""
-        sets: dict[Hashable, list[int]] = {}
-        for index in sorted(filter(self._items.can_be_tied, members), key=self._ranks.__getitem__):
-            sets.setdefault(self._naming.set_key(index) or index, []).append(index)
-        return list(sets.values())
+    def _members_of(self, newest: int) -> list[int]:
+        return self._members.get(newest) or [newest]
 
-    def _links_of_chains(self, sets: list[list[int]]) -> Iterator[tuple[list[int], list[int]]]:
-        """Yields each set that begins no chain, behind the one that it builds on."""
-        items = self._items
-        if not self._keys.chain_start:
-            return iter(())
-        starts = set(filter(self._naming.starts_chain, chain.from_iterable(sets)))
-        failed = starts.intersection(items.health)
+    def _name(self, newest: int) -> str:
+        return self._items.name_of(self._members_of(newest)[0])
 
-        def is_start(members: list[int]) -> bool:
-            return not starts.isdisjoint(members) and failed.isdisjoint(members)
+    def _of_each_set(self, choose: Callable[[Iterable[float]], float], column: Sequence[float]) -> list[float]:
+        """Returns a copy of a column in which each set has the value that is chosen from its members'."""
+        chosen = list(column)
+        for newest, members in self._members.items():
+            chosen[newest] = choose(map(column.__getitem__, members))
+        return chosen
 
-        def are_parts(*pair: list[int]) -> bool:
-            return all(map(is_start, pair)) and len({max(items.times[i] for i in each) for each in pair}) == 1
+    def _sets_among(self, entries: Iterable[int], keys: Sequence[Hashable]) -> list[int]:
+        ranked = sorted(entries, key=self._ranks.__getitem__)
+        if not self._keys.set_by:
+            return ranked
+        sets = defaultdict[Hashable, list[int]](list)
+        for index in ranked:
+            sets[keys[index]].append(index)
+        self._members |= {members[-1]: members for members in sets.values() if len(members) > 1}
+        return [members[-1] for members in sets.values()]
 
-        def place(members: list[int]) -> tuple[float, bool, int]:
-            rank = self._ranks[members[-1]]
-            return items.times[members[-1]] if self._keys.order_by == "time" else rank, not is_start(members), rank
+    def _links_of_chains(self, sets: list[int], starts: set[int]) -> _Links:
+        """Returns each set that begins no chain, behind the one that it builds on."""
+        times, members_of = self._items.times, self._members_of
+        its_starts = {each: found for each in sets if (found := starts.intersection(members_of(each)))}
+        fulls = {each for each, found in its_starts.items() if self._items.health.keys().isdisjoint(found)}
 
-        placed = sorted(filter(self._unranked.isdisjoint, sets), key=place)
-        for at in (at for at, members in enumerate(placed) if is_start(members)):  # a move shifts the further parts
+        def are_parts(*pair: int) -> bool:
+            return fulls.issuperset(pair) and len({max(times[i] for i in members_of(each)) for each in pair}) == 1
+
+        placed = [each for each in sets if self._unranked.isdisjoint(members_of(each))] if self._unranked else [*sets]
+        placed.sort(key=self._ranks.__getitem__)
+        placed.sort(key=fulls.__contains__, reverse=True)
+        placed.sort(key=self._places.__getitem__)
+        for at in (at for at, each in enumerate(placed) if each in fulls):  # a move shifts the further parts
             # What was written while a full backup ran follows it.
-            began = min(self._naming.began(i) for i in placed[at] if self._naming.starts_chain(i))
-            is_part = at and are_parts(placed[at - 1], placed[at])
-            if is_part or began >= items.times[placed[at][-1]]:
+            began = min(map(self._naming.began, its_starts[placed[at]]))
+            if began >= times[placed[at]] or (at and are_parts(placed[at - 1], placed[at])):
                 continue
             first, end = at, at + 1
-            while first and not is_start(placed[first - 1]) and items.times[placed[first - 1][-1]] >= began:
+            while first and placed[first - 1] not in fulls and times[placed[first - 1]] >= began:
                 first -= 1
             while end < len(placed) and are_parts(placed[end - 1], placed[end]):
                 end += 1
             placed[first:end] = placed[at:end] + placed[first:at]
-        return (pair for pair in pairwise(placed) if not is_start(pair[1]) or are_parts(*pair))
+        return [pair for pair in pairwise(placed) if pair[1] not in fulls or are_parts(*pair)]
 
 
-def _removal_order(plan: Plan, wanted: RootPlan) -> dict[int, tuple[int, int]]:
-    """Returns each entry's step, in the stages whose steps run one at a time, and its turn in that step."""
-    steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
-    return {
-        batch.index_of(position): (number, turn if batch.ties else 0)
-        for number, (root, batch) in enumerate(steps)
-        if root is wanted and batch.verb.takes_items
-        for turn, position in enumerate(batch.positions)
-    }
+def _turns(plan: Plan, wanted: RootPlan) -> list[int]:
+    """Returns when each entry goes, from 1 on. It is 0 outside the stages whose steps run one at a time."""
+    turns, turn = [0] * len(wanted.inventory), 0
+    for root, batch in (step for stage in plan.stages if stage.ordered for step in stage.steps):
+        if root is wanted and batch.verb.takes_items:
+            turn += 1
+            for index in batch.indexes():
+                turn += bool(batch.ties)  # without, they go in any order
+                turns[index] = turn
+    return turns
 
 
 def check_others(plan: Plan) -> Iterator[str]:

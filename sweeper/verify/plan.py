@@ -68,7 +68,7 @@ def _check_batches(plan: Plan) -> Iterator[str]:
 
 def _check_held(root: RootPlan) -> Iterator[str]:
     items, goes = root.inventory.items, root.delete_mask
-    own = (index for index, role in items.roles.items() if role is Role.OWN)
+    own = items.with_role(Role.OWN)
     unknown = (index for index, health in items.health.items() if health in (Health.UNREADABLE, Health.UNDATED))
     for index in filter(goes.__getitem__, (*root.inventory.objections, *own, *unknown)):
         yield f"{items.name_of(index)} would go although it is held"
@@ -99,7 +99,7 @@ def _check_rules(
         kept[span.start : span.stop] = bytes(len(span))
     for index in others:
         deleted[index] = kept[index] = 0
-        if goes[index] and index not in items.owners and items.health.get(index) is not Health.UNFINISHED:
+        if index not in items.owners and goes[index] and items.health.get(index) is not Health.UNFINISHED:
             may_be_building = items.health.get(index) is Health.INVALID and index not in items.split
             if _is_too_young(items.times[index], policy, now, _DAY if may_be_building else None):
                 yield f"{items.name_of(index)} would go although it is too young"

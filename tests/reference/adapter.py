@@ -214,7 +214,7 @@ class RootInMemory:
         self._times, self._index = list(times.values()), {name: index for index, name in enumerate(times)}
         self._owners = {self._index[companion]: self._index[item] for companion, item in companions.items()}
         formats = self._policy.name_format
-        self._parsed = [formats and formats.parse(name, self._policy.timezone) for name in times]
+        self._readings = formats and formats.read(self._names, self._policy.timezone)
 
     def plan(self, now, marked, in_use, gates, short):
         """Returns what goes, in order. Each gate vetoes some names, and the disk is `short` blocks under `min_free`."""
@@ -224,7 +224,8 @@ class RootInMemory:
         listing.objections = {index(name): Objection("in-use") for name in in_use}
         listing.objections |= {index(name): marked_by("keep") for name in marked}
         inventory = Inventory("/r", [listing])
-        inventory.items.parse_name = self._parsed.__getitem__
+        if self._readings:
+            inventory.items.read_paths = self._readings.only
         decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
         if self._policy.min_free:
             offer = limits.Evictable(decision, inventory.objections, inventory.weigh)

@@ -3,6 +3,7 @@
 from array import array
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from sweeper.config.policy import FilesPolicy
 from sweeper.core.doubts.evidence import Evidence
@@ -11,6 +12,7 @@ from sweeper.core.items import Health, Items
 from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import judge, keep_dependents
 from sweeper.core.rules.producers import group_by_shape
+from sweeper.stores.selection.names import read_paths
 from tests.support.world import DAY
 
 NOW = datetime(2026, 4, 22, 12, tzinfo=UTC).timestamp()  # a Wednesday
@@ -62,7 +64,8 @@ def scanned(entries, policy):
     entries = [each for each in entries if not formats or parsed[each.name]]
     times = [parsed[each.name].end if policy.clocks == ("name",) else each.mtime for each in entries]
     items = Items(array("d", times), lambda index: f"/r/{entries[index].name}", "/r", rejected=rejected)
-    items.parse_name = lambda index: parsed[entries[index].name]
+    if formats:
+        items.read_paths = partial(read_paths, policy)
     items.own_mtime = lambda index: entries[index].own_mtime or entries[index].mtime
     items.file_size = lambda index: entries[index].size
     items.is_being_written = lambda index: entries[index].is_open

@@ -64,9 +64,8 @@ def _fix(evidence: Evidence) -> str:
         return f"to have each follow its file, set companions = [{values}]"
     if (full := next(filter(None, map(_FULL.search, series)), None)) and any(map(_INCREMENTAL.search, series)):
         return f'to have each incremental keep its full backup, set chain_start = "*{full[0]}*"'
-    parsed = [found.parse_name(members[-1]) for members in series.values()]
-    fields = [each.fields for each in parsed if each]
-    keys = [key for key in (fields[0] if fields else ()) if len({each[key] for each in fields}) == len(series)]
+    fields = found.readings_of(members[-1] for members in series.values()).fields
+    keys = [key for key, values in fields.items() if len({*values} - {None}) == len(series)]
     if len({found.path_of(members[-1]).rpartition("/")[0] for members in series.values()}) == len(series):
         keys += ["parent"] if all(len(_directories(evidence, members)) == 1 for members in series.values()) else []
     fix = f'to keep it so, set group_by = "{keys[0] if keys and not evidence.policy.grouped else "shape"}"'

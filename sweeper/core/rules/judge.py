@@ -88,7 +88,7 @@ def _judge_set_aside(decision: Decision) -> None:
         decision.future = [index for index in ahead if index not in items.owners]
     for index in decision.future:
         reasons[index] = Reason.FUTURE
-    for index in items.health.keys() | items.roles.keys():
+    for index in items.health.keys() | (items.roles if decision.policy.min_age else items.roles.keys() & items.split):
         health = items.health.get(index)
         if index in items.split and reasons[index] == Reason.MAX_AGE and decision.policy.takes_kept_items:
             reasons[index] = Reason.EXPIRED  # a limit has already taken its set
@@ -107,7 +107,7 @@ def _split_into_series(decision: Decision) -> list[Series]:
     ignored = {*decision.future, *decision.marked}
     set_aside = {*ignored, *items.roles, *items.health}
     invalid = {i for i, health in items.health.items() if health is Health.INVALID and i not in items.roles} - ignored
-    linking = {index for index, role in items.roles.items() if role is Role.LINK} - ignored
+    linking = set(items.with_role(Role.LINK)) - ignored
     marked = decision.marked.difference(decision.future, items.roles, items.health)
     return [
         Series(

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cache, partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from statistics import median_low
 
 from sweeper._dataclass import dataclass
@@ -160,11 +160,10 @@ def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, N
     """Splits the items of one shape by a field or a number that names their producer."""
     # What differs within a set names its parts, and any of those can be the head.
     largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
-    parts = {index: each.fields for index in largest if (each := items.parse_name(index))}
-    parsed = {index: each.fields for index in members if (each := items.parse_name(index))}
-    keys = {key: None for fields in parsed.values() for key in fields}
-    whole = (key for key in keys if len({fields.get(key) for fields in parts.values()}) < 2)
-    candidates = [{index: parsed.get(index, {}).get(key, "") for index in members} for key in whole]
+    of_largest, fields = items.readings_of(largest), items.readings_of(members).fields
+    parts = list(compress(largest, of_largest.are_read()))
+    whole = (key for key in fields if len({*of_largest.fields[key]} - {None}) < 2)
+    candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
     by_field = (grouped(members, values.__getitem__) for values in candidates)
     groups = next(filter(partial(_take_turns, items), by_field), {})
     if len({read_name(items.path_of(index)).labels for index in parts}) < 2:

@@ -6,10 +6,10 @@ other members follow it as companions do. So no counting rule or limit needs to 
 
 import heapq
 from array import array
+from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, count, groupby, pairwise, takewhile
-from operator import itemgetter
+from itertools import compress, count, filterfalse, pairwise, takewhile
 
 from sweeper.config.policy import Arrangement
 from sweeper.core.decision import Decision, Reason, Series
@@ -18,6 +18,8 @@ from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.ties import keep_needed
 
+Family = tuple[float, int, list[int]]
+"""The time, the head and the entries of an item with its companions, or of a whole set."""
 _UNJUDGED = (Health.UNRANKED, Health.UNDATED, Health.UNREADABLE)
 
 
@@ -36,10 +38,9 @@ def arrange(found: Items, keys: Arrangement) -> Items:
     )
     naming = Naming(found, keys)
     if keys.order_by != "time":
-        _rank(items, naming)
+        _rank(items, found, naming)
     if keys.set_by or keys.chain_start:
-        for _, members in items.series():
-            _tie(items, naming, [index for index in members if found.can_be_tied(index)], bool(keys.chain_start))
+        _tie(items, found, naming, has_chains=bool(keys.chain_start))
     for companion, owner in found.owners.items():
         items.owners[companion] = head = items.owners.get(owner, owner)
         if head in items.sets:
@@ -47,50 +48,52 @@ def arrange(found: Items, keys: Arrangement) -> Items:
     return items
 
 
-def _tie(items: Items, naming: Naming, members: list[int], has_chains: bool) -> None:
-    """Adds the sets and chains of one series."""
-    sets = _split_into_sets(items, naming, members)
-    fulls = [each for each in sets if has_chains and _starts_chain(items, naming, each)]
-    _merge_sets(items, sets)
-    if has_chains:
-        began = {each[0]: min(map(naming.began, filter(naming.starts_chain, each))) for each in fulls}
-        chains = _split_into_chains(items, [each[0] for each in sets], began)
-        _move_what_overlaps(items, chains, began)
-        items.chains += chains
-        items.starts |= began.keys() & {chain[0] for chain in chains}
-
-
-def _rank(items: Items, naming: Naming) -> None:
+def _rank(items: Items, found: Items, naming: Naming) -> None:
+    keys, companions = naming.rank_keys(), set(found.companions())
     keyed = []
-    for index in range(len(items)):
-        if items.roles.get(index) is Role.COMPANION:
-            continue
-        if (key := naming.rank_key(index)) is not None:
-            keyed.append((key, items.times[index], natural_key(items.name_of(index)), index))
+    for index in filterfalse(companions.__contains__, range(len(items))):
+        if keys[index] is not None:
+            keyed.append((keys[index], items.times[index], found.name_ranks[index], index))
         elif items.health.get(index) is not Health.UNFINISHED:
             items.health[index] = Health.UNRANKED
     items.ranks = array("d", [-1]) * len(items)
-    for rank, (*_, index) in enumerate(sorted(keyed)):
+    for rank, (_, _, _, index) in enumerate(sorted(keyed)):
         items.ranks[index] = rank
 
 
-def _split_into_sets(items: Items, naming: Naming, indexes: Iterable[int]) -> list[list[int]]:
-    """Returns each set's members, head first. An entry that is in no set is a set of its own."""
-    sets: dict[Hashable, list[int]] = {}
-    for index in items.ranked(indexes, newest_first=True):
-        sets.setdefault(naming.set_key(index) or index, []).append(index)
+def _tie(items: Items, found: Items, naming: Naming, *, has_chains: bool) -> None:
+    """Adds the sets and chains of each series."""
+    untied, set_keys, flawed = found.untied(), naming.set_keys(), items.roles.keys() | items.health.keys()
+    starts = naming.starts() if has_chains else set()
+    # A full backup that failed starts nothing: what follows it may build on the one before.
+    failed = starts.intersection(items.health)
+    for _, members in items.series():
+        by_name = sorted(filterfalse(untied.__contains__, members), key=found.name_ranks.__getitem__)
+        sets = _split_into_sets(sorted(by_name, key=items.order.__getitem__), set_keys)
+        _judge_flaws(items, sets, flawed)
+        _merge_sets(items, sets)
+        if has_chains:
+            fulls = (each for each in sets if not starts.isdisjoint(each) and failed.isdisjoint(each))
+            began = {each[0]: min(map(naming.began, starts.intersection(each))) for each in fulls}
+            chains = _split_into_chains(items, [each[0] for each in reversed(sets)], began)
+            _move_what_overlaps(items, chains, began)
+            items.chains += chains
+            items.starts |= began.keys() & {chain[0] for chain in chains}
+
+
+def _split_into_sets(oldest_first: Sequence[int], keys: Sequence[Hashable]) -> list[list[int]]:
+    """Returns the sets and their members, newest first. An entry that is in no set is a set of its own."""
+    sets = defaultdict[Hashable, list[int]](list)
+    for index in reversed(oldest_first):
+        sets[keys[index]].append(index)
     return list(sets.values())
 
 
-def _starts_chain(items: Items, naming: Naming, members: Sequence[int]) -> bool:
-    """A full backup that failed starts nothing: what follows it may build on the one before."""
-    starts = list(filter(naming.starts_chain, members))
-    return bool(starts) and not any(index in items.health for index in starts)
-
-
-def _merge_sets(items: Items, sets: list[list[int]]) -> None:
+def _judge_flaws(items: Items, sets: list[list[int]], flawed: set[int]) -> None:
+    """Gives each head the role and the health of its whole set. `flawed` are the entries that have either."""
+    with_flaws = list(filterfalse(flawed.isdisjoint, sets))
     failures: dict[int, int] = {}  # for each set that has a valid item, how many are invalid
-    for members in sets:
+    for members in with_flaws:
         head = members[0]
         real = [index for index in members if items.roles.get(index) is not Role.LINK]
         roles = {items.roles.get(index) for index in real}
@@ -99,12 +102,9 @@ def _merge_sets(items: Items, sets: list[list[int]]) -> None:
             failures[head] = sum(index in items.health for index in members)
         if len(members) == 1:
             continue
-        items.sets[head] = members
-        items.times[head] = max(map(items.times.__getitem__, members))
         for index in members:
             items.health.pop(index, None)
-            items.roles[index], items.owners[index] = Role.COMPANION, head
-        del items.roles[head], items.owners[head]
+            items.roles.pop(index, None)
         if Role.OWN in roles or not real:
             items.roles[head] = Role.OWN if real else Role.LINK
         if unjudged := [health for health in _UNJUDGED if health in states]:
@@ -112,24 +112,37 @@ def _merge_sets(items: Items, sets: list[list[int]]) -> None:
         elif states == {Health.INVALID}:
             items.health[head] = Health.INVALID
     # Judged as a link, a damaged set pushes out no better one. Not all are damaged if some part is always small.
-    fewest = min(failures.values(), default=0)
+    fewest = min(failures.values(), default=0) if len(with_flaws) == len(sets) else 0
     items.roles.update({head: Role.LINK for head, count in failures.items() if count > fewest})
 
 
-def _split_into_chains(items: Items, heads: Iterable[int], starts: Container[int]) -> list[list[int]]:
+def _merge_sets(items: Items, sets: list[list[int]]) -> None:
+    """Makes the other members of each set follow its head."""
+    merged = {members[0]: members for members in sets if len(members) > 1}
+    followers = {index: head for head, members in merged.items() for index in members[1:]}
+    items.sets |= merged
+    items.owners |= followers
+    items.roles |= dict.fromkeys(followers, Role.COMPANION)
+    if items.ranks is not None:  # else the head is the latest
+        for head, members in merged.items():
+            items.times[head] = max(map(items.times.__getitem__, members))
+
+
+def _split_into_chains(items: Items, oldest_first: Iterable[int], starts: Container[int]) -> list[list[int]]:
     """What comes before the first start is a chain too, since its start may only be out of sight."""
 
     def is_further_part(start: int, before: int) -> bool:
         """Two starts of one time may be the volumes of one full backup, or a backup and its checksum."""
         return before in starts and items.times[before] == items.times[start]
 
-    placed = (head for head in heads if items.health.get(head) is not Health.UNRANKED)
+    health = items.health
+    placed = [head for head in oldest_first if head not in health or health[head] is not Health.UNRANKED]
+    placed.sort(key=starts.__contains__, reverse=True)  # on a full backup's day, that comes first
     chains: list[list[int]] = []
-    for _, tied in groupby(items.ranked(placed, newest_first=False), items.order.__getitem__):
-        for head in sorted(tied, key=lambda head: head not in starts):  # on a full backup's day, that comes first
-            if not chains or (head in starts and not is_further_part(head, chains[-1][-1])):
-                chains.append([])
-            chains[-1].append(head)
+    for head in sorted(placed, key=items.order.__getitem__):
+        if not chains or (head in starts and not is_further_part(head, chains[-1][-1])):
+            chains.append([])
+        chains[-1].append(head)
     return chains
 
 
@@ -213,32 +226,25 @@ def removal_order(items: Items, heads: Iterable[int]) -> Iterator[tuple[float, i
     if items.ranks is None and not items.chains:
         return ((items.times[head], head) for head in items.ranked(heads, newest_first=False))
     wanted = set(heads)
-    queues = [_queue(items, wanted.intersection(members)) for _, members in items.series()]
-    return ((time, head) for (time, _), head in heapq.merge(*queues, key=itemgetter(0)))
+    runs = {run[0]: run for chain in items.chains if (run := list(filter(wanted.__contains__, reversed(chain))))}
+    leaders = wanted.difference(*runs.values()).union(runs)
+    queues = [items.ranked(leaders.intersection(members), newest_first=False) for _, members in items.series()]
+    # A single queue is not asked for any key but its first.
+    merged = heapq.merge(*queues, key=lambda head: (items.times[head], natural_key(items.name_of(head))))
+    return ((items.times[leader], head) for leader in merged for head in runs.get(leader) or [leader])
 
 
-def families_in_order(items: Items, mask: bytes | bytearray) -> Iterator[tuple[float, int, list[int]]]:
-    """Yields the time, the head and the entries of each item that a mask picks, in `removal_order`.
+def families_in_order(items: Items, mask: bytes | bytearray) -> Iterator[Family]:
+    """Yields the family of each item that a mask picks, in `removal_order`.
 
     The entries are in index order, in which each companion directly follows its item.
     """
-    heads, companions = bytearray(mask), dict[int, list[int]]()
-    for companion in sorted(filter(mask.__getitem__, items.owners)):
-        companions.setdefault(owner := items.owners[companion], []).append(companion)
-        heads[companion], heads[owner] = 0, 1
+    owners, families = items.owners, defaultdict[int, list[int]](list)
+    heads = bytearray(mask)
+    for index in filter(mask.__getitem__, sorted({*owners, *owners.values()})):
+        families[owners.get(index, index)].append(index)
+        heads[index] = 0
+    for head in families:
+        heads[head] = 1
     for time, head in removal_order(items, compress(count(), heads)):
-        entries = [head] if mask[head] else []
-        yield time, head, sorted(entries + companions[head]) if head in companions else entries
-
-
-def _queue(items: Items, heads: set[int]) -> Iterator[tuple[tuple[float, tuple[str, str]], int]]:
-    runs: dict[int, list[int]] = {}
-    for head in heads:
-        runs.setdefault(items.places[head][0][0] if head in items.places else head, []).append(head)
-    for run in runs.values():
-        if len(run) > 1:
-            run.sort(key=lambda head: items.places[head][1], reverse=True)
-    by_newest = {run[0]: run for run in runs.values()}
-    for newest in items.ranked(by_newest, newest_first=False):
-        turn = items.times[newest], natural_key(items.name_of(newest))
-        yield from ((turn, head) for head in by_newest[newest])
+        yield time, head, families.get(head) or [head]

@@ -11,7 +11,7 @@ from itertools import chain, filterfalse
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
-from sweeper.config.name_format import ParsedName
+from sweeper.config.name_readings import Readings
 from sweeper.config.owners import user_name
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
@@ -66,7 +66,7 @@ class Group:
     tree_notes: Callable[[Statuses], TreeNotes | None] = lambda found: None
     most_entries: int | None = None
     """A larger tree raises `LargeTreeError`."""
-    parsed: Mapping[str, ParsedName | None] | None = None
+    readings: Readings | None = None
     """What `name_format` has already read of the names."""
 
 
@@ -103,7 +103,7 @@ class Examiner:
         )
         if self._names_only:
             return listing
-        classified = Classified(self._policy, group.place.parts, names, owners, group.parsed)
+        classified = Classified(self._policy, group.place.parts, names, owners, group.readings)
         listing.times = classified.times(partial(packed.times_of, found, records), self._now)
         listing.groups = classified.groups(fields)
         if group.original:

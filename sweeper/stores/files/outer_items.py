@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 from array import array
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from itertools import islice
 
@@ -22,7 +22,7 @@ from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import PathListing, open_directory_of
 from sweeper.stores.selection.misleading import ItemChange, OuterItem, misjudged, needed
-from sweeper.stores.selection.names import is_companion, item_depth, parse_name
+from sweeper.stores.selection.names import is_companion, item_depth, read_paths
 
 _MOST_TRIED = 3
 _GZIP_FRAME_BYTES = 18
@@ -202,12 +202,13 @@ def _tying_keys(policy: TreePolicy) -> Arrangement | None:
     return keys if (keys := policy.arrangement) and (keys.set_by or keys.chain_start) else None
 
 
-def _ties(outer: OuterItem, keys: Arrangement, path: str) -> Hashable:
+def _ties(outer: OuterItem, keys: Arrangement, path: str) -> object:
     """Returns the series and the set that a policy reads from a file's name, and whether it starts a chain."""
-    policy, (*parts, name) = outer.policy, path[len(outer.root) :].strip("/").split("/")
-    parsed = parse_name(policy, tuple(parts), name) if policy.name_format else None
-    naming = Naming(Items(array("d", [0]), lambda _: path, outer.root, parse_name=lambda _: parsed), keys)
-    return parsed and parsed.fields.get(policy.group_by or ""), naming.set_key(0), naming.starts_chain(0)
+    policy, items = outer.policy, Items(array("d", [0]), lambda _: path, outer.root)
+    if policy.name_format:
+        items.read_paths = partial(read_paths, policy)
+    naming = Naming(items, keys)
+    return items.readings.fields.get(policy.group_by or ""), naming.set_keys(), naming.starts()
 
 
 def _marked(listing: PathListing, policy: PathsPolicy) -> set[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
+from itertools import chain
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
-from sweeper.config.name_format import ParsedName
+from sweeper.config.name_readings import Readings
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root
@@ -14,6 +15,7 @@ from sweeper.stores.files.index import IndexUpdate, ReadDirectory
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.selection.findings import NameFindings
+from sweeper.stores.selection.names import Selection
 
 _MOST_PER_VISIT = 256
 _FEWEST_PER_VISIT = 16
@@ -37,8 +39,8 @@ class Visit(NamedTuple):
     all_stay: bool = False
     """The rules keep all of the names, whatever is in them."""
     owner_markers: Mapping[int, str] = {}
-    parsed: Mapping[str, ParsedName | None] | None = None
-    """What `name_format` has read. It is never sent to a worker, which can parse the names as quickly."""
+    readings: Readings | None = None
+    """What `name_format` has read of the names."""
 
 
 @dataclass
@@ -78,3 +80,14 @@ def subdirectory_visits(directory: Visit, names: list[str]) -> Iterator[Visit]:
     size = max(min(len(names) // 4, _MOST_PER_VISIT), _FEWEST_PER_VISIT)
     for start in range(0, len(names), size):
         yield directory._replace(packed_names=SEPARATOR.join(names[start : start + size]), are_subdirectories=True)
+
+
+def shares_of(visit: Visit, chosen: Selection, names: list[str], size: int) -> Iterator[Visit]:
+    """Divides some selected names of a directory into visits."""
+    for start in range(0, len(names), size):
+        share = names[start : start + size]
+        companions = {name: chosen.companions[name] for name in chosen.companions.keys() & share}
+        family = {*share, *chain.from_iterable(companions.values())} if visit.item_markers else set()
+        markers = {name: visit.item_markers[name] for name in family if name in visit.item_markers}
+        packed, readings = SEPARATOR.join(share), chosen.readings and chosen.readings.only(share)
+        yield visit._replace(packed_names=packed, companions=companions, item_markers=markers, readings=readings)

@@ -35,7 +35,7 @@ from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.remnants import Remnants
 from sweeper.stores.files.small_directories import SubdirectoryScanner
 from sweeper.stores.files.unread import can_be_noted, unread_listings
-from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
+from sweeper.stores.files.visit import Findings, Visit, shares_of, subdirectory_visits
 from sweeper.stores.selection.findings import SAMPLE
 from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
 
@@ -237,9 +237,9 @@ class _Scanner:
         if chosen.rejected:
             self._count_rejected(cursor, visit, chosen.rejected, findings)
         if len(chosen.files) > _FILES_PER_LISTING:
-            yield from _shares(visit, chosen, chosen.files, _FILES_PER_LISTING)
+            yield from shares_of(visit, chosen, chosen.files, _FILES_PER_LISTING)
         elif chosen.files:
-            whole = visit._replace(companions=chosen.companions, parsed=chosen.parsed)
+            whole = visit._replace(companions=chosen.companions, readings=chosen.readings)
             self._examine(cursor, place, whole, chosen.files, findings)
         if chosen.directories:
             yield from self._share_trees(cursor, place, visit, chosen)
@@ -271,19 +271,19 @@ class _Scanner:
         is_whole_series = self._policy.group_by == "parent" or not (visit.parts or chosen.to_search)
         all_stay = is_whole_series and not self._measure and keeps_all(self._policy, count)
         if all_stay or len(chosen.directories) > _FEW_TREES:
-            yield from _shares(visit._replace(all_stay=all_stay), chosen, chosen.directories, _TREES_PER_LISTING)
+            yield from shares_of(visit._replace(all_stay=all_stay), chosen, chosen.directories, _TREES_PER_LISTING)
             return
         times = self._examiner.own_times(Group(cursor.descriptor, place, visit.exclude, chosen.directories))
         young = [name for name, time in times.items() if time > self._examiner.young_after]
         old = [name for name, time in times.items() if time <= self._examiner.young_after]
         if len(young) <= self._policy.floor:  # then all are read, as the old ones are
             young, old = [], list(times)
-        yield from _shares(visit, chosen, young, _FILES_PER_LISTING)
-        yield from _shares(visit, chosen, old, min(len(old) // 64 + 1, _TREES_PER_LISTING))
+        yield from shares_of(visit, chosen, young, _FILES_PER_LISTING)
+        yield from shares_of(visit, chosen, old, min(len(old) // 64 + 1, _TREES_PER_LISTING))
 
     def _examine(self, cursor: Cursor, place: Place, visit: Visit, names: list[str], findings: Findings) -> None:
         group = Group(cursor.descriptor, place, visit.exclude, names, visit.companions, visit.original, visit.all_stay)
-        group.parsed = visit.parsed
+        group.readings = visit.readings
         group.tree_notes = partial(self._index.trees_in, visit.root, cursor.relative(""), findings.index_update)
         if self.has_no_workers and [visit.packed_names] == names:  # a large tree must not keep them from starting
             group.most_entries = _LARGEST_TREE_ALONE
@@ -338,12 +338,3 @@ def _with_markers(visit: Visit, cursor: Cursor, policy: RootedPolicy, found: lis
         owner_markers=markers.by_owner,
         item_markers={name: cursor.relative(its_marker) for name, its_marker in by_item.items()},
     )
-
-
-def _shares(visit: Visit, chosen: Selection, names: list[str], size: int) -> Iterator[Visit]:
-    for start in range(0, len(names), size):
-        share = names[start : start + size]
-        companions = {name: chosen.companions[name] for name in chosen.companions.keys() & share}
-        family = {*share, *chain.from_iterable(companions.values())} if visit.item_markers else set()
-        markers = {name: visit.item_markers[name] for name in family if name in visit.item_markers}
-        yield visit._replace(packed_names=SEPARATOR.join(share), companions=companions, item_markers=markers)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.globs import Matcher
-from sweeper.config.name_format import ParsedName
+from sweeper.config.name_readings import Readings
 from sweeper.config.policy import TreePolicy
 from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.linux.statuses import NEVER
-from sweeper.stores.selection.names import formatted_part, parse_names
+from sweeper.stores.selection.names import formatted_part, read_names
 
 
 @dataclass
@@ -21,10 +21,11 @@ class FieldValues:
     ambiguous: tuple[str, str, str] | None = None
     """A name whose group has several readings, the reading that counts, and another."""
 
-    def add(self, policy: TreePolicy, name: str, found: dict[str, str]) -> None:
-        if policy.name_format and not self.ambiguous and policy.group_by and policy.group_by in found:
+    def add(self, policy: TreePolicy, name: str, value: str) -> None:
+        """`value` is the name's group."""
+        if policy.name_format and not self.ambiguous and policy.group_by:
             other = policy.name_format.other_reading(name, policy.group_by)
-            self.ambiguous = None if other is None else (name, found[policy.group_by], other)
+            self.ambiguous = None if other is None else (name, value, other)
 
     def merge(self, more: "FieldValues") -> None:
         self.ambiguous = min(filter(None, (self.ambiguous, more.ambiguous)), default=None)
@@ -47,23 +48,18 @@ class Classified:
         parts: tuple[str, ...],
         names: Sequence[str],
         owners: Mapping[int, int],
-        parsed: Mapping[str, ParsedName | None] | None = None,
+        readings: Readings | None = None,
     ) -> None:
         """`owners` leads from the position of each companion to that of its item, whose time and group it shares.
 
-        `parsed` is that of the `Selection`, if it is at hand.
+        `readings` are those of the `Selection`, if they are at hand.
         """
         self._policy, self._parts, self._names, self._owners = policy, parts, names, owners
-        self._parsed: list[ParsedName | None] = []
-        if policy.name_format:
-            self._parsed += map(parsed.get, names) if parsed else parse_names(policy, parts, names)
+        self._readings = policy.name_format and (readings or read_names(policy, parts, names)).only(names)
 
     def times(self, read: Callable[[str], "array[float]"], now: float) -> "array[float]":
         """Returns the latest of each entry's clocks. `read` returns a new column for any clock but the name."""
-        columns = [
-            array("d", [_time_in_name(each, now) for each in self._parsed]) if clock == "name" else read(clock)
-            for clock in self._policy.clocks
-        ]
+        columns = [self._times_in_names(now) if clock == "name" else read(clock) for clock in self._policy.clocks]
         times = columns[0] if len(columns) == 1 else array("d", map(max, *columns))
         for position, owner in self._owners.items():
             times[position] = times[owner]
@@ -76,15 +72,29 @@ class Classified:
             return ["/".join(self._parts)] * count
         if not policy.grouped or policy.groups_by_shape:  # shapes are told apart once the whole root is read
             return None
-        found = [each.fields if each else {} for each in self._parsed]
-        for position, values in enumerate(found):
-            if position not in self._owners:
-                fields.add(policy, formatted_part(policy, self._parts, self._names[position]), values)
-        return [found[self._owners.get(position, position)].get(str(policy.group_by), "") for position in range(count)]
+        values = self._readings and self._readings.fields.get(str(policy.group_by))
+        if not values:
+            return [""] * count
+        for position, value in enumerate(values):
+            if value is not None and position not in self._owners:
+                fields.add(policy, formatted_part(policy, self._parts, self._names[position]), value)
+        return [values[self._owners.get(position, position)] or "" for position in range(count)]
 
     def excluded_companions(self, exclude: Matcher) -> dict[int, Objection]:
         names, owners = self._names, self._owners.items()
         return {at: Objection("excluded", f"companion of {names[of]}") for at, of in owners if exclude.test(names[at])}
+
+    def _times_in_names(self, now: float) -> "array[float]":
+        assert self._readings
+        horizon, spans = now + FUTURE_AFTER, zip(self._readings.starts, self._readings.ends, strict=True)
+        # This month's directory ends in the future, but is not from the future.
+        return array(
+            "d",
+            [
+                NEVER if start is None or end is None else end if end <= horizon else max(start, horizon)
+                for start, end in spans
+            ],
+        )
 
 
 def is_valid(policy: TreePolicy, size: int, is_directory: bool, contains: Callable[[str], object]) -> bool:
@@ -92,10 +102,3 @@ def is_valid(policy: TreePolicy, size: int, is_directory: bool, contains: Callab
     if size < (policy.valid_min_size or 0):
         return False
     return not policy.valid_marker or (is_directory and bool(contains(policy.valid_marker)))
-
-
-def _time_in_name(parsed: ParsedName | None, now: float) -> float:
-    if parsed is None or parsed.start is None or parsed.end is None:
-        return NEVER
-    # This month's directory ends in the future, but is not from the future.
-    return max(parsed.start, min(parsed.end, now + FUTURE_AFTER))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import field
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from operator import itemgetter
 
 from sweeper._dataclass import dataclass
@@ -17,7 +17,7 @@ from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import group_by_shape
 from sweeper.stores.selection.classify import FieldValues
-from sweeper.stores.selection.names import parse_entry
+from sweeper.stores.selection.names import read_paths
 
 SAMPLE = 500
 _OUT_OF_PLACE = Objection("chain", "a keep marker hides which chain a directory is in")
@@ -83,9 +83,7 @@ class NameFindings:
         inventory.has_item_markers, inventory.orphans = policy.keep_marker.is_per_item, self.orphans
         inventory.items.own_mtime = partial(_own_mtime, inventory)
         if policy.name_format:
-            parse, keys = partial(parse_entry, policy, inventory), policy.arrangement
-            # Under set_by, both the rules and the verifier read every name.
-            inventory.items.parse_name = cache(parse) if keys and keys.set_by else parse
+            inventory.items.read_paths = partial(read_paths, policy)
         group_by_shape(inventory.items, policy)
         _hold_if_out_of_order(policy, inventory, result)
         result.inventories.append(inventory)

@@ -1,18 +1,17 @@
 """Decides, from names alone, which entries of a directory are items and which lead to more."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import field, replace
 from functools import partial, reduce
-from itertools import filterfalse, islice, repeat
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher, Pattern, is_reserved
-from sweeper.config.name_format import ParsedName
+from sweeper.config.name_readings import ParsedName, Readings
 from sweeper.config.policy import TreePolicy
 from sweeper.config.policy.files import is_compressed
-from sweeper.core.inventory import Inventory
 from sweeper.core.verbs import Verb
 
 REMNANT_PREFIX = ".sweeper-"
@@ -37,8 +36,8 @@ class Selection:
     companions: dict[str, list[str]] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     """Names that would be items but for `name_format`."""
-    parsed: Mapping[str, ParsedName | None] = field(default_factory=dict)
-    """What `name_format` has read."""
+    readings: Readings | None = None
+    """What `name_format` has read of the items."""
 
 
 class Verdict(NamedTuple):
@@ -62,14 +61,20 @@ def parse_name(policy: TreePolicy, parts: tuple[str, ...], name: str) -> ParsedN
     return policy.name_format.parse(formatted_part(policy, parts, name), policy.timezone)
 
 
-def parse_names(policy: TreePolicy, parts: tuple[str, ...], names: Iterable[str]) -> Iterator[ParsedName | None]:
+def read_names(policy: TreePolicy, parts: tuple[str, ...], names: Sequence[str]) -> Readings:
+    """Reads some names of one directory, and leaves out those that `name_format` rejects."""
     assert policy.name_format
-    return map(policy.name_format.parse, map(formatted_part(policy, parts, "").__add__, names), repeat(policy.timezone))
+    if not (above := formatted_part(policy, parts, "")):
+        return policy.name_format.read(names, policy.timezone)
+    found = policy.name_format.read([above + name for name in names], policy.timezone)
+    return replace(found, names=[path[len(above) :] for path in found.names])
 
 
-def parse_entry(policy: TreePolicy, inventory: Inventory, index: int) -> ParsedName | None:
-    *parts, name = inventory.target(index).removeprefix(inventory.root + "/").split("/")
-    return parse_name(policy, tuple(parts), name)
+def read_paths(policy: TreePolicy, paths: Sequence[str]) -> Readings:
+    """Returns a row for each of some paths from the root."""
+    assert policy.name_format
+    names = paths if policy.name_format.depth > 1 else [path.rpartition("/")[2] for path in paths]
+    return policy.name_format.read(names, policy.timezone).only(names)
 
 
 def select(
@@ -88,25 +93,20 @@ def select(
 
     markers = {*policy.keep_marker.among([*directories, *others])} if policy.keep_marker.is_per_item else ()
     tests = _refusing_tests(policy, exclude, markers)
-    parsed: dict[str, ParsedName | None] = {}
 
-    def items(names: Iterable[str]) -> list[str]:
-        matching: Iterable[str] = filter(match.test, names)
+    def matching(names: Iterable[str]) -> list[str]:
+        names = filter(match.test, names)
         for refuses in tests.values():
-            matching = filterfalse(refuses, matching)
-        if not policy.name_format:
-            return list(matching)
-        matching = list(matching)
-        parsed.update(zip(matching, parse_names(policy, parts, matching), strict=True))
-        return list(filter(parsed.__getitem__, matching))
+            names = filterfalse(refuses, names)
+        return list(names)
 
     chosen = Selection(
-        files=items(others) if policy.type not in _NO_FILES else [],
-        directories=items(directories) if policy.type in _WITH_DIRECTORIES else [],
+        files=matching(others) if policy.type not in _NO_FILES else [],
+        directories=matching(directories) if policy.type in _WITH_DIRECTORIES else [],
         to_search=[],
         remnants=remnants,
-        parsed=parsed,
     )
+    rejected = _apply_name_format(policy, parts, chosen) if policy.name_format else ()
     if policy.type == "empty_dir":
         chosen.directories = list(filter(is_empty, chosen.directories))
     taken = set(chosen.directories)
@@ -121,10 +121,21 @@ def select(
             chosen.companions.setdefault(owner, []).append(companion)
     if match.descends:
         chosen.to_search = [name for name in directories if name not in taken and not exclude.test(name)]
-    if rejected := list(filterfalse(parsed.__getitem__, parsed)):
+    if rejected:
         on_the_way = {name for name in chosen.to_search if match.enter(name)}
         chosen.rejected = [name for name in rejected if name not in on_the_way and name != policy.keep_marker.text]
     return chosen
+
+
+def _apply_name_format(policy: TreePolicy, parts: tuple[str, ...], chosen: Selection) -> list[str]:
+    """Takes the names that it rejects out of a selection, and returns them."""
+    names = chosen.files + chosen.directories
+    chosen.readings = read_names(policy, parts, names)
+    if len(chosen.readings.names) == len(names):
+        return []
+    fits = set(chosen.readings.names).__contains__
+    chosen.files, chosen.directories = list(filter(fits, chosen.files)), list(filter(fits, chosen.directories))
+    return list(filterfalse(fits, names))
 
 
 def _refusing_tests(
