@@ -2,7 +2,9 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from functools import cache, lru_cache
 from itertools import chain
+from sys import intern
 from typing import NamedTuple
 
 from sweeper.config.name_tokens import MONTHS, WEEKDAYS
@@ -45,6 +47,7 @@ _HOST = re.compile(rf"{_HOST_WORD}(\d{{1,5}})(?![\da-z])", re.IGNORECASE)
 _AFTER_A_WORD = re.compile(rf"(?:[^\W\d_]|{_HOST_WORD})$", re.IGNORECASE)
 _NUMBERED_WORD = re.compile(r"(([^\W\d_]+)(?:[-_.]?(\d+))?|\d+)")
 _LONGEST_LABEL = 5
+_HALVES = ("am", "pm")
 # A series stays one when its older items are compressed, or its compressor changes.
 _COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst|lz4)$")
 
@@ -68,31 +71,49 @@ class Name(NamedTuple):
 
 def read_name(path: str) -> Name:
     path = _COMPRESSED.sub("", path)
-    found = [each for each in re.finditer(_VARYING, path) if not each["fixed"]]
-    between = zip((0, *(each.end() for each in found)), (*(each.start() for each in found), len(path)), strict=True)
-    shape = _ADJACENT_MASKS.sub(MASK, MASK.join(path[start:end] for start, end in between))
-    numbers = [each for each in found if each["number"]]
-    rank = tuple(int(part[:30]) for each in numbers for part in each["number"].split("."))
-    date = next((each for each in found if each["date"] or each["other_date"]), None)
+    between, reached, date = [], 0, None
+    found: list[re.Match[str]] = []
+    numbers: list[re.Match[str]] = []
+    for each in _varying().finditer(path):
+        if (kind := each.lastgroup) == "fixed":
+            continue
+        between.append(path[reached : each.start()])
+        reached = each.end()
+        if kind in ("date", "other_date"):
+            date = date or each
+            continue
+        found.append(each)
+        if kind == "number":
+            numbers.append(each)
+    shape = _shape(MASK.join([*between, path[reached:]]))
+    rank = [int(part[:30]) for each in numbers for part in each["number"].split(".")]
     if date is None:
-        values = tuple(each[0] for each in found)
-        labels = tuple(each["number"] for each in numbers[:-1] if _follows_a_word(each))
-        return Name(shape, values, labels, values, False, rank, False)
-    labels = tuple(
+        values = tuple([each[0] for each in found])
+        labels = [each["number"] for each in numbers[:-1] if _follows_a_word(each)]
+        return Name(shape, values, tuple(labels), values, False, tuple(rank), False)
+    start, end = date.start(), (_HOUR_OR_COUNTER.match(path, date.end()) or date).end()
+    labels = [
         each["number"]
         for each in numbers
-        if (each.start() < date.start() or _follows_a_word(each))
-        and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
-    )
-    end = (_HOUR_OR_COUNTER.match(path, date.end()) or date).end()
-    others = (each for each in found if not (date.start() <= each.start() < end or each["date"] or each["other_date"]))
-    values = tuple(each[0] for each in others if each[0].lower() not in ("am", "pm"))
-    day = date["other_date"] or "-".join(date.group("year", "month", "day"))
-    stamp = (day, *(each["hash"] for each in found if each["hash"]))
+        if (each.start() < start or _follows_a_word(each)) and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
+    ]
+    values = tuple([each[0] for each in found if not start <= each.start() < end and each[0].lower() not in _HALVES])
+    day = intern(date["other_date"] or "-".join(date.group("year", "month", "day")))
+    stamp = (day, *[each[0] for each in found if each["hash"]])
     moment: tuple[int, ...] = _moment(date) if date["date"] else ()
     if date["seconds"]:
         moment = datetime.fromtimestamp(int(date["seconds"]), UTC).timetuple()[:6]
-    return Name(shape, stamp, labels, values, True, (*moment, *rank), bool(moment))
+    return Name(shape, stamp, tuple(labels), values, True, (*moment, *rank), bool(moment))
+
+
+@cache
+def _varying() -> re.Pattern[str]:
+    return re.compile(_VARYING)
+
+
+@lru_cache(maxsize=256)  # so the names of a series also share one string
+def _shape(masked: str) -> str:
+    return _ADJACENT_MASKS.sub(MASK, masked)
 
 
 def hosts_and_parts_in(path: str) -> str:
@@ -112,7 +133,7 @@ def words_in(path: str) -> list[str]:
 
 
 def _with_only_numbers(path: str) -> str:
-    return re.sub(_VARYING, lambda each: each[0] if each["number"] or each["fixed"] else MASK, path)
+    return _varying().sub(lambda each: each[0] if each["number"] or each["fixed"] else MASK, path)
 
 
 def _follows_a_word(found: re.Match[str]) -> bool:
@@ -122,7 +143,7 @@ def _follows_a_word(found: re.Match[str]) -> bool:
 
 def time_of_day_in(path: str, zone: tzinfo | None) -> float | None:
     """Returns the moment that a name gives, if it has a date and a time of day, or seconds since 1970."""
-    found = list(re.finditer(_VARYING, path))
+    found = list(_varying().finditer(path))
     if not (date := next((each for each in found if each["hour"]), None)):
         return next((float(each["seconds"]) for each in found if each["seconds"]), None)
     try:
@@ -132,7 +153,5 @@ def time_of_day_in(path: str, zone: tzinfo | None) -> float | None:
 
 
 def _moment(date: re.Match[str]) -> tuple[int, int, int, int, int, int]:
-    year, month, day, hour, minute, second = (
-        int(date[part] or 0) for part in ("year", "month", "day", "hour", "minute", "second")
-    )
-    return year, month, day, hour, minute, second
+    year, month, day, hour, minute, second = date.group("year", "month", "day", "hour", "minute", "second")
+    return int(year), int(month), int(day), int(hour or 0), int(minute or 0), int(second or 0)

@@ -184,6 +184,12 @@ class Evidence:
             self._shapes[part] = shape
         return shape
 
+    def forget_names(self) -> None:
+        """Call it once every doubt is asked. The names of all series at once would not fit in memory."""
+        self._shapes.clear()
+        for cached in filter(None, map(vars(self).get, ("producers", "measured"))):
+            cached.names.clear()
+
     def is_accepted(self, index: int) -> bool:
         return self.found.times[index] <= self.accepted_until()
 

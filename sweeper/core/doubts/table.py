@@ -71,8 +71,13 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
 def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
     """Yields each doubt with all that it wants for its own sake, whether or not the rules would take that."""
     decision, reading = everything[0].decision, _Reading(everything)
-    for ask in DOUBTS:
-        findings = [Finding(each.series, doubt) for each in everything if (doubt := ask(each))]
+    by_doubt: list[list[Finding]] = [[] for _ in DOUBTS]
+    for each in everything:
+        for ask, findings in zip(DOUBTS, by_doubt, strict=True):
+            if doubt := ask(each):
+                findings.append(Finding(each.series, doubt))
+        each.forget_names()
+    for findings in by_doubt:
         for finding in findings:
             reading.add(finding)
         is_changed = any(each.doubt.rereads for each in findings)
