@@ -1,7 +1,6 @@
 """What a policy would do, item by item, and what a run did."""
 
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import starmap
@@ -143,7 +142,10 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """The document that `sweeper run --json` prints."""
-        return deepcopy(self._report.as_dict())
+        document = self._report.as_dict()
+        for result in document["policies"].values():
+            result |= {"items": list(result["items"]), "warnings": list(result["warnings"])}
+        return document
 
 
 def report_of(report: engine.Report) -> Report:
@@ -168,5 +170,5 @@ def _result_of(result: engine.Result) -> Result:
         warnings=tuple(result.warnings),
         errors=tuple(result.errors),
         problems=tuple(Problem(*each) for each in result.problems),
-        events=tuple(starmap(Event, result.events or ())),
+        events=tuple(starmap(Event, result.each_event())),
     )

@@ -140,9 +140,11 @@ def parse_destdir(_context: click.Context, _option: click.Parameter, path: str |
 
 
 def print_json(document: object) -> None:
-    import json
+    from sweeper.terminal.documents import json_pieces
 
-    click.echo(json.dumps(document, indent=2))
+    for piece in json_pieces(document):
+        click.echo(piece, nl=False)
+    click.echo()
 
 
 def load_or_default(shared: Shared) -> "Config":

@@ -9,14 +9,13 @@ import click
 
 from sweeper._text import utc_stamp
 from sweeper.cli.adhoc import Adhoc
-from sweeper.cli.options import Shared
+from sweeper.cli.options import Shared, print_json
 from sweeper.cli.sweeping import showing_progress
 from sweeper.core.verbs import Verb
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options
 from sweeper.records.result import SCHEMA
-from sweeper.terminal.documents import json_pieces
 from sweeper.terminal.screen import Screen
 from sweeper.views.plan_view import Trouble, show_counts, show_plan
 from sweeper.views.preview import Preview
@@ -56,8 +55,7 @@ class Viewing:
         return {"schema": SCHEMA, "now": utc_stamp(self.now), "exit_code": int(code), **more, "policies": policies}
 
     def print_json(self, code: int, policies: Mapping[str, object], **more: object) -> None:
-        sys.stdout.writelines(json_pieces(self.document(code, policies, **more)))
-        print()
+        print_json(self.document(code, policies, **more))
 
     def show_plans(
         self, previews: Sequence[Preview], *, brief: bool = True, every: bool = False, timelines: bool = False

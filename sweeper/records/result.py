@@ -1,7 +1,7 @@
 """What a run did."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper._text import escape, utc_stamp
 from sweeper.core.edit import ClockReading
+from sweeper.core.inventory import SEPARATOR
 from sweeper.core.problem import Problem, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import AbortError
@@ -47,6 +48,16 @@ class Event(NamedTuple):
     detail: str | None = None
 
 
+class Events(NamedTuple):
+    """Lines that differ only in their names. A million of them take little more room than those do."""
+
+    action: str
+    prefix: str
+    packed_names: str
+    """Joined by `SEPARATOR`."""
+    detail: str | None
+
+
 @dataclass
 class Result:
     """What one policy's run did. In a dry run the counts are those that a real run would reach."""
@@ -81,7 +92,7 @@ class Result:
     """With `clock`, what the next run compares with. None if the run has nothing to tell."""
     is_meant_dry_run: bool = False
     errors: list[str] = field(default_factory=list)
-    events: list[Event] | None = None
+    events: list[Events] | None = None
     """Only kept on request: they grow with the number of items."""
 
     @property
@@ -108,12 +119,17 @@ class Result:
             return Status.FAILED
         return Status.ABORTED if self.aborts else Status.BUSY if self.busy else Status.DONE
 
+    def each_event(self) -> Iterator[Event]:
+        for action, prefix, names, detail in self.events or ():
+            yield from (Event(action, prefix + name, detail) for name in names.split(SEPARATOR))
+
     def events_of(self, word: str) -> list[Event]:
         """Returns those whose line has this word."""
         action = word.lower()
-        return [event for event in self.events or () if event.action == action]
+        return [event for event in self.each_event() if event.action == action]
 
     def as_dict(self) -> dict[str, Any]:
+        """Its `items` are an iterator."""
         return {
             "mode": lines.mode(self.execute),
             "started": utc_stamp(self.started),
@@ -133,10 +149,10 @@ class Result:
             "warnings": self.warnings,
             "problems": [problem._asdict() for problem in self.problems],
             "errors": list(map(escape, self.errors)),
-            "items": [
+            "items": (
                 {"action": action, "path": escape(target), "detail": detail and escape(detail)}
-                for action, target, detail in self.events or ()
-            ],
+                for action, target, detail in self.each_event()
+            ),
         }
 
 

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from sweeper._text import encode, escape, plural, printable, utc_stamp
 from sweeper.core.batch import Outcome
+from sweeper.core.inventory import SEPARATOR
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
@@ -20,7 +21,7 @@ from sweeper.linux.syscalls import Identity
 from sweeper.records import lines
 from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError
 from sweeper.records.lines import Repeats
-from sweeper.records.result import Event, Result
+from sweeper.records.result import Events, Result
 
 _SKIPS_ON_A_FULL_DISK = 16 << 10  # bytes; more of them could spend the reserve before anything is freed
 _HEADROOM = 1 << 20
@@ -171,7 +172,7 @@ class RunLog:
 
     def _add_events(self, action: str, prefix: str, names: Sequence[str], detail: str | None = None) -> None:
         if self.result.events is not None:
-            self.result.events += [Event(action, prefix + name, detail) for name in names]
+            self.result.events.append(Events(action, prefix, SEPARATOR.join(names), detail))
 
     def _must_wait(self, audit: AuditLog, skips: bytes) -> bool:
         size = _logged_size(skips)

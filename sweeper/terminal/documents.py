@@ -15,7 +15,7 @@ def json_pieces(value: object, newline: str = "\n") -> Iterator[str]:
         yield from _records(value, newline)
     elif isinstance(value, dict) and value:
         for number, (key, member) in enumerate(value.items()):
-            yield f"{',' if number else '{'}{inner}{json.dumps(str(key))}: "
+            yield ("," if number else "{") + inner + json.dumps({key: 0})[len("{") : -len("0}")]
             yield from json_pieces(member, inner)
         yield newline + "}"
     else:
