@@ -99,7 +99,7 @@ class Series:
     """The real, valid, unmarked items: the only ones that fill slots and satisfy floors."""
     invalid: Sequence[int] = ()
     links: Sequence[int] = ()
-    marked: Sequence[int] = ()
+    uncounted: Sequence[int] = ()
     """The items that would be valid but for a marker or a hold."""
     first: Sequence[int] = ()
     """The items that `keep_first` keeps."""
@@ -118,7 +118,7 @@ class Decision:
     now: float
     reasons: bytearray
     """A `Reason` for each entry."""
-    marked: set[int] = field(default_factory=set)
+    uncounted: set[int] = field(default_factory=set)
     """What a marker or a hold keeps from being counted, with the head of its set."""
     series: list[Series] = field(default_factory=list)
     future: list[int] = field(default_factory=list)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from sweeper.core.objection import Objection
-from sweeper.core.verbs import Verb
+from sweeper.core.verbs import SUFFIXES
 
 _K = TypeVar("_K", bound=Hashable)
 _Key = TypeVar("_Key", contravariant=True)
@@ -21,13 +21,15 @@ class Tie(NamedTuple):
 
 def lasting_name(path: str) -> str:
     """Returns what a manifest's ties call an entry: the same before and after it is compressed."""
-    return path.removesuffix(Verb.COMPRESS.suffix)
+    for suffix in SUFFIXES:
+        path = path.removesuffix(suffix)
+    return path
 
 
-def paths_of(name: str) -> tuple[str, str]:
+def paths_of(name: str) -> tuple[str, ...]:
     """Returns where the entry can be that has a lasting name, or that a manifest's tie is named after."""
     path = "/" + name.partition("/")[2]  # a policy's name can come first
-    return path, path + Verb.COMPRESS.suffix
+    return path, *map(path.__add__, SUFFIXES)
 
 
 class Departed(NamedTuple):

@@ -111,5 +111,7 @@ class Verb(Enum):
 
 ASKED = tuple(verb for verb in Verb if verb.request)
 """Those that make a plan worth a question."""
+SUFFIXES = tuple(verb.suffix for verb in Verb if verb.suffix)
+"""What an item that stays in its directory can gain."""
 NOT_DELETING = tuple(verb for verb in Verb if verb.takes_items and not verb.is_final)
 """Those that have a count of their own beside `deleted`."""

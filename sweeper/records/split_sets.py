@@ -173,11 +173,13 @@ class SetWatch:
     def _find_first_entries(self, plan: Plan, root: RootPlan) -> None:
         """The plan's order tells, since the ties of other policies can change it."""
         batches = [batch for its, batch in plan.steps() if its is root and _takes_tied_items(batch)]
-        turns = defaultdict[int, float](lambda: inf, zip(chain.from_iterable(map(Batch.indexes, batches)), count()))
+        removal_order = defaultdict[int, float](
+            lambda: inf, zip(chain.from_iterable(map(Batch.indexes, batches)), count())
+        )
 
         def add(origin: _Origin, their_targets: Sequence[str] | None, entries: Sequence[int]) -> None:
-            if turns[entries[0]] < inf:
-                first = min(entries, key=turns.__getitem__)
+            if removal_order[entries[0]] < inf:
+                first = min(entries, key=removal_order.__getitem__)
                 self._by_first.setdefault(first, []).append((origin, their_targets, entries))
 
         own = _Origin(plan.name, root.inventory.root, _set_by(plan.policy))

@@ -28,7 +28,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
     yield from check_unapproved(plan)
     for root in plan.roots:
         if 1 in root.delete_mask:
-            yield from _check_held(root)
+            yield from _check_vetoed(root)
             unread = list(_unread(root))
             if any(1 in root.delete_mask[span.start : span.stop] for span in unread):
                 yield f"an item that this run has not read would go in {root.inventory.root}"
@@ -66,7 +66,7 @@ def _check_batches(plan: Plan) -> Iterator[str]:
                 yield f"a batch would take a companion for another item's in {batch.listing.prefix}"
 
 
-def _check_held(root: RootPlan) -> Iterator[str]:
+def _check_vetoed(root: RootPlan) -> Iterator[str]:
     items, goes = root.inventory.items, root.delete_mask
     own = items.with_role(Role.OWN)
     unknown = (index for index, health in items.health.items() if health in (Health.UNREADABLE, Health.UNDATED))

@@ -74,7 +74,7 @@ def test_what_decides_names_a_verb_only_to_make_its_step():
     paths = (path for name in ("core", "guards", "planning", "verify") for path in SOURCE.glob(f"{name}/**/*.py"))
     named = {f"{path.stem} {name}" for path in paths for name in re.findall(r"Verb\.([A-Z]+)", path.read_text())}
     deleting = {"batch DELETE", "plan DELETE", "stages DELETE"}  # the default, and what min_free turns trashing into
-    assert named <= {*deleting, "trash EXPIRE", "trash_ties EXPIRE", "ties COMPRESS"}  # the last for its suffix
+    assert named <= {*deleting, "trash EXPIRE", "trash_ties EXPIRE"}
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def _without_role(role):
 
 
 def marked_items_fill_slots(patch):
-    _splitting_as_if(patch, lambda decision: replace(decision, marked=set()))
+    _splitting_as_if(patch, lambda decision: replace(decision, uncounted=set()))
 
 
 def links_fill_slots(patch):

@@ -145,7 +145,7 @@ def _may_be_in_the_making(evidence: Evidence, head: int) -> bool:
 def all_are_invalid(evidence: Evidence) -> Doubt | None:
     """If every item of a series fails `valid_*`, the key is more likely wrong than the items."""
     policy, series = evidence.policy, evidence.series
-    if series.valid or series.marked or not series.invalid or not (policy.valid_marker or policy.valid_min_size):
+    if series.valid or series.uncounted or not series.invalid or not (policy.valid_marker or policy.valid_min_size):
         return None
     if policy.min_keep == 0 and policy.max_age and not policy.counts_items:
         return None  # a valid item would go at the same age

@@ -78,7 +78,7 @@ class Evidence:
         """The real items with a usable time. Marked and invalid ones are evidence too."""
         items, series = self.items, self.series
         damaged = (index for index in series.links if index in items.sets and self.found.roles.get(index) is None)
-        others = [*series.marked, *series.invalid, *damaged]
+        others = [*series.uncounted, *series.invalid, *damaged]
         return [*series.valid, *others] if others else series.valid
 
     @property

@@ -35,7 +35,7 @@ def doubt(evidence: Evidence) -> Doubt | None:
         return None
     if len(evidence.series.members) <= _FEWEST_GAPS or evidence.is_huge:
         return None
-    heads = sorted((*evidence.series.valid, *evidence.series.marked), key=items.times.__getitem__, reverse=True)
+    heads = sorted((*evidence.series.valid, *evidence.series.uncounted), key=items.times.__getitem__, reverse=True)
 
     def pause_after(recent: Sequence[int]) -> _Pause | None:
         return _pause([items.times[head] for head in recent[:_RECENT]], decision.now, policy.timezone)

@@ -50,7 +50,7 @@ def open_to_limits(decision: Decision, indexes: Sequence[int], *kept: Collection
     """Yields those of some entries that stay so far, and that a limit may take. It may take none of `kept`."""
     roles, health = decision.items.roles, decision.items.health
     found = decision.with_reason(indexes, *_OPEN_TO_LIMITS)
-    for each in filter(None, (*kept, decision.protected, decision.marked)):
+    for each in filter(None, (*kept, decision.protected, decision.uncounted)):
         found = filterfalse(each.__contains__, found)
     if roles or health:
         found = (i for i in found if roles.get(i) in (None, Role.LINK) and health.get(i) is not Health.UNREADABLE)

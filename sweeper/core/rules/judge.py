@@ -32,8 +32,8 @@ def judge(
     if (keys := policy.arrangement) and not items.is_arranged:
         items = ties.arrange(items, keys)
     decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
-    if decision.marked:
-        _give_reasons_to_marked(decision)
+    if decision.uncounted:
+        _give_reasons_to_uncounted(decision)
     if limit := policy.max_total_size:
         keep_dependents(decision, guarded := limits.without_trash_waits(objections))
         decision.excess_bytes = limits.apply_max_total_size(limits.Evictable(decision, guarded, weigh), limit)
@@ -62,8 +62,8 @@ def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections:
     decision.series = _split_into_series(decision)
     for series in decision.series:
         rules = keep_rules.CountingRules(decision, series)
-        for reason, held in rules.held():
-            decision.spare(held, reason)
+        for reason, kept in rules.kept():
+            decision.spare(kept, reason)
         if policy.keep_chains:
             keep_rules.keep_chains(decision, series, policy.keep_chains)
         floors.apply(decision, series)
@@ -104,11 +104,11 @@ def _judge_set_aside(decision: Decision) -> None:
 
 def _split_into_series(decision: Decision) -> list[Series]:
     items = decision.items
-    ignored = {*decision.future, *decision.marked}
+    ignored = {*decision.future, *decision.uncounted}
     set_aside = {*ignored, *items.roles, *items.health}
     invalid = {i for i, health in items.health.items() if health is Health.INVALID and i not in items.roles} - ignored
     linking = set(items.with_role(Role.LINK)) - ignored
-    marked = decision.marked.difference(decision.future, items.roles, items.health)
+    otherwise_valid = decision.uncounted.difference(decision.future, items.roles, items.health)
     return [
         Series(
             group,
@@ -117,16 +117,16 @@ def _split_into_series(decision: Decision) -> list[Series]:
             valid=list(filterfalse(set_aside.__contains__, members)) if set_aside else members,
             invalid=list(filter(invalid.__contains__, members)) if invalid else (),
             links=list(filter(linking.__contains__, members)) if linking else (),
-            marked=list(filter(marked.__contains__, members)) if marked else (),
+            uncounted=list(filter(otherwise_valid.__contains__, members)) if otherwise_valid else (),
         )
         for group, members in items.series()
     ]
 
 
-def _give_reasons_to_marked(decision: Decision) -> None:
+def _give_reasons_to_uncounted(decision: Decision) -> None:
     """Makes a marked entry a candidate if it would be due without its marker, so that it gets a SKIPPED line."""
     unmarked = _apply_counts_and_ages(decision.items, decision.policy, decision.now, {})
-    for index in decision.marked:
+    for index in decision.uncounted:
         reason = unmarked.reasons[index]
         is_its_own = reason in (Reason.MAX_AGE, Reason.FUTURE, Reason.UNRANKED) or not unmarked.stays(index)
         decision.reasons[index] = reason if is_its_own else Reason.KEEP_MARKER

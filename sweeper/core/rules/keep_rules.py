@@ -45,7 +45,7 @@ class _Slots:
         return len(self.filled) == self.count
 
     @property
-    def held(self) -> list[int]:
+    def kept(self) -> list[int]:
         return [*self.filled, *self.free, *([] if self.oldest is None else [self.oldest])]
 
 
@@ -55,14 +55,14 @@ class CountingRules:
     def __init__(self, decision: Decision, series: Series) -> None:
         items, policy = decision.items, decision.policy
         self._items, self._zone, self._is_borg = items, policy.timezone, policy.calendar == "borg"
-        self._marked = decision.marked
+        self._uncounted = decision.uncounted
         self._rules = {rule: _Slots(count) for rule, count in slots_by_rule(policy).items()}
         seen: Sequence[int] = series.valid
         passed: set[int] = set()
         if self._is_borg:
             # A marked item's period costs no slot. Otherwise the next item there would take one from an older period.
-            seen = [*series.valid, *series.marked]
-            passed = {*series.marked, *decision.with_reason(series.valid, Reason.MAX_AGE)}
+            seen = [*series.valid, *series.uncounted]
+            passed = {*series.uncounted, *decision.with_reason(series.valid, Reason.MAX_AGE)}
         for rule, slots in self._rules.items():
             if rule is Reason.KEEP_LAST:
                 newest_first = items.ranked(series.valid, newest_first=True)
@@ -70,13 +70,13 @@ class CountingRules:
             else:
                 self._fill_periods(rule, slots, items.by_time(seen, newest_first=True), passed)
             if self._is_borg:
-                passed.update(slots.held)
+                passed.update(slots.kept)
 
-    def held(self) -> Iterator[tuple[Reason, list[int]]]:
+    def kept(self) -> Iterator[tuple[Reason, list[int]]]:
         """Yields each rule with the items that it keeps."""
-        return ((rule, slots.held) for rule, slots in self._rules.items())
+        return ((rule, slots.kept) for rule, slots in self._rules.items())
 
-    def would_hold(self, index: int) -> Reason | None:
+    def would_keep(self, index: int) -> Reason | None:
         """Returns the rule that would keep an entry that fills no slot, if it were one more item."""
         return next((rule for rule, slots in self._rules.items() if self._has_room(rule, slots, index)), None)
 
@@ -94,7 +94,7 @@ class CountingRules:
         period_of = lru_cache(maxsize=1)(lambda minute: self._period(rule, 60 * minute))  # none ends within a minute
         for index in newest_first:
             period = period_of(max(self._items.times[index], _EARLIEST) // 60)
-            if index in self._marked:
+            if index in self._uncounted:
                 # It cannot stand in for the others: a marker renews its directory, which may be from another time.
                 marked_periods.add(period)
             elif slots.newest_of.setdefault(period, index) == index and index not in passed:
@@ -140,5 +140,5 @@ def keep_links(decision: Decision, series: Series, rules: CountingRules) -> None
             floor = Reason.MIN_KEEP
         if floor:
             decision.protected.add(link)
-        if reason := rules.would_hold(link) or floor:
+        if reason := rules.would_keep(link) or floor:
             decision.spare([link], reason)

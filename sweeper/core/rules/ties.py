@@ -178,7 +178,7 @@ def keep_tied(decision: Decision, objections: Container[int]) -> None:
     """Takes out of `delete_mask` all that cannot go without something that stays, and gives it a reason."""
     items, mask, reasons = decision.items, decision.delete_mask, decision.reasons
     broken = {tie for index, tie in items.ties.items() if not mask[index]}
-    beside_marked = (index for head in decision.marked.intersection(items.sets) for index in items.sets[head])
+    beside_marked = (index for head in decision.uncounted.intersection(items.sets) for index in items.sets[head])
     kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
     for index in (*kept, *keep_needed(mask, items.ties, items.link_targets, items.owners)):
         if tie := items.ties.get(index):

@@ -86,7 +86,7 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         inventory = root.inventory
         due = steps.get(inventory.root, [])
-        if root.abort or 1 in root.delete_mask or not (root.decision.marked or due):
+        if root.abort or 1 in root.delete_mask or not (root.decision.uncounted or due):
             continue
         kept = dict(root.skipped())
         if not kept and root.decision.excess_bytes:  # the limit would take some of them

@@ -100,7 +100,7 @@ def _newest_time(root: RootPlan, series: Series) -> float | None:
     items = root.decision.items
     if items and series.valid == range(len(items)):
         return items.latest_time()
-    return max(map(items.times.__getitem__, chain(series.valid, series.marked)), default=None)
+    return max(map(items.times.__getitem__, chain(series.valid, series.uncounted)), default=None)
 
 
 def _stopped(finding: str) -> Problem:

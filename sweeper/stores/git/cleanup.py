@@ -157,10 +157,10 @@ def _check_own_references(registration: Registration) -> None:
         head = f"worktrees/{os.path.basename(directory)}/HEAD"
         is_on_branch = git.read("symbolic-ref", "--quiet", head, may_find_nothing=True)
         tips = [] if is_on_branch else git.read("rev-parse", "--verify", head).split()
-    _check_held(git, tips, DeletionSet({registration.checkout}))
+    _check_reachable(git, tips, DeletionSet({registration.checkout}))
 
 
-def _check_held(common: Git, tips: list[str], deleted: DeletionSet) -> None:
+def _check_reachable(common: Git, tips: list[str], deleted: DeletionSet) -> None:
     if lost := commits.lost_with_worktree(common, tips, deleted):
         raise _StillNeededError(f"{lost} would now become unreachable")
 
@@ -188,7 +188,7 @@ def _delete_branch(registration: Registration, age: RepositoryAge) -> None:
     if any(head.branch == branch for head in commits.read_worktrees(checking).values()):
         raise _StillNeededError("a worktree has it checked out")
     if not registration.discard:
-        _check_held(checking, [commit], DeletionSet(branches={(registration.common, branch)}))
+        _check_reachable(checking, [commit], DeletionSet(branches={(registration.common, branch)}))
     scope = Scope([name, f"logs/{name}", "packed-refs", "config"], trees=["reftable"])
     with age.preserved(scope):
         try:

@@ -85,7 +85,7 @@ class NameFindings:
         if policy.name_format:
             inventory.items.read_paths = partial(read_paths, policy)
         group_by_shape(inventory.items, policy)
-        _hold_if_out_of_order(policy, inventory, result)
+        _veto_if_out_of_order(policy, inventory, result)
         result.inventories.append(inventory)
         result.warnings += self.fields.warnings(policy.group_by)
         result.problems += _near_miss_problems(policy, inventory, self.near_misses)
@@ -100,7 +100,7 @@ def _own_mtime(inventory: Inventory, index: int) -> float:
     return listing.fingerprint(position)[0]
 
 
-def _hold_if_out_of_order(policy: TreePolicy, inventory: Inventory, result: ScanResult) -> None:
+def _veto_if_out_of_order(policy: TreePolicy, inventory: Inventory, result: ScanResult) -> None:
     """Making a marker in a directory renews it, which would move it to the last chain and free its own."""
     keys = policy.arrangement
     if not keys or not keys.chain_start:

@@ -8,7 +8,7 @@ from itertools import compress, count
 from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.ties import Departed, Tie
-from sweeper.core.verbs import Verb
+from sweeper.core.verbs import SUFFIXES
 from sweeper.records.trash_format import (
     MANIFEST,
     RESTORED,
@@ -99,8 +99,8 @@ def read_departed(path: str) -> Iterator[Departed]:
         if number not in present and (ties := entries.ties_of(number)):
             former, inode = f"{header.root}/{name}", entries.inodes[number] if number < len(entries.inodes) else None
             is_in_place = _is_at(former, inode)
-            if not is_in_place and os.path.lexists(compressed := former + Verb.COMPRESS.suffix):
-                former, inode, is_in_place = compressed, None, True
+            if not is_in_place and (renamed := next(filter(os.path.lexists, map(former.__add__, SUFFIXES)), None)):
+                former, inode, is_in_place = renamed, None, True
             yield from (Departed(tie, header.run, header.time, former, inode, is_in_place) for tie in ties)
 
 
