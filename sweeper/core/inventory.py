@@ -5,7 +5,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, compress, count, groupby, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -155,7 +155,9 @@ class Inventory:
         """For such a root: yields each entry that neither is nor leads to an item, and whether it is a directory."""
         self.passed_over: Callable[[], Iterable[str]] = tuple
         """Returns the paths from the root of some files that `match` or `type` leaves out. May be slow."""
-        self._starts = [0]
+        self._ends: list[int] = []
+        self.listing_number: Callable[[int], int] = partial(bisect_right, self._ends)
+        """Returns the place in `listings` of the one that has an entry."""
         self._indexes: dict[str, dict[str, int]] = {}
         self._indexed: set[int] = set()
         self._runs: dict[str, list[tuple[Sequence[str], int]]] = {}
@@ -181,8 +183,8 @@ class Inventory:
             self._protect_families()
 
     def locate(self, index: int) -> tuple[Listing, int]:
-        number = bisect_right(self._starts, index) - 1
-        return self.listings[number], index - self._starts[number]
+        listing = self.listings[bisect_right(self._ends, index)]
+        return listing, index - listing.start
 
     def target(self, index: int) -> str:
         listing, position = self.locate(index)
@@ -206,7 +208,7 @@ class Inventory:
 
     def spans(self) -> Iterator[tuple[Listing, range]]:
         """Yields each listing with the indexes of its entries."""
-        return zip(self.listings, map(range, self._starts, self._starts[1:]), strict=True)
+        return zip(self.listings, map(range, (0, *self._ends), self._ends), strict=True)
 
     def targets(self) -> Iterator[str]:
         """Yields each entry as it is shown, in index order."""
@@ -257,7 +259,7 @@ class Inventory:
         listing.start = start = len(items)
         items.times.extend(listing.times)
         listing.times = array("d")
-        self._starts.append(len(items))
+        self._ends.append(len(items))
         if listing.time_bounds:
             items.time_bounds.append((range(start, len(items)), *listing.time_bounds))
         if listing.roles or listing.health or listing.owners or listing.objections:

@@ -237,12 +237,6 @@ def _cut_between_sets(sets: Iterable[list[int]], size: int, companions: Containe
 
 
 def _in_order(inventory: Inventory, indexes: Iterable[int]) -> Positions:
-    last, positions = None, list[int]()
-    for listing, position in map(inventory.locate, indexes):
-        if listing is not last:
-            if last is not None:
-                yield last, positions
-            last, positions = listing, []
-        positions.append(position)
-    if last is not None:
-        yield last, positions
+    for number, run in groupby(indexes, inventory.listing_number):
+        listing = inventory.listings[number]
+        yield listing, [index - listing.start for index in run]

@@ -29,7 +29,7 @@ from sweeper.stores.files.inspect import (
     needing_a_look,
     objection_to_any_file,
 )
-from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.listing import RECORD, PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
@@ -98,8 +98,11 @@ class ItemRemoval:
         """Leaves the files that concern no guard to an `Unlinker`, and hands back what there is no time for."""
         batch, positions = self._batch, self._batch.positions
         with_links = self._links.has_any or self._policy.type == "dangling" or not links_are_like_files(self._context)
-        singled_out = needing_a_look(self._names, self._listing.records, self._place, self._context, with_links)
-        singled_out.update(malformed(self._names), *self._owners.items(), self._listing.links_to_items)
+        # A batch can be a small part of its listing.
+        start, end = min(positions), max(positions) + 1
+        names, records = self._names[start:end], self._listing.records[start * RECORD.size : end * RECORD.size]
+        odd = needing_a_look(names, records, self._place, self._context, with_links) | malformed(names)
+        singled_out = {start + each for each in odd}.union(*self._owners.items(), self._listing.links_to_items)
         singled_out.update(positions if batch.take else ())
         if self._any_file:
             self._skip(filterfalse(singled_out.__contains__, positions), self._any_file)

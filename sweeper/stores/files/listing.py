@@ -6,6 +6,7 @@ import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
+from functools import lru_cache
 
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, JournalData
@@ -24,6 +25,7 @@ RECORD = struct.Struct("=dQqH2xIq")
 """mtime, inode, size, mode, links, blocks. A directory has its tree's digest, entries and blocks."""
 FINGERPRINT = struct.Struct("=dQqH")
 _WORDS = RECORD.size // 8
+_LAST_WORD = struct.Struct(f"={RECORD.size - 8}xq")
 MTIME, INODE, SIZE, MODE_AND_LINKS, BLOCKS = range(5)
 _MOST_SETBACKS = 4
 
@@ -65,6 +67,11 @@ def weight_of(status: os.stat_result, tree: Tree | None) -> Weight:
     if tree:
         return Weight(tree.blocks * BLOCK, tree.entries - len(tree.links), tree.links)
     return Weight(0, 0, [link_of(status)]) if is_hard_linked(status) else Weight(status.st_blocks * BLOCK, 1)
+
+
+@lru_cache(maxsize=1024)  # sizes on disk repeat, and finding one is quicker than making it
+def _weight_of_file(blocks: tuple[int]) -> Weight:
+    return Weight(blocks[0] * BLOCK, 1)
 
 
 def open_directory_of(root: Root, parts: Sequence[str]) -> Cursor:
@@ -121,7 +128,7 @@ class PathListing(Listing):
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         if self.plain and len(positions) == 1:  # limits weigh a million files one by one
-            return Weight(RECORD.unpack_from(self.records, positions[0] * RECORD.size)[-1] * BLOCK, 1)
+            return _weight_of_file(_LAST_WORD.unpack_from(self.records, positions[0] * RECORD.size))
         if self.plain:
             return Weight(sum(map(column(self.records, BLOCKS).__getitem__, positions)) * BLOCK, len(positions))
         size = inodes = 0
