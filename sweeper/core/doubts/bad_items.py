@@ -71,11 +71,15 @@ def _outliers(evidence: Evidence, files: list[int]) -> Iterator[tuple[int, int]]
     """Yields each bad file with the size that was usual before it."""
     good: list[int] = []
     name = evidence.read(files[0])
+    first, second = (evidence.found.file_size(index) or 0 for index in (files[0], files[:2][-1]))
+    # The oldest has nothing before it, so the next tells whether it is what a failed dump leaves.
+    if first < _TINY and _stands_out(first, [second], name):
+        if not evidence.is_accepted(files[0]):
+            yield files[0], second
+        files = files[1:]
     for index in files:
         size, recent = evidence.found.file_size(index) or 0, good[-_WINDOW:]
-        if len(good) == 1 and good[0] < _TINY and _stands_out(good[0], [size], name):
-            good = [size]  # the oldest had nothing to be compared with, and was a failure too
-        elif not (recent and _stands_out(size, recent, name)):
+        if not (recent and _stands_out(size, recent, name)):
             good.append(size)
         elif evidence.is_accepted(index):
             good = [size]

@@ -59,9 +59,10 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
         seen.update(finding.kept)
         if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
             yield finding
-    if is_short or everything[0].policy.chain_start or 1 not in decision.delete_mask:
+    if everything[0].policy.chain_start or 1 not in decision.delete_mask:
         return
-    reread = [(each.series, each.doubt) for each in findings if each.kept and each.doubt.rereads]
+    # A full disk spares only what shows mixed series.
+    reread = [(f.series, f.doubt) for f in findings if f.kept and (f.doubt.apart if is_short else f.doubt.rereads)]
     shown = witnesses(everything, reread, lambda head: head in seen or not decision.delete_mask[head])
     for evidence in everything:
         if shown and (heads := shown.intersection(evidence.heads)):

@@ -156,6 +156,10 @@ def test_a_file_is_bad_if_it_is_far_smaller_than_is_usual(pattern, sizes, is_bad
     assert found(entries, keep_last=1) == (({entries[-2].name}, ["bad-item"]) if is_bad else NO_DOUBT)
 
 
+def test_an_empty_first_file_does_not_stand_in_for_the_first_good_one():
+    assert found(dumps([5], 0) + dumps((1, 2, 3, 4)), keep_first=1, keep_last=1) == (names(dumps([4])), [])
+
+
 def test_what_settles_a_small_file():
     entries = dumps((3, 4, 5)) + dumps([2], 0)
     assert found(entries + dumps([1]), keep_last=2) == (names(dumps([3])), [])

@@ -178,3 +178,13 @@ def test_min_free_takes_nothing_unless_that_helps(world, mounts, size, left):
     world.file("data/.filler", content=b"x" * (os.statvfs(world / "data").f_bavail * 4 * KIB - 500 * KIB))
     sweep(world, 'min_free = "50%"\nmin_age = "1h"')
     assert (world.names(), problems(world)) == ([".filler", *sorted(names[:left])], {"limit-missed"})
+
+
+@pytest.mark.root
+def test_run_after_run_min_free_leaves_each_database_its_newest(world, mounts):
+    mounts.tmpfs("data", "size=2m")
+    crm, shop = (dumps(world, days, f"{db}-%F", 200 * KIB) for db, days in (("crm", (5, 6, 7)), ("shop", (1, 2, 3))))
+    for _ in range(2):
+        sweep(world, 'min_free = "95%"\nmin_keep = 1')
+        assert world.names() == sorted(crm[:2] + shop[:2])
+        assert "mixed-series" in problems(world)

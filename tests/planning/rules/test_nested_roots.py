@@ -41,6 +41,14 @@ def test_a_link_in_the_outer_root_is_beside_the_inner_and_keeps_what_it_leads_to
     assert world.names("data/inner") == ["latest", "r1"]
 
 
+def test_an_inner_root_does_not_keep_its_own_dangling_links(world):
+    world.policy('root = ["@/data", "@/data/inner"]\nkeep_last = 1')
+    world.file("data/inner/new", DAY)
+    world.link("data/inner/old", "gone", 9 * DAY)
+    world.sweep()
+    assert world.names("data/inner") == ["new"]
+
+
 def test_a_link_to_an_inner_root_stays_with_it(world):
     world.policy('root = ["@/data", "@/data/inner"]\nmax_age = "7d"\nmin_keep = 0')
     world.file("data/inner/new")

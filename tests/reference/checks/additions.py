@@ -47,7 +47,7 @@ def _kept_by(added, after, case):
     Each keeps one item, with its companions. That item then uses a place under `max_count`, if it is an obstacle.
     """
     if case.nodes[added].type == "link" and parent(added) in map(parent, after.roots):
-        item, guard = after.entry_around(after.leads_to(added)), "current"
+        item, guard = after.entry_behind(added), "current"
     else:
         item, guard = added.removesuffix(".sha256"), "excluded"
     if item in (None, added) or item not in after.verdicts or after.verdicts[item].guard != guard:

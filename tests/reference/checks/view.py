@@ -19,9 +19,7 @@ class View:
         """From each item that only a doubt keeps to the word in its SKIPPED line."""
         owners = {path: site.real(path).removesuffix(".sha256").removesuffix(".sig") for path in self.verdicts}
         self.links = {
-            path: self.entry_around(site.short(os.path.realpath(owner)))
-            for path, owner in owners.items()
-            if os.path.islink(owner)
+            path: self.entry_behind(site.short(owner)) for path, owner in owners.items() if os.path.islink(owner)
         }
         """From each link, and each companion of one, to the entry that it leads to, or None."""
 
@@ -29,8 +27,11 @@ class View:
     def awaits_a_producer(self):
         return "producer-stopped" in self.doubts.values()
 
-    def leads_to(self, link):
-        return self._site.short(os.path.realpath(self._site.real(link)))
+    def entry_behind(self, link):
+        """Returns the entry that a link leads into, or None. What lies in a root is no part of an entry around that."""
+        target = self._site.short(os.path.realpath(self._site.real(link)))
+        entry = self.entry_around(target)
+        return entry if entry and self.root_of(entry) == self.root_of(target) else None
 
     def entry_around(self, path):
         """Returns the innermost entry that is or contains a path, or None."""

@@ -1,13 +1,14 @@
 """The page "Doubts": what stays although the rules would take it."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise, takewhile
-from statistics import median_high, median_low
+from statistics import median_high
 from typing import NamedTuple
 
 from tests.reference.case import DAY, HOUR, basename, listed
 from tests.reference.model import names, order, selection
+from tests.reference.model.pace import lateness
 from tests.reference.model.retention import PERIODS, copies, in_time, judge_series, natural, take_bytes, younger
 from tests.reference.model.values import amount, zone
 
@@ -91,8 +92,9 @@ def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
             if entry not in staying and any(later in staying for later in chain[at:]):
                 KEPT[ask.__name__] += entry.goes_among(entries)
                 entry.asked |= any(entry in series.going for series in everything)
-    for series in () if is_short or "chain_start" in keys else reread:
-        _keep_the_evidence(series, is_mixed=reread[series])
+    for series, is_mixed in reread.items():
+        if "chain_start" not in keys and (is_mixed or not is_short):
+            _keep_the_evidence(series, is_mixed)
 
 
 def _keep_the_evidence(series, is_mixed):
@@ -290,11 +292,10 @@ def far_smaller(series):
         parts = [each for each in parts if "chain_start" not in keys or order.is_full(each, keys)]
         for files in names.grouped(parts, lambda part: names.read(part.name).shape).values():
             for at, file in enumerate(files):
-                good = [each for each in files[:at] if each not in small]
-                # The oldest has nothing before it, so the next good one tells whether it is good.
-                if len(good) > 1 and good[0].length < 1024 and _is_far_smaller(good[0], [good[1].length]):
-                    del good[0]
-                small += [file] if good and _is_far_smaller(file, [each.length for each in good[-8:]]) else []
+                good = [each.length for each in files[:at] if each not in small][-8:]
+                if not at and file.length < 1024:  # the oldest is compared with the next
+                    good = [each.length for each in files[1:2]]
+                small += [file] if good and _is_far_smaller(file, good) else []
             recoveries = sum(earlier in small and later not in small for earlier, later in pairwise(files))
             a_week_ago, last_good = files[-1].time - 7 * DAY, max(each.time for each in files if each not in small)
             then = [each for each in files if each in small and abs(each.time - a_week_ago) < DAY / 2]
@@ -334,7 +335,7 @@ def producer_stopped(series):
         return None
     items = [entry for entry in series.valid + series.marked if entry not in series.strays]
     items.sort(key=lambda entry: (entry.time, natural(entry.path)), reverse=True)
-    if not (late := _lateness([item.time for item in items], series.now, zone(keys))):
+    if not (late := lateness([item.time for item in items], series.now, zone(keys))):
         return None
     young = [item for item in items if younger(item, keys["max_age"], items[0].time)]
     is_overdue, fifth = late
@@ -342,35 +343,6 @@ def producer_stopped(series):
         return None
     young = young[: keys.get("max_count")]
     return Doubt([item for item in young if not item.limit and (is_overdue or item.time >= fifth)])
-
-
-def _lateness(newest_first, now, its_zone):
-    """If a steady series is late, returns whether it is well overdue, and the time of its fifth arrival."""
-    gaps = [later - earlier for later, earlier in pairwise(newest_first)]
-    if len(gaps) < 4 or now - newest_first[0] <= DAY:
-        return None
-    for its_gaps in (gaps, gaps[: gaps.index(max(gaps))]):
-        times = newest_first[: len(its_gaps) + 1]
-        arrivals = times[:1] + [time for time, gap in zip(times[1:], its_gaps, strict=True) if gap > max(its_gaps) / 20]
-        if not (far_enough := [time for time in arrivals[4:] if times[0] - time >= 3 * HOUR]):
-            continue
-        idle = {*range(1, 8)} - {datetime.fromtimestamp(time, its_zone).isoweekday() for time in times}
-        if times[0] - times[-1] < 6 * DAY:
-            idle = {6, 7} if idle >= {6, 7} else set()
-        elif len(idle) > 2 or median_low(its_gaps) > 1.25 * DAY:
-            idle = set()
-        silence, *steps = (_worked(start, end, idle, its_zone) for end, start in pairwise([now, *arrivals]))
-        usual = median_low(steps)
-        if sum(abs(step - usual) <= usual * 0.15 for step in steps) >= len(steps) * 2 / 3:
-            is_late = silence > 1.1 * max(steps)
-            return is_late and (silence > max(3 * usual, 2 * max(steps), DAY), far_enough[0])
-    return None
-
-
-def _worked(start, end, idle, its_zone):
-    first, last = (datetime.fromtimestamp(time, its_zone).date() for time in (start, end))
-    days = (first + timedelta(days=n + 1) for n in range((last - first).days))
-    return end - start - DAY * sum(day.isoweekday() in idle for day in days)
 
 
 DOUBTS = [no_valid_item, misread_dates, strays, being_written, newest_by_name, mixed_series, mixed_chains]

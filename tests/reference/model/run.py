@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, datetime
+from itertools import takewhile
 
 from tests.reference.case import DAY, DISK_SIZE, parents, within
 from tests.reference.model import doubts, guards, names, order, others, selection
@@ -198,7 +199,9 @@ def _connect_links(roots, disk):
         links = [entry for entry in entries if entry.link]
         for link in links:
             way, end = disk.follow(link.path)
-            passed = [path for step in [end, *way[:0:-1]] for path in (step, *parents(step))] if end else []
+            steps = [end, *way[:0:-1]] if end else []
+            # What lies in a root is no part of an entry of a root around it.
+            passed = [p for step in steps for p in (step, *takewhile(lambda each: each not in roots, parents(step)))]
             link.leads_to = next((owners[path] for path in passed if owners.get(path, link) is not link), None)
         if all(entry.link or entry.own for entry in entries):
             for link in links:
