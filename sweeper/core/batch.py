@@ -26,6 +26,10 @@ class SideEffect(NamedTuple):
     target: str
 
 
+class Ties(dict[int, Tie]):
+    """Those of a large batch. Unlike a plain dict, it need not be sent to a worker that has it from the fork."""
+
+
 @dataclass(kw_only=True)
 class Batch:
     """The unit of work: some items of one listing."""

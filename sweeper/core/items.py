@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import field
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache
-from itertools import chain, compress, pairwise, repeat, starmap
+from itertools import chain, compress, groupby, pairwise, repeat, starmap
 from math import inf
 from operator import eq, ge, gt, lt, not_
 from os.path import commonprefix
@@ -167,11 +167,14 @@ class Items:
         """Returns ties for a manifest. Each is named after the member that goes last, which every run names alike."""
 
         @cache
-        def tie_of(head: int) -> Tie:
-            members, place = self.places.get(head) or ([head], 0)
-            return Tie(lasting_name(self.name_of(max(self.sets.get(members[0]) or members[:1]))), place)
+        def name_after(first: int) -> str:
+            return lasting_name(self.name_of(max(self.sets.get(first) or [first])))
 
-        return [tie_of(self.owners.get(index, index)) for index in indexes]
+        ties, places = [], self.places
+        for head, run in groupby(self.owners.get(index, index) for index in indexes):
+            members, place = places.get(head) or ([head], 0)
+            ties += [Tie(name_after(members[0]), place)] * len(list(run))
+        return ties
 
     def left_by(self, going: Collection[int]) -> list[tuple[str, Tie]]:
         """Returns the lasting names and ties of the other entries in the chains of some that go."""

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
-from sweeper.core.batch import Batch
+from sweeper.core.batch import Batch, Ties
 from sweeper.core.decision import Reason, mask_of
 from sweeper.core.inventory import Inventory, Positions
 from sweeper.core.plan import RootPlan, Stage, Step
@@ -212,7 +212,7 @@ def _ordered_steps(scan: Scan, queue: _Queue, can_join: Callable[[], Sequence[in
         elif number:
             assert isinstance(scan, Joiner)
             for indexes in _cut_between_sets(run, size, owners):
-                its_ties = dict(enumerate(map(ties.__getitem__, indexes)))
+                its_ties = Ties(enumerate(map(ties.__getitem__, indexes)))
                 yield Step(root, replace(scan.join(inventory, indexes), ties=its_ties))
         else:  # each item gets a batch of its own, so that the run can stop behind any of them
             for item, entries in groupby(chain.from_iterable(run), lambda index: owners.get(index, index)):

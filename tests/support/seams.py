@@ -80,6 +80,17 @@ class Seam:
             setattr(owner, name, real)
 
 
+class ForEachFile(Seam):
+    """A method that takes many files. It is called for one at a time, so that a test can step in between."""
+
+    def around(self, wrapper):
+        def one_by_one(real, owner, directory, positions, *arguments, **options):
+            unreached = (wrapper(real, owner, directory, [each], *arguments, **options) for each in positions)
+            return next((each for each in unreached if each is not None), None)
+
+        super().around(one_by_one)
+
+
 def of(function):
     """Returns a seam as it is, or makes one of a name in the standard library, such as "os.unlink"."""
     return Seam(function) if isinstance(function, str) else function
@@ -268,7 +279,7 @@ restoring_mtime = Seam("sweeper.stores.files.timestamps.set_mtime")
 renaming_aside = Seam("sweeper.stores.files.tree_removal.rename_new")
 removing_tree = Seam("sweeper.stores.files.tree_removal.remove_tree")
 starting_to_unlink = Seam("sweeper.stores.files.unlinking.Unlinker.__init__")
-unlinking = Seam("sweeper.stores.files.unlinking.Unlinker.unlink")
+unlinking = ForEachFile("sweeper.stores.files.unlinking.Unlinker.unlink")
 batch_seconds = Seam("sweeper.stores.files.unlinking.BATCH_SECONDS")
 looking_at_links = Seam("sweeper.stores.files.removal.with_fresh_links")
 can_rename_to_destination = Seam("sweeper.stores.files.copying.destination.Destination.can_rename_from")

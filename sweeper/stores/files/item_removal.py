@@ -29,7 +29,7 @@ from sweeper.stores.files.inspect import (
     needing_a_look,
     objection_to_any_file,
 )
-from sweeper.stores.files.listing import RECORD, PathBatch
+from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
@@ -65,6 +65,10 @@ class ItemRemoval:
         self._aside: list[tuple[int, Item]] = []
         """Trees that have passed their last look and lost their names, but are still whole."""
         self._entries_aside = 0
+        self._context = guard_context
+        self._remarkable: set[int] | None = None
+        check_owner = owner_check(self._filter, place.owner_markers)
+        self._unlinker = Unlinker(batch, self._names, self._outcome, stop, check_owner, self._use_leases)
         self._go_by(self._links.read())
 
     def delete(self) -> Outcome:
@@ -96,23 +100,15 @@ class ItemRemoval:
 
     def _remove_in_order(self) -> None:
         """Leaves the files that concern no guard to an `Unlinker`, and hands back what there is no time for."""
-        batch, positions = self._batch, self._batch.positions
-        with_links = self._links.has_any or self._policy.type == "dangling" or not links_are_like_files(self._context)
-        # A batch can be a small part of its listing.
-        start, end = min(positions), max(positions) + 1
-        names, records = self._names[start:end], self._listing.records[start * RECORD.size : end * RECORD.size]
-        odd = needing_a_look(names, records, self._place, self._context, with_links) | malformed(names)
-        singled_out = {start + each for each in odd}.union(*self._owners.items(), self._listing.links_to_items)
-        singled_out.update(positions if batch.take else ())
+        positions, unlinker = self._batch.positions, self._unlinker
+        singled_out = {*self._for_the_guards(), *self._owners, *self._owners.values()}
         if self._any_file:
             self._skip(filterfalse(singled_out.__contains__, positions), self._any_file)
             positions = list(filter(singled_out.__contains__, positions))
-        check_owner = owner_check(self._filter, self._place.owner_markers)
-        unlinker = Unlinker(batch, self._names, self._outcome, self._stop, check_owner, self._use_leases)
         unreached = None
         for is_singled_out, run in groupby(positions, singled_out.__contains__):
             if is_singled_out:
-                unreached = self._remove_families(list(run), positions[0], unlinker)
+                unreached = self._remove_families(list(run), positions[0])
             else:
                 unreached = unlinker.unlink(self._directory, run)
             if unreached is not None:
@@ -121,11 +117,32 @@ class ItemRemoval:
             self._hand_back(positions[positions.index(unreached) :])
         self._weights.append(unlinker.freed)
 
-    def _remove_families(self, positions: list[int], first: int, unlinker: Unlinker) -> int | None:
+    def _for_the_guards(self) -> set[int]:
+        """Returns the positions that the guards must see one by one."""
+        if self._remarkable is None:
+            listing, context = self._listing, self._context
+            with_links = self._links.has_any or self._policy.type == "dangling" or not links_are_like_files(context)
+            self._remarkable = needing_a_look(self._names, listing.records, self._place, context, with_links).union(
+                malformed(self._names), listing.links_to_items, self._batch.positions if self._batch.take else ()
+            )
+        return self._remarkable
+
+    def _as_plain_files(self, family: list[int]) -> list[Item] | None:
+        """Returns the entries as they are now, if they are unchanged files that concern no guard."""
+        if self._any_file or self._listing.remnant or not self._for_the_guards().isdisjoint(family):
+            return None
+        items, look = [], self._unlinker.look
+        for position in family:
+            if not (status := look(self._directory, 0, position)):
+                return None
+            items.append(Item(self._place, self._names[position], status))
+        return items
+
+    def _remove_families(self, positions: list[int], first: int) -> int | None:
         """Returns the position at which it had to end, if any. Each batch gets past its `first`."""
         try:
             for family in self._batch.part(positions).families():
-                if unlinker.must_end and (family[0] != first or self._stop.requested):
+                if self._unlinker.must_end and (family[0] != first or self._stop.requested):
                     return family[0]
                 self._remove_family(family, may_wait=not self._stop.throttle)
             return None
@@ -146,7 +163,7 @@ class ItemRemoval:
                 return
             first, *others = run
             end = reached + len(first) + sum(map(len, others))
-            has_trouble = any(map(self.objection, others))  # the first gets its look as it goes
+            has_trouble = any(map(self._must_stay, others))  # the first gets its look as it goes
             for family in (first, *others):
                 if not has_trouble:
                     self._remove_family(family)
@@ -155,6 +172,10 @@ class ItemRemoval:
             if has_trouble:
                 outcome.again += batch.handed_back(reached, end)
                 return
+
+    def _must_stay(self, family: list[int]) -> bool:
+        self._read_links()
+        return not self._as_plain_files(family) and self.objection(family) is not None
 
     def _remove_family(self, family: list[int], may_wait: bool = False) -> None:
         """An item and its companions: none goes unless the guards pass them all, and the item goes first.
@@ -165,12 +186,25 @@ class ItemRemoval:
         if not goes_aside or self._entries_aside >= _ENTRIES_SET_ASIDE:
             self._finish_those_aside()
         self._read_links(quickly=goes_aside)
+        if not (items := self._as_plain_files(family)):
+            family, items = self._passed_by_the_guards(family)
+        if not items:
+            return
+        if take := self._batch.bin.move_family if self._batch.bin else self._batch.take:
+            take(self._directory, self._listing.prefix, items, self._links.objection, self._outcome)
+        elif goes_aside and may_wait:
+            self._put_off(family[0], items[0])
+        else:
+            self._delete_members(family, items)
+
+    def _passed_by_the_guards(self, family: list[int]) -> tuple[list[int], list[Item]]:
+        """Returns the positions and the entries of what is left of a family, or none if it must stay."""
         items = []
         for position in family:
             try:
                 found = self._ask_guards(position)
             except StoppedError:
-                return
+                return [], []
             if isinstance(found, Item):
                 items.append(found)
             elif found == VANISHED and position != family[0]:
@@ -178,13 +212,8 @@ class ItemRemoval:
                 family = [each for each in family if each != position]
             else:
                 self._skip(family, found)
-                return
-        if take := self._batch.bin.move_family if self._batch.bin else self._batch.take:
-            take(self._directory, self._listing.prefix, items, self._links.objection, self._outcome)
-        elif goes_aside and may_wait:
-            self._put_off(family[0], items[0])
-        else:
-            self._delete_members(family, items)
+                return [], []
+        return family, items
 
     def _put_off(self, position: int, item: Item) -> None:
         """Only sets a tree aside. Small ones go a fifth faster when the kernel gets one kind of work at a time."""
@@ -207,6 +236,8 @@ class ItemRemoval:
 
     def _go_by(self, guard_context: GuardContext) -> None:
         """Sets the facts by which the guards judge from now on."""
+        if (guard_context.inodes, guard_context.names) != (self._context.inodes, self._context.names):
+            self._remarkable = None
         self._context, self._any_file = guard_context, objection_to_any_file(self._place, guard_context)
         options = TreeScanOptions(
             self._stop,

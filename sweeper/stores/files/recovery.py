@@ -56,8 +56,9 @@ def journal_entry(batch: PathBatch) -> JournalData:
 def _companions(batch: PathBatch) -> list[tuple[int, int, int]]:
     """Returns the offset of each companion in the batch, that of its item, and its size or digest."""
     owners, offsets = batch.listing.owners, {position: offset for offset, position in enumerate(batch.positions)}
+    sizes = array("q", packed.column(batch.listing.records, packed.SIZE).tobytes())
     return [
-        (offset, offsets[owners[position]], batch.listing.fingerprint(position).size)
+        (offset, offsets[owners[position]], sizes[position])
         for position, offset in offsets.items()
         if owners.get(position) in offsets
     ]

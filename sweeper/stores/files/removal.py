@@ -5,7 +5,8 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 from time import monotonic, thread_time
 
 from sweeper.config.globs import Matcher
@@ -27,6 +28,7 @@ from sweeper.stores.files.unlinking import Unlinker, owner_check
 
 _FRESH_SECONDS = 0.01
 """After this long, the `current` links are read again, and the way down from the root is walked anew."""
+_SETS_AT_ONCE = 32
 
 _Directory = tuple[str, int]
 """Its path from the root with a final slash, and its inode."""
@@ -114,6 +116,8 @@ class _WideRemoval:
         self._opened: tuple[_Directory, int | None] | None = None
         self._plain_parent: str | None = None
         """The path above the open directory, if the guards watch nothing on the way there."""
+        self._unreached: Sequence[int] | None = None
+        """Once sets have had to end early: what `_remove_sets` returns."""
 
     def run(self) -> Outcome:
         batch, outcome = self._batch, self._outcome
@@ -140,30 +144,48 @@ class _WideRemoval:
         return ()
 
     def _remove_sets(self) -> Sequence[int]:
-        """Removes sets in order, looks at all of a set before any of it goes, and ends only between sets.
+        """Returns the positions that it has neither reached nor handed back."""
+        sets, unlinker = [members for _, members in self._batch.sets()], self._unlinker
+        for some in (sets[at : at + _SETS_AT_ONCE] for at in range(0, len(sets), _SETS_AT_ONCE)):
+            positions = list(chain.from_iterable(some))
+            directory, *others = set(map(self._directories.__getitem__, positions))
+            if not others and (descriptor := self._open(directory)) is not None and self._watched.isdisjoint(positions):
+                turns = self._in_turn(some, partial(unlinker.look, descriptor, len(directory[0])))
+                unlinker.unlink(descriptor, turns, len(directory[0]), may_end=False)
+            else:
+                for position in self._in_turn(some, self._may_go):
+                    if (descriptor := self._open_for(position)) is not None:
+                        unlinker.unlink(descriptor, (position,), len(self._directories[position][0]), may_end=False)
+            if self._unreached is not None:
+                return self._unreached
+        return ()
 
-        At the first trouble it hands the rest back, so that the executor decides what must stay with what. Otherwise it
-        returns the positions that it did not reach.
+    def _in_turn(self, sets: list[list[int]], may_go: Callable[[int], object]) -> Iterator[int]:
+        """Yields each file to unlink next. Looks at all of a set before any of it goes, and ends only between sets.
+
+        At the first trouble it hands the rest back, so that the executor decides what must stay with what.
         """
-        everything, unlinker, reached = self._batch.positions, self._unlinker, 0
-        for _, members in self._batch.sets():
-            if self._stop.requested or (reached and unlinker.must_end):
-                break
+        done = self._outcome.done
+        for members in sets:
+            reached = len(done)
+            if self._unlinker.must_end and (reached or self._stop.requested):
+                self._unreached = self._batch.positions[reached:]
+                return
             end = reached + len(members)
-            if not all(map(self._may_go, members[1:])):  # the first gets its look as it goes
-                return self._hand_back(reached, end)
-            for position in members:
-                if (descriptor := self._open_for(position)) is None:
-                    return self._hand_back(reached, end)
-                unlinker.unlink(descriptor, (position,), len(self._directories[position][0]), may_end=False)
-                reached += 1
-                if len(self._outcome.done) < reached:
-                    return self._hand_back(reached, end)
-        return everything[reached:]
+            if len(members) == 1 or all(map(may_go, members[1:])):  # the first gets its look as it goes
+                for position in members:
+                    yield position
+                    if len(done) < (reached := reached + 1):
+                        break
+            if len(done) < end:
+                told = len(done) + len(self._outcome.skipped) + len(self._outcome.failed)
+                self._outcome.again += self._batch.handed_back(told, end)
+                self._unreached = ()
+                return
 
     def _may_go(self, position: int) -> bool:
         descriptor, start = self._open_for(position), len(self._directories[position][0])
-        return descriptor is not None and self._unlinker.is_as_planned(descriptor, position, start)
+        return descriptor is not None and bool(self._unlinker.look(descriptor, start, position))
 
     def _open_for(self, position: int) -> int | None:
         descriptor = self._open(self._directories[position])
@@ -172,10 +194,6 @@ class _WideRemoval:
         ):
             return None
         return descriptor
-
-    def _hand_back(self, reached: int, end_of_set: int) -> Sequence[int]:
-        self._outcome.again += self._batch.handed_back(reached, end_of_set)
-        return ()
 
     def _look_closer(self, path: str, positions: Sequence[int]) -> None:
         self._expires = 0.0  # the opener starts from the root again

@@ -53,19 +53,20 @@ class Unlinker:
     def freed(self) -> Weight:
         return Weight(self._blocks * BLOCK, self._inodes, self._links)
 
-    def is_as_planned(self, directory: int, position: int, name_starts: int) -> bool:
-        """Whether `unlink` would find nothing against a file."""
+    def look(self, directory: int, name_starts: int, position: int) -> os.stat_result | None:
+        """Returns a file's status if `unlink` would find nothing against it."""
         name = self._names[position][name_starts:]
         try:
             now = os.lstat(name, dir_fd=directory)
-            return not (
+            must_stay = (
                 FINGERPRINT.unpack_from(self._records, position * RECORD.size)
                 != (now.st_mtime, now.st_ino, now.st_size, now.st_mode)
                 or (self._check_owner and self._check_owner(now.st_uid))
                 or (self._use_leases and is_open(directory, name, now))
             )
         except OSError:
-            return False
+            return None
+        return None if must_stay else now
 
     def unlink(
         self, directory: int, positions: Iterable[int], name_starts: int = 0, may_end: bool = True
@@ -78,7 +79,7 @@ class Unlinker:
         lstat, unlink, planned, size = os.lstat, os.unlink, FINGERPRINT.unpack_from, RECORD.size
         move, check_owner, use_leases = self._move, self._check_owner, self._use_leases
         for position in positions:
-            if (stopping[0] or (monotonic() > self._deadline and self._has_begun)) and may_end:
+            if may_end and (stopping[0] or (monotonic() > self._deadline and self._has_begun)):
                 return position
             self._has_begun = True
             name = names[position][name_starts:]

@@ -1,9 +1,10 @@
 """Decides, from names alone, which entries of a directory are items and which lead to more."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import field, replace
-from functools import partial, reduce
+from functools import cache, reduce
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
@@ -148,7 +149,7 @@ def _refusing_tests(
     if markers:
         tests["keep_marker"] = markers.__contains__
     if policy.companions:  # even without its item, a checksum must not take a backup's slot
-        tests["companions"] = partial(is_companion, policy=policy)
+        tests["companions"] = _companion_test(policy.companions)
     return tests
 
 
@@ -203,7 +204,12 @@ def near_misses(
 
 def is_companion(name: str, policy: TreePolicy) -> bool:
     """Whether a name has the form of a companion's, with or without its item."""
-    return any(_items_of(name, policy))
+    return bool(policy.companions and _companion_test(policy.companions)(name))
+
+
+@cache
+def _companion_test(forms: tuple[tuple[str, str], ...]) -> Callable[[str], object]:
+    return re.compile("|".join(f"{re.escape(before)}.+{re.escape(after)}" for before, after in forms), re.S).fullmatch
 
 
 def _items_of(name: str, policy: TreePolicy) -> Iterator[str]:

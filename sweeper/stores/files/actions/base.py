@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.batch import Batch, JournalData, Outcome, Ties
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
@@ -103,8 +103,9 @@ class WorkerAction(Action):
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         if not self._pool:
-            listings = [batch.listing for _, batch in self.shared.plan.steps() if batch.verb is self.verb]
-            self._pool = Pool(self.act, self.context.config.settings.workers, self.confine, listings, self.is_bundled)
+            own = [batch for _, batch in self.shared.plan.steps() if batch.verb is self.verb]
+            large = [*(batch.listing for batch in own), *(batch.ties for batch in own if isinstance(batch.ties, Ties))]
+            self._pool = Pool(self.act, self.context.config.settings.workers, self.confine, large, self.is_bundled)
         for batch, result in self._pool.run(partial(next, batches, None), self.guard_context, ordered):
             yield batch, Outcome(crash=result.reason) if isinstance(result, Crash) else result
 
