@@ -37,7 +37,9 @@ _VARYING = rf"""(?xia)
       (?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
     """
 _ADJACENT_MASKS = re.compile(r"\*(?:[-_.:+ ]*\*)+")
-_HOUR_OR_COUNTER = re.compile(r"[-_.t ](?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE)
+_HOUR_OR_COUNTER = re.compile(
+    r"(?:[-_.t ]?|(?<=/\d\d/\d\d)/(?=\d\d))(?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE
+)
 _HOST_OR_PART = re.compile(
     r"(?:[a-z]{2}(?<!build)(?<!run)(?=\d\d?(?!\d))|(?:qemu|lxc|vm|host|node|shard|part|vol|7z|zip)[-_.]?)(\d+)",
     re.IGNORECASE,

@@ -7,6 +7,7 @@ from itertools import chain, filterfalse
 from sweeper.core.decision import Series
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.rules.producers import Producers, find_producers, split_by_shape
+from sweeper.core.shapes import host_in
 
 
 def witnesses(
@@ -25,9 +26,11 @@ def witnesses(
 
 
 def _sharing_a_shape(everything: Iterable[Evidence]) -> Iterator[Producers]:
-    by_shape: dict[str, list[Evidence]] = {}
+    """Yields the groups that only their history tells apart. A host's name needs none."""
+    by_shape: dict[tuple[str, str], list[Evidence]] = {}
     for each in (each for each in everything if each.heads):
-        by_shape.setdefault(each.read(each.heads[0]).shape, []).append(each)
+        first = each.heads[0]
+        by_shape.setdefault((each.read(first).shape, host_in(each.items.path_of(first))), []).append(each)
     for alike in (alike for alike in by_shape.values() if len(alike) > 1):
         yield Producers({each.where: list(each.items.by_time(each.heads, newest_first=False)) for each in alike})
 

@@ -31,9 +31,14 @@ def join_incrementals(
     followed another host's full backup.
     """
     starts = {label: list(filter(is_full, members)) for label, members in series.items()}
-    rest = {label: list(filterfalse(is_full, members)) for label, members in series.items()}
-    ends = ((names[each[0]], names[each[-1]]) for each in rest.values() if names and len(each) > 1)
-    lasting = {value for first, last in ends for value in first.values if value in last.values and value.isdigit()}
+    rest = {label: list(filterfalse({*starts[label]}.__contains__, members)) for label, members in series.items()}
+    lasting = {
+        value
+        for members in rest.values()
+        if names and len(members) > 1
+        for value in names[members[0]].values
+        if value.isdigit() and all(value in names[index].values for index in members)
+    }
 
     def host_of(index: int) -> str:
         """A number that a series of incrementals has throughout can name a host, wherever it stands."""

@@ -183,10 +183,13 @@ def _by_numbers(
     if len(groups) < 2 and (_take_turns(items, by_label) or _came_together(items, by_label, names)):
         return by_label
     # A host that has stopped neither arrives nor takes turns.
+    host_of = {
+        index: host for each in by_label.values() for host in [host_in(items.path_of(each[0]))] for index in each
+    }
     return {
         f"{value} {host}".strip() if len(hosts) > 1 else value: its_members
         for value, alike in groups.items()
-        for hosts in [grouped(alike, lambda index: host_in(items.path_of(index)))]
+        for hosts in [grouped(alike, host_of.__getitem__)]
         for host, its_members in hosts.items()
     }
 

@@ -51,6 +51,13 @@ def test_series_are_not_mixed_if_that_is_meant_or_costs_nothing():
     assert found(entries, keep_daily=2, group_by="none") == found(entries, max_age="3d") == NO_DOUBT
 
 
+@pytest.mark.parametrize("pattern", ["db-%Y%m%d%H.sql", "db-%Y%m%d-%H.sql", "%Y/%m/%d/%H"])
+def test_the_hours_of_a_day_are_no_producers(pattern):
+    entries = nightly(pattern, [hour / 24 for hour in range(72)])
+    result = outcome(entries, keep_last=3)
+    assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
 def test_hundreds_of_databases_are_a_pool_only_under_max_count():
     entries = [each for n in range(210) for each in nightly(f"customer{n}x/%F.sql", (1, 2, 3), late=n)]
     assert found(entries, max_count=100) == NO_DOUBT
