@@ -112,10 +112,10 @@ class RootPlan:
 
     def skipped(self) -> Iterator[tuple[int, Objection]]:
         """Yields the candidates that an item guard keeps, outside aborted series."""
-        objection_to = self.objection_lookup()
-        for index, objection in sorted(self.inventory.objections.items()):
-            if not self.decision.stays(index) and objection_to(index) is objection:
-                yield index, objection
+        objection_to, objections = self.objection_lookup(), self.inventory.objections
+        for index in sorted(objections):
+            if not self.decision.stays(index) and objection_to(index) is objections[index]:
+                yield index, objections[index]
 
     def kept_by_abort(self) -> Iterator[int]:
         """Yields the candidates in aborted series."""

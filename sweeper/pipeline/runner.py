@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from sweeper._dataclass import dataclass
@@ -45,6 +46,8 @@ from sweeper.stores.registry import kind_named
 
 if TYPE_CHECKING:
     from sweeper.records.metrics import SweepMetrics
+
+_LINES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -283,8 +286,9 @@ def _announce(plan: Plan, log: RunLog) -> None:
         log.abort(abort)
     log.sum_up_repeats()
     for root in plan.roots:
-        skipped = [(root.inventory.target(index), objection) for index, objection in root.skipped()]
-        log.outcome(Verb.DELETE, "", Outcome(skipped=skipped))
+        skipped = ((root.inventory.target(index), objection) for index, objection in root.skipped())
+        while some := list(islice(skipped, _LINES_AT_ONCE)):
+            log.outcome(Verb.DELETE, "", Outcome(skipped=some))
     for targets, objection, _ in plan.lapsed:
         log.outcome(Verb.DELETE, "", Outcome(skipped=[(target, objection) for target in targets.unpack()]))
 
