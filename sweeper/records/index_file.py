@@ -56,14 +56,14 @@ class Notes:
         """Roughly, in bytes."""
         return 32 * len(self.keys) + 8 * len(self.times)
 
-    def add(self, key: int, oldest: float, newest: float, times: "array[float]", to_search: str, names: str) -> None:
+    def add_tree(self, key: int, time: float) -> None:
+        """Adds the row of a directory that is itself an item."""
         self.keys.append(key)
-        self.oldest.append(oldest)
-        self.newest.append(newest)
-        self.counts.append(len(times))
-        self.times += times
-        self.to_search.append(to_search)
-        self.names.append(names)
+        self.oldest.append(time)
+        self.newest.append(time)
+        self.counts.append(0)
+        self.to_search.append("")
+        self.names.append("")
 
     def extend(self, more: "Notes") -> None:
         self.keys += more.keys

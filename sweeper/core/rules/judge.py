@@ -5,7 +5,7 @@ A run, `explain` and `forecast` all call `judge`.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, filterfalse
 
 from sweeper.config.policy import Policy, TreePolicy
@@ -156,18 +156,15 @@ class YoungItems:
     One vouches only for lower names of its own form: it may be a stray among others, and the newest by name stay too.
     """
 
-    def __init__(self, needed: int) -> None:
-        self._needed, self._by_form = needed, Counter[str]()
+    def __init__(self, needed: int, names: Sequence[str]) -> None:
+        forms = re.sub(_HASH, "*", "/".join(names)).translate(ANY_DIGIT).split("/")  # all in one pass
+        self._needed, self._forms, self._by_form = needed, dict(zip(names, forms, strict=False)), Counter[str]()
 
     def add(self, name: str) -> None:
-        self._by_form[_form(name)] += 1
+        self._by_form[self._forms[name]] += 1
 
     def are_enough_for(self, name: str) -> bool:
-        return not self._needed or self._by_form[_form(name)] >= self._needed
-
-
-def _form(name: str) -> str:
-    return re.sub(_HASH, "*", name).translate(ANY_DIGIT)
+        return self._by_form[self._forms[name]] >= self._needed
 
 
 def keeps_all(policy: TreePolicy, count: int) -> bool:

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import partial
 from itertools import chain, filterfalse
@@ -171,7 +171,6 @@ class Examiner:
         reader = TreeReader(group.directory, options, group.exclude) if listing.has_directories else None
         # Young directories need no reading, once enough of them have proved to satisfy the floor.
         needed, young_after = (0, NEVER) if group.all_stay else (policy.floor, self.young_after)
-        proved = YoungItems(needed)
         with_links = bool(any_file) or not links_are_like_files(guard_context)
         singled_out = needing_a_look(names, records, group.place, guard_context, with_links)
         if not (listing.plain or with_links):
@@ -181,16 +180,25 @@ class Examiner:
         is_clear = not (any_file or group.companions or group.original or by_owner or group.place.item_markers)
         notes, unread = group.tree_notes(found) if listing.has_directories and is_clear else None, []
         young_ones = set() if group.original else {each for each in singled_out if listing.times[each] > young_after}
-        for position in (*sorted(singled_out - young_ones), *sorted(young_ones, key=names.__getitem__, reverse=True)):
-            young = position in young_ones
-            if young and stat.S_ISDIR(modes[position]) and proved.are_enough_for(names[position]):
-                continue  # it stays, so its guards need not be asked
-            if notes and (noted := notes.skip(position)) is not None:
-                listing.times[position] = noted
-                unread.append(position)
-                continue
-            name, status = names[position], found[position]
-            item = inspect(group.directory, group.place, name, status, reader, group.original)
+        proved = YoungItems(needed, [names[each] for each in young_ones])
+
+        def look_at(positions: Iterable[int]) -> Iterator[tuple[int, Item]]:
+            for position in positions:
+                if notes and (noted := notes.skip(position)) is not None:
+                    listing.times[position] = noted
+                    unread.append(position)
+                else:
+                    name, status = names[position], found[position]
+                    yield position, inspect(group.directory, group.place, name, status, reader, group.original)
+
+        def surely_stays(position: int) -> bool:
+            return stat.S_ISDIR(modes[position]) and proved.are_enough_for(names[position])
+
+        old = list(look_at(sorted(singled_out - young_ones)))  # quicker than reading and judging by turns
+        highest_first = sorted(young_ones, key=names.__getitem__, reverse=True)
+        for position, item in chain(old, look_at(filterfalse(surely_stays, highest_first))):
+            young, name, status = position in young_ones, item.name, item.status
+            assert status
             if item.tree:
                 self._add_tree(listing, records, position, item, status, group)
             is_plain = not any_file and is_unremarkable(item, guard_context)

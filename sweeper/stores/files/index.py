@@ -223,7 +223,7 @@ class DirectoryIndex:
 
         def note(position: int, time: float) -> None:
             if self._will_save and seconds[position] < self._settled[0] and self._cutoff < time <= self._now:
-                update.notes.add(keys[position], time, time, array("d"), "", "")
+                update.notes.add_tree(keys[position], time)
 
         return TreeNotes(skip, note)
 
