@@ -299,6 +299,8 @@ class ScanResult:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
+    keeping_others_valid: Callable[[Inventory, bytearray], Objections] = lambda inventory, mask: {}
+    """Given what is to go, objects to what other policies' items need for their `valid_min_size`. Ask once a root."""
     save_index: Callable[[], None] = lambda: None
     """Brings the directory index up to date, if the run keeps one. Never raises."""
 

@@ -47,6 +47,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
         _claimed_by_others,
         _needed_by_others,
         _needed_by_the_trash,
+        _keeping_others_valid,  # late, so that it counts little as gone that stays after all
         *(each.unapproved for each in approvals),  # before max_delete, so that what waits does not abort
         _over_max_delete,
         _unconfirmed,  # after max_delete, or it would hide how much the rules ask for
@@ -102,6 +103,10 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     ties += [*ties_of_restored(inventory), *ties_by_manifests(root)]
     ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
     return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
+
+
+def _keeping_others_valid(draft: Draft, root: RootPlan) -> Vetoes:
+    return Vetoes(draft.scan.result.keeping_others_valid(root.inventory, root.delete_mask))
 
 
 def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:

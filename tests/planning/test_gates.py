@@ -123,6 +123,13 @@ def test_the_store_is_asked_again_when_a_later_gate_keeps_more():
     assert (going(plan), skipped(plan)) == ("3", {"2-inc": "review", "5-inc": "unsaved"})
 
 
+def test_what_keeps_another_policys_item_valid_keeps_its_chain():
+    store = Store()
+    store.result.keeping_others_valid = lambda inventory, mask: {NAMES.index("2-inc"): Objection("policy")}
+    plan = plan_of(CHAINS, store)
+    assert (going(plan), skipped(plan)) == ("354", {"2-inc": "policy"})
+
+
 def test_nothing_goes_without_the_backup_that_was_to_come_first():
     def store():
         return Store(before=[step(Verb.MAINTAIN, "backup")])

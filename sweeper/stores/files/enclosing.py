@@ -1,26 +1,36 @@
 """Finds the items of loaded policies that a path is or lies in, whatever their size and owner."""
 
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
-from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, RootedPolicy
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objections
+from sweeper.host.context import RunContext
 from sweeper.host.neighbours import PolicyRoot
+from sweeper.linux.cursor import open_directory
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
+from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.empty_trees import EmptyTrees
-from sweeper.stores.selection.misleading import OuterItem
+from sweeper.stores.files.listing import PathListing
+from sweeper.stores.selection.misleading import OuterItem, SizeMargins
 from sweeper.stores.selection.names import item_depth
 
 
 class EnclosingItems:
-    def __init__(self, config: Config, roots: Sequence[PolicyRoot]) -> None:
-        self._config, self._empty_trees = config, EmptyTrees(Stop())
+    def __init__(self, context: RunContext, roots: Sequence[PolicyRoot]) -> None:
+        self._config, self._stop, self._empty_trees = context.config, context.stop, EmptyTrees(Stop())
         self._policies: dict[str, list[tuple[str, RootedPolicy]]] = {}
         for name, path in roots:
-            if isinstance(policy := config.policies[name], RootedPolicy):
+            if isinstance(policy := self._config.policies[name], RootedPolicy):
                 self._policies.setdefault(path, []).append((name, policy))
+        named = (each for policies in self._policies.values() for each in policies)
+        self._sized = {name for name, policy in named if policy.valid_min_size and name != context.name}
+        self.margins = SizeMargins(self._sized_around, lambda outer: self._tree_size(outer.path))
 
     def __bool__(self) -> bool:
         return bool(self._policies)
@@ -49,6 +59,34 @@ class EnclosingItems:
     def policies_over(self, path: str) -> list[tuple[str, RootedPolicy]]:
         """Returns the policies that have a root at or above a resolved directory."""
         return [each for root in with_parents(path) for each in self._policies.get(root, ())]
+
+    def keeping_valid(self, inventory: Inventory, mask: bytearray) -> Objections:
+        """Objects to those of the entries to go that an item around them needs for its `valid_min_size`."""
+        return self.margins.objections(inventory, mask, partial(self._entry_size, inventory)) if self._sized else {}
+
+    def _sized_around(self, directory: str) -> list[OuterItem]:
+        return [outer for outer in self.of_directory(directory) if outer.name in self._sized]
+
+    def _entry_size(self, inventory: Inventory, index: int) -> int:
+        listing, position = inventory.locate(index)
+        assert isinstance(listing, PathListing)
+        if not listing.is_directory(position):
+            return listing.fingerprint(position).size
+        size = self._tree_size(listing.prefix + (listing.remnant or listing.name_at(position)))
+        return sys.maxsize if size is None else size
+
+    def _tree_size(self, path: str) -> int | None:
+        """Returns None unless all of it can be read."""
+        above, name = os.path.split(path)
+        try:
+            directory = open_directory(above)
+        except OSError:
+            return None
+        try:
+            tree = read_tree(directory, name, TreeScanOptions(self._stop))
+        finally:
+            os.close(directory)
+        return None if tree.unreadable else tree.size
 
     def _find(self, path: str, is_directory: bool) -> Iterator[OuterItem]:
         if not self._policies:

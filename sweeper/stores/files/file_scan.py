@@ -56,7 +56,8 @@ class FileScan:
             return
         near, needs = _other_policies(context, [root.path for root in roots])
         outer = _outer_roots(context, roots, some_refused=bool(self.result.aborts))
-        self._enclosing = EnclosingItems(context.config, [*outer, *near])
+        self._enclosing = EnclosingItems(context, [*outer, *near])
+        self.result.keeping_others_valid = self._enclosing.keeping_valid
         self._guards = GuardContextSource(policy, context.host, roots, needs)
         guard_context = self._guards.current()
         if not (roots := [root for root in roots if self._passes(root, guard_context)]):

@@ -55,7 +55,7 @@ _Harvest = tuple[dict[str, Findings], list[Visit]]
 
 def walk_names(policy: RootedPolicy, context: RunContext, roots: Sequence[Root]) -> Iterator[PathListing]:
     """Yields listings that have the selected names, but no times and no objections."""
-    found = walk(policy, context, roots, GuardContext(), EnclosingItems(context.config, ()), names_only=True)
+    found = walk(policy, context, roots, GuardContext(), EnclosingItems(context, ()), names_only=True)
     return (listing for findings in found.values() for listing in findings.listings)
 
 

@@ -147,7 +147,7 @@ class LogPlanner:
             veto = None
         if not veto and self._enclosing:
             veto = _objection_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
-        veto = veto or self._obstacle(listing, position, name, archive)
+        veto = veto or self._obstacle(listing, position, name, archive) or self._shrinking(listing, position, name)
         rotation = Rotation(
             verb=Verb.ROTATE,
             listing=listing,
@@ -177,18 +177,28 @@ class LogPlanner:
         self.unmade.append((pending, rotation))
 
     def _archive_blocks(self, rotation: Rotation) -> int:
-        """Returns the blocks that a rotation's archive will take, or 0 if the log cannot be read.
+        size, unit = self._archive_size(rotation.listing, *rotation.names())
+        return math.ceil(size / unit) * unit // BLOCK
+
+    def _archive_size(self, listing: PathListing, name: str) -> tuple[int, int]:
+        """Returns the size that a log's archive will have, or 0 if it cannot be read, and the disk's block size.
 
         The log is really compressed: a guess that is too high deletes too much, and a low one leaves work for later.
         """
-        listing, (name,) = rotation.listing, rotation.names()
         try:
             with _open_log(listing, name) as log:
                 end, unit = os.fstat(log.fileno()).st_size, os.fstatvfs(log.fileno()).f_frsize or BLOCK
-                size = sum(map(len, compressed(log.fileno(), 0, end, self._context.stop)))
+                return sum(map(len, compressed(log.fileno(), 0, end, self._context.stop))), unit
         except OSError:  # the rotation will say what is wrong
-            return 0
-        return math.ceil(size / unit) * unit // BLOCK
+            return 0, BLOCK
+
+    def _shrinking(self, listing: PathListing, position: int, name: str) -> Objection | None:
+        """Objects if the archive is too small to keep another policy's item around the log valid."""
+        margins, directory = self._enclosing.margins, listing.prefix.removesuffix("/")
+        if not margins.matters_in(directory):
+            return None
+        archive_size, _ = self._archive_size(listing, name)
+        return margins.take(directory, max(listing.fingerprint(position).size - archive_size, 0))
 
     def _obstacle(self, listing: PathListing, position: int, name: str, archive: str) -> Objection | None:
         _, _, size, _, links, _ = listing.record(position)

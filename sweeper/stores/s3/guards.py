@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -99,17 +99,23 @@ class Neighbour:
             if entry.is_directory and (found := inside_directory(*arguments)):
                 yield 0, found.path or found.detail
 
-        if item := "/".join(above[: item_depth(policy, tuple(above), is_directory=True)]):
-            outer = OuterItem(name, policy, f"{policy.root}/{item}", policy.root)
+        if outer := item_around(name, policy, above):
+            item = outer.path.removeprefix(policy.root + "/")
             # No time can be put back, as it is for files.
             removal = ItemChange(backdates=snapshot.summary(entry.span).newest >= self._newest_in(prefix + item))
             found = needed(outer, removal, "/".join((policy.root, *above, "")), [entry.name], pins_inside)
             yield from (reason for _, reason in found)
 
 
-def neighbours(context: RunContext, snapshot: Snapshot) -> Iterator[Neighbour]:
-    """Endpoints are not compared: two addresses may lead to one server."""
+def item_around(name: str, policy: S3Policy, parts: Sequence[str]) -> OuterItem | None:
+    """Returns the item that a directory is or lies in. Its `parts` are from the policy's root."""
+    depth = item_depth(policy, tuple(parts), is_directory=True)
+    return OuterItem(name, policy, "/".join((policy.root, *parts[:depth])), policy.root) if depth else None
+
+
+def overlapping(context: RunContext) -> Iterator[tuple[str, S3Policy]]:
+    """Yields the other policies near the root. Endpoints are not compared: two addresses may lead to one server."""
     root = context.policy_as(S3Policy).root
     for name, other in context.config.policies.items():
         if name != context.name and isinstance(other, S3Policy) and other.overlaps(root):
-            yield Neighbour(name, other, snapshot)
+            yield name, other

@@ -19,7 +19,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.s3.guards import Markers, inside_directory, neighbours
+from sweeper.stores.s3.guards import Markers, Neighbour, inside_directory, overlapping
 from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, Summary, leftovers_in
 from sweeper.stores.selection.classify import Classified, is_valid
 from sweeper.stores.selection.findings import SAMPLE, NameFindings, RejectedNames
@@ -159,7 +159,7 @@ class InventoryBuilder:
     def __init__(self, context: RunContext, snapshot: Snapshot) -> None:
         self._policy = policy = context.policy_as(S3Policy)
         self._context, self._snapshot = context, snapshot
-        self._neighbours = list(neighbours(context, snapshot))
+        self._neighbours = [Neighbour(name, other, snapshot) for name, other in overlapping(context)]
         self._leftovers = leftovers_in(snapshot, policy, context.unfinished)
         self._walk = Walk(policy, snapshot, context.stop, self._leftovers)
 

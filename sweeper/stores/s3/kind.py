@@ -2,23 +2,25 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from functools import partial
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from sweeper.config.policy import Policy, S3Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, Positions, ScanResult
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
+from sweeper.stores.s3.guards import item_around, overlapping
 from sweeper.stores.s3.inventory import InventoryBuilder, Walk
 from sweeper.stores.s3.snapshot import RECORD, Object, ObjectListing, Snapshot
 from sweeper.stores.s3.versioning import Caveats
+from sweeper.stores.selection.misleading import OuterItem, SizeMargins
 
 # Both bound the time between the look at a batch and its deletion.
 _OBJECTS_PER_BATCH = 1000
@@ -70,6 +72,29 @@ def open_bucket(policy: Policy | None, stop: Stop) -> "closing[Bucket]":
     return closing(Bucket(policy, stop))
 
 
+def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytearray) -> Objections:
+    """Lists each item around what goes, and as its own policy would: it can reach beyond this one's root."""
+    if not (sized := {name: other for name, other in overlapping(context) if other.valid_min_size}):
+        return {}
+
+    def around(directory: str) -> Iterator[OuterItem]:
+        for name, other in sized.items():
+            parts = directory.removeprefix(other.root + "/").split("/")
+            if directory.startswith(other.root + "/") and (outer := item_around(name, other, parts)):
+                yield outer
+
+    def measure(outer: OuterItem) -> int | None:
+        prefix = f"{sized[outer.name].prefix}{outer.path.removeprefix(outer.root + '/')}/"
+        try:
+            return sum(each.size for each in bucket_of(outer.name).objects(prefix))
+        except SweeperError:
+            return None
+
+    with ExitStack() as stack:
+        bucket_of = cache(lambda name: stack.enter_context(open_bucket(sized[name], context.stop)))
+        return SizeMargins(around, measure).objections(inventory, mask, lambda index: inventory.weigh(index).bytes)
+
+
 class _S3Scan:
     def __init__(self, context: RunContext) -> None:
         self._policy = policy = context.policy_as(S3Policy)
@@ -89,6 +114,7 @@ class _S3Scan:
             raise AbortError("root", f"{policy.root} has no {policy.require_file}, which require_file asks for")
         InventoryBuilder(context, snapshot).add_to(self.result)
         self.result.cautions += versioning.cautions(policy.root, policy.prefix)
+        self.result.keeping_others_valid = partial(_keeping_others_valid, context)
 
     def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
         if not self._caveats.may_object:

@@ -1,10 +1,14 @@
 """Judges whether work on an entry would mislead a policy whose item it is or lies in, on a disk or in a bucket."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import compress, count
 from typing import NamedTuple
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import TreePolicy
+from sweeper.core.inventory import Inventory
+from sweeper.core.objection import Objection
 from sweeper.linux.trace import with_parents
 
 
@@ -66,3 +70,54 @@ def needed(
     yield from ((at, reason) for at, name in enumerate(names) if exclude is None or (exclude and exclude.test(name)))
     if exclude is not None:
         yield from ((at, f"{outer.name} keeps {outer.path} for {pin}"[:400]) for at, pin in pins_inside(exclude))
+
+
+class SizeMargins:
+    """The bytes that other policies' items can lose in one run, and still have their `valid_min_size`."""
+
+    def __init__(
+        self, around: Callable[[str], Iterable[OuterItem]], measure: Callable[[OuterItem], int | None]
+    ) -> None:
+        """`around` returns the items that a directory is or lies in. `measure` returns None if it cannot tell."""
+        self._around, self._measure = cache(lambda directory: self._valid(around(directory))), measure
+        self._left: dict[tuple[str, str], int] = {}
+        """By policy and item. It is negative for an item that is too small already."""
+
+    def matters_in(self, directory: str) -> bool:
+        return bool(self._around(directory))
+
+    def take(self, directory: str, size: int) -> Objection | None:
+        """Counts some bytes in a directory as gone, unless an item around it needs them."""
+        items = self._around(directory)
+        for name, path in items:
+            if size > self._left[name, path]:
+                return Objection("policy", f"without it, {path} would be under the valid_min_size of {name}")
+        for item in items:
+            self._left[item] -= size
+        return None
+
+    def objections(
+        self, inventory: Inventory, mask: bytes | bytearray, size_of: Callable[[int], int]
+    ) -> dict[int, Objection]:
+        """Takes the items that are to go, oldest first and each with its companions, and objects to the rest."""
+        owners, companions = inventory.items.owners, dict[int, list[int]]()
+        for companion, owner in owners.items():
+            companions.setdefault(owner, []).append(companion)
+        found = {}
+        for index in sorted(compress(count(), mask), key=inventory.items.times.__getitem__):
+            if index not in owners and self.matters_in(directory := inventory.target(index).rpartition("/")[0]):
+                size = sum(map(size_of, (index, *companions.get(index, ()))))
+                if objection := self.take(directory, size):
+                    found[index] = objection
+        return found
+
+    def _valid(self, items: Iterable[OuterItem]) -> list[tuple[str, str]]:
+        """Returns those that have a `valid_min_size`, and may reach it now."""
+        found = []
+        for outer in items:
+            if least := outer.policy.valid_min_size:
+                if (key := (outer.name, outer.path)) not in self._left:
+                    size = self._measure(outer)
+                    self._left[key] = 0 if size is None else size - least
+                found += [key] if self._left[key] >= 0 else []
+        return found

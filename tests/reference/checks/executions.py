@@ -43,7 +43,6 @@ def _may_go_in_a_second_run(case, path, before, after):
     root = after.root_of(path)
     new = [each for each in after.verdicts.keys() - before.verdicts.keys() if after.root_of(each) == root]
     has_others = (len(case.policies) > 1 or "@/data/a/inner" in case.nodes) and hasattr(after.policy, "type")
-    is_shrunk = after.verdicts[path].reason == "invalid" and after.policy.valid_min_size
     return (
         (before.real_items(root) and not after.real_items(root))
         or any(
@@ -56,7 +55,7 @@ def _may_go_in_a_second_run(case, path, before, after):
         or _limits_own_writes(case, after)
         or (path not in case.nodes and after.verdicts[path].reason in _BY_BYTES and not after.policy.floor)
         or (new and has_others and (getattr(after.policy, "smaller_than", 0) or after.policy.type == "empty_dir"))
-        or (len(case.policies) > 1 and (is_shrunk or any(each.endswith(".gz") for each in new)))
+        or (len(case.policies) > 1 and any(each.endswith(".gz") for each in new))
     )
 
 

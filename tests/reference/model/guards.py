@@ -1,11 +1,12 @@
 """What holds an item or aborts a root, including the section "Several policies"."""
 
+import gzip
 from fnmatch import fnmatchcase
 
 from tests.reference.case import basename, listed, parent, within
 from tests.reference.model import selection
 from tests.reference.model.retention import PERIODS
-from tests.reference.model.values import matches
+from tests.reference.model.values import amount, matches
 
 _RANKING = {"keep_last", "keep_first", *PERIODS, "max_count", "max_total_size", "min_free"}
 
@@ -224,6 +225,39 @@ def _would_mislead(path, keys, other, disk):
             ):
                 return True
     return False
+
+
+class SizeMargins:
+    """What each item of another policy can lose, and still have its `valid_min_size`."""
+
+    def __init__(self, keys, disk):
+        self._disk = disk
+        self._left = {
+            (other["name"], item): margin
+            for other in disk.policies.values()
+            if other["name"] != keys["name"] and "valid_min_size" in other
+            for found in other["matched"].values()
+            for item in found
+            if (margin := self._size([item]) - amount(other["valid_min_size"])) >= 0
+        }
+
+    def take(self, family, less=0):
+        """Returns whether some paths can go, and then counts them as gone."""
+        around = [key for key in self._left if within(parent(family[0]), key[1])]
+        size = max(self._size(family) - less, 0) if around else 0
+        if any(size > self._left[key] for key in around):
+            return False
+        for key in around:
+            self._left[key] -= size
+        return True
+
+    def take_log(self, path):
+        node = self._disk.case.nodes.get(path)
+        return self.take([path], less=len(gzip.compress(node.content if node else b"")))
+
+    def _size(self, paths):
+        disk = self._disk
+        return sum(disk[each].size for path in paths for each in disk.tree(path) if disk[each].type == "file")
 
 
 def has_obstacle(path, root, keys, disk, ignore_open_files=False):

@@ -25,7 +25,8 @@ def predict(disk, name):
     are not gone for good: what is trashed, and what is compressed or moved.
     """
     case, keys = disk.case, disk.policies[name]
-    roots, logs = _scan(keys, disk)
+    margins = guards.SizeMargins(keys, disk)
+    roots, logs = _scan(keys, disk, margins)
     near, unknown = _other_policies(keys, roots, disk)
     for root, entries in roots.items() if {"max_total_size", "min_free"} & keys.keys() else ():
         for entry in entries:
@@ -49,6 +50,8 @@ def predict(disk, name):
         entry.asked |= keys.get("action") == "compress" and f"{entry.path}.gz" in disk
     _yield_to_others(roots, scanned, keys, near, unknown, disk, wanted - case.free if is_short else 0)
     _keep_what_others_need(roots, keys, near, disk)
+    _keep_others_valid(roots, margins)
+    _keep_what_others_need(roots, keys, near, disk)
     if case.needs_approval(name):
         _hold_what_only_the_edit_takes(roots, logs, name, disk)
     for root in [root for root, entries in roots.items() if _too_many(entries, keys)]:
@@ -69,12 +72,12 @@ def predict(disk, name):
     )
 
 
-def _scan(keys, disk):
+def _scan(keys, disk, margins):
     if keys["kind"] == "rows":
         roots, logs = {keys["database"]: _rows(keys, disk)}, {keys["database"]: set()}
     else:
         roots = {root: _entries(root, keys, disk) for root in keys["roots"]}
-        logs = {root: _rotate(entries, root, keys, disk) for root, entries in roots.items()}
+        logs = {root: _rotate(entries, root, keys, disk, margins) for root, entries in roots.items()}
     roots = {root: entries for root, entries in roots.items() if not guards.aborts(root, keys, disk)}
     _connect_links(roots, disk)
     return roots, logs
@@ -107,7 +110,7 @@ def _other_policies(keys, roots, disk):
         if any(guards.aborts(place, alone, disk) for place in places):
             unknown.append(alone)
             continue
-        for root, entries in _scan(alone, disk)[0].items():
+        for root, entries in _scan(alone, disk, guards.SizeMargins(alone, disk))[0].items():
             scanned, judged = copies(entries), _judge(entries, root, alone, disk)
             free = [entry for entry in entries if not entry.asked]
             if alone["kind"] == "paths":
@@ -147,6 +150,14 @@ def _keep_what_others_need(roots, keys, near, disk):
     for root, entries in roots.items() if keys.get("action") != "compress" else ():
         for other in near:
             others.keep_what_they_need(entries, root, other, disk, is_moving=keys.get("action") == "move")
+
+
+def _keep_others_valid(roots, margins):
+    for entries in roots.values():
+        going = [entry for entry in entries if entry.goes and not entry.members]
+        for entry in sorted(going, key=lambda each: (each.time, each.path)):
+            if not margins.take([entry.path, *entry.companions]):
+                others.keep(entry)
 
 
 def _before_the_edit(name, disk):
@@ -208,14 +219,14 @@ def _connect_links(roots, disk):
                 link.link = link.leads_to in entries
 
 
-def _rotate(entries, root, keys, disk):
+def _rotate(entries, root, keys, disk, margins):
     """Takes the logs out of the entries, puts their new archives in, and returns the logs that are rotated."""
     rotated, now = set(), disk.case.now
     for log in [entry for entry in entries if keys["kind"] == "logfile" and not entry.group]:
         entries.remove(log)
         is_held = log.set_aside or log.own or log.asked
         is_held |= guards.has_obstacle(log.path, root, keys, disk, ignore_open_files=keys.get("copytruncate"))
-        if disk[log.path].size > amount(keys["max_size"]) and not is_held:
+        if disk[log.path].size > amount(keys["max_size"]) and not is_held and margins.take_log(log.path):
             rotated.add(log.path)
             earlier = [each.time + 1 for each in entries if each.group == log.path and each.time <= now + DAY]
             entries.append(Entry(f"{log.path}.new", max([now, *earlier]), log.path, size=_BLOCK, obstacle=True))

@@ -83,3 +83,17 @@ def test_nothing_goes_by_which_another_policy_judges_the_item_around_it(world, s
     ran = world.run("run", "-p", "p", "--now", "2100-01-01")
     assert ran.names(f"SKIPPED (policy: {reason}" if reason else "DRY-RUN would delete") == ["logs"], ran.out
     assert store.names() == [dump, path]
+
+
+@pytest.mark.only("minio")
+@pytest.mark.parametrize(("dump", "stay"), [(1, ["b", "c"]), (5, ["c"]), (10, [])])
+@pytest.mark.parametrize("lies_in_the_item", [False, True])
+def test_another_policys_item_keeps_enough_objects_to_stay_valid(world, store, dump, stay, lies_in_the_item):
+    store.put(f"{DAYS[0]}/dump", body=b"x" * dump)
+    store.put(*(f"{DAYS[0]}/logs/{name}" for name in "abc"), body=b"x" * 6)
+    outer = store.table('name_format = "db-%Y%m%d"\nmax_age = "99999d"\nmin_keep = 0\nvalid_min_size = "10B"', "q")
+    root, match = (f"{store.url}/{DAYS[0]}/logs", "*") if lies_in_the_item else (None, "*/logs/*")
+    store.policy(f'match = "{match}"\nmax_age = "1h"\nmin_keep = 0', outer, root=root)
+    ran = world.run("run", "-p", "p", "--now", "2100-01-01")
+    assert ran.names("SKIPPED (policy: without it") == stay, ran.out
+    assert ran.names("DRY-RUN would delete") + stay == ["a", "b", "c"]
