@@ -55,8 +55,6 @@ class RootPlan:
     """`min_free` is not met on its filesystem."""
     expiry: list[Batch] = field(default_factory=list)
     """The trash whose time is up."""
-    counts_on_expiry: bool = False
-    """`min_free` has counted the space that `expiry` frees."""
     early_expiry: list[tuple[float, Batch]] = field(default_factory=list)
     """The trash that `min_free` takes, with the time when it was trashed."""
     outright: set[int] = field(default_factory=set)

@@ -60,7 +60,6 @@ def make_room(roots: Sequence[RootPlan], scan: Scan, now: float, need: Need) -> 
     Only the trash is counted into `need`.
     """
     for root in roots:
-        root.counts_on_expiry = True
         for batch in (batch for batch in root.expiry if not batch.veto):
             need.take(batch.listing.weigh(batch.positions), len(batch.positions))
     need.cost += (to_move := cost_of_moving(roots, scan, need.line_bytes))

@@ -69,11 +69,11 @@ def ties_by_manifests(root: RootPlan) -> Iterator[tuple[int, Tie]]:
         yield from ((index, tie) for index in map(root.inventory.find, paths_of(name)) if index is not None)
 
 
-def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere | None) -> Iterator[Stage]:
+def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere, waits: bool = True) -> Iterator[Stage]:
     """Vetoes each step in the trash that would take what is needed by an entry that no step so far has taken.
 
-    Call it last, so that it does not matter why that entry stays. Without `goes_elsewhere`, nothing waits for the
-    trash of other policies.
+    Call it last, so that it does not matter why that entry stays. With `waits`, the older part of a chain also
+    stays until what goes elsewhere has gone. `min_free` has counted all this as freed, so it costs no other item.
     """
     going: set[_Key] = set()
     for stage in stages:
@@ -81,14 +81,13 @@ def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere |
         going.update((id(it.listing), each) for _, it in steps if not it.veto for each in it.positions)
         needed: dict[_Key, Objection] = {}
         for root in {id(root): root for root, _ in steps}.values():
-            if root.counts_on_expiry:  # a full disk waits only for what a hold or a guard keeps, or its own trash
-                needed |= _needed_by_the_rest(_by_run(_listings(root), ()), going)
-                continue
             others = _other_listings(root.inventory)
             runs = _by_run([*_listings(root), *others], _departed(root.inventory))
             there = ((each, at) for each in others for at in each.all_ties)
-            also = {(id(each), at) for each, at in there if not goes_elsewhere or goes_elsewhere(each, at)}
-            needed |= _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if goes_elsewhere else ())
+            also = {(id(each), at) for each, at in there if goes_elsewhere(each, at)}
+            its_needed = _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if waits else ())
+            root.has_late_vetoes |= not going.isdisjoint(its_needed)
+            needed |= its_needed
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 

@@ -1,11 +1,14 @@
 """A set or a chain that lies in the trashes of two policies goes whole, and from its end."""
 
+import shutil
+
 import pytest
 
 from tests.planning.test_ties_of_others import BY_AGE, CHAINS, TRASH, backups
 from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
 from tests.support.world import DAY, targets
 
+MIB = 1 << 20
 PAIR = ["20200101-a", "20200101-b"]
 
 
@@ -75,3 +78,63 @@ def test_two_trashes_do_not_wait_for_each_other_for_good(world):
     assert world.run("-p", "r", "--execute").names("TRASHED") == ["4-inc"]
     world.run("--execute", patch=later(4))
     assert not in_trash(world)
+
+
+def trash_in_turns(world, turns, match, their_keys=""):
+    """Has 3-inc, 2-inc and 1-full trashed by the policies in `turns`. Returns their names by their places there."""
+    keys = f'{CHAINS}{TRASH}{BY_AGE}match = "{match}"\nmin_keep = 0\n{TRASH}'
+    backups(world, keys, lambda path, age: world.file(path, age, bytes(MIB)))
+    world.run("hold", "data/2-inc", "data/1-full")
+    for policy, name in zip(turns, ("3-inc", "2-inc", "1-full"), strict=True):
+        world.run("release", f"data/{name}", code=None)
+        assert world.run("-p", policy, "--execute").names("TRASHED") == [name]
+    world.policy(keys + their_keys)
+    return {str(place): name for name, place in in_trash(world).items()}
+
+
+def deleted(world, places):
+    return [places.get(each, each) for each in targets(world.audit(), "DELETED")]
+
+
+def free_and(world, mebibytes):
+    return f"{shutil.disk_usage(world / 'data').free + int(mebibytes * MIB)}B"
+
+
+@pytest.mark.root
+def test_min_free_keeps_a_full_backup_for_another_trash_and_takes_no_item_in_its_place(world, mounts):
+    mounts.tmpfs("data", "size=16m")
+    trash_in_turns(world, "rrp", "*-inc")
+    world.file("data/5-full", DAY / 2)
+    short = f'min_keep = 1\nmin_age = "1h"\nmin_free = "{free_and(world, 0.5)}"\n'
+    world.policy(f'{CHAINS.replace("1", "2")}{TRASH}{short}{BY_AGE}match = "*-inc"\nmin_keep = 0\n{TRASH}')
+    ran = world.run("-p", "p", "--execute")
+    assert not ran.targets("DELETED") and len(ran.targets("SKIPPED (chain")) == 1 and "min_free is missed" in ran.out
+    world.run("trash", "--empty", "-p", "r", "--execute")
+    world.file("data/.ballast", content=bytes(2 * MIB))
+    world.run("-p", "p", "--execute")
+    assert not in_trash(world) and world.names() == [".ballast", ".sweeper-trash", "4-full", "5-full"]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize(("turns", "match", "codes"), [("rrp", "*-inc", [0]), ("prp", "2-inc", [1, 0])])
+def test_freeing_a_root_takes_a_chain_from_its_end(world, mounts, turns, match, codes):
+    mounts.tmpfs("data", "size=16m")
+    places, goal = trash_in_turns(world, turns, match), free_and(world, 2.5)
+    world.file("data/5-full", DAY / 2)
+    for code in codes:  # the full backup can need a second turn, and no item goes in its place
+        world.run("purge", "--root", "data", "--free", goal, "--execute", "--yes", code=code)
+    assert deleted(world, places) == ["3-inc", "2-inc", "1-full"]
+
+
+@pytest.mark.root
+def test_freeing_a_root_keeps_the_full_backup_of_trash_that_it_may_not_take(world, mounts):
+    mounts.tmpfs("data", "size=16m")
+    trash_in_turns(world, "rrp", "*-inc", "review = true")
+    world.run("purge", "--root", "data", "--free", free_and(world, 0.5), "--execute", "--yes", code=None)
+    assert len(in_trash(world)) == 3
+
+
+def test_a_dry_run_of_emptying_lists_what_waits_only_for_an_earlier_policy(world):
+    trash_in_turns(world, "rrp", "*-inc")
+    listed = world.run("trash", "--empty").targets("DRY-RUN would delete")
+    assert sorted(listed) == sorted(world.run("trash", "--empty", "--execute").targets("DELETED")) and len(listed) == 3

@@ -22,7 +22,7 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within
 from sweeper.operations.trash.contents import TrashBatch, find_trash
-from sweeper.operations.trash.emptying import empty_policy, maybe_foreign, plan_emptying
+from sweeper.operations.trash.emptying import among, empty_policy, maybe_foreign, plan_emptying
 from sweeper.operations.trash.locking import refresh_metrics, trash_context
 from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
@@ -106,7 +106,8 @@ class PurgeOfRoot(Purge):
             for name in dict.fromkeys(batch.header.policy for batch in here):
                 try:
                     context = trash_context(config, name, Host(config), options)
-                    plan, _ = plan_emptying(context, dict.fromkeys(_of(name, here)), _of(name, self._batches), warnings)
+                    its, elsewhere = dict.fromkeys(_of(name, here)), among(dict.fromkeys(here))
+                    plan, _ = plan_emptying(context, its, _of(name, self._batches), warnings, elsewhere)
                     lots += trash_lots(name, plan.extra_steps)
                 except (SweeperError, OSError) as error:
                     warnings.append(f"the trash of {name} is left alone: {cause(error)}")
@@ -153,7 +154,9 @@ class PurgeOfRoot(Purge):
         for name, result in report.policies.items():
             for error in result.errors:
                 diagnostics.complain(f"{name}: {error}")
-        return report.status
+        # A chain that lies in two trashes can need a second turn, and no item may go in its place.
+        is_waiting = len(report.policies) > 1 and any(result.skipped for result in report.policies.values())
+        return report.status or (Status.FAILED if is_waiting else Status.DONE)
 
     def _empty(self, options: Options) -> Report:
         """Deletes the chosen trash, or lists it in a dry run."""
@@ -163,9 +166,10 @@ class PurgeOfRoot(Purge):
             for path, _, number in (target.rpartition("/") for target in lot.targets):
                 chosen.setdefault(lot.policy, {}).setdefault(by_path[path], set()).add(int(number))
         report = Report(options.execute)
+        elsewhere = among({batch: numbers for its in chosen.values() for batch, numbers in its.items()})
         for name, its in chosen.items():
             batches = _of(name, self._batches)
-            report.policies[name] = empty_policy(self._config, name, its, batches, options, "purge --free")
+            report.policies[name] = empty_policy(self._config, name, its, batches, options, "purge --free", elsewhere)
         self.more["trash"] = {name: result.as_dict() for name, result in report.policies.items()}
         return report
 

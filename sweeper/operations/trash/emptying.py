@@ -60,11 +60,16 @@ def empty_trash(config: Config, request: Request, options: Options) -> tuple[Rep
     by_policy: dict[str, dict[TrashBatch, Container[int] | None]] = {}
     for batch, numbers in chosen.items():
         by_policy.setdefault(batch.header.policy, {})[batch] = numbers
-    report, with_others = Report(options.execute), partial(_is_chosen, _by_prefix(chosen))
+    report, with_others = Report(options.execute), among(chosen)
     for name, its in by_policy.items():
         all_its = [batch for batch in everything if batch.header.policy == name]
         report.policies[name] = empty_policy(config, name, its, all_its, options, "trash --empty", with_others)
     return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
+
+
+def among(chosen: Chosen) -> GoesElsewhere:
+    """Takes what one command has chosen in the trashes of all policies."""
+    return partial(_is_chosen, _by_prefix(chosen))
 
 
 def _by_prefix(chosen: Chosen) -> dict[str, Container[int] | None]:
@@ -94,7 +99,7 @@ def empty_policy(
     batches: Sequence[TrashBatch],
     options: Options,
     command: str,
-    goes_elsewhere: GoesElsewhere | None = None,
+    goes_elsewhere: GoesElsewhere,
 ) -> Result:
     """`batches` are all of the policy's. Those that were not chosen may need some that were.
 
@@ -103,7 +108,8 @@ def empty_policy(
 
     def work(job: Job) -> None:
         context = begin_on_trash(job, chosen, options)
-        _act(job, context, *plan_emptying(context, chosen, batches, job.log.result.errors, goes_elsewhere), command)
+        errors = job.log.result.errors
+        _act(job, context, *plan_emptying(context, chosen, batches, errors, goes_elsewhere, options.execute), command)
 
     def finish(log: RunLog) -> None:
         log.log_ending(", ".join(dict.fromkeys(batch.trash for batch in chosen)))
@@ -128,9 +134,13 @@ def plan_emptying(
     chosen: Chosen,
     batches: Sequence[TrashBatch],
     errors: list[str],
-    goes_elsewhere: GoesElsewhere | None = None,
+    goes_elsewhere: GoesElsewhere,
+    waits: bool = False,
 ) -> tuple[Plan, Callable[[Plan], FileActor]]:
-    """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read."""
+    """Returns the verified plan, and what makes its actor. Adds to `errors` the chosen batches that it cannot read.
+
+    Only a real run `waits` for what goes in other trashes. For a dry run, that is as good as gone.
+    """
     policy = context.policy_as(PathsPolicy)
     places = {batch: _place_of(batch) for batch in chosen}
     roots = {path: _root(path) for path in {*places.values(), *(os.path.dirname(batch.trash) for batch in chosen)}}
@@ -145,7 +155,7 @@ def plan_emptying(
             read = partial(_read, batch, context, guards.current(), errors if batch in chosen else [])
             inventory.trash.append(Trashed(batch.header.time, -math.inf if batch in chosen else math.inf, read))
             inventory.departed.append(partial(read_departed, batch.path))
-    plan = _plan(context, list(inventories.values()), _by_prefix(chosen), goes_elsewhere)
+    plan = _plan(context, list(inventories.values()), _by_prefix(chosen), goes_elsewhere, waits)
     return plan, lambda plan: FileActor(plan, policy, context, roots, guards.current)
 
 
@@ -153,7 +163,8 @@ def _plan(
     context: RunContext,
     inventories: Sequence[Inventory],
     due: Mapping[str, Container[int] | None],
-    goes_elsewhere: GoesElsewhere | None,
+    goes_elsewhere: GoesElsewhere,
+    waits: bool,
 ) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
     holds = active_holds(context.config, context.now)
@@ -168,7 +179,7 @@ def _plan(
                 steps += [Step(root, batch) for batch in expiry_of(listing, positions)]
     untied = Stage([step for step in steps if not step.batch.ties])
     tied = Stage([step for step in steps if step.batch.ties], ordered=True)
-    stages = keep_what_is_needed([untied, tied], goes_elsewhere)
+    stages = keep_what_is_needed([untied, tied], goes_elsewhere, waits)
     plan = Plan(context.name, context.policy, context.now, roots, tuple(stages), holds=holds)
     return verified(plan, by_rules=False)
 
