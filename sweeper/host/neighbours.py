@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -91,7 +92,10 @@ class Neighbours:
 
     def _add_roots(self, name: str, policy: RootedPolicy, glob: PathGlob) -> None:
         for path in self._expand(glob):
-            root = PolicyRoot(name, self._resolver.resolve(path).path)
+            resolved = self._resolver.resolve(path)
+            if glob.pattern and resolved.is_complete and _is_no_directory(resolved.path):
+                continue  # the policy itself passes over such a match
+            root = PolicyRoot(name, resolved.path)
             self._roots_at.setdefault(root.path, []).append(root)
             for above in with_parents(root.path):
                 self._roots_beneath.setdefault(above, []).append(root)
@@ -114,3 +118,11 @@ class Neighbours:
                     is_named = is_root and each == resolved.path and path.endswith(each[len(above) :])
                     self._needs_beneath.setdefault(above, []).append((name, each, written if is_named else need))
         return resolved.path
+
+
+def _is_no_directory(path: str) -> bool:
+    """False if that cannot be told."""
+    try:
+        return not stat.S_ISDIR(os.lstat(path).st_mode)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)

@@ -148,6 +148,17 @@ def test_rows_follow_the_same_rules(world, theirs, left):
     assert (db.column(), is_healthy(world)) == (left, bool(theirs))
 
 
+@pytest.mark.parametrize("is_link", [False, True], ids=["a file", "a dangling link"])
+def test_a_wildcard_root_that_matches_no_directory_keeps_nothing(world, is_link):
+    world.policy(EXPIRE + other('root = "@/data/*"\n' + LONG))
+    world.file("data/app/new")
+    world.file("data/old", 9 * DAY)
+    if is_link:
+        world.link("data/link", "gone", 9 * DAY)
+    world.sweep("-p", "p")
+    assert (world.names(), is_healthy(world)) == (["app"], True)
+
+
 def test_a_trash_dir_stays_while_it_is_empty(world):
     world.policy(EXPIRE + other('root = "@/spare"\ntrash = "7d"\ntrash_dir = "@/data/bin"\n' + LONG))
     world.tree("data/bin", 9 * DAY, files=())

@@ -1,5 +1,6 @@
 """Tells from their names which producer's full backups an incremental builds on."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, filterfalse
@@ -74,7 +75,10 @@ def _by_host(items: Items, series: Mapping[str, Sequence[int]], host_of: Callabl
     for label in sorted(series):
         for host, members in sorted(grouped(series[label], host_of).items()):
             first, last = (words_in(items.path_of(index)) for index in (members[0], members[-1]))
-            yield _Alike(label, host, members, [word for word in first if word in last])
+            words = [word for word in first if word in last]
+            if len(members) == 1:  # any of its numbers may be a counter
+                words = [word for word in words if word.isalpha() or re.sub(r"\D", "", word) in host.split()]
+            yield _Alike(label, host, members, words)
 
 
 def _likeness(incrementals: _Alike, fulls: _Alike) -> tuple[int, list[bool]]:

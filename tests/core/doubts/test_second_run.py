@@ -41,3 +41,13 @@ def test_night_after_night_a_job_that_has_stopped_keeps_its_last_items(stops, go
             entries = [each for each in entries if each.name not in gone]
     assert names(stopped[: keys["keep_last"]]) <= names(entries)
     assert len(entries) <= 2 * (keys["keep_last"] + 2)
+
+
+def test_a_job_that_is_left_with_one_full_backup_is_still_known_by_it():
+    home, etc = nightly("home-%F-full", (9, 16)), nightly("etc-%F-full", (3, 6)) + nightly("etc-%F-inc", (2, 4, 5))
+    keys = {"chain_start": "*-full", "keep_chains": 1}
+    gone = outcome(home + etc, **keys).goes
+    assert gone == names(home[1:], [etc[1]], etc[3:])
+    left = [each for each in home + etc if each.name not in gone]
+    assert not outcome(left, **keys).goes
+    assert outcome(left + nightly("etc-%F-full", [1]), **keys).goes == {etc[0].name, etc[2].name}

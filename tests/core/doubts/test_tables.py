@@ -97,6 +97,11 @@ def test_an_incremental_keeps_its_own_full_backup(pattern, one, other, increment
     assert (result.goes, result.problems) == (set(), [] if more else ["mixed-series"])
 
 
+def test_a_counter_that_two_jobs_share_says_nothing_of_whose_an_incremental_is():
+    ours, theirs = nightly("db-#.full", [2]) + nightly("db-#.inc", [1]), nightly("db-logs-#.full", [1], late=60)
+    assert not outcome(ours + theirs, chain_start="*full", keep_chains=1).goes
+
+
 def test_numbered_chains_of_one_job_are_not_mixed():
     old = nightly("12-%F-full", [6]) + nightly("12-%F-inc", (5, 4))
     result = outcome(old + nightly("13-%F-full", [3]) + nightly("13-%F-inc", (2, 1)), chain_start="*full", keep_last=1)

@@ -54,6 +54,8 @@ def _may_go_in_a_second_run(case, path, before, after):
         or (new and getattr(after.policy, "type", None) == "dangling")
         or _limits_own_writes(case, after)
         or (path not in case.nodes and after.verdicts[path].reason in _BY_BYTES and not after.policy.floor)
+        # The new archive can lift what `min_free` may take over the least that it starts for.
+        or (before.outcome.rotated and not before.deleted and after.verdicts[path].reason == "min_free")
         or (new and has_others and (getattr(after.policy, "smaller_than", 0) or after.policy.type == "empty_dir"))
         or (len(case.policies) > 1 and any(each.endswith(".gz") for each in new))
     )

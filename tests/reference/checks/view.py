@@ -3,7 +3,7 @@
 import os
 
 from tests.reference import adapter
-from tests.reference.case import parent, within
+from tests.reference.case import listed, parent, within
 
 
 class View:
@@ -17,7 +17,8 @@ class View:
         self.own = set(map(site.short, adapter.own_files_in(plan)))
         self.doubts = {site.short(path): word for path, word in adapter.doubts_in(plan).items()}
         """From each item that only a doubt keeps to the word in its SKIPPED line."""
-        owners = {path: site.real(path).removesuffix(".sha256").removesuffix(".sig") for path in self.verdicts}
+        suffixes = tuple(each.removeprefix("{name}") for each in listed(site.case.policies[name].get("companions")))
+        owners = {p: site.real(p.rpartition(".")[0] if p.endswith(suffixes) else p) for p in self.verdicts}
         self.links = {
             path: self.entry_behind(site.short(owner)) for path, owner in owners.items() if os.path.islink(owner)
         }

@@ -95,6 +95,8 @@ def _words(members):
         name = _WEEKDAY.sub("*", _DATE.sub("*", _EPOCH.sub("*", entry.name.removesuffix(".gz"))))
         for each in re.findall(r"[a-zA-Z]+(?:[-_.]?\d+)?|\d+", name):
             words += [each, *re.findall(r"[a-zA-Z]+|\d+", each)]
+    if len(members) == 1:  # a number is a counter, unless it may name a host
+        last = [word for word in last if word.isalpha() or re.sub(r"\D", "", word) in read(members[0].name).labels]
     return [word for word in dict.fromkeys(first) if word in last]
 
 
