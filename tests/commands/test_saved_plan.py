@@ -42,6 +42,12 @@ def test_a_plan_may_be_laid_out_anew(saved, layout):
     assert saved.sweep("apply", "plan.json").names("DELETED") == ["old", "tree"]
 
 
+def test_a_plan_may_have_its_keys_in_any_order(saved):
+    document = json.loads((saved / "plan.json").read_text(), object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+    (saved / "plan.json").write_text(json.dumps(document, indent=1), "utf-8-sig", newline="\r\n")
+    assert (saved.sweep("apply", "plan.json").names("DELETED"), saved.names()) == (["old", "tree"], ["new"])
+
+
 def replace_with_a_twin(world):
     os.replace(world.file("twin", 9 * DAY), world / "data/old")
 
@@ -109,6 +115,9 @@ def test_odd_names_take_one_line_each_and_come_back_exactly(world):
         (lambda plan: plan.update(policies=[]), "is damaged"),
         (lambda plan: plan["policies"]["p"]["delete"].append("/etc"), "is damaged"),
         (lambda plan: plan["policies"]["p"]["delete"][0].pop("fingerprint"), "is damaged"),
+        (lambda plan: plan["policies"]["p"]["delete"][0].update(path="/a\0b"), "is damaged"),
+        (lambda plan: plan["policies"]["p"].pop("steps"), 'ends without "steps"'),
+        (lambda plan: plan.pop("host"), 'ends without "host"'),
     ],
 )
 def test_a_foreign_or_damaged_plan_is_refused(saved, change, message):
@@ -215,3 +224,11 @@ def test_a_damaged_plan_gives_the_line(saved, wrong):
     before, _, after = (saved / "plan.json").read_bytes().rpartition(b'"fingerprint"')
     saved.file("plan.json", content=before + wrong + after)
     assert f"near line {len(before.splitlines())}," in saved.run("apply", "plan.json", code=2).err
+
+
+@pytest.mark.parametrize("key", [b'"host": ', b'"rules": '])
+def test_a_value_of_the_wrong_type_gives_its_own_line(saved, key):
+    before, _, after = (saved / "plan.json").read_bytes().partition(key)
+    saved.file("plan.json", content=before + key + b'1, "was": ' + after)
+    assert f"near line {len(before.splitlines())}," in saved.run("apply", "plan.json", "--execute", code=2).err
+    assert saved.names() == ["new", "old", "tree"]

@@ -33,6 +33,7 @@ _POLICY_DEPTH = 2
 _AGAIN = "save a new plan with sweeper scan --save"
 _NO_PLAN = f"is not a saved plan; {_AGAIN}"
 _ITEMS_AT_ONCE = 4096
+_ORIGIN = ("host", "machine", "config")
 
 
 @dataclass(frozen=True)
@@ -106,26 +107,28 @@ def read_plan(path: str) -> SavedPlan:
         fault = str(error)
     except OSError as error:
         fault = f"cannot be read ({cause(error)}); check the path and its permissions"
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except KeyError as error:
+        fault = f'is damaged near line {reader.line}, where an object ends without "{error.args[0]}"; {_AGAIN}'
+    except (ValueError, TypeError, RecursionError):
         fault = f"is damaged near line {reader.line}, or is not a saved plan; correct that line, or {_AGAIN}"
     raise UsageError(f"{escape(path)} {fault}")
 
 
 class _RefusedError(Exception):
-    pass
+    """The file is no plan that this version can read. The message follows its path."""
 
 
 def _read_document(path: str, reader: JsonReader) -> SavedPlan:
     head: dict[str, Any] = {}
     for key in reader.members():
         if key == "policies":
-            _check_format({"version": FORMAT_VERSION, **head})  # sorted keys have the version last
+            _check_format({"format": FORMAT, "version": FORMAT_VERSION, **head})  # either may be yet to come
             head[key] = {name: _read_policy(reader) for name in reader.members()}
         else:
-            head[key] = reader.value()
+            head[key] = _typed(reader.value(), str if key in _ORIGIN else object)
     reader.end()
     _check_format(head)
-    host, machine, config_file = (_typed(head[key], str) for key in ("host", "machine", "config"))
+    host, machine, config_file = map(head.__getitem__, _ORIGIN)
     rules = {name: its_rules for name, (its_rules, _) in head["policies"].items()}
     confirmations = {name: confirmation for name, (_, confirmation) in head["policies"].items()}
     return SavedPlan(path, host, machine, config_file, rules, confirmations)
@@ -152,10 +155,10 @@ def _read_policy(reader: JsonReader) -> tuple[Keys, Confirmation]:
                 for target, fingerprint in [_path_and_fingerprint(each, "entry" if "entry" in each else "path")]
             }
         elif key == "also":
-            deque(reader.elements(), maxlen=0)
+            deque(reader.elements(), maxlen=0)  # it is only for people, and can be long
         else:
-            found[key] = reader.value()
-    return _typed(found["rules"], dict), replace(found["delete"], steps=found["steps"])
+            found[key] = _typed(reader.value(), dict if key == "rules" else object)
+    return found["rules"], replace(found["delete"], steps=found["steps"])
 
 
 def _read_items(reader: JsonReader) -> Confirmation:
@@ -168,7 +171,9 @@ def _read_items(reader: JsonReader) -> Confirmation:
 
 
 def _path_and_fingerprint(entry: dict[str, Any], key: str = "path") -> tuple[str, str]:
-    return unescape(_typed(entry[key], str)), _typed(entry["fingerprint"], str)
+    if "\0" in (path := unescape(_typed(entry[key], str))):
+        raise ValueError("no name has a NUL")
+    return path, _typed(entry["fingerprint"], str)
 
 
 def _typed(value: object, expected: type) -> Any:
