@@ -31,9 +31,9 @@ _RUN_BYTES = 185_000_000
 _WORKER_BYTES = 4_000_000
 _COPIED_SHARE = 0.065  # of its parent's pages, which a worker comes to copy as well
 _SAMPLE_SECONDS = 0.01
-_WAITS_FOR_WORK = 8
-"""A look that finds no worker waiting outweighs this many that do."""
-_MOST_WAITS_OWED = 40
+_PENALTY = 8
+"""A look that finds no worker waiting for the disk outweighs this many that find the disk holding them up."""
+_LOWEST_SCORE = -40
 _BUNDLE_SECONDS = 0.05
 _MOST_IN_BUNDLE = 16
 _PIPE_BYTES = 1 << 20
@@ -58,19 +58,20 @@ class Demand:
     """Tells a slow disk, which more workers help, from a journal that fills up between stretches of work."""
 
     def __init__(self, cores: int) -> None:
-        self._cores, self._waits = cores, 0
+        self._cores, self._score = cores, 0
+        """Rises with each look that finds the disk holding the workers up. The second above zero calls for more."""
 
     def calls_for_more(self, waiting: int, busy: int) -> bool:
         """Takes one look at the busy workers, of which some are waiting for the disk."""
         if not waiting:
-            self._waits = max(min(self._waits, 0) - _WAITS_FOR_WORK, -_MOST_WAITS_OWED)
+            self._score = max(min(self._score, 0) - _PENALTY, _LOWEST_SCORE)
         elif 3 * waiting < busy or busy - waiting >= self._cores:
-            self._waits = min(self._waits, 0)
-        elif self._waits > 0:
-            self._waits = 0
+            self._score = min(self._score, 0)
+        elif self._score > 0:
+            self._score = 0
             return True
         else:
-            self._waits += 1
+            self._score += 1
         return False
 
 
