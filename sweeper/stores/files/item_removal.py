@@ -183,7 +183,8 @@ class ItemRemoval:
         With `may_wait`, a lone tree can be left to `_finish_those_aside`.
         """
         goes_aside = self._trees.renames_aside and len(family) == 1 and stat.S_ISDIR(self._modes[family[0]])
-        if not goes_aside or self._entries_aside >= _ENTRIES_SET_ASIDE:
+        # Those aside have had their last look, so they must not wait while a large tree is read.
+        if not goes_aside or self._entries_aside + self._listing.entries(family[0]) > _ENTRIES_SET_ASIDE:
             self._finish_those_aside()
         self._read_links(quickly=goes_aside)
         if not (items := self._as_plain_files(family)):

@@ -188,3 +188,29 @@ def test_a_file_that_many_small_trees_share_is_freed_once(world, small_trees):
     world.age("data", OLD)
     assert freed(world.run()) == freed(world.run("--execute"))
     assert world.names() == []
+
+
+def test_no_small_tree_waits_aside_while_a_large_one_is_looked_at(world, small_trees):
+    """That look can take seconds, in which a process that has just entered the small one could write to it."""
+    world.tree("data/job001", OLD, files=[f"file{number}" for number in range(130)])
+    is_last_look = "arguments[1] == 'job001' and not os.path.exists('data/job000')"
+    look = f"{is_last_look} and open('seen', 'w').write(str(os.listdir('data')))"
+    world.run("--execute", patch=before(seams.reading_tree, look) + switching_off(seams.confining))
+    assert "job001" in (seen := (world / "seen").read_text()) and ".sweeper-" not in seen
+    assert world.names() == []
+
+
+def test_a_stop_leaves_no_small_tree_aside(world, small_trees):
+    stop = after_rename_aside("old == 'job002' and (os.kill(os.getppid(), 15), os.kill(os.getpid(), 15))")
+    world.run("--execute", patch=stop, code=1)
+    assert (left := world.names()) and left[0] > "job002" and world.files() == [f"{name}/one" for name in left]
+    assert sorted([*map(os.path.basename, targets(world.audit(), "DELETED")), *left]) == small_trees
+
+
+@pytest.mark.parametrize("moment", ["job000", "job002"])
+def test_a_link_that_moves_while_small_trees_are_aside_keeps_its_target(world, small_trees, moment):
+    world.policy(f'{RULES}\ncurrent = "@/current"', settings="workers = 1")
+    world.link("current", "data/job199")
+    move = f"old == {moment!r} and (os.symlink('data/job002', 'next'), os.rename('next', 'current'))"
+    world.run("--execute", patch=after_rename_aside(move) + switching_off(seams.confining))
+    assert world.files() == ["job002/one", "job199/one"]
