@@ -124,7 +124,7 @@ class Inventory:
         self.listings = listings
         self.objections: dict[int, Objection] = {}
         self.items = Items(array("d"), self.target, root)
-        self.items.all_names = self.targets
+        self.items.listed = self.by_directory
         self.links_to_other_roots: dict[int, tuple[str, int]] = {}
         """From a link to the root and the index of the entry that it leads to."""
         self.has_links = False

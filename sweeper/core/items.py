@@ -82,8 +82,10 @@ class Items:
 
     time_bounds: list[tuple[range, float, float]] = field(default_factory=list, init=False)
     """Runs of entries, in order, whose earliest and latest times are known. `replace` drops them."""
-    all_names: Callable[[], Iterable[str]] | None = field(default=None, init=False)
-    """A quicker way to each `name_of` in turn. `replace` drops it too."""
+    listed: Callable[[], Iterable[tuple[str, Sequence[str], range]]] | None = field(default=None, init=False)
+    """`Inventory.by_directory`, which is quicker than `name_of` for each. `replace` drops it too."""
+    beginnings: dict[int, float] = field(default_factory=dict, init=False)
+    """What `Naming.began` has found out, which can take a look at the disk."""
 
     # `rules.arrange` fills in the rest, in a copy.
     is_arranged: bool = False
@@ -103,18 +105,22 @@ class Items:
         """Returns an entry's path from the root."""
         return self.name_of(index).removeprefix(self.root).removeprefix("/")
 
-    def names(self) -> Iterable[str]:
-        return self.all_names() if self.all_names else map(self.name_of, range(len(self)))
+    def by_directory(self) -> Iterator[tuple[str, Sequence[str]]]:
+        """Yields the names of all entries in runs, each with its directory's path from the root and a slash."""
+        if self.listed:
+            return ((prefix.removeprefix(self.root).removeprefix("/"), names) for prefix, names, _ in self.listed())
+        paths = (self.path_of(index).rpartition("/") for index in range(len(self)))
+        return ((directory + slash, [name]) for directory, slash, name in paths)
 
+    @cached_property
     def paths(self) -> list[str]:
-        """Returns each entry's `path_of`."""
-        root = self.root
-        return [name.removeprefix(root).removeprefix("/") for name in self.names()]
+        """Each entry's `path_of`."""
+        return [directory + name for directory, names in self.by_directory() for name in names]
 
     @cached_property
     def readings(self) -> Readings:
         """What `name_format` reads in each entry."""
-        return self.read_paths(self.paths())
+        return self.read_paths(self.paths)
 
     def readings_of(self, indexes: Iterable[int]) -> Readings:
         return self.read_paths(list(map(self.path_of, indexes)))
@@ -158,10 +164,10 @@ class Items:
     @cached_property
     def ties(self) -> dict[int, Tie]:
         """For each entry of a set, and each member of a chain that has others."""
-        ties = {head: Tie(str(each[0]), at) for each in self.chains if len(each) > 1 for at, head in enumerate(each)}
-        for head, entries in self.sets.items():
-            ties |= dict.fromkeys(entries, ties.get(head) or Tie(str(head), 0))
-        return ties
+        named = ((str(each[0]), each) for each in self.chains if len(each) > 1)
+        ties = {head: Tie(name, at) for name, each in named for at, head in enumerate(each)}
+        of_sets = [(ties.get(head) or Tie(str(head), 0), entries) for head, entries in self.sets.items()]
+        return ties | {index: tie for tie, entries in of_sets for index in entries}
 
     def lasting_ties(self, indexes: Iterable[int]) -> list[Tie]:
         """Returns ties for a manifest. Each is named after the member that goes last, which every run names alike."""
@@ -208,7 +214,7 @@ class Items:
     @cached_property
     def name_ranks(self) -> "array[int]":
         """Each entry's place in natural name order, for those who sort them all."""
-        in_order = _natural_order(list(self.names()))
+        in_order = _natural_order(self.paths)
         return array("I", sorted(range(len(self)), key=in_order.__getitem__))
 
     def by_time(self, indexes: Iterable[int], *, newest_first: bool) -> Iterator[int]:
@@ -266,29 +272,26 @@ def grouped(indexes: Iterable[int], key: Callable[[int], str]) -> dict[str, list
 
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts 9 before 10, by putting each number's length in front of it."""
-    return _with_lengths(name), name
-
-
-def _with_lengths(name: str) -> str:
     directory, slash, last = name.rpartition("/")
-    return _directory_key(directory) + slash + _part_key(last)
+    return _directory_key(directory) + slash + _with_lengths(last), name
 
 
-def _part_key(text: str) -> str:
+def _with_lengths(text: str) -> str:
     pieces = _NUMBER.split(text)
-    for at in range(1, len(pieces), 2):
-        pieces[at] = str(len(pieces[at])).zfill(5) + pieces[at]
+    pieces[1::2] = [str(len(digits)).zfill(5) + digits for digits in pieces[1::2]]
     return "".join(pieces)
 
 
-_directory_key = lru_cache(maxsize=256)(_part_key)
+_directory_key = lru_cache(maxsize=256)(_with_lengths)
 
 
 def _natural_order(names: Sequence[str], reverse: bool = False) -> list[int]:
     """Returns the positions of some names, sorted by `natural_key`."""
     in_order = sorted(range(len(names)), key=names.__getitem__, reverse=reverse)
     if not _numbers_line_up(names):
-        in_order.sort(key=list(map(_with_lengths, names)).__getitem__, reverse=reverse)
+        parts = ("\0".join(names[at : at + _MOST_KEYS]) for at in range(0, len(names), _MOST_KEYS))
+        keys = [key for part in parts for key in _with_lengths(part).split("\0")]
+        in_order.sort(key=keys.__getitem__, reverse=reverse)
     return in_order
 
 

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC
 from functools import reduce
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, repeat
 
 from sweeper.config.globs import Matcher, NameTest
 from sweeper.config.policy import Arrangement
@@ -44,7 +44,7 @@ class Naming:
             return items.times
         if self._keys.order_by == "own_mtime":
             return list(map(items.own_mtime, range(len(items))))
-        paths = items.paths()
+        paths = items.paths
         if self._keys.order_by == "name":
             return paths if _is_hexadecimal(paths) else [natural_key(path)[0] for path in paths]
         versions = zip(paths, items.readings.fields.get("version") or repeat(None), strict=False)
@@ -61,28 +61,36 @@ class Naming:
 
     def starts(self) -> set[int]:
         """Returns all entries for which `starts_chain` holds."""
-        return set(compress(count(), map(self._matches_chain_start, self._items.paths())))
+        tests = (map(self._test_in(directory), names) for directory, names in self._items.by_directory())
+        return set(compress(count(), chain.from_iterable(tests)))
 
     def starts_chain(self, index: int) -> bool:
         if (starts := self._starts.get(index)) is None:
-            starts = self._starts[index] = self._matches_chain_start(self._items.path_of(index))
+            directory, slash, name = self._items.path_of(index).rpartition("/")
+            starts = self._starts[index] = bool(self._test_in(directory + slash)(name))
         return starts
 
-    def _matches_chain_start(self, path: str) -> bool:
-        directory, _, name = path.rpartition("/")
+    def _test_in(self, directory: str) -> NameTest:
         if directory not in self._tests:
-            parts = directory.split("/") if directory else ()
-            self._tests[directory] = reduce(Matcher.enter, parts, self._chain_start).test
-        return bool(self._tests[directory](name))
+            self._tests[directory] = reduce(Matcher.enter, directory.split("/")[:-1], self._chain_start).test
+        return self._tests[directory]
 
     def began(self, index: int) -> float:
         """Returns when a full backup began: by the time in its name, or else its creation. Its own time is its end."""
         ended = self._items.times[index]
         if not self._keys.by_file_times or self._keys.order_by != "time":
             return ended
+        if index not in (known := self._items.beginnings):
+            likely = (time for time in self._signs_of_start(index) if time and ended - _LONGEST_BACKUP < time <= ended)
+            known[index] = next(likely, ended)
+        return known[index]
+
+    def _signs_of_start(self, index: int) -> Iterator[float | None]:
         path = self._items.path_of(index)
-        times = (time_of_day_in(path, self._keys.zone), time_of_day_in(path, UTC), self._items.birth(index))
-        return next((time for time in times if time and ended - _LONGEST_BACKUP < time <= ended), ended)
+        if local := time_of_day_in(path, self._keys.zone):
+            yield local
+            yield time_of_day_in(path, UTC)
+        yield self._items.birth(index)
 
 
 def _is_hexadecimal(paths: Iterable[str]) -> bool:

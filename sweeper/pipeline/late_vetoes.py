@@ -89,27 +89,32 @@ class _Progress:
 
     def __init__(self, batches: Sequence[Batch]) -> None:
         self._batches = batches
-        self.left = Counter[Tie]()
-        """How many of each set's items have not gone yet."""
-        self.begun: set[Tie] = set()
+        self.sizes = Counter[Tie]()
+        """How many items each set has in the plan."""
+        self.gone = Counter[Tie]()
+        """It has only the sets that have begun to go."""
         self.refused: dict[Tie, Objection] = {}
         self.stayed: dict[Tie, str] = {}
         """A member that was refused or has failed. The others may have gone before it."""
         in_trash = [batch for batch in batches if isinstance(batch.listing, TrashListing)]
         for batch in batches:
             if not isinstance(batch.listing, TrashListing):
-                self.left.update(_sets_of(batch, _without_companions(batch)))
+                self.sizes.update(_sets_of(batch, _without_companions(batch)))
         # In a root the plan's order will not do, since a limit can give another policy's chain any order.
-        self.after = goes_after(self.left)
+        self.after = goes_after(self.sizes)
         """For each, the one of its chain that must have gone first."""
         latest: dict[str, Tie] = {}
         for batch in in_trash:  # a chain there spans runs, whose places do not compare
             for position, each in zip(batch.positions, _sets_of(batch, batch.positions), strict=True):
-                if each not in self.left:
+                if each not in self.sizes:
                     if later := latest.get(chain := batch.ties[position].name):
                         self.after[each] = later
                     latest[chain] = each
-                self.left[each] += position not in batch.listing.owners
+                self.sizes[each] += position not in batch.listing.owners
+
+    def left(self, each: Tie) -> int:
+        """Returns how many of a set's items have not gone yet."""
+        return self.sizes[each] - self.gone[each]
 
     @cached_property
     def parts(self) -> dict[Tie, list[tuple[Batch, list[int]]]]:
@@ -138,14 +143,15 @@ class TieWatch:
     def has_begun(self, step: Step) -> bool:
         """Whether a part of the step's first set has gone, so that the rest must follow."""
         root, batch = step
-        return _is_tied(batch) and _set_at(batch, batch.positions[0]) in self._progress[id(root)].begun
+        return _is_tied(batch) and _set_at(batch, batch.positions[0]) in self._progress[id(root)].gone
 
     def starts_set(self, step: Step) -> bool:
         """Whether the step begins a set that further steps must finish."""
         if not _is_tied(batch := step.batch) or self.has_begun(step):
             return False
         last = _set_at(batch, batch.positions[-1])
-        return self._progress[id(step.root)].left[last] > _sets_of(batch, _without_companions(batch)).count(last)
+        left = self._progress[id(step.root)].left(last)
+        return left > _sets_of(batch, _without_companions(batch)[-left:]).count(last)
 
     def split(self, step: Step) -> tuple[Skipped, Batch | None]:
         """Call it just before a step starts. Returns what must stay, and the rest of the batch."""
@@ -167,11 +173,12 @@ class TieWatch:
         if not _is_tied(batch := step.batch):
             return
         sets, positions = self._progress[id(step.root)], _without_companions(batch)
+        if len(outcome.done) == len(batch.positions):
+            sets.gone.update(_sets_of(batch, positions))
+            return
         items = replace(batch, positions=positions).names()
         done, stayed = set(outcome.done), {name for name, _ in (*outcome.skipped, *outcome.failed)}
-        gone = Counter(_sets_of(batch, compress(positions, map(done.__contains__, items))))
-        sets.left.subtract(gone)
-        sets.begun.update(gone)
+        sets.gone.update(_sets_of(batch, compress(positions, map(done.__contains__, items))))
         for position in compress(positions, map((stayed - done).__contains__, items)):
             if (each := _set_at(batch, position)) not in sets.refused:
                 sets.stayed[each] = _path(batch, position)
@@ -183,13 +190,13 @@ class TieWatch:
         for each, count in counts.items():
             if each in sets.refused:
                 continue
-            if each not in sets.begun:
-                if (later := sets.after.get(each)) and later not in going and sets.left[later]:
+            if each not in sets.gone:
+                if (later := sets.after.get(each)) and later not in going and sets.left(later):
                     batch, positions = sets.parts[later][0]
                     needing = sets.stayed.get(later) or _path(batch, positions[0])
                     sets.refused[each] = stays_with(needing, is_same_set=False)
                     continue
-                if sets.left[each] > count and (objection := self._recheck(sets.parts[each])):
+                if sets.sizes[each] > count and (objection := self._recheck(sets.parts[each])):
                     sets.refused[each] = objection
                     continue
             going.add(each)

@@ -80,14 +80,15 @@ def _add_items(steps: _Steps, root: RootPlan, scan: Scan) -> None:
     steps.links += _steps(root, scan, links)
 
 
-def ties_of(root: RootPlan) -> dict[int, Tie]:
+def ties_of(root: RootPlan) -> Mapping[int, Tie]:
     """Returns a tie for each entry whose turn depends on another's, in this policy or any other."""
     items = root.decision.items
-    ties = items.ties
+    ties, owners = items.ties, root.inventory.items.owners
     if root.other_ties:
         pairs = chain(ties.items(), root.other_ties)
         ties = ties | merged((items.owners.get(index, index), tie) for index, tie in pairs if root.delete_mask[index])
-    return ties | {index: ties[head] for index, head in items.owners.items() if head in ties} if ties else {}
+        owners = items.owners
+    return ties | {index: ties[head] for index, head in owners.items() if head in ties} if ties and owners else ties
 
 
 def _undoable(steps: Iterable[Step], wanted: bool) -> list[Step]:

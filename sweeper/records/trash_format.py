@@ -144,7 +144,7 @@ def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int
         **({"all_ties": entries.all_ties} if entries.all_ties else {}),
         **({"left_behind": entries.left_behind} if entries.left_behind else {}),
     }
-    data = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in (head, body)).encode()
+    data = "".join(json.dumps(it, separators=(",", ":"), check_circular=False) + "\n" for it in (head, body)).encode()
     os.mkdir(name, 0o700, dir_fd=trash)
     with contextlib.ExitStack() as undo:
         undo.callback(remove_if_empty, trash, name)

@@ -145,7 +145,8 @@ class OrderCheck:
     def _links_of_chains(self, sets: list[int], starts: set[int]) -> _Links:
         """Returns each set that begins no chain, behind the one that it builds on."""
         times, members_of = self._items.times, self._members_of
-        its_starts = {each: found for each in sets if (found := starts.intersection(members_of(each)))}
+        candidates = (each for each in sets if each in starts or each in self._members)
+        its_starts = {each: found for each in candidates if (found := starts.intersection(members_of(each)))}
         fulls = {each for each, found in its_starts.items() if self._items.health.keys().isdisjoint(found)}
 
         def are_parts(*pair: int) -> bool:

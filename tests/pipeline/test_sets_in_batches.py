@@ -1,6 +1,7 @@
 """Sets of directories, and of items with companions, share batches and still go whole or not at all."""
 
 import json
+from datetime import date, timedelta
 
 import pytest
 
@@ -67,3 +68,22 @@ def test_each_member_of_a_set_keeps_its_own_companion_in_the_trash(world):
     body = json.loads(manifest.read_text().splitlines()[1])
     pairs = {body["paths"][companion]: body["paths"][item] for companion, item in body["companions"]}
     assert pairs == {f"{name}.sum": name for name in whole(1, 2, 3)}
+
+
+@pytest.mark.parametrize("layout", ["{day}-{part}", "{part}/{day}-{part}"])
+@pytest.mark.parametrize(("keys", "kept_days"), [('set_by = "stamp"', [66]), ('chain_start = "*01-a"', range(60, 67))])
+def test_a_change_late_in_a_long_batch_keeps_just_what_is_tied_to_it(world, layout, keys, kept_days):
+    parts = "ab" if "set_by" in keys else "a"
+    world.policy(f'match = "**/*"\ntype = "file"\nname_format = "%Y%m%d-*"\nmax_age = "1d"\nmin_keep = 0\n{keys}')
+
+    def paths(days):
+        return sorted(
+            layout.format(day=f"{date(2020, 1, 1) + timedelta(n):%Y%m%d}", part=p) for n in days for p in parts
+        )
+
+    for path in paths(range(80)):
+        world.file(f"data/{path}")
+    changed = world / "data" / paths([66])[-1]
+    world.run("--execute", patch=f"import os\nseams.acting.before(lambda _: os.utime({str(changed)!r}, (1, 1)))")
+    top = world / "data"
+    assert sorted(str(each.relative_to(top)) for each in top.rglob("2020*")) == paths(kept_days)

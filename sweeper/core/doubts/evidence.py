@@ -96,6 +96,14 @@ class Evidence:
             return find_producers(self.items, self.heads)
         return self._among_the_newest(policy.floor + _RECENT)
 
+    @property
+    def recent_strays(self) -> Collection[int]:
+        """The strays that could pass for the producer's newest items. Unless all are counted, only those are read."""
+        recent = self.policy.floor + _RECENT
+        if self.policy.arrangement and not self.policy.counts_items and recent < len(self.heads) <= HUGE:
+            return self._among_the_newest(recent).strays
+        return self.producers.strays
+
     @cached_property
     def measured(self) -> Producers:
         """Those whose sizes are compared. Of a huge series under a count: the newest, and the calendar's."""

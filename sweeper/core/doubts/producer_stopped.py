@@ -43,7 +43,7 @@ def doubt(evidence: Evidence) -> Doubt | None:
     # A failing job still writes its log. Many names are read only if such strays could be hiding a stop.
     if len(heads) > _FEW and not any(pause_after(heads[at : at + _RECENT]) for at in range(_MOST_STRAYS + 1)):
         return None
-    strays = {*evidence.producers.strays}
+    strays = {*evidence.recent_strays}
     heads = [head for head in items.by_time(heads, newest_first=True) if head not in strays]
     if not (pause := pause_after(heads)):
         return None

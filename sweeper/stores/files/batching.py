@@ -2,8 +2,10 @@
 
 import stat
 from array import array
-from collections.abc import Iterator, Sequence
-from typing import cast
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, repeat, starmap
+from typing import TypeVar, cast
 
 from sweeper.core.inventory import SEPARATOR, Inventory, Positions
 from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing, modes_and_links
@@ -13,11 +15,13 @@ _SMALLEST_OWN_BATCH = 32
 _DEEPEST_JOINED = 64
 _LARGEST_JOINED_TREE = 256
 _FILES = 1
+_Part = tuple[PathListing, Sequence[int]]
+_T = TypeVar("_T")
 
 
 def batches(inventory: Inventory, selection: Positions, *, join: bool) -> Iterator[PathBatch]:
     """Keeps the order of the selection. With `join`, a batch of ordinary files can span directories."""
-    small: list[tuple[PathListing, Sequence[int]]] = []
+    small: list[_Part] = []
     count = 0
     for listing, positions in selection:
         assert isinstance(listing, PathListing)
@@ -63,24 +67,49 @@ def joinable(inventory: Inventory) -> Sequence[int]:
 
 def join(inventory: Inventory, indexes: Sequence[int]) -> PathBatch:
     """Returns one batch of entries that are `joinable`, in the order given."""
-    return _join(cast("list[tuple[PathListing, int]]", list(map(inventory.locate, indexes))), indexes)
+    rest, parts = sorted(indexes), list[_Part]()
+    while rest:
+        listing, _ = inventory.locate(rest[0])
+        assert isinstance(listing, PathListing)
+        end = bisect_left(rest, listing.start + len(listing.records) // RECORD.size)
+        parts.append((listing, [index - listing.start for index in rest[:end]]))
+        del rest[:end]
+    return _join(parts, indexes)
 
 
-def _join(entries: list[tuple[PathListing, int]], indexes: Sequence[int]) -> PathBatch:
-    records = b"".join([listing.records[at * RECORD.size : (at + 1) * RECORD.size] for listing, at in entries])
+def _join(parts: list[_Part], indexes: Sequence[int]) -> PathBatch:
+    """`indexes` are those of the same entries, in the order that they are to have."""
+
+    def column(of: Callable[[PathListing, Sequence[int]], Iterable[_T]]) -> list[_T]:
+        values = list(chain.from_iterable(starmap(of, parts)))
+        return list(map(values.__getitem__, rows))
+
+    rows = list(map({index: row for row, index in enumerate(_indexes(parts))}.__getitem__, indexes))
+    root, records = parts[0][0].root, b"".join(column(_records))
     are_files = all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records))
-    if not are_files or any(listing.owners for listing, _ in entries):
-        return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(entries)))
-    root = entries[0][0].root
-    start = len(root.path) + 1
-    joined = WideListing.of(
-        root,
-        SEPARATOR.join([(listing.prefix + listing.name_at(at))[start:] for listing, at in entries]),
-        records,
-        array("Q", [listing.directory_inode(position) for listing, position in entries]),
-    )
+    if not are_files or any(listing.owners for listing, _ in parts):
+        entries = column(lambda listing, positions: zip(repeat(listing), positions))
+        return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(indexes)))
+    inodes = array("Q", column(lambda listing, positions: map(listing.directory_inode, positions)))
+    joined = WideListing.of(root, SEPARATOR.join(column(_paths)), records, inodes)
     joined.indexes = array("q", indexes)
-    return PathBatch(listing=joined, positions=range(len(entries)))
+    return PathBatch(listing=joined, positions=range(len(indexes)))
+
+
+def _indexes(parts: list[_Part]) -> list[int]:
+    return [listing.start + position for listing, positions in parts for position in positions]
+
+
+def _records(listing: PathListing, positions: Sequence[int]) -> list[bytes]:
+    records, size = listing.records, RECORD.size
+    return [records[at * size : (at + 1) * size] for at in positions]
+
+
+def _paths(listing: PathListing, positions: Sequence[int]) -> list[str]:
+    """From the root."""
+    directory = listing.prefix[len(listing.root.path) + 1 :]
+    name_at = listing.name_at if len(positions) < _SMALLEST_OWN_BATCH else listing.names().__getitem__
+    return [directory + name for name in map(name_at, positions)]
 
 
 def _in_one_directory(entries: list[tuple[PathListing, int]], indexes: Sequence[int], records: bytes) -> PathListing:
@@ -108,11 +137,10 @@ def _can_join(listing: PathListing) -> bool:
     return listing.plain and not listing.owners and _is_ordinary(listing)
 
 
-def _joined(parts: list[tuple[PathListing, Sequence[int]]]) -> PathBatch:
+def _joined(parts: list[_Part]) -> PathBatch:
     if len(parts) == 1:
         return PathBatch(listing=parts[0][0], positions=parts[0][1])
-    entries = [(listing, position) for listing, positions in parts for position in positions]
-    return _join(entries, [listing.start + position for listing, position in entries])
+    return _join(parts, _indexes(parts))
 
 
 def _items_per_batch(listing: PathListing, positions: Sequence[int]) -> int:

@@ -132,6 +132,8 @@ def _apply_name_format(policy: TreePolicy, parts: tuple[str, ...], chosen: Selec
     """Takes the names that it rejects out of a selection, and returns them."""
     names = chosen.files + chosen.directories
     chosen.readings = read_names(policy, parts, names)
+    if not policy.grouped:  # no worker needs them then
+        chosen.readings.fields = {}
     if len(chosen.readings.names) == len(names):
         return []
     fits = set(chosen.readings.names).__contains__
