@@ -5,8 +5,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
-from functools import cache, partial
-from itertools import compress, pairwise
+from functools import cache, lru_cache, partial
+from itertools import compress, filterfalse, pairwise
 from statistics import median_low
 
 from sweeper._dataclass import dataclass
@@ -84,17 +84,23 @@ def group_by_shape(items: Items, policy: TreePolicy) -> None:
     """Under `group_by = "shape"`, makes each producer a group, and each stray too."""
     if not policy.groups_by_shape:
         return
-    found = split_by_shape(items, (index for index in range(len(items)) if index not in items.owners))
+    found = split_by_shape(items, filterfalse(items.owners.__contains__, range(len(items))))
     series = found.series
     if (keys := policy.arrangement) and keys.chain_start:
         series = join_incrementals(items, series, found.names, Naming(items, keys).starts_chain) or series
+    found.names.clear()  # makes room for the labels
     labels = {index: label for label, members in series.items() for index in members}
-    items.groups = grouped(range(len(items)), lambda index: labels[items.owners.get(index, index)])
+    groups: dict[str, array[int]] = defaultdict(partial(array, "q"))
+    for index in range(len(items)):
+        groups[labels[items.owners.get(index, index)]].append(index)
+    items.groups = dict(groups)
 
 
 def split_by_shape(items: Items, heads: Iterable[int]) -> Producers:
-    """Knows no strays and no pool."""
-    names = {index: read_name(items.path_of(index)) for index in items.by_time(heads, newest_first=False)}
+    """Knows no strays and no pool. Its names have no ranks, so that those of one producer and day are one object."""
+    shared = lru_cache(maxsize=_MOST_READ)(lambda name: name)
+    oldest_first = items.by_time(heads, newest_first=False)
+    names = {index: shared(read_name(items.path_of(index))._replace(rank=())) for index in oldest_first}
     series = {
         label: members
         for shape, alike in grouped(names, lambda index: names[index].shape).items()
@@ -160,7 +166,8 @@ def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, N
     """Splits the items of one shape by a field or a number that names their producer."""
     # What differs within a set names its parts, and any of those can be the head.
     largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
-    of_largest, fields = items.readings_of(largest), items.readings_of(members).fields
+    of_largest = items.readings_of(largest)
+    fields = items.readings_of(members).fields if of_largest.fields else {}
     parts = list(compress(largest, of_largest.are_read()))
     whole = (key for key in fields if len({*of_largest.fields[key]} - {None}) < 2)
     candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
