@@ -108,6 +108,11 @@ def read_name(path: str) -> Name:
     return Name(shape, stamp, tuple(labels), values, True, (*moment, *rank), bool(moment))
 
 
+def shape_of(path: str) -> str:
+    """Returns `read_name(path).shape` in half the time."""
+    return _shape(_varying().sub(lambda each: each["fixed"] or MASK, _COMPRESSED.sub("", path)))
+
+
 @cache
 def _varying() -> re.Pattern[str]:
     return re.compile(_VARYING)

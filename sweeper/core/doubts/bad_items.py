@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from functools import cache
 from itertools import pairwise
 from statistics import median_high
 
@@ -56,11 +57,11 @@ def _is_natural(evidence: Evidence, files: list[int], bad: Container[int]) -> bo
 
 def _alike(evidence: Evidence) -> Iterator[list[int]]:
     """Yields the files whose sizes should agree, oldest first. Those of incremental backups and logs need not."""
-    found = evidence.found
+    found, is_log = evidence.found, cache(_LOG.search)
     for heads in evidence.measured.series.values():
         by_shape: dict[str, list[int]] = {}
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
-            if _LOG.search(shape := evidence.shape(part)) or not evidence.stands_alone(part):
+            if is_log(shape := evidence.shape(part)) or not evidence.stands_alone(part):
                 continue
             if found.file_size(part) is not None:  # last, since an incremental run must look at the file for it
                 by_shape.setdefault(shape, []).append(part)

@@ -17,7 +17,7 @@ from sweeper.core.problem import Problem
 from sweeper.core.rules.incrementals import join_incrementals
 from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, split_by_shape
 from sweeper.core.rules.ties import chains_in
-from sweeper.core.shapes import MASK, Name, read_name
+from sweeper.core.shapes import MASK, Name, read_name, shape_of
 
 _RECENT = 2000
 """So many of the latest items show what is usual."""
@@ -187,7 +187,9 @@ class Evidence:
         return self.producers.names.get(index) or read_name(self.found.path_of(index))
 
     def shape(self, part: int) -> str:
-        shape = self._shapes.get(part) or intern(self.read(part).shape)
+        if shape := self._shapes.get(part):
+            return shape
+        shape = intern(name.shape if (name := self.producers.names.get(part)) else shape_of(self.found.path_of(part)))
         if not self.is_huge:  # several doubts ask about the parts of each set
             self._shapes[part] = shape
         return shape

@@ -14,7 +14,7 @@ from sweeper.config.policy import TreePolicy
 from sweeper.core.items import Items, grouped, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.rules.incrementals import join_incrementals
-from sweeper.core.shapes import MASK, Name, host_in, hosts_and_parts_in, read_name
+from sweeper.core.shapes import MASK, Name, host_in, hosts_and_parts_in, read_name, shape_of
 
 POOL = 200
 """From this many shapes or directories on, undated items are one pool, as a cache is."""
@@ -72,7 +72,7 @@ def _by_shape_alone(items: Items, heads: Sequence[int]) -> Producers:
         return Producers()
     by_shape: dict[str, array[int]] = defaultdict(partial(array, "I"))
     for head in heads:
-        by_shape[min(read_name(items.path_of(part)).shape for part in items.sets.get(head, [head]))].append(head)
+        by_shape[min(shape_of(items.path_of(part)) for part in items.sets.get(head, [head]))].append(head)
     strays = [members[0] for members in by_shape.values() if len(members) == 1]
     recurring = sorted(shape for shape, members in by_shape.items() if len(members) > 1)
     return Producers(

@@ -3,7 +3,7 @@
 import pytest
 
 from sweeper.core.rules.producers import find_producers
-from sweeper.core.shapes import read_name
+from sweeper.core.shapes import read_name, shape_of
 from tests.support.series import NOW, Entry, nightly, policy_of, scanned
 from tests.support.world import DAY, HOUR
 
@@ -27,7 +27,7 @@ from tests.support.world import DAY, HOUR
     ],
 )
 def test_a_shape_masks_all_that_varies(name, shape):
-    assert read_name(name).shape == shape
+    assert read_name(name).shape == shape_of(name) == shape
 
 
 def producers(entries):
