@@ -289,15 +289,19 @@ def _natural_order(names: Sequence[str], reverse: bool = False) -> list[int]:
     """Returns the positions of some names, sorted by `natural_key`."""
     in_order = sorted(range(len(names)), key=names.__getitem__, reverse=reverse)
     if not _numbers_line_up(names):
-        parts = ("\0".join(names[at : at + _MOST_KEYS]) for at in range(0, len(names), _MOST_KEYS))
-        keys = [key for part in parts for key in _with_lengths(part).split("\0")]
-        in_order.sort(key=keys.__getitem__, reverse=reverse)
+        in_order.sort(key=list(_converted(names, _with_lengths)).__getitem__, reverse=reverse)
     return in_order
 
 
-def _numbers_line_up(names: Iterable[str]) -> bool:
+def _converted(names: Sequence[str], convert: Callable[[str], str]) -> Iterator[str]:
+    """Converts thousands of names as one text, which is quicker than each alone and smaller than all at once."""
+    parts = ("\0".join(names[at : at + _MOST_KEYS]) for at in range(0, len(names), _MOST_KEYS))
+    return chain.from_iterable(convert(part).split("\0") for part in parts)
+
+
+def _numbers_line_up(names: Sequence[str]) -> bool:
     """Whether the numbers that get compared are equally wide, as in dates, so that plain order is natural order."""
-    forms = sorted(set("\0".join(names).translate(ANY_DIGIT).split("\0")))
+    forms = sorted(set(_converted(names, lambda text: text.translate(ANY_DIGIT))))
     for form, following in pairwise(forms):
         shared = len(commonprefix([form, following]))  # noqa: RUF071 - these are no paths
         if form[:shared].endswith("0") and "0" in (form[shared : shared + 1], following[shared : shared + 1]):

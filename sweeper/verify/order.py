@@ -4,7 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress, count, filterfalse, pairwise, repeat
+from itertools import chain, compress, count, filterfalse, pairwise
 from typing import Any
 
 from sweeper.config.policy import Arrangement
@@ -26,13 +26,7 @@ class OrderCheck:
     def __init__(self, items: Items, goes: bytes | bytearray, keys: Arrangement) -> None:
         self._items, self._goes, self._keys = items, goes, keys
         self._naming = Naming(items, keys)
-        found: Sequence[Any] = self._naming.rank_keys()
-        entries = list(filterfalse(set(items.companions()).__contains__, range(len(items))))
-        self._unranked = {index for index in entries if found[index] is None}
-        ranked = list(filterfalse(self._unranked.__contains__, entries))
-        for column in (items.name_ranks, items.times, found):  # the last decides first
-            ranked.sort(key=column.__getitem__)
-        self._ranks = dict.fromkeys(self._unranked, -1) | dict(zip(ranked, count()))
+        self._ranks, self._unranked = _rank(items, self._naming.rank_keys())
         self._places = items.times if keys.order_by == "time" else self._ranks
         self._members: dict[int, list[int]] = {}
         """Of each set that has several, oldest first."""
@@ -85,9 +79,8 @@ class OrderCheck:
         flawed = {others.get(index, index) for index in (*health, *items.roles)}
         for sets in self._series:
             self._count_flaws(sets, flawed, roles, health)
-        times, ranks = array("d", self._of_each_set(max, items.times)), None
-        if self._keys.order_by != "time":
-            ranks = array("d", map(self._ranks.get, range(len(times)), repeat(-1)))
+        times = array("d", self._of_each_set(max, items.times)) if self._members else items.times
+        ranks = None if self._keys.order_by == "time" else self._ranks
         counted = replace(items, times=times, ranks=ranks, roles=roles, health=health, owners=items.owners | others)
         return counted, marked | {others[index] for index in marked if index in others}
 
@@ -168,6 +161,19 @@ class OrderCheck:
                 end += 1
             placed[first:end] = placed[at:end] + placed[first:at]
         return [pair for pair in pairwise(placed) if pair[1] not in fulls or are_parts(*pair)]
+
+
+def _rank(items: Items, keys: Sequence[Any]) -> tuple["array[float]", set[int]]:
+    """Returns each entry's rank, and the items whose key is None. Those and companions have the rank -1."""
+    entries = list(filterfalse(set(items.companions()).__contains__, range(len(items))))
+    unranked = {index for index in entries if keys[index] is None}
+    entries = list(filterfalse(unranked.__contains__, entries))
+    for column in (items.name_ranks, items.times, keys):  # the last decides first
+        entries.sort(key=column.__getitem__)
+    ranks = array("d", [-1]) * len(items)
+    for rank, index in enumerate(entries):
+        ranks[index] = rank
+    return ranks, unranked
 
 
 def _turns(plan: Plan, wanted: RootPlan) -> list[int]:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress, count, filterfalse, pairwise, takewhile
+from typing import Any
 
 from sweeper.config.policy import Arrangement
 from sweeper.core.decision import Decision, Reason, Series
@@ -49,15 +50,18 @@ def arrange(found: Items, keys: Arrangement) -> Items:
 
 
 def _rank(items: Items, found: Items, naming: Naming) -> None:
-    keys, companions = naming.rank_keys(), set(found.companions())
-    keyed = []
+    name_ranks, companions = found.name_ranks, set(found.companions())
+    keys: Sequence[Any] = naming.rank_keys()
+    ranked = []
     for index in filterfalse(companions.__contains__, range(len(items))):
         if keys[index] is not None:
-            keyed.append((keys[index], items.times[index], found.name_ranks[index], index))
+            ranked.append(index)
         elif items.health.get(index) is not Health.UNFINISHED:
             items.health[index] = Health.UNRANKED
+    for column in (name_ranks, items.times, keys):  # the last decides first; a tuple of all three takes far more memory
+        ranked.sort(key=column.__getitem__)
     items.ranks = array("d", [-1]) * len(items)
-    for rank, (_, _, _, index) in enumerate(sorted(keyed)):
+    for rank, index in enumerate(ranked):
         items.ranks[index] = rank
 
 
