@@ -17,12 +17,14 @@ class Digests:
 
     def __init__(self, groups: Iterable[Iterable[Hashable]] = ()) -> None:
         self._groups: dict[int, array[int]] = {}
+        """Each group's digests, by a hash of them all. `_sort` moves them away, and leaves the keys."""
         self._parts: list[array[int]] = []
+        """The sorted digests, by remainder. Empty until a member is first looked up on its own."""
         for group in groups:
             self.add(group)
 
     def add(self, group: Iterable[Hashable]) -> None:
-        """Adds some thousand members, before any look-up. Asking for just these again costs next to nothing."""
+        """Adds some thousand members, before any look-up. `lacking` is quickest for this very sequence."""
         assert not self._parts
         if digests := array("q", map(hash, group)):
             self._groups[hash(digests.tobytes())] = digests

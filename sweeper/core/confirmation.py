@@ -21,7 +21,7 @@ _NOT_DUE = Objection("plan", "no longer due")
 _NOT_FOUND = Objection("plan", "gone, or no longer selected")
 _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
 _FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
-_STAYS_OR_GOES = bytes.maketrans(b"\0\1", b"\1\0")
+_FLIP = bytes.maketrans(b"\0\1", b"\1\0")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Confirmation:
         return found
 
     def screen(self, verb: Verb, listing: Listing, position: int, target: str) -> Objection | None:
-        """Objects likewise to an entry of a step that takes no item."""
+        """Objects to an entry of a step that takes no item, if it was not shown or has changed since."""
         if (agreed := self.steps.get((verb.present, target))) is None:
             return self._unshown
         return None if agreed == step_fingerprint(listing, position) else self._changed
@@ -110,13 +110,17 @@ class Confirmation:
         lapsed = tuple(self._lapsed(plan)) if self.is_saved else ()
         return replace(plan, lapsed=lapsed, is_partial=is_partial, aborts=aborts)
 
+    def _shown_among(self, targets: list[str]) -> list[str]:
+        unshown = set(self._targets.lacking(targets))
+        return [target for at, target in enumerate(targets) if at not in unshown]
+
     def _lapsed(self, plan: Plan) -> Iterator[Lapsed]:
         """Yields what was saved but is no candidate any more, and so would stay without a word."""
         present = Digests()
         for root in plan.roots:
-            staying = root.decision.candidates().translate(_STAYS_OR_GOES)
+            staying = root.decision.candidates().translate(_FLIP)
             for _, _, targets in root.inventory.picked_by_listing(staying):
-                yield from _lapse(_without(targets, self._targets.lacking(targets)), _NOT_DUE, are_items=True)
+                yield from _lapse(self._shown_among(targets), _NOT_DUE, are_items=True)
             for listing in root.inventory.listings:
                 present.add(map(listing.prefix.__add__, listing.names()))
         for targets in map(Packed.unpack, self.saved or ()):
@@ -129,10 +133,6 @@ class Confirmation:
 def _lapse(targets: list[str], objection: Objection, are_items: bool = False) -> Iterator[Lapsed]:
     if targets:
         yield Lapsed(Packed(sorted(set(targets))), objection, are_items)
-
-
-def _without(targets: list[str], places: Iterable[int]) -> list[str]:
-    return [targets[at] for at in set(range(len(targets))).difference(places)]
 
 
 def step_fingerprints(plan: Plan) -> dict[StepKey, str]:

@@ -84,8 +84,8 @@ class Need(Freed):
         self.add(weight)
         self.cost += lines * self.line_bytes
 
-    def is_over(self, weight: Weight) -> bool:
-        """Whether more is missing than something would make up for."""
+    def exceeds(self, weight: Weight) -> bool:
+        """Whether more is missing than freeing that weight would make up for."""
         wanted = self.wanted
         return wanted.bytes + self.cost - self.bytes > weight.bytes or wanted.inodes - self.inodes > weight.inodes
 

@@ -15,7 +15,8 @@ def json_pieces(value: object, newline: str = "\n") -> Iterator[str]:
         yield from _records(value, newline)
     elif isinstance(value, dict) and value:
         for number, (key, member) in enumerate(value.items()):
-            yield ("," if number else "{") + inner + json.dumps({key: 0})[len("{") : -len("0}")]
+            label = json.dumps({key: 0})[len("{") : -len("0}")]  # so a key such as None is spelt as JSON spells it
+            yield ("," if number else "{") + inner + label
             yield from json_pieces(member, inner)
         yield newline + "}"
     else:

@@ -142,7 +142,7 @@ def apply_min_free(offers: Sequence[Evictable], need: Need, is_alone: bool = Tru
     future = combined(offer.future_weight() for offer in offers)
     linked, oldest_first = [], heapq.merge(*map(_with_times, offers), key=itemgetter(0))
     # Nothing is sorted if what is due is enough.
-    while need.is_over(future) and (oldest := next(oldest_first, None)):
+    while need.exceeds(future) and (oldest := next(oldest_first, None)):
         _, offer, index = oldest
         kept_for = offer.decision.reasons[index]
         need.take(weight := offer.take(index, Reason.MIN_FREE), lines=1)

@@ -66,15 +66,15 @@ def walks(
     """
     fetched = frozenset() if kept_along else guarded
     counted = [each for each in links.references if _can_be_counted(each, links, fetched)]
-    taken = Counter(table for each in links.references if each.on_delete == "CASCADE" for table in each.child_tables)
-    earlier = Digests() if any(ways > 1 for table, ways in taken.items() if table not in links.own) else None
+    earlier = Digests() if _cascades_meet(links) else None
     waiting: list[tuple[int, str]] = []
     count = _FIRST_ORIGINS
     while waiting := waiting + list(islice(origins, max(count - len(waiting), 0))):
         count = min(count, len(waiting))
+        room = ROWS_IN_MEMORY if count > 1 else sys.maxsize
         try:
             with links.snapshot():
-                walk = Walk(links, room := ROWS_IN_MEMORY if count > 1 else sys.maxsize, earlier)
+                walk = Walk(links, room, earlier)
                 walk.follow(waiting[:count], [each for each in links.references if each not in counted])
                 walk.count(counted, guarded, kept_along)
                 reached = walk.summary(guarded, kept)
@@ -82,8 +82,15 @@ def walks(
             count = max(count // 4, 1)
         else:
             yield reached
-            fitting = count * ROWS_IN_MEMORY // (3 * (room - walk.room) + 1)  # a third full, as origins differ
+            # The next walk aims to fill a third of its room, since some origins reach more rows than others.
+            fitting = count * ROWS_IN_MEMORY // (3 * (room - walk.room) + 1)
             waiting, count = waiting[count:], max(min(fitting, 4 * count, _MOST_ORIGINS), 1)
+
+
+def _cascades_meet(links: Links) -> bool:
+    """Whether several keys cascade to one table, so that two walks can reach the same row."""
+    ways = Counter(table for each in links.references if each.on_delete == "CASCADE" for table in each.child_tables)
+    return any(count > 1 for table, count in ways.items() if table not in links.own)
 
 
 def _can_be_counted(reference: Reference, links: Links, guarded: Tables) -> bool:
@@ -113,6 +120,7 @@ class Walk:
         """There is `room` for that many rows. `earlier` has those that other walks have counted, and gains its own."""
         self._links, self._own, self.room, self._earlier = links, links.own, room, earlier
         self._kept: dict[int, Objection] = {}
+        """The origins from which a key that is only counted reaches a row that must stay."""
         self._going: _Rows = {}
         """The origins, and the rows of other tables that cascades take."""
         self.referring: dict[Reference, _Rows] = {}
@@ -202,7 +210,7 @@ class Walk:
 
     def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[Effect, int, int]]:
         taken, counted = self._going, dict[Effect, Counter[_Origins]]()
-        if blocked:  # as is every origin of a key that does not write
+        if blocked:  # this also drops the counts of keys such as RESTRICT, since they block all their origins
             taken = {row: origins for row, origins in taken.items() if not blocked.keys() >= origins}
         if self._earlier is not None and not all(are_new := self._earlier.take_in(taken)):
             taken = dict(compress(taken.items(), are_new))

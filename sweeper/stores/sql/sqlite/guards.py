@@ -14,6 +14,14 @@ BACKUP = "sweeper_backup"
 """The name under which the backup must be attached."""
 
 
+class Between(NamedTuple):
+    """The rows in which a column has a number from `low` to `high`."""
+
+    column: str
+    low: float
+    high: float
+
+
 class RowGuard(NamedTuple):
     """Protects some rows of a table."""
 
@@ -24,8 +32,8 @@ class RowGuard(NamedTuple):
     """Is given the `columns` of each row that meets `where`."""
     columns: Sequence[str] = ()
     where: str = "1"
-    spares: tuple[str, float, float] | None = None
-    """A plan need not ask about the rows where this column has a number between these two. A deletion still does."""
+    unprotected: Between | None = None
+    """`judge` objects to none of these, so a plan need not ask about them. A deletion still does."""
 
 
 def always(objection: Objection) -> Callable[[Sequence[Value]], Objection]:

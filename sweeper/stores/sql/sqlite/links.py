@@ -82,10 +82,13 @@ class SqliteLinks:
         return found
 
     def _judged(self, guard: RowGuard, source: str, table: str, alias: str) -> dict[Row, Objection]:
-        """Asks a guard about the rows `c` in a source. Returns the rows of a table there that meet an objection."""
+        """Asks a guard about the rows `c` in `source`, which is a join with its condition.
+
+        Returns the rows of `table`, called `alias` there, that are joined to one to which it objects.
+        """
         bounds: Sequence[float] = ()
-        if guard.spares:
-            column, bounds = f"c.{quoted(guard.spares[0])}", guard.spares[1:]
+        if between := guard.unprotected:
+            column, bounds = f"c.{quoted(between.column)}", (between.low, between.high)
             source += f" AND NOT (typeof({column}) IN ('integer', 'real') AND +{column} BETWEEN ? AND ?)"
         # The guard's query names its table, which could be called like an alias.
         key = {f"sweeper_judged_{at}": each for at, each in enumerate(self._table.keys[guard.table])}

@@ -21,7 +21,7 @@ from sweeper.stores.sql.protection import (
     protectors,
     unknown_floor,
 )
-from sweeper.stores.sql.sqlite.guards import RowGuard, always
+from sweeper.stores.sql.sqlite.guards import Between, RowGuard, always
 from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
 from sweeper.stores.sql.sqlite.schema import TableInfo, describe, match_name, naming_key
@@ -160,8 +160,9 @@ def _guards(
 
     columns = [its.time_column, its.group_column or its.time_column, *(each.name for each in its.key)]
     scale = 1000 if policy.time_format == "unix_ms" else 1
-    spares = its.time_column, (floors.free_after + 1) * scale, (floors.free_before - 1) * scale  # it may be rounded
-    yield RowGuard(name, verbs, judge, columns, where, None if policy.time_format == "iso" else spares)
+    # A second is left at each end, since times may be rounded.
+    free = Between(its.time_column, (floors.free_after + 1) * scale, (floors.free_before - 1) * scale)
+    yield RowGuard(name, verbs, judge, columns, where, None if policy.time_format == "iso" else free)
 
 
 GUARD = RowsHoldGuard
