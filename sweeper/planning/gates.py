@@ -10,7 +10,7 @@ from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
-from sweeper.core.doubts.table import find_doubts
+from sweeper.core.doubts.table import built_on, find_doubts
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import TARGET_STAYS, Cause, Objection
@@ -45,6 +45,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
         _links_to_other_roots,
         _with_held_side_effects,
         _claimed_by_others,
+        _in_doubted_chains,  # only once, or two readings of the chains would keep each other's items
         _needed_by_others,
         _needed_by_the_trash,
         _keeping_others_valid,  # late, so that it counts little as gone that stays after all
@@ -82,6 +83,17 @@ def _links_to_other_roots(draft: Draft, root: RootPlan) -> Vetoes:
 
 def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
     return draft.others.claimed(root) if draft.others else Vetoes()
+
+
+def _in_doubted_chains(draft: Draft, root: RootPlan) -> Vetoes:
+    """Keeps the chains that a doubt sees: ours for what another policy keeps, and theirs for all that stays."""
+    if not draft.others:
+        return Vetoes()
+    found = draft.others.needed_in_doubt(root)
+    if kept := {index for index, objection in root.inventory.objections.items() if objection.guard == "policy"}:
+        needed = built_on(evidence_in(draft, root), root.inventory.weigh, root.delete_mask, kept.__contains__)
+        found |= dict.fromkeys(needed, Objection("chain", "an item that another policy keeps builds on it"))
+    return Vetoes(found)
 
 
 def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
@@ -125,22 +137,26 @@ def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:
     return Vetoes(approved=approved)
 
 
-def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
-    """The gate of the doubts."""
+def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
+    """Returns none where no doubt is asked."""
     plan, config, inventory = draft.plan, draft.context.config, root.inventory
     if not draft.by_rules or root.abort or not isinstance(plan.policy, ArrangedPolicy):
-        return Vetoes()
+        return []
     accepted = cache(partial(accepted_until, config.settings.state_dir, plan.name))
     command = None if config.is_adhoc else config.command("approve", plan.name)
+    return [
+        Evidence(plan.policy, inventory.items, root.decision, series, inventory.objections, accepted, command)
+        for series in root.decision.series
+    ]
+
+
+def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
+    """The gate of the doubts."""
     objections: dict[int, Objection] = {}
     reasons: dict[int, Reason] = {}
     aborted: list[tuple[Series, AbortError]] = []
     doubts, bad_times = [], []
-    evidence = [
-        Evidence(plan.policy, inventory.items, root.decision, series, inventory.objections, accepted, command)
-        for series in root.decision.series
-    ]
-    for finding in find_doubts(evidence, inventory.weigh, root.is_short_of_space):
+    for finding in find_doubts(evidence_in(draft, root), root.inventory.weigh, root.is_short_of_space):
         if not (problem := finding.doubt.problem):
             reasons.update(finding.kept)
         elif finding.doubt.aborts:

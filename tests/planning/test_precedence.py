@@ -78,6 +78,13 @@ def test_what_a_doubt_keeps_stays_under_a_limit(world):
     assert kept and world.names() == ["dump-1", *kept]
 
 
+def test_a_series_without_a_valid_item_stays_under_anothers_limit(world):
+    world.policy("max_count = 1" + other('keep_last = 2\nvalid_min_size = "1KB"\nmax_age = "5d"'))
+    plant(world, {"d1": 9, "d2": 3, "d3": 2})
+    world.sweep("-p", "p")
+    assert world.names() == ["d1", "d2", "d3"]
+
+
 def test_an_item_under_anothers_floor_is_no_stray_to_a_limit(world):
     world.policy('max_total_size = "4KiB"\nmin_keep = 1' + other('match = "web*"\n' + LONG))
     plant(world, {"db-9": 30, "web-11": 1})

@@ -38,7 +38,7 @@ CHAIN = tuple(
 )
 ALL = {"root": "@/data", "max_age": "1d", "min_keep": 0, "match": "*.tar"}
 NONE = ALL | {"max_age": "30d"}
-TIED = {"chain_start": "*-full.*"}
+TIED = {"chain_start": "*-full.*", "group_by": "none"}  # or a doubt about the only full backup keeps the chain too
 RUN = Step("run", "p")
 ADHOC = ("--max-age", "1d", "--min-keep", "0", "--match", "2*.tar")
 HOLD = Step("hold", among="live", pick=2)

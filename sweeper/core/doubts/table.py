@@ -1,9 +1,9 @@
 """The doubts, in the order in which they are asked, and what they keep. Each reading builds on the earlier ones."""
 
 from array import array
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
-from itertools import chain, dropwhile
+from itertools import chain, compress, count, dropwhile, filterfalse
 
 from sweeper._dataclass import dataclass
 from sweeper.core.decision import TIED, Decision, Reason, Series
@@ -52,8 +52,13 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
     decision, seen = everything[0].decision, set[int]()
     findings = list(_ask(everything, weigh, is_short))
     wanted = {index for finding in findings for index in finding.kept}
+
+    def stays(head: int) -> bool:
+        """What only a chain keeps does not count, or two readings would keep each other's items for ever."""
+        return head in wanted or not (decision.delete_mask[head] or decision.reasons[head] == Reason.CHAIN_START)
+
     for finding in findings:
-        doubt, needed = finding.doubt, _built_on(finding.chains, decision, wanted)
+        doubt, needed = finding.doubt, filterfalse(wanted.__contains__, _up_to_the_last(finding.chains, stays))
         kept = dict.fromkeys(needed, Reason.CHAIN_START) | finding.kept
         finding.kept = {i: doubt.reason or why for i, why in kept.items() if decision.delete_mask[i] and i not in seen}
         seen.update(finding.kept)
@@ -98,17 +103,27 @@ def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_shor
             yield finding
 
 
-def _built_on(chains: Iterable[Sequence[int]], decision: Decision, wanted: Container[int]) -> Iterator[int]:
-    """Yields all that comes before an item which the rules, a guard or a doubt keeps.
+def built_on(
+    everything: Sequence[Evidence], weigh: Callable[[int], Weight], goes: bytearray, stays: Callable[[int], bool]
+) -> set[int]:
+    """Returns the entries of `goes` that an item which `stays` builds on, in any doubt's reading of the chains.
 
-    What only a chain keeps does not count, or two readings of the chains would keep each other's items for ever.
+    It is for what another policy takes or keeps, which `find_doubts` does not see.
     """
+    if not (everything and everything[0].items.chains and 1 in goes):
+        return set()
+    decision = replace(everything[0].decision, delete_mask=goes)
+    findings = _ask([replace(each, decision=decision) for each in everything], weigh, is_short=False)
+    sets, owners = decision.items.sets, decision.items.owners
+    chains = (members for finding in findings for members in finding.chains)
+    heads = {*_up_to_the_last(chains, lambda head: any(map(stays, sets.get(head, [head]))))}
+    return {index for index in compress(count(), goes) if owners.get(index, index) in heads}
 
-    def is_spare(head: int) -> bool:
-        return head not in wanted and (decision.delete_mask[head] == 1 or decision.reasons[head] == Reason.CHAIN_START)
 
+def _up_to_the_last(chains: Iterable[Sequence[int]], stays: Callable[[int], bool]) -> Iterator[int]:
+    """Yields each chain's last member that stays, and all before it."""
     for members in chains:
-        yield from (head for head in dropwhile(is_spare, reversed(members)) if head not in wanted)
+        yield from dropwhile(lambda head: not stays(head), reversed(members))
 
 
 def _floor(decision: Decision) -> set[int]:

@@ -1,7 +1,7 @@
 """Asks the other policies about what one plan takes. None is scanned unless it may select some of that."""
 
 import os
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import compress
 
@@ -71,15 +71,18 @@ class OtherPolicies:
         found: dict[int, Objection] = {}
         for view, taken in self._taken_from(root):
             name, items = view.other.name, view.root.decision.items
-            needed = view.needed_by_the_rest({each.theirs for each in taken})
-            objection = Objection("policy", f"an item of policy {name} stays, and needs it")
-            found |= {each.ours: objection for each in taken if each.theirs in needed}
+            found |= _needed(name, taken, view.needed_by_the_rest)
             if Verb.of(self._plan.policy).keeps_data:
                 parted = Objection("policy", f"moving would part it from its chain in policy {name}")
                 found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
                 parted = Objection("policy", f"moving would part it from its companion in policy {name}")
                 found = dict.fromkeys(_leaving_a_companion(taken, view.root.inventory.items), parted) | found
         return Vetoes(found)
+
+    def needed_in_doubt(self, root: RootPlan) -> dict[int, Objection]:
+        chained = ((view, taken) for view, taken in self._taken_from(root) if view.root.decision.items.chains)
+        each_policy = (_needed(view.other.name, taken, view.needed_in_doubt) for view, taken in chained)
+        return {index: objection for found in each_policy for index, objection in found.items()}
 
     def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
         """Returns the places that the entries which go have in other policies' sets, chains and families."""
@@ -276,6 +279,12 @@ def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
     going = {each.theirs for each in taken}
     owners = {owner for companion, owner in items.owners.items() if companion not in going}
     return (each.ours for each in taken if each.theirs in owners)
+
+
+def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]]) -> dict[int, Objection]:
+    needed = needs({each.theirs for each in taken})
+    objection = Objection("policy", f"an item of policy {name} stays, and needs it")
+    return {each.ours: objection for each in taken if each.theirs in needed}
 
 
 def _kept(name: str, claim: Claim) -> Objection:

@@ -10,6 +10,8 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.narrowing import is_narrower, selects_within
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.decision import Reason, Series
+from sweeper.core.doubts.evidence import Evidence
+from sweeper.core.doubts.table import built_on
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Cause
 from sweeper.core.plan import Plan, RootPlan
@@ -20,7 +22,7 @@ from sweeper.core.ties import keep_needed
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Draft, Vetoes
-from sweeper.planning.gates import guard_for, held, in_doubt
+from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
 from sweeper.planning.others.nearby import Other, Relation
 from sweeper.records.split_sets import mark_split_sets
 from sweeper.stores.registry import kind_named
@@ -53,6 +55,7 @@ class View:
     other: Other
     root: RootPlan
     doubts: Vetoes
+    evidence: Sequence[Evidence]
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""
@@ -85,6 +88,11 @@ class View:
             goes[owners[companion]] = 0
         keep_needed(goes, items.ties, items.owners)
         return {index for index in going if not goes[index]}
+
+    def needed_in_doubt(self, going: set[int]) -> set[int]:
+        """Returns those of some entries that the rest build on, as the policy's doubts read its chains."""
+        goes = bytearray(index in going for index in range(len(self.root.inventory)))
+        return built_on(self.evidence, self.root.inventory.weigh, goes, lambda index: index not in going)
 
     def _only_serves_a_guarded_one(self, head: int) -> bool:
         """Whether a chain's member is due, and stays for one that a hold or a guard keeps. That is no disagreement."""
@@ -131,7 +139,7 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     for inventory in scan.result.inventories:
         decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
         root = RootPlan(inventory, decision)
-        views.append(View(other, root, in_doubt(draft, root)))
+        views.append(View(other, root, in_doubt(draft, root), evidence_in(draft, root)))
     return views
 
 

@@ -154,6 +154,30 @@ def test_each_jobs_incrementals_keep_its_own_full_backup(world, rule):
     assert (world.names(), problems(world)) == (sorted({*home, *etc} - {home[1], etc[1]}), {"mixed-series"})
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ('max_total_size = "70KB"', 'chain_start = "*-full"\nmax_age = "99d"'),
+        ('chain_start = "*-full"\nmax_age = "12h"\nmin_keep = 0', 'match = "*-inc"\nmax_age = "2d"\nmin_keep = 0'),
+    ],
+    ids=["their chains", "their items"],
+)
+def test_each_jobs_chain_holds_between_policies(world, ours, theirs):
+    home = dumps(world, (6, 10), "home-%F-full") + dumps(world, (1, 5), "home-%F-inc")
+    etc = dumps(world, (4, 12), "etc-%F-full") + dumps(world, [1], "etc-%F-inc", late=60)
+    world.policy(f'{ours}\n[policy.q]\nroot = "@/data"\n{theirs}')
+    world.sweep("-p", "p", code=None)
+    assert world.names() == sorted({*home, *etc} - {home[1], etc[1]})
+
+
+def test_anothers_limit_leaves_the_last_good_chain(world):
+    full, empty = dumps(world, (6, 9), "%F-full"), dumps(world, [3], "%F-full", 0)
+    incremental = dumps(world, (1, 2, 5), "%F-inc")
+    world.policy('max_total_size = "50KB"\n[policy.q]\nroot = "@/data"\nchain_start = "*-full"\nmax_age = "99d"')
+    world.sweep("-p", "p", code=None)
+    assert world.names() == sorted([full[0], *empty, *incremental])
+
+
 @pytest.mark.parametrize("stamp", ["%Y%m%dT%H%M", "%s"])
 def test_a_chain_starts_when_its_full_backup_began(world, stamp):
     bases = dumps(world, (2, 9), f"base-{stamp}", late=2 * HOUR)

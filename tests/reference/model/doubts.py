@@ -38,7 +38,7 @@ class Series:
         damaged = [entry for entry in counted if entry.link and entry.members and not entry.members[0].link]
         self.evidence = self.valid + self.invalid + self.marked + damaged
         self.producers, self.strays = names.producers(self.evidence)
-        self.chain_producers = self._chain_producers() if "chain_start" in keys else []
+        self.chain_producers = self._chain_producers(entries) if "chain_start" in keys else []
         self.chains = [entry.chain for entry in self.all if entry.chain and entry.chain[0] is entry]
         self.chains.sort(key=lambda chain: chain[0].place)
         limits_go_to_the_floor = keys.get("min_keep") and {"max_total_size", "min_free"} & keys.keys()
@@ -48,9 +48,9 @@ class Series:
         self.needs_good_items = self.has_count or keys.get("min_keep") or keys.get("preset") == "backups"
         self.needs_good_items = self.needs_good_items or "chain_start" in keys
 
-    def _chain_producers(self):
-        found = self.producers
-        if "set_by" not in self.keys and len(found) == 1 and len({names.read(e.name).shape for e in found[0]}) > 1:
+    def _chain_producers(self, everything):
+        found, has_sets = self.producers, any(len(entry.members) > 1 for entry in everything)
+        if not has_sets and len(found) == 1 and len({names.read(e.name).shape for e in found[0]}) > 1:
             found = names.by_shape(found[0])
         regular = tuple(names.read(entries[0].name).shape for entries in found if len(entries) > 1)
         lone = [[entry] for entry in self.strays if self.has_full(entry) or names.read(entry.name).rank]
@@ -72,7 +72,7 @@ def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
         for series, doubt in found:
             kept = list(doubt.keeps)
             if series.going and (doubt.uncounted or doubt.apart or doubt.places):
-                other, chains = _read_again(scanned, so_far, root, keys, disk)
+                other, chains = read_again(scanned, so_far, root, keys, disk)
                 ours = {entry.path: entry for entry in series.all}
                 other_chains += [(ask, [ours[path] for path in chain]) for chain in chains if chain[0] in ours]
                 for entry in series.valid + series.invalid:
@@ -115,7 +115,7 @@ def _keep_the_evidence(series, is_mixed):
         entry.asked = True
 
 
-def _read_again(scanned, doubts, root, keys, disk):
+def read_again(scanned, doubts, root, keys, disk):
     """Judges a root as some doubts see it. Returns the entries that count there, by path, and the chains."""
     uncounted = {part.path for _, doubt in doubts for part in doubt.uncounted}
     places = {entry.path: time for _, doubt in doubts for entry, time in (doubt.places or {}).items()}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tests.reference.case import basename, listed, within
 from tests.reference.model import selection
+from tests.reference.model.chains import built_on
 from tests.reference.model.retention import KEEP_RULES, newest_first, younger
 from tests.reference.model.values import amount, matches
 
@@ -16,6 +17,7 @@ class Other(NamedTuple):
     root: str
     entries: list
     doubted: set
+    scanned: list
 
 
 def family(entry):
@@ -121,17 +123,38 @@ def keep_what_they_need(entries, root, other, disk, is_moving):
     met = [(entry, *each) for entry in going for each in meetings(entry, entries, root, other, disk)]
     taken = {its for _, _, its, how in met if how != "part"}
 
+    # A companion that is merely left over needs nothing, but one that a guard keeps needs its item.
+    guarded = {each.path for each in other.scanned if each.asked or each.obstacle}
+
     def goes(item):
         if item.members:
             is_taken = all(path in taken for each in item.members for path in family(each))
         else:
-            is_taken = item.path in taken
+            is_taken = taken >= {*family(item)} if item.path in guarded else item.path in taken
         return is_taken and (not item.later or goes(item.later))
 
     for entry, theirs, _, how in met:
         item = theirs.set or theirs
         if how != "part" and not goes(item.chain[0] if is_moving and item.chain else item):
             keep(entry)
+
+
+def needed_in_doubt(entries, root, other, disk):
+    """Returns our entries that the other policy's remaining items build on, as its doubts read its chains."""
+    going = [entry for entry in entries if entry.goes and not entry.members]
+    met = [
+        (entry, *each) for entry in going for each in meetings(entry, entries, root, other, disk) if each[2] != "part"
+    ]
+    taken = {its for _, _, its, _ in met}
+
+    def stays(item):
+        return not taken >= ({path for each in item.members for path in family(each)} or {item.path})
+
+    def goes(item):
+        return any(path in taken for each in item.members or [item] for path in family(each))
+
+    needed = built_on(other.entries, other.scanned, other.root, other.keys, disk, goes, stays)
+    return [entry for entry, theirs, _, _ in met if (theirs.set or theirs) in needed]
 
 
 def keep(entry):

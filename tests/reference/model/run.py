@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from tests.reference.case import DAY, DISK_SIZE, parents, within
-from tests.reference.model import doubts, guards, names, order, others, selection
+from tests.reference.model import chains, doubts, guards, names, order, others, selection
 from tests.reference.model.retention import (
     KEEP_RULES,
     Entry,
@@ -47,7 +47,8 @@ def predict(disk, name):
     for root, entries in roots.items() if keys["kind"] == "paths" else ():
         doubts.keep_what_is_in_doubt(entries, scanned[root], root, keys, disk, is_short)
     for entry in (entry for entries in roots.values() for entry in entries):
-        entry.asked |= keys.get("action") == "compress" and f"{entry.path}.gz" in disk
+        if keys.get("action") == "compress" and not entry.members and f"{entry.path}.gz" in disk:
+            others.keep(entry)
     _yield_to_others(roots, scanned, keys, near, unknown, disk, wanted - case.free if is_short else 0)
     _keep_what_others_need(roots, keys, near, disk)
     _keep_others_valid(roots, margins)
@@ -114,9 +115,11 @@ def _other_policies(keys, roots, disk):
             scanned, judged = copies(entries), _judge(entries, root, alone, disk)
             free = [entry for entry in entries if not entry.asked]
             if alone["kind"] == "paths":
+                for group in judged:  # without a valid item a series aborts, which keeps more than is due
+                    judged[group] &= not doubts.no_valid_item(doubts.Series(group, entries, root, alone, disk))
                 doubts.keep_what_is_in_doubt(entries, scanned, root, alone, disk, False)
             doubted = {e.set or e for e in free if e.asked} | {e for e in entries if not judged[e.group]}
-            near.append(others.Other(alone, root, entries, doubted))
+            near.append(others.Other(alone, root, entries, doubted, scanned))
     return near, unknown
 
 
@@ -144,6 +147,14 @@ def _yield_to_others(roots, scanned, keys, near, unknown, disk, missing):
         missing -= entry.size
     for entry in protected:
         others.keep(entry)
+    kept, needed = [entry.set or entry for entry in protected], []
+    for root, entries in roots.items():
+        if kept:
+            needed += chains.built_on(entries, scanned[root], root, keys, disk, lambda e: e.goes, kept.__contains__)
+        if keys.get("action") != "compress":
+            needed += [entry for other in near for entry in others.needed_in_doubt(entries, root, other, disk)]
+    for entry in needed:
+        others.keep(entry)
 
 
 def _keep_what_others_need(roots, keys, near, disk):
@@ -163,6 +174,7 @@ def _keep_others_valid(roots, margins):
 def _before_the_edit(name, disk):
     earlier = disk.case.copy()
     earlier.policies[name] |= {**earlier.last_run, "on_change": "proceed"}
+    earlier.policies[name].pop("expect_every", None)  # it is no rule, so nothing says that the last run had it
     return selection.Disk(disk, earlier)
 
 
