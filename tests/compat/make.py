@@ -1,5 +1,5 @@
 """Makes the fixtures from a checkout of a release: 0.1.0 is commit 8d94c22, 0.2.0 is 4717200, 0.3.0 is 566dc25,
-and 0.4.0 is f3ba5c2.
+0.4.0 is f3ba5c2, and 0.5.0 is 92207ad.
 
     mkdir ../old && git archive 4717200 | tar -x -C ../old
     python -m tests.compat.make ../old
