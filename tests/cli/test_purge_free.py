@@ -149,14 +149,16 @@ def test_chains_go_newest_first_and_companions_with_their_item(world, disk):
     assert world.names("srv/a") == ["b4-full", "b4-full.sum", "b5-inc", "b5-inc.sum"]
 
 
-def test_each_producer_keeps_its_floor(world, disk):
-    configure(world, a='max_age = "30d"\nmin_keep = 1')
+@pytest.mark.parametrize(("grouping", "days"), [("", (7, 8)), ('group_by = "shape"', (8,))])
+def test_each_producer_keeps_its_floor(world, disk, grouping, days):
+    """Mixed series keep a second item, or a job's only one would be a stray once that job fails."""
+    configure(world, a=f'max_age = "30d"\nmin_keep = 1\n{grouping}')
     for day in range(1, 5):
         for database in ("crm", "shop"):
             world.file(f"srv/a/{database}-2020010{9 - day}.sql", day * DAY, bytes(MIB))
     fill(disk)
     purge(world, "15MiB", code=1)
-    assert world.names("srv/a") == ["crm-20200108.sql", "shop-20200108.sql"]
+    assert world.names("srv/a") == [f"{database}-2020010{day}.sql" for database in ("crm", "shop") for day in days]
 
 
 def test_roots_elsewhere_give_nothing(world, disk):

@@ -27,7 +27,7 @@ from tests.commands.init.test_layouts import DAY, adopt, left, spell
         ("calls", "call-%Y%m%d-%H%M%S.wav.gpg"),
         ("sessions", "{hash}.wav"),
         ("thumbs-and-originals", "{hash:.2}/{hash}.jpg"),
-        ("images", "vm-{back}-disk-0.qcow2"),
+        ("images", "debian-{back}.qcow2"),
     ],
 )
 def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, directory, paths):
@@ -41,6 +41,16 @@ def test_what_may_be_an_original_goes_only_when_a_person_says_so(world, director
     assert "only copies" in ran.out and "trash" in tomllib.loads(ran.out)["policy"][directory]
     world.run("purge", "--all", "--execute", answer="y\n")
     assert len(left(world, directory)) == 2
+
+
+def test_each_machine_keeps_its_only_disk_even_when_a_person_says_so(world):
+    for back in range(0, 1000, 199):
+        world.file(f"images/vm-{1100 - back}-disk-0.qcow2", back * DAY)
+    before = left(world, "images")
+    ran = adopt(world, "images")
+    assert "only copies" in ran.out and "trash" in tomllib.loads(ran.out)["policy"]["images"]
+    world.run("purge", "--all", "--execute", answer="y\n")
+    assert left(world, "images") == before
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_a_link_stays_with_a_file_in_a_shared_listing(world):
 
 
 def test_directories_with_dated_names_share_batches_too(world):
-    world.policy('name_format = "*/%Y%m%d.log"\nkeep_last = 1')
+    world.policy('name_format = "*/%Y%m%d.log"\nkeep_last = 1\ngroup_by = "none"')
     for number in range(5):
         world.file(f"data/host-{number}/2020010{number + 1}.log")
     world.file("data/host-1/.sweeper-keep")
