@@ -5,8 +5,7 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from time import monotonic, thread_time
 
 from sweeper.config.globs import Matcher
@@ -28,7 +27,6 @@ from sweeper.stores.files.unlinking import Unlinker, owner_check
 
 _FRESH_SECONDS = 0.01
 """After this long, the `current` links are read again, and the way down from the root is walked anew."""
-_SETS_AT_ONCE = 32
 
 _Directory = tuple[str, int]
 """Its path from the root with a final slash, and its inode."""
@@ -113,11 +111,13 @@ class _WideRemoval:
         self._watched = self._find_watched()
         self._expires = 0.0
         self._is_root_clear = False
-        self._opened: tuple[_Directory, int | None] | None = None
+        self._directory: _Directory | None = None
+        self._descriptor: int | None = None
+        """What `_open` last returned for that directory."""
         self._plain_parent: str | None = None
         """The path above the open directory, if the guards watch nothing on the way there."""
-        self._unreached: Sequence[int] | None = None
-        """Once sets have had to end early: what `_remove_sets` returns."""
+        self._unreached: Sequence[int] = ()
+        """The positions of the sets for which there was no time."""
 
     def run(self) -> Outcome:
         batch, outcome = self._batch, self._outcome
@@ -145,55 +145,50 @@ class _WideRemoval:
 
     def _remove_sets(self) -> Sequence[int]:
         """Returns the positions that it has neither reached nor handed back."""
-        sets, unlinker = [members for _, members in self._batch.sets()], self._unlinker
-        for some in (sets[at : at + _SETS_AT_ONCE] for at in range(0, len(sets), _SETS_AT_ONCE)):
-            positions = list(chain.from_iterable(some))
-            directory, *others = set(map(self._directories.__getitem__, positions))
-            if not others and (descriptor := self._open(directory)) is not None and self._watched.isdisjoint(positions):
-                turns = self._in_turn(some, partial(unlinker.look, descriptor, len(directory[0])))
-                unlinker.unlink(descriptor, turns, len(directory[0]), may_end=False)
-            else:
-                for position in self._in_turn(some, self._may_go):
-                    if (descriptor := self._open_for(position)) is not None:
-                        unlinker.unlink(descriptor, (position,), len(self._directories[position][0]), may_end=False)
-            if self._unreached is not None:
-                return self._unreached
-        return ()
+        # Both are lazy, so each file's directory is opened, or found still fresh, just before the file goes.
+        for opened, positions in groupby(self._in_turn(), self._open_for):
+            if opened:
+                self._unlinker.unlink(opened[0], positions, opened[1], may_end=False)
+        return self._unreached
 
-    def _in_turn(self, sets: list[list[int]], may_go: Callable[[int], object]) -> Iterator[int]:
+    def _in_turn(self) -> Iterator[int]:
         """Yields each file to unlink next. Looks at all of a set before any of it goes, and ends only between sets.
 
         At the first trouble it hands the rest back, so that the executor decides what must stay with what.
         """
-        done = self._outcome.done
-        for members in sets:
+        outcome, done = self._outcome, self._outcome.done
+        for _, members in self._batch.sets():
             reached = len(done)
             if self._unlinker.must_end and (reached or self._stop.requested):
                 self._unreached = self._batch.positions[reached:]
                 return
             end = reached + len(members)
-            if len(members) == 1 or all(map(may_go, members[1:])):  # the first gets its look as it goes
+            if self._may_all_go(members[1:]):  # the first gets its look as it goes
                 for position in members:
                     yield position
                     if len(done) < (reached := reached + 1):
                         break
             if len(done) < end:
-                told = len(done) + len(self._outcome.skipped) + len(self._outcome.failed)
-                self._outcome.again += self._batch.handed_back(told, end)
-                self._unreached = ()
+                outcome.again += self._batch.handed_back(len(done) + len(outcome.skipped) + len(outcome.failed), end)
                 return
 
-    def _may_go(self, position: int) -> bool:
-        descriptor, start = self._open_for(position), len(self._directories[position][0])
-        return descriptor is not None and bool(self._unlinker.look(descriptor, start, position))
+    def _may_all_go(self, positions: list[int]) -> bool:
+        for position in positions:
+            if not ((opened := self._open_for(position)) and self._unlinker.look(opened[0], opened[1], position)):
+                return False
+        return True
 
-    def _open_for(self, position: int) -> int | None:
-        descriptor = self._open(self._directories[position])
-        if position in self._watched and recheck(
-            self._policy, self._stop, self._snapshot, self._batch.part([position])
-        ):
+    def _open_for(self, position: int) -> tuple[int, int] | None:
+        """Returns the descriptor of a file's directory and the length of its path, or None if a guard objects."""
+        directory = self._directories[position]
+        if directory != self._directory or monotonic() > self._expires:
+            self._open(directory)
+        if self._descriptor is None or (position in self._watched and self._objection_to(position)):
             return None
-        return descriptor
+        return self._descriptor, len(directory[0])
+
+    def _objection_to(self, position: int) -> Objection | None:
+        return recheck(self._policy, self._stop, self._snapshot, self._batch.part([position]))
 
     def _look_closer(self, path: str, positions: Sequence[int]) -> None:
         self._expires = 0.0  # the opener starts from the root again
@@ -212,16 +207,15 @@ class _WideRemoval:
         try:
             if monotonic() > self._expires:
                 self._start_afresh()
-            if not self._opened or self._opened[0] != directory:
-                self._opened = directory, self._enter(*directory) if self._is_root_clear else None
+            if self._directory != directory:
+                self._directory, self._descriptor = directory, self._enter(*directory) if self._is_root_clear else None
         except OSError:  # a closer look will meet it too, and report it
-            self._expires = 0.0
-            return None
-        return self._opened[1]
+            self._expires, self._descriptor = 0.0, None
+        return self._descriptor
 
     def _start_afresh(self) -> None:
         self._opener.close()
-        self._opened, self._plain_parent, former = None, None, self._context
+        self._directory, self._plain_parent, former = None, None, self._context
         now, spent = monotonic(), thread_time()  # not the wall clock, or a busy host would widen the window
         self._context = with_fresh_links(self._snapshot, self._policy, self._root)
         self._expires = now + max(_FRESH_SECONDS, 10 * (thread_time() - spent))
