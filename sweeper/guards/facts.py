@@ -161,3 +161,7 @@ class GuardContext:
     """Every inode number above. An entry that is not among them needs no closer look."""
     names: frozenset[str] = frozenset()
     """Likewise for names."""
+
+    def watches_the_same_as(self, other: "GuardContext") -> bool:
+        """Whether the same entries need a closer look under both."""
+        return (self.inodes, self.names) == (other.inodes, other.names)

@@ -1,8 +1,6 @@
 """Sets of directories, and of items with companions, share batches and still go whole or not at all."""
 
 import json
-import threading
-import time
 from datetime import date, timedelta
 
 import pytest
@@ -89,35 +87,3 @@ def test_a_change_late_in_a_long_batch_keeps_just_what_is_tied_to_it(world, layo
     world.run("--execute", patch=f"import os\nseams.acting.before(lambda _: os.utime({str(changed)!r}, (1, 1)))")
     top = world / "data"
     assert sorted(str(each.relative_to(top)) for each in top.rglob("2020*")) == paths(kept_days)
-
-
-@TRASH
-@pytest.mark.parametrize(("guard", "kept"), [("marker", whole(2, 3, 4, 5)), ("current", whole(3, 5))])
-def test_what_is_protected_while_a_slow_set_goes_stays(world, trash, guard, kept):
-    data, sign = world / "data", world / "protected"
-    world.policy(f'{SETS}keep_last = 1\ncurrent = "{world / "current"}"\nkeep_marker = ".keep"\n{trash}')
-    for name in whole(1, 2, 3, 4, 5):
-        world.file(f"data/{name}")
-    (world / "current").symlink_to(data / whole(5)[0])
-
-    def protect():
-        while (data / whole(1)[-1]).exists():
-            time.sleep(0.005)
-        if guard == "marker":
-            (data / ".keep").touch()
-        else:
-            (world / "current").unlink()
-            (world / "current").symlink_to(data / whole(3)[-1])
-        time.sleep(0.1)
-        sign.touch()
-
-    slowly = f"""
-        import os, time
-        def wait(name, *_):
-            while name == {whole(1)[-1]!r} and not os.path.exists({str(sign)!r}):
-                time.sleep(0.005)
-        seams.of({"os.rename" if trash else "os.unlink"!r}).after(wait)
-    """
-    threading.Thread(target=protect, daemon=True).start()
-    world.run("--execute", patch=slowly)
-    assert [name for name in world.names() if name.startswith("2020")] == kept

@@ -6,20 +6,18 @@ import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import filterfalse, groupby
-from time import monotonic
 
-from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import TARGET_STAYS, Objection
 from sweeper.core.weight import Weight, combined
-from sweeper.guards.facts import GuardContext, Item, Place
+from sweeper.guards.facts import GuardContext, Item
 from sweeper.guards.item_guards import first_objection
+from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.stores.files import listing as packed
-from sweeper.stores.files import unlinking
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import (
     inspect,
@@ -31,11 +29,11 @@ from sweeper.stores.files.inspect import (
 )
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
-from sweeper.stores.files.opener import VANISHED, FreshLinks, objection_for
+from sweeper.stores.files.opener import VANISHED, FreshLinks, OpenDirectory, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
 from sweeper.stores.files.renaming import ITEM_STAYED
 from sweeper.stores.files.tree_removal import TreeRemoval
-from sweeper.stores.files.unlinking import NO_LONGER_SELECTED, Unlinker, owner_check, report
+from sweeper.stores.files.unlinking import NO_LONGER_SELECTED, Deadline, Unlinker, owner_check, report
 
 _ITEM_CAME_BACK = Objection("changed", "its item came back")
 _ENTRIES_SET_ASIDE = 128
@@ -43,20 +41,14 @@ _ENTRIES_SET_ASIDE = 128
 
 class ItemRemoval:
     def __init__(
-        self,
-        policy: RootedPolicy,
-        stop: Stop,
-        guard_context: GuardContext,
-        batch: PathBatch,
-        directory: int,
-        place: Place,
-        exclude: Matcher,
+        self, policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch: PathBatch, opened: OpenDirectory
     ) -> None:
+        directory, place = opened.descriptor, opened.place
         self._policy, self._stop = policy, stop
         self._batch, self._listing, self._place, self._directory = batch, batch.listing, place, directory
         self._names, self._owners = batch.listing.names(), batch.listing.owners
         self._modes = packed.modes(batch.listing.records)
-        self._exclude, self._filter = exclude, Filter(policy)
+        self._exclude, self._filter = opened.exclude, Filter(policy)
         self._outcome = Outcome()
         self._weights: list[Weight] = []
         self._links = FreshLinks(guard_context, policy, place.root)
@@ -67,9 +59,16 @@ class ItemRemoval:
         self._entries_aside = 0
         self._context = guard_context
         self._remarkable: set[int] | None = None
+        """What `_for_the_guards` has found under that context."""
+        self._go_by(at_first := self._links.read())
+
+        def has_changed() -> bool:
+            links_now = with_fresh_links(guard_context, policy, place.root)
+            return opened.has_changed() or not links_now.watches_the_same_as(at_first)
+
+        deadline = Deadline(has_changed, opened.cpu_seconds)
         check_owner = owner_check(self._filter, place.owner_markers)
-        self._unlinker = Unlinker(batch, self._names, self._outcome, stop, check_owner, self._use_leases)
-        self._go_by(self._links.read())
+        self._unlinker = Unlinker(batch, self._names, self._outcome, stop, deadline, check_owner, self._use_leases)
 
     def delete(self) -> Outcome:
         batch, note = self._batch, self._listing.companion_note
@@ -154,11 +153,10 @@ class ItemRemoval:
         batch, outcome, reached = self._batch, self._outcome, 0
         stop, self._stop = self._stop, Stop()  # these trees are small, and half a set would pass for a backup
         self._go_by(self._context)
-        deadline, families = monotonic() + unlinking.BATCH_SECONDS, batch.families()
-        for _, run in groupby(families, lambda family: batch.ties[family[0]]):
+        for _, run in groupby(batch.families(), lambda family: batch.ties[family[0]]):
             if stop.requested:
                 return
-            if reached and monotonic() > deadline:
+            if reached and self._unlinker.must_end:
                 outcome.again.append(batch.part(batch.positions[reached:]))
                 return
             first, *others = run
@@ -237,7 +235,7 @@ class ItemRemoval:
 
     def _go_by(self, guard_context: GuardContext) -> None:
         """Sets the facts by which the guards judge from now on."""
-        if (guard_context.inodes, guard_context.names) != (self._context.inodes, self._context.names):
+        if not guard_context.watches_the_same_as(self._context):
             self._remarkable = None
         self._context, self._any_file = guard_context, objection_to_any_file(self._place, guard_context)
         options = TreeScanOptions(

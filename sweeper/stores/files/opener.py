@@ -2,10 +2,11 @@
 
 import errno
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import reduce
-from time import monotonic
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial, reduce
+from time import monotonic, thread_time
+from typing import NamedTuple
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
@@ -35,15 +36,25 @@ def objection_for(error: OSError) -> Objection:
     return Objection("unreadable", cause(error))
 
 
+class OpenDirectory(NamedTuple):
+    descriptor: int
+    place: Place
+    exclude: Matcher
+    has_changed: Callable[[], bool]
+    """`DirectoryOpener.has_changed`, for the names of the batch."""
+    cpu_seconds: float
+    """What opening it took, and so about what `has_changed` takes."""
+
+
 class DirectoryOpener:
     """Walked anew for each batch, so that a directory moved out of the root is not found.
 
     Only in very deep trees is it kept for a moment: going down again for every level would take quadratic time.
     """
 
-    def __init__(self, policy: RootedPolicy) -> None:
+    def __init__(self, policy: RootedPolicy, reader: MarkerReader | None = None) -> None:
         self._policy = policy
-        self._reader, self._has_item_markers = MarkerReader(policy), policy.keep_marker.is_per_item
+        self._reader, self._has_item_markers = reader or MarkerReader(policy), policy.keep_marker.is_per_item
         self._plain_markers = policy.keep_marker.plain_names
         self._open: tuple[Root, Cursor] | None = None
         self._markers: list[Markers] = []
@@ -55,9 +66,9 @@ class DirectoryOpener:
         self._expires = 0.0
 
     @contextmanager
-    def open(self, batch: PathBatch) -> Iterator[tuple[int, Place, Matcher]]:
-        """Yields the open directory, the facts about it and its excludes. Raises `OSError`."""
-        listing = batch.listing
+    def open(self, batch: PathBatch) -> Iterator[OpenDirectory]:
+        """Raises `OSError`."""
+        listing, began = batch.listing, thread_time()
         deep = len(listing.parts) > _DEEP
         if self._open and not (deep and self._open[0] == listing.root and monotonic() < self._expires):
             self.close()
@@ -66,11 +77,13 @@ class DirectoryOpener:
             cursor = self.go(listing.root, list(listing.parts))
             if anew:
                 self._expires = monotonic() + _DEEP_SECONDS
-            named = self._reader.by_item(cursor, batch.names()) if self._has_item_markers else {}
+            names = batch.names() if self._has_item_markers else []
+            named = self._reader.by_item(cursor, names)
             exclude = Matcher.for_exclude(self._policy.exclude)
             if exclude:
                 exclude = reduce(Matcher.enter, listing.parts, exclude)
-            yield cursor.descriptor, self.place(listing.directory, named), exclude
+            place, has_changed = self.place(listing.directory, named), partial(self.has_changed, names, named)
+            yield OpenDirectory(cursor.descriptor, place, exclude, has_changed, thread_time() - began)
         except BaseException:
             deep = False
             raise
@@ -114,6 +127,18 @@ class DirectoryOpener:
         assert self._open
         (root, cursor), (marker, by_owner) = self._open, self._markers[-1]
         return Place(root, tuple(cursor.parts), cursor.lineage[1:], marker, planned, item_markers, by_owner)
+
+    def has_changed(self, names: Sequence[str] = (), item_markers: Mapping[str, str] = {}) -> bool:
+        """Whether a new walk to where it is would find another directory, or other markers there or for some names."""
+        if not self._open:
+            return False
+        root, cursor = self._open
+        with closing(DirectoryOpener(self._policy, self._reader)) as fresh:
+            try:
+                named = self._reader.by_item(fresh.go(root, list(cursor.parts)), names)
+            except OSError:
+                return True
+            return fresh.place(None, named) != self.place(None, item_markers)
 
     def close(self) -> None:
         if self._open:

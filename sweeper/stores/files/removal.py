@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from time import monotonic, thread_time
 
-from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
 from sweeper.core.weight import combined
-from sweeper.guards.facts import GuardContext, Place
+from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import NOT_NAMES
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.stopping import Stop
@@ -22,15 +21,12 @@ from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, WideListing
-from sweeper.stores.files.opener import DirectoryOpener, objection_for
-from sweeper.stores.files.unlinking import Unlinker, owner_check
-
-_FRESH_SECONDS = 0.01
-"""After this long, the `current` links are read again, and the way down from the root is walked anew."""
+from sweeper.stores.files.opener import DirectoryOpener, OpenDirectory, objection_for
+from sweeper.stores.files.unlinking import Deadline, Unlinker, next_look, owner_check
 
 _Directory = tuple[str, int]
 """Its path from the root with a final slash, and its inode."""
-Work = Callable[[GuardContext, PathBatch, int, Place, Matcher], Outcome]
+Work = Callable[[GuardContext, PathBatch, OpenDirectory], Outcome]
 """An action's work in one open directory."""
 
 
@@ -55,7 +51,7 @@ def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: Pat
     with contextlib.closing(DirectoryOpener(policy)) as opener:
         try:
             with opener.open(batch) as opened:
-                return ItemRemoval(policy, stop, snapshot, batch, *opened).objection()
+                return ItemRemoval(policy, stop, snapshot, batch, opened).objection()
         except OSError as error:
             return objection_for(error)
 
@@ -67,7 +63,7 @@ def _remove_in_one_directory(snapshot: GuardContext, batch: PathBatch, opener: D
         except OSError as error:
             objection = objection_for(error)
             return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb.takes_items])
-        return work(snapshot, batch, *opened)
+        return work(snapshot, batch, opened)
 
 
 def _directories(batch: PathBatch) -> dict[int, _Directory]:
@@ -105,11 +101,14 @@ class _WideRemoval:
         self._root, self._names, self._directories = batch.listing.root, batch.listing.names(), _directories(batch)
         self._work, self._outcome = work, Outcome()
         check_owner, use_leases = owner_check(Filter(policy), {}), self._root.path in snapshot.lease_roots
-        self._unlinker = Unlinker(batch, self._names, self._outcome, stop, check_owner, use_leases)
+        self._unlinker = Unlinker(
+            batch, self._names, self._outcome, stop, Deadline(self._has_changed), check_owner, use_leases
+        )
         self._context = snapshot
         """With the `current` links as they were last read."""
         self._watched = self._find_watched()
         self._expires = 0.0
+        """When the links are read again, and the way down from the root is walked anew."""
         self._is_root_clear = False
         self._directory: _Directory | None = None
         self._descriptor: int | None = None
@@ -213,13 +212,17 @@ class _WideRemoval:
             self._expires, self._descriptor = 0.0, None
         return self._descriptor
 
+    def _has_changed(self) -> bool:
+        context = with_fresh_links(self._snapshot, self._policy, self._root)
+        return self._opener.has_changed() or not context.watches_the_same_as(self._context)
+
     def _start_afresh(self) -> None:
         self._opener.close()
         self._directory, self._plain_parent, former = None, None, self._context
-        now, spent = monotonic(), thread_time()  # not the wall clock, or a busy host would widen the window
+        began = thread_time()
         self._context = with_fresh_links(self._snapshot, self._policy, self._root)
-        self._expires = now + max(_FRESH_SECONDS, 10 * (thread_time() - spent))
-        if (self._context.inodes, self._context.names) != (former.inodes, former.names):
+        self._expires = next_look(thread_time() - began)
+        if not self._context.watches_the_same_as(former):
             self._watched = self._find_watched()
         self._opener.go(self._root, [])
         self._is_root_clear = not objection_to_any_file(self._opener.place(), self._context)

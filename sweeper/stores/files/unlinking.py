@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from time import monotonic
+from time import monotonic, thread_time
 
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection, marked_by
@@ -19,9 +19,35 @@ from sweeper.stores.files.opener import VANISHED
 
 BATCH_SECONDS = 0.5
 """After this long, the rest of a batch waits for a newer snapshot of the host."""
+_FRESH_SECONDS = 0.01
 NO_LONGER_SELECTED = Objection("changed", "no longer selected")
 OwnerCheck = Callable[[int], Objection | None]
 """From a file's uid to what holds it."""
+
+
+def next_look(cpu_seconds: float) -> float:
+    """Returns when to read the markers and the `current` links again, given what it took the last time."""
+    # CPU time, since by the wall clock a busy host would widen the window.
+    return monotonic() + max(_FRESH_SECONDS, 10 * cpu_seconds)
+
+
+class Deadline:
+    """Ends a batch after `BATCH_SECONDS`, or once a marker or a link has changed. The rest is then judged anew."""
+
+    def __init__(self, has_changed: Callable[[], bool], cpu_seconds: float = 0) -> None:
+        self._has_changed, self._end = has_changed, monotonic() + BATCH_SECONDS
+        self.safe_until = min(self._end, next_look(cpu_seconds))
+        """Until then it has not passed, so a hot loop need not ask."""
+
+    def has_passed(self) -> bool:
+        if (now := monotonic()) <= self.safe_until:
+            return False
+        began = thread_time()
+        if now > self._end or self._has_changed():
+            self._end = 0.0
+            return True
+        self.safe_until = min(self._end, next_look(thread_time() - began))
+        return False
 
 
 class Unlinker:
@@ -33,21 +59,22 @@ class Unlinker:
         names: list[str],
         outcome: Outcome,
         stop: Stop,
+        deadline: Deadline,
         check_owner: OwnerCheck | None,
         use_leases: bool,
     ) -> None:
         self._check_owner, self._use_leases = check_owner, use_leases
         self._names, self._records, self._outcome, self._stopping = names, batch.listing.records, outcome, stop.flag
         self._move = batch.bin.mover(batch.listing.prefix) if batch.bin else None
-        self._deadline = monotonic() + BATCH_SECONDS
+        self._deadline = deadline
         self._blocks = self._inodes = 0
-        self._has_begun = False  # each batch gets somewhere, however slow the disk
+        self._first = batch.positions[0]  # each batch gets somewhere, however slow the disk
         self._links: list[Link] = []
 
     @property
     def must_end(self) -> bool:
         """Whether the batch's time is up, or the run is to stop."""
-        return bool(self._stopping[0]) or monotonic() > self._deadline
+        return bool(self._stopping[0]) or self._deadline.has_passed()
 
     @property
     def freed(self) -> Weight:
@@ -77,11 +104,12 @@ class Unlinker:
         """
         names, records, done, stopping = self._names, self._records, self._outcome.done, self._stopping
         lstat, unlink, planned, size = os.lstat, os.unlink, FINGERPRINT.unpack_from, RECORD.size
-        move, check_owner, use_leases = self._move, self._check_owner, self._use_leases
+        move, check_owner, use_leases, deadline = self._move, self._check_owner, self._use_leases, self._deadline
         for position in positions:
-            if may_end and (stopping[0] or (monotonic() > self._deadline and self._has_begun)):
+            if may_end and (
+                stopping[0] or (monotonic() > deadline.safe_until and position != self._first and deadline.has_passed())
+            ):
                 return position
-            self._has_begun = True
             name = names[position][name_starts:]
             try:
                 now = lstat(name, dir_fd=directory)

@@ -66,7 +66,7 @@ def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch:
     listing, (name,) = batch.listing, batch.names()
     with contextlib.ExitStack() as stack:
         try:
-            directory, place, _ = stack.enter_context(DirectoryOpener(policy).open(batch))
+            directory, place, *_ = stack.enter_context(DirectoryOpener(policy).open(batch))
             status = os.lstat(name, dir_fd=directory)
         except OSError as error:
             return Outcome(skipped=[(name, objection_for(error))])

@@ -8,14 +8,13 @@ from functools import cached_property, partial
 from importlib import import_module
 from typing import ClassVar, NamedTuple
 
-from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome, Ties
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
-from sweeper.guards.facts import GuardContext, Place, Root
+from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
 from sweeper.linux.cursor import open_known
@@ -25,6 +24,7 @@ from sweeper.stores.files import recovery, removal
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, PathListing
+from sweeper.stores.files.opener import OpenDirectory
 from sweeper.stores.files.remnants import emptied_note
 from sweeper.stores.files.timestamps import DirectoryTimes
 from sweeper.stores.files.visit import Findings
@@ -147,9 +147,9 @@ class ItemAction(WorkerAction):
     def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         return self._remove(guard_context, batch)
 
-    def work(self, snapshot: GuardContext, batch: PathBatch, directory: int, place: Place, exclude: Matcher) -> Outcome:
+    def work(self, snapshot: GuardContext, batch: PathBatch, opened: OpenDirectory) -> Outcome:
         """Does the part of `take` that lies in one open directory."""
-        return ItemRemoval(self.policy, self.context.stop, snapshot, batch, directory, place, exclude).delete()
+        return ItemRemoval(self.policy, self.context.stop, snapshot, batch, opened).delete()
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """Returns the mtime that a batch's directory must get back."""

@@ -4,26 +4,26 @@ import errno
 import os
 from dataclasses import replace
 
-from sweeper.config.globs import Matcher
 from sweeper.core.batch import Outcome
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
-from sweeper.guards.facts import GuardContext, Place
+from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import first_objection
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.actions.base import ItemAction
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import inspect
 from sweeper.stores.files.listing import PathBatch
-from sweeper.stores.files.opener import FreshLinks
+from sweeper.stores.files.opener import FreshLinks, OpenDirectory
 
 
 class Prune(ItemAction):
     verb = Verb.PRUNE
 
-    def work(self, snapshot: GuardContext, batch: PathBatch, directory: int, place: Place, exclude: Matcher) -> Outcome:
+    def work(self, snapshot: GuardContext, batch: PathBatch, opened: OpenDirectory) -> Outcome:
         """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
+        directory, place = opened.descriptor, opened.place
         wanted, links = Filter(self.policy), FreshLinks(snapshot, self.policy, place.root)
         outcome, blocks = Outcome(), 0
         for position, name in zip(batch.positions, batch.names(), strict=True):
