@@ -1,7 +1,7 @@
 """The plan: what a dry run prints, a real run carries out, and every view reads."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from itertools import chain
@@ -63,8 +63,10 @@ class RootPlan:
     """How many deletions a person has accepted for one run, on top of `max_delete`."""
     over_max_delete: int = 0
     """If `max_delete` aborts the root, how many items would have gone."""
+    doubted_ties: Mapping[int, Tie] = field(default_factory=dict)
+    """The places of entries in the chains that only a doubt sees."""
     other_ties: Sequence[tuple[int, Tie]] = ()
-    """The places of entries that go in the sets and chains of other policies. One entry can have several."""
+    """The places of entries that go in those, and in other policies' sets and chains. One entry can have several."""
     others_left: Sequence[tuple[str, Tie]] = ()
     """The lasting names and ties of what stays of those chains."""
     other_sets: Sequence["OtherSet"] = ()

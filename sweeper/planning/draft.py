@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from sweeper._dataclass import dataclass
@@ -14,6 +15,7 @@ from sweeper.core.objection import Cause, Objection, Objections
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import keep_dependents
+from sweeper.core.ties import Tie, lasting_name
 from sweeper.errors import AbortError
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard
@@ -48,6 +50,7 @@ class Vetoes:
     # What the gate has found out, for the views and the verifier.
     problems: Sequence[Problem] = ()
     doubts: Sequence[tuple[Series, Problem]] = ()
+    doubted_ties: Mapping[int, Tie] = field(default_factory=dict)
     newest_bad: float | None = None
     approved: int = 0
     over_max_delete: int = 0
@@ -110,6 +113,17 @@ class Draft:
             steps = [part for step in steps for part in sieve(step)]
         return list(steps)
 
+    def other_ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
+        """Returns the places that the entries which go have in a doubt's chains, and in other policies."""
+        doubted = [(index, tie) for index, tie in root.doubted_ties.items() if root.delete_mask[index]]
+        return doubted + (self.others.ties(root) if self.others else [])
+
+    def others_left(self, root: RootPlan) -> list[tuple[str, Tie]]:
+        """Returns the lasting names and ties of what stays of those."""
+        name_of, staying = root.decision.items.name_of, filterfalse(root.delete_mask.__getitem__, root.doubted_ties)
+        doubted = [(lasting_name(name_of(index)), root.doubted_ties[index]) for index in staying]
+        return doubted + list(self.others.left_behind(root) if self.others else ())
+
     def report(self, *problems: Problem) -> None:
         if new := [each for each in dict.fromkeys(problems) if each not in self.plan.problems]:
             self.plan = self.plan.adding(problems=new)
@@ -140,6 +154,7 @@ class Draft:
             keep_dependents(decision, root.inventory.objections)
         if vetoes.abort:
             self.abort([root], vetoes.abort)
+        root.doubted_ties = root.doubted_ties or vetoes.doubted_ties
         root.approved = root.approved or vetoes.approved
         root.over_max_delete = root.over_max_delete or vetoes.over_max_delete
 

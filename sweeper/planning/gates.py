@@ -10,12 +10,13 @@ from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
-from sweeper.core.doubts.table import built_on, find_doubts
+from sweeper.core.doubts.table import built_on, doubts_if_taken, find_doubts, last_chains
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import TARGET_STAYS, Cause, Objection
 from sweeper.core.plan import RootPlan
 from sweeper.core.problem import DOUBT_GUARDS, Problem
+from sweeper.core.rules.ties import ties_in_doubt
 from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import max_delete
@@ -86,12 +87,13 @@ def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
 
 
 def _in_doubted_chains(draft: Draft, root: RootPlan) -> Vetoes:
-    """Keeps the chains that a doubt sees: ours for what another policy keeps, and theirs for all that stays."""
+    """Keeps what stays in other policies restorable, both in their doubts' chains and in ours."""
     if not draft.others:
         return Vetoes()
     found = draft.others.needed_in_doubt(root)
     if kept := {index for index, objection in root.inventory.objections.items() if objection.guard == "policy"}:
-        needed = built_on(evidence_in(draft, root), root.inventory.weigh, root.delete_mask, kept.__contains__)
+        findings = doubts_if_taken(evidence_in(draft, root), root.inventory.weigh, root.delete_mask)
+        needed = built_on(root.decision.items, findings, root.delete_mask, kept.__contains__)
         found |= dict.fromkeys(needed, Objection("chain", "an item that another policy keeps builds on it"))
     return Vetoes(found)
 
@@ -108,7 +110,7 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
     is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
     if not (is_held_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
         return Vetoes()
-    ties = draft.others.ties(root) if draft.others else []
+    ties = draft.other_ties(root)
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
@@ -156,7 +158,8 @@ def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
     reasons: dict[int, Reason] = {}
     aborted: list[tuple[Series, AbortError]] = []
     doubts, bad_times = [], []
-    for finding in find_doubts(evidence_in(draft, root), root.inventory.weigh, root.is_short_of_space):
+    findings = list(find_doubts(evidence_in(draft, root), root.inventory.weigh, root.is_short_of_space))
+    for finding in findings:
         if not (problem := finding.doubt.problem):
             reasons.update(finding.kept)
         elif finding.doubt.aborts:
@@ -166,7 +169,8 @@ def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
             bad_times.append(finding.doubt.newest_bad)
             objections |= dict.fromkeys(finding.kept, Objection(DOUBT_GUARDS[problem.kind]))
     newest_bad = max((time for time in bad_times if time is not None), default=None)
-    return Vetoes(objections, reasons, aborted, doubts=doubts, newest_bad=newest_bad)
+    ties = ties_in_doubt(root.decision.items, last_chains(findings))
+    return Vetoes(objections, reasons, aborted, doubts=doubts, doubted_ties=ties, newest_bad=newest_bad)
 
 
 def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: RunContext) -> HoldGuard | None:

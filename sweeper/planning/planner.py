@@ -96,8 +96,7 @@ def _laid_out(draft: Draft, earlier_aborts: int) -> Plan:
     """The aborts of single series are listed after the first `earlier_aborts`, which came before the gates."""
     plan, others = draft.plan, draft.others
     for root in plan.roots:
-        root.other_ties = others.ties(root) if others else ()
-        root.others_left = list(others.left_behind(root)) if others else ()
+        root.other_ties, root.others_left = draft.other_ties(root), draft.others_left(root)
         root.other_sets = list(others.sets(root)) if others else ()
     of_series = (each.abort for root in plan.roots for each in root.aborted if each.abort is not root.abort)
     aborts = (*plan.aborts[:earlier_aborts], *filter(None, of_series), *plan.aborts[earlier_aborts:])

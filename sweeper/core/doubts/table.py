@@ -42,7 +42,7 @@ class Finding:
     kept: dict[int, Reason] = field(default_factory=dict)
     """Each with the rule that holds it in the doubt's reading."""
     chains: Sequence[Sequence[int]] = ()
-    """As they run in that reading."""
+    """The series' chains in that reading."""
 
 
 def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
@@ -64,10 +64,13 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
         seen.update(finding.kept)
         if finding.kept or (doubt.problem and not doubt.is_harmless_if_idle):
             yield finding
+        elif finding.chains:  # they still bind what goes
+            yield Finding(finding.series, Doubt(), chains=finding.chains)
     if everything[0].policy.chain_start or 1 not in decision.delete_mask:
         return
-    # A full disk spares only what shows mixed series.
-    reread = [(f.series, f.doubt) for f in findings if f.kept and (f.doubt.apart if is_short else f.doubt.rereads)]
+    # On a full disk, further items stay only as evidence of mixed series.
+    kept_some = ((each.series, each.doubt) for each in findings if each.kept)
+    reread = [(series, doubt) for series, doubt in kept_some if (doubt.apart if is_short else doubt.rereads)]
     shown = witnesses(everything, reread, lambda head: head in seen or not decision.delete_mask[head])
     for evidence in everything:
         if shown and (heads := shown.intersection(evidence.heads)):
@@ -75,7 +78,7 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
 
 
 def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
-    """Yields each doubt with all that it wants for its own sake, whether or not the rules would take that."""
+    """Yields each doubt with all that its reading keeps, even if the rules keep it too. Chains are not followed."""
     decision, reading = everything[0].decision, _Reading(everything)
     by_doubt: list[list[Finding]] = [[] for _ in DOUBTS]
     for each in everything:
@@ -103,18 +106,23 @@ def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_shor
             yield finding
 
 
-def built_on(
-    everything: Sequence[Evidence], weigh: Callable[[int], Weight], goes: bytearray, stays: Callable[[int], bool]
-) -> set[int]:
-    """Returns the entries of `goes` that an item which `stays` builds on, in any doubt's reading of the chains.
-
-    It is for what another policy takes or keeps, which `find_doubts` does not see.
-    """
+def doubts_if_taken(everything: Sequence[Evidence], weigh: Callable[[int], Weight], goes: bytearray) -> list[Finding]:
+    """Asks the doubts about a root with chains as if its rules took `goes`, which another policy may do."""
     if not (everything and everything[0].items.chains and 1 in goes):
-        return set()
+        return []
     decision = replace(everything[0].decision, delete_mask=goes)
-    findings = _ask([replace(each, decision=decision) for each in everything], weigh, is_short=False)
-    sets, owners = decision.items.sets, decision.items.owners
+    return list(_ask([replace(each, decision=decision) for each in everything], weigh, is_short=False))
+
+
+def last_chains(findings: Iterable[Finding]) -> list[Sequence[int]]:
+    """Returns the chains of each series in its last reading, which includes the earlier ones."""
+    by_group = {each.series.group: each.chains for each in findings if each.chains}
+    return list(chain.from_iterable(by_group.values()))
+
+
+def built_on(items: Items, findings: Iterable[Finding], goes: bytearray, stays: Callable[[int], bool]) -> set[int]:
+    """Returns the entries of `goes` that an item which `stays` builds on, in any of the findings' chains."""
+    sets, owners = items.sets, items.owners
     chains = (members for finding in findings for members in finding.chains)
     heads = {*_up_to_the_last(chains, lambda head: any(map(stays, sets.get(head, [head]))))}
     return {index for index in compress(count(), goes) if owners.get(index, index) in heads}

@@ -17,7 +17,7 @@ from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
-from sweeper.core.ties import keep_needed
+from sweeper.core.ties import Tie, keep_needed
 
 Family = tuple[float, int, list[int]]
 """The time, the head and the entries of an item with its companions, or of a whole set."""
@@ -176,6 +176,22 @@ def chains_in(items: Items, series: Series) -> list[list[int]]:
     places = items.places
     firsts = [index for index in series.members if index in places and not places[index][1]]
     return [places[index][0] for index in items.ranked(firsts, newest_first=False)]
+
+
+def ties_in_doubt(items: Items, chains: Iterable[Sequence[int]]) -> dict[int, Tie]:
+    """Returns lasting ties for the entries of a doubt's chains, where those differ from the chains of the rules.
+
+    They are named as the rules name the full backup's chain, so they still hold in a run that has no doubt.
+    What only the doubt adds to that chain is placed behind it, since equal places would make a set.
+    """
+    found: dict[int, Tie] = {}
+    for heads in chains:
+        by_rules = items.lasting_ties(heads)
+        name, end = by_rules[0].name, len(items.places[heads[0]][0])
+        if any(tie.name != name for tie in by_rules):
+            for place, (head, tie) in enumerate(zip(heads, by_rules, strict=True), end):
+                found |= dict.fromkeys(items.sets.get(head, [head]), tie if tie.name == name else Tie(name, place))
+    return found
 
 
 def keep_tied(decision: Decision, objections: Container[int]) -> None:

@@ -14,7 +14,7 @@ from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
-from sweeper.core.ties import Tie
+from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.trace import is_within
@@ -86,18 +86,21 @@ class OtherPolicies:
 
     def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
         """Returns the places that the entries which go have in other policies' sets, chains and families."""
-        return [
-            (pair.ours, tie._replace(name=f"{view.other.name}:{tie.name}"))
-            for view, taken in self._taken_from(root)
-            for pair, tie in zip(taken, view.root.decision.items.lasting_ties(e.theirs for e in taken), strict=True)
-        ]
+        found = []
+        for view, taken in self._taken_from(root):
+            ties = [*zip(taken, view.root.decision.items.lasting_ties(pair.theirs for pair in taken), strict=True)]
+            ties += [(pair, tie) for pair in taken if (tie := view.doubted_ties.get(pair.theirs))]
+            found += [(pair.ours, tie._replace(name=f"{view.other.name}:{tie.name}")) for pair, tie in ties]
+        return found
 
     def left_behind(self, root: RootPlan) -> Iterator[tuple[str, Tie]]:
         """Yields what stays of the other policies' chains that go to the trash in part."""
         if not self._plan.policy.trash_period:
             return
         for view, taken in self._taken_from(root):
-            for name, tie in view.root.decision.items.left_by([pair.theirs for pair in taken]):
+            items, going = view.root.decision.items, {pair.theirs for pair in taken}
+            doubted = [(lasting_name(items.name_of(i)), tie) for i, tie in view.doubted_ties.items() if i not in going]
+            for name, tie in items.left_by(going) + doubted:
                 yield name, tie._replace(name=f"{view.other.name}:{tie.name}")
 
     def sets(self, root: RootPlan) -> Iterator[OtherSet]:

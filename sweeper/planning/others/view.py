@@ -11,14 +11,14 @@ from sweeper.config.narrowing import is_narrower, selects_within
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
-from sweeper.core.doubts.table import built_on
+from sweeper.core.doubts.table import Finding, built_on, doubts_if_taken, last_chains
 from sweeper.core.holds import Hold
 from sweeper.core.objection import Cause
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge
-from sweeper.core.rules.ties import needed_by
-from sweeper.core.ties import keep_needed
+from sweeper.core.rules.ties import needed_by, ties_in_doubt
+from sweeper.core.ties import Tie, keep_needed
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Draft, Vetoes
@@ -92,7 +92,16 @@ class View:
     def needed_in_doubt(self, going: set[int]) -> set[int]:
         """Returns those of some entries that the rest build on, as the policy's doubts read its chains."""
         goes = bytearray(index in going for index in range(len(self.root.inventory)))
-        return built_on(self.evidence, self.root.inventory.weigh, goes, lambda index: index not in going)
+        return built_on(self.root.decision.items, self._findings, goes, lambda index: index not in going)
+
+    @cached_property
+    def doubted_ties(self) -> dict[int, Tie]:
+        return ties_in_doubt(self.root.decision.items, last_chains(self._findings))
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        """What the policy would doubt if any of its items were to go."""
+        return doubts_if_taken(self.evidence, self.root.inventory.weigh, bytearray([1]) * len(self.root.inventory))
 
     def _only_serves_a_guarded_one(self, head: int) -> bool:
         """Whether a chain's member is due, and stays for one that a hold or a guard keeps. That is no disagreement."""
