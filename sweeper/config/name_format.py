@@ -81,6 +81,8 @@ class NameFormat:
             return Readings(names, fields, [None] * len(names), [None] * len(names))
         starts, ends = spans_of(self.date_parts, [columns[group] for group in self.date_groups], zone)
         found = Readings(names, fields, starts, ends)
+        if None not in starts:
+            return found
         return found.only([name for name, start in zip(names, starts, strict=True) if start is not None])
 
     def other_reading(self, name: str, field: str) -> str | None:

@@ -86,6 +86,7 @@ class Items:
     """`Inventory.by_directory`, which is quicker than `name_of` for each. `replace` drops it too."""
     beginnings: dict[int, float] = field(default_factory=dict, init=False)
     """What `Naming.began` has found out, which can take a look at the disk."""
+    _paths: list[str] = field(default_factory=list, init=False, repr=False)
 
     # `rules.arrange` fills in the rest, in a copy.
     is_arranged: bool = False
@@ -103,6 +104,8 @@ class Items:
 
     def path_of(self, index: int) -> str:
         """Returns an entry's path from the root."""
+        if self._paths:
+            return self._paths[index]
         return self.name_of(index).removeprefix(self.root).removeprefix("/")
 
     def by_directory(self) -> Iterator[tuple[str, Sequence[str]]]:
@@ -112,10 +115,11 @@ class Items:
         paths = (self.path_of(index).rpartition("/") for index in range(len(self)))
         return ((directory + slash, [name]) for directory, slash, name in paths)
 
-    @cached_property
+    @property
     def paths(self) -> list[str]:
-        """Each entry's `path_of`."""
-        return [directory + name for directory, names in self.by_directory() for name in names]
+        """Each entry's `path_of`. They are kept once asked for."""
+        self._paths = self._paths or [directory + name for directory, names in self.by_directory() for name in names]
+        return self._paths
 
     @cached_property
     def readings(self) -> Readings:

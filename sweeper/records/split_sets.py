@@ -128,6 +128,8 @@ class SetWatch:
         self._by_first: dict[int, list[tuple[_Origin, Sequence[str] | None, Sequence[int]]]] = {}
         self._begun: dict[_Set, tuple[float, Sequence[str]]] = {}
         """Each with its time, and the targets by which this run removes it."""
+        self._enclosed: dict[int, tuple[Batch, float, list[tuple[_Origin, str, list[str]]]]] = {}
+        """By a batch's `id`, the sets that lie wholly in it. They join `_begun` only if it is not all done."""
         self._saved: set[_Set] = set()
         self._gone: set[str] = set()
         self._failed: set[str] = set()
@@ -141,24 +143,32 @@ class SetWatch:
         if not _takes_tied_items(batch):
             return []
         companions, now, indexes = self._inventory.items.owners, time.time(), batch.indexes()
-        known, target = dict(zip(indexes, batch.targets(), strict=True)), self._inventory.target
-        found: dict[_Origin, list[str]] = {}
+        in_batch = dict(zip(indexes, batch.targets(), strict=True))
+        found, enclosed = defaultdict[_Origin, list[str]](list), []
         for first in filter(self._by_first.__contains__, indexes):
             for origin, their_targets, entries in self._by_first[first]:
-                items = entries if their_targets else filterfalse(companions.__contains__, entries)
-                targets = [known.get(index) or target(index) for index in items]
-                members = SEPARATOR.join(their_targets or targets)
-                found.setdefault(origin, []).append(members)
-                self._begun[_Set(origin, members)] = now, targets
+                items = entries if their_targets or not companions else [*filterfalse(companions.__contains__, entries)]
+                is_enclosed = all(map(in_batch.__contains__, items))
+                targets = list(map(in_batch.__getitem__ if is_enclosed else self._inventory.target, items))
+                found[origin].append(members := SEPARATOR.join(their_targets or targets))
+                if is_enclosed:
+                    enclosed.append((origin, members, targets))
+                else:
+                    self._begun[_Set(origin, members)] = now, targets
+        self._enclosed[id(batch)] = batch, now, enclosed
         return list(found.items())
 
     def note(self, batch: Batch, outcome: Outcome) -> None:
+        if len(outcome.done) < len(batch.positions):
+            _, began, enclosed = self._enclosed.pop(id(batch), (batch, 0.0, []))
+            self._begun |= {_Set(origin, members): (began, targets) for origin, members, targets in enclosed}
         if self._begun:
             self._gone.update(map(batch.listing.prefix.__add__, outcome.done))
             self._failed.update(batch.listing.prefix + name for name, _ in outcome.failed)  # part of a tree may be gone
 
     def save(self) -> None:
         """Call it before a window's journal goes. Raises `OSError`."""
+        self._enclosed.clear()
         self._begun = {each: its for each, its in self._begun.items() if self._is_under_way(its[1])}
         split = {each: began for each, (began, _) in self._begun.items() if _may_be_split(each.members)}
         _update(self._state_dir, split, dropped=self._saved - split.keys())

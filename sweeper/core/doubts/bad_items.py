@@ -1,7 +1,8 @@
 """`bad-item`: an item is far too small, lacks a part, or fails `valid_*`."""
 
 import re
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 from statistics import median_high
@@ -28,8 +29,8 @@ def too_small(evidence: Evidence) -> Doubt | None:
         return None
     bad: dict[int, int] = {}
     unsettled = []
-    for files in _alike(evidence):
-        its_bad = dict(_outliers(evidence, files))
+    for size_of in _alike(evidence):
+        files, its_bad = [*size_of], dict(_outliers(evidence, size_of))
         bad |= its_bad
         if files[-1] in its_bad and not _is_natural(evidence, files, its_bad):
             unsettled.append(files[-1])
@@ -55,31 +56,33 @@ def _is_natural(evidence: Evidence, files: list[int], bad: Container[int]) -> bo
     return recoveries > _MOST_RECOVERIES or is_weekly
 
 
-def _alike(evidence: Evidence) -> Iterator[list[int]]:
-    """Yields the files whose sizes should agree, oldest first. Those of incremental backups and logs need not."""
+def _alike(evidence: Evidence) -> Iterator[dict[int, int]]:
+    """Yields files whose sizes should agree, oldest first, with those sizes. Incrementals and logs may vary."""
     found, is_log = evidence.found, cache(_LOG.search)
     for heads in evidence.measured.series.values():
-        by_shape: dict[str, list[int]] = {}
+        by_shape = defaultdict[str, dict[int, int]](dict)
         for part in (part for head in heads if head not in evidence.being_written for part in evidence.parts_of(head)):
             if is_log(shape := evidence.shape(part)) or not evidence.stands_alone(part):
                 continue
-            if found.file_size(part) is not None:  # last, since an incremental run must look at the file for it
-                by_shape.setdefault(shape, []).append(part)
+            if (size := found.file_size(part)) is not None:  # last, since an incremental run must look at the file
+                by_shape[shape][part] = size
         yield from by_shape.values()
 
 
-def _outliers(evidence: Evidence, files: list[int]) -> Iterator[tuple[int, int]]:
+def _outliers(evidence: Evidence, size_of: Mapping[int, int]) -> Iterator[tuple[int, int]]:
     """Yields each bad file with the size that was usual before it."""
-    good: list[int] = []
+    if 10 * min(size_of.values()) >= max(size_of.values()):
+        return
+    files, good = [*size_of], list[int]()
     name = evidence.read(files[0])
-    first, second = (evidence.found.file_size(index) or 0 for index in (files[0], files[:2][-1]))
+    first, second = size_of[files[0]], size_of[files[1]]
     # The oldest has nothing before it, so the next tells whether it is what a failed dump leaves.
     if first < _TINY and _stands_out(first, [second], name):
         if not evidence.is_accepted(files[0]):
             yield files[0], second
         files = files[1:]
     for index in files:
-        size, recent = evidence.found.file_size(index) or 0, good[-_WINDOW:]
+        size, recent = size_of[index], good[-_WINDOW:]
         if not (recent and _stands_out(size, recent, name)):
             good.append(size)
         elif evidence.is_accepted(index):

@@ -108,8 +108,9 @@ def _records(listing: PathListing, positions: Sequence[int]) -> list[bytes]:
 def _paths(listing: PathListing, positions: Sequence[int]) -> list[str]:
     """From the root."""
     directory = listing.prefix[len(listing.root.path) + 1 :]
-    name_at = listing.name_at if len(positions) < _SMALLEST_OWN_BATCH else listing.names().__getitem__
-    return [directory + name for name in map(name_at, positions)]
+    if len(positions) < _SMALLEST_OWN_BATCH:
+        return [directory + listing.name_at(position) for position in positions]
+    return [directory + name for name in PathBatch(listing=listing, positions=positions).names()]
 
 
 def _in_one_directory(entries: list[tuple[PathListing, int]], indexes: Sequence[int], records: bytes) -> PathListing:

@@ -11,6 +11,7 @@ from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
 from sweeper.linux.statuses import UNKNOWN, Statuses
 from sweeper.linux.syscalls import Identity, identity
+from sweeper.stores.files.listing import PathListing
 from sweeper.stores.selection.names import MOST_PASSED_OVER, left_out_unasked
 
 _DEEPEST = 3
@@ -18,8 +19,9 @@ _DEEPEST = 3
 
 def file_size(inventory: Inventory, index: int) -> int | None:
     listing, position = inventory.locate(index)
-    _, _, size, mode = listing.fingerprint(position)
-    return int(size) if stat.S_ISREG(int(mode)) else None
+    assert isinstance(listing, PathListing)
+    _, _, size, mode, _, _ = listing.record(position)
+    return size if stat.S_ISREG(mode) else None
 
 
 def birth(inventory: Inventory, index: int) -> float | None:
