@@ -44,14 +44,22 @@ class OrderCheck:
         yield from self.broken_ties()
         for sets, links in zip(self._series, self._links, strict=True):
             yield from self._check_kept_chains(plan, sets, links)
-        if self._keys.chain_start:
-            turns = _turns(plan, root)
-            first, last = self._of_each_set(min, turns), self._of_each_set(max, turns)
-            for earlier, later in chain.from_iterable(self._links):
-                if goes[earlier] and first[earlier] <= last[later]:
-                    yield f"{self._name(earlier)} could go before {self._name(later)}, which needs it"
+        if self._members or self._keys.chain_start:
+            yield from self._check_turns(_turns(plan, root))
+
+    def _check_turns(self, turns: Sequence[int]) -> Iterator[str]:
+        """Each member of a set or chain must have a turn, and those of a chain newest first."""
+        goes, name, first = self._goes, self._name, self._of_each_set(min, turns)
+        for newest in self._members:
+            if goes[newest] and not first[newest]:
+                yield f"the set of {name(newest)} might not go whole"
+        last = self._of_each_set(max, turns) if self._keys.chain_start else ()
+        for earlier, later in chain.from_iterable(self._links):
+            if goes[earlier] and not 0 < last[later] < first[earlier]:
+                yield f"{name(earlier)} could go before {name(later)}, which needs it"
 
     def broken_ties(self) -> Iterator[str]:
+        """Checks only what goes, and not in which order."""
         goes, name = self._goes, self._name
         for newest, members in self._members.items():
             if len(set(map(goes.__getitem__, members))) > 1:
@@ -177,14 +185,12 @@ def _rank(items: Items, keys: Sequence[Any]) -> tuple["array[float]", set[int]]:
 
 
 def _turns(plan: Plan, wanted: RootPlan) -> list[int]:
-    """Returns when each entry goes, from 1 on. It is 0 outside the stages whose steps run one at a time."""
-    turns, turn = [0] * len(wanted.inventory), 0
-    for root, batch in (step for stage in plan.stages if stage.ordered for step in stage.steps):
-        if root is wanted and batch.verb.takes_items:
-            turn += 1
-            for index in batch.indexes():
-                turn += bool(batch.ties)  # without, they go in any order
-                turns[index] = turn
+    """Returns when each entry goes, from 1 on. Only batches with ties, in ordered stages, keep to any order."""
+    steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
+    batches = (batch for root, batch in steps if root is wanted and batch.ties and batch.verb.takes_items)
+    turns = [0] * len(wanted.inventory)
+    for turn, index in enumerate(chain.from_iterable(batch.indexes() for batch in batches), start=1):
+        turns[index] = turn
     return turns
 
 

@@ -87,3 +87,10 @@ def test_a_change_late_in_a_long_batch_keeps_just_what_is_tied_to_it(world, layo
     world.run("--execute", patch=f"import os\nseams.acting.before(lambda _: os.utime({str(changed)!r}, (1, 1)))")
     top = world / "data"
     assert sorted(str(each.relative_to(top)) for each in top.rglob("2020*")) == paths(kept_days)
+
+
+@pytest.mark.parametrize("lost", ["ties", "first"])
+def test_the_verifier_stops_a_batch_that_could_split_a_set(world, lost):
+    backups(world, "trees")
+    ran = world.run("--execute", patch=f"seams.spoil_tied_steps({lost!r})", code=3)
+    assert "might not go whole" in ran.targets("ABORT (verify)")[0] and left(world) == whole(1, 2, 3, 4)

@@ -4,6 +4,7 @@ A patch for `World.run` sees this module as `seams`. It is sent there as text, s
 """
 
 import contextlib
+import dataclasses
 import itertools
 import pkgutil
 
@@ -140,6 +141,15 @@ def reverse_tied_steps():
         return [step._replace(batch=step.batch.part(step.batch.positions[::-1])) for step in real(*arguments)]
 
     tied_steps.around(backwards)
+
+
+def spoil_tied_steps(how):
+    """Makes each batch of sets and chains lose its "ties", or its "first" entry."""
+
+    def spoilt(batch):
+        return dataclasses.replace(batch, ties={}) if how == "ties" else batch.part(batch.positions[1:])
+
+    tied_steps.around(lambda real, *arguments: [step._replace(batch=spoilt(step.batch)) for step in real(*arguments)])
 
 
 # A run

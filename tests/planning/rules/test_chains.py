@@ -195,6 +195,8 @@ _OLDEST_FIRST = "seams.reverse_tied_steps()\n"
     [
         (CHAINS, deleting_also("7-full"), "8-inc needs it"),
         (CHAINS, _OLDEST_FIRST, "could go before"),
+        (CHAINS, "seams.spoil_tied_steps('ties')", "could go before"),
+        (CHAINS, "seams.spoil_tied_steps('first')", "could go before"),
         ('name_format = "*-{kind}"\nset_by = "kind"', deleting_also("2-inc"), "would be split"),
         ('order_by = "version"', deleting_also("notes"), "has no version"),
         ('order_by = "version"\nmin_keep = 0', deleting_also("10-old"), "one of the newest"),
