@@ -54,7 +54,7 @@ def spans_of(
     parts: tuple[str, ...], columns: Sequence[Sequence[str]], zone: tzinfo | None
 ) -> tuple[list[float | None], list[float | None]]:
     """Does `span_of` for a column of values for each part. Returns the first instants and the last."""
-    moments = _by_the_clock(dict(zip(parts, columns, strict=True)), zone)
+    moments = _from_midnights(dict(zip(parts, columns, strict=True)), zone)
     starts, ends = list[float | None](moments), list[float | None](moments)
     span = cache(partial(span_of, parts, zone=zone))
     for row in compress(count(), map(isnan, moments)):
@@ -62,8 +62,8 @@ def spans_of(
     return starts, ends
 
 
-def _by_the_clock(columns: dict[str, Sequence[str]], zone: tzinfo | None) -> list[float]:
-    """Adds each time of day to its midnight, so that a day is worked out once. Gives NaN where that will not do."""
+def _from_midnights(columns: dict[str, Sequence[str]], zone: tzinfo | None) -> list[float]:
+    """Adds each time of day to its midnight, so that a day is worked out once. NaN leaves a row to `span_of`."""
     days = {part: columns[part] for part in _DAY_PARTS if part in columns}
     if "hour" not in columns or columns.keys() - {*days, *_CLOCK}:
         return [nan] * len(next(iter(columns.values())))

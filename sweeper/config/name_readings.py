@@ -34,7 +34,7 @@ class Readings:
 
     @classmethod
     def joined(cls, parts: Sequence["Readings"]) -> "Readings":
-        """For one part or more, all by the same formats."""
+        """Returns the rows of one part or more, which the same formats have read."""
         names, fields, starts, ends = zip(*((it.names, it.fields, it.starts, it.ends) for it in parts), strict=True)
         columns = {field: [*chain.from_iterable(each[field] for each in fields)] for field in parts[0].fields}
         return cls([*chain(*names)], columns, [*chain(*starts)], [*chain(*ends)])

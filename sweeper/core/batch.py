@@ -27,7 +27,7 @@ class SideEffect(NamedTuple):
 
 
 class Ties(dict[int, Tie]):
-    """Those of a large batch. Unlike a plain dict, it need not be sent to a worker that has it from the fork."""
+    """A large batch's ties. The type marks them as shared with the workers by the fork, so they are not pickled."""
 
 
 @dataclass(kw_only=True)

@@ -85,7 +85,7 @@ class Items:
     listed: Callable[[], Iterable[tuple[str, Sequence[str], range]]] | None = field(default=None, init=False)
     """`Inventory.by_directory`, which is quicker than `name_of` for each. `replace` drops it too."""
     beginnings: dict[int, float] = field(default_factory=dict, init=False)
-    """What `Naming.began` has found out, which can take a look at the disk."""
+    """The cache of `Naming.began`, which may have to read a birth time from the disk."""
     _paths: list[str] = field(default_factory=list, init=False, repr=False)
 
     # `rules.arrange` fills in the rest, in a copy.
@@ -217,7 +217,7 @@ class Items:
 
     @cached_property
     def name_ranks(self) -> "array[int]":
-        """Each entry's place in natural name order, for those who sort them all."""
+        """Each entry's place in natural name order. It reads every name, while `ranked` reads only a few."""
         in_order = _natural_order(self.paths)
         return array("I", sorted(range(len(self)), key=in_order.__getitem__))
 

@@ -86,6 +86,7 @@ class Naming:
         return known[index]
 
     def _signs_of_start(self, index: int) -> Iterator[float | None]:
+        """Yields the times at which a backup may have begun, the likeliest first."""
         path = self._items.path_of(index)
         if local := time_of_day_in(path, self._keys.zone):
             yield local

@@ -92,17 +92,17 @@ class _Progress:
         self.sizes = Counter[Tie]()
         """How many items each set has in the plan."""
         self.gone = Counter[Tie]()
-        """It has only the sets that have begun to go."""
+        """How many of them have gone. A set is a key here only once it has begun to go."""
         self.refused: dict[Tie, Objection] = {}
         self.stayed: dict[Tie, str] = {}
-        """A member that was refused or has failed. The others may have gone before it."""
+        """The path of a set's member that was refused or has failed. The others may have gone before it."""
         in_trash = [batch for batch in batches if isinstance(batch.listing, TrashListing)]
         for batch in batches:
             if not isinstance(batch.listing, TrashListing):
                 self.sizes.update(_sets_of(batch, _without_companions(batch)))
         # In a root the plan's order will not do, since a limit can give another policy's chain any order.
         self.after = goes_after(self.sizes)
-        """For each, the one of its chain that must have gone first."""
+        """From a set to the next in its chain, which must have gone first."""
         latest: dict[str, Tie] = {}
         for batch in in_trash:  # a chain there spans runs, whose places do not compare
             for position, each in zip(batch.positions, _sets_of(batch, batch.positions), strict=True):
@@ -224,7 +224,7 @@ def _is_tied(batch: Batch) -> bool:
 
 
 def _sets_of(batch: Batch, positions: Iterable[int]) -> list[Tie]:
-    """In the trash, the run tells a set from a later one with the same names."""
+    """Returns the set of each position. In the trash, the run tells a set from a later one with the same names."""
     ties = map(batch.ties.__getitem__, positions)
     if isinstance(batch.listing, TrashListing):
         return [Tie(batch.listing.run + SEPARATOR + name, place) for name, place in ties]

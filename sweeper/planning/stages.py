@@ -144,7 +144,7 @@ def _small_parts(batch: Batch) -> Iterator[Batch]:
 
 
 class _Queue(NamedTuple):
-    """Some of what goes in one root, in order."""
+    """Families of one root that are to go, in their order."""
 
     root: RootPlan
     ties: Mapping[int, Tie]
@@ -198,15 +198,15 @@ def _ordered_steps(scan: Scan, queue: _Queue, can_join: Callable[[], Sequence[in
     root, ties, families = queue
     inventory, owners = root.inventory, root.inventory.items.owners
 
-    def manner(entries: list[int]) -> int | None:
-        """Returns None for a family without ties, and else what `joinable` says of all of it."""
+    def join_number(entries: list[int]) -> int | None:
+        """Returns the number that `joinable` gives all of a family, 0 if they differ, or None if it has no ties."""
         if entries[0] not in ties:
             return None
         numbers = can_join()
         is_alike = len(entries) == 1 or len(set(map(numbers.__getitem__, entries))) == 1
         return numbers[entries[0]] if is_alike else 0
 
-    for number, run in groupby(map(itemgetter(2), families), manner):
+    for number, run in groupby(map(itemgetter(2), families), join_number):
         if number is None:
             for batch in scan.batches(inventory, _in_order(inventory, chain.from_iterable(run))):
                 yield from (Step(root, part) for part in _small_parts(batch))

@@ -78,20 +78,20 @@ def join(inventory: Inventory, indexes: Sequence[int]) -> PathBatch:
 
 
 def _join(parts: list[_Part], indexes: Sequence[int]) -> PathBatch:
-    """`indexes` are those of the same entries, in the order that they are to have."""
+    """Returns one batch of some listings' parts. `indexes` has the same entries, in the order of the batch."""
 
-    def column(of: Callable[[PathListing, Sequence[int]], Iterable[_T]]) -> list[_T]:
-        values = list(chain.from_iterable(starmap(of, parts)))
+    def in_order(read: Callable[[PathListing, Sequence[int]], Iterable[_T]]) -> list[_T]:
+        values = list(chain.from_iterable(starmap(read, parts)))
         return list(map(values.__getitem__, rows))
 
     rows = list(map({index: row for row, index in enumerate(_indexes(parts))}.__getitem__, indexes))
-    root, records = parts[0][0].root, b"".join(column(_records))
+    root, records = parts[0][0].root, b"".join(in_order(_records))
     are_files = all(stat.S_ISREG(mode) for mode, _ in modes_and_links(records))
     if not are_files or any(listing.owners for listing, _ in parts):
-        entries = column(lambda listing, positions: zip(repeat(listing), positions))
+        entries = in_order(lambda listing, positions: zip(repeat(listing), positions))
         return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(indexes)))
-    inodes = array("Q", column(lambda listing, positions: map(listing.directory_inode, positions)))
-    joined = WideListing.of(root, SEPARATOR.join(column(_paths)), records, inodes)
+    inodes = array("Q", in_order(lambda listing, positions: map(listing.directory_inode, positions)))
+    joined = WideListing.of(root, SEPARATOR.join(in_order(_paths)), records, inodes)
     joined.indexes = array("q", indexes)
     return PathBatch(listing=joined, positions=range(len(indexes)))
 
@@ -106,7 +106,7 @@ def _records(listing: PathListing, positions: Sequence[int]) -> list[bytes]:
 
 
 def _paths(listing: PathListing, positions: Sequence[int]) -> list[str]:
-    """From the root."""
+    """Returns some entries' paths from the root."""
     directory = listing.prefix[len(listing.root.path) + 1 :]
     if len(positions) < _SMALLEST_OWN_BATCH:
         return [directory + listing.name_at(position) for position in positions]

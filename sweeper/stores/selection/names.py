@@ -132,7 +132,7 @@ def _apply_name_format(policy: TreePolicy, parts: tuple[str, ...], chosen: Selec
     """Takes the names that it rejects out of a selection, and returns them."""
     names = chosen.files + chosen.directories
     chosen.readings = read_names(policy, parts, names)
-    if not policy.grouped:  # no worker needs them then
+    if not policy.grouped:  # only groups need the fields, which would be sent to the workers
         chosen.readings.fields = {}
     if len(chosen.readings.names) == len(names):
         return []
