@@ -27,7 +27,7 @@ from sweeper.stores.files.inspect import (
     needing_a_look,
     objection_to_any_file,
 )
-from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.listing import RECORD, PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, OpenDirectory, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
@@ -119,11 +119,13 @@ class ItemRemoval:
     def _for_the_guards(self) -> set[int]:
         """Returns the positions that the guards must see one by one."""
         if self._remarkable is None:
-            listing, context = self._listing, self._context
+            listing, context, positions = self._listing, self._context, self._batch.positions
             with_links = self._links.has_any or self._policy.type == "dangling" or not links_are_like_files(context)
-            self._remarkable = needing_a_look(self._names, listing.records, self._place, context, with_links).union(
-                malformed(self._names), listing.links_to_items, self._batch.positions if self._batch.take else ()
-            )
+            start, end = min(positions), max(positions) + 1  # a batch can be a small part of its listing
+            names, records = self._names[start:end], listing.records[start * RECORD.size : end * RECORD.size]
+            odd = needing_a_look(names, records, self._place, context, with_links) | malformed(names)
+            self._remarkable = {start + each for each in odd}.union(listing.links_to_items)
+            self._remarkable.update(positions if self._batch.take else ())
         return self._remarkable
 
     def _as_plain_files(self, family: list[int]) -> list[Item] | None:
