@@ -37,15 +37,16 @@ _VARYING = rf"""(?xia)
       (?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
     """
 _ADJACENT_MASKS = re.compile(r"\*(?:[-_.:+ ]*\*)+")
-_HOUR_OR_COUNTER = re.compile(
-    r"(?:[-_.t ]?|(?<=/\d\d/\d\d)/(?=\d\d))(?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE
-)
+_HOUR_OR_SHARD = re.compile(r"/?(\d\d)(?!\d)")
+_HOUR_OR_COUNTER = re.compile(r"[-_.t ](?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE)
 _HOST_OR_PART = re.compile(
     r"(?:[a-z]{2}(?<!build)(?<!run)(?=\d\d?(?!\d))|(?:qemu|lxc|vm|host|node|shard|part|vol|7z|zip)[-_.]?)(\d+)",
     re.IGNORECASE,
 )
-_HOST_WORD = r"(?<![a-z])(?:web|www|db|srv|server|(?:host|node|shard|vm|qemu|lxc)[-_]?)"
-_HOST = re.compile(rf"{_HOST_WORD}(\d{{1,5}})(?![\da-z])", re.IGNORECASE)
+_MACHINE_WORD = r"(?:host|shard|vm|qemu|lxc)[-_]?"
+_HOST_WORD = rf"(?<![a-z])(?:web|www|db|srv|server|node[-_]?|{_MACHINE_WORD})"
+_HOST = re.compile(rf"{_HOST_WORD}\d{{1,5}}(?![\da-z]|\.\d{{1,3}}(?!\d))", re.IGNORECASE)  # but no version
+_MACHINE = re.compile(_MACHINE_WORD, re.IGNORECASE)
 _AFTER_A_WORD = re.compile(rf"(?:[^\W\d_]|{_HOST_WORD})$", re.IGNORECASE)
 _NUMBERED_WORD = re.compile(r"(([^\W\d_]+)(?:[-_.]?(\d+))?|\d+)")
 _LONGEST_LABEL = 5
@@ -69,6 +70,8 @@ class Name(NamedTuple):
     rank: tuple[int, ...]
     """Sorts by date, if that has its year first or is in seconds, and then by the other numbers."""
     has_sortable_date: bool
+    hour_or_shard: str = ""
+    """The `13` of `2026042213` or `2026/04/22/13`. Only the items' times tell which it is."""
 
 
 def read_name(path: str) -> Name:
@@ -93,11 +96,13 @@ def read_name(path: str) -> Name:
         values = tuple([each[0] for each in found])
         labels = [each["number"] for each in numbers[:-1] if _follows_a_word(each)]
         return Name(shape, values, tuple(labels), values, False, tuple(rank), False)
-    start, end = date.start(), (_HOUR_OR_COUNTER.match(path, date.end()) or date).end()
+    hour = _HOUR_OR_SHARD.match(path, date.end())
+    start, end = date.start(), (hour or _HOUR_OR_COUNTER.match(path, date.end()) or date).end()
     labels = [
         each["number"]
         for each in numbers
-        if (each.start() < start or _follows_a_word(each)) and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
+        if (each.start() < start or (each.start() >= end and _follows_a_word(each)))
+        and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
     ]
     values = tuple([each[0] for each in found if not start <= each.start() < end and each[0].lower() not in _HALVES])
     day = intern(date["other_date"] or "-".join(date.group("year", "month", "day")))
@@ -105,7 +110,7 @@ def read_name(path: str) -> Name:
     moment: tuple[int, ...] = _moment(date) if date["date"] else ()
     if date["seconds"]:
         moment = datetime.fromtimestamp(int(date["seconds"]), UTC).timetuple()[:6]
-    return Name(shape, stamp, tuple(labels), values, True, (*moment, *rank), bool(moment))
+    return Name(shape, stamp, tuple(labels), values, True, (*moment, *rank), bool(moment), hour[1] if hour else "")
 
 
 def shape_of(path: str) -> str:
@@ -128,9 +133,14 @@ def hosts_and_parts_in(path: str) -> str:
     return " ".join(_HOST_OR_PART.findall(_with_only_numbers(path)))
 
 
-def host_in(path: str) -> str:
-    """Returns those of them that follow a word for a host, and so are no counter."""
-    return " ".join(_HOST.findall(_with_only_numbers(path))) if _HOST.search(path) else ""
+def hosts_in(path: str) -> tuple[str, ...]:
+    """Returns each word for a host with its number, such as `web1` or `vm-100`."""
+    return tuple(_HOST.findall(_with_only_numbers(path))) if _HOST.search(path) else ()
+
+
+def is_machine(host: str) -> bool:
+    """Whether one of `hosts_in` can be nothing else, as `vm-100` is, while `db17` may be the seventeenth dump."""
+    return bool(_MACHINE.match(host))
 
 
 def words_in(path: str) -> list[str]:

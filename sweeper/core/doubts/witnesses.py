@@ -1,4 +1,7 @@
-"""A run must not remove what tells the producers apart, or a later one would take a producer's last item."""
+"""Witnesses are due items that stay because a later run needs them to tell the producers apart.
+
+Without them, it would count several producers as one, and take the last item of one that has stopped.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -7,30 +10,32 @@ from itertools import chain, filterfalse
 from sweeper.core.decision import Series
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.rules.producers import Producers, find_producers, split_by_shape
-from sweeper.core.shapes import host_in
+from sweeper.core.shapes import hosts_in
 
 
 def witnesses(
     everything: Sequence[Evidence], reread: Sequence[tuple[Series, Doubt]], stays: Callable[[int], bool]
 ) -> set[int]:
-    """Returns the items of a root that stay for this. `reread` has the doubts whose reading has kept something."""
+    """Returns the witnesses of a root. `reread` has the doubts whose reading has kept something."""
     items, found = everything[0].items, set[int]()
     doubted = {series.group for series, _ in reread}
     mixed = {series.group for series, doubt in reread if doubt.apart}
     for each in (each for each in everything if each.series.group in doubted):
         found.update(_needed(each.producers, stays, partial(find_producers, items), each.series.group in mixed))
     if everything[0].policy.groups_by_shape:
-        for producers in _sharing_a_shape(everything):
+        for producers in _sharing_a_shape(everything, stays):
             found.update(_needed(producers, stays, partial(split_by_shape, items)))
     return found
 
 
-def _sharing_a_shape(everything: Iterable[Evidence]) -> Iterator[Producers]:
-    """Yields the groups that only their history tells apart. A host's name needs none."""
-    by_shape: dict[tuple[str, str], list[Evidence]] = {}
+def _sharing_a_shape(everything: Iterable[Evidence], stays: Callable[[int], bool]) -> Iterator[Producers]:
+    """Yields the groups that have one shape, and so differ only in their numbers."""
+    by_shape: dict[tuple[str, ...], list[Evidence]] = {}
     for each in (each for each in everything if each.heads):
         first = each.heads[0]
-        by_shape.setdefault((each.read(first).shape, host_in(each.items.path_of(first))), []).append(each)
+        # A host that keeps several items is known by its name. With one, it could pass for a counter.
+        hosts = hosts_in(each.items.path_of(first)) if sum(map(stays, each.heads)) > 1 else ()
+        by_shape.setdefault((each.read(first).shape, *hosts), []).append(each)
     for alike in (alike for alike in by_shape.values() if len(alike) > 1):
         yield Producers({each.where: list(each.items.by_time(each.heads, newest_first=False)) for each in alike})
 
@@ -41,7 +46,10 @@ def _needed(
     tell_apart: Callable[[list[int]], Producers],
     is_mixed: bool = False,
 ) -> list[int]:
-    """Returns the first choice of further items with which those that stay are told apart as they are now."""
+    """Returns the fewest further items with which `tell_apart` still finds the same producers in what stays.
+
+    It tries a second item for each producer that would have only one, and each producer's oldest.
+    """
     series = producers.series.values()
     split = [([*filter(stays, heads)], [*filterfalse(stays, heads)]) for heads in series]
     seconds = [going[-1] for left, going in split if going and len(left) == 1]

@@ -28,12 +28,12 @@ def join_incrementals(
 ) -> dict[str, list[int]]:
     """Returns each producer's full backups, with the incrementals whose names are most like theirs.
 
-    Either may be too few to be told apart alone. So a host is a producer too once an incremental that names it has
-    followed another host's full backup.
+    A series of full backups can hide several hosts, if each has too few to show it. A host is split off once one
+    of its incrementals has followed another host's full backup, which never happens with a counter.
     """
     starts = {label: list(filter(is_full, members)) for label, members in series.items()}
     rest = {label: list(filterfalse({*starts[label]}.__contains__, members)) for label, members in series.items()}
-    lasting = {
+    constant_numbers = {
         value
         for members in rest.values()
         if names and len(members) > 1
@@ -43,8 +43,9 @@ def join_incrementals(
 
     def host_of(index: int) -> str:
         """A number that a series of incrementals has throughout can name a host, wherever it stands."""
-        name = names.get(index)
-        return " ".join(dict.fromkeys((*name.labels, *filter(lasting.__contains__, name.values)))) if name else ""
+        if not (name := names.get(index)):
+            return ""
+        return " ".join(dict.fromkeys((*name.labels, *filter(constant_numbers.__contains__, name.values))))
 
     fulls = list(_by_host(items, starts, host_of))
     if len(fulls) < 2:
@@ -62,8 +63,8 @@ def join_incrementals(
         best = max(likeness, key=lambda at: (likeness[at], -sum(map(str.isalpha, fulls[at].words))))
         joined[best] += each.members
         label = fulls[best].label
-        is_named = sum(fulls[at].label == label and likeness[at] == likeness[best] for at in sharing) == 1
-        if is_named and _has_others_between(items, fulls[best].members, each.members[-1], starts[label]):
+        is_clear = sum(fulls[at].label == label and likeness[at] == likeness[best] for at in sharing) == 1
+        if is_clear and _has_others_between(items, fulls[best].members, each.members[-1], starts[label]):
             apart.add(best)
     jobs: dict[str, list[int]] = {}
     for at, full in enumerate(fulls):
@@ -82,13 +83,13 @@ def _by_host(items: Items, series: Mapping[str, Sequence[int]], host_of: Callabl
 
 
 def _likeness(incrementals: _Alike, fulls: _Alike) -> tuple[int, list[bool]]:
-    """Between equal counts, an earlier word decides, such as the directory."""
+    """Returns a sort key: the number of shared words, and then how early they come, so that the directory decides."""
     shared = [word in fulls.words for word in incrementals.words]
     return sum(shared), shared
 
 
 def _has_others_between(items: Items, own: Sequence[int], incremental: int, fulls: Sequence[int]) -> bool:
-    """Whether `fulls` has more than `own` from the first of those up to an incremental. Both are oldest first."""
+    """Whether another's full backup lies between the first of `own` and an incremental. Both lists are oldest first."""
     time_of = items.times.__getitem__
 
     def count(among: Sequence[int]) -> int:

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cache, lru_cache, partial
-from itertools import compress, filterfalse, pairwise
-from statistics import median_low
+from itertools import compress, filterfalse
 
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import TreePolicy
-from sweeper.core.items import Items, grouped, natural_key
+from sweeper.core.items import Items, grouped
 from sweeper.core.naming import Naming
 from sweeper.core.rules.incrementals import join_incrementals
-from sweeper.core.shapes import MASK, Name, host_in, hosts_and_parts_in, read_name, shape_of
+from sweeper.core.rules.numbers import split_by_numbers, take_turns
+from sweeper.core.shapes import MASK, Name, read_name, shape_of
 
 POOL = 200
 """From this many shapes or directories on, undated items are one pool, as a cache is."""
@@ -97,7 +97,8 @@ def group_by_shape(items: Items, policy: TreePolicy) -> None:
 
 
 def split_by_shape(items: Items, heads: Iterable[int]) -> Producers:
-    """Knows no strays and no pool. Its names have no ranks, so that those of one producer and day are one object."""
+    """Like `find_producers`, but each item gets a series: none is a stray, and there is no pool."""
+    # Without their ranks, the names of one producer and day are equal, and can share one object.
     shared = lru_cache(maxsize=_MOST_READ)(lambda name: name)
     oldest_first = items.by_time(heads, newest_first=False)
     names = {index: shared(read_name(items.path_of(index))._replace(rank=())) for index in oldest_first}
@@ -172,77 +173,9 @@ def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, N
     whole = (key for key in fields if len({*of_largest.fields[key]} - {None}) < 2)
     candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
     by_field = (grouped(members, values.__getitem__) for values in candidates)
-    groups = next(filter(partial(_take_turns, items), by_field), {})
+    groups = next(filter(partial(take_turns, items), by_field), {})
     if len({read_name(items.path_of(index)).labels for index in parts}) < 2:
-        groups = _by_numbers(items, members, names, groups)
+        groups = split_by_numbers(items, members, names, groups)
     if len(groups) < 2:
         return {shape: members}
     return {f"{shape} ({value})": its_members for value, its_members in groups.items()}
-
-
-def _by_numbers(
-    items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]]
-) -> dict[str, list[int]]:
-    by_label = grouped(members, lambda index: " ".join(names[index].labels))
-    groups = by_field or _in_step(items, members, names)
-    if len(by_label) < 2:
-        return groups
-    if len(groups) < 2 and (_take_turns(items, by_label) or _came_together(items, by_label, names)):
-        return by_label
-    # A host that has stopped neither arrives nor takes turns.
-    host_of = {
-        index: host for each in by_label.values() for host in [host_in(items.path_of(each[0]))] for index in each
-    }
-    return {
-        f"{value} {host}".strip() if len(hosts) > 1 else value: its_members
-        for value, alike in groups.items()
-        for hosts in [grouped(alike, host_of.__getitem__)]
-        for host, its_members in hosts.items()
-    }
-
-
-def _in_step(items: Items, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
-    """Groups items by the values that arrive together run after run, as those of shards and volumes do."""
-    first = names[members[0]]
-    if first.is_dated and all(names[index].stamp[:1] == first.stamp[:1] for index in members):
-        return grouped(members, lambda index: hosts_and_parts_in(items.path_of(index)))  # a first night has no history
-    count = min(len(names[index].values) for index in members)
-    places = [at for at in range(count) if _comes_back(items, members, names, at)]
-    return grouped(members, lambda index: " ".join(names[index].values[at] for at in places))
-
-
-def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
-    """Whether half of the runs repeat several of the last run's values at one place in the name."""
-
-    def run_of(index: int) -> str:
-        name = names[index]
-        return name.stamp[0] if name.is_dated else " ".join(name.values[:at] + name.values[at + 1 :])
-
-    runs = list(grouped(members, run_of).values())
-    repeats = 0
-    for earlier, later in pairwise(runs):
-        old, new = ({names[index].values[at] for index in run} for run in (earlier, later))
-        # An earlier cleaning may have left only one of a run. No counter starts lower than it was.
-        is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
-        # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
-        began = items.times[later[0]]
-        is_burst = 4 * (items.times[later[-1]] - began) < began - median_low(map(items.times.__getitem__, earlier))
-        repeats += is_repeat and (names[later[0]].is_dated or is_burst)
-    return 2 * repeats >= len(runs) - 1 > 0
-
-
-def _came_together(items: Items, groups: dict[str, list[int]], names: dict[int, Name]) -> bool:
-    """Whether each group looks like a host's, and there was a day on which all had an item."""
-    days = ({names[index].stamp[0] for index in members if names[index].is_dated} for members in groups.values())
-    if not set.intersection(*days):
-        return False
-    return len({hosts_and_parts_in(items.path_of(members[0])) for members in groups.values()}) == len(groups)
-
-
-def _take_turns(items: Items, groups: dict[str, list[int]]) -> bool:
-    """A counter or a version does not come back once a higher one has appeared. A host's number does."""
-    if 2 * sum(len(each) for each in groups.values() if len(each) > 1) <= sum(map(len, groups.values())):
-        return False
-    spans = [(items.times[groups[each][0]], items.times[groups[each][-1]]) for each in sorted(groups, key=natural_key)]
-    overlaps = sum(lower[1] > higher[0] and higher[1] >= lower[0] for lower, higher in pairwise(spans))
-    return 2 * overlaps >= len(spans) - 1 > 0

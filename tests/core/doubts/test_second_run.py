@@ -28,7 +28,11 @@ def test_a_second_run_takes_no_producers_last_item(producers, strays, each):
 
 @pytest.mark.parametrize("keys", [{"keep_last": 1}, {"keep_last": 3}, {"keep_last": 1, "group_by": "shape"}], ids=str)
 @pytest.mark.parametrize(
-    ("stops", "goes_on"), [("crm", "shop"), ("web1", "web2"), ("vm-101", "vm-100"), ("cam1", "cam2"), ("cam2", "cam1")]
+    ("stops", "goes_on"),
+    [
+        *[("crm", "shop"), ("web1", "web2"), ("db17", "db18"), ("srv1001", "srv1002"), ("vm-101", "vm-100")],
+        *[("cam1", "cam2"), ("cam2", "cam1"), ("100", "101")],
+    ],
 )
 def test_night_after_night_a_job_that_has_stopped_keeps_its_last_items(stops, goes_on, keys):
     stopped, entries = nightly(f"{stops}-%F", range(7, 12)), []
@@ -41,6 +45,40 @@ def test_night_after_night_a_job_that_has_stopped_keeps_its_last_items(stops, go
             entries = [each for each in entries if each.name not in gone]
     assert names(stopped[: keys["keep_last"]]) <= names(entries)
     assert len(entries) <= 2 * (keys["keep_last"] + 2)
+
+
+@pytest.mark.parametrize("keys", [{"keep_last": 1}, {"keep_last": 3}, {"keep_last": 1, "group_by": "shape"}], ids=str)
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "db{count}-%F",
+        "%F-web{count}.tar",
+        "web1-db{count}-%F",
+        "node-{count}-%F",
+        "node-{pid}-%F",
+        "server{version}-%F",
+    ],
+)
+def test_night_after_night_a_counter_is_no_host(pattern, keys):
+    entries, pids = [], (4711, 815, 30210, 1234, 977, 20001)
+    for night, pid in enumerate(pids):
+        entries += nightly(pattern.format(count=17 + night, pid=pid, version=f"{night // 2}.{night}"), [9 - night])
+        result, due = outcome(entries, **keys), entries[: -keys["keep_last"]]
+        assert (result.goes, result.problems) == (names(due), [])
+        entries = entries[len(due) :]
+
+
+@pytest.mark.parametrize("hosts", [("web1", "web2", "web3"), ("vm-100", "vm-101", "vm-102")])
+def test_hosts_with_a_night_each_are_no_counter(hosts):
+    entries = [each for night, host in enumerate(hosts) for each in nightly(f"{host}-%F", [9 - night])]
+    result = outcome(entries, keep_last=1)
+    assert (result.goes, result.problems) == (set(), ["mixed-series"])
+
+
+def test_a_host_with_one_chain_is_no_counter():
+    stopped = nightly("db17-%F-full", [9]) + nightly("db17-%F-inc", (8, 7))
+    entries = stopped + nightly("db18-%F-full", [3]) + nightly("db18-%F-inc", (2, 1))
+    assert not outcome(entries, chain_start="*-full", keep_chains=1).goes
 
 
 def test_a_job_that_is_left_with_one_full_backup_is_still_known_by_it():

@@ -51,11 +51,19 @@ def test_series_are_not_mixed_if_that_is_meant_or_costs_nothing():
     assert found(entries, keep_daily=2, group_by="none") == found(entries, max_age="3d") == NO_DOUBT
 
 
-@pytest.mark.parametrize("pattern", ["db-%Y%m%d%H.sql", "db-%Y%m%d-%H.sql", "%Y/%m/%d/%H"])
+@pytest.mark.parametrize("pattern", ["db-%Y%m%d%H.sql", "db-%Y%m%d-%H.sql", "%Y/%m/%d/%H", "%F/%H", "db-%FT%H.sql"])
 def test_the_hours_of_a_day_are_no_producers(pattern):
     entries = nightly(pattern, [hour / 24 for hour in range(72)])
     result = outcome(entries, keep_last=3)
     assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
+@pytest.mark.parametrize("pattern", ["db-%Y%m%d{:02}.sql", "%Y/%m/%d/{:02}", "%F/{:02}"])
+@pytest.mark.parametrize(("shards", "apart"), [((1, 2), 60), ((1, 2), HOUR), ((11, 12), 60), ((11, 12), 8 * HOUR)])
+def test_shards_are_no_hours(pattern, shards, apart):
+    each = [nightly(pattern.format(shard), range(1, 6), late=at * apart) for at, shard in enumerate(shards)]
+    result = outcome(each[0] + each[1], keep_last=2)
+    assert (result.goes, result.problems) == (names(each[0][2:], each[1][2:]), ["mixed-series"])
 
 
 def test_hundreds_of_databases_are_a_pool_only_under_max_count():

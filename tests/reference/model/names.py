@@ -144,9 +144,16 @@ def _split(alike):
         grouped(alike, key) if len({*map(key, parts)}) < 2 else {"": alike} for key in (lambda entry: entry.app, host)
     )
     groups = next(filter(_take_turns, (by_app, by_host)), {"": alike})
-    if len(by_host) == 1:
+    if len(by_host) == 1 or _count_up(alike):
         return list(groups.values())
     return [its for each in groups.values() for its in grouped(each, lambda e: (*_HOST.findall(e.name),)).values()]
+
+
+def _count_up(alike):
+    """Whether `db17` and `db18` count the runs. It leaves out that other shapes may show them to be hosts."""
+    numbers = [int(re.sub(r"\D", "", host)) for entry in alike for host in _HOST.findall(entry.name)]
+    is_high = max(numbers, default=0) >= (10 if numbers == sorted(numbers) else 1000)
+    return is_high and len({*numbers}) > len(alike) * 2 / 3
 
 
 def _take_turns(groups):

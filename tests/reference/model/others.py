@@ -194,7 +194,8 @@ _SIZES = ("larger_than", "smaller_than")
 def _globs(keys, root):
     suffix = ".*.gz" if keys["kind"] == "logfile" else ""
     found = [f"{root}/{glob}{suffix}" for glob in listed(keys.get("match", "*"))]
-    formats = [re.sub(r"(%-?.|\{.*?\}|\*)+", "*", text) for text in listed(keys.get("name_format"))]
+    # A directive stays as it is: it covers only itself, and not even a date that is spelt out in another's root.
+    formats = [re.sub(r"(\{.*?\}|\*)+", "*", text).replace("%-", "%") for text in listed(keys.get("name_format"))]
     named = [f"{glob.rpartition('/')[0]}/{each}" for glob in found for each in formats]
     return [found, named] if named else [found]
 

@@ -1,0 +1,123 @@
+"""Tells whether a number in like names stands for a producer, as a host's does, or only counts or tells the time."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median_low
+
+from sweeper.core.items import Items, grouped, natural_key
+from sweeper.core.shapes import Name, hosts_and_parts_in, hosts_in, is_machine
+
+_FEW_HOSTS = 10
+"""Lower numbers are taken for hosts even if they rise: each may have its own night."""
+_PROCESS_ID = 1000
+_HOUR = 3600
+
+
+def split_by_numbers(
+    items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]]
+) -> dict[str, list[int]]:
+    """Groups the items of one shape, which are oldest first. `by_field` has the groups that `name_format` gives."""
+    by_label = grouped(members, lambda index: " ".join(names[index].labels))
+    groups = by_field or _in_step(items, members, _with_shards(items, members, names))
+    if len(by_label) < 2:
+        return groups
+    if len(groups) < 2 and (take_turns(items, by_label) or _came_together(items, by_label, names)):
+        return by_label
+    # A host that has stopped neither comes with the others nor takes turns, so only its name shows it.
+    host_of = _hosts(items, list(by_label.values()), names)
+    split: dict[str, list[int]] = {}
+    for value, alike in groups.items():
+        by_host = grouped(alike, host_of.__getitem__)
+        for host, its_members in by_host.items():
+            split[f"{value} {host}".strip() if len(by_host) > 1 else value] = its_members
+    return split
+
+
+def _hosts(items: Items, by_label: Sequence[list[int]], names: dict[int, Name]) -> dict[int, str]:
+    """Returns the numbers of the hosts that each item names. The groups are in the order of their oldest items."""
+    hosts = [hosts_in(items.path_of(members[0])) for members in by_label]
+    counters = {at for at, column in enumerate(zip(*hosts, strict=False)) if _is_counter(column, by_label, names)}
+    host_of: dict[int, str] = {}
+    for found, members in zip(hosts, by_label, strict=True):
+        numbers = (re.sub(r"\D", "", host) for at, host in enumerate(found) if at not in counters)
+        host_of |= dict.fromkeys(members, " ".join(numbers))
+    return host_of
+
+
+def _is_counter(hosts: Sequence[str], by_label: Sequence[list[int]], names: dict[int, Name]) -> bool:
+    """Whether nearly each run has a number of its own, which rises as in `db17` and `db18`, or is a process id."""
+    numbers = [int(re.sub(r"\D", "", host)) for host in hosts]
+    if is_machine(hosts[0]) or 3 * len({*numbers}) <= 2 * sum(map(len, by_label)):
+        return False
+    if max(numbers) < (_FEW_HOSTS if numbers == sorted(numbers) else _PROCESS_ID):
+        return False
+    # Other shapes count too: a host with one full backup still has its incrementals.
+    labels = {names[members[0]].labels for members in by_label}
+    runs = {(name.labels, name.stamp) for name in names.values() if name.labels in labels}
+    return 3 * len(labels) > 2 * len(runs)
+
+
+def _with_shards(items: Items, members: list[int], names: dict[int, Name]) -> dict[int, Name]:
+    """Makes `hour_or_shard` one of the names' values, unless a day's items are about that many hours apart.
+
+    If all are low, they may still be a few shards that take an hour each.
+    """
+    if not all(names[index].hour_or_shard for index in members):
+        return names
+    written = {(names[index].stamp[0], int(names[index].hour_or_shard)): items.times[index] for index in members}
+    agree = [
+        0.5 < (written[later] - written[earlier]) / (_HOUR * (later[1] - earlier[1])) < 2
+        for earlier, later in pairwise(sorted(written))
+        if earlier[0] == later[0]
+    ]
+    if 2 * sum(agree) >= len(agree) and max(hour for _, hour in written) >= _FEW_HOSTS:
+        return names
+    return {i: names[i]._replace(values=(names[i].hour_or_shard, *names[i].values)) for i in members}
+
+
+def _in_step(items: Items, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
+    """Groups items by the values that arrive together run after run, as those of shards and volumes do."""
+    first = names[members[0]]
+    if first.is_dated and all(names[index].stamp[:1] == first.stamp[:1] for index in members):
+        return grouped(members, lambda index: hosts_and_parts_in(items.path_of(index)))  # a first night has no history
+    count = min(len(names[index].values) for index in members)
+    places = [at for at in range(count) if _comes_back(items, members, names, at)]
+    return grouped(members, lambda index: " ".join(names[index].values[at] for at in places))
+
+
+def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
+    """Whether half of the runs repeat several of the last run's values at one place in the name."""
+
+    def run_of(index: int) -> str:
+        name = names[index]
+        return name.stamp[0] if name.is_dated else " ".join(name.values[:at] + name.values[at + 1 :])
+
+    runs = list(grouped(members, run_of).values())
+    repeats = 0
+    for earlier, later in pairwise(runs):
+        old, new = ({names[index].values[at] for index in run} for run in (earlier, later))
+        # An earlier cleaning may have left only one of a run. No counter starts lower than it was.
+        is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
+        # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
+        began = items.times[later[0]]
+        is_burst = 4 * (items.times[later[-1]] - began) < began - median_low(map(items.times.__getitem__, earlier))
+        repeats += is_repeat and (names[later[0]].is_dated or is_burst)
+    return 2 * repeats >= len(runs) - 1 > 0
+
+
+def _came_together(items: Items, groups: dict[str, list[int]], names: dict[int, Name]) -> bool:
+    """Whether each group looks like a host's, and there was a day on which all had an item."""
+    days = ({names[index].stamp[0] for index in members if names[index].is_dated} for members in groups.values())
+    if not set.intersection(*days):
+        return False
+    return len({hosts_and_parts_in(items.path_of(members[0])) for members in groups.values()}) == len(groups)
+
+
+def take_turns(items: Items, groups: dict[str, list[int]]) -> bool:
+    """A counter or a version does not come back once a higher one has appeared. A host's number does."""
+    if 2 * sum(len(each) for each in groups.values() if len(each) > 1) <= sum(map(len, groups.values())):
+        return False
+    spans = [(items.times[groups[each][0]], items.times[groups[each][-1]]) for each in sorted(groups, key=natural_key)]
+    overlaps = sum(lower[1] > higher[0] and higher[1] >= lower[0] for lower, higher in pairwise(spans))
+    return 2 * overlaps >= len(spans) - 1 > 0
