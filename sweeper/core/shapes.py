@@ -20,6 +20,7 @@ _TIME = (
 _YEAR_LAST = rf"{_DAY}(?P<dot>[-_.]?){_DAY}(?P=dot)20\d\d"
 # Their digits are part of a word.
 _FIXED = r"md5|sha(?:1|224|256|384|512)|mp[34]|7z|sqlite3|qcow2|a(?:md|rm|arch)64|x86(?:_64)?|x64|i[36]86|win(?:32|64)"
+_PRE_RELEASE, _VEEAM = "(?:rc|alpha|beta|dev|pre|post|snapshot)", "v(?:bk|ib)"
 # It takes milliseconds to compile, so that is left to the runs that use it.
 _VARYING = rf"""(?xia)
       (?<![a-z\d])(?P<fixed>{_FIXED})(?![a-z\d])
@@ -27,15 +28,17 @@ _VARYING = rf"""(?xia)
           [a-f\d]{{8}}(?:-[a-f\d]{{4}}){{3}}-[a-f\d]{{12}}
         | (?![a-z\d]{{1,12}}(?:19|20)\d\d{_MONTH}{_DAY}(?:t?\d{{4,6}}z?)?(?![a-z\d]))(?!\d{{8}}t\d)
           (?: (?:g|(?=\d*[a-f]))[a-f\d]{{7,}} | (?=[a-z\d]{{6}})[a-z]*(?:\d+[a-z]+){{3,}}\d* )
-        | [a-f\d]{{4}}(?=\.v(?:bk|ib)\b)  # Veeam's is random, even where it reads as a word or a number
+        | [a-f\d]{{4}}(?=\.{_VEEAM}\b)  # Veeam's is random, even where it reads as a word or a number
         | (?!(?:db\d|[a-f]{{2}}0)\d(?![a-f\d]))(?=\d*[a-f])(?=[a-f]*\d)[a-f\d]{{4,6}}  # but not a host, such as db01
       )(?![a-z\d]))
     | (?<!\d)(?P<date>{_DATE}(?:{_TIME})?)
     | (?<!\d)(?P<other_date>(?:{_YEAR_LAST}|(?P<seconds>1[5-9]\d{{8}})(?:\d{{3}})?)(?!\d))
     | (?<![a-z])(?P<word>{_WORDS}|utc|gmt|ces?t|[ecmp][sd]t|[ap]m)(?![a-z])
     | (?P<number>\d+(?:\.(?!(?=\d*[a-f])[a-f\d]{{16}})\d+)*)  # but not the start of a hash
-      (?:[-_.~]?(?:rc|alpha|beta|dev|pre|post|snapshot)[-_.]?\d*(?![a-z]))?
+      (?:[-_.~]?{_PRE_RELEASE}[-_.]?\d*(?![a-z]))?
     """
+# Nothing in `_VARYING` reaches or looks across the dot before such an extension.
+_SEPARATE_EXTENSION = re.compile(rf"(?ia)(?!{_PRE_RELEASE}|{_VEEAM})[a-z]")
 _ADJACENT_MASKS = re.compile(r"\*(?:[-_.:+ ]*\*)+")
 _HOUR_OR_SHARD = re.compile(r"/?(\d\d)(?!\d)")
 _HOUR_OR_COUNTER = re.compile(r"[-_.t ](?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE)
@@ -114,8 +117,14 @@ def read_name(path: str) -> Name:
 
 
 def shape_of(path: str) -> str:
-    """Returns `read_name(path).shape` in half the time."""
-    return _shape(_varying().sub(lambda each: each["fixed"] or MASK, _COMPRESSED.sub("", path)))
+    """Returns `read_name(path).shape` far more quickly, above all for parts that differ only in their extensions."""
+    stem, dot, extension = (path := _COMPRESSED.sub("", path)).rpartition(".")
+    return _shape(_masked(stem) + dot + _masked(extension) if _SEPARATE_EXTENSION.match(extension) else _masked(path))
+
+
+@lru_cache(maxsize=256)
+def _masked(text: str) -> str:
+    return _varying().sub(lambda each: each["fixed"] or MASK, text)
 
 
 @cache

@@ -160,9 +160,10 @@ class Evidence:
         policy = self.policy
         return policy.counts_items or bool(policy.min_keep or policy.chain_start) or policy.preset == "backups"
 
-    def parts_of(self, head: int) -> list[int]:
+    def parts_of(self, head: int) -> Sequence[int]:
         """Returns the real items that a head stands for, without companions."""
-        return [index for index in self.items.sets.get(head, [head]) if self.found.roles.get(index) is None]
+        entries, roles = self.items.sets.get(head) or [head], self.found.roles
+        return [index for index in entries if index not in roles] if roles else entries
 
     def stands_alone(self, part: int) -> bool:
         """Whether an item is no incremental backup."""

@@ -1,5 +1,7 @@
 """What a name says without `name_format`, and which items are one producer's."""
 
+import random
+
 import pytest
 
 from sweeper.core.rules.producers import find_producers
@@ -28,6 +30,13 @@ from tests.support.world import DAY, HOUR
 )
 def test_a_shape_masks_all_that_varies(name, shape):
     assert read_name(name).shape == shape_of(name) == shape
+
+
+def test_reading_the_extension_apart_changes_no_shape():
+    pieces = "20260422 2026-04-22 1305 13 1.2 7 beef 3f9a 3f9a7c21 rc RC1 dev vbk VIB t z pm may x86 _64 md5 7z gz é"
+    choices, draw = [*pieces.split(), *"....-_/ \n"], random.Random(1)
+    for name in ("".join(draw.choices(choices, k=draw.randint(1, 7))) for _ in range(5000)):
+        assert shape_of(name) == read_name(name).shape, name
 
 
 def producers(entries):
