@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import pairwise, repeat, takewhile
+from itertools import islice, pairwise, repeat, takewhile
 from statistics import median_high
 
 from sweeper.core.decision import Reason
@@ -106,6 +106,10 @@ def strays(evidence: Evidence) -> Doubt | None:
     alone = [index for index in needed if index in names and shapes[names[index].shape] == 1]
     chained = {head for heads in evidence.chain_producers.values() for head in heads}
     strays = {*evidence.producers.strays, *alone} - chained
+    if strays and evidence.policy.chain_start:  # a job's first full backup is alone of its name, but no stray
+        fulls = list(islice(filter(evidence.is_full, evidence.heads), 2))
+        if len(fulls) == 1 and evidence.read(fulls[0]).rank and fulls[0] not in alone:
+            strays.discard(fulls[0])
     parts = [part for head in strays for part in evidence.parts_of(head)]
     return Doubt(uncounted=parts) if parts else None
 

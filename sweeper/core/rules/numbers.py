@@ -94,6 +94,9 @@ def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: in
         return name.stamp[0] if name.is_dated else " ".join(name.values[:at] + name.values[at + 1 :])
 
     runs = list(grouped(members, run_of).values())
+    # A host is missing now and then, as from the incrementals on the day of its full backup.
+    if names[members[0]].is_dated and 2 * len(shared := [run for run in runs if len(run) > 1]) > len(runs):
+        runs = shared
     repeats = 0
     for earlier, later in pairwise(runs):
         old, new = ({names[index].values[at] for index in run} for run in (earlier, later))

@@ -110,6 +110,20 @@ def test_a_counter_that_two_jobs_share_says_nothing_of_whose_an_incremental_is()
     assert not outcome(ours + theirs, chain_start="*full", keep_chains=1).goes
 
 
+def test_a_first_full_backup_ends_what_came_before_it():
+    before = nightly("wal-#", (7, 6, 5))
+    result = outcome(before + nightly("base-%F", [4]) + nightly("wal-#", (3, 2, 1)), chain_start="base*", keep_daily=2)
+    assert (result.goes, result.problems) == (names(before), [])
+
+
+def test_hosts_with_bare_numbers_and_full_backups_on_different_days_keep_their_chains():
+    ours = nightly("%F-100-full", [7]) + nightly("%F-100-inc", range(1, 7))
+    old = nightly("%F-101-full", [7], late=60) + nightly("%F-101-inc", (6, 5, 4), late=60)
+    theirs = nightly("%F-101-full", [3], late=60) + nightly("%F-101-inc", [2], late=60)
+    result = outcome(ours + old + theirs, chain_start="*full", keep_chains=1)
+    assert result.goes <= names(old) and result.problems == ["mixed-series"]
+
+
 def test_numbered_chains_of_one_job_are_not_mixed():
     old = nightly("12-%F-full", [6]) + nightly("12-%F-inc", (5, 4))
     result = outcome(old + nightly("13-%F-full", [3]) + nightly("13-%F-inc", (2, 1)), chain_start="*full", keep_last=1)

@@ -190,6 +190,9 @@ def strays(series):
     shapes = Counter(names.read(entry.name).shape for entry in series.evidence)
     needed = [each for each in series.evidence if each.needed and shapes[names.read(each.name).shape] == 1]
     odd = [each for each in series.strays + needed if not any(each in members for members in series.chain_producers)]
+    fulls = list(filter(series.has_full, series.evidence))
+    if len(fulls) == 1 and names.read(fulls[0].name).rank and fulls[0] not in needed:  # a job's first
+        odd = [each for each in odd if each not in fulls]
     return Doubt(uncounted=_parts(*odd))
 
 
