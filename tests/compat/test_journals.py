@@ -11,7 +11,7 @@ from tests.support.databases import read_copy, row_names
 from tests.support.world import targets
 
 
-@pytest.fixture(params=["same boot", "rebooted"])
+@pytest.fixture(params=["same boot", pytest.param("rebooted", marks=pytest.mark.slow)])
 def recover(request, world, lay_out):
     """Runs twice under rules that keep everything, so that all that happens stems from the journal."""
 

@@ -9,6 +9,7 @@ from tests.reference import checks
 from tests.reference.generator import drafts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", checks.SIZES, ids=lambda check: check.__name__)
 def test_every_case_passes(check):
     cases, second = checks.SIZES[check]

@@ -12,6 +12,7 @@ from tests.reference.sequences.story import OWN_MARKER, START, Entry, Step, Stor
 from tests.support import seams
 
 
+@pytest.mark.slow
 def test_drawn_stories_keep_every_property():
     totals = Counter()
     for number in range(16):

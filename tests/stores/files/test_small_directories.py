@@ -263,6 +263,7 @@ def make_uneven_tree(world):
     return due, rest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "patch",
     [

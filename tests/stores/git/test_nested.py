@@ -7,6 +7,8 @@ import pytest
 from tests.stores.git.repos import BRANCHES, KEYS, Repo, commit, git
 from tests.support.world import DAY
 
+pytestmark = pytest.mark.slow
+
 
 def test_plain_directories_beside_worktrees_are_paths(world, repo):
     repo.worktree("tree")
