@@ -227,6 +227,7 @@ class Pool(Generic[Context, Task, Result]):
             began, outcomes = time.monotonic(), []
             for task in bundle:
                 outcomes.append(self._attempt(context, task))
+                gc.collect(0)  # collections are rare here, and a cycle can hold all that a task has unpacked
                 if time.monotonic() - began > _BUNDLE_SECONDS:
                     break
             self._messages.send(results, (outcomes, time.monotonic() - began))

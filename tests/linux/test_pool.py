@@ -1,8 +1,10 @@
 """Bundles change how tasks travel, never whether or on what facts they are done."""
 
+import gc
 import itertools
 import os
 import time
+import weakref
 
 import pytest
 
@@ -43,6 +45,18 @@ def test_a_dead_worker_leaves_no_task_unanswered():
 
 class Large:
     pass
+
+
+def test_a_cycle_that_a_task_leaves_is_freed_before_the_next():
+    alive = weakref.WeakSet()
+
+    def leave_a_cycle(context, task):
+        gc.disable()
+        alive.add(each := Large())
+        each.itself = each
+        return len(alive)
+
+    assert {count for _, count in run(leave_a_cycle, range(20))} == {1}
 
 
 def test_only_an_inherited_object_comes_back_as_itself():
