@@ -75,6 +75,8 @@ class Items:
     """Returns None for anything but a regular file or an object."""
     is_being_written: Callable[[int], bool] = lambda index: False
     """Whether an entry is a file that a process has open for writing."""
+    time_before_marking: Callable[[int], float | None] | None = None
+    """Where some entries are directories: returns the time that one with a keep marker in it has without that."""
     uploaded: Callable[[int], Weight | None] | None = None
     """In a bucket, where nothing shows whether more is on its way: returns what a directory has so far."""
     rejected: Sequence[tuple[str, float]] = ()

@@ -10,6 +10,7 @@ from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
+from sweeper.core.doubts.marked_times import before_marking
 from sweeper.core.doubts.table import built_on, doubts_if_taken, find_doubts, last_chains
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
@@ -146,10 +147,10 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
         return []
     accepted = cache(partial(accepted_until, config.settings.state_dir, plan.name))
     command = None if config.is_adhoc else config.command("approve", plan.name)
-    return [
-        Evidence(plan.policy, inventory.items, root.decision, series, inventory.objections, accepted, command)
-        for series in root.decision.series
-    ]
+    found, decision, objections = inventory.items, root.decision, inventory.objections
+    if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
+        found, decision = before_marking(found, decision, objections)
+    return [Evidence(plan.policy, found, decision, each, objections, accepted, command) for each in decision.series]
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:

@@ -3,14 +3,17 @@
 import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import filterfalse, islice
 
-from sweeper.config.policy import TreePolicy
+from sweeper.config.policy import RootedPolicy, TreePolicy
 from sweeper.core.inventory import Inventory
+from sweeper.linux.cursor import Cursor, list_directory, open_directory
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
-from sweeper.linux.statuses import UNKNOWN, Statuses
+from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses
 from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.selection.names import MOST_PASSED_OVER, left_out_unasked
 
@@ -43,6 +46,32 @@ def is_being_written(inventory: Inventory, holders: Mapping[Identity, list[Holde
         return False
     pids = {holder.pid for holder in holders.get(identity(status), ())} if stat.S_ISREG(status.st_mode) else set()
     return any(writes_to(pid, identity(status)) for pid in pids)
+
+
+def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) -> float | None:
+    """Dates a tree by all but its keep markers and the directories that those have renewed. None if it has none."""
+    listing, position = inventory.locate(index)
+    assert isinstance(listing, PathListing)
+    if not listing.has_directories or not stat.S_ISDIR(listing.record(position)[3]):
+        return None
+    times, is_marked, objection = [NEVER], False, inventory.objections.get(index)
+
+    def read() -> list[str]:
+        nonlocal is_marked
+        directories, others = list_directory(cursor.descriptor)
+        markers = {*policy.keep_marker.among(directories + others)}
+        found = Statuses(cursor.descriptor, [*filterfalse(markers.__contains__, others)] if markers else [".", *others])
+        times.extend(max(found.times(clock), default=NEVER) for clock in policy.clocks)
+        is_marked |= bool(markers and policy.keep_marker.inside_tree(directories + others))
+        return [name for name in directories if name not in markers and name != TRASH_NAME]
+
+    with suppress(OSError), Cursor(open_directory(inventory.target(index))) as cursor:
+        inner = read()
+        # In a tree that the scan has not read, only a marker at the top can have changed the time.
+        if is_marked or (objection and objection.path.startswith(f"{listing.name_at(position)}/")):
+            for subdirectories in cursor.descend(inner, lambda *_: None):
+                subdirectories += read()
+    return max(times) if is_marked and max(times) > NEVER else None
 
 
 def passed_over(root: str, policy: TreePolicy, others: Sequence[tuple[str, TreePolicy]]) -> Iterator[str]:

@@ -175,6 +175,8 @@ class FileScan:
         inventory.items.file_size = partial(evidence.file_size, inventory)
         inventory.items.birth = partial(evidence.birth, inventory)
         inventory.items.is_being_written = partial(evidence.is_being_written, inventory, self._holders)
+        if "name" not in self._policy.clocks and any(each.has_directories for each in findings.listings):
+            inventory.items.time_before_marking = partial(evidence.time_before_marking, inventory, self._policy)
         inventory.passed_over = partial(evidence.passed_over, root.path, self._policy, self._near)
         self._found[root.path] = (root, findings)
         self.result.warnings += _warnings(root, findings)

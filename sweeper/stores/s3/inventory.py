@@ -13,7 +13,7 @@ from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import is_plain_key
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection, marked_by
+from sweeper.core.objection import Cause, Objection, marked_by
 from sweeper.core.weight import Weight
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
@@ -162,6 +162,8 @@ class InventoryBuilder:
         self._neighbours = [Neighbour(name, other, snapshot) for name, other in overlapping(context)]
         self._leftovers = leftovers_in(snapshot, policy, context.unfinished)
         self._walk = Walk(policy, snapshot, context.stop, self._leftovers)
+        self._before_marking: dict[str, float] = {}
+        """By URL, for each directory with a keep marker: the time of its newest other object."""
 
     def add_to(self, result: ScanResult) -> None:
         policy, walk = self._policy, self._walk
@@ -175,6 +177,8 @@ class InventoryBuilder:
         inventory.passed_over = partial(_passed_over, self._context, walk.others)
         inventory.items.file_size = partial(_size, inventory)
         inventory.items.uploaded = partial(_uploaded, inventory)
+        if (times := self._before_marking) and "name" not in policy.clocks:
+            inventory.items.time_before_marking = lambda index: times.get(inventory.target(index))
         inventory.markers = [f"{policy.root}/{path}" for path in walk.markers]
         inventory.others = partial(_unpacked, policy.root, walk.others)
         walk.findings.finish(policy, inventory, result)
@@ -220,6 +224,8 @@ class InventoryBuilder:
             objection = objection or inside_directory(
                 self._snapshot, entry.span, policy.prefix, path, policy.keep_marker, exclude
             )
+            if objection and objection.cause is Cause.MARKER and (times := self._unmarked_times(entry, path)):
+                self._before_marking[f"{policy.root}/{path}"] = max(times)
             if any(neighbour.works_in(policy.prefix + path) for neighbour in self._neighbours):
                 listing.roles[position] = Role.OWN
         if policy.require_file and is_within(policy.require_file, path):
@@ -230,6 +236,14 @@ class InventoryBuilder:
         if objection:
             listing.veto({position: objection})
         return summary
+
+    def _unmarked_times(self, directory: Entry, path: str) -> list[float]:
+        """Returns the times of the objects in a directory, but for its keep markers."""
+        snapshot, start = self._snapshot, len(self._policy.prefix + path)
+        rows = (
+            row for row in directory.span if not self._policy.keep_marker.among(snapshot.key(row)[start:].split("/"))
+        )
+        return [snapshot.summary(range(row, row + 1)).newest for row in rows]
 
     def _judge_health(self, listing: ObjectListing, position: int, path: str) -> None:
         key, is_directory = self._policy.prefix + path, listing.is_directory(position)

@@ -64,6 +64,17 @@ class Series:
 
 def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
     """`scanned` are the root's entries before any rule has seen them. `is_short` is whether `min_free` wants more."""
+    as_judged = {entry: (entry.time, entry.mtime) for entry in [*entries, *scanned] if "chain_start" not in keys}
+    for entry in sorted(as_judged, key=lambda entry: bool(entry.members)):
+        times = [each.time for each in entry.members]
+        if (time := max(times) if times else selection.time_before_marking(entry.path, root, keys, disk)) < entry.time:
+            entry.time, entry.mtime = time, min(entry.mtime, time)
+    _ask_the_doubts(entries, scanned, root, keys, disk, is_short)
+    for entry, times in as_judged.items():
+        entry.time, entry.mtime = times
+
+
+def _ask_the_doubts(entries, scanned, root, keys, disk, is_short):
     everything = [Series(group, entries, root, keys, disk) for group in sorted({entry.group for entry in entries})]
     so_far, reread, other_chains, wanted = [], {}, [], []
     for ask in DOUBTS:

@@ -1,5 +1,6 @@
 """The section "Selection": which paths are a policy's entries, and how old they are."""
 
+import math
 import re
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
@@ -195,9 +196,21 @@ def _time(path, keys, disk):
             _, last, first = read_name(basename(path), keys)
             times.append(max(first, min(last, disk.case.now + DAY)))  # a day is in the future only if its start is
         else:
-            statuses = [disk[each] for each in disk.tree(path)]
-            times += [getattr(s, "mtime" if clock == "atime" and s.type != "file" else clock) for s in statuses]
+            times += [_clock(disk[each], clock) for each in disk.tree(path)]
     return max(times)
+
+
+def time_before_marking(path, root, keys, disk):
+    """A marker, and the directory that it was put in, say nothing of when an item came."""
+    markers = [each for each in keys["markers"] if within(each, path) and each != path]
+    rest = [each for each in disk.tree(path) if not any(within(each, one) or each == parent(one) for one in markers)]
+    if not (markers and rest and is_marked(path, root, keys, disk)) or "name" in clocks(keys):
+        return math.inf
+    return max(_clock(disk[each], clock) for each in rest for clock in clocks(keys))
+
+
+def _clock(status, clock):
+    return getattr(status, "mtime" if clock == "atime" and status.type != "file" else clock)
 
 
 def _is_valid(path, keys, disk):

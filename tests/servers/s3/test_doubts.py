@@ -1,7 +1,11 @@
+import re
+import time
+
 import pytest
 
 from tests.servers.s3.backups import DAYS, KEEP_TWO, PARTS, date_everything, trees
 from tests.support.health import METRICS, problems
+from tests.support.world import DAY
 
 
 def test_empty_objects_push_out_no_good_one_until_they_are_approved(world, store):
@@ -42,3 +46,22 @@ def test_a_smaller_directory_counts_once_its_upload_has_long_ended(world, store)
     assert world.run().names("DRY-RUN would delete") == []
     date_everything(store, hours_ago=7)
     assert world.run().names("DRY-RUN would delete") == DAYS[:1]
+
+
+@pytest.mark.only("minio")
+def test_a_marker_in_a_directory_does_not_pass_for_a_new_backup(world, store):
+    names = [f"job-{number}" for number in range(1, 7)]
+    store.put(*trees(*names), "job-1/.sweeper-keep")
+
+    def as_daily_backups(found):
+        moment = time.gmtime(time.time() - (26 - int(found[2])) * DAY)
+        return found[1] + time.strftime("%Y-%m-%dT%H:%M:%SZ", moment).encode()
+
+    def redate(request):
+        status, body = request.forward()
+        return status, re.sub(rb"(job-(\d)[^<]*(?<!keep)</Key><LastModified>)[^<]*", as_daily_backups, body)
+
+    store.proxy.hook = redate
+    store.policy('max_age = "7d"', settings=METRICS)
+    assert (world.sweep(code=None).names("DELETED"), problems(world)) == ([], {"producer-stopped"})
+    assert store.names() == sorted(["job-1/.sweeper-keep", *trees(*names)])

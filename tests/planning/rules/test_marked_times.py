@@ -1,0 +1,33 @@
+"""A keep marker renews its directory, and that must not end a doubt."""
+
+import pytest
+
+from tests.support.health import METRICS, problems
+from tests.support.world import DAY, HOUR
+
+
+def daily(count, newest):
+    return {f"b-{number}": (newest + count - number) * DAY for number in range(1, count + 1)}
+
+
+@pytest.mark.parametrize(
+    ("keys", "ages", "marker", "gone", "problem"),
+    [
+        ('max_age = "7d"', daily(8, 22), "b-1", [], "producer-stopped"),
+        ('max_age = "7d"', daily(8, 22), "b-1/lib", [], "producer-stopped"),
+        ('max_age = "7d"', daily(5, 25), "b-3", [], "producer-stopped"),
+        ('max_age = "7d"', daily(7, 4.5), "b-1", [], "producer-stopped"),  # young ones make the scan skip the marked
+        ("keep_last = 1", {"db-10": 5 * HOUR, "files-10": 6 * HOUR, "db-7": 30 * DAY}, "db-7", [], "mixed-series"),
+        ("keep_last = 1", {"r-1": 9 * DAY, "r-2": 8 * DAY, "r-3": 2 * DAY, "r-4": 7 * DAY}, "r-1", ["r-2"], None),
+        ('max_age = "4d"', daily(8, 0.5), "b-8", ["b-1", "b-2", "b-3", "b-4"], None),
+        ('max_age = "4d"', daily(8, 0.5), "b-2", ["b-1", "b-3", "b-4"], None),
+    ],
+)
+def test_marking_one_item_costs_no_other(world, keys, ages, marker, gone, problem):
+    world.policy(keys, METRICS)
+    for name, age in ages.items():
+        world.tree(f"data/{name}", age)
+    world.file(f"data/{marker}/.sweeper-keep")
+    world.sweep(code=None)
+    assert world.names() == sorted(ages.keys() - gone)
+    assert problems(world) == {problem} - {None}
