@@ -36,6 +36,10 @@ def only_real_items_count(draft):
                 if any(keys.get("review") and "companions" in keys for keys in case.policies.values()):
                     changed -= {f"{added}.sha256", f"{added}.sig"} - after.deleted  # they are now under review with it
                 changed -= _kept_by(added, after, case)
+                if changed and _is_tied_elsewhere(
+                    added, site
+                ):  # "with its companions, set and chain": that can only keep more
+                    changed -= {path for path in changed - after.deleted if after.verdicts[path].guard == "policy"}
                 assert not changed, f"adding {added} changes the fate of {changed}\n{case}"
             before = after
     return cases
@@ -54,6 +58,13 @@ def _kept_by(added, after, case):
         return set()
     pushed_out = {path for path in after.deleted if guard == "excluded" and after.verdicts[path].reason == "max_count"}
     return ({item, f"{item}.sha256", f"{item}.sig"} - after.deleted) | pushed_out
+
+
+def _is_tied_elsewhere(added, site):
+    """Whether the addition stays as an entry of another policy that has sets or chains."""
+    tying = (name for name, keys in site.case.policies.items() if {"set_by", "chain_start"} & keys.keys())
+    views = (View(site, name) for name in tying)
+    return any(added in view.verdicts and added not in view.deleted for view in views)
 
 
 def _links_follow_their_items(view, case):

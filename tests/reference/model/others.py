@@ -114,7 +114,7 @@ def is_kept_by_rules(entry, entries, root, keys, other, disk):
 def _stays(entry):
     """A guard's objection is not the policy's wish, but a tie to what stays is."""
     item = entry.set or entry
-    return not item.due or (not (item.asked or item.obstacle) and not item.goes)
+    return not (item.due or item.outlived) or (not (item.asked or item.obstacle) and not item.goes)
 
 
 def keep_what_they_need(entries, root, other, disk, is_moving):

@@ -26,6 +26,8 @@ class Entry:
     link: bool = False
     leads_to: "Entry | None" = None
     own: bool = False
+    outlived: bool = False
+    """It is `own`, and so never due, but no rule asks for it either."""
     set_aside: bool = False
     """Marked, on hold, undated or dated over a day ahead."""
     asked: bool = False
@@ -137,6 +139,9 @@ def _in_newest_chains(entries, count):
 def judge_series(entries, keys, now):
     """Sets `due` and `floor` on the entries of one series. Returns False if the series aborts."""
     chained = _in_newest_chains(entries, keys.get("keep_chains"))
+    for entry in (entry for entry in entries if entry.own and not entry.set_aside and entry not in chained):
+        ages = keys.get("max_age"), keys.get("min_age", None if entry.valid else "24h")
+        entry.outlived = any(rule in keys for rule in KEEP_RULES) and not any(younger(entry, age, now) for age in ages)
     entries = [entry for entry in entries if not (entry.set or entry.own)]
     marked = [
         each for each in entries if each.marked and each.valid and not each.link and keys.get("calendar") == "borg"
