@@ -1,26 +1,28 @@
 """A keep marker renews the directory that it is put in. The doubts must not take that for a new arrival."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from heapq import nlargest
 
 from sweeper.core.decision import Decision
 from sweeper.core.items import Items
 from sweeper.core.objection import Cause, Objection
 
-_NEWEST = 8
-"""A scan leaves most young directories unread, so this many in each series are searched for a marker."""
+_ENOUGH_UNMARKED = 8
+"""A scan leaves most young directories unread. So a series is searched, newest first, until this many are unmarked."""
 
 
 def before_marking(found: Items, decision: Decision, objections: Mapping[int, Objection]) -> tuple[Items, Decision]:
-    """Returns both with the times that marked items had before. Those items stay, so the rules have no use for them."""
-    if not (time_of := found.time_before_marking):
+    """Returns `found` and `decision` with each marked directory dated by its other contents. Only doubts read these."""
+    if not found.time_before_marking:
         return found, decision
+    time_of = cache(found.time_before_marking)
     suspects = {index for index, objection in objections.items() if objection.cause is Cause.MARKER}
     if 1 in decision.delete_mask:
         for series in decision.series:
-            suspects.update(nlargest(_NEWEST, series.members, key=found.times.__getitem__))
+            suspects.update(_newest(series.members, found, time_of))
     earlier = {index: time_of(index) for index in suspects.difference(found.owners)}
     changed = {index: time for index, time in earlier.items() if time is not None and time < found.times[index]}
     if not changed:
@@ -37,3 +39,13 @@ def before_marking(found: Items, decision: Decision, objections: Mapping[int, Ob
         return min(own, changed[index]) if own and index in changed else own
 
     return replace(found, times=times, own_mtime=own_mtime), replace(decision, items=replace(items, times=of_heads))
+
+
+def _newest(members: Sequence[int], found: Items, time_of: Callable[[int], float | None]) -> list[int]:
+    """Returns the newest members, with enough unmarked ones among them. Sorting a whole series would cost more."""
+    wanted = _ENOUGH_UNMARKED
+    while True:
+        newest = nlargest(wanted, members, key=found.times.__getitem__)
+        if len(newest) < wanted or sum(time_of(index) is None for index in newest) >= _ENOUGH_UNMARKED:
+            return newest
+        wanted *= 2

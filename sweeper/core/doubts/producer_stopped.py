@@ -1,6 +1,6 @@
 """`producer-stopped`: items came at a steady pace and then ceased. Ages count from the newest, so that some remain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 from itertools import islice, pairwise
 from statistics import median_low
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sweeper._text import human_span
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.items import Items
 from sweeper.core.problem import Problem
 
 _DAY = 86400.0
@@ -30,12 +31,25 @@ class _Pause(NamedTuple):
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
-    policy, items, decision = evidence.policy, evidence.items, evidence.decision
+    policy, items, as_judged = evidence.policy, evidence.items, evidence.as_judged
     if policy.min_keep is not None or policy.expect_every or not policy.max_age or not evidence.takes_any:
         return None
     if len(evidence.series.members) <= _FEWEST_GAPS or evidence.is_huge:
         return None
-    heads = sorted((*evidence.series.valid, *evidence.series.uncounted), key=items.times.__getitem__, reverse=True)
+    heads = (*evidence.series.valid, *evidence.series.uncounted)
+    found = _doubt_by(evidence, items, heads, policy.max_age)
+    if found or as_judged is None:
+        return found
+    # Files from an archive are older than their directory, so a marked one may now be dated long before it came.
+    oldest = min((items.times[head] for head in heads if items.times[head] == as_judged.times[head]), default=0)
+    since = (head for head in heads if items.times[head] >= oldest)
+    return _doubt_by(evidence, items, since, policy.max_age) or _doubt_by(evidence, as_judged, heads, policy.max_age)
+
+
+def _doubt_by(evidence: Evidence, items: Items, arrived: Iterable[int], max_age: float) -> Doubt | None:
+    """Looks for a stop in the times that `items` gives to some heads."""
+    policy, decision = evidence.policy, evidence.decision
+    heads = sorted(arrived, key=items.times.__getitem__, reverse=True)
 
     def pause_after(recent: Sequence[int]) -> _Pause | None:
         return _pause([items.times[head] for head in recent[:_RECENT]], decision.now, policy.timezone)
@@ -48,11 +62,11 @@ def doubt(evidence: Evidence) -> Doubt | None:
     if not (pause := pause_after(heads)):
         return None
     newest, pace = items.times[heads[0]], pause.pace
-    young = islice((head for head in heads if items.times[head] > newest - policy.max_age), policy.max_count)
+    young = islice((head for head in heads if items.times[head] > newest - max_age), policy.max_count)
     keeps = list(decision.with_reason(list(young), Reason.EXPIRED))
     if not pause.is_well_overdue:
         # Or too few would be left to show the pace by then, and the rest would go in silence.
-        needed = [head for head in keeps if items.times[head] >= pause.since > newest - policy.max_age]
+        needed = [head for head in keeps if items.times[head] >= pause.since > newest - max_age]
         return Doubt(keeps=needed, reason=Reason.PRODUCER_LATE)
     message = (
         f"items came every {human_span(pace)} in {evidence.where}, but the newest is "

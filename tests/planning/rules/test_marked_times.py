@@ -1,5 +1,7 @@
 """A keep marker renews its directory, and that must not end a doubt."""
 
+import os
+
 import pytest
 
 from tests.support.health import METRICS, problems
@@ -31,3 +33,29 @@ def test_marking_one_item_costs_no_other(world, keys, ages, marker, gone, proble
     world.sweep(code=None)
     assert world.names() == sorted(ages.keys() - gone)
     assert problems(world) == {problem} - {None}
+
+
+def test_many_markers_cost_no_other_item(world):
+    world.policy('max_age = "7d"', METRICS)
+    names = [f"b-{number}" for number in range(101, 118)]
+    for age, name in enumerate(reversed(names)):
+        world.tree(f"data/{name}", (4.5 + age) * DAY)
+    for name in names[:9]:
+        world.file(f"data/{name}/.sweeper-keep")
+    world.sweep(code=None)
+    assert (world.names(), problems(world)) == (names[:9] + names[10:], {"producer-stopped"})
+
+
+@pytest.mark.parametrize(
+    ("count", "built", "is_marked_now"),
+    [(7, {"b-1": 9000, "b-2": 900}, True), (7, {"b-1": 9000, "b-2": 900}, False), (5, {"b-3": 900}, False)],
+)
+def test_old_files_in_a_marked_release_do_not_hide_a_stop(world, count, built, is_marked_now):
+    world.policy('max_age = "7d"', METRICS)
+    for name, age in (ages := daily(count, 22)).items():
+        release = world.tree(f"data/{name}", built[name] * DAY if name in built else age)
+        if name in built:
+            world.file(f"data/{name}/.sweeper-keep", 0 if is_marked_now else age)
+            os.utime(release, (world.now - (0 if is_marked_now else age),) * 2)
+    world.sweep(code=None)
+    assert (world.names(), problems(world)) == (sorted(ages), {"producer-stopped"})

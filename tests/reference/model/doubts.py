@@ -68,7 +68,7 @@ def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
     for entry in sorted(as_judged, key=lambda entry: bool(entry.members)):
         times = [each.time for each in entry.members]
         if (time := max(times) if times else selection.time_before_marking(entry.path, root, keys, disk)) < entry.time:
-            entry.time, entry.mtime = time, min(entry.mtime, time)
+            entry.renewed, entry.time, entry.mtime = entry.time, time, min(entry.mtime, time)
     _ask_the_doubts(entries, scanned, root, keys, disk, is_short)
     for entry, times in as_judged.items():
         entry.time, entry.mtime = times
@@ -347,16 +347,24 @@ def producer_stopped(series):
     keys = series.keys
     if "max_age" not in keys or "min_keep" in keys or "expect_every" in keys:
         return None
-    items = [entry for entry in series.valid + series.marked if entry not in series.strays]
-    items.sort(key=lambda entry: (entry.time, natural(entry.path)), reverse=True)
-    if not (late := lateness([item.time for item in items], series.now, zone(keys))):
+    times = {entry: entry.time for entry in series.valid + series.marked}
+    oldest = min((entry.time for entry in times if entry.renewed is None), default=0)
+    since = {entry: time for entry, time in times.items() if time >= oldest}
+    as_judged = {entry: entry.renewed or entry.time for entry in times}
+    return _stopped_by(times, series) or _stopped_by(since, series) or _stopped_by(as_judged, series)
+
+
+def _stopped_by(times, series):
+    keys, items = series.keys, [entry for entry in times if entry not in series.strays]
+    items.sort(key=lambda entry: (times[entry], natural(entry.path)), reverse=True)
+    if not (late := lateness([times[item] for item in items], series.now, zone(keys))):
         return None
-    young = [item for item in items if younger(item, keys["max_age"], items[0].time)]
+    young = [item for item in items if times[items[0]] - times[item] < amount(keys["max_age"])]
     is_overdue, fifth = late
-    if not is_overdue and not any(item.time == fifth for item in young):
+    if not is_overdue and not any(times[item] == fifth for item in young):
         return None
     young = young[: keys.get("max_count")]
-    return Doubt([item for item in young if not item.limit and (is_overdue or item.time >= fifth)])
+    return Doubt([item for item in young if not item.limit and (is_overdue or times[item] >= fifth)])
 
 
 DOUBTS = [no_valid_item, misread_dates, strays, being_written, newest_by_name, mixed_series, mixed_chains]
