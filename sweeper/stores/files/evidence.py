@@ -54,6 +54,8 @@ def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) 
     assert isinstance(listing, PathListing)
     if not listing.has_directories or not stat.S_ISDIR(listing.record(position)[3]):
         return None
+    if position in listing.unread:  # the index notes only what has no marker, and one at the top would have changed it
+        return None
     times, is_marked, objection = [NEVER], False, inventory.objections.get(index)
 
     def read() -> list[str]:
