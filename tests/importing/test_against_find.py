@@ -17,6 +17,8 @@ from tests.importing import trees
 from tests.importing.trees import everything
 from tests.support.world import DAY, HOUR
 
+pytestmark = pytest.mark.slow
+
 FILES = ("a.log", ".b.log", ".log", "C.LOG", "d.tmp", "e f.log", "g[1],{x}.log", "7.gz", "keep.log", "core", "ü\n.log")
 DIRECTORIES = ("sub", ".hid", "keep", "old.log", "cache")
 AGES = (30, 85 * 60, 95 * 60, 23 * HOUR, 25 * HOUR, 6.9 * DAY, 7.1 * DAY, 7.9 * DAY, 8.1 * DAY, 40 * DAY, 41 * DAY)
@@ -228,7 +230,6 @@ LINES = st.builds(
 )
 
 
-@pytest.mark.slow
 def test_no_generated_line_gives_a_policy_that_selects_more_without_a_review(world):
     selected = []
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 DAY = 86400
 STRAYS = ("README.md", "backup.log", "run.sh")
 
