@@ -238,12 +238,12 @@ class InventoryBuilder:
         return summary
 
     def _unmarked_times(self, directory: Entry, path: str) -> list[float]:
-        """Returns the times of the objects in a directory, but for its keep markers."""
+        """Returns the times of a directory's objects, but for keep markers and the placeholders of their parents."""
         snapshot, start = self._snapshot, len(self._policy.prefix + path)
-        rows = (
-            row for row in directory.span if not self._policy.keep_marker.among(snapshot.key(row)[start:].split("/"))
-        )
-        return [snapshot.summary(range(row, row + 1)).newest for row in rows]
+        rows = {snapshot.key(row)[start:]: row for row in directory.span}
+        markers = {key for key in rows if self._policy.keep_marker.among(key.split("/"))}
+        renewed = markers | {key.rstrip("/").rpartition("/")[0] + "/" for key in markers}
+        return [snapshot.summary(range(row, row + 1)).newest for key, row in rows.items() if key not in renewed]
 
     def _judge_health(self, listing: ObjectListing, position: int, path: str) -> None:
         key, is_directory = self._policy.prefix + path, listing.is_directory(position)
