@@ -180,7 +180,8 @@ class Pool(Generic[Context, Task, Result]):
 
     def _grow_if_waiting(self) -> None:
         now = time.monotonic()
-        if self._size >= self._most or len(self._busy) < self._size - 1 or now < self._next_sample:
+        # A look at no busy worker says nothing of the disk.
+        if self._size >= self._most or len(self._busy) < max(self._size - 1, 1) or now < self._next_sample:
             return
         waiting = sum(is_waiting_for_disk(worker.pid) for worker in self._busy.values())
         self._next_sample = now + _SAMPLE_SECONDS * (1 if waiting else 4)  # a look costs what ten deletions do
