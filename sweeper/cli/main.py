@@ -12,14 +12,47 @@ from sweeper._version import __version__
 from sweeper.errors import SweeperError, UsageError, cause
 
 _JOBS = {
-    "Every day": ("status", "scan", "run", "explain", "log"),
-    "Set up": ("init", "import", "check", "approve", "arm", "disarm"),
-    "Find and free space": ("top", "purge", "footprint", "forecast"),
-    "Keep and get back": ("hold", "release", "trash", "restore", "repair"),
-    "For scripts and services": ("apply", "session", "daemon", "notify"),
+    "Every day": {
+        "status": "Show each policy's health, size and last run.",
+        "scan": "Show what would go, with age, size and reason.",
+        "run": "Run each selected policy once.",
+        "explain": "Say why PATH stays, would go, or went.",
+        "log": "Show what went, by run, and under which rules.",
+    },
+    "Set up": {
+        "init": "Look at a directory, and print a policy for it.",
+        "import": "Print the policy for a cleanup command or a cron line.",
+        "check": "Validate the config, roots, permissions and armed files.",
+        "approve": "Show what waits for approval, and accept it.",
+        "arm": "Run the policies on their schedules, by daemon, timer or cron.",
+        "disarm": "Stop scheduled runs, and remove the files that arm wrote.",
+    },
+    "Find and free space": {
+        "top": "Show what fills a disk.",
+        "purge": "Clean up by hand: show each plan, ask, then delete.",
+        "footprint": "Show what takes the disk space, and what is prunable.",
+        "forecast": "Show when each disk fills, and where each policy will settle.",
+    },
+    "Keep and get back": {
+        "hold": "Keep each PATH from every policy.",
+        "release": "End the hold on each PATH, so that the rules apply again.",
+        "trash": "List what is in the trash, or empty it.",
+        "restore": "Bring items back from the trash, and hold them for 7 days.",
+        "repair": "Resolve lost or damaged holds, journals and trash.",
+    },
+    "For scripts and services": {
+        "apply": "Delete what a saved plan lists, if it is still due.",
+        "session": "Sweep POLICY, make a dated directory in it, and run COMMAND.",
+        "daemon": "Stay up and run each policy on its schedule.",
+        "notify": "Send the alerts and pings that are due.",
+    },
 }
-# Each is the function of that name in the module of that name, imported only when it is asked for.
+"""The summaries are here so that `sweeper --help` need not import every command, and the engine with them."""
+
+# Each is a function in the module of its name, unless it undoes another. It is imported only when it is asked for.
 _COMMANDS = {name: name for names in _JOBS.values() for name in names} | {"import": "import_"}
+_MODULES = {"disarm": "arm", "release": "hold"}
+
 _EXAMPLES = """\b
 Examples:
   sweeper                          list what every policy would delete
@@ -39,17 +72,15 @@ class _Sweeper(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = _COMMANDS[cmd_name]
-        command: click.Command = getattr(importlib.import_module(f"sweeper.commands.{module}"), module)
+        name = _COMMANDS[cmd_name]
+        command: click.Command = getattr(importlib.import_module(f"sweeper.commands.{_MODULES.get(name, name)}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))
-        room = formatter.width - width - len("  ") * 2
-        for job, names in _JOBS.items():
-            commands = ((name.ljust(width), self.get_command(ctx, name)) for name in names)
+        for job, summaries in _JOBS.items():
             with formatter.section(job):
-                formatter.write_dl([(name, each.get_short_help_str(room)) for name, each in commands if each])
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing:

@@ -1,4 +1,1 @@
-"""One module or package for each command, whose function of the same name is its click command.
-
-`sweeper --help` imports them all, so they import the engine only inside their functions.
-"""
+"""The click commands. Only `run`, whose start counts, puts off its imports."""

@@ -1,18 +1,20 @@
-"""`sweeper arm`."""
+"""`sweeper arm` and `sweeper disarm`."""
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from sweeper._text import escape
+from sweeper.alerts.delivery import setup_problems
+from sweeper.arming import install
+from sweeper.arming.files import ArmMethod, located
+from sweeper.arming.install import Changes
+from sweeper.arming.render import scheduled
+from sweeper.cli.diagnostics import remark
 from sweeper.cli.options import Shared, mode_options, parse_destdir, print_json, shared_options
 from sweeper.errors import UsageError
-
-if TYPE_CHECKING:
-    from sweeper.arming.files import ArmMethod
-    from sweeper.arming.install import Changes
+from sweeper.records.metrics import update_metrics
 
 _EXAMPLES = """\b
 Examples:
@@ -22,29 +24,30 @@ Examples:
   sweeper arm cron --execute            lines in /etc/cron.d/sweeper
   sweeper arm daemon --destdir /tmp/x   only write the files, to read them
 """
-destdir_option = click.option(
+_destdir_option = click.option(
     "--destdir",
     metavar="DIR",
     callback=parse_destdir,
     help="Keep the armed files beneath DIR instead of /, and leave systemd alone.",
 )
+_DISARM_EXAMPLES = """\b
+Examples:
+  sweeper disarm
+  sweeper disarm --destdir /tmp/x
+"""
 
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("way", type=click.Choice(["daemon", "timer", "cron"]))
 @mode_options
-@destdir_option
+@_destdir_option
 @shared_options
-def arm(way: "ArmMethod", shared: Shared, execute: bool, destdir: str | None) -> None:
+def arm(way: ArmMethod, shared: Shared, execute: bool, destdir: str | None) -> None:
     """Run the policies on their schedules, by daemon, timer or cron.
 
     Arming one way disarms the others. Armed runs delete only if arm was given --execute. Standard output is
     "changed" or "unchanged".
     """
-    from sweeper.arming import install
-    from sweeper.arming.render import scheduled
-    from sweeper.records.metrics import update_metrics
-
     if shared.policies or shared.scopes or shared.now is not None:
         raise UsageError(
             'arm covers every scheduled policy; drop --policy, --scope and --now, or set schedule = "manual"'
@@ -54,15 +57,13 @@ def arm(way: "ArmMethod", shared: Shared, execute: bool, destdir: str | None) ->
     if destdir is None:
         changes.warnings += update_metrics(config)
     if destdir is None and config.has_alerts:
-        from sweeper.alerts.delivery import setup_problems
-
         changes.warnings += setup_problems(config)
     policies = {name: {"schedule": config.policies[name].schedule} for name in scheduled(config)}
     mode = "--execute" if execute else "--dry-run"
     effect = "runs delete" if execute else "nothing is deleted until you arm with --execute"
     done = "armed" if destdir is None else "rendered"
     summary = f"{done} {way} for {', '.join(policies)} in mode {mode}: {effect}"
-    print_changes(changes, shared, destdir, summary, {"way": way, "mode": mode, "policies": policies})
+    _print_changes(changes, shared, destdir, summary, {"way": way, "mode": mode, "policies": policies})
 
 
 def _program() -> tuple[str, ...]:
@@ -72,13 +73,10 @@ def _program() -> tuple[str, ...]:
     return (sys.executable, "-P", "-m", "sweeper")
 
 
-def print_changes(
-    changes: "Changes", shared: Shared, destdir: str | None, summary: str, facts: dict[str, object]
+def _print_changes(
+    changes: Changes, shared: Shared, destdir: str | None, summary: str, facts: dict[str, object]
 ) -> None:
     """Prints each file where it really is. JSON gives its path on the armed host, and `destdir` apart."""
-    from sweeper.arming.files import located
-    from sweeper.cli.diagnostics import remark
-
     done = {"removed": changes.removed, "written": changes.written, "started": changes.started}
     if shared.as_json:
         lists = {verb: list(map(escape, names)) for verb, names in done.items()}
@@ -94,3 +92,17 @@ def print_changes(
         remark(summary)
         # Standard output is the one word, for config management to test.
         click.echo("changed" if changes else "unchanged")
+
+
+@click.command(epilog=_DISARM_EXAMPLES)
+@_destdir_option
+@shared_options
+def disarm(shared: Shared, destdir: str | None) -> None:
+    """Stop scheduled runs, and remove the files that arm wrote.
+
+    It reads no config, so it works when the config is broken.
+    """
+    if shared.policies or shared.scopes:
+        raise UsageError('disarm covers every policy; to pause one, set its schedule = "manual" and arm again')
+    changes = install.disarm(destdir)
+    _print_changes(changes, shared, destdir, "disarmed" if changes else "nothing was armed", {"policies": {}})

@@ -2,7 +2,10 @@
 
 import click
 
+from sweeper.alerts.sending import report_broken_config
+from sweeper.cli.diagnostics import complain, remark
 from sweeper.cli.options import Shared, mode_options, shared_options
+from sweeper.daemon.service import Daemon, Setup
 from sweeper.errors import ConfigError, UsageError
 
 _EXAMPLES = """\b
@@ -21,10 +24,6 @@ def daemon(shared: Shared, execute: bool) -> None:
 
     It follows edits to the config. SIGTERM lets each run finish its item, and then exits with 0.
     """
-    from sweeper.alerts.sending import report_broken_config
-    from sweeper.cli.diagnostics import complain, remark
-    from sweeper.daemon.service import Daemon, Setup
-
     if shared.as_json or shared.now is not None:
         raise UsageError("the daemon takes neither --json nor --now; use sweeper status --json, or sweeper check --now")
     setup = Setup(

@@ -1,26 +1,39 @@
-"""`sweeper hold`."""
+"""`sweeper hold` and `sweeper release`."""
 
 import math
 import os
 import sys
 import time
-from typing import TYPE_CHECKING
 
 import click
 
 from sweeper._text import escape, utc_stamp
+from sweeper.cli.diagnostics import complain, remark
 from sweeper.cli.options import Shared, load_or_default, moment, print_json, shared_options
+from sweeper.config.model import STDOUT_ONLY, Config
+from sweeper.config.units import parse_duration
 from sweeper.errors import UsageError
-
-if TYPE_CHECKING:
-    from sweeper.config.model import Config
-    from sweeper.records.holds.changes import Change
+from sweeper.host.holds import new_names
+from sweeper.linux.stopping import StoppedError
+from sweeper.operations.holds import as_typed, containers, hold_paths, holds_to_release, idle_holds
+from sweeper.pipeline.job import check_may_execute
+from sweeper.pipeline.runner import Options
+from sweeper.records.holds.changes import Change, release_holds
+from sweeper.records.holds.store import active_holds
+from sweeper.records.result import SCHEMA
+from sweeper.terminal.screen import Screen, Style
+from sweeper.views.holds import end_in_words, hold_as_dict, in_order, show_holds
 
 _EXAMPLES = """\b
 Examples:
   sweeper hold /srv/builds/20260418-023410 --for 30d --reason 'incident 4711'
   sweeper hold '/srv/agents/state.db#sessions/42' --until 2027-03-31
   sweeper hold --list
+"""
+_RELEASE_EXAMPLES = """\b
+Examples:
+  sweeper release /srv/builds/20260418-023410
+  sweeper release --recursive /srv/reports
 """
 
 
@@ -48,7 +61,7 @@ def hold(
     follows what it holds through a rename. If a PATH is neither there nor in the trash, the others are held, and
     the exit code is 1.
     """
-    refuse_selection(shared)
+    _refuse_selection(shared)
     if listing:
         if paths or force or (until, duration, reason) != (None, None, None):
             raise UsageError("--list shows all holds, and places none; for one path, run sweeper explain PATH")
@@ -62,8 +75,6 @@ def hold(
 
 
 def _end(until: str | None, duration: str | None, now: float) -> int | None:
-    from sweeper.config.units import parse_duration
-
     if until is not None and duration is not None:
         raise UsageError("--until and --for both set the end; pass only one")
     if duration is not None:
@@ -79,13 +90,8 @@ def _end(until: str | None, duration: str | None, now: float) -> int | None:
 
 
 def _place(
-    shared: Shared, config: "Config", paths: tuple[str, ...], end: int | None, reason: str, now: float, force: bool
+    shared: Shared, config: Config, paths: tuple[str, ...], end: int | None, reason: str, now: float, force: bool
 ) -> int:
-    from sweeper.linux.stopping import StoppedError
-    from sweeper.operations.holds import as_typed, hold_paths, idle_holds
-    from sweeper.pipeline.runner import Options
-    from sweeper.views.holds import end_in_words
-
     names, options, warnings = list(map(as_typed, paths)), Options(now=now), list[str]()
     with options.stop.on_signals():
         try:
@@ -101,16 +107,10 @@ def _place(
         for target, terms in change.longer
     ]
     lines = [f"Held {end_in_words(terms, now)}: {escape(target.path)}" for target, terms in change.holds]
-    return report_change(shared, config, change, lines, warnings)
+    return _report_change(shared, config, change, lines, warnings)
 
 
-def _list(shared: Shared, config: "Config") -> int:
-    from sweeper.host.holds import new_names
-    from sweeper.records.holds.store import active_holds
-    from sweeper.records.result import SCHEMA
-    from sweeper.terminal.screen import Screen, Style
-    from sweeper.views.holds import hold_as_dict, in_order, show_holds
-
+def _list(shared: Shared, config: Config) -> int:
     now = time.time() if shared.now is None else shared.now
     holds = active_holds(config, now)
     if shared.as_json:
@@ -123,19 +123,13 @@ def _list(shared: Shared, config: "Config") -> int:
     return 0
 
 
-def refuse_selection(shared: Shared) -> None:
+def _refuse_selection(shared: Shared) -> None:
     if shared.policies or shared.scopes:
         raise UsageError("a hold binds every policy; drop --policy and --scope")
 
 
-def report_change(shared: Shared, config: "Config", change: "Change", lines: list[str], warnings: list[str]) -> int:
+def _report_change(shared: Shared, config: Config, change: Change, lines: list[str], warnings: list[str]) -> int:
     """Prints what became of the holds, and returns the exit code."""
-    from sweeper.cli.diagnostics import complain, remark
-    from sweeper.config.model import STDOUT_ONLY
-    from sweeper.records.result import SCHEMA
-    from sweeper.terminal.screen import Screen
-    from sweeper.views.holds import hold_as_dict
-
     code, screen = int(bool(change.errors)), Screen(sys.stdout)
     if shared.as_json:
         holds = list(map(hold_as_dict, [*change.holds, *change.longer]))
@@ -152,3 +146,27 @@ def report_change(shared: Shared, config: "Config", change: "Change", lines: lis
     for error in change.errors:
         complain(error)
     return code
+
+
+@click.command(epilog=_RELEASE_EXAMPLES)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option("-r", "--recursive", is_flag=True, help="Also release the holds beneath each PATH.")
+@shared_options
+def release(shared: Shared, paths: tuple[str, ...], recursive: bool) -> int:
+    """End the hold on each PATH, so that the rules apply again.
+
+    If one of them has no hold, nothing is released, and the exit code is 1.
+    """
+    _refuse_selection(shared)
+    if shared.now is not None:
+        raise UsageError("--now only previews another time; drop it")
+    config, names = load_or_default(shared), list(map(as_typed, paths))
+    check_may_execute(config)
+    change = release_holds(config.settings, lambda holds: holds_to_release(names, config, holds, recursive))
+    remaining = {hold.target.path for hold in active_holds(config, time.time())}
+    outer = {path for hold in change.holds for path in remaining.intersection(containers(hold.target))}
+    warnings = [f"the hold on {escape(path)} still keeps all that is in it" for path in sorted(outer)]
+    twice = remaining.intersection(hold.target.path for hold in change.holds)
+    warnings += [f"{escape(path)} has another hold, on a file that had that name before" for path in sorted(twice)]
+    lines = [f"Released: {escape(hold.target.path)}" for hold in change.holds]
+    return _report_change(shared, config, change, lines, warnings)

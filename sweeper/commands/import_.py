@@ -8,8 +8,13 @@ import sys
 import click
 
 from sweeper._text import escape
+from sweeper.cli import diagnostics
 from sweeper.cli.options import print_json
+from sweeper.config.load import load_config
 from sweeper.errors import ConfigError, UsageError
+from sweeper.importing import render
+from sweeper.importing.translate import translate
+from sweeper.records.result import SCHEMA
 
 _EXAMPLES = """\b
 Examples:
@@ -48,11 +53,6 @@ def import_(
     reads a whole crontab, script or tmpfiles.d file from standard input. A policy that could take more gets
     review = true, and a line that cannot be translated becomes a comment. The exit code is then 2.
     """
-    from sweeper.cli import diagnostics
-    from sweeper.importing import render
-    from sweeper.importing.translate import translate
-    from sweeper.records.result import SCHEMA
-
     taken = _policy_names(config)
     render.check_name(name, taken)
     imported, refused, passed_over = translate(_text(words), _variables(settings), user)
@@ -101,8 +101,6 @@ def _text(words: tuple[str, ...]) -> str:
 
 def _policy_names(path: str | None) -> list[str]:
     """Importing needs no config, so one that is missing or broken has no names."""
-    from sweeper.config.load import load_config
-
     try:
         return list(load_config(path).policies)
     except ConfigError:

@@ -2,8 +2,12 @@
 
 import click
 
+from sweeper.alerts.sending import send_alerts, send_test
+from sweeper.alerts.watch import Watch
+from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared, print_json, shared_options
 from sweeper.errors import ConfigError, UsageError
+from sweeper.records.result import SCHEMA
 
 _EXAMPLES = """\b
 Examples:
@@ -19,11 +23,6 @@ _PATIENCE_SECONDS = 60.0
 @shared_options
 def notify(shared: Shared, test: bool, repeating: bool) -> int:
     """Send the alerts and pings that are due. Armed hosts do this by themselves."""
-    from sweeper.alerts.sending import send_alerts, send_test
-    from sweeper.alerts.watch import Watch
-    from sweeper.cli import diagnostics
-    from sweeper.records.result import SCHEMA
-
     if shared.policies or shared.scopes or shared.now is not None:
         raise UsageError("notify covers every policy, as it is now; drop --policy, --scope and --now")
     watch = Watch.load(shared.config_file)

@@ -3,8 +3,12 @@
 import click
 
 from sweeper._text import escape
+from sweeper.cli.diagnostics import complain, remark
 from sweeper.cli.options import Shared, load_or_default, print_json, shared_options
 from sweeper.errors import UsageError
+from sweeper.operations.repair import Repairs
+from sweeper.pipeline.job import check_may_execute
+from sweeper.records.result import SCHEMA
 
 _EXAMPLES = """\b
 Examples:
@@ -21,11 +25,6 @@ def repair(shared: Shared, execute: bool) -> int:
 
     It deletes no item and ends no hold. The exit code is 1 if something cannot be repaired.
     """
-    from sweeper.cli.diagnostics import complain, remark
-    from sweeper.operations.repair import Repairs
-    from sweeper.pipeline.job import check_may_execute
-    from sweeper.records.result import SCHEMA
-
     if shared.now is not None:
         raise UsageError("--now only previews another time; drop it")
     config = load_or_default(shared)

@@ -5,8 +5,13 @@ import time
 import click
 
 from sweeper._text import plural, utc_stamp
+from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared, load_or_default, moment, print_json, shared_options
+from sweeper.cli.sweeping import printing
+from sweeper.config.postgres_urls import is_postgres
 from sweeper.errors import UsageError
+from sweeper.operations.trash import restoration
+from sweeper.operations.trash.selection import Request
 
 _EXAMPLES = """\b
 Examples:
@@ -41,12 +46,6 @@ def restore(
     PATH is where an item was, a directory above that, or its place in the trash. Nothing is ever overwritten. Exits 1
     if something did not come back.
     """
-    from sweeper.cli import diagnostics
-    from sweeper.cli.sweeping import printing
-    from sweeper.config.postgres_urls import is_postgres
-    from sweeper.operations.trash import restoration
-    from sweeper.operations.trash.selection import Request
-
     if dry_run and execute:
         raise UsageError("--dry-run and --execute contradict each other; pass only one")
     if any(map(is_postgres, paths)):

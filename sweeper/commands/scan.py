@@ -6,7 +6,13 @@ import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, shared_options
+from sweeper.cli.viewing import Viewing
+from sweeper.commands.apply.saved_plan import check_destination, save_plan
 from sweeper.errors import UsageError
+from sweeper.records.result import Status
+from sweeper.terminal.screen import Style
+from sweeper.views.everything import everything_as_dict
+from sweeper.views.plan_json import plan_as_dict
 
 _EXAMPLES = """\b
 Examples:
@@ -27,13 +33,6 @@ Examples:
 @adhoc_options
 def scan(shared: Shared, adhoc: Adhoc, everything: bool, save: str | None) -> int:
     """Show what would go, with age, size and reason. Changes nothing."""
-    from sweeper.cli.viewing import Viewing
-    from sweeper.commands.apply.saved_plan import check_destination, save_plan
-    from sweeper.records.result import Status
-    from sweeper.terminal.screen import Style
-    from sweeper.views.everything import everything_as_dict
-    from sweeper.views.plan_json import plan_as_dict
-
     if adhoc and save is not None:
         raise UsageError("a saved plan needs a configured policy; drop --save, or put the keys of --root in a config")
     viewing = Viewing(shared, adhoc)

@@ -3,13 +3,20 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from dataclasses import replace
 
 import click
 
+from sweeper._text import encode, escape
+from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.cli.sweeping import run_sweep
 from sweeper.errors import UsageError, cause
+from sweeper.operations.session import open_session
+from sweeper.pipeline.runner import Options
+from sweeper.records.result import Report
 
 _EXAMPLES = """\b
 Examples:
@@ -49,13 +56,6 @@ def session(
     COMMAND gets SWEEPER_SESSION_ID and SWEEPER_SESSION_DIR, and its exit code is passed on.
     With no COMMAND, prints the directory. Log lines go to standard error.
     """
-    from sweeper._text import encode, escape
-    from sweeper.cli import diagnostics
-    from sweeper.cli.sweeping import run_sweep
-    from sweeper.operations.session import open_session
-    from sweeper.pipeline.runner import Options
-    from sweeper.records.result import Report
-
     _check_usage(shared, command, aliases, discard_on_success)
     config, reports = shared.load(), []
 
@@ -95,10 +95,6 @@ def _check_usage(shared: Shared, command: tuple[str, ...], aliases: tuple[str, .
 
 def _run(command: tuple[str, ...], variables: dict[str, str]) -> int:
     """Runs the command and returns its exit code. No signal ends the wait: this process keeps the directory in use."""
-    import subprocess
-
-    from sweeper.cli import diagnostics
-
     try:
         child = subprocess.Popen(command, env={**os.environ, **variables})
     except OSError as error:

@@ -1,16 +1,20 @@
 """`sweeper trash`."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
+from sweeper.cli.diagnostics import complain, remark
 from sweeper.cli.options import Shared, load_or_default, mode_options, print_json, shared_options
+from sweeper.cli.sweeping import printing
+from sweeper.config.model import Config
 from sweeper.errors import UsageError
-
-if TYPE_CHECKING:
-    from sweeper.config.model import Config
-    from sweeper.operations.trash.selection import Request
+from sweeper.operations.trash import view
+from sweeper.operations.trash.contents import Totals, by_policy
+from sweeper.operations.trash.emptying import empty_trash
+from sweeper.operations.trash.selection import Request, select
+from sweeper.records.result import SCHEMA
+from sweeper.terminal.screen import Screen, Style
 
 _EXAMPLES = """\b
 Examples:
@@ -33,8 +37,6 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
     With PATH, only what was at or beneath it. Trash whose policy is gone is included. --empty is a dry run without
     --execute, and leaves what a guard or a hold keeps.
     """
-    from sweeper.operations.trash.selection import Request
-
     config = load_or_default(shared)
     if execute and not empty:
         raise UsageError("--execute needs --empty; to bring items back, run sweeper restore")
@@ -42,14 +44,7 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
     return _empty(shared, config, request, execute) if empty else _list(shared, config, request, long or bool(paths))
 
 
-def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -> int:
-    from sweeper.cli.diagnostics import complain
-    from sweeper.operations.trash import view
-    from sweeper.operations.trash.contents import Totals, by_policy
-    from sweeper.operations.trash.selection import select
-    from sweeper.records.result import SCHEMA
-    from sweeper.terminal.screen import Screen, Style
-
+def _list(shared: Shared, config: Config, request: Request, in_full: bool) -> int:
     selection, screen = select(config, request), Screen(sys.stdout)
     policies, errors = by_policy(selection.found), [*selection.problems, *selection.misses]
     code = int(bool(errors))
@@ -70,11 +65,7 @@ def _list(shared: Shared, config: "Config", request: "Request", in_full: bool) -
     return code
 
 
-def _empty(shared: Shared, config: "Config", request: "Request", execute: bool) -> int:
-    from sweeper.cli.diagnostics import complain, remark
-    from sweeper.cli.sweeping import printing
-    from sweeper.operations.trash.emptying import empty_trash
-
+def _empty(shared: Shared, config: Config, request: Request, execute: bool) -> int:
     with printing(config, shared, execute) as options:
         report, errors = empty_trash(config, request, options)
     code = 1 if errors else int(report.status)

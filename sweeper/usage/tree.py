@@ -1,23 +1,24 @@
-"""A measured directory, and the rankings that choose the few subtrees that are worth a row."""
+"""A measured directory, the policies that cover its parts, and the few subtrees that are worth a row."""
 
 import math
 import os
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
+from sweeper.config.model import Config
+from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import mount_points
 from sweeper.linux.statuses import NEVER
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK, TRASH_NAME
+from sweeper.stores.files.trash.directory import trash_path
+from sweeper.stores.registry import describe
 from sweeper.usage.state import Reading
 from sweeper.usage.walk import SMALLEST_SHARE, Parts, survey
-
-if TYPE_CHECKING:
-    from sweeper.usage.coverage import Coverage
 
 _NEARLY_ALL = 0.9
 _WORTHWHILE_SHARE = 0.001
@@ -25,6 +26,32 @@ _NOTABLE_SHARE = 0.01
 _LOOKED_AT = 50  # some lie in others
 _MOST_RECORDED = 500
 _DAY = 86400
+
+
+class Coverage:
+    def __init__(self, config: Config, top: str) -> None:
+        self._descriptions = {name: describe(policy) for name, policy in config.policies.items()}
+        self._places = [(root.name, root.path) for root in Host(config).neighbours([top]).roots_near([top])]
+        roots = self._places.copy()
+        for name, description in self._descriptions.items():
+            if file := description.data_file():
+                self._places.append((name, os.path.realpath(file)))
+        with_trash = {name: each for name, each in config.policies.items() if each.trash_period is not None}
+        self._trashes = [(name, trash_path(root, None)) for name, root in roots if name in with_trash]
+        for name, policy in with_trash.items():
+            if policy.trash_dir:
+                self._trashes.append((name, trash_path("/", policy.trash_dir)))
+
+    def of(self, path: str, is_directory: bool) -> tuple[list[str], list[str]]:
+        """Returns the policies that work on the path, and those that work only somewhere beneath it."""
+        covering = {name for name, trash in self._trashes if is_within(path, trash)}
+        for name, place in self._places:
+            if is_within(path, place):
+                parts = os.path.relpath(path, place).split("/")
+                if path == place or self._descriptions[name].may_select(place, parts, is_directory):
+                    covering.add(name)
+        beneath = {name for name, place in (*self._places, *self._trashes) if is_within(place, path)}
+        return sorted(covering), sorted(beneath - covering)
 
 
 class Subtree(NamedTuple):
@@ -49,7 +76,7 @@ class Tree:
         top: str,
         stop: Stop,
         progress: Callable[[str, int, None], None],
-        coverage: "Coverage | None",
+        coverage: Coverage | None,
         only_uncovered: bool,
         earlier: Reading | None = None,
     ) -> None:

@@ -55,3 +55,9 @@ def test_the_commands_are_grouped_with_the_everyday_ones_first(world):
     text = world.run("--help").out
     assert re.findall(r"^  ([a-z]+)  +[A-Z]", text, re.M) == sweeper.list_commands(None)
     assert text.index("Every day:") < text.index("  status  ") < text.index("Set up:") < text.index("  arm  ")
+
+
+def test_each_summary_is_the_first_sentence_of_its_command(world):
+    listed = re.findall(r"^  ([a-z]+)  +([A-Z].*)", world.run("--help", env={"COLUMNS": "80"}).out, re.M)
+    commands = ((name, sweeper.get_command(None, name)) for name in sweeper.list_commands(None))
+    assert listed == [(name, command.get_short_help_str(100)) for name, command in commands]

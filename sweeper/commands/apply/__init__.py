@@ -4,7 +4,10 @@ import click
 
 from sweeper._text import escape
 from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
+from sweeper.commands.apply.saved_plan import read_plan
 from sweeper.errors import UsageError
+from sweeper.pipeline.runner import Options
 
 _EXAMPLES = """\b
 Examples:
@@ -24,10 +27,6 @@ def apply(shared: Shared, file: str, execute: bool) -> int:
     Plans again, so the file can only narrow what the rules take. An item that has changed since stays.
     A dry run, unless --execute. A review policy only reports what is due, as in any run.
     """
-    from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
-    from sweeper.commands.apply.saved_plan import read_plan
-    from sweeper.pipeline.runner import Options
-
     config = shared.load()
     plan = read_plan(file)
     saved, chosen = plan.confirmations, config.select(shared.policies, shared.scopes)

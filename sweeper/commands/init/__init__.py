@@ -8,7 +8,22 @@ import time
 import click
 
 from sweeper._text import escape, printable
+from sweeper.cli import diagnostics
+from sweeper.commands.init.proposal import (
+    policies_on_same_roots,
+    propose,
+    show_preview,
+    troubles_of,
+    try_out,
+    write_policy,
+)
+from sweeper.commands.init.recognition import recognise
+from sweeper.config.assignments import combine, parse_assignment
+from sweeper.config.load import config_path, load_with
 from sweeper.errors import UsageError
+from sweeper.importing import render
+from sweeper.pipeline.runner import Options
+from sweeper.terminal.screen import Screen
 
 _EXAMPLES = """\b
 Examples:
@@ -53,21 +68,6 @@ def init(
     Standard error says what was seen, and what the policy would take. Nothing is deleted, and only --write changes the
     config.
     """
-    from sweeper.cli import diagnostics
-    from sweeper.commands.init.proposal import (
-        policies_on_same_roots,
-        propose,
-        show_preview,
-        troubles_of,
-        try_out,
-        write_policy,
-    )
-    from sweeper.commands.init.recognition import recognise
-    from sweeper.config.load import config_path, load_with
-    from sweeper.importing import render
-    from sweeper.pipeline.runner import Options
-    from sweeper.terminal.screen import Screen
-
     given = _given(max_age, keep_last, settings)
     top, config_file, now = _resolved(directory), config_path(config), time.time()
     found = recognise(top)
@@ -117,8 +117,6 @@ def _resolved(directory: str) -> str:
 
 
 def _given(max_age: str | None, keep_last: int | None, settings: tuple[str, ...]) -> dict[str, object]:
-    from sweeper.config.assignments import combine, parse_assignment
-
     values: dict[str, list[object]] = {}
     for key, value in (("max_age", max_age), ("keep_last", keep_last), *map(parse_assignment, settings)):
         if key in ("root", "kind"):

@@ -4,7 +4,12 @@ import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, mode_options, shared_options
+from sweeper.cli.viewing import Viewing
+from sweeper.commands.purge.asking import Purge
+from sweeper.commands.purge.free import make_room
+from sweeper.commands.purge.in_root import PurgeOfRoot
 from sweeper.errors import UsageError
+from sweeper.pipeline.job import check_may_execute
 
 _EXAMPLES = """\b
 Examples:
@@ -40,10 +45,6 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     its trash and then its oldest items, except the newest and those of the last hour.
     The exit code is 1 if the goal is not met.
     """
-    from sweeper.cli.viewing import Viewing
-    from sweeper.commands.purge.asking import Purge
-    from sweeper.pipeline.job import check_may_execute
-
     if yes and not execute:
         raise UsageError("--yes only answers the questions of --execute; add --execute to delete, or drop --yes")
     free = dict(adhoc.given).get("free")
@@ -56,14 +57,10 @@ def purge(shared: Shared, adhoc: Adhoc, path: str | None, execute: bool, yes: bo
     if execute:
         check_may_execute(viewing.config, shared.now)
     if within_policies:
-        from sweeper.commands.purge.free import make_room
-
         return make_room(viewing, path, str(free), execute=execute, yes=yes, with_review=with_review)
     left_out = [name for name in viewing.names if viewing.config.policies[name].review and not with_review]
     names = [name for name in viewing.names if name not in left_out]
     if free is not None and names:
-        from sweeper.commands.purge.in_root import PurgeOfRoot
-
         return PurgeOfRoot(viewing, yes).start(execute)
     job, previews = Purge(viewing, yes, left_out), viewing.previews(names)
     code = job.run(previews) if execute else job.preview(previews)

@@ -26,8 +26,7 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
-from sweeper.usage.coverage import Coverage
-from sweeper.usage.tree import Subtree, Tree
+from sweeper.usage.tree import Coverage, Subtree, Tree
 from sweeper.views.plan_json import plan_as_dict
 from sweeper.views.plan_view import LONG, Trouble, show_plan
 

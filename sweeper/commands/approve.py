@@ -1,20 +1,24 @@
-"""What `approve` asks a person about, and how each yes is stored and logged."""
+"""`sweeper approve`: what it asks a person about, and how each yes is stored and logged."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import click
+
 from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.cli import diagnostics
+from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Answers, Viewing
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.core.decision import CANDIDATES
 from sweeper.core.edit import change_in_words, more_in_words
 from sweeper.core.objection import Objection
 from sweeper.core.problem import ProblemKind
-from sweeper.errors import SweeperError, cause
+from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import acting_user
@@ -44,6 +48,28 @@ from sweeper.views.plan_json import edit_as_dict, plan_as_dict
 from sweeper.views.plan_view import show_with_reasons
 from sweeper.views.preview import Preview
 from sweeper.views.wording import count_in_words
+
+_EXAMPLES = """\b
+Examples:
+  sweeper approve reports          show what the edit takes, and ask
+  sweeper approve reports --yes
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("policy")
+@click.option("-y", "--yes", is_flag=True, help="Approve without asking.")
+@shared_options
+def approve(shared: Shared, policy: str, yes: bool) -> int:
+    """Show what waits for approval, and accept it.
+
+    That is an edit to the policy, a jump of the clock, items that look broken, one run over max_delete, or dry runs
+    that follow real ones.
+    This deletes nothing: the next real run does. Anything but y or yes, and the end of input, is no.
+    """
+    if shared.policies or shared.scopes or shared.now is not None:
+        raise UsageError("approve is for the one policy that it names, as it is now; drop --policy, --scope and --now")
+    return ask_and_approve(Viewing(replace(shared, policies=(policy,))), policy, yes)
 
 
 class Question(NamedTuple):
