@@ -12,7 +12,7 @@ from sweeper.config.limits import CONFIG_BYTES
 from sweeper.config.load import config_path, load_config
 from sweeper.config.model import Config
 from sweeper.config.secret import Secret, parse_secret
-from sweeper.config.source import decode, drop_in_files, read_file
+from sweeper.config.source import drop_in_files, read_text
 from sweeper.errors import ConfigError
 from sweeper.pipeline.job import check_may_execute, others_can_write
 from sweeper.records.outbox import alert_state_path
@@ -40,8 +40,7 @@ def salvage_settings(given: str | None) -> dict[str, Salvaged]:
     found: dict[str, Salvaged] = {}
     for path in _files(given):
         with suppress(OSError, ValueError):
-            source, data = read_file(path, CONFIG_BYTES)
-            text = decode(data)
+            source, text = read_text(path, CONFIG_BYTES)
             for key, value in (_settings_in(text.split("\n")) | _parsed_settings(text)).items():
                 found.setdefault(key, Salvaged(value, os.path.dirname(path), not others_can_write(source)))
     return found

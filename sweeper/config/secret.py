@@ -1,12 +1,13 @@
 """A value that must never be shown or stored: a URL with a token in it, a password."""
 
 import os
+import re
 import stat
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config import locations
-from sweeper.config.source import decode, read_file
+from sweeper.config.source import STRAY_BYTE, read_text
 from sweeper.errors import SweeperError, cause
 
 HIDDEN = "(secret)"
@@ -60,16 +61,15 @@ def parse_secret(value: object, directory: str) -> Secret:
 def _read(path: str) -> str:
     shown = escape(path)
     try:
-        source, data = read_file(path, _MOST_BYTES)
-        text = decode(data).strip()
+        source, text = read_text(path, _MOST_BYTES)
     except OSError as error:
         raise SecretError(f"{shown} cannot be read ({cause(error)}); check the path and its permissions") from None
-    except ValueError as error:
-        raise SecretError(f"{shown} is not text: {error}") from None
+    if re.search(rf"(?m)^(?![ \t]*[#;]).*{STRAY_BYTE}", text):  # outside comments
+        raise SecretError(f"{shown} is not text in UTF-8; save it as UTF-8")
     if source.owner not in (0, os.geteuid()) or source.mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise SecretError(f"other users can write {shown}; give it to the user that runs sweeper, with chmod 600")
-    if len(data) > _MOST_BYTES:
+    if len(text) > _MOST_BYTES:
         raise SecretError(f"{shown} is over the limit of {_MOST_BYTES >> 10} KiB; name the file that holds the secret")
-    if not text:
+    if not text.strip():
         raise SecretError(f"{shown} is empty; put the secret in it")
-    return text
+    return text.strip()

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from sweeper.config import limits
 from sweeper.errors import ConfigError, cause
 
+STRAY_BYTE = "[\0\udc80-\udcff]"
+"""Matches what `read_text` makes of a byte that is not UTF-8 text."""
+
 
 class SourceFile(NamedTuple):
     """A config file as it was when read."""
@@ -28,11 +31,11 @@ def read_documents(path: str, drop_ins: bool) -> list[Document]:
     budget = limits.CONFIG_BYTES
     for each in (path, *(drop_in_files(path) if drop_ins else ())):
         try:
-            source, data = read_file(each, budget)
-            budget -= len(data)
+            source, text = read_text(each, budget)
+            budget -= len(text)
             if budget < 0:
                 raise ConfigError([f"{each}: the config is over the limit of {limits.CONFIG_BYTES >> 20} MiB"])
-            documents.append((source, _parse(decode(data))))
+            documents.append((source, _parse(text)))
         except FileNotFoundError:
             problems.append(f"{each}: no such config file; create it, or name another with --config")
         except OSError as error:
@@ -59,6 +62,8 @@ def _syntax_fix(text: str, message: str) -> str:
         return "put text that has a backslash in 'single quotes'"
     place = re.search(r"line (\d+), column (\d+)", message)
     character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if re.match(STRAY_BYTE, character):
+        return "the file has a legacy encoding, or is UTF-16 or binary; save it as UTF-8"
     if not character.isascii():
         name = unicodedata.name(character, "character that is not ASCII").lower()
         return f"there is a {name} there; retype the line with plain spaces and straight quotes"
@@ -76,18 +81,15 @@ def drop_in_files(path: str) -> list[str]:
     return [os.path.join(directory, name) for name in names if name.endswith(".toml") and name[0] != "."]
 
 
-def read_file(path: str, budget: int) -> tuple[SourceFile, bytes]:
-    # Opened without blocking, so that a FIFO with no writer cannot hang an unattended run.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-        os.set_blocking(file.fileno(), True)
+def read_text(path: str, budget: int) -> tuple[SourceFile, str]:
+    """Stray bytes are kept: they are harmless in a comment, and elsewhere are refused with their line or key."""
+    with open(path, encoding="utf-8-sig", errors="surrogateescape", opener=_open_at_once) as file:
         status = os.fstat(file.fileno())
         return SourceFile(path, status.st_uid, stat.S_IMODE(status.st_mode)), file.read(budget + 1)
 
 
-def decode(data: bytes) -> str:
-    """Raises `ValueError` for what is not UTF-8 at all."""
-    if b"\0" in data or data.startswith((b"\xff", b"\xfe")):
-        raise ValueError("it is UTF-16 or binary; save it as UTF-8")
-    # Stray bytes are harmless in comments; in a value they are refused with its key.
-    text = data.decode("utf-8-sig", "surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _open_at_once(path: str, flags: int) -> int:
+    """A FIFO with no writer must not hang an unattended run."""
+    descriptor = os.open(path, flags | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return descriptor

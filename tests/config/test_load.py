@@ -133,8 +133,9 @@ def test_root_does_not_execute_a_config_that_others_can_write(world, loosen, fil
     assert world.run().names("DRY-RUN") == world.names() == ["old"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
-def test_a_utf_16_config_is_refused_by_that_name(world, encoding):
+@pytest.mark.parametrize("start", ["", "# größe\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-16-le"])
+def test_a_utf_16_config_is_refused_by_that_name(world, encoding, start):
     world.policy("keep_last = 1")
-    world.config_file.write_bytes(world.config_file.read_text().encode(encoding))
+    world.config_file.write_bytes((start + world.config_file.read_text()).encode(encoding))
     assert "is UTF-16 or binary; save it as UTF-8" in world.run(code=2).err

@@ -67,8 +67,9 @@ def test_a_refusal_does_not_repeat_the_value(value):
         (TOKEN.encode(), 0o620, "other users can write"),
         (TOKEN.encode() * 10_000, 0o600, "over the limit"),
         (b"\xff\xfe" + TOKEN.encode(), 0o600, "is not text"),
+        (f"# note\n{TOKEN}".encode("utf-16-le"), 0o600, "save it as UTF-8"),
     ],
-    ids=["empty", "writable", "huge", "binary"],
+    ids=["empty", "writable", "huge", "binary", "utf-16"],
 )
 def test_an_unusable_file_is_named_with_the_cause(tmp_path, data, mode, cause):
     with pytest.raises(SecretError, match=cause) as refusal:
