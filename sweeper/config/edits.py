@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sweeper.config.fields import ALL
-from sweeper.config.keys import keys_of
+from sweeper.config.keys import Keys, keys_of
 from sweeper.config.locations import PathGlob
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, Policy, SelectingPolicy
-from sweeper.config.portable import Keys
 from sweeper.config.units import Share
 
 _RULES_AND_FLOORS = (*KEEP_RULES, "min_age", "min_keep", "keep_first")

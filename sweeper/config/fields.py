@@ -1,21 +1,24 @@
 """The kinds of value that keys take, as schemas around this package's own parsers."""
 
+import pwd
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import field
 from datetime import UTC, tzinfo
 from typing import TypeVar
 
 from pydantic_core import core_schema
 
+from sweeper._dataclass import dataclass
 from sweeper.config import globs, locations, mistakes, postgres_urls, s3_urls, secret, units
 from sweeper.config.keep_marker import KeepMarker, parse_keep_marker
 from sweeper.config.keys import Model, Value, keys_of
 from sweeper.config.name_format import parse_name_formats
-from sweeper.config.owners import parse_users
 from sweeper.config.schedule import parse_schedule
 
 _T = TypeVar("_T")
 _M = TypeVar("_M", bound=Model)
+_NO_UID = 2**32 - 1
 ALL = 2**62
 """What a calendar rule has for "all"."""
 
@@ -159,6 +162,31 @@ def _zone(value: object) -> tzinfo:
     raise ValueError(f'{value!r} is not a time zone; write it like "UTC" or "Europe/Berlin"')
 
 
+@dataclass(frozen=True)
+class User:
+    uid: int
+    text: str = field(compare=False)
+    """As the config has it."""
+
+
+def _users(value: object) -> tuple[User, ...]:
+    if value == []:
+        raise ValueError("the list is empty; name a user")
+    return tuple(map(_user, value if isinstance(value, list) else [value]))
+
+
+def _user(value: object) -> User:
+    """A number needs no account: containers and deleted users leave files behind."""
+    text = str(value).strip() if isinstance(value, str) or type(value) is int else ""
+    if text.isascii() and text.isdigit() and int(text) < _NO_UID:
+        return User(int(text), text)
+    try:
+        return User(pwd.getpwnam(text).pw_uid, text)
+    except (KeyError, ValueError):
+        fix = "correct the name, or give the uid as a number"
+        raise ValueError(f"{value!r} is not a user on this host; {fix}") from None
+
+
 def _relative_path(value: object) -> str:
     path = _text(value)
     if any(part in ("", ".", "..") for part in path.split("/")):
@@ -221,7 +249,7 @@ SIZE = _plain("size", units.parse_size)
 SIZE_OR_ZERO = _plain("size", lambda value: units.parse_size(value, may_be_zero=True))
 SIZE_OR_SHARE = _plain('size, or a share like `"15%"`', units.parse_size_or_share)
 COUNT_OR_SHARE = _plain('whole number, or a share like `"50%"`', units.parse_count_or_share)
-USERS = _plain("list of user names or uids", parse_users)
+USERS = _plain("list of user names or uids", _users)
 SCHEDULE = _plain("five cron fields, or `@daily` and the like", parse_schedule)
 ZONE = _plain("time zone", _zone)
 FORMAT = _plain("list of name formats", lambda value: parse_name_formats(_texts(value, required=True)))

@@ -7,7 +7,7 @@ protect something, none guesses further than one slip of the fingers, and a key 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sweeper.config import spelling
+from sweeper.config import mistakes
 from sweeper.config.keys import Key, Model, keys_of
 from sweeper.config.model import SECTIONS, Areas, Settings
 from sweeper.config.policy import CALENDAR_RULES, KEEP_RULES, KINDS, LIMITS, Policy
@@ -167,7 +167,7 @@ def unknown_key(model: type[Model], key: str, table: Mapping[str, object]) -> st
 
 
 def unknown_top_level_key(key: str) -> str:
-    hint = spelling.did_you_mean("policy" if key == "policies" else key, ["policy", "version", "defaults", *SECTIONS])
+    hint = mistakes.did_you_mean("policy" if key == "policies" else key, ["policy", "version", "defaults", *SECTIONS])
     return f"unknown key; {hint or _elsewhere(key) or 'put it under [settings] or [policy.NAME]'}"
 
 
@@ -180,7 +180,7 @@ def unknown_default(key: str) -> str:
 
 def unknown_kind(value: object) -> str:
     """The message for a `kind` that does not exist. "file" and "logs" must not lead to the kind that empties files."""
-    hint = spelling.did_you_mean(str(value), KINDS) or "files and directories are of kind 'paths', the default"
+    hint = mistakes.did_you_mean(str(value), KINDS) or "files and directories are of kind 'paths', the default"
     return f"{value!r} is not one of {', '.join(KINDS)}; {hint}"
 
 
@@ -191,7 +191,7 @@ def _policy_keys() -> Mapping[str, Key]:
 def _suggest(key: str, own: Collection[str], foreign: Mapping[str, Advice], written: Collection[str]) -> str | None:
     """The hint for the names that are nearest to `key`, if they agree."""
     names = {**foreign, **{each: Advice((each,)) for each in own}}
-    nearest = spelling.nearest(key, names)
+    nearest = mistakes.nearest(key, names)
     # A real key is likelier than another tool's name, unless the slip is in its "min" or "max".
     likeliest = [name for name in nearest if name in own and name[:3] == key[:3]] or nearest
     hints = {_advise(name, names[name], own, written) for name in likeliest}

@@ -14,6 +14,9 @@ from pydantic_core import CoreSchema, SchemaValidator, core_schema
 _T_co = TypeVar("_T_co", covariant=True)
 _T = TypeVar("_T")
 
+Keys = dict[str, Any]
+"""A policy's table, with plain TOML values."""
+
 
 class Value(Generic[_T_co]):
     """A kind of value: its name in the manual, and the schema that parses it."""

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 
 from pydantic_core import SchemaValidator, ValidationError
 
-from sweeper.config import fields, hints, limits, locations
+from sweeper.config import fields, globs, hints, limits, locations
 from sweeper.config.edits import rules_among
-from sweeper.config.keys import Model
+from sweeper.config.keys import Keys, Model
+from sweeper.config.mistakes import Stored
 from sweeper.config.model import SECTIONS, Config, Settings
 from sweeper.config.policy import KINDS, PRESETS, ActiveQuery, Conflict, Policy
 from sweeper.config.policy.files import ACTIONS
-from sweeper.config.portable import Keys, from_json, portable_keys, portable_value
+from sweeper.config.secret import Secret
 from sweeper.config.source import Document, SourceFile, drop_in_files, read_documents
 from sweeper.errors import ConfigError
 
@@ -49,7 +50,7 @@ def load_with(path: str, document: dict[str, Any]) -> Config:
 def load_rules(label: str, name: str, rules: Keys) -> Policy:
     """Returns the policy that an entry of `Config.rules` describes. `label` says where it was kept, for errors."""
     loader = _Loader()
-    policy = loader.policy(_Origin(label, "/"), name, from_json(rules))
+    policy = loader.policy(_Origin(label, "/"), name, _from_json(rules))
     if policy is None or loader.problems:
         raise ConfigError(loader.problems)
     return policy
@@ -199,7 +200,7 @@ class _Loader:
                 self._default_conflicts.setdefault((field, message), []).append(name)
             else:
                 self._report(origin, f"{key}.{field}", message)
-        self._rules[name] = portable_keys(policy, rules_among(policy, keys))
+        self._rules[name] = _portable_keys(policy, rules_among(policy, keys))
         return policy
 
     def validate(
@@ -246,7 +247,7 @@ def _parse_default(kind: str, key: str, value: object, directory: str) -> Any:
     """Returns the value with its paths resolved, so that it suits a policy in any file. Raises `ValidationError`."""
     validator = SchemaValidator(KINDS[kind].model_fields[key].value.schema)
     parsed = validator.validate_python(value, context={"directory": directory})
-    return portable_value(KINDS[kind], key, parsed, value)
+    return _portable_value(KINDS[kind], key, parsed, value)
 
 
 def _inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> tuple[Keys, Keys]:
@@ -269,3 +270,33 @@ def _inherited_keys(kind: str, table: Mapping[str, object], defaults: Keys) -> t
             if source.get("min_keep") == 0:
                 del source["min_keep"]
     return {key: value for key, value in shared.items() if key not in preset}, preset
+
+
+def _portable_keys(parsed: Model, written: Mapping[str, Any]) -> Keys:
+    """Returns the keys as they were written, but with paths that mean the same in any directory and environment."""
+    return {key: _portable_value(type(parsed), key, getattr(parsed, key), value) for key, value in written.items()}
+
+
+def _portable_value(model: type[Model], key: str, parsed: Any, written: Any) -> Any:
+    if isinstance(parsed, Model):
+        return _portable_keys(parsed, written)
+    if isinstance(parsed, Secret):  # only for [defaults]: a secret is not among the rules that are stored
+        return written if parsed.file is None else {"file": _spell(parsed.file)}
+    if not model.model_fields[key].value.is_path:
+        return written
+    paths = [_spell(parsed)] if isinstance(parsed, str) else list(map(_spell, parsed))
+    return paths[0] if len(paths) == 1 else paths
+
+
+def _spell(path: str | locations.PathGlob) -> str:
+    text = os.path.join(globs.escape(path.base), *path.pattern) if isinstance(path, locations.PathGlob) else path
+    return fields.Argument(text.replace("$", "$$"))  # a directory or a variable may hold any bytes
+
+
+def _from_json(value: Any) -> Any:
+    """Returns stored keys in the form that the parsers accept."""
+    if isinstance(value, dict):
+        return {key: _from_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_from_json, value))
+    return Stored(value) if isinstance(value, str) else value

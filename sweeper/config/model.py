@@ -9,11 +9,10 @@ from functools import cached_property
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config import fields as f
-from sweeper.config import limits, locations, spelling
-from sweeper.config.keys import Model, key
+from sweeper.config import limits, locations, mistakes
+from sweeper.config.keys import Keys, Model, key
 from sweeper.config.locations import PathGlob
 from sweeper.config.policy import Policy
-from sweeper.config.portable import Keys
 from sweeper.config.secret import Secret
 from sweeper.config.source import SourceFile
 from sweeper.errors import UsageError
@@ -142,5 +141,5 @@ class Config:
 
 def _require_known(noun: str, asked: set[str], known: Iterable[str]) -> None:
     for word in sorted(asked.difference(known)):
-        hint = spelling.did_you_mean(word, known) or f"the config has: {', '.join(sorted(known)) or 'none'}"
+        hint = mistakes.did_you_mean(word, known) or f"the config has: {', '.join(sorted(known)) or 'none'}"
         raise UsageError(f"there is no {noun} {word!r}; {hint}")

@@ -1,13 +1,13 @@
 """Dates and times as people type them on a command line. Without a zone, they are in the host's."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
+from sweeper.config.name_tokens import MONTHS, WEEKDAYS
 from sweeper.config.units import parse_duration
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _HINT = "write it like 2026-05-05 or 2026-05-05T14:00"
 
@@ -76,7 +76,7 @@ def _day(words: str, today: date, ahead: bool) -> date | None:
     if words in _NEAR_DAYS:
         return today + timedelta(_NEAR_DAYS[words])
     name, ahead = _directed(words, ahead, "next (.*)", "last (.*)")
-    if weekday := _number_in(_WEEKDAYS, name):
+    if weekday := _number_in(WEEKDAYS, name):
         days = (weekday - today.isoweekday()) * (1 if ahead else -1) % 7 or 7
         return today + timedelta(days if ahead else -days)
     if match := re.fullmatch(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})|([0-9]{4})([0-9]{2})([0-9]{2})", words):
@@ -97,7 +97,7 @@ def _day_and_month(first: int, second: int, year: int) -> date:
 
 def _with_month_name(words: str) -> date | None:
     parts = re.split(r"[- /]", re.sub(r"(?<=[0-9])(st|nd|rd|th)\b|\.", "", words))
-    months = [number for part in parts if (number := _number_in(_MONTHS, part))]
+    months = [number for part in parts if (number := _number_in(MONTHS, part))]
     numbers = sorted((part for part in parts if part.isdecimal()), key=len)
     if len(months) != 1 or len(numbers) != len(parts) - 1:
         return None
@@ -106,6 +106,6 @@ def _with_month_name(words: str) -> date | None:
     return date(int(numbers[1]), months[0], int(numbers[0]))
 
 
-def _number_in(names: list[str], word: str) -> int | None:
+def _number_in(names: Sequence[str], word: str) -> int | None:
     """Returns the place, from 1, of the name that a word of three letters or more begins."""
     return next((number for number, name in enumerate(names, 1) if len(word) > 2 and name.startswith(word)), None)

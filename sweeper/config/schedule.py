@@ -1,5 +1,6 @@
 """Cron expressions, with exactly the syntax and meaning of crontab(5)."""
 
+import os
 import re
 from datetime import UTC, datetime, tzinfo
 from functools import cache
@@ -100,7 +101,6 @@ def next_start(schedule: str, delay: int, after: float) -> float | None:
 
 def host_zone() -> tzinfo:
     """The zone with its DST rules, which `datetime.astimezone()` flattens into a fixed offset."""
-    import os
     from zoneinfo import ZoneInfo
 
     name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")

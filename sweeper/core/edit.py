@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape, human_size, plural
-from sweeper.config.portable import Keys
+from sweeper.config.keys import Keys
 from sweeper.core.verbs import Verb
 
 _LONGEST_CHANGES = 200

@@ -14,7 +14,7 @@ from operator import eq, ge, gt, lt, not_
 from os.path import commonprefix
 
 from sweeper._dataclass import dataclass
-from sweeper.config.name_readings import Readings
+from sweeper.config.name_format import Readings
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.weight import Weight
 

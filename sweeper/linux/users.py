@@ -14,13 +14,16 @@ _CAP_DAC_READ_SEARCH = 1 << 2
 _QUERY = -1  # no valid id, so the call changes nothing
 
 
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"uid {uid}"
+
+
 def acting_user() -> str:
     """Returns the user's name, and under sudo the person's too: "alice as root"."""
-    try:
-        name = pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        name = f"uid {os.geteuid()}"
-    person = os.environ.get("SUDO_USER")
+    name, person = user_name(os.geteuid()), os.environ.get("SUDO_USER")
     return f"{person} as {name}" if person and person != name else name
 
 

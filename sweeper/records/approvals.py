@@ -11,8 +11,8 @@ from dataclasses import field, replace
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
+from sweeper.config.keys import Keys
 from sweeper.config.model import Config
-from sweeper.config.portable import Keys
 from sweeper.errors import cause
 from sweeper.linux.files import replace_file, sync_directory
 from sweeper.linux.stopping import Stop

@@ -15,8 +15,8 @@ from typing import Any
 
 from sweeper._text import escape, unescape, utc_stamp
 from sweeper.commands.apply.json_reader import JsonReader
+from sweeper.config.keys import Keys
 from sweeper.config.model import Config
-from sweeper.config.portable import Keys
 from sweeper.core.batch import Batch
 from sweeper.core.confirmation import Confirmation, as_text, item_fingerprints, step_fingerprints
 from sweeper.core.inventory import TrashListing

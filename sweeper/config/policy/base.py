@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sweeper.config import fields as f
 from sweeper.config.globs import Pattern
 from sweeper.config.keys import Model, key
-from sweeper.config.owners import User
 from sweeper.config.schedule import MANUAL, longest_delay
 from sweeper.config.secret import Secret
 from sweeper.config.units import Share
@@ -199,8 +198,8 @@ class Policy(Model):
     move_to: str | None = None
     move_to_require_file: str | None = None
     credentials_file: str | None = None
-    owner: tuple[User, ...] = ()
-    exclude_owner: tuple[User, ...] = ()
+    owner: tuple[f.User, ...] = ()
+    exclude_owner: tuple[f.User, ...] = ()
     action: str = "delete"
     keep_marker_scope: str = "all"
 

@@ -7,7 +7,6 @@ from sweeper.config import fields as f
 from sweeper.config.globs import GLOBSTAR, Pattern
 from sweeper.config.keys import Model, key
 from sweeper.config.locations import PathGlob
-from sweeper.config.owners import User
 from sweeper.config.policy.base import Conflict
 from sweeper.config.policy.selection import ArrangedPolicy, SelectingPolicy, TreePolicy
 from sweeper.config.postgres_urls import is_postgres
@@ -94,8 +93,8 @@ class RootedPolicy(TreePolicy):
 class PathsPolicy(RootedPolicy, SelectingPolicy):
     """What the `paths` and `worktrees` kinds share."""
 
-    owner: tuple[User, ...] = key(f.USERS, (), "Selects only what belongs to one of these users.", record="text")
-    exclude_owner: tuple[User, ...] = key(
+    owner: tuple[f.User, ...] = key(f.USERS, (), "Selects only what belongs to one of these users.", record="text")
+    exclude_owner: tuple[f.User, ...] = key(
         f.USERS, (), "Selects only what belongs to none of these users.", record="text"
     )
     keep_marker_scope: str = key(

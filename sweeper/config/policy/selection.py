@@ -6,9 +6,9 @@ from sweeper.config import fields as f
 from sweeper.config.globs import GLOBSTAR, Pattern
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
 from sweeper.config.keys import key
+from sweeper.config.mistakes import did_you_mean
 from sweeper.config.name_format import NameFormats
 from sweeper.config.policy.base import Arrangement, Conflict, Policy
-from sweeper.config.spelling import did_you_mean
 
 
 class TreePolicy(Policy):

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from sweeper._text import escape, plural
 from sweeper.config.keep_marker import is_usual_marker
-from sweeper.config.owners import user_name
 from sweeper.core.decision import LIMITS, mask_of
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
+from sweeper.linux.users import user_name
 from sweeper.records.history import Run
 
 _RECENT_SECONDS = 7 * 86400

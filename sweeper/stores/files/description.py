@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from sweeper._text import escape, human_size
 from sweeper.config.globs import Matcher, Pattern, is_reserved
-from sweeper.config.owners import user_name
 from sweeper.config.policy import PathsPolicy, Policy, RootedPolicy, SelectingPolicy, TreePolicy
 from sweeper.config.units import size_as_written
 from sweeper.core.verbs import Verb
@@ -16,6 +15,7 @@ from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import TreeScanOptions, read_tree
+from sweeper.linux.users import user_name
 from sweeper.stores.description import Description, NonItem, Rule
 from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.filters import Filter

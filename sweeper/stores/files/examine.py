@@ -11,8 +11,7 @@ from itertools import chain, filterfalse
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
-from sweeper.config.name_readings import Readings
-from sweeper.config.owners import user_name
+from sweeper.config.name_format import Readings
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
@@ -25,6 +24,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
 from sweeper.linux.tree import TreeReader, TreeScanOptions
+from sweeper.linux.users import user_name
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.filters import Filter

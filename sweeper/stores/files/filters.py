@@ -3,11 +3,11 @@
 import stat
 from functools import cached_property
 
-from sweeper.config.owners import user_name
 from sweeper.config.policy import TreePolicy
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import EntryTest, TreeScanOptions, read_tree
+from sweeper.linux.users import user_name
 
 
 class Filter:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
-from sweeper.config.name_readings import Readings
+from sweeper.config.name_format import Readings
 from sweeper.core.batch import JournalData
 from sweeper.core.inventory import SEPARATOR
 from sweeper.guards.facts import Root

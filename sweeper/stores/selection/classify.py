@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.globs import Matcher
-from sweeper.config.name_readings import Readings
+from sweeper.config.name_format import Readings
 from sweeper.config.policy import TreePolicy
 from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher, Pattern, is_reserved
-from sweeper.config.name_readings import ParsedName, Readings
+from sweeper.config.name_format import ParsedName, Readings
 from sweeper.config.policy import TreePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.verbs import Verb
