@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sweeper._text import is_url
 from sweeper.core.holds import Hold, Holds, Target, Terms
-from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.cursor import Cursor, open_directory, pass_over
 from sweeper.linux.files import PointerError, pointer_target
 from sweeper.linux.mounts import remote_mount_points, second_names
 from sweeper.linux.syscalls import AT_FDCWD, birth_time
@@ -133,16 +133,13 @@ def _among(holds: Sequence[Hold], entries: Iterable[tuple[int, str, str]]) -> It
 def _entries(top: str, deep: bool) -> Iterator[tuple[int, str, str]]:
     """Yields the inode, the directory and the name of each entry. What cannot be read cannot be deleted either."""
     with contextlib.suppress(OSError), Cursor(open_directory(top)) as cursor:
-        pending: list[tuple[str, ...]] = [()]
-        while pending:
-            with contextlib.suppress(OSError):
-                cursor.go_to(parts := pending.pop())
-                directory = os.path.join(top, *parts)
-                with os.scandir(cursor.descriptor) as entries:
-                    for entry in entries:
-                        yield entry.inode(), directory, entry.name
-                        if deep and entry.is_dir(follow_symlinks=False):
-                            pending.append((*parts, entry.name))
+        for subdirectories in cursor.descend(None, pass_over):
+            directory = os.path.join(top, *cursor.parts)
+            with contextlib.suppress(OSError), os.scandir(cursor.descriptor) as entries:
+                for entry in entries:
+                    yield entry.inode(), directory, entry.name
+                    if deep and entry.is_dir(follow_symlinks=False):
+                        subdirectories.append(entry.name)
 
 
 def _device_of(target: Target) -> int | None:

@@ -1,4 +1,4 @@
-"""Reads files, and writes and checks gzip archives, on descriptors."""
+"""Writes and checks gzip archives, on descriptors."""
 
 import errno
 import gzip
@@ -13,15 +13,6 @@ _CHUNK = 1 << 20
 _GZIP = 16 + zlib.MAX_WBITS
 _ACL = "system.posix_acl_access"
 _TORN = (EOFError, zlib.error, gzip.BadGzipFile)
-
-
-def open_file(directory: int | None, name: str, access: int = os.O_RDONLY) -> int:
-    """Opens a file without following a link, waiting for a FIFO or, where allowed, changing its atime."""
-    flags = access | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-    try:
-        return os.open(name, flags | os.O_NOATIME, dir_fd=directory)
-    except PermissionError:
-        return os.open(name, flags, dir_fd=directory)
 
 
 def written_size(log: int) -> int:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Generator, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from sweeper.linux.archive import compressed, copy_access, open_file, unpacks_to
+from sweeper.linux.archive import compressed, copy_access, unpacks_to
 from sweeper.linux.cursor import Cursor
-from sweeper.linux.files import write_all
+from sweeper.linux.files import open_file, write_all
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import checked, libc
 
@@ -54,7 +54,7 @@ def is_copy(source: Name, target: Name, encoding: Encoding) -> bool:
     """Whether two entries have the same names, types and contents throughout."""
     stop = Stop()
     try:
-        return all(_is_same(*each, encoding, stop) for each in _pairs(source, target, stop, make_directories=False))
+        return all(_is_same(*each, encoding, stop) for each in _pairs(source, target, stop))
     except (FileNotFoundError, NotADirectoryError):
         return False
 
@@ -62,30 +62,18 @@ def is_copy(source: Name, target: Name, encoding: Encoding) -> bool:
 def remove_copied(source: Name, target: Name, pace: Callable[[], None]) -> None:
     """Removes a directory that keeps its name meanwhile. Raises `OSError` at the first entry that the copy lacks."""
     stop = Stop()
-    with Cursor(os.dup(source.directory)) as here, Cursor(os.dup(target.directory)) as there:
-        stack = [[(source.name, target.name)]]
-        while stack[-1] or len(stack) > 1:
-            pace()
-            if not stack[-1]:
-                stack.pop()
-                here.leave()
-                there.leave()
-                os.rmdir(stack[-1].pop()[0], dir_fd=here.descriptor)
-                continue
-            entry, made = Name(here.descriptor, stack[-1][-1][0]), Name(there.descriptor, stack[-1][-1][1])
-            if stat.S_ISDIR((status := entry.status()).st_mode):
-                here.enter(entry.name)
-                there.enter(made.name)
-                stack.append([(each, each) for each in os.listdir(here.descriptor)])
-            elif _is_same(entry, made, status, PLAIN, stop):
-                os.unlink(stack[-1].pop()[0], dir_fd=here.descriptor)
-            else:
-                raise OSError(errno.ESTALE, f"{entry.name} has changed since it was copied")
+    for entry, made, status in _pairs(source, target, stop, leave=Cursor.leave_and_remove):
+        pace()
+        if stat.S_ISDIR(status.st_mode):
+            continue
+        if not _is_same(entry, made, status, PLAIN, stop):
+            raise OSError(errno.ESTALE, f"{entry.name} has changed since it was copied")
+        os.unlink(entry.name, dir_fd=entry.directory)
 
 
 def regular_files(top: Name, stop: Stop) -> Generator[int, None, None]:
     """Yields a descriptor for each regular file in a tree, which stays open until the next is asked for."""
-    for entry, _, status in _pairs(top, top, stop, make_directories=False):
+    for entry, _, status in _pairs(top, top, stop):
         if stat.S_ISREG(status.st_mode):
             with _opened(entry) as descriptor:
                 yield descriptor
@@ -106,7 +94,11 @@ def copy_metadata(source: int, target: int, status: os.stat_result) -> None:
 
 
 def _pairs(
-    source: Name, target: Name, stop: Stop, *, make_directories: bool
+    source: Name,
+    target: Name,
+    stop: Stop,
+    make_directories: bool = False,
+    leave: Callable[[Cursor], object] = Cursor.leave,
 ) -> Iterator[tuple[Name, Name, os.stat_result]]:
     """Yields each entry of a tree with its counterpart. A directory comes after its contents, open, as "."."""
     if not stat.S_ISDIR((status := source.status()).st_mode):  # as for most items, which so need no cursors
@@ -120,7 +112,7 @@ def _pairs(
             if not stack[-1]:
                 yield Name(here.descriptor, "."), Name(there.descriptor, "."), here.status
                 stack.pop()
-                here.leave()
+                leave(here)
                 there.leave()
                 continue
             name, other = stack[-1].pop()

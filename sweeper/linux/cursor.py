@@ -1,5 +1,6 @@
 """Moves through a directory tree on descriptors: follows no link, crosses no mount, needs few descriptors."""
 
+import contextlib
 import errno
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -32,6 +33,16 @@ def open_directory(name: str, parent: int | None = None) -> int:
         return os.open(name, DIRECTORY_FLAGS | os.O_NOATIME, dir_fd=parent)
     except PermissionError:
         return os.open(name, DIRECTORY_FLAGS, dir_fd=parent)
+
+
+@contextlib.contextmanager
+def opened(name: str, parent: int | None = None) -> Iterator[int]:
+    """Yields the descriptor of a directory. A symlink is not followed."""
+    descriptor = open_directory(name, parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def open_known(path: str, expected: Identity) -> int:
@@ -184,15 +195,17 @@ class Cursor:
 
     def descend(
         self,
-        names: list[str],
+        names: list[str] | None,
         on_error: Callable[[str, OSError], object] | None = None,
         leave: Callable[[], object] | None = None,
     ) -> Iterator[list[str]]:
-        """Goes through some subdirectories depth first, and comes back.
+        """Goes depth first through some subdirectories, or with None from here on, and comes back.
 
         In each it yields an empty list, to which the caller adds the subdirectories to enter there. `on_error` is told
         of one that cannot be entered; without it, that ends the walk. `leave` must go up one level.
         """
+        if names is None:
+            yield (names := [])
         stack, leave = [names], leave or self.leave
         while True:
             if not stack[-1]:
@@ -211,3 +224,7 @@ class Cursor:
             else:
                 stack.append([])
                 yield stack[-1]
+
+
+def pass_over(name: str, error: OSError) -> None:
+    """As `on_error`, lets a walk go on."""

@@ -7,7 +7,7 @@ from sweeper.config import limits
 from sweeper.config.globs import GLOBSTAR, Matcher, is_reserved
 from sweeper.config.locations import PathGlob
 from sweeper.errors import SweeperError
-from sweeper.linux.cursor import list_directory, open_directory
+from sweeper.linux.cursor import list_directory, opened
 from sweeper.linux.trace import is_within
 
 
@@ -40,7 +40,8 @@ def _matches(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Colle
         if any(is_within(directory, path) for path in avoid):
             continue
         try:
-            subdirectories, others = _list(directory)
+            with opened(directory + "/.") as descriptor:
+                subdirectories, others = list_directory(descriptor)
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
@@ -55,11 +56,3 @@ def _matches(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Colle
             if not is_reserved(name) and (inside := matcher.enter(name)):
                 stack.append((os.path.join(directory, name), inside))
     raise GlobLimitError(f"{glob} searches over the limit of {limits.GLOB_DIRECTORIES} directories; narrow it")
-
-
-def _list(directory: str) -> tuple[list[str], list[str]]:
-    descriptor = open_directory(directory + "/.")
-    try:
-        return list_directory(descriptor)
-    finally:
-        os.close(descriptor)

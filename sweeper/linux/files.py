@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from sweeper.linux.trace import trace
 
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT)
-_LOOK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _TEMPORARY = re.compile(r"\.sweeper-[0-9a-f]{16}\.tmp")
 _MOST_BYTES = 8192
 
@@ -26,6 +25,15 @@ def exists(name: str, directory: int, *, follow_symlinks: bool = False) -> bool:
             return False
         raise
     return True
+
+
+def open_file(directory: int | None, name: str, access: int = os.O_RDONLY) -> int:
+    """Opens a file without following a link, waiting for a FIFO or, where allowed, changing its atime."""
+    flags = access | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    try:
+        return os.open(name, flags | os.O_NOATIME, dir_fd=directory)
+    except PermissionError:
+        return os.open(name, flags, dir_fd=directory)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -112,7 +120,7 @@ def _remove_abandoned(directory: str) -> None:
     with contextlib.suppress(OSError):
         for name in filter(_TEMPORARY.fullmatch, os.listdir(directory)):
             path = os.path.join(directory, name)
-            with contextlib.suppress(OSError), open(os.open(path, _LOOK), "rb") as file:
+            with contextlib.suppress(OSError), open(open_file(None, path), "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 os.unlink(path)
 
@@ -133,7 +141,7 @@ def pointer_target(pointer: str, prefix: str = "") -> str:
     """Returns the path in a pointer file, with its symlinks unresolved."""
     if not stat.S_ISREG(os.lstat(pointer).st_mode):
         raise PointerError(f"{pointer} is not a regular file")
-    with open(os.open(pointer, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open(open_file(None, pointer), "rb") as file:
         text = os.fsdecode(file.read(_MOST_BYTES) or b"").rstrip("\r\n")
     if not text.startswith(prefix) or text == prefix or "\0" in text:
         raise PointerError(f"{pointer} does not name a directory")

@@ -10,7 +10,6 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sweeper.linux.mounts import mount_table
 from sweeper.linux.syscalls import Identity, checked, libc, peek
 
 PATIENCE_SECONDS = 2.0
@@ -70,11 +69,6 @@ def look_up_with_deadline(places: Collection[Lookup]) -> dict[Lookup, Found | No
     answers = _ask_child([f"{place.start}/{place.path}" for place in asked])
     _stalled_until.update((place, now + _RETRY_SECONDS) for n, place in enumerate(asked) if n not in answers)
     return {asked[n]: answer and Found(*answer) for n, answer in answers.items()}
-
-
-def remote_devices(process_directory: str) -> set[int]:
-    """Returns the devices of the network and FUSE filesystems that a process has mounted."""
-    return {mount.device for mount in mount_table(process_directory) if mount.is_remote}
 
 
 def _ask_child(paths: list[str]) -> dict[int, tuple[Identity, bool] | None]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.linux import procfs
-from sweeper.linux.lookup import Found, Lookup, look_up_cached, look_up_with_deadline, remote_devices
+from sweeper.linux.lookup import Found, Lookup, look_up_cached, look_up_with_deadline
+from sweeper.linux.mounts import mount_table
 from sweeper.linux.syscalls import Identity, peek
 
 _KERNEL_THREAD = 0x200000
@@ -253,7 +254,9 @@ class _Reader:
     def _is_local(self, process: _Process, file: Identity) -> bool:
         if process.mount_namespace not in self._remote:
             with contextlib.suppress(OSError):
-                self._remote[process.mount_namespace] = remote_devices(process.directory)
+                self._remote[process.mount_namespace] = {
+                    each.device for each in mount_table(process.directory) if each.is_remote
+                }
         return file[0] not in self._remote.get(process.mount_namespace, ())
 
     def _add(self, held: Identity, holder: Holder) -> None:

@@ -11,7 +11,7 @@ from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
 from sweeper.errors import cause
-from sweeper.linux.cursor import Cursor, MountError
+from sweeper.linux.cursor import Cursor, MountError, opened
 from sweeper.linux.statuses import NEVER, Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity, identity
@@ -104,6 +104,12 @@ def link_of(status: os.stat_result) -> Link:
 def read_tree(parent: int, name: str, options: TreeScanOptions, exclude: Matcher = NO_EXCLUDES) -> Tree:
     """Reads a single tree."""
     return TreeReader(parent, options, exclude).read(name)
+
+
+def read_tree_at(path: str, stop: Stop) -> Tree:
+    """Raises `OSError` if the directory above it cannot be opened."""
+    with opened(os.path.dirname(path)) as parent:
+        return read_tree(parent, os.path.basename(path), TreeScanOptions(stop))
 
 
 class TreeReader:

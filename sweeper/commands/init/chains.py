@@ -15,9 +15,8 @@ from sweeper.commands.init.layout import Entry, spread
 from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
 from sweeper.linux import procfs
-from sweeper.linux.archive import open_file
 from sweeper.linux.background import BackgroundCall
-from sweeper.linux.files import read_file
+from sweeper.linux.files import open_file, read_file
 
 FULL = re.compile(r"(?<![a-z])(?:full|base|vbk|(?:level|lvl|l)[-_.]?0(?!\d))(?![a-z])", re.IGNORECASE)
 INCREMENTAL = re.compile(

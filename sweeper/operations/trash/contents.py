@@ -10,6 +10,7 @@ from sweeper._text import escape, human_size, plural, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import cause
+from sweeper.linux.cursor import opened
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import TRASH_NAME
@@ -23,7 +24,7 @@ from sweeper.records.trash_format import (
     read_entries,
     read_header,
 )
-from sweeper.stores.files.trash.directory import open_batch, open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.directory import open_batch, open_trash, trash_path, trash_paths
 from sweeper.stores.files.trash.survey import why_no_trash
 
 

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 from sweeper._text import escape, human_size
@@ -10,15 +11,13 @@ from sweeper.config.globs import Matcher, Pattern, is_reserved
 from sweeper.config.policy import PathsPolicy, Policy, RootedPolicy, SelectingPolicy, TreePolicy
 from sweeper.config.units import size_as_written
 from sweeper.core.verbs import Verb
-from sweeper.linux.cursor import open_directory
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
-from sweeper.linux.tree import TreeScanOptions, read_tree
+from sweeper.linux.tree import read_tree_at
 from sweeper.linux.users import user_name
 from sweeper.stores.description import Description, NonItem, Rule
-from sweeper.stores.files.empty_trees import EmptyTrees
-from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.filters import EmptyTrees, Filter
 from sweeper.stores.selection.names import Verdict, is_companion, reaches, verdict_on
 
 _T = TypeVar("_T", bound=TreePolicy, covariant=True)
@@ -182,10 +181,7 @@ def _judge_path(
 ) -> tuple[Verdict, str | None]:
     """Returns the verdict, and a phrase if it is not the name's fault. Without `measure`, a tree of any size passes."""
 
-    def is_empty(above: tuple[str, ...], name: str) -> bool:
-        return EmptyTrees(Stop()).is_empty_at(os.path.join(root, *above, name))
-
-    verdict = verdict_on(policy, tuple(parts), is_directory, is_empty)
+    verdict = verdict_on(policy, tuple(parts), is_directory, partial(EmptyTrees(Stop()).is_empty_in, root))
     path = os.path.join(root, *parts[: verdict.depth])
     if verdict.key == "type" and policy.type == "empty_dir" and os.path.isdir(path) and not os.path.islink(path):
         return verdict, "is not empty"
@@ -205,7 +201,7 @@ def _why_filtered_out(policy: TreePolicy, path: str, measure: bool) -> tuple[str
             return "exclude_owner" if is_excluded else "owner", f"belongs to {user_name(status.st_uid)}"
         if not wanted.by_size or (is_directory and not measure):
             return None
-        size = _tree_size(path) if is_directory else status.st_size
+        size = read_tree_at(path, Stop()).size if is_directory else status.st_size
     except OSError:
         return None
     if wanted.takes_size(size):
@@ -213,14 +209,6 @@ def _why_filtered_out(policy: TreePolicy, path: str, measure: bool) -> tuple[str
     key = "smaller_than" if policy.smaller_than and size >= policy.smaller_than else "larger_than"
     exact = f" ({size:,} bytes)" if size >= 1024 else ""
     return key, f"has {human_size(size)}{exact}"
-
-
-def _tree_size(path: str) -> int:
-    parent = open_directory(os.path.dirname(path))
-    try:
-        return read_tree(parent, os.path.basename(path), TreeScanOptions(Stop())).size
-    finally:
-        os.close(parent)
 
 
 DESCRIPTION = PathsDescription

@@ -1,6 +1,5 @@
 """Finds the items of loaded policies that a path is or lies in, whatever their size and owner."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,11 +10,10 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objections
 from sweeper.host.context import RunContext
 from sweeper.host.neighbours import PolicyRoot
-from sweeper.linux.cursor import open_directory
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
-from sweeper.linux.tree import TreeScanOptions, read_tree
-from sweeper.stores.files.empty_trees import EmptyTrees
+from sweeper.linux.tree import read_tree_at
+from sweeper.stores.files.filters import EmptyTrees
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.selection.misleading import OuterItem, SizeMargins
 from sweeper.stores.selection.names import item_depth
@@ -77,15 +75,10 @@ class EnclosingItems:
 
     def _tree_size(self, path: str) -> int | None:
         """Returns None unless all of it can be read."""
-        above, name = os.path.split(path)
         try:
-            directory = open_directory(above)
+            tree = read_tree_at(path, self._stop)
         except OSError:
             return None
-        try:
-            tree = read_tree(directory, name, TreeScanOptions(self._stop))
-        finally:
-            os.close(directory)
         return None if tree.unreadable else tree.size
 
     def _find(self, path: str, is_directory: bool) -> Iterator[OuterItem]:
@@ -97,13 +90,9 @@ class EnclosingItems:
                 if not isinstance(policy, PathsPolicy):
                     continue
                 parts = tuple(path[len(root) :].strip("/").split("/"))
-                depth = item_depth(policy, parts, is_directory, partial(_is_empty, self._empty_trees, root))
+                depth = item_depth(policy, parts, is_directory, partial(self._empty_trees.is_empty_in, root))
                 item = "/".join((root, *parts[:depth]))
                 # A scan does not enter another root of its policy, so it finds no item there.
                 if depth and len(item) <= len(inner_roots.get(name, path)):
                     yield OuterItem(name, policy, item, root)
                 inner_roots[name] = root
-
-
-def _is_empty(trees: EmptyTrees, root: str, parts: tuple[str, ...], name: str) -> bool:
-    return trees.is_empty_at("/".join((root, *parts, name)))

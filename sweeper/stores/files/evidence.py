@@ -8,7 +8,7 @@ from itertools import filterfalse, islice
 
 from sweeper.config.policy import RootedPolicy, TreePolicy
 from sweeper.core.inventory import Inventory
-from sweeper.linux.cursor import Cursor, list_directory, open_directory
+from sweeper.linux.cursor import Cursor, list_directory, open_directory, pass_over
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses
@@ -71,7 +71,7 @@ def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) 
         inner = read()
         # In a tree that the scan has not read, only a marker at the top can have changed the time.
         if is_marked or (objection and objection.path.startswith(f"{listing.name_at(position)}/")):
-            for subdirectories in cursor.descend(inner, lambda *_: None):
+            for subdirectories in cursor.descend(inner, pass_over):
                 subdirectories += read()
     return max(times) if is_marked and max(times) > NEVER else None
 

@@ -1,11 +1,15 @@
-"""Selects entries by size and owner. The scan, the removal and `explain` all ask here."""
+"""Selects entries by size, owner and emptiness. The scan, the removal and `explain` all ask here."""
 
+import os
 import stat
 from functools import cached_property
 
+from sweeper.config.globs import is_reserved
 from sweeper.config.policy import TreePolicy
+from sweeper.linux.cursor import Cursor, opened
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
+from sweeper.linux.syscalls import Identity
 from sweeper.linux.tree import EntryTest, TreeScanOptions, read_tree
 from sweeper.linux.users import user_name
 
@@ -54,3 +58,45 @@ class Filter:
         if self._only_directories and not stat.S_ISDIR(mode):
             return "which is not a directory"
         return None if self.takes_owner(uid) else f"which belongs to {user_name(uid)}"
+
+
+class EmptyTrees:
+    """`type = "empty_dir"`: tells the directories that have nothing in them but empty directories."""
+
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._filled: set[Identity] = set()
+        """Directories above some content. Without them, a walk would search a deep tree anew from each level."""
+
+    def is_empty(self, parent: int, name: str) -> bool:
+        """False for a tree that has a mount, a reserved name or a part that cannot be read."""
+        with Cursor(os.dup(parent)) as cursor:
+            try:
+                if self._is_empty(cursor, name):
+                    return True
+            except PermissionError:
+                if not cursor.parts:
+                    return True  # it may be: as an item, it is held and reported as unreadable
+            except OSError:
+                pass
+            self._filled.update(cursor.lineage[2:])
+        return False
+
+    def is_empty_in(self, root: str, parts: tuple[str, ...], name: str) -> bool:
+        try:
+            with opened(os.path.join(root, *parts)) as parent:
+                return self.is_empty(parent, name)
+        except OSError:
+            return False
+
+    def _is_empty(self, cursor: Cursor, name: str) -> bool:
+        for subdirectories in cursor.descend([name]):
+            self._stop.check()
+            if cursor.identity in self._filled:
+                return False
+            with os.scandir(cursor.descriptor) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False) or is_reserved(entry.name):
+                        return False
+                    subdirectories.append(entry.name)
+        return True

@@ -12,6 +12,7 @@ import time
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import field
 from functools import reduce
 from itertools import accumulate, chain, compress, count, repeat
@@ -321,17 +322,10 @@ def _environment(guards: GuardContext) -> str:
     return repr((__version__, sys.hexversion, sys.byteorder, time.tzname, time.timezone, sorted(guards.mounts)))
 
 
-def _on_trusted_filesystems(roots: Iterable[Root]) -> set[str]:
-    by_device: dict[int, bool] = {}
-    for root in roots:
-        if root.identity[0] not in by_device:
-            by_device[root.identity[0]] = _is_trusted(root)
-    return {root.path for root in roots if by_device[root.identity[0]]}
-
-
-def _is_trusted(root: Root) -> bool:
-    try:
-        with Cursor(open_known(root.path, root.identity)) as cursor:
-            return filesystem_type(cursor.descriptor) in _TRUSTED
-    except OSError:
-        return False
+def _on_trusted_filesystems(roots: Sequence[Root]) -> set[str]:
+    trusted = set()
+    for device, root in {root.identity[0]: root for root in reversed(roots)}.items():
+        with suppress(OSError), Cursor(open_known(root.path, root.identity)) as cursor:
+            if filesystem_type(cursor.descriptor) in _TRUSTED:
+                trusted.add(device)
+    return {root.path for root in roots if root.identity[0] in trusted}

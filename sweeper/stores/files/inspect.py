@@ -1,19 +1,24 @@
 """Gathers the facts that item guards judge. The scan and the removal both use it, so they see alike."""
 
 import os
+import re
 import stat
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
 
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import NOT_NAMES, are_names, first_objection
+from sweeper.linux.files import open_file
 from sweeper.linux.statuses import distinct
 from sweeper.linux.syscalls import identity
 from sweeper.linux.tree import TreeReader
-from sweeper.stores.files import jenkins
 from sweeper.stores.files.listing import INODE, column, modes
+
+_KEEP_FOREVER = b"<keepLog>true</keepLog>"
+_CHUNK = 1 << 20
+_MOST_CHUNKS = 256
 
 
 def inspect(
@@ -35,7 +40,7 @@ def inspect(
         item.tree = reader.read(name, status, original)
         if name.isdigit():
             try:
-                item.kept_by_jenkins = jenkins.why_kept(directory, name)
+                item.kept_by_jenkins = _why_jenkins_keeps(directory, name)
             except OSError as error:
                 item.tree.unreadable = f"{cause(error)} at {error.filename}"
     elif stat.S_ISLNK(status.st_mode):
@@ -109,3 +114,27 @@ def needing_a_look(
 def malformed(names: Sequence[str]) -> set[int]:
     """The positions of names that are not single components. No directory lists one, but none may pass unseen."""
     return set() if are_names(names) else {position for position, name in enumerate(names) if not are_names([name])}
+
+
+def _why_jenkins_keeps(directory: int, number: str) -> str | None:
+    """For a build, which is a directory with a number for a name. Raises `OSError` if it cannot tell."""
+    for text in _chunks(directory, "permalinks"):
+        if found := re.search(rb"^(\w+) %b\r?$" % os.fsencode(number), text, re.M):
+            return f"Jenkins' {found[1].decode()}"
+    if any(_KEEP_FOREVER in text for text in _chunks(directory, f"{number}/build.xml")):
+        return "Jenkins keeps it forever"
+    return None
+
+
+def _chunks(directory: int, path: str) -> Iterator[bytes]:
+    """Yields a regular file in pieces that overlap, or nothing if there is none."""
+    if not os.access(path, os.F_OK, dir_fd=directory, effective_ids=True):
+        return
+    if not stat.S_ISREG(os.lstat(path, dir_fd=directory).st_mode):
+        return
+    with open(open_file(directory, path), "rb", buffering=0) as file:
+        text = b""
+        for _ in range(_MOST_CHUNKS):
+            if not (more := file.read(_CHUNK)):
+                return
+            yield (text := text[-len(_KEEP_FOREVER) :] + more)

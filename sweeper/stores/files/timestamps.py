@@ -12,7 +12,7 @@ from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.plan import Plan
 from sweeper.errors import cause
-from sweeper.linux.cursor import Cursor, list_directory
+from sweeper.linux.cursor import Cursor, list_directory, pass_over
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files.listing import PathBatch, PathListing, open_directory_of
 
@@ -100,13 +100,11 @@ def _remnants(earlier: str | None, unfinished: Sequence[JournalData]) -> list[st
 def _age_remnants(directory: int, names: Sequence[str], mtime: float) -> None:
     """Undoes the renewal of the directories in half-removed trees."""
     with Cursor(os.dup(directory)) as cursor:
-        pending: list[tuple[str, ...]] = [(name,) for name in names]
-        while pending:
-            with contextlib.suppress(OSError):  # gone, or not a directory
-                cursor.go_to(parts := pending.pop())
+        for subdirectories in cursor.descend(list(names), pass_over):  # gone, or not a directory
+            with contextlib.suppress(OSError):
                 if cursor.status.st_mtime > mtime:
                     set_mtime(cursor.descriptor, mtime)
-                pending += [(*parts, name) for name in list_directory(cursor.descriptor)[0]]
+                subdirectories += list_directory(cursor.descriptor)[0]
 
 
 def set_mtime(descriptor: int, mtime: float) -> None:

@@ -24,9 +24,9 @@ from sweeper.linux.pool import Crash, Pool
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import StoppedError
 from sweeper.linux.tree import TRASH_NAME, LargeTreeError
-from sweeper.stores.files.empty_trees import EmptyTrees
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
+from sweeper.stores.files.filters import EmptyTrees
 from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
 from sweeper.stores.files.inspect import objection_to_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of

@@ -22,7 +22,8 @@ from sweeper.core.verbs import Verb
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import cause
 from sweeper.host.context import RunContext
-from sweeper.linux.archive import compressed, open_file, written_size
+from sweeper.linux.archive import compressed, written_size
+from sweeper.linux.files import open_file
 from sweeper.linux.mounts import space
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files import outer_items

@@ -21,9 +21,9 @@ from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item
 from sweeper.guards.item_guards import first_objection
 from sweeper.host.guard_context import with_fresh_links
-from sweeper.linux.archive import compressed, copy_access, is_start_of, open_file
+from sweeper.linux.archive import compressed, copy_access, is_start_of
 from sweeper.linux.cursor import Cursor, MovedError, open_directory
-from sweeper.linux.files import write_all
+from sweeper.linux.files import open_file, write_all
 from sweeper.linux.lease import take_lease
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.stopping import Stop, StoppedError

@@ -18,13 +18,14 @@ from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux import landlock
+from sweeper.linux.cursor import opened
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
 from sweeper.stores.files.actions.base import SharedState, WorkerAction
 from sweeper.stores.files.opener import VANISHED, objection_for
-from sweeper.stores.files.trash.directory import open_batch, open_journalled, open_trash, opened
+from sweeper.stores.files.trash.directory import open_batch, open_journalled, open_trash
 from sweeper.stores.files.trash.expiry import BatchInspector
 from sweeper.stores.files.trash.ties import remove_spent_manifests
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report

@@ -15,13 +15,13 @@ from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.host.context import RunContext
-from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.cursor import Cursor, open_directory, opened
 from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import trace
 from sweeper.records.reserve import Reserve
 from sweeper.records.trash_format import Parent, entry_numbers, remove_if_empty
 from sweeper.stores.files.actions.base import Action
-from sweeper.stores.files.trash.directory import open_trash, opened
+from sweeper.stores.files.trash.directory import open_trash
 from sweeper.stores.files.trash.ties import keep_manifest, remove_spent_manifests
 
 Times = tuple[int, int]

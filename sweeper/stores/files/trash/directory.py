@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 
 from sweeper.core.batch import JournalData
-from sweeper.linux.cursor import MovedError, open_directory
+from sweeper.linux.cursor import MovedError, open_directory, opened
 from sweeper.linux.syscalls import describe_directory
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.records.trash_format import ManifestError, NewerManifestError, batch_names, entry_numbers, read_entries
@@ -29,16 +29,6 @@ def trash_path(root: str, trash_dir: str | None) -> str:
 def trash_paths(root: str, trash_dir: str | None) -> set[str]:
     """Returns the only places in which a root's trash expires. Anywhere else, somebody has moved or copied it."""
     return {trash_path(root, None), trash_path(root, trash_dir)}
-
-
-@contextlib.contextmanager
-def opened(name: str, parent: int | None = None) -> Iterator[int]:
-    """Yields the descriptor of a directory, such as a batch. A symlink is not followed."""
-    descriptor = open_directory(name, parent)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

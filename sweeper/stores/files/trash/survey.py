@@ -18,6 +18,7 @@ from sweeper.guards.facts import GuardContext
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
+from sweeper.linux.cursor import opened
 from sweeper.linux.trace import is_within
 from sweeper.records.trash_format import (
     DELETING,
@@ -34,7 +35,7 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.directory import check_trash, open_batch, open_trash, opened, trash_path, trash_paths
+from sweeper.stores.files.trash.directory import check_trash, open_batch, open_trash, trash_path, trash_paths
 from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 

@@ -9,6 +9,7 @@ from sweeper.core.batch import Batch
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.ties import Departed, Tie
 from sweeper.core.verbs import SUFFIXES
+from sweeper.linux.cursor import opened
 from sweeper.records.trash_format import (
     MANIFEST,
     RESTORED,
@@ -20,7 +21,7 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.directory import open_batch, open_trash, opened
+from sweeper.stores.files.trash.directory import open_batch, open_trash
 
 
 class ManifestTies:

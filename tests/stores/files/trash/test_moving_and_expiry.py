@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
+from sweeper.linux.cursor import opened
 from sweeper.records import trash_format
-from sweeper.stores.files.trash.directory import opened
 from tests.support import seams
 from tests.support.patches import before
 from tests.support.world import DAY

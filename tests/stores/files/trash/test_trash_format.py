@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from sweeper.linux.cursor import opened
 from sweeper.records import trash_format
 from sweeper.records.trash_format import Entries, Header, ManifestError, Parent
-from sweeper.stores.files.trash.directory import opened
 
 HEADER = Header("reports", os.fsdecode(b"/srv/\xff"), "9f2c", 1772330400.0, 1772935200.0)
 PARENT = Parent(1, 2, 0o750, 3, 4)
