@@ -82,12 +82,12 @@ def _session(config: model.Config, policy: str, name: str, execute: bool, discar
         reports.append(_sweep(config, [policy], execute))
         return reports[0]
 
-    with open_session(config, policy, name, time.time(), sweep_first, _LOG.warning) as made:
-        yield Session(made.id, Path(made.path), report_of(reports[0]))
+    with open_session(config, policy, name, time.time(), sweep_first, _LOG.warning) as path:
+        yield Session(Path(path).name, Path(path), report_of(reports[0]))
     if discard and execute:
-        _sweep(config, [policy], execute, made.path)
-        if Path(made.path).exists():
-            _LOG.warning("%s was not discarded; the audit log says why", made.path)
+        _sweep(config, [policy], execute, path)
+        if Path(path).exists():
+            _LOG.warning("%s was not discarded; the audit log says why", path)
 
 
 def _sweep(

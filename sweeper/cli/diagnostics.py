@@ -23,9 +23,16 @@ def logger() -> "Logger":
     return logger
 
 
-def complain(message: str) -> None:
-    logger().error("{}", printable(message))
+def complain(*messages: str) -> None:
+    for message in messages:
+        logger().error("{}", printable(message))
 
 
-def remark(message: str) -> None:
-    logger().info("{}", printable(message))
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        logger().warning("WARNING: {}", printable(warning))
+
+
+def remark(*messages: str) -> None:
+    for message in messages:
+        logger().info("{}", printable(message))

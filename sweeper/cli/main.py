@@ -10,6 +10,7 @@ import click
 from sweeper import _startup
 from sweeper._version import __version__
 from sweeper.errors import SweeperError, UsageError, cause
+from sweeper.linux.stopping import StoppedError
 
 _JOBS = {
     "Every day": {
@@ -121,7 +122,7 @@ def main() -> NoReturn:
     except click.ClickException as error:
         error.show()
         code = error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt, StoppedError):
         code = _complain("interrupted", 1)
     except UsageError as error:
         code = _complain(str(error), 2)
@@ -147,6 +148,5 @@ def _fill_standard_descriptors() -> None:
 def _complain(message: str, code: int) -> int:
     from sweeper.cli.diagnostics import complain
 
-    for line in message.split("\n"):
-        complain(line)
+    complain(*message.split("\n"))
     return code

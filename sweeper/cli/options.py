@@ -36,6 +36,10 @@ class Shared:
     quiet: bool
     now: float | None
 
+    def as_of(self) -> float:
+        """Returns --now, or else the present."""
+        return time.time() if self.now is None else self.now
+
     def load(self, *, drop_ins: bool = True) -> "Config":
         from sweeper.config.load import config_path, load_config
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sweeper.cli import diagnostics
-from sweeper.cli.options import Shared
+from sweeper.cli.options import Shared, print_json
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.errors import SweeperError, cause
 from sweeper.host.snapshot import Host
@@ -37,8 +37,7 @@ def run_sweep(
     if options.is_recorded and config.has_alerts:
         from sweeper.alerts.sending import alert_after_run
 
-        for warning in alert_after_run(config, config_is_fresh=options.config_is_fresh):
-            diagnostics.complain(f"WARNING: {warning}")
+        diagnostics.warn(*alert_after_run(config, config_is_fresh=options.config_is_fresh))
     if stream.failure and not expendable and not isinstance(stream.failure, BrokenPipeError):
         raise SweeperError(f"cannot write to standard output: {cause(stream.failure)}")
     return report
@@ -66,8 +65,10 @@ def _is_expendable(config: Config, options: Options) -> bool:
     return options.execute and config.settings.audit_log != STDOUT_ONLY
 
 
-def sum_up_dry_run(report: Report, shared: Shared) -> None:
-    """Ends a dry run with a plain sentence, if a person is watching."""
+def print_report(report: Report, shared: Shared) -> None:
+    """Prints the JSON. Without --json, ends a dry run with a plain sentence, if a person is watching."""
+    if shared.as_json:
+        print_json(report.as_dict())
     if report.execute or not report.policies or shared.as_json or shared.quiet or not os.isatty(1):
         return
     from sweeper.terminal.screen import Screen

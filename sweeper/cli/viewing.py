@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
@@ -13,7 +12,6 @@ from sweeper.cli.options import Shared, print_json
 from sweeper.cli.sweeping import showing_progress
 from sweeper.core.verbs import Verb
 from sweeper.host.snapshot import Host
-from sweeper.linux.stopping import StoppedError
 from sweeper.pipeline.runner import Options
 from sweeper.records.result import SCHEMA
 from sweeper.terminal.screen import Screen
@@ -30,7 +28,7 @@ class Viewing:
     def __init__(self, shared: Shared, adhoc: Adhoc | None = None) -> None:
         self.shared, self.adhoc = shared, adhoc or Adhoc()
         self.config, self.names = self.adhoc.choose(shared)
-        self.now = time.time() if shared.now is None else shared.now
+        self.now = shared.as_of()
         self.is_terse = shared.quiet or shared.as_json
         self.screen = Screen(sys.stderr if shared.as_json else sys.stdout)
         """For text. With --json, that is only what comes before a question."""
@@ -39,12 +37,9 @@ class Viewing:
     def working(self) -> Iterator[Options]:
         """Yields options for long work, which show progress and let a signal end it."""
         options = Options(measure=True, now=self.now)
-        try:
-            with options.stop.on_signals(), showing_progress(options, self.shared) as watched:
-                yield watched
-            options.stop.check()
-        except StoppedError:
-            raise click.Abort from None
+        with options.stop.on_signals(), showing_progress(options, self.shared) as watched:
+            yield watched
+        options.stop.check()
 
     def previews(self, names: Iterable[str]) -> list[Preview]:
         host = Host(self.config)

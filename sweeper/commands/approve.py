@@ -250,8 +250,7 @@ def _approve(viewing: Viewing, name: str, question: Question) -> None:
     finally:
         reserve.renew()
     warnings = close_problem(settings.state_dir, name, question.closes) if question.closes else []
-    for warning in warnings + update_metrics(viewing.config):
-        diagnostics.remark(warning)
+    diagnostics.remark(*warnings, *update_metrics(viewing.config))
     if settings.audit_log == STDOUT_ONLY:
         viewing.screen.line(line)
 

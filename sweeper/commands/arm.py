@@ -11,7 +11,7 @@ from sweeper.arming import install
 from sweeper.arming.files import ArmMethod, located
 from sweeper.arming.install import Changes
 from sweeper.arming.render import scheduled
-from sweeper.cli.diagnostics import remark
+from sweeper.cli.diagnostics import remark, warn
 from sweeper.cli.options import Shared, mode_options, parse_destdir, print_json, shared_options
 from sweeper.errors import UsageError
 from sweeper.records.metrics import update_metrics
@@ -83,8 +83,7 @@ def _print_changes(
         facts = {**facts, "destdir": destdir and escape(destdir)}
         print_json({"schema": 1, "changed": bool(changes), **lists, "warnings": changes.warnings, **facts})
         return
-    for warning in changes.warnings:
-        remark(f"WARNING: {warning}")
+    warn(*changes.warnings)
     if not shared.quiet:
         for verb, names in done.items():
             for name in names:

@@ -64,7 +64,7 @@ def check(shared: Shared, config_only: bool, destdir: str | None) -> int:
         return _parse_only(shared)
 
     config = shared.load()
-    checkup = Checkup(config, shared.select(config), time.time() if shared.now is None else shared.now, destdir)
+    checkup = Checkup(config, shared.select(config), shared.as_of(), destdir)
     if shared.as_json:
         print_json(checkup_document(checkup))
     else:

@@ -38,7 +38,6 @@ def daemon(shared: Shared, execute: bool) -> None:
     try:
         service = Daemon(setup)
     except ConfigError:
-        for warning in report_broken_config(shared.config_file):
-            complain(warning)
+        complain(*report_broken_config(shared.config_file))
         raise
     service.serve()

@@ -8,7 +8,7 @@ import time
 import click
 
 from sweeper._text import escape, utc_stamp
-from sweeper.cli.diagnostics import complain, remark
+from sweeper.cli.diagnostics import complain, warn
 from sweeper.cli.options import Shared, load_or_default, moment, print_json, shared_options
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.units import parse_duration
@@ -94,10 +94,7 @@ def _place(
 ) -> int:
     names, options, warnings = list(map(as_typed, paths)), Options(now=now), list[str]()
     with options.stop.on_signals():
-        try:
-            change = hold_paths(config, names, options, until=end, reason=reason, force=force, how="add --force")
-        except StoppedError:
-            raise click.Abort from None
+        change = hold_paths(config, names, options, until=end, reason=reason, force=force, how="add --force")
         try:
             warnings += idle_holds(config, change.holds, options)
         except StoppedError:
@@ -111,7 +108,7 @@ def _place(
 
 
 def _list(shared: Shared, config: Config) -> int:
-    now = time.time() if shared.now is None else shared.now
+    now = shared.as_of()
     holds = active_holds(config, now)
     if shared.as_json:
         listed = list(map(hold_as_dict, in_order(holds)))
@@ -141,10 +138,8 @@ def _report_change(shared: Shared, config: Config, change: Change, lines: list[s
         for line in lines:
             screen.line(line)
     screen.flush()
-    for warning in warnings:
-        remark(f"WARNING: {warning}")
-    for error in change.errors:
-        complain(error)
+    warn(*warnings)
+    complain(*change.errors)
     return code
 
 

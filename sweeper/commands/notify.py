@@ -34,8 +34,7 @@ def notify(shared: Shared, test: bool, repeating: bool) -> int:
     code = 2 if watch.config_problems else int(bool(sent.complaints()))
     # Cron mails any output, and comes back every few minutes. The runs mail a broken config.
     problems = () if repeating else watch.config_problems or ()
-    for line in (*problems, *sent.complaints(only_new=repeating)):
-        diagnostics.complain(line)
+    diagnostics.complain(*problems, *sent.complaints(only_new=repeating))
     if shared.as_json:
         print_json({"schema": SCHEMA, "exit_code": code, "sent": sent.delivered, "errors": sent.complaints()})
     elif not shared.quiet and (sent.delivered or not code):

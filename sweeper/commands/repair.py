@@ -3,7 +3,7 @@
 import click
 
 from sweeper._text import escape
-from sweeper.cli.diagnostics import complain, remark
+from sweeper.cli.diagnostics import complain, warn
 from sweeper.cli.options import Shared, load_or_default, print_json, shared_options
 from sweeper.errors import UsageError
 from sweeper.operations.repair import Repairs
@@ -45,8 +45,6 @@ def repair(shared: Shared, execute: bool) -> int:
             click.echo("Nothing needs repair.")
         elif repairs.found and not execute:
             click.echo("Add --execute to do so.")
-    for warning in warnings:
-        remark(f"WARNING: {warning}")
-    for error in repairs.errors:
-        complain(error)
+    warn(*warnings)
+    complain(*repairs.errors)
     return code

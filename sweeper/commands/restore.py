@@ -1,7 +1,5 @@
 """`sweeper restore`."""
 
-import time
-
 import click
 
 from sweeper._text import plural, utc_stamp
@@ -50,18 +48,16 @@ def restore(
         raise UsageError("--dry-run and --execute contradict each other; pass only one")
     if any(map(is_postgres, paths)):
         raise UsageError("rows have no trash; load a script from the policy's backup_dir, with: psql -X -f FILE URL")
-    config, now = load_or_default(shared), time.time() if shared.now is None else shared.now
-    start = None if since is None else moment("--since", since, now, ahead=False).start
+    config = load_or_default(shared)
+    start = None if since is None else moment("--since", since, shared.as_of(), ahead=False).start
     request = Request(paths=paths, policies=shared.policies, scopes=shared.scopes, run=run, since=start)
     with printing(config, shared, execute) as options:
         done = restoration.restore(config, request, to, options)
     if shared.as_json:
         print_json(done.as_dict())
         return done.status
-    for remark in done.remarks:
-        diagnostics.remark(remark)
-    for error in done.errors:
-        diagnostics.complain(error)
+    diagnostics.remark(*done.remarks)
+    diagnostics.complain(*done.errors)
     if not shared.quiet and (count := len(done.restored)):
         held = (
             f"{plural(count, 'item')} restored, and held until {utc_stamp(done.held_until)}; correct the policy by then"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sweeper.cli.adhoc import Adhoc, adhoc_options
-from sweeper.cli.options import Shared, mode_options, print_json, shared_options
+from sweeper.cli.options import Shared, mode_options, shared_options
 from sweeper.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def run(
         host = Host(config)
         # The engine takes longer to import than /proc to read, so a fork does that meanwhile.
         with nullcontext() if "sweeper.pipeline.runner" in sys.modules else host.reading_ahead(names):
-            from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
+            from sweeper.cli.sweeping import print_report, run_sweep
             from sweeper.pipeline.runner import Options
 
             options = Options(
@@ -71,9 +71,7 @@ def run(
         if (execute or record) and not adhoc:
             _report_broken_config(shared)
         raise
-    if shared.as_json:
-        print_json(report.as_dict())
-    sum_up_dry_run(report, shared)
+    print_report(report, shared)
     return report.status
 
 
@@ -87,5 +85,4 @@ def _report_broken_config(shared: Shared) -> None:
     from sweeper.alerts.sending import report_broken_config
     from sweeper.cli import diagnostics
 
-    for warning in report_broken_config(shared.config_file):
-        diagnostics.remark(warning)
+    diagnostics.remark(*report_broken_config(shared.config_file))

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from dataclasses import replace
 
 import click
@@ -66,18 +65,18 @@ def session(
             raise click.Abort
         return reports[-1]
 
-    now = time.time() if shared.now is None else shared.now
-    with open_session(config, policy, name, now, sweep, diagnostics.remark) as made:
+    with open_session(config, policy, name, shared.as_of(), sweep, diagnostics.remark) as path:
+        identifier = os.path.basename(path)
         if not command:
             if shared.as_json:
-                print_json({**reports[0].as_dict(), "id": made.id, "path": escape(made.path)})
+                print_json({**reports[0].as_dict(), "id": identifier, "path": escape(path)})
             else:
-                click.echo(encode(made.path))
+                click.echo(encode(path))
             return 0
-        variables = dict.fromkeys(("SWEEPER_SESSION_ID", *aliases), made.id) | {"SWEEPER_SESSION_DIR": made.path}
+        variables = dict.fromkeys(("SWEEPER_SESSION_ID", *aliases), identifier) | {"SWEEPER_SESSION_DIR": path}
         code = _run(command, variables)
     if code == 0 and discard_on_success:
-        sweep(discard=made.path)
+        sweep(discard=path)
     return code
 
 

@@ -60,8 +60,7 @@ def _list(shared: Shared, config: Config, request: Request, in_full: bool) -> in
         else:
             view.show_policy(screen, config, name, totals, in_full)
     screen.flush()
-    for error in errors:
-        complain(error)
+    complain(*errors)
     return code
 
 
@@ -72,8 +71,7 @@ def _empty(shared: Shared, config: Config, request: Request, execute: bool) -> i
     if shared.as_json:
         print_json({**report.as_dict(), "exit_code": code, "errors": errors})
         return code
-    for error in errors:
-        complain(error)
+    complain(*errors)
     if not (report.policies or errors or shared.quiet):
         remark("the trash is already empty")
     return code

@@ -56,6 +56,12 @@ def is_within(path: str, directory: str) -> bool:
     return path == directory or path.startswith(directory.rstrip("/") + "/")
 
 
+def resolve_above(text: str) -> str:
+    """Returns a path as the log has it. Its last name is not followed, since a link can be an item in its own right."""
+    directory, name = os.path.split(text.rstrip("/") or "/")
+    return os.path.normpath(os.path.join(os.path.realpath(directory), name))
+
+
 def with_parents(path: str) -> list[str]:
     """Returns an absolute path and each directory above it, up to /. For a URL, up to its host."""
     found = [path]

@@ -16,7 +16,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds, is_the_file
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within, resolve_above, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.selection import touching
 from sweeper.pipeline.job import check_may_execute
@@ -64,8 +64,7 @@ def targets_of(name: str, config: Config) -> list[Target]:
         return [_on_postgres(name)]
     if row := _row(name, config):
         return [row]
-    directory, last = os.path.split(name.rstrip("/") or "/")
-    itself = os.path.normpath(os.path.join(os.path.realpath(directory), last))
+    itself = resolve_above(name)
     given, destination = os.path.abspath(name), os.path.realpath(itself)
     targets = [Target(itself, via="" if given == itself else given)]
     return targets if destination == itself else [*targets, Target(destination, via=itself)]

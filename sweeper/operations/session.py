@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from sweeper._text import escape
@@ -24,13 +24,6 @@ _MAX_ATTEMPTS = 10_000
 _OUTCOMES = {Status.BUSY: "was already running", Status.ABORTED: "was aborted"}
 
 
-@dataclass(frozen=True)
-class Session:
-    id: str
-    """The directory's name."""
-    path: str
-
-
 @contextmanager
 def open_session(
     config: Config,
@@ -39,8 +32,8 @@ def open_session(
     now: float,
     sweep: Callable[[], Report],
     warn: Callable[[str], None],
-) -> Iterator[Session]:
-    """Sweeps, then makes the directory and holds it open, so that the `in-use` guard keeps it.
+) -> Iterator[str]:
+    """Sweeps, then yields a new directory and holds it open, so that the `in-use` guard keeps it.
 
     A sweep that fails only causes a warning, since the job matters more.
     """
@@ -54,7 +47,7 @@ def open_session(
     except OSError as error:
         raise SweeperError(f"cannot create a session in {policy.root[0]} ({cause(error)}); check the root") from None
     try:
-        yield Session(os.path.basename(path), path)
+        yield path
     finally:
         os.close(descriptor)
 

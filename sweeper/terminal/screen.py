@@ -82,6 +82,10 @@ class Screen:
         for line in self._wrap(text, len(indent), whole, _GAP if indent or text.startswith("[") else ""):
             self.line(indent + line, style)
 
+    def warnings(self, texts: Iterable[str], indent: str = "", lead: str = "", whole: Sequence[str] = ()) -> None:
+        for text in texts:
+            self.prose(f"{lead}WARNING: {text}", indent, Style.NOTICE, whole)
+
     def field(
         self, label: str, label_width: int, text: str, style: Style = Style.PLAIN, whole: Iterable[str] = ()
     ) -> None:

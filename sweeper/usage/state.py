@@ -149,11 +149,10 @@ class _Stored:
 
 
 @dataclass
-class State:
+class State(_Stored):
     findings: list[Finding] = field(default_factory=list)
     trend: list[Point] = field(default_factory=list)
     """Oldest first."""
-    figures: Figures = field(default_factory=Figures)
     problem: str | None = None
     """Why the file could not be read."""
     is_damaged: bool = False

@@ -87,15 +87,15 @@ class Survey:
         return Usage(cursor.blocks, 1)
 
 
-def add_files(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
-    """Adds entries of the cursor's directory to `usage` and `found`. `seen` is at most the final total."""
-    if len(names) <= _FEW and not found.is_plain:
-        _add_few(cursor, names, usage, found, seen)
-    else:
-        _add_many(Statuses(cursor.descriptor, names), cursor.parts, usage, found, seen)
+def survey_files(files: Statuses) -> Survey:
+    """Returns a plain survey of some entries that are no directories."""
+    found = Survey(is_plain=True)
+    _add_many(files, (), Usage(), found, Usage())
+    return found
 
 
 def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
+    """Adds entries of the cursor's directory to `usage` and `found`. `seen` is at most the final total."""
     directory, unlinked = cursor.descriptor, found.unlinked
     least = max(seen.blocks, unlinked.blocks) * SMALLEST_SHARE
     total, count, newest = 0, 0, usage.newest
@@ -262,7 +262,10 @@ class _Walker:
             if others:
                 names, others[-_CHUNK:] = others[-_CHUNK:], []
                 try:
-                    add_files(cursor, names, usage, found, seen)
+                    if len(names) <= _FEW and not found.is_plain:
+                        _add_few(cursor, names, usage, found, seen)
+                    else:
+                        _add_many(Statuses(cursor.descriptor, names), cursor.parts, usage, found, seen)
                 except OSError as error:
                     found.unreadable[tuple(cursor.parts)] = cause(error)
             elif directories:

@@ -3,8 +3,8 @@
 import click
 
 from sweeper._text import escape
-from sweeper.cli.options import Shared, mode_options, print_json, shared_options
-from sweeper.cli.sweeping import run_sweep, sum_up_dry_run
+from sweeper.cli.options import Shared, mode_options, shared_options
+from sweeper.cli.sweeping import print_report, run_sweep
 from sweeper.commands.apply.saved_plan import read_plan
 from sweeper.errors import UsageError
 from sweeper.pipeline.runner import Options
@@ -37,7 +37,5 @@ def apply(shared: Shared, file: str, execute: bool) -> int:
         lacks = ", ".join(absent) or "policy of that scope"
         raise UsageError(escape(f"{file} has no {lacks}; it has: {', '.join(saved) or 'none'}"))
     report = run_sweep(config, names, Options(execute=execute, confirmed=saved, config_is_fresh=True), shared)
-    if shared.as_json:
-        print_json(report.as_dict())
-    sum_up_dry_run(report, shared)
+    print_report(report, shared)
     return report.status

@@ -73,7 +73,7 @@ def check_destination(path: str, config: Config) -> None:
             fault = "is among sweeper's own files"
         elif not os.path.isdir(os.path.dirname(path) or ".") or not os.path.basename(path):
             fault = "is not a file in an existing directory"
-        elif os.path.lexists(path) and not (_is_file(path) and _OPENING.match(read_file(path, 256))):
+        elif os.path.lexists(path) and not _is_plan(path):
             fault = "exists and is not a saved plan, so it is not replaced"
         else:
             return
@@ -235,8 +235,8 @@ def _laid_out(value: object, newline: str, depth: int = 0) -> Iterator[str]:
         yield json.dumps(value)
 
 
-def _is_file(path: str) -> bool:
-    return stat.S_ISREG(os.lstat(path).st_mode)
+def _is_plan(path: str) -> bool:
+    return stat.S_ISREG(os.lstat(path).st_mode) and bool(_OPENING.match(read_file(path, 256)))
 
 
 def _this_host() -> tuple[str, str]:

@@ -65,8 +65,7 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
         return code
     if not shared.quiet or code:
         found.show(viewing.screen, bool(viewing.selection))
-    for problem in found.problems:
-        viewing.screen.prose(f"WARNING: {problem}", "  ", Style.NOTICE)
+    viewing.screen.warnings(found.problems, "  ")
     return code
 
 

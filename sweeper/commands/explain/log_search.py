@@ -7,7 +7,7 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from sweeper._text import encode, escape, printable, unescape
+from sweeper._text import escape, printable, unescape
 from sweeper.commands.explain.policy_verdict import Target
 from sweeper.commands.log.attribution import Attributions
 from sweeper.commands.log.runs import Entries, LogSource, parts_of
@@ -87,8 +87,7 @@ def search_log(settings: Settings, target: Target, options: Options) -> LogSearc
         result.problems.append('with audit_log = "-" there is no log to search; look where standard output is kept')
         return result
     paths = set(map(escape, target.with_containers()))
-    # Only the headers of runs and the lines that end in one of the paths are parsed.
-    source = LogSource(audit_log, endings=(b" mode=--execute\n", *(encode(f": {path}\n") for path in paths)))
+    source = LogSource(audit_log, paths=paths)
     parts = parts_of(_watched(source, options), (), partial(_about, target, paths))
     attributions = Attributions(settings.state_dir)
     lines = ((part.run, each, text) for part in parts for each in part.entries for text in each.texts)

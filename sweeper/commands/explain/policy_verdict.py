@@ -14,7 +14,7 @@ from sweeper.config.postgres_urls import check_typed_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import with_parents
+from sweeper.linux.trace import resolve_above, with_parents
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
 from sweeper.views.plan_json import guard_as_dict
@@ -42,7 +42,9 @@ class Target:
         for description in map(describe, config.policies.values()):
             if name := description.parse_name(texts[0]):
                 return cls((name,), tuple(description.containers_of(name)), is_file=False)
-        spellings = tuple(dict.fromkeys(spelling for each in texts for spelling in _spellings(each)))
+        spellings = tuple(
+            dict.fromkeys(path for each in texts for path in (resolve_above(each), os.path.realpath(each)))
+        )
         parents = tuple(parent for path in spellings for parent in with_parents(path)[1:])
         return cls(spellings, parents, is_file=True)
 
@@ -57,13 +59,6 @@ class Target:
         """Whether the policy's plan could say anything about it."""
         description = describe(policy)
         return description.may_cover_paths(self.spellings) if self.is_file else description.may_cover_name(self.path)
-
-
-def _spellings(text: str) -> list[str]:
-    """Returns the path itself, then where it leads: a link can be an item in its own right."""
-    directory, name = os.path.split(text.rstrip("/") or "/")
-    itself = os.path.normpath(os.path.join(os.path.realpath(directory), name))
-    return [itself, os.path.realpath(text)]
 
 
 @dataclass

@@ -78,8 +78,7 @@ def show_result(measurement: Measurement, state: State, warnings: list[str], qui
             if not quiet or finding.severity != "info":
                 show_finding(aside, finding)
     screen.flush()
-    for warning in warnings:
-        aside.prose(f"WARNING: {warning}", style=Style.NOTICE)
+    aside.warnings(warnings)
     aside.flush()
 
 

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Container, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from sweeper._text import escape
 from sweeper.config.locations import PathGlob
@@ -19,11 +20,10 @@ from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import BLOCK
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
-from sweeper.usage.walk import Counted, survey
+from sweeper.usage.walk import Counted, Survey, survey, survey_files
 from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
-_FEW = 12
 _DELETION_GUARDS = ("in-use", "active", "current", "tier")
 
 
@@ -58,7 +58,7 @@ class Meter:
         try:
             self._options.stop.check()
             place = identity(os.fstat(descriptor))
-            self._measure_entries(directory, descriptor, self._counted.without(place, list(names)), usage)
+            self._measure_entries(directory, place, Statuses(descriptor, self._counted.without(place, [*names])), usage)
             self._counted.add(place, names)
         except OSError as error:
             usage.cannot_read(directory, error)
@@ -67,28 +67,13 @@ class Meter:
         self._entries += len(names)
         self._show(0)
 
-    def _measure_entries(self, directory: str, descriptor: int, names: list[str], usage: Usage) -> None:
-        if len(names) > _FEW:  # many plain files are added up a column at a time
-            files = Statuses(descriptor, names)
-            if distinct(files.links) == {1} and not any(map(stat.S_ISDIR, distinct(files.modes))):
-                usage.bytes += BLOCK * sum(files.blocks)
-                usage.apparent += sum(files.sizes)
-                return
-        for name in names:
-            try:
-                status = os.lstat(name, dir_fd=descriptor)
-            except FileNotFoundError:
-                continue
-            if stat.S_ISDIR(status.st_mode):
-                self._measure_tree(os.path.join(directory, name), identity(status), usage)
-            elif status.st_nlink == 1 or self._is_new(identity(status)):
-                usage.bytes += BLOCK * status.st_blocks
-                usage.apparent += status.st_size
-
-    def _is_new(self, linked: Identity) -> bool:
-        is_new = linked not in self._linked
-        self._linked.add(linked)
-        return is_new
+    def _measure_entries(self, directory: str, place: Identity, entries: Statuses, usage: Usage) -> None:
+        if any(map(stat.S_ISDIR, distinct(entries.modes))):
+            are_files = [not stat.S_ISDIR(mode) for mode in entries.modes]
+            for position in filterfalse(are_files.__getitem__, range(len(entries))):
+                self._measure_tree(os.path.join(directory, entries.names[position]), identity(entries[position]), usage)
+            entries = entries.where(are_files)
+        self._count(survey_files(entries), place[0], usage)
 
     def _measure_tree(self, path: str, directory: Identity, usage: Usage) -> None:
         if directory in self._counted.directories:
@@ -100,12 +85,17 @@ class Meter:
             return
         finally:
             self._counted.directories.add(directory)
-        new = [inode for inode in found.linked if self._is_new((directory[0], inode))]
-        usage.bytes += BLOCK * (round(found.unlinked.blocks) + sum(found.linked[inode] for inode in new))
-        usage.apparent += found.apparent + sum(found.linked_apparent[inode] for inode in new)
+        self._count(found, directory[0], usage)
         usage.mounts += (os.path.join(path, *parts) for parts in found.mounts)
         usage.problems += (_unreadable(os.path.join(path, *parts), why) for parts, why in found.unreadable.items())
         self._entries += round(found.unlinked.inodes)
+
+    def _count(self, found: Survey, device: int, usage: Usage) -> None:
+        """A file with several names counts under the first that is met."""
+        new = [inode for inode in found.linked if (device, inode) not in self._linked]
+        self._linked.update((device, inode) for inode in new)
+        usage.bytes += BLOCK * (round(found.unlinked.blocks) + sum(found.linked[inode] for inode in new))
+        usage.apparent += found.apparent + sum(found.linked_apparent[inode] for inode in new)
 
     def _show(self, more: int) -> None:
         self._options.progress("Measuring", self._entries + more, None)

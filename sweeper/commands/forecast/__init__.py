@@ -56,7 +56,7 @@ def forecast(shared: Shared, adhoc: Adhoc, verbose: bool) -> int:
     elif shared.quiet:
         for each in forecasts:
             trouble.show_alone(each.preview)
-            show_warnings(screen, each, f"[{each.preview.name}] ", "")
+            screen.warnings(each.warnings, "", f"[{each.preview.name}] ", each.preview.places)
         for filesystem in filesystems:
             warn_if_filling(screen, filesystem)
     elif not (verbose or shared.policies or adhoc.words):
@@ -117,9 +117,7 @@ def _show(
         trouble = Trouble(screen)
         for each in forecasts:
             trouble.show(each.preview, f"[{each.preview.name}] ", "")
-            for warning in each.warnings:
-                if warning != each.disk_warning:  # the filesystem's heading says it
-                    screen.prose(f"[{each.preview.name}] WARNING: {warning}", "", Style.NOTICE, each.preview.places)
+            screen.warnings(_own_warnings(each), "", f"[{each.preview.name}] ", each.preview.places)
     elif count := sum(map(_is_troubled, forecasts)):
         screen.prose(f"! marks {plural(count, 'forecast')} with a warning; --quiet prints them.", style=Style.NOTICE)
     screen.prose("For what expires when, add -p NAME or --verbose.", style=Style.DIM)
@@ -143,11 +141,14 @@ def _other_data(filesystem: Filesystem) -> str:
     return f"{text}, and grows by {human_size(pace)} a day; sweeper top --uncovered shows where."
 
 
+def _own_warnings(forecast: Forecast) -> list[str]:
+    """Leaves out what the filesystem's heading says."""
+    return [warning for warning in forecast.warnings if warning != forecast.disk_warning]
+
+
 def _is_troubled(forecast: Forecast) -> bool:
     preview = forecast.preview
-    return bool(preview.status or preview.problems or any(preview.gaps())) or any(
-        warning != forecast.disk_warning for warning in forecast.warnings
-    )
+    return bool(preview.status or preview.problems or any(preview.gaps()) or _own_warnings(forecast))
 
 
 def _row(forecast: Forecast) -> tuple[str, ...]:
@@ -223,15 +224,10 @@ def show_forecast(screen: Screen, forecast: Forecast, trouble: Trouble) -> None:
             text = f"what expires is {escape(action)}; the space that it takes then is not counted here"
             screen.field("Action", _LABEL_WIDTH, text)
     trouble.show(preview)
-    show_warnings(screen, forecast, "", "  ")
+    screen.warnings(forecast.warnings, "  ", whole=preview.places)
     if forecast.present.items:
         screen.line()
         _show_expiries(screen, forecast)
-
-
-def show_warnings(screen: Screen, forecast: Forecast, lead: str, indent: str) -> None:
-    for warning in forecast.warnings:
-        screen.prose(f"{lead}WARNING: {warning}", indent, Style.NOTICE, forecast.preview.places)
 
 
 def _amount(forecast: Forecast, amount: Amount) -> str:

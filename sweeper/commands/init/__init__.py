@@ -90,8 +90,7 @@ def init(
             screen.prose(printable(finding), whole=[top])
     show_preview(screen, proposal, preview, now)
     screen.flush()
-    for trouble in troubles:
-        diagnostics.complain(f"WARNING: {trouble}")
+    diagnostics.warn(*troubles)
     if preview.aborts or preview.error:
         diagnostics.complain("a run of this policy would fail, so it was not added to the config")
         return 1

@@ -18,8 +18,8 @@ from sweeper.config.policy import KEEP_RULES, LIMITS, RootedPolicy
 from sweeper.errors import UsageError
 from sweeper.host.snapshot import Host
 from sweeper.importing import render
-from sweeper.linux.expand import expand
 from sweeper.linux.files import make_directory, replace_file
+from sweeper.operations.trash.contents import roots_of
 from sweeper.pipeline.runner import Options
 from sweeper.terminal.screen import Screen
 from sweeper.views.preview import Preview
@@ -165,11 +165,7 @@ def troubles_of(proposal: Proposal, preview: Preview) -> list[str]:
 
 
 def policies_on_same_roots(config: Config, name: str) -> list[str]:
-    roots = {
-        key: {os.path.realpath(path) for glob in policy.root for path in expand(glob, [])}
-        for key, policy in config.policies.items()
-        if isinstance(policy, RootedPolicy)
-    }
+    roots = {key: set(roots_of(policy)) for key, policy in config.policies.items() if isinstance(policy, RootedPolicy)}
     return [key for key in roots if key != name and roots[key] & roots[name]]
 
 

@@ -59,7 +59,7 @@ def find_series(top: str, level: Level, links: dict[str, str]) -> Layout | None:
     if formats:
         found.keys["name_format"] = spelling.merged(formats, always=labels == [MASK] and len(formats) > 2)
     else:
-        found.keys["match"] = sorted({each for alike in _by_shape(inner) for each in _globs(alike)})
+        found.keys["match"] = sorted({each for alike in _by_shape(inner) for each in spelling.globs_for(alike)})
     if len(types := {each.is_directory for each in items}) == 1:
         found.keys["type"] = "dir" if types.pop() else "file"
     if suffixes := sorted({path.removeprefix(owner) for path, owner in owners.items() if owner in paths}):
@@ -137,10 +137,6 @@ def _by_shape(entries: Sequence[Entry]) -> list[list[Entry]]:
     for entry in entries:
         groups.setdefault(read_name(entry.path).shape, []).append(entry)
     return list(groups.values())
-
-
-def _globs(entries: Sequence[Entry]) -> list[str]:
-    return spelling.globs_for([each.path for each in entries])
 
 
 def _leads_into(target: str, paths: set[str]) -> bool:

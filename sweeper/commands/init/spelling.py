@@ -97,8 +97,9 @@ def for_any_name(text: str) -> str:
     return directory + slash + re.sub(r"^[^%]+?([-_.]?%[^%])", r"*\1", name)
 
 
-def globs_for(paths: Sequence[str]) -> list[str]:
+def globs_for(entries: Sequence[Entry]) -> list[str]:
     """Returns globs for the names of one shape, each with the narrowest mask that fits them all."""
+    paths = [each.path for each in entries]
     shapes = [as_glob(shape) for shape in dict.fromkeys(map(_masked, paths))]
     for mask in ("[0-9]*", "[0-9a-f]" * 6 + "*"):
         globs = [shape.replace(MASK, mask) for shape in shapes]

@@ -3,14 +3,13 @@
 import json
 import math
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from json.encoder import encode_basestring_ascii
 
 import click
 
 from sweeper._text import escape, human_size, utc_stamp
-from sweeper.cli.diagnostics import complain, remark
+from sweeper.cli.diagnostics import complain, remark, warn
 from sweeper.cli.options import Shared, load_or_default, moment, shared_options
 from sweeper.commands.log.attribution import Attribution, Attributions
 from sweeper.commands.log.query import Query
@@ -49,7 +48,7 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     Reads the audit log and its rotated copies. Exits 1 if some of them cannot be read.
     With --quiet, that is all that it reports.
     """
-    first, last = _period(since, until, time.time() if shared.now is None else shared.now)
+    first, last = _period(since, until, shared.as_of())
     config = load_or_default(shared)
     if (audit_log := config.settings.audit_log) == STDOUT_ONLY:
         raise SweeperError('with audit_log = "-" there is no log to read; look where standard output is kept')
@@ -74,10 +73,8 @@ def log(shared: Shared, since: str | None, until: str | None, paths: tuple[str, 
     screen.flush()
     if not is_empty and since is not None and source.oldest and first < source.oldest and not shared.quiet:
         remark(f"the audit log only goes back to {source.oldest}")
-    for problem in rules.problems:
-        remark(f"WARNING: {problem}")
-    for problem in source.problems:
-        complain(problem)
+    warn(*rules.problems)
+    complain(*source.problems)
     return int(bool(source.problems))
 
 

@@ -8,7 +8,7 @@ from sweeper.commands.log.runs import Entries
 from sweeper.config import globs
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError
-from sweeper.linux.trace import with_parents
+from sweeper.linux.trace import resolve_above, with_parents
 
 _OF_A_WHOLE_TREE = {"HELD", "RELEASED", *(verb.word for verb in Verb if verb.takes_contents)}
 
@@ -60,8 +60,7 @@ def _literal_spellings(text: str) -> Iterator[str]:
         if is_url(each):
             yield each.rstrip("/")
         elif "\0" not in each:
-            directory, name = os.path.split(os.path.abspath(each))
-            yield from (os.path.abspath(each), os.path.join(os.path.realpath(directory), name), os.path.realpath(each))
+            yield from (os.path.abspath(each), resolve_above(os.path.abspath(each)), os.path.realpath(each))
 
 
 def _patterns(text: str) -> Iterator[globs.Pattern]:

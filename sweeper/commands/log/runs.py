@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from sweeper._text import escape, printable
+from sweeper._text import encode, escape, printable
 from sweeper.errors import cause
 from sweeper.records.audit import audit_files, read_lines
 from sweeper.records.holds.changes import LOG_NAME
@@ -32,9 +32,13 @@ _MOST_REMEMBERED = 100
 
 
 class LogSource:
-    def __init__(self, audit_log: str, since: str = "", endings: tuple[bytes, ...] = ()) -> None:
-        """Files that end before the stamp `since` are mostly left unread. With `endings`, other lines are dropped."""
-        self._audit_log, self._since, self._endings = audit_log, since, endings
+    def __init__(self, audit_log: str, since: str = "", paths: Collection[str] = ()) -> None:
+        """Files that end before the stamp `since` are mostly left unread.
+
+        With `paths`, all lines are dropped but those that end in one of them, and the headers of runs.
+        """
+        self._audit_log, self._since = audit_log, since
+        self._endings = (b" mode=--execute\n", *(encode(f": {path}\n") for path in paths)) if paths else ()
         self.lines_read = 0
         self.problems: list[str] = []
         """Why lines may be missing."""

@@ -7,7 +7,7 @@ from itertools import compress, count, islice
 
 import click
 
-from sweeper._text import escape, human_size, human_span, plural, printable
+from sweeper._text import escape, human_size, human_span, plural
 from sweeper.cli import diagnostics
 from sweeper.cli.viewing import Answers, Viewing
 from sweeper.commands.init import chains
@@ -53,8 +53,7 @@ class PurgeOfRoot(Purge):
         viewing = self.viewing
         with viewing.working() as options:
             warnings = self._choose_trash(options)
-        for warning in warnings:
-            diagnostics.complain(f"WARNING: {printable(warning)}")
+        diagnostics.warn(*warnings)
         if not execute:
             _check_no_chain_breaks(preview := self._preview_after_trash())
             return self.preview([preview], self._would_be_short(preview))
@@ -149,8 +148,7 @@ class PurgeOfRoot(Purge):
             output = None if shared.as_json else Stream(options.stop, quiet=shared.quiet, expendable=expendable)
             report = self._empty(replace(options, execute=True, now=None, output=output, keep_events=shared.as_json))
             warnings = refresh_metrics(self._config)
-        for warning in warnings:
-            diagnostics.complain(f"WARNING: {printable(warning)}")
+        diagnostics.warn(*warnings)
         for name, result in report.policies.items():
             for error in result.errors:
                 diagnostics.complain(f"{name}: {error}")

@@ -203,8 +203,7 @@ class Overview:
             screen.line(f"{Totals(found)} in the trash: {self._command('trash')}")
         if host.holds:
             screen.line(f"{plural(len(host.holds), 'hold')}: {self._command('hold', '--list')}")
-        for warning in filter(None, (*self._trash_warnings, host.state.problem)):
-            screen.prose(f"WARNING: {warning}", style=Style.NOTICE)
+        screen.warnings(filter(None, (*self._trash_warnings, host.state.problem)))
         if host.holds_error and host.holds_error.is_denied:  # any other is among the problems
             self._show_holds(screen)
         for finding in host.state.findings:
@@ -234,8 +233,7 @@ class Overview:
         for name, totals in self._trash.items():
             expiry = "" if totals.expires is None else f"; the oldest stay until {utc_stamp(totals.expires)}"
             screen.prose(f"{escape(name)}: {totals}{expiry}", "  ")
-        for warning in self._trash_warnings:
-            screen.prose(f"WARNING: {warning}", "  ", Style.NOTICE)
+        screen.warnings(self._trash_warnings, "  ")
         screen.line(f"  To list it: {self._command('trash')}")
 
 

@@ -18,7 +18,7 @@ from sweeper.config.model import Config
 from sweeper.errors import ConfigError, UsageError, cause
 from sweeper.linux.cursor import open_directory
 from sweeper.linux.mounts import filesystem_type
-from sweeper.linux.stopping import Stop, StoppedError
+from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import describe_directory
 from sweeper.linux.tree import BLOCK
 from sweeper.records.result import SCHEMA
@@ -70,8 +70,6 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
         with stop.on_signals():
             tree = Tree(directory, stop, bar.update if bar else lambda *_: None, coverage, uncovered, earlier)
             report = Report(tree, limit)
-    except StoppedError:
-        raise click.Abort from None
     finally:
         if bar:
             bar.clear()
@@ -83,8 +81,7 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
         return code
     screen = Screen(sys.stdout)
     show_report(screen, report, limit, uncovered)
-    for warning in warnings:
-        screen.prose(f"WARNING: {warning}", style=Style.NOTICE)
+    screen.warnings(warnings)
     return code
 
 
@@ -126,13 +123,13 @@ class Report:
         self.old_entries = tree.oldest(self.now, limit * _ENTRIES_FOR_A_ROW)
         """More of the oldest, to be grouped by directory."""
         self.growing, self.since = tree.growing(limit), tree.earlier.time if tree.earlier else None
-        self.deleted = deleted_files(device, mount)
+        self.deleted, self.saw_all_processes = deleted_files(device, mount)
         self.mounts = sorted(map(tree.path, tree.found.mounts))
         self.unreadable = {tree.path(parts): why for parts, why in sorted(tree.found.unreadable.items())}
 
     @property
     def deleted_bytes(self) -> int:
-        return BLOCK * sum(file.blocks for file in self.deleted.files)
+        return BLOCK * sum(file.blocks for file in self.deleted)
 
     @property
     def unexplained_bytes(self) -> int | None:
@@ -158,9 +155,9 @@ class Report:
                     "bytes": file.blocks * BLOCK,
                     "processes": [{"pid": pid, "name": escape(name)} for pid, name in file.holders.items()],
                 }
-                for file in self.deleted.files
+                for file in self.deleted
             ],
-            "all_processes_seen": self.deleted.is_complete,
+            "all_processes_seen": self.saw_all_processes,
             "unexplained_bytes": self.unexplained_bytes,
             "not_entered": list(map(escape, self.mounts)),
             "errors": [f"cannot read {escape(path)} ({why})" for path, why in self.unreadable.items()],
@@ -207,7 +204,7 @@ def _show_capacity(screen: Screen, label: str, capacity: Capacity, written: Call
 
 
 def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
-    if not (files := report.deleted.files):
+    if not (files := report.deleted):
         return
     screen.heading(f"Deleted, but still open: {human_size(report.deleted_bytes)} in {plural(len(files), 'file')}")
     rows = []
@@ -277,6 +274,6 @@ def _notes(report: Report) -> list[str]:
         )
     if report.mounts:
         notes.append(f"other mounts are not entered: {some_of(list(map(escape, report.mounts)))}")
-    if not report.deleted.is_complete:
+    if not report.saw_all_processes:
         notes.append("some processes cannot be inspected, and may hold more deleted files; root on the host sees all.")
     return notes

@@ -21,16 +21,8 @@ class DeletedFile:
     """The name of each process, by its pid."""
 
 
-@dataclass
-class DeletedFiles:
-    files: list[DeletedFile]
-    """Largest first."""
-    is_complete: bool
-    """Every process could be inspected."""
-
-
-def deleted_files(device: int, mount: int) -> DeletedFiles:
-    """Returns those that take space on a device, or were opened through a mount."""
+def deleted_files(device: int, mount: int) -> tuple[list[DeletedFile], bool]:
+    """Returns those on a device or opened through a mount, largest first, and whether every process was inspected."""
     pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
     found: dict[Identity, DeletedFile] = {}
     is_complete = 1 in pids and procfs.is_first_pid_namespace()
@@ -43,7 +35,7 @@ def deleted_files(device: int, mount: int) -> DeletedFiles:
             continue
         except OSError:
             is_complete = is_complete and not procfs.is_alive(pid)
-    return DeletedFiles(sorted(found.values(), key=lambda file: (-file.blocks, file.path)), is_complete)
+    return sorted(found.values(), key=lambda file: (-file.blocks, file.path)), is_complete
 
 
 def _links(pid: int, device: int) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sweeper._text import escape, human_size, plural, utc_stamp
 from sweeper.config.model import Config
-from sweeper.config.policy import PathsPolicy
+from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.errors import cause
 from sweeper.linux.cursor import opened
 from sweeper.linux.expand import GlobLimitError, expand
@@ -124,7 +124,7 @@ def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = T
     return found
 
 
-def roots_of(policy: PathsPolicy) -> Iterator[str]:
+def roots_of(policy: RootedPolicy) -> Iterator[str]:
     for glob in policy.root:
         with contextlib.suppress(GlobLimitError):
             yield from map(os.path.realpath, expand(glob, []))

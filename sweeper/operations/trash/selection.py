@@ -9,7 +9,7 @@ from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import UsageError, cause
 from sweeper.linux.files import make_directory
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within, resolve_above, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded, Trash, TrashBatch, find_trash, roots_of, select_policies
 from sweeper.records.state_file import StateFile
@@ -154,8 +154,7 @@ def _spellings(text: str) -> list[str]:
         raise UsageError(f"{text!r} is not a path; name a file or a directory that was trashed")
     found = []
     for each in texts:
-        directory, name = os.path.split(each.rstrip("/") or "/")
-        found += [os.path.normpath(os.path.join(os.path.realpath(directory), name)), os.path.abspath(each)]
+        found += [resolve_above(each), os.path.abspath(each)]
         if each.endswith("/"):
             found.append(os.path.realpath(each))
     return list(dict.fromkeys(found))
