@@ -4,8 +4,8 @@ import json
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
-from sweeper.config.keys import reference
 from sweeper.config.model import SECTIONS
 from sweeper.config.policy import KINDS, PRESETS
 from sweeper.installer.manual import outline
@@ -16,6 +16,23 @@ PAGES = (REFERENCE / "keys.md", REFERENCE / "commands.md", REFERENCE / "recipes.
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 _ADHOC = "With --root: "
 _FEWEST_TO_SHARE = 3
+
+
+class Entry(NamedTuple):
+    """A row of the manual's reference."""
+
+    name: str
+    value: str
+    default: str
+    description: str
+
+
+def reference(model):
+    """Yields the keys of a kind or a section, in words. A key with no default has an empty one."""
+    for name, each in model.model_fields.items():
+        spelt = f"`{str(each.default).lower()}`" if isinstance(each.default, int | str) else ""
+        default = "required" if each.default is ... else each.unset or spelt
+        yield Entry(name, each.value.words, default, each.description)
 
 
 def table(head, rows):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field
 from datetime import UTC, tzinfo
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic_core import core_schema
 
@@ -23,17 +23,17 @@ ALL = 2**62
 """What a calendar rule has for "all"."""
 
 
-def _located(words: str, parse: Callable[[object, str], _T], *, is_path: bool = False) -> Value[_T]:
+def _located(words: str, parse: Callable[[object, str], _T], **meaning: Any) -> Value[_T]:
     """`parse` gets the value and the config's directory, and raises `ValueError`."""
 
     def validate(value: object, info: core_schema.ValidationInfo) -> _T:
         return parse(value, (info.context or {}).get("directory", "/"))
 
-    return Value(words, core_schema.with_info_plain_validator_function(validate), is_path=is_path)
+    return Value(words, core_schema.with_info_plain_validator_function(validate), **meaning)
 
 
-def _plain(words: str, parse: Callable[[object], _T], *, is_path: bool = False) -> Value[_T]:
-    return Value(words, core_schema.no_info_plain_validator_function(parse), is_path=is_path)
+def _plain(words: str, parse: Callable[[object], _T], **meaning: Any) -> Value[_T]:
+    return Value(words, core_schema.no_info_plain_validator_function(parse), **meaning)
 
 
 def table(model: type[_M]) -> Value[_M]:
@@ -61,13 +61,14 @@ def _either(choices: Sequence[str]) -> str:
 
 
 def one_of(*choices: str) -> Value[str]:
-    return _plain(_either(choices), lambda value: choose(value, choices))
+    return _plain(_either(choices), lambda value: choose(value, choices), record="text")
 
 
 def some_of(*choices: str) -> Value[tuple[str, ...]]:
     return _plain(
         f"list of {_either(choices)}",
         lambda value: tuple(choose(word, choices) for word in _texts(value, required=True)),
+        record="text",
     )
 
 
@@ -120,7 +121,7 @@ def _list(
     *,
     required: bool = False,
     is_glob: bool = False,
-    is_path: bool = False,
+    **meaning: Any,
 ) -> Value[tuple[_T, ...]]:
     """One text or a list of them. `parse` can make several values of one, as it does of braces."""
 
@@ -132,7 +133,7 @@ def _list(
                 mistakes.check_glob(text)
         return tuple(dict.fromkeys(found))
 
-    return _located(f"list of {words}", parse_all, is_path=is_path)
+    return _located(f"list of {words}", parse_all, **meaning)
 
 
 def _marker(value: object) -> KeepMarker:
@@ -249,36 +250,37 @@ SIZE = _plain("size", units.parse_size)
 SIZE_OR_ZERO = _plain("size", lambda value: units.parse_size(value, may_be_zero=True))
 SIZE_OR_SHARE = _plain('size, or a share like `"15%"`', units.parse_size_or_share)
 COUNT_OR_SHARE = _plain('whole number, or a share like `"50%"`', units.parse_count_or_share)
-USERS = _plain("list of user names or uids", _users)
-SCHEDULE = _plain("five cron fields, or `@daily` and the like", parse_schedule)
-ZONE = _plain("time zone", _zone)
-FORMAT = _plain("list of name formats", lambda value: parse_name_formats(_texts(value, required=True)))
-MARKER = _plain("glob", _marker)
+USERS = _plain("list of user names or uids", _users, record="text")
+SCHEDULE = _plain("five cron fields, or `@daily` and the like", parse_schedule, record="never")
+ZONE = _plain("time zone", _zone, record="text")
+FORMAT = _plain("list of name formats", lambda value: parse_name_formats(_texts(value, required=True)), record="text")
+MARKER = _plain("glob", _marker, record="text")
 TIME_FORMAT: Value[str] = Value(
     _either(_TIME_FORMATS),
     core_schema.with_default_schema(
         core_schema.with_info_plain_validator_function(_time_format), default="", validate_default=True
     ),
+    record="text",
 )
-SECRET = _located("secret", secret.parse_secret)
-SECRETS = _located("list of secrets", _secrets)
+SECRET = _located("secret", secret.parse_secret, record="never")
+SECRETS = _located("list of secrets", _secrets, record="never")
 
-RELATIVE_PATH = _plain("relative path", _relative_path)
+RELATIVE_PATH = _plain("relative path", _relative_path, record="text")
 PATH = _located("path", _path, is_path=True)
 LOG_PATH = _located("path", lambda value, directory: "-" if value == "-" else _path(value, directory))
-DATABASE = _located("path or URL", _database, is_path=True)
-S3_ROOT = _plain("URL", lambda value: s3_urls.parse_root(_url(value)), is_path=True)
+DATABASE = _located("path or URL", _database, is_path=True, record="address")
+S3_ROOT = _plain("URL", lambda value: s3_urls.parse_root(_url(value)), is_path=True, record="address")
 ENDPOINT = _plain("URL", lambda value: s3_urls.parse_endpoint(_url(value)), is_path=True)
 PATHS = _list("paths", lambda text, base: [locations.parse_path(text, base)], required=True, is_path=True)
-LINKS = _list("paths", lambda text, base: [locations.parse_link(text, base)], is_path=True)
-LINK_GLOBS = _list("paths or globs", locations.parse_link_globs, is_glob=True, is_path=True)
-ROOTS = _list("paths or globs", locations.parse_path_globs, required=True, is_path=True)
+LINKS = _list("paths", lambda text, base: [locations.parse_link(text, base)], is_path=True, record="text")
+LINK_GLOBS = _list("paths or globs", locations.parse_link_globs, is_glob=True, is_path=True, record="text")
+ROOTS = _list("paths or globs", locations.parse_path_globs, required=True, is_path=True, record="text")
 PATH_GLOBS = _list("paths or globs", locations.parse_path_globs, is_glob=True, is_path=True)
 LABELLED_PATH_GLOBS: Value[dict[str, tuple[locations.PathGlob, ...]]] = Value(
     "table", core_schema.dict_schema(values_schema=PATH_GLOBS.schema)
 )
-MATCHES = _list("globs", _match_patterns, required=True, is_glob=True)
-PATTERNS = _list("globs", lambda text, _: globs.parse_pattern(text), is_glob=True)
-EXCLUDES = _list("globs", lambda text, _: globs.parse_exclude(text), is_glob=True)
-COMPANIONS = _list("names", _companion)
+MATCHES = _list("globs", _match_patterns, required=True, is_glob=True, record="patterns")
+PATTERNS = _list("globs", lambda text, _: globs.parse_pattern(text), is_glob=True, record="patterns")
+EXCLUDES = _list("globs", lambda text, _: globs.parse_exclude(text), is_glob=True, record="patterns")
+COMPANIONS = _list("names", _companion, record="companions")
 """The text before and after `{name}`."""

@@ -4,12 +4,14 @@ pydantic's core does the validating. Its `BaseModel` takes longer to import than
 the few parts of it that are needed, under the same names.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from types import EllipsisType
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, NoReturn, Self, TypeVar, cast, overload
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
+
+from sweeper._dataclass import dataclass
 
 _T_co = TypeVar("_T_co", covariant=True)
 _T = TypeVar("_T")
@@ -18,13 +20,19 @@ Keys = dict[str, Any]
 """A policy's table, with plain TOML values."""
 
 
+Record = Literal["hidden", "text", "patterns", "companions", "address", "sql", "never"]
+"""How `sweeper log` records a key. Numbers show unless it is "never"; text is hidden, so that no new key can leak."""
+
+
+@dataclass(frozen=True, eq=False)
 class Value(Generic[_T_co]):
     """A kind of value: its name in the manual, and the schema that parses it."""
 
-    def __init__(self, words: str, schema: CoreSchema, *, is_path: bool = False) -> None:
-        self.words, self.schema = words, schema
-        self.is_path = is_path
-        """Whether its meaning depends on the directory or the environment, so that it is stored resolved."""
+    words: str
+    schema: CoreSchema
+    record: Record = "hidden"
+    is_path: bool = False
+    """Whether its meaning depends on the directory or the environment, so that it is stored resolved."""
 
 
 class Key(NamedTuple):
@@ -43,8 +51,8 @@ class Key(NamedTuple):
     """Whether it changes how each item is removed, even one that two versions of a policy both take."""
     is_per_policy: bool = False
     """Whether `[defaults]` refuses it. Nobody should have to look elsewhere for where a policy may delete."""
-    record: Literal["hidden", "text", "patterns", "sql", "never"] = "hidden"
-    """How `sweeper log` records it. Numbers show unless it is "never"; text is hidden, so that no new key can leak."""
+    record: Record = "hidden"
+    """Unless the key names one, that of its value."""
     unfit: tuple[tuple[str, str], ...] = ()
     """The actions with which it makes no sense, and why. They do not take it from `[defaults]`."""
 
@@ -55,7 +63,7 @@ def key(value: Value[_T], default: None, description: str, **meaning: Any) -> _T
 def key(value: Value[_T], default: _T | Callable[[], _T] | EllipsisType, description: str, **meaning: Any) -> _T: ...
 def key(value: Value[Any], default: object, description: str, **meaning: Any) -> Any:
     """Declares a key of a `Model`. Like `dataclasses.field`, it is typed as what an instance has in its place."""
-    return Key(value, default, description, **meaning)
+    return Key(value, default, description, **{"record": value.record, **meaning})
 
 
 class Model:
@@ -117,20 +125,3 @@ def _validator(model: type[Model]) -> SchemaValidator:
 def keys_of(*models: type[Model]) -> Mapping[str, Key]:
     """Returns the keys of these models, in order."""
     return {name: each for model in models for name, each in model.model_fields.items()}
-
-
-class Entry(NamedTuple):
-    """A row of the manual's reference."""
-
-    name: str
-    value: str
-    default: str
-    description: str
-
-
-def reference(model: type[Model]) -> Iterator[Entry]:
-    """Yields the keys of a kind or a section, in words. A key with no default has an empty one."""
-    for name, each in model.model_fields.items():
-        spelt = f"`{str(each.default).lower()}`" if isinstance(each.default, int | str) else ""
-        default = "required" if each.default is ... else each.unset or spelt
-        yield Entry(name, each.value.words, default, each.description)

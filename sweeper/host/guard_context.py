@@ -120,10 +120,7 @@ def _needed_by(policy: RootedPolicy, roots: Sequence[Root]) -> dict[Identity, st
     paths = {}
     if policy.require_file:
         paths = {os.path.join(root.path, policy.require_file): "the policy's require_file" for root in roots}
-    if policy.trash_dir:
-        paths[policy.trash_dir] = "the policy's trash_dir"
-    if policy.move_to:
-        paths[policy.move_to] = "the policy's move_to"
+    paths |= {directory: f"the policy's {key}" for directory, key in policy.output_directories.items()}
     for database in policy.databases:
         paths |= dict.fromkeys((database, os.path.realpath(database) + "-wal"), "the database of the active query")
     return {found: what for path, what in paths.items() for found in link_and_target(path)}

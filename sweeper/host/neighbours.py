@@ -63,16 +63,10 @@ class Neighbours:
             real = self._add_need(name, database, need)
             for suffix in _DATABASE_FILES[1:]:
                 self._add_need(name, real + suffix, need)
-        for directory in policy.output_directories:
-            self._add_need(name, directory, Need(f"the backup_dir of {name}", is_written=True))
-        if policy.trash_dir:
-            self._add_need(name, policy.trash_dir, Need(f"the trash_dir of {name}", is_written=True))
-        if policy.credentials_file:
-            self._add_need(name, policy.credentials_file, Need(f"the credentials_file of {name}"))
-        if policy.move_to:
-            self._add_need(name, policy.move_to, Need(f"the move_to of {name}", is_written=True))
-            if required := policy.move_to_require_file:
-                self._add_need(name, f"{policy.move_to}/{required}", Need(f"the move_to_require_file of {name}"))
+        for directory, key in policy.output_directories.items():
+            self._add_need(name, directory, Need(f"the {key} of {name}", is_written=True))
+        for file, key in policy.input_files.items():
+            self._add_need(name, file, Need(f"the {key} of {name}"))
         if not isinstance(policy, RootedPolicy):
             return
         for glob in policy.root:

@@ -8,11 +8,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from sweeper._dataclass import dataclass
 from sweeper._text import encode
 from sweeper.config.fields import ALL
-from sweeper.config.keys import keys_of
+from sweeper.config.keys import Record
 from sweeper.config.policy import Policy
 from sweeper.config.postgres_urls import database_name, is_postgres
 from sweeper.config.units import Share, size_as_written
@@ -101,14 +102,14 @@ def _rules_file(state_dir: str, name: str) -> StateFile[_Stored]:
 
 def rule_words(policy: Policy) -> dict[str, str]:
     """Returns each key that differs from its default, much as a config has it, and with no secret."""
-    fields, keys = type(policy).model_fields, keys_of(type(policy))
-    values = {name: getattr(policy, name) for name, key in keys.items() if key.record != "never"}
     return {
-        name: _words(name, keys[name].record, value) for name, value in values.items() if value != fields[name].default
+        name: _words(key.record, getattr(policy, name))
+        for name, key in policy.model_fields.items()
+        if key.record != "never" and getattr(policy, name) != key.default
     }
 
 
-def _words(key: str, record: str, value: object) -> str:
+def _words(record: Record, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -118,19 +119,18 @@ def _words(key: str, record: str, value: object) -> str:
         return size_as_written(value)
     if isinstance(value, int):
         return "all" if value == ALL else str(value)
-    if record == "sql":
-        return " ".join(re.sub(_SQL_TEXT, lambda match: match[1] or "?", str(value)).split())
-    if record == "patterns" and isinstance(value, tuple):
-        return " ".join(map("/".join, value))
-    if key == "companions" and isinstance(value, tuple):
-        return " ".join(map("{name}".join, value))
-    if key == "root" and isinstance(value, str):  # in S3, where its parser lets no password in
-        return value
-    if key == "database" and is_postgres(str(value)):
-        return database_name(str(value))
-    if record != "text":
-        return _HIDDEN
-    return " ".join(map(_text, value if type(value) is tuple else [value]))
+    match record:
+        case "sql":
+            return " ".join(re.sub(_SQL_TEXT, lambda match: match[1] or "?", value).split())
+        case "patterns":
+            return " ".join(map("/".join, value))
+        case "companions":
+            return " ".join(map("{name}".join, value))
+        case "address":  # whose parsers let no password in
+            return database_name(value) if is_postgres(value) else str(value)
+        case "text":
+            return " ".join(map(_text, value if type(value) is tuple else [value]))
+    return _HIDDEN
 
 
 def _text(value: object) -> str:

@@ -1,7 +1,8 @@
 import pytest
 
+from scripts.make_tables import Entry, reference
 from sweeper.config.fields import secret_keys
-from sweeper.config.keys import Entry, keys_of, reference
+from sweeper.config.keys import keys_of
 from sweeper.config.model import SECTIONS
 from sweeper.config.policy import KINDS, FilesPolicy, Policy, RowsPolicy, S3Policy
 
@@ -38,9 +39,12 @@ def test_only_these_keys_are_not_stored_as_rules():
 def test_a_key_that_a_kind_lacks_reads_as_its_default():
     rows = RowsPolicy.model_validate({"database": "/d", "table": "t", "time_column": "c", "time_format": "iso"})
     lacking = (POLICY_KEYS.keys() & vars(Policy)) - RowsPolicy.model_fields.keys()
-    assert len(lacking) == 12
+    assert len(lacking) == 6
     assert {key: getattr(rows, key) for key in lacking} == {key: POLICY_KEYS[key].default for key in lacking}
     assert not hasattr(rows, "match")
+    bucket = S3Policy.model_validate({"root": "s3://logs/app"})
+    for key in ("owner", "exclude_owner", "keep_marker_scope"):
+        assert getattr(bucket, key) == POLICY_KEYS[key].default
 
 
 @pytest.mark.parametrize(("key", "word"), [("type", "symlink"), ("age_from", "ctime"), ("order_by", "own_mtime")])

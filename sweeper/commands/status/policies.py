@@ -7,7 +7,7 @@ from typing import Any
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.alerts.health import Health
 from sweeper.config.fields import ALL
-from sweeper.config.policy import Policy
+from sweeper.config.policy import FilesPolicy, Policy
 from sweeper.config.schedule import MANUAL
 from sweeper.config.units import size_as_written
 from sweeper.operations.trash.contents import totals_of
@@ -184,7 +184,7 @@ def _guards(policy: Policy) -> Iterator[Rule]:
     if period := policy.trash_period:
         where = f", from the trash in {policy.trash_dir}" if policy.trash_dir else ""
         yield "Trash", f"what goes can be restored for {duration_in_words(period)}{where}"
-    if action := action_in_words(policy):
+    if isinstance(policy, FilesPolicy) and (action := action_in_words(policy)):
         required = f", which must hold {policy.move_to_require_file}" if policy.move_to_require_file else ""
         yield "Action", f"what is due is {action}{required}"
     if policy.review:

@@ -64,14 +64,12 @@ class Policy(Model):
         "Supplies defaults for a common job. A key in the policy always wins.",
         is_rule=False,
         is_per_policy=True,
-        record="text",
     )
     schedule: str = key(
         f.SCHEDULE,
         MANUAL,
         "When the daemon, timers and cron run the policy, in the host's zone. They never run a `manual` one.",
         is_rule=False,
-        record="never",
     )
     jitter: float | None = key(
         f.DURATION,
@@ -95,7 +93,7 @@ class Policy(Model):
         record="never",
     )
     timezone: tzinfo | None = key(
-        f.ZONE, None, "The zone for dates in names, and for calendar rules.", unset="the host's zone", record="text"
+        f.ZONE, None, "The zone for dates in names, and for calendar rules.", unset="the host's zone"
     )
     scope: tuple[str, ...] = key(
         f.TEXTS,
@@ -116,7 +114,6 @@ class Policy(Model):
         "With `confirm`, items that only an edited policy would take wait for `sweeper approve`. With `proceed`, "
         "they go.",
         is_rule=False,
-        record="text",
     )
     expect_every: float | None = key(
         f.DURATION,
@@ -132,14 +129,12 @@ class Policy(Model):
         "A URL that is called after each run, for a dead man's switch.",
         is_per_policy=True,
         is_rule=False,
-        record="never",
     )
     allow_tier: tuple[str, ...] = key(
         f.some_of("evidence_keep", "runtime_state"),
         (),
         "Lets this policy clean the areas of these tiers.",
         is_per_policy=True,
-        record="text",
     )
 
     group_by: str | None = key(
@@ -160,9 +155,7 @@ class Policy(Model):
     )
     keep_monthly: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N months that have one.")
     keep_yearly: int | None = key(f.PERIODS, None, "Keeps the newest item in each of the last N years that have one.")
-    calendar: str = key(
-        f.one_of("restic", "borg"), "restic", "Whose way of counting the calendar rules follow.", record="text"
-    )
+    calendar: str = key(f.one_of("restic", "borg"), "restic", "Whose way of counting the calendar rules follow.")
     min_age: float | None = key(f.DURATION, None, "Nothing younger than this goes, even under a limit.")
     keep_first: int = key(f.COUNT, 0, "The oldest N items stay, even under a limit.")
     min_keep: int | None = key(
@@ -177,7 +170,6 @@ class Policy(Model):
         "abort",
         "With `trim`, a series that would fall under `min_keep` does not abort: its newest `min_keep` items stay, "
         "with a warning.",
-        record="text",
     )
     max_count: int | None = key(
         f.POSITIVE_COUNT, None, "The most valid items in each series. The oldest go, even if a keep rule holds them."
@@ -193,15 +185,9 @@ class Policy(Model):
     max_total_size: int | None = None
     min_free: int | Share | None = None
     keep_chains: int | None = None
-    trash: float | None = None
     trash_dir: str | None = None
     move_to: str | None = None
-    move_to_require_file: str | None = None
-    credentials_file: str | None = None
-    owner: tuple[f.User, ...] = ()
-    exclude_owner: tuple[f.User, ...] = ()
     action: str = "delete"
-    keep_marker_scope: str = "all"
 
     emergency: Emergency | None = None
     min_free_name = "min_free"
@@ -260,7 +246,7 @@ class Policy(Model):
     @property
     def trash_period(self) -> float | None:
         """How long items stay in the trash. None if they go to none."""
-        return self.trash
+        return None
 
     @property
     def arrangement(self) -> Arrangement | None:
@@ -289,9 +275,14 @@ class Policy(Model):
         return counts or self.takes_kept_items or bool(self.arrangement)
 
     @property
-    def output_directories(self) -> tuple[str, ...]:
-        """The directories that the policy names for the files that it writes."""
-        return ()
+    def output_directories(self) -> dict[str, str]:
+        """The directories that the policy names for the files that it writes, each with its key."""
+        return {}
+
+    @property
+    def input_files(self) -> dict[str, str]:
+        """The files outside its roots that the policy must find, each with its key."""
+        return {}
 
     @property
     def databases(self) -> tuple[str, ...]:

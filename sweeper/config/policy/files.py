@@ -43,17 +43,15 @@ class RootedPolicy(TreePolicy):
         ...,
         "The directories to clean. Each root is judged alone, even one inside another.",
         is_per_policy=True,
-        record="text",
     )
     current: tuple[str, ...] = key(
         f.LINKS,
         (),
         "Links whose targets stay, in every policy; a missing or dangling one aborts. For glob roots, write "
         '`"{root}/../current"`.',
-        record="text",
     )
     keep_links: tuple[str, ...] = key(
-        f.LINK_GLOBS, (), "Like `current`, but globs, and missing or dangling links are fine.", record="text"
+        f.LINK_GLOBS, (), "Like `current`, but globs, and missing or dangling links are fine."
     )
     active: ActiveQuery | None = key(
         f.table(ActiveQuery),
@@ -93,12 +91,10 @@ class RootedPolicy(TreePolicy):
 class PathsPolicy(RootedPolicy, SelectingPolicy):
     """What the `paths` and `worktrees` kinds share."""
 
-    owner: tuple[f.User, ...] = key(f.USERS, (), "Selects only what belongs to one of these users.", record="text")
-    exclude_owner: tuple[f.User, ...] = key(
-        f.USERS, (), "Selects only what belongs to none of these users.", record="text"
-    )
+    owner: tuple[f.User, ...] = key(f.USERS, (), "Selects only what belongs to one of these users.")
+    exclude_owner: tuple[f.User, ...] = key(f.USERS, (), "Selects only what belongs to none of these users.")
     keep_marker_scope: str = key(
-        f.one_of("all", "owner"), "all", "With `owner`, a marker keeps only its owner's items.", record="text"
+        f.one_of("all", "owner"), "all", "With `owner`, a marker keeps only its owner's items."
     )
     prune_empty_dirs: bool = key(
         f.FLAG,
@@ -139,12 +135,7 @@ class FilesPolicy(PathsPolicy, ArrangedPolicy):
         unfit=_NO_TRASH,
     )
     action: str = key(
-        f.one_of(*ACTIONS),
-        "delete",
-        "What is done to a due item.",
-        is_how_items_go=True,
-        is_per_policy=True,
-        record="text",
+        f.one_of(*ACTIONS), "delete", "What is done to a due item.", is_how_items_go=True, is_per_policy=True
     )
     move_to: str | None = key(
         f.PATH,
@@ -160,12 +151,20 @@ class FilesPolicy(PathsPolicy, ArrangedPolicy):
         "A path in `move_to` that must exist, or the policy aborts. Make it on the mounted disk, so that the bare "
         "mount point is never filled.",
         is_per_policy=True,
-        record="text",
     )
 
     @property
     def trash_period(self) -> float | None:
         return None if self.type == "empty_dir" else self.trash  # a rename could take a new file along
+
+    @property
+    def output_directories(self) -> dict[str, str]:
+        return {path: name for name in ("trash_dir", "move_to") if (path := getattr(self, name))}
+
+    @property
+    def input_files(self) -> dict[str, str]:
+        required = self.move_to_require_file
+        return {f"{self.move_to}/{required}": "move_to_require_file"} if required else {}
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from super().conflicts()
@@ -201,7 +200,7 @@ class WorktreesPolicy(PathsPolicy):
         record="text",
     )
     disposable: tuple[Pattern, ...] = key(
-        f.PATTERNS, (), "Ignored files that are not work. A glob with no slash matches at any depth.", record="patterns"
+        f.PATTERNS, (), "Ignored files that are not work. A glob with no slash matches at any depth."
     )
     discard_unsaved: bool = key(
         f.FLAG,
@@ -218,9 +217,7 @@ class WorktreesPolicy(PathsPolicy):
 class LogfilePolicy(RootedPolicy):
     """The kind that rotates logs, and whose items are their archives."""
 
-    match: tuple[Pattern, ...] = key(
-        f.MATCHES, ..., "The logs, relative to the root. Their archives are the items.", record="patterns"
-    )
+    match: tuple[Pattern, ...] = key(f.MATCHES, ..., "The logs, relative to the root. Their archives are the items.")
     max_size: int = key(f.SIZE, ..., "A larger log is rotated.")
     copytruncate: bool = key(
         f.FLAG,

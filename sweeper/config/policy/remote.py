@@ -16,7 +16,7 @@ _CHOICES = {"type": ("any", "dir", "file"), "age_from": ("mtime", "name"), "orde
 class RowsPolicy(Policy):
     """The kind whose items are the rows of a table."""
 
-    database: str = key(f.DATABASE, ..., "A SQLite file, or a `postgresql://` URL.", is_per_policy=True, record="text")
+    database: str = key(f.DATABASE, ..., "A SQLite file, or a `postgresql://` URL.", is_per_policy=True)
     table: str = key(f.TEXT, ..., "The table whose rows are the items.", is_per_policy=True, record="text")
     time_column: str = key(f.TEXT, ..., "The column that has each row's time.", record="text")
     time_format: str = key(
@@ -24,7 +24,6 @@ class RowsPolicy(Policy):
         "",
         "How `time_column` is written. Values that contradict it abort the run.",
         unset="required, except for PostgreSQL's timestamps and dates",
-        record="text",
     )
     where: str | None = key(f.TEXT, None, "An SQL condition. Other rows are neither counted nor touched.", record="sql")
     backup: bool = key(
@@ -66,8 +65,8 @@ class RowsPolicy(Policy):
         return () if self.server else (self.database,)
 
     @property
-    def output_directories(self) -> tuple[str, ...]:
-        return (self.backup_dir,) if self.backup and self.backup_dir else ()
+    def output_directories(self) -> dict[str, str]:
+        return {self.backup_dir: "backup_dir"} if self.backup and self.backup_dir else {}
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from super().conflicts()
@@ -78,9 +77,7 @@ class RowsPolicy(Policy):
 class S3Policy(ArrangedPolicy):
     """The kind whose items are the objects beneath a prefix of a bucket."""
 
-    root: str = key(
-        f.S3_ROOT, ..., "The bucket and the prefix to clean, like `s3://backups/db`.", is_per_policy=True, record="text"
-    )
+    root: str = key(f.S3_ROOT, ..., "The bucket and the prefix to clean, like `s3://backups/db`.", is_per_policy=True)
     # An object of the same name on another server is another item.
     endpoint: str | None = key(
         f.ENDPOINT, None, "The server, such as `https://s3.example.org`.", unset="AWS", is_how_items_go=True
@@ -98,6 +95,10 @@ class S3Policy(ArrangedPolicy):
     @property
     def server(self) -> str:
         return f"s3://{split_url(self.root)[0]}" + (f" at {self.endpoint}" if self.endpoint else "")
+
+    @property
+    def input_files(self) -> dict[str, str]:
+        return {self.credentials_file: "credentials_file"} if self.credentials_file else {}
 
     @property
     def prefix(self) -> str:

@@ -25,7 +25,6 @@ class TreePolicy(Policy):
         f.RELATIVE_PATH,
         None,
         "Aborts unless the root has this file. Use it to make sure that the right filesystem is mounted.",
-        record="text",
     )
     match: tuple[Pattern, ...] | None = key(
         f.MATCHES,
@@ -33,16 +32,14 @@ class TreePolicy(Policy):
         "What is selected, relative to the root. The outermost match is one item, so a directory goes whole or "
         "not at all.",
         unset="`*`",
-        record="patterns",
     )
     exclude: tuple[Pattern, ...] = key(
-        f.EXCLUDES, (), "What must stay. A directory that contains an excluded path stays too.", record="patterns"
+        f.EXCLUDES, (), "What must stay. A directory that contains an excluded path stays too."
     )
     keep_marker: KeepMarker = key(
         f.MARKER,
         DEFAULT_MARKER,
         "The name of a marker that counts as well as `.sweeper-keep`. It can be a glob, such as `KEEP*`.",
-        record="text",
     )
     max_total_size: int | None = key(
         f.SIZE, None, "The most allocated space in each root. The oldest items go, even if a keep rule holds them."
@@ -52,6 +49,9 @@ class TreePolicy(Policy):
     type: str = "any"
     larger_than: int | None = None
     smaller_than: int | None = None
+    owner: tuple[f.User, ...] = ()
+    exclude_owner: tuple[f.User, ...] = ()
+    keep_marker_scope: str = "all"
     name_format: NameFormats | None = None
     companions: tuple[tuple[str, str], ...] = ()
     age_from: tuple[str, ...] = ()
@@ -89,12 +89,11 @@ class SelectingPolicy(TreePolicy):
         f.one_of("any", "dir", "file", "symlink", "dangling", "empty_dir"),
         "any",
         "Selects only entries of this type; `s3` has just `any`, `dir` and `file`. A `match` with `**` needs one.",
-        record="text",
     )
     larger_than: int | None = key(f.SIZE_OR_ZERO, None, "Selects only what is over this size.")
     smaller_than: int | None = key(f.SIZE, None, "Selects only what is under this size.")
     name_format: NameFormats | None = key(
-        f.FORMAT, None, "Selects the names that match it in full, and reads their date and fields.", record="text"
+        f.FORMAT, None, "Selects the names that match it in full, and reads their date and fields."
     )
     companions: tuple[tuple[str, str], ...] = key(
         f.COMPANIONS, (), "Names such as `{name}.sha256`. They stay or go with their item, and get their own log line."
@@ -104,10 +103,9 @@ class SelectingPolicy(TreePolicy):
         (),
         "Where an item's time comes from; `s3` has just `mtime` and `name`. With a list, the newest counts.",
         unset="`name` if `name_format` has a date, else `mtime`",
-        record="text",
     )
     valid_marker: str | None = key(
-        f.RELATIVE_PATH, None, "A path that a valid directory contains, such as `.complete`.", record="text"
+        f.RELATIVE_PATH, None, "A path that a valid directory contains, such as `.complete`."
     )
     valid_min_size: int | None = key(
         f.SIZE_OR_ZERO, None, "The least size of a valid file, or of all files in a valid directory."
@@ -144,7 +142,6 @@ class ArrangedPolicy(SelectingPolicy):
         None,
         "What makes one item newer than another. `name` puts `build-9` before `build-10`; `s3` has no `own_mtime`.",
         unset="`time`",
-        record="text",
     )
     set_by: tuple[str, ...] = key(
         f.TEXTS,
@@ -158,7 +155,6 @@ class ArrangedPolicy(SelectingPolicy):
         (),
         "The items that start a chain, such as full backups. It matches the name, or with a slash the path from "
         "the root.",
-        record="patterns",
     )
     keep_chains: int | None = key(
         f.POSITIVE_COUNT, None, "Keeps the newest N full backups, with all that builds on them."

@@ -16,8 +16,7 @@ from sweeper.stores.interface import Kind, Resources, Scan
 
 class PathsKind:
     def lock_keys(self, policy: PathsPolicy) -> list[str]:
-        others = filter(None, (policy.trash_dir, policy.move_to))
-        return [*file_scan.lock_keys(policy), *map(os.path.realpath, others)]
+        return [*file_scan.lock_keys(policy), *map(os.path.realpath, policy.output_directories)]
 
     def resources(self, context: RunContext) -> Resources:
         policy = context.policy_as(PathsPolicy)

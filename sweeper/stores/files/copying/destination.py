@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sweeper.config.policy import RootedPolicy
+from sweeper.config.policy import FilesPolicy, RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import Root
@@ -32,7 +32,7 @@ class Destination(NamedTuple):
     @classmethod
     def of(cls, policy: RootedPolicy, boundary: Sequence[str]) -> "Destination":
         """Raises `AbortError` unless `move_to` can be used."""
-        assert policy.move_to
+        assert isinstance(policy, FilesPolicy) and policy.move_to
         traced, required = trace(path := policy.move_to), policy.move_to_require_file
         if traced.foreign_link:
             fault = f"is behind the symlink {traced.foreign_link}, which another user owns; name the real path"
