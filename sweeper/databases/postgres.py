@@ -12,6 +12,8 @@ from datetime import tzinfo
 from typing import Any, Self
 
 from sweeper.config.postgres_urls import database_name
+from sweeper.databases.sql import decoded, encoded
+from sweeper.databases.sqlite import QUERY_SECONDS, names_in
 from sweeper.errors import SweeperError, needs_extra
 from sweeper.linux.stopping import Stop, StoppedError
 
@@ -88,7 +90,7 @@ class _Connection(psycopg.Connection[Any]):
 
 class _AnyBytesLoader(Loader):
     def load(self, data: Any) -> str:
-        return _decoded(data)
+        return decoded(data)
 
 
 class _AnyBytesBinaryLoader(_AnyBytesLoader):
@@ -116,7 +118,7 @@ def _pass_any_bytes(connection: _Connection) -> None:
         connection.adapters.register_loader(name, _AnyBytesLoader)
         connection.adapters.register_loader(name, _AnyBytesBinaryLoader)
     connection.adapters.register_dumper(str, _AnyBytesDumper)
-    set_json_loads(lambda data: json.loads(_decoded(data)), connection)
+    set_json_loads(lambda data: json.loads(decoded(data)), connection)
 
 
 class Session:
@@ -266,14 +268,6 @@ def _set_zone(zone: tzinfo | None) -> str:
     return f"SET LOCAL TimeZone = '{zone}'" if zone else "SET LOCAL TimeZone = DEFAULT"
 
 
-def _decoded(data: Any) -> str:
-    return str(data, "utf-8", "surrogateescape")
-
-
-def encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
 def limit(what: str, seconds: float) -> str:
     """Returns the statement that limits the wait for a "lock", or the time of a "statement"."""
     return f"SET LOCAL {what}_timeout = {max(round(seconds * 1000), 1)}"
@@ -295,8 +289,6 @@ def oids(values: Iterable[int]) -> str:
 
 def read_values(url: str, query: str) -> list[str]:
     """Returns every name that a SELECT gives, as text. Each element of an array or of `(a, b)` counts."""
-    from sweeper.databases.sqlite import QUERY_SECONDS, names_in
-
     with Session(url, None, writes=False) as session, session.reading(QUERY_SECONDS):
         session.read_all_arrays()
         return names_in(_flat(row) for page in session.pages(query, 10_000, binary=False) for row in page)

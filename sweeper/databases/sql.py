@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sweeper.errors import SweeperError
 
@@ -30,6 +30,16 @@ class KeyedTable(NamedTuple):
     """Whether a name after FROM means this table."""
     equals: str
     """An operator that is true only for values that GROUP BY puts together."""
+
+
+def encoded(text: str) -> bytes:
+    """Undoes `decoded`."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decoded(data: Any) -> str:
+    """Carries text that is not UTF-8, as Python does for file names."""
+    return str(data, "utf-8", "surrogateescape")
 
 
 def quoted(name: str) -> str:
@@ -98,18 +108,8 @@ def _with_shortcut(term: str, table: KeyedTable) -> str:
 
 def has_replace(sql: str) -> bool:
     """Whether some SQL has the keyword REPLACE, which is not the function of that name."""
-    return any(word == "replace" and following != "(" for word, following in _word_pairs(sql))
-
-
-def has_subquery(sql: str) -> bool:
-    """Whether some SQL has the keyword SELECT, or SQLite's `IN table`."""
-    return any(word == "select" or (word == "in" and following != "(") for word, following in _word_pairs(sql))
-
-
-def _word_pairs(sql: str) -> Iterator[tuple[str, str]]:
-    """Yields each token in lower case, with the next one."""
     words = [token.lower() for token in _TOKEN.findall(strict(sql)) if not token.isspace()]
-    return pairwise([*words, ""])
+    return any(word == "replace" and following != "(" for word, following in pairwise([*words, ""]))
 
 
 def _terms(sql: str) -> list[list[str]] | None:

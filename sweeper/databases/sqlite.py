@@ -6,15 +6,13 @@ import sqlite3
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 from urllib.parse import quote
 
-from sweeper.databases.sql import strict
+from sweeper.databases.sql import decoded, encoded, strict
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import writing_as
 
-_T = TypeVar("_T")
 SIDECARS = ("-wal", "-shm", "-journal")
 LOCK_SECONDS = 10.0
 QUERY_SECONDS = 30.0
@@ -130,7 +128,7 @@ class Database:
 
 def open_file(path: str, parameters: str) -> sqlite3.Connection:
     connection = sqlite3.connect(_uri(path, parameters), uri=True, timeout=_POLL_SECONDS, isolation_level=None)
-    connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
+    connection.text_factory = decoded
     return connection
 
 
@@ -146,19 +144,6 @@ def _uri(path: str, parameters: str) -> str:
 def data_version(connection: sqlite3.Connection) -> int:
     """Returns a number that changes whenever another connection has committed a change."""
     return int(connection.execute("PRAGMA main.data_version").fetchone()[0])
-
-
-def read_quickly(connection: sqlite3.Connection, read: Callable[[], _T]) -> _T:
-    """Calls `read` with sqlite3's own, faster decoding. If that meets invalid UTF-8, calls it again with ours."""
-    lenient, connection.text_factory = connection.text_factory, str
-    try:
-        return read()
-    except sqlite3.OperationalError as error:
-        if error_name(error):  # it is SQLite's, not the decoder's
-            raise
-    finally:
-        connection.text_factory = lenient
-    return read()
 
 
 def size_of(connection: sqlite3.Connection) -> int:
@@ -229,5 +214,5 @@ def _spellings(value: object) -> list[str]:
         return []
     if isinstance(value, float) and value.is_integer():
         return [str(value), str(int(value))]
-    data = value if isinstance(value, bytes) else str(value).encode("utf-8", "surrogateescape")
+    data = value if isinstance(value, bytes) else encoded(str(value))
     return [spelling for part in os.fsdecode(data).split("\0") for spelling in (part, part.strip())]

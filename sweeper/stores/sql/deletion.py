@@ -7,7 +7,7 @@ they go one by one.
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Self
@@ -78,6 +78,22 @@ class Deletion:
     def none_of(cls, names: Sequence[str], change: str) -> Self:
         return cls.of(names, dict.fromkeys(range(len(names)), Objection("changed", change)))
 
+    @classmethod
+    def one_by_one(cls, names: Sequence[str], seconds: float, delete: Callable[[int, Self], Objection | None]) -> Self:
+        """Tries the first row, and further ones while there is time.
+
+        `delete` is given a row's position. It adds the row's effects to the total, or returns why the row stays.
+        """
+        total, deadline = cls(), time.monotonic() + seconds
+        for position, name in enumerate(names):
+            if objection := delete(position, total):
+                total.kept.append((name, objection))
+            else:
+                total.gone.append(name)
+            if time.monotonic() > deadline:
+                break
+        return total
+
 
 class _Work(NamedTuple):
     rows: PlannedRows
@@ -136,15 +152,6 @@ class Deleter(ABC):
 def _halves(rows: PlannedRows, as_set: bool) -> list[_Work]:
     half = len(rows.names) // 2
     return [_Work(rows.part(0, half), as_set), _Work(rows.part(half), as_set)]
-
-
-def one_by_one(rows: PlannedRows, seconds: float) -> Iterator[tuple[int, str]]:
-    """Yields the position and the name of the first row, and of further ones while there is time."""
-    deadline = time.monotonic() + seconds
-    for row in enumerate(rows.names):
-        yield row
-        if time.monotonic() > deadline:
-            return
 
 
 def is_as_planned(rows: PlannedRows, found: Page, policy: RowsPolicy) -> bool:

@@ -5,11 +5,11 @@ x'00ff', text with a NUL is t'6100', and commas join the parts of a composite ke
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
-from sweeper.databases.sql import quoted
+from sweeper.databases.sql import decoded, encoded, quoted
 
 Value = int | float | str | bytes | None
 PLACEHOLDER = "coalesce(?, CAST(? AS TEXT))"
@@ -33,7 +33,7 @@ Key = Sequence[KeyColumn]
 def spell(value: Value, textual: bool = False) -> str:
     if isinstance(value, str):
         if "\0" in value:
-            return f"t'{_bytes(value).hex()}'"
+            return f"t'{encoded(value).hex()}'"
         if value in ("", "NULL") or "," in value or "'" in value or (not textual and _NUMBER.fullmatch(value)):
             return "'" + value.replace("'", "''") + "'"
         return value
@@ -82,16 +82,24 @@ def columns(key: Key, table: str) -> str:
     return ", ".join(f"{table}.{quoted(column.name)}" for column in key)
 
 
+def equals(key: Key, values: Iterable[str], prefix: str = "") -> str:
+    """Returns the condition that finds the row whose key has some values. `prefix` is put before each column."""
+    pairs = zip(key, values, strict=True)
+    return " AND ".join(
+        f"{prefix}{quoted(each.name)} = {value} COLLATE {quoted(each.collation)}" for each, value in pairs
+    )
+
+
 def lookup(key: Key) -> str:
     """Returns the condition that finds one row, given `parameters`."""
-    return " AND ".join(f"{quoted(column.name)} = {PLACEHOLDER} COLLATE {quoted(column.collation)}" for column in key)
+    return equals(key, [PLACEHOLDER] * len(key))
 
 
 def parameters(key: Key, name: str) -> list[Value]:
     found: list[Value] = []
     for column, part in zip(key, [name] if len(key) == 1 else _PART.findall(name), strict=True):
         value = _read(part, column.textual)
-        found += (None, _bytes(value)) if isinstance(value, str) and not _is_unicode(value) else (value, None)
+        found += (None, encoded(value)) if isinstance(value, str) and not _is_unicode(value) else (value, None)
     return found
 
 
@@ -113,16 +121,12 @@ def _read(part: str, textual: bool) -> Value:
         if part[0] == "'":
             return part[1:-1].replace("''", "'")
         data = bytes.fromhex(part[2:-1])
-        return data if part[0] == "x" else data.decode("utf-8", "surrogateescape")
+        return data if part[0] == "x" else decoded(data)
     if not textual and _INTEGER.fullmatch(part):
         return int(part)
     if not textual and _NUMBER.fullmatch(part):
         return float(part)
     return None if part == "NULL" else part
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
 
 
 def _is_unicode(text: str) -> bool:

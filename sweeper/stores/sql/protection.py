@@ -2,9 +2,10 @@
 
 import os
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import Any, TypeVar
 
 from sweeper._text import is_url
 from sweeper.config.policy import RowsPolicy
@@ -13,15 +14,17 @@ from sweeper.core.holds import Holds, Terms
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection, obstacle
 from sweeper.core.rules.judge import FUTURE_AFTER
-from sweeper.errors import cause
+from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.sql.actions import TableBatch
 from sweeper.stores.sql.backups import database_of
+from sweeper.stores.sql.cascades import Tables
 
 _NEVER = float("inf")
+_Guard = TypeVar("_Guard")
 
 
 def neighbours(context: RunContext) -> Iterator[RunContext]:
@@ -32,18 +35,32 @@ def neighbours(context: RunContext) -> Iterator[RunContext]:
             yield replace(context, name=name, unfinished=(), progress=lambda phase, done, total: None)
 
 
-def protectors(context: RunContext) -> Iterator[tuple[RunContext, bool]]:
-    """Yields each other policy that keeps rows from cascades, and whether by review. Otherwise it has a floor."""
+def protected_by_policies(
+    context: RunContext,
+    own: Tables,
+    reached: Callable[[RowsPolicy], Mapping[str, Tables]],
+    guard_of: Callable[[RunContext, bool], _Guard],
+) -> tuple[dict[Any, Objection], list[_Guard]]:
+    """Returns the tables that other policies keep whole from cascades, and a guard for each that keeps some rows.
+
+    `reached` gives those of a policy's tables that deleting from `own` can harm, by their names in the log.
+    `guard_of` reads a policy's table, and is told whether the policy asks for review. Otherwise it has a floor.
+    """
+    whole, guards = dict[Any, Objection](), []
     for other in neighbours(context):
         policy = other.policy_as(RowsPolicy)
         needs_review = policy.review and not context.policy.review  # the person who confirms a run sees its cascades
-        if needs_review or policy.min_age or policy.keep_first or policy.floor:
-            yield other, needs_review
-
-
-def unknown_floor(table: str, policy_name: str, error: Exception) -> Objection:
-    """Returns what protects a whole table whose policy cannot be read."""
-    return obstacle("policy", f"cannot tell which rows of {table} policy {policy_name} keeps: {cause(error)}")
+        tables = reached(policy) if needs_review or policy.min_age or policy.keep_first or policy.floor else {}
+        if needs_review:
+            whole |= {each: awaits_review(name) for name, family in tables.items() for each in family - own}
+            tables = {name: family for name, family in tables.items() if family & own}
+        try:
+            guards += [guard_of(other, needs_review)] if tables else []
+        except SweeperError as error:
+            for name, family in tables.items():
+                detail = f"cannot tell which rows of {name} policy {other.name} keeps: {cause(error)}"
+                whole |= dict.fromkeys(family, obstacle("policy", detail))
+    return whole, guards
 
 
 class Floors:
@@ -63,7 +80,8 @@ class Floors:
         """No floor keeps a row whose time lies between these."""
         horizon, latest, skipped = context.now + FUTURE_AFTER, items.latest_time(), set(items.health)
         if held:
-            skipped.update(index for index, name in _names(inventory) if name in held)
+            names = (name for listing in inventory.listings for name in listing.names())
+            skipped.update(index for index, name in enumerate(names) if name in held)
         for group, members in items.series():
             valid = members
             if skipped or latest > horizon:
@@ -89,12 +107,8 @@ class Floors:
 
 
 def _name(inventory: Inventory, index: int) -> str:
-    return inventory.target(index).removeprefix(inventory.locate(index)[0].prefix)
-
-
-def _names(inventory: Inventory) -> Iterator[tuple[int, str]]:
-    for listing, span in inventory.spans():
-        yield from zip(span, listing.names(), strict=True)
+    listing, position = inventory.locate(index)
+    return listing.name_at(position)
 
 
 def _share_database(one: RowsPolicy, other: RowsPolicy) -> bool:

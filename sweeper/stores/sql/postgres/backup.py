@@ -13,7 +13,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.databases.postgres import Session, array, encoded
+from sweeper.databases.postgres import Session, array
+from sweeper.databases.sql import encoded
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import write_all

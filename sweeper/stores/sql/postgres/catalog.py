@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
+from sweeper._text import some_of
 from sweeper.databases.postgres import Session, quoted
 from sweeper.databases.sql import readings, spellings
 from sweeper.errors import SweeperError
@@ -174,5 +175,4 @@ class Catalog:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return f"it has: {', '.join(names[:_MOST_LISTED]) or 'none'}{more}"
+    return f"it has: {some_of(names, _MOST_LISTED) or 'none'}"

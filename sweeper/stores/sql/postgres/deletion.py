@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -21,7 +22,6 @@ from sweeper.stores.sql.deletion import (
     RetryError,
     UnknownCommitError,
     changed_rows,
-    one_by_one,
 )
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.effects import EffectCounter, Saved
@@ -47,32 +47,94 @@ _BRIEF_SECONDS = 0.005
 class SavedDeletion(Deletion):
     saved: Saved = field(default_factory=Saved)
 
-    def add(self, other: "SavedDeletion") -> None:
-        self.gone += other.gone
-        self.kept += other.kept
-        self.effects += other.effects
-        self.saved.add(other.saved)
 
+class PostgresDeleter(Deleter):
+    def __init__(
+        self,
+        session: Session,
+        table: TableInfo,
+        policy: RowsPolicy,
+        layout: str,
+        token: int,
+        stop: Stop,
+        backups: SavedRows,
+    ) -> None:
+        """`layout` is the table's as it was scanned, and `token` the run's advisory lock."""
+        super().__init__(session.name, stop, not table.where.changed_inputs)
+        self._session, self._table, self._layout, self._token = session, table, layout, token
+        self._policy, self._backups = policy, backups
+        self.counter = EffectCounter(session, table, policy.backup)
+        self._size = _FIRST_ROWS
+        self._lock_waits, self._lock_seconds = 0, 0.0
 
-class RowSet:
-    """Locks, checks again and deletes some rows, within a transaction."""
+    def _next_size(self, as_set: bool) -> int:
+        return self._size if as_set else _MOST_IN_TURN
 
-    def __init__(self, session: Session, table: TableInfo, policy: RowsPolicy, counter: EffectCounter) -> None:
-        self._session, self._table, self._policy, self._counter = session, table, policy, counter
-        self._lock_seconds = 0.0
+    def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
+        with self._session.writing():
+            if not self._begin():
+                return Deletion.none_of(rows.names, "the table was altered")
+            if not as_set:
+                deletion = SavedDeletion.one_by_one(rows.names, TARGET_SECONDS, partial(self._delete_or_undo, rows))
+            elif whole := self._delete_set(rows):
+                deletion = whole
+            else:
+                raise RetryError("in turn" if len(rows.names) <= _MOST_IN_TURN else "in halves")
+            if deletion.gone:
+                self._commit(deletion)
+            return deletion
 
-    @property
-    def has_fixed_cost(self) -> bool:
-        """Whether a part of the work takes as long for few rows as for many."""
-        return self._table.where.has_subquery or bool(self._counter.witness.in_full)
+    def _begin(self) -> bool:
+        """Waits for the table while it holds no row. Returns whether the table is still as it was scanned."""
+        source = self._table.key.source
+        self._session.run(
+            # Before 13, LOCK needs a grant on each heir and partition. Planning a DELETE takes the same locks.
+            f"LOCK TABLE {source} IN ROW EXCLUSIVE MODE"
+            if self._session.version >= 13
+            else f"EXPLAIN DELETE FROM {source}",
+            _PREPARE.format(token=self._token),
+            limit("lock", ROW_LOCK_SECONDS),
+        )
+        return self._table.layout(self._session) == self._layout
 
-    @property
-    def fixed_seconds(self) -> float:
-        """How long that took last time."""
-        return self._counter.witness.seconds + (self._lock_seconds if self._table.where.has_subquery else 0)
+    def _delete_set(self, rows: PlannedRows) -> SavedDeletion | None:
+        """Returns None if the set must be undone."""
+        count, began = len(rows.names), time.monotonic()
+        # Subqueries, and tables that are read in full, take as long for few rows as for many.
+        witness, has_subquery = self.counter.witness, self._table.where.has_subquery
+        if not has_subquery and not witness.in_full:
+            self._session.run(limit("statement", OVERRUN_SECONDS))
+        try:
+            deletion = self._delete_rows(rows)
+        except RefusedError:
+            return None
+        except PostgresError as error:
+            if error.code == CANCELLED:
+                self._size = max(count // _MOST_GROWTH, 2)
+            else:
+                self._objection(error)
+            return None
+        self._session.run(limit("statement", WRITE_SECONDS))
+        fixed_seconds = witness.seconds + (self._lock_seconds if has_subquery else 0)
+        target = max(TARGET_SECONDS, 5 * fixed_seconds)  # fewer rows would not make it shorter
+        fitting = max(int(count * min(target / (time.monotonic() - began), _MOST_GROWTH)), 2)
+        self._size = fitting if fitting < count else max(fitting, self._size)
+        return deletion
 
-    def delete(self, rows: PlannedRows) -> SavedDeletion:
-        """Deletes the rows that have not changed. If it raises, it must be undone."""
+    def _delete_or_undo(self, rows: PlannedRows, position: int, total: SavedDeletion) -> Objection | None:
+        try:
+            with self._session.savepoint():
+                one = self._delete_rows(rows.part(position, position + 1))
+        except RefusedError as refusal:
+            return refusal.objection
+        except PostgresError as error:
+            return self._objection(error)
+        total.effects += one.effects
+        total.saved.add(one.saved)
+        return one.kept[0][1] if one.kept else None
+
+    def _delete_rows(self, rows: PlannedRows) -> SavedDeletion:
+        """Locks the rows, and deletes those that have not changed. If it raises, it must be undone."""
         if len(rows.names) > 1 and (deletion := self._delete_unlocked(rows)):
             return deletion
         deletion = SavedDeletion.of(rows.names, self._lock(rows))
@@ -130,7 +192,7 @@ class RowSet:
         """Returns the rows as they went, for `_changed`. Its `where` sees all that was committed before it began."""
         table, key, where = self._table, self._table.key, self._table.where
         among, parameters = key.finding(deletion.gone)
-        self._counter.start(deletion.gone)
+        self.counter.start(deletion.gone)
         saved = table.saved_row if self._policy.backup else "NULL::text"
         # Through the table itself, so that its statement triggers and its grants apply to its heirs too.
         found = self._session.rows(
@@ -140,7 +202,7 @@ class RowSet:
         )
         if len(found) != len(deletion.gone):
             raise RefusedError(KEPT if table.is_triggered else UNMET)
-        deletion.effects, deletion.saved = self._counter.finish(len(found))
+        deletion.effects, deletion.saved = self.counter.finish(len(found))
         if table.is_triggered and key.places(self._session, deletion.gone):
             raise RefusedError(KEPT)
         if self._policy.backup:
@@ -148,87 +210,6 @@ class RowSet:
                 if rows := [row for row in found if row[4] == member.relation.oid] if key.heirs else found:
                     deletion.saved.rows.append((member, list(map(itemgetter(3), rows))))
         return found
-
-
-class PostgresDeleter(Deleter):
-    def __init__(
-        self,
-        session: Session,
-        table: TableInfo,
-        policy: RowsPolicy,
-        layout: str,
-        token: int,
-        stop: Stop,
-        backups: SavedRows,
-    ) -> None:
-        """`layout` is the table's as it was scanned, and `token` the run's advisory lock."""
-        super().__init__(session.name, stop, not table.where.changed_inputs)
-        self._session, self._table, self._layout, self._token = session, table, layout, token
-        self._policy, self._backups = policy, backups
-        self.counter = EffectCounter(session, table, policy.backup)
-        self._set = RowSet(session, table, policy, self.counter)
-        self._size = _FIRST_ROWS
-        self._lock_waits = 0
-
-    def _next_size(self, as_set: bool) -> int:
-        return self._size if as_set else _MOST_IN_TURN
-
-    def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
-        with self._session.writing():
-            if not self._begin():
-                return Deletion.none_of(rows.names, "the table was altered")
-            deletion = self._delete_set(rows) if as_set else self._delete_one_by_one(rows)
-            if deletion is None:
-                raise RetryError("in turn" if len(rows.names) <= _MOST_IN_TURN else "in halves")
-            if deletion.gone:
-                self._commit(deletion)
-            return deletion
-
-    def _begin(self) -> bool:
-        """Waits for the table while it holds no row. Returns whether the table is still as it was scanned."""
-        source = self._table.key.source
-        self._session.run(
-            # Before 13, LOCK needs a grant on each heir and partition. Planning a DELETE takes the same locks.
-            f"LOCK TABLE {source} IN ROW EXCLUSIVE MODE"
-            if self._session.version >= 13
-            else f"EXPLAIN DELETE FROM {source}",
-            _PREPARE.format(token=self._token),
-            limit("lock", ROW_LOCK_SECONDS),
-        )
-        return self._table.layout(self._session) == self._layout
-
-    def _delete_set(self, rows: PlannedRows) -> SavedDeletion | None:
-        """Returns None if the set must be undone."""
-        count, began = len(rows.names), time.monotonic()
-        if not self._set.has_fixed_cost:
-            self._session.run(limit("statement", OVERRUN_SECONDS))
-        try:
-            deletion = self._set.delete(rows)
-        except RefusedError:
-            return None
-        except PostgresError as error:
-            if error.code == CANCELLED:
-                self._size = max(count // _MOST_GROWTH, 2)
-            else:
-                self._objection(error)
-            return None
-        self._session.run(limit("statement", WRITE_SECONDS))
-        target = max(TARGET_SECONDS, 5 * self._set.fixed_seconds)  # fewer rows would not make it shorter
-        fitting = max(int(count * min(target / (time.monotonic() - began), _MOST_GROWTH)), 2)
-        self._size = fitting if fitting < count else max(fitting, self._size)
-        return deletion
-
-    def _delete_one_by_one(self, rows: PlannedRows) -> SavedDeletion:
-        deletion = SavedDeletion()
-        for position, name in one_by_one(rows, TARGET_SECONDS):
-            try:
-                with self._session.savepoint():
-                    deletion.add(self._set.delete(rows.part(position, position + 1)))
-            except RefusedError as refusal:
-                deletion.kept.append((name, refusal.objection))
-            except PostgresError as error:
-                deletion.kept.append((name, self._objection(error)))
-        return deletion
 
     def _commit(self, deletion: SavedDeletion) -> None:
         if self._policy.backup:

@@ -18,7 +18,7 @@ from sweeper.stores.sql.deletion import KEPT, RefusedError, RetryError
 from sweeper.stores.sql.postgres.catalog import Relation
 from sweeper.stores.sql.postgres.key import RowAddress
 from sweeper.stores.sql.postgres.links import PostgresLinks
-from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, LargeObjectReader, Past
+from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, Past
 from sweeper.stores.sql.postgres.protection import Keeper, Protection
 from sweeper.stores.sql.postgres.schema import Member, TableInfo, member
 from sweeper.stores.sql.walk import Walk
@@ -116,7 +116,7 @@ class Witness:
                 elif own := [place for place in places if place[0] in keeper.tables]:
                     self._cursors.append((keeper, past.declare(*keeper.at(own))))
         if self._backup and table.is_triggered:
-            self._objects = LargeObjectReader(past)
+            self._objects = past.large_objects()
 
     def finish(self, done: Activity, count: int) -> Saved:
         """`done` leaves out the `count` rows themselves. Raises `RefusedError` or `RetryError`."""
@@ -159,8 +159,10 @@ class Witness:
     def _read(self, relation: Relation, done: Activity) -> Changes:
         """Returns what happened in one table, if that agrees with the server's counts."""
         _, updated, inserted = done.within(self._catalog.stores(relation))
+        detail = f"cannot read the rows of {relation.label} that would go or change with it; grant SELECT on that table"
+        unreadable = RefusedError(Objection("trigger", detail))
         if reader := self._readers.get(relation):
-            with _unless_denied(relation):
+            with _unless_denied(unreadable):
                 changes = reader.read(bool(updated or inserted))
             for place in [each for each in changes.deleted if each[0] in self._table.own]:
                 del changes.deleted[place]  # those are the policy's own deletions
@@ -174,7 +176,7 @@ class Witness:
                 self._repeated.add(self._names[0])
                 raise RetryError
             raise RefusedError(Objection("trigger", f"cannot tell which rows of {relation.label} a trigger changes"))
-        with _unless_denied(relation):
+        with _unless_denied(unreadable):
             self._session.rows(f"SELECT * FROM {relation.only} LIMIT 0")
         self.in_full.add(relation)
         raise RetryError
@@ -208,31 +210,25 @@ class Witness:
         if not done.deleted[OBJECTS]:
             return []
         chunks, size = [], 0
-        try:
-            for chunk in self._objects.read():
+        unreadable = unsaved("a trigger unlinks a large object that the role cannot read", "grant SELECT on it, or ")
+        with _unless_denied(unreadable):
+            for chunk in self._objects:
                 chunks.append(chunk)
                 if (size := size + len(chunk.data)) > _MOST_BYTES and count > 1:
                     raise RefusedError(_RACED)  # fewer rows are tried next
-        except PostgresError as error:
-            if error.code != DENIED:
-                raise
-            raise unsaved(
-                "a trigger unlinks a large object that the role cannot read", "grant SELECT on it, or "
-            ) from None
         if len({each.object for each in chunks}) < done.deleted[OBJECTS] - done.inserted[OBJECTS]:
             raise RefusedError(_RACED)
         return chunks
 
 
 @contextlib.contextmanager
-def _unless_denied(relation: Relation) -> Iterator[None]:
+def _unless_denied(refusal: RefusedError) -> Iterator[None]:
     try:
         yield
     except PostgresError as error:
         if error.code != DENIED:
             raise
-        detail = f"cannot read the rows of {relation.label} that would go or change with it; grant SELECT on that table"
-        raise RefusedError(Objection("trigger", detail)) from None
+        raise refusal from None
 
 
 def activity(session: Session, table: TableInfo) -> Activity:

@@ -6,6 +6,7 @@ than SELECT.
 """
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from sweeper.databases.postgres import Session, array, oids
@@ -40,6 +41,15 @@ _CHUNKS = f"""
 """
 
 
+class Chunk(NamedTuple):
+    object: int
+    start: int
+    data: bytes
+    owner: str
+    grants: list[str]
+    """Each is the rest of a GRANT statement."""
+
+
 class Past:
     """Cursors for one deletion. A rollback closes them too."""
 
@@ -60,6 +70,11 @@ class Past:
 
     def fetch(self, cursor: str, count: int | None = None) -> list[Any]:
         return self._session.rows(f"FETCH {count or 'ALL'} FROM {cursor}")
+
+    def large_objects(self) -> Iterator[Chunk]:
+        """Call it before the deletion, and read the result after it."""
+        cursor = self.declare(_CHUNKS.format(is_recent=self.is_recent))
+        return (Chunk(*row) for rows in iter(partial(self.fetch, cursor, 16), []) for row in rows)
 
     def close(self) -> None:
         if self._cursors:
@@ -150,23 +165,3 @@ class ChangeReader:
             *place_parameters(places),
         )
         return list(map({row[:2]: _Version(row[:2], row[2], row[3]) for row in found}.get, places))
-
-
-class Chunk(NamedTuple):
-    object: int
-    start: int
-    data: bytes
-    owner: str
-    grants: list[str]
-    """Each is the rest of a GRANT statement."""
-
-
-class LargeObjectReader:
-    """Make it before the deletion."""
-
-    def __init__(self, past: Past) -> None:
-        self._past, self._cursor = past, past.declare(_CHUNKS.format(is_recent=past.is_recent))
-
-    def read(self) -> Iterator[Chunk]:
-        while rows := self._past.fetch(self._cursor, 16):
-            yield from map(Chunk._make, rows)

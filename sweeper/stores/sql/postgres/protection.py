@@ -21,7 +21,7 @@ from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.key import Key, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.links import PostgresLinks
 from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, list_rows, lister
-from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protectors, unknown_floor
+from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
 from sweeper.stores.sql.walk import origins_reaching
 
 _Held = dict[tuple[Relation, Terms], list[str | None]]
@@ -167,33 +167,22 @@ def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> P
 
 def by_policies(context: RunContext, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
     """Reads the tables of the other policies that a deletion can reach. Call it outside a transaction."""
-    found, policy = Protection(), context.policy_as(RowsPolicy)
-    for neighbour, is_reviewed in protectors(context):
-        other = neighbour.policy_as(RowsPolicy)
-        relations = [each for each in _tables_of(other, policy, table.catalog) if _can_reach(table, each[1])]
-        if is_reviewed:
-            found.whole |= {oid: awaits_review(each.label) for each, family in relations for oid in family - table.own}
-            relations = [(each, family) for each, family in relations if family & table.own]
-        if relations:
-            try:
-                found.keepers.append(_keeper(neighbour, is_reviewed, held, policy))
-            except SweeperError as error:
-                for relation, family in relations:
-                    found.whole |= dict.fromkeys(family, unknown_floor(relation.label, neighbour.name, error))
-    return found
+    policy, catalog = context.policy_as(RowsPolicy), table.catalog
 
+    def reached(other: RowsPolicy) -> dict[str, frozenset[int]]:
+        # Another role may have another search path.
+        schemas = {each.schema for each in catalog.relations.values()} if other.database != policy.database else ()
+        families = {each.label: catalog.family(each) for each in catalog.matching(other.table, schemas)}
+        return {label: family for label, family in families.items() if _can_reach(table, family)}
 
-def _tables_of(other: RowsPolicy, policy: RowsPolicy, catalog: Catalog) -> Iterator[tuple[Relation, frozenset[int]]]:
-    # Another role may have another search path.
-    schemas = {each.schema for each in catalog.relations.values()} if other.database != policy.database else ()
-    return ((each, catalog.family(each)) for each in catalog.matching(other.table, schemas))
+    return Protection(*protected_by_policies(context, table.own, reached, partial(_keeper, policy, held)))
 
 
 def _can_reach(table: TableInfo, family: frozenset[int]) -> bool:
     return table.is_triggered or not family.isdisjoint(table.affected)
 
 
-def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], asking: RowsPolicy) -> Keeper:
+def _keeper(asking: RowsPolicy, held: Mapping[str, Terms], context: RunContext, needs_review: bool) -> Keeper:
     policy = context.policy_as(RowsPolicy)
     with connect(context) as session:
         with session.reading():
@@ -206,7 +195,7 @@ def _keeper(context: RunContext, is_reviewed: bool, held: Mapping[str, Terms], a
                 for name, _ in look_up(table.catalog, relation, keys)
             }
         judge: _Judge = partial(_all, awaits_review(relation.label))
-        if not is_reviewed:
+        if not needs_review:
             floors = Floors(list_rows(session, table, context), context, relation.label, on_hold)
             judge = partial(_by_floors, floors, rows)
     query = f"SELECT tableoid, ctid::text, {table.facts} FROM {table.key.source} WHERE {table.where.sql}"

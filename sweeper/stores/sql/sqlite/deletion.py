@@ -3,7 +3,6 @@
 import contextlib
 import sqlite3
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -15,7 +14,6 @@ from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.backups import BackupStore
-from sweeper.stores.sql.cascades import Effect
 from sweeper.stores.sql.deletion import (
     KEPT,
     REFERRED_TO,
@@ -25,10 +23,9 @@ from sweeper.stores.sql.deletion import (
     RefusedError,
     RetryError,
     change_in,
-    one_by_one,
 )
-from sweeper.stores.sql.sqlite.guards import BACKUP, GuardWatch, RowGuard, backup_guards
-from sweeper.stores.sql.sqlite.rows import CascadeCounter, RowSet
+from sweeper.stores.sql.sqlite.guards import BACKUP, DeletionWatch, RowGuard, backup_guards
+from sweeper.stores.sql.sqlite.rows import RowSet
 from sweeper.stores.sql.sqlite.schema import TableInfo, schema_version
 
 TURN_SECONDS = 0.035
@@ -121,9 +118,8 @@ class SqliteDeleter(Deleter):
             for pragma in ("synchronous = EXTRA", "temp_store = MEMORY"):
                 database.patiently(partial(self._connection.execute, f"PRAGMA {pragma}"))
             database.begin_reading(self._connection)
-            self._counter = CascadeCounter(self._connection, table)
             self._set = RowSet(self._connection, table, policy)
-            self._watch = GuardWatch(self._connection, table)
+            self._watch = DeletionWatch(self._connection, table)
             self._watch.add(guards)
             self._data_version = data_version(self._connection)
             self._connection.execute("COMMIT")
@@ -160,7 +156,6 @@ class SqliteDeleter(Deleter):
         self._compares_with_backup = True
 
     def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
-        self._counter.take()
         self._watch.take()
         if as_set or self._where_once:
             with self._database.access():
@@ -225,10 +220,11 @@ class SqliteDeleter(Deleter):
         if as_set or self._where_once:
             changed = self._set.changed()
             self._pacer.subquery_seconds = self._set.subquery_seconds
-        return self._delete_set(rows, changed) if as_set else self._delete_one_by_one(rows, changed)
+        if as_set:
+            return self._delete_set(rows, changed)
+        return Deletion.one_by_one(rows.names, self._pacer.seconds, partial(self._delete_or_undo, rows, changed))
 
     def _delete_set(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
-        count = len(rows.names)
         self._database.heed_stop(self._connection, time.monotonic() + _OVERRUN_FACTOR * self._pacer.seconds)
         try:
             deleted = self._set.delete(changed)
@@ -237,37 +233,30 @@ class SqliteDeleter(Deleter):
         except sqlite3.OperationalError as error:
             if error_name(error) != "SQLITE_INTERRUPT":
                 raise
-            self._pacer.record_overrun(count)
+            self._pacer.record_overrun(len(rows.names))
             raise RetryError from None
         self._database.heed_stop(self._connection)
-        self._counter.take_own()
-        if deleted != count - len(changed) or self._watch.take():
-            raise RetryError("in turn")
+        self._watch.take_own()
         deletion = Deletion.of(rows.names, changed)
-        deletion.effects = self._counter.take()
+        objection, deletion.effects = self._watch.take()
+        if objection or deleted != len(deletion.gone):
+            raise RetryError("in turn")
         return deletion
 
-    def _delete_one_by_one(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
-        deletion, select = Deletion(), partial(self._connection.execute, self._select)
-        for position, name in one_by_one(rows, self._pacer.seconds):
-            parameters = keys.parameters(self._table.key, name)
-            if objection := (
-                changed.get(position)
-                or change_in(rows, position, select(parameters).fetchone(), self._policy)
-                or self._delete_or_undo(parameters, position, deletion.effects)
-            ):
-                deletion.kept.append((name, objection))
-            else:
-                deletion.gone.append(name)
-        return deletion
-
-    def _delete_or_undo(self, parameters: list[keys.Value], position: int, total: Counter[Effect]) -> Objection | None:
-        connection = self._connection
+    def _delete_or_undo(
+        self, rows: PlannedRows, changed: dict[int, Objection], position: int, total: Deletion
+    ) -> Objection | None:
+        connection, parameters = self._connection, keys.parameters(self._table.key, rows.names[position])
+        if position in changed:
+            return changed[position]
+        if change := change_in(rows, position, connection.execute(self._select, parameters).fetchone(), self._policy):
+            return change
         connection.execute("SAVEPOINT one")
         refusal = self._delete_one(parameters)
-        objection, effects = self._watch.take() or refusal, self._counter.take()
+        objection, effects = self._watch.take()
+        objection = objection or refusal
         if not objection:
-            total.update(effects)
+            total.effects.update(effects)
         elif connection.in_transaction:
             connection.execute("ROLLBACK TO one")
         else:  # a trigger has rolled everything back
@@ -282,7 +271,7 @@ class SqliteDeleter(Deleter):
             deleted = self._connection.execute(self._delete, parameters).rowcount
         except sqlite3.IntegrityError as error:
             return _refusal(error)
-        if max(deleted, self._counter.take_own()) > 1:
+        if max(deleted, self._watch.take_own()) > 1:
             guard: GuardId = "foreign-key" if table.refers_to_itself else "trigger"
             return Objection(guard, "other rows of the table would go with it")
         if not deleted or (table.reach.triggered and self._connection.execute(self._select, parameters).fetchall()):

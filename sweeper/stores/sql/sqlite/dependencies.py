@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sweeper.databases.sql import has_replace, has_subquery, quoted
+from sweeper.databases.sql import has_replace, quoted
 
 _VIRTUAL_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND NOT rootpage"
 _VERBS = {sqlite3.SQLITE_DELETE: "delete", sqlite3.SQLITE_INSERT: "insert", sqlite3.SQLITE_UPDATE: "update"}
@@ -52,8 +52,7 @@ def find_dependencies(
         # On a stand-in for the row, every table that is read is read by a subquery.
         in_subqueries = accesses(connection, f"SELECT {where} FROM (SELECT {stand_in}) AS {quoted(table)}")
     except sqlite3.DatabaseError:
-        # Only the words tell: SQLite reports no SELECT for an IN that it answers from an index.
-        in_subqueries, row_columns = on_row if has_subquery(where) else [], None
+        in_subqueries, row_columns = [] if _reads_only_the_row(connection, table, where) else on_row, None
     # A table of which no column is read, as in count(*), is reported as the SQL spells it.
     inputs = {each.table.lower() for each in in_subqueries if each.action == sqlite3.SQLITE_READ}
     # A virtual table may read any other, as a full-text index does its content.
@@ -63,6 +62,15 @@ def find_dependencies(
         changed.add(table)
     known = frozenset(inputs) if inputs.isdisjoint(map(str.lower, virtual)) else None
     return Dependencies(bool(inputs), tuple(sorted(changed)), bool(own_writes), row_columns, known)
+
+
+def _reads_only_the_row(connection: sqlite3.Connection, table: str, where: str) -> bool:
+    """SQLite reports no SELECT for an IN that it answers from an index, but refuses any in a partial index."""
+    try:
+        connection.execute(f"EXPLAIN CREATE INDEX main.sweeper_probe ON {quoted(table)} (0) WHERE {where}").close()
+    except sqlite3.DatabaseError:
+        return False
+    return True
 
 
 def accesses(connection: sqlite3.Connection, statement: str) -> list[Access]:

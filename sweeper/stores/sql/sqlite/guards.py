@@ -1,14 +1,16 @@
-"""Tells, in SQL, whether a row that a deletion reaches must stay as it is."""
+"""Tells, in SQL, which rows a deletion reaches, and whether one must stay as it is."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
-from sweeper.stores.sql.cascades import UPDATES
+from sweeper.stores.sql import keys
+from sweeper.stores.sql.cascades import UPDATES, Effect
 from sweeper.stores.sql.keys import Value
-from sweeper.stores.sql.sqlite.schema import TableInfo, conflicts, row_identity
+from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, conflicts
 
 BACKUP = "sweeper_backup"
 """The name under which the backup must be attached."""
@@ -77,30 +79,44 @@ class GuardCaller:
         return self._numbers[objection]
 
 
-class GuardWatch:
-    """Asks guards about each row that a deletion is about to touch, with temporary triggers."""
+class DeletionWatch:
+    """Asks guards about each row that a deletion is about to touch, and counts those that it has.
+
+    It uses temporary triggers, which belong to one connection and leave no trace in the database. Make it, and call
+    `add`, in a transaction that is then committed.
+    """
 
     def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
-        self._connection, self._written = connection, table.reach.written
-        self._caller = GuardCaller(connection)
+        self._connection, self._table, self._caller = connection, table, GuardCaller(connection)
         self._objection: Objection | None = None
-        self._triggers = 0
+        self._counted, self._seen, self._triggers = _counted_events(table), Counter[Effect](), 0
         connection.create_function("sweeper_object", 1, self._object)
+        connection.create_function("sweeper_saw", 1, self._saw)
+        for number, (effect, event) in enumerate(self._counted):
+            self._on(f"AFTER {event}", effect.table, f"SELECT sweeper_saw({number})")
 
     def add(self, guards: Iterable[RowGuard]) -> None:
-        """Call it in a transaction that is then committed."""
         for guard in guards:
             for event, rows in self._events(guard):
-                self._triggers += 1
-                self._connection.execute(
-                    f"CREATE TEMP TRIGGER sweeper_guard_{self._triggers} BEFORE {event} ON main.{quoted(guard.table)} "
-                    f"BEGIN SELECT sweeper_object(verdict) FROM ({self._caller.query(guard, rows)}); END"
-                )
+                verdicts = self._caller.query(guard, rows)
+                self._on(f"BEFORE {event}", guard.table, f"SELECT sweeper_object(verdict) FROM ({verdicts})")
 
-    def take(self) -> Objection | None:
-        """Returns the first objection since the last call. What caused it must be undone."""
-        objection, self._objection = self._objection, None
-        return objection
+    def take(self) -> tuple[Objection | None, Counter[Effect]]:
+        """Returns the first objection and the effects since the last call. What caused an objection must be undone."""
+        taken, self._objection, self._seen = (self._objection, self._seen), None, Counter()
+        return taken
+
+    def take_own(self) -> int:
+        """Returns how many rows of the policy's table went since the last call. 0 if only the named one can."""
+        return self._seen.pop(Effect(self._table.name, "CASCADE"), 0)
+
+    def _on(self, event: str, table: str, statement: str) -> None:
+        self._triggers += 1
+        trigger = f"sweeper_watch_{self._triggers} {event} ON main.{quoted(table)}"
+        self._connection.execute(f"CREATE TEMP TRIGGER {trigger} BEGIN {statement}; END")
+
+    def _saw(self, number: int) -> None:
+        self._seen[self._counted[number][0]] += 1
 
     def _object(self, verdict: int | None) -> None:
         if verdict is not None and not self._objection:
@@ -108,12 +124,10 @@ class GuardWatch:
 
     def _events(self, guard: RowGuard) -> Iterator[tuple[str, str]]:
         """Yields each event that can harm the guard's rows, with the condition that finds those that it touches."""
-        if not (verbs := self._written.get(guard.table, set()).intersection(guard.verbs)):
+        if not (verbs := self._table.reach.written.get(guard.table, set()).intersection(guard.verbs)):
             return
-        this_row = " AND ".join(
-            f"{quoted(each.name)} = old.{quoted(each.name)} COLLATE {quoted(each.collation)}"
-            for each in row_identity(self._connection, guard.table)
-        )
+        key = Columns(self._connection, guard.table).identity
+        this_row = keys.equals(key, (f"old.{quoted(each.name)}" for each in key))
         for verb in sorted(verbs - {"replace"}):
             yield verb.upper(), this_row
         if "replace" in verbs:  # it fires no trigger for the rows that it removes
@@ -122,16 +136,28 @@ class GuardWatch:
                 yield "UPDATE", f"{conflict} AND NOT ({this_row})"
 
 
+def _counted_events(table: TableInfo) -> list[tuple[Effect, str]]:
+    reach = table.reach
+    actions = {name: "TRIGGER" for name in reach.written if "delete" in reach.triggered.get(name, ())}
+    actions.update((each.child, "CASCADE") for each in table.references if each.on_delete == "CASCADE")
+    if actions:
+        actions[table.name] = "CASCADE"
+    return [(Effect(name, action), "DELETE") for name, action in actions.items()] + [
+        (each.effect, f"UPDATE OF {', '.join(quoted(column) for column, _ in each.columns)}")
+        for each in table.references
+        if each.on_delete in UPDATES
+    ]
+
+
 def backup_guards(connection: sqlite3.Connection, table: TableInfo) -> Iterator[RowGuard]:
     for name in table.reach.written:
         row, updated = f"main.{quoted(name)}", table.reach.updated.get(name, set())
         # A trigger can meet such a row in every run, which must not go unnoticed.
         by_trigger = name != table.name and name in table.reach.triggered
         judge = always(Objection("trigger" if by_trigger else "changed", f"a row of {name} is newer than the backup"))
-        saved = f"SELECT 1 FROM {BACKUP}.{quoted(name)} AS sweeper_saved WHERE " + " AND ".join(
-            f"sweeper_saved.{quoted(each.name)} = {row}.{quoted(each.name)} COLLATE {quoted(each.collation)}"
-            for each in row_identity(connection, name)
-        )
+        key = Columns(connection, name).identity
+        is_it = keys.equals(key, (f"{row}.{quoted(each.name)}" for each in key), "sweeper_saved.")
+        saved = f"SELECT 1 FROM {BACKUP}.{quoted(name)} AS sweeper_saved WHERE {is_it}"
         columns = [column for (column,) in connection.execute("SELECT name FROM pragma_table_info(?, 'main')", [name])]
         # The run's own deletions may have changed the `updated` columns.
         same = _all([_is_saved(row, column) for column in columns if column not in updated])

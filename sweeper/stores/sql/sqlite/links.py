@@ -91,13 +91,13 @@ class SqliteLinks:
             column, bounds = f"c.{quoted(between.column)}", (between.low, between.high)
             source += f" AND NOT (typeof({column}) IN ('integer', 'real') AND +{column} BETWEEN ? AND ?)"
         # The guard's query names its table, which could be called like an alias.
-        key = {f"sweeper_judged_{at}": each for at, each in enumerate(self._table.keys[guard.table])}
+        key = [f"sweeper_judged_{at}" for at in range(len(self._table.keys[guard.table]))]
         shown = [f"sweeper_shown_{at}" for at in range(len(self._table.keys[table]))]
-        is_it = (f"{quoted(each.name)} = {name} COLLATE {quoted(each.collation)}" for name, each in key.items())
+        is_it = keys.equals(self._table.keys[guard.table], key)
         rows = self.connection.execute(
             f"WITH sweeper_reached ({', '.join((*key, *shown))}) AS "
             f"(SELECT {self._key(guard.table, 'c')}, {self._key(table, alias)} FROM {source}) "
-            f"SELECT max(({self._caller.query(guard, ' AND '.join(is_it))})) AS sweeper_verdict, {', '.join(shown)} "
+            f"SELECT max(({self._caller.query(guard, is_it)})) AS sweeper_verdict, {', '.join(shown)} "
             f"FROM sweeper_reached GROUP BY {', '.join(shown)} HAVING sweeper_verdict IS NOT NULL",
             bounds,
         ).fetchall()

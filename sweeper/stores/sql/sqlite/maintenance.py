@@ -7,7 +7,7 @@ import stat
 import time
 from functools import partial
 
-from sweeper._text import escape, human_size
+from sweeper._text import escape, human_size, some_of
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome, SideEffect
 from sweeper.core.weight import Weight
@@ -17,7 +17,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.mounts import space
 from sweeper.stores.sql.actions import Maintenance, TableBatch
 from sweeper.stores.sql.backups import BackupStore
-from sweeper.stores.sql.sqlite.schema import tables_with_movable_rowids
+from sweeper.stores.sql.sqlite.schema import Columns, ordinary_tables
 from sweeper.stores.sql.table import Table
 
 COPY_SECONDS = 900.0
@@ -41,8 +41,7 @@ class Backups(BackupStore):
         try:
             _match_access(descriptor, self._database.status, stat.S_IWUSR | stat.S_IRUSR)
             path = os.path.join(self.directory, self._partial)
-            rows = self._copy(path, self._table)
-            self._verify(path, self._table, rows)
+            self._verify(path, self._copy(path))
             if not os.path.samestat(os.lstat(path), os.fstat(descriptor)):
                 raise SweeperError("the copy was replaced while it was made; let nobody else write backup_dir")
             _match_access(descriptor, self._database.status)
@@ -50,7 +49,7 @@ class Backups(BackupStore):
         finally:
             os.close(descriptor)
 
-    def _copy(self, path: str, table: str) -> int:
+    def _copy(self, path: str) -> int:
         deadline = time.monotonic() + COPY_SECONDS
 
         def between_steps(*_: int) -> None:
@@ -67,16 +66,19 @@ class Backups(BackupStore):
             copy.execute("PRAGMA journal_mode = OFF")
             copy.execute("PRAGMA synchronous = OFF")  # synced later, when the application no longer waits
             source.backup(copy, pages=_PAGES_PER_STEP, progress=between_steps)
-            return _count(source, table)
+            return self._count(source)
 
-    def _verify(self, path: str, table: str, rows: int) -> None:
+    def _verify(self, path: str, rows: int) -> None:
         with self._database.access(), contextlib.closing(open_file(path, "immutable=1")) as copy:
             self._database.heed_stop(copy)
             verdict = _check(copy)
             if verdict != "ok":
                 raise SweeperError(f"the copy is corrupt ({' '.join(verdict.split())}); repair or restore the database")
-            if (copied := _count(copy, table)) != rows:
+            if (copied := self._count(copy)) != rows:
                 raise SweeperError(f"the copy has {copied} of {rows} rows; check the disk that holds backup_dir")
+
+    def _count(self, connection: sqlite3.Connection) -> int:
+        return int(connection.execute(f"SELECT count(*) FROM {self._table}").fetchone()[0])
 
 
 def _check(copy: sqlite3.Connection) -> str:
@@ -95,10 +97,6 @@ def _check(copy: sqlite3.Connection) -> str:
             pragma = "quick_check"
 
 
-def _count(connection: sqlite3.Connection, table: str) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
-
-
 def _match_access(descriptor: int, source: os.stat_result, extra: int = 0) -> None:
     """Gives the copy the database's owner and mode, so that nobody else can read it."""
     mode = source.st_mode & 0o666 | extra
@@ -111,11 +109,10 @@ def _match_access(descriptor: int, source: os.stat_result, extra: int = 0) -> No
 
 def why_not_vacuum(connection: sqlite3.Connection, database: Database) -> str | None:
     """Returns a warning if a vacuum could change rowids, which a full-text index or the application may have stored."""
-    if not (tables := tables_with_movable_rowids(connection)):
+    if not (tables := [name for name in ordinary_tables(connection) if Columns(connection, name).has_movable_rowids]):
         return None
-    named = ", ".join(tables[:3]) + (f" and {len(tables) - 3} more" if len(tables) > 3 else "")
     return escape(
-        f"not vacuumed, as that could change the rowids of tables with no INTEGER PRIMARY KEY ({named}); "
+        f"not vacuumed, as that could change the rowids of tables with no INTEGER PRIMARY KEY ({some_of(tables)}); "
         f"remove `vacuum`, or leave it to the application: {database.path}"
     )
 

@@ -8,23 +8,15 @@ from sweeper.core.holds import Terms
 from sweeper.core.objection import Objection, obstacle
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database
-from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
-from sweeper.stores.sql.cascades import WRITES, children
+from sweeper.stores.sql.cascades import WRITES, Tables, children
 from sweeper.stores.sql.listing import time_or_none
-from sweeper.stores.sql.protection import (
-    Floors,
-    TableHoldGuard,
-    awaits_review,
-    held_child,
-    protectors,
-    unknown_floor,
-)
+from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
 from sweeper.stores.sql.sqlite.guards import Between, RowGuard, always
 from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
-from sweeper.stores.sql.sqlite.schema import TableInfo, describe, match_name, naming_key
+from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, describe, match_name
 from sweeper.stores.sql.walk import origins_reaching
 
 _REPLACED = Objection("trigger", "other rows of the table would go with it")
@@ -36,7 +28,7 @@ class RowsHoldGuard(TableHoldGuard):
         with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
             tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
             return not any(
-                key is None or _names_found(connection, table, key, naming_key(connection, table))
+                key is None or _names_found(connection, table, key, Columns(connection, table).naming_key)
                 for (table,) in tables
                 for key, _ in _in_table(table, {name: Terms("", 0)})
             )
@@ -68,7 +60,7 @@ class RowsHoldGuard(TableHoldGuard):
 
 def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Terms]) -> dict[str, Terms]:
     """Returns the holds on single rows of a table, by each name that such a row has."""
-    key = naming_key(connection, table)
+    key = Columns(connection, table).naming_key
     return {
         name: terms
         for text, terms in _in_table(table, held)
@@ -85,7 +77,11 @@ def hold_guards(connection: sqlite3.Connection, table: TableInfo, held: Mapping[
 
 
 def _hold_guard(connection: sqlite3.Connection, table: str, verbs: set[str], held: Mapping[str, Terms]) -> RowGuard:
-    key, whole, rows = naming_key(connection, table), _on_whole(table, held), held_names(connection, table, held)
+    key, whole, rows = (
+        Columns(connection, table).naming_key,
+        _on_whole(table, held),
+        held_names(connection, table, held),
+    )
 
     def judge(values: Sequence[keys.Value]) -> Objection | None:
         terms = whole or rows.get(keys.name_of(key, values))
@@ -107,7 +103,7 @@ def _in_table(table: str, held: Mapping[str, Terms]) -> Iterator[tuple[str | Non
 
 def _names_found(connection: sqlite3.Connection, table: str, key: str, named_by: keys.Key) -> list[str]:
     """Returns the name of the row that a key finds, which may be spelt otherwise, as under COLLATE NOCASE."""
-    source, found_by = f"main.{quoted(table)}", naming_key(connection, table)
+    source, found_by = f"main.{quoted(table)}", Columns(connection, table).naming_key
     query = f"SELECT {keys.columns(named_by, source)} FROM {source} WHERE {keys.lookup(found_by)}"
     try:
         return [keys.name_of(named_by, row) for row in connection.execute(query, keys.parameters(found_by, key))]
@@ -119,38 +115,31 @@ def policy_guards(
     database: Database, table: TableInfo, context: RunContext, held: Mapping[str, Terms]
 ) -> list[RowGuard]:
     """Returns the guards for the tables that deleting from `table` can reach. `held` has the database's holds."""
-    guards = [RowGuard(table.name, {"replace"}, always(_REPLACED))]
-    for other, needs_review in protectors(context):
-        name = match_name(other.policy_as(RowsPolicy).table, table.reach.written)
-        if name is None or not (verbs := table.side_effects_on(name)):
-            continue
-        try:
-            with database.reading() as connection:
-                guards += _guards(connection, table, name, other, held, needs_review)
-        except SweeperError as error:
-            guards.append(RowGuard(name, verbs, always(unknown_floor(name, other.name, error))))
-    return guards
+
+    def reached(other: RowsPolicy) -> dict[str, Tables]:
+        name = match_name(other.table, table.reach.written)
+        return {name: frozenset([name])} if name is not None and table.side_effects_on(name) else {}
+
+    def guard_of(other: RunContext, needs_review: bool) -> RowGuard:
+        with database.reading() as connection:
+            return _guard(connection, table, other, held, needs_review)
+
+    whole, guards = protected_by_policies(context, frozenset([table.name]), reached, guard_of)
+    guards += [RowGuard(name, table.side_effects_on(name), always(objection)) for name, objection in whole.items()]
+    return [RowGuard(table.name, {"replace"}, always(_REPLACED)), *guards]
 
 
-def _guards(
-    connection: sqlite3.Connection,
-    table: TableInfo,
-    name: str,
-    other: RunContext,
-    held: Mapping[str, Terms],
-    needs_review: bool,
-) -> Iterator[RowGuard]:
-    """Yields the guards of one policy, whose table is `name`."""
-    policy, verbs = other.policy_as(RowsPolicy), table.side_effects_on(name)
-    if needs_review and name != table.name:
-        yield RowGuard(name, verbs, always(awaits_review(name)))
-        return
+def _guard(
+    connection: sqlite3.Connection, table: TableInfo, other: RunContext, held: Mapping[str, Terms], needs_review: bool
+) -> RowGuard:
+    """Returns the guard for the rows that another policy selects."""
+    policy = other.policy_as(RowsPolicy)
     its = describe(connection, policy)
+    name, verbs = its.name, table.side_effects_on(its.name)
     # Halfway through a deletion, a `where` that reads what it changes no longer finds the rows that it did before.
     where = "1" if its.dependencies.reads_any(table.reach.written) else its.where
     if needs_review:
-        yield RowGuard(name, verbs, always(awaits_review(name)), where=where)
-        return
+        return RowGuard(name, verbs, always(awaits_review(name)), where=where)
     floors = Floors(list_rows(connection, its, name, other), other, name, held_names(connection, name, held))
 
     def judge(values: Sequence[keys.Value]) -> Objection | None:
@@ -162,7 +151,7 @@ def _guards(
     scale = 1000 if policy.time_format == "unix_ms" else 1
     # A second is left at each end, since times may be rounded.
     free = Between(its.time_column, (floors.free_after + 1) * scale, (floors.free_before - 1) * scale)
-    yield RowGuard(name, verbs, judge, columns, where, None if policy.time_format == "iso" else free)
+    return RowGuard(name, verbs, judge, columns, where, None if policy.time_format == "iso" else free)
 
 
 GUARD = RowsHoldGuard

@@ -1,9 +1,8 @@
-"""The statements that list, read, delete and count many rows at once."""
+"""The statements that list, read and delete many rows at once."""
 
 import json
 import sqlite3
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -14,10 +13,9 @@ from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
-from sweeper.databases.sqlite import error_name, read_quickly
+from sweeper.databases.sqlite import error_name
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys, listing
-from sweeper.stores.sql.cascades import UPDATES, Effect
 from sweeper.stores.sql.deletion import GONE, PlannedRows, changed_rows, is_as_planned
 from sweeper.stores.sql.listing import Page
 from sweeper.stores.sql.sqlite.schema import TableInfo
@@ -83,10 +81,7 @@ class KeyList:
 
     def finds(self, table: str) -> str:
         """Returns the condition that joins a table's rows to the list."""
-        return " AND ".join(
-            f"{table}.{quoted(column.name)} = +{name} COLLATE {quoted(column.collation)}"
-            for column, name in zip(self._key, self._columns, strict=True)
-        )
+        return keys.equals(self._key, (f"+{name}" for name in self._columns), f"{table}.")
 
     def load(self, names: Sequence[str]) -> None:
         digits = "".join(names)
@@ -141,12 +136,9 @@ class RowSet:
             if at_once and is_as_planned(self._rows, at_once[0], self._policy):
                 return {}
             self._reads_at_once = False  # what failed once may well fail each time, and writers are waiting
-        query = f"SELECT {table.facts}, CASE WHEN {table.where} THEN 1 ELSE 0 END FROM {source} ORDER BY {position}"
-        found = read_quickly(self._connection, lambda: self._select(query))
-        if len(found) < len(self._rows.names):
-            present = self._connection.execute(f"SELECT {position} FROM {source} ORDER BY {position}")
-            by_position = {each: facts for (each,), facts in zip(present, found, strict=True)}
-            found = [by_position.get(each, GONE) for each in self._range or range(len(self._rows.names))]
+        selected = f"CASE WHEN {table.where} THEN 1 ELSE 0 END"
+        present = {row[3]: row for row in self._select(f"SELECT {table.facts}, {selected}, {position} FROM {source}")}
+        found = [present.get(each, GONE) for each in self._range or range(len(self._rows.names))]
         return changed_rows(self._rows, found, self._policy)
 
     def delete(self, staying: Collection[int]) -> int:
@@ -167,7 +159,7 @@ class RowSet:
         return connection.execute(f"DELETE FROM {table.sql} WHERE {rowid} IN ({rowids})").rowcount
 
     def _source(self) -> tuple[str, str]:
-        """Returns what to select the rows from, which ends in a condition, and the column that orders them."""
+        """Returns what to select the rows from, which ends in a condition, and the column that numbers them."""
         if not self._range:
             return self._joined, "sweeper_position"
         return f"{self._table.sql} WHERE {self._key} BETWEEN {self._range[0]} AND {self._range[-1]}", self._key
@@ -183,43 +175,3 @@ class RowSet:
             found.append(row)
         self.subquery_seconds += longest
         return found
-
-
-class CascadeCounter:
-    """Counts with temporary triggers, which belong to one connection and leave no trace in the database."""
-
-    def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
-        self._own = Effect(table.name, "CASCADE")
-        self._effects: list[Effect] = []
-        self._seen: Counter[Effect] = Counter()
-        connection.create_function("sweeper_saw", 1, self._saw)
-        for number, (effect, event) in enumerate(_events(table)):
-            self._effects.append(effect)
-            connection.execute(
-                f"CREATE TEMP TRIGGER sweeper_count_{number} AFTER {event} ON main.{quoted(effect.table)} "
-                f"BEGIN SELECT sweeper_saw({number}); END"
-            )
-
-    def take_own(self) -> int:
-        """Returns how many rows of the policy's table went since the last call. 0 if only the named one can."""
-        return self._seen.pop(self._own, 0)
-
-    def take(self) -> Counter[Effect]:
-        seen, self._seen = self._seen, Counter()
-        return seen
-
-    def _saw(self, number: int) -> None:
-        self._seen[self._effects[number]] += 1
-
-
-def _events(table: TableInfo) -> list[tuple[Effect, str]]:
-    reach = table.reach
-    actions = {name: "TRIGGER" for name in reach.written if "delete" in reach.triggered.get(name, ())}
-    actions.update((each.child, "CASCADE") for each in table.references if each.on_delete == "CASCADE")
-    if actions:
-        actions[table.name] = "CASCADE"
-    return [(Effect(name, action), "DELETE") for name, action in actions.items()] + [
-        (each.effect, f"UPDATE OF {', '.join(quoted(column) for column, _ in each.columns)}")
-        for each in table.references
-        if each.on_delete in UPDATES
-    ]

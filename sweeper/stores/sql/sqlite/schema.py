@@ -13,6 +13,9 @@ from sweeper.stores.sql.keys import Key, KeyColumn
 from sweeper.stores.sql.sqlite.dependencies import Dependencies, Reach, find_dependencies, find_reach
 
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
+_KEY_INDEX = """
+    SELECT c.name, c.coll, c.key FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) c WHERE i.origin = 'pk'
+"""
 
 
 @dataclass(frozen=True)
@@ -73,35 +76,75 @@ class TableInfo:
         return self.reach.written.get(table, set()) - harmless
 
 
+class Columns:
+    """The columns of any table, and the keys among them."""
+
+    def __init__(self, connection: sqlite3.Connection, table: str) -> None:
+        found = connection.execute("SELECT pk, name, upper(type) FROM pragma_table_xinfo(?)", [table]).fetchall()
+        # In the primary key's index, a rowid has no name.
+        index = connection.execute(_KEY_INDEX, [table]).fetchall()
+        collations = {name: collation for name, collation, is_key in index if is_key}
+        self._table, self.names = table, [name for _, name, _ in found]
+        self.primary_key = [
+            KeyColumn(name, collations.get(name, "BINARY"), _is_textual(declared))
+            for place, name, declared in sorted(found)
+            if place
+        ]
+        self.key_is_rowid = not index
+        has_rowid = not index or any(name is None for name, _, _ in index)
+        self.rowid_names = [name for name in _ROWID_NAMES if has_rowid and not match_name(name, self.names)]
+        """Those that no column has taken, and none for a table WITHOUT ROWID."""
+        self.has_movable_rowids = has_rowid and not (self.key_is_rowid and self.primary_key)
+        """VACUUM may change a rowid that is no INTEGER PRIMARY KEY."""
+
+    @property
+    def naming_key(self) -> Key:
+        """The columns by which the log and holds name the rows."""
+        return self.primary_key or self.identity
+
+    @property
+    def identity(self) -> Key:
+        """What tells rows apart: the rowid where there is one, since a primary key beside it may hold NULLs."""
+        if key := [KeyColumn(name) for name in self.rowid_names[:1]] or self.primary_key:
+            return key
+        raise SweeperError(
+            f"the table {self._table!r} has columns that hide its rowid, and no primary key; give it one"
+        )
+
+    def find(self, setting: str, wanted: str) -> str:
+        return _find(setting, wanted, self.names, f"the table {self._table!r} has no column")
+
+
+def _is_textual(declared: str) -> bool:
+    return "INT" not in declared and any(word in declared for word in ("CHAR", "CLOB", "TEXT"))
+
+
 def schema_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA main.schema_version").fetchone()[0])
 
 
 def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
-    tables = _ordinary_tables(connection)
+    tables = ordinary_tables(connection)
     name = _find_table(connection, policy.table, tables)
     _check_deletable(connection, name)
-    names = list(_column_types(connection, name))
+    columns = Columns(connection, name)
     references = reachable(
         frozenset([name]), [each for table in tables for each in _references(connection, table, tables)]
     )
-    keys = {each.child: row_identity(connection, each.child) for each in references}
-    keys[name] = naming_key(connection, name)
+    keys = {each.child: Columns(connection, each.child).identity for each in references}
+    keys[name] = columns.naming_key
     where = _checked_condition(connection, name, policy.where) if policy.where else "1"
-    rowid_names = _rowid_names(connection, name)
     return TableInfo(
         name=name,
         key=keys[name],
-        has_primary_key=bool(_key_names(connection, name)),
-        rowid=next(iter(rowid_names), None),
-        key_is_rowid=not _key_index(connection, name),
-        time_column=_find("time_column", policy.time_column, names, f"the table {name!r} has no column"),
-        group_column=_find("group_by", policy.group_by, names, f"the table {name!r} has no column")
-        if policy.group_by and policy.grouped
-        else None,
+        has_primary_key=bool(columns.primary_key),
+        rowid=next(iter(columns.rowid_names), None),
+        key_is_rowid=columns.key_is_rowid,
+        time_column=columns.find("time_column", policy.time_column),
+        group_column=columns.find("group_by", policy.group_by) if policy.group_by and policy.grouped else None,
         where=where,
-        dependencies=find_dependencies(connection, name, names, rowid_names, where),
+        dependencies=find_dependencies(connection, name, columns.names, columns.rowid_names, where),
         references=references,
         keys=keys,
         reach=find_reach(connection, name, tables),
@@ -109,14 +152,9 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
     )
 
 
-def naming_key(connection: sqlite3.Connection, table: str) -> Key:
-    """Returns the columns by which the log and holds name a table's rows."""
-    return _primary_key(connection, table) or row_identity(connection, table)
-
-
 def conflicts(connection: sqlite3.Connection, table: str) -> Iterator[str]:
     """Yields a condition for each unique key. It finds at least the rows that a trigger's `new` row collides with."""
-    for name in _rowid_names(connection, table)[:1]:
+    for name in Columns(connection, table).rowid_names[:1]:
         yield f"{name} = new.{name}"
     # Expressions and generated columns are left out. REPLACE turns a NULL that is forbidden into the default.
     values = {
@@ -129,16 +167,7 @@ def conflicts(connection: sqlite3.Connection, table: str) -> Iterator[str]:
         yield " AND ".join(same) or "1"
 
 
-def tables_with_movable_rowids(connection: sqlite3.Connection) -> list[str]:
-    """Returns the tables whose rowids VACUUM may change: those with a rowid that is no INTEGER PRIMARY KEY."""
-    return [
-        table
-        for table in _ordinary_tables(connection)
-        if not _key_names(connection, table) or any(name is None for name, _, _ in _key_index(connection, table))
-    ]
-
-
-def _ordinary_tables(connection: sqlite3.Connection) -> list[str]:
+def ordinary_tables(connection: sqlite3.Connection) -> list[str]:
     """Returns all tables but virtual ones, and those in which they or SQLite keep their own data."""
     found = connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY 1").fetchall()
     if sqlite3.sqlite_version_info >= (3, 37):
@@ -194,51 +223,6 @@ def _checked_condition(connection: sqlite3.Connection, table: str, where: str) -
     return text
 
 
-def _column_types(connection: sqlite3.Connection, table: str) -> dict[str, str]:
-    return dict(connection.execute("SELECT name, upper(type) FROM pragma_table_xinfo(?)", [table]))
-
-
-def _key_names(connection: sqlite3.Connection, table: str) -> list[str]:
-    found = connection.execute("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [table])
-    return [name for (name,) in found]
-
-
-def _key_index(connection: sqlite3.Connection, table: str) -> list[tuple[str | None, str, bool]]:
-    """Returns name, collation and whether it is in the key, for each column of the key's index. A rowid has no name."""
-    return connection.execute(
-        "SELECT c.name, c.coll, c.key FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) c WHERE i.origin = 'pk'",
-        [table],
-    ).fetchall()
-
-
-def _primary_key(connection: sqlite3.Connection, table: str) -> Key:
-    types = _column_types(connection, table)
-    collations = {name: collation for name, collation, is_key in _key_index(connection, table) if is_key}
-    return [
-        KeyColumn(name, collations.get(name, "BINARY"), _is_textual(types[name]))
-        for name in _key_names(connection, table)
-    ]
-
-
-def _is_textual(declared: str) -> bool:
-    return "INT" not in declared and any(word in declared for word in ("CHAR", "CLOB", "TEXT"))
-
-
-def _rowid_names(connection: sqlite3.Connection, table: str) -> list[str]:
-    """Returns the names of the rowid that no column has taken, and none for a table WITHOUT ROWID."""
-    index = _key_index(connection, table)
-    has_rowid = not index or any(name is None for name, _, _ in index)
-    taken = _column_types(connection, table)
-    return [name for name in _ROWID_NAMES if has_rowid and not match_name(name, taken)]
-
-
-def row_identity(connection: sqlite3.Connection, table: str) -> Key:
-    """Returns what tells rows apart: the rowid where there is one, since a primary key beside it may hold NULLs."""
-    if key := [KeyColumn(name) for name in _rowid_names(connection, table)[:1]] or _primary_key(connection, table):
-        return key
-    raise SweeperError(f"the table {table!r} has columns that hide its rowid, and no primary key; give it one")
-
-
 def _references(connection: sqlite3.Connection, child: str, tables: list[str]) -> list[Reference]:
     parts: dict[tuple[int, str, str], list[tuple[str, str]]] = {}
     for number, parent, action, source, target in connection.execute(
@@ -249,6 +233,7 @@ def _references(connection: sqlite3.Connection, child: str, tables: list[str]) -
     references = []
     for (_, parent, action), pairs in parts.items():
         if pairs[0][1] is None:
-            pairs = list(zip((source for source, _ in pairs), _key_names(connection, parent), strict=False))
+            key = Columns(connection, parent).primary_key
+            pairs = [(source, column.name) for (source, _), column in zip(pairs, key, strict=False)]
         references.append(Reference(child, parent, action, tuple(pairs), frozenset([child]), frozenset([parent])))
     return references

@@ -9,7 +9,7 @@ from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import Batch, JournalData, SideEffect
 from sweeper.core.holds import Terms
 from sweeper.databases.sql import quoted
-from sweeper.databases.sqlite import Database, read_quickly
+from sweeper.databases.sqlite import Database
 from sweeper.errors import AbortError, SweeperError
 from sweeper.guards import root as root_guard
 from sweeper.host.context import RunContext
@@ -41,8 +41,7 @@ class SqliteTable(Table):
             raise SweeperError("the database was replaced during the run; run again")
         with database.reading() as connection:
             self._table = table = describe(connection, policy)
-            root = f"{database.path}#{table.name}"
-            self.inventory = read_quickly(connection, partial(list_rows, connection, table, root, context))
+            self.inventory = list_rows(connection, table, f"{database.path}#{table.name}", context)
             self.cautions = list(slow_references(connection, table))
             no_vacuum = why_not_vacuum(connection, database) if policy.vacuum else None
         if no_vacuum:
@@ -63,7 +62,7 @@ class SqliteTable(Table):
             with database.reading() as connection:
                 table = describe(connection, policy)
                 inventory = list_rows(connection, table, f"{database.path}#{table.name}", context)
-            yield from (listing.prefix + name for listing in inventory.listings for name in listing.names())
+            yield from inventory.targets()
 
     @staticmethod
     def remaining(names: list[str], entry: JournalData, policy: Policy | None) -> tuple[str, Mapping[str, keys.Value]]:
