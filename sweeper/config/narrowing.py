@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from functools import cache
 
 from sweeper.config.globs import GLOBSTAR, Pattern, escape, name_test
+from sweeper.config.name_tokens import CODES, is_free, tokenize
 from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, SelectingPolicy
 
 _GLOB_TOKEN = re.compile(r"\\.|\[[^]]+\]|.", re.S)
-_FORMAT_TOKEN = re.compile(r"%-?[^%]|(?:\{[^}]*\}|\*)+|.", re.S)
 _DIRECTIVES = 0xF0000
 """In a glob, a directive such as %Y is the private-use character at this offset from its letter."""
+_SPELLINGS = {chr(_DIRECTIVES + ord(token[-1])): code.expression for token, code in CODES.items()}
 _SUBTYPES = {"dir": "empty_dir", "symlink": "dangling"}
 
 
@@ -74,13 +75,10 @@ def _name_filters(policy: Policy, root: str) -> list[list[Pattern]]:
 
 def _format_as_glob(component: str) -> str:
     """A directive is no wildcard: only * or the same directive selects all that it does, and it selects no *."""
-
-    def as_glob(token: str) -> str:
-        if len(token) > 1 and token.startswith("%"):
-            return chr(_DIRECTIVES + ord(token[-1]))
-        return "*" if len(token) > 1 or token == "*" else escape(token)
-
-    return "".join(map(as_glob, _FORMAT_TOKEN.findall(component)))
+    return "".join(
+        chr(_DIRECTIVES + ord(token[-1])) if token in CODES else "*" if is_free(token) else escape(token[0])
+        for token in tokenize(component)
+    )
 
 
 def _filters_within(one: Policy, other: Policy) -> bool:
@@ -129,9 +127,17 @@ def _name_within(component: str, wider: str) -> bool:
     for wanted in _GLOB_TOKEN.findall(wider):
         if wanted == "*":
             reached = set(range(min(reached), len(tokens) + 1))
-        elif not (reached := {at + 1 for at in reached if at < len(tokens) and _token_within(tokens[at], wanted)}):
+        elif not (reached := {at + length for at in reached for length in _lengths_within(tokens[at:], wanted)}):
             return False
     return len(tokens) in reached
+
+
+def _lengths_within(tokens: Sequence[str], wider: str) -> list[int]:
+    """Returns how many of the first tokens one token can stand for. A directive covers a date that is spelt out."""
+    if tokens and _token_within(tokens[0], wider):
+        return [1]
+    lengths = range(1, len(tokens) + 1) if wider in _SPELLINGS else ()
+    return [length for length in lengths if re.fullmatch(_SPELLINGS[wider], "".join(tokens[:length]))]
 
 
 def _token_within(token: str, wider: str) -> bool:

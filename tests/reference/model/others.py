@@ -182,7 +182,8 @@ def _selects_within(one, one_root, other, other_root, parts=False):
     def covered(globs, wider):
         samples = [glob.replace("**", deep).replace("//", "/") for glob in globs for deep in ("", "*", "*/*/*")]
         wider = [f"{glob}/**" if parts else glob for glob in wider]
-        return all(any(matches(glob, each.replace("*", "~"), dots=True) for glob in wider) for each in samples)
+        samples = [each.replace("*", "~") for each in samples]
+        return all(any(matches(glob, _unspelt(each, glob), dots=True) for glob in wider) for each in samples)
 
     ours = _globs(one, one_root)
     return all(any(covered(each, wider) for each in ours) for wider in _globs(other, other_root))
@@ -191,11 +192,22 @@ def _selects_within(one, one_root, other, other_root, parts=False):
 _SIZES = ("larger_than", "smaller_than")
 
 
+def _unspelt(path, glob):
+    """Puts a glob's directives in place of the dates that a path spells out for them."""
+    for codes in re.findall(r"(?:%\w[^*/%]*)+", glob):
+        spelt = re.sub(r"%\w", lambda code: _SPELT.get(code[0], "[0-9]{1,2}"), re.escape(codes))
+        path = re.sub(rf"(?<=[-/]){spelt}(?![0-9])", codes, path)
+    return path
+
+
+_SPELT = {"%Y": "[0-9]{4}", "%G": "[0-9]{4}", "%s": "[0-9]{9,10}", "%a": "[A-Z][a-z]{2}"}
+
+
 def _globs(keys, root):
     suffix = ".*.gz" if keys["kind"] == "logfile" else ""
     found = [f"{root}/{glob}{suffix}" for glob in listed(keys.get("match", "*"))]
-    # A directive stays as it is: it covers only itself, and not even a date that is spelt out in another's root.
     formats = [re.sub(r"(\{.*?\}|\*)+", "*", text).replace("%-", "%") for text in listed(keys.get("name_format"))]
+    formats = [each.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S") for each in formats]
     named = [f"{glob.rpartition('/')[0]}/{each}" for glob in found for each in formats]
     return [found, named] if named else [found]
 
