@@ -26,11 +26,14 @@ def plant(draft):
     duration = 2 * HOUR if is_slow or draft.chance(0.3) else 0
     delay = HOUR if is_slow or ("set_by" not in draft.likely and draft.chance(0.25)) else 0
     are_directories, is_hexadecimal = draft.chance(0.15), draft.chance(0.3)
+    earlier = 0
+    if apps == ["web1", "web2"] and "%" in text and draft.chance(0.5):  # the second host has stopped, or was replaced
+        apps, earlier = draft.pick(["101", "102"], ["102", "101"]), count * pace + draft.pick(0, 2 * DAY, 20 * DAY)
     for number in range(count):
         mishap = 0.25 if number == count - 1 else 0.06
         mishap *= 1 + ("valid_min_size" in draft.likely)
         for app in apps[:1] + draft.some(apps[1:], 1 - mishap):
-            began = silence + (count - 1 - number) * pace - (0 if app == apps[0] else delay)
+            began = silence + (count - 1 - number) * pace - (0 if app == apps[0] else delay - earlier)
             moment = datetime.fromtimestamp(case.now - began, UTC)
             name = moment.strftime(text.replace("%s", str(case.now - began))).format(app=app)
             path = f"{place}/{name}".replace("*", f"{number + 13:03X}" if is_hexadecimal else str(number + 7))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median_low
+from statistics import median_high, median_low
 
 from sweeper.core.items import Items, grouped, natural_key
 from sweeper.core.shapes import Name, hosts_and_parts_in, hosts_in, is_machine
@@ -11,27 +11,57 @@ from sweeper.core.shapes import Name, hosts_and_parts_in, hosts_in, is_machine
 _FEW_HOSTS = 10
 """Lower numbers are taken for hosts even if they rise: each may have its own night."""
 _PROCESS_ID = 1000
-_HOUR = 3600
+_A_DAYS_BUILDS = 100
+"""A lower number after the date may count the builds of that day, and so recur."""
+_HOUR, _WEEK = 3600, 7 * 86400
 
 
 def split_by_numbers(
-    items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]]
+    items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]], parts: list[Name]
 ) -> dict[str, list[int]]:
-    """Groups the items of one shape, which are oldest first. `by_field` has the groups that `name_format` gives."""
+    """Groups the items of one shape, which are oldest first. `by_field` has the groups that `name_format` gives.
+
+    What differs among the `parts` of a set names no producer, since any of those can be the head.
+    """
+    if len({part.labels for part in parts}) > 1:
+        return by_field
     by_label = grouped(members, lambda index: " ".join(names[index].labels))
     groups = by_field or _in_step(items, members, _with_shards(items, members, names))
-    if len(by_label) < 2:
-        return groups
-    if len(groups) < 2 and (take_turns(items, by_label) or _came_together(items, by_label, names)):
-        return by_label
-    # A host that has stopped neither comes with the others nor takes turns, so only its name shows it.
-    host_of = _hosts(items, list(by_label.values()), names)
+    if len(groups) < 2 <= len(by_label) and (take_turns(items, by_label) or _came_together(items, by_label, names)):
+        groups = by_label
+    # A host that has stopped no longer comes with the others, so only its name or its past shows it.
+    host_of = _hosts(items, list(by_label.values()), names) if len(by_label) > 1 else {}
+    count = min(len(names[index].values) for index in members)
+    whole = (at for at in range(count) if len({part.values[at : at + 1] for part in parts}) < 2)
+    bare = [at for at in whole if _recurs(items, members, names, at)]
     split: dict[str, list[int]] = {}
     for value, alike in groups.items():
-        by_host = grouped(alike, host_of.__getitem__)
+        by_host = grouped(alike, lambda i: " ".join([host_of.get(i, ""), *(names[i].values[at] for at in bare)]))
         for host, its_members in by_host.items():
-            split[f"{value} {host}".strip() if len(by_host) > 1 else value] = its_members
+            words = dict.fromkeys(f"{value} {host}".split())
+            split[" ".join(words) if len(by_host) > 1 else value] = its_members
     return split
+
+
+def _recurs(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
+    """Whether the numbers at one place come again on other days, and do not just succeed each other as versions do."""
+    groups, first = grouped(members, lambda index: names[index].values[at]), names[members[0]]
+    if not (first.is_dated and all(map(str.isdigit, groups))):
+        return False
+    if first.values[at] not in first.labels and min(map(int, groups)) < _A_DAYS_BUILDS:
+        return False
+    again = {value for value, its in groups.items() if names[its[0]].stamp[:1] != names[its[-1]].stamp[:1]}
+    if len(again) < 2 or 2 * sum(len(groups[value]) for value in again) <= len(members):
+        return False
+
+    def succeeds(old: str, new: str) -> bool:
+        times = [items.times[index] for index in groups[old]]
+        long_pause = max(_WEEK, 4 * max(later - earlier for earlier, later in pairwise(times)))
+        is_new_year = int(new) < 2 and int(old) > _FEW_HOSTS
+        falls = int(new) < int(old) < _PROCESS_ID and not is_new_year
+        return not falls and 0 <= items.times[groups[new][0]] - times[-1] <= long_pause
+
+    return 2 * sum(old in again and not succeeds(old, new) for old, new in pairwise(groups)) >= len(groups) - 1
 
 
 def _hosts(items: Items, by_label: Sequence[list[int]], names: dict[int, Name]) -> dict[int, str]:
@@ -103,8 +133,8 @@ def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: in
         # An earlier cleaning may have left only one of a run. No counter starts lower than it was.
         is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
         # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
-        began = items.times[later[0]]
-        is_burst = 4 * (items.times[later[-1]] - began) < began - median_low(map(items.times.__getitem__, earlier))
+        began, before = items.times[later[0]], [items.times[index] for index in earlier]
+        is_burst = median_high(before) <= began and 4 * (items.times[later[-1]] - began) < began - median_low(before)
         repeats += is_repeat and (names[later[0]].is_dated or is_burst)
     return 2 * repeats >= len(runs) - 1 > 0
 

@@ -168,14 +168,13 @@ def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, N
     # What differs within a set names its parts, and any of those can be the head.
     largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
     of_largest = items.readings_of(largest)
-    parts = list(compress(largest, of_largest.are_read()))
+    parts = [read_name(items.path_of(index)) for index in compress(largest, of_largest.are_read())]
     whole = [key for key, values in of_largest.fields.items() if len({*values} - {None}) < 2]
     fields = items.readings_of(members).fields if whole else {}
     candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
     by_field = (grouped(members, values.__getitem__) for values in candidates)
     groups = next(filter(partial(take_turns, items), by_field), {})
-    if len({read_name(items.path_of(index)).labels for index in parts}) < 2:
-        groups = split_by_numbers(items, members, names, groups)
+    groups = split_by_numbers(items, members, names, groups, parts)
     if len(groups) < 2:
         return {shape: members}
     return {f"{shape} ({value})": its_members for value, its_members in groups.items()}

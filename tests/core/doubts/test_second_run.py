@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.series import NOW, Entry, names, nightly, outcome
-from tests.support.world import DAY
+from tests.support.series import NOW, Entry, named, names, nightly, outcome
+from tests.support.world import DAY, HOUR
 
 LOG = [Entry("backup.log", NOW)]
 
@@ -66,6 +66,51 @@ def test_night_after_night_a_counter_is_no_host(pattern, keys):
         result, due = outcome(entries, **keys), entries[: -keys["keep_last"]]
         assert (result.goes, result.problems) == (names(due), [])
         entries = entries[len(due) :]
+
+
+def night_after_night(entries, first, **keys):
+    """Cleans daily from `first` days ago. Returns the names that are left, and each problem that there was."""
+    present, problems = [], set()
+    for day in range(first, -1, -1):
+        now = NOW - day * DAY + HOUR
+        present += [each for each in entries if each.mtime <= now and (day == first or each.mtime > now - DAY)]
+        result = outcome(present, now=now, **keys)
+        present, problems = [each for each in present if each.name not in result.goes], problems | {*result.problems}
+    return names(present), problems
+
+
+@pytest.mark.parametrize("keys", [{"keep_last": 1}, {"keep_daily": 3}, {"keep_last": 1, "group_by": "shape"}], ids=str)
+@pytest.mark.parametrize(
+    ("pattern", "stops", "goes_on"), [("{}-%F", 7, 8), ("site-{}-%F", 2, 1), ("%F-{}", 100, 101), ("%F-{}", 101, 100)]
+)
+@pytest.mark.parametrize(
+    ("its_days", "first"),
+    [(range(5, 10), 7), (range(5, 10), 0), (range(20, 25), 4)],
+    ids=["while cleaning", "before the first run", "before the other's oldest"],
+)
+def test_a_host_with_a_bare_number_keeps_its_last_items_once_it_stops(its_days, first, pattern, stops, goes_on, keys):
+    stopped, going = nightly(pattern.format(stops), its_days), nightly(pattern.format(goes_on), range(10), late=60)
+    left, problems = night_after_night(stopped + going, first, **keys)
+    count = keys.get("keep_daily", 1)
+    assert names(stopped[:count], going[:count]) <= left and len(left) <= 2 * (count + 2)
+    assert problems == (set() if "group_by" in keys else {"mixed-series"})
+
+
+@pytest.mark.parametrize("keys", [{"keep_last": 3}, {"keep_daily": 2, "keep_weekly": 3}], ids=str)
+@pytest.mark.parametrize(
+    "pattern", ["build-#-%F", "%F-#", "app-{version}-%F", "%F-{version}", "{version}-#-%F", "w%V-%F", "%F-{pid}"]
+)
+def test_night_after_night_a_number_that_gives_way_to_the_next_is_no_host(pattern, keys):
+    days = [day for day in range(24) if named("%a", day) not in ("Sat", "Sun")]
+    texts = {day: pattern.format(version=110 - day // 6, pid=(7711, 30270, 8164, 27001)[day // 6]) for day in days}
+    entries = [each for day, text in texts.items() for each in nightly(text, [day])]
+    left, problems = night_after_night(entries, 16, **keys)
+    assert (left, problems) == (night_after_night(entries, 16, group_by="none", **keys)[0], set())
+
+
+def test_the_first_week_of_a_year_is_no_host():
+    entries = nightly("w%V-%F", range(110, 120))
+    assert outcome(entries, keep_last=2).goes == names(entries[2:])
 
 
 @pytest.mark.parametrize("hosts", [("web1", "web2", "web3"), ("vm-100", "vm-101", "vm-102")])

@@ -6,7 +6,7 @@ import pytest
 
 from sweeper.core.rules.producers import find_producers
 from sweeper.core.shapes import read_name, shape_of
-from tests.support.series import NOW, Entry, nightly, policy_of, scanned
+from tests.support.series import NOW, Entry, names, nightly, outcome, policy_of, scanned
 from tests.support.world import DAY, HOUR
 
 
@@ -79,6 +79,18 @@ def test_producers_are_told_apart_from_their_first_night(patterns, nights):
 def test_values_that_arrive_together_again_and_again_are_producers(patterns):
     assert producers(jobs(patterns, 3)) == ([3, 3], [])
     assert producers(jobs(patterns, 1) + nightly(patterns[1], [1])) == ([1, 2], []), "after an earlier cleaning"
+
+
+def test_a_backdated_item_does_not_make_a_counter_tell_producers_apart():
+    entries = jobs(("web1-#", "web2-#"), 2)
+    entries[-1].mtime -= 400 * DAY
+    assert producers(entries) == ([2, 2], [])
+
+
+def test_sets_are_one_producer_whichever_numbered_part_is_their_head():
+    entries = [each for day in range(6) for at in (0, 1) for each in nightly(f"%F-10{at}", [day], late=(day + at) % 2)]
+    result = outcome(entries, name_format="%F-{part}", age_from="mtime", set_by="stamp", keep_last=1)
+    assert (result.goes, result.problems) == (names(entries[2:]), [])
 
 
 def test_hosts_that_take_turns_are_producers():

@@ -103,23 +103,31 @@ def _ask_the_doubts(entries, scanned, root, keys, disk, is_short):
             if entry not in staying and any(later in staying for later in chain[at:]):
                 KEPT[ask.__name__] += entry.goes_among(entries)
                 entry.asked |= any(entry in series.going for series in everything)
+    if "chain_start" in keys:
+        return
+    staying = [each for series in everything for each in series.evidence if each.asked or each not in series.going]
     for series, is_mixed in reread.items():
-        if "chain_start" not in keys and (is_mixed or not is_short):
-            _keep_the_evidence(series, is_mixed)
+        if is_mixed or not is_short:
+            left = [entry for entry in staying if entry in series.evidence]
+            _keep_the_evidence(series.producers, left, lambda entries: names.producers(entries)[0], is_mixed)
+    if keys.get("group_by") == "shape":
+        groups = [in_time(series.evidence)[::-1] for series in everything if series.evidence]
+        for alike in names.grouped(groups, lambda entries: names.read(entries[0].name).shape).values():
+            left = [entry for entries in alike for entry in entries if entry in staying]
+            _keep_the_evidence(alike, left, names.by_shape, is_mixed=False)
 
 
-def _keep_the_evidence(series, is_mixed):
+def _keep_the_evidence(producers, staying, tell_apart, is_mixed):
     """A producer keeps a further item if a later run could not tell it without: its second, or else its oldest."""
-    staying = [entry for entry in series.evidence if entry.asked or entry not in series.going]
     seconds, oldest = [], []
-    for entries in series.producers:
+    for entries in producers:
         going = [entry for entry in entries if entry not in staying]
         seconds += going[-1:] if len(entries) - len(going) == 1 else []
         oldest += going[:1] if going != entries else []
 
     def shows_them(more):
-        left = {frozenset(each for each in entries if each in staying + more) for entries in series.producers}
-        return {*map(frozenset, names.producers(list({*staying, *more}))[0])} == left - {frozenset()}
+        left = {frozenset(each for each in entries if each in staying + more) for entries in producers}
+        return {*map(frozenset, tell_apart(list({*staying, *more})))} == left - {frozenset()}
 
     choices = [seconds, seconds + oldest] if is_mixed else [[], seconds, oldest]
     for entry in next(filter(shows_them, choices), seconds):

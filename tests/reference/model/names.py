@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from time import gmtime
 from typing import NamedTuple
 
+from tests.reference.case import DAY
 from tests.reference.model.retention import in_time, natural
 
 _DAY = r"(20\d\d)[-.]?(0[1-9]|1[0-2])[-.]?([0-3]\d)(?!\d)"
@@ -73,11 +74,12 @@ def group_by_shape(entries, is_full):
 def with_incrementals(found, is_full):
     """Returns the producers of full backups, each with the incrementals whose names are most like its own.
 
-    The drawn hosts are always told apart, so no producer of full backups is split further.
+    A host that passed for a version is split off once one of its incrementals has followed another's full backup.
     """
     found = sorted(filter(None, found), key=lambda members: (read(members[0].name).shape, host(members[0])))
-    fulls = [its for members in found if (its := list(filter(is_full, members)))]
-    rest = [its for members in found if (its := [each for each in members if not is_full(each)])]
+    starts = [list(filter(is_full, members)) for members in found]
+    fulls = [its for members in starts for _, its in sorted(grouped(members, host).items())]
+    rest = [its for members in found for its in grouped(filterfalse(is_full, members), host).values()]
 
     def likeness(full, members):
         """In a tie, a word counts for more the earlier it comes, so the directory decides. Then the shorter name."""
@@ -85,7 +87,14 @@ def with_incrementals(found, is_full):
         return sum(shared), shared, -sum(map(str.isalpha, _words(full))) if any(shared) else len(full)
 
     best = [max(fulls, key=lambda full: likeness(full, members), default=None) for members in rest]
-    return [full + [e for each, its in zip(rest, best, strict=True) if its is full for e in each] for full in fulls]
+    jobs = {}
+    for full in fulls:
+        at = next(at for at, members in enumerate(starts) if full[0] in members)
+        own, others = [each for each, its in zip(rest, best, strict=True) if its is full], {*starts[at]} - {*full}
+        named = [each for each in own if host(each[0]) == host(full[0])]
+        is_apart = any(full[0].time <= other.time <= each[-1].time for each in named for other in others)
+        jobs.setdefault((at, is_apart and host(full[0])), []).extend(chain(full, *own))
+    return list(jobs.values())
 
 
 def _words(members):
@@ -144,9 +153,38 @@ def _split(alike):
         grouped(alike, key) if len({*map(key, parts)}) < 2 else {"": alike} for key in (lambda entry: entry.app, host)
     )
     groups = next(filter(_take_turns, (by_app, by_host)), {"": alike})
+    is_bare = len(by_host) > 1 and read(alike[0].name).day and all(read(each.name).numbers for each in alike)
+    if is_bare and (_recur(grouped(alike, _number)) or _arrive_together(alike)):
+        return [its for each in groups.values() for its in grouped(each, _number).values()]
     if len(by_host) == 1 or _count_up(alike):
         return list(groups.values())
     return [its for each in groups.values() for its in grouped(each, lambda e: (*_HOST.findall(e.name),)).values()]
+
+
+def _number(entry):
+    return int(read(entry.name).numbers[0].partition(".")[0])
+
+
+def _arrive_together(alike):
+    """Whether half of the days repeat several numbers of the day before, or add a lower one to them."""
+    days = list(grouped(alike, lambda entry: read(entry.name).day or entry).values())
+    shared = [each for each in days if len(each) > 1]
+    days = [{*map(_number, each)} for each in (shared if len(shared) > len(days) / 2 else days)]
+    repeats = sum(len(old & new) > 1 or (old < new and min(new) not in old) for old, new in pairwise(days))
+    return len(days) > 1 and repeats >= (len(days) - 1) / 2
+
+
+def _recur(by_host):
+    """Whether numbers recur, and no version explains them: each would follow a lower one, without a long pause."""
+    again = [its for its in by_host.values() if read(its[0].name).day != read(its[-1].name).day]
+    if len(again) < 2 or sum(map(len, again)) <= sum(map(len, by_host.values())) / 2:
+        return False
+    hosts = 0
+    for old, new in pairwise(by_host.values()):
+        gaps, pause = [b.time - a.time for a, b in pairwise(old)], new[0].time - old[-1].time
+        falls = _number(new[0]) < _number(old[0]) and (_number(new[0]) > 1 or _number(old[0]) <= 10)
+        hosts += old in again and (falls or pause < 0 or pause > max(7 * DAY, 4 * max(gaps)))
+    return hosts >= (len(by_host) - 1) / 2
 
 
 def _count_up(alike):
