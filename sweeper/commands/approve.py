@@ -156,7 +156,7 @@ def about_max_delete(preview: Preview, state_dir: str, name: str) -> Question | 
         return None
     targets = {}
     for root in roots:
-        aborted = (each for each in root.aborted if each.abort and each.abort.guard == "max-delete")
+        aborted = (each for each, abort in root.aborted if abort.guard == "max-delete")
         over = (index for each in aborted for index in root.decision.with_reason(each.members, *CANDIDATES))
         targets[root.inventory.root] = list(map(root.inventory.target, over))
     amount, limit = plural(sum(root.over_max_delete for root in roots), "item"), preview.policy.max_delete

@@ -7,6 +7,7 @@ from itertools import chain
 
 from sweeper._dataclass import dataclass
 from sweeper.core.compact import Digests, Packed
+from sweeper.core.decision import flipped
 from sweeper.core.inventory import Listing
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Lapsed, Plan, RootPlan
@@ -21,7 +22,6 @@ _NOT_DUE = Objection("plan", "no longer due")
 _NOT_FOUND = Objection("plan", "gone, or no longer selected")
 _NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
 _FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
-_FLIP = bytes.maketrans(b"\0\1", b"\1\0")
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Confirmation:
 
     def report(self, plan: Plan) -> Plan:
         """Returns a finished plan with what it has lost to this confirmation."""
-        of_items = (objection for root in plan.roots for objection in root.inventory.objections.values())
+        of_items = (objection for root in plan.roots for objection in root.objections.values())
         vetoes = chain(of_items, filter(None, (step.veto for step in plan.extra_steps)))
         is_partial = plan.is_partial or any(each.cause is Cause.UNCONFIRMED for each in vetoes)
         aborts = plan.aborts or (self.aborts if is_partial else ())  # they are the reason why less was confirmed
@@ -118,7 +118,7 @@ class Confirmation:
         """Yields what was saved but is no candidate any more, and so would stay without a word."""
         present = Digests()
         for root in plan.roots:
-            staying = root.decision.candidates().translate(_FLIP)
+            staying = flipped(root.decision.candidates())
             for _, _, targets in root.inventory.picked_by_listing(staying):
                 yield from _lapse(self._shown_among(targets), _NOT_DUE, are_items=True)
             for listing in root.inventory.listings:

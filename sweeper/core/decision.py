@@ -1,16 +1,17 @@
-"""What the rules decided for one root, and why."""
+"""What the rules say of one root, what vetoes that, and the one function that works out from both what goes."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import field
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import field, replace
 from enum import IntEnum
 from functools import cache
-from itertools import compress
-from typing import cast
+from itertools import chain, compress
+from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.items import Items
-from sweeper.core.problem import Problem
+from sweeper.core.objection import Objections, joined
+from sweeper.core.ties import keep_needed
 from sweeper.errors import AbortError
 
 
@@ -69,7 +70,11 @@ def mask_of(reasons: bytes | bytearray, *wanted: Reason) -> bytearray:
     return bytearray(reasons).translate(_table(wanted))
 
 
-def count_ones(mask: bytearray) -> int:
+def flipped(mask: bytes | bytearray) -> bytes:
+    return bytes(mask).translate(bytes.maketrans(b"\0\1", b"\1\0"))
+
+
+def count_ones(mask: bytes | bytearray) -> int:
     """Searching is far quicker than counting, and most of a large mask is often zeros."""
     return mask.count(1, mask.find(1), mask.rfind(1) + 1)
 
@@ -87,8 +92,7 @@ TIED = (Reason.SET_BY, Reason.CHAIN_START)
 SURVIVORS = tuple(reason for reason in Reason if not reason.is_candidate and reason not in TIED)
 
 
-@dataclass
-class Series:
+class Series(NamedTuple):
     """One group of a root. Its entries are given by index."""
 
     group: str | None
@@ -105,37 +109,49 @@ class Series:
     """The items that `keep_first` keeps."""
     spared: int = 0
     """How many expired items `min_keep` kept because too few others remain."""
+
+
+@dataclass(frozen=True)
+class Vetoes:
+    """All that keeps due entries of one root. Whatever cannot go without those stays too."""
+
+    objections: Objections = field(default_factory=dict)
+    """These entries stay, each with a SKIPPED line."""
+    quiet: Mapping[int, Reason] = field(default_factory=dict)
+    """These stay without a line, as if that rule kept them."""
+    aborted_groups: Mapping[str | None, AbortError] = field(default_factory=dict)
+    """Nothing goes in these series."""
     abort: AbortError | None = None
-    """If set, nothing in the series goes."""
-    doubts: list[Problem] = field(default_factory=list)
+    """Nothing goes in the root."""
+
+    def __bool__(self) -> bool:
+        return bool(self.objections or self.quiet or self.aborted_groups or self.abort)
+
+    def plus(self, more: "Vetoes", owners: Mapping[int, int]) -> "Vetoes":
+        """`owners` leads from each companion to its item."""
+        return Vetoes(
+            joined(self.objections, more.objections, owners),
+            {**self.quiet, **more.quiet},
+            {**self.aborted_groups, **more.aborted_groups},
+            self.abort or more.abort,
+        )
 
 
-@dataclass
-class Decision:
+@dataclass(frozen=True)
+class Ruling:
+    """Gives each entry of a root a `Reason`."""
+
     items: Items
     """As the rules see them. Under `set_by`, that differs from the inventory's."""
     policy: Policy
     now: float
-    reasons: bytearray
-    """A `Reason` for each entry."""
-    uncounted: set[int] = field(default_factory=set)
+    reasons: bytes | bytearray
+    uncounted: Set[int] = frozenset()
     """What a marker or a hold keeps from being counted, with the head of its set."""
-    series: list[Series] = field(default_factory=list)
-    future: list[int] = field(default_factory=list)
-    protected: set[int] = field(default_factory=set)
+    series: Sequence[Series] = ()
+    future: Sequence[int] = ()
+    protected: Set[int] = frozenset()
     """The entries that a floor keeps from every limit."""
-    spared: dict[int, int] = field(default_factory=dict)
-    """What stays only for a link's target, a set or a chain, each with the reason that it would have otherwise."""
-    doubted: set[int] = field(default_factory=set)
-    """What stays on top of the limits for a doubt that is no problem."""
-    excess_bytes: int = 0
-    """By how much the survivors exceed `max_total_size`."""
-    delete_mask: bytearray = field(default_factory=bytearray)
-    """1 for each entry that goes: the candidates that nothing keeps."""
-
-    def freeze(self) -> None:
-        """Makes the masks read-only, so that what was verified is what is done and shown."""
-        self.delete_mask, self.reasons = (cast(bytearray, bytes(each)) for each in (self.delete_mask, self.reasons))
 
     def stays(self, index: int) -> bool:
         """Whether the rules keep an entry. One that they do not keep is a candidate, which a guard may still veto."""
@@ -143,13 +159,6 @@ class Decision:
 
     def candidates(self) -> bytearray:
         return mask_of(self.reasons, *CANDIDATES)
-
-    @property
-    def aborts(self) -> bool:
-        return any(series.abort for series in self.series)
-
-    def open_series(self) -> list[Series]:
-        return [series for series in self.series if not series.abort]
 
     def with_reason(self, indexes: Sequence[int], *wanted: Reason) -> Iterator[int]:
         return compress(indexes, mask_of(self.reasons_of(indexes), *wanted))
@@ -159,8 +168,77 @@ class Decision:
             return bytes(self.reasons)
         return bytes(map(self.reasons.__getitem__, indexes))
 
+
+@dataclass(frozen=True)
+class Worksheet(Ruling):
+    """A ruling that the rules are still filling in."""
+
+    reasons: bytearray
+    series: list[Series] = field(default_factory=list)
+    future: list[int] = field(default_factory=list)
+    protected: set[int] = field(default_factory=set)
+    aborted_groups: dict[str | None, AbortError] = field(default_factory=dict)
+
     def spare(self, indexes: Iterable[int], reason: Reason) -> None:
         """Keeps those of the entries that have expired. The others keep their earlier reason."""
         for index in indexes:
             if self.reasons[index] == Reason.EXPIRED:
                 self.reasons[index] = reason
+
+    def decide(self, objections: Objections) -> "Decision":
+        facts = self.uncounted, tuple(self.series), self.future, self.protected
+        vetoes = Vetoes(objections, aborted_groups=self.aborted_groups)
+        return Decision(self.items, self.policy, self.now, b"", *facts).given(self.reasons, vetoes)
+
+
+@dataclass(frozen=True)
+class Decision(Ruling):
+    """What goes in one root. It never changes: `given` makes another."""
+
+    reasons: bytes
+    """As they are shown: `by_rules`, but for what stays quietly or for the sake of another entry."""
+    by_rules: bytes = b""
+    vetoes: Vetoes = field(default_factory=Vetoes)
+    delete_mask: bytes = b""
+    """1 for each entry that goes."""
+    excess_bytes: int = 0
+    """By how much the survivors exceed `max_total_size`."""
+
+    def given(self, by_rules: bytes | bytearray, vetoes: Vetoes) -> "Decision":
+        """Works out what goes: the candidates that are not vetoed, and that nothing which stays depends on."""
+        reasons = bytearray(by_rules)
+        for index, reason in vetoes.quiet.items():
+            assert not reason.is_candidate
+            reasons[index] = reason
+        for companion, owner in self.items.owners.items():
+            reasons[companion] = reasons[owner]
+        goes = mask_of(reasons, *CANDIDATES)
+        aborted = (index for each in self.series if each.group in vetoes.aborted_groups for index in each.members)
+        for index in chain(vetoes.objections, aborted):
+            goes[index] = 0
+        _keep_dependents(self, vetoes.objections, goes, reasons)
+        mask = bytes(len(goes)) if vetoes.abort else bytes(goes)
+        return replace(self, by_rules=bytes(by_rules), vetoes=vetoes, reasons=bytes(reasons), delete_mask=mask)
+
+    def abort_of(self, series: Series) -> AbortError | None:
+        return self.vetoes.aborted_groups.get(series.group) or self.vetoes.abort
+
+    @property
+    def aborts(self) -> bool:
+        return bool(self.vetoes.aborted_groups or self.vetoes.abort)
+
+    def open_series(self) -> list[Series]:
+        return [series for series in self.series if not self.abort_of(series)]
+
+
+def _keep_dependents(ruling: Ruling, objections: Objections, goes: bytearray, reasons: bytearray) -> None:
+    """Takes out of `goes` all that cannot go without something that stays, and gives it a reason."""
+    items = ruling.items
+    broken = {tie for index, tie in items.ties.items() if not goes[index]}
+    beside_marked = (index for head in ruling.uncounted for index in items.sets.get(head, ()))
+    kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
+    for index in (*kept, *keep_needed(goes, items.ties, items.link_targets, items.owners)):
+        if tie := items.ties.get(index):
+            reasons[index] = Reason.SET_BY if tie in broken else Reason.CHAIN_START
+        else:
+            reasons[index] = Reason.LINK_TARGET if index in items.link_targets else reasons[items.owners[index]]

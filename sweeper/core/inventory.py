@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import Objection, Objections, stronger
+from sweeper.core.objection import Objection, Objections, joined, stronger
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed, Tie
 from sweeper.core.weight import Weight, combined
@@ -104,8 +104,8 @@ class Trashed(NamedTuple):
 
     time: float
     expires: float
-    read: Callable[[], Listing | None]
-    """Returns its entries as a `TrashListing`, or None if they cannot be read. May be slow."""
+    read: Callable[[], "TrashListing | None"]
+    """Returns its entries, or None if they cannot be read. May be slow."""
 
 
 Positions = Iterator[tuple[Listing, Sequence[int]]]
@@ -122,7 +122,8 @@ class Inventory:
         self.has_paths = directory is not None
         """The names are paths, so an entry can contain others. A row's key is not one."""
         self.listings = listings
-        self.objections: dict[int, Objection] = {}
+        self.objections: Objections = {}
+        """Those from before the rules. A plan's `RootPlan.objections` has all."""
         self.items = Items(array("d"), self.target, root)
         self.items.listed = self.by_directory
         self.links_to_other_roots: dict[int, tuple[str, int]] = {}
@@ -145,7 +146,7 @@ class Inventory:
         """What the policy has moved from this root to its trash."""
         self.is_trash_damaged: Callable[[], bool] = lambda: False
         """Whether some batch that may be its own could not be read. Ask once all have been read."""
-        self.other_trash: Callable[[], Sequence[Listing]] = tuple
+        self.other_trash: Callable[[], Sequence[TrashListing]] = tuple
         """Returns the tied entries that other policies have trashed from here. May be slow."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []
         """For the batches of any trash near, the tied entries that are not in them. May be slow."""
@@ -165,7 +166,7 @@ class Inventory:
         for listing in listings:
             self._add(listing, groups)
         self.items.groups = groups or None
-        self._protect_families()
+        self.veto({each.start + at: why for each in listings for at, why in each.objections.items()})
 
     def __len__(self) -> int:
         return len(self.items)
@@ -175,12 +176,8 @@ class Inventory:
         return any(listing.has_directories for listing in self.listings)
 
     def veto(self, objections: Objections) -> None:
-        """Adds objections. One to an item or to any of its companions keeps them all."""
-        if objections:
-            self.objections = dict(self.objections)
-            for index, objection in objections.items():
-                self._object(index, objection)
-            self._protect_families()
+        """Adds objections, until the rules are applied."""
+        self.objections = joined(self.objections, objections, self.items.owners)
 
     def locate(self, index: int) -> tuple[Listing, int]:
         listing = self.listings[bisect_right(self._ends, index)]
@@ -262,28 +259,15 @@ class Inventory:
         self._ends.append(len(items))
         if listing.time_bounds:
             items.time_bounds.append((range(start, len(items)), *listing.time_bounds))
-        if listing.roles or listing.health or listing.owners or listing.objections:
+        if listing.roles or listing.health or listing.owners:
             items.roles.update((start + position, role) for position, role in listing.roles.items())
             items.roles.update((start + position, Role.COMPANION) for position in listing.owners)
             items.health.update((start + position, health) for position, health in listing.health.items())
             items.owners.update((start + position, start + owner) for position, owner in listing.owners.items())
-            self.objections.update((start + position, each) for position, each in listing.objections.items())
         for index, group in enumerate(listing.groups or (), start):
             if group not in groups:
                 groups[group] = array("q")
             groups[group].append(index)
-
-    def _protect_families(self) -> None:
-        objections, owners = self.objections, self.items.owners
-        for companion, owner in owners.items():
-            if companion in objections:
-                self._object(owner, objections[companion])
-        for companion, owner in owners.items():
-            if owner in objections:
-                self._object(companion, objections[owner])
-
-    def _object(self, index: int, objection: Objection) -> None:
-        self.objections[index] = stronger(self.objections.get(index, objection), objection)
 
 
 @dataclass
@@ -299,7 +283,7 @@ class ScanResult:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
-    keeping_others_valid: Callable[[Inventory, bytearray], Objections] = lambda inventory, mask: {}
+    keeping_others_valid: Callable[[Inventory, bytes], Objections] = lambda inventory, mask: {}
     """Given what is to go, objects to what other policies' items need for their `valid_min_size`. Ask once a root."""
     save_index: Callable[[], None] = lambda: None
     """Brings the directory index up to date, if the run keeps one. Never raises."""

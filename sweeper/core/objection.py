@@ -1,6 +1,6 @@
 """The one way in which something that is due stays. Programs read its effect and cause, never its words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
@@ -118,6 +118,22 @@ def stronger(first: Objection, second: Objection) -> Objection:
     if first.is_deferred:
         return first if second.is_deferred else second
     return second._replace(hides=first.guard) if second.is_uncounted else first
+
+
+def joined(earlier: Objections, more: Objections, owners: Mapping[int, int]) -> Objections:
+    """Returns both, with one to an item or to any of its companions spread to them all."""
+    if not more or not (earlier or owners):
+        return more or earlier
+    found = dict(earlier)
+
+    def add(pairs: Iterable[tuple[int, Objection]]) -> None:
+        for index, objection in pairs:
+            found[index] = stronger(found[index], objection) if index in found else objection
+
+    add(more.items())
+    add((owner, found[companion]) for companion, owner in owners.items() if companion in found)
+    add((companion, found[owner]) for companion, owner in owners.items() if owner in found)
+    return found
 
 
 def uncounted(objections: Objections) -> set[int]:

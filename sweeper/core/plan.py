@@ -1,7 +1,7 @@
 """The plan: what a dry run prints, a real run carries out, and every view reads."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import field, replace
 from functools import cached_property
 from itertools import chain
@@ -11,11 +11,11 @@ from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
 from sweeper.core.compact import Packed
-from sweeper.core.decision import CANDIDATES, Decision, Reason, Series, count_ones
+from sweeper.core.decision import CANDIDATES, Decision, Reason, Series, Vetoes, count_ones
 from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, Objections
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
@@ -43,22 +43,20 @@ class ItemVerdict(NamedTuple):
         return "hold" if is_held and self.reason is Reason.KEEP_MARKER else self.reason.key
 
 
-@dataclass
+@dataclass(frozen=True)
 class RootPlan:
     inventory: Inventory
     decision: Decision
-    abort: AbortError | None = None
-    """Set when the whole root is aborted. Single series can abort too."""
-    has_late_vetoes: bool = False
-    """Some items stay that the limits had counted as gone."""
     is_short_of_space: bool = False
     """`min_free` is not met on its filesystem."""
-    expiry: list[Batch] = field(default_factory=list)
+    expiry: Sequence[Batch] = ()
     """The trash whose time is up."""
-    early_expiry: list[tuple[float, Batch]] = field(default_factory=list)
+    early_expiry: Sequence[tuple[float, Batch]] = ()
     """The trash that `min_free` takes, with the time when it was trashed."""
-    outright: set[int] = field(default_factory=set)
+    outright: Set[int] = frozenset()
     """Due entries that bypass the trash, because `min_free` needs their space."""
+    doubts: Sequence[tuple[str | None, Problem]] = ()
+    """Each with the group of its series."""
     approved: int = 0
     """How many deletions a person has accepted for one run, on top of `max_delete`."""
     over_max_delete: int = 0
@@ -75,27 +73,41 @@ class RootPlan:
     @classmethod
     def without_items(cls, inventory: Inventory, policy: Policy, now: float) -> "RootPlan":
         """For work on the trash alone."""
-        return cls(inventory, Decision(inventory.items, policy, now, bytearray()))
+        return cls(inventory, Decision(inventory.items, policy, now, b""))
+
+    def without(self, more: Vetoes) -> "RootPlan":
+        """Returns it without what some vetoes keep, and without all that cannot go unless that does."""
+        if not more:
+            return self
+        vetoes = self.decision.vetoes.plus(more, self.inventory.items.owners)
+        return replace(self, decision=self.decision.given(self.decision.by_rules, vetoes))
 
     @property
-    def delete_mask(self) -> bytearray:
+    def delete_mask(self) -> bytes:
         return self.decision.delete_mask
 
     @property
-    def aborted(self) -> list[Series]:
-        return [series for series in self.decision.series if series.abort]
+    def objections(self) -> Objections:
+        return self.decision.vetoes.objections
+
+    @property
+    def abort(self) -> AbortError | None:
+        """Set when the whole root is aborted. Single series can abort too."""
+        return self.decision.vetoes.abort
+
+    @property
+    def aborted(self) -> list[tuple[Series, AbortError]]:
+        return [(series, abort) for series in self.decision.series if (abort := self.decision.abort_of(series))]
+
+    @property
+    def has_late_vetoes(self) -> bool:
+        """Whether some items may stay that the limits had counted as gone."""
+        return self.objections != self.inventory.objections or any(it.is_deferred for it in self.objections.values())
 
     @property
     def takes_extra_steps(self) -> bool:
         """Whether anything is done here: neither the root nor every series in it is aborted."""
-        return not self.abort and bool(self.decision.open_series() or not self.aborted)
-
-    def stop(self, abort: AbortError) -> None:
-        """Aborts the root, after which nothing goes in it."""
-        self.decision.delete_mask = bytearray(len(self.inventory))
-        self.abort = self.abort or abort
-        for series in self.decision.open_series():
-            series.abort = abort
+        return not self.decision.aborts or bool(self.decision.open_series())
 
     def verb_of(self, index: int) -> Verb:
         """Returns what is done with an entry that goes."""
@@ -112,25 +124,24 @@ class RootPlan:
 
     def skipped(self) -> Iterator[tuple[int, Objection]]:
         """Yields the candidates that an item guard keeps, outside aborted series."""
-        objection_to, objections = self.objection_lookup(), self.inventory.objections
+        objection_to, objections = self.objection_lookup(), self.objections
         for index in sorted(objections):
             if not self.decision.stays(index) and objection_to(index) is objections[index]:
                 yield index, objections[index]
 
     def kept_by_abort(self) -> Iterator[int]:
         """Yields the candidates in aborted series."""
-        return chain.from_iterable(self.decision.with_reason(each.members, *CANDIDATES) for each in self.aborted)
+        return chain.from_iterable(self.decision.with_reason(each.members, *CANDIDATES) for each, _ in self.aborted)
 
     def objection_lookup(self) -> ObjectionLookup:
         """For a candidate in an aborted series it gives the abort, and for any other entry what an item guard said."""
         if not self.decision.aborts:
-            return self.inventory.objections.get
-        found = list(map(self.inventory.objections.get, range(len(self.inventory))))  # far smaller than a dict
-        for series in self.decision.series:
-            if series.abort:
-                objection = Objection(series.abort.guard, series.abort.message)
-                for index in self.decision.with_reason(series.members, *CANDIDATES):
-                    found[index] = objection
+            return self.objections.get
+        found = list(map(self.objections.get, range(len(self.inventory))))  # far smaller than a dict
+        for series, abort in self.aborted:
+            objection = Objection(abort.guard, abort.message)
+            for index in self.decision.with_reason(series.members, *CANDIDATES):
+                found[index] = objection
         return found.__getitem__
 
     def verdict(self, index: int) -> ItemVerdict:
@@ -226,6 +237,11 @@ class Plan:
             warnings=(*self.warnings, *warnings),
             aborts=(*self.aborts, *aborts),
         )
+
+    def with_roots(self, changed: Iterable[RootPlan]) -> "Plan":
+        """Returns it with some roots in the place of their earlier versions."""
+        by_path = {root.inventory.root: root for root in changed}
+        return replace(self, roots=tuple(by_path.get(root.inventory.root, root) for root in self.roots))
 
     @cached_property
     def extra_steps(self) -> Sequence[Batch]:

@@ -53,5 +53,5 @@ def _is_held_back(root: RootPlan) -> bool:
     The aborts include the verifier's, when too few of the items that were read remain for `min_keep`.
     """
     decision = root.decision
-    is_late = any(decision.reasons[index] == Reason.PRODUCER_LATE for index in decision.doubted)
-    return bool(is_late or root.abort or any(series.spared or series.abort for series in decision.series))
+    is_late = Reason.PRODUCER_LATE in decision.vetoes.quiet.values()
+    return is_late or decision.aborts or any(series.spared for series in decision.series)

@@ -25,7 +25,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.trace import with_parents
-from sweeper.planning.draft import Draft, Vetoes, screened
+from sweeper.planning.draft import Answer, Draft, screened
 from sweeper.records.approvals import RuleRecord, read_record, record_path, recorded_names
 from sweeper.records.state_file import StateError
 from sweeper.stores.registry import describe
@@ -49,10 +49,10 @@ class Baseline:
         self._freed = Freed()
         self._new_steps: defaultdict[Verb, set[str]] = defaultdict(set)
 
-    def unapproved(self, draft: Draft, root: RootPlan) -> Vetoes:
+    def unapproved(self, draft: Draft, root: RootPlan) -> Answer:
         """The gate. It counts what the baseline would not take, and vetoes that if it must wait."""
         if not self._difference:
-            return Vetoes()
+            return Answer()
         displaced = set(self._stand_ins(root) if self._objection else ())
         return screened(root, partial(self._screen, displaced))
 

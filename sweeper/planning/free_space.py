@@ -10,21 +10,20 @@ from sweeper._text import escape, human_size
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
 from sweeper.core.batch import Batch
-from sweeper.core.decision import Decision, Reason
+from sweeper.core.decision import CANDIDATES, Reason, Vetoes, mask_of
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import limits
-from sweeper.core.rules.judge import keep_dependents
 from sweeper.core.rules.producers import find_producers
 from sweeper.core.weight import Need, Shortfall
 from sweeper.errors import AbortError
 from sweeper.linux.mounts import disk_of, space
 from sweeper.linux.trace import is_within, trace
 from sweeper.planning import trash
-from sweeper.planning.draft import Draft
 from sweeper.planning.trash_ties import needed_in_root
 from sweeper.records.min_free_pause import pause_path, read_pause
 from sweeper.records.reserve import missing_bytes
+from sweeper.stores.interface import Scan
 
 _LINE_BYTES = 256
 _OWN_BYTES = 16 * 1024  # the header, the footer and the history
@@ -44,83 +43,80 @@ def shortfall(directory: str, min_free: int | Share) -> Shortfall:
     return Shortfall(math.ceil(min_free.of(found.size)) - free, inodes)
 
 
-def apply_min_free(draft: Draft, min_free: int | Share) -> None:
+def apply_min_free(plan: Plan, scan: Scan, settings: Settings, min_free: int | Share) -> Plan:
     """Adds items to the plan on each filesystem that is short of space."""
-    plan, filesystems = draft.plan, dict[int, list[RootPlan]]()
+    filesystems, problems = dict[int, list[RootPlan]](), plan.problems
     for root in roots_asked(plan):
         filesystems.setdefault(_device(root.inventory.root), []).append(root)
     for device, roots in filesystems.items():
-        _Filesystem(draft, device, roots).keep_free(min_free)
-    draft.plan = replace(draft.plan, reports_min_free=draft.plan.problems != plan.problems)
-    if (emergency := plan.policy.emergency) and emergency.beyond_share:
-        draft.plan = replace(draft.plan, is_partial=True)
-        _keep_all_but_share(plan, emergency.beyond_share)
+        plan = _Filesystem(plan, scan, settings, device, roots).keep_free(min_free)
+    plan = replace(plan, reports_min_free=plan.problems != problems)
+    if (emergency := plan.policy.emergency) and (beyond := emergency.beyond_share):
+        return replace(plan, roots=tuple(_only_its_share(root, beyond) for root in plan.roots), is_partial=True)
+    return plan
 
 
 class _Filesystem:
     """The roots of a plan that share their free space."""
 
-    def __init__(self, draft: Draft, device: int, roots: list[RootPlan]) -> None:
-        self._draft, self._device, self._roots = draft, device, roots
-        self._policy, self._settings = draft.plan.policy, draft.context.config.settings
-        self._directory, self._key = roots[0].inventory.root, self._policy.min_free_name
+    def __init__(self, plan: Plan, scan: Scan, settings: Settings, device: int, roots: list[RootPlan]) -> None:
+        self._plan, self._scan, self._settings, self._device, self._roots = plan, scan, settings, device, roots
+        self._directory, self._key = roots[0].inventory.root, plan.policy.min_free_name
 
-    def keep_free(self, min_free: int | Share) -> None:
-        draft, directory, key = self._draft, self._directory, self._key
+    def keep_free(self, min_free: int | Share) -> Plan:
+        plan, directory, key = self._plan, self._directory, self._key
         if not (found := space(directory)).size:
             warning = f"{key} takes nothing in {escape(directory)}, as its filesystem reports no size"
-            draft.plan = draft.plan.adding(warnings=[warning])
-        elif isinstance(min_free, int) and min_free > found.size:
-            draft.abort(self._roots, _unreachable(key, min_free, found.size, directory))
-        elif needed := shortfall(directory, min_free):
-            path = pause_path(self._settings.state_dir, draft.plan.name, directory)
-            if (pause := read_pause(path)).applies(found.free, draft.plan.now):
-                draft.report(pause.problem(key, directory, path))
-                return
-            skips_trash = self._make_room(needed, (found.free, found.free_inodes))
-            for root in self._roots:
-                keep_dependents(root.decision, root.inventory.objections)
-                if skips_trash:  # a due link that had stayed for its target now goes as that does
-                    root.outright.update(compress(count(), root.delete_mask))
-        elif self._policy.trash_period is not None:
-            self._leave_room_for_manifests(Need(needed, _line_bytes(self._settings, self._device)))
+            return plan.adding(warnings=[warning])
+        if isinstance(min_free, int) and min_free > found.size:
+            abort = _unreachable(key, min_free, found.size, directory)
+            return plan.with_roots(root.without(Vetoes(abort=abort)) for root in self._roots).adding(aborts=[abort])
+        if needed := shortfall(directory, min_free):
+            path = pause_path(self._settings.state_dir, plan.name, directory)
+            if (pause := read_pause(path)).applies(found.free, plan.now):
+                return plan.adding(problems=[pause.problem(key, directory, path)])
+            return self._make_room(needed, (found.free, found.free_inodes))
+        if plan.policy.trash_period is not None:
+            return self._leave_room_for_manifests(Need(needed, _line_bytes(self._settings, self._device)))
+        return plan
 
-    def _leave_room_for_manifests(self, need: Need) -> None:
+    def _leave_room_for_manifests(self, need: Need) -> Plan:
         """There is enough space for now, but moving to the trash frees nothing, and takes some."""
-        if need.wanted.bytes + trash.cost_of_moving(self._roots, self._draft.scan, need.line_bytes) > 0:
-            for root in self._roots:
-                _keep_what_the_trash_needs(root)
-                keep_dependents(root.decision, root.inventory.objections)
-            trash.make_room(self._roots, self._draft.scan, self._draft.plan.now, need)
+        if need.wanted.bytes + trash.cost_of_moving(self._roots, self._scan, need.line_bytes) <= 0:
+            return self._plan
+        roots, _ = trash.make_room(list(map(_without_what_the_trash_needs, self._roots)), self._scan, need)
+        return self._plan.with_roots(roots)
 
-    def _make_room(self, needed: Shortfall, free: tuple[float, int]) -> bool:
-        """Returns whether space is too short to use the policy's trash. Call `keep_dependents` afterwards."""
-        draft, roots, policy = self._draft, self._roots, self._policy
+    def _make_room(self, needed: Shortfall, free: tuple[float, int]) -> Plan:
+        plan, policy, has_trash = self._plan, self._plan.policy, self._plan.policy.trash_period is not None
         need = Need(*with_own_records(needed, self._device, self._settings))
         # An aborted root does not get its extra steps, such as rotations.
-        need.cost -= sum(root.inventory.freed_first() for root in roots if root.decision.open_series())
-        offers = list(map(_offer, roots))
+        need.cost -= sum(root.inventory.freed_first() for root in self._roots if root.decision.open_series())
+        # From here on, an item may bypass the trash.
+        roots = [_without_what_the_trash_needs(_protected_in_emergency(root)) for root in self._roots]
+        offers = [limits.Evictable(it.decision, it.inventory.weigh, it.inventory.weigh_all) for it in roots]
         everything = chain(trash.weights(roots), *(offer.all_it_may_take() for offer in offers))
         is_alone = policy.emergency is None  # otherwise other policies help, and a person sees what it is worth
         if is_alone and need.missing and not limits.can_help(everything, need.missing, free):
-            draft.report(_too_little(self._key, need.missing, self._directory))
-            return False
-        for root in roots:
-            root.is_short_of_space = policy.has_written_floor
-        if policy.trash_period is not None and trash.make_room(roots, draft.scan, draft.plan.now, need):
-            return False
-        limits.apply_min_free(offers if policy.has_written_floor else [], need, is_alone)
-        if is_alone and need.missing:
-            draft.report(missed_limit(self._key, str(need.missing), self._directory))
-        return policy.trash_period is not None
+            return plan.with_roots(roots).adding(problems=[_too_little(self._key, need.missing, self._directory)])
+        is_short, is_enough = policy.has_written_floor, False
+        roots = [
+            replace(it, decision=offer.decision, is_short_of_space=is_short)
+            for it, offer in zip(roots, offers, strict=True)
+        ]
+        if has_trash:
+            roots, is_enough = trash.make_room(roots, self._scan, need)
+        if not is_enough:
+            limits.apply_min_free(offers if is_short else [], need, is_alone)
+            if is_alone and need.missing:
+                plan = plan.adding(problems=[missed_limit(self._key, str(need.missing), self._directory)])
+        roots = [replace(root, decision=offer.outcome()) for root, offer in zip(roots, offers, strict=True)]
+        return plan.with_roots(map(_bypassing_the_trash, roots) if has_trash and not is_enough else roots)
 
 
-def _offer(root: RootPlan) -> limits.Evictable:
-    if root.decision.policy.emergency:
-        _protect_in_emergency(root.decision)
-    _keep_what_the_trash_needs(root)  # from here on, an item may bypass the trash
-    keep_dependents(root.decision, guarded := limits.without_trash_waits(root.inventory.objections))
-    return limits.Evictable(root.decision, guarded, root.inventory.weigh, root.inventory.weigh_all)
+def _bypassing_the_trash(root: RootPlan) -> RootPlan:
+    """That includes a due link which had stayed for its target, and now goes as that does."""
+    return replace(root, outright={*root.outright, *compress(count(), root.delete_mask)})
 
 
 def roots_asked(plan: Plan) -> list[RootPlan]:
@@ -131,9 +127,10 @@ def roots_asked(plan: Plan) -> list[RootPlan]:
     return [root for root in beneath if _device(root.inventory.root) == _device(emergency.directory)]
 
 
-def _keep_what_the_trash_needs(root: RootPlan) -> None:
-    if (items := root.decision.items).sets or items.chains:
-        root.inventory.veto(needed_in_root(root, enumerate(items.lasting_ties(range(len(items))))))
+def _without_what_the_trash_needs(root: RootPlan) -> RootPlan:
+    if not ((items := root.decision.items).sets or items.chains):
+        return root
+    return root.without(Vetoes(needed_in_root(root, enumerate(items.lasting_ties(range(len(items)))))))
 
 
 def _line_bytes(settings: Settings, device: int) -> int:
@@ -181,13 +178,15 @@ def _device(path: str) -> int:
         return traced.lineage[-1].st_dev
 
 
-def _protect_in_emergency(decision: Decision) -> None:
+def _protected_in_emergency(root: RootPlan) -> RootPlan:
     """Keeps from going early a stray, which no later item replaces, and what may still be in the making."""
-    if decision.policy.leaves_last_hour:
-        times = decision.items.times
-        decision.protected.update(compress(count(), map((decision.now - _HOUR).__lt__, times)))
+    if not (decision := root.decision).policy.emergency:
+        return root
     heads = array("q", chain.from_iterable(series.valid for series in decision.series))
-    decision.protected.update(find_producers(decision.items, heads).strays)
+    protected = {*decision.protected, *find_producers(decision.items, heads).strays}
+    if decision.policy.leaves_last_hour:
+        protected.update(compress(count(), map((decision.now - _HOUR).__lt__, decision.items.times)))
+    return replace(root, decision=replace(decision, protected=protected))
 
 
 def has_recent_items(root: RootPlan) -> bool:
@@ -199,18 +198,17 @@ def has_recent_items(root: RootPlan) -> bool:
 _Beyond = Callable[[Sequence[str]], Sequence[int]]
 
 
-def _keep_all_but_share(plan: Plan, beyond: _Beyond) -> None:
-    for root in plan.roots:
-        decision, due = root.decision, root.decision.candidates()
-        for index in decision.spared:
-            due[index] = 1
-        for listing, positions, targets in root.inventory.picked_by_listing(due):
-            for index in (listing.start + positions[at] for at in beyond(targets)):
-                decision.spared.pop(index, None)
-                decision.reasons[index] = Reason.NOT_ASKED
-        keep_dependents(decision, root.inventory.objections)
-        root.expiry = [part for batch in root.expiry for part in _share_of(batch, beyond)]
-        root.early_expiry = [(time, part) for time, batch in root.early_expiry for part in _share_of(batch, beyond)]
+def _only_its_share(root: RootPlan, beyond: _Beyond) -> RootPlan:
+    decision, by_rules = root.decision, bytearray(root.decision.by_rules)
+    for listing, positions, targets in root.inventory.picked_by_listing(mask_of(by_rules, *CANDIDATES)):
+        for at in beyond(targets):
+            by_rules[listing.start + positions[at]] = Reason.NOT_ASKED
+    return replace(
+        root,
+        decision=decision.given(by_rules, decision.vetoes),
+        expiry=[part for batch in root.expiry for part in _share_of(batch, beyond)],
+        early_expiry=[(time, part) for time, batch in root.early_expiry for part in _share_of(batch, beyond)],
+    )
 
 
 def _share_of(batch: Batch, beyond: _Beyond) -> Iterator[Batch]:

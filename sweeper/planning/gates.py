@@ -8,7 +8,7 @@ from itertools import compress, count
 
 from sweeper._text import escape
 from sweeper.config.policy import ArrangedPolicy
-from sweeper.core.decision import Reason, Series
+from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.marked_times import before_marking
 from sweeper.core.doubts.table import built_on, doubts_if_taken, find_doubts, last_chains
@@ -25,7 +25,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
 from sweeper.planning.approval import Baseline
-from sweeper.planning.draft import Draft, EarlyGate, Gate, Vetoes
+from sweeper.planning.draft import Answer, Draft, EarlyGate, Gate
 from sweeper.planning.trash_ties import needed_in_root, ties_by_manifests, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
@@ -44,6 +44,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
     return (
         in_doubt,
         _refused_by_store,
+        _refused_together,
         _links_to_other_roots,
         _with_held_side_effects,
         _claimed_by_others,
@@ -58,76 +59,80 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
     )
 
 
-def depends_on_the_rest(gate: Gate) -> bool:
-    """Whether a gate's answer depends on what else goes."""
-    return gate in (_refused_by_store, _links_to_other_roots, _needed_by_others)
+def depending_on_the_rest() -> Sequence[Gate]:
+    """Returns the gates whose answer depends on what else goes."""
+    return (_refused_together, _links_to_other_roots, _needed_by_others)
 
 
-def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if (keys := draft.plan.policy.arrangement) and (keys.set_by or keys.chain_start):
         for inventory in draft.scan.result.inventories:
             if inventory.incomplete:
-                yield inventory, Vetoes(dict.fromkeys(range(len(inventory)), _PARTLY_SEEN))
+                yield inventory, Answer(dict.fromkeys(range(len(inventory)), _PARTLY_SEEN))
 
 
-def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     return draft.others.protected_from_limits() if draft.others else iter(())
 
 
-def _refused_by_store(draft: Draft, root: RootPlan) -> Vetoes:
-    return Vetoes(draft.scan.check_deletion_set(root.inventory, root.delete_mask), is_complete=True)
+def _refused_by_store(draft: Draft, root: RootPlan) -> Answer:
+    return Answer(draft.scan.check_due(root.inventory, root.delete_mask))
 
 
-def _links_to_other_roots(draft: Draft, root: RootPlan) -> Vetoes:
+def _refused_together(draft: Draft, root: RootPlan) -> Answer:
+    return Answer(draft.scan.check_dependents(root.inventory, root.delete_mask), is_complete=True)
+
+
+def _links_to_other_roots(draft: Draft, root: RootPlan) -> Answer:
     links = root.inventory.links_to_other_roots.items()
-    return Vetoes({link: TARGET_STAYS for link, (other, at) in links if not draft.roots[other].delete_mask[at]})
+    return Answer({link: TARGET_STAYS for link, (other, at) in links if not draft.roots[other].delete_mask[at]})
 
 
-def _claimed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
-    return draft.others.claimed(root) if draft.others else Vetoes()
+def _claimed_by_others(draft: Draft, root: RootPlan) -> Answer:
+    return draft.others.claimed(draft.plan, root) if draft.others else Answer()
 
 
-def _in_doubted_chains(draft: Draft, root: RootPlan) -> Vetoes:
+def _in_doubted_chains(draft: Draft, root: RootPlan) -> Answer:
     """Keeps what stays in other policies restorable, both in their doubts' chains and in ours."""
     if not draft.others:
-        return Vetoes()
+        return Answer()
     found = draft.others.needed_in_doubt(root)
-    if kept := {index for index, objection in root.inventory.objections.items() if objection.guard == "policy"}:
+    if kept := {index for index, objection in root.objections.items() if objection.guard == "policy"}:
         findings = doubts_if_taken(evidence_in(draft, root), root.inventory.weigh, root.delete_mask)
         needed = built_on(root.decision.items, findings, root.delete_mask, kept.__contains__)
         found |= dict.fromkeys(needed, Objection("chain", "an item that another policy keeps builds on it"))
-    return Vetoes(found)
+    return Answer(found)
 
 
-def _needed_by_others(draft: Draft, root: RootPlan) -> Vetoes:
-    return draft.others.needed(root) if draft.others else Vetoes()
+def _needed_by_others(draft: Draft, root: RootPlan) -> Answer:
+    return draft.others.needed(root) if draft.others else Answer()
 
 
-def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Vetoes:
+def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:
     """Keeps what an entry that stays in any policy's trash builds on, unless it only goes to the trash itself."""
     inventory, items, policy = root.inventory, root.decision.items, draft.plan.policy
     if 1 not in root.delete_mask or Verb.of(policy).is_in_place:
-        return Vetoes()
+        return Answer()
     is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
     if not (is_held_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
-        return Vetoes()
+        return Answer()
     ties = draft.other_ties(root)
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
     ties += [*ties_of_restored(inventory), *ties_by_manifests(root)]
     ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
-    return Vetoes(needed_in_root(root, ties)) if ties else Vetoes()
+    return Answer(needed_in_root(root, ties)) if ties else Answer()
 
 
-def _keeping_others_valid(draft: Draft, root: RootPlan) -> Vetoes:
-    return Vetoes(draft.scan.result.keeping_others_valid(root.inventory, root.delete_mask))
+def _keeping_others_valid(draft: Draft, root: RootPlan) -> Answer:
+    return Answer(draft.scan.result.keeping_others_valid(root.inventory, root.delete_mask))
 
 
-def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:
+def _over_max_delete(draft: Draft, root: RootPlan) -> Answer:
     plan, config, path = draft.plan, draft.context.config, root.inventory.root
     if not draft.by_rules or plan.policy.max_delete is None:
-        return Vetoes()
+        return Answer()
     command = None if config.is_adhoc else config.command("approve", plan.name)
     companions, mask = set(root.inventory.items.companions()), root.delete_mask
     going = (root.inventory.target(index) for index in compress(count(), mask) if index not in companions)
@@ -136,8 +141,8 @@ def _over_max_delete(draft: Draft, root: RootPlan) -> Vetoes:
     try:
         max_delete.check(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
     except AbortError as abort:
-        return Vetoes(abort=abort, approved=approved, over_max_delete=deletions)
-    return Vetoes(approved=approved)
+        return Answer(abort=abort, approved=approved, over_max_delete=deletions)
+    return Answer(approved=approved)
 
 
 def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
@@ -147,7 +152,7 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
         return []
     accepted = cache(partial(accepted_until, config.settings.state_dir, plan.name))
     command = None if config.is_adhoc else config.command("approve", plan.name)
-    found, decision, objections = inventory.items, root.decision, inventory.objections
+    found, decision, objections = inventory.items, root.decision, root.objections
     if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
         found, decision = before_marking(found, decision, objections)
     as_judged = None if decision is root.decision else root.decision.items
@@ -157,25 +162,28 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
     ]
 
 
-def in_doubt(draft: Draft, root: RootPlan) -> Vetoes:
+def in_doubt(draft: Draft, root: RootPlan) -> Answer:
     """The gate of the doubts."""
     objections: dict[int, Objection] = {}
-    reasons: dict[int, Reason] = {}
-    aborted: list[tuple[Series, AbortError]] = []
+    quiet: dict[int, Reason] = {}
+    aborted: dict[str | None, AbortError] = {}
     doubts, bad_times = [], []
     findings = list(find_doubts(evidence_in(draft, root), root.inventory.weigh, root.is_short_of_space))
     for finding in findings:
         if not (problem := finding.doubt.problem):
-            reasons.update(finding.kept)
+            quiet.update(finding.kept)
         elif finding.doubt.aborts:
-            aborted.append((finding.series, AbortError("no-valid-item", problem.message)))
+            aborted[finding.series.group] = AbortError("no-valid-item", problem.message)
         else:
-            doubts.append((finding.series, problem))
+            doubts.append((finding.series.group, problem))
             bad_times.append(finding.doubt.newest_bad)
             objections |= dict.fromkeys(finding.kept, Objection(DOUBT_GUARDS[problem.kind]))
     newest_bad = max((time for time in bad_times if time is not None), default=None)
     ties = ties_in_doubt(root.decision.items, last_chains(findings))
-    return Vetoes(objections, reasons, aborted, doubts=doubts, doubted_ties=ties, newest_bad=newest_bad)
+    problems = [problem for _, problem in doubts]
+    return Answer(
+        objections, quiet, aborted, problems=problems, doubts=doubts, doubted_ties=ties, newest_bad=newest_bad
+    )
 
 
 def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: RunContext) -> HoldGuard | None:
@@ -185,10 +193,10 @@ def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: 
     return hold_guard(index_holds(holds, [inventory.root for inventory in inventories]), context)
 
 
-def held(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
+def held(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if guard := draft.hold_guard:
         for inventory in draft.scan.result.inventories:
-            yield inventory, Vetoes(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.objection_to)
+            yield inventory, Answer(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.objection_to)
 
 
 def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Objection]:
@@ -202,16 +210,16 @@ def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Objection]:
     return found
 
 
-def _with_held_side_effects(draft: Draft, root: RootPlan) -> Vetoes:
+def _with_held_side_effects(draft: Draft, root: RootPlan) -> Answer:
     if not (guard := draft.hold_guard):
-        return Vetoes()
+        return Answer()
     batches = draft.scan.batches(root.inventory, root.inventory.select(root.delete_mask))
     refused = ((batch, objection) for batch in batches if (objection := guard.on_side_effects(batch)))
-    return Vetoes({batch.index_of(each): objection for batch, objection in refused for each in batch.positions})
+    return Answer({batch.index_of(each): objection for batch, objection in refused for each in batch.positions})
 
 
-def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
-    """Vetoes each entry that is, contains or lies in an item of a `review` policy, and each such log.
+def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
+    """Answer each entry that is, contains or lies in an item of a `review` policy, and each such log.
 
     It looks at the config and the disk, not at other runs, so the result is the same when each policy runs alone.
     """
@@ -237,7 +245,7 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Vetoes]]:
             for inventory in inventories:
                 objections = dict.fromkeys(_overlapping(inventory, selected, around), objection)
                 rotations = partial(_if_selected, selected, objection)
-                yield inventory, Vetoes(objections, rotations=rotations, problems=problems)
+                yield inventory, Answer(objections, rotations=rotations, problems=problems)
 
 
 def _if_selected(selected: set[str], objection: Objection, path: str) -> Objection | None:
@@ -260,16 +268,16 @@ def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> 
                 yield index
 
 
-def _unconfirmed(draft: Draft, root: RootPlan) -> Vetoes:
+def _unconfirmed(draft: Draft, root: RootPlan) -> Answer:
     if not (confirmed := draft.confirmed):
-        return Vetoes()
-    return Vetoes(confirmed.objections(root), sieve=lambda step: step.sift(confirmed.screen))
+        return Answer()
+    return Answer(confirmed.objections(root), sieve=lambda step: step.sift(confirmed.screen))
 
 
-def _without_first_step(draft: Draft, root: RootPlan) -> Vetoes:
+def _without_first_step(draft: Draft, root: RootPlan) -> Answer:
     """Keeps the items that count on a backup or a rotation which was not confirmed."""
     if not (draft.confirmed and draft.by_rules and root.takes_extra_steps and 1 in root.delete_mask):
-        return Vetoes()
+        return Answer()
     found, inventory = dict[int, Objection](), root.inventory
     for step in draft.sifted(root, draft.scan.extra_steps(inventory, root.delete_mask).before):
         if step.veto and step.veto.cause is Cause.UNCONFIRMED:
@@ -279,4 +287,4 @@ def _without_first_step(draft: Draft, root: RootPlan) -> Vetoes:
                 index for index in compress(count(), root.delete_mask) if inventory.target(index).startswith(prefix)
             )
             found |= dict.fromkeys(going, step.veto._replace(detail=f"{what} is skipped"))
-    return Vetoes(found)
+    return Answer(found)

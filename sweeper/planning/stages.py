@@ -18,7 +18,7 @@ from sweeper.core.ties import Tie, merged
 from sweeper.core.verbs import Verb
 from sweeper.planning.draft import Draft
 from sweeper.planning.trash_ties import keep_what_is_needed
-from sweeper.stores.interface import Joiner, Scan
+from sweeper.stores.interface import Scan
 
 
 def lay_out(draft: Draft) -> list[Stage]:
@@ -187,11 +187,8 @@ def _oldest_first(scan: Scan, queues: Sequence[_Queue]) -> Iterator[Step]:
 
 def joinable(root: RootPlan, scan: Scan) -> Sequence[int]:
     """Returns a number for each entry. Tied entries share batches if they have the same one, and that is not 0."""
-    items = root.decision.items
     # max_rate paces single items, and a batch never waits inside a set.
-    if isinstance(scan, Joiner) and not root.decision.policy.max_rate:
-        return scan.joinable(root.inventory)
-    return bytes(len(items))
+    return bytes(len(root.inventory)) if root.decision.policy.max_rate else scan.joinable(root.inventory)
 
 
 def _ordered_steps(scan: Scan, queue: _Queue, can_join: Callable[[], Sequence[int]], size: int) -> Iterator[Step]:
@@ -211,7 +208,6 @@ def _ordered_steps(scan: Scan, queue: _Queue, can_join: Callable[[], Sequence[in
             for batch in scan.batches(inventory, _in_order(inventory, chain.from_iterable(run))):
                 yield from (Step(root, part) for part in _small_parts(batch))
         elif number:
-            assert isinstance(scan, Joiner)
             for indexes in _cut_between_sets(run, size, owners):
                 its_ties = Ties(enumerate(map(ties.__getitem__, indexes)))
                 yield Step(root, replace(scan.join(inventory, indexes), ties=its_ties))

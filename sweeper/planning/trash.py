@@ -1,14 +1,16 @@
 """Plans the deletion of trash: when its time is up, and sooner when the disk is short of space."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from itertools import compress, count, groupby
 from operator import itemgetter
 
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES, TrashListing
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.plan import RootPlan
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Need, Weight
@@ -16,14 +18,12 @@ from sweeper.planning.stages import joinable, ties_of
 from sweeper.stores.interface import Scan
 
 
-def add_expiry(plan: Plan) -> None:
-    """Fills in each root's `expiry`."""
-    for root in plan.roots:
-        if not root.takes_extra_steps:
-            continue
-        for trashed in root.inventory.trash:
-            if trashed.expires <= plan.now and isinstance(listing := trashed.read(), TrashListing):
-                root.expiry += expiry_of(listing, range(len(listing.origins)))
+def with_expiry(root: RootPlan) -> RootPlan:
+    """Adds the trash whose time is up."""
+    if not (root.inventory.trash and root.takes_extra_steps):
+        return root
+    listings = filter(None, (each.read() for each in root.inventory.trash if each.expires <= root.decision.now))
+    return replace(root, expiry=[batch for each in listings for batch in expiry_of(each, range(len(each.origins)))])
 
 
 def expiry_of(listing: TrashListing, positions: Iterable[int]) -> Iterator[Batch]:
@@ -54,8 +54,8 @@ def cost_of_moving(roots: Sequence[RootPlan], scan: Scan, line_bytes: int) -> in
     )
 
 
-def make_room(roots: Sequence[RootPlan], scan: Scan, now: float, need: Need) -> bool:
-    """Takes the oldest trash, and then has the oldest due items deleted outright. Returns whether that is enough.
+def make_room(roots: Sequence[RootPlan], scan: Scan, need: Need) -> tuple[list[RootPlan], bool]:
+    """Takes the oldest trash, and then has the oldest due items deleted outright. Also tells whether that is enough.
 
     Only the trash is counted into `need`.
     """
@@ -63,18 +63,20 @@ def make_room(roots: Sequence[RootPlan], scan: Scan, now: float, need: Need) -> 
         for batch in (batch for batch in root.expiry if not batch.veto):
             need.take(batch.listing.weigh(batch.positions), len(batch.positions))
     need.cost += (to_move := cost_of_moving(roots, scan, need.line_bytes))
-    _take_trash([root for root in roots if root.takes_extra_steps], now, need)
+    early = _take_trash([root for root in roots if root.takes_extra_steps], need)
     with_items, costs = deepcopy(need), {id(root): _bookkeeping(root, scan) for root in roots}
     need.cost -= to_move
+    outright = defaultdict[int, set[int]](set)
     # Before any item that the rules keep: it would be absurd to delete that, and keep an older one in the trash.
     for _, root, family in heapq.merge(*map(_due_families, roots), key=itemgetter(0)):
         if not with_items.missing:
             break
-        root.outright.update(family)
+        outright[id(root)].update(family)
         for index in family:
             with_items.add(root.inventory.weigh(index))
             with_items.cost -= costs[id(root)](index)
-    return not with_items.missing
+    changed = [replace(root, early_expiry=early[id(root)], outright=outright[id(root)]) for root in roots]
+    return changed, not with_items.missing
 
 
 def weights(roots: Sequence[RootPlan]) -> Iterator[Weight]:
@@ -83,14 +85,17 @@ def weights(roots: Sequence[RootPlan]) -> Iterator[Weight]:
         yield listing.weigh([each for each in range(len(listing.names())) if each not in listing.objections])
 
 
-def _take_trash(roots: Sequence[RootPlan], now: float, need: Need) -> None:
-    """Goes in the order of trashing, in which a set's members follow each other and a chain's newest comes first."""
-    waiting = [(trashed, root) for root in roots for trashed in root.inventory.trash if trashed.expires > now]
-    last_set = None
+def _take_trash(roots: Sequence[RootPlan], need: Need) -> defaultdict[int, list[tuple[float, Batch]]]:
+    """Returns each root's `early_expiry`, by its `id`.
+
+    It goes in the order of trashing, in which a set's members follow each other and a chain's newest comes first.
+    """
+    waiting = [(each, root) for root in roots for each in root.inventory.trash if each.expires > root.decision.now]
+    taken, last_set = defaultdict[int, list[tuple[float, Batch]]](list), None
     for trashed, root in sorted(waiting, key=lambda pair: pair[0].time):
         if not (need.missing or last_set):
-            return
-        if not isinstance(listing := trashed.read(), TrashListing):
+            break
+        if not (listing := trashed.read()):
             continue
         positions: list[int] = []
         for family in listing.families():
@@ -101,7 +106,8 @@ def _take_trash(roots: Sequence[RootPlan], now: float, need: Need) -> None:
                 last_set = its_set
             elif its_set != last_set:
                 last_set = None
-        root.early_expiry += [(trashed.time, batch) for batch in expiry_of(listing, positions)]
+        taken[id(root)] += [(trashed.time, batch) for batch in expiry_of(listing, positions)]
+    return taken
 
 
 def _due_families(root: RootPlan) -> Iterator[tuple[float, RootPlan, list[int]]]:

@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from operator import itemgetter
 
 from sweeper._dataclass import dataclass
-from sweeper.core.inventory import Inventory, Listing, TrashListing
+from sweeper.core.inventory import Inventory, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
@@ -63,7 +63,7 @@ def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
 
 def ties_by_manifests(root: RootPlan) -> Iterator[tuple[int, Tie]]:
     """Yields the entries of a root that a manifest names a tie after, or has left behind. That takes no keys."""
-    listings = [*_listings(root), *_other_listings(root.inventory)]
+    listings = [*_listings(root), *root.inventory.other_trash()]
     named = {(tie.name, Tie(tie.name, 0)) for each in _tied(listings) for tie in each.ties}
     for name, tie in named.union(*(listing.left_behind for listing in listings)):
         yield from ((index, tie) for index in map(root.inventory.find, paths_of(name)) if index is not None)
@@ -81,13 +81,11 @@ def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere, 
         going.update((id(it.listing), each) for _, it in steps if not it.veto for each in it.positions)
         needed: dict[_Key, Objection] = {}
         for root in {id(root): root for root, _ in steps}.values():
-            others = _other_listings(root.inventory)
+            others = root.inventory.other_trash()
             runs = _by_run([*_listings(root), *others], _departed(root.inventory))
             there = ((each, at) for each in others for at in each.all_ties)
             also = {(id(each), at) for each, at in there if goes_elsewhere(each, at)}
-            its_needed = _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if waits else ())
-            root.has_late_vetoes |= not going.isdisjoint(its_needed)
-            needed |= its_needed
+            needed |= _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if waits else ())
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
 
@@ -174,24 +172,15 @@ def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_
 
 
 def _listings(root: RootPlan) -> list[TrashListing]:
-    return [listing for trashed in root.inventory.trash if isinstance(listing := trashed.read(), TrashListing)]
-
-
-def _other_listings(inventory: Inventory) -> list[TrashListing]:
-    return [listing for listing in inventory.other_trash() if isinstance(listing, TrashListing)]
+    return [listing for trashed in root.inventory.trash if (listing := trashed.read())]
 
 
 def _departed(inventory: Inventory) -> list[Departed]:
     return [each for read in inventory.departed for each in read()]
 
 
-def _tied(listings: Iterable[Listing]) -> list[_Entry]:
-    return [
-        _entry(listing, position, ties)
-        for listing in listings
-        if isinstance(listing, TrashListing)
-        for position, ties in listing.all_ties.items()
-    ]
+def _tied(listings: Iterable[TrashListing]) -> list[_Entry]:
+    return [_entry(listing, position, ties) for listing in listings for position, ties in listing.all_ties.items()]
 
 
 def _entry(listing: TrashListing, position: int, ties: Sequence[Tie]) -> _Entry:
@@ -202,9 +191,8 @@ def _entry(listing: TrashListing, position: int, ties: Sequence[Tie]) -> _Entry:
     return _Entry((id(listing), position), path, ties, listing.objections.get(position))
 
 
-def _read_with_holds(read: Callable[[], Listing | None], guard: HoldGuard | None) -> TrashListing | None:
-    listing = read()
-    return _with_holds(listing, guard) if isinstance(listing, TrashListing) else None
+def _read_with_holds(read: Callable[[], TrashListing | None], guard: HoldGuard | None) -> TrashListing | None:
+    return (listing := read()) and _with_holds(listing, guard)
 
 
 def _with_holds(listing: TrashListing, guard: HoldGuard | None) -> TrashListing:
@@ -255,7 +243,7 @@ class _Trash:
     @cached_property
     def _needed(self) -> dict[_Key, Objection]:
         """What the guarded entries need, and those that are back in a root. Both can be of any policy's trash."""
-        listings = [*self._listings, *_other_listings(self._inventory)]
+        listings = [*self._listings, *self._inventory.other_trash()]
         entries = {each.key: each for each in _tied(listings)}
         for former, listing, position in _trashed_again(listings, self._departed):
             if entry := entries.get((id(listing), position)):  # it still belongs to the set that it was restored from

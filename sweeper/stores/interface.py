@@ -1,12 +1,13 @@
 """The one interface between a kind of policy and the rest of sweeper."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, TypeVar
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Positions, ScanResult
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
@@ -43,31 +44,35 @@ class Actor(Protocol):
         """Ends the workers and connections, and returns once none can change anything."""
 
 
-@runtime_checkable
-class Joiner(Protocol):
-    """A scan whose actor can keep sets whole and chains unbroken within one batch."""
+class Scan(ABC):
+    """One look at a policy's data. Nothing here changes anything, except the actor. A mask has 1 for what is to go."""
 
-    def joinable(self, inventory: Inventory) -> Sequence[int]:
-        """Returns a number for each entry. `join` takes those that have the same one, unless that is 0."""
+    result: ScanResult
 
-    def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
-        """Returns one batch of these entries, in this order, with the positions 0, 1, 2 and so on."""
+    def check_due(self, inventory: Inventory, mask: bytes) -> Objections:
+        """Asks the guards that are too costly to ask about every item. It is called once for each root."""
+        return {}
 
+    def check_dependents(self, inventory: Inventory, mask: bytes) -> Objections:
+        """Objects to all that is needed by what stays. It is called again whenever less goes, last before `batches`."""
+        return {}
 
-class Scan(Protocol):
-    """One look at a policy's data. Nothing here changes anything, except the actor."""
-
-    @property
-    def result(self) -> ScanResult: ...
-
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
-        """Asks the guards whose answer depends on what else goes, or is too costly to get for every item."""
-
+    @abstractmethod
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         """Cuts deletions into batches."""
 
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps: ...
+    def joinable(self, inventory: Inventory) -> Sequence[int]:
+        """Returns a number for each entry. `join` takes those that have the same one, unless that is 0."""
+        return bytes(len(inventory))
 
+    def join(self, inventory: Inventory, indexes: Sequence[int]) -> Batch:
+        """Returns one batch of these entries, at the positions 0, 1, 2 and so on. Its actor keeps their ties."""
+        raise NotImplementedError
+
+    def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
+        return ExtraSteps()
+
+    @abstractmethod
     def open(self, plan: Plan) -> Actor: ...
 
 

@@ -70,7 +70,7 @@ def _check_vetoed(root: RootPlan) -> Iterator[str]:
     items, goes = root.inventory.items, root.delete_mask
     own = items.with_role(Role.OWN)
     unknown = (index for index, health in items.health.items() if health in (Health.UNREADABLE, Health.UNDATED))
-    for index in filter(goes.__getitem__, (*root.inventory.objections, *own, *unknown)):
+    for index in filter(goes.__getitem__, (*root.inventory.objections, *root.objections, *own, *unknown)):
         yield f"{items.name_of(index)} would go although it is held"
     for companion, owner in items.owners.items():
         if goes[companion] != goes[owner]:
@@ -90,11 +90,11 @@ def _unread(root: RootPlan) -> Iterator[range]:
 
 
 def _check_rules(
-    items: Items, marked: set[int], goes: bytearray, unread: list[range], policy: Policy, now: float
+    items: Items, marked: set[int], goes: bytes, unread: list[range], policy: Policy, now: float
 ) -> Iterator[str]:
     # Only real, valid, unmarked items count, and only if this run has seen them.
     others = {*items.roles, *items.health, *marked}
-    deleted, kept = bytearray(goes), goes.translate(_FLIP)
+    deleted, kept = bytearray(goes), bytearray(goes).translate(_FLIP)
     for span in unread:
         kept[span.start : span.stop] = bytes(len(span))
     for index in others:
@@ -119,7 +119,7 @@ def _check_rules(
                 yield f"no item would remain in {where}"
 
 
-def _check_max_delete(items: Items, goes: bytearray, policy: Policy, approved: int) -> Iterator[str]:
+def _check_max_delete(items: Items, goes: bytes, policy: Policy, approved: int) -> Iterator[str]:
     companions = items.companions()
     count, total = goes.count(1) - sum(map(goes.__getitem__, companions)), len(items) - len(companions)
     limit = policy.max_delete

@@ -33,7 +33,7 @@ def _check_needed_in_root(plan: Plan, root: RootPlan) -> Iterator[str]:
     inventory, holds = root.inventory, _Holds(plan)
     listings = (*(each.read() for each in inventory.trash), *inventory.other_trash())
     needed: set[str] = set()
-    for listing in (each for each in listings if isinstance(each, TrashListing)):
+    for listing in filter(None, listings):
         held = {tie for position, ties in listing.all_ties.items() if holds.on_entry(listing, position) for tie in ties}
         highest = dict(sorted(held))
         earlier = (name for name, tie in listing.left_behind if tie.place <= highest.get(tie.name, -1))
@@ -53,7 +53,7 @@ def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
     if not any(isinstance(batch.listing, TrashListing) and batch.listing.ties for batch in batches):
         return
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
-    own = [listing for each in root.inventory.trash if isinstance(listing := each.read(), TrashListing)]
+    own = [listing for each in root.inventory.trash if (listing := each.read())]
     runs = dict.fromkeys(run for _, run in sorted((each.trashed, each.run) for each in own))
     turns = {run: turn for turn, run in enumerate(runs)}
     highest: defaultdict[str, dict[int, int]] = defaultdict(dict)  # by chain, and by the first turn that is bound
@@ -71,7 +71,7 @@ def _staying(
 ) -> Iterator[tuple[int, Tie]]:
     """Yields the ties of what stays, each with the turn of the first run whose entries it can need."""
     holds = _Holds(plan)
-    others = [listing for listing in root.inventory.other_trash() if isinstance(listing, TrashListing)]
+    others = root.inventory.other_trash()
     for listing, is_own in (*zip(own, repeat(True)), *zip(others, repeat(False))):
         for position, ties in listing.all_ties.items():
             if plan.holds and holds.on_entry(listing, position):

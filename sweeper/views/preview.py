@@ -173,9 +173,7 @@ class Preview:
         """Yields, escaped, what could not be read and so is missing from the counts and sizes."""
         if self.error:
             yield escape(self.error)
-        after_listing = {id(series.abort) for root in self.roots for series in root.aborted} | {
-            id(root.abort) for root in self.roots
-        }
+        after_listing = {id(abort) for root in self.roots for _, abort in root.aborted}
         yield from (escape(abort.message) for abort in self.aborts if id(abort) not in after_listing)
         for inventory in (root.inventory for root in self.roots):
             if inventory.incomplete:

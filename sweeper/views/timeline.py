@@ -48,7 +48,7 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
 
 def _rows(root: RootPlan, series: Series) -> Rows:
     times, reasons, mask = root.inventory.items.times, root.decision.reasons, root.delete_mask
-    objection_to = root.objection_lookup() if series.abort else root.inventory.objections.get
+    objection_to = root.objection_lookup() if root.decision.abort_of(series) else root.objections.get
     fates = cache(lambda code, goes, objection: fate_of(Reason(code), goes, objection))
     rows = defaultdict[tuple[str, str], "array[float]"](lambda: array("d"))
     for index in series.members:

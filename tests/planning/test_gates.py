@@ -10,6 +10,7 @@ import pytest
 
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.confirmation import Confirmation, item_fingerprints, step_fingerprints
+from sweeper.core.decision import Reason, Vetoes
 from sweeper.core.edit import Difference
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
@@ -18,6 +19,7 @@ from sweeper.core.ties import Tie, keep_needed, merged
 from sweeper.core.verbs import Verb
 from sweeper.planning.approval import Baseline
 from sweeper.planning.planner import make_plan
+from sweeper.stores.interface import Scan
 from tests.support.series import NOW, policy_of
 from tests.support.world import DAY
 
@@ -31,7 +33,7 @@ class Files(Listing):
         return 0, self.start + position, 1, stat.S_IFREG
 
 
-class Store:
+class Store(Scan):
     """Has `NAMES`, a day apart. `refuses` says which names it objects to, given those that are to go."""
 
     def __init__(self, refuses=lambda going: (), before=(), after=()):
@@ -40,7 +42,7 @@ class Store:
         self.result, self._refuses = ScanResult([Inventory("/r", [listing], "/r")]), refuses
         self._extra = ExtraSteps(before, after)
 
-    def check_deletion_set(self, inventory, mask):
+    def check_dependents(self, inventory, mask):
         return {NAMES.index(name): Objection("unsaved") for name in self._refuses(set(compress(NAMES, mask)))}
 
     def batches(self, inventory, selection):
@@ -48,6 +50,9 @@ class Store:
 
     def extra_steps(self, inventory, mask):
         return self._extra if 1 in mask else ExtraSteps()
+
+    def open(self, plan):
+        raise NotImplementedError
 
 
 class Earlier(Baseline):
@@ -144,10 +149,22 @@ def test_max_delete_counts_what_a_confirmation_keeps_but_not_what_waits(gate, ab
     assert [abort.guard for abort in plan.aborts] == aborts
 
 
-def test_a_finished_plan_cannot_be_changed():
+def test_no_part_of_a_plan_can_be_changed():
     plan = plan_of(CHAINS)
-    with pytest.raises(AttributeError):
-        plan.stages = ()
+    [root] = plan.roots
+    parts = {"stages": plan, "decision": root, "delete_mask": root.decision, "abort": root.decision.vetoes}
+    for name, part in parts.items():
+        with pytest.raises(AttributeError):
+            setattr(part, name, ())
+    with pytest.raises(TypeError):
+        root.delete_mask[5] = 1
+
+
+def test_a_veto_makes_a_new_plan_and_leaves_what_the_rules_said():
+    [root] = plan_of(CHAINS).roots
+    less = root.without(Vetoes({NAMES.index("2-inc"): Objection("in-use")}))
+    assert (list(root.delete_mask), list(less.delete_mask)) == ([1, 1, 1, 1, 1, 0], [0, 0, 1, 1, 1, 0])
+    assert (less.decision.reasons[0], less.decision.by_rules) == (Reason.CHAIN_START, root.decision.by_rules)
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,14 @@ from sweeper.cli.main import sweeper as command_line
 from sweeper.config.edits import can_only_take_less, changed_keys
 from sweeper.config.model import Settings
 from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
+from sweeper.core.decision import Vetoes
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Role
 from sweeper.core.objection import DOUBTS, Objection, marked_by
-from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.plan import RootPlan
 from sweeper.core.rules import limits
-from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import removal_order
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Need, Shortfall, Weight
@@ -27,7 +28,6 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
 from sweeper.linux.syscalls import birth_time, identity
-from sweeper.planning.draft import Draft, Vetoes
 from sweeper.records.approvals import RuleRecord, write_record
 from sweeper.records.holds.store import Stored
 from sweeper.stores.s3.snapshot import Object
@@ -94,8 +94,8 @@ def doubts_in(plan):
     """From each item that only a doubt keeps to the word in its SKIPPED line."""
     doubts = {}
     for root in plan._plan.roots:
-        words = dict.fromkeys(root.decision.doubted, "silent")
-        words |= {index: each.guard for index, each in root.inventory.objections.items() if each.guard in DOUBTS}
+        words = dict.fromkeys(root.decision.vetoes.quiet, "silent")
+        words |= {index: each.guard for index, each in root.objections.items() if each.guard in DOUBTS}
         doubts |= {root.inventory.target(index): word for index, word in words.items()}
     return doubts
 
@@ -228,14 +228,12 @@ class RootInMemory:
             inventory.items.read_paths = self._readings.only
         decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
         if self._policy.min_free:
-            offer = limits.Evictable(decision, inventory.objections, inventory.weigh)
+            offer = limits.Evictable(decision, inventory.weigh)
             limits.apply_min_free([offer], Need(Shortfall(short * 4096)))
-            keep_dependents(decision, inventory.objections)
+            decision = offer.outcome()
         root = RootPlan(inventory, decision)
-        draft = Draft(Plan("p", self._policy, now, roots=[root]), None, None)
         for names in gates:
-            vetoes = Vetoes({index(name): Objection("policy") for name in names})
-            draft.pass_through(lambda *_, vetoes=vetoes: vetoes)
+            root = root.without(Vetoes({index(name): Objection("policy") for name in names}))
         families = {}
         for each in compress(range(len(self._names)), root.delete_mask):
             families.setdefault(decision.items.owners.get(each, each), []).append(self._names[each])

@@ -123,12 +123,16 @@ def request_stop(executor):
 def also_delete(endings):
     """Makes the plan take the items with these endings, whatever the rules and guards say."""
 
-    def mark(draft):
-        for root in draft.plan.roots:
-            for index in range(len(root.inventory)):
-                root.delete_mask[index] |= root.inventory.target(index).endswith(endings)
+    def taking_more(root):
+        pairs = zip(root.inventory.targets(), root.delete_mask, strict=True)
+        mask = bytes(goes or target.endswith(endings) for target, goes in pairs)
+        return dataclasses.replace(root, decision=dataclasses.replace(root.decision, delete_mask=mask))
 
-    laying_out.before(mark)
+    def pass_through(real, *arguments):
+        draft = real(*arguments)
+        return dataclasses.replace(draft, plan=draft.plan.with_roots(map(taking_more, draft.plan.roots)))
+
+    passing_gates.around(pass_through)
 
 
 def batch_all_items():
@@ -188,7 +192,7 @@ newest_for_floor = Seam("sweeper.core.rules.floors._newest")
 min_keep_check = Seam("sweeper.core.rules.floors._apply_min_keep")
 huge_series = Seam("sweeper.core.doubts.evidence.HUGE")
 doubts = Seam("sweeper.core.doubts.table.DOUBTS")
-laying_out = Seam("sweeper.planning.stages.lay_out")
+passing_gates = Seam("sweeper.planning.planner.pass_through")
 tied_steps = Seam("sweeper.planning.stages.tied_steps")
 hold_guard = Seam("sweeper.planning.planner.guard_for")
 review_gate = Seam("sweeper.planning.gates.reviewed")
@@ -199,7 +203,7 @@ excluded_by_other_policy = Seam("sweeper.planning.others.gate.OtherPolicies._exc
 ties_of_other_policies = Seam("sweeper.planning.others.gate.OtherPolicies.ties")
 reporting_conflict = Seam("sweeper.planning.others.gate.OtherPolicies._report")
 is_narrower = Seam("sweeper.planning.others.view.is_narrower")
-keeping_ties = Seam("sweeper.core.rules.ties.keep_tied")
+keeping_ties = Seam("sweeper.core.decision._keep_dependents")
 inspecting_before_expiry = Seam("sweeper.stores.files.actions.expire.BatchInspector")
 keeping_ties_in_trash = Seam("sweeper.planning.trash_ties._needed")
 unconfirmed_items = Seam("sweeper.core.confirmation.Confirmation.objections")

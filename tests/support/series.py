@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 from sweeper.config.policy import FilesPolicy
+from sweeper.core.decision import Vetoes
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import find_doubts
 from sweeper.core.items import Health, Items
 from sweeper.core.objection import Objection
-from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.judge import judge
 from sweeper.core.rules.producers import group_by_shape
 from sweeper.stores.selection.names import read_paths
 from tests.support.world import DAY
@@ -94,7 +95,9 @@ def outcome(entries, policy=None, now=NOW, accepted=float("-inf"), is_short=Fals
     evidence = [Evidence(policy, items, decision, each, objections, lambda: accepted, None) for each in decision.series]
     findings = list(find_doubts(evidence, None, is_short))
     kept = {index for each in findings for index in (each.series.members if each.doubt.aborts else each.kept)}
-    keep_dependents(decision, objections | dict.fromkeys(kept, Objection("doubt")))
+    decision = decision.given(
+        decision.by_rules, decision.vetoes.plus(Vetoes(dict.fromkeys(kept, Objection("doubt"))), {})
+    )
     problems = [each.doubt.problem for each in findings if each.doubt.problem]
     kinds = sorted({each.kind for each in problems})
     return Outcome(going(), by_rules - going(), kinds, "\n".join(each.message for each in problems))

@@ -8,7 +8,7 @@ from sweeper._text import escape, plural, some_of, utc_stamp
 from sweeper.commands.forecast.simulation import Rate, Simulation
 from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
-from sweeper.core.decision import Reason, Series
+from sweeper.core.decision import Reason
 from sweeper.core.items import Role
 from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
@@ -79,7 +79,7 @@ def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], fl
     verdict, policy, now = root.verdict(index), root.decision.policy, root.decision.now
     sentences = list(_what_it_is(root, index, verdict))
     expiry = None if verdict.reason.is_candidate else find_expiry(root, index, stop)
-    if (objection := root.inventory.objections.get(index)) and objection.is_uncounted:
+    if (objection := root.objections.get(index)) and objection.is_uncounted:
         sentences += _marked(verdict, policy)
     elif expiry:
         why, *outlook = _kept(verdict, expiry, policy, now)
@@ -89,16 +89,13 @@ def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], fl
         sentences += [f"By the rules it would go: {why}.", f"But {_guard(verdict.objection)}."]
     else:
         sentences += [f"It would go: {reason_in_words(verdict.reason, policy)}.", _which_run(policy, now)]
-    sentences += [f"Its series is in doubt ({each.kind}): {each.message}." for each in _series_of(root, index).doubts]
+    doubts = (problem for group, problem in root.doubts if group == group_of(root, index))
+    sentences += [f"Its series is in doubt ({each.kind}): {each.message}." for each in doubts]
     return sentences, expiry.time if expiry else None
 
 
 def group_of(root: RootPlan, index: int) -> str | None:
-    return _series_of(root, index).group
-
-
-def _series_of(root: RootPlan, index: int) -> Series:
-    return next(series for series in root.decision.series if index in series.members)
+    return next(series.group for series in root.decision.series if index in series.members)
 
 
 def _what_it_is(root: RootPlan, index: int, verdict: ItemVerdict) -> Iterator[str]:
@@ -202,11 +199,11 @@ def what_keeps_it(root: RootPlan, index: int) -> Iterator[str]:
     inventory, decision = root.inventory, root.decision
     head, reason = decision.items.owners.get(index, index), decision.reasons[index]
     if reason == Reason.SET_BY:
-        cause = next((each for each in decision.items.sets[head] if each in inventory.objections), None)
+        cause = next((each for each in decision.items.sets[head] if each in root.objections), None)
     else:
         cause = needed_by(decision, head) if reason == Reason.CHAIN_START else None
     if cause is not None:
-        held = f" ({escape(str(inventory.objections[cause]))})" if cause in inventory.objections else ""
+        held = f" ({escape(str(root.objections[cause]))})" if cause in root.objections else ""
         yield f"That item is {escape(inventory.target(cause))}{held}."
 
 
@@ -235,7 +232,7 @@ def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:
         judged = simulation.at(expires, {})
         reason, aborts = (
             Reason(judged.reasons[index]),
-            any(index in each.members for each in judged.series if each.abort),
+            any(index in each.members for each in judged.series if judged.abort_of(each)),
         )
     is_limited = policy.max_count or policy.max_total_size
     if (reason.is_candidate and not is_limited) or reason in _UNMOVED_BY_ARRIVALS:
@@ -246,7 +243,7 @@ def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:
 
 def _arrivals_needed(simulation: Simulation, index: int, within: float, stop: Stop) -> tuple[int | None, float | None]:
     """Returns how many arrivals make the item go within some seconds, and when they will have come."""
-    group = next(series.group for series in simulation.root.decision.series if index in series.members)
+    group = group_of(simulation.root, index)
     observed = simulation.rates.get(group)
     # Where only counts decide, the number of arrivals is the same at any rate.
     policy = simulation.policy

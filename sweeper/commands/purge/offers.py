@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
-from sweeper.core.decision import Reason, mask_of
+from sweeper.core.decision import TIED, Reason, mask_of
 from sweeper.core.inventory import TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.rules.ties import families_in_order
@@ -151,15 +151,15 @@ class Offers:
 
 def _has_dependents(root: RootPlan) -> bool:
     """Whether anything stays or goes for the sake of something else."""
-    inventory = root.inventory
-    return bool(inventory.objections or inventory.has_links or root.decision.spared or root.other_ties)
+    is_tied = root.other_ties or any(reason in root.decision.reasons for reason in TIED)
+    return bool(root.objections or root.inventory.has_links or is_tied)
 
 
 def _narrowed(root: RootPlan, taken: bytearray) -> RootPlan:
-    reasons = bytearray(root.decision.reasons)
+    by_rules = bytearray(root.decision.by_rules)
     for index in compress(count(), map(xor, root.delete_mask, taken)):
-        reasons[index] = Reason.NOT_ASKED
-    return replace(root, decision=replace(root.decision, reasons=reasons, delete_mask=taken))
+        by_rules[index] = Reason.NOT_ASKED
+    return replace(root, decision=root.decision.given(by_rules, root.decision.vetoes))
 
 
 def _tiers(root: RootPlan) -> dict[Tier, bytes]:

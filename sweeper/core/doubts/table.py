@@ -106,7 +106,7 @@ def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_shor
             yield finding
 
 
-def doubts_if_taken(everything: Sequence[Evidence], weigh: Callable[[int], Weight], goes: bytearray) -> list[Finding]:
+def doubts_if_taken(everything: Sequence[Evidence], weigh: Callable[[int], Weight], goes: bytes) -> list[Finding]:
     """Asks the doubts about a root with chains as if its rules took `goes`, which another policy may do."""
     if not (everything and everything[0].items.chains and 1 in goes):
         return []
@@ -120,7 +120,7 @@ def last_chains(findings: Iterable[Finding]) -> list[Sequence[int]]:
     return list(chain.from_iterable(by_group.values()))
 
 
-def built_on(items: Items, findings: Iterable[Finding], goes: bytearray, stays: Callable[[int], bool]) -> set[int]:
+def built_on(items: Items, findings: Iterable[Finding], goes: bytes, stays: Callable[[int], bool]) -> set[int]:
     """Returns the entries of `goes` that an item which `stays` builds on, in any of the findings' chains."""
     sets, owners = items.sets, items.owners
     chains = (members for finding in findings for members in finding.chains)
@@ -137,7 +137,7 @@ def _up_to_the_last(chains: Iterable[Sequence[int]], stays: Callable[[int], bool
 def _floor(decision: Decision) -> set[int]:
     """Returns what no limit may take."""
     newest = (floors.newest_for_min_keep(decision, floors.survivors(decision, each)) for each in decision.series)
-    return decision.protected.union(*newest)
+    return set(decision.protected).union(*newest)
 
 
 class _Reading:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, filterfalse
 
 from sweeper.config.policy import Policy, TreePolicy
-from sweeper.core.decision import Decision, Reason, Series
+from sweeper.core.decision import Decision, Reason, Series, Worksheet
 from sweeper.core.items import ANY_DIGIT, Health, Items, Role
 from sweeper.core.objection import Objection, uncounted
 from sweeper.core.rules import floors, keep_rules, limits, ties
@@ -31,46 +31,29 @@ def judge(
     """Applies the keep rules, the floors and the limits, except `min_free`, which spans roots."""
     if (keys := policy.arrangement) and not items.is_arranged:
         items = ties.arrange(items, keys)
-    decision = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
-    if decision.uncounted:
-        _give_reasons_to_uncounted(decision)
+    sheet = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
+    if sheet.uncounted:
+        _give_reasons_to_uncounted(sheet)
+    decision = sheet.decide(objections)
     if limit := policy.max_total_size:
-        keep_dependents(decision, guarded := limits.without_trash_waits(objections))
-        decision.excess_bytes = limits.apply_max_total_size(limits.Evictable(decision, guarded, weigh), limit)
-    keep_dependents(decision, objections)
+        return limits.apply_max_total_size(limits.Evictable(decision, weigh), limit)
     return decision
 
 
-def keep_dependents(decision: Decision, objections: Mapping[int, Objection]) -> None:
-    """Writes `delete_mask`, from the reasons. Call it again after a change to them, the aborts or the objections."""
-    reasons = decision.reasons
-    while decision.spared:  # what they stayed for may go after all
-        index, reason = decision.spared.popitem()
-        reasons[index] = reason
-    _follow_owners(decision)
-    decision.delete_mask = mask = decision.candidates()
-    for index in objections:
-        mask[index] = 0
-    for index in (index for series in decision.series if series.abort for index in series.members):
-        mask[index] = 0
-    ties.keep_tied(decision, objections)
-
-
-def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Decision:
-    decision = Decision(items, policy, now, _by_age(items, policy, now), uncounted(objections))
-    _judge_set_aside(decision)
-    decision.series = _split_into_series(decision)
-    for series in decision.series:
-        rules = keep_rules.CountingRules(decision, series)
+def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Worksheet:
+    sheet = Worksheet(items, policy, now, _by_age(items, policy, now), uncounted(objections))
+    _judge_set_aside(sheet)
+    for series in _split_into_series(sheet):
+        rules = keep_rules.CountingRules(sheet, series)
         for reason, kept in rules.kept():
-            decision.spare(kept, reason)
+            sheet.spare(kept, reason)
         if policy.keep_chains:
-            keep_rules.keep_chains(decision, series, policy.keep_chains)
-        floors.apply(decision, series)
-        keep_rules.keep_links(decision, series, rules)
-        if policy.max_count and not series.abort:
-            limits.apply_max_count(decision, series, objections, policy.max_count)
-    return decision
+            keep_rules.keep_chains(sheet, series, policy.keep_chains)
+        sheet.series.append(series := floors.apply(sheet, series))
+        keep_rules.keep_links(sheet, series, rules)
+        if policy.max_count and series.group not in sheet.aborted_groups:
+            limits.apply_max_count(sheet, series, objections, policy.max_count)
+    return sheet
 
 
 def _by_age(items: Items, policy: Policy, now: float) -> bytearray:
@@ -79,18 +62,18 @@ def _by_age(items: Items, policy: Policy, now: float) -> bytearray:
     return bytearray([Reason.EXPIRED if policy.has_keep_rule else Reason.WITHIN_LIMITS]) * len(items)
 
 
-def _judge_set_aside(decision: Decision) -> None:
+def _judge_set_aside(sheet: Worksheet) -> None:
     """Gives a reason to the entries that no counting rule sees."""
-    items, reasons = decision.items, decision.reasons
-    horizon = float(decision.now + FUTURE_AFTER)
+    items, reasons = sheet.items, sheet.reasons
+    horizon = float(sheet.now + FUTURE_AFTER)
     if items.latest_time() > horizon:
         ahead = compress(range(len(items)), map(horizon.__lt__, items.times))
-        decision.future = [index for index in ahead if index not in items.owners]
-    for index in decision.future:
+        sheet.future.extend(index for index in ahead if index not in items.owners)
+    for index in sheet.future:
         reasons[index] = Reason.FUTURE
-    for index in items.health.keys() | (items.roles if decision.policy.min_age else items.roles.keys() & items.split):
+    for index in items.health.keys() | (items.roles if sheet.policy.min_age else items.roles.keys() & items.split):
         health = items.health.get(index)
-        if index in items.split and reasons[index] == Reason.MAX_AGE and decision.policy.takes_kept_items:
+        if index in items.split and reasons[index] == Reason.MAX_AGE and sheet.policy.takes_kept_items:
             reasons[index] = Reason.EXPIRED  # a limit has already taken its set
         if health in _HEALTH_REASONS:
             reasons[index] = _HEALTH_REASONS[health]
@@ -98,17 +81,17 @@ def _judge_set_aside(decision: Decision) -> None:
             # An unreadable or own entry can remain a candidate: its guard then holds it, and says why.
             if health is Health.INVALID and index not in items.roles:
                 reasons[index] = Reason.INVALID
-            if floors.is_too_young(decision, index):
+            if floors.is_too_young(sheet, index):
                 reasons[index] = Reason.MIN_AGE
 
 
-def _split_into_series(decision: Decision) -> list[Series]:
-    items = decision.items
-    ignored = {*decision.future, *decision.uncounted}
+def _split_into_series(sheet: Worksheet) -> list[Series]:
+    items = sheet.items
+    ignored = {*sheet.future, *sheet.uncounted}
     set_aside = {*ignored, *items.roles, *items.health}
     invalid = {i for i, health in items.health.items() if health is Health.INVALID and i not in items.roles} - ignored
     linking = set(items.with_role(Role.LINK)) - ignored
-    otherwise_valid = decision.uncounted.difference(decision.future, items.roles, items.health)
+    otherwise_valid = set(sheet.uncounted).difference(sheet.future, items.roles, items.health)
     return [
         Series(
             group,
@@ -123,18 +106,13 @@ def _split_into_series(decision: Decision) -> list[Series]:
     ]
 
 
-def _give_reasons_to_uncounted(decision: Decision) -> None:
+def _give_reasons_to_uncounted(sheet: Worksheet) -> None:
     """Makes a marked entry a candidate if it would be due without its marker, so that it gets a SKIPPED line."""
-    unmarked = _apply_counts_and_ages(decision.items, decision.policy, decision.now, {})
-    for index in decision.uncounted:
+    unmarked = _apply_counts_and_ages(sheet.items, sheet.policy, sheet.now, {})
+    for index in sheet.uncounted:
         reason = unmarked.reasons[index]
         is_its_own = reason in (Reason.MAX_AGE, Reason.FUTURE, Reason.UNRANKED) or not unmarked.stays(index)
-        decision.reasons[index] = reason if is_its_own else Reason.KEEP_MARKER
-
-
-def _follow_owners(decision: Decision) -> None:
-    for companion, owner in decision.items.owners.items():
-        decision.reasons[companion] = decision.reasons[owner]
+        sheet.reasons[index] = reason if is_its_own else Reason.KEEP_MARKER
 
 
 def surely_kept_after(policy: TreePolicy, now: float) -> float:

@@ -10,7 +10,7 @@ from itertools import filterfalse, islice
 from sweeper._dataclass import dataclass
 from sweeper.config.fields import ALL
 from sweeper.config.policy import Policy
-from sweeper.core.decision import CALENDAR, Decision, Reason, Series
+from sweeper.core.decision import CALENDAR, Reason, Series, Worksheet
 from sweeper.core.rules.ties import chains_in
 
 _PERIODS: dict[Reason, Callable[[datetime], Hashable]] = {
@@ -52,17 +52,17 @@ class _Slots:
 class CountingRules:
     """The slots of one series, filled from its valid items."""
 
-    def __init__(self, decision: Decision, series: Series) -> None:
-        items, policy = decision.items, decision.policy
+    def __init__(self, sheet: Worksheet, series: Series) -> None:
+        items, policy = sheet.items, sheet.policy
         self._items, self._zone, self._is_borg = items, policy.timezone, policy.calendar == "borg"
-        self._uncounted = decision.uncounted
+        self._uncounted = sheet.uncounted
         self._rules = {rule: _Slots(count) for rule, count in slots_by_rule(policy).items()}
         seen: Sequence[int] = series.valid
         passed: set[int] = set()
         if self._is_borg:
             # A marked item's period costs no slot. Otherwise the next item there would take one from an older period.
             seen = [*series.valid, *series.uncounted]
-            passed = {*series.uncounted, *decision.with_reason(series.valid, Reason.MAX_AGE)}
+            passed = {*series.uncounted, *sheet.with_reason(series.valid, Reason.MAX_AGE)}
         for rule, slots in self._rules.items():
             if rule is Reason.KEEP_LAST:
                 newest_first = items.ranked(series.valid, newest_first=True)
@@ -110,27 +110,27 @@ class CountingRules:
         return _PERIODS[rule](moment.replace(fold=0) if self._is_borg else moment)
 
 
-def keep_chains(decision: Decision, series: Series, count: int) -> None:
+def keep_chains(sheet: Worksheet, series: Series, count: int) -> None:
     """Keeps the newest full backups, with all that builds on them."""
-    items, valid = decision.items, {*series.valid}
+    items, valid = sheet.items, {*series.valid}
     for chain in reversed(chains_in(items, series)):
         for head in chain:
-            if decision.reasons[head] in (Reason.EXPIRED, Reason.INVALID):
-                decision.reasons[head] = Reason.KEEP_CHAINS
+            if sheet.reasons[head] in (Reason.EXPIRED, Reason.INVALID):
+                sheet.reasons[head] = Reason.KEEP_CHAINS
         # A marked or future full backup stays on top.
         count -= chain[0] in items.starts and chain[0] in valid
         if not count:
             return
 
 
-def keep_links(decision: Decision, series: Series, rules: CountingRules) -> None:
+def keep_links(sheet: Worksheet, series: Series, rules: CountingRules) -> None:
     """Keeps a symlink wherever a real item of its age or rank would stay.
 
     Links fill no slot, and each is compared with the real items alone, so that no link can push out another.
     """
     if not series.links:
         return
-    order, policy = decision.items.order, decision.policy
+    order, policy = sheet.items.order, sheet.policy
     real = sorted(map(order.__getitem__, series.valid))
     for link in series.links:
         place, floor = order[link], None
@@ -139,6 +139,6 @@ def keep_links(decision: Decision, series: Series, rules: CountingRules) -> None
         elif len(real) - bisect_right(real, place) < policy.floor:
             floor = Reason.MIN_KEEP
         if floor:
-            decision.protected.add(link)
+            sheet.protected.add(link)
         if reason := rules.would_keep(link) or floor:
-            decision.spare([link], reason)
+            sheet.spare([link], reason)

@@ -4,11 +4,12 @@ import heapq
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, compress, islice
 from math import inf
-from operator import itemgetter, not_
+from operator import itemgetter
 
-from sweeper.core.decision import SURVIVORS, Decision, Reason, Series
+from sweeper.core.decision import CANDIDATES, SURVIVORS, Decision, Reason, Series, Worksheet, flipped
 from sweeper.core.objection import Objection
 from sweeper.core.rules import floors, ties
 from sweeper.core.weight import Freed, Need, Weight, combined
@@ -17,28 +18,28 @@ from sweeper.core.weight import Freed, Need, Weight, combined
 _COUNTED = tuple(reason for reason in SURVIVORS if reason not in (Reason.MIN_AGE, Reason.MIN_KEEP))
 
 
-def apply_max_count(decision: Decision, series: Series, objections: Mapping[int, Objection], limit: int) -> None:
-    items = decision.items
-    kept = {*decision.with_reason(series.valid, *_COUNTED), *series.first}
+def apply_max_count(sheet: Worksheet, series: Series, objections: Mapping[int, Objection], limit: int) -> None:
+    items = sheet.items
+    kept = {*sheet.with_reason(series.valid, *_COUNTED), *series.first}
     # An item that cannot go for now still takes room. A pinned one is on top of the limit: it gets a SKIPPED line.
     stuck = {i for i in series.valid if i in objections and not objections[i].is_pin} if objections else set()
     if (excess := len(kept | stuck) - limit) <= 0:
         return
-    min_keep = floors.newest_for_min_keep(decision, kept)
-    offered = floors.open_to_limits(decision, list(kept), stuck, min_keep)
+    min_keep = floors.newest_for_min_keep(sheet, kept)
+    offered = floors.open_to_limits(sheet, list(kept), stuck, min_keep)
     taken = list(islice(items.ranked(offered, newest_first=False), excess))
     # Links are not counted, so nothing else would ever take those that the series has left behind.
     passed = max((items.order[index] for index in taken if index not in objections), default=float("-inf"))
-    taken += [link for link in floors.open_to_limits(decision, series.links) if items.order[link] < passed]
+    taken += [link for link in floors.open_to_limits(sheet, series.links) if items.order[link] < passed]
     for index in taken:
-        decision.reasons[index] = Reason.MAX_COUNT
+        sheet.reasons[index] = Reason.MAX_COUNT
 
 
-def over_max_count(decision: Decision, series: Series, objections: Mapping[int, Objection], limit: int) -> int:
+def over_max_count(decision: Decision, series: Series, limit: int) -> int:
     """Returns how many items over the limit survive. What only a pin or a chain keeps is not counted."""
-    objections, reasons = ties.with_sets(decision.items, objections), decision.reasons
+    objections, reasons = ties.with_sets(decision.items, decision.vetoes.objections), decision.reasons
     surviving = [i for i in series.valid if not decision.delete_mask[i] and reasons[i] != Reason.CHAIN_START]
-    surviving = [index for index in surviving if index not in decision.doubted]
+    surviving = [index for index in surviving if index not in decision.vetoes.quiet]
     due = (index for index in surviving if not decision.stays(index) or reasons[index] == Reason.SET_BY)
     pinned = sum(index in objections and objections[index].is_pin for index in due)
     return max(len(surviving) - pinned - limit, 0)
@@ -48,14 +49,13 @@ class Evictable:
     """What a limit in bytes may take from one root: all that no floor and no guard holds."""
 
     def __init__(
-        self,
-        decision: Decision,
-        objections: Mapping[int, Objection],
-        weigh: Callable[[int], Weight],
-        weigh_all: Callable[[bytes], Weight] | None = None,
+        self, decision: Decision, weigh: Callable[[int], Weight], weigh_all: Callable[[bytes], Weight] | None = None
     ) -> None:
         self._weigh_all = weigh_all or (lambda mask: combined(map(weigh, compress(range(len(mask)), mask))))
-        self.decision, self._guarded, self._weigh = decision, ties.with_sets(decision.items, objections), weigh
+        self._before, self._weigh, self._by_rules = decision, weigh, bytearray(decision.by_rules)
+        self.decision = _without_deferrals(decision)
+        """As it was before anything was taken."""
+        self._guarded = ties.with_sets(decision.items, self.decision.vetoes.objections)
         self._companions: dict[int, list[int]] = {}
         for companion, owner in decision.items.owners.items():
             self._companions.setdefault(owner, []).append(companion)
@@ -74,15 +74,22 @@ class Evictable:
 
     def take(self, index: int, reason: Reason) -> Weight:
         """Makes an item a candidate, and returns the weight of all that goes with it."""
+        if self._by_rules[index] not in CANDIDATES:  # else it is due, and has only stayed for the sake of another
+            self._by_rules[index] = reason
         if not self.decision.items.chains:
-            self.decision.reasons[index] = reason
             return self.weigh_family(index)
-        decision, taken = self.decision, [index, *self._released_by(index)]
-        for each in taken:
-            decision.reasons[each] = reason
-        for each in taken[1:]:
-            del decision.spared[each]
-        return combined(map(self.weigh_family, taken))
+        released = list(self._released_by(index))
+        for each in released:
+            self._by_rules[each] = reason
+        return combined(map(self.weigh_family, (index, *released)))
+
+    def give_back(self, index: int) -> None:
+        self._by_rules[index] = self._before.by_rules[index]
+
+    def outcome(self) -> Decision:
+        """Returns the decision with all that has been taken."""
+        before = self._before
+        return before if self._by_rules == before.by_rules else before.given(self._by_rules, before.vetoes)
 
     def future_weight(self) -> Weight:
         """Returns the weight of what is dated in the future. It stays, and must push nothing else out."""
@@ -103,21 +110,21 @@ class Evictable:
         return ties.released_by(self.decision, index, self._guarded)
 
     def weight(self, *, deleted: bool) -> Weight:
-        """Returns the weight of what goes so far, or of what survives."""
+        """Returns the weight of what goes without the limit, or of what survives."""
         mask = self.decision.delete_mask
-        return self._weigh_all(bytes(mask if deleted else map(not_, mask)))
+        return self._weigh_all(mask if deleted else flipped(mask))
 
 
-def without_trash_waits(objections: Mapping[int, Objection]) -> dict[int, Objection]:
-    """Returns the objections as a limit in bytes sees them.
+def _without_deferrals(decision: Decision) -> Decision:
+    """An item that only waits for a trash in it counts as gone in its turn, or a newer one would go in its place."""
+    vetoes = decision.vetoes
+    lasting = {index: objection for index, objection in vetoes.objections.items() if not objection.is_deferred}
+    if len(lasting) == len(vetoes.objections):
+        return decision
+    return decision.given(decision.by_rules, replace(vetoes, objections=lasting))
 
-    An item that only waits for a trash in it counts as gone in its turn. Otherwise a newer one would go in its place.
-    """
-    return {index: objection for index, objection in objections.items() if not objection.is_deferred}
 
-
-def apply_max_total_size(offer: Evictable, limit: int) -> int:
-    """Returns by how many bytes the survivors still exceed the limit."""
+def apply_max_total_size(offer: Evictable, limit: int) -> Decision:
     surviving = offer.weight(deleted=False)
     future = offer.future_weight().bytes
     excess = surviving.occupied - future - limit
@@ -129,7 +136,7 @@ def apply_max_total_size(offer: Evictable, limit: int) -> int:
         for inode, _, size in weight.links:
             names_left[inode] -= 1
             excess -= 0 if names_left[inode] else size
-    return max(excess + future, 0)
+    return replace(offer.outcome(), excess_bytes=max(excess + future, 0))
 
 
 def apply_min_free(offers: Sequence[Evictable], need: Need, is_alone: bool = True) -> None:
@@ -144,16 +151,15 @@ def apply_min_free(offers: Sequence[Evictable], need: Need, is_alone: bool = Tru
     # Nothing is sorted if what is due is enough.
     while need.exceeds(future) and (oldest := next(oldest_first, None)):
         _, offer, index = oldest
-        kept_for = offer.decision.reasons[index]
         need.take(weight := offer.take(index, Reason.MIN_FREE), lines=1)
         # A member of a chain that stayed would keep all before it.
         if weight.links and is_alone and not offer.decision.items.chains:
             if need.wanted.inodes > 0 and weight.inodes:
                 continue  # it frees some of the inodes that are missing
-            linked.append((offer.decision, index, kept_for, weight))
-    for decision, index, kept_for, weight in linked:
+            linked.append((offer, index, weight))
+    for offer, index, weight in linked:
         if need.gains_nothing_from(weight):
-            decision.reasons[index] = kept_for
+            offer.give_back(index)
             need.cost -= need.line_bytes
 
 

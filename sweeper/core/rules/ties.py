@@ -17,7 +17,7 @@ from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
-from sweeper.core.ties import Tie, keep_needed
+from sweeper.core.ties import Tie
 
 Family = tuple[float, int, list[int]]
 """The time, the head and the entries of an item with its companions, or of a whole set."""
@@ -192,20 +192,6 @@ def ties_in_doubt(items: Items, chains: Iterable[Sequence[int]]) -> dict[int, Ti
             for place, (head, tie) in enumerate(zip(heads, by_rules, strict=True), end):
                 found |= dict.fromkeys(items.sets.get(head, [head]), tie if tie.name == name else Tie(name, place))
     return found
-
-
-def keep_tied(decision: Decision, objections: Container[int]) -> None:
-    """Takes out of `delete_mask` all that cannot go without something that stays, and gives it a reason."""
-    items, mask, reasons = decision.items, decision.delete_mask, decision.reasons
-    broken = {tie for index, tie in items.ties.items() if not mask[index]}
-    beside_marked = (index for head in decision.uncounted.intersection(items.sets) for index in items.sets[head])
-    kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
-    for index in (*kept, *keep_needed(mask, items.ties, items.link_targets, items.owners)):
-        if tie := items.ties.get(index):
-            reason = Reason.SET_BY if tie in broken else Reason.CHAIN_START
-        else:
-            reason = Reason.LINK_TARGET if index in items.link_targets else Reason(reasons[items.owners[index]])
-        decision.spared[index], reasons[index] = reasons[index], reason
 
 
 def free_of_chains(decision: Decision, offered: set[int], guarded: Container[int]) -> set[int]:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import Inventory, Listing, Trashed, TrashListing
+from sweeper.core.inventory import Inventory, Trashed, TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.errors import cause
 from sweeper.guards import active, in_use
@@ -173,7 +173,7 @@ def _plan(
     for root in roots:
         guard_trash(root.inventory, guard, context)
         for trashed in root.inventory.trash:
-            if trashed.expires <= context.now and isinstance(listing := trashed.read(), TrashListing):
+            if trashed.expires <= context.now and (listing := trashed.read()):
                 wanted = due[listing.prefix]
                 positions = [at for at, name in enumerate(listing.names()) if wanted is None or int(name) in wanted]
                 steps += [Step(root, batch) for batch in expiry_of(listing, positions)]
@@ -204,7 +204,9 @@ def _root(path: str) -> Root:
     return Root(path, tuple(map(identity, traced.lineage)))
 
 
-def _read(batch: TrashBatch, context: RunContext, guard_context: GuardContext, errors: list[str]) -> Listing | None:
+def _read(
+    batch: TrashBatch, context: RunContext, guard_context: GuardContext, errors: list[str]
+) -> TrashListing | None:
     try:
         with open_batch(batch.path) as directory:
             numbers = entry_numbers(directory, with_half_deleted=True)

@@ -57,7 +57,7 @@ def _wanted(plan: Plan, root: RootPlan) -> Iterator[tuple[int, Objection]]:
     items, decision = root.inventory.items, root.decision
     passed = max(compress(items.times, mask_of(decision.reasons, *LIMITS)), default=-inf)
     is_missed = decision.excess_bytes or plan.reports_min_free
-    for index, objection in root.inventory.objections.items():
+    for index, objection in root.objections.items():
         if index not in items.owners and (is_missed or not decision.stays(index) or items.times[index] <= passed):
             yield index, objection
 
@@ -90,7 +90,7 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
             continue
         kept = dict(root.skipped())
         if not kept and root.decision.excess_bytes:  # the limit would take some of them
-            kept = {index: each for index, each in inventory.objections.items() if each.is_uncounted}
+            kept = {index: each for index, each in root.objections.items() if each.is_uncounted}
         due += [_Due(inventory.locate(index)[0].prefix, objection) for index, objection in kept.items()]
         marker = _common_marker(inventory, due)
         if marker and inventory.has_owner_markers and _owner(marker) != user_name(0):

@@ -1,13 +1,12 @@
 """Finds stopped producers, missed limits and items that no rule can judge, in a plan and again after a real run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from itertools import chain, islice
 
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.config.model import Config
-from sweeper.core.decision import Reason, Series
+from sweeper.core.decision import Reason, Series, flipped
 from sweeper.core.items import Health, Role
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
@@ -39,7 +38,7 @@ def _missed_limits(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         if limit := plan.policy.max_count:
             for series in root.decision.open_series():
-                if over := limits.over_max_count(root.decision, series, root.inventory.objections, limit):
+                if over := limits.over_max_count(root.decision, series, limit):
                     yield missed_limit("max_count", plural(over, "item"), series.label)
         if not root.abort and (excess := _excess_bytes(root)) > 0:
             yield missed_limit("max_total_size", human_size(excess), root.inventory.root)
@@ -78,8 +77,7 @@ def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
     if not limit or not root.has_late_vetoes:
         return root.decision.excess_bytes
-    evictable = limits.Evictable(root.decision, root.inventory.objections, root.inventory.weigh)
-    return evictable.weight(deleted=False).occupied - limit
+    return root.inventory.weigh_all(flipped(root.delete_mask)).occupied - limit
 
 
 def _stopped_producers(plan: Plan, interval: float) -> Iterator[Problem]:
@@ -121,21 +119,22 @@ def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: 
 
 
 def _as_it_went(root: RootPlan, refused: Mapping[str, Objection]) -> RootPlan:
-    """Returns a copy in which the `refused` targets stay."""
-    inventory, goes = copy(root.inventory), bytearray(root.delete_mask)
-    stayed = {}
-    for listing, position, target in inventory.picked(root.delete_mask):
+    """Returns a record of the run, in which the `refused` targets have stayed."""
+    goes, stayed = bytearray(root.delete_mask), {}
+    for listing, position, target in root.inventory.picked(root.delete_mask):
         if objection := refused.get(target):
             stayed[listing.start + position], goes[listing.start + position] = objection, 0
-    inventory.objections = inventory.objections | stayed
-    decision = replace(root.decision, delete_mask=goes)
-    return replace(root, inventory=inventory, decision=decision, has_late_vetoes=root.has_late_vetoes or bool(stayed))
+    vetoes = replace(root.decision.vetoes, objections={**root.objections, **stayed})
+    return replace(root, decision=replace(root.decision, vetoes=vetoes, delete_mask=bytes(goes)))
 
 
 def _missed_min_free(plan: Plan) -> Iterator[Problem]:
-    target = plan.policy.min_free
-    for root in plan.roots:
-        if target and root.has_late_vetoes and not root.abort and (missing := shortfall(root.inventory.root, target)):
+    """Only where something stayed that it had counted as gone. Otherwise others have filled the disk since."""
+    if not (target := plan.policy.min_free):
+        return
+    with_tied_trash = {root.inventory.root for root, batch in plan.steps() if batch.veto and batch.ties}
+    for root in (root for root in plan.roots if root.has_late_vetoes or root.inventory.root in with_tied_trash):
+        if not root.abort and (missing := shortfall(root.inventory.root, target)):
             yield missed_limit(plan.policy.min_free_name, str(missing), root.inventory.root)
 
 

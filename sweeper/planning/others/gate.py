@@ -1,13 +1,14 @@
 """Asks the other policies about what one plan takes. None is scanned unless it may select some of that."""
 
 import os
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import KEEP_RULES, RootedPolicy, S3Policy
 from sweeper.core.decision import LIMITS
+from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
 from sweeper.core.objection import Cause, Objection
@@ -17,8 +18,9 @@ from sweeper.core.rules.judge import judge
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
+from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
-from sweeper.planning.draft import Draft, Vetoes
+from sweeper.planning.draft import Answer
 from sweeper.planning.free_space import shortfall
 from sweeper.planning.others.nearby import (
     Other,
@@ -33,51 +35,48 @@ from sweeper.planning.others.nearby import (
 from sweeper.planning.others.view import Claim, Ground, Precedence, Say, View, context_of, look_at
 from sweeper.stores.registry import kind_named
 
-_Mask = bytes | bytearray
-
 
 class OtherPolicies:
-    def __init__(self, draft: Draft) -> None:
-        self._draft, self._context = draft, draft.context
+    def __init__(
+        self, context: RunContext, inventories: Sequence[Inventory], holds: Sequence[Hold], by_rules: bool
+    ) -> None:
+        self._context, self._policy = context, context.policy
+        self._inventories, self._holds, self._by_rules = inventories, holds, by_rules
         self._problems: list[Problem] = []
         self._views: dict[str, list[View] | Objection] = {}
         self._last_words: dict[str, dict[int, Objection]] | None = None
 
-    @property
-    def _plan(self) -> Plan:
-        return self._draft.plan
-
-    def protected_from_limits(self) -> Iterator[tuple[Inventory, Vetoes]]:
+    def protected_from_limits(self) -> Iterator[tuple[Inventory, Answer]]:
         """Objects to what floors and markers keep, so that a limit in bytes takes other items instead."""
-        policy = self._plan.policy
+        policy = self._policy
         if not (policy.max_total_size or policy.min_free) or not self._near:
             return
-        for inventory in self._draft.scan.result.inventories:
+        for inventory in self._inventories:
             if self._may_take_something(inventory):
-                found = self._claims(inventory, b"\1" * len(inventory))
+                found = self._claims(inventory, b"\1" * len(inventory), are_due=False)
                 # What a doubt keeps must push nothing else out.
                 grounds = (Ground.MARKER, Ground.FLOOR, Ground.LAST_ITEM, Ground.ACTIVE, Ground.EXCLUDE)
                 kept = {i: _kept(name, claim) for i, name, claim, _ in found if claim.ground in grounds}
-                yield inventory, Vetoes(kept)
+                yield inventory, Answer(kept)
 
-    def claimed(self, root: RootPlan) -> Vetoes:
+    def claimed(self, plan: Plan, root: RootPlan) -> Answer:
         """Returns what other policies keep."""
         if self._last_words is None:
-            self._last_words = self._weigh_claims()
-        return Vetoes(self._last_words[root.inventory.root], problems=self._problems)
+            self._last_words = self._weigh_claims(plan)
+        return Answer(self._last_words[root.inventory.root], problems=self._problems)
 
-    def needed(self, root: RootPlan) -> Vetoes:
+    def needed(self, root: RootPlan) -> Answer:
         """Returns what another policy's items that stay cannot do without."""
         found: dict[int, Objection] = {}
         for view, taken in self._taken_from(root):
             name, items = view.other.name, view.root.decision.items
             found |= _needed(name, taken, view.needed_by_the_rest)
-            if Verb.of(self._plan.policy).keeps_data:
+            if Verb.of(self._policy).keeps_data:
                 parted = Objection("policy", f"moving would part it from its chain in policy {name}")
                 found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
                 parted = Objection("policy", f"moving would part it from its companion in policy {name}")
                 found = dict.fromkeys(_leaving_a_companion(taken, view.root.inventory.items), parted) | found
-        return Vetoes(found)
+        return Answer(found)
 
     def needed_in_doubt(self, root: RootPlan) -> dict[int, Objection]:
         chained = ((view, taken) for view, taken in self._taken_from(root) if view.root.decision.items.chains)
@@ -95,7 +94,7 @@ class OtherPolicies:
 
     def left_behind(self, root: RootPlan) -> Iterator[tuple[str, Tie]]:
         """Yields what stays of the other policies' chains that go to the trash in part."""
-        if not self._plan.policy.trash_period:
+        if not self._policy.trash_period:
             return
         for view, taken in self._taken_from(root):
             items, going = view.root.decision.items, {pair.theirs for pair in taken}
@@ -120,7 +119,7 @@ class OtherPolicies:
 
     def _taken_from(self, root: RootPlan) -> Iterator[tuple[View, list[Pair]]]:
         """Yields each root of a policy that ties its items, with those of them that would go."""
-        if Verb.of(self._plan.policy).is_in_place:
+        if Verb.of(self._policy).is_in_place:
             return
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             for view in self._views_of(other):
@@ -131,22 +130,22 @@ class OtherPolicies:
                     pairs = _pairs(root.inventory, reach, view)
                     yield view, [each for each in pairs if each.relation is not Relation.PART]
 
-    def _weigh_claims(self) -> dict[str, dict[int, Objection]]:
+    def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Objection]]:
         """All roots are done at once, as `min_free` spans them."""
         bound: dict[str, dict[int, Objection]] = {}
         ruled: dict[str, dict[int, tuple[str, Claim, Say]]] = {}
-        for root in self._plan.roots:
+        for root in plan.roots:
             path, inventory = root.inventory.root, root.inventory
             bound[path], ruled[path] = self._unknown(root), {}
-            for index, name, claim, say in self._claims(inventory, root.delete_mask):
+            for index, name, claim, say in self._claims(inventory, root.delete_mask, are_due=True):
                 if say is Say.BINDS:
                     bound[path].setdefault(index, _kept(name, claim))
                 elif say is Say.DECIDES or index not in ruled[path]:
                     ruled[path][index] = name, claim, say
             ruled[path] = {index: each for index, each in ruled[path].items() if index not in bound[path]}
-        taken = _taken_by_limits(self._plan, ruled, bound)
+        taken = _taken_by_limits(plan, ruled, bound)
         disputed: dict[str, list[str]] = {}
-        for root in self._plan.roots:
+        for root in plan.roots:
             path = root.inventory.root
             for index in sorted(ruled[path].keys() - taken[path]):
                 name, claim, say = ruled[path][index]
@@ -160,26 +159,26 @@ class OtherPolicies:
             )
         return bound
 
-    def _claims(self, inventory: Inventory, mask: _Mask) -> Iterator[tuple[int, str, Claim, Say]]:
+    def _claims(self, inventory: Inventory, mask: bytes, *, are_due: bool) -> Iterator[tuple[int, str, Claim, Say]]:
         """Yields an entry, a policy, a claim that it has on the entry, and the weight of that claim."""
         is_adhoc = self._context.config.is_adhoc
         for other, reach in self._in_reach(inventory, mask):
             for index in self._excluded(other, inventory, mask):
                 yield index, other.name, Claim(Ground.EXCLUDE, "exclude"), Say.BINDS
             for view in self._views_of(other):
-                sides = self._plan.policy, inventory.root, view.other.policy, view.root.inventory.root
-                precedence = Precedence(*sides, is_adhoc, self._draft.by_rules)
+                sides = self._policy, inventory.root, view.other.policy, view.root.inventory.root
+                precedence = Precedence(*sides, is_adhoc, self._by_rules)
                 found = list(_pairs(inventory, reach, view))
                 with_series = _with_their_series(found, inventory, view)
                 for pair in found:
                     for claim in view.claims_on(pair.theirs):
                         if (say := precedence.say(claim.ground, pair.relation, pair in with_series)) is not Say.NONE:
                             yield pair.ours, other.name, claim, say
-                            if pair in with_series and claim.key in ("min_keep", "keep_first"):
+                            if are_due and pair in with_series and claim.key in ("min_keep", "keep_first"):
                                 self._report_endless_floor(inventory, other.name, claim.key)
                             break
 
-    def _excluded(self, other: Other, inventory: Inventory, mask: _Mask) -> Iterator[int]:
+    def _excluded(self, other: Other, inventory: Inventory, mask: bytes) -> Iterator[int]:
         """Yields the entries of an ad hoc run that are, contain or lie in what a policy excludes."""
         has_exclude = isinstance(other.policy, RootedPolicy | S3Policy) and other.policy.exclude
         if not (self._context.config.is_adhoc and has_exclude):
@@ -202,7 +201,7 @@ class OtherPolicies:
                 self._report(f"all that it may select stays, as sweeper {escape(objection.detail)}")
         return found
 
-    def _in_reach(self, inventory: Inventory, mask: _Mask) -> Iterator[tuple[Other, set[int]]]:
+    def _in_reach(self, inventory: Inventory, mask: bytes) -> Iterator[tuple[Other, set[int]]]:
         if 1 not in mask:
             return
         for other in self._near:
@@ -214,7 +213,7 @@ class OtherPolicies:
         """Returns none for a policy that cannot be read."""
         if other.name not in self._views:
             try:
-                found = [look_at(each, self._context, self._plan.holds) for each in self._versions[other.name]]
+                found = [look_at(each, self._context, self._holds) for each in self._versions[other.name]]
                 self._views[other.name] = [view for views in found for view in views]
             except (OSError, SweeperError) as error:
                 detail = f"cannot tell what policy {other.name} keeps: {cause(error)}"
@@ -224,10 +223,10 @@ class OtherPolicies:
 
     @cached_property
     def _near(self) -> list[Other]:
-        roots = [inventory.root for inventory in self._draft.scan.result.inventories]
+        roots = [inventory.root for inventory in self._inventories]
         # All that a review policy selects stays already, unless a person confirms this run too.
         near = policies_near(self._context, roots) if roots else []
-        return [other for other in near if self._plan.policy.review or not other.policy.review]
+        return [other for other in near if self._policy.review or not other.policy.review]
 
     @cached_property
     def _versions(self) -> dict[str, list[Other]]:
@@ -235,17 +234,16 @@ class OtherPolicies:
         return {other.name: [other, *filter(None, [before_its_edit(other, config)])] for other in self._near}
 
     def _may_take_something(self, inventory: Inventory) -> bool:
-        policy = self._plan.policy
+        policy = self._policy
         if (target := policy.min_free) and shortfall(inventory.root, target):
             return True
-        return 1 in judge(inventory.items, policy, self._plan.now, inventory.objections, inventory.weigh).delete_mask
+        return 1 in judge(inventory.items, policy, self._context.now, inventory.objections, inventory.weigh).delete_mask
 
     def _report_endless_floor(self, inventory: Inventory, name: str, key: str) -> None:
-        if self._plan.roots:  # before the rules, nothing is known to be due
-            self._report(
-                f"no item in {escape(inventory.root)} can go while {key} of policy {name} keeps a part of it, "
-                f"which has no end; remove {key} there, or exclude these items here"
-            )
+        self._report(
+            f"no item in {escape(inventory.root)} can go while {key} of policy {name} keeps a part of it, "
+            f"which has no end; remove {key} there, or exclude these items here"
+        )
 
     def _report(self, message: str) -> None:
         self._problems.append(Problem("policy-conflict", message))
@@ -320,7 +318,7 @@ def _over_the_limits(plan: Plan, root: RootPlan, kept: Collection[int]) -> set[i
     found = {index for index in kept if root.decision.reasons[index] in LIMITS}
     if len(found) < len(kept) and (policy.max_count or policy.max_total_size):
         limits_only = policy.model_copy(update=dict.fromkeys(KEEP_RULES))
-        alone = judge(inventory.items, limits_only, plan.now, inventory.objections, inventory.weigh)
+        alone = judge(inventory.items, limits_only, plan.now, root.objections, inventory.weigh)
         found.update(index for index in kept if alone.delete_mask[index])
     return found
 

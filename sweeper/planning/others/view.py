@@ -21,7 +21,7 @@ from sweeper.core.rules.ties import needed_by, ties_in_doubt
 from sweeper.core.ties import Tie, keep_needed
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
-from sweeper.planning.draft import Draft, Vetoes
+from sweeper.planning.draft import Answer, Draft
 from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
 from sweeper.planning.others.nearby import Other, Relation
 from sweeper.records.split_sets import mark_split_sets
@@ -54,12 +54,12 @@ class View:
 
     other: Other
     root: RootPlan
-    doubts: Vetoes
+    doubts: Answer
     evidence: Sequence[Evidence]
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""
-        decision, objection = self.root.decision, self.root.inventory.objections.get(index)
+        decision, objection = self.root.decision, self.root.objections.get(index)
         item = decision.items.owners.get(index, index)
         if objection and objection.cause is Cause.MARKER:
             yield Claim(Ground.MARKER, "keep_marker")
@@ -83,7 +83,7 @@ class View:
         for index in going:
             goes[index] = 1
         # A companion that is merely left over needs nothing, but one that a hold or a guard keeps needs its item.
-        owners, guarded = self.root.inventory.items.owners, self.root.inventory.objections
+        owners, guarded = self.root.inventory.items.owners, self.root.objections
         for companion in (owners.keys() & guarded.keys()) - going:
             goes[owners[companion]] = 0
         keep_needed(goes, items.ties, items.owners)
@@ -91,7 +91,7 @@ class View:
 
     def needed_in_doubt(self, going: set[int]) -> set[int]:
         """Returns those of some entries that the rest build on, as the policy's doubts read its chains."""
-        goes = bytearray(index in going for index in range(len(self.root.inventory)))
+        goes = bytes(index in going for index in range(len(self.root.inventory)))
         return built_on(self.root.decision.items, self._findings, goes, lambda index: index not in going)
 
     @cached_property
@@ -101,14 +101,14 @@ class View:
     @cached_property
     def _findings(self) -> list[Finding]:
         """What the policy would doubt if any of its items were to go."""
-        return doubts_if_taken(self.evidence, self.root.inventory.weigh, bytearray([1]) * len(self.root.inventory))
+        return doubts_if_taken(self.evidence, self.root.inventory.weigh, b"\1" * len(self.root.inventory))
 
     def _only_serves_a_guarded_one(self, head: int) -> bool:
         """Whether a chain's member is due, and stays for one that a hold or a guard keeps. That is no disagreement."""
         decision = self.root.decision
         if decision.reasons[head] != Reason.CHAIN_START or (later := needed_by(decision, head)) is None:
             return False
-        return any(each in self.root.inventory.objections for each in decision.items.sets.get(later, [later]))
+        return any(each in self.root.objections for each in decision.items.sets.get(later, [later]))
 
     @cached_property
     def _series(self) -> dict[int, Series]:
@@ -123,11 +123,12 @@ class View:
         for series in decision.series:
             groups.append((series.first, Claim(Ground.FLOOR, "keep_first")))
             groups.append((floors.newest_for_min_keep(decision, series.valid or series.invalid), newest))
-            if series.abort:
+            if decision.abort_of(series):
                 groups.append((series.members, Claim(Ground.DOUBT, "min_keep")))
-        groups += [(series.members, Claim(Ground.DOUBT, abort.guard)) for series, abort in doubts.aborted_series]
+            if abort := doubts.aborted_groups.get(series.group):
+                groups.append((series.members, Claim(Ground.DOUBT, abort.guard)))
         groups += [([index], Claim(Ground.DOUBT, each.guard)) for index, each in doubts.objections.items()]
-        groups += [([index], Claim(Ground.DOUBT, f"{each.key} and a doubt")) for index, each in doubts.reasons.items()]
+        groups += [([index], Claim(Ground.DOUBT, f"{each.key} and a doubt")) for index, each in doubts.quiet.items()]
         found: dict[int, list[Claim]] = {}
         for indexes, claim in groups:
             for index in indexes:
@@ -144,7 +145,7 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     mark_split_sets(context.config, other.name, scan.result.inventories)
     guard, views = guard_for(holds, scan.result.inventories, context), []
     draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
-    draft.screen_scan(held)  # a held item satisfies no floor
+    draft = draft.screened(held)  # a held item satisfies no floor
     for inventory in scan.result.inventories:
         decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
         root = RootPlan(inventory, decision)

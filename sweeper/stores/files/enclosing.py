@@ -58,7 +58,7 @@ class EnclosingItems:
         """Returns the policies that have a root at or above a resolved directory."""
         return [each for root in with_parents(path) for each in self._policies.get(root, ())]
 
-    def keeping_valid(self, inventory: Inventory, mask: bytearray) -> Objections:
+    def keeping_valid(self, inventory: Inventory, mask: bytes) -> Objections:
         """Objects to those of the entries to go that an item around them needs for its `valid_min_size`."""
         return self.margins.objections(inventory, mask, partial(self._entry_size, inventory)) if self._sized else {}
 

@@ -8,7 +8,7 @@ from sweeper._text import escape
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.inventory import Inventory, Positions, ScanResult
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
 from sweeper.errors import AbortError
@@ -34,9 +34,10 @@ from sweeper.stores.files.prune import prunings
 from sweeper.stores.files.strays import report_strays
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.files.walk import walk, walk_names
+from sweeper.stores.interface import Scan
 
 
-class FileScan:
+class FileScan(Scan):
     """Constructing one does the scan. Raises `AbortError` or `SweeperError` for the whole policy."""
 
     def __init__(self, policy: RootedPolicy, context: RunContext, action: ItemAction) -> None:
@@ -45,7 +46,6 @@ class FileScan:
         self._wide = action.spans_directories and not marker.patterns and marker.text.isascii()
         self._policy, self._context = policy, context
         self._found: dict[str, tuple[Root, Findings]] = {}
-        self._unprobed: set[str] = set()
         self.result = ScanResult()
         self._scan()
         action.survey(self.result, self.guard_context)
@@ -67,7 +67,7 @@ class FileScan:
         self.result.hidden_processes, self._holders = guard_context.hidden_processes, guard_context.holders
         others = ((root.path, context.config.policies[root.name]) for root in near)
         self._near = [(path, other) for path, other in others if isinstance(other, PathsPolicy)]
-        self._unprobed.update(guard_context.lease_roots)
+        self._lease_roots = guard_context.lease_roots
         index = DirectoryIndex(context, roots, guard_context)
         found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide(), index=index)
         for root in roots:
@@ -87,13 +87,12 @@ class FileScan:
     def guard_context(self, workers: Container[int] = ()) -> GuardContext:
         return self._guards.current(workers)
 
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
-        """Finds what a hidden process has open, and what the action cannot take. Later sets are only smaller."""
+    def check_due(self, inventory: Inventory, mask: bytes) -> Objections:
+        """Finds what a hidden process has open, and what the action cannot take."""
         found = {}
-        if inventory.root in self._unprobed:
-            self._unprobed.remove(inventory.root)
-            found = open_among(inventory, delete_mask, self._guards.current(), self._context.stop)
-        return found | self._action.obstacles(inventory, delete_mask)
+        if inventory.root in self._lease_roots:
+            found = open_among(inventory, mask, self._guards.current(), self._context.stop)
+        return found | self._action.obstacles(inventory, mask)
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         for batch in batching.batches(inventory, selection, join=self._wide):
@@ -107,13 +106,11 @@ class FileScan:
         (batch,) = self._action.cut(batching.join(inventory, indexes))
         return batch
 
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
+    def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
         root, findings = self._found[inventory.root]
         if not findings.folders:
             return ExtraSteps()
-        return ExtraSteps(
-            after=prunings(root, findings.folders, inventory, delete_mask, self._enclosing, self._context.name)
-        )
+        return ExtraSteps(after=prunings(root, findings.folders, inventory, mask, self._enclosing, self._context.name))
 
     def open(self, plan: Plan, *own: Action) -> FileActor:
         """`own` are a kind's further actions."""

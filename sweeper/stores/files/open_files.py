@@ -31,7 +31,7 @@ def has_open_file(directory: int, name: str, context: GuardContext, stop: Stop) 
     return False
 
 
-def open_among(inventory: Inventory, mask: bytearray, context: GuardContext, stop: Stop) -> dict[int, Objection]:
+def open_among(inventory: Inventory, mask: bytes, context: GuardContext, stop: Stop) -> dict[int, Objection]:
     """Returns an objection to each entry in a mask that `has_open_file`."""
     found, budget = dict[int, Objection](), _MOST_WHILE_PLANNING
     for listing, positions in inventory.select(mask):

@@ -33,7 +33,7 @@ def prunings(
     root: Root,
     folders: Mapping[tuple[str, ...], Folder],
     inventory: Inventory,
-    delete_mask: bytearray,
+    delete_mask: bytes,
     enclosing: EnclosingItems,
     policy_name: str,
 ) -> list[Batch]:

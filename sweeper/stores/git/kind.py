@@ -43,7 +43,7 @@ _Key = tuple[int, int]
 """The id of a listing, and a position in it."""
 
 
-class WorktreesScan:
+class WorktreesScan(Scan):
     def __init__(self, context: RunContext) -> None:
         self._context, self._policy = context, context.policy_as(WorktreesPolicy)
         if "atime" in self._policy.clocks:
@@ -64,12 +64,12 @@ class WorktreesScan:
             if self._examines_all:
                 inventory.veto(self._examine_each(inventory, range(len(inventory))))
 
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
         """Keeps the worktrees with unsaved work, and those whose joint deletion would orphan a commit."""
-        due = compress(range(len(delete_mask)), delete_mask)
+        due = compress(range(len(mask)), mask)
         objections = {} if self._examines_all else self._examine_each(inventory, due)
-        examined = self._examined.pop(inventory.root, {})
-        doomed = {index: each for index, each in examined.items() if delete_mask[index] and index not in objections}
+        examined = self._examined.get(inventory.root, {})
+        doomed = {index: each for index, each in examined.items() if mask[index] and index not in objections}
         together = DeletionSet({*self._deleted.directories}, {*self._deleted.branches})
         for examination in doomed.values():
             examination.add_to(together)
@@ -83,8 +83,8 @@ class WorktreesScan:
             batch.also = [also for _, each in self.registrations_in(batch) for also in each.side_effects()]
             yield batch
 
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
-        prunings = self._files.extra_steps(inventory, delete_mask).after
+    def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
+        prunings = self._files.extra_steps(inventory, mask).after
         return ExtraSteps(after=[*cleanup.plan_retries(inventory.root, self._context.unfinished), *prunings])
 
     def open(self, plan: Plan) -> Actor:

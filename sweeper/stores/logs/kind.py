@@ -92,7 +92,7 @@ class _LogScan(file_scan.FileScan):
         self._archives = DeleteArchives(context.policy_as(LogfilePolicy), context)
         super().__init__(self._archives.policy, context, self._archives)
 
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
+    def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
         return ExtraSteps(before=self._archives.planners[inventory.root].rotations)
 
     def open(self, plan: Plan, *own: Action) -> FileActor:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from sweeper.config.policy import Policy, S3Policy
-from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
+from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, Positions, ScanResult
 from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
@@ -72,7 +72,7 @@ def open_bucket(policy: Policy | None, stop: Stop) -> "closing[Bucket]":
     return closing(Bucket(policy, stop))
 
 
-def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytearray) -> Objections:
+def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytes) -> Objections:
     """Lists each item around what goes, and as its own policy would: it can reach beyond this one's root."""
     if not (sized := {name: other for name, other in overlapping(context) if other.valid_min_size}):
         return {}
@@ -95,7 +95,7 @@ def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytea
         return SizeMargins(around, measure).objections(inventory, mask, lambda index: inventory.weigh(index).bytes)
 
 
-class _S3Scan:
+class _S3Scan(Scan):
     def __init__(self, context: RunContext) -> None:
         self._policy = policy = context.policy_as(S3Policy)
         self._context, self.result = context, ScanResult()
@@ -116,12 +116,12 @@ class _S3Scan:
         self.result.cautions += versioning.cautions(policy.root, policy.prefix)
         self.result.keeping_others_valid = partial(_keeping_others_valid, context)
 
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
         if not self._caveats.may_object:
             return {}
         return {
             listing.start + position: objection
-            for listing, positions in inventory.select(delete_mask)
+            for listing, positions in inventory.select(mask)
             for position, key in self._keys(listing, positions).items()
             if (objection := self._caveats.objection(key))
         }
@@ -161,9 +161,6 @@ class _S3Scan:
         for listing, position in map(inventory.locate, indexes):
             joined.records += RECORD.pack(*listing.fingerprint(position))
         return Batch(listing=joined, positions=range(len(indexes)), frees_space=self._frees_space)
-
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
-        return ExtraSteps()
 
     def open(self, plan: Plan) -> Actor:
         from sweeper.stores.s3.actor import S3Actor

@@ -119,14 +119,14 @@ class Reached(NamedTuple):
     """Each effect, origin and number of rows. A row that several origins reach counts for the first."""
 
 
-def origins_of(inventory: Inventory, delete_mask: bytearray) -> Iterator[tuple[int, str]]:
+def origins_of(inventory: Inventory, delete_mask: bytes) -> Iterator[tuple[int, str]]:
     """Yields the index and the name of each row that is to go."""
     for listing, span in inventory.spans():
         if 1 in (mask := delete_mask[span.start : span.stop]):
             yield from compress(zip(span, listing.names(), strict=True), mask)
 
 
-def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytearray) -> Cascades:
+def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytes) -> Cascades:
     cascades = Cascades()
     dependents: dict[str, list[int]] = {}
     for walk in walks:
@@ -142,7 +142,7 @@ def gather(walks: Iterable[Reached], inventory: Inventory, delete_mask: bytearra
     return cascades
 
 
-def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inventory, delete_mask: bytearray) -> None:
+def _order(cascades: Cascades, dependents: dict[str, list[int]], inventory: Inventory, delete_mask: bytes) -> None:
     """Orders rows after those that depend on them, so that each gets its own line. Rows in a cycle stay."""
     vetoes, waiting = cascades.vetoes, {index for indexes in dependents.values() for index in indexes}
     going = {

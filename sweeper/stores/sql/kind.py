@@ -55,7 +55,7 @@ class RowsKind:
         return False
 
 
-class _TableScan:
+class _TableScan(Scan):
     def __init__(self, table: Table) -> None:
         self._table, self._cascades = table, Cascades()
         self.result = ScanResult([table.inventory], cautions=[*table.cautions])
@@ -65,17 +65,17 @@ class _TableScan:
                 "delete fewer rows than a dry run lists: a row stays if it no longer meets `where` when its turn comes"
             )
 
-    def check_deletion_set(self, inventory: Inventory, delete_mask: bytearray) -> dict[int, Objection]:
+    def check_dependents(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
         """Follows the foreign keys, and remembers the order and the side effects that they give the batches."""
-        if 1 in delete_mask:
-            self._cascades = gather(self._table.walks(origins_of(inventory, delete_mask)), inventory, delete_mask)
+        if 1 in mask:
+            self._cascades = gather(self._table.walks(origins_of(inventory, mask)), inventory, mask)
         return self._cascades.vetoes
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         return Delete(self._table, self._cascades).batches(selection)
 
-    def extra_steps(self, inventory: Inventory, delete_mask: bytearray) -> ExtraSteps:
-        if 1 not in delete_mask:
+    def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
+        if 1 not in mask:
             return ExtraSteps()
         before, after = backup_steps(self._table)
         return ExtraSteps(before, [*after, *self._table.last_steps()])

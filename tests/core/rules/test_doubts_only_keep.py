@@ -14,10 +14,10 @@ from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
-from sweeper.core.rules.judge import judge, keep_dependents
+from sweeper.core.rules.judge import judge
 from sweeper.core.rules.limits import Evictable, apply_min_free
 from sweeper.core.weight import Need, Shortfall, Weight
-from sweeper.planning.draft import Draft
+from sweeper.planning.draft import Draft, pass_through
 from sweeper.planning.gates import in_doubt
 
 NOW = 1_746_230_400.0
@@ -74,9 +74,9 @@ def plan_without_doubts(dice, limits):
     inventory = draw_inventory(dice, "valid_min_size" in keys)
     decision = judge(inventory.items, policy, NOW, inventory.objections, inventory.weigh)
     if "min_free" in limits:
-        offer = Evictable(decision, inventory.objections, inventory.weigh)
+        offer = Evictable(decision, inventory.weigh)
         apply_min_free([offer], Need(Shortfall(dice.choice([1, 20_000, 10**9]))))
-        keep_dependents(decision, inventory.objections)
+        decision = offer.outcome()
     return Plan("dumps", policy, NOW, [RootPlan(inventory, decision, is_short_of_space="min_free" in limits)])
 
 
@@ -88,11 +88,11 @@ def going(plan):
 @pytest.mark.parametrize("limits", [[], *([each] for each in LIMITS), [*LIMITS]], ids=lambda each: "+".join(each))
 def test_a_doubt_only_keeps_more(limits, tmp_path):
     context = SimpleNamespace(config=SimpleNamespace(is_adhoc=True, settings=SimpleNamespace(state_dir=str(tmp_path))))
-    scan, kept_more = SimpleNamespace(check_deletion_set=lambda inventory, mask: {}), 0
+    kept_more = 0
     for seed in range(CASES):
         plan = plan_without_doubts(random.Random(seed), limits)
         without = going(plan)
-        Draft(plan, scan, context).pass_through(in_doubt)
+        plan = pass_through(Draft(plan, None, context), [in_doubt]).plan
         assert going(plan) <= without, f"seed {seed}"
         kept_more += going(plan) < without
     assert kept_more > CASES / 20

@@ -55,21 +55,17 @@ class CopyingAction(ItemAction):
         """Without one, a copy lies beside its source."""
         self.renamed: set[str] = set()
         """The roots whose items need no copying."""
-        self._checked: set[str] = set()
 
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         if self.policy.takes_kept_items:  # a limit must know what cannot go, to take the next item instead
             for inventory in result.inventories:
-                inventory.veto(self.obstacles(inventory, b"\1" * len(inventory)))
+                inventory.veto(self._find_obstacles(inventory, b"\1" * len(inventory)))
 
     def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
-        """Objects to what would have to overwrite something, or be parted from a hard link.
+        return {} if self.policy.takes_kept_items else self._find_obstacles(inventory, mask)
 
-        It looks only once, since later sets are only smaller.
-        """
-        if inventory.root in self._checked:
-            return {}
-        self._checked.add(inventory.root)
+    def _find_obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
+        """Objects to what would have to overwrite something, or be parted from a hard link."""
         found: dict[int, Objection] = {}
         for listing, positions in inventory.select(mask):
             assert isinstance(listing, PathListing)

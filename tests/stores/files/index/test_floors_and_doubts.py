@@ -1,6 +1,7 @@
 """Floors, doubts and alarms judge as after a full scan, and have no more read than they need."""
 
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -135,15 +136,16 @@ def test_the_verifier_lets_no_unread_item_go(world, run):
     make_cache(world)
     run()
 
-    def take_all_unread(plan, *_, **__):
-        for listing, span in plan.roots[0].inventory.spans():
-            plan.roots[0].delete_mask[span.start] |= bool(listing.unread)
+    def taking_all_unread(plan):
+        [root], mask = plan.roots, bytearray(plan.roots[0].delete_mask)
+        for listing, span in root.inventory.spans():
+            mask[span.start] |= bool(listing.unread)
+        return plan.with_roots([replace(root, decision=replace(root.decision, delete_mask=bytes(mask)))])
 
     verify, found = seams.verifier.get(), []
 
     def verifier(plan, **options):
-        take_all_unread(plan)
-        found.append(verify(plan, **options))
+        found.append(verify(taking_all_unread(plan), **options))
         return found[-1]
 
     with seams.verifier.replaced(verifier):
