@@ -11,9 +11,12 @@ from sweeper.commands.init import layout, pools, stores
 from sweeper.commands.init.layout import Layout, Level
 from sweeper.commands.init.series import find_series, split_root
 from sweeper.commands.init.spelling import has_day, read_name
-from sweeper.config.name_format import parse_name_formats
+from sweeper.config.keys import Keys
+from sweeper.config.load import load_rules
+from sweeper.config.policy import TreePolicy
 from sweeper.errors import SweeperError, UsageError
 from sweeper.importing.roots import exclude_for
+from sweeper.stores.selection.names import Verdict, verdict_on
 
 _DEEPEST = 6
 _DEEPEST_STORE = 4
@@ -93,17 +96,17 @@ def _only_hold_items(found: Layout, below: Level) -> bool:
 
 def _exclude_strays(found: Layout) -> None:
     """Names the strays that the patterns would select all the same."""
-    formats, globs = (cast(list[str], found.keys.get(key, [])) for key in ("name_format", "match"))
-    parse = parse_name_formats(formats).parse if formats else lambda path, zone: None
+    naming: Keys = {key: found.keys[key] for key in ("name_format", "match", "exclude") if key in found.keys}
+    policy = cast(TreePolicy, load_rules("the proposed policy", "proposed", {"root": "/", "keep_last": 1, **naming}))
     paths = (split_root(path)[1] if found.roots != [""] else path for path in found.strays)
-    caught = {path for path in paths if parse(path, None) or any(_matches(path, glob) for glob in globs)}
+    caught = {path for path in paths if _is_item(policy, tuple(path.split("/")))}
     caught -= {split_root(each.path)[1] for each in found.items}
     if caught:
         found.keys["exclude"] = [*cast(list[str], found.keys.get("exclude", [])), *sorted(map(exclude_for, caught))]
 
 
-def _matches(path: str, glob: str) -> bool:
-    return path.count("/") == glob.count("/") and fnmatch.fnmatchcase(path, glob)
+def _is_item(policy: TreePolicy, parts: tuple[str, ...]) -> bool:
+    return verdict_on(policy, parts, False, lambda *_: False) == Verdict(len(parts), None)
 
 
 def _reaches(found: Layout, path: str) -> bool:

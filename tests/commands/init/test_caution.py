@@ -126,3 +126,11 @@ def test_a_programs_own_store_is_refused(world, files, directory, words):
     assert words in ran.err
     assert not ran.out
     assert not world.config_file.parent.exists()
+
+
+def test_what_is_said_to_be_left_out_stays_though_a_glob_with_braces_fits_it(world):
+    for name in ("app.log", "app.log-20200101", "app.log-20200102", "app.log-2-notes1"):
+        world.file(f"data/{name}", 200 * DAY)
+    world.file("data/app.log-20200103")
+    assert "Left out: app.log, app.log-2-notes1." in adopt(world, "data").err
+    assert left(world, "data") == {"app.log", "app.log-2-notes1", "app.log-20200103"}

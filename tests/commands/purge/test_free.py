@@ -1,51 +1,15 @@
-"""`purge --free` on real, small filesystems."""
+"""`purge PATH --free SIZE`: what the configured policies give, and what is shown."""
 
 import os
 import shutil
-import subprocess
 
 import pytest
 
+from tests.commands.purge.filling import MIB, configure, fill, left, make, purge, trashed
 from tests.support.terminal import on_terminal
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root
-MIB = 1 << 20
-
-
-@pytest.fixture
-def disk(world, mounts):
-    return mounts.tmpfs("srv", "size=20m")
-
-
-def configure(world, **policies):
-    world.config(
-        "".join(f'[policy.{name}]\nroot = "{world.path}/srv/{name}"\n{keys}\n' for name, keys in policies.items())
-    )
-
-
-def make(world, name, *days):
-    for day in days:
-        world.file(f"srv/{name}/{day:02}", day * DAY, bytes(MIB))
-
-
-def left(world, name):
-    return [int(each) for each in world.names(f"srv/{name}") if each.isdigit()]
-
-
-def trashed(world, name):
-    return sum(path.name.isdigit() for path in (world / f"srv/{name}").glob(".sweeper-trash/*/*"))
-
-
-def fill(disk):
-    (disk / "other").mkdir(exist_ok=True)
-    with open(disk / "other/big", "ab") as file:
-        file.write(bytes(shutil.disk_usage(disk).free))
-    assert shutil.disk_usage(disk).free == 0
-
-
-def purge(world, size, *more, **options):
-    return world.run("purge", "srv", "--free", size, "--execute", "--yes", *more, **options)
 
 
 def test_trash_goes_first_then_what_is_due_then_the_oldest_down_to_the_floors(world, disk):
@@ -170,27 +134,6 @@ def test_roots_elsewhere_give_nothing(world, disk):
     assert (left(world, "a"), left(world, "b"), world.names()) == ([1], [1, 2, 9], ["new", "old"])
 
 
-@pytest.mark.parametrize("is_configured", [True, False])
-def test_with_root_the_trash_goes_first_and_the_last_hour_stays(world, disk, is_configured):
-    make(world, "a", 1, 2, 40, 41)
-    if is_configured:
-        configure(world, a='max_age = "30d"\ntrash = "7d"')
-        world.run("run", "--execute")
-    else:
-        world.config("")
-        world.run("run", "--root", "srv/a", "--max-age", "30d", "--set", "trash=7d", "--execute")
-    world.file("srv/a/98", 600, bytes(MIB)), world.file("srv/a/99", 60, bytes(MIB))
-    fill(disk)
-    root = "purge", "--root", "srv/a", "--free"
-    assert "1 of 4 items would go" in world.run(*root, "3MiB").out
-    world.run(*root, "1MiB", "--execute", answer="n\n", code=1)
-    assert (trashed(world, "a"), left(world, "a")) == (2, [1, 2, 98, 99])
-    world.run(*root, "1MiB", "--execute", "--yes")
-    assert (trashed(world, "a"), left(world, "a")) == (1, [1, 2, 98, 99])
-    world.run(*root, "15MiB", "--execute", "--yes", code=1)
-    assert (trashed(world, "a"), left(world, "a")) == (0, [98, 99])
-
-
 def test_a_kept_item_stays_if_a_hard_link_would_keep_its_space(world, disk):
     configure(world, a='max_age = "30d"\nmin_keep = 1')
     make(world, "a", 1, 2, 3, 5)
@@ -199,21 +142,6 @@ def test_a_kept_item_stays_if_a_hard_link_would_keep_its_space(world, disk):
     fill(disk)
     assert "1 item hard-linked elsewhere" in " ".join(purge(world, "1MiB").out.split())
     assert left(world, "a") == [1, 2, 5]
-
-
-def test_with_root_a_hard_link_that_frees_nothing_stays_and_a_missed_goal_fails(world, disk):
-    world.config("")
-    make(world, "a", 1, 2, 3, 5)
-    os.link(disk / "a/05", disk / "copy")
-    os.link(disk / "a/03", disk / "a/04")
-    fill(disk)
-    root = "purge", "--root", "srv/a", "--free"
-    world.run(*root, "1MiB", "--execute", "--yes")
-    assert left(world, "a") == [1, 2, 5]
-    assert world.run(*root, "3MiB", "--json", code=1).json()["exit_code"] == 1
-    assert world.run(*root, "3MiB", "--execute", "--yes", "--json", code=1).json()["exit_code"] == 1
-    assert left(world, "a") == [1, 5]
-    assert "Cleanup Incomplete" in world.run(*root, "3MiB", "--execute", "--yes", code=1).out
 
 
 def test_a_preview_shows_that_a_hard_link_frees_nothing(world, disk):
@@ -278,27 +206,6 @@ def test_two_policies_that_select_one_item_count_it_once(world, disk):
     assert left(world, "a") == [1, 5]
 
 
-def test_with_root_no_full_backup_goes_from_under_its_incremental(world, disk):
-    world.config("")
-    names = ["b1-full", "b2-inc", "b3-full", "b4-inc"]
-    for day, name in enumerate(reversed(names), 1):
-        world.file(f"srv/a/{name}", day * DAY, bytes(MIB))
-    fill(disk)
-    root = "purge", "--root", "srv/a", "--free", "1MiB", "--execute", "--yes"
-    assert "--set 'chain_start=*full*'" in world.run(*root, code=2).err
-    assert world.names("srv/a") == names
-    world.run(*root, "--set", "chain_start=*full*")
-    assert world.names("srv/a") == ["b1-full", "b3-full", "b4-inc"]
-
-
-def test_with_root_a_preview_fails_if_another_policy_keeps_what_would_meet_the_goal(world, disk):
-    configure(world, a='keep_last = 9\nname_format = ["%Y-%m-%d.db", "%Y-%m-%d.tar"]\nset_by = "stamp"')
-    for day, name in enumerate(["2020-01-02.tar", "2020-01-02.db", "2020-01-01.tar", "2020-01-01.db"], 1):
-        world.file(f"srv/a/{name}", day * DAY, bytes(MIB))
-    fill(disk)
-    assert "out of reach" in world.run("purge", "--root", "srv/a", "--free", "1MiB", code=1).out
-
-
 def test_a_policy_that_moves_within_the_filesystem_gives_nothing(world, disk):
     configure(world, a=f'max_age = "3d"\nmin_keep = 1\naction = "move"\nmove_to = "{disk}/old"', b='max_age = "3d"')
     (disk / "old").mkdir()
@@ -309,15 +216,6 @@ def test_a_policy_that_moves_within_the_filesystem_gives_nothing(world, disk):
     assert "it only moves within this filesystem" in ran.out and "abort" not in ran.out
     assert "min_free" not in ran.out + ran.err
     assert (left(world, "a"), left(world, "b")) == ([1, 9], [1])
-
-
-@pytest.mark.parametrize(("goal", "words"), [("5MB", "--free is missed by"), ("1GB", "--free asks for")])
-def test_a_missed_goal_is_named_as_the_user_wrote_it(world, disk, goal, words):
-    world.config("")
-    make(world, "a", 1, 9)
-    fill(disk)
-    ran = world.run("purge", "--root", "srv/a", "--free", goal, code=None)
-    assert words in ran.out + ran.err and "min_free" not in ran.out + ran.err
 
 
 @pytest.mark.parametrize("keys", ["", "max_delete = 50"], ids=["narrowed", "planned again"])
@@ -335,44 +233,3 @@ def test_of_more_that_is_due_only_the_oldest_are_shown_and_go(world, disk, keys)
     ]
     purge(world, "2500KB")
     assert (left(world, "a"), left(world, "b")) == ([1, 5], [1, 6])
-
-
-@pytest.fixture
-def overdrawn(request, world, mounts):
-    """Root has filled the disk, with its reserve of 3.2 MiB."""
-    disk = mounts.ext4("srv", "32M", mkfs=("-m", "10", *getattr(request, "param", ())))
-    configure(world, a='max_age = "30d"\nmin_keep = 1')
-    make(world, "a", *range(1, 13))
-    subprocess.run(["dd", "if=/dev/zero", f"of={disk}/big", "bs=64k"], capture_output=True, check=False)
-    return disk
-
-
-def test_a_disk_filled_into_roots_reserve_reaches_the_goal_and_no_more(world, overdrawn):
-    assert "of root's reserve is refilled first" in purge(world, "4MB").out
-    assert 4_000_000 <= shutil.disk_usage(overdrawn).free < 4_000_000 + MIB
-    assert left(world, "a")[:3] == [1, 2, 3]
-    assert "took it: --free 4MB" in world.run("explain", "srv/a/12").out
-
-
-@pytest.mark.parametrize("overdrawn", [(), ("-b", "4096", "-O", "bigalloc")], ids=["plain", "bigalloc"], indirect=True)
-def test_min_free_refills_roots_reserve_in_one_run(world, overdrawn):
-    configure(world, a='max_age = "30d"\nmin_keep = 1\nmin_free = "4MB"')
-    world.run("--execute")
-    assert 4_000_000 <= shutil.disk_usage(overdrawn).free < 4_000_000 + MIB
-
-
-def test_the_preview_has_the_items_that_go_after_the_trash_has_refilled_part_of_the_reserve(world, overdrawn):
-    os.truncate(overdrawn / "big", (overdrawn / "big").stat().st_size - MIB)  # room for the trash
-    world.run("--root", "srv/a", "--keep-last", "10", "--set", "trash=7d", "--execute")
-    subprocess.run(["dd", "if=/dev/zero", f"of={overdrawn}/more", "bs=64k"], capture_output=True, check=False)
-    command = ("purge", "--root", "srv/a", "--free", "1MB")
-    assert "3 of 10 items would go" in world.run(*command).out
-    world.run(*command, "--execute", "--yes")
-    assert left(world, "a") == list(range(1, 8))
-
-
-def test_a_reserve_that_cannot_be_read_takes_a_second_purge(world, overdrawn):
-    unreadable = "seams.reserved_blocks.set(lambda path: 0)"
-    assert "repeat this command" in purge(world, "4MB", code=1, patch=unreadable).out
-    purge(world, "4MB", patch=unreadable)
-    assert left(world, "a")[:3] == [1, 2, 3]
