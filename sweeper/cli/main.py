@@ -52,7 +52,7 @@ _JOBS = {
 
 # Each is a function in the module of its name, unless it undoes another. It is imported only when it is asked for.
 _COMMANDS = {name: name for names in _JOBS.values() for name in names} | {"import": "import_"}
-_MODULES = {"disarm": "arm", "release": "hold"}
+_MODULES = {"disarm": "arm", "release": "hold", "restore": "trash"}
 
 _EXAMPLES = """\b
 Examples:

@@ -7,7 +7,7 @@ import click
 from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Viewing
-from sweeper.commands.apply.saved_plan import check_destination, save_plan
+from sweeper.commands.apply import check_destination, save_plan
 from sweeper.errors import UsageError
 from sweeper.records.result import Status
 from sweeper.terminal.screen import Style

@@ -12,7 +12,7 @@ from sweeper._text import escape
 from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Viewing
-from sweeper.commands.explain.log_search import LogRecord, LogSearch, search_log
+from sweeper.commands.explain.past import LogRecord, LogSearch, TrashSearch, search_log, search_trash
 from sweeper.commands.explain.policy_verdict import PolicyVerdict, Target, policy_verdict, verdict_for
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
@@ -20,7 +20,6 @@ from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
 from sweeper.host.holds import new_names
 from sweeper.operations.holds import containers
-from sweeper.operations.trash.view import TrashSearch, search_trash
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style

@@ -89,12 +89,8 @@ class Detail(Enum):
 class Overview:
     def __init__(self, host: HostStatus) -> None:
         config, names = host.config, host.viewing.names
-        self.host, self.healths, self._command, self._selection = (
-            host,
-            host.healths,
-            config.command,
-            host.viewing.selection,
-        )
+        self.host, self.healths = host, host.healths
+        self._command, self._selection = config.command, host.viewing.selection
         self._sizes = measure_sizes(config, names, host.now)
         self._waiting = [each.name for each in self.healths if each.review and each.review.due]
         # With no policy chosen, trash whose policy is gone is included.
