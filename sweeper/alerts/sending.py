@@ -16,6 +16,7 @@ from sweeper.arming.files import is_left_to_unit
 from sweeper.arming.state import armed_as_recorded
 from sweeper.config.model import Config
 from sweeper.errors import SweeperError, cause
+from sweeper.linux.files import try_flock
 from sweeper.pipeline.job import others_can_write
 from sweeper.records.metrics import mark_config_broken
 from sweeper.records.outbox import Message, make_outbox, read_alert_state, wake_sender, write_alert_state
@@ -69,12 +70,9 @@ def send_test(watch: Watch, seconds: float) -> Sent:
 
 def _lock(descriptor: int, deadline: float) -> bool:
     while time.monotonic() < deadline:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(_POLL_SECONDS)
-        else:
+        if try_flock(descriptor, fcntl.LOCK_EX):
             return True
+        time.sleep(_POLL_SECONDS)
     return False
 
 

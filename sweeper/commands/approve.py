@@ -1,15 +1,15 @@
 """`sweeper approve`: what it asks a person about, and how each yes is stored and logged."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import click
 
-from sweeper._text import encode, escape, plural, utc_stamp
+from sweeper._text import escape, plural, utc_stamp
 from sweeper.cli import diagnostics
 from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Answers, Viewing
@@ -37,7 +37,7 @@ from sweeper.records.approvals import (
     record_path,
     write_record,
 )
-from sweeper.records.audit import STAMP_BYTES, AuditLog, recording
+from sweeper.records.audit import logged
 from sweeper.records.history import close_problem, drop_problem, history_path, read_history
 from sweeper.records.locks import Locks
 from sweeper.records.metrics import update_metrics
@@ -240,7 +240,7 @@ def _approve(viewing: Viewing, name: str, question: Question) -> None:
         with (
             closing(reserve.retry(lambda: Locks(settings.state_dir, Stop()))) as locks,
             record_lock(locks, name),
-            _logging(settings.audit_log, line + "\n", locks, reserve),
+            logged(settings.audit_log, line + "\n", locks, reserve),
         ):
             reserve.retry(question.store)
     except OSError as error:
@@ -253,17 +253,3 @@ def _approve(viewing: Viewing, name: str, question: Question) -> None:
     diagnostics.remark(*warnings, *update_metrics(viewing.config))
     if settings.audit_log == STDOUT_ONLY:
         viewing.screen.line(line)
-
-
-@contextmanager
-def _logging(path: str, line: str, locks: Locks, reserve: Reserve) -> Iterator[None]:
-    """Makes room in the audit log first, so that nothing is approved that cannot be logged."""
-    if path == STDOUT_ONLY:
-        yield
-        return
-    with closing(AuditLog(path, locks, reserve)) as audit:
-        with recording(f"the audit log {path}"):
-            reserve.retry(lambda: audit.make_room(STAMP_BYTES + len(encode(line))))
-        yield
-        audit.append(encode(line))
-        audit.sync()

@@ -36,6 +36,24 @@ def open_file(directory: int | None, name: str, access: int = os.O_RDONLY) -> in
         return os.open(name, flags, dir_fd=directory)
 
 
+@contextlib.contextmanager
+def closed_after(descriptor: int) -> Iterator[int]:
+    """Yields the descriptor, and closes it when the block ends."""
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def try_flock(descriptor: int, mode: int) -> bool:
+    """Takes a lock without waiting. Returns False if another holds it."""
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
@@ -126,11 +144,8 @@ def _remove_abandoned(directory: str) -> None:
 
 
 def sync_directory(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with closed_after(os.open(path, os.O_RDONLY | os.O_DIRECTORY)) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class PointerError(Exception):

@@ -1,6 +1,5 @@
 """What is accepted of a policy: the rules of its last real run, one run over `max_delete`, and its suspect items."""
 
-import contextlib
 import os
 import re
 import stat
@@ -54,7 +53,7 @@ def _key(target: str) -> str:
 
 def spend_approval(state_dir: str, name: str) -> None:
     """Raises `OSError`, since the run must not start on an approval that would outlast it."""
-    with contextlib.suppress(FileNotFoundError):
+    with suppress(FileNotFoundError):
         os.unlink(approved_run_path(state_dir, name))
 
 

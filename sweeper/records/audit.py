@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sweeper._text import utc_stamp
+from sweeper._text import encode, utc_stamp
+from sweeper.config.model import STDOUT_ONLY
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import files
 from sweeper.linux.syscalls import Identity, identity, make_room
@@ -163,16 +164,34 @@ class AuditLog:
         return utc_stamp(self._latest)
 
 
+def logged_size(lines: bytes) -> int:
+    """Returns how many bytes some lines take once each has its stamp."""
+    return len(lines) + STAMP_BYTES * lines.count(b"\n")
+
+
+@contextmanager
+def logged(path: str, text: str, locks: Locks, reserve: Reserve) -> Iterator[None]:
+    """Appends lines if the block succeeds. Room is made first, so that nothing is changed that cannot be logged."""
+    if path == STDOUT_ONLY:
+        yield
+        return
+    with contextlib.closing(AuditLog(path, locks, reserve)) as audit:
+        with recording(f"the audit log {path}"):
+            reserve.retry(lambda: audit.make_room(logged_size(encode(text))))
+        yield
+        audit.append(encode(text))
+        audit.sync()
+
+
 def repair_rotated(path: str, locks: Locks) -> None:
     """A run that has not noticed the rotation yet may still be writing to it."""
-    with contextlib.suppress(OSError):
-        descriptor = files.open_private(path, os.O_RDWR | os.O_APPEND)
-        try:
-            with _turn_at(identity(os.fstat(descriptor)), locks) as alone:
-                if alone:
-                    _repair_torn_line(descriptor)
-        finally:
-            os.close(descriptor)
+    with (
+        contextlib.suppress(OSError),
+        files.closed_after(files.open_private(path, os.O_RDWR | os.O_APPEND)) as descriptor,
+        _turn_at(identity(os.fstat(descriptor)), locks) as alone,
+    ):
+        if alone:
+            _repair_torn_line(descriptor)
 
 
 def _turn_at(log: Identity, locks: Locks) -> contextlib.AbstractContextManager[bool]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweeper._text import printable, utc_stamp
 from sweeper.config.model import Config
-from sweeper.linux.files import make_directory, open_private
+from sweeper.linux.files import closed_after, make_directory, open_private, try_flock
 from sweeper.records import lines
 from sweeper.records.state_file import (
     Count,
@@ -104,12 +104,5 @@ def _notes(state_dir: str) -> Iterator[tuple[str, bytes | None]]:
 
 
 def _read_if_locked(path: str) -> bytes | None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return os.read(descriptor, _MOST_BYTES)
-    else:
-        return None
-    finally:
-        os.close(descriptor)
+    with closed_after(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)) as descriptor:
+        return None if try_flock(descriptor, fcntl.LOCK_SH) else os.read(descriptor, _MOST_BYTES)

@@ -15,7 +15,7 @@ from sweeper.core.edit import ClockReading
 from sweeper.core.problem import ProblemKind, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
-from sweeper.linux.files import make_directory, open_private
+from sweeper.linux.files import closed_after, make_directory, open_private
 from sweeper.records.result import Coverage, Result, Status
 from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as, time_before
 
@@ -86,7 +86,7 @@ class OpenProblem:
 
 
 @dataclass
-class _Stored:
+class _StoredHistory:
     runs: list[Run]
     """Oldest first."""
     last_success: Time | None
@@ -105,7 +105,7 @@ class _Stored:
 
 
 @dataclass
-class History(_Stored):
+class History(_StoredHistory):
     runs: list[Run] = field(default_factory=list)
     last_success: float | None = None
     problem: str | None = None
@@ -141,7 +141,7 @@ def latest_reading(state_dir: str, boot_id: str) -> ClockReading | None:
 
 def _read(path: str) -> History:
     try:
-        stored = StateFile(path, _Stored).read()
+        stored = StateFile(path, _StoredHistory).read()
     except StateError as error:
         return History(problem=str(error), is_newer=isinstance(error, NewerStateError))
     return History(**vars(stored)) if stored else History()
@@ -156,7 +156,7 @@ def record_run(state_dir: str, policy: str, run: Run, result: Result | None = No
     problems = [each for each in history.open_problems if each.kind != _NOT_RECORDED]
     problems = after_run(problems, result) if result else problems
     hidden = result.hidden_processes if result else None
-    stored = _Stored(
+    stored = _StoredHistory(
         runs=[*history.runs, run][-_MOST_RUNS:],
         last_success=run.started + run.elapsed if run.exit_code == Status.DONE else history.last_success,
         open_problems=problems,
@@ -165,7 +165,7 @@ def record_run(state_dir: str, policy: str, run: Run, result: Result | None = No
         roots=history.roots if result is None or result.roots is None else dict(result.roots),
         is_deleting=run.execute or (history.is_deleting and not (result and result.is_meant_dry_run)),
     )
-    file = StateFile(path, _Stored)
+    file = StateFile(path, _StoredHistory)
     try:
         make_directory(state_dir)
         if history.problem:
@@ -179,17 +179,13 @@ def record_run(state_dir: str, policy: str, run: Run, result: Result | None = No
 
 
 def _mark_as_behind(path: str) -> None:
-    with suppress(OSError):
-        descriptor = open_private(path, os.O_RDONLY | os.O_CREAT)
-        try:
-            os.fchmod(descriptor, 0o640 | _BEHIND)
-        finally:
-            os.close(descriptor)
+    with suppress(OSError), closed_after(open_private(path, os.O_RDONLY | os.O_CREAT)) as descriptor:
+        os.fchmod(descriptor, 0o640 | _BEHIND)
 
 
 def drop_problem(state_dir: str, policy: str, kind: ProblemKind, **changes: Any) -> None:
     """Drops an open problem, and replaces the keys that would raise it again. Raises `OSError` or `StateError`."""
-    file = StateFile(history_path(state_dir, policy), _Stored)
+    file = StateFile(history_path(state_dir, policy), _StoredHistory)
     if stored := file.read():
         others = [each for each in stored.open_problems if each.kind != kind]
         file.write(replace(stored, open_problems=others, **changes))

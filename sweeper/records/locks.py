@@ -11,7 +11,7 @@ from hashlib import blake2b
 from sweeper._text import encode, human_span
 from sweeper.config.policy import Policy
 from sweeper.errors import BusyError, SweeperError
-from sweeper.linux.files import make_directory, open_private
+from sweeper.linux.files import closed_after, make_directory, open_private
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import with_parents
 
@@ -120,11 +120,8 @@ def claim(state_dir: str, serial: int) -> Iterator[None]:
 
 def has_earlier_claims(state_dir: str, serial: int) -> bool:
     """Returns whether a batch that older holds had cleared is under way."""
-    descriptor = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with closed_after(os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)) as descriptor:
         return _control(descriptor, fcntl.F_OFD_GETLK, fcntl.F_WRLCK, 0, serial) != fcntl.F_UNLCK
-    finally:
-        os.close(descriptor)
 
 
 def wait_for_earlier_claims(state_dir: str, serial: int, patience: float, stop: Stop) -> bool:

@@ -17,9 +17,9 @@ from sweeper.config.schedule import MANUAL, next_run
 from sweeper.core.problem import ProblemKind
 from sweeper.core.verbs import NOT_DELETING
 from sweeper.errors import cause
-from sweeper.linux.files import open_private, read_file, refuse_foreign_link, replace_file
+from sweeper.linux.files import closed_after, open_private, read_file, refuse_foreign_link, replace_file
 from sweeper.records.history import history_path, read_history
-from sweeper.records.locks import locked
+from sweeper.records.locks import lock_path, locked
 from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes, read_entries, read_header
 
 HEADER = "# Written by sweeper, format 1.\n"
@@ -99,7 +99,7 @@ def mark_config_broken(path: str, state_dir: str, *, trusted: bool) -> list[str]
     """Sets `sweeper_config_ok` to 0. Unless the config is `trusted`, only in a file that sweeper has written."""
     try:
         with ExitStack() as cleanup:
-            if os.path.isfile(os.path.join(state_dir, "lock")):
+            if os.path.isfile(lock_path(state_dir)):
                 cleanup.enter_context(_metrics_lock(state_dir))
             previous = _read(path)
             if previous.startswith(HEADER):
@@ -238,11 +238,8 @@ def _trash_sizes(state_dir: str) -> dict[str, tuple[int, int]]:
 @lru_cache(maxsize=4096)
 def _manifest(path: str, _inode: int) -> tuple[str, Sequence[int]]:
     """Returns a batch's policy and sizes. Cached, since a manifest never changes."""
-    batch = open_private(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with closed_after(open_private(path, os.O_RDONLY | os.O_DIRECTORY)) as batch:
         policy, sizes = read_header(batch).policy, read_entries(batch).sizes
-    finally:
-        os.close(batch)
     if not re.fullmatch(r"[\w.-]+", policy):  # it becomes a label
         raise ManifestError("its manifest is damaged")
     return policy, sizes

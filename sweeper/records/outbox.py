@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from sweeper._text import encode
 from sweeper.errors import SweeperError
-from sweeper.linux.files import OUT_OF_SPACE, make_directory, open_private, replace_file, write_all
+from sweeper.linux import files
 from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
 
 _PADDING = 16 << 10
@@ -31,14 +31,14 @@ def outbox_path(state_dir: str) -> str:
 
 def make_outbox(state_dir: str) -> str:
     """Returns its path. Raises `OSError`."""
-    make_directory(state_dir)
-    make_directory(path := outbox_path(state_dir))
+    files.make_directory(state_dir)
+    files.make_directory(path := outbox_path(state_dir))
     return path
 
 
 def wake_sender(state_dir: str) -> None:
     with suppress(OSError):  # it also looks every few minutes
-        os.close(open_private(os.path.join(make_outbox(state_dir), "wake"), os.O_WRONLY | os.O_CREAT))
+        os.close(files.open_private(os.path.join(make_outbox(state_dir), "wake"), os.O_WRONLY | os.O_CREAT))
 
 
 @contextmanager
@@ -47,7 +47,9 @@ def marked_as_running(state_dir: str, policy: str, started: float) -> Iterator[N
     with ExitStack() as cleanup:
         with suppress(OSError):  # no trouble with alerts may stop a sweep
             make_outbox(state_dir)
-            cleanup.callback(os.close, mark := open_private(_mark_path(state_dir, policy), os.O_WRONLY | os.O_CREAT))
+            cleanup.callback(
+                os.close, mark := files.open_private(_mark_path(state_dir, policy), os.O_WRONLY | os.O_CREAT)
+            )
             fcntl.flock(mark, fcntl.LOCK_SH)
             os.utime(mark, (started, started))
         yield
@@ -55,13 +57,10 @@ def marked_as_running(state_dir: str, policy: str, started: float) -> Iterator[N
 
 def read_mark(state_dir: str, policy: str) -> RunMark | None:
     """Returns the mark of the policy's latest run, or None if there is none that this user can read."""
-    with suppress(OSError), ExitStack() as cleanup:
-        cleanup.callback(os.close, mark := os.open(_mark_path(state_dir, policy), os.O_RDONLY | os.O_NONBLOCK))
-        try:
-            fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return RunMark(os.fstat(mark).st_mtime, True)
-        return RunMark(os.fstat(mark).st_mtime, False)
+    path = _mark_path(state_dir, policy)
+    with suppress(OSError), files.closed_after(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as mark:
+        is_running = not files.try_flock(mark, fcntl.LOCK_EX)
+        return RunMark(os.fstat(mark).st_mtime, is_running)
     return None
 
 
@@ -117,12 +116,9 @@ def write_alert_state(path: str, state: AlertState) -> None:
     """Raises `OSError`. The file has room to spare, since a full disk is when alerts matter and must not repeat."""
     data = StateFile(path, AlertState).dump(state)
     try:
-        replace_file(path, data + b" " * _PADDING)
+        files.replace_file(path, data + b" " * _PADDING)
     except OSError as error:
-        if error.errno not in OUT_OF_SPACE or not os.path.exists(path):
+        if error.errno not in files.OUT_OF_SPACE or not os.path.exists(path):
             raise
-        descriptor = open_private(path, os.O_WRONLY)
-        try:
-            write_all(descriptor, data.ljust(os.fstat(descriptor).st_size))
-        finally:
-            os.close(descriptor)
+        with files.closed_after(files.open_private(path, os.O_WRONLY)) as descriptor:
+            files.write_all(descriptor, data.ljust(os.fstat(descriptor).st_size))

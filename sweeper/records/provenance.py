@@ -50,7 +50,7 @@ class Period:
 
 
 @dataclass
-class _Stored:
+class _PastRules:
     periods: list[Period]
 
 
@@ -61,7 +61,7 @@ def record_rules(state_dir: str, name: str, rules: dict[str, str], started: floa
             if alone:
                 periods = read_periods(state_dir, name)
                 _add(periods, rules, int(started))
-                _rules_file(state_dir, name).write(_Stored(periods[-_MOST_PERIODS:]))
+                _rules_file(state_dir, name).write(_PastRules(periods[-_MOST_PERIODS:]))
             return alone
     except (OSError, SweeperError):
         return False
@@ -96,8 +96,8 @@ def _add(periods: list[Period], rules: dict[str, str], second: int) -> None:
         periods.append(Period(second, second, 1, rules))
 
 
-def _rules_file(state_dir: str, name: str) -> StateFile[_Stored]:
-    return StateFile(os.path.join(state_dir, f"past-rules-{name}.json"), _Stored)
+def _rules_file(state_dir: str, name: str) -> StateFile[_PastRules]:
+    return StateFile(os.path.join(state_dir, f"past-rules-{name}.json"), _PastRules)
 
 
 def rule_words(policy: Policy) -> dict[str, str]:
@@ -163,11 +163,8 @@ def record_taking(state_dir: str, name: str, taking: Taking) -> bool:
             if os.lstat(file.path).st_size > _LARGEST_FILE:
                 os.replace(file.path, file.path + _OLDER)
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
-        descriptor = os.open(file.path, flags, 0o640)
-        try:
+        with files.closed_after(os.open(file.path, flags, 0o640)) as descriptor:
             files.write_all(descriptor, b"\n" + file.dump(taking))  # the newline ends a torn line
-        finally:
-            os.close(descriptor)
     except OSError:
         return False
     return True

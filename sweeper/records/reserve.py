@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sweeper.config.model import STDOUT_ONLY, Settings
-from sweeper.linux.files import OUT_OF_SPACE, open_private, write_all
+from sweeper.linux.files import OUT_OF_SPACE, closed_after, open_private, write_all
 
 _FILES = 8  # each holds an inode too, and sees one window of the journal through if a writer takes all that is freed
 _FILE_BYTES = 32 * 1024
@@ -99,11 +99,8 @@ def _size(path: str) -> int:
 
 def _fill(path: str) -> None:
     """Adds to what is there: space given up for a moment may go to whoever is filling the disk."""
-    descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    try:
+    with closed_after(open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)) as descriptor:
         status = os.fstat(descriptor)
         if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
             # Zeros would take no space where data is compressed.
             write_all(descriptor, os.urandom(max(_FILE_BYTES - status.st_size, 0)))
-    finally:
-        os.close(descriptor)

@@ -19,7 +19,7 @@ from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
 from sweeper.linux.syscalls import Identity
 from sweeper.records import lines
-from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError
+from sweeper.records.audit import AuditLog, RecordError, logged_size
 from sweeper.records.lines import Repeats
 from sweeper.records.result import Events, Result
 
@@ -175,14 +175,14 @@ class RunLog:
             self.result.events.append(Events(action, prefix, SEPARATOR.join(names), detail))
 
     def _must_wait(self, audit: AuditLog, skips: bytes) -> bool:
-        size = _logged_size(skips)
+        size = logged_size(skips)
         self._skip_bytes += size
         return self._skip_bytes > _SKIPS_ON_A_FULL_DISK and audit.free_bytes() < size + _HEADROOM
 
     def _log_deferred_skips(self) -> None:
         """Logs the SKIPPED lines that waited for space, unless they would take most of it."""
         skips, self._deferred_skips = b"".join(self._deferred_skips), []
-        if self.audit and self.audit.free_bytes() >= 2 * _logged_size(skips):
+        if self.audit and self.audit.free_bytes() >= 2 * logged_size(skips):
             self.audit.append(skips)
         else:
             count = plural(skips.count(b"\n"), "SKIPPED line")
@@ -200,7 +200,3 @@ class RunLog:
                 delivered = output.write(data, Importance.ONLY_RECORD if self._only_record else importance)
                 if self._only_record and not delivered:
                     raise RecordError('standard output is closed, and with audit_log = "-" it is the only record')
-
-
-def _logged_size(data: bytes) -> int:
-    return len(data) + STAMP_BYTES * data.count(b"\n")

@@ -32,7 +32,7 @@ from sweeper.records.state_file import NewerStateError, StateError, StateFile, T
 
 
 @dataclass
-class _Removal:
+class _SetRemoval:
     began: Time
     set_by: str
     """Under another value, the members may be no set."""
@@ -41,13 +41,13 @@ class _Removal:
 
 
 @dataclass
-class _Stored:
-    sets: dict[str, _Removal]
+class _StoredSets:
+    sets: dict[str, _SetRemoval]
     """By the targets of a set's items, joined by `SEPARATOR`."""
 
 
-class _Origin(NamedTuple):
-    """Whose sets they are, and the facts of a `_Removal` that all of them share."""
+class _SetOrigin(NamedTuple):
+    """Whose sets they are, and the facts of a `_SetRemoval` that all of them share."""
 
     policy: str
     root: str
@@ -56,14 +56,14 @@ class _Origin(NamedTuple):
 
 
 class _Set(NamedTuple):
-    origin: _Origin
+    origin: _SetOrigin
     members: str
 
 
 class SplitSet(NamedTuple):
     inventory: Inventory
     members: str
-    removal: _Removal
+    removal: _SetRemoval
     left: list[int]
     """The members that are still as they were."""
     gone: list[str]
@@ -72,7 +72,7 @@ class SplitSet(NamedTuple):
 def note_begun(state_dir: str, batches: Iterable[JournalData], began: float) -> None:
     """Adds the sets that the batches of a dead run may have split. Raises `OSError`."""
     groups = (group for batch in batches for group in batch.get("sets", ()))
-    sets = (_Set(_Origin(*origin), members) for origin, its_sets in groups for members in its_sets)
+    sets = (_Set(_SetOrigin(*origin), members) for origin, its_sets in groups for members in its_sets)
     _update(state_dir, {each: began for each in sets if _may_be_split(each.members)})
 
 
@@ -125,10 +125,10 @@ class SetWatch:
 
     def __init__(self, state_dir: str, plan: Plan, root: RootPlan) -> None:
         self._state_dir, self._inventory = state_dir, root.inventory
-        self._by_first: dict[int, list[tuple[_Origin, Sequence[str] | None, Sequence[int]]]] = {}
+        self._by_first: dict[int, list[tuple[_SetOrigin, Sequence[str] | None, Sequence[int]]]] = {}
         self._begun: dict[_Set, tuple[float, Sequence[str]]] = {}
         """Each with its time, and the targets by which this run removes it."""
-        self._enclosed: dict[int, tuple[Batch, float, list[tuple[_Origin, str, list[str]]]]] = {}
+        self._enclosed: dict[int, tuple[Batch, float, list[tuple[_SetOrigin, str, list[str]]]]] = {}
         """By a batch's `id`, the sets that lie wholly in it. They join `_begun` only if it is not all done."""
         self._saved: set[_Set] = set()
         self._gone: set[str] = set()
@@ -136,15 +136,15 @@ class SetWatch:
         self._find_first_entries(plan, root)
         # A root that is empty or partly unread forgets nothing.
         if (set_by := _set_by(plan.policy)) and len(root.inventory) and not root.inventory.incomplete:
-            self._resume(_Origin(plan.name, root.inventory.root, set_by))
+            self._resume(_SetOrigin(plan.name, root.inventory.root, set_by))
 
-    def begin(self, batch: Batch) -> list[tuple[_Origin, list[str]]]:
+    def begin(self, batch: Batch) -> list[tuple[_SetOrigin, list[str]]]:
         """Returns, for the journal, the sets whose first entry a batch takes."""
         if not _takes_tied_items(batch):
             return []
         companions, now, indexes = self._inventory.items.owners, time.time(), batch.indexes()
         in_batch = dict(zip(indexes, batch.targets(), strict=True))
-        found, enclosed = defaultdict[_Origin, list[str]](list), []
+        found, enclosed = defaultdict[_SetOrigin, list[str]](list), []
         for first in filter(self._by_first.__contains__, indexes):
             for origin, their_targets, entries in self._by_first[first]:
                 items = entries if their_targets or not companions else [*filterfalse(companions.__contains__, entries)]
@@ -187,20 +187,20 @@ class SetWatch:
             lambda: inf, zip(chain.from_iterable(map(Batch.indexes, batches)), count())
         )
 
-        def add(origin: _Origin, their_targets: Sequence[str] | None, entries: Sequence[int]) -> None:
+        def add(origin: _SetOrigin, their_targets: Sequence[str] | None, entries: Sequence[int]) -> None:
             if removal_order[entries[0]] < inf:
                 first = min(entries, key=removal_order.__getitem__)
                 self._by_first.setdefault(first, []).append((origin, their_targets, entries))
 
-        own = _Origin(plan.name, root.inventory.root, _set_by(plan.policy))
+        own = _SetOrigin(plan.name, root.inventory.root, _set_by(plan.policy))
         for own_entries in root.decision.items.sets.values():
             add(own, None, own_entries)
         for other, targets, entries in root.other_sets:
             verb = root.verb_of(entries[0])
             saver = plan.name if verb.keeps_data or verb.is_undoable else ""
-            add(_Origin(other.name, other.inventory.root, _set_by(other.policy), saver), targets, entries)
+            add(_SetOrigin(other.name, other.inventory.root, _set_by(other.policy), saver), targets, entries)
 
-    def _resume(self, own: _Origin) -> None:
+    def _resume(self, own: _SetOrigin) -> None:
         """Goes on with the sets on record that are still split. The next `save` drops the others."""
         stored = _read(_file(self._state_dir, own.policy, own.root))
         sets = {members: _Set(own._replace(saver=removal.saver), members) for members, removal in stored.items()}
@@ -253,7 +253,7 @@ def _is_missing(inventory: Inventory, target: str, unselected: Callable[[], set[
         return False
 
 
-def _split_in(inventory: Inventory, sets: Mapping[str, _Removal], set_by: str) -> Iterator[SplitSet]:
+def _split_in(inventory: Inventory, sets: Mapping[str, _SetRemoval], set_by: str) -> Iterator[SplitSet]:
     unselected = cache(lambda: {url for url, _ in (inventory.others or tuple)()})
     for members, removal in sets.items():
         left, gone = [], []
@@ -274,28 +274,28 @@ def _mtime(inventory: Inventory, index: int) -> float:
     return listing.fingerprint(position)[0]
 
 
-def _file(state_dir: str, policy: str, root: str) -> StateFile[_Stored]:
-    return StateFile(os.path.join(state_dir, f"split-sets-{item_key(policy, root)}.json"), _Stored)
+def _file(state_dir: str, policy: str, root: str) -> StateFile[_StoredSets]:
+    return StateFile(os.path.join(state_dir, f"split-sets-{item_key(policy, root)}.json"), _StoredSets)
 
 
-def _read(file: StateFile[_Stored]) -> dict[str, _Removal]:
-    return file.read_or(_Stored({})).sets
+def _read(file: StateFile[_StoredSets]) -> dict[str, _SetRemoval]:
+    return file.read_or(_StoredSets({})).sets
 
 
 def _update(state_dir: str, added: Mapping[_Set, float], dropped: Iterable[_Set] = ()) -> None:
     """`added` has the time at which each removal began. Raises `OSError`."""
-    changes: dict[tuple[str, str], dict[str, _Removal | None]] = {}
+    changes: dict[tuple[str, str], dict[str, _SetRemoval | None]] = {}
     for origin, members in dropped:
         changes.setdefault((origin.policy, origin.root), {})[members] = None
     for (origin, members), began in added.items():
-        changes.setdefault((origin.policy, origin.root), {})[members] = _Removal(began, origin.set_by, origin.saver)
+        changes.setdefault((origin.policy, origin.root), {})[members] = _SetRemoval(began, origin.set_by, origin.saver)
     for (policy, root), its_changes in changes.items():
         _write(_file(state_dir, policy, root), its_changes)
 
 
-def _write(file: StateFile[_Stored], changes: Mapping[str, _Removal | None]) -> None:
+def _write(file: StateFile[_StoredSets], changes: Mapping[str, _SetRemoval | None]) -> None:
     try:
-        before = (file.read() or _Stored({})).sets
+        before = (file.read() or _StoredSets({})).sets
     except NewerStateError:
         return
     except StateError:
@@ -305,5 +305,5 @@ def _write(file: StateFile[_Stored], changes: Mapping[str, _Removal | None]) -> 
         with contextlib.suppress(FileNotFoundError):
             os.unlink(file.path)
     elif after != before:
-        file.write(_Stored(after))
+        file.write(_StoredSets(after))
         sync_directory(os.path.dirname(file.path))

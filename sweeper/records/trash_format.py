@@ -33,7 +33,7 @@ from typing import NamedTuple
 
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.linux import files
-from sweeper.linux.cursor import open_directory
+from sweeper.linux.cursor import open_directory, opened
 
 VERSION = 1
 MANIFEST = "manifest"
@@ -150,11 +150,9 @@ def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int
         undo.callback(remove_if_empty, trash, name)
         undo.callback(os.close, batch := open_directory(name, trash))
         manifest = os.open(MANIFEST, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=batch)
-        try:
+        with files.closed_after(manifest):
             files.write_all(manifest, data)
             os.fdatasync(manifest)
-        finally:
-            os.close(manifest)
         os.fsync(batch)
         os.fsync(trash)
         undo.pop_all()
@@ -164,15 +162,12 @@ def create_batch(trash: int, name: str, header: Header, entries: Entries) -> int
 def remove_if_empty(trash: int, name: str) -> None:
     """Removes a batch that holds nothing but its manifest. The caller must hold the policy's locks."""
     with contextlib.suppress(OSError):  # an empty batch does no harm, and a later run tries again
-        batch = open_directory(name, trash)
-        try:
+        with opened(name, trash) as batch:
             with os.scandir(batch) as found:
                 if any(entry.name != MANIFEST for entry in found):
                     return
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(MANIFEST, dir_fd=batch)
-        finally:
-            os.close(batch)
         os.rmdir(name, dir_fd=trash)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from sweeper._text import encode, is_url
-from sweeper.config.model import STDOUT_ONLY, Settings
+from sweeper._text import is_url
+from sweeper.config.model import Settings
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.files import OUT_OF_SPACE
@@ -16,10 +16,10 @@ from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import AT_FDCWD, birth_time
 from sweeper.linux.users import acting_user
 from sweeper.records import lines
-from sweeper.records.audit import STAMP_BYTES, AuditLog, RecordError, recording
+from sweeper.records.audit import RecordError, logged
 from sweeper.records.holds.store import (
     HoldsError,
-    Stored,
+    StoredHolds,
     holds_path,
     read_holds,
     read_spare,
@@ -116,7 +116,7 @@ def restore_holds(settings: Settings) -> None:
         editor.save()
 
 
-def _read_or_spare(state_dir: str) -> Stored:
+def _read_or_spare(state_dir: str) -> StoredHolds:
     try:
         return read_holds(state_dir)
     except HoldsError as error:
@@ -155,7 +155,7 @@ class _Editor:
         self.serial = 0
 
     @contextlib.contextmanager
-    def locked(self, read: Callable[[str], Stored] = read_holds) -> Iterator["_Editor"]:
+    def locked(self, read: Callable[[str], StoredHolds] = read_holds) -> Iterator["_Editor"]:
         state_dir = self._settings.state_dir
         with self._writing():
             self._locks = self._reserve.retry(lambda: Locks(state_dir, self._stop))
@@ -175,19 +175,8 @@ class _Editor:
         with self._writing():
             self._reserve.retry(lambda: write_holds(self._settings.state_dir, self.holds.values(), self.serial))
 
-    @contextlib.contextmanager
-    def logging(self, text: str) -> Iterator[None]:
-        """Makes room for lines in the audit log, and appends them if the block succeeds."""
-        path, data = self._settings.audit_log, encode(text)
-        if path == STDOUT_ONLY:
-            yield
-            return
-        with contextlib.closing(AuditLog(path, self._locks, self._reserve)) as audit:
-            with recording(f"the audit log {path}"):
-                self._reserve.retry(lambda: audit.make_room(len(data) + STAMP_BYTES * data.count(b"\n")))
-            yield
-            audit.append(data)
-            audit.sync()
+    def logging(self, text: str) -> contextlib.AbstractContextManager[None]:
+        return logged(self._settings.audit_log, text, self._locks, self._reserve)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

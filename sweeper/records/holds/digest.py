@@ -13,6 +13,7 @@ from sweeper._dataclass import dataclass
 from sweeper._text import is_url
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.core.holds import Hold, Target, Terms
+from sweeper.linux.trace import with_parents
 from sweeper.records.state_file import Count, StateError, StateFile, Time
 
 _AS_MADE = 0o750
@@ -27,7 +28,7 @@ _SOMEBODY = "another user"
 
 
 @dataclass
-class _Entry:
+class _HashedHold:
     path: str
     until: Time | None
     inode: Count
@@ -39,7 +40,7 @@ class Digest:
     source: str
     """Tells which file of holds it was made from."""
     salt: str
-    held: list[_Entry]
+    held: list[_HashedHold]
     above: list[str]
     """The directories on the way to what is held."""
 
@@ -47,7 +48,7 @@ class Digest:
         """Yields the holds on, above and in some resolved paths. A hold on rows is one on their whole database."""
         active = [each for each in self.held if each.until is None or now < each.until]
         held, above = {each.path: each for each in active}, set(self.above)
-        pending, seen = [path for place in places for path in _with_parents(place)] if held else [], set()
+        pending, seen = [path for place in places for path in with_parents(place)] if held else [], set()
         while pending:
             if (key := _hash(self.salt, path := pending.pop())) in seen:
                 continue
@@ -66,7 +67,7 @@ class Digest:
     def concerns(self, url: str) -> bool:
         """Whether something is held at, in or above a URL."""
         held = {each.path for each in self.held}
-        return _hash(self.salt, url) in self.above or any(_hash(self.salt, each) in held for each in _with_parents(url))
+        return _hash(self.salt, url) in self.above or any(_hash(self.salt, each) in held for each in with_parents(url))
 
 
 def read_digest(holds_file: str) -> Digest | None:
@@ -84,8 +85,8 @@ def write_digest(holds_file: str, holds: Iterable[Hold]) -> None:
     salt, held, above = os.urandom(16).hex(), [], set[str]()
     for target, terms in sorted(holds, key=lambda hold: hold.terms.until or float("inf")):  # the last one counts
         path = target.database or target.path
-        held.append(_Entry(_hash(salt, path), terms.until, 0 if is_url(path) else target.inode, target.born))
-        above.update(_with_parents(os.path.dirname(path)))
+        held.append(_HashedHold(_hash(salt, path), terms.until, 0 if is_url(path) else target.inode, target.born))
+        above.update(with_parents(os.path.dirname(path)))
     digest = Digest(_version(holds_file), salt, held, sorted(_hash(salt, each) for each in above))
     _file(holds_file).write(digest, 0o644)
 
@@ -125,9 +126,3 @@ def _hash(salt: str, path: str) -> str:
     import hashlib  # slow to load, and most runs have no use for it
 
     return hashlib.sha256(os.fsencode(salt + path)).hexdigest()[:32]
-
-
-def _with_parents(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]

@@ -42,7 +42,7 @@ class HoldsError(SweeperError):
         """The file may be sound, but this user cannot see it."""
 
 
-class Stored(NamedTuple):
+class StoredHolds(NamedTuple):
     holds: list[Hold]
     serial: int = 0
     """Rises with every change."""
@@ -58,7 +58,7 @@ class _Target:
 
 
 @dataclass
-class _Group:
+class _HoldGroup:
     """Holds with the same terms. A target that has only a path is stored as that."""
 
     user: str
@@ -71,7 +71,7 @@ class _Group:
 @dataclass
 class _Document:
     serial: Annotated[int, count_between(1, LAST_SERIAL - 1)]
-    holds: list[_Group]
+    holds: list[_HoldGroup]
 
 
 def holds_path(state_dir: str) -> str:
@@ -141,7 +141,7 @@ def _hidden_holds(digest: Digest, config: Config, now: float) -> Iterator[Hold]:
     yield from digest.holds_at([*dict.fromkeys(map(os.path.realpath, places))], now)
 
 
-def read_holds(state_dir: str) -> Stored:
+def read_holds(state_dir: str) -> StoredHolds:
     """Returns all holds, ended ones too. Raises `HoldsError`."""
     path = holds_path(state_dir)
     try:
@@ -158,10 +158,10 @@ def read_holds(state_dir: str) -> Stored:
         raise _lost(state_dir, "are damaged") from None
     if stored is None and has_spare:
         raise _lost(state_dir, "are missing")
-    return stored or Stored([])
+    return stored or StoredHolds([])
 
 
-def read_spare(state_dir: str) -> Stored | None:
+def read_spare(state_dir: str) -> StoredHolds | None:
     """Returns None if the copy is missing or unusable."""
     try:
         return _read(spare_path(state_dir))
@@ -169,9 +169,9 @@ def read_spare(state_dir: str) -> Stored | None:
         return None
 
 
-def _read(path: str) -> Stored | None:
+def _read(path: str) -> StoredHolds | None:
     if document := StateFile(path, _Document).read(os.O_NOFOLLOW):
-        return Stored([hold for group in document.holds for hold in _holds_in(group)], document.serial)
+        return StoredHolds([hold for group in document.holds for hold in _holds_in(group)], document.serial)
     return None
 
 
@@ -191,7 +191,7 @@ def write_holds(state_dir: str, holds: Collection[Hold], serial: int) -> None:
     groups: dict[Terms, list[str | _Target]] = {}
     for target, terms in holds:
         groups.setdefault(terms, []).append(target.path if target == Target(target.path) else _Target(*target))
-    document = _Document(serial, [_Group(*terms, targets) for terms, targets in groups.items()])
+    document = _Document(serial, [_HoldGroup(*terms, targets) for terms, targets in groups.items()])
     StateFile(holds_path(state_dir), _Document).write(document)
     with suppress(OSError):  # an outdated copy still shows a loss, and the next real run renews it
         if groups:
@@ -220,7 +220,7 @@ def _spare_is_outdated(state_dir: str) -> bool:
     return read_file(spare_path(state_dir)) != read_file(holds_path(state_dir))
 
 
-def _holds_in(group: _Group) -> Iterator[Hold]:
+def _holds_in(group: _HoldGroup) -> Iterator[Hold]:
     """Raises `ValueError` for a target that names nothing."""
     terms = Terms(group.user, group.placed, group.until, group.reason)
     for each in group.targets:

@@ -33,6 +33,12 @@ def test_held_items_stay_and_nothing_tells_why(host, options):
     assert public and not any(word in public for word in ("evidence", "secret", "lawsuit"))
 
 
+def test_a_hold_on_the_top_directory_keeps_everything(host):
+    host.run("hold", "/")
+    host.run(*ADHOC, user=NOBODY)
+    assert host.names() == ["evidence", "junk", "tree"]
+
+
 def test_a_hold_follows_a_rename_and_ends_with_its_release(host):
     host.run("hold", "data/evidence", "data/junk")
     host.run("release", "data/junk")
