@@ -31,31 +31,11 @@ __all__ = [
 
 TYPE_CHECKING = False  # every start of the command passes through here, so not even `typing` is imported
 if TYPE_CHECKING:
-    from sweeper._api import (
-        Abort,
-        AbortError,
-        Config,
-        ConfigError,
-        Event,
-        Hold,
-        Plan,
-        Problem,
-        Report,
-        Restoration,
-        Result,
-        Session,
-        SweeperError,
-        UsageError,
-        Verdict,
-        hold,
-        holds,
-        load_config,
-        plan,
-        release,
-        restore,
-        run,
-        session,
-    )
+    from sweeper._api.config import Config, load_config
+    from sweeper._api.holding import Hold, Restoration, hold, holds, release, restore
+    from sweeper._api.results import Abort, Event, Plan, Problem, Report, Result, Verdict
+    from sweeper._api.running import Session, plan, run, session
+    from sweeper.errors import AbortError, ConfigError, SweeperError, UsageError
 else:
 
     def __getattr__(name):

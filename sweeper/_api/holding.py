@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from sweeper._api.config import AnyPath, Config, path_names, require, seconds, unwrap
-from sweeper._api.running import orderly_interrupt
+from sweeper._api.running import job_options
 from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
-from sweeper.linux.stopping import Stop
 from sweeper.operations.holds import hold_paths, holds_to_release
 from sweeper.operations.trash import restoration
 from sweeper.operations.trash.selection import Request
@@ -22,7 +21,6 @@ from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, release_holds
 from sweeper.records.holds.store import active_holds
-from sweeper.terminal.stream import Stream
 
 _LAST_END = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
@@ -152,10 +150,7 @@ def restore(
     request = Request(
         paths=names, policies=() if policy is None else (policy,), run=run, since=since.timestamp() if since else None
     )
-    stop = Stop()
-    output = Stream(stop) if execute and loaded.settings.audit_log == STDOUT_ONLY else None
-    with orderly_interrupt(stop):
-        options = Options(execute=execute, output=output, stop=stop)
+    with job_options(loaded, execute) as options:
         done = restoration.restore(loaded, request, None if to is None else os.fsdecode(to), options)
     restored = tuple(event.target for _, event in done.restored)
     failures = [escape(f"{event.target}: {event.detail}") for _, event in done.failed]

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -93,13 +93,8 @@ def _session(config: model.Config, policy: str, name: str, execute: bool, discar
 def _sweep(
     config: model.Config, chosen: list[str], execute: bool, discard: str | None = None, incremental: bool = False
 ) -> engine.Report:
-    stop = Stop()
-    # With audit_log = "-", standard output is the audit log, for a program too.
-    output = Stream(stop) if execute and config.settings.audit_log == model.STDOUT_ONLY else None
-    options = Options(
-        execute=execute, incremental=incremental, discard=discard, keep_events=True, output=output, stop=stop
-    )
-    with orderly_interrupt(stop):
+    with job_options(config, execute) as plain:
+        options = replace(plain, incremental=incremental, discard=discard, keep_events=True)
         report = sweep(config, chosen, options)
     if options.is_recorded and config.has_alerts:
         from sweeper.alerts.sending import alert_after_run
@@ -110,16 +105,20 @@ def _sweep(
 
 
 @contextmanager
-def orderly_interrupt(stop: Stop) -> Iterator[None]:
+def job_options(config: model.Config, execute: bool) -> Iterator[Options]:
     """Puts off KeyboardInterrupt until the audit log is complete. A program's own handler is left alone."""
+    stop = Stop()
+    # With audit_log = "-", standard output is the audit log, for a program too.
+    output = Stream(stop) if execute and config.settings.audit_log == model.STDOUT_ONLY else None
+    options = Options(execute=execute, output=output, stop=stop)
     if threading.current_thread() is not threading.main_thread() or (
         signal.getsignal(signal.SIGINT) is not signal.default_int_handler
     ):
-        yield
+        yield options
         return
     signal.signal(signal.SIGINT, lambda *_: stop.request())
     try:
-        yield
+        yield options
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if stop.requested:

@@ -33,7 +33,7 @@ class Symptom(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Health:
+class PolicyHealth:
     name: str
     policy: Policy
     history: History
@@ -45,7 +45,7 @@ class Health:
     mark: RunMark | None
 
     @classmethod
-    def of(cls, config: Config, name: str, armed: Armed | None, now: float, review: Preview | None) -> "Health":
+    def of(cls, config: Config, name: str, armed: Armed | None, now: float, review: Preview | None) -> "PolicyHealth":
         mark = read_mark(config.settings.state_dir, name)  # first, or a run that ends in between would look crashed
         policy, history = config.policies[name], read_history(config.settings.state_dir, name)
         times = [run.started + run.elapsed for run in history.runs] + ([armed.since] if armed else [])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from sweeper._text import escape
 from sweeper.alerts.delivery import Job, Receiver, deliver, notify_receivers, ping_receiver
-from sweeper.alerts.health import CONFIG, Health, Symptom, drop_stale, note_health, trial_message
+from sweeper.alerts.health import CONFIG, PolicyHealth, Symptom, drop_stale, note_health, trial_message
 from sweeper.alerts.watch import Watch, salvage_settings, salvaged_state_dir
 from sweeper.arming.files import is_left_to_unit
 from sweeper.arming.state import armed_as_recorded
@@ -115,7 +115,7 @@ class _Sender:
         if config := watch.config:
             armed = armed_as_recorded(config)
             for name, policy in config.policies.items():
-                health = Health.of(config, name, armed, now, None)
+                health = PolicyHealth.of(config, name, armed, now, None)
                 # A run that is under way hides the mark of a crash, and has not yet shown that all is well.
                 if watch.notify and (health.problems or not (health.mark and health.mark.is_running)):
                     note_health(state, name, health.problems, config.command("status", "-p", name), now)
@@ -160,7 +160,7 @@ def _lacks(receiver: Receiver, message: Message) -> bool:
     return receiver.fingerprint not in message.sent_to
 
 
-def _run_to_ping(health: Health, now: float) -> float | None:
+def _run_to_ping(health: PolicyHealth, now: float) -> float | None:
     """Returns the start of the latest run, unless it is still under way or ended long ago."""
     if health.mark and health.mark.started > health.ended:
         return health.crashed

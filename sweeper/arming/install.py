@@ -24,7 +24,7 @@ _TIMER_STAMPS = "/var/lib/systemd/timers"
 
 
 @dataclass
-class Changes:
+class ArmingChanges:
     written: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     started: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Changes:
         return bool(self.written or self.removed or self.started)
 
 
-def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...], destdir: str | None) -> Changes:
+def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...], destdir: str | None) -> ArmingChanges:
     """Writes the armed files and starts their units. Every refusal comes before the first change.
 
     With `destdir`, only files are written.
@@ -45,7 +45,7 @@ def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...],
     arming = Arming(way, execute, config.files[0].path, program, pinned_environment(config))
     needed = needed_sandboxes(config, way)
     granted = {path: mountable(each, config.settings) for path, each in needed.items()}
-    wanted, changes = render(config, arming, granted), Changes()
+    wanted, changes = render(config, arming, granted), ArmingChanges()
     for path in needed:
         changes.warnings += _widening_warnings(needed[path], granted[path])
     if destdir is None:
@@ -71,9 +71,9 @@ def arm(config: Config, way: ArmMethod, execute: bool, program: tuple[str, ...],
     return changes
 
 
-def disarm(destdir: str | None) -> Changes:
+def disarm(destdir: str | None) -> ArmingChanges:
     own = files.own_files(destdir)
-    changes = Changes(removed=list(own), warnings=list(_foreign_files(own, (), destdir)))
+    changes = ArmingChanges(removed=list(own), warnings=list(_foreign_files(own, (), destdir)))
     if own and destdir is None:
         _check_root()
         _stop_units(own, changes)
@@ -90,7 +90,7 @@ def _differs(file: OwnFile | None, text: str) -> bool:
     return file is None or (file.text, file.mode) != (text, files.MODE)
 
 
-def _stop_units(own: Mapping[str, OwnFile], changes: Changes) -> None:
+def _stop_units(own: Mapping[str, OwnFile], changes: ArmingChanges) -> None:
     """Stops what is about to change, while systemd still knows how to stop it gently."""
     if not systemctl.is_running():
         return
@@ -108,7 +108,7 @@ def _stop_units(own: Mapping[str, OwnFile], changes: Changes) -> None:
         systemctl.run("reset-failed", *services, check=False)
 
 
-def _start_units(wanted: Iterable[str], changes: Changes) -> None:
+def _start_units(wanted: Iterable[str], changes: ArmingChanges) -> None:
     units = systemctl.units_of(wanted)
     if any(path.startswith(files.UNITS) for path in (*changes.written, *changes.removed)):
         systemctl.run("daemon-reload")

@@ -3,61 +3,44 @@
 import functools
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import click
 
 from sweeper._dataclass import dataclass
 from sweeper.cli.options import Command, Shared
+from sweeper.config import globs
+from sweeper.config.fields import Argument
+from sweeper.config.load import ADHOC, load_adhoc
+from sweeper.config.model import Config
 from sweeper.errors import UsageError
 
-if TYPE_CHECKING:
-    from sweeper.config.model import Config
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "root": {
-        "metavar": "DIR",
-        "multiple": True,
-        "help": "Clean this directory by the options below, as one policy named adhoc. Needs no config. Repeatable.",
-    },
-    "max_age": {"metavar": "DURATION", "help": "With --root: keep items younger than this, like 7d."},
-    "keep_last": {"metavar": "N", "type": int, "help": "With --root: keep the newest N items."},
-    "min_keep": {"metavar": "N", "type": int, "help": "With --root: abort rather than leave fewer than N."},
-    "current": {
-        "metavar": "LINK",
-        "multiple": True,
-        "help": "With --root: keep what this symlink leads to, and abort if it is broken. Repeatable.",
-    },
-    "match": {
-        "metavar": "GLOB",
-        "multiple": True,
-        "help": "With --root: select only the paths that match. Default: *. Repeatable.",
-    },
-    "exclude": {
-        "metavar": "GLOB",
-        "multiple": True,
-        "help": "With --root: never count or touch the paths that match. Repeatable.",
-    },
-    "type": {
-        "metavar": "TYPE",
-        "help": "With --root: select only this type, like file, dir or empty_dir. Default: any.",
-    },
-    "name_format": {"metavar": "FORMAT", "help": "With --root: read times from names, like build-%Y%m%d."},
-    "set": {
-        "metavar": "KEY=VALUE",
-        "multiple": True,
-        "help": "With --root: set any other key of a policy, like trash=7d. Repeatable.",
-    },
-    "audit_log": {
-        "metavar": "FILE",
-        "help": "With --root: append the audit log to this file, or with - only print it.",
-    },
-    "state_dir": {"metavar": "DIR", "help": "With --root: keep the lock, the journal and the history here."},
-    "no_config": {
-        "is_flag": True,
-        "default": None,
-        "help": "With --root: ignore the floors, markers and excludes of the configured policies. Holds still apply.",
-    },
+class _AdhocOption(NamedTuple):
+    metavar: str | None
+    """None for a switch."""
+    help: str
+    multiple: bool = False
+
+
+_OPTIONS = {
+    "root": _AdhocOption(
+        "DIR", "Clean this directory by the options below, as one policy named adhoc. Needs no config.", multiple=True
+    ),
+    "max_age": _AdhocOption("DURATION", "keep items younger than this, like 7d."),
+    "keep_last": _AdhocOption("N", "keep the newest N items."),
+    "min_keep": _AdhocOption("N", "abort rather than leave fewer than N."),
+    "current": _AdhocOption("LINK", "keep what this symlink leads to, and abort if it is broken.", multiple=True),
+    "match": _AdhocOption("GLOB", "select only the paths that match. Default: *.", multiple=True),
+    "exclude": _AdhocOption("GLOB", "never count or touch the paths that match.", multiple=True),
+    "type": _AdhocOption("TYPE", "select only this type, like file, dir or empty_dir. Default: any."),
+    "name_format": _AdhocOption("FORMAT", "read times from names, like build-%Y%m%d."),
+    "set": _AdhocOption("KEY=VALUE", "set any other key of a policy, like trash=7d.", multiple=True),
+    "audit_log": _AdhocOption("FILE", "append the audit log to this file, or with - only print it."),
+    "state_dir": _AdhocOption("DIR", "keep the lock, the journal and the history here."),
+    "no_config": _AdhocOption(
+        None, "ignore the floors, markers and excludes of the configured policies. Holds still apply."
+    ),
 }
 _SETTINGS = ("audit_log", "state_dir", "workers", "lock_timeout")
 _PATHS = ("root", "current", "audit_log", "state_dir")
@@ -77,13 +60,11 @@ class Adhoc:
         spelled = ([_flag(name)] if value is True else [_flag(name), str(value)] for name, value in self.given)
         return [word for words in spelled for word in words]
 
-    def choose(self, shared: Shared) -> tuple["Config", list[str]]:
+    def choose(self, shared: Shared) -> tuple[Config, list[str]]:
         """Returns the config and the policies to use: the selected ones, or the ad hoc one if there is one."""
         if not self:
             config = shared.load()
             return config, shared.select(config)
-
-        from sweeper.config.load import ADHOC, load_adhoc
 
         keys, spelled = self._keys()
         if not keys.keys() & {"root", "kind"}:  # a kind may have no root
@@ -135,8 +116,13 @@ def adhoc_options(command: Command) -> Command:
         given = [(name, each) for name, value in found for each in (value if isinstance(value, tuple) else [value])]
         return command(adhoc=Adhoc(tuple(pair for pair in given if pair[1] is not None)), **values)
 
-    for name, settings in reversed(_OPTIONS.items()):
-        click.option(_flag(name), **settings)(collect)
+    for name, (metavar, text, multiple) in reversed(_OPTIONS.items()):
+        text = text if name == "root" else f"With --root: {text}"
+        text = f"{text} Repeatable." if multiple else text
+        value: dict[str, Any] = (
+            {"metavar": metavar, "type": int if metavar == "N" else str} if metavar else {"is_flag": True}
+        )
+        click.option(_flag(name), help=text, multiple=multiple, default=None, **value)(collect)
     return collect
 
 
@@ -149,9 +135,6 @@ def _option_for(key: str) -> str:
 
 
 def _as_config_value(key: str, value: object) -> object:
-    from sweeper.config import globs
-    from sweeper.config.fields import Argument
-
     if isinstance(value, list):
         return [_as_config_value(key, each) for each in value]
     if not isinstance(value, str):

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sweeper._dataclass import dataclass
+from sweeper.config.load import config_path, load_config
 from sweeper.config.locations import is_configured
+from sweeper.config.model import Config, Settings
 from sweeper.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
-    from sweeper.config.model import Config
     from sweeper.config.moments import Span
 
 Command = Callable[..., int | None]
@@ -40,9 +41,7 @@ class Shared:
         """Returns --now, or else the present."""
         return time.time() if self.now is None else self.now
 
-    def load(self, *, drop_ins: bool = True) -> "Config":
-        from sweeper.config.load import config_path, load_config
-
+    def load(self, *, drop_ins: bool = True) -> Config:
         path = config_path(self.config_file)
         if not is_configured(self.config_file):
             if os.path.isfile("sweeper.toml"):
@@ -50,7 +49,7 @@ class Shared:
             raise ConfigError([f"{path}: no such config file.", GETTING_STARTED.format(path="that file")])
         return load_config(path, drop_ins=drop_ins)
 
-    def select(self, config: "Config") -> list[str]:
+    def select(self, config: Config) -> list[str]:
         names = config.select(self.policies, self.scopes)
         if not config.policies and not self.quiet:
             hint = GETTING_STARTED.format(path=config.files[0].path)
@@ -151,10 +150,8 @@ def print_json(document: object) -> None:
     click.echo()
 
 
-def load_or_default(shared: Shared) -> "Config":
+def load_or_default(shared: Shared) -> Config:
     """Returns the config. Where there is none, returns the default settings, which ad hoc runs use."""
-    from sweeper.config.model import Config, Settings
-
     return shared.load() if is_configured(shared.config_file) else Config((), Settings(), None, None, {})
 
 

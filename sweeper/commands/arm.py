@@ -9,7 +9,7 @@ from sweeper._text import escape
 from sweeper.alerts.delivery import setup_problems
 from sweeper.arming import install
 from sweeper.arming.files import ArmMethod, located
-from sweeper.arming.install import Changes
+from sweeper.arming.install import ArmingChanges
 from sweeper.arming.render import scheduled
 from sweeper.cli.diagnostics import remark, warn
 from sweeper.cli.options import Shared, mode_options, parse_destdir, print_json, shared_options
@@ -74,7 +74,7 @@ def _program() -> tuple[str, ...]:
 
 
 def _print_changes(
-    changes: Changes, shared: Shared, destdir: str | None, summary: str, facts: dict[str, object]
+    changes: ArmingChanges, shared: Shared, destdir: str | None, summary: str, facts: dict[str, object]
 ) -> None:
     """Prints each file where it really is. JSON gives its path on the armed host, and `destdir` apart."""
     done = {"removed": changes.removed, "written": changes.written, "started": changes.started}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from sweeper.arming.sandbox import is_sandbox_shared
 from sweeper.config.model import Config
 from sweeper.daemon.task import Task
-from sweeper.daemon.work import Work
+from sweeper.daemon.work import ScheduledWork
 from sweeper.errors import cause
 from sweeper.records.history import Run, record_run
 from sweeper.records.metrics import update_metrics
@@ -30,7 +30,7 @@ class Runs:
     def __contains__(self, name: str) -> bool:
         return name in self.active or name in self.waiting
 
-    def advance(self, work: Work) -> Iterator[tuple[str, Run]]:
+    def advance(self, work: ScheduledWork) -> Iterator[tuple[str, Run]]:
         """Yields the runs that have ended, and starts those that may. A reload makes a new `work`."""
         ended = {name: task for name, task in self.active.items() if task.has_ended}
         idle = []
@@ -61,7 +61,7 @@ class Runs:
         for task in self.active.values():
             task.stop()
 
-    def _start(self, name: str, work: Work, idle: list[_RunTask]) -> _RunTask:
+    def _start(self, name: str, work: ScheduledWork, idle: list[_RunTask]) -> _RunTask:
         """In a long queue a process takes one policy after another, since its start costs more than most runs do."""
         if idle:
             idle[-1].call_again(name)
@@ -83,7 +83,7 @@ class Runs:
                 chosen.append(name)
         return chosen
 
-    def _record_failure(self, work: Work, name: str, started: float, ending: str) -> Run:
+    def _record_failure(self, work: ScheduledWork, name: str, started: float, ending: str) -> Run:
         """Records a run that could not record itself."""
         run = Run(started, max(time.time() - started, 0), work.execute, int(Status.FAILED), problem=f"the run {ending}")
         for warning in (*record_run(work.config.settings.state_dir, name, run), *update_metrics(work.config, None)):

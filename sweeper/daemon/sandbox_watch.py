@@ -55,7 +55,7 @@ def _unbound(paths: set[str]) -> list[str]:
     return [path for path in candidates if os.path.isdir(path) and not os.access(path, os.W_OK)]
 
 
-class Location(NamedTuple):
+class MountedPath(NamedTuple):
     device: int
     path: str
     """From the top of that filesystem."""
@@ -73,7 +73,7 @@ class _MountView:
         self._automounts = {mount.device for mount in mounts if mount.type == "autofs"}
         self._children = {(mount.parent if mount.parent in numbers else None, mount.point): mount for mount in mounts}
 
-    def locate(self, path: str) -> Location | None:
+    def locate(self, path: str) -> MountedPath | None:
         """Returns where a path without symlinks leads, as the kernel would walk it. None if no mount covers it."""
         parts = path.rstrip("/").split("/")
         mount = None
@@ -84,7 +84,7 @@ class _MountView:
         if mount is None:
             return None
         rest = path[len(mount.point.rstrip("/")) :]
-        return Location(mount.device, (mount.source.rstrip("/") + rest).rstrip("/"))
+        return MountedPath(mount.device, (mount.source.rstrip("/") + rest).rstrip("/"))
 
     def awaits_automount(self, path: str) -> bool:
         """Returns whether the path lies on an automount point that has nothing mounted now."""
@@ -127,7 +127,7 @@ class StaleMounts:
         sandbox, host = map(_MountView, tables)
         return {path: host.awaits_automount(path) for path, _ in self._differences(sandbox, host) - self._intended}
 
-    def _differences(self, sandbox: _MountView, host: _MountView) -> set[tuple[str, Location | None]]:
+    def _differences(self, sandbox: _MountView, host: _MountView) -> set[tuple[str, MountedPath | None]]:
         """Includes the mounts beneath a writable directory, which a glob may match."""
         points = sandbox.points | host.points
         inner = {point for point in points if not self._writable.isdisjoint(with_parents(point)[1:])}

@@ -22,7 +22,7 @@ from sweeper.daemon.sandbox_watch import SandboxWatch
 from sweeper.daemon.scheduler import Cron, Scheduler, missed_runs
 from sweeper.daemon.task import Errand, installation_problem
 from sweeper.daemon.watches import ConfigWatch, FreeSpace
-from sweeper.daemon.work import Work
+from sweeper.daemon.work import ScheduledWork
 from sweeper.errors import SweeperError
 from sweeper.host.jitter import delay_of
 from sweeper.pipeline.job import check_may_execute
@@ -132,7 +132,7 @@ class Daemon:
     def _adopt_config(self) -> list[str]:
         """Puts the loaded config into effect, and returns the policies that have missed a run."""
         config = self._config
-        self._work = Work(config, self._setup.execute, self._setup.quiet)
+        self._work = ScheduledWork(config, self._setup.execute, self._setup.quiet)
         self._scheduler.follow(self._schedules)
         self._free_space.follow(config, self._schedules)
         self._runs.waiting[:] = [name for name in (*self._put_off, *self._runs.waiting) if name in self._schedules]

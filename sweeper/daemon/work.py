@@ -14,7 +14,7 @@ from sweeper.terminal.stream import Stream
 _HOST_SECONDS = 1.0  # the daemon's other processes change what it has read, such as the trash
 
 
-class Work:
+class ScheduledWork:
     """Runs a policy at each call. Runs in quick succession share what is known of the host."""
 
     def __init__(self, config: Config, execute: bool, quiet: bool) -> None:

@@ -97,7 +97,7 @@ class Option(NamedTuple):
         return self.value in ("FILE", "DIR", "LINK", "PATH")
 
 
-class Command(NamedTuple):
+class CommandHelp(NamedTuple):
     name: str
     summary: str
     usage: str
@@ -109,7 +109,7 @@ class Command(NamedTuple):
     takes_path: bool
 
 
-def outline() -> tuple[Command, list[Command]]:
+def outline() -> tuple[CommandHelp, list[CommandHelp]]:
     """`sweeper` itself, and its commands."""
     top = click.Context(sweeper, info_name="sweeper", **sweeper.context_settings)
     found = ((name, sweeper.get_command(top, name)) for name in sweeper.list_commands(top))
@@ -117,11 +117,11 @@ def outline() -> tuple[Command, list[Command]]:
     return _command(top), list(map(_command, contexts))
 
 
-def _command(context: click.Context) -> Command:
+def _command(context: click.Context) -> CommandHelp:
     command = context.command
     parameters = command.get_params(context)
     arguments = [each for each in parameters if isinstance(each, click.Argument)]
-    return Command(
+    return CommandHelp(
         name=str(context.info_name),
         summary=command.get_short_help_str(limit=100).rstrip("."),
         usage=" ".join([context.command_path, *command.collect_usage_pieces(context)]),
@@ -143,13 +143,13 @@ def _choices(parameter: click.Parameter) -> tuple[str, ...]:
     return tuple(map(str, parameter.type.choices)) if isinstance(parameter.type, click.Choice) else ()
 
 
-def _bash(commands: list[Command]) -> str:
+def _bash(commands: list[CommandHelp]) -> str:
     default_last = sorted(commands, key=lambda command: command.name == DEFAULT_COMMAND)
     cases = "\n".join(map(_bash_case, default_last))
     return _BASH.format(notice=_NOTICE, cases=cases, names=_words(*(command.name for command in commands)))
 
 
-def _bash_case(command: Command) -> str:
+def _bash_case(command: CommandHelp) -> str:
     flags = [flag for option in command.options for flag in option.flags]
     values = [
         f"            {'|'.join(option.flags)}) options='' {_bash_offer(option.choices, option.takes_path)} ;;"
@@ -171,12 +171,12 @@ def _bash_offer(choices: tuple[str, ...], paths: bool) -> str:
     return f"words={_words(*choices)} paths={_words('yes' if paths else '')}"
 
 
-def _zsh(commands: list[Command]) -> str:
+def _zsh(commands: list[CommandHelp]) -> str:
     names = "\n".join(f"    {shlex.quote(f'{command.name}:{command.summary}')}" for command in commands)
     return _ZSH.format(notice=_NOTICE, names=names, default=DEFAULT_COMMAND, cases="\n".join(map(_zsh_case, commands)))
 
 
-def _zsh_case(command: Command) -> str:
+def _zsh_case(command: CommandHelp) -> str:
     specs = [_zsh_option(option, flag) for option in command.options for flag in option.flags]
     if command.choices or command.takes_path:
         specs.append(f"*:argument:{_zsh_offer(command.choices, command.takes_path)}")
@@ -196,7 +196,7 @@ def _zsh_offer(choices: tuple[str, ...], paths: bool) -> str:
     return f"({' '.join(choices)})" if choices else "_files" if paths else " "
 
 
-def _fish(commands: list[Command]) -> str:
+def _fish(commands: list[CommandHelp]) -> str:
     names = [command.name for command in commands]
     lines = [_NOTICE, "complete -c sweeper -f"]
     for command in commands:
@@ -231,7 +231,7 @@ def _words(*words: str) -> str:
     return shlex.quote(" ".join(words))
 
 
-def _man_page(top: Command, commands: list[Command]) -> Iterator[str]:
+def _man_page(top: CommandHelp, commands: list[CommandHelp]) -> Iterator[str]:
     yield from (f'.TH SWEEPER 1 "" "sweeper {__version__}" "User Commands"', ".nh", ".ad l")
     yield from (".SH NAME", rf"sweeper \- {_roff(top.summary[0].lower() + top.summary[1:])}")
     yield from (".SH SYNOPSIS", _roff(top.usage), ".SH DESCRIPTION")

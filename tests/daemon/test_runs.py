@@ -5,7 +5,7 @@ import psutil
 
 from sweeper.config.load import load_config
 from sweeper.daemon import runs
-from sweeper.daemon.work import Work
+from sweeper.daemon.work import ScheduledWork
 from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
 from tests.support import seams
@@ -18,7 +18,7 @@ def test_slow_servers_take_no_place_from_a_local_policy(world, monkeypatch):
     monkeypatch.setattr(*seams.daemon_task.place, lambda *_, stays: SimpleNamespace(age=0, has_ended=False))
     started = runs.Runs(print)
     started.waiting = ["r0", "r1", "r2", "r3", "r4", "p"]
-    assert not list(started.advance(Work(load_config(str(world.config_file)), execute=False, quiet=True)))
+    assert not list(started.advance(ScheduledWork(load_config(str(world.config_file)), execute=False, quiet=True)))
     assert (list(started.active), started.waiting) == (["r0", "r1", "r2", "r3", "p"], ["r4"])
 
 

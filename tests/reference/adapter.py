@@ -29,7 +29,7 @@ from sweeper.linux.mounts import Space
 from sweeper.linux.processes import Holder, Holdings
 from sweeper.linux.syscalls import birth_time, identity
 from sweeper.records.approvals import RuleRecord, write_record
-from sweeper.records.holds.store import Stored
+from sweeper.records.holds.store import StoredHolds
 from sweeper.stores.s3.snapshot import Object
 from sweeper.stores.s3.versioning import Versioning
 from tests.support import seams
@@ -152,7 +152,7 @@ def with_holds(list_ends):
 
     def read(state_dir):
         targets = ((Target(path, path.partition("#")[0] if "#" in path else ""), end) for path, end in list_ends())
-        return Stored([Hold(target, Terms("someone", 0, end)) for target, end in targets])
+        return StoredHolds([Hold(target, Terms("someone", 0, end)) for target, end in targets])
 
     with seams.reading_holds.replaced(read), seams.holds_while_acting.replaced(read):
         yield

@@ -8,7 +8,7 @@ from functools import partial
 import click
 
 from sweeper._text import escape, human_size, human_span, plural, printable, some_of, utc_stamp
-from sweeper.alerts.health import Health, Symptom
+from sweeper.alerts.health import PolicyHealth, Symptom
 from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Viewing
 from sweeper.commands.footprint import show_finding, show_state
@@ -153,7 +153,7 @@ class Overview:
         screen.line()
         self._show_arming(screen)
 
-    def _row(self, health: Health) -> tuple[str, ...]:
+    def _row(self, health: PolicyHealth) -> tuple[str, ...]:
         kinds, last = [each.kind for each in health.problems], health.last
         state = kinds[0] if kinds else "ok" if last else "not run yet"
         if len(kinds) > 1:
@@ -234,10 +234,10 @@ class Overview:
 
 
 def _show_problems(
-    screen: Screen, healths: Sequence[Health], others: Sequence[str], command: Callable[..., str], detail: Detail
+    screen: Screen, healths: Sequence[PolicyHealth], others: Sequence[str], command: Callable[..., str], detail: Detail
 ) -> None:
     """`others` are the problems that belong to no policy. They carry their own fix."""
-    kinds: dict[str, list[tuple[Health, Symptom]]] = {}
+    kinds: dict[str, list[tuple[PolicyHealth, Symptom]]] = {}
     for health in healths:
         for symptom in health.problems:
             kinds.setdefault(symptom.kind, []).append((health, symptom))
@@ -253,7 +253,7 @@ def _show_problems(
         if detail is Detail.KINDS:
             _show_fix(screen, f"  {kind}: {advice}", line)
             continue
-        alike: dict[object, list[tuple[Health, Symptom]]] = {}
+        alike: dict[object, list[tuple[PolicyHealth, Symptom]]] = {}
         for number, each in enumerate(found):
             alike.setdefault(number if detail is Detail.EACH else _cause(*each), []).append(each)
         for (health, symptom), *rest in alike.values():
@@ -264,7 +264,7 @@ def _show_problems(
         _show_fix(screen, f"    Fix: {advice}", line)
 
 
-def _cause(health: Health, symptom: Symptom) -> str:
+def _cause(health: PolicyHealth, symptom: Symptom) -> str:
     """Returns the guard that aborted a run, or the words with which its error opens. Other kinds need none."""
     if symptom.kind not in ("aborted", "failed") or health.crashed or not health.last:
         return ""

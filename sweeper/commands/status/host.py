@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, utc_stamp
-from sweeper.alerts.health import Health
+from sweeper.alerts.health import PolicyHealth
 from sweeper.arming.state import armed_state
 from sweeper.cli.viewing import Viewing
 from sweeper.config.model import Config
@@ -45,7 +45,9 @@ class HostStatus:
             name for name in viewing.names if config.policies[name].review and (shared.as_json or not shared.quiet)
         ]
         reviews = {each.name: each for each in viewing.previews(wanted)}
-        self.healths = [Health.of(config, name, self.armed, self.now, reviews.get(name)) for name in viewing.names]
+        self.healths = [
+            PolicyHealth.of(config, name, self.armed, self.now, reviews.get(name)) for name in viewing.names
+        ]
         self.state = read_state(config.settings.state_dir)
         self._stale = [f"stale armed files: {fault}" for fault in self.armed.stale] if self.armed else []
         self._others = [problem for each in self.daemons for problem in each.problems]

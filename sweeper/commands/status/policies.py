@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sweeper._text import escape, human_size, human_span, plural, utc_stamp
-from sweeper.alerts.health import Health
+from sweeper.alerts.health import PolicyHealth
 from sweeper.config.fields import ALL
 from sweeper.config.policy import FilesPolicy, Policy
 from sweeper.config.schedule import MANUAL
@@ -36,7 +36,7 @@ _PRESET_LABELS = {
 }
 
 
-def show_policies(screen: Screen, healths: Sequence[Health], is_started: bool, now: float) -> None:
+def show_policies(screen: Screen, healths: Sequence[PolicyHealth], is_started: bool, now: float) -> None:
     fields = [list(_fields(each, is_started, now)) for each in healths]
     width = max((len(label) for each in fields for label, _, _ in each), default=0)
     for health, its_fields in zip(healths, fields, strict=True):
@@ -45,7 +45,7 @@ def show_policies(screen: Screen, healths: Sequence[Health], is_started: bool, n
             screen.field(label, width, text, style, describe(health.policy).named_paths())
 
 
-def _fields(health: Health, is_started: bool, now: float) -> Iterator[_Field]:
+def _fields(health: PolicyHealth, is_started: bool, now: float) -> Iterator[_Field]:
     policy, history, last = health.policy, health.history, health.last
     yield from ((label, text, Style.PLAIN) for label, text in rules_in_words(policy))
     yield "Schedule", f"{MANUAL} (never run unattended)" if policy.schedule == MANUAL else policy.schedule, Style.PLAIN
@@ -86,7 +86,7 @@ def _waiting(preview: Preview) -> _Field:
     return "To review", preview.confirmation_text or "nothing", Style.NOTICE if preview.due else Style.PLAIN
 
 
-def health_as_dict(health: Health) -> dict[str, Any]:
+def health_as_dict(health: PolicyHealth) -> dict[str, Any]:
     last, trash = health.last, totals_of(health.config, health.name)
     return {
         "kind": health.policy.kind,
