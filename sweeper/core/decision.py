@@ -218,7 +218,9 @@ class Decision(Ruling):
             goes[index] = 0
         _keep_dependents(self, vetoes.objections, goes, reasons)
         mask = bytes(len(goes)) if vetoes.abort else bytes(goes)
-        return replace(self, by_rules=bytes(by_rules), vetoes=vetoes, reasons=bytes(reasons), delete_mask=mask)
+        said = bytes(by_rules)
+        shown = said if reasons == said else bytes(reasons)
+        return replace(self, by_rules=said, vetoes=vetoes, reasons=shown, delete_mask=mask)
 
     def abort_of(self, series: Series) -> AbortError | None:
         return self.vetoes.aborted_groups.get(series.group) or self.vetoes.abort

@@ -219,8 +219,8 @@ class Plan:
     """What a saved plan lists that is no candidate now. Each gets a SKIPPED line, and so counts as one."""
     reports_min_free: bool = False
     """One of `problems` already says that `min_free` is missed."""
-    is_verified: bool = False
-    """The verifier has seen it. No other plan is carried out."""
+    verified_stages: Sequence[Stage] | None = None
+    """The stages as the verifier saw them. No others are carried out."""
     is_partial: bool = False
     """It does less than the rules ask: only what was confirmed, or one item to discard."""
     holds: Sequence[Hold] = ()

@@ -56,7 +56,7 @@ class Job:
 
     def carry_out(self, plan: Plan, open_actor: Callable[[Plan], Actor], context: RunContext) -> None:
         """Performs the steps of a plan, or in a dry run logs them."""
-        if not plan.is_verified:
+        if plan.stages is not plan.verified_stages:
             raise AbortError("verify", "the plan has not been verified; this is a bug in sweeper, please report it")
         if self.records is None:
             self._log_dry_run(plan, context.stop)

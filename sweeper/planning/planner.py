@@ -63,7 +63,7 @@ def verified(plan: Plan, *, by_rules: bool) -> Plan:
         abort = AbortError("verify", f"{violation}; this is a bug in sweeper, please report it")
         roots = tuple(root.without(Vetoes(abort=abort)) for root in plan.roots)
         plan = replace(plan, roots=roots, stages=()).adding(aborts=[abort])
-    return replace(plan, is_verified=True)
+    return replace(plan, verified_stages=plan.stages)
 
 
 def _other_policies(

@@ -56,7 +56,7 @@ def _check_batches(plan: Plan) -> Iterator[str]:
     """The batches delete only what the masks say, which the other checks then examine."""
     for root, batch in (step for step in plan.steps() if step.batch.verb.takes_items):
         goes, indexes = memoryview(root.delete_mask), batch.listing.indexes
-        if 0 in (
+        if not goes or 0 in (
             batch.pick(goes[batch.listing.start :]) if indexes is None else [goes[i] for i in batch.pick(indexes)]
         ):
             yield f"a batch would delete an item that stays in {batch.listing.prefix}"

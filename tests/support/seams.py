@@ -135,6 +135,19 @@ def also_delete(endings):
     passing_gates.around(pass_through)
 
 
+def change_stages_after_verifying():
+    def backwards(real, *arguments, **options):
+        plan = real(*arguments, **options)
+        return dataclasses.replace(plan, stages=plan.stages[::-1])
+
+    making_plan.around(backwards)
+
+
+def delete_while_repairing():
+    """Makes a plan that should only set a batch aside have the verb of a deletion."""
+    making_step.around(lambda real, root, batch: real(root, dataclasses.replace(batch, verb=type(batch.verb).DELETE)))
+
+
 def batch_all_items():
     """Makes the batches take items that the plan keeps."""
     selecting.around(lambda real, inventory, mask: real(inventory, bytes([1]) * len(mask)))
@@ -372,6 +385,7 @@ status_seconds_for_sizes = Seam("sweeper.commands.status.host._SECONDS_FOR_ALL")
 top_task_seconds = Seam("sweeper.usage.walk._TASK_SECONDS")
 top_chunk = Seam("sweeper.usage.walk._CHUNK")
 restoring_policy = Seam("sweeper.operations.trash.restoration._restore_policy")
+making_step = Seam("sweeper.operations.trash.locking.Step")
 restoring_step = Seam("sweeper.operations.trash.restoration._perform")
 restore_most_entries = Seam("sweeper.operations.trash.steps._MOST_ENTRIES")
 hold_target_is_missing = Seam("sweeper.operations.holds._is_missing")

@@ -69,3 +69,24 @@ def test_a_batch_that_strays_from_the_plan_aborts(world):
     stray = "seams.batch_all_items()"
     assert "a batch would delete an item that stays" in world.run("--execute", patch=stray, code=3).out
     assert len(world.names()) == 6
+
+
+def test_a_plan_that_has_changed_since_it_was_verified_is_not_carried_out(world):
+    world.policy("keep_last = 1")
+    six_builds(world)
+    before = world.snapshot("data")
+    ran = world.run("--execute", patch="seams.change_stages_after_verifying()", code=3)
+    assert "has not been verified" in ran.targets("ABORT (verify)")[0]
+    assert world.snapshot("data") == before
+
+
+def test_a_repair_goes_through_the_verifier(world):
+    world.policy('keep_last = 1\ntrash = "7d"')
+    six_builds(world)
+    world.run("--execute")
+    manifest, *_ = world.path.glob("data/.sweeper-trash/*/manifest")
+    manifest.write_text("")
+    before = world.snapshot("data")
+    ran = world.run("repair", "--execute", patch="seams.delete_while_repairing()", code=1)
+    assert "a batch would delete an item that stays" in ran.err
+    assert world.snapshot("data") == before

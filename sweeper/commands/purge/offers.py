@@ -120,7 +120,7 @@ class Offers:
             if positions := array("I", (each for each in batch.positions if taken[batch.index_of(each)])):
                 steps.append(Step(roots[id(root)], batch.part(positions)))
         # It is only shown. The run plans again, and takes no more than this.
-        return replace(plan, roots=tuple(roots.values()), stages=[Stage(steps)], is_verified=False)
+        return replace(plan, roots=tuple(roots.values()), stages=[Stage(steps)])
 
     def taken(self) -> Iterator[Iterable[str]]:
         """Yields the targets, in groups."""

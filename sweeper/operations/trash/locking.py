@@ -11,11 +11,13 @@ from sweeper.config.policy import FilesPolicy
 from sweeper.core.batch import Batch
 from sweeper.core.inventory import Inventory
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
+from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.operations.trash.contents import TrashBatch
 from sweeper.pipeline.job import Job
 from sweeper.pipeline.runner import Options
+from sweeper.planning.planner import verified
 from sweeper.records.metrics import update_metrics
 from sweeper.stores.interface import Actor
 
@@ -39,11 +41,13 @@ def trash_context(config: Config, name: str, host: Host, options: Options) -> Ru
 
 
 def perform_in_order(job: Job, context: RunContext, batches: Sequence[Batch], open_actor: Callable[[], Actor]) -> None:
-    """Carries out batches that delete nothing, and that the caller has verified."""
+    """Carries out batches that take no item. Raises `SweeperError` if the verifier refuses them."""
     policy = context.policy.model_copy(update={"max_rate": None})
     root = RootPlan.without_items(Inventory(batches[0].listing.prefix, []), policy, context.now)
     stage = Stage([Step(root, batch) for batch in batches], ordered=True)
-    plan = Plan(context.name, policy, context.now, [root], [stage], is_verified=True)
+    plan = verified(Plan(context.name, policy, context.now, (root,), (stage,)), by_rules=False)
+    if plan.aborts:
+        raise SweeperError(plan.aborts[0].message)
     job.carry_out(plan, lambda _: open_actor(), context)
 
 
