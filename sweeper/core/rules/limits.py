@@ -26,8 +26,9 @@ def apply_max_count(sheet: Worksheet, series: Series, objections: Mapping[int, O
     if (excess := len(kept | stuck) - limit) <= 0:
         return
     min_keep = floors.newest_for_min_keep(sheet, kept)
-    offered = floors.open_to_limits(sheet, list(kept), stuck, min_keep)
-    taken = list(islice(items.ranked(offered, newest_first=False), excess))
+    # One that `min_age` holds has its turn too: under `order_by`, a higher one would otherwise go in its place.
+    lowest = islice(items.ranked(kept - stuck - min_keep - sheet.protected, newest_first=False), excess)
+    taken = list(floors.open_to_limits(sheet, list(lowest)))
     # Links are not counted, so nothing else would ever take those that the series has left behind.
     passed = max((items.order[index] for index in taken if index not in objections), default=float("-inf"))
     taken += [link for link in floors.open_to_limits(sheet, series.links) if items.order[link] < passed]
