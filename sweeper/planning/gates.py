@@ -155,11 +155,7 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
     found, decision, objections = inventory.items, root.decision, root.objections
     if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
         found, decision = before_marking(found, decision, objections)
-    as_judged = None if decision is root.decision else root.decision.items
-    return [
-        Evidence(plan.policy, found, decision, each, objections, accepted, command, as_judged)
-        for each in decision.series
-    ]
+    return [Evidence(plan.policy, found, decision, each, objections, accepted, command) for each in decision.series]
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Answer:

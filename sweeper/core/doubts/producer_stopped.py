@@ -1,6 +1,6 @@
 """`producer-stopped`: items came at a steady pace and then ceased. Ages count from the newest, so that some remain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 from itertools import islice, pairwise
 from statistics import median_low
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from sweeper._text import human_span
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
-from sweeper.core.items import Items
 from sweeper.core.problem import Problem
 
 _DAY = 86400.0
@@ -31,28 +30,15 @@ class _Pause(NamedTuple):
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
-    policy, items, as_judged = evidence.policy, evidence.items, evidence.as_judged
-    if policy.min_keep is not None or policy.expect_every or not policy.max_age or not evidence.takes_any:
+    policy, items, decision, series = evidence.policy, evidence.items, evidence.decision, evidence.series
+    if policy.min_keep is not None or policy.expect_every or not (max_age := policy.max_age) or not evidence.takes_any:
         return None
-    if len(evidence.series.members) <= _FEWEST_GAPS or evidence.is_huge:
+    if len(series.members) <= _FEWEST_GAPS or evidence.is_huge:
         return None
-    heads = (*evidence.series.valid, *evidence.series.uncounted)
-    found = _doubt_by(evidence, items, heads, policy.max_age)
-    if found or as_judged is None:
-        return found
-    # Files from an archive are older than their directory, so a marked one may now be dated long before it came.
-    oldest = min((items.times[head] for head in heads if items.times[head] == as_judged.times[head]), default=0)
-    since = (head for head in heads if items.times[head] >= oldest)
-    return _doubt_by(evidence, items, since, policy.max_age) or _doubt_by(evidence, as_judged, heads, policy.max_age)
-
-
-def _doubt_by(evidence: Evidence, items: Items, arrived: Iterable[int], max_age: float) -> Doubt | None:
-    """Looks for a stop in the times that `items` gives to some heads."""
-    policy, decision = evidence.policy, evidence.decision
-    heads = sorted(arrived, key=items.times.__getitem__, reverse=True)
+    heads = sorted((*series.valid, *series.uncounted), key=items.times.__getitem__, reverse=True)
 
     def pause_after(recent: Sequence[int]) -> _Pause | None:
-        return _pause([items.times[head] for head in recent[:_RECENT]], decision.now, policy.timezone)
+        return _pause([items.times[head] for head in recent[:_RECENT]], max_age, decision.now, policy.timezone)
 
     # A failing job still writes its log. Many names are read only if such strays could be hiding a stop.
     if len(heads) > _FEW and not any(pause_after(heads[at : at + _RECENT]) for at in range(_MOST_STRAYS + 1)):
@@ -76,12 +62,10 @@ def _doubt_by(evidence: Evidence, items: Items, arrived: Iterable[int], max_age:
     return Doubt(Problem("producer-stopped", message), is_harmless_if_idle=True, keeps=keeps)
 
 
-def _pause(newest_first: list[float], now: float, zone: tzinfo | None) -> _Pause | None:
+def _pause(newest_first: list[float], max_age: float, now: float, zone: tzinfo | None) -> _Pause | None:
     if len(newest_first) <= _FEWEST_GAPS or now - newest_first[0] <= _DAY:
         return None
-    # One long outage would hide the pace, so what came after the longest gap is tried alone too.
-    gaps = [later - earlier for later, earlier in pairwise(newest_first)]
-    for times in (newest_first, newest_first[: gaps.index(max(gaps)) + 1]):
+    for times in _stretches(newest_first, max_age):
         if len(arrivals := _arrivals(times)) <= _FEWEST_GAPS or arrivals[0] - arrivals[-1] < _SHORTEST_HISTORY:
             continue
         rest_days = _rest_days(times, zone)
@@ -96,9 +80,26 @@ def _pause(newest_first: list[float], now: float, zone: tzinfo | None) -> _Pause
     return None
 
 
+def _stretches(times: list[float], max_age: float) -> Iterator[list[float]]:
+    """Yields the times, then those after the longest gap, and so on until a stretch within `max_age` is cut.
+
+    Long gaps hide the pace. One may be an outage, and the others lie between old items that something has kept.
+    """
+    yield times
+    while len(times) > _FEWEST_GAPS:
+        gaps, span = _gaps(times), times[0] - times[-1]
+        yield (times := times[: gaps.index(max(gaps)) + 1])
+        if span <= max_age:
+            return
+
+
+def _gaps(newest_first: list[float]) -> list[float]:
+    return [later - earlier for later, earlier in pairwise(newest_first)]
+
+
 def _arrivals(newest_first: list[float]) -> list[float]:
     """The files of one night are one arrival, at the time of the last."""
-    longest = max((later - earlier for later, earlier in pairwise(newest_first)), default=0)
+    longest = max(_gaps(newest_first), default=0)
     return newest_first[:1] + [earlier for later, earlier in pairwise(newest_first) if 20 * (later - earlier) > longest]
 
 
@@ -107,8 +108,7 @@ def _rest_days(newest_first: list[float], zone: tzinfo | None) -> set[int]:
     idle = {*range(7)} - {datetime.fromtimestamp(max(each, 0), zone).weekday() for each in newest_first}
     if newest_first[0] - newest_first[-1] < 6 * _DAY:
         return _WEEKEND if idle >= _WEEKEND else set()
-    usual = median_low(later - earlier for later, earlier in pairwise(newest_first))
-    return idle if len(idle) <= 2 and usual <= 1.25 * _DAY else set()
+    return idle if len(idle) <= 2 and median_low(_gaps(newest_first)) <= 1.25 * _DAY else set()
 
 
 def _working_time(start: float, end: float, rest_days: set[int], zone: tzinfo | None) -> float:

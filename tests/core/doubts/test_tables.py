@@ -286,6 +286,7 @@ def weekdays(days, resting=("Sat", "Sun")):
         (dumps(range(9, 13)), False),
         (dumps((5, 6, 10, 12, 13.5, 17)), False),
         (dumps(range(4, 12)) + dumps([70]), True),
+        (dumps(range(4, 12)) + dumps((70, 150, 400)), True),
         ([*dumps(range(4, 12)), Entry("backup.log", NOW)], True),
         (dumps(range(4, 12)) + nightly("files-%F", range(4, 12), late=300), True),
         (weekdays(range(5, 20)), False),

@@ -59,3 +59,20 @@ def test_old_files_in_a_marked_release_do_not_hide_a_stop(world, count, built, i
             os.utime(release, (world.now - (0 if is_marked_now else age),) * 2)
     world.sweep(code=None)
     assert (world.names(), problems(world)) == (sorted(ages), {"producer-stopped"})
+
+
+@pytest.mark.parametrize("is_marked_now", [True, False])
+@pytest.mark.parametrize(
+    ("newest", "gone", "problem"), [(0.5, ["b-1", "b-2"], None), (22, ["b-1"], "producer-stopped")]
+)
+def test_old_files_in_the_newest_marked_releases_neither_feign_nor_hide_a_stop(
+    world, newest, gone, problem, is_marked_now
+):
+    world.policy('max_age = "7.2d"', METRICS)
+    for name, age in (ages := daily(9, newest)).items():
+        release = world.tree(f"data/{name}", 900 * DAY if name >= "b-7" else age)
+        if name >= "b-7":
+            world.file(f"data/{name}/.sweeper-keep", 0 if is_marked_now else age)
+            os.utime(release, (world.now - (0 if is_marked_now else age),) * 2)
+    world.sweep(code=None)
+    assert (world.names(), problems(world)) == (sorted(ages.keys() - gone), {problem} - {None})

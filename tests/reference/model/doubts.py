@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 from itertools import pairwise, takewhile
-from statistics import median_high
+from statistics import median_high, median_low
 from typing import NamedTuple
 
 from tests.reference.case import DAY, HOUR, basename, listed
@@ -64,14 +64,32 @@ class Series:
 
 def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
     """`scanned` are the root's entries before any rule has seen them. `is_short` is whether `min_free` wants more."""
-    as_judged = {entry: (entry.time, entry.mtime) for entry in [*entries, *scanned] if "chain_start" not in keys}
-    for entry in sorted(as_judged, key=lambda entry: bool(entry.members)):
-        times = [each.time for each in entry.members]
-        if (time := max(times) if times else selection.time_before_marking(entry.path, root, keys, disk)) < entry.time:
-            entry.renewed, entry.time, entry.mtime = entry.time, time, min(entry.mtime, time)
+    as_judged = {entry: (entry.time, entry.mtime) for entry in [*entries, *scanned]}
+    if "chain_start" not in keys:
+        _date_the_marked(entries, root, keys, disk)
+        _date_the_marked(scanned, root, keys, disk)
     _ask_the_doubts(entries, scanned, root, keys, disk, is_short)
     for entry, times in as_judged.items():
         entry.time, entry.mtime = times
+
+
+def _date_the_marked(entries, root, keys, disk):
+    """By its other contents, or a usual step after the item before it, if names rise with time and that is newer."""
+    items = [entry for entry in entries if not entry.members]
+    times = {each: min(each.time, selection.time_before_marking(each.path, root, keys, disk)) for each in items}
+    marked = [entry for entry in items if times[entry] < entry.time]
+    numbered = [entry for entry in items if marked and names.read(entry.name).rank]
+    numbered.sort(key=lambda entry: (names.read(entry.name).rank, times[entry]))
+    for alike in names.grouped(numbered, lambda entry: (entry.group, names.read(entry.name).shape)).values():
+        steps = [b.time - a.time for a, b in pairwise(entry for entry in alike if entry not in marked)]
+        for before, entry in pairwise(alike):
+            if entry in marked and times[entry] < times[before] and min(steps, default=-1) >= 0:
+                times[entry] = min(times[before] + median_low(steps), entry.time)
+    for entry in marked:
+        entry.time, entry.mtime = times[entry], min(entry.mtime, times[entry])
+    for entry in (entry for entry in entries if entry.members):
+        if (time := max(each.time for each in entry.members)) < entry.time:
+            entry.time, entry.mtime = time, min(entry.mtime, time)
 
 
 def _ask_the_doubts(entries, scanned, root, keys, disk, is_short):
@@ -355,24 +373,17 @@ def producer_stopped(series):
     keys = series.keys
     if "max_age" not in keys or "min_keep" in keys or "expect_every" in keys:
         return None
-    times = {entry: entry.time for entry in series.valid + series.marked}
-    oldest = min((entry.time for entry in times if entry.renewed is None), default=0)
-    since = {entry: time for entry, time in times.items() if time >= oldest}
-    as_judged = {entry: entry.renewed or entry.time for entry in times}
-    return _stopped_by(times, series) or _stopped_by(since, series) or _stopped_by(as_judged, series)
-
-
-def _stopped_by(times, series):
-    keys, items = series.keys, [entry for entry in times if entry not in series.strays]
-    items.sort(key=lambda entry: (times[entry], natural(entry.path)), reverse=True)
-    if not (late := lateness([times[item] for item in items], series.now, zone(keys))):
+    items = [entry for entry in series.valid + series.marked if entry not in series.strays]
+    items.sort(key=lambda entry: (entry.time, natural(entry.path)), reverse=True)
+    max_age = amount(keys["max_age"])
+    if not (late := lateness([item.time for item in items], max_age, series.now, zone(keys))):
         return None
-    young = [item for item in items if times[items[0]] - times[item] < amount(keys["max_age"])]
+    young = [item for item in items if items[0].time - item.time < max_age]
     is_overdue, fifth = late
-    if not is_overdue and not any(times[item] == fifth for item in young):
+    if not is_overdue and not any(item.time == fifth for item in young):
         return None
     young = young[: keys.get("max_count")]
-    return Doubt([item for item in young if not item.limit and (is_overdue or times[item] >= fifth)])
+    return Doubt([item for item in young if not item.limit and (is_overdue or item.time >= fifth)])
 
 
 DOUBTS = [no_valid_item, misread_dates, strays, being_written, newest_by_name, mixed_series, mixed_chains]

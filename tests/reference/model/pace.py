@@ -7,12 +7,15 @@ from statistics import median_low
 from tests.reference.case import DAY, HOUR
 
 
-def lateness(newest_first, now, its_zone):
+def lateness(newest_first, max_age, now, its_zone):
     """If a steady series is late, returns whether it is well overdue, and the time of its fifth arrival."""
     gaps = [later - earlier for later, earlier in pairwise(newest_first)]
     if len(gaps) < 4 or now - newest_first[0] <= DAY:
         return None
-    for its_gaps in (gaps, gaps[: gaps.index(max(gaps))]):
+    tried = [gaps]
+    while tried[-1] and (len(tried) == 1 or sum(tried[-2]) > max_age):
+        tried.append(tried[-1][: tried[-1].index(max(tried[-1]))])
+    for its_gaps in tried:
         times = newest_first[: len(its_gaps) + 1]
         arrivals = times[:1] + [time for time, gap in zip(times[1:], its_gaps, strict=True) if gap > max(its_gaps) / 20]
         if not (far_enough := [time for time in arrivals[4:] if times[0] - time >= 3 * HOUR]):

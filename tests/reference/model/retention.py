@@ -52,8 +52,6 @@ class Entry:
     """Its path from the root."""
     app: str = ""
     mtime: float = 0
-    renewed: float | None = None
-    """The time that the rules went by, if a marker has made that later than the rest of the directory."""
     length: int | None = None
     """None for anything but a file."""
     began: float | None = None
@@ -184,8 +182,8 @@ def judge_series(entries, keys, now):
     if "max_count" in keys:
         places = [item for item in items if item in counted or (item.due and item.obstacle and not item.asked)]
         offered = [item for item in items if item in counted][min_keep:]
-        offered = [item for item in offered if not item.floor and (item.asked or not item.obstacle)]
-        taken = offered[::-1][: max(len(places) - keys["max_count"], 0)]
+        offered = [item for item in offered if item not in first and (item.asked or not item.obstacle)]
+        taken = [item for item in offered[::-1][: max(len(places) - keys["max_count"], 0)] if not item.floor]
         passed = [link for link in links if any(item.place > link.place and not item.asked for item in taken)]
         for entry in (entry for entry in taken + passed if not entry.floor):
             entry.due, entry.limit = True, "max_count"
