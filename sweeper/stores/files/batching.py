@@ -8,7 +8,7 @@ from itertools import chain, repeat, starmap
 from typing import TypeVar, cast
 
 from sweeper.core.inventory import SEPARATOR, Inventory, Positions
-from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing, modes_and_links
+from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, modes_and_links
 
 _ENTRIES_PER_BATCH = 1024
 _SMALLEST_OWN_BATCH = 32
@@ -56,7 +56,7 @@ def joinable(inventory: Inventory) -> Sequence[int]:
     for listing in listings:
         if not _is_ordinary(listing) or listing.rmdir_only:
             continue
-        number = _FILES if isinstance(listing, WideListing) else mixed.get(listing.parts, _FILES)
+        number = _FILES if listing.directory_inodes else mixed.get(listing.parts, _FILES)
         size = len(listing.records) // RECORD.size
         numbers[listing.start : listing.start + size] = array("I", [number]) * size
         if listing.has_directories:
@@ -91,7 +91,7 @@ def _join(parts: list[_Part], indexes: Sequence[int]) -> PathBatch:
         entries = in_order(lambda listing, positions: zip(repeat(listing), positions))
         return PathBatch(listing=_in_one_directory(entries, indexes, records), positions=range(len(indexes)))
     inodes = array("Q", in_order(lambda listing, positions: map(listing.directory_inode, positions)))
-    joined = WideListing.of(root, SEPARATOR.join(in_order(_paths)), records, inodes)
+    joined = PathListing.spanning(root, SEPARATOR.join(in_order(_paths)), records, inodes)
     joined.indexes = array("q", indexes)
     return PathBatch(listing=joined, positions=range(len(indexes)))
 

@@ -89,7 +89,7 @@ class Examiner:
         names, records = found.names, packed.pack_records(found)
         modes = packed.modes_and_links(records)
         listing = PathListing(
-            prefix=packed.prefix_of(group.place),
+            prefix=group.place.path + "/",
             packed_names=group.original or SEPARATOR.join(names),
             root=group.place.root,
             parts=group.place.parts,

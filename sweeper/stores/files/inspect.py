@@ -101,14 +101,18 @@ def needing_a_look(
     """
     plain = (stat.S_IFREG,) if with_links else (stat.S_IFREG, stat.S_IFLNK)
     positions = set(_with_mode(records, lambda mode: stat.S_IFMT(mode) not in plain))
-    inodes = column(records, INODE)
-    if not guard_context.inodes.isdisjoint(inodes):
-        positions.update(position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
-    if guard_context.names and not guard_context.names.isdisjoint(names):
-        positions.update(position for position, name in enumerate(names) if name in guard_context.names)
+    positions.update(watched_among(names, column(records, INODE), guard_context))
     if place.item_markers:
         positions.update(position for position, name in enumerate(names) if name in place.item_markers)
     return positions
+
+
+def watched_among(names: Sequence[str], inodes: Sequence[int], guard_context: GuardContext) -> Iterator[int]:
+    """Yields the positions of the entries whose inode or name the guards watch."""
+    if not guard_context.inodes.isdisjoint(inodes):
+        yield from (position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
+    if guard_context.names and not guard_context.names.isdisjoint(names):
+        yield from (position for position, name in enumerate(names) if name in guard_context.names)
 
 
 def malformed(names: Sequence[str]) -> set[int]:

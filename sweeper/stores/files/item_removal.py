@@ -13,7 +13,6 @@ from sweeper.core.objection import TARGET_STAYS, Objection
 from sweeper.core.weight import Weight, combined
 from sweeper.guards.facts import GuardContext, Item
 from sweeper.guards.item_guards import first_objection
-from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.tree import TreeReader, TreeScanOptions
@@ -60,13 +59,8 @@ class ItemRemoval:
         self._context = guard_context
         self._remarkable: set[int] | None = None
         """What `_for_the_guards` has found under that context."""
-        self._go_by(at_first := self._links.read())
-
-        def has_changed() -> bool:
-            links_now = with_fresh_links(guard_context, policy, place.root)
-            return opened.has_changed() or not links_now.watches_the_same_as(at_first)
-
-        deadline = Deadline(has_changed, opened.cpu_seconds)
+        self._go_by(self._links.read())
+        deadline = Deadline(self._links, self._context, opened.has_changed, opened.cpu_seconds)
         check_owner = owner_check(self._filter, place.owner_markers)
         self._unlinker = Unlinker(batch, self._names, self._outcome, stop, deadline, check_owner, self._use_leases)
 

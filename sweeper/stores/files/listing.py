@@ -12,7 +12,7 @@ from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR, DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
-from sweeper.guards.facts import Fingerprint, Place, Root
+from sweeper.guards.facts import Fingerprint, Root
 from sweeper.linux.cursor import Cursor, open_known
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
@@ -87,10 +87,14 @@ def open_directory_of(root: Root, parts: Sequence[str]) -> Cursor:
 
 @dataclass(kw_only=True)
 class PathListing(Listing):
+    """Entries of one directory, or regular files from many. Then its directory is the root, and its names are paths."""
+
     root: Root
     parts: tuple[str, ...]
     directory: Identity
     records: bytes
+    directory_inodes: Sequence[int] = ()
+    """Only if it spans directories: for each entry, that of its own."""
     plain: bool = False
     """Every item is a regular file with one name."""
     linked_trees: set[int] = field(default_factory=set)
@@ -107,6 +111,36 @@ class PathListing(Listing):
     companion_note: JournalData | None = None
     """Set if that item is a companion whose own item an earlier run removed."""
 
+    @classmethod
+    def spanning(cls, root: Root, packed_paths: str, records: bytes, directory_inodes: Sequence[int]) -> "PathListing":
+        return cls(
+            prefix=root.path + "/",
+            packed_names=packed_paths,
+            root=root,
+            parts=(),
+            directory=root.identity,
+            records=records,
+            plain=all(links == 1 for _, links in modes_and_links(records)),
+            directory_inodes=directory_inodes,
+        )
+
+    def narrowed(self, positions: Sequence[int]) -> "PathListing":
+        """For one that spans directories: returns a listing of some entries that lie in the same."""
+        paths = self.names()
+        *parts, _ = paths[positions[0]].split("/")
+        return PathListing(
+            prefix="/".join((self.root.path, *parts, "")),
+            packed_names=SEPARATOR.join(paths[position].rpartition("/")[2] for position in positions),
+            root=self.root,
+            parts=tuple(parts),
+            directory=(self.directory[0], self.directory_inodes[positions[0]]),
+            records=b"".join(RECORD.pack(*self.record(position)) for position in positions),
+            plain=self.plain,
+        )
+
+    def by_directory(self) -> Iterator[DirectoryPart]:
+        return paths_by_directory(self) if self.directory_inodes else super().by_directory()
+
     def record(self, position: int) -> tuple[float, int, int, int, int, int]:
         return RECORD.unpack_from(self.records, position * RECORD.size)
 
@@ -117,7 +151,7 @@ class PathListing(Listing):
         return [FINGERPRINT.unpack_from(self.records, position * RECORD.size) for position in positions]
 
     def directory_inode(self, position: int) -> int:
-        return self.directory[1]
+        return self.directory_inodes[position] if self.directory_inodes else self.directory[1]
 
     def newest_mtime(self, position: int) -> float:
         return self.tree_mtimes.get(position, self.record(position)[0])
@@ -153,55 +187,10 @@ class PathListing(Listing):
             return []
 
 
-@dataclass(kw_only=True)
-class WideListing(PathListing):
-    """Regular files from many directories. Its prefix is the root, and its names are paths from there."""
-
-    directory_inodes: "array[int]"
-    """For each file, that of its directory."""
-
-    @classmethod
-    def of(cls, root: Root, packed_names: str, records: bytes, directory_inodes: "array[int]") -> "WideListing":
-        return cls(
-            prefix=root.path + "/",
-            packed_names=packed_names,
-            root=root,
-            parts=(),
-            directory=root.identity,
-            records=records,
-            plain=all(links == 1 for _, links in modes_and_links(records)),
-            directory_inodes=directory_inodes,
-        )
-
-    def directory_inode(self, position: int) -> int:
-        return self.directory_inodes[position]
-
-    def by_directory(self) -> Iterator[DirectoryPart]:
-        return paths_by_directory(self)
-
-    def narrowed(self, positions: Sequence[int]) -> PathListing:
-        """Returns an ordinary listing of some files that lie in one directory."""
-        paths = self.names()
-        *parts, _ = paths[positions[0]].split("/")
-        return PathListing(
-            prefix="/".join((self.root.path, *parts, "")),
-            packed_names=SEPARATOR.join(paths[position].rpartition("/")[2] for position in positions),
-            root=self.root,
-            parts=tuple(parts),
-            directory=(self.directory[0], self.directory_inodes[positions[0]]),
-            records=b"".join(RECORD.pack(*self.record(position)) for position in positions),
-            plain=self.plain,
-        )
-
-
 def first_path(listing: PathListing) -> tuple[tuple[str, ...], str]:
     """Returns the directory and the name of a listing's first entry, which orders listings as a walk would."""
     *parts, name = listing.packed_names.partition(SEPARATOR)[0].split("/")
     return (*listing.parts, *parts), name
-
-
-def prefix_of(place: Place) -> str:
-    return place.path + "/"
 
 
 @dataclass(kw_only=True)

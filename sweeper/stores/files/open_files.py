@@ -12,7 +12,7 @@ from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.lease import is_open
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import identity
-from sweeper.stores.files.listing import PathListing, WideListing, open_directory_of
+from sweeper.stores.files.listing import PathListing, open_directory_of
 
 OPEN_ELSEWHERE = Objection("in-use", "a process that cannot be inspected")
 _MOST_WHILE_PLANNING = 20_000
@@ -43,8 +43,7 @@ def open_among(inventory: Inventory, mask: bytes, context: GuardContext, stop: S
                     return found
                 budget -= listing.entries(position)
                 *parts, name = names[position].split("/")
-                if isinstance(listing, WideListing):
-                    cursor.go_to(parts)
+                cursor.go_to((*listing.parts, *parts))
                 if has_open_file(cursor.descriptor, listing.remnant or name, context, stop):
                     found[listing.start + position] = OPEN_ELSEWHERE
     return found

@@ -26,6 +26,13 @@ _DEEP = 64
 _DEEP_SECONDS = 0.5
 
 
+class VetoError(Exception):
+    """Ends the work on an item that must stay."""
+
+    def __init__(self, objection: Objection) -> None:
+        self.objection = objection
+
+
 def objection_for(error: OSError) -> Objection:
     if isinstance(error, FileNotFoundError):
         return VANISHED
@@ -166,6 +173,10 @@ class FreshLinks:
         self._judged_by = self._read(quickly)
         return self._judged_by
 
+    def traced(self) -> GuardContext:
+        """Does the same, but leaves `objection` to go by the last `read`."""
+        return with_fresh_links(self._snapshot, self._policy, self._root)
+
     def objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
         """Returns what a link that has moved since `read` has against an item, which the guards have passed."""
         guard_context = self._read(quickly=is_renamed)
@@ -174,7 +185,7 @@ class FreshLinks:
     def _read(self, quickly: bool) -> GuardContext:
         targets = self._find_targets()
         if not quickly or targets is None or targets != self._targets:
-            self._context = with_fresh_links(self._snapshot, self._policy, self._root)
+            self._context = self.traced()
             # A link that moved in between may not be where the trace saw it.
             traced = {target for fresh in self._context.live[:2] for target in fresh.targets}
             is_traced = targets is not None and (not targets or traced == set(targets))

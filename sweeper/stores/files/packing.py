@@ -13,7 +13,7 @@ from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
-from sweeper.stores.files.listing import WideListing, pack_records, times_of
+from sweeper.stores.files.listing import PathListing, pack_records, times_of
 from sweeper.stores.files.visit import Findings
 
 _ENTRIES_PER_LISTING = 2048
@@ -53,7 +53,7 @@ class Packer:
             passes = self._filter.passing(-1, found, self._stop)  # none is a directory
             found, inodes = found.where(passes), array("Q", compress(inodes, passes))
             paths = SEPARATOR.join(compress(paths.split(SEPARATOR), passes))
-        listing = WideListing.of(self._root, paths, pack_records(found), inodes)
+        listing = PathListing.spanning(self._root, paths, pack_records(found), inodes)
         columns = [times_of(found, listing.records, clock) for clock in self._clocks]
         listing.times = columns[0] if len(columns) == 1 else array("d", map(max, *columns))
         if found:

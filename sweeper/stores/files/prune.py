@@ -14,7 +14,7 @@ from sweeper.guards.facts import Root
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files import outer_items
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, WideListing
+from sweeper.stores.files.listing import RECORD, PathBatch, PathListing
 
 _DIRECTORIES_PER_BATCH = 256
 
@@ -63,40 +63,24 @@ def prunings(
             else:
                 ordinary.append((parts, folder))
         for start in range(0, len(ordinary), _DIRECTORIES_PER_BATCH):
-            listings.append(_joined(root, ordinary[start : start + _DIRECTORIES_PER_BATCH]))
+            listings.append(_listing_of(root, ordinary[start : start + _DIRECTORIES_PER_BATCH]))
     return [PathBatch(verb=Verb.PRUNE, listing=each, positions=range(len(each.names()))) for each in listings]
 
 
 def _guarded(
     root: Root, parts: tuple[str, ...], folder: Folder, enclosing: EnclosingItems, policy_name: str
 ) -> PathListing:
-    listing = _alone(root, parts, folder)
+    listing = _listing_of(root, [(parts, folder)])
     listing.in_outer_item = bool(enclosing.of_directory(listing.prefix[:-1]))
     outer_items.protect(listing, enclosing, policy_name)
     return listing
 
 
-def _alone(root: Root, parts: tuple[str, ...], folder: Folder) -> PathListing:
-    return PathListing(
-        prefix="/".join((root.path, *parts[:-1], "")),
-        packed_names=parts[-1],
-        root=root,
-        parts=parts[:-1],
-        directory=folder.parent,
-        records=_record(folder),
-    )
-
-
-def _joined(root: Root, found: Sequence[tuple[tuple[str, ...], Folder]]) -> PathListing:
-    if len(found) == 1:
-        return _alone(root, *found[0])
-    return WideListing.of(
+def _listing_of(root: Root, found: Sequence[tuple[tuple[str, ...], Folder]]) -> PathListing:
+    listing = PathListing.spanning(
         root,
         SEPARATOR.join("/".join(parts) for parts, _ in found),
-        b"".join(_record(folder) for _, folder in found),
+        b"".join(RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 1, folder.blocks) for _, folder in found),
         array("Q", [folder.parent[1] for _, folder in found]),
     )
-
-
-def _record(folder: Folder) -> bytes:
-    return RECORD.pack(0, folder.identity[1], 0, stat.S_IFDIR, 1, folder.blocks)
+    return listing if len(found) > 1 else listing.narrowed([0])

@@ -6,32 +6,35 @@ import stat
 import time
 from array import array
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
+from sweeper.errors import cause
 from sweeper.linux.cursor import Cursor, MovedError, open_directory
 from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import rename_new
+from sweeper.linux.trace import is_within
 from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files import listing as packed
-from sweeper.stores.files.listing import PathBatch, WideListing
+from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.remnants import companion_note, is_written_since, remnant_note, trusted_birth_time
+from sweeper.stores.files.renaming import inode_of
 from sweeper.stores.files.timestamps import restored_after_recovery
 
 
 def journal_entry(batch: PathBatch) -> JournalData:
     listing = batch.listing
-    if isinstance(listing, WideListing):
-        return {
-            "root": listing.root.path,
-            "root_inode": listing.root.identity[1],
-            "at": time.time(),
-            "directory_inodes": _encode(batch.pick(listing.directory_inodes)),
-            "inodes": _pack(batch, packed.INODE),
-            "mtimes": _pack(batch, packed.MTIME),
-        }
+    note = {
+        "root": listing.root.path,
+        "root_inode": listing.root.identity[1],
+        "at": time.time(),
+        "inodes": _pack(batch, packed.column(listing.records, packed.INODE)),
+        "mtimes": _pack(batch, packed.column(listing.records, packed.MTIME)),
+    }
+    if listing.directory_inodes:
+        return note | {"directory_inodes": _pack(batch, listing.directory_inodes)}
     trees = {}
     if batch.verb.takes_items and not (listing.plain or listing.rmdir_only):
         for offset, position in enumerate(batch.positions):
@@ -39,18 +42,17 @@ def journal_entry(batch: PathBatch) -> JournalData:
             if stat.S_ISDIR(mode):
                 aside = None if batch.in_place or listing.remnant else packed.aside_name(batch.token, position)
                 trees[str(offset)] = {"digest": digest, "aside": aside}
-    return {
-        "root": listing.root.path,
-        "root_inode": listing.root.identity[1],
+    return note | {
         "parts": listing.parts,
         "directory_inode": listing.directory[1],
-        "at": time.time(),
-        "inodes": _pack(batch, packed.INODE),
-        "mtimes": _pack(batch, packed.MTIME),
         "trees": trees,
         "remnant": None if listing.companion_note else listing.remnant,
         **({"companions": _companions(batch)} if listing.owners else {}),
     }
+
+
+def _pack(batch: PathBatch, column: Sequence[int]) -> str:
+    return b2a_base64(array("Q", batch.pick(column)), newline=False).decode()
 
 
 def _companions(batch: PathBatch) -> list[tuple[int, int, int]]:
@@ -64,66 +66,85 @@ def _companions(batch: PathBatch) -> list[tuple[int, int, int]]:
     ]
 
 
-def recover(names: list[str], note: JournalData) -> Outcome:
-    # Device numbers change across boots, so only inodes are compared.
+def go_to_noted(cursor: Cursor, parts: Sequence[str], inode: int) -> None:
+    """Raises `MovedError` if it is another directory. Device numbers change across boots, so only inodes count."""
+    cursor.go_to(parts)
+    if cursor.identity[1] != inode:
+        raise MovedError
+
+
+@contextlib.contextmanager
+def noted_directory(note: JournalData, outcome: Outcome | None = None) -> Iterator[int]:
+    """Yields the directory of an interrupted batch, and then puts its mtime back. Raises `OSError`."""
     with Cursor(open_directory(note["root"])) as cursor:
-        if cursor.status.st_ino != note["root_inode"]:
-            raise MovedError
-        if "directory_inodes" in note:
-            return _recover_wide(cursor, names, note)
-        cursor.go_to(note["parts"])
-        if cursor.status.st_ino != note["directory_inode"]:
-            raise MovedError
-        outcome = Outcome()
-        inodes, mtimes = array("Q", a2b_base64(note["inodes"])), array("d", a2b_base64(note["mtimes"]))
+        if "root_inode" in note:  # a rotation's has none
+            go_to_noted(cursor, (), note["root_inode"])
+        go_to_noted(cursor, note["parts"], note["directory_inode"])
         with restored_after_recovery(cursor.descriptor, note, outcome):
-            for offset, name in enumerate(names):
-                item = _Item(cursor.descriptor, note, inodes[offset], mtimes[offset])
-                if not item.is_left(name, note["trees"].get(str(offset)), outcome):
-                    outcome.done.append(name)
-        gone, remnants = set(outcome.done), {each["name"]: each for each in outcome.unfinished}
-        # An item that somebody has renamed since is not gone, and still needs its companions.
-        present = _inodes_in(cursor.descriptor) if note.get("companions") else set()
-        for offset, item_offset, size in note.get("companions", ()):
-            name, owner = names[offset], names[item_offset]
-            if (
-                ((owner in gone and inodes[item_offset] not in present) or owner in remnants)
-                and name not in gone
-                and name not in remnants
-            ):
-                left = remnant_note(note["root"], note["parts"], cursor.descriptor, name, name)
-                left |= {"inode": inodes[offset], "at": note["at"]}
-                outcome.unfinished.append(companion_note(left, owner, mtimes[offset], size, remnants.get(owner)))
-        return outcome
+            yield cursor.descriptor
 
 
-def is_still_there(directory: int, name: str, note: JournalData, inode: int, mtime: float) -> bool:
-    """Whether a name still has the entry that a batch was about."""
-    return _Item(directory, note, inode, mtime).is_at(name)
+def noted_path(note: JournalData, name: str) -> str:
+    return "/".join((note["root"], *note["parts"], name))
 
 
-def _inodes_in(directory: int) -> set[int]:
-    with os.scandir(directory) as entries:
-        return {entry.inode() for entry in entries}
+class NotedBatch:
+    """The entries of an interrupted batch, by their offset in it."""
 
+    def __init__(self, names: list[str], note: JournalData) -> None:
+        self.names, self.note = names, note
+        self.inodes, self.mtimes = array("Q", a2b_base64(note["inodes"])), array("d", a2b_base64(note["mtimes"]))
 
-def _recover_wide(cursor: Cursor, paths: list[str], note: JournalData) -> Outcome:
-    """For a batch that spans directories. One that has gone must not hold up the lines for all the others."""
-    inodes, directory_inodes = (array("Q", a2b_base64(note[key])) for key in ("inodes", "directory_inodes"))
-    mtimes = array("d", a2b_base64(note["mtimes"]))
-    outcome, lost = Outcome(), []
-    for path, inode, mtime, directory_inode in zip(paths, inodes, mtimes, directory_inodes, strict=True):
-        *parts, name = path.split("/")
+    def tree(self, offset: int) -> JournalData | None:
+        tree: JournalData | None = self.note["trees"].get(str(offset))
+        return tree
+
+    def families(self) -> list[list[int]]:
+        """Returns each item, followed by its companions."""
+        families = {offset: [offset] for offset in range(len(self.names))}
+        for companion, item, _ in self.note.get("companions", ()):
+            families[item] += families.pop(companion)
+        return list(families.values())
+
+    def is_at(self, offset: int, directory: int, name: str) -> bool:
+        """Whether a name has the entry that the batch was about."""
         try:
-            cursor.go_to(parts)
-            if cursor.identity[1] != directory_inode:
-                raise MovedError
-        except (FileNotFoundError, NotADirectoryError, MovedError) as error:
-            lost.append(("/".join((note["root"], *parts)), error))
-            continue
-        if not _Item(cursor.descriptor, note, inode, mtime).is_at(name):
-            outcome.done.append(path)
-    if len(lost) == len(paths):
+            status = os.lstat(name, dir_fd=directory)
+        except FileNotFoundError:
+            return False
+        if status.st_ino != self.inodes[offset] or status.st_mtime == self.mtimes[offset]:
+            return status.st_ino == self.inodes[offset]
+        # Either the item was changed, or a new one was given its inode number, as ext4 does at once.
+        return bool((trusted_birth_time(directory, name, status) or 0) <= self.note["at"])
+
+
+def recover(names: list[str], note: JournalData) -> Outcome:
+    batch, outcome = NotedBatch(names, note), Outcome()
+    if "directory_inodes" in note:
+        return _recover_across_directories(batch)
+    with noted_directory(note, outcome) as directory:
+        outcome.done = [name for offset, name in enumerate(names) if not _is_left(batch, offset, directory, outcome)]
+        if note.get("companions"):
+            _note_left_companions(batch, directory, outcome)
+    return outcome
+
+
+def _recover_across_directories(batch: NotedBatch) -> Outcome:
+    """A directory that has gone must not hold up the lines for all the others."""
+    note, outcome, lost = batch.note, Outcome(), []
+    directory_inodes = array("Q", a2b_base64(note["directory_inodes"]))
+    with Cursor(open_directory(note["root"])) as cursor:
+        go_to_noted(cursor, (), note["root_inode"])
+        for offset, path in enumerate(batch.names):
+            *parts, name = path.split("/")
+            try:
+                go_to_noted(cursor, parts, directory_inodes[offset])
+            except (FileNotFoundError, NotADirectoryError, MovedError) as error:
+                lost.append(("/".join((note["root"], *parts)), error))
+                continue
+            if not batch.is_at(offset, cursor.descriptor, name):
+                outcome.done.append(path)
+    if len(lost) == len(batch.names):
         raise lost[0][1]
     outcome.warnings += [
         f"cannot tell what an interrupted run removed, as the directory is gone or replaced: {escape(directory)}/"
@@ -132,55 +153,76 @@ def _recover_wide(cursor: Cursor, paths: list[str], note: JournalData) -> Outcom
     return outcome
 
 
-def _pack(batch: PathBatch, word: int) -> str:
-    return _encode(batch.pick(packed.column(batch.listing.records, word)))
-
-
-def _encode(values: Sequence[int]) -> str:
-    return b2a_base64(array("Q", values), newline=False).decode()
-
-
-class _Item:
-    def __init__(self, directory: int, note: JournalData, inode: int, mtime: float) -> None:
-        self._directory, self._note, self._inode, self._mtime = directory, note, inode, mtime
-
-    def is_left(self, name: str, tree: JournalData | None, outcome: Outcome) -> bool:
-        """Whether anything is left of the item. A directory that was set aside but is whole gets its name back."""
-        if self._note["remnant"] or tree is None:
-            return self.is_at(self._note["remnant"] or name)
-        doomed = tree["aside"] or name
-        if not self.is_at(doomed):
-            return self._undo_wrong_rename(name, doomed, outcome) or self.is_at(name)
-        if read_tree(self._directory, doomed, TreeScanOptions(Stop())).digest == tree["digest"]:
-            with contextlib.suppress(OSError):
-                if doomed != name:
-                    rename_new(self._directory, doomed, name)
-                return True
-        root, parts = self._note["root"], self._note["parts"]
-        if doomed == name and is_written_since(self._directory, name, self._note["at"]):
-            path = escape("/".join((root, *parts, name)))
-            outcome.warnings.append(f"an interrupted run may have removed part of it, but it is in use again: {path}")
+def _is_left(batch: NotedBatch, offset: int, directory: int, outcome: Outcome) -> bool:
+    """Whether anything is left of an item. A directory that was set aside but is whole gets its name back."""
+    note, name, tree = batch.note, batch.names[offset], batch.tree(offset)
+    if note["remnant"] or tree is None:
+        return batch.is_at(offset, directory, note["remnant"] or name)
+    doomed = tree["aside"] or name
+    if not batch.is_at(offset, directory, doomed):
+        return _undo_wrong_rename(directory, name, doomed, outcome) or batch.is_at(offset, directory, name)
+    if read_tree(directory, doomed, TreeScanOptions(Stop())).digest == tree["digest"]:
+        with contextlib.suppress(OSError):
+            if doomed != name:
+                rename_new(directory, doomed, name)
             return True
-        outcome.unfinished.append(remnant_note(root, parts, self._directory, name, doomed))
-        outcome.failed.append((name, f"the rest is in {'/'.join((root, *parts, doomed))}"))
+    if doomed == name and is_written_since(directory, name, note["at"]):
+        path = escape(noted_path(note, name))
+        outcome.warnings.append(f"an interrupted run may have removed part of it, but it is in use again: {path}")
         return True
+    outcome.unfinished.append(remnant_note(note["root"], note["parts"], directory, name, doomed))
+    outcome.failed.append((name, f"the rest is in {noted_path(note, doomed)}"))
+    return True
 
-    def _undo_wrong_rename(self, name: str, doomed: str, outcome: Outcome) -> bool:
-        """Something else took the item's name just before the rename, and was set aside in its place."""
-        if doomed == name or not exists(doomed, self._directory):
-            return False
-        try:
-            rename_new(self._directory, doomed, name)
-        except OSError:
-            outcome.warnings.append(f"{doomed} was set aside in place of {escape(name)}; rename it back")
-        return True
 
-    def is_at(self, name: str) -> bool:
-        try:
-            status = os.lstat(name, dir_fd=self._directory)
-        except FileNotFoundError:
-            return False
-        if status.st_ino != self._inode or status.st_mtime == self._mtime:
-            return status.st_ino == self._inode
-        # Either the item was changed, or a new one was given its inode number, as ext4 does at once.
-        return bool((trusted_birth_time(self._directory, name, status) or 0) <= self._note["at"])
+def _undo_wrong_rename(directory: int, name: str, doomed: str, outcome: Outcome) -> bool:
+    """Something else took the item's name just before the rename, and was set aside in its place."""
+    if doomed == name or not exists(doomed, directory):
+        return False
+    try:
+        rename_new(directory, doomed, name)
+    except OSError:
+        outcome.warnings.append(f"{doomed} was set aside in place of {escape(name)}; rename it back")
+    return True
+
+
+def _note_left_companions(batch: NotedBatch, directory: int, outcome: Outcome) -> None:
+    """Journals the companions that have outlived their item, so that a later run can remove them."""
+    note, gone, remnants = batch.note, set(outcome.done), {each["name"]: each for each in outcome.unfinished}
+    with os.scandir(directory) as entries:
+        present = {entry.inode() for entry in entries}
+    for offset, item_offset, size in note["companions"]:
+        name, owner = batch.names[offset], batch.names[item_offset]
+        # An item that somebody has renamed since is not gone, and still needs its companions.
+        has_no_item = (owner in gone and batch.inodes[item_offset] not in present) or owner in remnants
+        if has_no_item and name not in gone and name not in remnants:
+            left = remnant_note(note["root"], note["parts"], directory, name, name)
+            left |= {"inode": batch.inodes[offset], "at": note["at"]}
+            outcome.unfinished.append(companion_note(left, owner, batch.mtimes[offset], size, remnants.get(owner)))
+
+
+def put_back_parted(batch: NotedBatch, directory: int, target: int, moved: dict[int, str], where: str) -> list[str]:
+    """Undoes the moves of each family that was parted, or that would have failed the last look. Returns warnings.
+
+    `moved` has the name in `target` for each offset in the batch that got there. What is put back leaves it.
+    """
+    names, inodes, links = batch.names, batch.inodes, list(map(os.path.realpath, batch.note["links"]))
+    paths = [noted_path(batch.note, name) for name in names]
+
+    def must_return(offset: int) -> bool:
+        if offset not in moved:
+            return inode_of(directory, names[offset]) == inodes[offset]
+        is_replaced = bool(batch.tree(offset)) and inode_of(target, moved[offset]) != inodes[offset]
+        return is_replaced or any(is_within(link, paths[offset]) for link in links)
+
+    families = (each for each in batch.families() if len(each) > 1 or batch.tree(each[0]))
+    warnings = []
+    for family in [each for each in families if any(map(must_return, each))]:
+        # The item last: if this is interrupted too, the family still looks parted.
+        for offset in filter(moved.__contains__, reversed(family)):
+            try:
+                rename_new(target, moved[offset], names[offset], directory)
+                del moved[offset]
+            except OSError as error:
+                warnings.append(f"cannot put it back from {where} ({cause(error)}): {escape(paths[offset])}")
+    return warnings

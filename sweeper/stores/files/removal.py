@@ -14,14 +14,13 @@ from sweeper.core.objection import Objection
 from sweeper.core.weight import combined
 from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import NOT_NAMES
-from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.inspect import objection_to_any_file
+from sweeper.stores.files.inspect import objection_to_any_file, watched_among
 from sweeper.stores.files.item_removal import ItemRemoval
-from sweeper.stores.files.listing import PathBatch, WideListing
-from sweeper.stores.files.opener import DirectoryOpener, OpenDirectory, objection_for
+from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, OpenDirectory, objection_for
 from sweeper.stores.files.unlinking import Deadline, Unlinker, next_look, owner_check
 
 _Directory = tuple[str, int]
@@ -35,7 +34,7 @@ def remover(policy: RootedPolicy, stop: Stop, work: Work) -> Callable[[GuardCont
     opener = DirectoryOpener(policy)
 
     def remove(snapshot: GuardContext, batch: PathBatch) -> Outcome:
-        if not isinstance(batch.listing, WideListing):
+        if not batch.listing.directory_inodes:
             return _remove_in_one_directory(snapshot, batch, opener, work)
         with contextlib.closing(opener):
             return _WideRemoval(policy, stop, snapshot, batch, opener, work).run()
@@ -45,7 +44,7 @@ def remover(policy: RootedPolicy, stop: Stop, work: Work) -> Callable[[GuardCont
 
 def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch) -> Objection | None:
     """Returns what would keep some entry of a batch if it were removed now. Changes nothing."""
-    if isinstance(batch.listing, WideListing):
+    if batch.listing.directory_inodes:
         parts = (_narrowed(batch, positions) for _, positions in _by_directory(_directories(batch), batch.positions))
         return next(filter(None, (recheck(policy, stop, snapshot, part) for part in parts)), None)
     with contextlib.closing(DirectoryOpener(policy)) as opener:
@@ -68,7 +67,6 @@ def _remove_in_one_directory(snapshot: GuardContext, batch: PathBatch, opener: D
 
 def _directories(batch: PathBatch) -> dict[int, _Directory]:
     """Returns the directory of each position in a batch that spans several."""
-    assert isinstance(batch.listing, WideListing)
     paths = [name[: name.rfind("/") + 1] for name in batch.names()]
     return dict(zip(batch.positions, zip(paths, batch.pick(batch.listing.directory_inodes), strict=True), strict=True))
 
@@ -80,7 +78,6 @@ def _by_directory(
 
 
 def _narrowed(batch: PathBatch, positions: Sequence[int]) -> PathBatch:
-    assert isinstance(batch.listing, WideListing)
     listing = batch.listing.narrowed(positions)
     return PathBatch(verb=batch.verb, listing=listing, positions=range(len(positions)), bin=batch.bin)
 
@@ -101,9 +98,9 @@ class _WideRemoval:
         self._root, self._names, self._directories = batch.listing.root, batch.listing.names(), _directories(batch)
         self._work, self._outcome = work, Outcome()
         check_owner, use_leases = owner_check(Filter(policy), {}), self._root.path in snapshot.lease_roots
-        self._unlinker = Unlinker(
-            batch, self._names, self._outcome, stop, Deadline(self._has_changed), check_owner, use_leases
-        )
+        self._links = FreshLinks(snapshot, policy, self._root)
+        self._deadline = Deadline(self._links, snapshot, opener.has_changed)
+        self._unlinker = Unlinker(batch, self._names, self._outcome, stop, self._deadline, check_owner, use_leases)
         self._context = snapshot
         """With the `current` links as they were last read."""
         self._watched = self._find_watched()
@@ -212,15 +209,11 @@ class _WideRemoval:
             self._expires, self._descriptor = 0.0, None
         return self._descriptor
 
-    def _has_changed(self) -> bool:
-        context = with_fresh_links(self._snapshot, self._policy, self._root)
-        return self._opener.has_changed() or not context.watches_the_same_as(self._context)
-
     def _start_afresh(self) -> None:
         self._opener.close()
         self._directory, self._plain_parent, former = None, None, self._context
         began = thread_time()
-        self._context = with_fresh_links(self._snapshot, self._policy, self._root)
+        self._context = self._deadline.judged_by = self._links.traced()
         self._expires = next_look(thread_time() - began)
         if not self._context.watches_the_same_as(former):
             self._watched = self._find_watched()
@@ -244,11 +237,7 @@ class _WideRemoval:
         return None if is_watched and objection_to_any_file(opener.place(), context) else cursor.descriptor
 
     def _find_watched(self) -> set[int]:
-        """Returns the positions of the files whose inode or name the guards watch."""
-        batch, context, found = self._batch, self._context, set[int]()
+        batch, context = self._batch, self._context
         inodes = batch.pick(packed.column(batch.listing.records, packed.INODE))
-        if not context.inodes.isdisjoint(inodes):
-            found.update(each for each, inode in zip(batch.positions, inodes, strict=True) if inode in context.inodes)
-        if context.names:
-            found.update(each for each in batch.positions if self._names[each].rpartition("/")[2] in context.names)
-        return found
+        names = [path.rpartition("/")[2] for path in batch.names()] if context.names else []
+        return {batch.positions[offset] for offset in watched_among(names, inodes, context)}

@@ -1,20 +1,16 @@
-"""Renames an item and its companions into another directory, all or none, and undoes a move that was cut short."""
+"""Renames an item and its companions into another directory, all or none."""
 
 import contextlib
 import errno
 import os
 from abc import ABC, abstractmethod
-from array import array
-from binascii import a2b_base64
 from collections.abc import Callable, Sequence
 
-from sweeper._text import escape
-from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
 from sweeper.guards.facts import Item
 from sweeper.linux.syscalls import rename_new
-from sweeper.linux.trace import is_within
 
 LastLook = Callable[[Item], Objection | None]
 Take = Callable[[int, str, Sequence[Item], LastLook, Outcome], None]
@@ -87,44 +83,6 @@ class Renamer(ABC):
             outcome.failed.append((name, reason))
             return False
         return True
-
-
-def put_back_parted(
-    directory: int, names: Sequence[str], note: JournalData, target: int, moved: dict[int, str], where: str
-) -> list[str]:
-    """Undoes the moves of each family that was parted, or that would have failed the last look. Returns warnings.
-
-    `moved` has the name in `target` for each offset in the batch that got there. What is put back leaves it.
-    """
-    inodes = array("Q", a2b_base64(note["inodes"]))
-    links = list(map(os.path.realpath, note["links"]))
-    paths = ["/".join((note["root"], *note["parts"], name)) for name in names]
-
-    def must_return(offset: int) -> bool:
-        if offset not in moved:
-            return inode_of(directory, names[offset]) == inodes[offset]
-        is_replaced = str(offset) in note["trees"] and inode_of(target, moved[offset]) != inodes[offset]
-        return is_replaced or any(is_within(link, paths[offset]) for link in links)
-
-    families = (each for each in families_of(len(names), note) if len(each) > 1 or str(each[0]) in note["trees"])
-    warnings = []
-    for family in [each for each in families if any(map(must_return, each))]:
-        # The item last: if this is interrupted too, the family still looks parted.
-        for offset in filter(moved.__contains__, reversed(family)):
-            try:
-                rename_new(target, moved[offset], names[offset], directory)
-                del moved[offset]
-            except OSError as error:
-                warnings.append(f"cannot put it back from {where} ({cause(error)}): {escape(paths[offset])}")
-    return warnings
-
-
-def families_of(count: int, note: JournalData) -> list[list[int]]:
-    """Returns the offsets of each item in a journalled batch, followed by those of its companions."""
-    families = {offset: [offset] for offset in range(count)}
-    for companion, item, _ in note.get("companions", ()):
-        families[item] += families.pop(companion)
-    return list(families.values())
 
 
 def inode_of(directory: int, name: str) -> int | None:

@@ -8,6 +8,7 @@ from sweeper.core.batch import Outcome
 from sweeper.core.objection import Objection, marked_by
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
+from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import differs
 from sweeper.linux.lease import is_open
 from sweeper.linux.stopping import Stop
@@ -15,7 +16,7 @@ from sweeper.linux.tree import BLOCK, Link, link_of
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.listing import FINGERPRINT, RECORD, PathBatch
 from sweeper.stores.files.open_files import OPEN_ELSEWHERE
-from sweeper.stores.files.opener import VANISHED
+from sweeper.stores.files.opener import VANISHED, FreshLinks
 
 BATCH_SECONDS = 0.5
 """After this long, the rest of a batch waits for a newer snapshot of the host."""
@@ -34,8 +35,13 @@ def next_look(cpu_seconds: float) -> float:
 class Deadline:
     """Ends a batch after `BATCH_SECONDS`, or once a marker or a link has changed. The rest is then judged anew."""
 
-    def __init__(self, has_changed: Callable[[], bool], cpu_seconds: float = 0) -> None:
-        self._has_changed, self._end = has_changed, monotonic() + BATCH_SECONDS
+    def __init__(
+        self, links: FreshLinks, judged_by: GuardContext, has_moved: Callable[[], bool], cpu_seconds: float = 0
+    ) -> None:
+        """`has_moved` is `DirectoryOpener.has_changed`."""
+        self._links, self._has_moved, self._end = links, has_moved, monotonic() + BATCH_SECONDS
+        self.judged_by = judged_by
+        """The facts by which the files were found to concern no guard."""
         self.safe_until = min(self._end, next_look(cpu_seconds))
         """Until then it has not passed, so a hot loop need not ask."""
 
@@ -43,7 +49,7 @@ class Deadline:
         if (now := monotonic()) <= self.safe_until:
             return False
         began = thread_time()
-        if now > self._end or self._has_changed():
+        if now > self._end or self._has_moved() or not self._links.traced().watches_the_same_as(self.judged_by):
             self._end = 0.0
             return True
         self.safe_until = min(self._end, next_look(thread_time() - began))

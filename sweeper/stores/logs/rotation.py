@@ -22,7 +22,6 @@ from sweeper.guards.facts import GuardContext, Item
 from sweeper.guards.item_guards import first_objection
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux.archive import compressed, copy_access, is_start_of
-from sweeper.linux.cursor import Cursor, MovedError, open_directory
 from sweeper.linux.files import open_file, write_all
 from sweeper.linux.lease import take_lease
 from sweeper.linux.mounts import remote_mount_points
@@ -32,8 +31,9 @@ from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.inspect import inspect
 from sweeper.stores.files.listing import PathBatch
-from sweeper.stores.files.opener import VANISHED, DirectoryOpener, objection_for
-from sweeper.stores.files.timestamps import restored_after_recovery, set_mtime
+from sweeper.stores.files.opener import VANISHED, DirectoryOpener, VetoError, objection_for
+from sweeper.stores.files.recovery import noted_directory, noted_path
+from sweeper.stores.files.timestamps import set_mtime
 from sweeper.stores.selection.names import REMNANT_PREFIX
 
 HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
@@ -57,11 +57,6 @@ class Rotation(PathBatch):
         return f"{REMNANT_PREFIX}{self.token}.gz"
 
 
-class _VetoError(Exception):
-    def __init__(self, objection: Objection) -> None:
-        self.objection = objection
-
-
 def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch: Rotation) -> Outcome:
     listing, (name,) = batch.listing, batch.names()
     with contextlib.ExitStack() as stack:
@@ -78,11 +73,11 @@ def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch:
             log = open_file(directory, name, os.O_RDWR)
             stack.callback(os.close, log)
             if identity(os.fstat(log)) != identity(status):
-                raise _VetoError(Objection("changed"))
+                raise VetoError(Objection("changed"))
             return _Rotator(batch, stop, directory, log).run()
         except StoppedError:
             return Outcome()
-        except _VetoError as veto:
+        except VetoError as veto:
             return Outcome(skipped=[(name, veto.objection)])
         except FileNotFoundError:
             return Outcome(skipped=[(name, VANISHED)])
@@ -92,13 +87,13 @@ def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch:
 
 def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext, batch: Rotation) -> None:
     if objection := first_objection(item, guard_context):
-        raise _VetoError(objection)
+        raise VetoError(objection)
     # Growing is what logs do, so only another file, or a shorter one, has changed.
     planned = batch.listing.fingerprint(batch.positions[0])
     if not stat.S_ISREG(status.st_mode) or status.st_ino != planned.inode or status.st_size < planned.size:
-        raise _VetoError(Objection("changed"))
+        raise VetoError(Objection("changed"))
     if status.st_nlink > 1:
-        raise _VetoError(HARD_LINKED)
+        raise VetoError(HARD_LINKED)
 
 
 def _why_no_lease(directory: str) -> str:
@@ -147,7 +142,7 @@ class _Rotator:
                 self._sync(archive)
             status = self._check_unchanged(archive)
             os.ftruncate(self._log, 0)
-        except (OSError, StoppedError, _VetoError):
+        except (OSError, StoppedError, VetoError):
             with contextlib.suppress(OSError):
                 if self._is_named(self._name, archive):
                     os.unlink(self._name, dir_fd=self._directory)
@@ -189,20 +184,20 @@ class _Rotator:
             reason = f"cannot keep writers out with a lease ({cause(error)}); {_WITHOUT_LEASE}"
             raise OSError(errno.ENOLCK, reason) from None
         if not has_lease and not lossy:
-            raise _VetoError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
+            raise VetoError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
         return has_lease
 
     def _check_unchanged(self, archive: int) -> os.stat_result:
         if not self._is_named(self._name, archive) or not self._is_named(self._batch.names()[0], self._log):
-            raise _VetoError(Objection("changed"))
+            raise VetoError(Objection("changed"))
         if os.pread(self._log, len(self._head), 0) != self._head:  # written anew, which its size need not show
-            raise _VetoError(Objection("changed"))
+            raise VetoError(Objection("changed"))
         status = os.fstat(self._log)
         # It can have grown under a lease too: the kernel ends one that keeps an opener waiting for too long.
         if status.st_size < self._copied or (status.st_size > self._copied and not self._batch.copytruncate):
-            raise _VetoError(Objection("changed"))
+            raise VetoError(Objection("changed"))
         if status.st_nlink > 1:
-            raise _VetoError(HARD_LINKED)
+            raise VetoError(HARD_LINKED)
         return status
 
     def _is_named(self, name: str, descriptor: int) -> bool:
@@ -231,20 +226,16 @@ def journal_entry(batch: Rotation) -> JournalData:
 
 
 def recover(name: str, entry: JournalData) -> Outcome:
-    """Removes an archive whose lines the log still has, and keeps one that is their only copy."""
-    with Cursor(open_directory(entry["root"])) as cursor:
-        cursor.go_to(entry["parts"])
-        if cursor.status.st_ino != entry["directory_inode"]:
-            raise MovedError
-        with restored_after_recovery(cursor.descriptor, entry):
-            return _finish(cursor.descriptor, name, entry)
+    with noted_directory(entry) as directory:
+        return _finish(directory, name, entry)
 
 
 def _finish(directory: int, name: str, entry: JournalData) -> Outcome:
+    """Removes an archive whose lines the log still has, and keeps one that is their only copy."""
     partial, archive = entry["partial"], entry["archive"]
     if _holds_the_only_copy(directory, partial, name):
         rename_new(directory, partial, archive)
-        path = "/".join((entry["root"], *entry["parts"], archive))
+        path = noted_path(entry, archive)
         warning = f"may be incomplete, as its rotation was interrupted and the log has changed: {escape(path)}"
         return Outcome(warnings=[warning])
     if not _holds_the_only_copy(directory, archive, name):

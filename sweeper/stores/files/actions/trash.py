@@ -14,7 +14,7 @@ from sweeper.core.weight import Weight
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.roots import links_of
 from sweeper.linux import landlock
-from sweeper.linux.cursor import Cursor, open_directory, open_known
+from sweeper.linux.cursor import Cursor, MovedError, open_known
 from sweeper.linux.syscalls import identity
 from sweeper.linux.tree import BLOCK, TRASH_NAME
 from sweeper.records.trash_format import (
@@ -29,17 +29,12 @@ from sweeper.records.trash_format import (
 )
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.actions.base import ItemAction, SharedState
-from sweeper.stores.files.listing import PathBatch, WideListing, open_directory_of
+from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.opener import objection_for
-from sweeper.stores.files.renaming import Renamer, put_back_parted
-from sweeper.stores.files.timestamps import restored_after_recovery
+from sweeper.stores.files.recovery import NotedBatch, noted_directory, put_back_parted
+from sweeper.stores.files.renaming import Renamer
 from sweeper.stores.files.trash import survey
-from sweeper.stores.files.trash.directory import (
-    make_trash_dir,
-    open_journalled,
-    open_trash_in,
-    trash_path,
-)
+from sweeper.stores.files.trash.directory import make_trash_dir, open_journalled, open_trash_in, trash_path
 from sweeper.stores.files.trash.ties import ManifestTies
 
 
@@ -125,8 +120,7 @@ def _entries(batch: PathBatch, paths: Sequence[str], ties: ManifestTies) -> Entr
     companions = {numbers[each]: numbers[listing.owners[each]] for each in numbers if each in listing.owners}
     with open_directory_of(listing.root, ()) as cursor:
         parents = {"": Parent.of(cursor.status)}
-        to_each_directory = paths if isinstance(listing, WideListing) else paths[:1]
-        for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in to_each_directory):
+        for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in paths):
             with contextlib.suppress(OSError):  # the removal will meet the same trouble, and leave its files
                 _add_parents(cursor, directory[:-1], parents)
     order, all_ties = ties.of(batch)
@@ -151,11 +145,8 @@ def _recover_move(batch: int, names: list[str], note: JournalData) -> Outcome:
     """An item was trashed exactly if it is in the batch. That it has left its directory proves nothing."""
     outcome, moved = Outcome(), {number: str(number) for number in entry_numbers(batch)}
     if "parts" in note:  # a batch that spans directories has neither trees nor companions
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError), Cursor(open_directory(note["root"])) as cursor:
-            cursor.go_to(note["parts"])
-            if cursor.status.st_ino == note["directory_inode"]:
-                with restored_after_recovery(cursor.descriptor, note):
-                    outcome.warnings = put_back_parted(cursor.descriptor, names, note, batch, moved, "the trash")
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, MovedError), noted_directory(note) as directory:
+            outcome.warnings = put_back_parted(NotedBatch(names, note), directory, batch, moved, "the trash")
     outcome.done = [name for number, name in enumerate(names) if number in moved]
     return outcome
 

@@ -26,13 +26,8 @@ from sweeper.stores.files.copying import steps
 from sweeper.stores.files.copying.destination import HARD_LINKED, obstacle
 from sweeper.stores.files.copying.steps import Form, Transfer
 from sweeper.stores.files.listing import PathBatch, fingerprint, weight_of
-from sweeper.stores.files.opener import VANISHED
+from sweeper.stores.files.opener import VANISHED, VetoError
 from sweeper.stores.files.renaming import COMPANION_STAYED, ITEM_STAYED, LastLook, inode_of
-
-
-class _VetoError(Exception):
-    def __init__(self, objection: Objection) -> None:
-        self.objection = objection
 
 
 class Replacer:
@@ -55,7 +50,7 @@ class Replacer:
             self._check_sources(family, last_look)
             self._culprit = items[0].name
             family[0][1].give_up_source(family[0][1].at_last_look)
-        except (OSError, StoppedError, _VetoError) as error:
+        except (OSError, StoppedError, VetoError) as error:
             self._report(error, family, outcome)
             self._take_back(family, prefix, outcome)
             return
@@ -81,7 +76,7 @@ class Replacer:
         weights = [weight_of(transfer.source.status(), item.tree) for item, transfer in family]
         for (_, transfer), weight in zip(family, weights, strict=True):
             if objection := obstacle(transfer.copy, self._path) or (HARD_LINKED if weight.links else None):
-                raise _VetoError(objection)
+                raise VetoError(objection)
         # Or each of a thousand items would first fill the disk for everybody.
         if not self._verb.is_in_place and sum(weight.bytes for weight in weights) > space(self._target).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -109,11 +104,11 @@ class Replacer:
             if self._trust_leases:
                 with contextlib.closing(copying.regular_files(present, self._stop)) as files:
                     if any(map(is_open_elsewhere, files)):
-                        raise _VetoError(Objection("in-use", "a process has it open"))
+                        raise VetoError(Objection("in-use", "a process has it open"))
             if objection := last_look(item):
-                raise _VetoError(objection)
+                raise VetoError(objection)
             if self._differs(item, present) or inode_of(*transfer.copy) != self._published[transfer]:
-                raise _VetoError(Objection("changed"))
+                raise VetoError(Objection("changed"))
 
     def _differs(self, item: Item, present: Name) -> bool:
         assert item.planned
@@ -123,7 +118,7 @@ class Replacer:
     def _report(self, error: Exception, family: Sequence[tuple[Item, Transfer]], outcome: Outcome) -> None:
         """Gives each entry one line. A stopped run leaves them for the next without one."""
         names = [item.name for item, _ in family]
-        if isinstance(error, _VetoError):
+        if isinstance(error, VetoError):
             outcome.skipped += [(name, error.objection) for name in names]
         elif isinstance(error, OSError):
             item, transfer = family[names.index(self._culprit)]

@@ -3,8 +3,6 @@
 import contextlib
 import errno
 import os
-from array import array
-from binascii import a2b_base64
 from typing import NamedTuple
 
 from sweeper._text import escape
@@ -12,12 +10,12 @@ from sweeper.core.batch import JournalData, Outcome
 from sweeper.errors import cause
 from sweeper.linux import copying
 from sweeper.linux.copying import Name, is_copy
-from sweeper.linux.cursor import Cursor, MountError, MovedError, open_directory
+from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Throttle
 from sweeper.linux.syscalls import rename_new
-from sweeper.stores.files.recovery import is_still_there
-from sweeper.stores.files.renaming import families_of, inode_of, put_back_parted
+from sweeper.stores.files.recovery import NotedBatch, go_to_noted, noted_directory, noted_path, put_back_parted
+from sweeper.stores.files.renaming import inode_of
 from sweeper.stores.files.timestamps import restored_after_recovery
 from sweeper.stores.selection.names import REMNANT_PREFIX
 
@@ -135,30 +133,19 @@ def is_there(entry: Name) -> bool:
 
 def recover(form: Form, names: list[str], note: JournalData) -> Outcome:
     """Raises `OSError` if it cannot tell yet, as when a disk is not mounted."""
+    batch, outcome = NotedBatch(names, note), Outcome()
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(_open(note["root"], note["root_inode"]))
-        source.go_to(note["parts"])
-        if source.identity[1] != note["directory_inode"]:
-            raise MovedError
-        stack.enter_context(restored_after_recovery(source.descriptor, note))
-        target = source
+        target = source = stack.enter_context(noted_directory(note))
         if destination := note.get("destination"):
-            target = stack.enter_context(_open(destination["path"], destination["inode"]))
-            if not _go_down(target, note):
-                return Outcome()
-            stack.enter_context(_restored(target, note))
-        outcome = Outcome()
-        if destination and destination["renames"]:  # it may still have copied what the filesystem would not rename
-            outcome = _recover_renames(source.descriptor, target.descriptor, names, note)
-        return _Copies(form, source.descriptor, target.descriptor, names, note, outcome).recover()
-
-
-def _open(path: str, inode: int) -> Cursor:
-    cursor = Cursor(open_directory(path))
-    if cursor.identity[1] != inode:
-        cursor.close()
-        raise MovedError
-    return cursor
+            cursor = stack.enter_context(Cursor(open_directory(destination["path"])))
+            go_to_noted(cursor, (), destination["inode"])
+            if not _go_down(cursor, note, staged_directory(note["token"], batch.inodes[0])):
+                return outcome
+            stack.enter_context(_restored(cursor, note))
+            target = cursor.descriptor
+            if destination["renames"]:  # it may still have copied what the filesystem would not rename
+                outcome = _recover_renames(batch, source, target)
+        return _Copies(form, batch, source, target, outcome).recover()
 
 
 def _restored(cursor: Cursor, note: JournalData) -> contextlib.AbstractContextManager[None]:
@@ -166,9 +153,8 @@ def _restored(cursor: Cursor, note: JournalData) -> contextlib.AbstractContextMa
     return restored_after_recovery(cursor.descriptor, {"at": note["at"], "directory_mtime": mtime})
 
 
-def _go_down(cursor: Cursor, note: JournalData) -> bool:
+def _go_down(cursor: Cursor, note: JournalData, staged: str) -> bool:
     """Goes from `move_to` to the batch's directory, tidying on the way. Returns False if it was never made."""
-    staged = staged_directory(note["token"], array("Q", a2b_base64(note["inodes"]))[0])
     for name in note["destination"]["parts"]:
         with _restored(cursor, note), contextlib.suppress(FileNotFoundError):
             os.rmdir(staged, dir_fd=cursor.descriptor)
@@ -179,30 +165,26 @@ def _go_down(cursor: Cursor, note: JournalData) -> bool:
     return True
 
 
-def _recover_renames(source: int, target: int, names: list[str], note: JournalData) -> Outcome:
-    inodes = array("Q", a2b_base64(note["inodes"]))
+def _recover_renames(batch: NotedBatch, source: int, target: int) -> Outcome:
     moved = {
         offset: name
-        for offset, name in enumerate(names)
-        if offset not in note["taken"] and inode_of(target, name) == inodes[offset]
+        for offset, name in enumerate(batch.names)
+        if offset not in batch.note["taken"] and inode_of(target, name) == batch.inodes[offset]
     }
-    warnings = put_back_parted(source, names, note, target, moved, "move_to")
+    warnings = put_back_parted(batch, source, target, moved, "move_to")
     return Outcome(done=list(moved.values()), warnings=warnings)
 
 
 class _Copies:
     """A family is done exactly if its item's source has gone and its copy is there."""
 
-    def __init__(
-        self, form: Form, source: int, target: int, names: list[str], note: JournalData, renames: Outcome
-    ) -> None:
-        self._note, self._outcome = note, renames
+    def __init__(self, form: Form, batch: NotedBatch, source: int, target: int, renames: Outcome) -> None:
+        self._batch, self._outcome = batch, renames
         self._renamed = set(renames.done)
         self._encoding = form.encoding
-        self._inodes, self._mtimes = array("Q", a2b_base64(note["inodes"])), array("d", a2b_base64(note["mtimes"]))
         self._transfers = [
-            Transfer.of(form, Name(source, name), target, note["token"], inode, str(offset) in note["trees"])
-            for offset, (name, inode) in enumerate(zip(names, self._inodes, strict=True))
+            Transfer.of(form, Name(source, name), target, batch.note["token"], inode, bool(batch.tree(offset)))
+            for offset, (name, inode) in enumerate(zip(batch.names, batch.inodes, strict=True))
         ]
 
     def recover(self) -> Outcome:
@@ -212,7 +194,7 @@ class _Copies:
                 transfer.put_back()
             except FileExistsError:
                 self._warn("an interrupted run set it aside, and something else has its name now", transfer.aside)
-        for family in families_of(len(self._transfers), self._note):
+        for family in self._batch.families():
             is_done = self._has_copy(family[0]) and not self._has_source(family[0])
             for offset in filter(self._has_copy, family):
                 if is_done:
@@ -235,16 +217,15 @@ class _Copies:
             self._warn(f"its copy is complete, but it cannot be removed ({cause(error)})", left)
 
     def _has_source(self, offset: int) -> bool:
-        if is_there(self._transfers[offset].released):
-            return False
-        return is_still_there(*self._transfers[offset].source, self._note, self._inodes[offset], self._mtimes[offset])
+        transfer = self._transfers[offset]
+        return not is_there(transfer.released) and self._batch.is_at(offset, *transfer.source)
 
     def _has_copy(self, offset: int) -> bool:
         """Whether what has the copy's name is the dead run's work."""
         copy = self._transfers[offset].copy
-        if offset in self._note["taken"] or copy.name in self._renamed or not is_there(copy):
+        if offset in self._batch.note["taken"] or copy.name in self._renamed or not is_there(copy):
             return False
-        return abs(copy.status().st_mtime - self._mtimes[offset]) <= _COARSEST_MTIME
+        return abs(copy.status().st_mtime - self._batch.mtimes[offset]) <= _COARSEST_MTIME
 
     def _is_duplicate(self, offset: int) -> bool:
         transfer = self._transfers[offset]
@@ -253,5 +234,4 @@ class _Copies:
         return is_same
 
     def _warn(self, text: str, entry: Name) -> None:
-        path = "/".join((self._note["root"], *self._note["parts"], entry.name))
-        self._outcome.warnings.append(f"{text}: {escape(path)}")
+        self._outcome.warnings.append(f"{text}: {escape(noted_path(self._batch.note, entry.name))}")
