@@ -15,7 +15,7 @@ from sweeper.config.model import Config
 from sweeper.config.postgres_urls import is_postgres
 from sweeper.errors import UsageError
 from sweeper.operations.trash import restoration
-from sweeper.operations.trash.contents import Totals, by_policy, orphan_warning
+from sweeper.operations.trash.contents import Totals, orphan_warning
 from sweeper.operations.trash.emptying import empty_trash
 from sweeper.operations.trash.selection import Request, select
 from sweeper.records.result import SCHEMA
@@ -59,7 +59,7 @@ def trash(shared: Shared, execute: bool, paths: tuple[str, ...], long: bool, emp
 
 def _list(shared: Shared, config: Config, request: Request, in_full: bool) -> int:
     selection, screen = select(config, request), Screen(sys.stdout)
-    policies, errors = by_policy(selection.found), [*selection.problems, *selection.misses]
+    policies, errors = Totals(selection.found).by("policy"), [*selection.problems, *selection.misses]
     code = int(bool(errors))
     if shared.as_json:
         listed = {name: _policy_as_dict(totals) for name, totals in policies.items()}
@@ -94,7 +94,7 @@ def _show_policy(screen: Screen, config: Config, name: str, totals: Totals, in_f
     screen.heading(f"{escape(name)}: {totals}")
     runs = [
         (escape(run), _time(its), str(its.items), human_size(its.bytes), _expiry(its))
-        for run, its in reversed(totals.runs().items())
+        for run, its in reversed(totals.by("run").items())
     ]
     screen.table(("RUN", "TRASHED", "ITEMS", "SIZE", "EXPIRES"), "<<>>", runs)
     screen.line()
@@ -117,7 +117,7 @@ def _show_orphans(screen: Screen, config: Config, name: str, totals: Totals) -> 
 def _policy_as_dict(totals: Totals) -> dict[str, Any]:
     runs = [
         {"id": escape(run), "time": _time(its), **its.as_dict(), "entries": list(_entries(its))}
-        for run, its in reversed(totals.runs().items())
+        for run, its in reversed(totals.by("run").items())
     ]
     return {**totals.as_dict(), "runs": runs}
 

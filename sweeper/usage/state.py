@@ -111,7 +111,7 @@ def mount_point_of(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
+class UsageFinding:
     """Something for the operator to act on. The texts are escaped."""
 
     id: str
@@ -135,7 +135,7 @@ class Point:
         return {**vars(self), "time": utc_stamp(self.time)}
 
 
-def _printable(finding: Finding) -> Finding:
+def _printable(finding: UsageFinding) -> UsageFinding:
     if finding.severity not in SEVERITIES or not (finding.id + finding.summary + (finding.command or "")).isprintable():
         raise ValueError(finding)
     return finding
@@ -143,21 +143,21 @@ def _printable(finding: Finding) -> Finding:
 
 @dataclass
 class _Stored:
-    findings: list[Annotated[Finding, stored_as(Finding, _printable)]]
+    findings: list[Annotated[UsageFinding, stored_as(UsageFinding, _printable)]]
     trend: list[Point]
     figures: Figures = field(default_factory=Figures)
 
 
 @dataclass
 class State(_Stored):
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[UsageFinding] = field(default_factory=list)
     trend: list[Point] = field(default_factory=list)
     """Oldest first."""
     problem: str | None = None
     """Why the file could not be read."""
     is_damaged: bool = False
 
-    def after(self, point: Point, findings: Iterable[Finding]) -> "State":
+    def after(self, point: Point, findings: Iterable[UsageFinding]) -> "State":
         """Returns the state after a measurement. An incomplete one neither closes a finding nor lowers its severity."""
         earlier = {each.id: each for each in self.findings}
         current = {each.id: replace(each, first_seen=earlier.get(each.id, each).first_seen) for each in findings}

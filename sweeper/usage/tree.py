@@ -28,7 +28,7 @@ _MOST_RECORDED = 500
 _DAY = 86400
 
 
-class Coverage:
+class PolicyCover:
     def __init__(self, config: Config, top: str) -> None:
         self._descriptions = {name: describe(policy) for name, policy in config.policies.items()}
         self._places = [(root.name, root.path) for root in Host(config).neighbours([top]).roots_near([top])]
@@ -70,13 +70,13 @@ class Subtree(NamedTuple):
         return {**self._asdict(), "path": escape(self.path), "newest": newest}
 
 
-class Tree:
+class DiskTree:
     def __init__(
         self,
         top: str,
         stop: Stop,
         progress: Callable[[str, int, None], None],
-        coverage: Coverage | None,
+        coverage: PolicyCover | None,
         only_uncovered: bool,
         earlier: Reading | None = None,
     ) -> None:

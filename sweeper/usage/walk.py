@@ -49,7 +49,7 @@ class Usage:
 
 
 @dataclass
-class Survey:
+class Tally:
     subtrees: dict[Parts, Usage] = field(default_factory=dict)
     """By their path from the top, which is the empty one."""
     mounts: list[Parts] = field(default_factory=list)
@@ -70,7 +70,7 @@ class Survey:
         blocks, inodes = self.unlinked.blocks + sum(self.linked.values()), self.unlinked.inodes + len(self.linked)
         return Usage(blocks, inodes, self.subtrees[()].newest)
 
-    def merge(self, part: "Survey") -> None:
+    def merge(self, part: "Tally") -> None:
         self.subtrees |= part.subtrees
         self.mounts += part.mounts
         self.unreadable |= part.unreadable
@@ -87,14 +87,14 @@ class Survey:
         return Usage(cursor.blocks, 1)
 
 
-def survey_files(files: Statuses) -> Survey:
+def survey_files(files: Statuses) -> Tally:
     """Returns a plain survey of some entries that are no directories."""
-    found = Survey(is_plain=True)
+    found = Tally(is_plain=True)
     _add_many(files, (), Usage(), found, Usage())
     return found
 
 
-def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen: Usage) -> None:
+def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Tally, seen: Usage) -> None:
     """Adds entries of the cursor's directory to `usage` and `found`. `seen` is at most the final total."""
     directory, unlinked = cursor.descriptor, found.unlinked
     least = max(seen.blocks, unlinked.blocks) * SMALLEST_SHARE
@@ -120,7 +120,7 @@ def _add_few(cursor: Cursor, names: list[str], usage: Usage, found: Survey, seen
     unlinked.blocks, unlinked.inodes = unlinked.blocks + total, unlinked.inodes + count
 
 
-def _add_many(files: Statuses, parts: Sequence[str], usage: Usage, found: Survey, seen: Usage) -> None:
+def _add_many(files: Statuses, parts: Sequence[str], usage: Usage, found: Tally, seen: Usage) -> None:
     """Does what `_add_few` does, a column at a time."""
     if not files:
         return
@@ -158,7 +158,7 @@ class _Task(NamedTuple):
 
 
 class _Harvest(NamedTuple):
-    found: Survey
+    found: Tally
     begun: list[tuple[_Task, Usage]]
     """For each unfinished directory, what is left of it and what was counted."""
 
@@ -187,10 +187,10 @@ class Counted:
 
 def survey(
     top: str, mount_points: Iterable[Parts], stop: Stop, progress: Callable[[int], None], earlier: Counted | None = None
-) -> Survey:
+) -> Tally:
     """Never looks at `mount_points`, so a dead server cannot stall it. With `earlier`, the survey is a plain one."""
     with Cursor(open_directory(top)) as cursor:
-        walker, found = _Walker(cursor.descriptor, mount_points, stop, earlier), Survey(is_plain=earlier is not None)
+        walker, found = _Walker(cursor.descriptor, mount_points, stop, earlier), Tally(is_plain=earlier is not None)
         seen = found.add_directory(cursor)
         counted: dict[Parts, Usage] = {(): Usage(cursor.blocks, 1)}
         pending: list[_Task] = []
@@ -237,7 +237,7 @@ class _Walker:
 
     def work(self, seen: Usage, task: _Task) -> _Harvest:
         """Goes depth first for a moment. `seen` is at most the final total, so what is small beside it stays so."""
-        found, stack = Survey(is_plain=self._earlier is not None), [(Usage(), task.directories, task.others)]
+        found, stack = Tally(is_plain=self._earlier is not None), [(Usage(), task.directories, task.others)]
         with Cursor(open_directory(".", self._top)) as cursor:
             try:
                 began = time.monotonic()
@@ -254,7 +254,7 @@ class _Walker:
         return _Harvest(found, [(_Task(parts[:depth], *rest), usage) for depth, (usage, *rest) in levels])
 
     def _descend(
-        self, cursor: Cursor, stack: list[tuple[Usage, list[str], list[str]]], found: Survey, seen: Usage, until: float
+        self, cursor: Cursor, stack: list[tuple[Usage, list[str], list[str]]], found: Tally, seen: Usage, until: float
     ) -> None:
         stopped = self._stop.flag
         while not stopped[0]:
@@ -283,7 +283,7 @@ class _Walker:
             if time.monotonic() > until:
                 return
 
-    def _enter(self, cursor: Cursor, name: str, found: Survey) -> bool:
+    def _enter(self, cursor: Cursor, name: str, found: Tally) -> bool:
         try:
             cursor.enter(name)
         except MountError:  # a btrfs subvolume, or a mount that is new
@@ -298,7 +298,7 @@ class _Walker:
             cursor.leave()
         return False
 
-    def list_entries(self, cursor: Cursor, found: Survey) -> tuple[list[str], list[str]]:
+    def list_entries(self, cursor: Cursor, found: Tally) -> tuple[list[str], list[str]]:
         try:
             directories, others = list_directory(cursor.descriptor)
         except OSError as error:

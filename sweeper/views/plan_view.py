@@ -26,7 +26,7 @@ _SIZE_WIDTH = len("1023.9 KiB")
 _MOST_ROWS = 15
 
 
-class _Group(NamedTuple):
+class _GroupRow(NamedTuple):
     label: str
     going: int
     size: int
@@ -200,7 +200,9 @@ def _show_groups(screen: Screen, preview: Preview) -> None:
     groups = sorted(found, key=lambda group: (-group.size, -group.going))
     if len(groups) > _MOST_ROWS:
         _, going, sizes, staying, oldest = zip(*groups[_MOST_ROWS - 1 :], strict=True)
-        groups[_MOST_ROWS - 1 :] = [_Group(f"({len(going)} more)", sum(going), sum(sizes), sum(staying), min(oldest))]
+        groups[_MOST_ROWS - 1 :] = [
+            _GroupRow(f"({len(going)} more)", sum(going), sum(sizes), sum(staying), min(oldest))
+        ]
     rows = [
         (
             str(each.going + each.staying),
@@ -215,11 +217,11 @@ def _show_groups(screen: Screen, preview: Preview) -> None:
     screen.table(("ITEMS", "WOULD GO", "THEIR SIZE", "STAY", "OLDEST KEPT", "GROUP"), ">>>><", rows)
 
 
-def _group(root: RootPlan, series: Series, with_root: bool) -> _Group:
+def _group(root: RootPlan, series: Series, with_root: bool) -> _GroupRow:
     inventory, mask = root.inventory, root.delete_mask
     going = [index for index in series.members if mask[index]]
     oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=inf)
     label = series.group if series.group and not with_root else series.label
     freed = Freed()
     freed.add(combined(map(inventory.weigh, going)))
-    return _Group(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)
+    return _GroupRow(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)

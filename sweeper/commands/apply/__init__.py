@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress, count, islice
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -83,18 +83,21 @@ class SavedPlan:
     def check_origin(self, config: Config, names: Iterable[str]) -> None:
         """Raises `UsageError` unless it was made on this host, from this config, under the present rules."""
         if (self.host, self.machine) != _this_host():
-            self._refuse(f"was made on another host, {self.host}; apply it there")
+            _refuse(self.path, f"was made on another host, {self.host}; apply it there")
         if self.config_file != config.files[0].path:
-            self._refuse(f"was made from another config, {self.config_file}; name that one with --config")
+            _refuse(self.path, f"was made from another config, {self.config_file}; name that one with --config")
         for name in names:
             saved, present = self.rules[name], config.rules.get(name)
             if present is None:
-                self._refuse(f"was made from another config, which had the policy {name}; {_AGAIN}")
+                _refuse(self.path, f"was made from another config, which had the policy {name}; {_AGAIN}")
             elif changed := sorted(key for key in {*saved, *present} if saved.get(key) != present.get(key)):
-                self._refuse(f"was made from another config: policy {name} differs in {', '.join(changed)}; {_AGAIN}")
+                _refuse(
+                    self.path, f"was made from another config: policy {name} differs in {', '.join(changed)}; {_AGAIN}"
+                )
 
-    def _refuse(self, reason: str) -> None:
-        raise UsageError(escape(f"{self.path} {reason}"))
+
+def _refuse(path: str, reason: str) -> NoReturn:
+    raise UsageError(escape(f"{path} {reason}"))
 
 
 def check_destination(path: str, config: Config) -> None:
@@ -135,11 +138,9 @@ def read_plan(path: str) -> SavedPlan:
     """Raises `UsageError` for anything but a whole plan of a known version."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
-            raise _RefusedError(_NO_PLAN)
+            _refuse(path, _NO_PLAN)
         with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
             return _read_document(path, reader := JsonReader(file))
-    except _RefusedError as error:
-        fault = str(error)
     except OSError as error:
         fault = f"cannot be read ({cause(error)}); check the path and its permissions"
     except KeyError as error:
@@ -149,33 +150,29 @@ def read_plan(path: str) -> SavedPlan:
     raise UsageError(f"{escape(path)} {fault}")
 
 
-class _RefusedError(Exception):
-    """The file is no plan that this version can read. The message follows its path."""
-
-
 def _read_document(path: str, reader: JsonReader) -> SavedPlan:
     head: dict[str, Any] = {}
     for key in reader.members():
         if key == "policies":
-            _check_format({"format": FORMAT, "version": FORMAT_VERSION, **head})  # either may be yet to come
+            _check_format(path, {"format": FORMAT, "version": FORMAT_VERSION, **head})  # either may be yet to come
             head[key] = {name: _read_policy(reader) for name in reader.members()}
         else:
             head[key] = _typed(reader.value(), str if key in _ORIGIN else object)
     reader.end()
-    _check_format(head)
+    _check_format(path, head)
     host, machine, config_file = map(head.__getitem__, _ORIGIN)
     rules = {name: its_rules for name, (its_rules, _) in head["policies"].items()}
     confirmations = {name: confirmation for name, (_, confirmation) in head["policies"].items()}
     return SavedPlan(path, host, machine, config_file, rules, confirmations)
 
 
-def _check_format(head: dict[str, Any]) -> None:
+def _check_format(path: str, head: dict[str, Any]) -> None:
     match head:
         case {"format": form, "version": int(version)} if form == FORMAT and version > FORMAT_VERSION:
-            raise _RefusedError(f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}")
+            _refuse(path, f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}")
         case {"format": form, "version": 1} if form == FORMAT:
             return
-    raise _RefusedError(_NO_PLAN)
+    _refuse(path, _NO_PLAN)
 
 
 def _read_policy(reader: JsonReader) -> tuple[Keys, Confirmation]:

@@ -13,7 +13,7 @@ from sweeper.cli.adhoc import Adhoc, adhoc_options
 from sweeper.cli.options import Shared, shared_options
 from sweeper.cli.viewing import Viewing
 from sweeper.commands.explain.past import LogRecord, LogSearch, TrashSearch, search_log, search_trash
-from sweeper.commands.explain.policy_verdict import PolicyVerdict, Target, policy_verdict, verdict_for
+from sweeper.commands.explain.policy_verdict import PolicyVerdict, Subject, policy_verdict, verdict_for
 from sweeper.config.model import Config
 from sweeper.core.holds import Hold
 from sweeper.core.verbs import Verb
@@ -54,7 +54,7 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
         raise UsageError("the path is empty; name a file, a directory or a row")
     viewing = Viewing(shared, adhoc)
     config = viewing.config
-    target = Target.of(path, config)
+    target = Subject.of(path, config)
     previews = viewing.previews(name for name in viewing.names if target.concerns(config.policies[name]))
     with viewing.working() as options:
         found = Explanation(config, target, previews, options)
@@ -69,7 +69,7 @@ def explain(shared: Shared, adhoc: Adhoc, path: str) -> int:
 
 
 class Explanation:
-    def __init__(self, config: Config, target: Target, previews: Sequence[Preview], options: Options) -> None:
+    def __init__(self, config: Config, target: Subject, previews: Sequence[Preview], options: Options) -> None:
         self.target, self._audit_log, self._now = target, config.settings.audit_log, options.now or time.time()
         self.exists = False
         self.by_policy: dict[str, PolicyVerdict] = {}
@@ -108,7 +108,7 @@ class Explanation:
             self._trash = search_trash(config, self.target.path)
         if self._is_trashed:
             loaded, number = self._trash.entries[0]
-            records = search_log(config.settings, Target.of(loaded.original(number), config), options).records
+            records = search_log(config.settings, Subject.of(loaded.original(number), config), options).records
             self._trashing = next((each for each in records if each.verb.is_undoable), None)
         elif not self.exists:
             self._log = search_log(config.settings, self.target, options)
@@ -191,7 +191,7 @@ class Explanation:
                 yield f"{lead}There is no audit log at {where}, or it is empty, so no deletion is on record."
 
 
-def _holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
+def _holds_on(asked: Subject, config: Config, now: float) -> list[Hold]:
     """Returns the holds on it, above it and in it, outermost first. Raises `HoldsError`."""
     spellings, holds = set(asked.spellings), active_holds(config, now)
     moved = new_names(holds, [*filter(os.path.isabs, spellings)]) if asked.is_file else ()
@@ -205,7 +205,7 @@ def _holds_on(asked: Target, config: Config, now: float) -> list[Hold]:
     return sorted(found, key=lambda hold: (len(hold.target.path), hold.target.path))
 
 
-def _hold_in_words(hold: Hold, asked: Target, now: float) -> str:
+def _hold_in_words(hold: Hold, asked: Subject, now: float) -> str:
     path = hold.target.path
     if path in asked.spellings:
         lead = "It is held"
@@ -215,7 +215,7 @@ def _hold_in_words(hold: Hold, asked: Target, now: float) -> str:
     return f"{lead} {end_in_words(hold.terms, now)}. The hold was placed {origin_in_words(hold.terms)}."
 
 
-def _is_at_or_in(name: str, held: str, asked: Target) -> bool:
+def _is_at_or_in(name: str, held: str, asked: Subject) -> bool:
     return (
         name == held or name.startswith(held.rstrip("/") + "/") or (not asked.is_file and name.startswith(held + "#"))
     )

@@ -8,9 +8,9 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sweeper._text import escape, plural, printable, unescape, utc_stamp
-from sweeper.commands.explain.policy_verdict import Target
+from sweeper.commands.explain.policy_verdict import Subject
 from sweeper.commands.log.attribution import Attributions
-from sweeper.commands.log.runs import Entries, LogSource, parts_of
+from sweeper.commands.log.runs import LogEntries, LogSource, parts_of
 from sweeper.config.model import STDOUT_ONLY, Config, Settings
 from sweeper.core.verbs import Verb
 from sweeper.operations.trash.contents import Loaded
@@ -84,7 +84,7 @@ class LogSearch:
         return [record for record in later if record.action != "failed"]
 
 
-def search_log(settings: Settings, target: Target, options: Options) -> LogSearch:
+def search_log(settings: Settings, target: Subject, options: Options) -> LogSearch:
     result, audit_log = LogSearch(), settings.audit_log
     if audit_log == STDOUT_ONLY:
         result.problems.append('with audit_log = "-" there is no log to search; look where standard output is kept')
@@ -117,7 +117,7 @@ def _watched(source: LogSource, options: Options) -> Iterator[str]:
         yield block
 
 
-def _about(target: Target, paths: set[str], entries: Entries) -> list[str]:
+def _about(target: Subject, paths: set[str], entries: LogEntries) -> list[str]:
     if entries.verb not in _WORDS or (entries.verb == "ALSO" and entries.detail != OLD_BACKUP):
         return []
     # An empty directory held nothing, and a failure may name a whole root as its target.

@@ -25,7 +25,7 @@ _HELD = "set aside by a hold"
 
 
 @dataclass(frozen=True)
-class Target:
+class Subject:
     spellings: tuple[str, ...]
     """Absolute, with the likeliest first."""
     containers: tuple[str, ...]
@@ -34,7 +34,7 @@ class Target:
     """It is a path on this host, unlike a row or a table."""
 
     @classmethod
-    def of(cls, text: str, config: Config) -> "Target":
+    def of(cls, text: str, config: Config) -> "Subject":
         check_typed_name(text)
         # A name that was copied from the log is escaped.
         texts = [text] if os.path.lexists(text) else [unescape(text), text]
@@ -74,7 +74,7 @@ class PolicyVerdict:
         return {"verdict": self.verdict, **blank, **self.facts, "explanation": self.sentences}
 
 
-def policy_verdict(preview: Preview, target: Target, exists: bool, stop: Stop) -> PolicyVerdict | None:
+def policy_verdict(preview: Preview, target: Subject, exists: bool, stop: Stop) -> PolicyVerdict | None:
     """Returns None if the policy has nothing to do with it."""
     if preview.error:
         return PolicyVerdict("unknown", [f"The policy cannot be planned: {escape(preview.error)}"])
@@ -89,7 +89,7 @@ def policy_verdict(preview: Preview, target: Target, exists: bool, stop: Stop) -
     )
 
 
-def _if_item(preview: Preview, target: Target, stop: Stop) -> PolicyVerdict | None:
+def _if_item(preview: Preview, target: Subject, stop: Stop) -> PolicyVerdict | None:
     for path, root in product(target.spellings, preview.roots):
         if (index := preview.description.find(root.inventory, path)) is None:
             continue
@@ -132,7 +132,7 @@ def _action(verb: Verb | None, policy: Policy, path: str) -> Iterator[str]:
         yield "It would bypass the trash, and be deleted for good."
 
 
-def _if_extra_step(preview: Preview, target: Target) -> PolicyVerdict | None:
+def _if_extra_step(preview: Preview, target: Subject) -> PolicyVerdict | None:
     for step in preview.extra_steps():
         if step.target not in target.spellings:
             continue
@@ -148,11 +148,9 @@ def _if_extra_step(preview: Preview, target: Target) -> PolicyVerdict | None:
     return None
 
 
-def _if_it_holds_items(preview: Preview, target: Target) -> PolicyVerdict | None:
-    description = describe(preview.policy)
-
+def _if_it_holds_items(preview: Preview, target: Subject) -> PolicyVerdict | None:
     def holds(prefix: str) -> bool:
-        return any(description.lies_in(prefix, path) for path in target.spellings)
+        return any(preview.description.lies_in(prefix, path) for path in target.spellings)
 
     spans = [
         (root, span) for root in preview.roots for prefix, _, span in root.inventory.by_directory() if holds(prefix)
@@ -165,7 +163,7 @@ def _if_it_holds_items(preview: Preview, target: Target) -> PolicyVerdict | None
     return PolicyVerdict("holds items", [f"It is not an item itself. It holds {count}, of which {going} would go."])
 
 
-def _if_backup(preview: Preview, target: Target) -> PolicyVerdict | None:
+def _if_backup(preview: Preview, target: Subject) -> PolicyVerdict | None:
     try:
         backups = preview.backups() if target.is_file else None
     except OSError as error:
@@ -176,11 +174,10 @@ def _if_backup(preview: Preview, target: Target) -> PolicyVerdict | None:
     return PolicyVerdict("stays", [f"It is a backup that the policy made, and {rule}."], {"item": escape(target.path)})
 
 
-def _if_unselected(preview: Preview, target: Target) -> PolicyVerdict | None:
-    description = describe(preview.policy)
+def _if_unselected(preview: Preview, target: Subject) -> PolicyVerdict | None:
     for inventory in (root.inventory for root in preview.roots if not root.inventory.incomplete):
         for path in target.spellings:
-            if found := description.why_not_item(inventory.root, path):
+            if found := preview.description.why_not_item(inventory.root, path):
                 return PolicyVerdict("stays" if found.is_managed else "not selected", [found.sentence])
     gaps = list(preview.gaps())
     return PolicyVerdict("unknown", [f"The policy could not look: {gap}" for gap in gaps]) if gaps else None

@@ -17,7 +17,7 @@ from sweeper.config.model import Config
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import read_file, refuse_foreign_link, replace_file
 from sweeper.terminal.screen import Screen, Style
-from sweeper.usage.state import Finding, Point, State
+from sweeper.usage.state import Point, State, UsageFinding
 from sweeper.views.plan_json import summary_as_dict
 
 _EXAMPLES = """\b
@@ -164,7 +164,7 @@ def show_state(screen: Screen, state: State) -> None:
         _show_trend(screen, state.trend)
 
 
-def show_finding(screen: Screen, finding: Finding, indent: str = "") -> None:
+def show_finding(screen: Screen, finding: UsageFinding, indent: str = "") -> None:
     screen.prose(f"[{finding.severity}] {finding.summary}", indent, _STYLES.get(finding.severity, Style.PLAIN))
     if finding.command:
         screen.line(f"{indent}  Run: {finding.command}")

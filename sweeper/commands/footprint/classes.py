@@ -20,7 +20,7 @@ from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import BLOCK
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options
-from sweeper.usage.walk import Counted, Survey, survey, survey_files
+from sweeper.usage.walk import Counted, Tally, survey, survey_files
 from sweeper.views.preview import Preview
 
 FORBIDDEN = "forbidden"
@@ -28,7 +28,7 @@ _DELETION_GUARDS = ("in-use", "active", "current", "tier")
 
 
 @dataclass
-class Usage:
+class ClassSize:
     bytes: int = 0
     """Allocated, as du counts."""
     apparent: int = 0
@@ -49,7 +49,7 @@ class Meter:
         self._options = options
         self._counted, self._linked, self._entries = Counted(), set[Identity](), 0
 
-    def measure(self, directory: str, names: Sequence[str], usage: Usage) -> None:
+    def measure(self, directory: str, names: Sequence[str], usage: ClassSize) -> None:
         try:
             descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)
         except OSError as error:
@@ -67,7 +67,7 @@ class Meter:
         self._entries += len(names)
         self._show(0)
 
-    def _measure_entries(self, directory: str, place: Identity, entries: Statuses, usage: Usage) -> None:
+    def _measure_entries(self, directory: str, place: Identity, entries: Statuses, usage: ClassSize) -> None:
         if any(map(stat.S_ISDIR, distinct(entries.modes))):
             are_files = [not stat.S_ISDIR(mode) for mode in entries.modes]
             for position in filterfalse(are_files.__getitem__, range(len(entries))):
@@ -75,7 +75,7 @@ class Meter:
             entries = entries.where(are_files)
         self._count(survey_files(entries), place[0], usage)
 
-    def _measure_tree(self, path: str, directory: Identity, usage: Usage) -> None:
+    def _measure_tree(self, path: str, directory: Identity, usage: ClassSize) -> None:
         if directory in self._counted.directories:
             return
         try:
@@ -90,7 +90,7 @@ class Meter:
         usage.problems += (_unreadable(os.path.join(path, *parts), why) for parts, why in found.unreadable.items())
         self._entries += round(found.unlinked.inodes)
 
-    def _count(self, found: Survey, device: int, usage: Usage) -> None:
+    def _count(self, found: Tally, device: int, usage: ClassSize) -> None:
         """A file with several names counts under the first that is met."""
         new = [inode for inode in found.linked if (device, inode) not in self._linked]
         self._linked.update((device, inode) for inode in new)
@@ -113,7 +113,7 @@ class DataClass:
     paths: list[str] = field(default_factory=list)
     """Those of its paths that exist. Empty for a policy's items."""
     missing: bool = False
-    usage: Usage = field(default_factory=Usage)
+    usage: ClassSize = field(default_factory=ClassSize)
     entries: list[tuple[str, Sequence[str]]] = field(default_factory=list)
     """What to measure: resolved directories, each with some names in it."""
 
@@ -166,7 +166,7 @@ def _of_globs(name: str, globs: Iterable[PathGlob], tier: str | None = None) -> 
     return found
 
 
-def _existing(globs: Iterable[PathGlob], usage: Usage) -> list[str]:
+def _existing(globs: Iterable[PathGlob], usage: ClassSize) -> list[str]:
     found: list[str] = []
     unreadable: list[tuple[str, OSError]] = []
     for glob in globs:
@@ -241,7 +241,7 @@ def _of_trash(config: Config, names: Container[str] | None, area_paths: Set[str]
             warning = ", which no run will delete" if batch.orphaned else ""
             label = f"trash of {escape(batch.header.policy)}{warning}"
             classes.setdefault(label, DataClass(label)).entries.append((batch.trash, [batch.name]))
-    unreadable = [DataClass("unreadable trash", usage=Usage(problems=trash.problems))] if trash.problems else []
+    unreadable = [DataClass("unreadable trash", usage=ClassSize(problems=trash.problems))] if trash.problems else []
     return [*classes.values(), *unreadable]
 
 

@@ -16,10 +16,10 @@ from sweeper.pipeline.job import others_can_write
 from sweeper.usage.state import (
     SIZE_FINDING,
     Figures,
-    Finding,
     Point,
     Reading,
     State,
+    UsageFinding,
     byte_capacity,
     mount_point_of,
     read_state,
@@ -125,18 +125,18 @@ class Measurement:
                 parts.append(f"{amount} to {verb.present}")
         return ", ".join(parts)
 
-    def _findings(self) -> Iterator[Finding]:
+    def _findings(self) -> Iterator[UsageFinding]:
         if severity := self._severity():
             review = ["--all"] if any(each.due and each.policy.review for each in self.previews) else []
             words = ["purge", *review, "--execute"] if self.prunable_in_words() else ["forecast"]
             remedy = self._viewing.config.command(*words, *self._viewing.selection)
-            yield Finding(SIZE_FINDING, severity, self._summary(), remedy, self.now, self.now)
+            yield UsageFinding(SIZE_FINDING, severity, self._summary(), remedy, self.now, self.now)
         if drift := self.drift:
             summary = (
                 f"{plural(len(drift), 'forbidden path')} ({human_size(self.tiers[FORBIDDEN])}): "
                 f"{some_of(drift, _MAX_NAMED)}. Remove each, and stop whatever creates it."
             )
-            yield Finding("forbidden-paths", "low", summary, None, self.now, self.now)
+            yield UsageFinding("forbidden-paths", "low", summary, None, self.now, self.now)
 
     def _severity(self) -> str | None:
         if self.warn_size is not None and self.total >= self.warn_size:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from sweeper.commands.init.layout import Entry, spread
+from sweeper.commands.init.layout import SeenEntry, spread
 from sweeper.commands.init.spelling import as_glob, days_in, read_name
 from sweeper.errors import UsageError
 from sweeper.linux import procfs
@@ -74,7 +74,7 @@ def _glob(path: str, by_word: bool) -> str:
     return "/".join(f"*{word[0]}*" if (word := FULL.search(part)) else "*" for part in path.split("/"))
 
 
-def sign_of_increments(top: str, items: Sequence[Entry], strays: Sequence[str]) -> str | None:
+def sign_of_increments(top: str, items: Sequence[SeenEntry], strays: Sequence[str]) -> str | None:
     """Returns what shows that some backups are incremental, for names that have no word for it."""
     if snapshot := next((path for path in strays if path.endswith(".snar")), None):
         return f"{snapshot} is tar's record of them"
@@ -110,7 +110,7 @@ class Tar(NamedTuple):
     is_incremental: bool
 
 
-def newest_archives(items: Sequence[Entry]) -> list[Entry]:
+def newest_archives(items: Sequence[SeenEntry]) -> list[SeenEntry]:
     """Returns a few files, oldest first, of formats that may as well hold only changes. A database's dump cannot."""
     archives = [each for each in items if each.size and not each.is_directory and _ARCHIVE.search(each.name)]
     return sorted(archives, key=lambda each: each.mtime)[-_MOST_ARCHIVES:]

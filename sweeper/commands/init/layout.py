@@ -14,7 +14,7 @@ _T = TypeVar("_T")
 MOST_NAMED = 5
 
 
-class Entry(NamedTuple):
+class SeenEntry(NamedTuple):
     path: str
     """From the directory that was asked about."""
     is_directory: bool
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 class Level:
     """The visible files and directories at one depth."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[SeenEntry] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     scale: float = 1.0
     """About how many entries each of `entries` stands for."""
@@ -78,12 +78,12 @@ def _list(top: str, directory: str, most: int) -> Level:
         path = os.path.join(directory, name)
         with suppress(OSError):
             status = os.lstat(os.path.join(top, path))
-            level.entries.append(Entry(path, stat.S_ISDIR(status.st_mode), status.st_mtime, status.st_size))
+            level.entries.append(SeenEntry(path, stat.S_ISDIR(status.st_mode), status.st_mtime, status.st_size))
     level.scale = max(1.0, len(names) / most)
     return level
 
 
-class Sort(NamedTuple):
+class Content(NamedTuple):
     words: str
     rule: dict[str, object]
     why: str
@@ -92,34 +92,40 @@ class Sort(NamedTuple):
     """Nothing makes such an item again, and no later one replaces it."""
 
 
-RELEASES = Sort("releases", {"keep_last": 10}, "Ten releases leave room to roll back, and the live one always stays.")
-BUILDS = Sort("numbered builds", {"keep_last": 20, "max_age": "30d"}, "The last 20 stay, and all of the last month.")
+RELEASES = Content(
+    "releases", {"keep_last": 10}, "Ten releases leave room to roll back, and the live one always stays."
+)
+BUILDS = Content("numbered builds", {"keep_last": 20, "max_age": "30d"}, "The last 20 stay, and all of the last month.")
 NUMBERED_BACKUPS = BUILDS._replace(words="numbered backups")
-VERSIONS = Sort("versions", {"keep_last": 10, "max_age": "90d"}, "The ten highest stay, and all of the last 90 days.")
-BACKUPS = Sort(
+VERSIONS = Content(
+    "versions", {"keep_last": 10, "max_age": "90d"}, "The ten highest stay, and all of the last 90 days."
+)
+BACKUPS = Content(
     "backups",
     {"keep_last": 7, "keep_daily": 14, "keep_weekly": 8, "keep_monthly": 12},
     "Damage can go unnoticed for months, so backups thin out over a year. Counts hold even if the job stops.",
 )
-CHAINS = Sort(
+CHAINS = Content(
     "full and incremental backups",
     {"keep_chains": 4, "keep_monthly": 6},
     "Four full backups stay with all that builds on them, and a point to restore in each of six months.",
 )
-DATED = Sort("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d", True)
-LOGS = Sort("rotated logs", {"max_age": "90d"}, "90 days cover most inquiries. Live logs are not selected.", None)
-AUDIT_LOGS = Sort(
+DATED = Content("dated items", {"max_age": "365d"}, "No item replaces another, so each stays for a year.", "14d", True)
+LOGS = Content("rotated logs", {"max_age": "90d"}, "90 days cover most inquiries. Live logs are not selected.", None)
+AUDIT_LOGS = Content(
     "rotated logs of audits or transactions", {"max_age": "400d"}, "Audits commonly ask for a year of these.", "30d"
 )
-CACHE = Sort("files of a hashed cache", {"max_age": "60d"}, "What nobody has used for 60 days can be made again.", None)
-HASHED = Sort(
+CACHE = Content(
+    "files of a hashed cache", {"max_age": "60d"}, "What nobody has used for 60 days can be made again.", None
+)
+HASHED = Content(
     "files named by hash",
     {"max_age": "365d"},
     "Nothing says that this is a cache, so only what nobody has used for a year is due.",
     "30d",
     True,
 )
-UNKNOWN = Sort(
+UNKNOWN = Content(
     "items of no known layout",
     {"max_age": "365d"},
     "The names do not say what may go, so only what is a year old is due.",
@@ -130,8 +136,8 @@ UNKNOWN = Sort(
 
 @dataclass
 class Layout:
-    sort: Sort
-    items: list[Entry]
+    sort: Content
+    items: list[SeenEntry]
     scale: float
     """About how many items each of `items` stands for."""
     roots: list[str] = field(default_factory=lambda: [""])

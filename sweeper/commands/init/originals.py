@@ -8,7 +8,7 @@ from itertools import islice, pairwise, starmap
 
 from sweeper.commands.init import layout
 from sweeper.commands.init.chains import newest_archives, read_tar
-from sweeper.commands.init.layout import Entry, Layout, spread
+from sweeper.commands.init.layout import Layout, SeenEntry, spread
 from sweeper.commands.init.spelling import has_day, read_name
 from sweeper.core.shapes import MASK
 
@@ -31,12 +31,12 @@ _MOST_FILES = 200
 _SMALLER = 4
 
 
-def are_works(items: Sequence[Entry]) -> bool:
+def are_works(items: Sequence[SeenEntry]) -> bool:
     """Whether most are photos, recordings or documents."""
     return _most_match(_WORK, items)
 
 
-def are_records(items: Sequence[Entry]) -> bool:
+def are_records(items: Sequence[SeenEntry]) -> bool:
     """Whether most hold the rows or events of one period, which those of the next do not repeat."""
     return _most_match(_RECORDS, items) and not any(SAYS_BACKUP.search(each.name) for each in items)
 
@@ -63,7 +63,7 @@ def why_review(top: str, found: Layout) -> str | None:
     return _why_not_whole(top, items)
 
 
-def _why_not_whole(top: str, items: Sequence[Entry]) -> str | None:
+def _why_not_whole(top: str, items: Sequence[SeenEntry]) -> str | None:
     """Returns why a backup may need an earlier one. An archive must show by its contents that it does not."""
     if _hold_unlike_files(top, items):
         return "Each holds other files than the one before, and those may be the only copies"
@@ -79,7 +79,7 @@ def _why_not_whole(top: str, items: Sequence[Entry]) -> str | None:
     return None
 
 
-def _most_match(pattern: re.Pattern[str], items: Sequence[Entry]) -> bool:
+def _most_match(pattern: re.Pattern[str], items: Sequence[SeenEntry]) -> bool:
     return 2 * sum(bool(pattern.search(each.path)) for each in items) > len(items)
 
 
@@ -93,16 +93,16 @@ def _is_of_a_month(path: str) -> bool:
     return not has_day(path) and bool(re.search(r"(?<!\d)(?:19|20)\d\d[-_/]\d\d(?!\d)", path))
 
 
-def _series(items: Sequence[Entry]) -> list[list[Entry]]:
+def _series(items: Sequence[SeenEntry]) -> list[list[SeenEntry]]:
     """Groups items by the words before their date. Each group is in the order of writing."""
-    groups = defaultdict[object, list[Entry]](list)
+    groups = defaultdict[object, list[SeenEntry]](list)
     for entry in sorted(items, key=lambda each: (each.mtime, each.path)):
         name = read_name(entry.path)
         groups[name.shape.partition(MASK)[0], name.labels].append(entry)
     return list(groups.values())
 
 
-def _hold_unlike_files(top: str, items: Sequence[Entry]) -> bool:
+def _hold_unlike_files(top: str, items: Sequence[SeenEntry]) -> bool:
     """A snapshot has most of the files of the one before. A day's photos, or what rsync set aside, has few."""
     directories = spread(
         max(_series([each for each in items if each.is_directory]), key=len, default=[]), _MOST_COMPARED
@@ -129,7 +129,7 @@ def _comparable(path: str) -> str:
     return name.shape if name.is_dated and not (_WORK.search(path) or _RECORDS.search(path)) else path
 
 
-def _follow_larger_ones(items: Sequence[Entry]) -> bool:
+def _follow_larger_ones(items: Sequence[SeenEntry]) -> bool:
     """Whether most runs since the first large one are far smaller, as incrementals are."""
     for series in _series([each for each in items if not each.is_directory]):
         sizes = Counter[object]()

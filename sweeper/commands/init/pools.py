@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from sweeper.commands.init import layout
-from sweeper.commands.init.layout import Entry, Layout, Level
+from sweeper.commands.init.layout import Layout, Level, SeenEntry
 from sweeper.commands.init.spelling import as_glob
 from sweeper.importing.roots import exclude_for
 
@@ -35,7 +35,7 @@ _NOTES = re.compile(
 _MOST_GLOBS = 30
 
 
-def is_rotated_log(entry: Entry) -> bool:
+def is_rotated_log(entry: SeenEntry) -> bool:
     found = None if entry.is_directory else _ROTATED.fullmatch(entry.name)
     return bool(found and _LOG.search(found["base"] + found["end"]))
 
@@ -93,7 +93,7 @@ def hashed(top: str, levels: Sequence[Level]) -> Layout | None:
     return Layout(layout.CACHE if is_cache else layout.HASHED, items, scale, keys=keys, strays=strays)
 
 
-def _is_spread(entry: Entry) -> bool:
+def _is_spread(entry: SeenEntry) -> bool:
     *above, _ = entry.path.split("/")
     if not above:  # `app-HASH.tar` is a build
         return bool(_HASH.match(entry.name.removeprefix("sess_")))

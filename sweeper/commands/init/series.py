@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sweeper._text import some_of
 from sweeper.commands.init import chains, layout, pools, spelling
-from sweeper.commands.init.layout import Entry, Layout, Level, Sort
+from sweeper.commands.init.layout import Content, Layout, Level, SeenEntry
 from sweeper.commands.init.originals import SAYS_BACKUP, SAYS_BUILD, are_records, are_works
 from sweeper.commands.init.spelling import read_name
 from sweeper.config.name_format import parse_name_formats
@@ -90,7 +90,7 @@ def split_root(path: str) -> tuple[str, str]:
     return "/".join(above[:start]), "/".join([*above[start:], name])
 
 
-def _companions(entries: Sequence[Entry]) -> dict[str, str]:
+def _companions(entries: Sequence[SeenEntry]) -> dict[str, str]:
     """Returns the item of each file that is named after one."""
     paths, owners = {each.path for each in entries}, {}
     for entry in entries:
@@ -101,7 +101,7 @@ def _companions(entries: Sequence[Entry]) -> dict[str, str]:
     return owners
 
 
-def _choose(entries: Sequence[Entry]) -> tuple[list[Entry], list[str], list[str]]:
+def _choose(entries: Sequence[SeenEntry]) -> tuple[list[SeenEntry], list[str], list[str]]:
     """Returns the items, their formats if they are dated, and their producers."""
     outer = [each for each in entries if MASK in read_name(split_root(each.path)[1]).shape]
     inner = [each._replace(path=split_root(each.path)[1]) for each in outer]
@@ -113,7 +113,7 @@ def _choose(entries: Sequence[Entry]) -> tuple[list[Entry], list[str], list[str]
         # The only full backup has no other of its shape, and neither has the first incremental.
         words = (chains.FULL, chains.INCREMENTAL)
         chosen |= {index for index, each in enumerate(inner) if any(word.search(each.path) for word in words)}
-    formats, dated = [], set[Entry]()
+    formats, dated = [], set[SeenEntry]()
     for alike in _by_shape([inner[index] for index in sorted(chosen)]):
         with_day = [each for each in alike if spelling.has_day(each.path)]
         members = with_day if 2 * len(with_day) > len(alike) else alike
@@ -132,8 +132,8 @@ def _choose(entries: Sequence[Entry]) -> tuple[list[Entry], list[str], list[str]
     return [outer[index] for index in sorted(chosen)], formats, labels
 
 
-def _by_shape(entries: Sequence[Entry]) -> list[list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
+def _by_shape(entries: Sequence[SeenEntry]) -> list[list[SeenEntry]]:
+    groups: dict[str, list[SeenEntry]] = {}
     for entry in entries:
         groups.setdefault(read_name(entry.path).shape, []).append(entry)
     return list(groups.values())
@@ -144,7 +144,7 @@ def _leads_into(target: str, paths: set[str]) -> bool:
     return any("/".join(parts[:count]) in paths for count in range(1, len(parts) + 1))
 
 
-def _admit_new_series(found: Layout, items: Sequence[Entry]) -> None:
+def _admit_new_series(found: Layout, items: Sequence[SeenEntry]) -> None:
     """Widens the formats to the databases or hosts that are added later. Each is then counted on its own."""
     formats = found.keys.get("name_format")
     is_one_of_many = "group_by" in found.keys or len(found.roots) > 1 or all(_DUMP.search(each.name) for each in items)
@@ -185,7 +185,7 @@ def _for_any_root(top: str, link: str, root_glob: str | None) -> str:
     return "/".join([*above, name])
 
 
-def _sort_of(top: str, root: str, items: Sequence[Entry], is_dated: bool, live: Sequence[str]) -> Sort:
+def _sort_of(top: str, root: str, items: Sequence[SeenEntry], is_dated: bool, live: Sequence[str]) -> Content:
     names = [each.path for each in items]
     are_directories = all(each.is_directory for each in items)
     is_backup = _are_backups(os.path.basename(top), items)
@@ -210,7 +210,7 @@ def _sort_of(top: str, root: str, items: Sequence[Entry], is_dated: bool, live: 
     return layout.NUMBERED_BACKUPS if is_backup and SAYS_BACKUP.search(where) else layout.UNKNOWN
 
 
-def _are_backups(directory: str, items: Sequence[Entry]) -> bool:
+def _are_backups(directory: str, items: Sequence[SeenEntry]) -> bool:
     """Whether a later item replaces an earlier one. The archive of one month's mail replaces no other month's."""
     names = [each.path for each in items]
     read = list(map(read_name, names))
@@ -225,7 +225,7 @@ def _are_backups(directory: str, items: Sequence[Entry]) -> bool:
     return 2 * sum(bool(_ARCHIVE.search(name)) for name in names) >= len(names)
 
 
-def _arrange(found: Layout, items: Sequence[Entry], labels: list[str]) -> None:
+def _arrange(found: Layout, items: Sequence[SeenEntry], labels: list[str]) -> None:
     """Adds the keys for order, sets, chains and series."""
     paths = [each.path for each in items]
     if found.sort is layout.VERSIONS:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from statistics import median
 
-from sweeper.commands.init.layout import Entry, spread
+from sweeper.commands.init.layout import SeenEntry, spread
 from sweeper.config.name_format import parse_name_format
 from sweeper.config.name_tokens import MONTHS
 from sweeper.core import shapes
@@ -61,7 +61,7 @@ def days_in(name: str) -> int:
     return len(re.findall(rf"(?<!\d){_DAYS[0][0]}", name))
 
 
-def formats_for(entries: Sequence[Entry]) -> list[str]:
+def formats_for(entries: Sequence[SeenEntry]) -> list[str]:
     """Returns the formats for the names of one shape. Empty if they have no date, or its reading is not sure."""
     few = spread(entries, 40)
     readings: dict[Spelling, float] = {}
@@ -97,7 +97,7 @@ def for_any_name(text: str) -> str:
     return directory + slash + re.sub(r"^[^%]+?([-_.]?%[^%])", r"*\1", name)
 
 
-def globs_for(entries: Sequence[Entry]) -> list[str]:
+def globs_for(entries: Sequence[SeenEntry]) -> list[str]:
     """Returns globs for the names of one shape, each with the narrowest mask that fits them all."""
     paths = [each.path for each in entries]
     shapes = [as_glob(shape) for shape in dict.fromkeys(map(_masked, paths))]
@@ -153,7 +153,7 @@ def _literal(text: str) -> str:
     return re.sub(r"\*+", MASK, shape).replace("%", "%%")
 
 
-def _error(entries: Sequence[Entry], spelling: Spelling, time: Spelling | None) -> float | None:
+def _error(entries: Sequence[SeenEntry], spelling: Spelling, time: Spelling | None) -> float | None:
     """Returns how far the dates usually are from the mtimes, or None unless the spelling reads every name."""
     errors, compiled = [], {}
     for entry in entries:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sweeper.commands.init.layout import Entry
+from sweeper.commands.init.layout import SeenEntry
 from sweeper.errors import UsageError
 from sweeper.guards.root import SYSTEM_DIRECTORIES, SYSTEM_TREES
 from sweeper.linux.trace import is_within, with_parents
@@ -107,7 +107,7 @@ def refuse_store(top: str) -> None:
             raise UsageError(f"{top} {where} {_refusal(store)}")
 
 
-def refuse_owned(top: str, entries: Iterable[Entry]) -> None:
+def refuse_owned(top: str, entries: Iterable[SeenEntry]) -> None:
     """Raises `UsageError` for a name that only one program writes, and only that program may delete."""
     for entry in entries:
         if found := _OWNED_NAME.fullmatch(entry.name):

@@ -13,7 +13,7 @@ from sweeper.cli.diagnostics import complain, remark, warn
 from sweeper.cli.options import Shared, load_or_default, moment, shared_options
 from sweeper.commands.log.attribution import Attribution, Attributions
 from sweeper.commands.log.query import Query
-from sweeper.commands.log.runs import Entries, LoggedRun, LogSource, Part, parts_of
+from sweeper.commands.log.runs import LogEntries, LoggedRun, LogSource, Part, parts_of
 from sweeper.config.model import STDOUT_ONLY
 from sweeper.errors import SweeperError, UsageError
 from sweeper.records.holds.changes import LOG_NAME
@@ -171,7 +171,7 @@ def _ending(run: LoggedRun) -> str:
     return "In all: " + ", ".join(words)
 
 
-def _entries_as_json(entries: Entries, attribution: Attribution) -> Iterator[str]:
+def _entries_as_json(entries: LogEntries, attribution: Attribution) -> Iterator[str]:
     """Encodes one record for each rule, and puts each text in the place of its mark."""
     for rule, texts in attribution.by_rule(entries):
         record = {"time": entries.time, "action": entries.verb.lower(), "detail": entries.detail}

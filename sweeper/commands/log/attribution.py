@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cache
 from itertools import groupby
 
 from sweeper._text import escape, unescape, utc_stamp
-from sweeper.commands.log.runs import Entries, LoggedRun
+from sweeper.commands.log.runs import LogEntries, LoggedRun
 from sweeper.errors import SweeperError, cause
 from sweeper.records.provenance import EMPTIED, Period, Taking, item_key, read_periods, read_takings, rules_of_run
 
@@ -24,7 +25,7 @@ class Attribution:
                 usual.setdefault(word, []).append(rule)
         self._usual = {word: _either(rules) for word, rules in usual.items()}
 
-    def by_rule(self, entries: Entries) -> Iterator[tuple[str | None, Iterable[str]]]:
+    def by_rule(self, entries: LogEntries) -> Iterator[tuple[str | None, Iterable[str]]]:
         """Yields the texts in order, with the rule that took each stretch of them."""
         usual = self._usual.get(entries.verb)
         if not (usual and self._named):
@@ -35,8 +36,7 @@ class Attribution:
 class Attributions:
     def __init__(self, state_dir: str) -> None:
         self._state_dir = state_dir
-        self._takings: dict[str, dict[int, list[Taking]]] = {}
-        self._periods: dict[str, list[Period]] = {}
+        self._by_second, self._periods = cache(self._read_takings), cache(self._read_periods)
         self.problems: list[str] = []
 
     def of(self, run: LoggedRun) -> Attribution:
@@ -46,14 +46,7 @@ class Attributions:
     def rules_of(self, run: LoggedRun) -> dict[str, str] | None:
         if (started := _second_of(run.started)) is None or not run.is_sweep or not _is_policy_name(run.policy):
             return None
-        if run.policy not in self._periods:
-            self._periods[run.policy] = []
-            try:
-                self._periods[run.policy] = read_periods(self._state_dir, run.policy)
-            except (OSError, SweeperError) as error:
-                where = escape(self._state_dir)
-                self.problems.append(f"the rules of {run.policy} in {where} cannot be read ({escape(cause(error))})")
-        rules = rules_of_run(self._periods[run.policy], started, run.earlier_in_second)
+        rules = rules_of_run(self._periods(run.policy), started, run.earlier_in_second)
         return {escape(key): escape(value) for key, value in rules.items()} if rules else None
 
     def emptying(self, policy: str, path: str, since: str) -> str | None:
@@ -67,13 +60,20 @@ class Attributions:
                     return escape(f"{taking.user} deleted it from there at {when}, with sweeper {command}")
         return None
 
-    def _by_second(self, policy: str) -> dict[int, list[Taking]]:
-        if policy not in self._takings:
-            self._takings[policy] = {}
-            if _is_policy_name(policy):
-                for taking in read_takings(self._state_dir, policy):
-                    self._takings[policy].setdefault(taking.started, []).append(taking)
-        return self._takings[policy]
+    def _read_periods(self, policy: str) -> list[Period]:
+        try:
+            return read_periods(self._state_dir, policy)
+        except (OSError, SweeperError) as error:
+            where = escape(self._state_dir)
+            self.problems.append(f"the rules of {policy} in {where} cannot be read ({escape(cause(error))})")
+            return []
+
+    def _read_takings(self, policy: str) -> dict[int, list[Taking]]:
+        by_second: dict[int, list[Taking]] = {}
+        if _is_policy_name(policy):
+            for taking in read_takings(self._state_dir, policy):
+                by_second.setdefault(taking.started, []).append(taking)
+        return by_second
 
 
 def _either(texts: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from sweeper._text import is_url, unescape
-from sweeper.commands.log.runs import Entries
+from sweeper.commands.log.runs import LogEntries
 from sweeper.config import globs
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError
@@ -24,7 +24,7 @@ class Query:
         self._matcher = globs.Matcher.for_exclude(pattern for path in paths for pattern in _patterns(path))
         self._directory, self._inside = "\0", (False, self._matcher)
 
-    def select(self, entries: Entries) -> list[str]:
+    def select(self, entries: LogEntries) -> list[str]:
         if not self._since <= entries.time <= self._until:
             return []
         if self._only_failures and entries.verb not in ("ABORT", "FAILED"):

@@ -88,7 +88,7 @@ class LogSource:
             self.problems.append(f"{escape(path)} cannot be read ({cause(error)})")
 
 
-class Entries(NamedTuple):
+class LogEntries(NamedTuple):
     """Lines that differ only in their texts."""
 
     time: str
@@ -116,7 +116,7 @@ class LoggedRun:
     """How many runs of the policy started before it with the same stamp."""
     counts: dict[str, int] = field(default_factory=dict)
     has_footer: bool = False
-    waiting: list[Entries] = field(default_factory=list)
+    waiting: list[LogEntries] = field(default_factory=list)
     waiting_lines: int = 0
     has_parts: bool = False
     is_approval: bool = False
@@ -131,13 +131,13 @@ class Part(NamedTuple):
     """Some entries of a run. A long run has several parts, and so has one whose lines were recovered late."""
 
     run: LoggedRun
-    entries: list[Entries]
+    entries: list[LogEntries]
     is_first: bool
     is_last: bool
     """No more was to be expected of the run."""
 
 
-Select = Callable[[Entries], list[str]]
+Select = Callable[[LogEntries], list[str]]
 """Returns the texts that are wanted."""
 
 
@@ -150,14 +150,14 @@ def parts_of(blocks: Iterable[str], policies: Collection[str], select: Select) -
             if _TORN in rest:
                 texts = [text for text in texts if not text.endswith(_TORN)]
             if texts and (not policies or policy in policies):
-                sorter.add(policy, Entries(time, verb or "", detail, texts))
+                sorter.add(policy, LogEntries(time, verb or "", detail, texts))
         while sorter.ready:
             yield sorter.ready.popleft()
     sorter.end_all()
     yield from sorter.ready
 
 
-class _Recovery(NamedTuple):
+class _RecoveredLines(NamedTuple):
     run: LoggedRun
     time: str
     lines_left: int
@@ -170,10 +170,10 @@ class _Sorter:
         self._open: dict[str, LoggedRun] = {}
         self._latest: dict[str, LoggedRun] = {}
         self._cut_short: deque[LoggedRun] = deque(maxlen=_MOST_REMEMBERED)
-        self._recoveries: dict[str, _Recovery] = {}
+        self._recoveries: dict[str, _RecoveredLines] = {}
         self._waiting = 0
 
-    def add(self, policy: str, entries: Entries) -> None:
+    def add(self, policy: str, entries: LogEntries) -> None:
         time, verb, _, texts, _ = entries
         if (changes := self._open.get(LOG_NAME)) and (policy != LOG_NAME or time != changes.started):
             self._end(changes)
@@ -181,7 +181,7 @@ class _Sorter:
             self._add_plain(policy, texts[0])
         elif verb == "WARNING":
             for match in filter(None, map(_INTERRUPTED.match, texts)):
-                self._recoveries[policy] = _Recovery(self._interrupted(policy, match[1]), match[1], int(match[2]))
+                self._recoveries[policy] = _RecoveredLines(self._interrupted(policy, match[1]), match[1], int(match[2]))
         elif verb == APPROVED:  # no part of a run, though it can fall between a run's lines
             for text in texts:
                 self._keep(approval := LoggedRun(policy, time, is_approval=True), entries._replace(texts=[text]))
@@ -223,13 +223,13 @@ class _Sorter:
                 run.has_footer = True
                 self._end(run)
 
-    def _keep(self, run: LoggedRun, entries: Entries) -> None:
+    def _keep(self, run: LoggedRun, entries: LogEntries) -> None:
         if not (texts := self._select(entries)):
             return
         time, verb, detail, _, is_recovered = entries
         if not f"{detail}{''.join(texts)}".isprintable():  # not sweeper's own line, and unfit for a terminal
             detail, texts = detail and printable(detail), list(map(printable, texts))
-        run.waiting.append(Entries(time, verb, detail, texts, is_recovered))
+        run.waiting.append(LogEntries(time, verb, detail, texts, is_recovered))
         run.waiting_lines += len(texts)
         self._waiting += len(texts)
         if self._waiting >= _MOST_WAITING:
@@ -241,7 +241,7 @@ class _Sorter:
         earlier = [run for run in runs if run and run.policy == policy and (run.started or "") <= time]
         return earlier[-1] if earlier else LoggedRun(policy)
 
-    def _end_recovery(self, recovery: _Recovery) -> None:
+    def _end_recovery(self, recovery: _RecoveredLines) -> None:
         if recovery.run is not self._open.get(recovery.run.policy) and recovery.run.waiting:
             self._hand_over(recovery.run, is_last=True)
 

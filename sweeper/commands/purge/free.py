@@ -26,7 +26,7 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.free_space import shortfall
 from sweeper.records.result import Report, Status
 from sweeper.terminal.screen import Screen, Style
-from sweeper.usage.tree import Coverage, Subtree, Tree
+from sweeper.usage.tree import DiskTree, PolicyCover, Subtree
 from sweeper.views.plan_json import plan_as_dict
 from sweeper.views.plan_view import LONG, Trouble, show_plan
 
@@ -88,7 +88,9 @@ def make_room(viewing: Viewing, path: str | None, free: str, *, execute: bool, y
 
 def _uncovered(viewing: Viewing, directory: str) -> tuple[list[Subtree], list[Subtree]]:
     with viewing.working() as options:
-        tree = Tree(directory, options.stop, options.progress, Coverage(viewing.config, directory), only_uncovered=True)
+        tree = DiskTree(
+            directory, options.stop, options.progress, PolicyCover(viewing.config, directory), only_uncovered=True
+        )
     return tree.largest_apart(_MOST_UNCOVERED)
 
 

@@ -25,7 +25,7 @@ from sweeper.records.result import SCHEMA
 from sweeper.terminal.progress import Bar, may_draw
 from sweeper.terminal.screen import Screen, Style
 from sweeper.usage.state import Capacity, byte_capacity, mount_point_of, read_state, record_reading
-from sweeper.usage.tree import Coverage, Subtree, Tree
+from sweeper.usage.tree import DiskTree, PolicyCover, Subtree
 
 _EXAMPLES = """\b
 Examples:
@@ -64,12 +64,12 @@ def top(path: str | None, limit: int, uncovered: bool, no_record: bool, config_f
     config, warnings = _config(config_file)
     coverage, earlier, stop, bar = None, None, Stop(), Bar() if may_draw(1) else None
     if config:
-        coverage = Coverage(config, directory)
+        coverage = PolicyCover(config, directory)
         earlier = read_state(config.settings.state_dir).figures.baseline(directory, time.time())
     try:
         with stop.on_signals():
-            tree = Tree(directory, stop, bar.update if bar else lambda *_: None, coverage, uncovered, earlier)
-            report = Report(tree, limit)
+            tree = DiskTree(directory, stop, bar.update if bar else lambda *_: None, coverage, uncovered, earlier)
+            report = TopReport(tree, limit)
     finally:
         if bar:
             bar.clear()
@@ -106,8 +106,8 @@ def _config(named: str | None) -> tuple[Config | None, list[str]]:
         return None, [f"no policy is shown, as the config does not load: {printable(str(error).splitlines()[0])}"]
 
 
-class Report:
-    def __init__(self, tree: Tree, limit: int) -> None:
+class TopReport:
+    def __init__(self, tree: DiskTree, limit: int) -> None:
         """Each ranking has up to `limit` rows."""
         descriptor = open_directory(tree.top)
         try:
@@ -164,7 +164,7 @@ class Report:
         }
 
 
-def show_report(screen: Screen, report: Report, limit: int, only_uncovered: bool) -> None:
+def show_report(screen: Screen, report: TopReport, limit: int, only_uncovered: bool) -> None:
     kind = f" ({report.type})" if report.type else ""
     screen.line(f"Filesystem {escape(report.mount_point)}{kind}", Style.BOLD)
     _show_capacity(screen, "Bytes", report.bytes, human_size)
@@ -203,7 +203,7 @@ def _show_capacity(screen: Screen, label: str, capacity: Capacity, written: Call
     screen.field(label, len("Inodes"), text, Style.BAD if (percent or 0) >= _NEARLY_FULL else Style.PLAIN)
 
 
-def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
+def _show_deleted(screen: Screen, report: TopReport, limit: int) -> None:
     if not (files := report.deleted):
         return
     screen.heading(f"Deleted, but still open: {human_size(report.deleted_bytes)} in {plural(len(files), 'file')}")
@@ -215,12 +215,12 @@ def _show_deleted(screen: Screen, report: Report, limit: int) -> None:
     screen.prose("The space comes back when the process closes the file: reload or restart it.", "  ")
 
 
-def _name(path: str, is_directory: bool, report: Report) -> str:
+def _name(path: str, is_directory: bool, report: TopReport) -> str:
     """From the directory that the heading names, so that a row fits one line."""
     return escape(os.path.relpath(path, report.total.path)) + ("/" if is_directory else "")
 
 
-def _by_directory(report: Report) -> Iterator[tuple[Subtree, str]]:
+def _by_directory(report: TopReport) -> Iterator[tuple[Subtree, str]]:
     """Adds up the oldest entries that share a directory and a policy. The age is that of the oldest."""
     groups: dict[tuple[str, str], list[Subtree]] = {}
     for each in report.old_entries:
@@ -235,7 +235,7 @@ def _by_directory(report: Report) -> Iterator[tuple[Subtree, str]]:
             yield total, f"{_name(directory, True, report)} ({len(members)} entries)"
 
 
-def _show_subtrees(screen: Screen, named: Sequence[tuple[Subtree, str]], report: Report) -> None:
+def _show_subtrees(screen: Screen, named: Sequence[tuple[Subtree, str]], report: TopReport) -> None:
     if not named:
         screen.line("  Nothing")
         return
@@ -262,7 +262,7 @@ def _policies(subtree: Subtree) -> str:
     return text if subtree.policies else f"partly {text}" if names else "no policy"
 
 
-def _notes(report: Report) -> list[str]:
+def _notes(report: TopReport) -> list[str]:
     notes = []
     if report.since is not None:
         then = f"{utc_stamp(report.since)}, {human_span(report.now - report.since)} ago"

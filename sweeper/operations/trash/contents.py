@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sweeper._text import escape, human_size, plural, utc_stamp
 from sweeper.config.model import Config
@@ -63,7 +63,7 @@ class Loaded(NamedTuple):
 
 
 @dataclass
-class Trash:
+class FoundTrash:
     batches: list[TrashBatch] = field(default_factory=list)
     """Oldest first."""
     problems: list[str] = field(default_factory=list)
@@ -96,7 +96,7 @@ class Trash:
                 self.problems.append(problem)
 
 
-def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = True) -> Trash:
+def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = True) -> FoundTrash:
     """Returns the batches of all policies, present or gone.
 
     It looks where the policies keep their trash, in and above each resolved path in `near`, and with `remembered`,
@@ -112,7 +112,7 @@ def find_trash(config: Config, near: Iterable[str] = (), *, remembered: bool = T
             known.update(trash_path(root, None) for root in roots[name])
     places = {*(root for each in roots.values() for root in each), *near}
     guessed = {os.path.join(above, TRASH_NAME) for above in {above for each in places for above in with_parents(each)}}
-    found = Trash()
+    found = FoundTrash()
     for path in sorted(known.union(filter(_is_ours, guessed - known))):
         with found.reading(path), contextlib.suppress(NotADirectoryError), open_trash(path) as trash:
             for name in batch_names(trash):
@@ -166,7 +166,7 @@ def _why_orphaned(trash: str, header: Header, policy: PathsPolicy | None, has_ro
     return None
 
 
-def select_policies(trash: Trash, config: Config, names: Sequence[str], scopes: Sequence[str]) -> list[TrashBatch]:
+def select_policies(trash: FoundTrash, config: Config, names: Sequence[str], scopes: Sequence[str]) -> list[TrashBatch]:
     """Returns the batches of the named policies and scopes, or all. A policy that is gone can still be named."""
     if not names and not scopes:
         return trash.batches
@@ -204,29 +204,22 @@ class Totals:
     def __str__(self) -> str:
         return f"{plural(self.items, 'item')} ({human_size(self.bytes)})"
 
-    def runs(self) -> dict[str, "Totals"]:
-        runs: dict[str, Totals] = {}
+    def by(self, field: Literal["policy", "run"]) -> dict[str, "Totals"]:
+        groups: dict[str, Totals] = {}
         for loaded in self.found:
-            runs.setdefault(loaded.batch.header.run, Totals()).found.append(loaded)
-        return runs
+            groups.setdefault(getattr(loaded.batch.header, field), Totals()).found.append(loaded)
+        return groups
 
     def as_dict(self) -> dict[str, Any]:
         expires = None if self.expires is None else utc_stamp(self.expires)
         return {"items": self.items, "bytes": self.bytes, "expires": expires, "orphaned": self.orphaned}
 
 
-def by_policy(found: Iterable[Loaded]) -> dict[str, Totals]:
-    policies: dict[str, Totals] = {}
-    for loaded in found:
-        policies.setdefault(loaded.batch.header.policy, Totals()).found.append(loaded)
-    return policies
-
-
 def read_totals(config: Config, names: Sequence[str] | None) -> tuple[dict[str, Totals], list[str]]:
     """Returns the trash of the named policies, or of all, present or gone, and what could not be read."""
     trash = find_trash(config)
     chosen = [batch for batch in trash.batches if names is None or batch.header.policy in names]
-    return by_policy(trash.load(chosen)), trash.problems
+    return Totals(list(trash.load(chosen))).by("policy"), trash.problems
 
 
 def totals_of(config: Config, name: str) -> Totals:

@@ -11,7 +11,7 @@ from sweeper.errors import UsageError, cause
 from sweeper.linux.files import make_directory
 from sweeper.linux.trace import is_within, resolve_above, with_parents
 from sweeper.linux.tree import TRASH_NAME
-from sweeper.operations.trash.contents import Loaded, Trash, TrashBatch, find_trash, roots_of, select_policies
+from sweeper.operations.trash.contents import FoundTrash, Loaded, TrashBatch, find_trash, roots_of, select_policies
 from sweeper.records.state_file import StateFile
 
 LAST = "last"
@@ -31,7 +31,7 @@ class Request:
 
 
 @dataclass
-class Selection:
+class ChosenTrash:
     found: list[Loaded] = field(default_factory=list)
     """Oldest first."""
     problems: list[str] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Selection:
     """Selected or not."""
 
 
-def select(config: Config, request: Request) -> Selection:
+def select(config: Config, request: Request) -> ChosenTrash:
     """Returns the entries asked for, with their companions. Raises `UsageError`."""
     spellings = [_spellings(text) for text in request.paths]
     trash = find_trash(config, (path for each in spellings for path in each))
@@ -52,7 +52,7 @@ def select(config: Config, request: Request) -> Selection:
     if request.run is not None:
         batches = _of_run(trash, batches, request.run, config)
     if not spellings:
-        return Selection(list(trash.load(batches)), trash.problems, all_batches=trash.batches)
+        return ChosenTrash(list(trash.load(batches)), trash.problems, all_batches=trash.batches)
     found, matched = _matching(trash, batches, {path for each in spellings for path in each})
     missed = [each for each in spellings if matched.isdisjoint(each)]
     around = _matching(trash, batches, {above for each in missed for above in with_parents(each[0])}, exact=True)[0]
@@ -62,10 +62,10 @@ def select(config: Config, request: Request) -> Selection:
         for number in loaded.numbers
         for name in (loaded.original(number), loaded.location(number))
     }
-    return Selection(found, trash.problems, [_why_missed(each[0], holders, config) for each in missed], trash.batches)
+    return ChosenTrash(found, trash.problems, [_why_missed(each[0], holders, config) for each in missed], trash.batches)
 
 
-def with_separate_companions(config: Config, selection: Selection, *, in_place: bool) -> list[Loaded]:
+def with_separate_companions(config: Config, selection: ChosenTrash, *, in_place: bool) -> list[Loaded]:
     """Returns the entries found, and their companions that were trashed as items, by a policy that has other rules.
 
     Of several versions it takes the one nearest in time to its item. With `in_place`, one that exists is not needed.
@@ -75,7 +75,7 @@ def with_separate_companions(config: Config, selection: Selection, *, in_place: 
     chosen = {loaded.original(number) for loaded in selection.found for number in loaded.numbers}
     missing = {path for path in wanted.keys() - chosen if not (in_place and os.path.lexists(path))}
     versions: dict[str, list[Loaded]] = {}
-    for loaded in _matching(Trash(), selection.all_batches, missing, exact=True)[0]:
+    for loaded in _matching(FoundTrash(), selection.all_batches, missing, exact=True)[0]:
         for number in loaded.numbers:
             if number not in loaded.manifest.companions and (path := loaded.original(number)) in missing:
                 versions.setdefault(path, []).append(loaded._replace(numbers=[number]))
@@ -100,7 +100,7 @@ def _companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[
                         yield f"{directory}/{before}{name}{after}", loaded.batch.header.time
 
 
-def holding(config: Config, path: str) -> Selection:
+def holding(config: Config, path: str) -> ChosenTrash:
     """Returns the entries that a resolved path is, or lies in."""
     trash, wanted = find_trash(config, [path]), set(with_parents(path))
     found = [
@@ -108,7 +108,7 @@ def holding(config: Config, path: str) -> Selection:
         for loaded in _matching(trash, trash.batches, wanted, exact=True)[0]
         if (numbers := [number for number in loaded.numbers if location_of(path, loaded, number)])
     ]
-    return Selection(found, trash.problems)
+    return ChosenTrash(found, trash.problems)
 
 
 def touching(config: Config, paths: set[str]) -> list[Loaded]:
@@ -160,7 +160,7 @@ def _spellings(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _of_run(trash: Trash, batches: Sequence[TrashBatch], run: str, config: Config) -> list[TrashBatch]:
+def _of_run(trash: FoundTrash, batches: Sequence[TrashBatch], run: str, config: Config) -> list[TrashBatch]:
     hint = f"to see the runs, run: {config.command('trash')}"
     if run == LAST:
         if len(policies := sorted({batch.header.policy for batch in batches})) > 1:
@@ -176,7 +176,7 @@ def _of_run(trash: Trash, batches: Sequence[TrashBatch], run: str, config: Confi
 
 
 def _matching(
-    trash: Trash, batches: Sequence[TrashBatch], wanted: set[str], exact: bool = False
+    trash: FoundTrash, batches: Sequence[TrashBatch], wanted: set[str], exact: bool = False
 ) -> tuple[list[Loaded], set[str]]:
     """Returns the entries at the wanted paths, or beneath them unless `exact`, and the paths that led to one."""
     found, matched = [], set[str]()
