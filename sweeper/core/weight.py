@@ -39,7 +39,9 @@ class Freed:
         self.inodes = 0
         self._pending: dict[Hashable, tuple[int, int]] = {}
 
-    def add(self, weight: Weight) -> None:
+    def add(self, weight: Weight) -> int:
+        """Returns the bytes that this frees."""
+        before = self.bytes
         self.bytes += weight.bytes
         self.inodes += weight.inodes
         for inode, link_count, size in weight.links:
@@ -51,6 +53,7 @@ class Freed:
             else:
                 self.bytes += size
                 self.inodes += 1
+        return self.bytes - before
 
     def gains_nothing_from(self, weight: Weight) -> bool:
         """Whether all the space of something that was added stays in use, through names that were not."""

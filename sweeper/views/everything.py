@@ -18,7 +18,7 @@ from sweeper.linux.cursor import list_directory, open_directory
 from sweeper.linux.trace import with_parents
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.plan_json import guard_as_dict
-from sweeper.views.preview import Item, Preview
+from sweeper.views.preview import ItemRow, Preview
 from sweeper.views.wording import age_in_words, reason_in_words, size_cell
 
 Row = tuple[str, ...]
@@ -44,7 +44,7 @@ def _in_order(preview: Preview) -> Iterator[_Group]:
             yield root, series.group, array("q", root.inventory.items.ranked(made, newest_first=False))
 
 
-def _entries(preview: Preview, groups: Iterable[_Group]) -> Iterator[tuple[Item, int, str | None, str | None]]:
+def _entries(preview: Preview, groups: Iterable[_Group]) -> Iterator[tuple[ItemRow, int, str | None, str | None]]:
     """Yields each entry with whether it goes, its group, and a companion's item."""
     lookups = {id(root): root.objection_lookup() for root in preview.roots}
     for root, group, indexes in groups:

@@ -14,7 +14,7 @@ from sweeper.core.weight import Freed, combined
 from sweeper.records.lines import Repeats
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.everything import show_everything
-from sweeper.views.preview import Item, Preview
+from sweeper.views.preview import ItemRow, Preview
 from sweeper.views.wording import age_in_words, count_in_words, counted, reason_in_words, size_cell, with_companions
 
 LONG = 40
@@ -113,13 +113,13 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
         show_rest(count)
 
 
-def show_with_reasons(screen: Screen, preview: Preview, items: Iterable[Item]) -> None:
+def show_with_reasons(screen: Screen, preview: Preview, items: Iterable[ItemRow]) -> None:
     used = [reason for reason in CANDIDATES if any(reason in root.decision.reasons for root in preview.roots)]
     words = {reason: reason_in_words(reason, preview.policy) for reason in used}
     _show_items(screen, preview, "REASON", set(words.values()), items, lambda item: words[item.reason])
 
 
-def _objection(item: Item) -> str:
+def _objection(item: ItemRow) -> str:
     return escape(str(item.objection))
 
 
@@ -144,8 +144,8 @@ def _show_items(
     preview: Preview,
     title: str,
     whys: set[str],
-    items: Iterable[Item],
-    why: Callable[[Item], str],
+    items: Iterable[ItemRow],
+    why: Callable[[ItemRow], str],
 ) -> None:
     """Shows a table of items. If the rows are too wide, their common directory and then their reason go above it."""
     now, widths = preview.plan.now, [_AGE_WIDTH, _SIZE_WIDTH, min(max(map(len, [title, *whys])), _WIDEST_WHY)]
@@ -158,7 +158,7 @@ def _show_items(
         widths.pop()
     cut, has_why = len(base), len(widths) == 3
 
-    def row(item: Item) -> tuple[str, ...]:
+    def row(item: ItemRow) -> tuple[str, ...]:
         age, size = age_in_words(item.time, now), size_cell(item.size if item.frees is None else item.frees)
         return (age, size, why(item), escape(item.target[cut:])) if has_why else (age, size, escape(item.target[cut:]))
 
@@ -222,6 +222,5 @@ def _group(root: RootPlan, series: Series, with_root: bool) -> _GroupRow:
     going = [index for index in series.members if mask[index]]
     oldest = min((inventory.items.times[index] for index in series.members if not mask[index]), default=inf)
     label = series.group if series.group and not with_root else series.label
-    freed = Freed()
-    freed.add(combined(map(inventory.weigh, going)))
-    return _GroupRow(escape(label), len(going), freed.bytes, len(series.members) - len(going), oldest)
+    size = Freed().add(combined(map(inventory.weigh, going)))
+    return _GroupRow(escape(label), len(going), size, len(series.members) - len(going), oldest)

@@ -16,7 +16,7 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import ObjectionLookup, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import ASKED, Verb
-from sweeper.core.weight import Freed, Weight
+from sweeper.core.weight import Freed
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
@@ -33,7 +33,7 @@ OLD_BACKUP = "old backup"
 _REASONS = {reason.value: reason for reason in Reason}  # far quicker than calling the enum
 
 
-class Item(NamedTuple):
+class ItemRow(NamedTuple):
     target: str
     time: float
     size: int | None
@@ -182,20 +182,20 @@ class Preview:
                 if health is Health.UNREADABLE:
                     yield f"{escape(inventory.target(index))} cannot be read in full"
 
-    def leaving(self) -> Iterator[Item]:
+    def leaving(self) -> Iterator[ItemRow]:
         """Yields the items that would go, oldest first in each root."""
         freed = Freed()
         for root in self.roots:
             going = root.inventory.items.ranked(compress(count(), root.delete_mask), newest_first=False)
             yield from self.items(root, going, freed=freed)
 
-    def vetoed(self) -> Iterator[Item]:
+    def vetoed(self) -> Iterator[ItemRow]:
         """Yields the candidates that an item guard skips."""
         for root in self.roots:
             vetoes = dict(root.skipped())
             yield from self.items(root, vetoes, vetoes.get)
 
-    def kept_by_abort(self) -> Iterator[Item]:
+    def kept_by_abort(self) -> Iterator[ItemRow]:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
             kept = root.inventory.items.ranked(root.kept_by_abort(), newest_first=False)
@@ -207,7 +207,7 @@ class Preview:
         indexes: Iterable[int],
         objection_to: ObjectionLookup = lambda index: None,
         freed: Freed | None = None,
-    ) -> Iterator[Item]:
+    ) -> Iterator[ItemRow]:
         """`freed` is the running total of what goes, for items that do."""
         locate, times, reasons = root.inventory.locate, root.inventory.items.times, root.decision.reasons
         has_sizes, size, frees = self.has_sizes, None, None
@@ -217,9 +217,9 @@ class Preview:
                 weight = listing.weigh((position,))
                 size = weight.occupied if weight.links else weight.bytes
                 if freed is not None:
-                    frees = _gain(freed, weight) if weight.links else size
+                    frees = freed.add(weight) if weight.links else size
             target = listing.prefix + listing.name_at(position)
-            yield Item(target, times[index], size, _REASONS[reasons[index]], objection_to(index), frees)
+            yield ItemRow(target, times[index], size, _REASONS[reasons[index]], objection_to(index), frees)
 
     def extra_steps(self) -> Iterator[ExtraStep]:
         for batch in self.plan.extra_steps:
@@ -234,9 +234,3 @@ class Preview:
     def backups(self) -> BackupFiles | None:
         """Returns the backups of a policy that could be scanned. Raises `OSError` if they cannot be listed."""
         return self.description.backups(self.config, self.name) if self.roots else None
-
-
-def _gain(freed: Freed, weight: Weight) -> int:
-    before = freed.bytes
-    freed.add(weight)
-    return freed.bytes - before

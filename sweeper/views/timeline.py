@@ -2,11 +2,10 @@
 
 import math
 from array import array
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice, pairwise
+from itertools import islice
 
 from sweeper._text import escape, plural
 from sweeper.core.decision import Reason, Series
@@ -27,7 +26,7 @@ _MARKS = {"stays": "oO", "skipped": "sS", "goes": "xX"}
 _STYLES = {"stays": Style.GOOD, "skipped": Style.NOTICE, "goes": Style.BAD}
 
 Rows = dict[tuple[str, str], Sequence[float]]
-"""From a fate and a rule to the sorted times of their items."""
+"""From a fate and a rule to the times of their items."""
 
 
 def show_timelines(screen: Screen, preview: Preview) -> None:
@@ -54,7 +53,7 @@ def _rows(root: RootPlan, series: Series) -> Rows:
     for index in series.members:
         rows[fates(reasons[index], mask[index], objection_to(index))].append(times[index])
     ordered = sorted(rows, key=lambda row: (list(_MARKS).index(row[0]), -max(rows[row])))
-    return {row: array("d", sorted(rows[row])) for row in ordered}
+    return {row: rows[row] for row in ordered}
 
 
 def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stretched: bool) -> None:
@@ -64,7 +63,7 @@ def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stre
     count_width = max(len(str(len(times))) for _, times in all_rows)
     lead = label_width + count_width + len("  ") * 3
     width = max(min(screen.width or _USUAL_WIDTH, _WIDEST) - lead - 1, _NARROWEST_LINE)
-    oldest = min((time for _, times in all_rows for time in times[slice(*_dated(times))][:1]), default=now)
+    oldest = min((time for _, times in all_rows for time in _dated(times)), default=now)
     span = max(now - oldest, 1)
 
     def column(age: float) -> int:
@@ -77,8 +76,8 @@ def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stre
         screen.line()
         screen.line(f"  {escape(title)}", Style.BOLD)
         for (fate, rule), times in rows.items():
-            cells = _counts(times, lambda time: column(now - time), width)
-            marks = "".join(_MARKS[fate][count > 1] if count else " " for count in cells)
+            counts = Counter(column(now - time) for time in _dated(times))
+            marks = "".join(_MARKS[fate][counts[at] > 1] if counts[at] else " " for at in range(width))
             label = f"{fate} {rule}"
             screen.line(f"  {label:<{label_width}}  {len(times):>{count_width}}  {marks}".rstrip(), _STYLES[fate])
         line, ages = _axis(width, span, column)
@@ -86,16 +85,8 @@ def _draw(screen: Screen, drawn: Sequence[tuple[str, Rows]], now: float, is_stre
         screen.line("age  ".rjust(lead) + ages, Style.DIM)
 
 
-def _counts(times: Sequence[float], column: Callable[[float], int], width: int) -> list[int]:
-    """Returns how many of some sorted times fall in each column, without a look at each."""
-    first, end = _dated(times)
-    edges = [first, *(bisect_right(times, number, first, end, key=column) for number in range(width))]
-    return [later - earlier for earlier, later in pairwise(edges)]
-
-
-def _dated(times: Sequence[float]) -> tuple[int, int]:
-    """Returns where the real ones among some sorted times start and end."""
-    return bisect_right(times, -_UNDATED), bisect_left(times, _UNDATED)
+def _dated(times: Sequence[float]) -> Iterator[float]:
+    return (time for time in times if abs(time) < _UNDATED)
 
 
 def _axis(width: int, span: float, column: Callable[[float], int]) -> tuple[str, str]:

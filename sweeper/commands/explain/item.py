@@ -1,6 +1,7 @@
 """Works out how long the rules keep one item, and puts that, its set and its chain into sentences."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -272,7 +273,4 @@ def _bisect(holds: Callable[[int], bool], guess: int, most: int) -> int | None:
         if high >= most:
             return None
         low, high = high, min(high * 4, most)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high
+    return bisect_left(range(high), True, low + 1, key=holds)

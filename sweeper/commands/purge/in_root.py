@@ -180,9 +180,7 @@ class PurgeOfRoot(Purge):
         screen.heading(f"First, from the trash: {self._amount}")
         is_long = screen.is_terminal and len(lots) > LONG
         for lot in lots[:SAMPLE] if is_long else lots:
-            before, when = freed.bytes, f"{human_span(max(self.viewing.now - lot.time, 0))} ago"
-            freed.add(lot.weight)
-            size = human_size(freed.bytes - before)
+            when, size = f"{human_span(max(self.viewing.now - lot.time, 0))} ago", human_size(freed.add(lot.weight))
             for path in lot.origins:
                 rows.append((when, size, lot.policy, escape(path)))
                 size = ""  # one for all that goes together
