@@ -5,7 +5,7 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from sweeper.databases.sql import decoded, encoded, strict
@@ -85,14 +85,18 @@ class Database:
 
     def begin_reading(self, connection: sqlite3.Connection) -> None:
         connection.execute("BEGIN")
-        self.patiently(lambda: connection.execute("SELECT count(*) FROM sqlite_master").fetchall())
+        self.patiently(connection, "SELECT count(*) FROM sqlite_master")
 
-    def patiently(self, action: Callable[[], object]) -> None:
-        """Repeats an action for as long as another program's lock is worth waiting for."""
+    def attach_unchanging(self, connection: sqlite3.Connection, path: str, name: str) -> None:
+        """Attaches a database that nothing writes, such as a backup, without locks or sidecars."""
+        self.patiently(connection, f"ATTACH ? AS {name}", _uri(path, "mode=ro&immutable=1"))
+
+    def patiently(self, connection: sqlite3.Connection, statement: str, *parameters: str) -> None:
+        """Repeats a statement for as long as another program's lock is worth waiting for."""
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
             try:
-                action()
+                connection.execute(statement, parameters).fetchall()
                 return
             except sqlite3.OperationalError as error:
                 if not error_name(error).startswith("SQLITE_BUSY") or time.monotonic() > deadline:
@@ -130,11 +134,6 @@ def open_file(path: str, parameters: str) -> sqlite3.Connection:
     connection = sqlite3.connect(_uri(path, parameters), uri=True, timeout=_POLL_SECONDS, isolation_level=None)
     connection.text_factory = decoded
     return connection
-
-
-def attach_unchanging(connection: sqlite3.Connection, path: str, name: str) -> None:
-    """Attaches a database that nothing writes, such as a backup, without locks or sidecars."""
-    connection.execute(f"ATTACH ? AS {name}", [_uri(path, "mode=ro&immutable=1")])
 
 
 def _uri(path: str, parameters: str) -> str:

@@ -3,13 +3,13 @@
 import contextlib
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome
 from sweeper.core.objection import GuardId, Objection
-from sweeper.databases.sqlite import Database, attach_unchanging, data_version, error_name, may_have_committed
+from sweeper.databases.sqlite import Database, data_version, error_name, may_have_committed
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
@@ -116,7 +116,7 @@ class SqliteDeleter(Deleter):
             self._connection = undo.enter_context(contextlib.closing(database.connect(write=True)))
             # EXTRA, so that a power cut cannot bring back a row that the log calls deleted.
             for pragma in ("synchronous = EXTRA", "temp_store = MEMORY"):
-                database.patiently(partial(self._connection.execute, f"PRAGMA {pragma}"))
+                database.patiently(self._connection, f"PRAGMA {pragma}")
             database.begin_reading(self._connection)
             self._set = RowSet(self._connection, table, policy)
             self._watch = DeletionWatch(self._connection, table)
@@ -151,7 +151,7 @@ class SqliteDeleter(Deleter):
     def _compare_with_backup(self) -> None:
         path = self._backups.path(str(self._backups.made))
         with self._database.access():
-            self._database.patiently(partial(attach_unchanging, self._connection, path, BACKUP))
+            self._database.attach_unchanging(self._connection, path, BACKUP)
         self.obey(partial(backup_guards, table=self._table))
         self._compares_with_backup = True
 
@@ -173,10 +173,13 @@ class SqliteDeleter(Deleter):
         database, connection = self._database, self._connection
         try:
             with database.access():
-                database.patiently(partial(connection.execute, "BEGIN IMMEDIATE"))
+                database.patiently(connection, "BEGIN IMMEDIATE")
                 began, self._set.subquery_seconds = time.monotonic(), 0.0
-                with self._interruptible():
+                database.heed_stop(connection)
+                try:
                     deletion = self._delete_rows(rows, as_set)
+                finally:  # no stop request may end a COMMIT, which could be called interrupted when it succeeded
+                    connection.set_progress_handler(None, 0)
             worked = time.monotonic()
             if deletion.gone:
                 self._commit()
@@ -193,22 +196,13 @@ class SqliteDeleter(Deleter):
         self._backups.before_commit()
         try:
             with self._database.access():
-                self._database.patiently(partial(self._connection.execute, "COMMIT"))
+                self._database.patiently(self._connection, "COMMIT")
         except Exception as error:
             if is_first and not may_have_committed(error):
                 self._backups.undo_first_commit()
             if isinstance(error.__cause__, sqlite3.IntegrityError):  # a deferred constraint, which names no row
                 raise RefusedError(_refusal(error.__cause__)) from None
             raise
-
-    @contextlib.contextmanager
-    def _interruptible(self) -> Iterator[None]:
-        """Lets a stop request end statements. Not for a COMMIT, which may be called interrupted when it succeeded."""
-        self._database.heed_stop(self._connection)
-        try:
-            yield
-        finally:
-            self._connection.set_progress_handler(None, 0)
 
     def _delete_rows(self, rows: PlannedRows, as_set: bool) -> Deletion:
         if schema_version(self._connection) != self._table.schema_version:

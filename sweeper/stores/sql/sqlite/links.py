@@ -132,7 +132,7 @@ class SqliteLinks:
 @contextmanager
 def open_links(database: Database, table: TableInfo) -> Iterator[SqliteLinks]:
     with database.access(), closing(database.connect()) as connection:
-        database.patiently(lambda: connection.execute("PRAGMA temp_store = MEMORY"))
+        database.patiently(connection, "PRAGMA temp_store = MEMORY")
         yield SqliteLinks(database, connection, table)
 
 

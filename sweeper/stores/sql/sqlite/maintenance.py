@@ -5,7 +5,6 @@ import os
 import sqlite3
 import stat
 import time
-from functools import partial
 
 from sweeper._text import escape, human_size, some_of
 from sweeper.config.policy import RowsPolicy
@@ -133,9 +132,9 @@ def vacuum(database: Database, outcome: Outcome) -> None:
             return
         # The copy must go where the space was measured; /tmp may be small, or closed by a sandbox.
         literal = "'" + directory.replace("'", "''") + "'"
-        database.patiently(partial(connection.execute, f"PRAGMA temp_store_directory = {literal}"))
+        database.patiently(connection, f"PRAGMA temp_store_directory = {literal}")
         try:
-            database.patiently(partial(connection.execute, "VACUUM"))
+            database.patiently(connection, "VACUUM")
         finally:
             connection.execute("PRAGMA temp_store_directory = ''")  # the setting is the whole process's
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
