@@ -36,15 +36,15 @@ class Draft(NamedTuple):
 
 def draft(job: Job, roots: list[str], notes: Notes, spared: Iterable[str], **selection: Value) -> Draft:
     """Returns a valid policy. Keys that are None or empty are left out. `spared` has globs for names that must stay."""
-    notes, match, spared = job.notes + notes, _texts(selection["match"]), list(spared)
+    notes, match, spared = job.notes + notes, texts_of(selection["match"]), list(spared)
     if spared:
         notes.differences.append("Names outside ASCII stay where the pattern's meaning depends on the locale.")
     if job.garbled:
         _check_garbling(job, roots, match, notes)
     written, needs_floor = read_surroundings(job, roots, "keep_last" in selection, notes)
-    owners = _texts(selection.get("owner")), _texts(selection.get("exclude_owner"))
+    owners = texts_of(selection.get("owner")), texts_of(selection.get("exclude_owner"))
     owner, closed = _user_limits(job.user, roots, *owners, notes)
-    from_root = exact_where_needed([*_texts(selection.get("exclude")), *written, *closed], roots)
+    from_root = exact_where_needed([*texts_of(selection.get("exclude")), *written, *closed], roots)
     if any("/" in glob for glob in match):  # without a slash, an exclude would apply at any depth
         from_root = [glob if "/" in glob else f"./{glob}" for glob in from_root]
     values: dict[str, Value] = {"root": roots, **condition_keys(job, roots, notes), **selection, "owner": owner}
@@ -108,7 +108,7 @@ def _tidy(value: Value) -> str | int | list[str] | None:
     return unique[0] if len(unique) == 1 else unique or None
 
 
-def _texts(value: Value) -> list[str]:
+def texts_of(value: Value) -> list[str]:
     return [] if value is None else [str(value)] if isinstance(value, str | int) else list(value)
 
 

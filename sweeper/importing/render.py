@@ -8,7 +8,7 @@ from itertools import count
 
 from sweeper._text import escape
 from sweeper.errors import UsageError
-from sweeper.importing.policy_keys import Draft
+from sweeper.importing.policy_keys import Draft, texts_of
 from sweeper.importing.translate import Refused
 
 _WIDTH = 100
@@ -25,8 +25,7 @@ def named(imported: Iterable[Draft], wanted: str | None, taken: Iterable[str]) -
     found: dict[str, Draft] = {}
     used = set(taken)
     for each in imported:
-        root = each.keys["root"]
-        name = unused_name(root[0] if isinstance(root, list) else str(root), wanted, used)
+        name = unused_name(texts_of(each.keys["root"])[0], wanted, used)
         used.add(name)
         found[name] = each
     return found

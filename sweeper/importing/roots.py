@@ -140,13 +140,11 @@ def _walk(root: str, test: EntryTest, deepest: int | None, result: Survey) -> It
                 for entry in islice(entries, _MOST_ENTRIES):
                     seen += 1
                     path = os.path.join(directory, entry.name)
-                    try:
+                    with suppress(FileNotFoundError):
                         if test(entry):
                             yield path
                         elif depth != deepest and _is_directory_on(device, entry):
                             pending.append((path, depth + 1))
-                    except FileNotFoundError:
-                        continue
         except FileNotFoundError:
             continue
         except OSError:

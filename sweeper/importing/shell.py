@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from sweeper.errors import UsageError
 from sweeper.importing.notes import refuse, refuse_variables
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.A | re.S)
@@ -49,16 +48,8 @@ class Command(NamedTuple):
 
 def split_roughly(line: str) -> list[Command]:
     """Splits any line. A parenthesis ends a command, and whatever else `split` refuses is left out."""
-    pieces, position = [], 0
-    while position < len(line):
-        token = _TOKEN.match(line, position)
-        pieces.append(f" {token[0]}" if token else " ;" if line[position] in "()\n" else " ")
-        position = token.end() if token else position + 1
-    try:
-        first, *rest = split("".join(pieces))
-    except UsageError:
-        return [Command(";", [], [])]
-    return [each for each in (first, *rest) if each.words or each.redirections] or [first]
+    commands = split(line, is_strict=False)
+    return [each for each in commands if each.words or each.redirections] or commands[:1]
 
 
 def pipelines(commands: list[Command]) -> list[list[Command]]:
@@ -81,19 +72,24 @@ def has_unquoted_expansion(typed: str) -> bool:
     return any(piece[0] in "$`" and len(piece) > 1 for piece in _BARE.findall(typed))
 
 
-def split(line: str) -> list[Command]:
+def split(line: str, is_strict: bool = True) -> list[Command]:
     commands, position = [Command(";", [], [])], 0
     while position < len(line):
         token = _TOKEN.match(line, position)
-        if token is None and line[position] in "()":
-            refuse(f"the bare {line[position]}", "a subshell is not followed, and find's own are written \\( and \\)")
         if token is None:
-            refuse("the line", "a quote or a redirection is not complete")
-        if token["operator"]:
+            if is_strict and line[position] in "()":
+                refuse(
+                    f"the bare {line[position]}", "a subshell is not followed, and find's own are written \\( and \\)"
+                )
+            if is_strict:
+                refuse("the line", "a quote or a redirection is not complete")
+            if line[position] in "()":
+                commands.append(Command(";", [], []))
+        elif token["operator"]:
             commands.append(Command(token[0], [], []))
         elif token.lastgroup:
             (commands[-1].words if token["word"] else commands[-1].redirections).append(token[0])
-        position = token.end()
+        position = token.end() if token else position + 1
     if len(commands) > 1 and not commands[-1].words and commands[-1].after in ";&":
         commands.pop()
     return commands

@@ -11,7 +11,7 @@ from sweeper.importing import cleaners, crontab, find, listing, shell, tmpfiles
 from sweeper.importing.expression import ONLY_LISTS
 from sweeper.importing.job import Job, read_jobs
 from sweeper.importing.notes import refuse
-from sweeper.importing.policy_keys import Draft
+from sweeper.importing.policy_keys import Draft, texts_of
 from sweeper.importing.roots import spellings
 from sweeper.importing.script import Script, logical_lines
 from sweeper.importing.shell import DELETES
@@ -135,18 +135,14 @@ def _add(line: str, read: Callable[[], Iterable[Draft]], result: Translation) ->
     """Adds all of a line's policies, or its refusal. Returns whether there was either."""
     try:
         drafts = list(read())
-        if drafts and re.search("[\0\ud800-\udfff]", line + "".join(_texts(drafts))):
+        written = (text for each in drafts for value in each.keys.values() for text in texts_of(value))
+        if drafts and re.search("[\0\ud800-\udfff]", line + "".join(written)):
             refuse("the line", "a config is UTF-8 text; write ? for each stray byte in a pattern")
     except UsageError as error:
         result.refused.append(Refused(line, str(error)))
         return True
     result.imported.extend(each._replace(line=line) for each in drafts)
     return bool(drafts)
-
-
-def _texts(drafts: list[Draft]) -> Iterator[str]:
-    for value in (value for each in drafts for value in each.keys.values()):
-        yield from value if isinstance(value, list) else [str(value)]
 
 
 def _refuse_other_formats(text: str) -> None:
