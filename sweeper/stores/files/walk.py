@@ -37,7 +37,7 @@ from sweeper.stores.files.small_directories import SubdirectoryScanner
 from sweeper.stores.files.unread import can_be_noted, unread_listings
 from sweeper.stores.files.visit import Findings, Visit, shares_of, subdirectory_visits
 from sweeper.stores.selection.findings import SAMPLE
-from sweeper.stores.selection.names import Selection, formatted_part, near_misses, orphans_among, select
+from sweeper.stores.selection.names import Selection, formatted_part, select
 
 _FILES_PER_LISTING = 2048
 _TREES_PER_LISTING = 512
@@ -227,13 +227,11 @@ class _Scanner:
                     yield _as_left_companion(left, note, policy) if "item" in note else left
         is_empty = partial(self._empty_trees.is_empty, cursor.descriptor)
         chosen = select(policy, visit.parts, visit.match, visit.exclude, directories, others, is_empty)
-        findings.near_misses += near_misses(policy, visit.parts, visit.match, visit.exclude, directories, others)
+        findings.near_misses += chosen.near_misses
         findings.strays += [
             f"{place.path}/{name}" for name in chosen.remnants if name not in markers and name != TRASH_NAME
         ]
-        if policy.companions:
-            alone = orphans_among({*directories, *others}, policy, visit.parts, visit.match, visit.exclude)
-            findings.orphans += [f"{place.path}/{name}" for name in alone]
+        findings.orphans += [f"{place.path}/{name}" for name in chosen.orphans]
         if chosen.rejected:
             self._count_rejected(cursor, visit, chosen.rejected, findings)
         if len(chosen.files) > _FILES_PER_LISTING:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sweeper.linux.trace import is_within
+from sweeper.linux.trace import is_within, with_parents
 from sweeper.stores.git.git import Git, GitError, memoized
 
 BRANCHES = "refs/heads/"
@@ -29,9 +29,7 @@ class DeletionSet:
 
     def includes(self, path: str) -> bool:
         """Whether `path` is one of the directories, or lies in one."""
-        while path not in self.directories and path != (above := os.path.dirname(path)):
-            path = above
-        return path in self.directories
+        return not self.directories.isdisjoint(with_parents(path))
 
 
 @memoized

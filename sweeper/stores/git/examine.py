@@ -23,6 +23,7 @@ from sweeper.stores.git.cleanup import Registration, inode_and_birth
 from sweeper.stores.git.commits import DeletionSet, Head
 from sweeper.stores.git.git import Git, GitError, Memo
 from sweeper.stores.git.locate import Location, Repository, find_sites, linked_worktrees, resolve, verify
+from sweeper.stores.selection.names import reaches
 
 _SUBMODULE = "160000"
 _FILTERS = r"filter\..*\.(clean|process|required)"
@@ -204,11 +205,13 @@ def _examine_files(git: Git, item: str, disposable: Sequence[Pattern], work: Wor
     if os.path.lexists(f"{git.directory}/info/sparse-checkout") and (staged := _first_staged(git)):
         work.modified = staged
         return []
+    # As in .gitignore, a pattern with no slash matches at any depth.
+    matcher = Matcher.for_trees((GLOBSTAR, *each) if len(each) == 1 else each for each in disposable)
     # Listing each ignored directory once is enough, unless only some of what is in it is disposable.
-    ignored = _read_status(git, "matching", _Disposable(disposable), work)
+    ignored = _read_status(git, "matching", matcher, work)
     if disposable and work.ignored and work.ignored.endswith("/"):
         work.ignored = None
-        _read_status(git, "traditional", _Disposable(disposable), work)
+        _read_status(git, "traditional", matcher, work)
     if hidden := next(_hidden_from_status(git), None):
         raise GitError(hidden)
     return ignored
@@ -220,7 +223,7 @@ def _first_staged(git: Git) -> str:
     return unexpanded.read("diff", "--cached", "--name-only", "--no-renames", "-z").partition("\0")[0]
 
 
-def _read_status(git: Git, ignored: str, disposable: "_Disposable", work: Work) -> list[str]:
+def _read_status(git: Git, ignored: str, disposable: Matcher, work: Work) -> list[str]:
     """Records what `git status` reports in `work`, and returns the ignored paths."""
     paths = []
     # A submodule's files are examined as a repository of their own, with the same care.
@@ -233,7 +236,7 @@ def _read_status(git: Git, ignored: str, disposable: "_Disposable", work: Work) 
             work.modified = work.modified or path
         else:
             paths.append(f"{git.checkout}/{path.rstrip('/')}")
-            if not work.ignored and not disposable.covers(path):
+            if not work.ignored and not reaches(disposable, path.rstrip("/")):
                 work.ignored = path
     return paths
 
@@ -247,21 +250,6 @@ def _hidden_from_status(git: Git) -> Iterator[str]:
             yield f"{name} is marked assume-unchanged or skip-worktree"
         elif mode == _SUBMODULE and os.path.isdir(path) and (inside := os.listdir(path)) and ".git" not in inside:
             yield f"the submodule {name} holds files, but is not checked out"
-
-
-class _Disposable:
-    """Matches paths against `disposable`. As in .gitignore, a pattern with no slash matches at any depth."""
-
-    def __init__(self, patterns: Sequence[Pattern]) -> None:
-        self._top = Matcher.for_trees((GLOBSTAR, *each) if len(each) == 1 else each for each in patterns)
-
-    def covers(self, path: str) -> bool:
-        matcher = self._top
-        for name in path.rstrip("/").split("/"):
-            if matcher.test(name):
-                return True
-            matcher = matcher.enter(name)
-        return False
 
 
 def _operation_in_progress(git: Git, entries: Container[str], reference_format: str | None) -> str | None:

@@ -26,7 +26,16 @@ class S3Actor:
         self._recheck, self._pool = Recheck(policy, self._bucket), ThreadPoolExecutor(_BATCHES_AT_ONCE)
 
     def journal_entry(self, batch: Batch) -> JournalData:
-        return _journal_entry(batch, self._policy.prefix)
+        """Lists only the directories and the companions: a plain object is either there or gone."""
+        listing = batch.listing
+        assert isinstance(listing, ObjectListing)
+        numbers = {position: number for number, position in enumerate(batch.positions)}
+        details = [
+            [number, position in listing.directories, *listing.fingerprint(position)[:2], numbers.get(owner)]
+            for position, number in numbers.items()
+            if (owner := listing.owners.get(position, -1)) >= 0 or position in listing.directories
+        ]
+        return {"prefix": self._policy.prefix, "details": details}
 
     def recheck(self, batch: Batch) -> Objection | None:
         return next((item.objection for item, *_ in self._recheck.families(batch) if item.objection), None)
@@ -61,19 +70,6 @@ class S3Actor:
             return Removal(self._policy, self._bucket, self._deleter, self._stop, batch).run(families), None
         except SweeperError as error:
             return None, SweeperError(f"{error}; the next run logs what the last requests deleted")
-
-
-def _journal_entry(batch: Batch, prefix: str) -> JournalData:
-    """Lists only the directories and the companions: a plain object is either there or gone."""
-    listing = batch.listing
-    assert isinstance(listing, ObjectListing)
-    numbers = {position: number for number, position in enumerate(batch.positions)}
-    details = [
-        [number, position in listing.directories, *listing.fingerprint(position)[:2], numbers.get(owner)]
-        for position, number in numbers.items()
-        if (owner := listing.owners.get(position, -1)) >= 0 or position in listing.directories
-    ]
-    return {"prefix": prefix, "details": details}
 
 
 def recover(bucket: Bucket, names: list[str], entry: JournalData) -> Outcome:

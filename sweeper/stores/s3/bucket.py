@@ -83,8 +83,7 @@ class Bucket:
 
     def has_other_than(self, known: Snapshot, prefix: str) -> bool:
         """Whether a prefix has gained an object. It ignores a signal, so that a small directory is finished."""
-        listed = (each for page in self._pages(Prefix=prefix) for each in _objects(page, prefix))
-        return any(not each.key.endswith("/") and not known.exactly(each.key) for each in listed)
+        return any(not each.key.endswith("/") and not known.exactly(each.key) for each in self._listed(prefix))
 
     def names(self, directory: str, lead: str) -> list[str]:
         """Returns the objects and directories in a directory whose names start with `lead`."""
@@ -125,8 +124,7 @@ class Bucket:
 
     def _find_in_parents(self, wanted: set[str]) -> dict[str, Object]:
         def find(parent: str) -> list[Object]:
-            pages = self._pages(Prefix=parent, Delimiter="/")
-            return [each for page in pages for each in _objects(page, parent) if each.key in wanted]
+            return [each for each in self._listed(parent, Delimiter="/") if each.key in wanted]
 
         parents = {key[: key.rfind("/") + 1] for key in wanted}
         return {each.key: each for found in in_parallel(find, parents) for each in found}
@@ -147,8 +145,10 @@ class Bucket:
         return found | {each.key: each for each in in_parallel(self._find_one, rest) if each}
 
     def _find_one(self, key: str) -> Object | None:
-        listed = (each for page in self._pages(Prefix=key, Delimiter="/") for each in _objects(page, key))
-        return next((each for each in listed if each.key == key), None)
+        return next((each for each in self._listed(key, Delimiter="/") if each.key == key), None)
+
+    def _listed(self, prefix: str, **request: object) -> Iterator[Object]:
+        return (each for page in self._pages(Prefix=prefix, **request) for each in _objects(page, prefix))
 
     def _pages(self, **request: object) -> Iterator[dict[str, Any]]:
         """A listing that cannot be followed to its end raises: a part of one would look like fewer backups."""

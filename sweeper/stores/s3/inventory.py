@@ -23,14 +23,7 @@ from sweeper.stores.s3.guards import Markers, Neighbour, inside_directory, overl
 from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, Summary, leftovers_in
 from sweeper.stores.selection.classify import Classified, is_valid
 from sweeper.stores.selection.findings import SAMPLE, NameFindings, RejectedNames
-from sweeper.stores.selection.names import (
-    Selection,
-    formatted_part,
-    left_out_unasked,
-    near_misses,
-    orphans_among,
-    select,
-)
+from sweeper.stores.selection.names import Selection, formatted_part, left_out_unasked, select
 
 _NAMES_AT_ONCE = 4096
 _ITEMS_PER_LISTING = 1000
@@ -74,7 +67,7 @@ class Walk:
         pending = [Prefix("", Matcher.for_match(self._policy.patterns), Matcher.for_exclude(policy.exclude))]
         while pending:
             place = self._with_markers(pending.pop())
-            children = map(Entry._make, snapshot.children(policy.prefix + place.path))
+            children = snapshot.children(policy.prefix + place.path)
             to_search: list[Prefix] = []
             # Only companions need all the names of a directory at once.
             while entries := list(islice(children, None if policy.companions else _NAMES_AT_ONCE)):
@@ -85,7 +78,7 @@ class Walk:
     def _with_markers(self, place: Prefix) -> Prefix:
         directory, children = self._policy.prefix + place.path, self._snapshot.children
         markers = Markers.read(
-            self._policy.keep_marker, lambda lead: (each[0] for each in children(directory, lead)), any_case=True
+            self._policy.keep_marker, lambda lead: (each.name for each in children(directory, lead)), any_case=True
         )
         self.markers += [place.path + markers.for_all] if markers.for_all else []
         return place._replace(markers=markers)
@@ -96,10 +89,7 @@ class Walk:
         files, directories = self._by_name(place, entries)
         parts, directory = place.parts, self._policy.prefix + place.path
         chosen = select(self._policy, parts, place.match, place.exclude, [*directories], [*files])
-        self._note_strays(place, chosen, files, directories)
-        self.findings.near_misses += near_misses(
-            self._policy, parts, place.match, place.exclude, [*directories], [*files]
-        )
+        self._note_strays(place, chosen, directories | files)
         items = [files[name] for name in chosen.files]
         # An object can have a directory's name. The log could not tell them apart, so the directory is left alone.
         is_alone = self._policy.type == "dir"
@@ -133,23 +123,19 @@ class Walk:
                 self.odd_keys.add(len(entry.span), [sample])
         return found
 
-    def _note_strays(
-        self, place: Prefix, chosen: Selection, files: dict[str, Entry], directories: dict[str, Entry]
-    ) -> None:
-        present = {*files, *directories} if self._policy.companions else set()
-        for name in orphans_among(present, self._policy, place.parts, place.match, place.exclude):
+    def _note_strays(self, place: Prefix, chosen: Selection, entries: dict[str, Entry]) -> None:
+        self.findings.near_misses += chosen.near_misses
+        for name in chosen.orphans:
             if place.path + name in self._leftovers:
-                self.left_companions.append((place, files.get(name) or directories[name]))
+                self.left_companions.append((place, entries[name]))
             else:
                 self.findings.orphans.append(f"{self._policy.root}/{place.path}{name}")
-        if names := [name for name in chosen.rejected if self._has_size(files.get(name) or directories[name])]:
-            times = {
-                name: self._snapshot.summary((files.get(name) or directories[name]).span).newest
+        if names := [name for name in chosen.rejected if self._has_size(entries[name])]:
+            sample = [
+                (formatted_part(self._policy, place.parts, name), self._snapshot.summary(entries[name].span).newest)
                 for name in sorted(names)[-SAMPLE:]
-            }
-            self.findings.rejected.add(
-                len(names), [(formatted_part(self._policy, place.parts, n), time) for n, time in times.items()]
-            )
+            ]
+            self.findings.rejected.add(len(names), sample)
 
     def _has_size(self, entry: Entry) -> bool:
         return not self._filter or self._filter.takes_size(self._snapshot.summary(entry.span).size)
@@ -257,10 +243,8 @@ class InventoryBuilder:
         for place, entry in self._walk.left_companions:
             listing, path = self._new_listing(), place.path + entry.name
             self._add(listing, place, entry)
-            listing.packed_names, listing.groups = (
-                path,
-                [""] if self._policy.grouped and not self._policy.groups_by_shape else None,
-            )
+            listing.packed_names = path
+            listing.groups = [""] if self._policy.grouped and not self._policy.groups_by_shape else None
             listing.times.append(self._leftovers[path].newest)
             listing.roles[0] = Role.COMPANION
             _mark_unfinished(listing, 0, self._leftovers[path])

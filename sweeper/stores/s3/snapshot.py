@@ -123,8 +123,8 @@ class Snapshot:
         """Returns the object with a key, or else the objects beneath it, and whether it is a directory."""
         return (found, False) if (found := self.exactly(key)) else (self.starting_with(key + "/"), True)
 
-    def children(self, directory: str, lead: str = "") -> Iterator[tuple[str, range, bool]]:
-        """Yields each name in a directory that starts with `lead`, its objects, and whether it is a directory.
+    def children(self, directory: str, lead: str = "") -> Iterator[Entry]:
+        """Yields each entry of a directory whose name starts with `lead`.
 
         `directory` is empty or ends in a slash. Its own placeholder is left out.
         """
@@ -134,7 +134,7 @@ class Snapshot:
             name, slash, _ = self.key(position)[len(directory) :].partition("/")
             end = self.starting_with(f"{directory}{name}/").stop if slash else position + 1
             if slash or name not in ("", previous):  # a key that is written during a listing may come twice
-                yield name, range(position, end), bool(slash)
+                yield Entry(name, range(position, end), bool(slash))
             position, previous = end, "" if slash else name
 
     def summary(self, span: range) -> Summary:

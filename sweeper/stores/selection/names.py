@@ -37,6 +37,10 @@ class Selection:
     companions: dict[str, list[str]] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     """Names that would be items but for `name_format`."""
+    near_misses: Sequence[str] = ()
+    """The paths, from the root, that are left out only because `exclude` nearly matches them."""
+    orphans: Sequence[str] = ()
+    """The companions whose item is not there."""
     readings: Readings | None = None
     """What `name_format` has read of the items."""
 
@@ -125,6 +129,14 @@ def select(
     if rejected:
         on_the_way = {name for name in chosen.to_search if match.enter(name)}
         chosen.rejected = [name for name in rejected if name not in on_the_way and name != policy.keep_marker.text]
+    if exclude:
+        near = [nearly_excluded(policy.exclude, parts, [*filter(exclude.test, each)]) for each in (directories, others)]
+        if any(near):
+            missed = select(policy, parts, match, Matcher.for_exclude(()), near[0], near[1])
+            names = (*missed.files, *missed.directories, *filter(match.enter, missed.to_search))
+            chosen.near_misses = ["/".join((*parts, name)) for name in names]
+    if present:
+        chosen.orphans = list(_orphans_among(present, policy, parts, match, exclude))
     return chosen
 
 
@@ -185,25 +197,6 @@ def _key_against(
     return None if has_type and (policy.type != "empty_dir" or is_empty(above, name)) else "type"
 
 
-def near_misses(
-    policy: TreePolicy,
-    parts: tuple[str, ...],
-    match: Matcher,
-    exclude: Matcher,
-    directories: list[str],
-    others: list[str],
-) -> list[str]:
-    """Returns the paths, from the root, that `select` leaves out only because `exclude` nearly matches them."""
-    if not exclude:
-        return []
-    near = [nearly_excluded(policy.exclude, parts, [*filter(exclude.test, each)]) for each in (directories, others)]
-    if not any(near):
-        return []
-    chosen = select(policy, parts, match, Matcher.for_exclude(()), near[0], near[1])
-    names = (*chosen.files, *chosen.directories, *filter(match.enter, chosen.to_search))
-    return ["/".join((*parts, name)) for name in names]
-
-
 def is_companion(name: str, policy: TreePolicy) -> bool:
     """Whether a name has the form of a companion's, with or without its item."""
     return bool(policy.companions and _companion_test(policy.companions)(name))
@@ -245,7 +238,7 @@ def _take_reserved(names: list[str]) -> list[str]:
     return own
 
 
-def orphans_among(
+def _orphans_among(
     names: set[str], policy: TreePolicy, parts: tuple[str, ...], match: Matcher, exclude: Matcher
 ) -> Iterator[str]:
     """Yields those names in a directory whose item, if it were there, would be selected by its name."""
