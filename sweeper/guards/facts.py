@@ -1,14 +1,19 @@
 """What guards are told about an item and about the world around it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.linux.processes import Holder
-from sweeper.linux.syscalls import Identity
+from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.trace import Trace
 from sweeper.linux.tree import Entry, Tree
+
+TIERS = ("external", "evidence_keep", "runtime_state", "disposable_generated", "scratch")
+"""Most protected first, which decides when two areas name the same path."""
+PROTECTED = TIERS[:3]
 
 
 class Root(NamedTuple):
@@ -16,6 +21,10 @@ class Root(NamedTuple):
     """Resolved."""
     lineage: tuple[Identity, ...]
     """From / down to the root itself."""
+
+    @classmethod
+    def of(cls, traced: Trace) -> "Root":
+        return cls(traced.path, tuple(map(identity, traced.lineage)))
 
     @property
     def identity(self) -> Identity:
@@ -165,3 +174,8 @@ class GuardContext:
     def watches_the_same_as(self, other: "GuardContext") -> bool:
         """Whether the same entries need a closer look under both."""
         return (self.inodes, self.names) == (other.inodes, other.names)
+
+    def closed_area(self, lineage: Sequence[Identity]) -> Area | None:
+        """Returns the innermost area on a way down, if it is protected from this policy."""
+        area = next(filter(None, map(self.areas.get, reversed(lineage))), None)
+        return area if area and area.tier in PROTECTED and area.tier not in self.allowed_tiers else None

@@ -1,10 +1,10 @@
-"""The item guards, and the order in which they are asked. Those that also check a root have modules of their own."""
+"""The item guards, and the order in which they are asked."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from stat import S_IFMT
 
-from sweeper.core.objection import GuardId, Objection, contains_excluded, contains_trash, marked_by
-from sweeper.guards import active, current, in_use, tier
+from sweeper.core.objection import Cause, GuardId, Objection, contains_excluded, contains_trash, marked_by
 from sweeper.guards.facts import GuardContext, Item, Need
 
 NOT_NAMES = frozenset(("", ".", ".."))
@@ -25,6 +25,26 @@ def outside_root(item: Item, context: GuardContext) -> str | None:
     return None
 
 
+def live(item: Item, context: GuardContext) -> Objection | None:
+    """Never delete what a `current` link or one of `keep_links` leads to, or anything on the way there.
+
+    A link beside the root counts too, and so does what Jenkins keeps.
+    """
+    place = item.place
+    for links in context.live:
+        if (
+            any(entry.identity in links.way for entry in item.entries())
+            or (links.are_named and not links.targets.isdisjoint(place.beneath_root))
+            or item.resolves_to in links.targets
+            # A link that ends at this name was pointed here just as the item was renamed aside.
+            or (place.identity, item.name) in links.missing
+        ):
+            return Objection("current", "" if links.are_named else "a link leads there")
+    if item.kept_by_jenkins:
+        return Objection("current", item.kept_by_jenkins, Cause.JENKINS)
+    return next((Objection("current", f"{links.broken} leads nowhere") for links in context.live if links.broken), None)
+
+
 def own_file(item: Item, context: GuardContext) -> str | None:
     """Sweeper's own config, log, state and installation stay, and so do the files a policy names."""
     place = item.place
@@ -43,6 +63,18 @@ def needed_by_other(item: Item, context: GuardContext) -> str | None:
     return next((need.what for need in needs_in(item, context)), None)
 
 
+def protected(item: Item, context: GuardContext) -> str | None:
+    """Protected areas are cleaned only by a policy that names their tier."""
+    if not context.areas:
+        return None
+    entries = [entry.identity for entry in item.entries()]
+    lineage = (*item.place.root.lineage, *item.place.beneath_root, *entries[:1])
+    for way in (lineage, *([each] for each in entries)):
+        if area := context.closed_area(way):
+            return area.tier
+    return None
+
+
 def mounted(item: Item, context: GuardContext) -> str | None:
     """An item that is or has a mount point, the source of a bind mount or a btrfs subvolume stays whole."""
     # The walk notices mounted directories; only the mount table shows a mounted file.
@@ -52,6 +84,39 @@ def mounted(item: Item, context: GuardContext) -> str | None:
     if not context.mounts.isdisjoint(paths):
         return ""
     return next((f"mounted at {context.bind_sources[path]}" for path in paths if path in context.bind_sources), None)
+
+
+def active(item: Item, context: GuardContext) -> Objection | str | None:
+    """An item stays while it holds a keep marker, or the `active` query names it."""
+    place, named = item.place, context.active
+    if marker := item.marker:
+        return marked_by(marker)
+    if named.failure:
+        return named.failure
+    if not named.names and not named.identities:
+        return None
+    parts = (*place.parts, item.name)
+    paths = list(accumulate(parts, "{}/{}".format))
+    identities = (*(entry.identity for entry in item.entries()), place.root.identity, *place.beneath_root)
+    if (
+        not named.names.isdisjoint((*parts, *paths))
+        or paths[-1] in named.above_names
+        or not named.identities.isdisjoint(identities)
+    ):
+        return "named by the query"
+    return None
+
+
+def in_use(item: Item, context: GuardContext) -> str | None:
+    """An item stays while any process holds it, or anything in it."""
+    for entry in item.entries():
+        for holder in context.holders.get(entry.identity, ()):
+            # A hard-linked file counts under the name it was opened by, where that name is known.
+            if entry.linked_as is None or holder.opened_as in (None, entry.linked_as):
+                return f"pid {holder.pid} {holder.name}" if holder.pid else "a process that cannot be inspected"
+    if context.hidden_processes and context.must_see_processes:
+        return "some processes cannot be inspected"
+    return None
 
 
 def excluded(item: Item, context: GuardContext) -> Objection | None:
@@ -80,13 +145,13 @@ def changed(item: Item, context: GuardContext) -> str | None:
 
 GUARDS: dict[GuardId, Callable[[Item, GuardContext], Objection | str | None]] = {
     "prefix": outside_root,
-    "current": current.objection,
+    "current": live,
     "self": own_file,
     "policy": needed_by_other,
-    "tier": tier.objection,
+    "tier": protected,
     "mount": mounted,
-    "active": active.objection,
-    "in-use": in_use.objection,
+    "active": active,
+    "in-use": in_use,
     "excluded": excluded,
     "unreadable": unreadable,
     "changed": changed,

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.guards.facts import Active, GuardContext, Need, Root
-from sweeper.guards.in_use import needs_leases
+from sweeper.guards.policy_guards import needs_leases
 from sweeper.host.active_query import ActiveSource
 from sweeper.host.links import LinksBeside, follow_links, follow_unnamed, kept_links
 from sweeper.host.roots import links_of, root_identities
 from sweeper.host.snapshot import Host, Snapshot, link_and_target
-from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.lease import believable_in
 from sweeper.linux.syscalls import Identity, peek
 from sweeper.linux.trace import with_parents
 
@@ -59,7 +59,9 @@ class GuardContextSource:
             holders=snapshot.holdings.holders,
             hidden_processes=snapshot.holdings.hidden,
             must_see_processes=policy.require_in_use_check,
-            lease_roots=self._local_roots() if needs_leases(snapshot.holdings.hidden) else frozenset(),
+            lease_roots=believable_in(root.path for root in self._roots)
+            if needs_leases(snapshot.holdings.hidden)
+            else frozenset(),
             mounts=frozenset(mounts),
             bind_sources={path: snapshot.bind_sources[path] for path in sources},
             active=active,
@@ -75,11 +77,6 @@ class GuardContextSource:
             ),
             names=frozenset((*map(os.path.basename, active.names), *missing)),
         )
-
-    def _local_roots(self) -> frozenset[str]:
-        """An NFSv4 client that holds no delegation refuses a lease just as if the file were open."""
-        remote = set(remote_mount_points())
-        return frozenset(root.path for root in self._roots if remote.isdisjoint(with_parents(root.path)))
 
     def _mounts_beneath_roots(self, mount_points: Iterable[str]) -> dict[str, int]:
         """Returns the inode of each mount beneath a root. Other mounts are not visited, as they may hang."""

@@ -11,7 +11,7 @@ from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import ScanResult
 from sweeper.core.problem import Problem
 from sweeper.errors import AbortError, cause
-from sweeper.guards import current
+from sweeper.guards import policy_guards
 from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Root
 from sweeper.host.links import check_kept_links
@@ -59,7 +59,7 @@ def links_of(policy: RootedPolicy, root: Root) -> list[str]:
 
 def check_links(policy: RootedPolicy, root: Root) -> None:
     for link in links_of(policy, root):
-        current.check_link(link, trace(link))
+        policy_guards.check_link(link, trace(link))
     check_kept_links(policy, root.path)
 
 
@@ -100,4 +100,4 @@ def _resolve(path: str, policy: RootedPolicy, host: Host, globbed: bool) -> Root
     required = policy.require_file
     lacks = required if required and not os.path.exists(os.path.join(traced.path, required)) else None
     root_guard.check(path, traced, host.root_limits, lacks)
-    return Root(traced.path, tuple(map(identity, traced.lineage)))
+    return Root.of(traced)

@@ -17,8 +17,7 @@ from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import RootedPolicy
 from sweeper.errors import AbortError, cause
 from sweeper.guards import root as root_guard
-from sweeper.guards.facts import Area, CurrentTargets
-from sweeper.guards.tier import PROTECTED, TIERS
+from sweeper.guards.facts import PROTECTED, TIERS, Area, CurrentTargets
 from sweeper.host.links import follow_links, kept_links
 from sweeper.host.neighbours import Neighbours
 from sweeper.linux.background import BackgroundCall

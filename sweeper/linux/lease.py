@@ -5,8 +5,11 @@ import fcntl
 import os
 import signal
 import time
+from collections.abc import Iterable
 
+from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import die_with, libc
+from sweeper.linux.trace import with_parents
 
 _RETRY_SECONDS = 0.002
 _TRIES_IF_HARD_LINKED = 3
@@ -34,6 +37,12 @@ def is_open_elsewhere(descriptor: int) -> bool:
         return not take_lease(descriptor, 0)
     except OSError:
         return False
+
+
+def believable_in(directories: Iterable[str]) -> frozenset[str]:
+    """Returns the local ones. An NFSv4 client with no delegation refuses a lease just as if the file were open."""
+    remote = set(remote_mount_points())
+    return frozenset(path for path in directories if remote.isdisjoint(with_parents(path)))
 
 
 def is_open(directory: int, name: str, status: os.stat_result) -> bool:

@@ -22,7 +22,7 @@ from sweeper.core.holds import Hold
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError
-from sweeper.guards.in_use import hidden_processes_warning
+from sweeper.guards.policy_guards import hidden_processes_warning
 from sweeper.host.context import Progress, RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop

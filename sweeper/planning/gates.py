@@ -20,7 +20,7 @@ from sweeper.core.problem import DOUBT_GUARDS, Problem
 from sweeper.core.rules.ties import ties_in_doubt
 from sweeper.core.verbs import Verb
 from sweeper.errors import AbortError, SweeperError, cause
-from sweeper.guards import max_delete
+from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.linux.trace import with_parents
@@ -139,7 +139,7 @@ def _over_max_delete(draft: Draft, root: RootPlan) -> Answer:
     approved = approved_deletions(config, plan.name, path, going)
     deletions = mask.count(1) - sum(mask[index] for index in companions)
     try:
-        max_delete.check(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
+        policy_guards.check_max_delete(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
     except AbortError as abort:
         return Answer(abort=abort, approved=approved, over_max_delete=deletions)
     return Answer(approved=approved)

@@ -8,7 +8,7 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.inventory import Inventory
-from sweeper.guards.tier import TIERS
+from sweeper.guards.facts import TIERS
 from sweeper.linux.trace import is_within
 
 _P = TypeVar("_P", bound=Policy, covariant=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.guards.in_use import needs_leases
+from sweeper.guards.policy_guards import needs_leases
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.patches import before, setting

@@ -11,7 +11,7 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import cause
-from sweeper.guards.tier import TIERS
+from sweeper.guards.facts import TIERS
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.statuses import Statuses, distinct

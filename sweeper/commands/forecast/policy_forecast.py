@@ -12,7 +12,7 @@ from sweeper.config.schedule import MANUAL, host_zone, next_run
 from sweeper.core.plan import RootPlan
 from sweeper.core.weight import combined
 from sweeper.errors import AbortError
-from sweeper.guards import max_delete
+from sweeper.guards import policy_guards
 from sweeper.operations.trash.contents import totals_of
 from sweeper.pipeline.runner import Options
 from sweeper.views.plan_json import trouble_as_dict
@@ -223,7 +223,7 @@ def _add_steady_state(
             forecast.warn(f"at this rate fewer than min_keep = {policy.min_keep} items are kept, so runs will abort")
     forecast.low, forecast.high = forecast.low.plus(low), forecast.high.plus(high)
     try:
-        max_delete.check(round(due), round(peak), policy, inventory.root)
+        policy_guards.check_max_delete(round(due), round(peak), policy, inventory.root)
     except AbortError:
         forecast.warn(f"at this rate more than max_delete = {policy.max_delete} is due at once, so runs will abort")
     if inventory.directory and flow:

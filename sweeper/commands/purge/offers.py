@@ -18,7 +18,7 @@ from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight, combined
-from sweeper.guards import max_delete
+from sweeper.guards import policy_guards
 from sweeper.planning.free_space import roots_asked
 
 
@@ -130,7 +130,7 @@ class Offers:
 
     def _lots_in(self, root: RootPlan) -> Iterator[Lot]:
         inventory, companions = root.inventory, set(root.inventory.items.companions())
-        tiers, left = _tiers(root), max_delete.most(len(inventory) - len(companions), self._configured)
+        tiers, left = _tiers(root), policy_guards.most_deletions(len(inventory) - len(companions), self._configured)
         if tiers[Tier.DUE].count(1) - sum(tiers[Tier.DUE][index] for index in companions) > left:
             self.is_capped = True
             return  # a run would abort here

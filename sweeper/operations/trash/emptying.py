@@ -13,7 +13,7 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import Inventory, Trashed, TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.errors import cause
-from sweeper.guards import active, in_use
+from sweeper.guards import policy_guards
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.host.guard_context import GuardContextSource
@@ -33,7 +33,7 @@ from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes
-from sweeper.stores.files.file_actor import FileActor
+from sweeper.stores.files.actions.base import FileActor
 from sweeper.stores.files.trash.directory import damaged_batches, open_batch
 from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed
@@ -145,8 +145,8 @@ def plan_emptying(
     places = {batch: _place_of(batch) for batch in chosen}
     roots = {path: _root(path) for path in {*places.values(), *(os.path.dirname(batch.trash) for batch in chosen)}}
     guards = GuardContextSource(policy, context.host, list(roots.values()), {})
-    active.check_query(guards.current())
-    in_use.check_visibility(guards.current())
+    policy_guards.check_query(guards.current())
+    policy_guards.check_visibility(guards.current())
     inventories = {path: Inventory(path, []) for path in places.values()}
     for path, its in inventories.items():
         its.is_trash_damaged = cache(partial(_has_damage, {each.trash for each in chosen if places[each] == path}))

@@ -11,8 +11,8 @@ from sweeper.core.inventory import Inventory
 from sweeper.linux.cursor import Cursor, list_directory, open_directory, pass_over
 from sweeper.linux.processes import Holder
 from sweeper.linux.procfs import writes_to
-from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses
-from sweeper.linux.syscalls import Identity, identity
+from sweeper.linux.statuses import NEVER, Statuses
+from sweeper.linux.syscalls import AT_FDCWD, Identity, birth_time, identity
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files.listing import PathListing
 from sweeper.stores.selection.names import MOST_PASSED_OVER, left_out_unasked
@@ -28,15 +28,10 @@ def file_size(inventory: Inventory, index: int) -> int | None:
 
 
 def birth(inventory: Inventory, index: int) -> float | None:
-    directory, name = os.path.split(inventory.target(index))
     try:
-        descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+        return birth_time(AT_FDCWD, inventory.target(index))
     except OSError:
         return None
-    try:
-        return next((time for time in Statuses(descriptor, [name]).times("btime") if time != UNKNOWN), None)
-    finally:
-        os.close(descriptor)
 
 
 def is_being_written(inventory: Inventory, holders: Mapping[Identity, list[Holder]], index: int) -> bool:

@@ -2,38 +2,37 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from sweeper._text import escape
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.inventory import Inventory, Positions, ScanResult
+from sweeper.core.items import Role
 from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
 from sweeper.errors import AbortError
-from sweeper.guards import active, in_use, tier
+from sweeper.guards import policy_guards
 from sweeper.guards.facts import GuardContext, Need, Root
 from sweeper.host.context import RunContext
 from sweeper.host.guard_context import GuardContextSource
 from sweeper.host.neighbours import PolicyRoot
 from sweeper.host.roots import check_links, has_no_link_yet, resolve_roots
 from sweeper.linux.mounts import records_reads
-from sweeper.linux.syscalls import Identity, identity
-from sweeper.linux.trace import trace, with_parents
+from sweeper.linux.syscalls import Identity
+from sweeper.linux.trace import Resolver, with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files import batching, evidence, outer_items, small_directories
-from sweeper.stores.files.actions.base import Action, ItemAction
+from sweeper.stores.files.actions.base import Action, FileActor, ItemAction
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.file_actor import FileActor
 from sweeper.stores.files.index import DirectoryIndex
-from sweeper.stores.files.links import connect_links
-from sweeper.stores.files.listing import first_path
+from sweeper.stores.files.listing import PathListing, first_path
 from sweeper.stores.files.open_files import open_among
 from sweeper.stores.files.prune import prunings
-from sweeper.stores.files.strays import report_strays
+from sweeper.stores.files.remnants import report_strays
 from sweeper.stores.files.visit import Findings
-from sweeper.stores.files.walk import walk, walk_names
+from sweeper.stores.files.walk import walk
 from sweeper.stores.interface import Scan
 
 
@@ -62,8 +61,8 @@ class FileScan(Scan):
         guard_context = self._guards.current()
         if not (roots := [root for root in roots if self._passes(root, guard_context)]):
             return
-        active.check_query(guard_context)
-        in_use.check_visibility(guard_context)
+        policy_guards.check_query(guard_context)
+        policy_guards.check_visibility(guard_context)
         self.result.hidden_processes, self._holders = guard_context.hidden_processes, guard_context.holders
         others = ((root.path, context.config.policies[root.name]) for root in near)
         self._near = [(path, other) for path, other in others if isinstance(other, PathsPolicy)]
@@ -74,7 +73,7 @@ class FileScan(Scan):
             self._add_inventory(root, found[root.path])
         updates = [(found[each.root].index_update, each) for each in self.result.inventories]
         self.result.save_index = partial(index.save, updates)
-        connect_links(self.result.inventories)
+        _connect_links(self.result.inventories)
         for items in (inventory.items for inventory in self.result.inventories):
             if len(items.roles) == len(items):  # there is no real item
                 items.count_links_as_items()
@@ -142,7 +141,7 @@ class FileScan(Scan):
         return not any(read_name(name).stamp for path in others for name in path.split("/"))
 
     def _check_root(self, root: Root, guard_context: GuardContext) -> None:
-        tier.check_root(root, guard_context)
+        policy_guards.check_tier(root, guard_context)
         check_links(self._policy, root)
         self._check_atime(root)
         self._action.check_root(root)
@@ -181,27 +180,6 @@ class FileScan(Scan):
         report_strays(findings.strays, self._context, self.result)
 
 
-def lock_keys(policy: RootedPolicy) -> list[str]:
-    return [os.path.realpath(glob.base) for glob in policy.root]
-
-
-def writable_directories(policy: RootedPolicy, context: RunContext) -> list[str]:
-    # SQLite writes its sidecars even for a query.
-    queried = [os.path.dirname(os.path.realpath(database)) for database in policy.databases]
-    # A glob's matches may be symlinks that lead elsewhere.
-    matched = [root.path for root in resolve_roots(policy, context.host, ScanResult())]
-    return [*lock_keys(policy), *matched, *queried]
-
-
-def selected_paths(policy: RootedPolicy, context: RunContext, near: Sequence[str]) -> Iterator[str]:
-    """Yields what a policy selects in those of its roots that overlap some directories. No guard is asked."""
-    found = context.host.neighbours(near).roots_near(near)
-    traces = [trace(path) for name, path in found if name == context.name]
-    roots = [Root(each.path, tuple(map(identity, each.lineage))) for each in traces if each.target]
-    for listing in walk_names(policy, context, roots):
-        yield from (listing.prefix + name for name in listing.names())
-
-
 def _other_policies(context: RunContext, paths: Sequence[str]) -> tuple[list[PolicyRoot], dict[Identity, Need]]:
     """Returns the other policies' roots that overlap some directories, and what those policies need in them."""
     if len(context.config.policies) == 1:
@@ -233,3 +211,38 @@ def _warnings(root: Root, findings: Findings) -> Iterator[str]:
                 f"rename it back to {escape(listing.packed_names)} or remove it by hand: "
                 f"{escape(listing.prefix + listing.remnant)}"
             )
+
+
+def _connect_links(inventories: Sequence[Inventory]) -> None:
+    """Records the entry that each link leads to, in its own root or in another of the policy."""
+    by_root, resolver = {inventory.root: inventory for inventory in inventories}, Resolver()
+
+    @lru_cache(maxsize=4096)
+    def around(directory: str) -> Inventory | None:
+        return next((by_root[each] for each in with_parents(directory) if each in by_root), None)
+
+    def entry_at(path: str) -> tuple[str, int] | None:
+        other = around(path.rpartition("/")[0] or "/")  # a root can be an entry
+        return None if other is None or (index := other.find(path)) is None else (other.root, index)
+
+    for inventory in inventories:
+        for listing, position, path in inventory.picked(_links_in(inventory)):
+            inventory.has_links, link = True, listing.start + position
+            end, links, is_complete = resolver.resolve(path)
+            on_the_way = map(entry_at, (end, *links[:0:-1]))  # from its end backwards
+            others = (each for each in on_the_way if each and each != (inventory.root, link))
+            if not is_complete or (found := next(others, None)) is None:
+                continue
+            assert isinstance(listing, PathListing)
+            listing.links_to_items.add(position)
+            if found[0] == inventory.root:
+                inventory.items.link_targets[link] = found[1]
+            else:
+                inventory.links_to_other_roots[link] = found
+
+
+def _links_in(inventory: Inventory) -> bytearray:
+    mask = bytearray(len(inventory))
+    for index, role in inventory.items.roles.items():
+        mask[index] = role is Role.LINK
+    return mask

@@ -12,8 +12,8 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import cause
-from sweeper.guards import current
 from sweeper.guards.facts import GuardContext, Item, Place, Root
+from sweeper.guards.item_guards import live
 from sweeper.host.guard_context import links_to_read, with_fresh_links
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_known
 from sweeper.linux.files import exists
@@ -180,7 +180,7 @@ class FreshLinks:
     def objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
         """Returns what a link that has moved since `read` has against an item, which the guards have passed."""
         guard_context = self._read(quickly=is_renamed)
-        return None if guard_context is self._judged_by else current.objection(item, guard_context)
+        return None if guard_context is self._judged_by else live(item, guard_context)
 
     def _read(self, quickly: bool) -> GuardContext:
         targets = self._find_targets()

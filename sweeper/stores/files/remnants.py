@@ -1,21 +1,31 @@
-"""What interrupted runs left behind, as the journal names it: parts of trees, companions and emptied directories."""
+"""What interrupted runs left behind: parts of trees, companions and emptied directories."""
 
 import os
+import re
+import shlex
 import stat
 import time
 from collections.abc import Iterable, Sequence
 
+from sweeper._text import escape
 from sweeper.core.batch import JournalData
+from sweeper.core.inventory import ScanResult
+from sweeper.core.problem import Problem
 from sweeper.guards.facts import Place
+from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, MountError, list_directory, open_directory
 from sweeper.linux.files import exists
 from sweeper.linux.mounts import filesystem_type
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import birth_time
 from sweeper.linux.tree import TreeScanOptions, read_tree
+from sweeper.records.journal import keys_naming
+from sweeper.records.locks import policy_key
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 _MISSING_ROOT_SECONDS = 7 * 86400  # long enough for its filesystem to be mounted again
 _PRUNE_SECONDS = 7 * 86400  # then a directory that cannot be pruned is forgotten
+_SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"[0-9a-f]{8,}-[0-9]+")
 
 
 def remnant_note(root: str, parts: Sequence[str], directory: int, name: str, remnant: str) -> JournalData:
@@ -139,3 +149,33 @@ def _is_there(note: JournalData, directory: int) -> bool:
         return note["remnant"] != note["name"] or not is_written_since(directory, note["name"], note["at"])
     except OSError:  # the guards will meet the same trouble, and hold it
         return True
+
+
+def report_strays(paths: Iterable[str], context: RunContext, result: ScanResult) -> None:
+    """For sweeper's own names that no journal of this policy has. A tree that no policy will finish is a problem."""
+    for path in sorted(paths):
+        if not context.config.is_adhoc and (message := _why_stranded(path, context)):
+            result.problems.append(Problem("unfinished-work", message))
+        else:
+            result.warnings.append(f"left alone, as no journal of this policy names it: {escape(path)}")
+
+
+def _why_stranded(path: str, context: RunContext) -> str | None:
+    config, name = context.config, os.path.basename(path)
+    if not _SET_ASIDE.fullmatch(name):
+        return None
+    keys = keys_naming(config.settings.state_dir, name)
+    if keys is None or not keys.isdisjoint(policy_key(*each) for each in config.policies.items()):
+        return None
+    if not os.path.lexists(path):  # its run has just finished it
+        return None
+    if keys:
+        command = config.command("repair", "--execute", "-p", context.name)
+        return (
+            f"a policy that has since been renamed, changed or removed began to delete {escape(path)}; "
+            f"to let this one finish, run: {command}"
+        )
+    return (
+        f"a run began to delete {escape(path)}, and no journal lets it go on; "
+        f"move out what you need, then run: {escape(shlex.join(('rm', '-rf', '--one-file-system', path)))}"
+    )

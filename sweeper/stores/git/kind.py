@@ -7,7 +7,7 @@ import contextlib
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import compress, groupby
 
@@ -23,10 +23,10 @@ from sweeper.guards import unsaved
 from sweeper.host.context import RunContext
 from sweeper.host.roots import resolve_roots
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.stores.files import file_scan
 from sweeper.stores.files.actions.base import action_for
 from sweeper.stores.files.actions.delete import Delete
 from sweeper.stores.files.file_scan import FileScan
+from sweeper.stores.files.kind import RootedKind
 from sweeper.stores.files.listing import PathBatch, PathListing, open_directory_of
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.remnants import remnant_exists
@@ -228,20 +228,14 @@ def _parts_of_repositories(inventory: Inventory) -> dict[int, Objection]:
 _ACTIONS = {action.verb: action for action in (DeleteWorktrees, cleanup.CleanUp)}
 
 
-class WorktreesKind:
-    def lock_keys(self, policy: WorktreesPolicy) -> list[str]:
-        return file_scan.lock_keys(policy)
-
+class WorktreesKind(RootedKind):
     def resources(self, context: RunContext) -> Resources:
         policy = context.policy_as(WorktreesPolicy)
-        writable = [*file_scan.writable_directories(policy, context), *_git_directories(policy, context)]
+        writable = [*self.writable_directories(context), *_git_directories(policy, context)]
         return Resources(writable, sets_owners=True, acts_as_owner=True)
 
     def scan(self, context: RunContext) -> Scan:
         return WorktreesScan(context)
-
-    def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
-        return file_scan.selected_paths(context.policy_as(WorktreesPolicy), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return (_ACTIONS.get(verb) or action_for(verb)).recover(names, entry)

@@ -1,6 +1,6 @@
 """The `logfile` kind. Its items are the archives; rotating a log is an extra step before their deletion."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
 from sweeper.config.policy import LogfilePolicy, Policy
 from sweeper.core.batch import ExtraSteps, JournalData, Outcome
@@ -9,55 +9,30 @@ from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
-from sweeper.linux import landlock
 from sweeper.stores.files import file_scan
-from sweeper.stores.files.actions.base import Action, ItemAction
+from sweeper.stores.files.actions.base import Action, FileActor
 from sweeper.stores.files.actions.delete import Delete
 from sweeper.stores.files.enclosing import EnclosingItems
-from sweeper.stores.files.file_actor import FileActor
-from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.kind import RootedKind
 from sweeper.stores.files.visit import Findings
 from sweeper.stores.interface import Kind, Resources, Scan
 from sweeper.stores.logs.planning import LogPlanner
-from sweeper.stores.logs.rotation import Rotation, journal_entry, recover, rotate
+from sweeper.stores.logs.rotation import Rotate
 
 
-class LogfileKind:
-    def lock_keys(self, policy: LogfilePolicy) -> list[str]:
-        return file_scan.lock_keys(policy)
-
+class LogfileKind(RootedKind):
     def resources(self, context: RunContext) -> Resources:
-        writable = file_scan.writable_directories(context.policy_as(LogfilePolicy), context)
+        writable = self.writable_directories(context)
         return Resources(writable, sets_owners=True, acts_as_owner=True)
 
     def scan(self, context: RunContext) -> Scan:
         return _LogScan(context)
-
-    def selection(self, context: RunContext, near: Sequence[str]) -> Iterable[str]:
-        return file_scan.selected_paths(context.policy_as(LogfilePolicy), context, near)
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
         return _ACTIONS[verb].recover(names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
         return False
-
-
-class Rotate(ItemAction):
-    verb = Verb.ROTATE
-    rights = landlock.REWRITE
-
-    def describe(self, batch: PathBatch) -> JournalData:
-        assert isinstance(batch, Rotation)
-        return journal_entry(batch)
-
-    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
-        assert isinstance(batch, Rotation)
-        return rotate(self.policy, self.context.stop, guard_context, batch)
-
-    @classmethod
-    def recover(cls, names: list[str], note: JournalData) -> Outcome:
-        return recover(names[0], note)
 
 
 class DeleteArchives(Delete):

@@ -3,10 +3,13 @@
 import io
 import math
 import os
+import re
 import stat
+import time
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import reduce
 from itertools import accumulate
 
@@ -29,7 +32,6 @@ from sweeper.linux.tree import BLOCK
 from sweeper.stores.files import outer_items
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import RECORD, PathListing, open_directory_of
-from sweeper.stores.logs.names import archive_name, parse_archive
 from sweeper.stores.logs.rotation import HARD_LINKED, Rotation
 from sweeper.stores.selection.misleading import ItemChange, misjudged
 
@@ -39,6 +41,7 @@ _EMPTYING = ItemChange({"ctime": "emptying it would renew"}, shrinks="emptied")
 _ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
 _DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
 _SQLITE_HEADER = b"SQLite format 3\0"
+_ARCHIVE = re.compile(r"(.+)\.([0-9]{8}T[0-9]{6}Z)\.gz", re.S)
 
 
 class LogPlanner:
@@ -109,9 +112,9 @@ class LogPlanner:
         if not found:
             return
         positions, names, logs, times = zip(*found, strict=True)
-        for log, time in zip(logs, times, strict=True):
-            if time <= self._context.now + FUTURE_AFTER:
-                self._newest[listing.prefix + log] = max(time, self._newest.get(listing.prefix + log, time))
+        for log, moment in zip(logs, times, strict=True):
+            if moment <= self._context.now + FUTURE_AFTER:
+                self._newest[listing.prefix + log] = max(moment, self._newest.get(listing.prefix + log, moment))
         archives = replace(
             listing,
             packed_names=SEPARATOR.join(names),
@@ -269,3 +272,17 @@ def _objection_of_outer_items(
             reason = f"its archive would push another item out of {outer.name}; exclude the archives there"
             return Objection("policy", reason)
     return None
+
+
+def archive_name(log: str, moment: int) -> str:
+    """Returns a name such as `run.log.20260505T140129Z.gz`, in UTC."""
+    return f"{log}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(moment))}.gz"
+
+
+def parse_archive(name: str) -> tuple[str, float] | None:
+    """Returns the log's name and the time of rotation, or None if this is not an archive's name."""
+    match = _ARCHIVE.fullmatch(name)
+    try:
+        return (match[1], datetime.fromisoformat(match[2]).timestamp()) if match else None
+    except ValueError:
+        return None

@@ -13,22 +13,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sweeper._text import escape
-from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.objection import Objection
+from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item
 from sweeper.guards.item_guards import first_objection
 from sweeper.host.guard_context import with_fresh_links
+from sweeper.linux import landlock
 from sweeper.linux.archive import compressed, copy_access, is_start_of
 from sweeper.linux.files import open_file, write_all
-from sweeper.linux.lease import take_lease
-from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.lease import believable_in, take_lease
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.syscalls import identity, rename_new
-from sweeper.linux.trace import is_within
 from sweeper.linux.tree import BLOCK
+from sweeper.stores.files.actions.base import ItemAction
 from sweeper.stores.files.inspect import inspect
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.opener import VANISHED, DirectoryOpener, VetoError, objection_for
@@ -57,32 +57,54 @@ class Rotation(PathBatch):
         return f"{REMNANT_PREFIX}{self.token}.gz"
 
 
-def rotate(policy: RootedPolicy, stop: Stop, guard_context: GuardContext, batch: Rotation) -> Outcome:
-    listing, (name,) = batch.listing, batch.names()
-    with contextlib.ExitStack() as stack:
-        try:
-            directory, place, *_ = stack.enter_context(DirectoryOpener(policy).open(batch))
-            status = os.lstat(name, dir_fd=directory)
-        except OSError as error:
-            return Outcome(skipped=[(name, objection_for(error))])
-        guard_context = with_fresh_links(
-            replace(guard_context, holders={}) if batch.copytruncate else guard_context, policy, listing.root
-        )
-        try:
-            _ask_guards(inspect(directory, place, name, status), status, guard_context, batch)
-            log = open_file(directory, name, os.O_RDWR)
-            stack.callback(os.close, log)
-            if identity(os.fstat(log)) != identity(status):
-                raise VetoError(Objection("changed"))
-            return _Rotator(batch, stop, directory, log).run()
-        except StoppedError:
-            return Outcome()
-        except VetoError as veto:
-            return Outcome(skipped=[(name, veto.objection)])
-        except FileNotFoundError:
-            return Outcome(skipped=[(name, VANISHED)])
-        except OSError as error:
-            return Outcome(failed=[(name, cause(error))])
+class Rotate(ItemAction):
+    verb = Verb.ROTATE
+    rights = landlock.REWRITE
+
+    def describe(self, batch: PathBatch) -> JournalData:
+        assert isinstance(batch, Rotation)
+        return {
+            "root": batch.listing.root.path,
+            "parts": batch.listing.parts,
+            "directory_inode": batch.listing.directory[1],
+            "partial": batch.partial,
+            "archive": batch.archive,
+            "at": time.time(),
+            "keeps_mtime": batch.keeps_mtime,
+        }
+
+    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+        assert isinstance(batch, Rotation)
+        listing, (name,) = batch.listing, batch.names()
+        with contextlib.ExitStack() as stack:
+            try:
+                directory, place, *_ = stack.enter_context(DirectoryOpener(self.policy).open(batch))
+                status = os.lstat(name, dir_fd=directory)
+            except OSError as error:
+                return Outcome(skipped=[(name, objection_for(error))])
+            guard_context = with_fresh_links(
+                replace(guard_context, holders={}) if batch.copytruncate else guard_context, self.policy, listing.root
+            )
+            try:
+                _ask_guards(inspect(directory, place, name, status), status, guard_context, batch)
+                log = open_file(directory, name, os.O_RDWR)
+                stack.callback(os.close, log)
+                if identity(os.fstat(log)) != identity(status):
+                    raise VetoError(Objection("changed"))
+                return _Rotator(batch, self.context.stop, directory, log).run()
+            except StoppedError:
+                return Outcome()
+            except VetoError as veto:
+                return Outcome(skipped=[(name, veto.objection)])
+            except FileNotFoundError:
+                return Outcome(skipped=[(name, VANISHED)])
+            except OSError as error:
+                return Outcome(failed=[(name, cause(error))])
+
+    @classmethod
+    def recover(cls, names: list[str], note: JournalData) -> Outcome:
+        with noted_directory(note) as directory:
+            return _finish(directory, names[0], note)
 
 
 def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext, batch: Rotation) -> None:
@@ -97,8 +119,7 @@ def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext,
 
 
 def _why_no_lease(directory: str) -> str:
-    # An NFSv4 client that holds no delegation refuses with EAGAIN, just as if the file were open.
-    if any(is_within(directory, mount) for mount in remote_mount_points()):
+    if not believable_in([directory]):
         return f"it is open, or its filesystem gives no lease, as on NFS without a delegation; {_WITHOUT_LEASE}"
     return "a process has it open"
 
@@ -210,24 +231,6 @@ def restore_emptied_log(log: int, mtime: float) -> None:
     # Checked afterwards: an earlier write shows in the size, and a later one sets the mtime itself.
     if os.fstat(log).st_size:
         os.utime(log)
-
-
-def journal_entry(batch: Rotation) -> JournalData:
-    listing = batch.listing
-    return {
-        "root": listing.root.path,
-        "parts": listing.parts,
-        "directory_inode": listing.directory[1],
-        "partial": batch.partial,
-        "archive": batch.archive,
-        "at": time.time(),
-        "keeps_mtime": batch.keeps_mtime,
-    }
-
-
-def recover(name: str, entry: JournalData) -> Outcome:
-    with noted_directory(entry) as directory:
-        return _finish(directory, name, entry)
 
 
 def _finish(directory: int, name: str, entry: JournalData) -> Outcome:

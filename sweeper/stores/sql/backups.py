@@ -12,7 +12,7 @@ from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.objection import Objection
 from sweeper.errors import AbortError, SweeperError, cause
-from sweeper.guards import tier
+from sweeper.guards import policy_guards
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
@@ -158,4 +158,4 @@ def objection_to_backup(path: str, policy: RowsPolicy, host: Host) -> Objection 
 
 def check_tier(traced: Trace, policy: RowsPolicy, host: Host) -> None:
     guard_context = GuardContext(areas=host.snapshot().areas, allowed_tiers=policy.allow_tier)
-    tier.check_root(Root(traced.path, tuple(map(identity, traced.lineage))), guard_context)
+    policy_guards.check_tier(Root.of(traced), guard_context)

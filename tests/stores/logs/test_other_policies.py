@@ -117,7 +117,7 @@ def test_a_journal_entry_without_the_newer_keys_still_recovers(world):
     log = logs_as_items(world, 'match = "*.txt"\nkeep_last = 2')
     released_keys = """
 keys = ("root", "parts", "directory_inode", "partial", "archive")
-seams.log_journal_entry.around(lambda real, batch: {key: real(batch)[key] for key in keys})
+seams.log_journal_entry.around(lambda real, *arguments: {key: real(*arguments)[key] for key in keys})
 """
     world.run("--execute", patch=released_keys + kill_at_step(2, ["os.ftruncate"]), code=-9)
     world.run("--execute")

@@ -1,5 +1,6 @@
 """What every action on files has: a say in planning, a note for the journal, confined workers, and recovery."""
 
+import itertools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -222,3 +223,49 @@ def opened_roots(roots: Iterable[Root]) -> Iterator[int]:
             continue
         yield descriptor
         os.close(descriptor)
+
+
+class FileActor:
+    """Hands each batch of a file kind to the action of its verb."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        policy: RootedPolicy,
+        context: RunContext,
+        roots: Mapping[str, Root],
+        guards: Guards,
+        *own: Action,
+    ) -> None:
+        """`own` take the place of the usual actions for their verbs."""
+        self._actions = {action.verb: action for action in own}
+        for verb in {batch.verb for _, batch in plan.steps()} - self._actions.keys():
+            self._actions[verb] = action_for(verb)(policy, context)
+        self._shared = SharedState(plan, roots, guards, DirectoryTimes(plan))
+        self._busy: Action | None = None
+        for action in self._actions.values():
+            action.open(self._shared)
+
+    def journal_entry(self, batch: Batch) -> JournalData:
+        return self._actions[batch.verb].journal_entry(batch)
+
+    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+        for verb, run in itertools.groupby(batches, lambda batch: batch.verb):
+            yield from self._turn_to(verb).perform(run, ordered)
+
+    def recheck(self, batch: Batch) -> Objection | None:
+        return self._actions[batch.verb].recheck(batch)
+
+    def close(self) -> None:
+        for action in self._actions.values():
+            action.end_workers()
+        self._shared.times.restore_all()
+        for action in self._actions.values():
+            action.close()
+
+    def _turn_to(self, verb: Verb) -> Action:
+        """Only one action has workers at a time, so the in-use check knows all of them as sweeper's own."""
+        if self._busy and self._busy.verb is not verb:
+            self._busy.end_workers()
+        self._busy = self._actions[verb]
+        return self._busy

@@ -15,7 +15,7 @@ from sweeper.linux import landlock
 from sweeper.linux.copying import Name, copy_metadata
 from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.mounts import disk_of
-from sweeper.linux.syscalls import describe_directory, identity, rename_new
+from sweeper.linux.syscalls import describe_directory, rename_new
 from sweeper.linux.trace import is_within, trace
 from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.listing import PathListing, open_directory_of
@@ -48,7 +48,7 @@ class Destination(NamedTuple):
             fault = f"lacks its move_to_require_file {required}; check that the right filesystem is mounted"
         else:
             base = os.path.commonpath([os.path.realpath(glob.base) for glob in policy.root])
-            return cls(Root(traced.path, tuple(map(identity, traced.lineage))), base)
+            return cls(Root.of(traced), base)
         raise AbortError("move-to", f"move_to {path} {fault}")
 
     def check_root(self, root: Root, policy: RootedPolicy) -> None:

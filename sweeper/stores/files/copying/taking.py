@@ -21,9 +21,8 @@ from sweeper.host.roots import links_of
 from sweeper.linux import landlock
 from sweeper.linux.copying import Name
 from sweeper.linux.cursor import MountError
-from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.lease import believable_in
 from sweeper.linux.syscalls import rename_new
-from sweeper.linux.trace import is_within
 from sweeper.stores.files.actions.base import ItemAction, SharedState
 from sweeper.stores.files.copying.destination import (
     HARD_LINKED,
@@ -88,7 +87,7 @@ class CopyingAction(ItemAction):
 
     def open(self, shared: SharedState) -> None:
         super().open(shared)
-        self._remote = remote_mount_points()
+        self._lease_roots = believable_in(shared.roots)
 
     def describe(self, batch: PathBatch) -> JournalData:
         return super().describe(batch) | {
@@ -99,11 +98,8 @@ class CopyingAction(ItemAction):
         }
 
     def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
-        root = batch.listing.root.path
-        # An NFSv4 client that holds no delegation refuses a lease just as if the file were open.
-        trust_leases = not any(is_within(root, mount) for mount in self._remote)
         with contextlib.ExitStack() as stack:
-            taker = _Taker(self, batch, trust_leases, stack)
+            taker = _Taker(self, batch, batch.listing.root.path in self._lease_roots, stack)
             outcome = super().take(guard_context, replace(batch, take=taker.take))
             taker.finish(outcome)
         outcome.again = [replace(each, take=None) for each in outcome.again if isinstance(each, PathBatch)]

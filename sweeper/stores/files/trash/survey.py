@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from sweeper._text import escape, plural
@@ -92,12 +93,6 @@ class _Seen:
 
 
 _SEEN: WeakKeyDictionary[Host, _Seen] = WeakKeyDictionary()
-
-
-def batches_near(host: Host, root: str) -> list[tuple[str, Header]]:
-    """Returns the path and the header of each batch that any policy has trashed from in, at or above a root."""
-    by_root = _SEEN.setdefault(host, _Seen(host.known_trashes)).batches_by_root
-    return [batch for its in by_root if is_within(its, root) or is_within(root, its) for batch in by_root[its]]
 
 
 class Survey:
@@ -248,8 +243,10 @@ def departed_from_other_trash(context: RunContext, root: str, *, with_own: bool)
 def _batches_of_others(
     context: RunContext, root: str, with_own: bool
 ) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
-    """Yields each with a function that gives its ties the names which the running policy has for them."""
-    for path, header in batches_near(context.host, root):
+    """Yields those from in, at or above a root, each with a function that gives its ties the running policy's names."""
+    by_root = _SEEN.setdefault(context.host, _Seen(context.host.known_trashes)).batches_by_root
+    near = (its for its in by_root if is_within(its, root) or is_within(root, its))
+    for path, header in chain.from_iterable(map(by_root.__getitem__, near)):
         if with_own or header.policy != context.name:
             writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
             yield path, header, partial(as_seen_by, context.name, writer=writer)
