@@ -88,3 +88,11 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
 
 def at_least(is_incomplete: bool, amount: str) -> str:
     return f"at least {amount}" if is_incomplete else amount
+
+
+def with_parents(path: str) -> list[str]:
+    """Returns an absolute path and each directory above it, up to /. For a URL, up to its host."""
+    found = [path]
+    while len(path) > 1 and not (path := path.rpartition("/")[0] or "/").endswith(":/"):
+        found.append(path)
+    return found

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.model import STDOUT_ONLY, Config, Settings
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import SweeperError, UsageError
 from sweeper.host.snapshot import Host
-from sweeper.linux.trace import with_parents
 from sweeper.pipeline.runner import resources_of
 from sweeper.records.state_file import stored_as
 

@@ -1,12 +1,12 @@
 """Holds: paths and rows that a person has told every policy to keep."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
-from sweeper._text import utc_stamp
+from sweeper._text import utc_stamp, with_parents
 from sweeper.core.objection import Cause, Objection
 
 
@@ -73,7 +73,7 @@ class Holds:
         """Returns the nearest hold on a directory above a path."""
         directory = path.rpartition("/")[0]
         if directory not in self._covering:
-            self._covering[directory] = next(filter(None, map(self.paths.get, _parents(path))), None)
+            self._covering[directory] = next(filter(None, map(self.paths.get, with_parents(path)[1:])), None)
         return self._covering[directory]
 
     @cached_property
@@ -86,13 +86,8 @@ class Holds:
         databases = {database: next(iter(held.values())) for database, held in self.rows.items()}
         found = dict(databases)
         for path, terms in (*self.paths.items(), *databases.items()):
-            for parent in _parents(path):
+            for parent in with_parents(path)[1:]:
                 if parent in found:
                     break
                 found[parent] = terms
         return found
-
-
-def _parents(path: str) -> Iterator[str]:
-    while len(path) > 1 and not (path := path.rpartition("/")[0] or "/").endswith(":/"):  # a URL ends at its host
-        yield path

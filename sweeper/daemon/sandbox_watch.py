@@ -5,13 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.arming import files
 from sweeper.arming.sandbox import Sandbox
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.mounts import mount_points, parse_mounts
 from sweeper.linux.procfs import own_unit
-from sweeper.linux.trace import with_parents
 
 _SANDBOX_TABLE = Path("/proc/self/mountinfo")
 _HOST_TABLE = Path("/proc/1/mountinfo")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from sweeper._text import with_parents
 from sweeper.config.policy import RootedPolicy
 from sweeper.guards.facts import Active, GuardContext, Need, Root
 from sweeper.guards.policy_guards import needs_leases
@@ -14,7 +15,6 @@ from sweeper.host.roots import links_of, root_identities
 from sweeper.host.snapshot import Host, Snapshot, link_and_target
 from sweeper.linux.lease import believable_in
 from sweeper.linux.syscalls import Identity, peek
-from sweeper.linux.trace import with_parents
 
 _MOST_LINKS_PER_BATCH = 64
 

@@ -5,13 +5,13 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 
-from sweeper._text import is_url
+from sweeper._text import is_url, with_parents
 from sweeper.core.holds import Hold, Holds, Target, Terms
 from sweeper.linux.cursor import Cursor, open_directory, pass_over
 from sweeper.linux.files import PointerError, pointer_target
 from sweeper.linux.mounts import remote_mount_points, second_names
 from sweeper.linux.syscalls import AT_FDCWD, birth_time
-from sweeper.linux.trace import Resolver, with_parents
+from sweeper.linux.trace import Resolver
 
 
 def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:

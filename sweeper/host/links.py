@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
+from sweeper._text import with_parents
 from sweeper.config.locations import PathGlob, link_glob
 from sweeper.config.policy import RootedPolicy
 from sweeper.errors import AbortError, cause
@@ -18,7 +19,7 @@ from sweeper.guards.facts import CurrentTargets
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import identity
-from sweeper.linux.trace import Resolver, trace, with_parents
+from sweeper.linux.trace import Resolver, trace
 
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _RACY_SECONDS = 2

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from sweeper._text import with_parents
 from sweeper.config.globs import GLOBSTAR
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
@@ -13,7 +14,7 @@ from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import Need
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.syscalls import Identity, identity
-from sweeper.linux.trace import Resolver, is_within, with_parents
+from sweeper.linux.trace import Resolver, is_within
 
 _DATABASE_FILES = ("", "-wal", "-shm", "-journal")
 

@@ -12,6 +12,7 @@ from itertools import chain
 from math import inf
 
 from sweeper._dataclass import dataclass
+from sweeper._text import with_parents
 from sweeper.config.locations import link_for_root
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import RootedPolicy
@@ -25,7 +26,7 @@ from sweeper.linux.expand import expand
 from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points, second_names
 from sweeper.linux.processes import Holdings, read_holdings
 from sweeper.linux.syscalls import Identity, identity, peek
-from sweeper.linux.trace import Trace, is_within, trace, with_parents
+from sweeper.linux.trace import Trace, is_within, trace
 from sweeper.records.history import latest_reading
 from sweeper.records.journal import JournalWatch
 from sweeper.records.trash_format import known_trashes

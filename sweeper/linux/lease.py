@@ -7,9 +7,9 @@ import signal
 import time
 from collections.abc import Iterable
 
+from sweeper._text import with_parents
 from sweeper.linux.mounts import remote_mount_points
 from sweeper.linux.syscalls import die_with, libc
-from sweeper.linux.trace import with_parents
 
 _RETRY_SECONDS = 0.002
 _TRIES_IF_HARD_LINKED = 3

@@ -62,14 +62,6 @@ def resolve_above(text: str) -> str:
     return os.path.normpath(os.path.join(os.path.realpath(directory), name))
 
 
-def with_parents(path: str) -> list[str]:
-    """Returns an absolute path and each directory above it, up to /. For a URL, up to its host."""
-    found = [path]
-    while len(path) > 1 and not (path := path.rpartition("/")[0] or "/").endswith(":/"):
-        found.append(path)
-    return found
-
-
 class _Tracer:
     def __init__(self) -> None:
         self.descriptor = os.open("/", _STEP)

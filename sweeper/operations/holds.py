@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from sweeper._text import escape, is_url, plural, unescape
+from sweeper._text import escape, is_url, plural, unescape, with_parents
 from sweeper.config import postgres_urls
 from sweeper.config.model import Config
 from sweeper.config.s3_urls import as_s3_url
@@ -16,7 +16,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds, is_the_file
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import StoppedError
-from sweeper.linux.trace import is_within, resolve_above, with_parents
+from sweeper.linux.trace import is_within, resolve_above
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.selection import touching
 from sweeper.pipeline.job import check_may_execute

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config import edits
 from sweeper.config.load import load_rules
 from sweeper.config.model import Config
@@ -24,7 +24,6 @@ from sweeper.errors import ConfigError, SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
-from sweeper.linux.trace import with_parents
 from sweeper.planning.draft import Answer, Draft, screened
 from sweeper.records.approvals import RuleRecord, read_record, record_path, recorded_names
 from sweeper.records.state_file import StateError

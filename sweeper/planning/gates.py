@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import compress, count
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Evidence
@@ -23,7 +23,6 @@ from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
-from sweeper.linux.trace import with_parents
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Answer, Draft, EarlyGate, Gate
 from sweeper.planning.trash_ties import needed_in_root, ties_by_manifests, ties_of_restored

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from hashlib import blake2b
 
-from sweeper._text import encode, human_span
+from sweeper._text import encode, human_span, with_parents
 from sweeper.config.policy import Policy
 from sweeper.errors import BusyError, SweeperError
 from sweeper.linux.files import closed_after, make_directory, open_private
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import with_parents
 
 _FLOCK = struct.Struct("hhqqi4x")
 _POLL_SECONDS = 0.02

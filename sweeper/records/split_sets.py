@@ -16,7 +16,7 @@ from math import inf
 from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
@@ -26,7 +26,6 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.linux.files import sync_directory
-from sweeper.linux.trace import with_parents
 from sweeper.records.provenance import item_key
 from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
 

@@ -8,14 +8,13 @@ from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any
 
-from sweeper._text import escape, utc_stamp
+from sweeper._text import escape, utc_stamp, with_parents
 from sweeper.core.decision import Reason
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import natural_key
 from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.linux.cursor import list_directory, open_directory
-from sweeper.linux.trace import with_parents
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.plan_json import guard_as_dict
 from sweeper.views.preview import ItemRow, Preview

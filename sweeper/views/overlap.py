@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, pairwise, product
 
-from sweeper._text import escape, plural
+from sweeper._text import escape, plural, with_parents
 from sweeper.config.narrowing import is_narrower
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within
 from sweeper.stores.registry import describe
 
 _NARROW = "narrow one with match, exclude or where"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from sweeper._text import at_least, escape, unescape, utc_stamp
+from sweeper._text import at_least, escape, unescape, utc_stamp, with_parents
 from sweeper.commands.explain.item import describe_item, group_of
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, Policy
@@ -14,7 +14,7 @@ from sweeper.config.postgres_urls import check_typed_name
 from sweeper.core.verbs import Verb
 from sweeper.errors import cause
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import resolve_above, with_parents
+from sweeper.linux.trace import resolve_above
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.registry import describe
 from sweeper.views.plan_json import guard_as_dict

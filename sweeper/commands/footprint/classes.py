@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.databases.sqlite import SIDECARS
@@ -16,7 +16,6 @@ from sweeper.host.snapshot import Host
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.syscalls import Identity, identity
-from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import BLOCK
 from sweeper.operations.trash.contents import find_trash
 from sweeper.pipeline.runner import Options

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from sweeper._text import with_parents
 from sweeper.commands.init.layout import SeenEntry
 from sweeper.errors import UsageError
 from sweeper.guards.root import SYSTEM_DIRECTORIES, SYSTEM_TREES
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within
 
 
 class Store(NamedTuple):

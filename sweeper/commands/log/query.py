@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from sweeper._text import is_url, unescape
+from sweeper._text import is_url, unescape, with_parents
 from sweeper.commands.log.runs import LogEntries
 from sweeper.config import globs
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError
-from sweeper.linux.trace import resolve_above, with_parents
+from sweeper.linux.trace import resolve_above
 
 _OF_A_WHOLE_TREE = {"HELD", "RELEASED", *(verb.word for verb in Verb if verb.takes_contents)}
 

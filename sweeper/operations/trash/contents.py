@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from sweeper._text import escape, human_size, plural, utc_stamp
+from sweeper._text import escape, human_size, plural, utc_stamp, with_parents
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.errors import cause
 from sweeper.linux.cursor import opened
 from sweeper.linux.expand import GlobLimitError, expand
-from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.records.trash_format import (
     Entries,

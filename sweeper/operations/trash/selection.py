@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sweeper._text import escape, plural, unescape, utc_stamp
+from sweeper._text import escape, plural, unescape, utc_stamp, with_parents
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
 from sweeper.errors import UsageError, cause
 from sweeper.linux.files import make_directory
-from sweeper.linux.trace import is_within, resolve_above, with_parents
+from sweeper.linux.trace import is_within, resolve_above
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import FoundTrash, Loaded, TrashBatch, find_trash, roots_of, select_policies
 from sweeper.records.state_file import StateFile

@@ -4,12 +4,12 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.core.batch import Outcome
 from sweeper.core.inventory import SEPARATOR, Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
-from sweeper.linux.trace import trace, with_parents
+from sweeper.linux.trace import trace
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded
 from sweeper.records.run_log import RunLog

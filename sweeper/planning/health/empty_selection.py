@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from sweeper._text import escape, plural
+from sweeper._text import escape, plural, with_parents
 from sweeper.config.globs import Matcher, Pattern
 from sweeper.config.policy import ArrangedPolicy, RootedPolicy
 from sweeper.core.decision import Reason
@@ -17,7 +17,7 @@ from sweeper.errors import AbortError
 from sweeper.guards.root import MissingRootError
 from sweeper.host.roots import unmatched_glob
 from sweeper.linux.mounts import filesystem_type
-from sweeper.linux.trace import is_within, trace, with_parents
+from sweeper.linux.trace import is_within, trace
 
 _FEWEST_FILES = 3
 _FEWEST_DATED_GROUPS = 5

@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
 
+from sweeper._text import with_parents
 from sweeper.config.globs import Matcher
 from sweeper.config.load import load_rules
 from sweeper.config.model import Config
@@ -16,7 +17,7 @@ from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, S3Policy
 from sweeper.core.inventory import Inventory
 from sweeper.errors import ConfigError
 from sweeper.host.context import RunContext
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within
 from sweeper.records.approvals import read_record
 from sweeper.records.state_file import StateError
 from sweeper.stores.selection.names import is_companion, parse_name

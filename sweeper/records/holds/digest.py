@@ -10,10 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from sweeper._dataclass import dataclass
-from sweeper._text import is_url
+from sweeper._text import is_url, with_parents
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.core.holds import Hold, Target, Terms
-from sweeper.linux.trace import with_parents
 from sweeper.records.state_file import Count, StateError, StateFile, Time
 
 _AS_MADE = 0o750

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from sweeper._text import with_parents
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.inventory import Inventory
@@ -11,7 +12,6 @@ from sweeper.core.objection import Objections
 from sweeper.host.context import RunContext
 from sweeper.host.neighbours import PolicyRoot
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import with_parents
 from sweeper.linux.tree import read_tree_at
 from sweeper.stores.files.filters import EmptyTrees
 from sweeper.stores.files.listing import PathListing

@@ -4,7 +4,7 @@ import os
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache, partial
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.inventory import Inventory, Positions, ScanResult
@@ -21,7 +21,7 @@ from sweeper.host.neighbours import PolicyRoot
 from sweeper.host.roots import check_links, has_no_link_yet, resolve_roots
 from sweeper.linux.mounts import records_reads
 from sweeper.linux.syscalls import Identity
-from sweeper.linux.trace import Resolver, with_parents
+from sweeper.linux.trace import Resolver
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.stores.files import batching, evidence, outer_items, small_directories
 from sweeper.stores.files.actions.base import Action, FileActor, ItemAction

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from functools import partial
 from itertools import islice
 
-from sweeper._text import escape
+from sweeper._text import escape, with_parents
 from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import KeepMarker
 from sweeper.config.policy import Arrangement, PathsPolicy, TreePolicy
@@ -17,7 +17,7 @@ from sweeper.core.naming import Naming
 from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
 from sweeper.linux.stopping import Stop
-from sweeper.linux.trace import Resolver, is_within, with_parents
+from sweeper.linux.trace import Resolver, is_within
 from sweeper.linux.tree import TreeScanOptions, read_tree
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.listing import PathListing, open_directory_of

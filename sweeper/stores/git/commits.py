@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sweeper.linux.trace import is_within, with_parents
+from sweeper._text import with_parents
+from sweeper.linux.trace import is_within
 from sweeper.stores.git.git import Git, GitError, memoized
 
 BRANCHES = "refs/heads/"

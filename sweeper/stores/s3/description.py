@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterator
 
+from sweeper._text import with_parents
 from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import as_s3_url
-from sweeper.linux.trace import is_within, with_parents
+from sweeper.linux.trace import is_within
 from sweeper.stores.description import NonItem, Rule
 from sweeper.stores.files.description import SelectionDescription
 

@@ -5,11 +5,11 @@ from functools import cache
 from itertools import compress, count
 from typing import NamedTuple
 
+from sweeper._text import with_parents
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import TreePolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
-from sweeper.linux.trace import with_parents
 
 
 class OuterItem(NamedTuple):
