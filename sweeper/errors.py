@@ -76,7 +76,6 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         raise SweeperError(
             f"{purpose} needs the extra '{extra}', and {problem}; "
             f"in sweeper's source, run ./install.sh --extras {extra} or pip install '.[{extra}]'"
-            f" (or install.sh --extras {extra})"
         ) from None
 
 

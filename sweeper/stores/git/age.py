@@ -17,6 +17,7 @@ from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import files
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_directory
+from sweeper.records.state_file import VERSION, NewerStateError
 
 _TOP = "."
 _OUT_OF_REACH = (FileNotFoundError, NotADirectoryError, MountError)  # a link counts as not a directory
@@ -179,13 +180,15 @@ class RepositoryAge:
         # A full disk must not stop the cleanup that frees it.
         with contextlib.suppress(OSError):
             saved = {"began": time.time_ns(), "inode": before.inode, "mtimes": before.mtimes, **before.scope._asdict()}
-            files.write_all(record, json.dumps(saved).encode())
+            files.write_all(record, json.dumps({"version": VERSION, **saved}).encode())
             os.fdatasync(record)
             files.sync_directory(os.path.dirname(str(self._record)))
 
     def _replay(self, record: int) -> None:
         try:
             saved = json.loads(os.pread(record, os.fstat(record).st_size, 0))
+            if "version" in saved and saved["version"] > VERSION:
+                raise NewerStateError(f"{escape(str(self._record))} was written by a newer sweeper")
             before = Times(self._directory, saved["inode"], Scope(saved["paths"], saved["trees"]), saved["mtimes"])
             # The clock that stamps files runs a little behind, and some filesystems round down to the second.
             written = range(saved["began"] - 2 * _SECOND, saved["began"] + _CHANGE_SECONDS * _SECOND)

@@ -132,6 +132,17 @@ def test_a_journal_without_the_state_directory_still_recovers(world, repo):
     assert newest(repo.path) == before
 
 
+def test_the_times_that_a_newer_sweeper_has_saved_are_left_alone(world, repo):
+    prepare(world, repo)
+    world.run("--execute", patch=kill_at_step(4, [CHANGE]), code=-9)
+    (record,) = world.state_dir.glob("git-times-*")
+    saved = json.loads(record.read_text())
+    assert saved["version"] == 1
+    record.write_text(newer := json.dumps(saved | {"version": 2}))
+    assert "was written by a newer sweeper" in world.run("--execute", code=1).out
+    assert record.read_text() == newer
+
+
 def test_no_time_is_set_through_a_link(world, repo):
     prepare(world, repo)
     world.run("--execute", patch=kill_at_step(4, [CHANGE]), code=-9)
