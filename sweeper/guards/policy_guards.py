@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from math import inf
 
-from sweeper._text import escape
+from sweeper._text import escape, some_of
 from sweeper.config.policy import Policy
 from sweeper.config.units import Share
 from sweeper.errors import AbortError, cause
@@ -59,9 +59,7 @@ def hidden_processes_warning(hidden: Sequence[str]) -> str:
 
 
 def _describe(hidden: Sequence[str]) -> str:
-    more = f" and {len(hidden) - _MOST_NAMED} more" if len(hidden) > _MOST_NAMED else ""
-    names = ", ".join(hidden[:_MOST_NAMED]) + more
-    return f"some processes cannot be inspected, so files that they use may be missed: {names}"
+    return f"some processes cannot be inspected, so files that they use may be missed: {some_of(hidden, _MOST_NAMED)}"
 
 
 def most_deletions(total: int, policy: Policy) -> float:

@@ -16,7 +16,6 @@ from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.rules.incrementals import join_incrementals
 from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, split_by_shape
-from sweeper.core.rules.ties import chains_in
 from sweeper.core.shapes import MASK, Name, read_name, shape_of
 
 _RECENT = 2000
@@ -144,10 +143,6 @@ class Evidence:
         held = filter(self.objections.__contains__, self.series.members) if self.objections else ()
         unmarked = (index for index in held if not self.objections[index].is_uncounted)
         return {self.items.owners.get(index, index) for index in unmarked if found.is_being_written(index)}
-
-    @property
-    def chains(self) -> list[list[int]]:
-        return chains_in(self.items, self.series)
 
     @cached_property
     def takes_any(self) -> bool:

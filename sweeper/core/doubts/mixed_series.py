@@ -2,41 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import chain
 
-from sweeper._text import escape
+from sweeper._text import escape, some_of
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import POOL
 
-_MOST_NAMED = 3
 _SAMPLE = 1000
 _FULL = re.compile(r"(?<![a-z])full(?![a-z])", re.IGNORECASE)
 _INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
 
 
-def under_a_count(evidence: Evidence) -> Doubt | None:
+def doubt(evidence: Evidence) -> Doubt | None:
     policy = evidence.policy
-    if not (policy.counts_items and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
+    if not evidence.takes_any or policy.group_by == "none" or policy.groups_by_shape:
         return None
-    if policy.chain_start or len(series := evidence.producers.series) < 2:
+    if policy.chain_start:
+        return _in_chains(evidence)
+    if not policy.counts_items or len(series := evidence.producers.series) < 2:
         return None
     if len(series) >= POOL and not (policy.keep_last or policy.calendar_slots):
         return None  # the limit of a pool
     if policy.grouped and not _share_stamps(evidence):
         return None  # the user has said what a series is, and only the parts of one backup contradict that
-    labels = [*series][:_MOST_NAMED]
-    named = ", ".join(labels) + (f" and {len(series) - len(labels)} more" if len(series) > len(labels) else "")
-    message = f"{evidence.where} has several series that are counted as one ({escape(named)}), so each keeps its own"
+    named = escape(some_of([*series]))
+    message = f"{evidence.where} has several series that are counted as one ({named}), so each keeps its own"
     return Doubt(Problem("mixed-series", f"{message}; {_fix(evidence)}"), is_harmless_if_idle=True, apart=series)
 
 
-def in_chains(evidence: Evidence) -> Doubt | None:
+def _in_chains(evidence: Evidence) -> Doubt | None:
     """The full backups are several producers', so that one's would end another's chain."""
-    policy = evidence.policy
-    if not (policy.chain_start and evidence.takes_any) or policy.group_by == "none" or policy.groups_by_shape:
-        return None
     if not (apart := evidence.chain_producers):
         return None
     first, second, *_ = map(escape, apart)
@@ -66,16 +62,13 @@ def _fix(evidence: Evidence) -> str:
         return f'to have each incremental keep its full backup, set chain_start = "*{full[0]}*"'
     fields = found.readings_of(members[-1] for members in series.values()).fields
     keys = [key for key, values in fields.items() if len({*values} - {None}) == len(series)]
-    if len({found.path_of(members[-1]).rpartition("/")[0] for members in series.values()}) == len(series):
-        keys += ["parent"] if all(len(_directories(evidence, members)) == 1 for members in series.values()) else []
+    parents = ((label, found.path_of(head).rpartition("/")[0]) for label, heads in series.items() for head in heads)
+    if len(pairs := {*parents}) == len(series) == len({parent for _, parent in pairs}):
+        keys.append("parent")
     fix = f'to keep it so, set group_by = "{keys[0] if keys and not evidence.policy.grouped else "shape"}"'
     if not evidence.policy.set_by and evidence.policy.clocks == ("name",) and not keys and _share_stamps(evidence):
         fix += '; if they are parts of one backup, set_by = "stamp"'
     return fix if evidence.policy.grouped else f'{fix}; to count them together, group_by = "none"'
-
-
-def _directories(evidence: Evidence, heads: Sequence[int]) -> set[str]:
-    return {evidence.found.path_of(head).rpartition("/")[0] for head in heads}
 
 
 def _companion_suffixes(evidence: Evidence) -> list[str]:

@@ -10,6 +10,7 @@ from statistics import median_high
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.objection import Cause
+from sweeper.core.rules.ties import chains_in
 from sweeper.core.weight import Weight
 
 _FEW = 6
@@ -27,7 +28,7 @@ def open_chain(evidence: Evidence) -> Doubt | None:
     items, series = evidence.items, evidence.series
     if not (items.chains and evidence.takes_any and (series.invalid or series.links)):
         return None
-    chain = next(reversed(evidence.chains), [])
+    chain = next(reversed(chains_in(items, series)), [])
     goes = evidence.decision.delete_mask
     tail = chain[max((at + 1 for at, head in enumerate(chain) if not goes[head]), default=len(chain)) :]
     # Behind a valid member that goes, nothing can be restored anyway.
@@ -42,7 +43,7 @@ def written_during_a_full(evidence: Evidence) -> Doubt | None:
         return None
     during = [
         head
-        for start, *rest in evidence.chains
+        for start, *rest in chains_in(items, evidence.series)
         if start in items.starts and not goes[start]
         for head in rest
         if items.times[head] < items.times[start]

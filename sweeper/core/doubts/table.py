@@ -22,8 +22,7 @@ DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
     quiet.strays,
     quiet.being_written,
     quiet.newest_by_name,
-    mixed_series.under_a_count,
-    mixed_series.in_chains,
+    mixed_series.doubt,
     bad_items.lacks_a_part,
     bad_items.too_small,
     bad_items.latest_is_invalid,
@@ -69,9 +68,9 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
     if everything[0].policy.chain_start or 1 not in decision.delete_mask:
         return
     # On a full disk, further items stay only as evidence of mixed series.
-    kept_some = ((each.series, each.doubt) for each in findings if each.kept)
-    reread = [(series, doubt) for series, doubt in kept_some if (doubt.apart if is_short else doubt.rereads)]
-    shown = witnesses(everything, reread, lambda head: head in seen or not decision.delete_mask[head])
+    mixed = {each.series.group: False for each in findings if each.kept and each.doubt.rereads and not is_short}
+    mixed |= {each.series.group: True for each in findings if each.kept and each.doubt.apart}
+    shown = witnesses(everything, mixed, lambda head: head in seen or not decision.delete_mask[head])
     for evidence in everything:
         if shown and (heads := shown.intersection(evidence.heads)):
             yield Finding(evidence.series, Doubt(), dict.fromkeys(heads, Reason.SHOWS_PRODUCER))
@@ -79,7 +78,7 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
 
 def _ask(everything: Sequence[Evidence], weigh: Callable[[int], Weight], is_short: bool) -> Iterator[Finding]:
     """Yields each doubt with all that its reading keeps, even if the rules keep it too. Chains are not followed."""
-    decision, reading = everything[0].decision, _Reading(everything)
+    decision, reading = everything[0].decision, _Reading(everything[0])
     by_doubt: list[list[Finding]] = [[] for _ in DOUBTS]
     for each in everything:
         for ask, findings in zip(DOUBTS, by_doubt, strict=True):
@@ -143,8 +142,8 @@ def _floor(decision: Decision) -> set[int]:
 class _Reading:
     """The items of one root, as the doubts so far would have the rules see them."""
 
-    def __init__(self, everything: Sequence[Evidence]) -> None:
-        self._evidence = everything[0]
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
         self._uncounted: set[int] = set()
         self._labels: dict[int, str] = {}
         self._order: dict[int, float] = {}
@@ -167,9 +166,8 @@ class _Reading:
 
     def kept_by(self, other: Decision, series: Series) -> Iterator[int]:
         """Yields the items that the reading keeps for their own sake."""
-        for index in chain(series.valid, series.invalid):
-            if other.stays(index) and other.reasons[index] not in TIED and index not in self._uncounted:
-                yield index
+        counted = filterfalse(self._uncounted.__contains__, chain(series.valid, series.invalid))
+        return (index for index in counted if other.stays(index) and other.reasons[index] not in TIED)
 
     def _items(self) -> Items:
         found, owners = self._evidence.found, self._evidence.items.owners

@@ -7,21 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, filterfalse
 
-from sweeper.core.decision import Series
-from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.rules.producers import Producers, find_producers, split_by_shape
 from sweeper.core.shapes import hosts_in
 
 
-def witnesses(
-    everything: Sequence[Evidence], reread: Sequence[tuple[Series, Doubt]], stays: Callable[[int], bool]
-) -> set[int]:
-    """Returns the witnesses of a root. `reread` has the doubts whose reading has kept something."""
+def witnesses(everything: Sequence[Evidence], mixed: dict[str | None, bool], stays: Callable[[int], bool]) -> set[int]:
+    """Returns the witnesses of a root. `mixed` says of each group where a reading keeps more whether it is mixed."""
     items, found = everything[0].items, set[int]()
-    doubted = {series.group for series, _ in reread}
-    mixed = {series.group for series, doubt in reread if doubt.apart}
-    for each in (each for each in everything if each.series.group in doubted):
-        found.update(_needed(each.producers, stays, partial(find_producers, items), each.series.group in mixed))
+    for each in (each for each in everything if each.series.group in mixed):
+        found.update(_needed(each.producers, stays, partial(find_producers, items), mixed[each.series.group]))
     if everything[0].policy.groups_by_shape:
         for producers in _sharing_a_shape(everything, stays):
             found.update(_needed(producers, stays, partial(split_by_shape, items)))

@@ -19,10 +19,7 @@ _HOUR, _WEEK = 3600, 7 * 86400
 def split_by_numbers(
     items: Items, members: list[int], names: dict[int, Name], by_field: dict[str, list[int]], parts: list[Name]
 ) -> dict[str, list[int]]:
-    """Groups the items of one shape, which are oldest first. `by_field` has the groups that `name_format` gives.
-
-    What differs among the `parts` of a set names no producer, since any of those can be the head.
-    """
+    """Groups the items of one shape, oldest first, beyond `by_field`. A set's `parts` are no hosts."""
     if len({part.labels for part in parts}) > 1:
         return by_field
     by_label = grouped(members, lambda index: " ".join(names[index].labels))
@@ -30,16 +27,14 @@ def split_by_numbers(
     if len(groups) < 2 <= len(by_label) and (take_turns(items, by_label) or _came_together(items, by_label, names)):
         groups = by_label
     # A host that has stopped no longer comes with the others, so only its name or its past shows it.
-    host_of = _hosts(items, list(by_label.values()), names) if len(by_label) > 1 else {}
-    count = min(len(names[index].values) for index in members)
-    whole = (at for at in range(count) if len({part.values[at : at + 1] for part in parts}) < 2)
-    bare = [at for at in whole if _recurs(items, members, names, at)]
+    host_of = _hosts(items, list(by_label.values()), names) if len(by_label) > 1 else dict.fromkeys(members, "")
+    for at in range(min(len(names[index].values) for index in members)):
+        if len({part.values[at : at + 1] for part in parts}) < 2 and _recurs(items, members, names, at):
+            host_of = {index: f"{host} {names[index].values[at]}" for index, host in host_of.items()}
     split: dict[str, list[int]] = {}
     for value, alike in groups.items():
-        by_host = grouped(alike, lambda i: " ".join([host_of.get(i, ""), *(names[i].values[at] for at in bare)]))
-        for host, its_members in by_host.items():
-            words = dict.fromkeys(f"{value} {host}".split())
-            split[" ".join(words) if len(by_host) > 1 else value] = its_members
+        for host, its in (by_host := grouped(alike, host_of.__getitem__)).items():
+            split[" ".join(dict.fromkeys(f"{value} {host}".split())) if len(by_host) > 1 else value] = its
     return split
 
 

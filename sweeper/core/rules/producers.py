@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cache, lru_cache, partial
 from itertools import compress, filterfalse
@@ -57,11 +57,7 @@ def find_producers(items: Items, heads: Sequence[int]) -> Producers:
         # Builds with unlike names are one series. Beside dated names, an undated one is still a stray.
         strays = [index for index in heads if not names[index].is_dated] if dated else []
         return Producers({MASK: dated or heads}, strays, names)
-    series = {
-        label: members
-        for shape in sorted(recurring)
-        for label, members in _told_apart(items, shape, by_shape[shape], names).items()
-    }
+    series = dict(_told_apart(items, {shape: by_shape[shape] for shape in sorted(recurring)}, names))
     if len(series) >= POOL and 2 * len(dated) <= len(heads):
         return Producers()
     return Producers(series, [by_shape[shape][0] for shape in by_shape if shape not in recurring], names)
@@ -102,12 +98,7 @@ def split_by_shape(items: Items, heads: Iterable[int]) -> Producers:
     shared = lru_cache(maxsize=_MOST_READ)(lambda name: name)
     oldest_first = items.by_time(heads, newest_first=False)
     names = {index: shared(read_name(items.path_of(index))._replace(rank=())) for index in oldest_first}
-    series = {
-        label: members
-        for shape, alike in grouped(names, lambda index: names[index].shape).items()
-        for label, members in _told_apart(items, shape, alike, names).items()
-    }
-    return Producers(series, [], names)
+    return Producers(dict(_told_apart(items, grouped(names, lambda index: names[index].shape), names)), [], names)
 
 
 def is_pool(items: Items, heads: Sequence[int]) -> bool:
@@ -163,18 +154,17 @@ def _recurring(by_shape: dict[str, list[int]], names: dict[int, Name], heads: Se
     return recurring | latest if len(latest) > max(one_offs, 1) else recurring
 
 
-def _told_apart(items: Items, shape: str, members: list[int], names: dict[int, Name]) -> dict[str, list[int]]:
-    """Splits the items of one shape by a field or a number that names their producer."""
-    # What differs within a set names its parts, and any of those can be the head.
-    largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
-    of_largest = items.readings_of(largest)
-    parts = [read_name(items.path_of(index)) for index in compress(largest, of_largest.are_read())]
-    whole = [key for key, values in of_largest.fields.items() if len({*values} - {None}) < 2]
-    fields = items.readings_of(members).fields if whole else {}
-    candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
-    by_field = (grouped(members, values.__getitem__) for values in candidates)
-    groups = next(filter(partial(take_turns, items), by_field), {})
-    groups = split_by_numbers(items, members, names, groups, parts)
-    if len(groups) < 2:
-        return {shape: members}
-    return {f"{shape} ({value})": its_members for value, its_members in groups.items()}
+def _told_apart(items: Items, shaped: dict[str, list[int]], names: dict[int, Name]) -> Iterator[tuple[str, list[int]]]:
+    """Splits the items of each shape by a field or a number that names their producer, and labels each series."""
+    for shape, members in shaped.items():
+        # What differs within a set names its parts, and any of those can be the head.
+        largest = max((items.sets[head] for head in members if head in items.sets), key=len, default=())
+        of_largest = items.readings_of(largest)
+        parts = [read_name(items.path_of(index)) for index in compress(largest, of_largest.are_read())]
+        whole = [key for key, values in of_largest.fields.items() if len({*values} - {None}) < 2]
+        fields = items.readings_of(members).fields if whole else {}
+        candidates = ({index: value or "" for index, value in zip(members, fields[key], strict=True)} for key in whole)
+        by_field = (grouped(members, values.__getitem__) for values in candidates)
+        groups = split_by_numbers(items, members, names, next(filter(partial(take_turns, items), by_field), {}), parts)
+        for value, its_members in (groups or {"": members}).items():
+            yield f"{shape} ({value})" if len(groups) > 1 else shape, its_members
