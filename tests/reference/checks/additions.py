@@ -1,11 +1,14 @@
 """What may change in a plan when a file or a key is added."""
 
+from itertools import pairwise
+
 from tests.reference import generator
 from tests.reference.adapter import CALENDAR_RULES, KINDS
 from tests.reference.case import parent, within
 from tests.reference.checks.view import View
 from tests.reference.harness import on_disk
 from tests.reference.keys import FLOORS, KEEP_RULES
+from tests.reference.model import names
 
 _BYTE_LIMITS = ("max_total_size", "min_free")
 
@@ -134,9 +137,24 @@ def _is_listed_exception(path, edit, added, before, after):
         or (path in before.doubts and edit in ("marker", "hold") and (policy.valid_marker or policy.valid_min_size))
         # The marker's own bytes can take its directory out of `smaller_than`, and so end a doubt.
         or (path in before.doubts and edit == "marker" and before.entry_around(added) != after.entry_around(added))
+        or (path in before.doubts and edit == "marker" and _is_out_of_turn(before.entry_around(added), before))
         or (edit == "min_keep" and before.policy.min_keep is None and before.awaits_a_producer)
         or (edit == "marker" and getattr(policy, "type", None) == "empty_dir" and policy.arrangement)
         or (reason == "max_count" and by_calendar and edit in (*KEEP_RULES, "marker", "hold"))
         or (reason == "invalid" and edit == "min_age" and after.policy.min_age < 24 * 3600)
         or (edit == "link" and within(added, root) and not before.real_items(root))
     )
+
+
+def _is_out_of_turn(item, view):
+    """Whether an item alone is older than its number suggests. A marker in it changes the date that doubts go by."""
+    if not item:
+        return False
+    root = view.root_of(item)
+    read = {path: names.read(path.removeprefix(root)) for path in view.verdicts if view.root_of(path) == root}
+    alike = [path for path in read if read[path].rank and read[path].shape == read[item].shape]
+    times = {path: view.verdicts[path].time for path in sorted(alike, key=lambda path: read[path].rank)}
+    own = times.pop(item, None)
+    if not own or len(times) < 2 or None in times.values() or any(a > b for a, b in pairwise(times.values())):
+        return False
+    return any(own < time for path, time in times.items() if read[path].rank < read[item].rank)
