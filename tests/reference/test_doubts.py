@@ -4,7 +4,7 @@ import pytest
 
 from tests.reference import checks
 from tests.reference.generator import draw
-from tests.reference.model.doubts import DOUBTS, KEPT
+from tests.reference.model.doubts.table import DOUBTS, KEPT
 
 pytestmark = pytest.mark.slow
 

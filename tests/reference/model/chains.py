@@ -1,6 +1,7 @@
 """The chains as a policy's doubts read them, where another policy decides what goes or stays."""
 
-from tests.reference.model.doubts import DOUBTS, Series, read_again
+from tests.reference.model.doubts.series import Series
+from tests.reference.model.doubts.table import DOUBTS, read_again
 
 
 def built_on(entries, scanned, root, keys, disk, goes, stays):

@@ -5,7 +5,10 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from tests.reference.case import DAY, DISK_SIZE, parents, within
-from tests.reference.model import chains, doubts, guards, names, order, others, selection
+from tests.reference.model import chains, guards, names, order, others, selection
+from tests.reference.model.doubts.problems import no_valid_item
+from tests.reference.model.doubts.series import Series
+from tests.reference.model.doubts.table import keep_what_is_in_doubt
 from tests.reference.model.retention import (
     KEEP_RULES,
     Entry,
@@ -45,7 +48,7 @@ def predict(disk, name):
         bypassing_the_trash(list(roots.values()), case.free - wanted) if has_trash and 0 < wanted <= case.free else []
     )
     for root, entries in roots.items() if keys["kind"] == "paths" else ():
-        doubts.keep_what_is_in_doubt(entries, scanned[root], root, keys, disk, is_short)
+        keep_what_is_in_doubt(entries, scanned[root], root, keys, disk, is_short)
     for entry in (entry for entries in roots.values() for entry in entries):
         if keys.get("action") == "compress" and not entry.members and f"{entry.path}.gz" in disk:
             others.keep(entry)
@@ -116,8 +119,8 @@ def _other_policies(keys, roots, disk):
             free = [entry for entry in entries if not entry.asked]
             if alone["kind"] == "paths":
                 for group in judged:  # without a valid item a series aborts, which keeps more than is due
-                    judged[group] &= not doubts.no_valid_item(doubts.Series(group, entries, root, alone, disk))
-                doubts.keep_what_is_in_doubt(entries, scanned, root, alone, disk, False)
+                    judged[group] &= not no_valid_item(Series(group, entries, root, alone, disk))
+                keep_what_is_in_doubt(entries, scanned, root, alone, disk, False)
             doubted = {e.set or e for e in free if e.asked} | {e for e in entries if not judged[e.group]}
             near.append(others.Other(alone, root, entries, doubted, scanned))
     return near, unknown

@@ -1,0 +1,1 @@
+"""The page "Doubts": what stays although the rules would take it."""
