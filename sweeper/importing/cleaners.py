@@ -12,10 +12,10 @@ from typing import NamedTuple
 from sweeper.config import globs
 from sweeper.importing import patterns
 from sweeper.importing.crontab import look_up
-from sweeper.importing.job import Job
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.job import ImportJob
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.patterns import Depths, uncertain_names
-from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, SHORT_AGE, Draft, draft, rule
+from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, SHORT_AGE, PolicyDraft, draft, rule
 from sweeper.importing.roots import as_exclude, beneath, directories, is_hard_link, parts, read_roots, survey
 from sweeper.importing.shell import Word
 from sweeper.linux.trace import is_within
@@ -55,7 +55,7 @@ class Cleaning:
     keys: dict[str, list[str] | bool] = field(default_factory=dict)
 
 
-def policies(job: Job, root: str, cleaning: Cleaning, notes: Notes) -> Iterator[Draft]:
+def policies(job: ImportJob, root: str, cleaning: Cleaning, notes: ImportNotes) -> Iterator[PolicyDraft]:
     """Yields a policy for the files, and one each for the links and empty directories whose age can be known."""
     if not cleaning.seconds:
         notes.differences.append(NO_AGE)
@@ -113,7 +113,7 @@ def _excludes(glob: str, root: str) -> Iterator[str]:
             yield from (as_exclude("/".join(each)) for each in (parts(found), wider) if each)
 
 
-def reaper_policies(job: Job) -> Iterator[Draft]:
+def reaper_policies(job: ImportJob) -> Iterator[PolicyDraft]:
     if job.stages:
         refuse(f"| {job.stages[0].name}", f"import {job.tool} alone")
     options, operands = _read_options(job)
@@ -133,7 +133,7 @@ def reaper_policies(job: Job) -> Iterator[Draft]:
     for word in operands[1:]:
         if job.tool == "tmpreaper" and not word.text.startswith("/") and word.text.rstrip("/") != ".":
             refuse(word.text, "tmpreaper can look for a relative directory inside itself; write the full path")
-        notes = Notes()
+        notes = ImportNotes()
         root = read_roots(word, job, notes)
         for glob in options.get("protect", ()):
             if other := _other_name_in(glob, root):
@@ -143,7 +143,7 @@ def reaper_policies(job: Job) -> Iterator[Draft]:
         yield from policies(job, root, cleaning, notes)
 
 
-def _read_options(job: Job) -> tuple[Options, list[Word]]:
+def _read_options(job: ImportJob) -> tuple[Options, list[Word]]:
     """Returns the values of each option, by its long name, and the operands."""
     names = _OPTIONS[job.tool]
     short = "".join(f"{letter}:" if name.endswith("=") else letter for letter, name in names.items())
@@ -159,7 +159,7 @@ def _read_options(job: Job) -> tuple[Options, list[Word]]:
     return options, [by_text[text] for text in operands]
 
 
-def _tmpwatch(options: Options, seconds: int, job: Job) -> Cleaning:
+def _tmpwatch(options: Options, seconds: int, job: ImportJob) -> Cleaning:
     clocks: list[str] = [clock for clock in ("atime", "ctime", "mtime") if clock in options] or ["atime"]
     by_atime = "atime" in clocks and "dirmtime" not in options
     excluded = [globs.escape(job.absolute(path)) for path in options.get("exclude", ())]
@@ -174,7 +174,7 @@ def _tmpwatch(options: Options, seconds: int, job: Job) -> Cleaning:
     )
 
 
-def _tmpreaper(options: Options, seconds: int, job: Job) -> Cleaning:
+def _tmpreaper(options: Options, seconds: int, job: ImportJob) -> Cleaning:
     if "ctime" in options and "mtime" in options:
         refuse("--ctime with --mtime", "tmpreaper refuses that too; keep one of them")
     clocks = ["mtime"] if "mtime" in options else ["atime", "ctime"] if "ctime" in options else ["atime"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper.config.globs import literal
 from sweeper.importing import pipes
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.shell import Word
 
@@ -68,12 +68,12 @@ class Find:
     """It removes each match before it tests the next, unlike `-exec ... +` and xargs."""
 
 
-def parse(arguments: list[Word], notes: Notes) -> Find:
+def parse(arguments: list[Word], notes: ImportNotes) -> Find:
     return _Parser(arguments, notes).parse()
 
 
 class _Parser:
-    def __init__(self, arguments: list[Word], notes: Notes) -> None:
+    def __init__(self, arguments: list[Word], notes: ImportNotes) -> None:
         self._rest, self._notes, self._find = arguments[::-1], notes, Find()
 
     def parse(self) -> Find:
@@ -187,7 +187,7 @@ class Clause(NamedTuple):
     garbled: tuple[str, ...]
 
 
-def clauses(chains: list[list[Term]], xargs: list[str] | None, notes: Notes) -> list[Clause]:
+def clauses(chains: list[list[Term]], xargs: list[str] | None, notes: ImportNotes) -> list[Clause]:
     used = {term.name for chain in chains for term in chain if isinstance(term, Primary)}
     if {"-prune", "-delete"} <= used:
         refuse("-prune with -delete", "find refuses that too, or ignores -prune; write ! -path instead")
@@ -228,7 +228,7 @@ def _tests_of(chain: list[Term]) -> list[Term]:
     return [term for term in chain if not _is(term, (*PRINTERS, "-prune"))]
 
 
-def _remover(action: Term, xargs: list[str] | None, notes: Notes) -> tuple[RemovalMode, tuple[str, ...]]:
+def _remover(action: Term, xargs: list[str] | None, notes: ImportNotes) -> tuple[RemovalMode, tuple[str, ...]]:
     """Returns how names are removed, and globs for those that never get there."""
     assert isinstance(action, Primary)
     if action.name == "-delete":

@@ -6,20 +6,20 @@ from itertools import product
 from sweeper.config import globs
 from sweeper.importing import expression, patterns, pipes
 from sweeper.importing.expression import PATHS, Find, Test
-from sweeper.importing.job import Job, Stage
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.job import ImportJob, PipeStage
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.patterns import Depths, uncertain_names
 from sweeper.importing.pipes import RemovalMode
-from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, Draft, draft, rule
+from sweeper.importing.policy_keys import EMPTY_DIRECTORIES, NO_AGE, PolicyDraft, draft, rule
 from sweeper.importing.roots import Start, names_directories, read_start
-from sweeper.importing.selection import Selection, selections
+from sweeper.importing.selection import FindSelection, selections
 
 _DIRECTORY_TYPES = ("any", "dir", "empty_dir")
-_SORTS = ([Stage("sort", [])], [Stage("sort", ["-r"])])
+_SORTS = ([PipeStage("sort", [])], [PipeStage("sort", ["-r"])])
 
 
-def policies(job: Job) -> Iterator[Draft]:
-    shared = Notes()
+def policies(job: ImportJob) -> Iterator[PolicyDraft]:
+    shared = ImportNotes()
     job.keep = pipes.take_count_from_find(job)
     find = expression.parse(job.arguments, shared)
     if job.keep and find.has_age:
@@ -41,7 +41,7 @@ def policies(job: Job) -> Iterator[Draft]:
         yield from _drafts(job, find, starts, selection, names, shared)
 
 
-def _xargs(job: Job) -> list[str] | None:
+def _xargs(job: ImportJob) -> list[str] | None:
     """Returns the arguments of the `xargs` that find is piped to."""
     stages = job.stages[job.stages[:1] in _SORTS and len(job.stages) > 1 :]
     for number, stage in enumerate(stages):
@@ -51,8 +51,13 @@ def _xargs(job: Job) -> list[str] | None:
 
 
 def _drafts(
-    job: Job, find: Find, starts: list[Start], selection: Selection, names: list[Test | None], shared: Notes
-) -> Iterator[Draft]:
+    job: ImportJob,
+    find: Find,
+    starts: list[Start],
+    selection: FindSelection,
+    names: list[Test | None],
+    shared: ImportNotes,
+) -> Iterator[PolicyDraft]:
     groups: dict[tuple[str | None, Depths, tuple[str, ...]], list[str]] = {}
     for start in starts:
         inside_only = start.entry and start.typed.endswith("/") and selection.type not in _DIRECTORY_TYPES
@@ -81,7 +86,7 @@ def _drafts(
         )
 
 
-def _uncertain_names(selection: Selection, names: list[Test | None], entry: str | None) -> Iterator[str]:
+def _uncertain_names(selection: FindSelection, names: list[Test | None], entry: str | None) -> Iterator[str]:
     yield from uncertain_names(entry or "", selects=True)
     for test in filter(None, names):
         yield from uncertain_names("".join(patterns.tokens_of(test)), selects=True)
@@ -90,7 +95,7 @@ def _uncertain_names(selection: Selection, names: list[Test | None], entry: str 
             yield from uncertain_names("".join(patterns.tokens_of(test, spares=True)), selects=False)
 
 
-def _inner_directories(find: Find, names: list[Test | None], entry: str | None, notes: Notes) -> Iterator[str]:
+def _inner_directories(find: Find, names: list[Test | None], entry: str | None, notes: ImportNotes) -> Iterator[str]:
     """Yields excludes for the empty directories that find leaves. A policy would take them with the one around them."""
     if find.maxdepth is not None:
         yield "*/" * (min(find.maxdepth, patterns.MAX_DEPTH) + (entry is not None)) + "*"
@@ -104,7 +109,7 @@ def _inner_directories(find: Find, names: list[Test | None], entry: str | None, 
         )
 
 
-def _excludes(selection: Selection, start: Start, depths: Depths) -> Iterator[str]:
+def _excludes(selection: FindSelection, start: Start, depths: Depths) -> Iterator[str]:
     shift = start.entry is not None
     from_root = Depths(depths.least + shift, None if depths.most is None else depths.most + shift)
     for test in (*selection.unwanted, *selection.pruned):
@@ -117,7 +122,7 @@ def _excludes(selection: Selection, start: Start, depths: Depths) -> Iterator[st
             yield from patterns.name_excludes(test, from_root)
 
 
-def _check_outermost_is_selected(chosen: dict[Selection, list[Test | None]], starts: list[Start]) -> None:
+def _check_outermost_is_selected(chosen: dict[FindSelection, list[Test | None]], starts: list[Start]) -> None:
     """Refuses a -prune if the policy would look inside a directory that find does not."""
     names = [name for each in chosen.values() for name in each]
     if len(chosen) > 1 or None in names or any(start.entry for start in starts):
@@ -133,8 +138,8 @@ def _check_start_is_not_pruned(test: Test, start: Start) -> None:
         refuse(f"{test} -prune", f"it can prune {start.typed} itself; correct it")
 
 
-def _notes(selection: Selection, takes_start: bool) -> Notes:
-    notes = Notes()
+def _notes(selection: FindSelection, takes_start: bool) -> ImportNotes:
+    notes = ImportNotes()
     if selection.type in ("any", "dir"):
         notes.differences.append("A directory goes whole, and only once everything in it is old too.")
         if selection.filters.owner or selection.filters.exclude_owner:

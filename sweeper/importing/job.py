@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sweeper.errors import UsageError
 from sweeper.importing import crontab, shell, statements
-from sweeper.importing.notes import Notes, refuse, refuse_variables
+from sweeper.importing.notes import ImportNotes, refuse, refuse_variables
 from sweeper.importing.shell import ASSIGNMENT, TESTS, Command, Word
 from sweeper.importing.statements import TOOL, TOOLS, WRAPPERS, Sort, Statement
 
@@ -33,7 +33,7 @@ _NOT_FOLLOWED = (
 Pipeline = list[Command]
 
 
-class Stage(NamedTuple):
+class PipeStage(NamedTuple):
     """A later command of a pipeline."""
 
     name: str
@@ -44,7 +44,7 @@ class Stage(NamedTuple):
 
 
 @dataclass
-class Job:
+class ImportJob:
     schedule: str | None = None
     given: Mapping[str, str] = field(default_factory=dict)
     """The values of --var, which win over any assignment."""
@@ -76,16 +76,16 @@ class Job:
     compresses: bool = False
     tool: str = ""
     arguments: list[Word] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[PipeStage] = field(default_factory=list)
     """What it is piped to, without a final command that only records the output."""
-    notes: Notes = field(default_factory=Notes)
+    notes: ImportNotes = field(default_factory=ImportNotes)
 
-    def copy(self) -> "Job":
+    def copy(self) -> "ImportJob":
         variables, guesses, sketches = dict(self.variables), dict(self.guesses), dict(self.sketches)
-        return replace(self, variables=variables, guesses=guesses, sketches=sketches, notes=self.notes + Notes())
+        return replace(self, variables=variables, guesses=guesses, sketches=sketches, notes=self.notes + ImportNotes())
 
     def assign(self, name: str, typed: str) -> None:
-        probe = replace(self, notes=Notes())
+        probe = replace(self, notes=ImportNotes())
         self.sketch_assignments([f"{name}={typed}"])
         try:
             self.variables[name] = shell.expand(typed, probe.value_of, splits=False).text
@@ -140,7 +140,7 @@ class Job:
         return os.path.join(os.getcwd(), path)
 
 
-def unwrap(typed: list[str], job: Job) -> tuple[str, list[str]]:
+def unwrap(typed: list[str], job: ImportJob) -> tuple[str, list[str]]:
     """Returns the name of the command that does the work, and its arguments as typed."""
     while typed and (assigned := ASSIGNMENT.match(typed[0])):
         job.exported -= {assigned[1]}
@@ -169,7 +169,7 @@ def unwrap(typed: list[str], job: Job) -> tuple[str, list[str]]:
     return unwrap(["sh", *typed] if name == "flock" and typed[:1] == ["-c"] else typed, job)
 
 
-def read_jobs(line: str, context: Job) -> list[Job]:
+def read_jobs(line: str, context: ImportJob) -> list[ImportJob]:
     """Returns a line's cleanup commands. Its assignments, `cd`, tests and other commands change `context`."""
     if context.schedule:
         user, line = crontab.split_user(line)
@@ -185,7 +185,7 @@ def read_jobs(line: str, context: Job) -> list[Job]:
     return jobs
 
 
-def _jobs(line: str, context: Job) -> Iterator[Job]:
+def _jobs(line: str, context: ImportJob) -> Iterator[ImportJob]:
     commands = shell.plain_commands(line)
     if not all(command.words for command in commands):
         refuse("an empty command", "the line seems to be cut short; paste all of it")
@@ -206,7 +206,7 @@ def _jobs(line: str, context: Job) -> Iterator[Job]:
             yield from _pipeline(pipeline, context)
 
 
-def _is_other(pipeline: Pipeline, context: Job) -> bool:
+def _is_other(pipeline: Pipeline, context: ImportJob) -> bool:
     """Returns whether a pipeline neither cleans nor is followed, as assignments, `cd` and tests are."""
     words = statements.without_prefixes(pipeline[0].words)
     name = os.path.basename(statements.sketch(words[0], context.sketch_of)) if words else ""
@@ -224,7 +224,7 @@ def _gates(later: list[Pipeline], stops_on_error: bool) -> bool:
     return stops_on_error or bool(later and later[0][0].after == "&&")
 
 
-def _check_variables(pipelines: list[Pipeline], context: Job) -> None:
+def _check_variables(pipelines: list[Pipeline], context: ImportJob) -> None:
     """Names all the variables that are missing, and not only the first."""
     missing, assigned, probe = [], set(), context.copy()
     for word in (word for pipeline in pipelines for command in pipeline for word in command.words):
@@ -236,7 +236,7 @@ def _check_variables(pipelines: list[Pipeline], context: Job) -> None:
         refuse_variables(list(dict.fromkeys(missing)))
 
 
-def _pipeline(pipeline: Pipeline, context: Job) -> Iterator[Job]:
+def _pipeline(pipeline: Pipeline, context: ImportJob) -> Iterator[ImportJob]:
     first, *rest = pipeline
     settings = first.words[first.words[0] in _SETTERS :]
     if not rest and all(map(ASSIGNMENT.match, settings)):
@@ -270,10 +270,12 @@ def _pipeline(pipeline: Pipeline, context: Job) -> Iterator[Job]:
         refuse(job.tool, "it is no cleanup command; import that command alone, and keep the rest in cron")
 
 
-def _read_pipes(job: Job, pipeline: Pipeline) -> None:
+def _read_pipes(job: ImportJob, pipeline: Pipeline) -> None:
     stages = [unwrap(command.words, job) for command in pipeline[1:]]
     recorded = bool(stages) and stages[-1][0] in _RECORDERS
-    job.stages = [Stage(name, [w.text for w in job.expand(typed)]) for name, typed in stages[: len(stages) - recorded]]
+    job.stages = [
+        PipeStage(name, [w.text for w in job.expand(typed)]) for name, typed in stages[: len(stages) - recorded]
+    ]
     if any(not each.startswith("2>") for command in pipeline[: len(job.stages)] for each in command.redirections):
         refuse("the redirection before |", "it can take the names away from the next command; remove it")
     redirections = [each for command in pipeline for each in command.redirections]

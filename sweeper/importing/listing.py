@@ -6,21 +6,21 @@ from collections.abc import Iterator
 
 from sweeper.config import globs
 from sweeper.importing import pipes
-from sweeper.importing.job import Job, Stage
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.job import ImportJob, PipeStage
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.patterns import tokens, uncertain_names
 from sweeper.importing.pipes import RemovalMode
-from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, Draft, draft, rule
+from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, PolicyDraft, draft, rule
 from sweeper.importing.roots import read_start
 from sweeper.importing.shell import Word
 
 _LONG_OPTIONS = {"--sort=time": "-t", "--reverse": "-r", "--directory": "-d", "--almost-all": "-A", "--color=never": ""}
-_NO_DIRECTORIES = (Stage("grep", ["-v", "/$"]), Stage("grep", ["-v", "/"]))
-_TO_NUL = Stage("tr", ["\\n", "\\0"])
+_NO_DIRECTORIES = (PipeStage("grep", ["-v", "/$"]), PipeStage("grep", ["-v", "/"]))
+_TO_NUL = PipeStage("tr", ["\\n", "\\0"])
 
 
-def policies(job: Job) -> Iterator[Draft]:
-    notes, stages = Notes(), list(job.stages)
+def policies(job: ImportJob) -> Iterator[PolicyDraft]:
+    notes, stages = ImportNotes(), list(job.stages)
     flags, operands = _read_options(job.arguments)
     files_only = "p" in flags and bool(stages) and stages[0] in _NO_DIRECTORIES
     if files_only and stages.pop(0).arguments[1] == "/" and any("/" in word.text for word in _globs(operands, flags)):
@@ -74,7 +74,7 @@ def _globs(operands: list[Word], flags: str) -> list[Word]:
     return operands
 
 
-def _read_remover(stages: list[Stage], job: Job) -> tuple[RemovalMode, str]:
+def _read_remover(stages: list[PipeStage], job: ImportJob) -> tuple[RemovalMode, str]:
     """Returns how the names are removed, and the directory that is put before each, as in `rm DIR/{}`."""
     null = stages[:1] == [_TO_NUL]
     if [stage.name for stage in stages[null:]] != ["xargs"]:
@@ -87,7 +87,7 @@ def _read_remover(stages: list[Stage], job: Job) -> tuple[RemovalMode, str]:
     return pipes.read_command(command, placeholder, one_by_one), prefix
 
 
-def _roots(job: Job, flags: str, operands: list[Word], prefix: str, notes: Notes) -> dict[str, list[str]]:
+def _roots(job: ImportJob, flags: str, operands: list[Word], prefix: str, notes: ImportNotes) -> dict[str, list[str]]:
     """Maps each root to its `match`. A root has no wildcard, since ls ranks across the directories of one."""
     patterns = _globs(operands, flags)
     listed = "." if patterns or not operands else operands[0].text

@@ -16,7 +16,7 @@ def refuse_variables(names: list[str]) -> NoReturn:
 
 
 @dataclass
-class Notes:
+class ImportNotes:
     reviews: list[str] = field(default_factory=list)
     """The policy may delete something that the line would not, so it gets `review = true`."""
     warnings: list[str] = field(default_factory=list)
@@ -24,6 +24,6 @@ class Notes:
     differences: list[str] = field(default_factory=list)
     """The policy deletes less, or runs differently."""
 
-    def __add__(self, other: "Notes") -> "Notes":
+    def __add__(self, other: "ImportNotes") -> "ImportNotes":
         joined = self.reviews + other.reviews, self.warnings + other.warnings, self.differences + other.differences
-        return Notes(*(list(dict.fromkeys(each)) for each in joined))
+        return ImportNotes(*(list(dict.fromkeys(each)) for each in joined))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper.config import globs
 from sweeper.importing.expression import PATHS, Test
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.notes import ImportNotes, refuse
 
 _TOKEN = re.compile(r"\*+|\\.|\[[!^]?(?:\[:(?:digit|alpha|alnum|lower|upper|xdigit):\]|[\w.+-])+\]|.", re.A | re.S)
 _WILDCARDS = ("*", "?")
@@ -67,7 +67,7 @@ def _name_glob(name: Test | None) -> str:
     return forms[0] if len(forms) == 1 else f"{{{','.join(forms)}}}"
 
 
-def matches(name: Test | None, entry: str | None, depths: Depths, whole: bool, notes: Notes) -> list[str]:
+def matches(name: Test | None, entry: str | None, depths: Depths, whole: bool, notes: ImportNotes) -> list[str]:
     """Returns the `match` patterns. `entry` is the `*` of `find DIR/*`, and `whole` says that directories are items."""
     found = []
     if entry and depths.least == 0:
@@ -85,7 +85,7 @@ def matches(name: Test | None, entry: str | None, depths: Depths, whole: bool, n
     return found + [f"{start}{parent}{_name_glob(name)}" for parent in _parent_globs(least, most, notes)]
 
 
-def _parent_globs(least: int, most: int | None, notes: Notes) -> list[str]:
+def _parent_globs(least: int, most: int | None, notes: ImportNotes) -> list[str]:
     """Returns globs for the directories above an item."""
     if least > MAX_DEPTH:
         refuse(f"-mindepth {least}", f"that is over {MAX_DEPTH}; start find further down")

@@ -5,7 +5,7 @@ import re
 from enum import Enum, auto
 
 from sweeper.importing import crontab
-from sweeper.importing.job import Job, Stage
+from sweeper.importing.job import ImportJob, PipeStage
 from sweeper.importing.notes import refuse
 from sweeper.importing.shell import Word
 
@@ -101,7 +101,7 @@ def read_xargs(words: list[str], printer: str) -> tuple[list[str], str | None, b
     return words, placeholder, one_by_one, () if null else garbled
 
 
-def read_count(stages: list[Stage], oldest_first: bool) -> int:
+def read_count(stages: list[PipeStage], oldest_first: bool) -> int:
     """Returns how many items the first stage spares."""
     text = str(stages[0]) if stages else "nothing"
     for form, shift in (_OLDEST_FIRST if oldest_first else _NEWEST_FIRST).items():
@@ -111,7 +111,7 @@ def read_count(stages: list[Stage], oldest_first: bool) -> int:
     return refuse(f"a pipe to {crontab.shown_stage([stages[0].name, *stages[0].arguments]) if stages else text}", hint)
 
 
-def take_count_from_find(job: Job) -> int | None:
+def take_count_from_find(job: ImportJob) -> int | None:
     """Reduces `find -printf '%T@ %p\\n' | sort -rn | tail | cut | xargs` to `find | xargs`, and returns the count."""
     if [word.text for word in job.arguments[-2:]] != _TIME_AND_PATH or len(job.stages) != 4:
         return None

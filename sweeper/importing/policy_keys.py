@@ -13,8 +13,8 @@ from sweeper.config import globs
 from sweeper.config.mistakes import mark_as_meant
 from sweeper.config.policy import KINDS
 from sweeper.importing.crontab import look_up
-from sweeper.importing.job import Job
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.job import ImportJob
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.pipes import LINE_BREAKS
 from sweeper.importing.roots import directories, exact_where_needed, survey
 from sweeper.importing.surroundings import condition_keys, read_surroundings
@@ -27,14 +27,16 @@ NO_AGE = "The line has no age test. max_age spares what is under an hour old, si
 EMPTY_DIRECTORIES = "An empty directory inside another waits until that one is old too."
 
 
-class Draft(NamedTuple):
+class PolicyDraft(NamedTuple):
     keys: Keys
-    notes: Notes
+    notes: ImportNotes
     line: str = ""
     """What it was made from: only the cleanup commands, since the rest can hold a secret."""
 
 
-def draft(job: Job, roots: list[str], notes: Notes, spared: Iterable[str], **selection: Value) -> Draft:
+def draft(
+    job: ImportJob, roots: list[str], notes: ImportNotes, spared: Iterable[str], **selection: Value
+) -> PolicyDraft:
     """Returns a valid policy. Keys that are None or empty are left out. `spared` has globs for names that must stay."""
     notes, match, spared = job.notes + notes, texts_of(selection["match"]), list(spared)
     if spared:
@@ -60,10 +62,10 @@ def draft(job: Job, roots: list[str], notes: Notes, spared: Iterable[str], **sel
         error = failure.errors()[0]
         key = error["loc"][0] if error["loc"] else "policy"
         refuse(f"it into a valid {key}", error["msg"].removeprefix("Value error, "))
-    return Draft(keys, notes + _shared_notes(job))
+    return PolicyDraft(keys, notes + _shared_notes(job))
 
 
-def _check_garbling(job: Job, roots: list[str], match: list[str], notes: Notes) -> None:
+def _check_garbling(job: ImportJob, roots: list[str], match: list[str], notes: ImportNotes) -> None:
     """Adds notes on the garbled names that cost other files their deletion too."""
     notes.differences.append("Names that the pipe garbles stay, as with the line; -print0 and xargs -0 garble none.")
     is_garbled = globs.name_test(job.garbled, True)
@@ -112,8 +114,8 @@ def texts_of(value: Value) -> list[str]:
     return [] if value is None else [str(value)] if isinstance(value, str | int) else list(value)
 
 
-def _shared_notes(job: Job) -> Notes:
-    notes = Notes()
+def _shared_notes(job: ImportJob) -> ImportNotes:
+    notes = ImportNotes()
     if job.schedule is None:
         notes.differences.append('It runs only by hand until you add a schedule, like schedule = "@daily".')
     elif "CRON_TZ" in job.variables:
@@ -132,7 +134,7 @@ class _Account(NamedTuple):
 
 
 def _user_limits(
-    user: str | None, roots: list[str], owner: Sequence[str], unwanted: Sequence[str], notes: Notes
+    user: str | None, roots: list[str], owner: Sequence[str], unwanted: Sequence[str], notes: ImportNotes
 ) -> tuple[Sequence[str], list[str]]:
     """Returns the `owner` and the excludes that hold a policy, which may run as root, to what the line's user could do.
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from sweeper._text import escape
 from sweeper.errors import UsageError
-from sweeper.importing.policy_keys import Draft, texts_of
+from sweeper.importing.policy_keys import PolicyDraft, texts_of
 from sweeper.importing.translate import Refused
 
 _WIDTH = 100
@@ -20,9 +20,9 @@ _KEY_COMMENTS = {
 }
 
 
-def named(imported: Iterable[Draft], wanted: str | None, taken: Iterable[str]) -> dict[str, Draft]:
+def named(imported: Iterable[PolicyDraft], wanted: str | None, taken: Iterable[str]) -> dict[str, PolicyDraft]:
     """Gives each policy an unused name, since a duplicate would make the whole config invalid."""
-    found: dict[str, Draft] = {}
+    found: dict[str, PolicyDraft] = {}
     used = set(taken)
     for each in imported:
         name = unused_name(texts_of(each.keys["root"])[0], wanted, used)
@@ -54,7 +54,7 @@ def wrapped(lead: str, text: str, width: int = _WIDTH) -> list[str]:
     return wrapper.wrap(_printable(text))
 
 
-def toml(name: str, imported: Draft) -> str:
+def toml(name: str, imported: PolicyDraft) -> str:
     """Returns one policy's table. It starts with a newline, in case the config ends without one."""
     lines = ["", f"# Imported from: {_printable(imported.line)}"]
     notes = imported.notes
@@ -69,7 +69,7 @@ def comment(refused: Refused) -> str:
     return f"\n# NOT IMPORTED: {_printable(refused.line)}\n#   {_printable(refused.reason)}\n"
 
 
-def as_dict(name: str, imported: Draft) -> dict[str, object]:
+def as_dict(name: str, imported: PolicyDraft) -> dict[str, object]:
     return {
         "line": escape(imported.line),
         "keys": imported.keys,

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from sweeper.config import globs
 from sweeper.config.locations import parse_path_globs
 from sweeper.guards.root import SYSTEM_DIRECTORIES
-from sweeper.importing.job import Job
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.job import ImportJob
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.patterns import tokens, uncertain_names
 from sweeper.importing.shell import Word
 from sweeper.linux.expand import expand
@@ -38,7 +38,7 @@ def names_directories(word: Word) -> bool:
     return word.text.endswith("/") and globs.literal(word.pattern.rstrip("/").rpartition("/")[2]) is None
 
 
-def read_start(word: Word, job: Job, follows: bool, notes: Notes, as_items: bool = False) -> Start:
+def read_start(word: Word, job: ImportJob, follows: bool, notes: ImportNotes, as_items: bool = False) -> Start:
     """With `as_items`, the directories of `DIR/*/` are items. Otherwise they are roots."""
     if not word.text:
         refuse("the empty path", "name a directory")
@@ -65,7 +65,7 @@ def read_start(word: Word, job: Job, follows: bool, notes: Notes, as_items: bool
     return Start(word.text, root, entry)
 
 
-def read_roots(word: Word, job: Job, notes: Notes) -> str:
+def read_roots(word: Word, job: ImportJob, notes: ImportNotes) -> str:
     """Returns the root for a cleaner, which takes each name of a glob as a root, unless it is a symlink."""
     if globs.literal(word.pattern) is not None:
         return read_start(word, job, False, notes).root
@@ -74,7 +74,7 @@ def read_roots(word: Word, job: Job, notes: Notes) -> str:
     return root
 
 
-def _warn_about_root(root: str, find_follows: bool, notes: Notes) -> None:
+def _warn_about_root(root: str, find_follows: bool, notes: ImportNotes) -> None:
     """Adds notes on the root as it is on this host. A policy follows a symlinked root, and find does not."""
     (glob,) = parse_path_globs(root, "/")
     for path in expand(glob, []):
@@ -92,7 +92,7 @@ def _warn_about_root(root: str, find_follows: bool, notes: Notes) -> None:
 
 
 @dataclass
-class Survey:
+class RootSurvey:
     found: list[str] = field(default_factory=list)
     """Relative to their roots."""
     is_complete: bool = True
@@ -120,9 +120,9 @@ def exclude_for(path: str) -> str:
     return as_exclude(glob)
 
 
-def survey(roots: list[str], test: EntryTest, deepest: int | None = None) -> Survey:
+def survey(roots: list[str], test: EntryTest, deepest: int | None = None) -> RootSurvey:
     """Finds the outermost entries that pass the test."""
-    result = Survey()
+    result = RootSurvey()
     paths = [path for root in roots for path in directories(root) if os.path.realpath(path) not in SYSTEM_DIRECTORIES]
     found = list(islice((each for path in paths for each in _walk(path, test, deepest, result)), _MOST_FOUND + 1))
     result.found = found[:_MOST_FOUND]
@@ -130,7 +130,7 @@ def survey(roots: list[str], test: EntryTest, deepest: int | None = None) -> Sur
     return result
 
 
-def _walk(root: str, test: EntryTest, deepest: int | None, result: Survey) -> Iterator[str]:
+def _walk(root: str, test: EntryTest, deepest: int | None, result: RootSurvey) -> Iterator[str]:
     pending, seen = [("", 1)], 0
     while pending and seen < _MOST_ENTRIES:
         directory, depth = pending.pop()

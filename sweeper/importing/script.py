@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sweeper.errors import UsageError
 from sweeper.importing import crontab, shell, statements
-from sweeper.importing.job import Job, read_jobs
+from sweeper.importing.job import ImportJob, read_jobs
 from sweeper.importing.notes import refuse
 from sweeper.importing.statements import TOOLS, Sort, Statement
 
@@ -70,7 +70,7 @@ class _Line:
 
 
 class Script:
-    def __init__(self, context: Job) -> None:
+    def __init__(self, context: ImportJob) -> None:
         self.context = context
         self._exiting: dict[str, bool] = {}  # for each function, whether it can end the script
         self._defining: str | None = None  # a function whose body has not begun
@@ -78,7 +78,7 @@ class Script:
         self._volatile: set[str] = set()  # what a function changes, at any time
         self._dead_end: str | None = None
 
-    def jobs(self, line: str) -> list[Job]:
+    def jobs(self, line: str) -> list[ImportJob]:
         """Returns the cleanup commands of a line. Call `follow` for that line afterwards."""
         if self._dead_end:
             refuse(
@@ -164,7 +164,7 @@ class Script:
         only_prepares = bool(deciding) and all(each.name in ("mkdir", "cd") for each in deciding)
         self.context.earlier += failing or (() if only_prepares else (_EXIT,))
 
-    def _understand(self, line: str) -> Job | None:
+    def _understand(self, line: str) -> ImportJob | None:
         """Returns the context after a plain assignment, `cd` or test of a path."""
         context, bare = self.context.copy(), _HIDDEN.sub("_", line).strip()
         if (setting := crontab.read_setting(line)) and setting[1]:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sweeper.importing.expression import AGES, NAMES, NEWER, PATHS, Clause, Test
-from sweeper.importing.notes import Notes, refuse
+from sweeper.importing.notes import ImportNotes, refuse
 from sweeper.importing.pipes import RemovalMode
 from sweeper.importing.policy_keys import NO_AGE, SHORT_AGE, in_largest_unit
 
@@ -30,7 +30,7 @@ class Filters(NamedTuple):
     exclude_owner: tuple[str, ...]
 
 
-class Selection(NamedTuple):
+class FindSelection(NamedTuple):
     """All that one policy needs, but for the names that it matches."""
 
     type: str
@@ -42,13 +42,13 @@ class Selection(NamedTuple):
 
 
 def selections(
-    clauses: Iterable[Clause], deep: bool, has_age: bool, notes: Notes
-) -> dict[Selection, list[Test | None]]:
+    clauses: Iterable[Clause], deep: bool, has_age: bool, notes: ImportNotes
+) -> dict[FindSelection, list[Test | None]]:
     """Maps each selection to its name tests, where None is any name.
 
     `deep` asks for a selection for each type. `has_age` says that the line has an age test somewhere.
     """
-    found: dict[Selection, list[Test | None]] = {}
+    found: dict[FindSelection, list[Test | None]] = {}
     for clause in clauses:
         if types := _types(clause, deep, notes):
             seconds, clocks = read_age(clause, has_age, notes)
@@ -57,7 +57,7 @@ def selections(
             unwanted = tuple(test for test in clause.tests if test.name in (*NAMES, *PATHS) and not test.holds)
             for each in types:
                 if filters := read_filters(clause.tests, each):
-                    selection = Selection(each, seconds, clocks, filters, unwanted, tuple(clause.pruned))
+                    selection = FindSelection(each, seconds, clocks, filters, unwanted, tuple(clause.pruned))
                     found.setdefault(selection, []).append(_name(clause.tests))
     return found or refuse("the tests", "nothing can pass them all")
 
@@ -72,7 +72,7 @@ def _name(tests: list[Test]) -> Test | None:
     return wanted[0] if wanted else None
 
 
-def _types(clause: Clause, deep: bool, notes: Notes) -> list[str]:
+def _types(clause: Clause, deep: bool, notes: ImportNotes) -> list[str]:
     kinds = set(_EVERYTHING)
     for test in clause.tests:
         if test.name in ("-type", "-xtype"):
@@ -87,7 +87,7 @@ def _types(clause: Clause, deep: bool, notes: Notes) -> list[str]:
     return [kind for kind in ("dir", "file", "empty_dir", link) if kind in kinds]
 
 
-def _sized(kinds: set[str], tests: list[Test], notes: Notes) -> set[str]:
+def _sized(kinds: set[str], tests: list[Test], notes: ImportNotes) -> set[str]:
     """Returns the kinds that are left by -size and -empty."""
     if any(test.name == "-size" or test == ("-empty", "", False) for test in tests):
         if kinds and "file" not in kinds:
@@ -100,7 +100,7 @@ def _sized(kinds: set[str], tests: list[Test], notes: Notes) -> set[str]:
     return kinds
 
 
-def _removable(kinds: set[str], remover: RemovalMode, notes: Notes) -> set[str]:
+def _removable(kinds: set[str], remover: RemovalMode, notes: ImportNotes) -> set[str]:
     """Returns the kinds that the line's way of removing can take."""
     if remover is RemovalMode.COMPRESS:
         notes.differences.append("Compressed and hard-linked files stay as they are, and nothing is overwritten.")
@@ -126,7 +126,7 @@ def _kinds(test: Test) -> set[str]:
     return {kind for letter in test.value.split(",") for kind in _LETTERS[letter]}
 
 
-def read_age(clause: Clause, has_age: bool, notes: Notes) -> tuple[int, tuple[str, ...]]:
+def read_age(clause: Clause, has_age: bool, notes: ImportNotes) -> tuple[int, tuple[str, ...]]:
     """Returns the seconds, and the times that must all be that old."""
     ages: dict[str, int] = {}
     for test in clause.tests:
@@ -146,7 +146,7 @@ def read_age(clause: Clause, has_age: bool, notes: Notes) -> tuple[int, tuple[st
     return max(ages.values()), tuple(ages)
 
 
-def _seconds_ago(test: Test, notes: Notes) -> int:
+def _seconds_ago(test: Test, notes: ImportNotes) -> int:
     text = " ".join(test.value.lower().split())
     found = _RELATIVE.fullmatch(re.sub(r"^last (\w+)$", r"1 \1 ago", text.replace("yesterday", "last day")))
     if test.holds or found is None or bool(found[1]) == bool(found[4]):
@@ -156,7 +156,7 @@ def _seconds_ago(test: Test, notes: Notes) -> int:
     return int(found[2]) * _SECONDS[found[3]]
 
 
-def _seconds(test: Test, notes: Notes) -> int:
+def _seconds(test: Test, notes: ImportNotes) -> int:
     number = re.fullmatch(r"([-+]?)([0-9]{1,9}(?:\.[0-9]{1,9})?)", test.value)
     if number is None:
         refuse(str(test), "it needs a number, like +7")

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable
 
 from sweeper.config import globs
-from sweeper.importing.job import Job
-from sweeper.importing.notes import Notes
+from sweeper.importing.job import ImportJob
+from sweeper.importing.notes import ImportNotes
 from sweeper.importing.roots import as_exclude, beneath, is_hard_link, is_in_root, levels_above
 from sweeper.importing.statements import STAMP, Sort, Statement
 
@@ -19,7 +19,7 @@ _PASSES: dict[str, Callable[[str], bool]] = {
 }
 
 
-def read_surroundings(job: Job, roots: list[str], counts: bool, notes: Notes) -> tuple[list[str], bool]:
+def read_surroundings(job: ImportJob, roots: list[str], counts: bool, notes: ImportNotes) -> tuple[list[str], bool]:
     """Returns excludes, and whether the policy needs a floor.
 
     `counts` says that it keeps a number of items, which any deletion before it would change.
@@ -105,7 +105,7 @@ def _glob(path: str) -> str:
     return path.replace(STAMP, "*")
 
 
-def condition_keys(job: Job, roots: list[str], notes: Notes) -> dict[str, str | bool | None]:
+def condition_keys(job: ImportJob, roots: list[str], notes: ImportNotes) -> dict[str, str | bool | None]:
     """Turns `[ -d X ] &&` into keys. A root needs what lies above it anyway, and can require one path inside."""
     required, missing_ok = None, None
     for option, typed in dict.fromkeys(job.tested):

@@ -16,9 +16,9 @@ from typing import NamedTuple
 from sweeper.config import globs
 from sweeper.importing import cleaners
 from sweeper.importing.cleaners import Cleaning, Spares
-from sweeper.importing.job import Job
-from sweeper.importing.notes import Notes, refuse
-from sweeper.importing.policy_keys import Draft
+from sweeper.importing.job import ImportJob
+from sweeper.importing.notes import ImportNotes, refuse
+from sweeper.importing.policy_keys import PolicyDraft
 from sweeper.importing.roots import directories, read_roots
 from sweeper.importing.shell import Word
 
@@ -47,7 +47,7 @@ _SECONDS = {
 }
 
 
-class _Line(NamedTuple):
+class _ConfigLine(NamedTuple):
     type: str
     path: str
     mode: str
@@ -67,14 +67,14 @@ def is_line(line: str) -> bool:
     return bool(re.match(r"""[a-zA-Z][-+!=~^$?]*[ \t]+["']?[/%]""", line))
 
 
-def _parse(line: str) -> _Line:
+def _parse(line: str) -> _ConfigLine:
     fields = [re.sub(r"""(["'])(.*?)\1""", r"\2", each) for each in _FIELD.findall(line)]
     type_, path, mode, user, group, age, *rest = [*fields, *"-" * (7 - len(fields))]
     path = re.sub(r"(?:\\(?:x[0-9a-fA-F]{2}|[0-7]{3}|.))+", "%_", path)
-    return _Line(type_, os.path.normpath(path), mode, user, group, age, " ".join(rest))
+    return _ConfigLine(type_, os.path.normpath(path), mode, user, group, age, " ".join(rest))
 
 
-class Config:
+class TmpfilesConfig:
     """The lines of one input. Any line, here or in the host's tmpfiles.d, keeps its path out of another's cleaning."""
 
     def __init__(self, lines: list[str]) -> None:
@@ -83,14 +83,14 @@ class Config:
         self._lines = [_parse(line) if is_line(line) else None for line in lines]
 
     @cached_property
-    def _on_host(self) -> list[_Line]:
+    def _on_host(self) -> list[_ConfigLine]:
         found = []
         for path in (path for directory in HOST_DIRECTORIES for path in sorted(glob.glob(f"{directory}/*.conf"))):
             with suppress(OSError), open(path, errors="replace") as file:
                 found += [_parse(line.strip()) for line in file if is_line(line.strip())]
         return found
 
-    def policies(self, number: int) -> Iterator[Draft]:
+    def policies(self, number: int) -> Iterator[PolicyDraft]:
         line = self._lines[number] or refuse("the line", "it is not in the format of tmpfiles.d; import it alone")
         if line.type[0] in "rR":
             refuse(f"type {line.type}", "it removes at boot, whatever the age; keep it in tmpfiles.d")
@@ -103,7 +103,7 @@ class Config:
         if any(_rivals(line, other) for other in self._lines[:number] if other):
             refuse(f"a second line for {line.path}", "systemd may heed only the first; remove one")
         _check_it_is_heeded(line)
-        notes = Notes()
+        notes = ImportNotes()
         if any(_rivals(line, other) and other.age != line.age for other in self._on_host):
             notes.reviews.append(f"This host's tmpfiles.d has another age for {line.path}; check which applies.")
         if unknown := _unknown_account(line):
@@ -112,7 +112,7 @@ class Config:
         notes.differences.append("The policy does not create the directory: keep the line, with - for its age.")
         cleaning = _cleaning(line.age)
         cleaning.protected = [other.glob for other in (*self._lines, *self._on_host) if other and other.glob[0] == "/"]
-        job = Job(schedule="@daily")
+        job = ImportJob(schedule="@daily")
         if "{" in line.path and line.type[0] == "e":
             refuse(f"the braces in {line.path}", "write a line for each alternative")
         root = read_roots(Word(line.path, line.glob), job, notes)
@@ -126,7 +126,7 @@ def without_argument(line: str) -> str:
     return " ".join(_FIELD.findall(line)[: 6 if is_line(line) else 1])
 
 
-def _check_it_is_heeded(line: _Line) -> None:
+def _check_it_is_heeded(line: _ConfigLine) -> None:
     if line.type[1:].strip("-+=") or not re.fullmatch(r"-|[~:]*0*[0-7]{1,4}", line.mode):
         refuse("the type or the mode", "systemd-tmpfiles may ignore such a line; correct it")
     source = f"/usr/share/factory{line.path}" if line.argument == "-" else line.argument
@@ -134,7 +134,7 @@ def _check_it_is_heeded(line: _Line) -> None:
         refuse("type C", "its source is missing, so systemd-tmpfiles ignores the line; to clean anyway, write type e")
 
 
-def _unknown_account(line: _Line) -> str | None:
+def _unknown_account(line: _ConfigLine) -> str | None:
     for name, find in ((line.user.lstrip(":"), pwd.getpwnam), (line.group.lstrip(":"), grp.getgrnam)):
         try:
             if name not in ("-", "") and not name.isdigit():
@@ -144,7 +144,7 @@ def _unknown_account(line: _Line) -> str | None:
     return None
 
 
-def _rivals(line: _Line, other: _Line) -> bool:
+def _rivals(line: _ConfigLine, other: _ConfigLine) -> bool:
     return other.path == line.path and other.type[0] in _CLEANED + "fFLpcb" and "!" not in other.type
 
 

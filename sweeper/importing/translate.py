@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sweeper.errors import UsageError
 from sweeper.importing import cleaners, crontab, find, listing, shell, tmpfiles
 from sweeper.importing.expression import ONLY_LISTS
-from sweeper.importing.job import Job, read_jobs
+from sweeper.importing.job import ImportJob, read_jobs
 from sweeper.importing.notes import refuse
-from sweeper.importing.policy_keys import Draft, texts_of
+from sweeper.importing.policy_keys import PolicyDraft, texts_of
 from sweeper.importing.roots import spellings
 from sweeper.importing.script import Script, logical_lines
 from sweeper.importing.shell import DELETES
@@ -44,7 +44,7 @@ class Refused(NamedTuple):
 
 
 class Translation(NamedTuple):
-    imported: list[Draft]
+    imported: list[PolicyDraft]
     refused: list[Refused]
     passed_over: list[Refused]
     """The lines that clean nothing."""
@@ -62,7 +62,7 @@ def translate(text: str, given: Mapping[str, str] | None = None, user: str | Non
         _read_tmpfiles(lines, result)
     else:
         is_crontab = not text.startswith("#!") and any(map(crontab.is_entry, lines))
-        script = Script(Job(given=given or {}, user=user, stops_on_error=bool(re.match(r"#!.* -\w*e", text))))
+        script = Script(ImportJob(given=given or {}, user=user, stops_on_error=bool(re.match(r"#!.* -\w*e", text))))
         _read_commands(lines if is_crontab else _significant(logical_lines(text)), script, is_crontab, result)
     if not (result.imported or result.refused):
         example = "find /srv/logs -type f -mtime +7 -delete"
@@ -75,7 +75,7 @@ def _significant(lines: Iterable[str]) -> list[str]:
 
 
 def _read_tmpfiles(lines: list[str], result: Translation) -> None:
-    config = tmpfiles.Config(lines)
+    config = tmpfiles.TmpfilesConfig(lines)
     for number, line in enumerate(lines):
         shown = tmpfiles.without_argument(line)
         if not _add(shown, partial(config.policies, number), result):
@@ -101,7 +101,7 @@ def _read_commands(lines: list[str], script: Script, is_crontab: bool, result: T
             result.passed_over.append(Refused(crontab.cleanup_commands(line), reason))
 
 
-def _statements(entries: list[str], context: Job) -> Iterator[Statement]:
+def _statements(entries: list[str], context: ImportJob) -> Iterator[Statement]:
     """Yields the commands of a crontab that write somewhere."""
     for line in entries:
         if setting := crontab.read_setting(line):
@@ -120,7 +120,7 @@ def _cleans(line: str, tools: set[str], find_is_enough: bool) -> bool:
     return not only_mentions and bool(tools - {"find", "ls"} or ("find" in tools and find_is_enough))
 
 
-def _drafts(line: str, script: Script, is_entry: bool, is_alone: bool) -> Iterator[Draft]:
+def _drafts(line: str, script: Script, is_entry: bool, is_alone: bool) -> Iterator[PolicyDraft]:
     if is_entry:
         schedule, command = crontab.read_entry(line)
         jobs = read_jobs(command, replace(script.context.copy(), schedule=schedule, directory=None, tested=()))
@@ -131,7 +131,7 @@ def _drafts(line: str, script: Script, is_entry: bool, is_alone: bool) -> Iterat
         yield from (each for each in _TOOLS[job.tool](job) if is_alone or ONLY_LISTS not in each.notes.reviews)
 
 
-def _add(line: str, read: Callable[[], Iterable[Draft]], result: Translation) -> bool:
+def _add(line: str, read: Callable[[], Iterable[PolicyDraft]], result: Translation) -> bool:
     """Adds all of a line's policies, or its refusal. Returns whether there was either."""
     try:
         drafts = list(read())

@@ -113,16 +113,13 @@ def _go_to_parent(cursor: Cursor, path: str) -> str:
 def _set_mtime(cursor: Cursor, path: str, expected: int, wanted: int) -> None:
     with contextlib.suppress(*_OUT_OF_REACH):
         name = _go_to_parent(cursor, path)
-        descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=cursor.descriptor)
-        try:
+        with files.closed_after(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=cursor.descriptor)) as descriptor:
             status = os.fstat(descriptor)
             # A hard link shares its times with a file that may be anywhere. Git writes no such file.
             is_own = stat.S_ISDIR(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_nlink == 1)
             if is_own and status.st_mtime_ns == expected:
                 # Through the descriptor, so that the entry cannot be swapped after the check.
                 os.utime(f"/proc/self/fd/{descriptor}", ns=(status.st_atime_ns, wanted))
-        finally:
-            os.close(descriptor)
 
 
 class RepositoryAge:
@@ -165,7 +162,7 @@ class RepositoryAge:
         if record is None:
             yield None
             return
-        try:
+        with files.closed_after(record):
             self._replay(record)
             try:
                 os.ftruncate(record, 0)
@@ -173,8 +170,6 @@ class RepositoryAge:
             finally:
                 with contextlib.suppress(OSError):
                     os.unlink(str(self._record))
-        finally:
-            os.close(record)
 
     def _save(self, record: int, before: Times) -> None:
         # A full disk must not stop the cleanup that frees it.
@@ -215,10 +210,9 @@ def _open_locked(path: str) -> int | None:
             if error.errno in files.OUT_OF_SPACE or isinstance(error, FileNotFoundError):
                 return None
             raise
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(descriptor).st_nlink:  # else its last holder has just removed it
-                return descriptor
+        # Without a link, its last holder has just removed it.
+        if files.try_flock(descriptor, fcntl.LOCK_EX) and os.fstat(descriptor).st_nlink:
+            return descriptor
         os.close(descriptor)
         time.sleep(_POLL_SECONDS)
     raise SweeperError(f"another run has been changing the repository for {_LOCK_SECONDS} seconds")

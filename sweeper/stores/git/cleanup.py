@@ -18,6 +18,7 @@ from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import landlock
 from sweeper.linux.cursor import open_directory
+from sweeper.linux.files import closed_after
 from sweeper.linux.pool import Crash, Pool
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.syscalls import birth_time
@@ -72,12 +73,9 @@ class Registration:
 
 def inode_and_birth(directory: str) -> tuple[int, float | None]:
     """Identifies a registration. Git gives a later one the same name, and ext4 gives it the same inode."""
-    parent = open_directory(os.path.dirname(directory))
-    try:
+    with closed_after(open_directory(os.path.dirname(directory))) as parent:
         name = os.path.basename(directory)
         return os.lstat(name, dir_fd=parent).st_ino, birth_time(parent, name)
-    finally:
-        os.close(parent)
 
 
 class _StillNeededError(SweeperError):

@@ -9,9 +9,9 @@ from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.objection import Objection
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop, StoppedError
-from sweeper.stores.s3.bucket import Bucket, Deleter, in_parallel
+from sweeper.stores.s3.bucket import Bucket, ObjectDeleter, in_parallel
 from sweeper.stores.s3.removal import Recheck, Removal
-from sweeper.stores.s3.snapshot import Leftover, ObjectListing, Snapshot
+from sweeper.stores.s3.snapshot import Leftover, ObjectListing
 
 _BATCHES_AT_ONCE = 4
 _Ending = tuple[Outcome | None, Exception | None]
@@ -22,7 +22,7 @@ class S3Actor:
     def __init__(self, policy: S3Policy, stop: Stop) -> None:
         self._policy, self._stop = policy, stop
         self._bucket = Bucket(policy, stop)
-        self._deleter = Deleter(policy, self._bucket, stop)
+        self._deleter = ObjectDeleter(policy, self._bucket, stop)
         self._recheck, self._pool = Recheck(policy, self._bucket), ThreadPoolExecutor(_BATCHES_AT_ONCE)
 
     def journal_entry(self, batch: Batch) -> JournalData:
@@ -87,9 +87,3 @@ def recover(bucket: Bucket, names: list[str], entry: JournalData) -> Outcome:
         if old and (old < planned or (owner is not None and not left[owner])):
             outcome.unfinished.append(Leftover(keys[number], is_directory, newest)._asdict())
     return outcome
-
-
-def is_unfinished(bucket: Bucket, note: JournalData) -> bool:
-    leftover = Leftover(**note)
-    objects = bucket.objects(leftover.key + "/") if leftover.is_directory else bucket.find([leftover.key]).values()
-    return leftover.is_in(Snapshot(objects))

@@ -13,8 +13,8 @@ from sweeper.config.s3_urls import is_plain_key, split_url
 from sweeper.errors import AbortError, SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.s3 import client
-from sweeper.stores.s3.client import UNSUPPORTED, RefusedError, plain_errors
-from sweeper.stores.s3.snapshot import Object, Snapshot
+from sweeper.stores.s3.client import UNSUPPORTED, ServerError, plain_errors
+from sweeper.stores.s3.snapshot import KeySnapshot, Object
 from sweeper.stores.s3.versioning import Versioning
 
 MOST_KEYS = 1000
@@ -49,7 +49,7 @@ class Bucket:
             return Versioning("Off")
         try:
             answer = self.call("get_bucket_versioning")
-        except RefusedError as error:
+        except ServerError as error:
             if error.code in ("AccessDenied", *UNSUPPORTED):
                 return Versioning(None)
             raise
@@ -63,7 +63,7 @@ class Bucket:
             self._stop.check()
             try:
                 page = self.call("list_object_versions", Prefix=prefix, **onward)
-            except RefusedError as error:
+            except ServerError as error:
                 if error.code != "AccessDenied":
                     raise
                 fault = f"versioning is suspended in {self._policy.root}, so a delete could destroy an old version"
@@ -81,7 +81,7 @@ class Bucket:
             self._stop.check()
             yield from _objects(page, prefix)
 
-    def has_other_than(self, known: Snapshot, prefix: str) -> bool:
+    def has_other_than(self, known: KeySnapshot, prefix: str) -> bool:
         """Whether a prefix has gained an object. It ignores a signal, so that a small directory is finished."""
         return any(not each.key.endswith("/") and not known.exactly(each.key) for each in self._listed(prefix))
 
@@ -108,7 +108,7 @@ class Bucket:
         if not self._is_directory_bucket:
             try:
                 return narrowly()
-            except RefusedError as error:
+            except ServerError as error:
                 if error.code not in UNSUPPORTED:
                     raise
                 self._is_directory_bucket = True
@@ -201,7 +201,7 @@ class _Way(NamedTuple):
 _WAYS = (_Way(True, True), _Way(True, False), _Way(False, True), _Way(False, False))
 
 
-class Deleter:
+class ObjectDeleter:
     """Deletes in bulk or one by one, with or without a condition. Threads share one, which learns what works."""
 
     def __init__(self, policy: S3Policy, bucket: Bucket, stop: Stop) -> None:
@@ -270,7 +270,7 @@ class Deleter:
             if way.is_bulk:
                 return self._delete_many(objects, way)
             self._bucket.call("delete_object", Key=objects[0].key, **way.condition("IfMatch", objects[0]))
-        except RefusedError as error:
+        except ServerError as error:
             if error.status >= 500 and error.code not in UNSUPPORTED:  # the server may have done some of it
                 raise
             return dict.fromkeys((each.key for each in objects), error.code)

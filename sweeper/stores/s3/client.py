@@ -48,7 +48,7 @@ _ADVICE = {
 }
 
 
-class RefusedError(SweeperError):
+class ServerError(SweeperError):
     """The server answered with an error."""
 
     def __init__(self, code: str, status: int) -> None:
@@ -94,7 +94,7 @@ def plain_errors(policy: S3Policy) -> Iterator[None]:
         yield
     except exceptions.ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        raise RefusedError(str(error.response.get("Error", {}).get("Code") or status), status) from None
+        raise ServerError(str(error.response.get("Error", {}).get("Code") or status), status) from None
     except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
         raise SweeperError("there are no complete S3 credentials; set credentials_file or profile") from None
     except exceptions.ProfileNotFound:

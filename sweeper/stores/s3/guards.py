@@ -13,12 +13,12 @@ from sweeper.config.s3_urls import is_plain_key
 from sweeper.core.objection import Objection, contains_excluded, marked_by
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
-from sweeper.stores.s3.snapshot import Entry, Snapshot
+from sweeper.stores.s3.snapshot import KeyEntry, KeySnapshot
 from sweeper.stores.selection.misleading import ItemChange, OuterItem, needed
 from sweeper.stores.selection.names import item_depth
 
 
-class Markers(NamedTuple):
+class KeyMarkers(NamedTuple):
     """Those in one directory, by name."""
 
     for_all: str | None
@@ -27,7 +27,7 @@ class Markers(NamedTuple):
     @classmethod
     def read(
         cls, marker: KeepMarker, names_starting_with: Callable[[str], Iterable[str]], any_case: bool = False
-    ) -> "Markers":
+    ) -> "KeyMarkers":
         """With `any_case` it also finds the near misses, which takes more listings."""
         leads = {USUAL_MARKER, re.split(r"[*?\[\\{]", marker.text)[0]}
         if any_case:
@@ -44,7 +44,7 @@ class Markers(NamedTuple):
 
 
 def inside_directory(
-    snapshot: Snapshot, span: range, root: str, path: str, marker: KeepMarker, exclude: Matcher
+    snapshot: KeySnapshot, span: range, root: str, path: str, marker: KeepMarker, exclude: Matcher
 ) -> Objection | None:
     """Returns what in a directory keeps all of it. `exclude` is positioned in the directory."""
     objection, start = None, len(root + path) + 1
@@ -62,7 +62,7 @@ def inside_directory(
     return objection
 
 
-def _protects_something(snapshot: Snapshot, directory: str, name: str, marker: KeepMarker) -> bool:
+def _protects_something(snapshot: KeySnapshot, directory: str, name: str, marker: KeepMarker) -> bool:
     if not marker.is_per_item or is_usual_marker(name):
         return True
     return any(snapshot.entry(directory + item)[0] for item in marker.by_item([name]))
@@ -71,18 +71,18 @@ def _protects_something(snapshot: Snapshot, directory: str, name: str, marker: K
 class Neighbour:
     """Another policy whose root is in, at or above the running one's."""
 
-    def __init__(self, name: str, policy: S3Policy, snapshot: Snapshot) -> None:
+    def __init__(self, name: str, policy: S3Policy, snapshot: KeySnapshot) -> None:
         self._name, self._policy, self._snapshot = name, policy, snapshot
         self._newest_in = cache(lambda key: snapshot.summary(snapshot.starting_with(key + "/")).newest)
 
-    def objection(self, key: str, entry: Entry) -> Objection | None:
+    def objection(self, key: str, entry: KeyEntry) -> Objection | None:
         return next((Objection("policy", reason) for reason in self._reasons(key, entry)), None)
 
     def works_in(self, key: str) -> bool:
         """Whether a directory is or contains the policy's root, and stays for that."""
         return self._policy.prefix.startswith(key + "/") and not self._policy.missing_ok
 
-    def _reasons(self, key: str, entry: Entry) -> Iterator[str]:
+    def _reasons(self, key: str, entry: KeyEntry) -> Iterator[str]:
         name, policy, prefix, snapshot = self._name, self._policy, self._policy.prefix, self._snapshot
         if entry.is_directory and self.works_in(key):
             yield f"the root of {name}"

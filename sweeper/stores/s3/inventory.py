@@ -19,8 +19,8 @@ from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.s3.guards import Markers, Neighbour, inside_directory, overlapping
-from sweeper.stores.s3.snapshot import RECORD, Entry, Leftover, ObjectListing, Snapshot, Summary, leftovers_in
+from sweeper.stores.s3.guards import KeyMarkers, Neighbour, inside_directory, overlapping
+from sweeper.stores.s3.snapshot import RECORD, KeyEntry, KeySnapshot, Leftover, ObjectListing, Summary, leftovers_in
 from sweeper.stores.selection.classify import Classified, is_valid
 from sweeper.stores.selection.findings import SAMPLE, NameFindings, RejectedNames
 from sweeper.stores.selection.names import Selection, formatted_part, left_out_unasked, select
@@ -38,7 +38,7 @@ class Prefix(NamedTuple):
     match: Matcher
     exclude: Matcher
     outer_marker: str | None = None
-    markers: Markers = Markers(None, {})
+    markers: KeyMarkers = KeyMarkers(None, {})
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -49,11 +49,11 @@ class Prefix(NamedTuple):
         return self.outer_marker or ((own := self.markers.of(name)) and self.path + own)
 
 
-class Walk:
-    def __init__(self, policy: S3Policy, snapshot: Snapshot, stop: Stop, leftovers: Container[str] = ()) -> None:
+class PrefixWalk:
+    def __init__(self, policy: S3Policy, snapshot: KeySnapshot, stop: Stop, leftovers: Container[str] = ()) -> None:
         self._policy, self._snapshot, self._stop = policy, snapshot, stop
         self._filter, self._leftovers = Filter(self._policy), leftovers
-        self.left_companions: list[tuple[Prefix, Entry]] = []
+        self.left_companions: list[tuple[Prefix, KeyEntry]] = []
         """The `leftovers` whose item an interrupted run removed."""
         self.findings, self.odd_keys = NameFindings(), RejectedNames()
         self.markers: list[str] = []
@@ -61,7 +61,7 @@ class Walk:
         self.others: list[str] = []
         """The paths that are neither items nor lead to any, packed. A directory's ends in a slash."""
 
-    def families(self) -> Iterator[tuple[Prefix, Entry, Sequence[Entry]]]:
+    def families(self) -> Iterator[tuple[Prefix, KeyEntry, Sequence[KeyEntry]]]:
         """Yields each item with its companions."""
         policy, snapshot = self._policy, self._snapshot
         pending = [Prefix("", Matcher.for_match(self._policy.patterns), Matcher.for_exclude(policy.exclude))]
@@ -77,15 +77,15 @@ class Walk:
 
     def _with_markers(self, place: Prefix) -> Prefix:
         directory, children = self._policy.prefix + place.path, self._snapshot.children
-        markers = Markers.read(
+        markers = KeyMarkers.read(
             self._policy.keep_marker, lambda lead: (each.name for each in children(directory, lead)), any_case=True
         )
         self.markers += [place.path + markers.for_all] if markers.for_all else []
         return place._replace(markers=markers)
 
     def _among(
-        self, place: Prefix, entries: list[Entry], to_search: list[Prefix]
-    ) -> Iterator[tuple[Prefix, Entry, Sequence[Entry]]]:
+        self, place: Prefix, entries: list[KeyEntry], to_search: list[Prefix]
+    ) -> Iterator[tuple[Prefix, KeyEntry, Sequence[KeyEntry]]]:
         files, directories = self._by_name(place, entries)
         parts, directory = place.parts, self._policy.prefix + place.path
         chosen = select(self._policy, parts, place.match, place.exclude, [*directories], [*files])
@@ -94,12 +94,12 @@ class Walk:
         # An object can have a directory's name. The log could not tell them apart, so the directory is left alone.
         is_alone = self._policy.type == "dir"
         items += [directories[n] for n in chosen.directories if is_alone or not self._snapshot.exactly(directory + n)]
-        used: set[Entry] = set()
+        used: set[KeyEntry] = set()
         if self._filter:  # a half-removed directory no longer has the size that it was selected by
             items = [each for each in items if place.path + each.name in self._leftovers or self._has_size(each)]
         for item in items:
             names = chosen.companions.get(item.name, ())
-            companions = [Entry(name, *self._snapshot.entry(directory + name)) for name in names]
+            companions = [KeyEntry(name, *self._snapshot.entry(directory + name)) for name in names]
             used.update((item, *companions))
             yield place, item, companions
         for name in chosen.to_search:
@@ -112,9 +112,9 @@ class Walk:
         if others := [place.path + (f"{each.name}/" if each.is_directory else each.name) for each in unused]:
             self.others.append(SEPARATOR.join(each for each in others if SEPARATOR not in each))
 
-    def _by_name(self, place: Prefix, entries: list[Entry]) -> tuple[dict[str, Entry], dict[str, Entry]]:
+    def _by_name(self, place: Prefix, entries: list[KeyEntry]) -> tuple[dict[str, KeyEntry], dict[str, KeyEntry]]:
         """Returns the objects and the directories, without those whose name could lead elsewhere."""
-        found: tuple[dict[str, Entry], dict[str, Entry]] = {}, {}
+        found: tuple[dict[str, KeyEntry], dict[str, KeyEntry]] = {}, {}
         for entry in entries:
             if is_plain_key(entry.name + "/"):
                 found[entry.is_directory][entry.name] = entry
@@ -123,7 +123,7 @@ class Walk:
                 self.odd_keys.add(len(entry.span), [sample])
         return found
 
-    def _note_strays(self, place: Prefix, chosen: Selection, entries: dict[str, Entry]) -> None:
+    def _note_strays(self, place: Prefix, chosen: Selection, entries: dict[str, KeyEntry]) -> None:
         self.findings.near_misses += chosen.near_misses
         for name in chosen.orphans:
             if place.path + name in self._leftovers:
@@ -137,17 +137,17 @@ class Walk:
             ]
             self.findings.rejected.add(len(names), sample)
 
-    def _has_size(self, entry: Entry) -> bool:
+    def _has_size(self, entry: KeyEntry) -> bool:
         return not self._filter or self._filter.takes_size(self._snapshot.summary(entry.span).size)
 
 
 class InventoryBuilder:
-    def __init__(self, context: RunContext, snapshot: Snapshot) -> None:
+    def __init__(self, context: RunContext, snapshot: KeySnapshot) -> None:
         self._policy = policy = context.policy_as(S3Policy)
         self._context, self._snapshot = context, snapshot
         self._neighbours = [Neighbour(name, other, snapshot) for name, other in overlapping(context)]
         self._leftovers = leftovers_in(snapshot, policy, context.unfinished)
-        self._walk = Walk(policy, snapshot, context.stop, self._leftovers)
+        self._walk = PrefixWalk(policy, snapshot, context.stop, self._leftovers)
         self._before_marking: dict[str, float] = {}
         """By URL, for each directory with a keep marker: the time of its newest other object."""
 
@@ -174,10 +174,10 @@ class InventoryBuilder:
                 f"in {escape(policy.root)}, such as {escape(example)}"
             )
 
-    def _listing(self, families: Sequence[tuple[Prefix, Entry, Sequence[Entry]]]) -> ObjectListing:
+    def _listing(self, families: Sequence[tuple[Prefix, KeyEntry, Sequence[KeyEntry]]]) -> ObjectListing:
         listing, paths, groups = self._new_listing(), list[str](), list[str]()
         for place, run in groupby(families, itemgetter(0)):
-            start, entries, owners = len(paths), list[Entry](), dict[int, int]()
+            start, entries, owners = len(paths), list[KeyEntry](), dict[int, int]()
             for _, item, companions in run:
                 owners.update((len(entries) + 1 + number, len(entries)) for number in range(len(companions)))
                 entries += (item, *companions)
@@ -198,7 +198,7 @@ class InventoryBuilder:
     def _new_listing(self) -> ObjectListing:
         return ObjectListing(prefix=self._policy.root + "/", packed_names="")
 
-    def _add(self, listing: ObjectListing, place: Prefix, entry: Entry) -> Summary:
+    def _add(self, listing: ObjectListing, place: Prefix, entry: KeyEntry) -> Summary:
         policy, position = self._policy, len(listing.records) // RECORD.size
         listing.records += RECORD.pack(*(summary := self._snapshot.summary(entry.span)))
         path = place.path + entry.name
@@ -223,7 +223,7 @@ class InventoryBuilder:
             listing.veto({position: objection})
         return summary
 
-    def _unmarked_times(self, directory: Entry, path: str) -> list[float]:
+    def _unmarked_times(self, directory: KeyEntry, path: str) -> list[float]:
         """Returns the times of a directory's objects, but for keep markers and the placeholders of their parents."""
         snapshot, start = self._snapshot, len(self._policy.prefix + path)
         rows = {snapshot.key(row)[start:]: row for row in directory.span}

@@ -17,8 +17,8 @@ from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
 from sweeper.stores.s3.guards import item_around, overlapping
-from sweeper.stores.s3.inventory import InventoryBuilder, Walk
-from sweeper.stores.s3.snapshot import RECORD, Object, ObjectListing, Snapshot
+from sweeper.stores.s3.inventory import InventoryBuilder, PrefixWalk
+from sweeper.stores.s3.snapshot import RECORD, KeySnapshot, Leftover, Object, ObjectListing
 from sweeper.stores.s3.versioning import Caveats
 from sweeper.stores.selection.misleading import OuterItem, SizeMargins
 
@@ -45,8 +45,8 @@ class S3Kind:
         policy = context.policy_as(S3Policy)
         if any(map(policy.overlaps, near)):
             with open_bucket(policy, context.stop) as bucket:
-                snapshot = Snapshot(bucket.objects(policy.prefix))
-            for place, item, companions in Walk(policy, snapshot, context.stop).families():
+                snapshot = KeySnapshot(bucket.objects(policy.prefix))
+            for place, item, companions in PrefixWalk(policy, snapshot, context.stop).families():
                 yield from (f"{policy.root}/{place.path}{each.name}" for each in (item, *companions))
 
     def recover(self, verb: Verb, names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
@@ -56,11 +56,11 @@ class S3Kind:
             return recover(bucket, names, entry)
 
     def is_unfinished(self, entry: JournalData, policy: Policy | None) -> bool:
+        left = Leftover(**entry)
         try:
             with open_bucket(policy, Stop()) as bucket:
-                from sweeper.stores.s3.actor import is_unfinished
-
-                return is_unfinished(bucket, entry)
+                objects = bucket.objects(left.key + "/") if left.is_directory else bucket.find([left.key]).values()
+                return left.is_in(KeySnapshot(objects))
         except SweeperError:
             return True
 
@@ -102,7 +102,7 @@ class _S3Scan(Scan):
         with open_bucket(policy, context.stop) as bucket:
             versioning = bucket.versioning()
             self._caveats = Caveats(policy, versioning, context.now)
-            snapshot = Snapshot(self._counted(self._caveats.noting_uploads(bucket.objects(policy.prefix))))
+            snapshot = KeySnapshot(self._counted(self._caveats.noting_uploads(bucket.objects(policy.prefix))))
             if snapshot and versioning.may_be_suspended_beneath(policy.prefix):
                 self._caveats.note_versions(bucket.versions(policy.prefix), snapshot)
         self._frees_space = versioning.is_off or versioning.is_suspended_for(policy.prefix)

@@ -14,10 +14,10 @@ from sweeper.core.ties import Staying, Tie
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.renaming import ITEM_STAYED
-from sweeper.stores.s3.bucket import MOST_KEYS, Bucket, Deleter, in_parallel
+from sweeper.stores.s3.bucket import MOST_KEYS, Bucket, ObjectDeleter, in_parallel
 from sweeper.stores.s3.client import in_words
-from sweeper.stores.s3.guards import Markers
-from sweeper.stores.s3.snapshot import Leftover, Object, ObjectListing, Snapshot, directories_above
+from sweeper.stores.s3.guards import KeyMarkers
+from sweeper.stores.s3.snapshot import KeySnapshot, Leftover, Object, ObjectListing, directories_above
 
 MODIFIED = Objection("changed")
 _QUICK_SECONDS = 0.5
@@ -29,13 +29,13 @@ _TIED_SECONDS = 2.0  # after that, the rest of a long chain gets a new look at i
 
 
 @dataclass
-class Member:
+class FamilyMember:
     """An item or a companion, as it is now."""
 
     position: int
     name: str
     is_directory: bool
-    snapshot: Snapshot
+    snapshot: KeySnapshot
     objection: Objection | None = None
 
 
@@ -44,9 +44,9 @@ class Recheck:
 
     def __init__(self, policy: S3Policy, bucket: Bucket) -> None:
         self._policy, self._bucket = policy, bucket
-        self._slow_listings: dict[str, tuple[float, Markers]] = {}
+        self._slow_listings: dict[str, tuple[float, KeyMarkers]] = {}
 
-    def families(self, batch: Batch) -> list[list[Member]]:
+    def families(self, batch: Batch) -> list[list[FamilyMember]]:
         """Returns each item, followed by its companions. An objection to one of them is given to all."""
         listing, prefix = batch.listing, self._policy.prefix
         assert isinstance(listing, ObjectListing)
@@ -55,13 +55,13 @@ class Recheck:
         markers = dict(zip(above, in_parallel(self._markers, above), strict=True))
         # The objects come last, so that the least time passes before they are deleted.
         trees = [position for position in names if position in listing.directories]
-        snapshots = in_parallel(lambda at: Snapshot(self._bucket.objects(f"{prefix}{names[at]}/")), trees)
+        snapshots = in_parallel(lambda at: KeySnapshot(self._bucket.objects(f"{prefix}{names[at]}/")), trees)
         now = dict(zip(trees, snapshots, strict=True))
         found = self._bucket.find(prefix + name for position, name in names.items() if position not in now)
-        families: dict[int, list[Member]] = {}
+        families: dict[int, list[FamilyMember]] = {}
         for position, name in names.items():
-            snapshot = now[position] if position in now else Snapshot(filter(None, [found.get(prefix + name)]))
-            member = Member(position, name, position in now, snapshot)
+            snapshot = now[position] if position in now else KeySnapshot(filter(None, [found.get(prefix + name)]))
+            member = FamilyMember(position, name, position in now, snapshot)
             if not snapshot:
                 member.objection = VANISHED
             elif marker := _marker_of(name, markers):
@@ -71,12 +71,12 @@ class Recheck:
             families.setdefault(listing.owners.get(position, position), []).append(member)
         return list(map(_sharing_objections, families.values()))
 
-    def _markers(self, directory: str) -> Markers:
+    def _markers(self, directory: str) -> KeyMarkers:
         """A marker with a wildcard or {name} can take many pages to find. Such a listing is kept for a while."""
-        expires, markers = self._slow_listings.pop(directory, (0.0, Markers(None, {})))
+        expires, markers = self._slow_listings.pop(directory, (0.0, KeyMarkers(None, {})))
         if (began := monotonic()) >= expires:
             marker = self._policy.keep_marker
-            markers = Markers.read(marker, partial(self._bucket.names, self._policy.prefix + directory))
+            markers = KeyMarkers.read(marker, partial(self._bucket.names, self._policy.prefix + directory))
             seconds = monotonic() - began
             is_slow = seconds > _QUICK_SECONDS and (marker.has_wildcards or marker.is_per_item)
             expires = began + 4 * seconds if is_slow else 0.0
@@ -85,14 +85,14 @@ class Recheck:
         return markers
 
 
-def _marker_of(path: str, markers: dict[str, Markers]) -> str | None:
+def _marker_of(path: str, markers: dict[str, KeyMarkers]) -> str | None:
     for directory in directories_above(path):
         if found := markers[directory].of(path[len(directory) :].partition("/")[0]):
             return directory + found
     return None
 
 
-def _sharing_objections(family: list[Member]) -> list[Member]:
+def _sharing_objections(family: list[FamilyMember]) -> list[FamilyMember]:
     """A companion that has gone keeps nothing."""
     objections = (each.objection for each in family if each is family[0] or each.objection != VANISHED)
     shared = next(filter(None, objections), None)
@@ -101,13 +101,13 @@ def _sharing_objections(family: list[Member]) -> list[Member]:
     return family
 
 
-_Pairs = list[tuple[Member, Object]]
+_Pairs = list[tuple[FamilyMember, Object]]
 
 
 class Removal:
     """S3 cannot remove a directory at once, so the order of its objects is what keeps a kill safe."""
 
-    def __init__(self, policy: S3Policy, bucket: Bucket, deleter: Deleter, stop: Stop, batch: Batch) -> None:
+    def __init__(self, policy: S3Policy, bucket: Bucket, deleter: ObjectDeleter, stop: Stop, batch: Batch) -> None:
         assert isinstance(batch.listing, ObjectListing)
         self._policy, self._bucket, self._stop, self._listing = policy, bucket, stop, batch.listing
         self._deleter, self._batch = deleter, batch
@@ -116,7 +116,7 @@ class Removal:
         """By position: why a member stays, or why its deletion failed."""
         self._begun: set[int] = set()
 
-    def run(self, families: list[list[Member]]) -> Outcome:
+    def run(self, families: list[list[FamilyMember]]) -> Outcome:
         self._trouble = {each.position: each.objection for family in families for each in family if each.objection}
         items = [item for item, *_ in families]
         rest: list[int] = []
@@ -134,13 +134,13 @@ class Removal:
             outcome.again.append(self._batch.part(rest))
         return outcome
 
-    def _remove_tied(self, items: list[Member]) -> list[int]:
+    def _remove_tied(self, items: list[FamilyMember]) -> list[int]:
         """Removes sets and chains side by side, and returns the positions of the sets that it had no time to begin.
 
         A request can fail for any one of its keys. So it takes only the next member of each set or chain.
         """
         ties, staying, begun = self._batch.ties, Staying(), set[Tie]()
-        turns, waves = Counter[str](), defaultdict[int, list[Member]](list)
+        turns, waves = Counter[str](), defaultdict[int, list[FamilyMember]](list)
         for item in items:
             waves[turns[ties[item.position].name]].append(item)
             turns[ties[item.position].name] += 1
@@ -164,7 +164,7 @@ class Removal:
             self._remove(looked_at)
         return sorted(rest)
 
-    def _remove(self, members: list[Member]) -> None:
+    def _remove(self, members: list[FamilyMember]) -> None:
         """First each `valid_marker`, so that a part never passes for a backup. Last the newest, which is its age."""
         stages = [self._stages(member) for member in members if member.position not in self._trouble]
         for step, stage in enumerate(zip(*stages, strict=True)):
@@ -178,10 +178,10 @@ class Removal:
                 else:
                     self._delete(self._unchanged(pairs) if self._has_sent else pairs)
 
-    def _keep_those_that_grew(self, members: list[Member]) -> None:
+    def _keep_those_that_grew(self, members: list[FamilyMember]) -> None:
         """With none of its old objects left, such a directory would pass for the newest backup."""
 
-        def has_grown(member: Member) -> bool:
+        def has_grown(member: FamilyMember) -> bool:
             return self._bucket.has_other_than(member.snapshot, f"{self._policy.prefix}{member.name}/")
 
         directories = [each for each in members if each.is_directory and each.position not in self._trouble]
@@ -189,7 +189,7 @@ class Removal:
             if grew:
                 self._trouble[member.position] = MODIFIED
 
-    def _stages(self, member: Member) -> list[Iterator[tuple[Member, Object]]]:
+    def _stages(self, member: FamilyMember) -> list[Iterator[tuple[FamilyMember, Object]]]:
         snapshot = member.snapshot
         positions = range(len(snapshot))
         last = [max(positions, key=lambda position: snapshot[position].time)]
@@ -234,7 +234,7 @@ class Removal:
                 where = f" at {each.key[-200:]}" if member.is_directory else ""
                 self._trouble[member.position] = _OBJECTIONS.get(code) or in_words(code) + where
 
-    def _outcome(self, families: list[list[Member]]) -> Outcome:
+    def _outcome(self, families: list[list[FamilyMember]]) -> Outcome:
         outcome, gone = Outcome(), []
         for family in families:
             for member in family:
@@ -255,7 +255,7 @@ class Removal:
         return outcome
 
 
-def _take(pairs: Iterator[tuple[Member, Object]], count: int) -> _Pairs:
+def _take(pairs: Iterator[tuple[FamilyMember, Object]], count: int) -> _Pairs:
     return list(islice(pairs, count))
 
 

@@ -40,7 +40,7 @@ class Summary(NamedTuple):
     digest: int
 
 
-class Entry(NamedTuple):
+class KeyEntry(NamedTuple):
     name: str
     span: range
     is_directory: bool
@@ -92,7 +92,7 @@ def _decompressed(page: bytes) -> list[bytes]:
     return rows
 
 
-class Snapshot:
+class KeySnapshot:
     """An object is known by its position. Those with one prefix form a range, in whatever order the server lists."""
 
     def __init__(self, objects: Iterable[Object]) -> None:
@@ -123,7 +123,7 @@ class Snapshot:
         """Returns the object with a key, or else the objects beneath it, and whether it is a directory."""
         return (found, False) if (found := self.exactly(key)) else (self.starting_with(key + "/"), True)
 
-    def children(self, directory: str, lead: str = "") -> Iterator[Entry]:
+    def children(self, directory: str, lead: str = "") -> Iterator[KeyEntry]:
         """Yields each entry of a directory whose name starts with `lead`.
 
         `directory` is empty or ends in a slash. Its own placeholder is left out.
@@ -134,7 +134,7 @@ class Snapshot:
             name, slash, _ = self.key(position)[len(directory) :].partition("/")
             end = self.starting_with(f"{directory}{name}/").stop if slash else position + 1
             if slash or name not in ("", previous):  # a key that is written during a listing may come twice
-                yield Entry(name, range(position, end), bool(slash))
+                yield KeyEntry(name, range(position, end), bool(slash))
             position, previous = end, "" if slash else name
 
     def summary(self, span: range) -> Summary:
@@ -176,12 +176,12 @@ class Leftover(NamedTuple):
     newest: float
     """The time of its newest object when it was planned. Any later object is not a part of it."""
 
-    def is_in(self, snapshot: Snapshot) -> bool:
+    def is_in(self, snapshot: KeySnapshot) -> bool:
         span = snapshot.starting_with(self.key + "/") if self.is_directory else snapshot.exactly(self.key)
         return any(snapshot[position].time <= self.newest for position in span)
 
 
-def leftovers_in(snapshot: Snapshot, policy: S3Policy, notes: Sequence[JournalData]) -> dict[str, Leftover]:
+def leftovers_in(snapshot: KeySnapshot, policy: S3Policy, notes: Sequence[JournalData]) -> dict[str, Leftover]:
     """Returns those that are still there, by their path from the root."""
     leftovers = (Leftover(**note) for note in notes)
     return {each.key.removeprefix(policy.prefix): each for each in leftovers if each.is_in(snapshot)}

@@ -8,7 +8,7 @@ from functools import cached_property
 from sweeper._text import escape
 from sweeper.config.policy import S3Policy
 from sweeper.core.objection import Objection, obstacle
-from sweeper.stores.s3.snapshot import Object, Snapshot, directories_above
+from sweeper.stores.s3.snapshot import KeySnapshot, Object, directories_above
 
 _ONLY_A_MARKER = "a delete only adds a marker and frees nothing, until a lifecycle rule expires old versions"
 _LONGEST_UPLOAD = 86400
@@ -79,7 +79,7 @@ class Caveats:
                 self._young.update([each.key, *directories_above(each.key)])
             yield each
 
-    def note_versions(self, versions: Iterable[tuple[str, str]], snapshot: Snapshot) -> None:
+    def note_versions(self, versions: Iterable[tuple[str, str]], snapshot: KeySnapshot) -> None:
         """Notes the keys that have versions with an id, although versioning is suspended for them.
 
         Deleting one frees nothing. If it also has a null version, that is destroyed, whichever one was listed.

@@ -25,12 +25,12 @@ _NEW, _OLD, _UNUSED = "new backup", "old backup", "unused backup"
 
 @dataclass(kw_only=True)
 class TableBatch(Batch):
-    action: "Action"
+    action: "TableAction"
     surplus: Sequence[SideEffect] = ()
     """The backups that the plan expects it to remove."""
 
 
-class Action(ABC):
+class TableAction(ABC):
     def __init__(self, table: Table) -> None:
         self.table = table
 
@@ -48,7 +48,7 @@ class Action(ABC):
         """Finds out what an interrupted batch had done."""
 
 
-class Delete(Action):
+class DeleteRows(TableAction):
     def __init__(self, table: Table, cascades: Cascades) -> None:
         super().__init__(table)
         self.cascades = cascades
@@ -119,7 +119,7 @@ class Delete(Action):
         return batch.pick(memoryview(self.table.inventory.items.times)[batch.listing.start :])
 
 
-class Maintenance(Action):
+class Maintenance(TableAction):
     """Comes before or after the deletions, and has no line of its own. Its failure ends no run."""
 
     name: ClassVar[str]

@@ -93,16 +93,13 @@ class BackupStore:
         """Gives the directory's descriptor, and afterwards removes the marks whose backup is gone."""
         files.refuse_foreign_link(self._configured)
         files.make_directory(self.directory)
-        directory = os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)
-        try:
+        with files.closed_after(os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)) as directory:
             yield directory
             current = set(map(self._mark, self.existing()))
             for name in os.listdir(directory):
                 if name.startswith(self._mark_prefix) and name not in current:
                     with contextlib.suppress(OSError):
                         os.unlink(name, dir_fd=directory)
-        finally:
-            os.close(directory)
 
     def _fill(self, descriptor: int) -> None:
         """Writes and syncs a new, empty file. The descriptor is the subclass's to close."""

@@ -25,7 +25,7 @@ _STAYS = -1
 """Stands for every row that stays. It waits for itself, so nothing that waits for it gets its turn."""
 
 
-class Effect(NamedTuple):
+class RowEffect(NamedTuple):
     table: str
     action: str
     """CASCADE, one of `UPDATES`, or TRIGGER."""
@@ -43,8 +43,8 @@ class Reference(NamedTuple):
     parent_tables: Tables
 
     @property
-    def effect(self) -> Effect:
-        return Effect(self.child, self.on_delete)
+    def effect(self) -> RowEffect:
+        return RowEffect(self.child, self.on_delete)
 
     def joins(self, parent: str, child: str) -> str:
         """Returns the condition under which a child refers to a parent, given the aliases of their tables."""
@@ -90,7 +90,7 @@ def trigger_lines(database: str, triggered: Triggered) -> list[SideEffect]:
     ]
 
 
-def as_lines(database: str, counts: Iterable[tuple[Effect, int]]) -> list[SideEffect]:
+def as_lines(database: str, counts: Iterable[tuple[RowEffect, int]]) -> list[SideEffect]:
     return [
         SideEffect(f"{effect.action.lower()}: {plural(count, 'row')}", f"{database}#{effect.table}")
         for effect, count in sorted(counts)
@@ -103,7 +103,7 @@ class Cascades:
     """Rows are known by their index in the inventory."""
 
     vetoes: dict[int, Objection] = field(default_factory=dict)
-    counts: dict[Effect, "array[int]"] = field(default_factory=dict)
+    counts: dict[RowEffect, "array[int]"] = field(default_factory=dict)
     last: list[int] = field(default_factory=list)
     """Rows on which others of the table depend, in an order that deletes those first."""
 
@@ -115,7 +115,7 @@ class Reached(NamedTuple):
     """The origins that a row of another table holds. The other fields leave them out."""
     dependents: list[tuple[str, int]]
     """The name of each row of the policy's table that must go before an origin, with that origin."""
-    counts: list[tuple[Effect, int, int]]
+    counts: list[tuple[RowEffect, int, int]]
     """Each effect, origin and number of rows. A row that several origins reach counts for the first."""
 
 

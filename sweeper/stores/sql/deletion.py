@@ -18,7 +18,7 @@ from sweeper.core.objection import Objection
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
-from sweeper.stores.sql.cascades import Effect, as_lines
+from sweeper.stores.sql.cascades import RowEffect, as_lines
 from sweeper.stores.sql.listing import Page, read_uniform_times, time_or_none
 
 KEPT = Objection("trigger", "the database keeps the row")
@@ -66,7 +66,7 @@ class Deletion:
 
     gone: list[str] = field(default_factory=list)
     kept: list[tuple[str, Objection]] = field(default_factory=list)
-    effects: Counter[Effect] = field(default_factory=Counter)
+    effects: Counter[RowEffect] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, names: Sequence[str], kept: Mapping[int, Objection]) -> Self:
@@ -108,7 +108,7 @@ class Deleter(ABC):
 
     def delete(self, rows: PlannedRows, outcome: Outcome) -> None:
         """Deletes the rows that have not changed. Fills in `outcome` as it goes, so it is true even if this raises."""
-        effects, pending = Counter[Effect](), [_Work(rows, self._in_sets)]
+        effects, pending = Counter[RowEffect](), [_Work(rows, self._in_sets)]
         try:
             while pending:
                 rows, as_set = pending.pop()
@@ -128,7 +128,7 @@ class Deleter(ABC):
     def _transact(self, rows: PlannedRows, as_set: bool) -> Deletion:
         """Runs and commits one transaction. Undoes it if it raises `RefusedError` or `RetryError`."""
 
-    def _attempt(self, rows: PlannedRows, as_set: bool, outcome: Outcome, effects: Counter[Effect]) -> list[_Work]:
+    def _attempt(self, rows: PlannedRows, as_set: bool, outcome: Outcome, effects: Counter[RowEffect]) -> list[_Work]:
         """Runs one transaction, and returns what is still to be tried, in order."""
         count = len(rows.names)
         try:

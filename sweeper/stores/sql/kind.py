@@ -14,14 +14,14 @@ from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import StoppedError
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
-from sweeper.stores.sql.actions import Delete, Maintenance, TableBatch, backup_steps
+from sweeper.stores.sql.actions import DeleteRows, Maintenance, TableBatch, backup_steps
 from sweeper.stores.sql.backups import backup_directory, database_of
 from sweeper.stores.sql.cascades import Cascades, gather, origins_of
 from sweeper.stores.sql.deletion import UnknownCommitError
 from sweeper.stores.sql.table import Table, table_class
 
 _JOURNAL_VERSION = 1
-_RECOVERY = {Verb.DELETE: Delete.recover, Verb.MAINTAIN: Maintenance.recover}
+_RECOVERY = {Verb.DELETE: DeleteRows.recover, Verb.MAINTAIN: Maintenance.recover}
 
 
 class RowsKind:
@@ -72,7 +72,7 @@ class _TableScan(Scan):
         return self._cascades.vetoes
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
-        return Delete(self._table, self._cascades).batches(selection)
+        return DeleteRows(self._table, self._cascades).batches(selection)
 
     def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
         if 1 not in mask:

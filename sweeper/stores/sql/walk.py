@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from sweeper.core.compact import Digests
 from sweeper.core.objection import Objection
-from sweeper.stores.sql.cascades import UPDATES, WRITES, Chain, Effect, Reached, Reference, Tables, children
+from sweeper.stores.sql.cascades import UPDATES, WRITES, Chain, Reached, Reference, RowEffect, Tables, children
 
 LARGE_TABLE = 10_000
 """From this many rows on, a foreign key without an index is worth a warning."""
@@ -208,8 +208,8 @@ class Walk:
                     blocked |= dict.fromkeys(origins, objection)
         return blocked
 
-    def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[Effect, int, int]]:
-        taken, counted = self._going, dict[Effect, Counter[_Origins]]()
+    def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[RowEffect, int, int]]:
+        taken, counted = self._going, dict[RowEffect, Counter[_Origins]]()
         if blocked:  # this also drops the counts of keys such as RESTRICT, since they block all their origins
             taken = {row: origins for row, origins in taken.items() if not blocked.keys() >= origins}
         if self._earlier is not None and not all(are_new := self._earlier.take_in(taken)):
@@ -218,7 +218,7 @@ class Walk:
             counts = counted[reference.effect] = Counter()
             for parent in filter(taken.__contains__, by_parent):
                 counts[taken[parent]] += by_parent[parent]
-        cascades, changing = dict[Any, Effect](), dict[Effect, _Rows]()
+        cascades, changing = dict[Any, RowEffect](), dict[RowEffect, _Rows]()
         for reference, rows in self.referring.items():
             if reference.on_delete == "CASCADE":
                 cascades |= dict.fromkeys(reference.child_tables - self._own, reference.effect)

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from sweeper.stores.s3.snapshot import Object, Snapshot
+from sweeper.stores.s3.snapshot import KeySnapshot, Object
 
 
 def objects(count):
@@ -17,7 +17,7 @@ def objects(count):
 def test_objects_are_found_across_pages(count, order):
     expected, listed = sorted(objects(count)), list(objects(count))
     order(listed)
-    snapshot = Snapshot(listed)
+    snapshot = KeySnapshot(listed)
     assert [snapshot[position] for position in range(len(snapshot))] == expected
     assert [snapshot.exactly(each.key) for each in expected] == [range(n, n + 1) for n in range(count)]
     assert not snapshot.exactly("db/1") and not snapshot.starting_with("e")
@@ -29,7 +29,7 @@ def test_a_large_listing_takes_far_less_memory_than_its_keys():
     listed = sorted(objects(20_000))
     tracemalloc.start()
     try:
-        snapshot = Snapshot(listed)
+        snapshot = KeySnapshot(listed)
         size, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

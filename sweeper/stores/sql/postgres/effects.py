@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sweeper.core.objection import Objection, obstacle
 from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, Session, limit, oids
-from sweeper.stores.sql.cascades import UPDATES, WRITES, Effect
+from sweeper.stores.sql.cascades import UPDATES, WRITES, RowEffect
 from sweeper.stores.sql.deletion import KEPT, RefusedError, RetryError
 from sweeper.stores.sql.postgres.catalog import Relation
 from sweeper.stores.sql.postgres.key import RowAddress
@@ -263,7 +263,7 @@ class EffectCounter:
             self.witness.start(names, self.protection)
             self._before = activity(self._session, self._table)
 
-    def finish(self, count: int) -> tuple[Counter[Effect], Saved]:
+    def finish(self, count: int) -> tuple[Counter[RowEffect], Saved]:
         """Returns what went or changed with `count` rows since `start`. Raises `RefusedError` or `RetryError`."""
         table = self._table
         if table.references or table.is_triggered:
@@ -304,11 +304,11 @@ class EffectCounter:
         if self._backup:
             raise unsaved(what)
 
-    def _effects(self, done: Activity) -> Counter[Effect]:
-        effects, relations = Counter[Effect](), self._table.catalog.relations
+    def _effects(self, done: Activity) -> Counter[RowEffect]:
+        effects, relations = Counter[RowEffect](), self._table.catalog.relations
         for oid in done.touched:
-            effects[self._actions.get((oid, False)) or Effect(relations[oid].label, "TRIGGER")] += done.deleted[oid]
+            effects[self._actions.get((oid, False)) or RowEffect(relations[oid].label, "TRIGGER")] += done.deleted[oid]
             if effect := self._actions.get((oid, True)):
                 effects[effect] += done.updated[oid]
-        effects[Effect("pg_largeobject_metadata", "TRIGGER")] += done.deleted[OBJECTS]
+        effects[RowEffect("pg_largeobject_metadata", "TRIGGER")] += done.deleted[OBJECTS]
         return +effects

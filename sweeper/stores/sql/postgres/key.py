@@ -25,7 +25,7 @@ class _Part(NamedTuple):
     """An expression for an integer, or for text that the type reads back."""
 
 
-class Key:
+class PrimaryKey:
     """The primary key. Tables that inherit from a table can repeat its keys, so there `tableoid` comes first."""
 
     def __init__(self, catalog: Catalog, relation: Relation) -> None:

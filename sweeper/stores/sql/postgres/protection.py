@@ -18,7 +18,7 @@ from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql.listing import Lister
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.key import Key, RowAddress, at_places, place_parameters
+from sweeper.stores.sql.postgres.key import PrimaryKey, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.links import PostgresLinks
 from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, list_rows, lister
 from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
@@ -77,7 +77,7 @@ def by_table(catalog: Catalog, held: Mapping[str, Terms]) -> _Held:
 def look_up(catalog: Catalog, relation: Relation, keys: list[str | None]) -> Iterator[tuple[str, RowAddress]]:
     """Yields the name and the place of each row that one of some keys finds."""
     try:
-        key = Key(catalog, relation)
+        key = PrimaryKey(catalog, relation)
     except PostgresError:
         raise
     except SweeperError:  # without a key, no row has a name
@@ -159,7 +159,7 @@ def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> P
         if None in keys:
             found.whole |= dict.fromkeys(family, objection)
         elif names:
-            key = Key(catalog, relation)
+            key = PrimaryKey(catalog, relation)
             query = f"SELECT tableoid, ctid::text, {key.values} FROM {key.source} WHERE true"
             found.keepers.append(Keeper(relation, family, query, None, partial(_by_name, key, names, objection)))
     return found
@@ -209,7 +209,7 @@ def _all(objection: Objection, rows: list[Any]) -> list[Objection | None]:
     return [objection] * len(rows)
 
 
-def _by_name(key: Key, names: Collection[str], objection: Objection, rows: list[Any]) -> list[Objection | None]:
+def _by_name(key: PrimaryKey, names: Collection[str], objection: Objection, rows: list[Any]) -> list[Objection | None]:
     return [objection if name in names else None for name in key.names(rows)]
 
 

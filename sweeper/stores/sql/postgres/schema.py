@@ -16,7 +16,7 @@ from sweeper.host.context import RunContext
 from sweeper.stores.sql import listing
 from sweeper.stores.sql.cascades import UPDATES, WRITES, Reference, children
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.key import INTEGERS, Key, TimeColumn
+from sweeper.stores.sql.postgres.key import INTEGERS, PrimaryKey, TimeColumn
 
 # In tgtype, 8 is DELETE and 16 is UPDATE.
 _HAS_TRIGGERS = """
@@ -90,7 +90,7 @@ class TableInfo:
     """The ones in which a foreign key can set a column."""
     members: list[Member]
     """The table, and those that inherit from it and may have more columns."""
-    key: Key
+    key: PrimaryKey
     time: TimeColumn
     group: str
     """An expression, which is NULL without `group_by`."""
@@ -150,7 +150,7 @@ def describe(session: Session, policy: RowsPolicy) -> TableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
     catalog = Catalog(session)
     relation = catalog.find(policy.table)
-    key, own, references = Key(catalog, relation), catalog.family(relation), catalog.references(relation)
+    key, own, references = PrimaryKey(catalog, relation), catalog.family(relation), catalog.references(relation)
     losing, updated = own | children(references, ["CASCADE"]), children(references, UPDATES)
     ((is_triggered,),) = session.rows(_HAS_TRIGGERS, oids(losing), oids(updated))
     is_triggered = is_triggered or _updates_go_on(catalog, references)
@@ -255,7 +255,7 @@ def _checked_where(session: Session, source: str, text: str) -> str:
     return sql
 
 
-def _examine_where(catalog: Catalog, table: Relation, key: Key, text: str, changed: Collection[int]) -> Where:
+def _examine_where(catalog: Catalog, table: Relation, key: PrimaryKey, text: str, changed: Collection[int]) -> Where:
     """`changed` has the tables that a deletion may change."""
     session, source = catalog.session, key.source
     sql = _checked_where(session, source, text)
@@ -268,7 +268,7 @@ def _examine_where(catalog: Catalog, table: Relation, key: Key, text: str, chang
     return Where(sql, recheck, bool(read), (*inputs, *(f"what {name}() reads" for name in called)))
 
 
-def _with_shortcuts(catalog: Catalog, table: Relation, key: Key, sql: str) -> str:
+def _with_shortcuts(catalog: Catalog, table: Relation, key: PrimaryKey, sql: str) -> str:
     if not key.is_integer or _OWN_QUOTING.search(sql):
         return sql
     columns = {quoted(each.name) for each in catalog.columns(table)}

@@ -16,7 +16,7 @@ from sweeper.stores.sql.keys import Value
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.catalog import Catalog
 from sweeper.stores.sql.postgres.deletion import PostgresDeleter
-from sweeper.stores.sql.postgres.key import Key
+from sweeper.stores.sql.postgres.key import PrimaryKey
 from sweeper.stores.sql.postgres.links import PostgresLinks, slow_references
 from sweeper.stores.sql.postgres.protection import Protection, by_holds, by_policies
 from sweeper.stores.sql.postgres.schema import check_deletable, connect, describe, list_rows, time_column
@@ -53,7 +53,7 @@ class PostgresTable(Table):
             catalog, selected = table.catalog, f"FROM {table.key.source} WHERE {table.where.sql}"
             for relation in catalog.relations.values():
                 if relation.label in tables and not table.own.isdisjoint(catalog.family(relation)):
-                    key = Key(catalog, relation)
+                    key = PrimaryKey(catalog, relation)
                     shared = f"FROM {key.source} WHERE (tableoid, ctid) IN (SELECT tableoid, ctid {selected})"
                     rows = session.rows(f"SELECT {key.values} {selected if relation == table.relation else shared}")
                     yield from (f"{session.name}#{relation.label}/{name}" for name in key.names(rows))
@@ -68,7 +68,8 @@ class PostgresTable(Table):
             session.run(f"SELECT pg_advisory_xact_lock({int(entry['token'])})")
             catalog = Catalog(session)
             relation = catalog.relations.get(oid)
-            if not relation or relation.label != label or (key := Key(catalog, relation)).columns != entry["key"]:
+            key = PrimaryKey(catalog, relation) if relation and relation.label == label else None
+            if not relation or not key or key.columns != entry["key"]:
                 raise SweeperError("the table has been replaced or altered since")
             query = f"SELECT {time_column(catalog, relation, column, zone).value}, {key.values} FROM {key.source}"
             rows = session.rows(f"{query} WHERE {key.among}", *key.parameters(names))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
 from sweeper.stores.sql import keys
-from sweeper.stores.sql.cascades import UPDATES, Effect
+from sweeper.stores.sql.cascades import UPDATES, RowEffect
 from sweeper.stores.sql.keys import Value
 from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, conflicts
 
@@ -89,7 +89,7 @@ class DeletionWatch:
     def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
         self._connection, self._table, self._caller = connection, table, GuardCaller(connection)
         self._objection: Objection | None = None
-        self._counted, self._seen, self._triggers = _counted_events(table), Counter[Effect](), 0
+        self._counted, self._seen, self._triggers = _counted_events(table), Counter[RowEffect](), 0
         connection.create_function("sweeper_object", 1, self._object)
         connection.create_function("sweeper_saw", 1, self._saw)
         for number, (effect, event) in enumerate(self._counted):
@@ -101,14 +101,14 @@ class DeletionWatch:
                 verdicts = self._caller.query(guard, rows)
                 self._on(f"BEFORE {event}", guard.table, f"SELECT sweeper_object(verdict) FROM ({verdicts})")
 
-    def take(self) -> tuple[Objection | None, Counter[Effect]]:
+    def take(self) -> tuple[Objection | None, Counter[RowEffect]]:
         """Returns the first objection and the effects since the last call. What caused an objection must be undone."""
         taken, self._objection, self._seen = (self._objection, self._seen), None, Counter()
         return taken
 
     def take_own(self) -> int:
         """Returns how many rows of the policy's table went since the last call. 0 if only the named one can."""
-        return self._seen.pop(Effect(self._table.name, "CASCADE"), 0)
+        return self._seen.pop(RowEffect(self._table.name, "CASCADE"), 0)
 
     def _on(self, event: str, table: str, statement: str) -> None:
         self._triggers += 1
@@ -136,13 +136,13 @@ class DeletionWatch:
                 yield "UPDATE", f"{conflict} AND NOT ({this_row})"
 
 
-def _counted_events(table: TableInfo) -> list[tuple[Effect, str]]:
+def _counted_events(table: TableInfo) -> list[tuple[RowEffect, str]]:
     reach = table.reach
     actions = {name: "TRIGGER" for name in reach.written if "delete" in reach.triggered.get(name, ())}
     actions.update((each.child, "CASCADE") for each in table.references if each.on_delete == "CASCADE")
     if actions:
         actions[table.name] = "CASCADE"
-    return [(Effect(name, action), "DELETE") for name, action in actions.items()] + [
+    return [(RowEffect(name, action), "DELETE") for name, action in actions.items()] + [
         (each.effect, f"UPDATE OF {', '.join(quoted(column) for column, _ in each.columns)}")
         for each in table.references
         if each.on_delete in UPDATES

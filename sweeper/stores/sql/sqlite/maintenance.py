@@ -13,6 +13,7 @@ from sweeper.core.weight import Weight
 from sweeper.databases.sqlite import SIDECARS, Database, error_name, open_file, size_of
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
+from sweeper.linux.files import closed_after
 from sweeper.linux.mounts import space
 from sweeper.stores.sql.actions import Maintenance, TableBatch
 from sweeper.stores.sql.backups import BackupStore
@@ -37,7 +38,7 @@ class Backups(BackupStore):
         return super().make(directory)
 
     def _fill(self, descriptor: int) -> None:
-        try:
+        with closed_after(descriptor):
             _match_access(descriptor, self._database.status, stat.S_IWUSR | stat.S_IRUSR)
             path = os.path.join(self.directory, self._partial)
             self._verify(path, self._copy(path))
@@ -45,8 +46,6 @@ class Backups(BackupStore):
                 raise SweeperError("the copy was replaced while it was made; let nobody else write backup_dir")
             _match_access(descriptor, self._database.status)
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
     def _copy(self, path: str) -> int:
         deadline = time.monotonic() + COPY_SECONDS
