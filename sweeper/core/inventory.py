@@ -307,6 +307,8 @@ class TrashListing(Listing):
     """Each entry's place in the sets and chains of every policy. They tell what it needs."""
     left_behind: Sequence[tuple[str, Tie]] = ()
     """The lasting names and ties of the members of its chains that stayed in the root."""
+    keeper: str = ""
+    """For another policy's batch, that policy, unless it has gone or given up its trash."""
 
     def weigh(self, positions: Sequence[int]) -> Weight:
         return combined(map(self.weights.__getitem__, positions))

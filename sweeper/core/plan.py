@@ -161,6 +161,8 @@ class OtherRoot(NamedTuple):
     name: str
     policy: Policy
     inventory: Inventory
+    emptied: Iterable[int] = ()
+    """The directories in which the running policy selects every file. One is as good as gone once those are."""
 
 
 class OtherSet(NamedTuple):

@@ -32,8 +32,9 @@ from sweeper.planning.approval import Baseline, UnapprovedEdit
 from sweeper.planning.clock_jump import UnapprovedJump, find_jump, read_clocks, reading_to_keep
 from sweeper.planning.health.empty_selection import check_roots
 from sweeper.planning.health.obstacles import obstacles_blocking_all
-from sweeper.planning.health.problems import left_in_dry_run
+from sweeper.planning.health.problems import left_in_dry_run, trash_behind_review
 from sweeper.planning.planner import make_plan
+from sweeper.planning.trash_ties import awaited_trash
 from sweeper.records.approvals import remember_rules
 from sweeper.records.history import Run, read_history, record_run
 from sweeper.records.holds.store import HoldsError, active_holds
@@ -98,7 +99,7 @@ def sweep(config: Config, names: Iterable[str], options: Options, host: Host | N
             break
         if report.policies:  # a plan has cycles, and the command runs without the collector
             gc.collect(0)
-        report.policies[name] = _run_policy(config, name, options, host, metrics)
+        names += report.add(_run_policy(config, name, options, host, metrics))
     if metrics:
         metrics.flush()
     return report
@@ -141,6 +142,8 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
     log.header()
     plan, scan = _plan_with_history(context, options, has_open_run, log.result)
     _announce(plan, log)
+    if options.confirmed is None:  # what a person has agreed to is for one turn
+        log.result.awaits = {each.keeper for each in awaited_trash(plan)}
     if scan and (plan.due or not scan.result.hidden_processes):
         log.result.hidden_processes = _checksum(scan.result.hidden_processes)
     coverage = Coverage.PLANNED
@@ -208,7 +211,7 @@ def _plan_with_history(
         plan = plan.adding(problems=obstacles_blocking_all(plan, {}, history.runs))
     if context.host.journals.finds_any():
         plan = plan.adding(problems=journal_problems(config, name))
-    plan, roots = check_roots(plan, history.roots)
+    plan, roots = check_roots(plan.adding(problems=trash_behind_review(plan, config)), history.roots)
     if result:
         result.roots = roots
     is_chosen = options.execute or options.is_armed_for_dry_runs or config.is_adhoc

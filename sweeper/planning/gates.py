@@ -71,7 +71,9 @@ def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
-    return draft.others.protected_from_limits() if draft.others else iter(())
+    if others := draft.others:
+        yield from ((each, Answer(rotations=others.marker_on)) for each in draft.scan.result.inventories if each.unmade)
+        yield from others.protected_from_limits()
 
 
 def _refused_by_store(draft: Draft, root: RootPlan) -> Answer:
@@ -112,16 +114,17 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:
     inventory, items, policy = root.inventory, root.decision.items, draft.plan.policy
     if 1 not in root.delete_mask or Verb.of(policy).is_in_place:
         return Answer()
-    is_held_elsewhere = draft.hold_guard and any(listing.objections for listing in inventory.other_trash())
-    if not (is_held_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
+    ties, keys, now = draft.other_ties(root), policy.arrangement, draft.plan.now
+    may_be_tied = draft.hold_guard or ties or (keys and (keys.set_by or keys.chain_start))
+    stays_elsewhere = may_be_tied and any(each.objections or each.expires > now for each in inventory.other_trash())
+    if not (stays_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
         return Answer()
-    ties = draft.other_ties(root)
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
     ties += [*ties_of_restored(inventory), *ties_by_manifests(root)]
     ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
-    return Answer(needed_in_root(root, ties)) if ties else Answer()
+    return Answer(needed_in_root(root, ties, now)) if ties else Answer()
 
 
 def _keeping_others_valid(draft: Draft, root: RootPlan) -> Answer:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import chain, zip_longest
+from itertools import zip_longest
+from math import inf
 from operator import itemgetter
 
 from sweeper._dataclass import dataclass
 from sweeper.core.inventory import Inventory, TrashListing
 from sweeper.core.objection import Objection
-from sweeper.core.plan import RootPlan, Stage, Step
+from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
@@ -32,7 +33,7 @@ class _Entry:
 def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
     """From now on, reading a batch of the trash gives an objection to all in it that must stay. Nothing is read yet."""
     reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
-    if (reads or (guard and inventory.directory)) and context.host.known_trashes:
+    if (reads or inventory.directory) and context.host.known_trashes:
         from sweeper.stores.files.trash.survey import departed_from_other_trash, tied_in_other_trash
 
         # What a policy trashed before it gave up its trash binds it as another's would.
@@ -43,14 +44,16 @@ def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunConte
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
 
 
-def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]]) -> dict[int, Objection]:
+def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]], now: float = inf) -> dict[int, Objection]:
     """Objects to those of some entries in the root that a guarded entry of any trash needs.
 
-    Each comes with a tie as a manifest would name it.
+    Each comes with a tie as a manifest would name it. What another policy's trash still keeps at `now` counts too.
     """
     in_trash = _tied([*_listings(root), *root.inventory.other_trash()])
-    in_root = (_Entry((0, index), root.inventory.target(index), [tie]) for index, tie in ties)
-    needed = _needed([each for each in in_trash if each.objection], chain(in_trash, in_root), Needs())
+    kept = {id(listing) for listing in root.inventory.other_trash() if listing.keeper and listing.expires > now}
+    entries = in_trash + [_Entry((0, index), root.inventory.target(index), [tie]) for index, tie in ties]
+    guarded = _needed([each for each in in_trash if each.objection], entries, Needs())
+    needed = _needed([each for each in in_trash if each.key[0] in kept], entries, Needs()) | guarded
     return {index: objection for (listing, index), objection in needed.items() if not listing}
 
 
@@ -88,6 +91,19 @@ def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere, 
             needed |= _needed_by_the_rest(runs, going | also, _awaited(runs, going, also) if waits else ())
         going.difference_update(needed)
         yield stage._replace(steps=list(_without(needed, stage.steps))) if needed else stage
+
+
+def awaited_trash(plan: Plan) -> Iterator[TrashListing]:
+    """Yields the other policies' batches with the rest of a set or chain that must wait in the plan's trash."""
+    waiting: dict[int, set[str]] = {}
+    for root, batch in plan.steps():
+        if batch.veto and batch.veto.guard in ("set", "chain") and isinstance(listing := batch.listing, TrashListing):
+            ties = (tie for position in batch.positions for tie in listing.all_ties.get(position, ()))
+            waiting.setdefault(id(root), set()).update(tie.name for tie in ties)
+    for root in (root for root in plan.roots if id(root) in waiting):
+        for listing in (listing for listing in root.inventory.other_trash() if listing.keeper):
+            if any(tie.name in waiting[id(root)] for ties in listing.all_ties.values() for tie in ties):
+                yield listing
 
 
 def _without(needed: dict[_Key, Objection], steps: Iterable[Step]) -> Iterator[Step]:

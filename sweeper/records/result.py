@@ -91,6 +91,8 @@ class Result:
     roots: dict[str, SeenRoot] | None = None
     """With `clock`, what the next run compares with. None if the run has nothing to tell."""
     is_meant_dry_run: bool = False
+    awaits: set[str] = field(default_factory=set)
+    """The policies whose trash must go before the rest of its own can."""
     errors: list[str] = field(default_factory=list)
     events: list[Events] | None = None
     """Only kept on request: they grow with the number of items."""
@@ -167,6 +169,22 @@ class Report:
     @property
     def status(self) -> Status:
         return Status.FAILED if self.stopped else Status.worst(each.status for each in self.policies.values())
+
+    def add(self, result: Result) -> list[str]:
+        """Returns the policies that get another turn, since trash that theirs waited for has now gone."""
+        has_expired = self.execute and result.done[Verb.EXPIRE]
+        if earlier := self.policies.get(result.name):
+            result.total += earlier.taken
+            result.candidates += earlier.taken
+            result.done += earlier.done
+            result.freed_bytes += earlier.freed_bytes
+            result.warnings = list(dict.fromkeys(earlier.warnings + result.warnings))
+            result.events = None if result.events is None else [*(earlier.events or ()), *result.events]
+        self.policies[result.name] = result
+        ready = [each for each in self.policies.values() if has_expired and result.name in each.awaits]
+        for each in ready:
+            each.awaits.clear()
+        return [each.name for each in ready if not each.status]
 
     def as_dict(self) -> dict[str, Any]:
         return {

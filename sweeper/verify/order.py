@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain, compress, count, filterfalse, pairwise
 from typing import Any
 
+from sweeper._text import with_parents
 from sweeper.config.policy import Arrangement
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health, Items, Role
@@ -201,8 +202,19 @@ def check_others(plan: Plan) -> Iterator[str]:
     for root in (root for root in plan.roots if 1 in root.delete_mask):
         going = set(compress(root.inventory.targets(), root.delete_mask))
         for other in plan.others:
-            if 1 in (goes := _taken_from(other.inventory, going)):
+            if 1 in (
+                goes := _taken_from(other.inventory, going.union(_emptied(other, root)) if other.emptied else going)
+            ):
                 yield from (f"{fault} in policy {other.name}" for fault in _faults(other, goes, plan.now))
+
+
+def _emptied(other: OtherRoot, root: RootPlan) -> set[str]:
+    """Returns another policy's directories that lose all their files."""
+    fates = defaultdict[str, set[int]](set)
+    for prefix, _, span in root.inventory.by_directory():
+        for above in with_parents(prefix.removesuffix("/")):
+            fates[above].update(root.delete_mask[span.start : span.stop])
+    return {path for path in map(other.inventory.target, other.emptied) if fates[path] == {1}}
 
 
 def _taken_from(inventory: Inventory, going: set[str]) -> bytes:

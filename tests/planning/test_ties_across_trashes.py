@@ -1,5 +1,6 @@
 """A set or a chain that lies in the trashes of two policies goes whole, and from its end."""
 
+import json
 import shutil
 
 import pytest
@@ -61,8 +62,8 @@ def test_a_chain_that_is_due_in_two_trashes_goes_from_its_end(world, command):
         assert world.run("-p", policy, "--execute").names("TRASHED") == [name]
         world.run("release", "data/2-inc", code=None)
     places = {str(place): name for name, place in in_trash(world).items()}
-    for _ in range(2):
-        world.run(*command, "--execute", patch=later(4))
+    report = json.loads(world.run(*command, "--execute", "--json", patch=later(4)).out)["policies"]
+    assert [(report[name]["deleted"], report[name]["skipped"]) for name in "pr"] == [(2, 0), (1, 0)]
     assert [places[each] for each in targets(world.audit(), "DELETED")] == ["3-inc", "2-inc", "1-full"]
 
 
@@ -138,3 +139,12 @@ def test_a_dry_run_of_emptying_lists_what_waits_only_for_an_earlier_policy(world
     trash_in_turns(world, "rrp", "*-inc")
     listed = world.run("trash", "--empty").targets("DRY-RUN would delete")
     assert sorted(listed) == sorted(world.run("trash", "--empty", "--execute").targets("DELETED")) and len(listed) == 3
+
+
+def test_a_chain_that_waits_for_the_review_of_another_trash_is_a_problem(world):
+    trash_in_turns(world, "rrp", "*-inc", "review = true")
+    world.run("--execute", patch=later(4))
+    assert len(in_trash(world)) == 3 and "policy-conflict" in world.run("status", "--check", code=1).out
+    world.run("trash", "--empty", "-p", "r", "--execute")
+    world.run("--execute", patch=later(4))
+    assert not in_trash(world) and "policy-conflict" not in world.run("status").out

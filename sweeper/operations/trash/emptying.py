@@ -28,7 +28,7 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.gates import guard_for
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import expiry_of
-from sweeper.planning.trash_ties import GoesElsewhere, guard_trash, keep_what_is_needed
+from sweeper.planning.trash_ties import GoesElsewhere, awaited_trash, guard_trash, keep_what_is_needed
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
@@ -61,9 +61,9 @@ def empty_trash(config: Config, request: Request, options: Options) -> tuple[Rep
     for batch, numbers in chosen.items():
         by_policy.setdefault(batch.header.policy, {})[batch] = numbers
     report, with_others = Report(options.execute), among(chosen)
-    for name, its in by_policy.items():
+    for name in (turns := list(by_policy)):
         all_its = [batch for batch in everything if batch.header.policy == name]
-        report.policies[name] = empty_policy(config, name, its, all_its, options, "trash --empty", with_others)
+        turns += report.add(empty_policy(config, name, by_policy[name], all_its, options, "trash --empty", with_others))
     return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
 
 
@@ -121,6 +121,7 @@ def empty_policy(
 
 def _act(job: Job, context: RunContext, plan: Plan, open_actor: Callable[[Plan], FileActor], command: str) -> None:
     job.log.counts(plan)
+    job.log.result.awaits = {each.keeper for each in awaited_trash(plan)}
     for abort in plan.aborts:
         job.log.abort(abort)
     going = [(each.listing, each.positions) for _, each in plan.steps() if not each.veto]

@@ -16,6 +16,7 @@ from sweeper.core.rules.keep_rules import slots_by_rule
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
 from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
+from sweeper.planning.trash_ties import awaited_trash
 from sweeper.records.history import Run
 from sweeper.records.lines import MOST_ALIKE
 
@@ -136,6 +137,15 @@ def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     for root in (root for root in plan.roots if root.has_late_vetoes or root.inventory.root in with_tied_trash):
         if not root.abort and (missing := shortfall(root.inventory.root, target)):
             yield missed_limit(plan.policy.min_free_name, str(missing), root.inventory.root)
+
+
+def trash_behind_review(plan: Plan, config: Config) -> Iterator[Problem]:
+    """Yields a problem for trash whose time is up, and that waits for trash which no run deletes."""
+    for name in sorted({each.keeper for each in awaited_trash(plan) if each.expires <= plan.now}):
+        if config.policies[name].review:
+            fault = f"the trash cannot expire while the rest of a set or chain waits for review in that of {name}"
+            command = config.command("purge", "--all", "--execute", "--policy", name)
+            yield Problem("policy-conflict", f"{fault}; run: {command}")
 
 
 def left_in_dry_run(config: Config, name: str) -> Problem:

@@ -1,17 +1,15 @@
 """Asks the other policies about what one plan takes. None is scanned unless it may select some of that."""
 
-import os
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
 from sweeper._text import escape, plural
-from sweeper.config.policy import KEEP_RULES, RootedPolicy, S3Policy
-from sweeper.core.decision import LIMITS
+from sweeper.config.policy import RootedPolicy, S3Policy
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
-from sweeper.core.objection import Cause, Objection
+from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
@@ -22,6 +20,7 @@ from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.planning.draft import Answer
 from sweeper.planning.free_space import shortfall
+from sweeper.planning.others.limits import taken_by_limits
 from sweeper.planning.others.nearby import (
     Other,
     Pair,
@@ -59,6 +58,14 @@ class OtherPolicies:
                 kept = {i: _kept(name, claim) for i, name, claim, _ in found if claim.ground in grounds}
                 yield inventory, Answer(kept)
 
+    def marker_on(self, path: str) -> Objection | None:
+        """Objects if another policy's marker keeps the item that a path is or lies in."""
+        for view in (view for other in self._near for view in self._views_of(other)):
+            index = view.root.inventory.find(path)
+            if index is not None and (claim := next(view.claims_on(index), None)) and claim.ground is Ground.MARKER:
+                return _kept(view.other.name, claim)
+        return None
+
     def claimed(self, plan: Plan, root: RootPlan) -> Answer:
         """Returns what other policies keep."""
         if self._last_words is None:
@@ -71,6 +78,8 @@ class OtherPolicies:
         for view, taken in self._taken_from(root):
             name, items = view.other.name, view.root.decision.items
             found |= _needed(name, taken, view.needed_by_the_rest)
+            if view.emptied:
+                found |= _needed(name, taken, _staying_in_part(root, view).intersection)
             if Verb.of(self._policy).keeps_data:
                 parted = Objection("policy", f"moving would part it from its chain in policy {name}")
                 found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
@@ -115,7 +124,7 @@ class OtherPolicies:
 
     def seen(self) -> list[OtherRoot]:
         views = (view for views in self._views.values() if not isinstance(views, Objection) for view in views)
-        return [OtherRoot(view.other.name, view.other.policy, view.root.inventory) for view in views]
+        return [OtherRoot(view.other.name, view.other.policy, view.root.inventory, view.emptied) for view in views]
 
     def _taken_from(self, root: RootPlan) -> Iterator[tuple[View, list[Pair]]]:
         """Yields each root of a policy that ties its items, with those of them that would go."""
@@ -128,7 +137,9 @@ class OtherPolicies:
                     (keys := other.policy.arrangement) and (keys.set_by or keys.chain_start)
                 ):
                     pairs = _pairs(root.inventory, reach, view)
-                    yield view, [each for each in pairs if each.relation is not Relation.PART]
+                    taken = [each for each in pairs if each.relation is not Relation.PART]
+                    view.emptied.update(each.theirs for each in taken if each.relation is Relation.CONTENTS)
+                    yield view, taken
 
     def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Objection]]:
         """All roots are done at once, as `min_free` spans them."""
@@ -143,7 +154,7 @@ class OtherPolicies:
                 elif say is Say.DECIDES or index not in ruled[path]:
                     ruled[path][index] = name, claim, say
             ruled[path] = {index: each for index, each in ruled[path].items() if index not in bound[path]}
-        taken = _taken_by_limits(plan, ruled, bound)
+        taken = taken_by_limits(plan, ruled, bound)
         disputed: dict[str, list[str]] = {}
         for root in plan.roots:
             path = root.inventory.root
@@ -266,6 +277,13 @@ def _with_their_series(found: Iterable[Pair], inventory: Inventory, view: View) 
     return {pair for each in whole for pair in each}
 
 
+def _staying_in_part(root: RootPlan, view: View) -> set[int]:
+    """Returns their items that we could empty, but do not. Those stay whole, and so keep their sets and chains."""
+    theirs, mask = view.root.inventory, root.delete_mask
+    left = (prefix for prefix, _, span in root.inventory.by_directory() if 0 in mask[span.start : span.stop])
+    return view.emptied & {*uncounted(theirs.objections), *(theirs.find(prefix.removesuffix("/")) for prefix in left)}
+
+
 def _leaving_their_start(taken: list[Pair], items: Items) -> Iterator[int]:
     """Yields our entries whose chain's start is not taken. Once they have moved, nothing would keep that for them."""
     going = {each.theirs for each in taken}
@@ -290,56 +308,3 @@ def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]])
 
 def _kept(name: str, claim: Claim) -> Objection:
     return Objection("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED)
-
-
-def _taken_by_limits(
-    plan: Plan, kept: Mapping[str, Collection[int]], bound: Mapping[str, Container[int]]
-) -> dict[str, set[int]]:
-    """Returns those of the `kept` entries that the limits need. The `bound` ones stay in any case. All are by root.
-
-    An entry that has expired does not have a limit as its reason, although the limit has counted on it.
-    """
-    if plan.policy.emergency:  # each policy gives from its own items, and only as far as it says itself
-        return {root.inventory.root: set() for root in plan.roots}
-    taken = {root.inventory.root: _over_the_limits(plan, root, kept[root.inventory.root]) for root in plan.roots}
-    disks: dict[int, list[RootPlan]] = {}
-    for root in plan.roots:
-        if root.is_short_of_space:
-            disks.setdefault(os.stat(root.inventory.root).st_dev, []).append(root)
-    for roots in disks.values():
-        rest = {root.inventory.root: set(kept[root.inventory.root]) - taken[root.inventory.root] for root in roots}
-        for path, index in _for_free_space(plan, roots, rest, bound):
-            taken[path].add(index)
-    return taken
-
-
-def _over_the_limits(plan: Plan, root: RootPlan, kept: Collection[int]) -> set[int]:
-    inventory, policy = root.inventory, plan.policy
-    found = {index for index in kept if root.decision.reasons[index] in LIMITS}
-    if len(found) < len(kept) and (policy.max_count or policy.max_total_size):
-        limits_only = policy.model_copy(update=dict.fromkeys(KEEP_RULES))
-        alone = judge(inventory.items, limits_only, plan.now, root.objections, inventory.weigh)
-        found.update(index for index in kept if alone.delete_mask[index])
-    return found
-
-
-def _for_free_space(
-    plan: Plan, roots: list[RootPlan], kept: Mapping[str, set[int]], bound: Mapping[str, Container[int]]
-) -> Iterator[tuple[str, int]]:
-    """Yields kept entries, oldest first, for as long as the others that go do not free enough."""
-    if not any(kept.values()) or not (target := plan.policy.min_free):
-        return
-    size, inodes = shortfall(roots[0].inventory.root, target)
-    going = [
-        (index in kept[root.inventory.root], root.inventory.items.times[index], number, index)
-        for number, root in enumerate(roots)
-        for index, goes in enumerate(root.delete_mask)
-        if goes and index not in bound[root.inventory.root]
-    ]
-    for is_kept, _, number, index in sorted(going):
-        if size <= 0 and inodes <= 0:
-            return
-        weight = roots[number].inventory.weigh(index)
-        size, inodes = size - weight.occupied, inodes - weight.inodes
-        if is_kept:
-            yield roots[number].inventory.root, index

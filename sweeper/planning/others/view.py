@@ -1,7 +1,7 @@
 """Scans and judges another policy as if it were alone, and tells which of its claims bind the running one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -56,6 +56,8 @@ class View:
     root: RootPlan
     doubts: Answer
     evidence: Sequence[Evidence]
+    emptied: set[int] = field(default_factory=set)
+    """Tied items in which the running policy selects every file, and would take some."""
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""

@@ -122,6 +122,11 @@ def keep_what_they_need(entries, root, other, disk, is_moving):
     going = [entry for entry in entries if entry.goes and not entry.members]
     met = [(entry, *each) for entry in going for each in meetings(entry, entries, root, other, disk)]
     taken = {its for _, _, its, how in met if how != "part"}
+    left = [path for entry in entries if not (entry.goes or entry.members) for path in family(entry)]
+    keys = other.keys.keys() & {"set_by", "chain_start"} or any(len(family(each)) > 1 for each in other.scanned)
+    for _, theirs, its, how in met:  # a tied directory is emptied, or stays whole
+        if keys and how == "all of it" and (theirs.set_aside or any(within(path, its) for path in left)):
+            taken.discard(its)
 
     # A companion that is merely left over needs nothing, but one that a guard keeps needs its item.
     guarded = {each.path for each in other.scanned if each.asked or each.obstacle}

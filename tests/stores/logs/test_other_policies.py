@@ -138,3 +138,12 @@ def test_a_new_archive_does_not_pass_for_the_open_file_that_had_its_inode(world,
     patch = "import time\n" + setting(seams.snapshot_fresh_seconds, 60) + free_the_inode
     assert world.run("--execute", patch=patch).names("DELETED") == ["b1", "b2", "b3"]
     assert [name for name in world.names() if name != "lost+found"] == ["b4", "b5", "b6"]
+
+
+@pytest.mark.parametrize(("key", "marker", "rotated"), [("KEEP", "KEEP", 0), ("{name}.keep", "old.log.keep", 1)])
+def test_a_log_that_another_policy_has_marked_is_not_rotated(world, key, marker, rotated):
+    log = logs_as_items(world, f'max_age = "30d"\nkeep_marker = "{key}"')
+    world.file("data/other.log", DAY, LINES)
+    world.file(f"data/{marker}")
+    assert world.sweep("--policy", "p").names("ROTATED") == ["other.log"][:rotated]
+    assert log.stat().st_size == len(LINES)

@@ -95,6 +95,10 @@ class Trash(ItemAction):
         outcome.again = [replace(each, bin=None) for each in outcome.again if isinstance(each, PathBatch)]
         return outcome
 
+    def close(self) -> None:
+        if len(self.context.config.policies) > 1:
+            survey.note_batches(self.context.host, self._remembered)
+
     @classmethod
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
         with open_journalled(note) as batch:

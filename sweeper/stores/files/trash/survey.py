@@ -4,8 +4,8 @@ import contextlib
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from weakref import WeakKeyDictionary
 
@@ -63,36 +63,36 @@ def why_no_trash(policy: Policy) -> str:
 class _Seen:
     """What the policies of one run have read. A manifest never changes, so none is read twice."""
 
-    def __init__(self, known: list[str]) -> None:
-        self._known = known
+    def __init__(self) -> None:
+        self.headers: dict[str, Header] = {}
+        """By the path of the batch."""
+        self.trashes_by_policy: dict[str, set[str]] = {}
+        self.batches_by_root: dict[str, list[tuple[str, Header]]] = {}
 
-    @cached_property
-    def headers(self) -> dict[str, Header]:
-        """By the path of the batch: what was in the trashes that `state_dir` knows, when this was first asked."""
-        found = {}
-        for path in self._known:
+    def read(self, trashes: Iterable[str]) -> None:
+        """Adds the batches that are new in some trashes."""
+        for path in trashes:
             with contextlib.suppress(OSError), open_trash(path) as trash:
-                for name in batch_names(trash):
+                for name in (name for name in batch_names(trash) if f"{path}/{name}" not in self.headers):
                     with contextlib.suppress(OSError, ManifestError), opened(name, trash) as batch:
-                        found[f"{path}/{name}"] = read_header(batch)
-        return found
-
-    @cached_property
-    def trashes_by_policy(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for path, header in self.headers.items():
-            found.setdefault(header.policy, set()).add(os.path.dirname(path))
-        return found
-
-    @cached_property
-    def batches_by_root(self) -> dict[str, list[tuple[str, Header]]]:
-        found: dict[str, list[tuple[str, Header]]] = {}
-        for path, header in self.headers.items():
-            found.setdefault(header.root, []).append((path, header))
-        return found
+                        header = self.headers[f"{path}/{name}"] = read_header(batch)
+                        self.trashes_by_policy.setdefault(header.policy, set()).add(path)
+                        self.batches_by_root.setdefault(header.root, []).append((f"{path}/{name}", header))
 
 
 _SEEN: WeakKeyDictionary[Host, _Seen] = WeakKeyDictionary()
+
+
+def _seen_by(host: Host) -> _Seen:
+    if host not in _SEEN:
+        _SEEN.setdefault(host, _Seen()).read(host.known_trashes)
+    return _SEEN[host]
+
+
+def note_batches(host: Host, trashes: Collection[str]) -> None:
+    """Shows what a policy has just trashed to those that run after it."""
+    host.known_trashes.extend(set(trashes).difference(host.known_trashes))
+    _seen_by(host).read(trashes)
 
 
 class Survey:
@@ -101,7 +101,7 @@ class Survey:
     def __init__(self, context: RunContext, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         self._context, self._result, self._guard_context = context, result, guard_context
         self._policy = policy = context.policy_as(PathsPolicy)
-        self._seen = _SEEN.setdefault(context.host, _Seen(context.host.known_trashes))
+        self._seen = _seen_by(context.host)
         self._damaged: set[str] = set()
         """The trashes in which a batch could not be read."""
         self._empty: list[tuple[str, str]] = []
@@ -231,6 +231,7 @@ def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> It
                     inodes=[entries.inodes[number] for number in numbers if number < len(entries.inodes)],
                     all_ties={at: list(map(rename, entries.ties_of(number))) for at, number in enumerate(numbers)},
                     left_behind=[(name, rename(tie)) for name, tie in entries.left_behind],
+                    keeper=header.policy if policy and policy.trash_period else "",
                 )
 
 
@@ -244,7 +245,7 @@ def _batches_of_others(
     context: RunContext, root: str, with_own: bool
 ) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
     """Yields those from in, at or above a root, each with a function that gives its ties the running policy's names."""
-    by_root = _SEEN.setdefault(context.host, _Seen(context.host.known_trashes)).batches_by_root
+    by_root = _seen_by(context.host).batches_by_root
     near = (its for its in by_root if is_within(its, root) or is_within(root, its))
     for path, header in chain.from_iterable(map(by_root.__getitem__, near)):
         if with_own or header.policy != context.name:
