@@ -9,7 +9,7 @@ from sweeper._text import is_url, with_parents
 from sweeper.core.holds import Hold, Holds, Target, Terms
 from sweeper.linux.cursor import Cursor, open_directory, pass_over
 from sweeper.linux.files import PointerError, pointer_target
-from sweeper.linux.mounts import remote_mount_points, second_names
+from sweeper.linux.mounts import mounts_to_avoid, second_names
 from sweeper.linux.syscalls import AT_FDCWD, birth_time
 from sweeper.linux.trace import Resolver
 
@@ -35,8 +35,7 @@ def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
 
 class _Names:
     def __init__(self, near: Iterable[str]) -> None:
-        on_the_way = {above for path in near for above in with_parents(path)}
-        self._avoid = frozenset(remote_mount_points()) - on_the_way
+        self._avoid = mounts_to_avoid(near)
         self._resolver = Resolver(self._avoid)
         self._binds: dict[str, set[str]] = {}
         for one, other in second_names():

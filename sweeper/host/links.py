@@ -16,8 +16,8 @@ from sweeper.config.locations import PathGlob, link_glob
 from sweeper.config.policy import RootedPolicy
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import CurrentTargets
-from sweeper.linux.expand import GlobLimitError, expand
-from sweeper.linux.mounts import remote_mount_points
+from sweeper.linux.expand import GlobLimitError, expand, expand_all
+from sweeper.linux.mounts import mounts_to_avoid
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import Resolver, trace
 
@@ -79,9 +79,8 @@ class LinksBeside:
     def __init__(self, policy: RootedPolicy, roots: Sequence[str]) -> None:
         """`roots` are resolved. One that the config names through a link has two directories above it."""
         self._roots = frozenset(roots)
-        self._parents = sorted({os.path.dirname(path) for path in (*roots, *_as_configured(policy))})
+        self._parents = sorted({os.path.dirname(path) for path in (*roots, *expand_all(policy.root))})
         self._own_links = {os.path.join(root, "current"): root for root in roots}
-        self._on_the_way = {above for path in (*roots, *self._parents) for above in with_parents(path)}
         self._found: tuple[dict[str, tuple[str, ...]], CurrentTargets] = {}, CurrentTargets()
         self._expires = 0.0
 
@@ -98,7 +97,7 @@ class LinksBeside:
         if not (links := dict.fromkeys(chain(beside, filter(os.path.islink, self._own_links)))):
             return {}
         # Most of them lead elsewhere, perhaps to a mount that hangs.
-        resolver = Resolver(frozenset(remote_mount_points()) - self._on_the_way)
+        resolver = Resolver(mounts_to_avoid((*self._roots, *self._parents)))
         found: dict[str, list[str]] = {}
         for link in links:
             end = resolver.resolve(link)
@@ -112,13 +111,6 @@ class LinksBeside:
 
 def follow_unnamed(links: Iterable[str]) -> CurrentTargets:
     return replace(follow_links(links), are_named=False)
-
-
-def _as_configured(policy: RootedPolicy) -> list[str]:
-    try:
-        return [path for glob in policy.root for path in expand(glob, [])]
-    except GlobLimitError:  # the root guard reports it
-        return []
 
 
 def _links_in(directory: str) -> list[str]:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sweeper._text import with_parents
@@ -12,7 +12,7 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import Need
-from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.expand import expand_all
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import Resolver, is_within
 
@@ -86,7 +86,7 @@ class Neighbours:
                 self._add_roots(*entry)
 
     def _add_roots(self, name: str, policy: RootedPolicy, glob: PathGlob) -> None:
-        for path in self._expand(glob):
+        for path in expand_all([glob], self._avoid):
             resolved = self._resolver.resolve(path)
             if glob.pattern and resolved.is_complete and _is_no_directory(resolved.path):
                 continue  # the policy itself passes over such a match
@@ -98,10 +98,6 @@ class Neighbours:
                 # A directory that contains the whole root may go, if the root may.
                 need = Need(f"the require_file of {name}")
                 self._add_need(name, f"{root.path}/{policy.require_file}", need, within=root.path)
-
-    def _expand(self, glob: PathGlob) -> Iterator[str]:
-        with contextlib.suppress(GlobLimitError):  # that policy aborts, and so selects nothing
-            yield from expand(glob, [], self._avoid)
 
     def _add_need(self, name: str, path: str, need: Need, within: str = "/", *, is_root: bool = False) -> str:
         """Records a path and each symlink on the way to it, for the roots in `within`. Returns it resolved."""

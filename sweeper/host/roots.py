@@ -1,6 +1,5 @@
 """Turns a policy's `root` into directories that the policy guards accept."""
 
-import contextlib
 import os
 import stat
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from sweeper.guards import root as root_guard
 from sweeper.guards.facts import Root
 from sweeper.host.links import check_kept_links
 from sweeper.host.snapshot import Host
-from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.expand import GlobLimitError, expand, expand_all
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import trace
 
@@ -46,10 +45,8 @@ def resolve_roots(policy: RootedPolicy, host: Host, survey: ScanResult) -> list[
 def root_identities(policy: RootedPolicy, accepted: Sequence[Root]) -> frozenset[Identity]:
     """Refused roots too: an abort must also hold against a root that lies around the refused one."""
     found, known = {root.identity for root in accepted}, {root.path for root in accepted}
-    for glob in policy.root:
-        with contextlib.suppress(GlobLimitError):
-            targets = (trace(path).target for path in expand(glob, []) if path not in known)
-            found.update(identity(target) for target in targets if target and stat.S_ISDIR(target.st_mode))
+    targets = (trace(path).target for path in expand_all(policy.root) if path not in known)
+    found.update(identity(target) for target in targets if target and stat.S_ISDIR(target.st_mode))
     return frozenset(found)
 
 

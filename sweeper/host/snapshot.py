@@ -12,7 +12,6 @@ from itertools import chain
 from math import inf
 
 from sweeper._dataclass import dataclass
-from sweeper._text import with_parents
 from sweeper.config.locations import link_for_root
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import RootedPolicy
@@ -23,7 +22,7 @@ from sweeper.host.links import follow_links, kept_links
 from sweeper.host.neighbours import Neighbours
 from sweeper.linux.background import BackgroundCall
 from sweeper.linux.expand import expand
-from sweeper.linux.mounts import bind_sources, mount_points, remote_mount_points, second_names
+from sweeper.linux.mounts import bind_sources, mount_points, mounts_to_avoid, second_names
 from sweeper.linux.processes import Holdings, read_holdings
 from sweeper.linux.syscalls import Identity, identity, peek
 from sweeper.linux.trace import Trace, is_within, trace
@@ -93,12 +92,8 @@ class Host:
         self._cancel_reading_ahead()
 
     def neighbours(self, directories: Sequence[str]) -> Neighbours:
-        """Returns an index of all policies, for one that works in some resolved directories.
-
-        Remote mounts that those directories do not lie on are left out: a dead one must not hang a local policy.
-        """
-        on_the_way = {above for directory in directories for above in with_parents(directory)}
-        avoid, started = frozenset(remote_mount_points()) - on_the_way, time.monotonic()
+        """Returns an index of all policies, for one that works in some resolved directories."""
+        avoid, started = mounts_to_avoid(directories), time.monotonic()
         expires, found = self._neighbours.get(avoid, (0.0, None))
         if found is None or started >= expires:
             found = Neighbours(self._config, avoid)

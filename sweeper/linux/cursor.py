@@ -45,15 +45,6 @@ def opened(name: str, parent: int | None = None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def open_known(path: str, expected: Identity) -> int:
-    """Opens a directory that was resolved earlier, and fails unless it is still the same one."""
-    descriptor = open_directory(path)
-    if identity(os.fstat(descriptor)) != expected:
-        os.close(descriptor)
-        raise MovedError
-    return descriptor
-
-
 def list_directory(descriptor: int, by_inode: bool = False) -> tuple[list[str], list[str]]:
     """The names of subdirectories, and of everything else. ext4 unlinks a tenth faster in the order of inodes."""
     directories: list[str] = []

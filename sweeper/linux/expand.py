@@ -1,7 +1,8 @@
 """Finds the paths that a configured glob names."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 from sweeper.config import limits
 from sweeper.config.globs import GLOBSTAR, Matcher, is_reserved
@@ -28,6 +29,13 @@ def expand(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Collect
         if len(found) > limits.GLOB_MATCHES:
             raise GlobLimitError(f"{glob} matches over the limit of {limits.GLOB_MATCHES} paths; narrow it")
     return sorted(found)
+
+
+def expand_all(globs: Iterable[PathGlob], avoid: Collection[str] = ()) -> Iterator[str]:
+    """For all but the root guard, which reports what cannot be read, and aborts for a glob that is over a limit."""
+    for glob in globs:
+        with suppress(GlobLimitError):
+            yield from expand(glob, [], avoid)
 
 
 def _matches(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Collection[str]) -> Iterator[str]:

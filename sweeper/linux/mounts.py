@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from sweeper._text import with_parents
 from sweeper.linux.syscalls import describe_directory
 
 _REMOTE_TYPES = (
@@ -94,6 +95,12 @@ def disk_of(path: str) -> int:
     return next((each.device for each in mount_table() if each.number == mount), device)
 
 
+def is_same_mount(one: int, other: int) -> bool:
+    """Whether a rename can pass between two open directories."""
+    (mount, (device, _), *_), (other_mount, (other_device, _), *_) = map(describe_directory, (one, other))
+    return (mount, device) == (other_mount, other_device)
+
+
 def records_reads(path: str) -> bool:
     """Whether reading a file through this mount updates its atime."""
     return not os.statvfs(path).f_flag & (os.ST_NOATIME | os.ST_RDONLY)
@@ -106,6 +113,11 @@ def mount_points() -> list[str]:
 
 def remote_mount_points() -> list[str]:
     return [mount.point for mount in mount_table() if mount.is_remote]
+
+
+def mounts_to_avoid(near: Iterable[str]) -> frozenset[str]:
+    """Returns the remote mounts that some resolved paths do not lie on: a dead one must not hang a local policy."""
+    return frozenset(remote_mount_points()).difference(*map(with_parents, near))
 
 
 def second_names() -> Iterator[tuple[str, str]]:

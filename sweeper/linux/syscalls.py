@@ -25,7 +25,7 @@ _MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
 _DIRECTORY_FIELDS = 0x783 | _STATX_MNT_ID  # type, mode, ctime, inode, size and blocks
 _DIRECTORY = struct.Struct("=I24xH2xQQQ40xqI28xIIQ")
-_STATX = struct.Struct("=I4xQI8xH2xQ40xqI44xIIQ")
+_STATX = struct.Struct("=I4xQI8xH2xQ40xqI44xII")
 
 Identity = tuple[int, int]
 """Device and inode."""
@@ -41,7 +41,6 @@ class _Extended(NamedTuple):
     birth_nanoseconds: int
     major: int
     minor: int
-    mount_id: int
 
 
 def identity(status: os.stat_result) -> Identity:

@@ -9,13 +9,14 @@ from sweeper.core.batch import Outcome
 from sweeper.core.inventory import SEPARATOR, Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
+from sweeper.linux.mounts import is_same_mount
 from sweeper.linux.trace import trace
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import Loaded
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import Parent, entry_numbers
 from sweeper.stores.files.actions.restore import Base, RestoreBatch
-from sweeper.stores.files.trash.directory import is_same_mount, open_batch
+from sweeper.stores.files.trash.directory import open_batch
 
 _MOST_ENTRIES = 4096
 Parents = dict[tuple[str, str], dict[str, Parent]]

@@ -11,7 +11,7 @@ from sweeper.config.globs import Matcher, Pattern, is_reserved
 from sweeper.config.policy import PathsPolicy, Policy, RootedPolicy, SelectingPolicy, TreePolicy
 from sweeper.config.units import size_as_written
 from sweeper.core.verbs import Verb
-from sweeper.linux.expand import GlobLimitError, expand
+from sweeper.linux.expand import expand_all
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import read_tree_at
@@ -106,13 +106,8 @@ class RootedDescription(TreeDescription[_R]):
         return super().for_measuring().model_copy(update=unguarded)
 
     def _roots(self) -> list[str]:
-        roots = [glob.base for glob in self.policy.root]
-        for glob in self.policy.root:
-            try:
-                roots += expand(glob, [])  # a match may be a link that leads elsewhere
-            except GlobLimitError:  # planning will say so
-                continue
-        return list(map(os.path.realpath, roots))
+        matches = expand_all(self.policy.root)  # a match may be a link that leads elsewhere
+        return list(map(os.path.realpath, (*(glob.base for glob in self.policy.root), *matches)))
 
 
 def _joined(patterns: Sequence[Pattern]) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache, partial
+from typing import Any
 
 from sweeper._text import escape, with_parents
 from sweeper.config.policy import PathsPolicy, RootedPolicy
@@ -111,7 +112,7 @@ class FileScan(Scan):
             return ExtraSteps()
         return ExtraSteps(after=prunings(root, findings.folders, inventory, mask, self._enclosing, self._context.name))
 
-    def open(self, plan: Plan, *own: Action) -> FileActor:
+    def open(self, plan: Plan, *own: Action[Any]) -> FileActor:
         """`own` are a kind's further actions."""
         return FileActor(plan, self._policy, self._context, self.roots, self.guard_context, self._action, *own)
 

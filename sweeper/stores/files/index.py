@@ -28,11 +28,11 @@ from sweeper.core.inventory import SEPARATOR, Inventory
 from sweeper.core.rules.producers import HUGE
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
-from sweeper.linux.cursor import Cursor, open_known
 from sweeper.linux.mounts import filesystem_type
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.syscalls import Identity
 from sweeper.records.index_file import WEEK, IndexFile, Notes
+from sweeper.stores.files.listing import open_directory_of
 
 _TRUSTED = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs")
 """These keep directory times themselves. FUSE, CIFS and overlayfs need not, and NFS caches them."""
@@ -325,7 +325,7 @@ def _environment(guards: GuardContext) -> str:
 def _on_trusted_filesystems(roots: Sequence[Root]) -> set[str]:
     trusted = set()
     for device, root in {root.identity[0]: root for root in reversed(roots)}.items():
-        with suppress(OSError), Cursor(open_known(root.path, root.identity)) as cursor:
+        with suppress(OSError), open_directory_of(root) as cursor:
             if filesystem_type(cursor.descriptor) in _TRUSTED:
                 trusted.add(device)
     return {root.path for root in roots if root.identity[0] in trusted}

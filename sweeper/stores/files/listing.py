@@ -13,7 +13,7 @@ from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import SEPARATOR, DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Fingerprint, Root
-from sweeper.linux.cursor import Cursor, open_known
+from sweeper.linux.cursor import Cursor, MovedError, open_directory
 from sweeper.linux.statuses import Statuses, distinct
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity
@@ -74,10 +74,12 @@ def _weight_of_file(blocks: tuple[int]) -> Weight:
     return Weight(blocks[0] * BLOCK, 1)
 
 
-def open_directory_of(root: Root, parts: Sequence[str]) -> Cursor:
-    """Goes down from the root anew, so that a directory moved out of it is not found."""
-    cursor = Cursor(open_known(root.path, root.identity))
+def open_directory_of(root: Root, parts: Sequence[str] = ()) -> Cursor:
+    """Goes down anew from the root, which must still be the same one. So a directory moved out of it is not found."""
+    cursor = Cursor(open_directory(root.path))
     try:
+        if cursor.identity != root.identity:
+            raise MovedError
         cursor.go_to(parts)
     except OSError:
         cursor.close()

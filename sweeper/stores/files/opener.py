@@ -15,10 +15,10 @@ from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.guards.item_guards import live
 from sweeper.host.guard_context import links_to_read, with_fresh_links
-from sweeper.linux.cursor import Cursor, MountError, MovedError, open_known
+from sweeper.linux.cursor import Cursor, MountError, MovedError
 from sweeper.linux.files import exists
 from sweeper.linux.syscalls import Identity, identity
-from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.markers import MarkerReader, Markers
 
 VANISHED = Objection("changed", "vanished")
@@ -101,7 +101,7 @@ class DirectoryOpener:
     def go(self, root: Root, parts: list[str]) -> Cursor:
         """Goes on from where it is, and looks for keep markers on the way. After an `OSError`, close it."""
         if self._open is None:
-            self._open = root, Cursor(open_known(root.path, root.identity))
+            self._open = root, open_directory_of(root)
             self._markers, self.inodes = [self._reader.for_directory(self._open[1], Markers())], []
         cursor, markers = self._open[1], self._markers
         cursor.leave_for(parts)

@@ -50,9 +50,10 @@ class DirectoryTimes:
         self._wanted[listing.directory] = max(carried)
         return max(carried)
 
-    def started(self, batch: PathBatch) -> None:
+    def started(self, batch: PathBatch) -> PathBatch:
         if batch.listing.directory in self._wanted:
             self._pending[id(batch)] = batch.listing
+        return batch
 
     def restore(self, batch: PathBatch, unfinished: Sequence[JournalData]) -> list[str]:
         """Call it once a batch has ended. Returns warnings."""

@@ -205,7 +205,7 @@ class Retry(Batch):
     registration: Registration
 
 
-class CleanUp(Action):
+class CleanUp(Action[Batch]):
     """Performs each `Retry`. Git needs the repository, so no confined worker can."""
 
     verb = Verb.MAINTAIN

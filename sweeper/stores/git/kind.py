@@ -182,10 +182,10 @@ class DeleteWorktrees(Delete):
         registrations = [(name, asdict(each)) for name, each in self._scan.registrations_in(batch)]
         return super().describe(batch) | {"registrations": registrations}
 
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
-        answered: deque[tuple[Batch, Outcome]] = deque()
+    def perform(self, batches: Iterator[PathBatch], ordered: bool) -> Iterator[tuple[PathBatch, Outcome]]:
+        answered: deque[tuple[PathBatch, Outcome]] = deque()
 
-        def cleared() -> Iterator[Batch]:
+        def cleared() -> Iterator[PathBatch]:
             for batch in batches:
                 if outcome := self._scan.ask_again(batch):
                     answered.append((batch, outcome))
@@ -194,7 +194,6 @@ class DeleteWorktrees(Delete):
 
         while True:
             for batch, outcome in super().perform(cleared(), ordered):
-                assert isinstance(batch.listing, PathListing)
                 if registrations := self._scan.registrations_in(batch):
                     outcome.failed += cleanup.after_deletion(batch.listing.root.path, registrations, outcome)
                 yield batch, outcome

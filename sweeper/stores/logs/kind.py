@@ -1,6 +1,7 @@
 """The `logfile` kind. Its items are the archives; rotating a log is an extra step before their deletion."""
 
 from collections.abc import Callable
+from typing import Any
 
 from sweeper.config.policy import LogfilePolicy, Policy
 from sweeper.core.batch import ExtraSteps, JournalData, Outcome
@@ -70,7 +71,7 @@ class _LogScan(file_scan.FileScan):
     def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
         return ExtraSteps(before=self._archives.planners[inventory.root].rotations)
 
-    def open(self, plan: Plan, *own: Action) -> FileActor:
+    def open(self, plan: Plan, *own: Action[Any]) -> FileActor:
         return super().open(plan, Rotate(self._policy, self._context), *own)
 
 

@@ -73,7 +73,7 @@ class Rotate(ItemAction):
             "keeps_mtime": batch.keeps_mtime,
         }
 
-    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+    def act(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         assert isinstance(batch, Rotation)
         listing, (name,) = batch.listing, batch.names()
         with contextlib.ExitStack() as stack:

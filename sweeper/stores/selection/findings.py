@@ -17,7 +17,7 @@ from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import group_by_shape
 from sweeper.stores.selection.classify import FieldValues
-from sweeper.stores.selection.names import read_paths
+from sweeper.stores.selection.names import reaches, read_paths
 
 SAMPLE = 500
 _OUT_OF_PLACE = Objection("chain", "a keep marker hides which chain a directory is in")
@@ -164,11 +164,7 @@ def _inside_items(policy: TreePolicy, inventory: Inventory) -> Iterator[str]:
 
 def _excludes(policy: TreePolicy, item: str, path: str, loose: bool) -> bool:
     matcher = reduce(Matcher.enter, item.split("/")[:-1], Matcher.for_exclude(policy.exclude, loose)).for_contents()
-    for name in path.split("/")[item.count("/") :]:
-        if matcher.test(name):
-            return True
-        matcher = matcher.enter(name)
-    return False
+    return reaches(matcher, path.split("/", item.count("/"))[-1])
 
 
 def _example(inventory: Inventory, paths: Sequence[str]) -> str:

@@ -1,13 +1,13 @@
 """What every action on files has: a say in planning, a note for the journal, confined workers, and recovery."""
 
 import itertools
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome, Ties
@@ -18,18 +18,18 @@ from sweeper.core.verbs import Verb
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
-from sweeper.linux.cursor import open_known
 from sweeper.linux.pool import Crash, Pool
 from sweeper.records.journal import FOLLOW_UP
 from sweeper.stores.files import recovery, removal
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.item_removal import ItemRemoval
-from sweeper.stores.files.listing import PathBatch, PathListing
+from sweeper.stores.files.listing import PathBatch, PathListing, open_directory_of
 from sweeper.stores.files.opener import OpenDirectory
 from sweeper.stores.files.remnants import emptied_note
 from sweeper.stores.files.timestamps import DirectoryTimes
 from sweeper.stores.files.visit import Findings
 
+_B = TypeVar("_B", bound=Batch)
 Guards = Callable[[Container[int]], GuardContext]
 """Returns the present facts. It is given the pids of sweeper's own workers."""
 
@@ -43,7 +43,7 @@ class SharedState(NamedTuple):
     times: DirectoryTimes
 
 
-class Action(ABC):
+class Action(ABC, Generic[_B]):
     """One thing that is done to files, for one run of one policy."""
 
     verb: ClassVar[Verb]
@@ -56,11 +56,11 @@ class Action(ABC):
         self.shared = shared
 
     @abstractmethod
-    def journal_entry(self, batch: Batch) -> JournalData:
+    def journal_entry(self, batch: _B) -> JournalData:
         """Returns all that `recover` needs. Later releases must still read it."""
 
     @abstractmethod
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+    def perform(self, batches: Iterator[_B], ordered: bool) -> Iterator[tuple[_B, Outcome]]:
         """Takes a batch only when about to start it."""
 
     @classmethod
@@ -68,33 +68,33 @@ class Action(ABC):
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
         """Finds out what an interrupted batch had done. Raises `OSError` if it cannot tell yet."""
 
-    def recheck(self, batch: Batch) -> Objection | None:
+    def recheck(self, batch: _B) -> Objection | None:
         """Returns what would keep some entry of a batch now. Changes nothing."""
         return None
 
-    def end_workers(self) -> None:  # noqa: B027
+    def end_workers(self) -> None:
         """Returns once none can change anything. It may be given more batches later."""
 
-    def close(self) -> None:  # noqa: B027 - most have nothing to do
+    def close(self) -> None:
         """Tidies up, once no worker is left."""
 
 
-class WorkerAction(Action):
+class WorkerAction(Action[_B]):
     """An action that runs in worker processes, which Landlock confines."""
 
     rights = landlock.REMOVE
     """What Landlock lets its workers do."""
     is_bundled = True
     """A batch that was taken may wait behind others."""
-    _pool: Pool[GuardContext, Batch, Outcome] | None = None
+    _pool: Pool[GuardContext, _B, Outcome] | None = None
 
     @abstractmethod
-    def act(self, guard_context: GuardContext, batch: Batch) -> Outcome:
+    def act(self, guard_context: GuardContext, batch: _B) -> Outcome:
         """Asks the guards again, and does the work. It runs in a worker."""
 
     def confine(self) -> None:
         """Restricts a new worker."""
-        landlock.confine(opened_roots(self.places()), self.rights)
+        landlock.confine(_opened(self.places()), self.rights)
 
     def places(self) -> Iterable[Root]:
         """Returns the directories in which its workers may change anything."""
@@ -102,7 +102,7 @@ class WorkerAction(Action):
             listing.root for _, batch in self.shared.plan.steps() if isinstance(listing := batch.listing, PathListing)
         }
 
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+    def perform(self, batches: Iterator[_B], ordered: bool) -> Iterator[tuple[_B, Outcome]]:
         if not self._pool:
             own = [batch for _, batch in self.shared.plan.steps() if batch.verb is self.verb]
             large = [*(batch.listing for batch in own), *(batch.ties for batch in own if isinstance(batch.ties, Ties))]
@@ -118,7 +118,7 @@ class WorkerAction(Action):
             self._pool.close()
 
 
-class ItemAction(WorkerAction):
+class ItemAction(WorkerAction[PathBatch]):
     """An action on entries of a root. Unless it says otherwise, it deletes them."""
 
     spans_directories: ClassVar[bool] = True
@@ -145,11 +145,11 @@ class ItemAction(WorkerAction):
         """Returns its own part of the journal's note."""
         return recovery.journal_entry(batch)
 
-    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+    def act(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         return self._remove(guard_context, batch)
 
     def work(self, snapshot: GuardContext, batch: PathBatch, opened: OpenDirectory) -> Outcome:
-        """Does the part of `take` that lies in one open directory."""
+        """Does the part of `act` that lies in one open directory."""
         return ItemRemoval(self.policy, self.context.stop, snapshot, batch, opened).delete()
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
@@ -160,32 +160,19 @@ class ItemAction(WorkerAction):
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
         return recovery.recover(names, note)
 
-    def journal_entry(self, batch: Batch) -> JournalData:
-        assert isinstance(batch, PathBatch)
+    def journal_entry(self, batch: PathBatch) -> JournalData:
         mtime = self.directory_mtime(batch)
         entry = self.describe(batch) | ({} if mtime is None else {"directory_mtime": mtime})
         if self._to_prune and (emptied := self._emptied_by(batch)):
             entry[FOLLOW_UP] = emptied
         return entry
 
-    def act(self, guard_context: GuardContext, batch: Batch) -> Outcome:
-        assert isinstance(batch, PathBatch)
-        return self.take(guard_context, batch)
-
-    def recheck(self, batch: Batch) -> Objection | None:
-        assert isinstance(batch, PathBatch)
+    def recheck(self, batch: PathBatch) -> Objection | None:
         return removal.recheck(self.policy, self.context.stop, self.guard_context(), batch)
 
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+    def perform(self, batches: Iterator[PathBatch], ordered: bool) -> Iterator[tuple[PathBatch, Outcome]]:
         times = self.shared.times
-
-        def started(batch: Batch) -> Batch:
-            assert isinstance(batch, PathBatch)
-            times.started(batch)
-            return batch
-
-        for batch, outcome in super().perform(map(started, batches), ordered):
-            assert isinstance(batch, PathBatch)
+        for batch, outcome in super().perform(map(times.started, batches), ordered):
             outcome.warnings += times.restore(batch, outcome.unfinished)
             yield batch, outcome
 
@@ -209,20 +196,16 @@ class ItemAction(WorkerAction):
         return list(notes.values())
 
 
-def action_for(verb: Verb) -> type[Action]:
+def action_for(verb: Verb) -> type[Action[Any]]:
     """Imports it only now, so that a run pays for no action that it does not use."""
-    action: type[Action] = import_module(f"{__package__}.{verb.present}").ACTION
+    action: type[Action[Any]] = import_module(f"{__package__}.{verb.present}").ACTION
     return action
 
 
-def opened_roots(roots: Iterable[Root]) -> Iterator[int]:
+def _opened(roots: Iterable[Root]) -> Iterator[int]:
     for root in roots:
-        try:
-            descriptor = open_known(root.path, root.identity)
-        except OSError:  # its batches will find the same, and say so
-            continue
-        yield descriptor
-        os.close(descriptor)
+        with suppress(OSError), open_directory_of(root) as cursor:  # its batches will find the same, and say so
+            yield cursor.descriptor
 
 
 class FileActor:
@@ -235,14 +218,14 @@ class FileActor:
         context: RunContext,
         roots: Mapping[str, Root],
         guards: Guards,
-        *own: Action,
+        *own: Action[Any],
     ) -> None:
         """`own` take the place of the usual actions for their verbs."""
         self._actions = {action.verb: action for action in own}
         for verb in {batch.verb for _, batch in plan.steps()} - self._actions.keys():
             self._actions[verb] = action_for(verb)(policy, context)
         self._shared = SharedState(plan, roots, guards, DirectoryTimes(plan))
-        self._busy: Action | None = None
+        self._busy: Action[Any] | None = None
         for action in self._actions.values():
             action.open(self._shared)
 
@@ -263,7 +246,7 @@ class FileActor:
         for action in self._actions.values():
             action.close()
 
-    def _turn_to(self, verb: Verb) -> Action:
+    def _turn_to(self, verb: Verb) -> Action[Any]:
         """Only one action has workers at a time, so the in-use check knows all of them as sweeper's own."""
         if self._busy and self._busy.verb is not verb:
             self._busy.end_workers()

@@ -31,7 +31,7 @@ from sweeper.stores.files.trash.ties import remove_spent_manifests
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 
 
-class Expire(WorkerAction):
+class Expire(WorkerAction[Batch]):
     verb = Verb.EXPIRE
 
     def open(self, shared: SharedState) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.batch import Batch, JournalData, Outcome
+from sweeper.core.batch import JournalData, Outcome
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.host.context import RunContext
@@ -53,7 +53,7 @@ class Move(CopyingAction):
         }
         return super().describe(batch) | {"destination": place}
 
-    def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
+    def perform(self, batches: Iterator[PathBatch], ordered: bool) -> Iterator[tuple[PathBatch, Outcome]]:
         for batch, outcome in super().perform(batches, ordered):
             self._set_mtimes(self.destination.parts_for(batch.listing.prefix))
             yield batch, outcome

@@ -15,7 +15,7 @@ SET_ASIDE = "damaged-"
 """Starts the new name."""
 
 
-class Repair(Action):
+class Repair(Action[Batch]):
     """A batch's listing has the trash as its prefix, and the new name."""
 
     verb = Verb.REPAIR

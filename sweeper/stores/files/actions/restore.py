@@ -144,7 +144,7 @@ class RestoreBatch(Batch):
         return self.listing.prefix[:-1] or "/"
 
 
-class Restore(Action):
+class Restore(Action[Batch]):
     """It runs in the parent process, which can spend the reserve on a full disk."""
 
     verb = Verb.RESTORE

@@ -14,7 +14,7 @@ from sweeper.core.weight import Weight
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.roots import links_of
 from sweeper.linux import landlock
-from sweeper.linux.cursor import Cursor, MovedError, open_known
+from sweeper.linux.cursor import Cursor, MovedError
 from sweeper.linux.syscalls import identity
 from sweeper.linux.tree import BLOCK, TRASH_NAME
 from sweeper.records.trash_format import (
@@ -73,7 +73,7 @@ class Trash(ItemAction):
     def places(self) -> Iterable[Root]:
         return {*super().places(), *set(self._holders.values()).difference(self.shared.roots.values())}
 
-    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+    def act(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         assert batch.note
         root, names, targets, name = batch.listing.root, batch.names(), batch.targets(), batch.note["batch"]
         header, holder = self._headers[root.path].delayed(batch.note["delay"]), self._holders[root.path]
@@ -83,12 +83,12 @@ class Trash(ItemAction):
             except OSError as error:
                 return Outcome(skipped=[(each, objection_for(error)) for each in names])
             try:
-                stack.callback(os.close, above := open_known(holder.path, holder.identity))
-                trash = stack.enter_context(open_trash_in(above, create=True))
+                above = stack.enter_context(open_directory_of(holder))
+                trash = stack.enter_context(open_trash_in(above.descriptor, create=True))
                 stack.callback(os.close, descriptor := create_batch(trash, name, header, entries))
             except OSError as error:
                 return Outcome(failed=[(each, Bin.why_not_moved(error)) for each in names])
-            outcome = super().take(guard_context, replace(batch, bin=Bin(descriptor, name, targets)))
+            outcome = super().act(guard_context, replace(batch, bin=Bin(descriptor, name, targets)))
             if not outcome.done:
                 remove_if_empty(trash, name)
         outcome.freed = Weight()
@@ -122,7 +122,7 @@ def _entries(batch: PathBatch, paths: Sequence[str], ties: ManifestTies) -> Entr
     sizes = [blocks * BLOCK for blocks in batch.pick(packed.column(listing.records, packed.BLOCKS))]
     numbers = {position: number for number, position in enumerate(batch.positions)} if listing.owners else {}
     companions = {numbers[each]: numbers[listing.owners[each]] for each in numbers if each in listing.owners}
-    with open_directory_of(listing.root, ()) as cursor:
+    with open_directory_of(listing.root) as cursor:
         parents = {"": Parent.of(cursor.status)}
         for directory in dict.fromkeys(path[: path.rfind("/") + 1] for path in paths):
             with contextlib.suppress(OSError):  # the removal will meet the same trouble, and leave its files

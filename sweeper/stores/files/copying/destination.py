@@ -14,8 +14,8 @@ from sweeper.guards.facts import Root
 from sweeper.linux import landlock
 from sweeper.linux.copying import Name, copy_metadata
 from sweeper.linux.cursor import Cursor, MountError, open_directory
-from sweeper.linux.mounts import disk_of
-from sweeper.linux.syscalls import describe_directory, rename_new
+from sweeper.linux.mounts import disk_of, is_same_mount
+from sweeper.linux.syscalls import rename_new
 from sweeper.linux.trace import is_within, trace
 from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.listing import PathListing, open_directory_of
@@ -67,9 +67,8 @@ class Destination(NamedTuple):
 
     def can_rename_from(self, root: Root) -> bool:
         """Whether a confined worker can move a root's items here without copying them. Raises `OSError`."""
-        with open_directory_of(root, ()) as source, open_directory_of(self.top, ()) as target:
-            is_same_mount = describe_directory(source.descriptor)[0] == describe_directory(target.descriptor)[0]
-        return is_same_mount and root.identity[0] == self.top.identity[0] and landlock.version() != 1
+        with open_directory_of(root) as source, open_directory_of(self.top) as target:
+            return is_same_mount(source.descriptor, target.descriptor) and landlock.version() != 1
 
     def parts_for(self, directory: str) -> list[str]:
         """Returns the way from `move_to` to where the entries of a resolved directory go."""
@@ -82,7 +81,7 @@ class Destination(NamedTuple):
 
     def way_to(self, parts: Sequence[str]) -> Iterator[tuple[tuple[str, ...], int]]:
         """Yields each directory from `move_to` down, open, for as far as they can be entered."""
-        with contextlib.suppress(OSError), open_directory_of(self.top, ()) as cursor:
+        with contextlib.suppress(OSError), open_directory_of(self.top) as cursor:
             yield (), cursor.descriptor
             for name in parts:
                 cursor.enter(name)
@@ -91,7 +90,7 @@ class Destination(NamedTuple):
     def enter(self, parts: Sequence[str], source: int, staged: str) -> Cursor:
         """Opens a directory, following no link. Missing ones are made like `source` and those above it."""
         with contextlib.ExitStack() as undo:
-            cursor = undo.enter_context(open_directory_of(self.top, ()))
+            cursor = undo.enter_context(open_directory_of(self.top))
             for depth, name in enumerate(parts, start=1):
                 try:
                     cursor.enter(name)

@@ -97,10 +97,10 @@ class CopyingAction(ItemAction):
             "taken": list(obstacles_to(batch.listing, batch.names(), self.form, self.destination)),
         }
 
-    def take(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
+    def act(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
         with contextlib.ExitStack() as stack:
             taker = _Taker(self, batch, batch.listing.root.path in self._lease_roots, stack)
-            outcome = super().take(guard_context, replace(batch, take=taker.take))
+            outcome = super().act(guard_context, replace(batch, take=taker.take))
             taker.finish(outcome)
         outcome.again = [replace(each, take=None) for each in outcome.again if isinstance(each, PathBatch)]
         return outcome

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from sweeper.core.batch import JournalData
 from sweeper.linux.cursor import MovedError, open_directory, opened
-from sweeper.linux.syscalls import describe_directory
+from sweeper.linux.mounts import is_same_mount
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.records.trash_format import ManifestError, NewerManifestError, batch_names, entry_numbers, read_entries
 
@@ -140,9 +140,3 @@ def make_private_directory(name: str, parent: int) -> None:
     with contextlib.suppress(PermissionError):  # only the owner may set times
         os.utime(parent, ns=(before.st_atime_ns, before.st_mtime_ns))
     os.fsync(parent)
-
-
-def is_same_mount(one: int, other: int) -> bool:
-    """Whether a rename can pass between two open directories."""
-    (mount, (device, _), *_), (other_mount, (other_device, _), *_) = map(describe_directory, (one, other))
-    return (mount, device) == (other_mount, other_device)

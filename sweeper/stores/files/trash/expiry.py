@@ -16,7 +16,7 @@ from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
 from sweeper.linux.tree import TreeReader, TreeScanOptions
-from sweeper.records.trash_format import DELETING, Entries, Header, ManifestError, read_entries
+from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
 from sweeper.stores.files.inspect import inspect, objection_to_any_file
 from sweeper.stores.files.listing import weight_of
 from sweeper.stores.files.opener import objection_for
@@ -61,27 +61,22 @@ def read_listing(
     """Returns some entries of a batch, with what the guards say of them. Raises `OSError` or `ManifestError`."""
     with open_batch(path) as batch:
         inspector = BatchInspector(batch, path, context.policy_as(RootedPolicy), facts, context.stop)
-        return _listing(path, header, read_entries(batch), numbers, is_half_deleted, inspector)
-
-
-def _listing(
-    path: str, header: Header, entries: Entries, numbers: list[int], is_half_deleted: bool, inspector: BatchInspector
-) -> TrashListing:
-    if numbers[-1] >= len(entries.paths):
-        raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")
-    weights, objections, owners, first = [], {}, {}, dict[int, int]()
-    inodes = [0] * len(numbers)
-    for position, number in enumerate(numbers):
-        if (owner := first.setdefault(entries.companions.get(number, number), position)) != position:
-            owners[position] = owner
-        try:
-            _, status, weight, objection = inspector.look(str(number))
-            inodes[position] = status.st_ino
-        except OSError as error:
-            weight, objection = Weight(), objection_for(error)
-        weights.append(weight)
-        if objection:
-            objections[position] = objection
+        entries = read_entries(batch)
+        if numbers[-1] >= len(entries.paths):
+            raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")
+        weights, objections, owners, first = [], {}, {}, dict[int, int]()
+        inodes = [0] * len(numbers)
+        for position, number in enumerate(numbers):
+            if (owner := first.setdefault(entries.companions.get(number, number), position)) != position:
+                owners[position] = owner
+            try:
+                _, status, weight, objection = inspector.look(str(number))
+                inodes[position] = status.st_ino
+            except OSError as error:
+                weight, objection = Weight(), objection_for(error)
+            weights.append(weight)
+            if objection:
+                objections[position] = objection
     is_tied = numbers[-1] < len(entries.ties) and not is_half_deleted  # a half-deleted tree needs nothing
     return TrashListing(
         prefix=path + "/",
