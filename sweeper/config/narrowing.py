@@ -14,7 +14,8 @@ from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, SelectingPo
 _GLOB_TOKEN = re.compile(r"\\.|\[[^]]+\]|.", re.S)
 _DIRECTIVES = 0xF0000
 """In a glob, a directive such as %Y is the private-use character at this offset from its letter."""
-_SPELLINGS = {chr(_DIRECTIVES + ord(token[-1])): code.expression for token, code in CODES.items()}
+_SPELLINGS = {chr(_DIRECTIVES + ord(token[-1])): code.expression for token, code in CODES.items() if "-" not in token}
+"""%-d shares its character with %d, so that stands only for what both select."""
 _SUBTYPES = {"dir": "empty_dir", "symlink": "dangling"}
 
 

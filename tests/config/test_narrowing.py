@@ -35,6 +35,8 @@ def side(keys):
         ({"name_format": "%Y-%m-%d-db"}, {"name_format": "%F-*"}, True),
         ({"root": "/data/2020x"}, {"name_format": "%Y/%m%d-*"}, False),
         ({"match": "2020*"}, {"name_format": "%Y%m*"}, False),
+        ({"match": "202011*"}, {"name_format": "%Y%m%d*"}, False),
+        ({"match": "20201105*"}, {"name_format": "%Y%m%d*"}, True),
         ({}, {}, False),
         ({"match": "*-a-*"}, {"name_format": "%Y%m%d-%H%M-*"}, False),
         ({"name_format": "%Y%m%d.tar"}, {"match": "???.tar"}, False),
