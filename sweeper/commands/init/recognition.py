@@ -97,7 +97,9 @@ def _only_hold_items(found: Layout, below: Level) -> bool:
 def _exclude_strays(found: Layout) -> None:
     """Names the strays that the patterns would select all the same."""
     naming: Keys = {key: found.keys[key] for key in ("name_format", "match", "exclude") if key in found.keys}
-    policy = cast(TreePolicy, load_rules("the proposed policy", "proposed", {"root": "/", "keep_last": 1, **naming}))
+    # With any other type, a directory that fits a pattern would hide the strays in it.
+    keys = {"root": "/", "keep_last": 1, "type": "file", **naming}
+    policy = cast(TreePolicy, load_rules("the proposed policy", "proposed", keys))
     paths = (split_root(path)[1] if found.roots != [""] else path for path in found.strays)
     caught = {path for path in paths if _is_item(policy, tuple(path.split("/")))}
     caught -= {split_root(each.path)[1] for each in found.items}

@@ -134,3 +134,12 @@ def test_what_is_said_to_be_left_out_stays_though_a_glob_with_braces_fits_it(wor
     world.file("data/app.log-20200103")
     assert "Left out: app.log, app.log-2-notes1." in adopt(world, "data").err
     assert left(world, "data") == {"app.log", "app.log-2-notes1", "app.log-20200103"}
+
+
+def test_what_is_left_out_stays_in_a_directory_that_is_named_like_a_rotated_log(world):
+    for name in ("app.log.1", "old.log.1/app.log-20200101", "old.log.1/app.log-2-notes1"):
+        world.file(f"data/{name}", 200 * DAY)
+    world.file("data/old.log.1/app.log-20200103")
+    adopt(world, "data")
+    assert not (world / "data/app.log.1").exists()
+    assert left(world, "data/old.log.1") == {"app.log-2-notes1", "app.log-20200103"}
