@@ -5,7 +5,8 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 from urllib.parse import quote
 
 from sweeper.databases.sql import decoded, encoded, strict
@@ -13,6 +14,7 @@ from sweeper.errors import SweeperError, cause
 from sweeper.linux.stopping import Stop
 from sweeper.linux.users import writing_as
 
+_T = TypeVar("_T")
 SIDECARS = ("-wal", "-shm", "-journal")
 LOCK_SECONDS = 10.0
 QUERY_SECONDS = 30.0
@@ -143,6 +145,19 @@ def _uri(path: str, parameters: str) -> str:
 def data_version(connection: sqlite3.Connection) -> int:
     """Returns a number that changes whenever another connection has committed a change."""
     return int(connection.execute("PRAGMA main.data_version").fetchone()[0])
+
+
+def read_quickly(connection: sqlite3.Connection, read: Callable[[], _T]) -> _T:
+    """Calls `read` with sqlite3's own decoding, which is twice as fast. At invalid UTF-8, calls it again with ours."""
+    lenient, connection.text_factory = connection.text_factory, str
+    try:
+        return read()
+    except sqlite3.OperationalError as error:
+        if error_name(error):  # it is SQLite's, not the decoder's
+            raise
+    finally:
+        connection.text_factory = lenient
+    return read()
 
 
 def size_of(connection: sqlite3.Connection) -> int:

@@ -13,7 +13,7 @@ from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection
 from sweeper.databases.sql import quoted
-from sweeper.databases.sqlite import error_name
+from sweeper.databases.sqlite import error_name, read_quickly
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys, listing
 from sweeper.stores.sql.deletion import GONE, PlannedRows, changed_rows, is_as_planned
@@ -26,8 +26,12 @@ _SUBQUERY_FACTOR = 20  # no transaction spans listings, and each runs the subque
 
 def list_rows(connection: sqlite3.Connection, table: TableInfo, root: str, context: RunContext) -> Inventory:
     """Call it in one transaction, or a row that is rewritten meanwhile could be seen twice and fill two slots."""
-    lister = listing.Lister(root, table.key, context.policy_as(RowsPolicy), context)
-    return lister.inventory(_pages(connection, table, lister))
+
+    def read() -> Inventory:
+        lister = listing.Lister(root, table.key, context.policy_as(RowsPolicy), context)
+        return lister.inventory(_pages(connection, table, lister))
+
+    return read_quickly(connection, read)
 
 
 def _pages(connection: sqlite3.Connection, table: TableInfo, lister: listing.Lister) -> Iterator[Page]:
@@ -136,8 +140,8 @@ class RowSet:
             if at_once and is_as_planned(self._rows, at_once[0], self._policy):
                 return {}
             self._reads_at_once = False  # what failed once may well fail each time, and writers are waiting
-        selected = f"CASE WHEN {table.where} THEN 1 ELSE 0 END"
-        present = {row[3]: row for row in self._select(f"SELECT {table.facts}, {selected}, {position} FROM {source}")}
+        query = f"SELECT {table.facts}, CASE WHEN {table.where} THEN 1 ELSE 0 END, {position} FROM {source}"
+        present = {row[3]: row for row in read_quickly(self._connection, partial(self._select, query))}
         found = [present.get(each, GONE) for each in self._range or range(len(self._rows.names))]
         return changed_rows(self._rows, found, self._policy)
 
