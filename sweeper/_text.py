@@ -1,4 +1,4 @@
-"""How names, sizes and times are written, wherever they appear."""
+"""How names, paths, sizes and times are written, wherever they appear."""
 
 import os
 import re

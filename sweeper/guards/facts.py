@@ -122,7 +122,7 @@ class Active:
     failure: str | None = None
 
 
-class Need(NamedTuple):
+class NeededPath(NamedTuple):
     """A file or directory without which another policy would abort."""
 
     what: str
@@ -161,7 +161,7 @@ class GuardContext:
     own: Mapping[Identity, str] = field(default_factory=dict)
     needed: Mapping[Identity, str] = field(default_factory=dict)
     """What this policy's own keys name. Unlike with `own`, what lies in such a directory may go."""
-    other_policies: Mapping[Identity, Need] = field(default_factory=dict)
+    other_policies: Mapping[Identity, NeededPath] = field(default_factory=dict)
     roots: frozenset[Identity] = frozenset()
     """All of this policy's, refused ones included."""
     accepted_roots: frozenset[Identity] = frozenset()

@@ -5,7 +5,7 @@ from itertools import accumulate
 from stat import S_IFMT
 
 from sweeper.core.objection import Cause, GuardId, Objection, contains_excluded, contains_trash, marked_by
-from sweeper.guards.facts import GuardContext, Item, Need
+from sweeper.guards.facts import GuardContext, Item, NeededPath
 
 NOT_NAMES = frozenset(("", ".", ".."))
 
@@ -54,7 +54,7 @@ def own_file(item: Item, context: GuardContext) -> str | None:
     return next(filter(None, (context.needed.get(entry.identity) for entry in item.entries())), None)
 
 
-def needs_in(item: Item, context: GuardContext) -> Iterator[Need]:
+def needs_in(item: Item, context: GuardContext) -> Iterator[NeededPath]:
     return filter(None, (context.other_policies.get(entry.identity) for entry in item.entries()))
 
 

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 from math import inf
+from typing import NoReturn
 
-from sweeper._text import escape, some_of
+from sweeper._text import escape, some_of, utc_stamp
 from sweeper.config.policy import Policy
 from sweeper.config.units import Share
 from sweeper.errors import AbortError, cause
@@ -12,6 +13,7 @@ from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.trace import Trace
 
 _MOST_NAMED = 10
+_YEAR_1971, _YEAR_2000, _YEAR_3000 = 31_536_000, 946_684_800, 32_503_680_000
 
 
 def check_query(context: GuardContext) -> None:
@@ -82,3 +84,25 @@ def check_max_delete(
             f"{going} of the {total} items in {root} would go, more than max_delete = {policy.max_delete}; "
             f"check the rules and the clock, then {fix}",
         )
+
+
+def plausible_times(time_format: str) -> tuple[float, float]:
+    """Numbers get the narrower range, as they may count from another epoch: Apple's read as the 1990s."""
+    return _YEAR_1971 if time_format == "iso" else _YEAR_2000, _YEAR_3000
+
+
+def refuse_wrong_time_type(target: str, value: object, time_format: str) -> NoReturn:
+    found, fitting = ("a number", '"unix" or "unix_ms"') if time_format == "iso" else ("a date in text", '"iso"')
+    _refuse_time(target, value, f'is {found}, but time_format is "{time_format}"', f"set time_format to {fitting}")
+
+
+def refuse_implausible_time(target: str, value: object, seconds: float, time_format: str) -> NoReturn:
+    year = "a year after 3000" if seconds >= _YEAR_3000 else f"the year {utc_stamp(seconds).partition('-')[0]}"
+    _refuse_time(target, value, f'reads as {year} with time_format = "{time_format}"', "correct time_format")
+
+
+def _refuse_time(target: str, value: object, problem: str, remedy: str) -> NoReturn:
+    """A table's times must agree with `time_format`: read in the wrong unit, every row would look expired."""
+    raise AbortError(
+        "time-format", f"the time {value!r:.60} of {target} {problem}; {remedy}, or leave such rows out with `where`"
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sweeper._text import with_parents
 from sweeper.config.policy import RootedPolicy
-from sweeper.guards.facts import Active, GuardContext, Need, Root
+from sweeper.guards.facts import Active, GuardContext, NeededPath, Root
 from sweeper.guards.policy_guards import needs_leases
 from sweeper.host.active_query import ActiveSource
 from sweeper.host.links import LinksBeside, follow_links, follow_unnamed, kept_links
@@ -21,7 +21,7 @@ _MOST_LINKS_PER_BATCH = 64
 
 class GuardContextSource:
     def __init__(
-        self, policy: RootedPolicy, host: Host, roots: Sequence[Root], others: Mapping[Identity, Need]
+        self, policy: RootedPolicy, host: Host, roots: Sequence[Root], others: Mapping[Identity, NeededPath]
     ) -> None:
         """`others` is what other policies need beneath the roots."""
         self._others = others

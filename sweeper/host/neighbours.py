@@ -11,7 +11,7 @@ from sweeper.config.globs import GLOBSTAR
 from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
-from sweeper.guards.facts import Need
+from sweeper.guards.facts import NeededPath
 from sweeper.linux.expand import expand_all
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import Resolver, is_within
@@ -33,7 +33,7 @@ class Neighbours:
         self._avoid, self._resolver = avoid, Resolver(avoid)
         self._roots_at: dict[str, list[PolicyRoot]] = {}
         self._roots_beneath: dict[str, list[PolicyRoot]] = {}
-        self._needs_beneath: dict[str, list[tuple[str, str, Need]]] = {}
+        self._needs_beneath: dict[str, list[tuple[str, str, NeededPath]]] = {}
         self._deep_globs: list[tuple[str, RootedPolicy, PathGlob]] = []
         for name, policy in config.policies.items():
             self._add_policy(name, policy)
@@ -47,9 +47,9 @@ class Neighbours:
             found |= dict.fromkeys(root for path in with_parents(directory) for root in self._roots_at.get(path, ()))
         return list(found)
 
-    def needs_beneath(self, directories: Iterable[str], except_for: str) -> dict[Identity, Need]:
+    def needs_beneath(self, directories: Iterable[str], except_for: str) -> dict[Identity, NeededPath]:
         """Returns what the other policies need in some resolved directories."""
-        found: dict[Identity, Need] = {}
+        found: dict[Identity, NeededPath] = {}
         for directory in directories:
             self._expand_deep_globs(directory)
             for name, path, need in self._needs_beneath.get(directory, ()):
@@ -60,20 +60,20 @@ class Neighbours:
 
     def _add_policy(self, name: str, policy: Policy) -> None:
         for database in policy.databases:
-            need = Need(f"the database of {name}", is_written=True)
+            need = NeededPath(f"the database of {name}", is_written=True)
             real = self._add_need(name, database, need)
             for suffix in _DATABASE_FILES[1:]:
                 self._add_need(name, real + suffix, need)
         for directory, key in policy.output_directories.items():
-            self._add_need(name, directory, Need(f"the {key} of {name}", is_written=True))
+            self._add_need(name, directory, NeededPath(f"the {key} of {name}", is_written=True))
         for file, key in policy.input_files.items():
-            self._add_need(name, file, Need(f"the {key} of {name}"))
+            self._add_need(name, file, NeededPath(f"the {key} of {name}"))
         if not isinstance(policy, RootedPolicy):
             return
         for glob in policy.root:
             base = self._resolver.resolve(glob.base).path
             if not policy.missing_ok:
-                self._add_need(name, glob.base, Need(f"the root of {name}"), is_root=True)
+                self._add_need(name, glob.base, NeededPath(f"the root of {name}"), is_root=True)
             if GLOBSTAR in glob.pattern:  # slow to expand, and it follows no link out of its base
                 self._deep_globs.append((name, policy, PathGlob(base, glob.pattern)))
             else:
@@ -96,12 +96,12 @@ class Neighbours:
                 self._roots_beneath.setdefault(above, []).append(root)
             if policy.require_file:
                 # A directory that contains the whole root may go, if the root may.
-                need = Need(f"the require_file of {name}")
+                need = NeededPath(f"the require_file of {name}")
                 self._add_need(name, f"{root.path}/{policy.require_file}", need, within=root.path)
 
-    def _add_need(self, name: str, path: str, need: Need, within: str = "/", *, is_root: bool = False) -> str:
+    def _add_need(self, name: str, path: str, need: NeededPath, within: str = "/", *, is_root: bool = False) -> str:
         """Records a path and each symlink on the way to it, for the roots in `within`. Returns it resolved."""
-        resolved, written = self._resolver.resolve(path), Need(need.what, is_written=True)
+        resolved, written = self._resolver.resolve(path), NeededPath(need.what, is_written=True)
         for each in (*resolved.links, *([resolved.path] if resolved.is_complete else ())):
             for above in with_parents(os.path.dirname(each)):
                 if is_within(above, within):

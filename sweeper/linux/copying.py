@@ -21,7 +21,7 @@ _CAPABILITIES = "security.capability"
 _DEFAULT_ACL = "system.posix_acl_default"
 
 
-class Name(NamedTuple):
+class NameAt(NamedTuple):
     directory: int
     name: str
 
@@ -36,7 +36,7 @@ class Encoding(NamedTuple):
     is_same: Callable[[int, int, Stop], bool]
 
 
-def copy(source: Name, target: Name, encoding: Encoding, stop: Stop) -> None:
+def copy(source: NameAt, target: NameAt, encoding: Encoding, stop: Stop) -> None:
     """Returns once a new copy is on disk and has been read back. After an `OSError`, a part of it may be left."""
     for original, made, status in _pairs(source, target, stop, make_directories=True):
         if stat.S_ISDIR(status.st_mode):
@@ -50,7 +50,7 @@ def copy(source: Name, target: Name, encoding: Encoding, stop: Stop) -> None:
             raise OSError(errno.EOPNOTSUPP, f"{original.name} is a FIFO, a socket or a device, which is never copied")
 
 
-def is_copy(source: Name, target: Name, encoding: Encoding) -> bool:
+def is_copy(source: NameAt, target: NameAt, encoding: Encoding) -> bool:
     """Whether two entries have the same names, types and contents throughout."""
     stop = Stop()
     try:
@@ -59,7 +59,7 @@ def is_copy(source: Name, target: Name, encoding: Encoding) -> bool:
         return False
 
 
-def remove_copied(source: Name, target: Name, pace: Callable[[], None]) -> None:
+def remove_copied(source: NameAt, target: NameAt, pace: Callable[[], None]) -> None:
     """Removes a directory that keeps its name meanwhile. Raises `OSError` at the first entry that the copy lacks."""
     stop = Stop()
     for entry, made, status in _pairs(source, target, stop, leave=Cursor.leave_and_remove):
@@ -71,7 +71,7 @@ def remove_copied(source: Name, target: Name, pace: Callable[[], None]) -> None:
         os.unlink(entry.name, dir_fd=entry.directory)
 
 
-def regular_files(top: Name, stop: Stop) -> Generator[int, None, None]:
+def regular_files(top: NameAt, stop: Stop) -> Generator[int, None, None]:
     """Yields a descriptor for each regular file in a tree, which stays open until the next is asked for."""
     for entry, _, status in _pairs(top, top, stop):
         if stat.S_ISREG(status.st_mode):
@@ -94,12 +94,12 @@ def copy_metadata(source: int, target: int, status: os.stat_result) -> None:
 
 
 def _pairs(
-    source: Name,
-    target: Name,
+    source: NameAt,
+    target: NameAt,
     stop: Stop,
     make_directories: bool = False,
     leave: Callable[[Cursor], object] = Cursor.leave,
-) -> Iterator[tuple[Name, Name, os.stat_result]]:
+) -> Iterator[tuple[NameAt, NameAt, os.stat_result]]:
     """Yields each entry of a tree with its counterpart. A directory comes after its contents, open, as "."."""
     if not stat.S_ISDIR((status := source.status()).st_mode):  # as for most items, which so need no cursors
         stop.check()
@@ -110,7 +110,7 @@ def _pairs(
         while stack[-1] or len(stack) > 1:
             stop.check()
             if not stack[-1]:
-                yield Name(here.descriptor, "."), Name(there.descriptor, "."), here.status
+                yield NameAt(here.descriptor, "."), NameAt(there.descriptor, "."), here.status
                 stack.pop()
                 leave(here)
                 there.leave()
@@ -118,7 +118,7 @@ def _pairs(
             name, other = stack[-1].pop()
             status = os.lstat(name, dir_fd=here.descriptor)
             if not stat.S_ISDIR(status.st_mode):
-                yield Name(here.descriptor, name), Name(there.descriptor, other), status
+                yield NameAt(here.descriptor, name), NameAt(there.descriptor, other), status
                 continue
             if make_directories:
                 os.mkdir(other, 0o700, dir_fd=there.descriptor)
@@ -128,7 +128,7 @@ def _pairs(
 
 
 @contextlib.contextmanager
-def _opened(entry: Name) -> Iterator[int]:
+def _opened(entry: NameAt) -> Iterator[int]:
     descriptor = open_file(*entry)
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -138,7 +138,7 @@ def _opened(entry: Name) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _copy_file(source: Name, target: Name, encoding: Encoding, stop: Stop) -> None:
+def _copy_file(source: NameAt, target: NameAt, encoding: Encoding, stop: Stop) -> None:
     with _opened(source) as original:
         status = os.fstat(original)
         made = os.open(target.name, os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_NOATIME, 0o600, dir_fd=target.directory)
@@ -155,7 +155,7 @@ def _copy_file(source: Name, target: Name, encoding: Encoding, stop: Stop) -> No
             os.close(made)
 
 
-def _copy_link(source: Name, target: Name, status: os.stat_result) -> None:
+def _copy_link(source: NameAt, target: NameAt, status: os.stat_result) -> None:
     os.symlink(os.readlink(source.name, dir_fd=source.directory), target.name, dir_fd=target.directory)
     # By descriptor, or the directory's owner could swap in a file, and be given it.
     link = os.open(target.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=target.directory)
@@ -199,7 +199,7 @@ def _attributes(descriptor: int) -> list[str]:
         return []
 
 
-def _is_same(source: Name, target: Name, status: os.stat_result, encoding: Encoding, stop: Stop) -> bool:
+def _is_same(source: NameAt, target: NameAt, status: os.stat_result, encoding: Encoding, stop: Stop) -> bool:
     if stat.S_IFMT(status.st_mode) != stat.S_IFMT(target.status().st_mode):
         return False
     if stat.S_ISDIR(status.st_mode):

@@ -289,7 +289,7 @@ class Messages:
 
     def receive(self, descriptor: int) -> Any:
         """Raises `EOFError` once the other side has gone."""
-        reader = _Reader(io.BytesIO(_read(descriptor, int.from_bytes(_read(descriptor, 8), "little"))))
+        reader = _Unpickler(io.BytesIO(_read(descriptor, int.from_bytes(_read(descriptor, 8), "little"))))
         reader.inherited = self._inherited
         return reader.load()
 
@@ -302,7 +302,7 @@ def _look_up(key: int) -> object:
     raise pickle.UnpicklingError(f"only Messages can resolve the inherited object {key}")
 
 
-class _Reader(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     inherited: dict[int, object]
 
     def find_class(self, module: str, name: str) -> Any:

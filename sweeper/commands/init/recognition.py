@@ -16,7 +16,7 @@ from sweeper.config.load import load_rules
 from sweeper.config.policy import TreePolicy
 from sweeper.errors import SweeperError, UsageError
 from sweeper.importing.roots import exclude_for
-from sweeper.stores.selection.names import Verdict, verdict_on
+from sweeper.stores.selection.names import PathVerdict, verdict_on
 
 _DEEPEST = 6
 _DEEPEST_STORE = 4
@@ -108,7 +108,7 @@ def _exclude_strays(found: Layout) -> None:
 
 
 def _is_item(policy: TreePolicy, parts: tuple[str, ...]) -> bool:
-    return verdict_on(policy, parts, False, lambda *_: False) == Verdict(len(parts), None)
+    return verdict_on(policy, parts, False, lambda *_: False) == PathVerdict(len(parts), None)
 
 
 def _reaches(found: Layout, path: str) -> bool:

@@ -4,7 +4,7 @@ import stat
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, repeat, starmap
+from itertools import accumulate, chain, repeat, starmap
 from typing import TypeVar, cast
 
 from sweeper.core.inventory import SEPARATOR, Inventory, Positions
@@ -146,9 +146,8 @@ def _joined(parts: list[_Part]) -> PathBatch:
 
 def _items_per_batch(listing: PathListing, positions: Sequence[int]) -> int:
     """Returns how many of the items make a batch, counting what is in directories."""
-    entries = 0
-    for count, position in enumerate(positions if listing.has_directories else (), start=1):
-        entries += listing.entries(position)
-        if entries >= _ENTRIES_PER_BATCH:
-            return count
+    if listing.has_directories:
+        for count, entries in enumerate(accumulate(map(listing.entries, positions)), start=1):
+            if entries >= _ENTRIES_PER_BATCH:
+                return count
     return _ENTRIES_PER_BATCH

@@ -18,7 +18,7 @@ from sweeper.linux.tree import read_tree_at
 from sweeper.linux.users import user_name
 from sweeper.stores.description import Description, NonItem, Rule
 from sweeper.stores.files.filters import EmptyTrees, Filter
-from sweeper.stores.selection.names import Verdict, is_companion, reaches, verdict_on
+from sweeper.stores.selection.names import PathVerdict, is_companion, reaches, verdict_on
 
 _T = TypeVar("_T", bound=TreePolicy, covariant=True)
 _R = TypeVar("_R", bound=RootedPolicy, covariant=True)
@@ -173,7 +173,7 @@ class PathsDescription(SelectionDescription[_P], RootedDescription[_P]):
 
 def _judge_path(
     policy: TreePolicy, root: str, parts: Sequence[str], is_directory: bool, measure: bool = True
-) -> tuple[Verdict, str | None]:
+) -> tuple[PathVerdict, str | None]:
     """Returns the verdict, and a phrase if it is not the name's fault. Without `measure`, a tree of any size passes."""
 
     verdict = verdict_on(policy, tuple(parts), is_directory, partial(EmptyTrees(Stop()).is_empty_in, root))

@@ -15,7 +15,7 @@ from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
 from sweeper.errors import AbortError
 from sweeper.guards import policy_guards
-from sweeper.guards.facts import GuardContext, Need, Root
+from sweeper.guards.facts import GuardContext, NeededPath, Root
 from sweeper.host.context import RunContext
 from sweeper.host.guard_context import GuardContextSource
 from sweeper.host.neighbours import PolicyRoot
@@ -28,8 +28,8 @@ from sweeper.stores.files import batching, evidence, outer_items, small_director
 from sweeper.stores.files.actions.base import Action, FileActor, ItemAction
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.index import DirectoryIndex
+from sweeper.stores.files.inspect import open_among
 from sweeper.stores.files.listing import PathListing, first_path
-from sweeper.stores.files.open_files import open_among
 from sweeper.stores.files.prune import prunings
 from sweeper.stores.files.remnants import report_strays
 from sweeper.stores.files.visit import Findings
@@ -181,7 +181,7 @@ class FileScan(Scan):
         report_strays(findings.strays, self._context, self.result)
 
 
-def _other_policies(context: RunContext, paths: Sequence[str]) -> tuple[list[PolicyRoot], dict[Identity, Need]]:
+def _other_policies(context: RunContext, paths: Sequence[str]) -> tuple[list[PolicyRoot], dict[Identity, NeededPath]]:
     """Returns the other policies' roots that overlap some directories, and what those policies need in them."""
     if len(context.config.policies) == 1:
         return [], {}

@@ -19,6 +19,8 @@ from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import (
+    OPEN_ELSEWHERE,
+    has_open_file,
     inspect,
     is_unremarkable,
     links_are_like_files,
@@ -27,7 +29,6 @@ from sweeper.stores.files.inspect import (
     objection_to_any_file,
 )
 from sweeper.stores.files.listing import RECORD, PathBatch
-from sweeper.stores.files.open_files import OPEN_ELSEWHERE, has_open_file
 from sweeper.stores.files.opener import VANISHED, FreshLinks, OpenDirectory, objection_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
 from sweeper.stores.files.renaming import ITEM_STAYED

@@ -14,8 +14,8 @@ from sweeper.linux.lease import is_open
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import BLOCK, Link, link_of
 from sweeper.stores.files.filters import Filter
+from sweeper.stores.files.inspect import OPEN_ELSEWHERE
 from sweeper.stores.files.listing import FINGERPRINT, RECORD, PathBatch
-from sweeper.stores.files.open_files import OPEN_ELSEWHERE
 from sweeper.stores.files.opener import VANISHED, FreshLinks
 
 BATCH_SECONDS = 0.5

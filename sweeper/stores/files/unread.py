@@ -94,7 +94,7 @@ class UnreadListing(PathListing):
 
     def by_directory(self) -> Iterator[DirectoryPart]:
         for at, path in enumerate(self._paths):
-            names = _Names(self._starts[at + 1] - self._starts[at], partial(self._names_in, at))
+            names = _LazyNames(self._starts[at + 1] - self._starts[at], partial(self._names_in, at))
             yield self.prefix + path, names, self._starts[at]
 
     @cached_property
@@ -145,7 +145,7 @@ class UnreadListing(PathListing):
         return self._records[position]
 
 
-class _Names(Sequence[str]):
+class _LazyNames(Sequence[str]):
     """Known by their number until one is asked for."""
 
     def __init__(self, length: int, read: Callable[[], list[str]]) -> None:

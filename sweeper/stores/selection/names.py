@@ -45,7 +45,7 @@ class Selection:
     """What `name_format` has read of the items."""
 
 
-class Verdict(NamedTuple):
+class PathVerdict(NamedTuple):
     """What the names on a path from the root say about it."""
 
     depth: int
@@ -167,20 +167,20 @@ def _refusing_tests(
     return tests
 
 
-def verdict_on(policy: TreePolicy, parts: tuple[str, ...], is_directory: bool, is_empty: IsEmpty) -> Verdict:
+def verdict_on(policy: TreePolicy, parts: tuple[str, ...], is_directory: bool, is_empty: IsEmpty) -> PathVerdict:
     """Says of one path what `select` says of each directory on the way, and why. Size and owner do not count."""
     match, exclude, verdict = (
         Matcher.for_match(policy.patterns),
         Matcher.for_exclude(policy.exclude),
-        Verdict(0, "match"),
+        PathVerdict(0, "match"),
     )
     for depth, name in enumerate(parts, start=1):
         if is_reserved(name) or exclude.test(name):
-            return Verdict(depth, RESERVED if is_reserved(name) else "exclude")
+            return PathVerdict(depth, RESERVED if is_reserved(name) else "exclude")
         above, can_hold = parts[: depth - 1], is_directory or depth < len(parts)
         key = _key_against(policy, above, name, can_hold, exclude, is_empty) if match.test(name) else "match"
         match, exclude = match.enter(name), exclude.enter(name)
-        if not (verdict := Verdict(depth, key, leads_on=bool(key and can_hold and match))).leads_on:
+        if not (verdict := PathVerdict(depth, key, leads_on=bool(key and can_hold and match))).leads_on:
             break
     return verdict
 

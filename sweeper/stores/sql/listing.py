@@ -17,7 +17,7 @@ from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
 from sweeper.core.objection import Objection
-from sweeper.guards import time_format
+from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.keys import Value
@@ -83,7 +83,7 @@ class Lister:
 
     def _add_times(self, listing: Listing, names: Sequence[str], values: Sequence[keys.Value]) -> None:
         form, zone = self._policy.time_format, self._policy.timezone
-        earliest, latest = time_format.plausible("iso" if self._has_instants else form)
+        earliest, latest = policy_guards.plausible_times("iso" if self._has_instants else form)
         if times := read_uniform_times(values, form, zone):
             oldest, newest = min(times), max(times)
             if earliest <= oldest and newest < latest:
@@ -93,10 +93,10 @@ class Lister:
             try:
                 seconds = read_time(value, form, zone)
             except WrongTypeError:
-                time_format.wrong_type(listing.prefix + names[position], value, form)
+                policy_guards.refuse_wrong_time_type(listing.prefix + names[position], value, form)
             if seconds is not None and not earliest <= seconds < latest:
                 if not self._has_instants:
-                    time_format.implausible(listing.prefix + names[position], value, seconds, form)
+                    policy_guards.refuse_implausible_time(listing.prefix + names[position], value, seconds, form)
                 seconds = None  # -infinity, the year 1 and 1970 stand for "never"
             if seconds is None:
                 listing.health[position], seconds = Health.UNDATED, self._context.now

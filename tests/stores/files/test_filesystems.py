@@ -115,6 +115,15 @@ def test_nothing_goes_for_a_btime_of_zero(world, mounts):
     assert world.files() == ["tree/inner", "undated"]
 
 
+def test_chains_are_cleaned_on_a_filesystem_without_btime(world, mounts):
+    mounts.ext4("data", mkfs=("-I", "128"))
+    for days, name in {40: "1.full", 39: "2.incr", 20: "3.full", 19: "4.incr", 2: "5.full", 1: "6.incr"}.items():
+        world.file(f"data/{name}", days * DAY)
+    world.policy('keep_last = 3\nchain_start = "*.full"')
+    world.sweep()
+    assert world.names() == ["3.full", "4.incr", "5.full", "6.incr", "lost+found"]
+
+
 @pytest.mark.parametrize("target", ["10%", "1MiB"])
 def test_a_filesystem_without_a_size_is_not_full(world, mounts, target):
     assert os.statvfs(mounts.tmpfs("data", "size=0")).f_blocks == 0

@@ -15,7 +15,7 @@ SET_ASIDE = "damaged-"
 """Starts the new name."""
 
 
-class Repair(Action[Batch]):
+class SetBatchAside(Action[Batch]):
     """A batch's listing has the trash as its prefix, and the new name."""
 
     verb = Verb.REPAIR
@@ -41,4 +41,4 @@ class Repair(Action[Batch]):
             return Outcome([name for name in names if not exists(name.removeprefix(SET_ASIDE), trash)])
 
 
-ACTION = Repair
+ACTION = SetBatchAside

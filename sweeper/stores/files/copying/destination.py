@@ -12,7 +12,7 @@ from sweeper.core.objection import Objection
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import Root
 from sweeper.linux import landlock
-from sweeper.linux.copying import Name, copy_metadata
+from sweeper.linux.copying import NameAt, copy_metadata
 from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.mounts import disk_of, is_same_mount
 from sweeper.linux.syscalls import rename_new
@@ -116,7 +116,7 @@ def _make_directory(parent: int, name: str, model: int, staged: str) -> None:
             os.rmdir(staged, dir_fd=parent)
 
 
-def obstacle(copy: Name, prefix: str) -> Objection | None:
+def obstacle(copy: NameAt, prefix: str) -> Objection | None:
     """Returns why a name cannot be used. `prefix` is the path of its directory, with a slash."""
     try:
         return None if inode_of(*copy) is None else Objection("destination", f"{prefix}{copy.name} exists")
@@ -143,7 +143,7 @@ def obstacles_to(
     path = "/".join((top.path, *parts))
     try:
         with open_directory_of(top, parts) as cursor:
-            found = [obstacle(Name(cursor.descriptor, name + form.suffix), path + "/") for name in names]
+            found = [obstacle(NameAt(cursor.descriptor, name + form.suffix), path + "/") for name in names]
     except FileNotFoundError:
         return {}
     except OSError as error:

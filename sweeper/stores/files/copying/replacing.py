@@ -17,7 +17,7 @@ from sweeper.errors import cause
 from sweeper.guards.facts import Item
 from sweeper.guards.item_guards import differs
 from sweeper.linux import copying
-from sweeper.linux.copying import Name
+from sweeper.linux.copying import NameAt
 from sweeper.linux.lease import is_open_elsewhere
 from sweeper.linux.mounts import space
 from sweeper.linux.stopping import Stop, StoppedError
@@ -68,7 +68,7 @@ class Replacer:
 
     def _transfer(self, directory: int, item: Item) -> Transfer:
         assert item.planned
-        source = Name(directory, item.name)
+        source = NameAt(directory, item.name)
         return Transfer.of(self._form, source, self._target, self._token, item.planned.inode, bool(item.tree))
 
     def _copy(self, family: Sequence[tuple[Item, Transfer]]) -> list[Weight]:
@@ -110,7 +110,7 @@ class Replacer:
             if self._differs(item, present) or inode_of(*transfer.copy) != self._published[transfer]:
                 raise VetoError(Objection("changed"))
 
-    def _differs(self, item: Item, present: Name) -> bool:
+    def _differs(self, item: Item, present: NameAt) -> bool:
         assert item.planned
         tree = read_tree(*present, TreeScanOptions(Stop())) if item.tree else None
         return differs(item.planned, fingerprint(present.status(), tree))

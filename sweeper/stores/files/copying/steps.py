@@ -9,7 +9,7 @@ from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
 from sweeper.errors import cause
 from sweeper.linux import copying
-from sweeper.linux.copying import Name, is_copy
+from sweeper.linux.copying import NameAt, is_copy
 from sweeper.linux.cursor import Cursor, MountError, open_directory
 from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Throttle
@@ -32,30 +32,30 @@ class Form(NamedTuple):
 class Transfer(NamedTuple):
     """One entry. No scan selects any of the passing names."""
 
-    source: Name
-    copy: Name
-    partial: Name
+    source: NameAt
+    copy: NameAt
+    partial: NameAt
     """The copy until it is complete."""
-    aside: Name
+    aside: NameAt
     """A source directory during the last look at it."""
-    spent: Name
+    spent: NameAt
     """A source directory that has passed that look, while it is removed."""
-    released: Name
+    released: NameAt
     """An empty directory. It says that a source directory which cannot be renamed is being removed where it is."""
     inode: int
     """The source's."""
     is_tree: bool
 
     @classmethod
-    def of(cls, form: Form, source: Name, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
+    def of(cls, form: Form, source: NameAt, target: int, token: str, inode: int, is_tree: bool) -> "Transfer":
         # The parts of a split batch share its token. No two of its entries share an inode: hard links are not copied.
         stem = f"{REMNANT_PREFIX}{token}-{inode}"
-        copy, partial = Name(target, source.name + form.suffix), Name(target, stem + ".part")
+        copy, partial = NameAt(target, source.name + form.suffix), NameAt(target, stem + ".part")
         aside, spent, released = (source._replace(name=stem + suffix) for suffix in (".look", ".done", ".gone"))
         return cls(source, copy, partial, aside, spent, released, inode, is_tree)
 
     @property
-    def at_last_look(self) -> Name:
+    def at_last_look(self) -> NameAt:
         return self.aside if self.is_tree and is_there(self.aside) else self.source
 
     def set_aside(self) -> None:
@@ -78,7 +78,7 @@ class Transfer(NamedTuple):
         elif failure := remove_tree(*self.partial, inode):
             raise failure
 
-    def give_up_source(self, present: Name) -> None:
+    def give_up_source(self, present: NameAt) -> None:
         """The step after which the entry counts as done. A directory is then still to be removed."""
         if not self.is_tree:
             os.unlink(present.name, dir_fd=present.directory)
@@ -112,7 +112,7 @@ def staged_directory(token: str, first_inode: int) -> str:
     return f"{REMNANT_PREFIX}{token}-{first_inode}.dir"
 
 
-def _try_rename(old: Name, new: Name) -> bool:
+def _try_rename(old: NameAt, new: NameAt) -> bool:
     """Returns False for a directory in a lower layer of overlayfs, which cannot be renamed."""
     try:
         rename(old, new)
@@ -123,11 +123,11 @@ def _try_rename(old: Name, new: Name) -> bool:
     return True
 
 
-def rename(old: Name, new: Name) -> None:
+def rename(old: NameAt, new: NameAt) -> None:
     rename_new(old.directory, old.name, new.name)
 
 
-def is_there(entry: Name) -> bool:
+def is_there(entry: NameAt) -> bool:
     return inode_of(*entry) is not None
 
 
@@ -183,7 +183,7 @@ class _Copies:
         self._renamed = set(renames.done)
         self._encoding = form.encoding
         self._transfers = [
-            Transfer.of(form, Name(source, name), target, batch.note["token"], inode, bool(batch.tree(offset)))
+            Transfer.of(form, NameAt(source, name), target, batch.note["token"], inode, bool(batch.tree(offset)))
             for offset, (name, inode) in enumerate(zip(batch.names, batch.inodes, strict=True))
         ]
 
@@ -233,5 +233,5 @@ class _Copies:
             self._warn("an interrupted run had copied it, and the two now differ, so both stay", transfer.source)
         return is_same
 
-    def _warn(self, text: str, entry: Name) -> None:
+    def _warn(self, text: str, entry: NameAt) -> None:
         self._outcome.warnings.append(f"{text}: {escape(noted_path(self._batch.note, entry.name))}")

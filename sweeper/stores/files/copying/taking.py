@@ -19,7 +19,7 @@ from sweeper.guards.facts import GuardContext, Item
 from sweeper.host.context import RunContext
 from sweeper.host.roots import links_of
 from sweeper.linux import landlock
-from sweeper.linux.copying import Name
+from sweeper.linux.copying import NameAt
 from sweeper.linux.cursor import MountError
 from sweeper.linux.lease import believable_in
 from sweeper.linux.syscalls import rename_new
@@ -139,7 +139,7 @@ class _SameName(Renamer):
     def move_family(
         self, directory: int, prefix: str, items: Sequence[Item], last_look: LastLook, outcome: Outcome
     ) -> None:
-        obstacles = (obstacle(Name(self._descriptor, item.name), self._path + "/") for item in items)
+        obstacles = (obstacle(NameAt(self._descriptor, item.name), self._path + "/") for item in items)
         if objection := next(filter(None, obstacles), None):
             outcome.skipped += [(item.name, objection) for item in items]
             return
