@@ -174,6 +174,7 @@ class Preview:
         if self.error:
             yield escape(self.error)
         after_listing = {id(abort) for root in self.roots for _, abort in root.aborted}
+        after_listing.update(id(root.abort) for root in self.roots)  # each series may have an abort of its own
         yield from (escape(abort.message) for abort in self.aborts if id(abort) not in after_listing)
         for inventory in (root.inventory for root in self.roots):
             if inventory.incomplete:

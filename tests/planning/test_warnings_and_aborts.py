@@ -13,6 +13,16 @@ def test_a_min_free_larger_than_the_disk_aborts(world):
     assert world.names() == ["1", "2", "3"]
 
 
+def test_a_root_that_aborts_for_two_reasons_has_still_been_read_in_full(world):
+    world.policy('min_free = "900TB"\nmax_age = "1h"\nmin_keep = 2')
+    for days in (1, 2, 3):
+        world.file(f"data/{days}", days * DAY)
+    assert '"incomplete": false' in world.run("scan", "--json", code=None).out
+    ran = world.sweep(code=3)
+    assert ran.targets("ABORT (min-free)") and ran.targets("ABORT (min-keep)")
+    assert world.names() == ["1", "2", "3"]
+
+
 @pytest.mark.parametrize(
     ("grouping", "warns", "left"), [("", True, 6), ('group_by = "none"', False, 2), ('group_by = "part"', False, 6)]
 )
