@@ -128,7 +128,7 @@ class Vetoes:
         return bool(self.objections or self.quiet or self.aborted_groups or self.abort)
 
     def plus(self, more: "Vetoes", owners: Mapping[int, int]) -> "Vetoes":
-        """`owners` leads from each companion to its item."""
+        """Returns the vetoes of both. `owners` leads from each companion to its item."""
         return Vetoes(
             joined(self.objections, more.objections, owners),
             {**self.quiet, **more.quiet},
@@ -196,17 +196,18 @@ class Decision(Ruling):
     """What goes in one root. It never changes: `given` makes another."""
 
     reasons: bytes
-    """As they are shown: `by_rules`, but for what stays quietly or for the sake of another entry."""
-    by_rules: bytes = b""
+    """As they are shown. They differ from `rule_reasons` for companions, quiet vetoes and what a tie keeps."""
+    rule_reasons: bytes = b""
+    """What the rules and the limits said of each entry by itself."""
     vetoes: Vetoes = field(default_factory=Vetoes)
     delete_mask: bytes = b""
     """1 for each entry that goes."""
     excess_bytes: int = 0
     """By how much the survivors exceed `max_total_size`."""
 
-    def given(self, by_rules: bytes | bytearray, vetoes: Vetoes) -> "Decision":
+    def given(self, rule_reasons: bytes | bytearray, vetoes: Vetoes) -> "Decision":
         """Works out what goes: the candidates that are not vetoed, and that nothing which stays depends on."""
-        reasons = bytearray(by_rules)
+        reasons = bytearray(rule_reasons)
         for index, reason in vetoes.quiet.items():
             assert not reason.is_candidate
             reasons[index] = reason
@@ -218,9 +219,9 @@ class Decision(Ruling):
             goes[index] = 0
         _keep_dependents(self, vetoes.objections, goes, reasons)
         mask = bytes(len(goes)) if vetoes.abort else bytes(goes)
-        said = bytes(by_rules)
-        shown = said if reasons == said else bytes(reasons)
-        return replace(self, by_rules=said, vetoes=vetoes, reasons=shown, delete_mask=mask)
+        said = bytes(rule_reasons)
+        shown = said if reasons == said else bytes(reasons)  # one copy of a million bytes, where they agree
+        return replace(self, rule_reasons=said, vetoes=vetoes, reasons=shown, delete_mask=mask)
 
     def abort_of(self, series: Series) -> AbortError | None:
         return self.vetoes.aborted_groups.get(series.group) or self.vetoes.abort

@@ -176,7 +176,7 @@ class Inventory:
         return any(listing.has_directories for listing in self.listings)
 
     def veto(self, objections: Objections) -> None:
-        """Adds objections, until the rules are applied."""
+        """Adds objections. No plan sees those that are added after the rules: use `RootPlan.without` then."""
         self.objections = joined(self.objections, objections, self.items.owners)
 
     def locate(self, index: int) -> tuple[Listing, int]:

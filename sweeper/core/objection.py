@@ -121,7 +121,7 @@ def stronger(first: Objection, second: Objection) -> Objection:
 
 
 def joined(earlier: Objections, more: Objections, owners: Mapping[int, int]) -> Objections:
-    """Returns both, with one to an item or to any of its companions spread to them all."""
+    """Merges two sets of objections. An objection to an item or to one of its companions then covers them all."""
     if not more or not (earlier or owners):
         return more or earlier
     found = dict(earlier)

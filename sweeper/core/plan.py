@@ -76,11 +76,11 @@ class RootPlan:
         return cls(inventory, Decision(inventory.items, policy, now, b""))
 
     def without(self, more: Vetoes) -> "RootPlan":
-        """Returns it without what some vetoes keep, and without all that cannot go unless that does."""
+        """Returns a copy in which the vetoed entries stay, and so does all that is tied to them."""
         if not more:
             return self
         vetoes = self.decision.vetoes.plus(more, self.inventory.items.owners)
-        return replace(self, decision=self.decision.given(self.decision.by_rules, vetoes))
+        return replace(self, decision=self.decision.given(self.decision.rule_reasons, vetoes))
 
     @property
     def delete_mask(self) -> bytes:
@@ -241,7 +241,7 @@ class Plan:
         )
 
     def with_roots(self, changed: Iterable[RootPlan]) -> "Plan":
-        """Returns it with some roots in the place of their earlier versions."""
+        """Returns a copy in which each of the `changed` roots replaces the one with its path."""
         by_path = {root.inventory.root: root for root in changed}
         return replace(self, roots=tuple(by_path.get(root.inventory.root, root) for root in self.roots))
 

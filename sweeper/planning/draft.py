@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Sieve = Callable[[Batch], Iterable[Batch]]
 """Returns the parts of a step that takes no item, each with its `veto` if it must stay."""
 _FINDINGS = ("doubts", "doubted_ties", "approved", "over_max_delete")
-"""What passes from an answer to its root."""
+"""The fields of an `Answer` that are copied to its `RootPlan`."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class Draft:
         """By path, once the rules have been applied."""
         return {root.inventory.root: root for root in self.plan.roots}
 
-    def screened(self, gate: "EarlyGate") -> "Draft":
-        """Adds to the scan what a gate says before the rules, so that they take it into account."""
+    def after_early_gate(self, gate: "EarlyGate") -> "Draft":
+        """Asks a gate before the rules. Its objections change the inventories in place, where the rules read them."""
         answers = list(gate(self))
         for inventory, answer in answers:
             if answer.rotations:
@@ -79,7 +79,7 @@ class Draft:
         return self._noting(answers)
 
     def without(self, answers: Sequence[Answer]) -> "Draft":
-        """Keeps what a gate has vetoed in each root, and all that cannot go without that."""
+        """Returns a draft in which all stays that a gate has vetoed. There is one answer for each root."""
         pairs = list(zip(self.plan.roots, answers, strict=True))
         roots = tuple(_with_findings(root.without(answer), answer) for root, answer in pairs)
         plan = replace(self.plan, roots=roots).adding(aborts=(answer.abort for answer in answers if answer.abort))

@@ -115,7 +115,7 @@ class _Filesystem:
 
 
 def _bypassing_the_trash(root: RootPlan) -> RootPlan:
-    """That includes a due link which had stayed for its target, and now goes as that does."""
+    """Has all that goes deleted outright. That includes a due link whose target only `min_free` has taken."""
     return replace(root, outright={*root.outright, *compress(count(), root.delete_mask)})
 
 
@@ -199,13 +199,13 @@ _Beyond = Callable[[Sequence[str]], Sequence[int]]
 
 
 def _only_its_share(root: RootPlan, beyond: _Beyond) -> RootPlan:
-    decision, by_rules = root.decision, bytearray(root.decision.by_rules)
-    for listing, positions, targets in root.inventory.picked_by_listing(mask_of(by_rules, *CANDIDATES)):
+    decision, rule_reasons = root.decision, bytearray(root.decision.rule_reasons)
+    for listing, positions, targets in root.inventory.picked_by_listing(mask_of(rule_reasons, *CANDIDATES)):
         for at in beyond(targets):
-            by_rules[listing.start + positions[at]] = Reason.NOT_ASKED
+            rule_reasons[listing.start + positions[at]] = Reason.NOT_ASKED
     return replace(
         root,
-        decision=decision.given(by_rules, decision.vetoes),
+        decision=decision.given(rule_reasons, decision.vetoes),
         expiry=[part for batch in root.expiry for part in _share_of(batch, beyond)],
         early_expiry=[(time, part) for time, batch in root.early_expiry for part in _share_of(batch, beyond)],
     )

@@ -217,7 +217,7 @@ def _with_held_side_effects(draft: Draft, root: RootPlan) -> Answer:
 
 
 def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
-    """Answer each entry that is, contains or lies in an item of a `review` policy, and each such log.
+    """Vetoes each entry that is, contains or lies in an item of a `review` policy, and each such log.
 
     It looks at the config and the disk, not at other runs, so the result is the same when each policy runs alone.
     """

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import TYPE_CHECKING
 
 from sweeper.core.confirmation import Confirmation
@@ -41,9 +40,9 @@ def make_plan(
     plan = Plan(context.name, context.policy, context.now, is_partial=discard is not None, holds=holds)
     plan = plan.adding(aborts=found.aborts, warnings=found.warnings)
     guard, others = guard_for(holds, found.inventories, context), _other_policies(context, found, holds, by_rules)
-    draft = reduce(
-        Draft.screened, gates.before_the_rules(), Draft(plan, scan, context, guard, others, confirmed, by_rules)
-    )
+    draft = Draft(plan, scan, context, guard, others, confirmed, by_rules)
+    for gate in gates.before_the_rules():
+        draft = draft.after_early_gate(gate)
     draft = replace(draft, plan=_choose(draft, discard))
     earlier_aborts = len(draft.plan.aborts)
     draft = pass_through(draft, gates.after_the_rules(approvals), gates.depending_on_the_rest())
@@ -58,7 +57,7 @@ def make_plan(
 
 
 def verified(plan: Plan, *, by_rules: bool) -> Plan:
-    """Returns the plan, ready to be carried out. It does nothing if the verifier finds a fault in it."""
+    """Returns the plan, ready to be carried out. If the verifier finds a fault, it has an abort and no steps."""
     if violation := verify.find_violation(plan, by_rules=by_rules):
         abort = AbortError("verify", f"{violation}; this is a bug in sweeper, please report it")
         roots = tuple(root.without(Vetoes(abort=abort)) for root in plan.roots)

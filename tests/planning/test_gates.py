@@ -164,7 +164,7 @@ def test_a_veto_makes_a_new_plan_and_leaves_what_the_rules_said():
     [root] = plan_of(CHAINS).roots
     less = root.without(Vetoes({NAMES.index("2-inc"): Objection("in-use")}))
     assert (list(root.delete_mask), list(less.delete_mask)) == ([1, 1, 1, 1, 1, 0], [0, 0, 1, 1, 1, 0])
-    assert (less.decision.reasons[0], less.decision.by_rules) == (Reason.CHAIN_START, root.decision.by_rules)
+    assert (less.decision.reasons[0], less.decision.rule_reasons) == (Reason.CHAIN_START, root.decision.rule_reasons)
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def outcome(entries, policy=None, now=NOW, accepted=float("-inf"), is_short=Fals
     findings = list(find_doubts(evidence, None, is_short))
     kept = {index for each in findings for index in (each.series.members if each.doubt.aborts else each.kept)}
     decision = decision.given(
-        decision.by_rules, decision.vetoes.plus(Vetoes(dict.fromkeys(kept, Objection("doubt"))), {})
+        decision.rule_reasons, decision.vetoes.plus(Vetoes(dict.fromkeys(kept, Objection("doubt"))), {})
     )
     problems = [each.doubt.problem for each in findings if each.doubt.problem]
     kinds = sorted({each.kind for each in problems})

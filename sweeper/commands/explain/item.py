@@ -90,8 +90,8 @@ def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], fl
         sentences += [f"By the rules it would go: {why}.", f"But {_guard(verdict.objection)}."]
     else:
         sentences += [f"It would go: {reason_in_words(verdict.reason, policy)}.", _which_run(policy, now)]
-    doubts = (problem for group, problem in root.doubts if group == group_of(root, index))
-    sentences += [f"Its series is in doubt ({each.kind}): {each.message}." for each in doubts]
+    group = group_of(root, index)
+    sentences += [f"Its series is in doubt ({each.kind}): {each.message}." for key, each in root.doubts if key == group]
     return sentences, expiry.time if expiry else None
 
 

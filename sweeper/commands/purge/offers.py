@@ -156,10 +156,10 @@ def _has_dependents(root: RootPlan) -> bool:
 
 
 def _narrowed(root: RootPlan, taken: bytearray) -> RootPlan:
-    by_rules = bytearray(root.decision.by_rules)
+    rule_reasons = bytearray(root.decision.rule_reasons)
     for index in compress(count(), map(xor, root.delete_mask, taken)):
-        by_rules[index] = Reason.NOT_ASKED
-    return replace(root, decision=root.decision.given(by_rules, root.decision.vetoes))
+        rule_reasons[index] = Reason.NOT_ASKED
+    return replace(root, decision=root.decision.given(rule_reasons, root.decision.vetoes))
 
 
 def _tiers(root: RootPlan) -> dict[Tier, bytes]:

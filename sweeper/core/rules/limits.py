@@ -53,9 +53,9 @@ class Evictable:
         self, decision: Decision, weigh: Callable[[int], Weight], weigh_all: Callable[[bytes], Weight] | None = None
     ) -> None:
         self._weigh_all = weigh_all or (lambda mask: combined(map(weigh, compress(range(len(mask)), mask))))
-        self._before, self._weigh, self._by_rules = decision, weigh, bytearray(decision.by_rules)
+        self._before, self._weigh, self._reasons = decision, weigh, bytearray(decision.rule_reasons)
         self.decision = _without_deferrals(decision)
-        """As it was before anything was taken."""
+        """What the limit starts from. It never shows what is taken: `outcome` does."""
         self._guarded = ties.with_sets(decision.items, self.decision.vetoes.objections)
         self._companions: dict[int, list[int]] = {}
         for companion, owner in decision.items.owners.items():
@@ -75,22 +75,22 @@ class Evictable:
 
     def take(self, index: int, reason: Reason) -> Weight:
         """Makes an item a candidate, and returns the weight of all that goes with it."""
-        if self._by_rules[index] not in CANDIDATES:  # else it is due, and has only stayed for the sake of another
-            self._by_rules[index] = reason
+        if self._reasons[index] not in CANDIDATES:  # else it is due, and has only stayed for the sake of another
+            self._reasons[index] = reason
         if not self.decision.items.chains:
             return self.weigh_family(index)
         released = list(self._released_by(index))
         for each in released:
-            self._by_rules[each] = reason
+            self._reasons[each] = reason
         return combined(map(self.weigh_family, (index, *released)))
 
     def give_back(self, index: int) -> None:
-        self._by_rules[index] = self._before.by_rules[index]
+        self._reasons[index] = self._before.rule_reasons[index]
 
     def outcome(self) -> Decision:
         """Returns the decision with all that has been taken."""
         before = self._before
-        return before if self._by_rules == before.by_rules else before.given(self._by_rules, before.vetoes)
+        return before if self._reasons == before.rule_reasons else before.given(self._reasons, before.vetoes)
 
     def future_weight(self) -> Weight:
         """Returns the weight of what is dated in the future. It stays, and must push nothing else out."""
@@ -117,12 +117,12 @@ class Evictable:
 
 
 def _without_deferrals(decision: Decision) -> Decision:
-    """An item that only waits for a trash in it counts as gone in its turn, or a newer one would go in its place."""
+    """Lifts the objections that only wait for a trash inside an item, or a newer item would go in its place."""
     vetoes = decision.vetoes
     lasting = {index: objection for index, objection in vetoes.objections.items() if not objection.is_deferred}
     if len(lasting) == len(vetoes.objections):
         return decision
-    return decision.given(decision.by_rules, replace(vetoes, objections=lasting))
+    return decision.given(decision.rule_reasons, replace(vetoes, objections=lasting))
 
 
 def apply_max_total_size(offer: Evictable, limit: int) -> Decision:

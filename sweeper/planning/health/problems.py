@@ -130,7 +130,7 @@ def _as_it_went(root: RootPlan, refused: Mapping[str, Objection]) -> RootPlan:
 
 
 def _missed_min_free(plan: Plan) -> Iterator[Problem]:
-    """Only where something stayed that it had counted as gone. Otherwise others have filled the disk since."""
+    """Measures again where an entry stayed that `min_free` may have counted on. Elsewhere, others filled the disk."""
     if not (target := plan.policy.min_free):
         return
     with_tied_trash = {root.inventory.root for root, batch in plan.steps() if batch.veto and batch.ties}

@@ -147,7 +147,7 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     mark_split_sets(context.config, other.name, scan.result.inventories)
     guard, views = guard_for(holds, scan.result.inventories, context), []
     draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
-    draft = draft.screened(held)  # a held item satisfies no floor
+    draft = draft.after_early_gate(held)  # a held item satisfies no floor
     for inventory in scan.result.inventories:
         decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
         root = RootPlan(inventory, decision)
