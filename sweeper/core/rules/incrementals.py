@@ -28,8 +28,8 @@ def join_incrementals(
 ) -> dict[str, list[int]]:
     """Returns each producer's full backups, with the incrementals whose names are most like theirs.
 
-    A series of full backups can hide several hosts, if each has too few to show it. A host is split off once one
-    of its incrementals has followed another host's full backup, which never happens with a counter.
+    A series of full backups can hide several hosts, if each has too few to show it. A host is split off if its
+    incrementals are, or once one of them has followed another host's full backup, which never happens with a counter.
     """
     starts = {label: list(filter(is_full, members)) for label, members in series.items()}
     rest = {label: list(filterfalse({*starts[label]}.__contains__, members)) for label, members in series.items()}
@@ -56,6 +56,7 @@ def join_incrementals(
             by_word.setdefault(word, []).append(at)
     commonest = max(range(len(fulls)), key=lambda at: len(fulls[at].members))
     joined, apart = [[*full.members] for full in fulls], set[int]()
+    shapes = [names[members[0]].shape for members in rest.values() if members and names]
     for each in _by_host(items, rest, host_of):
         sharing = {at for word in each.words if len(found := by_word.get(word, ())) < _COMMON for at in found}
         likeness = {at: _likeness(each, fulls[at]) for at in sorted(sharing) or [commonest]}
@@ -64,7 +65,8 @@ def join_incrementals(
         joined[best] += each.members
         label = fulls[best].label
         is_clear = sum(fulls[at].label == label and likeness[at] == likeness[best] for at in sharing) == 1
-        if is_clear and _has_others_between(items, fulls[best].members, each.members[-1], starts[label]):
+        is_known = each.members == rest[each.label] and names and shapes.count(names[each.members[0]].shape) > 1
+        if is_clear and (is_known or _has_others_between(items, fulls[best].members, each.members[-1], starts[label])):
             apart.add(best)
     jobs: dict[str, list[int]] = {}
     for at, full in enumerate(fulls):

@@ -137,9 +137,8 @@ def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: in
 def _came_together(items: Items, groups: dict[str, list[int]], names: dict[int, Name]) -> bool:
     """Whether each group looks like a host's, and there was a day on which all had an item."""
     days = ({names[index].stamp[0] for index in members if names[index].is_dated} for members in groups.values())
-    if not set.intersection(*days):
-        return False
-    return len({hosts_and_parts_in(items.path_of(members[0])) for members in groups.values()}) == len(groups)
+    hosts = (hosts_and_parts_in(items.path_of(members[0])) for members in groups.values())
+    return bool(set.intersection(*days)) and len({*hosts}) == len(groups)
 
 
 def take_turns(items: Items, groups: dict[str, list[int]]) -> bool:

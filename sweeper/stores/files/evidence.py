@@ -47,9 +47,8 @@ def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) 
     """Dates a tree by all but its keep markers and the directories that those have renewed. None if it has none."""
     listing, position = inventory.locate(index)
     assert isinstance(listing, PathListing)
-    if not listing.has_directories or not listing.is_directory(position):
-        return None
-    if position in listing.unread:  # the index notes only what has no marker, and one at the top would have changed it
+    # The index notes only what has no marker, and one at the top would have changed it.
+    if position in listing.unread or not listing.is_directory(position):
         return None
     times, is_marked, objection = [NEVER], False, inventory.objections.get(index)
 

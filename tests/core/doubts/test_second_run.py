@@ -126,6 +126,18 @@ def test_a_host_with_one_chain_is_no_counter():
     assert not outcome(entries, chain_start="*-full", keep_chains=1).goes
 
 
+@pytest.mark.parametrize("more", [{}, {"group_by": "shape"}], ids=str)
+@pytest.mark.parametrize("pattern", ["{}-%F-{}", "%F-{}-{}"])
+def test_a_stopped_host_with_a_bare_number_keeps_its_only_chain(pattern, more):
+    def chain(host, full, *incrementals):
+        return nightly(pattern.format(host, "full"), [full]) + nightly(pattern.format(host, "inc"), incrementals)
+
+    stopped, old, new = chain(100, 30, 29, 28), chain(101, 8, 7, 6), chain(101, 4, 3, 2)
+    keys = {"chain_start": "*full", "keep_chains": 1, **more}
+    assert outcome(stopped + old + new, **keys).goes == names(old)
+    assert not outcome(stopped + new, **keys).goes
+
+
 def test_a_job_that_is_left_with_one_full_backup_is_still_known_by_it():
     home, etc = nightly("home-%F-full", (9, 16)), nightly("etc-%F-full", (3, 6)) + nightly("etc-%F-inc", (2, 4, 5))
     keys = {"chain_start": "*-full", "keep_chains": 1}

@@ -74,7 +74,7 @@ def group_by_shape(entries, is_full):
 def with_incrementals(found, is_full):
     """Returns the producers of full backups, each with the incrementals whose names are most like its own.
 
-    A host that passed for a version is split off once one of its incrementals has followed another's full backup.
+    A host that passed for a version is split off if its incrementals are, or one has followed another's full backup.
     """
     found = sorted(filter(None, found), key=lambda members: (read(members[0].name).shape, host(members[0])))
     starts = [list(filter(is_full, members)) for members in found]
@@ -87,12 +87,15 @@ def with_incrementals(found, is_full):
         return sum(shared), shared, -sum(map(str.isalpha, _words(full))) if any(shared) else len(full)
 
     best = [max(fulls, key=lambda full: likeness(full, members), default=None) for members in rest]
-    jobs = {}
+    whole = [its for members in found if (its := list(filterfalse(is_full, members)))]
+    shapes = Counter(read(members[0].name).shape for members in whole)
+    jobs, known = {}, [members for members in whole if shapes[read(members[0].name).shape] > 1]
     for full in fulls:
         at = next(at for at, members in enumerate(starts) if full[0] in members)
         own, others = [each for each, its in zip(rest, best, strict=True) if its is full], {*starts[at]} - {*full}
         named = [each for each in own if host(each[0]) == host(full[0])]
         is_apart = any(full[0].time <= other.time <= each[-1].time for each in named for other in others)
+        is_apart |= any(each in known for each in named) and len({*map(host, starts[at])}) > 1
         jobs.setdefault((at, is_apart and host(full[0])), []).extend(chain(full, *own))
     return list(jobs.values())
 
