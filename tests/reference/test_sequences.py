@@ -158,3 +158,13 @@ def test_a_failing_story_is_made_small(monkeypatch):
         play(story)
     text = str(smallest_violation(story, caught.value))
     assert (text.count("\n+ "), text.count("\n$ ")) == (1, 1)
+
+
+@pytest.mark.slow
+def test_a_half_deleted_tree_under_a_hold_gets_its_line_once_that_is_released():
+    trees, totals = (CHAIN[0]._replace(is_tree=True),), Counter()
+    while totals["kills"] == totals["stories"] and not totals["release commands"]:  # each is killed a step later
+        totals["stories"] += 1
+        steps = (RUN._replace(kill_at=totals["stories"]), Step("hold", among="directory"))
+        play(Story("held remnant", {"p": ALL}, trees, steps), totals)
+    assert totals["release commands"]

@@ -10,7 +10,7 @@ import sweeper
 from tests.reference.case import DAY, basename, within
 from tests.reference.sequences import properties
 from tests.reference.sequences.stage import staged
-from tests.reference.sequences.story import shrink
+from tests.reference.sequences.story import Step, shrink
 
 
 class Violation(AssertionError):
@@ -33,10 +33,21 @@ class _Player:
     def play(self):
         for step in self.stage.story.steps:
             getattr(self, step.verb.replace(" ", "_"))(step)
-        for policy, arguments in list(self.unfinished.items()) * 2:  # a half-deleted tree may take two runs
-            self._command("recover", arguments, actor=policy if policy in self.stage.policies else "")
+        self._recover()
+        if any(name.startswith(".sweeper-") and name != ".sweeper-trash" for name in self._names_in_data()):
+            # A hold keeps the rest of a half-deleted tree too, whose line comes only once that has gone.
+            while any(end > self.stage.now for end in self.holds.values()):
+                self.release(Step("release"))
+            self._recover()
         self.unfinished.clear()
         self._check_audit_log()
+
+    def _recover(self):
+        for policy, arguments in list(self.unfinished.items()) * 2:  # a half-deleted tree may take two runs
+            self._command("recover", arguments, actor=policy if policy in self.stage.policies else "")
+
+    def _names_in_data(self):
+        return (name for _, directories, _ in os.walk(self.stage.real("data")) for name in directories)
 
     def wait(self, step):
         self.stage.now, entries = step.options
