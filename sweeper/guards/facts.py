@@ -128,6 +128,8 @@ class NeededPath(NamedTuple):
     what: str
     is_written: bool = False
     """That policy writes to it or cleans it, so the age of an item that contains it says nothing."""
+    root: str = ""
+    """The only root that it serves. It can go together with that."""
 
 
 class Area(NamedTuple):

@@ -55,7 +55,8 @@ def own_file(item: Item, context: GuardContext) -> str | None:
 
 
 def needs_in(item: Item, context: GuardContext) -> Iterator[NeededPath]:
-    return filter(None, (context.other_policies.get(entry.identity) for entry in item.entries()))
+    needs = filter(None, (context.other_policies.get(entry.identity) for entry in item.entries()))
+    return (need for need in needs if not f"{need.root}/".startswith(f"{item.place.path}/{item.name}/"))
 
 
 def needed_by_other(item: Item, context: GuardContext) -> str | None:

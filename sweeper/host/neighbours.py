@@ -54,8 +54,9 @@ class Neighbours:
             self._expand_deep_globs(directory)
             for name, path, need in self._needs_beneath.get(directory, ()):
                 with contextlib.suppress(OSError):
-                    if name != except_for and (need.is_written or identity(os.lstat(path)) not in found):
-                        found[identity(os.lstat(path))] = need
+                    known = found.get(key := identity(os.lstat(path)))
+                    if name != except_for and (not known or need.is_written or known.root):
+                        found[key] = need
         return found
 
     def _add_policy(self, name: str, policy: Policy) -> None:
@@ -95,19 +96,17 @@ class Neighbours:
             for above in with_parents(root.path):
                 self._roots_beneath.setdefault(above, []).append(root)
             if policy.require_file:
-                # A directory that contains the whole root may go, if the root may.
-                need = NeededPath(f"the require_file of {name}")
-                self._add_need(name, f"{root.path}/{policy.require_file}", need, within=root.path)
+                need = NeededPath(f"the require_file of {name}", root=root.path)
+                self._add_need(name, f"{root.path}/{policy.require_file}", need)
 
-    def _add_need(self, name: str, path: str, need: NeededPath, within: str = "/", *, is_root: bool = False) -> str:
-        """Records a path and each symlink on the way to it, for the roots in `within`. Returns it resolved."""
+    def _add_need(self, name: str, path: str, need: NeededPath, *, is_root: bool = False) -> str:
+        """Records a path and each symlink on the way to it. Returns it resolved."""
         resolved, written = self._resolver.resolve(path), NeededPath(need.what, is_written=True)
         for each in (*resolved.links, *([resolved.path] if resolved.is_complete else ())):
             for above in with_parents(os.path.dirname(each)):
-                if is_within(above, within):
-                    # An entry that a root only leads through by a link, such as the live release, is a real item.
-                    is_named = is_root and each == resolved.path and path.endswith(each[len(above) :])
-                    self._needs_beneath.setdefault(above, []).append((name, each, written if is_named else need))
+                # An entry that a root only leads through by a link, such as the live release, is a real item.
+                is_named = is_root and each == resolved.path and path.endswith(each[len(above) :])
+                self._needs_beneath.setdefault(above, []).append((name, each, written if is_named else need))
         return resolved.path
 
 

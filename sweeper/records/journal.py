@@ -174,14 +174,14 @@ class JournalWatch:
         self._none_as_of = None
 
 
-def keys_naming(state_dir: str, name: str) -> set[str] | None:
-    """Returns the keys of the policies whose journals mention an ASCII name, or None if this user cannot tell."""
+def keys_naming(state_dir: str, token: str) -> set[str] | None:
+    """Returns the keys of the policies whose journals have a batch's token, or None if this user cannot tell."""
     if os.path.lexists(state_dir) and not os.access(state_dir, os.R_OK):
         return None
     keys = set()
     for path, key, _ in journal_files(state_dir):
         try:
-            if f'"{name}"'.encode() in files.read_file(path):
+            if token.encode() in files.read_file(path):
                 keys.add(key)
         except FileNotFoundError:
             continue

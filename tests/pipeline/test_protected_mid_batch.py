@@ -6,6 +6,8 @@ import time
 import pytest
 
 from tests.planning.rules.test_sets import whole
+from tests.support.meddling import between_plan_and_removal
+from tests.support.world import DAY
 
 SET_BY, COMPANIONS = 'set_by = "stamp"\n', 'companions = "{name}.sum"\n'
 
@@ -81,3 +83,14 @@ def test_a_marker_keeps_the_rest_of_a_small_directory_among_others(world):
     other, data = world.file(f"data/b/{whole(2)[0]}"), world / "data/a"
     assert run_and_protect(world, data, (data / ".sweeper-keep").touch) == whole(2, 3, 4)
     assert not other.exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "marker", "left"),
+    [("", "b/.Sweeper-Keep", "b"), ("", ".SWEEPER-KEEP", "abc"), ('keep_marker = "{name}.keep"', "b/x.KEEP", "b")],
+)
+def test_a_misspelt_marker_that_is_placed_after_the_plan_keeps_its_items(world, keys, marker, left):
+    world.policy(f'match = "*/x"\nmax_age = "1d"\nmin_keep = 0\n{keys}')
+    files = {name: world.file(f"data/{name}/x", 2 * DAY) for name in "abc"}
+    world.run("--execute", patch=between_plan_and_removal(f"open({str(world / 'data' / marker)!r}, 'w').close()"))
+    assert [name for name, path in files.items() if path.exists()] == list(left)

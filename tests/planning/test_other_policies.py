@@ -1,5 +1,6 @@
 """Policies respect each other, also when each runs alone."""
 
+import os
 import sqlite3
 
 import pytest
@@ -198,3 +199,14 @@ def test_a_policy_that_a_broken_review_policy_stops_is_unhealthy(world):
     world.sweep("-p", "p")
     assert db.column() == [2]
     world.run("status", "--check", "-p", "p")
+
+
+@pytest.mark.parametrize(("keys", "left"), [('match = "**/*"\ntype = "file"', ["mounted"]), ("", None)])
+def test_a_policy_further_up_takes_a_require_file_only_with_its_root(world, keys, left):
+    other = '[policy.q]\nroot = "@/data/*/logs"\nmatch = "*.log"\nmax_age = "1d"\nrequire_file = "mounted"'
+    world.policy(f'{keys}\nmax_age = "1d"\nmin_keep = 0\n{other}')
+    logs = world / "data/b/logs"
+    for path in (world.file("data/b/logs/mounted"), world.file("data/b/logs/old"), logs, logs.parent):
+        os.utime(path, (0, 0))
+    world.run("-p", "p", "--execute")
+    assert (os.listdir(logs) if logs.exists() else None) == left

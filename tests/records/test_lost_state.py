@@ -1,5 +1,6 @@
 """Lost or damaged state lifts no protection, makes the policy unhealthy, and has a command that resolves it."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -201,3 +202,16 @@ def test_a_killed_repair_gives_the_batch_that_it_sets_aside_exactly_one_line(wor
     [aside] = world.path.glob("data/.sweeper-trash/*")
     assert targets(world.audit(), "REPAIR") == [str(aside)] and len(list(aside.glob("[0-9]"))) == 3
     assert str(aside) in world.run("log").out
+
+
+@pytest.mark.parametrize("name", [".sweeper-30f8b5109863-3.part", ".sweeper-30f8b5109863.gz"])
+def test_a_temporary_file_whose_journal_is_lost_is_a_problem_until_it_is_removed(world, name):
+    world.policy('max_age = "1d"\nmin_keep = 0')
+    for each in (name, ".sweeper-notes", "old"):
+        os.utime(world.file(f"data/{each}"), (0, 0))
+    world.run("--execute")
+    assert world.names() == [name, ".sweeper-notes"]
+    assert f"rm -rf --one-file-system {world / 'data' / name}" in world.run("status", "--check", code=1).out
+    (world / "data" / name).unlink()
+    assert "WARNING" not in world.run("--execute").out
+    world.run("status", "--check")

@@ -16,7 +16,6 @@ from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.guards.item_guards import live
 from sweeper.host.guard_context import links_to_read, with_fresh_links
 from sweeper.linux.cursor import Cursor, MountError, MovedError
-from sweeper.linux.files import exists
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.markers import MarkerReader, Markers
@@ -62,7 +61,6 @@ class DirectoryOpener:
     def __init__(self, policy: RootedPolicy, reader: MarkerReader | None = None) -> None:
         self._policy = policy
         self._reader, self._has_item_markers = reader or MarkerReader(policy), policy.keep_marker.is_per_item
-        self._plain_markers = policy.keep_marker.plain_names
         self._open: tuple[Root, Cursor] | None = None
         self._markers: list[Markers] = []
         """Those that apply in the root, and in each directory below."""
@@ -122,10 +120,7 @@ class DirectoryOpener:
         assert self._open
         cursor, markers = self._open[1], self._markers
         cursor.enter_sibling(name)
-        markers[-1], self.inodes[-1] = markers[-2], cursor.identity[1]
-        for marker in self._plain_markers:
-            if exists(marker, cursor.descriptor):
-                markers[-1] = self._reader.for_directory(cursor, markers[-2])
+        markers[-1], self.inodes[-1] = self._reader.for_directory(cursor, markers[-2]), cursor.identity[1]
         self.is_marked = any(markers[-1])
         return cursor
 

@@ -25,7 +25,7 @@ from sweeper.stores.selection.names import REMNANT_PREFIX
 
 _MISSING_ROOT_SECONDS = 7 * 86400  # long enough for its filesystem to be mounted again
 _PRUNE_SECONDS = 7 * 86400  # then a directory that cannot be pruned is forgotten
-_SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"[0-9a-f]{8,}-[0-9]+")
+_SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"([0-9a-f]{8,})(-[0-9]+(\.part)?|\.gz)")
 
 
 def remnant_note(root: str, parts: Sequence[str], directory: int, name: str, remnant: str) -> JournalData:
@@ -152,19 +152,19 @@ def _is_there(note: JournalData, directory: int) -> bool:
 
 
 def report_strays(paths: Iterable[str], context: RunContext, result: ScanResult) -> None:
-    """For sweeper's own names that no journal of this policy has. A tree that no policy will finish is a problem."""
+    """For sweeper's own names that no journal of this policy has. Work that no policy will finish is a problem."""
     for path in sorted(paths):
         if not context.config.is_adhoc and (message := _why_stranded(path, context)):
             result.problems.append(Problem("unfinished-work", message))
-        else:
+        elif os.path.isdir(path):
             result.warnings.append(f"left alone, as no journal of this policy names it: {escape(path)}")
 
 
 def _why_stranded(path: str, context: RunContext) -> str | None:
-    config, name = context.config, os.path.basename(path)
-    if not _SET_ASIDE.fullmatch(name):
+    if not (found := _SET_ASIDE.fullmatch(os.path.basename(path))):
         return None
-    keys = keys_naming(config.settings.state_dir, name)
+    config = context.config
+    keys = keys_naming(config.settings.state_dir, found[1])
     if keys is None or not keys.isdisjoint(policy_key(*each) for each in config.policies.items()):
         return None
     if not os.path.lexists(path):  # its run has just finished it
@@ -176,6 +176,6 @@ def _why_stranded(path: str, context: RunContext) -> str | None:
             f"to let this one finish, run: {command}"
         )
     return (
-        f"a run began to delete {escape(path)}, and no journal lets it go on; "
+        f"an interrupted run has left {escape(path)}, and no journal lets it go on; "
         f"move out what you need, then run: {escape(shlex.join(('rm', '-rf', '--one-file-system', path)))}"
     )

@@ -20,6 +20,7 @@ from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import objection_to_any_file, watched_among
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, OpenDirectory, objection_for
 from sweeper.stores.files.unlinking import Deadline, Unlinker, next_look, owner_check
 
@@ -29,9 +30,11 @@ Work = Callable[[GuardContext, PathBatch, OpenDirectory], Outcome]
 """An action's work in one open directory."""
 
 
-def remover(policy: RootedPolicy, stop: Stop, work: Work) -> Callable[[GuardContext, PathBatch], Outcome]:
+def remover(
+    policy: RootedPolicy, stop: Stop, scanned: float, work: Work
+) -> Callable[[GuardContext, PathBatch], Outcome]:
     """Returns a worker's job. `work` is done in each directory that needs a closer look."""
-    opener = DirectoryOpener(policy)
+    opener = DirectoryOpener(policy, MarkerReader(policy, scanned))
 
     def remove(snapshot: GuardContext, batch: PathBatch) -> Outcome:
         if not batch.listing.directory_inodes:

@@ -92,8 +92,7 @@ def select(
     is_empty: Callable[[str], bool] = lambda name: False,
 ) -> Selection:
     """Sorts and trims the two lists in place. `is_empty` is asked about subdirectories, for `type = "empty_dir"`."""
-    remnants = _take_reserved(directories)
-    _take_reserved(others)
+    remnants = _take_reserved(directories) + _take_reserved(others)
     present = {*directories, *others} if policy.companions else set()
 
     markers = {*policy.keep_marker.among([*directories, *others])} if policy.keep_marker.is_per_item else ()

@@ -178,7 +178,7 @@ class ItemAction(WorkerAction[PathBatch]):
 
     @cached_property
     def _remove(self) -> Callable[[GuardContext, PathBatch], Outcome]:
-        return removal.remover(self.policy, self.context.stop, self.work)
+        return removal.remover(self.policy, self.context.stop, self.context.now, self.work)
 
     @cached_property
     def _to_prune(self) -> set[str]:
