@@ -92,9 +92,10 @@ def test_an_item_under_anothers_floor_is_no_stray_to_a_limit(world):
     assert world.names() == ["web-11"]
 
 
-def test_an_edit_that_waits_for_approval_frees_nothing(world):
+@pytest.mark.parametrize("before", [LONG, 'max_age = "9d"\nreview = true'])
+def test_an_edit_that_waits_for_approval_frees_nothing(world, before):
     narrow = 'match = "m*"\non_change = "confirm"\n'
-    world.policy(EXPIRE + other(narrow + LONG))
+    world.policy(EXPIRE + other(narrow + before))
     plant(world)
     world.run("--execute")
     world.policy(EXPIRE + other(narrow + 'max_age = "9d"'))

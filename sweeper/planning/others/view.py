@@ -32,6 +32,8 @@ class Ground(Enum):
     """Why a policy keeps an item."""
 
     MARKER = auto()
+    REVIEW = auto()
+    """It can be that of the rules before an edit, which the gate `reviewed` does not know."""
     FLOOR = auto()
     """One that the config spells out."""
     LAST_ITEM = auto()
@@ -65,6 +67,8 @@ class View:
         item = decision.items.owners.get(index, index)
         if objection and objection.cause is Cause.MARKER:
             yield Claim(Ground.MARKER, "keep_marker")
+        if decision.policy.review:
+            yield Claim(Ground.REVIEW, "review")
         if objection and objection.guard == "active":
             yield Claim(Ground.ACTIVE, "active")
         if decision.policy.min_age and floors.is_too_young(decision, item):
@@ -199,6 +203,8 @@ class Precedence:
     def _binds(self, ground: Ground, relation: Relation, takes_series: bool) -> bool:
         if ground is Ground.MARKER:
             return True
+        if ground is Ground.REVIEW:
+            return not self.ours.review
         if ground is Ground.EXCLUDE:
             return self.is_adhoc and relation in (Relation.SAME, Relation.CONTAINS)
         if Verb.of(self.ours).is_in_place:
