@@ -78,9 +78,9 @@ def load_adhoc(
         raise ConfigError(loader.problems)
     # A configured policy of the same name stays loaded, so that its `current` links still count.
     others = {f"{name} (configured)" if name == ADHOC else name: p for name, p in config.policies.items()}
-    others = others if with_policies else {}
-    merged = _merged(config.settings, overrides)
-    return replace(config, settings=merged, overridden=config.settings, policies={**others, ADHOC: policy}, rules={})
+    policies = {**(others if with_policies else {}), ADHOC: policy}
+    config = replace(config, overridden=config.settings, has_namesake=ADHOC in config.policies)
+    return replace(config, settings=_merged(config.settings, overrides), policies=policies, rules={})
 
 
 class _Origin:

@@ -95,6 +95,8 @@ class Config:
     policies: Mapping[str, Policy]
     overridden: Settings | None = None
     """For an ad hoc run, the settings as configured. The files that they name are still sweeper's own."""
+    has_namesake: bool = False
+    """A configured policy has the name of the ad hoc one."""
     rules: Mapping[str, Keys] = field(default_factory=dict)
     """For each configured policy, the keys that decide what goes, in a form that `load_rules` reads anywhere."""
     loaded_at: float = field(default=0.0, compare=False)

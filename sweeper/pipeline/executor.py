@@ -44,7 +44,7 @@ class Executor:
         self._throttle = stop.throttle = Throttle(rate, lambda: stop.requested, lambda: stop.is_asked) if rate else None
         self._ties = TieWatch(plan, actor, self._holds)
         self._state_dir = context.config.settings.state_dir
-        self._sets = watch_sets(self._state_dir, plan)
+        self._sets = watch_sets(context.config, plan)
 
     def run(self) -> None:
         self._save_sets()

@@ -134,7 +134,8 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
     config, log, records = job.config, job.log, job.records
     if log.audit and not _record_rules(config, options, log.result):
         job.cleanup.callback(_record_rules, config, options, log.result)  # by then the run may have freed some space
-    if options.is_recorded and config.has_alerts and not any(map(others_can_write, config.files)):
+    is_recorded = options.is_recorded and not config.has_namesake
+    if is_recorded and config.has_alerts and not any(map(others_can_write, config.files)):
         from sweeper.records.outbox import marked_as_running
 
         job.cleanup.enter_context(marked_as_running(config.settings.state_dir, name, log.result.started))
@@ -320,6 +321,9 @@ def _record(config: Config, log: RunLog, metrics: "SweepMetrics | None") -> None
         )
         return
     result = log.result
+    if config.has_namesake:  # this run would close that policy's problems
+        log.late_warning(f"this run is not recorded, as a configured policy is also named {result.name}; rename that")
+        return
     warnings = record_run(config.settings.state_dir, result.name, Run.of(result), result)
     if metrics:
         warnings += metrics.after_run(has_failed=bool(result.status))

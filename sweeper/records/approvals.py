@@ -7,17 +7,30 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import field, replace
+from functools import lru_cache
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.keys import Keys
 from sweeper.config.model import Config
 from sweeper.errors import cause
-from sweeper.linux.files import replace_file, sync_directory
+from sweeper.linux.files import sync_directory
 from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
 from sweeper.records.provenance import item_key
-from sweeper.records.state_file import Flag, NewerStateError, StateError, StateFile, Time, UnreadableStateError
+from sweeper.records.state_file import (
+    Flag,
+    NewerStateError,
+    StateError,
+    StateFile,
+    Time,
+    UnreadableStateError,
+    named_path,
+)
+
+_NOTHING = float("-inf")
+_ITEMS = "items-"
+"""Up to 0.6.0, the accepted items of NAME were kept where the policy items-NAME has the copy of its rules."""
 
 
 @dataclass
@@ -29,7 +42,7 @@ class _ApprovedRun:
 
 
 def approved_run_path(state_dir: str, name: str) -> str:
-    return os.path.join(state_dir, f"approved-run-{name}.json")
+    return named_path(state_dir, "approved-run", name)
 
 
 def approved_deletions(config: Config, name: str, root: str, targets: Iterable[str]) -> int:
@@ -67,12 +80,17 @@ class _Accepted:
 
 
 def accepted_path(state_dir: str, name: str) -> str:
-    return os.path.join(state_dir, f"accepted-items-{name}.json")
+    return named_path(state_dir, "approved-items", name)
 
 
 def accepted_until(state_dir: str, name: str) -> float:
     """A record that is missing or unusable accepts nothing, so that the doubt comes back."""
-    return StateFile(accepted_path(state_dir, name), _Accepted).read_or(_Accepted(float("-inf"))).until
+    earlier = _accepted_in(_copy_path(state_dir, _ITEMS + name))
+    return max(_accepted_in(accepted_path(state_dir, name)), earlier)
+
+
+def _accepted_in(path: str) -> float:
+    return StateFile(path, _Accepted).read_or(_Accepted(_NOTHING)).until
 
 
 def accept_until(state_dir: str, name: str, until: float) -> None:
@@ -101,12 +119,12 @@ class RuleRecord:
 
 
 def record_path(state_dir: str, name: str) -> str:
-    return os.path.join(state_dir, f"rules-{name}.json")
+    return named_path(state_dir, "rules", name)
 
 
 def _copy_path(state_dir: str, name: str) -> str:
     """A second copy, so that losing the first approves nothing."""
-    return os.path.join(state_dir, f"accepted-{name}.json")
+    return named_path(state_dir, "accepted", name)
 
 
 def recorded_names(state_dir: str) -> list[str]:
@@ -118,9 +136,22 @@ def recorded_names(state_dir: str) -> list[str]:
         return []
 
 
+def former_names(config: Config) -> list[str]:
+    """Returns the policies that have a record, and have left the config."""
+    names = _names_as_of(config.settings.state_dir, config.loaded_at)
+    return sorted(names - config.policies.keys())
+
+
+@lru_cache(maxsize=1)
+def _names_as_of(state_dir: str, _loaded_at: float) -> set[str]:
+    """Cached for one config, or each of its policies would list the files of all."""
+    return set(recorded_names(state_dir))
+
+
 def read_record(state_dir: str, name: str) -> RuleRecord | None:
     """Returns None if the policy has never run for real under this name. Raises `StateError`."""
-    return _read(record_path(state_dir, name)) or _read(_copy_path(state_dir, name))
+    record, copy = _read(record_path(state_dir, name)), _copy_path(state_dir, name)
+    return record if record or _accepted_in(copy) > _NOTHING else _read(copy)
 
 
 def _read(path: str) -> RuleRecord | None:
@@ -138,12 +169,14 @@ def _read(path: str) -> RuleRecord | None:
 
 def write_record(state_dir: str, name: str, record: RuleRecord) -> None:
     """Raises `OSError`. The caller holds `record_lock`."""
-    data = StateFile(record_path(state_dir, name), RuleRecord).dump(record, indent=2) + b"\n"
-    replace_file(record_path(state_dir, name), data)
+    StateFile(record_path(state_dir, name), RuleRecord).write(record, indent=2)
     with suppress(OSError):  # the next run tries again
-        with suppress(FileNotFoundError):
-            os.unlink(_copy_path(state_dir, name))  # on a full disk, no copy is better than an outdated one
-        replace_file(_copy_path(state_dir, name), data)
+        if _accepted_in(copy := _copy_path(state_dir, name)) > _NOTHING:
+            owner = name.removeprefix(_ITEMS)
+            accept_until(state_dir, owner, accepted_until(state_dir, owner))
+        with suppress(FileNotFoundError, IsADirectoryError):
+            os.unlink(copy)  # on a full disk, no copy is better than an outdated one
+        StateFile(copy, RuleRecord).write(record, indent=2)
     sync_directory(state_dir)
 
 

@@ -17,7 +17,17 @@ from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import cause
 from sweeper.linux.files import closed_after, make_directory, open_private
 from sweeper.records.result import Coverage, Result, Status
-from sweeper.records.state_file import Count, Flag, NewerStateError, StateError, StateFile, Time, stored_as, time_before
+from sweeper.records.state_file import (
+    Count,
+    Flag,
+    NewerStateError,
+    StateError,
+    StateFile,
+    Time,
+    named_path,
+    stored_as,
+    time_before,
+)
 
 _COUNTS = ("total", "deleted", "skipped", "failed", "freed_bytes", "due")
 _NOT_RECORDED: ProblemKind = "not-recorded"
@@ -115,7 +125,7 @@ class History(_StoredHistory):
 
 
 def history_path(state_dir: str, policy: str) -> str:
-    return os.path.join(state_dir, f"history-{policy}.json")
+    return named_path(state_dir, "history", policy)
 
 
 def read_history(state_dir: str, policy: str) -> History:

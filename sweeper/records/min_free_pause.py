@@ -6,7 +6,7 @@ from typing import Annotated
 from sweeper._dataclass import dataclass
 from sweeper._text import escape, human_size, utc_stamp
 from sweeper.core.problem import Problem
-from sweeper.records.state_file import Count, StateFile, Time, count_between
+from sweeper.records.state_file import Count, StateFile, Time, count_between, named_path
 
 _LEAST_EVIDENCE_BYTES = 1 << 20  # any background write could hide less
 _FIRST_SECONDS = 3600
@@ -44,7 +44,7 @@ class Pause:
 
 def pause_path(state_dir: str, policy: str, root: str) -> str:
     """Names the filesystem by its id, because btrfs and ZFS get new device numbers at each mount."""
-    return os.path.join(state_dir, f"min-free-{policy}-{os.statvfs(root).f_fsid:x}.json")
+    return named_path(state_dir, "min-free", f"{policy}-{os.statvfs(root).f_fsid:x}")
 
 
 def read_pause(path: str) -> Pause:

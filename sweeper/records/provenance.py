@@ -20,12 +20,7 @@ from sweeper.config.units import Share, size_as_written
 from sweeper.errors import SweeperError
 from sweeper.linux import files
 from sweeper.records.locks import locked
-from sweeper.records.state_file import (
-    Count,
-    DamagedStateError,
-    StateError,
-    StateFile,
-)
+from sweeper.records.state_file import Count, DamagedStateError, StateError, StateFile, named_path
 
 _HIDDEN = "(not recorded)"
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -97,7 +92,7 @@ def _add(periods: list[Period], rules: dict[str, str], second: int) -> None:
 
 
 def _rules_file(state_dir: str, name: str) -> StateFile[_PastRules]:
-    return StateFile(os.path.join(state_dir, f"past-rules-{name}.json"), _PastRules)
+    return StateFile(named_path(state_dir, "past-rules", name), _PastRules)
 
 
 def rule_words(policy: Policy) -> dict[str, str]:
@@ -181,4 +176,4 @@ def read_takings(state_dir: str, name: str) -> Iterator[Taking]:
 
 
 def _takings_file(state_dir: str, name: str) -> StateFile[Taking]:
-    return StateFile(os.path.join(state_dir, f"taken-{name}.jsonl"), Taking)
+    return StateFile(named_path(state_dir, "taken", name, ".jsonl"), Taking)

@@ -2,6 +2,7 @@
 
 The journal lists the sets that each batch begins, of whichever policy. Before the journal goes, those that may be split
 move to a file for that policy and its root. Each scan looks at them again, since the missing members can come back.
+It also reads the files of policies that have left the config, as it may be one of those under a new name.
 """
 
 import contextlib
@@ -11,7 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, count, filterfalse
+from itertools import chain, count, filterfalse, product
 from math import inf
 from typing import NamedTuple
 
@@ -26,8 +27,9 @@ from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.linux.files import sync_directory
+from sweeper.records.approvals import former_names
 from sweeper.records.provenance import item_key
-from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time
+from sweeper.records.state_file import NewerStateError, StateError, StateFile, Time, named_path
 
 
 @dataclass
@@ -66,6 +68,8 @@ class SplitSet(NamedTuple):
     left: list[int]
     """The members that are still as they were."""
     gone: list[str]
+    record: str
+    """The file that lists it."""
 
 
 def note_begun(state_dir: str, batches: Iterable[JournalData], began: float) -> None:
@@ -80,8 +84,8 @@ def mark_split_sets(config: Config, policy: str, inventories: Sequence[Inventory
     if not (set_by := _set_by(config.policies[policy])):
         return []
     found = []
-    for inventory in inventories:
-        for each in _split_in(inventory, _read(_file(config.settings.state_dir, policy, inventory.root)), set_by):
+    for inventory, name in product(inventories, (policy, *former_names(config))):
+        for each in _split_in(inventory, _file(config.settings.state_dir, name, inventory.root), set_by):
             found.append(each)
             inventory.items.split.update(each.left)
             for index in each.left:
@@ -102,28 +106,27 @@ def split_set_problems(config: Config, plan: Plan, split: Iterable[SplitSet]) ->
     if not _set_by(plan.policy):
         return
     masks = {root.inventory.root: root.delete_mask for root in plan.roots}
-    files = {root: _file(config.settings.state_dir, plan.name, root) for root in masks}
-    for file in files.values():
+    for root in masks:
         try:
-            file.read()
+            _file(config.settings.state_dir, plan.name, root).read()
         except StateError as error:
             fix = "look for a set that lacks a member, then remove the file"
             yield Problem("damaged-state", f"{error}, so part of a set may count as a whole one; {fix}")
-    for inventory, _, _, left, gone in split:
+    for inventory, _, _, left, gone, record in split:
         if staying := [index for index in left if not masks[inventory.root][index]]:
             yield Problem(
                 "unfinished-work",
                 f"an earlier run was cut short, so the set of {escape(inventory.target(staying[0]))} lacks "
                 f"{escape(os.path.basename(gone[0]))} and is not counted; restore what is missing, or remove the rest. "
-                f"To count it again, remove {escape(files[inventory.root].path)}",
+                f"To count it again, remove {escape(record)}",
             )
 
 
 class SetWatch:
     """Follows the sets in one root, the policy's own and those of others, while a run removes them."""
 
-    def __init__(self, state_dir: str, plan: Plan, root: RootPlan) -> None:
-        self._state_dir, self._inventory = state_dir, root.inventory
+    def __init__(self, config: Config, plan: Plan, root: RootPlan) -> None:
+        self._state_dir, self._inventory = config.settings.state_dir, root.inventory
         self._by_first: dict[int, list[tuple[_SetOrigin, Sequence[str] | None, Sequence[int]]]] = {}
         self._begun: dict[_Set, tuple[float, Sequence[str]]] = {}
         """Each with its time, and the targets by which this run removes it."""
@@ -135,7 +138,10 @@ class SetWatch:
         self._find_first_entries(plan, root)
         # A root that is empty or partly unread forgets nothing.
         if (set_by := _set_by(plan.policy)) and len(root.inventory) and not root.inventory.incomplete:
-            self._resume(_SetOrigin(plan.name, root.inventory.root, set_by))
+            own = _SetOrigin(plan.name, root.inventory.root, set_by)
+            self._saved = {_Set(own, members) for members in _read(_file(self._state_dir, own.policy, own.root))}
+            for name in (plan.name, *former_names(config)):
+                self._resume(own._replace(policy=name))
 
     def begin(self, batch: Batch) -> list[tuple[_SetOrigin, list[str]]]:
         """Returns, for the journal, the sets whose first entry a batch takes."""
@@ -199,20 +205,18 @@ class SetWatch:
             saver = plan.name if verb.keeps_data or verb.is_undoable else ""
             add(_SetOrigin(other.name, other.inventory.root, _set_by(other.policy), saver), targets, entries)
 
-    def _resume(self, own: _SetOrigin) -> None:
-        """Goes on with the sets on record that are still split. The next `save` drops the others."""
-        stored = _read(_file(self._state_dir, own.policy, own.root))
-        sets = {members: _Set(own._replace(saver=removal.saver), members) for members, removal in stored.items()}
-        self._saved = set(sets.values())
-        for each in _split_in(self._inventory, stored, own.set_by):
-            self._begun[sets[each.members]] = each.removal.began, each.members.split(SEPARATOR)
+    def _resume(self, origin: _SetOrigin) -> None:
+        """Goes on with the sets on record that are still split. The next `save` drops the policy's others."""
+        for each in _split_in(self._inventory, _file(self._state_dir, origin.policy, origin.root), origin.set_by):
+            self._saved.add(begun := _Set(origin._replace(saver=each.removal.saver), each.members))
+            self._begun[begun] = each.removal.began, each.members.split(SEPARATOR)
             self._gone.update(each.gone)
 
 
-def watch_sets(state_dir: str, plan: Plan) -> dict[str, SetWatch]:
+def watch_sets(config: Config, plan: Plan) -> dict[str, SetWatch]:
     """By root."""
     with_sets = (root for root in plan.roots if _set_by(plan.policy) or root.other_sets)
-    return {root.inventory.root: SetWatch(state_dir, plan, root) for root in with_sets}
+    return {root.inventory.root: SetWatch(config, plan, root) for root in with_sets}
 
 
 def _set_by(policy: Policy) -> str:
@@ -252,9 +256,9 @@ def _is_missing(inventory: Inventory, target: str, unselected: Callable[[], set[
         return False
 
 
-def _split_in(inventory: Inventory, sets: Mapping[str, _SetRemoval], set_by: str) -> Iterator[SplitSet]:
+def _split_in(inventory: Inventory, file: StateFile[_StoredSets], set_by: str) -> Iterator[SplitSet]:
     unselected = cache(lambda: {url for url, _ in (inventory.others or tuple)()})
-    for members, removal in sets.items():
+    for members, removal in _read(file).items():
         left, gone = [], []
         for target in members.split(SEPARATOR):
             index = inventory.find(target)
@@ -265,7 +269,7 @@ def _split_in(inventory: Inventory, sets: Mapping[str, _SetRemoval], set_by: str
             elif _mtime(inventory, index) <= removal.began:  # else the name may belong to a new set by now
                 left.append(index)
         if left and gone and removal.set_by == set_by:
-            yield SplitSet(inventory, members, removal, left, gone)
+            yield SplitSet(inventory, members, removal, left, gone, file.path)
 
 
 def _mtime(inventory: Inventory, index: int) -> float:
@@ -274,7 +278,7 @@ def _mtime(inventory: Inventory, index: int) -> float:
 
 
 def _file(state_dir: str, policy: str, root: str) -> StateFile[_StoredSets]:
-    return StateFile(os.path.join(state_dir, f"split-sets-{item_key(policy, root)}.json"), _StoredSets)
+    return StateFile(named_path(state_dir, "split-sets", item_key(policy, root)), _StoredSets)
 
 
 def _read(file: StateFile[_StoredSets]) -> dict[str, _SetRemoval]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import MISSING, fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Generic, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, cast, get_args, get_origin
 
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
@@ -19,6 +19,11 @@ VERSION = 1
 """Keys may be added without raising it. Older releases ignore those, but leave a file of a higher version alone."""
 DAMAGED = ".damaged"
 """Ends the name of a file that was set aside."""
+Prefix = Literal[
+    "history", "rules", "accepted", "past-rules", "taken", "approved-run", "approved-items", "restored", "min-free",
+    "split-sets", "git-times", "running-daemon", "journal",
+]  # fmt: skip
+"""Each is followed by a dash and a name. None may begin with another, or two policies could share a file."""
 
 _T = TypeVar("_T")
 _SCALARS: dict[object, CoreSchema] = {
@@ -29,6 +34,10 @@ _SCALARS: dict[object, CoreSchema] = {
     NoneType: core_schema.none_schema(),
     Any: core_schema.any_schema(),
 }
+
+
+def named_path(state_dir: str, prefix: Prefix, name: str, suffix: str = ".json") -> str:
+    return os.path.join(state_dir, f"{prefix}-{name}{suffix}")
 
 
 class Checked:
@@ -88,6 +97,8 @@ class StateFile(Generic[_T]):
             return self.parse(read_file(self.path, flags=flags))
         except (FileNotFoundError, NotADirectoryError):
             return None
+        except IsADirectoryError:
+            raise DamagedStateError(f"{escape(self.path)} is a directory") from None
         except OSError as error:
             raise UnreadableStateError(self.path, error) from None
 
@@ -111,11 +122,14 @@ class StateFile(Generic[_T]):
         return value
 
     def dump(self, value: _T, indent: int | None = None) -> bytes:
-        return json.dumps({"version": VERSION, **vars(value)}, default=vars, indent=indent).encode()
+        end = b"\n" if indent else b""
+        return json.dumps({"version": VERSION, **vars(value)}, default=vars, indent=indent).encode() + end
 
-    def write(self, value: _T, mode: int = 0o640) -> None:
+    def write(self, value: _T, mode: int = 0o640, indent: int | None = None) -> None:
         """Readers see the old value or the new. Raises `OSError`."""
-        replace_file(self.path, self.dump(value), mode)
+        if os.path.isdir(self.path):
+            self.set_aside()
+        replace_file(self.path, self.dump(value, indent), mode)
 
     def set_aside(self) -> bool:
         """Keeps a damaged file under another name, and returns whether it could."""

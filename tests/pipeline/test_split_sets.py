@@ -209,6 +209,13 @@ def test_the_rest_counts_again_if_an_edit_makes_it_whole_sets(world):
     assert names(world) == whole(1, 2, 3, 4)[1:]
 
 
+def test_a_renamed_policy_finishes_the_set_that_was_split_under_its_former_name(world):
+    split(world, LIMIT)
+    world.config_file.write_text(world.config_file.read_text().replace("[policy.p]", "[policy.q]"))
+    world.run("--execute")
+    assert names(world) == whole(2, 3, 4) and not list(world.state_dir.glob("split-sets-*"))
+
+
 def test_a_damaged_record_of_split_sets_is_reported_until_it_is_removed(world):
     split(world, "keep_last = 3")
     world.policy(SETS + 'max_age = "9999d"', METRICS)

@@ -2,10 +2,13 @@
 
 import json
 import os
+from itertools import permutations
+from typing import get_args
 
 import pytest
 
 import sweeper
+from sweeper.records.state_file import Prefix
 from tests.support import seams
 from tests.support.edits import HELD, PROCEED, edit, reports
 from tests.support.health import problems
@@ -30,6 +33,32 @@ def test_a_damaged_record_deletes_nothing_until_approval(typo, damage):
         assert typo.sweep().names(HELD) == ["r200", "r5", "r50"]
     assert "3 more items" in typo.run("approve", "p", "--yes").out
     assert typo.sweep().names("DELETED") == ["r200", "r5", "r50"]
+
+
+def test_a_directory_in_place_of_a_record_is_damage_that_its_command_resolves(typo):
+    typo.run("hold", typo / "data/r50")
+    for name in ("holds.json", "rules-p.json"):
+        (typo.state_dir / name).unlink()
+        (typo.state_dir / name).mkdir()
+    assert "sweeper repair --execute" in typo.run("--execute", code=1).err
+    typo.run("repair", "--execute")
+    assert typo.sweep().names(HELD) == ["r200", "r5"]
+    typo.run("approve", "p", "--yes")
+    typo.sweep()
+    assert typo.names() == ["r1", "r50"]
+
+
+def test_no_name_gives_a_policy_a_file_of_another():
+    assert not [(one, other) for one, other in permutations(get_args(Prefix), 2) if one.startswith(f"{other}-")]
+
+
+def test_an_ad_hoc_run_leaves_the_history_of_a_policy_of_that_name_alone(world):
+    reports(world, 1, 5)
+    world.config('[policy.adhoc]\nroot = "@/missing"\nmax_age = "9d"')
+    world.run("--execute", code=3)
+    world.run("--execute", "--root", world / "data", "--max-age", "2d")
+    assert world.names() == ["r1"]
+    world.run("status", "--check", code=1)
 
 
 def test_a_record_that_others_can_write_is_not_trusted(typo):

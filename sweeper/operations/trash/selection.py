@@ -12,7 +12,7 @@ from sweeper.linux.files import make_directory
 from sweeper.linux.trace import is_within, resolve_above
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import FoundTrash, Loaded, TrashBatch, find_trash, roots_of, select_policies
-from sweeper.records.state_file import StateFile
+from sweeper.records.state_file import StateFile, named_path
 
 LAST = "last"
 _MOST_SEARCHES = 4  # for more paths, parsing every manifest once is quicker
@@ -261,4 +261,4 @@ def note_restoring(state_dir: str, restored: Sequence[TrashBatch], batches: Sequ
 
 def _file(state_dir: str, policy: str) -> StateFile[_Passed]:
     # The name comes from a manifest, not from a config.
-    return StateFile(os.path.join(state_dir, f"restored-{policy.replace('/', '_')}.json"), _Passed)
+    return StateFile(named_path(state_dir, "restored", policy.replace("/", "_")), _Passed)

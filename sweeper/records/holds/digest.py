@@ -8,20 +8,20 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import get_args
 
 from sweeper._dataclass import dataclass
 from sweeper._text import is_url, with_parents
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.core.holds import Hold, Target, Terms
-from sweeper.records.state_file import Count, StateError, StateFile, Time
+from sweeper.records.state_file import Count, Prefix, StateError, StateFile, Time
 
 _AS_MADE = 0o750
 _NAME = "hashed-holds.json"
 _OWN_NAMES = (
     r"lock|outbox|index|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|trash-.+\.path"
     r"|(daemon|footprint|shelved-arming|holds|spare-holds|hashed-holds)\.json.*"
-    r"|(history|rules|past-rules|accepted|approved-run|restored|min-free|git-times|running-daemon|journal|taken"
-    r"|split-sets)-.+\.json.*"
+    rf"|({'|'.join(get_args(Prefix))})-.+\.json.*"
 )
 _SOMEBODY = "another user"
 

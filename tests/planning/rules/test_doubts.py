@@ -68,6 +68,20 @@ def test_empty_dumps_push_out_no_good_one_until_they_are_approved(world):
     assert (world.names(), problems(world)) == (sorted(empty), set())
 
 
+@pytest.mark.parametrize("file", ["approved-items-p.json", "accepted-items-p.json"], ids=["now", "up to 0.6.0"])
+def test_accepted_items_are_not_the_rules_of_a_policy_named_after_them(world, file):
+    dumps(world, (3, 4, 5))
+    empty = dumps(world, (1, 2), size=0)
+    sweep(world, "keep_last = 2")
+    world.run("approve", "p", "--yes")
+    world.file("other/old", 9 * DAY), world.file("other/new")
+    world.policy('keep_last = 2\n[policy.items-p]\nroot = "@/other"\nmax_age = "1d"')
+    (world.state_dir / "approved-items-p.json").rename(world.state_dir / file)
+    world.sweep("-p", "items-p")
+    world.sweep("-p", "p")
+    assert (world.names(), world.names("other")) == (sorted(empty), ["new"])
+
+
 def test_a_dump_that_is_open_for_writing_fills_no_slot(world):
     names = dumps(world, (0, 1, 2))
     world.hold(f"file = open({str(world / 'data' / names[0])!r}, 'ab')")
