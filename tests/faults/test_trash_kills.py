@@ -99,7 +99,9 @@ class Trial:
 @pytest.mark.timeout(0)  # each run has its own
 def test_random_kills_leave_each_item_in_one_place_or_logged_as_deleted(world, report):
     seen, trials = Counter(), itertools.count()
-    while seen["kills in trash"] + seen["kills in expiry"] < scaled(48, 1000):
+    wanted = scaled(48, 1000)
+    # Only about one kill in fifteen leaves lines to infer.
+    while seen["kills in trash"] + seen["kills in expiry"] < (wanted if seen["left lines to infer"] else 10 * wanted):
         trial = Trial(world, dice("trash", next(trials)), seen)
         trial.trash()
         trial.expire()
