@@ -44,9 +44,16 @@ class Target(NamedTuple):
     via: str = ""
     """The path as it was given, if that led here through a symlink."""
     inode: int = 0
-    """Of what had the path when the hold was placed, if anything did."""
+    """Of what was its `file` when the hold was placed, if anything was."""
     born: float = 0
     """Its btime, if it has one."""
+
+    @property
+    def file(self) -> str:
+        return self.database or self.path
+
+    def moved_to(self, file: str) -> "Target":
+        return self._replace(path=file + self.path.removeprefix(self.file), database=self.database and file)
 
 
 class Hold(NamedTuple):

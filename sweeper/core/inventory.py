@@ -3,7 +3,7 @@
 import stat
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property, partial
 from itertools import accumulate, compress, count, groupby, repeat
@@ -140,6 +140,8 @@ class Inventory:
         """Returns the bytes that the steps before the deletions will free, net of what they write. May be slow."""
         self.unmade: Mapping[int, Batch] = {}
         """The entries that do not exist yet, each with the step that makes it from its only target."""
+        self.marked_logs: Collection[str] = ()
+        """The paths of the logs that a marker keeps. They are not entries."""
         self.orphans: Sequence[str] = ()
         """The paths of companions whose item is gone. They are not entries."""
         self.trash: list[Trashed] = []
@@ -148,6 +150,8 @@ class Inventory:
         """Whether some batch that may be its own could not be read. Ask once all have been read."""
         self.other_trash: Callable[[], Sequence[TrashListing]] = tuple
         """Returns the tied entries that other policies have trashed from here. May be slow."""
+        self.damaged_other_trash: Callable[[], Sequence[str]] = tuple
+        """Returns the batches that may have more of those, and cannot be read. May be slow."""
         self.departed: list[Callable[[], Iterable[Departed]]] = []
         """For the batches of any trash near, the tied entries that are not in them. May be slow."""
         self.markers: Sequence[str] = ()

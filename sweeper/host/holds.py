@@ -19,10 +19,11 @@ def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
     names = _Names(near)
     paths: dict[str, Terms] = {}
     rows: dict[str, dict[str, Terms]] = {}
-    local = (hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.path))
-    followed = [Hold(Target(path), hold.terms) for hold, path in new_names(local, [*filter(os.path.isabs, near)])]
+    local = (hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.file))
+    moved = new_names(local, [*filter(os.path.isabs, near)])
+    followed = [Hold(hold.target.moved_to(path), hold.terms) for hold, path in moved]
     for target, terms in (*holds, *followed):
-        found = names.of(target.database or target.path, follow=bool(target.database))
+        found = names.of(target.file, follow=bool(target.database))
         if not target.database and (registration := names.registration_of(target.path)):
             found += names.of(registration, follow=False)
         for name in found:
@@ -106,10 +107,10 @@ def is_the_file(target: Target, path: str) -> bool:
 
 def new_names(holds: Iterable[Hold], directories: Sequence[str]) -> Iterator[tuple[Hold, str]]:
     """Yields where renamed targets are now: beside their old name, or else above or in some resolved directories."""
-    lost = [hold for hold in holds if hold.target.inode and not is_the_file(hold.target, hold.target.path)]
+    lost = [hold for hold in holds if hold.target.inode and not is_the_file(hold.target, hold.target.file)]
     if not lost:
         return
-    beside = {os.path.dirname(hold.target.path) for hold in lost}
+    beside = {os.path.dirname(hold.target.file) for hold in lost}
     yield from (found := list(_among(lost, (each for top in beside for each in _entries(top, deep=False)))))
     missing = {*lost} - {hold for hold, _ in found}
     for top in directories:
@@ -143,7 +144,7 @@ def _entries(top: str, deep: bool) -> Iterator[tuple[int, str, str]]:
 
 def _device_of(target: Target) -> int | None:
     """Device numbers change with a reboot, so it is read from what is left of the old path."""
-    return next(filter(None, map(_device, with_parents(target.path))), None)
+    return next(filter(None, map(_device, with_parents(target.file))), None)
 
 
 def _device(path: str) -> int | None:

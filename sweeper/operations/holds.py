@@ -133,7 +133,8 @@ def holds_to_release(names: Sequence[str], config: Config, holds: Sequence[Hold]
     by_path, by_link, by_inode = dict[str, list[Hold]](), dict[str, list[Hold]](), dict[int, list[Hold]]()
     for hold in holds:
         by_path.setdefault(hold.target.path, []).append(hold)
-        by_inode.setdefault(hold.target.inode, []).append(hold)
+        if not hold.target.database:  # releasing a database does not release its rows
+            by_inode.setdefault(hold.target.inode, []).append(hold)
         by_link.setdefault(hold.target.via, []).append(hold)
     beneath: dict[str, list[Hold]] = {}
     if recursive:

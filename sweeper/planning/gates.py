@@ -25,7 +25,7 @@ from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Answer, Draft, EarlyGate, Gate
-from sweeper.planning.trash_ties import needed_in_root, ties_by_manifests, ties_of_restored
+from sweeper.planning.trash_ties import TIES_UNKNOWN, needed_in_root, ties_by_manifests, ties_of_restored
 from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
 from sweeper.stores.registry import kind_named
@@ -72,7 +72,11 @@ def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if others := draft.others:
-        yield from ((each, Answer(rotations=others.marker_on)) for each in draft.scan.result.inventories if each.unmade)
+        yield from (
+            (each, Answer(rotations=others.objection_to_rotating))
+            for each in draft.scan.result.inventories
+            if each.unmade
+        )
         yield from others.protected_from_limits()
 
 
@@ -117,13 +121,22 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:
     ties, keys, now = draft.other_ties(root), policy.arrangement, draft.plan.now
     may_be_tied = draft.hold_guard or ties or (keys and (keys.set_by or keys.chain_start))
     stays_elsewhere = may_be_tied and any(each.objections or each.expires > now for each in inventory.other_trash())
-    if not (stays_elsewhere or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))):
+    damaged = inventory.damaged_other_trash() if may_be_tied else ()
+    if not (
+        damaged
+        or stays_elsewhere
+        or (inventory.trash and (policy.min_free or Reason.UNFINISHED in root.decision.reasons))
+    ):
         return Answer()
     if items.sets or items.chains:
         going = list(compress(count(), root.delete_mask))
         ties += zip(going, items.lasting_ties(going), strict=True)
     ties += [*ties_of_restored(inventory), *ties_by_manifests(root)]
     ties = [(index, tie) for index, tie in ties if root.delete_mask[index] and not root.goes_to_trash(index)]
+    if ties and damaged:
+        fix = f"to set it aside, run: {draft.context.config.command('repair', '--execute')}"
+        message = f"sets and chains stay while a batch in the trash cannot be read: {escape(damaged[0])}; {fix}"
+        return Answer({index: TIES_UNKNOWN for index, _ in ties}, problems=[Problem("damaged-state", message)])
     return Answer(needed_in_root(root, ties, now)) if ties else Answer()
 
 
@@ -188,7 +201,8 @@ def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: 
     """Returns None if there is nothing to guard, so that a host without holds pays nothing for them."""
     if not holds or not inventories:
         return None
-    return hold_guard(index_holds(holds, [inventory.root for inventory in inventories]), context)
+    places = [*(inventory.root for inventory in inventories), *map(os.path.realpath, context.policy.databases)]
+    return hold_guard(index_holds(holds, places), context)
 
 
 def held(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:

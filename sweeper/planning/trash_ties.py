@@ -1,5 +1,6 @@
 """Keeps what is held in the trash, and keeps sets whole and chains unbroken there and between trashes and roots."""
 
+import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import zip_longest
@@ -7,19 +8,21 @@ from math import inf
 from operator import itemgetter
 
 from sweeper._dataclass import dataclass
+from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import Inventory, TrashListing
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
 from sweeper.core.verbs import Verb
 from sweeper.host.context import RunContext
+from sweeper.stores.files.trash.directory import trash_paths
 from sweeper.stores.holds import HoldGuard
 
 _Key = tuple[int, int]
 """The id of a listing in a trash and a position in it, or 0 and an index in the root."""
 GoesElsewhere = Callable[[TrashListing, int], bool]
 """Whether the entry at a position of another policy's batch is to go as well."""
-_PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
+TIES_UNKNOWN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
 
 
 @dataclass(eq=False, slots=True)
@@ -33,15 +36,33 @@ class _Entry:
 def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
     """From now on, reading a batch of the trash gives an objection to all in it that must stay. Nothing is read yet."""
     reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
-    if (reads or inventory.directory) and context.host.known_trashes:
-        from sweeper.stores.files.trash.survey import departed_from_other_trash, tied_in_other_trash
+    has_neighbours = inventory.directory and len(context.config.policies) > 1
+    near = _trashes_near(inventory.root, context) if has_neighbours else []
+    if near or ((reads or inventory.directory) and context.host.known_trashes):
+        from sweeper.stores.files.trash import survey
 
+        if unknown := set(near).difference(context.host.known_trashes):  # `state_dir` may have lost them
+            survey.note_batches(context.host, unknown)
         # What a policy trashed before it gave up its trash binds it as another's would.
-        root, listings = inventory.root, partial(tied_in_other_trash, context, inventory.root, with_own=not reads)
+        root, listings = (
+            inventory.root,
+            partial(survey.tied_in_other_trash, context, inventory.root, with_own=not reads),
+        )
         inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in listings()])
-        inventory.departed.append(partial(departed_from_other_trash, context, root, with_own=not reads))
+        inventory.departed.append(partial(survey.departed_from_other_trash, context, root, with_own=not reads))
+        damaged = partial(survey.damaged_in_other_trash, context, root, near, with_own=not reads)
+        inventory.damaged_other_trash = cache(damaged)
     trash = _Trash(inventory, reads)
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
+
+
+def _trashes_near(root: str, context: RunContext) -> list[str]:
+    """Returns those that exist, of the policies with a root in, at or above a root."""
+    found = set[str]()
+    for name, path in context.host.neighbours([root]).roots_near([root]):
+        if isinstance(policy := context.config.policies[name], PathsPolicy):
+            found |= trash_paths(path, policy.trash_dir)
+    return sorted(filter(os.path.lexists, found))
 
 
 def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]], now: float = inf) -> dict[int, Objection]:
@@ -236,8 +257,8 @@ class _Trash:
             for position, ties in listing.all_ties.items():
                 if objection := self._needed.get((id(listing), position)) or self._trashed_later(listing, ties):
                     listing.objections.setdefault(position, objection)
-                elif ties and self._inventory.is_trash_damaged():
-                    listing.objections.setdefault(position, _PARTLY_SEEN)
+                elif ties and (self._inventory.is_trash_damaged() or self._inventory.damaged_other_trash()):
+                    listing.objections.setdefault(position, TIES_UNKNOWN)
         return listing
 
     def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Objection | None:

@@ -12,8 +12,10 @@ from functools import lru_cache
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
 from sweeper.config.keys import Keys
+from sweeper.config.load import load_rules
 from sweeper.config.model import Config
-from sweeper.errors import cause
+from sweeper.config.policy import Policy
+from sweeper.errors import ConfigError, cause
 from sweeper.linux.files import sync_directory
 from sweeper.linux.stopping import Stop
 from sweeper.records.locks import Locks
@@ -152,6 +154,18 @@ def read_record(state_dir: str, name: str) -> RuleRecord | None:
     """Returns None if the policy has never run for real under this name. Raises `StateError`."""
     record, copy = _read(record_path(state_dir, name)), _copy_path(state_dir, name)
     return record if record or _accepted_in(copy) > _NOTHING else _read(copy)
+
+
+def versions_in_force(config: Config, name: str) -> list[Policy]:
+    """Returns a policy, and also that of its last run while an edit since then may need approval. Both bind others."""
+    policy = config.policies[name]
+    with suppress(StateError, ConfigError):  # the policy's own run reports these
+        record = read_record(config.settings.state_dir, name) if name in config.rules else None
+        if record and record.rules != config.rules[name] and (record.confirm or policy.on_change == "confirm"):
+            earlier = load_rules(name, name, record.rules)
+            if (earlier.kind, earlier.sources) == (policy.kind, policy.sources):
+                return [policy, earlier]
+    return [policy]
 
 
 def _read(path: str) -> RuleRecord | None:

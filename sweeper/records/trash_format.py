@@ -233,18 +233,25 @@ def _loaded(paths: Iterable[str]) -> list[str]:
 
 def remember_trash(state_dir: str, path: str) -> None:
     """Notes the place, so that it is still found once its policy has left the config. Raises `OSError`."""
-    if not os.path.exists(record := _record(state_dir, path)):
+    if _noted_in(record := _record(state_dir, path)) != path:
         files.replace_file(record, os.fsencode(path))
 
 
 def known_trashes(state_dir: str) -> list[str]:
     """Returns the paths that were remembered. Some may be gone; open the others with `open_trash`."""
-    paths = []
+    try:
+        names = files.names_like(state_dir, _PREFIX, _SUFFIX)
+    except OSError:
+        return []
+    return sorted(filter(None, (_noted_in(os.path.join(state_dir, name)) for name in names)))
+
+
+def _noted_in(record: str) -> str | None:
+    """Returns None for a record that is missing or damaged. Its name is its checksum."""
     with contextlib.suppress(OSError):
-        for name in files.names_like(state_dir, _PREFIX, _SUFFIX):
-            with contextlib.suppress(OSError):
-                paths.append(os.fsdecode(files.read_file(os.path.join(state_dir, name))))
-    return sorted(paths)
+        if _record(os.path.dirname(record), path := os.fsdecode(files.read_file(record))) == record:
+            return path
+    return None
 
 
 def _record(state_dir: str, path: str) -> str:

@@ -148,3 +148,28 @@ def test_a_chain_that_waits_for_the_review_of_another_trash_is_a_problem(world):
     world.run("trash", "--empty", "-p", "r", "--execute")
     world.run("--execute", patch=later(4))
     assert not in_trash(world) and "policy-conflict" not in world.run("status").out
+
+
+def incrementals_in_another_trash(world):
+    backups(world, f'max_age = "2d"\nmatch = "*-inc"\nmin_keep = 0\n{TRASH}[policy.r]\nroot = "@/data"\n{CHAINS}')
+    assert world.run("-p", "p", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
+
+
+def test_another_trash_binds_even_if_state_dir_has_lost_its_place(world):
+    incrementals_in_another_trash(world)
+    (record,) = world.state_dir.glob("trash-*.path")
+    record.write_text(str(world / "data"))
+    ran = world.sweep("-p", "r")
+    assert ran.names("SKIPPED (chain") == ["1-full"] and "no policy will delete" not in ran.out
+
+
+@pytest.mark.parametrize("kept", [0, -9, None], ids=["empty", "cut short", "a directory"])
+def test_a_full_backup_stays_until_the_damaged_manifest_of_another_policy_is_repaired(world, kept):
+    incrementals_in_another_trash(world)
+    for manifest in (world / "data").glob(".sweeper-trash/*/manifest"):
+        data = manifest.read_bytes()
+        manifest.unlink()
+        manifest.mkdir() if kept is None else manifest.write_bytes(data[:kept])
+    assert "sweeper repair --execute" in world.sweep("-p", "r").out and "1-full" in world.names()
+    world.run("repair", "--execute")
+    assert world.sweep("-p", "r").names("DELETED") == ["1-full"] and "4-full" in world.names()

@@ -195,7 +195,7 @@ def _holds_on(asked: Subject, config: Config, now: float) -> list[Hold]:
     """Returns the holds on it, above it and in it, outermost first. Raises `HoldsError`."""
     spellings, holds = set(asked.spellings), active_holds(config, now)
     moved = new_names(holds, [*filter(os.path.isabs, spellings)]) if asked.is_file else ()
-    holds += [Hold(hold.target._replace(path=path), hold.terms) for hold, path in set(moved)]
+    holds += [Hold(hold.target.moved_to(path), hold.terms) for hold, path in set(moved)]
     found = (
         hold
         for hold in holds

@@ -25,13 +25,13 @@ from sweeper.planning.others.nearby import (
     Other,
     Pair,
     Relation,
-    before_its_edit,
     entries_in_reach,
     excludes,
     pairs,
     policies_near,
 )
-from sweeper.planning.others.view import Claim, Ground, Precedence, Say, View, context_of, look_at
+from sweeper.planning.others.view import EXCLUDED, MARKED, Claim, Ground, Precedence, Say, View, context_of, look_at
+from sweeper.records.approvals import versions_in_force
 from sweeper.stores.registry import kind_named
 
 
@@ -54,16 +54,19 @@ class OtherPolicies:
             if self._may_take_something(inventory):
                 found = self._claims(inventory, b"\1" * len(inventory), are_due=False)
                 # What a doubt keeps must push nothing else out.
-                grounds = (Ground.MARKER, Ground.FLOOR, Ground.LAST_ITEM, Ground.ACTIVE, Ground.EXCLUDE)
-                kept = {i: _kept(name, claim) for i, name, claim, _ in found if claim.ground in grounds}
+                firm = ((i, name, claim) for i, name, claim, say in found if say is Say.BINDS)
+                kept = {i: _kept(name, claim) for i, name, claim in firm if claim.ground is not Ground.DOUBT}
                 yield inventory, Answer(kept)
 
-    def marker_on(self, path: str) -> Objection | None:
-        """Objects if another policy's marker keeps the item that a path is or lies in."""
-        for view in (view for other in self._near for view in self._views_of(other)):
-            index = view.root.inventory.find(path)
-            if index is not None and (claim := next(view.claims_on(index), None)) and claim.ground is Ground.MARKER:
-                return _kept(view.other.name, claim)
+    def objection_to_rotating(self, path: str) -> Objection | None:
+        """Objects to a log that another policy's marker keeps, or in an ad hoc run its `exclude`."""
+        for other in self._near:
+            if self._context.config.is_adhoc and excludes(other, path):
+                return _kept(other.name, EXCLUDED)
+            for view in self._views_of(other):
+                index = view.root.inventory.find(path)
+                if path in view.root.inventory.marked_logs or (index is not None and MARKED in view.claims_on(index)):
+                    return _kept(other.name, MARKED)
         return None
 
     def claimed(self, plan: Plan, root: RootPlan) -> Answer:
@@ -175,8 +178,10 @@ class OtherPolicies:
         is_adhoc = self._context.config.is_adhoc
         for other, reach in self._in_reach(inventory, mask):
             for index in self._excluded(other, inventory, mask):
-                yield index, other.name, Claim(Ground.EXCLUDE, "exclude"), Say.BINDS
+                yield index, other.name, EXCLUDED, Say.BINDS
             for view in self._views_of(other):
+                for index in reach.intersection(map(inventory.find, view.root.inventory.marked_logs)):
+                    yield index, other.name, MARKED, Say.BINDS
                 sides = self._policy, inventory.root, view.other.policy, view.root.inventory.root
                 precedence = Precedence(*sides, is_adhoc, self._by_rules)
                 found = list(_pairs(inventory, reach, view))
@@ -242,7 +247,7 @@ class OtherPolicies:
     @cached_property
     def _versions(self) -> dict[str, list[Other]]:
         config = self._context.config
-        return {other.name: [other, *filter(None, [before_its_edit(other, config)])] for other in self._near}
+        return {it.name: [it._replace(policy=each) for each in versions_in_force(config, it.name)] for it in self._near}
 
     def _may_take_something(self, inventory: Inventory) -> bool:
         policy = self._policy

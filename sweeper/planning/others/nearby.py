@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import suppress
 from enum import Enum, auto
 from functools import cache, partial
 from itertools import compress
@@ -10,16 +9,11 @@ from typing import NamedTuple
 
 from sweeper._text import with_parents
 from sweeper.config.globs import Matcher
-from sweeper.config.load import load_rules
-from sweeper.config.model import Config
 from sweeper.config.narrowing import as_paths
 from sweeper.config.policy import LogfilePolicy, Policy, RowsPolicy, S3Policy
 from sweeper.core.inventory import Inventory
-from sweeper.errors import ConfigError
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
-from sweeper.records.approvals import read_record
-from sweeper.records.state_file import StateError
 from sweeper.stores.selection.names import is_companion, parse_name
 
 
@@ -46,18 +40,6 @@ def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:
         for name, path in context.host.neighbours(roots).roots_near(roots):
             found.setdefault(name, []).append(path)
     return [Other(name, policies[name], (*dict.fromkeys(found[name]),)) for name in found if name != context.name]
-
-
-def before_its_edit(other: Other, config: Config) -> Other | None:
-    """Returns a policy as it last ran, if an edit since then may need approval. Until then, both versions bind."""
-    with suppress(StateError, ConfigError):  # the policy's own run reports these
-        record = read_record(config.settings.state_dir, other.name) if other.name in config.rules else None
-        is_edited = record and record.rules != config.rules[other.name]
-        if record and is_edited and (record.confirm or other.policy.on_change == "confirm"):
-            earlier = load_rules(other.name, other.name, record.rules)
-            if (earlier.kind, earlier.sources) == (other.policy.kind, other.policy.sources):
-                return other._replace(policy=earlier)
-    return None
 
 
 def entries_in_reach(other: Other, inventory: Inventory, mask: bytes | bytearray) -> set[int]:
@@ -108,7 +90,7 @@ def _matching(policy: Policy, parts: tuple[str, ...], entries: dict[str, int], i
 def _item_test(policy: Policy, parts: tuple[str, ...], match: Matcher) -> Callable[[str], object]:
     test = match.test
     if not (keys := as_paths(policy)):
-        return lambda name: test(name.rsplit(".", 2)[0])  # the items are a log's archives
+        return lambda name: test(name) or test(name.rsplit(".", 2)[0])  # a log, or its archive
     if not keys.name_format and not keys.companions:
         return test
     return lambda name: (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sweeper.config.locations import PathGlob
 from sweeper.config.narrowing import is_narrower, selects_within
-from sweeper.config.policy import Policy, RootedPolicy
+from sweeper.config.policy import Policy, RootedPolicy, WorktreesPolicy
 from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import Finding, built_on, doubts_if_taken, last_chains
@@ -40,6 +40,7 @@ class Ground(Enum):
     """The floor that a policy has without `min_keep`."""
     DOUBT = auto()
     ACTIVE = auto()
+    UNSAVED = auto()
     EXCLUDE = auto()
     RULE = auto()
 
@@ -48,6 +49,9 @@ class Claim(NamedTuple):
     ground: Ground
     key: str
     """For messages."""
+
+
+MARKED, EXCLUDED = Claim(Ground.MARKER, "keep_marker"), Claim(Ground.EXCLUDE, "exclude")
 
 
 @dataclass
@@ -66,16 +70,18 @@ class View:
         decision, objection = self.root.decision, self.root.objections.get(index)
         item = decision.items.owners.get(index, index)
         if objection and objection.cause is Cause.MARKER:
-            yield Claim(Ground.MARKER, "keep_marker")
+            yield MARKED
         if decision.policy.review:
             yield Claim(Ground.REVIEW, "review")
         if objection and objection.guard == "active":
             yield Claim(Ground.ACTIVE, "active")
+        if objection and objection.guard == "unsaved":
+            yield Claim(Ground.UNSAVED, "the guard unsaved")
         if decision.policy.min_age and floors.is_too_young(decision, item):
             yield Claim(Ground.FLOOR, "min_age")
         yield from self._counted.get(item, ())
         if objection and objection.cause is Cause.EXCLUDED_CONTENT:
-            yield Claim(Ground.EXCLUDE, "exclude")
+            yield EXCLUDED
         if decision.stays(index) and not self._only_serves_a_guarded_one(item):
             reason = Reason(decision.reasons[index])
             yield Claim(Ground.RULE, "its limits" if reason is Reason.WITHIN_LIMITS else reason.key)
@@ -196,6 +202,10 @@ class Precedence:
 
     def say(self, ground: Ground, relation: Relation, takes_series: bool = False) -> Say:
         """`takes_series` says that our entry contains the whole series of their item."""
+        if ground is Ground.UNSAVED:  # if we waive that guard, the two only disagree
+            ground = (
+                Ground.RULE if isinstance(self.ours, WorktreesPolicy) and self.ours.discard_unsaved else Ground.ACTIVE
+            )
         if ground is Ground.RULE:
             return self._of_rule(relation)
         return Say.BINDS if self._binds(ground, relation, takes_series) else Say.NONE

@@ -127,11 +127,9 @@ def _read_or_spare(state_dir: str) -> StoredHolds:
 
 def _with_its_file(target: Target) -> Target:
     """Notes what has the name now, so that the hold can follow it."""
-    if not target.database and not is_url(target.path):
+    if not is_url(file := target.file):
         with contextlib.suppress(OSError):
-            return target._replace(
-                inode=os.lstat(target.path).st_ino, born=max(birth_time(AT_FDCWD, target.path) or 0, 0)
-            )
+            return target._replace(inode=os.lstat(file).st_ino, born=max(birth_time(AT_FDCWD, file) or 0, 0))
     return target
 
 

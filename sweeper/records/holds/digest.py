@@ -83,7 +83,7 @@ def write_digest(holds_file: str, holds: Iterable[Hold]) -> None:
     """Call it after the holds were written. Raises `OSError`."""
     salt, held, above = os.urandom(16).hex(), [], set[str]()
     for target, terms in sorted(holds, key=lambda hold: hold.terms.until or float("inf")):  # the last one counts
-        path = target.database or target.path
+        path = target.file
         held.append(_HashedHold(_hash(salt, path), terms.until, 0 if is_url(path) else target.inode, target.born))
         above.update(with_parents(os.path.dirname(path)))
     digest = Digest(_version(holds_file), salt, held, sorted(_hash(salt, each) for each in above))

@@ -56,6 +56,7 @@ class DeleteArchives(Delete):
         for inventory in result.inventories:
             planner = self.planners[inventory.root]
             inventory.freed_first = planner.freed_by_rotations
+            inventory.marked_logs = planner.marked
             inventory.unmade = {archive.start: rotation for archive, rotation in planner.unmade}
             result.problems += planner.problems
 

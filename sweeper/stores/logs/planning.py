@@ -18,7 +18,7 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import SEPARATOR
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Cause, Objection
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.verbs import Verb
@@ -51,6 +51,7 @@ class LogPlanner:
         """Includes those that the rotations are about to make, so that the rules count them."""
         self.rotations: list[Rotation] = []
         self.unmade: list[tuple[PathListing, Rotation]] = []
+        self.marked: set[str] = set()
         self.warnings: list[str] = []
         self.cautions: list[str] = []
         self.problems: list[Problem] = []
@@ -64,6 +65,8 @@ class LogPlanner:
         for listing in listings:
             is_log = self._log_test(listing)
             for position, name in enumerate(listing.names()):
+                if (kept := listing.objections.get(position)) and kept.cause is Cause.MARKER and is_log(name):
+                    self.marked.add(listing.prefix + name)
                 is_large = listing.fingerprint(position).size > self._policy.max_size
                 if is_large and is_log(name) and not self._is_mostly_hole(listing, name):
                     self._add_rotation(listing, position, name)

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar
@@ -14,7 +15,7 @@ from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome, SideEffe
 from sweeper.core.inventory import Listing, Positions
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
-from sweeper.stores.sql.backups import objection_to_backup
+from sweeper.stores.sql.backups import objection_to_backup, remove_partial
 from sweeper.stores.sql.cascades import Cascades, as_lines, trigger_lines
 from sweeper.stores.sql.deletion import PlannedRows
 from sweeper.stores.sql.listing import time_or_none
@@ -146,6 +147,9 @@ class Maintenance(TableAction):
 
     @staticmethod
     def recover(names: list[str], entry: JournalData, policy: Policy | None) -> Outcome:
+        if "partial" in entry:  # the policy may never make another backup under that name
+            with suppress(OSError):
+                remove_partial(entry["partial"])
         return Outcome(also=[SideEffect(what, path) for what, path in entry["removes"] if _is_gone(path)])
 
     def _prepare(self) -> None:
@@ -186,6 +190,9 @@ class BackUp(Maintenance):
     """Makes a backup, and removes what runs that were cut short have left behind."""
 
     name = "backup"
+
+    def journal_entry(self, batch: TableBatch) -> JournalData:
+        return super().journal_entry(batch) | {"partial": self.table.backups.path(self.table.backups.partial)}
 
     def _prepare(self) -> None:
         super()._prepare()

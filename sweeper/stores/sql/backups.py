@@ -4,13 +4,14 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from sweeper._text import encode
 from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.objection import Objection
+from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
 from sweeper.guards.facts import GuardContext, Root
@@ -26,8 +27,6 @@ class BackupStore:
     A new backup is marked as unused, by an empty file beside it, until rows are deleted after it.
     """
 
-    _sidecars: Sequence[str] = ()
-
     def __init__(self, policy: RowsPolicy, config: Config, policy_name: str, database: str, suffix: str) -> None:
         self._configured, self._suffix = backup_directory(policy, config), suffix
         self.directory = os.path.realpath(self._configured)
@@ -37,22 +36,22 @@ class BackupStore:
         """Rows may have gone in this run."""
         tag = hashlib.sha256(encode(f"{database}\0{policy_name}")).hexdigest()[:8]
         self._stem = f"{os.path.basename(database).lstrip('.')[:32]}.{policy_name[:24]}-{tag}"
-        self._partial = f".sweeper-partial-{tag}"
+        self.partial = f".sweeper-partial-{tag}"
         self._mark_prefix = f".sweeper-unused-{tag}"
 
     def make(self, directory: int) -> str:
         """Makes a backup, marked as unused, and returns its path. Raises `OSError` or `SweeperError`."""
-        self._remove_partial(directory)  # of a run that was killed
+        remove_partial(self.partial, directory)  # of a run that was killed
         try:
-            self._fill(os.open(self._partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
+            self._fill(os.open(self.partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
             name = self._next_name()
             self._mark_unused(name)
-            os.rename(self._partial, name, src_dir_fd=directory, dst_dir_fd=directory)
+            os.rename(self.partial, name, src_dir_fd=directory, dst_dir_fd=directory)
             os.fsync(directory)
             self.made = name
             return self.path(name)
         finally:
-            self._remove_partial(directory)
+            remove_partial(self.partial, directory)
 
     def path(self, name: str) -> str:
         return os.path.join(self.directory, name)
@@ -105,11 +104,6 @@ class BackupStore:
         """Writes and syncs a new, empty file. The descriptor is the subclass's to close."""
         raise NotImplementedError
 
-    def _remove_partial(self, directory: int) -> None:
-        for suffix in ("", *self._sidecars):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(self._partial + suffix, dir_fd=directory)
-
     def _mark_unused(self, name: str) -> None:
         os.close(os.open(self.path(self._mark(name)), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
 
@@ -124,6 +118,13 @@ class BackupStore:
                 made = datetime.fromisoformat(name.removeprefix(f"{self._stem}.").removesuffix(self._suffix))
                 moment = max(moment, made + timedelta(microseconds=1))
         return f"{self._stem}.{moment:%Y%m%dT%H%M%S.%fZ}{self._suffix}"
+
+
+def remove_partial(path: str, directory: int | None = None) -> None:
+    """Removes a backup that was never finished, with what SQLite keeps beside it. Raises `OSError`."""
+    for suffix in ("", *SIDECARS):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path + suffix, dir_fd=directory)
 
 
 def database_of(policy: RowsPolicy) -> str:

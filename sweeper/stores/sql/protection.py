@@ -4,7 +4,7 @@ import os
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from sweeper._text import is_url
@@ -17,6 +17,7 @@ from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
+from sweeper.records.approvals import versions_in_force
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.sql.actions import TableBatch
@@ -47,7 +48,7 @@ def protected_by_policies(
     `guard_of` reads a policy's table, and is told whether the policy asks for review. Otherwise it has a floor.
     """
     whole, guards = dict[Any, Objection](), []
-    for other in neighbours(context):
+    for other in chain.from_iterable(map(_in_each_version, neighbours(context))):
         policy = other.policy_as(RowsPolicy)
         needs_review = policy.review and not context.policy.review  # the person who confirms a run sees its cascades
         tables = reached(policy) if needs_review or policy.min_age or policy.keep_first or policy.floor else {}
@@ -61,6 +62,12 @@ def protected_by_policies(
                 detail = f"cannot tell which rows of {name} policy {other.name} keeps: {cause(error)}"
                 whole |= dict.fromkeys(family, obstacle("policy", detail))
     return whole, guards
+
+
+def _in_each_version(context: RunContext) -> Iterator[RunContext]:
+    config, name = context.config, context.name
+    for policy in versions_in_force(config, name):
+        yield replace(context, config=replace(config, policies={**config.policies, name: policy}))
 
 
 class Floors:

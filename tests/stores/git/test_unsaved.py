@@ -221,3 +221,23 @@ def test_a_worktree_that_git_no_longer_knows_stays(world, repo):
     world.sweep()
     assert world.names() == []
     assert repo.registered() == ["original"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "left"),
+    [
+        ("-p files", ["dirty"]),
+        ("-p rash", ["dirty"]),
+        ("--root data --max-age 1d --min-keep 0", ["dirty"]),
+        ("--root data --max-age 1d --min-keep 0 --set kind=worktrees --set discard_unsaved=true", []),
+    ],
+)
+def test_unsaved_work_stays_under_other_policies_and_runs_unless_a_person_waives_it(world, repo, arguments, left):
+    repo.worktree("clean")
+    write(repo.worktree("dirty") / "draft")
+    repo.expire()
+    others = {"files": 'preset = "sandboxes"', "rash": f"{KEYS}discard_unsaved = true"}
+    name = arguments.removeprefix("-p ")
+    world.policy(KEYS + (f'[policy.{name}]\nroot = "@/data"\n{others[name]}' if name in others else ""))
+    world.run("--execute", *arguments.split())
+    assert world.names() == left

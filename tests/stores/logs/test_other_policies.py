@@ -147,3 +147,21 @@ def test_a_log_that_another_policy_has_marked_is_not_rotated(world, key, marker,
     world.file(f"data/{marker}")
     assert world.sweep("--policy", "p").names("ROTATED") == ["other.log"][:rotated]
     assert log.stat().st_size == len(LINES)
+
+
+def test_an_ad_hoc_run_rotates_no_log_that_a_policy_excludes(world):
+    world.policy(f'{KEYS}exclude = "secure.log"')
+    logs = [world.file(f"data/{name}.log", DAY, LINES) for name in ("app", "secure")]
+    world.sweep("--root", "data", "--set", "kind=logfile", "--match", "*.log", "--set", "max_size=1KB")
+    assert [log.read_bytes() for log in logs] == [b"", LINES]
+
+
+@pytest.mark.parametrize(
+    ("other", "word"), [('max_age = "2d"\nmin_keep = 0', "DELETED"), (KEYS, "ROTATED")], ids=["deleting", "rotating"]
+)
+def test_the_marker_of_a_logfile_policy_keeps_its_log_from_other_policies(world, other, word):
+    keys = KEYS.replace("1KB", "1GB")
+    world.policy(f'{keys}keep_marker = "{{name}}.keep"\n[policy.other]\nroot = "@/data"\n{other}')
+    log, _ = (world.file(f"data/{name}.log", 5 * DAY, LINES) for name in "ab")
+    world.file("data/a.log.keep")
+    assert world.sweep("-p", "other").names(word) == ["b.log"] and log.read_bytes() == LINES

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sweeper.core.batch import JournalData
 from sweeper.linux.cursor import MovedError, open_directory, opened
@@ -81,18 +81,23 @@ def open_journalled(note: JournalData) -> Iterator[int | None]:
         yield batch
 
 
-def damaged_batches(path: str) -> Iterator[str]:
+def damaged_batches(path: str, is_wanted: Callable[[str], bool] = bool) -> Iterator[str]:
     """Yields those in a trash that have entries, and a manifest that is missing or that no release could read."""
     with open_trash(path) as trash:
-        for name in batch_names(trash):
-            with contextlib.suppress(OSError, NewerManifestError), opened(name, trash) as batch:
-                if not entry_numbers(batch, with_half_deleted=True):
-                    continue  # a run is writing the manifest
-                try:
-                    read_entries(batch)
-                except (FileNotFoundError, ManifestError) as error:
-                    if not isinstance(error, NewerManifestError):
-                        yield name
+        for name in filter(is_wanted, batch_names(trash)):
+            try:
+                with opened(name, trash) as batch:
+                    if entry_numbers(batch, with_half_deleted=True):  # else a run is writing the manifest
+                        read_entries(batch)
+            except (OSError, ManifestError) as error:
+                if is_damage(error) and os.path.lexists(f"{path}/{name}"):
+                    yield name
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether a batch that fails so can only be set aside."""
+    kinds = FileNotFoundError, IsADirectoryError, NotADirectoryError, ManifestError
+    return isinstance(error, kinds) and not isinstance(error, NewerManifestError)
 
 
 def check_trash(root: str, path: str, *, is_trash_dir: bool) -> None:

@@ -27,7 +27,6 @@ from sweeper.records.trash_format import (
     RESTORED,
     Header,
     ManifestError,
-    NewerManifestError,
     as_seen_by,
     batch_names,
     entry_numbers,
@@ -36,7 +35,15 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.trash.directory import check_trash, open_batch, open_trash, trash_path, trash_paths
+from sweeper.stores.files.trash.directory import (
+    check_trash,
+    damaged_batches,
+    is_damage,
+    open_batch,
+    open_trash,
+    trash_path,
+    trash_paths,
+)
 from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 
@@ -204,7 +211,7 @@ class Survey:
     def _warn_of_damage(self, path: str, error: Exception) -> None:
         fault = "it has no manifest" if isinstance(error, FileNotFoundError) else escape(cause(error))
         message = f"a batch in the trash is left alone ({fault}): {escape(path)}"
-        if isinstance(error, FileNotFoundError | ManifestError) and not isinstance(error, NewerManifestError):
+        if is_damage(error):
             message += f"; to set it aside, run: {self._context.config.command('repair', '--execute')}"
         if os.path.lexists(path):  # else a run has just emptied it
             self._damaged.add(os.path.dirname(path))
@@ -233,6 +240,20 @@ def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> It
                     left_behind=[(name, rename(tie)) for name, tie in entries.left_behind],
                     keeper=header.policy if policy and policy.trash_period else "",
                 )
+
+
+def damaged_in_other_trash(context: RunContext, root: str, trashes: Iterable[str], *, with_own: bool) -> list[str]:
+    """Returns the batches that another policy may have trashed near a root, and whose ties cannot be read."""
+    headers, found = _seen_by(context.host).headers, list[str]()
+    of_others = {path for path, _, _ in _batches_of_others(context, root, with_own)}
+
+    def may_be_of_another(trash: str, name: str) -> bool:
+        return f"{trash}/{name}" in of_others or f"{trash}/{name}" not in headers
+
+    for trash in trashes:
+        with contextlib.suppress(OSError):
+            found += (f"{trash}/{name}" for name in damaged_batches(trash, partial(may_be_of_another, trash)))
+    return found
 
 
 def departed_from_other_trash(context: RunContext, root: str, *, with_own: bool) -> Iterator[Departed]:

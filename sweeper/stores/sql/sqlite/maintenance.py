@@ -10,7 +10,7 @@ from sweeper._text import escape, human_size, some_of
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome, SideEffect
 from sweeper.core.weight import Weight
-from sweeper.databases.sqlite import SIDECARS, Database, error_name, open_file, size_of
+from sweeper.databases.sqlite import Database, error_name, open_file, size_of
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.files import closed_after
@@ -26,8 +26,6 @@ _ROOM_FACTOR = 2.1  # a temporary copy, and a journal or WAL as large again with
 
 
 class Backups(BackupStore):
-    _sidecars = SIDECARS
-
     def __init__(self, database: Database, table: str, context: RunContext) -> None:
         """`table` is the one whose rows are counted in a new copy."""
         super().__init__(context.policy_as(RowsPolicy), context.config, context.name, database.path, ".bak")
@@ -40,7 +38,7 @@ class Backups(BackupStore):
     def _fill(self, descriptor: int) -> None:
         with closed_after(descriptor):
             _match_access(descriptor, self._database.status, stat.S_IWUSR | stat.S_IRUSR)
-            path = os.path.join(self.directory, self._partial)
+            path = os.path.join(self.directory, self.partial)
             self._verify(path, self._copy(path))
             if not os.path.samestat(os.lstat(path), os.fstat(descriptor)):
                 raise SweeperError("the copy was replaced while it was made; let nobody else write backup_dir")

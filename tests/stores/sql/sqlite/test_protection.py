@@ -216,3 +216,29 @@ def test_dry_run_names_the_tables_that_triggers_touch(world):
     lines = [line.partition("(trigger: may ")[2] for line in world.run().out.splitlines() if "(trigger" in line]
     named = {"c": "delete", "g": "update", "log": "insert", "words": "delete"}
     assert lines == [f"{verb}): {db.path}#{table}" for table, verb in named.items()]
+
+
+def test_a_floor_binds_cascades_until_the_edit_that_drops_it_is_approved(world):
+    db, world.tests_edits = family(world, "cascade"), True
+    db.policy(more=other(db, 'min_age = "7d"\nmin_keep = 0'))
+    world.run("-p", "other", "--execute")
+    db.policy(more=other(db, "min_keep = 0").replace("50d", "1h"))
+    world.sweep("-p", "p")
+    assert (db.column(), intact(db)) == ([2, 3], [2])
+    world.run("approve", "other", "--yes")
+    world.sweep("-p", "p")
+    assert (db.column(), intact(db)) == ([3], [])
+
+
+@pytest.mark.parametrize("moved", ["app/events.db", "events.db"])
+def test_a_hold_on_a_row_follows_its_database_through_a_rename(world, moved):
+    db = Db(world).fill(2, 1)
+    db.policy()
+    world.run("hold", held := f"{db.path}#t/1")
+    db.path = db.path.rename(world / moved)
+    db.policy()
+    world.sweep()
+    assert db.column() == [1, 3]
+    world.run("release", held)
+    world.sweep()
+    assert db.column() == [3]

@@ -178,3 +178,12 @@ def test_runs_killed_after_a_commit_keep_their_backups_within_bounds(world):
     db.insert([(6, db.ago(90), "")])
     world.run("--execute")
     assert [read_copy(path) for path in db.backups()] == [[5], [6]]
+
+
+def test_half_a_backup_goes_even_if_no_other_backup_follows(world):
+    db = Db(world).fill(2)
+    db.policy()
+    kill(world, "in the backup")
+    assert world.names("state/backups")
+    recover(db)
+    assert (db.column(), world.names("state/backups")) == ([1, 2], [])
