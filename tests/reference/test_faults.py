@@ -11,7 +11,7 @@ from tests.support import seams
 
 pytestmark = pytest.mark.slow
 
-_MOST_TREES = 400
+_MOST_TREES = 1000
 _FOR_TWO_POLICIES = (checks.own_work_renews_nothing, checks.policies_respect_each_other)
 
 

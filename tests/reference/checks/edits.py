@@ -49,6 +49,9 @@ def _compare(site, earlier, old, later):
     after = View(site)
     site.case.now -= later
     more = set().union(*map(set.difference, after.outcome, before.outcome))
+    # A due item stays only "if it tells producers apart", which others may do once the new rules keep them.
+    spare = {path for path, verdict in before.verdicts.items() if verdict.reason == "shows_producer"}
+    more = {path for path in more - spare if before.links.get(path) not in spare}
     is_settled = later and before.awaits_a_producer and after.policy.min_keep is not None
     assert before.aborts or is_settled or not more, (
         f"{later} seconds later, the edit of {old} also takes {more}\n{site.case}"
