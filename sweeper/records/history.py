@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
+from sweeper.config.load import ADHOC
 from sweeper.core.edit import ClockReading
 from sweeper.core.problem import ProblemKind, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
@@ -19,6 +20,7 @@ from sweeper.linux.files import closed_after, make_directory, open_private
 from sweeper.records.result import Coverage, Result, Status
 from sweeper.records.state_file import (
     Count,
+    DamagedStateError,
     Flag,
     NewerStateError,
     StateError,
@@ -124,6 +126,16 @@ class History(_StoredHistory):
     """A later sweeper wrote it, so it must be left as it is."""
 
 
+@dataclass
+class _TrustedClock:
+    clock: _Clock | None = None
+
+
+def _trusted_clock(state_dir: str, policy: str) -> StateFile[_TrustedClock]:
+    """A second copy of the reading while a jump is doubted, so that losing the history does not approve the jump."""
+    return StateFile(named_path(state_dir, "trusted-clock", policy), _TrustedClock)
+
+
 def history_path(state_dir: str, policy: str) -> str:
     return named_path(state_dir, "history", policy)
 
@@ -137,6 +149,7 @@ def read_history(state_dir: str, policy: str) -> History:
             history = history if status.st_size else History()
             message = f"a run could not be recorded in {escape(path)}; is that disk full?"
             history.open_problems.append(OpenProblem(_NOT_RECORDED, message, 1, status.st_ctime, False))
+    history.clock = history.clock or _trusted_clock(state_dir, policy).read_or(_TrustedClock()).clock
     return history
 
 
@@ -182,10 +195,21 @@ def record_run(state_dir: str, policy: str, run: Run, result: Result | None = No
             kept = "it was set aside as .damaged and " if file.set_aside() else ""
             warnings.append(f"{history.problem}, so {kept}the history starts again")
         file.write(stored)
+        _copy_clock(state_dir, policy, stored)
     except OSError as error:
         warnings.append(f"this run is not recorded: cannot write {escape(path)} ({cause(error)})")
         _mark_as_behind(path)
     return warnings
+
+
+def _copy_clock(state_dir: str, policy: str, history: _StoredHistory) -> None:
+    file = _trusted_clock(state_dir, policy)
+    with suppress(OSError):
+        # Removing the history is how an ad hoc run's jump is approved.
+        if policy != ADHOC and any(each.kind == "clock-jump" for each in history.open_problems):
+            file.write(_TrustedClock(history.clock))
+        else:
+            os.unlink(file.path)
 
 
 def _mark_as_behind(path: str) -> None:
@@ -196,9 +220,14 @@ def _mark_as_behind(path: str) -> None:
 def drop_problem(state_dir: str, policy: str, kind: ProblemKind, **changes: Any) -> None:
     """Drops an open problem, and replaces the keys that would raise it again. Raises `OSError` or `StateError`."""
     file = StateFile(history_path(state_dir, policy), _StoredHistory)
-    if stored := file.read():
-        others = [each for each in stored.open_problems if each.kind != kind]
-        file.write(replace(stored, open_problems=others, **changes))
+    try:
+        stored = file.read() or _StoredHistory([], None)
+    except DamagedStateError:
+        file.set_aside()
+        stored = _StoredHistory([], None)
+    stored = replace(stored, open_problems=[each for each in stored.open_problems if each.kind != kind], **changes)
+    file.write(stored)
+    _copy_clock(state_dir, policy, stored)
 
 
 def close_problem(state_dir: str, policy: str, kind: ProblemKind) -> list[str]:

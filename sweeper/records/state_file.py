@@ -21,7 +21,7 @@ DAMAGED = ".damaged"
 """Ends the name of a file that was set aside."""
 Prefix = Literal[
     "history", "rules", "accepted", "past-rules", "taken", "approved-run", "approved-items", "restored", "min-free",
-    "split-sets", "git-times", "running-daemon", "journal",
+    "split-sets", "trusted-clock", "git-times", "running-daemon", "journal",
 ]  # fmt: skip
 """Each is followed by a dash and a name. None may begin with another, or two policies could share a file."""
 

@@ -119,6 +119,20 @@ def test_rows_wait_too(world):
     assert database.column() == [2, 3, 4]
 
 
+@pytest.mark.parametrize("text", [None, "{"], ids=["missing", "damaged"])
+def test_losing_the_history_does_not_approve_a_jump(cleaned, text):
+    def run_after_loss(*command):
+        history = cleaned.state_dir / "history-p.json"
+        history.write_text(text) if text else history.unlink()
+        return cleaned.run(*command, patch=moved(365))
+
+    cleaned.run("--execute", patch=moved(365))
+    assert run_after_loss("--execute").names(HELD) == ["recent"] and "recent" in cleaned.names()
+    run_after_loss("approve", "p", "--yes")
+    assert cleaned.run("--execute", patch=moved(365)).names("DELETED") == ["recent"]
+    assert not list(cleaned.state_dir.glob("trusted-clock-*"))
+
+
 def test_an_ad_hoc_run_waits_too_and_names_its_cure(cleaned):
     command = ("--root", cleaned / "data", "--max-age", "30d", "--execute")
     cleaned.run(*command)
