@@ -70,7 +70,8 @@ class Items:
     """Reads some paths from the root by `name_format`, and returns a row for each."""
     own_mtime: Callable[[int], float | None] = lambda index: None
     """Returns an entry's mtime, whatever is inside it."""
-    birth: Callable[[int], float | None] = lambda index: None
+    birth: Callable[[int], float | None] | None = None
+    """For files: returns when an entry was created, or None if its filesystem does not say."""
     file_size: Callable[[int], int | None] = lambda index: None
     """Returns None for anything but a regular file or an object."""
     is_being_written: Callable[[int], bool] = lambda index: False

@@ -85,13 +85,20 @@ class Naming:
             known[index] = next(likely, ended)
         return known[index]
 
+    def earliest_start(self, index: int) -> float:
+        """Is like `began`, but allows for the longest backup where neither the name nor the filesystem tells."""
+        began, birth = self.began(index), self._items.birth
+        is_unknown = self._keys.by_file_times and began == self._items.times[index] and birth and birth(index) is None
+        return began - _LONGEST_BACKUP if is_unknown else began
+
     def _signs_of_start(self, index: int) -> Iterator[float | None]:
         """Yields the times at which a backup may have begun, the likeliest first."""
         path = self._items.path_of(index)
         if local := time_of_day_in(path, self._keys.zone):
             yield local
             yield time_of_day_in(path, UTC)
-        yield self._items.birth(index)
+        if self._items.birth:
+            yield self._items.birth(index)
 
 
 def _is_hexadecimal(paths: Iterable[str]) -> bool:

@@ -32,7 +32,7 @@ _FIXED = {
     Reason.OPEN_CHAIN: "the next backup may build on it",
     Reason.PRODUCER_LATE: "the next item is late",
     Reason.SHOWS_PRODUCER: "the last trace of a separate series",
-    Reason.DURING_BACKUP: "written during a full backup",
+    Reason.DURING_BACKUP: "may have been written during a full backup",
     Reason.INVALID: "failed or incomplete",
     Reason.UNFINISHED: "left half removed",
     Reason.MAX_TOTAL_SIZE: "over max_total_size",

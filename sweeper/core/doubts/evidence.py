@@ -167,6 +167,12 @@ class Evidence:
     def is_full(self, head: int) -> bool:
         return not self._naming or any(map(self._naming.starts_chain, self.parts_of(head)))
 
+    def earliest_start(self, full: int) -> float:
+        """Returns the earliest time at which a full backup may have begun."""
+        assert self._naming
+        parts = filter(self._naming.starts_chain, self.parts_of(full))
+        return min(map(self._naming.earliest_start, parts), default=self.items.times[full])
+
     @cached_property
     def _naming(self) -> Naming | None:
         return Naming(self.found, keys) if (keys := self.policy.arrangement) and keys.chain_start else None

@@ -41,13 +41,13 @@ def written_during_a_full(evidence: Evidence) -> Doubt | None:
     items, goes = evidence.items, evidence.decision.delete_mask
     if not (items.chains and evidence.takes_any) or items.ranks is not None:
         return None
-    during = [
-        head
-        for start, *rest in chains_in(items, evidence.series)
-        if start in items.starts and not goes[start]
-        for head in rest
-        if items.times[head] < items.times[start]
-    ]
+    during: list[int] = []
+    for earlier, (start, *rest) in pairwise([[], *chains_in(items, evidence.series)]):
+        if start in items.starts and not goes[start]:
+            during += (head for head in rest if items.times[head] < items.times[start])
+            # Where its start is unknown, the end of the chain before may belong to either.
+            since = evidence.earliest_start(start)
+            during += (head for head in earlier if items.times[head] > since and not evidence.is_full(head))
     return Doubt(keeps=during, reason=Reason.DURING_BACKUP) if during else None
 
 

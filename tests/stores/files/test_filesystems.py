@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -122,6 +123,28 @@ def test_chains_are_cleaned_on_a_filesystem_without_btime(world, mounts):
     world.policy('keep_last = 3\nchain_start = "*.full"')
     world.sweep()
     assert world.names() == ["3.full", "4.incr", "5.full", "6.incr", "lost+found"]
+
+
+def test_without_btime_a_full_backup_keeps_what_may_have_been_written_during_it(world, mounts):
+    mounts.ext4("data", mkfs=("-I", "128"))
+    hours = {"base-1": 800, "wal-1": 501, "base-2": 500, "wal-2": 169, "base-3": 168, "wal-3": 167, "wal-4": 1}
+    for name, age in hours.items():
+        world.file(f"data/{name}", age * 3600)
+    world.policy('max_age = "3d"\nchain_start = "base-*"')
+    assert world.sweep().names("DELETED") == ["base-1", "wal-1"]
+    assert world.sweep().names("DELETED") == []
+    assert world.names() == ["base-2", "base-3", "lost+found", "wal-2", "wal-3", "wal-4"]
+    assert "written during a full backup" in world.run("explain", "data/wal-2").out
+
+
+def test_without_btime_the_time_in_a_name_tells_when_a_full_backup_began(world, mounts):
+    mounts.ext4("data", mkfs=("-I", "128"))
+    old, new = (time.strftime("base-%Y%m%dT%H%M%SZ", time.gmtime(world.now - age * 3600)) for age in (502, 170))
+    for name, age in {old: 500, "wal-1": 171, "wal-2": 169, new: 168, "wal-3": 1}.items():
+        world.file(f"data/{name}", age * 3600)
+    world.policy('max_age = "3d"\nchain_start = "base-*"')
+    world.sweep()
+    assert world.names() == [new, "lost+found", "wal-2", "wal-3"]
 
 
 @pytest.mark.parametrize("target", ["10%", "1MiB"])
