@@ -135,10 +135,10 @@ def _recover_across_directories(batch: NotedBatch) -> Outcome:
     directory_inodes = array("Q", a2b_base64(note["directory_inodes"]))
     with Cursor(open_directory(note["root"])) as cursor:
         go_to_noted(cursor, (), note["root_inode"])
-        for offset, path in enumerate(batch.names):
+        for offset, (path, inode) in enumerate(zip(batch.names, directory_inodes, strict=True)):
             *parts, name = path.split("/")
             try:
-                go_to_noted(cursor, parts, directory_inodes[offset])
+                go_to_noted(cursor, parts, inode)
             except (FileNotFoundError, NotADirectoryError, MovedError) as error:
                 lost.append(("/".join((note["root"], *parts)), error))
                 continue

@@ -124,6 +124,17 @@ def test_a_directory_that_is_gone_after_a_kill_does_not_cost_the_others_their_li
     ]
 
 
+def test_a_journal_that_has_lost_a_name_is_set_aside_as_damaged(world):
+    make_cache(world)
+    world.run("--execute", patch=kill_at_step(1, ["os.unlink"]), code=-9)
+    [journal] = world.state_dir.glob("journal-*")
+    journal.write_text(journal.read_text().replace("a/x/old\\u0000", ""))
+    world.policy(CACHE.replace("7d", "70d"))
+    world.run("--execute")
+    assert (targets(world.audit(), "DELETED"), old_files(world)) == ([], DIRECTORIES)
+    assert len(list(world.state_dir.glob("journal-*.damaged"))) == 1
+
+
 def test_the_views_find_files_and_directories_in_a_shared_listing(world):
     make_cache(world)
     assert world.run("explain", "data/b/y/old", "--json").json()["verdict"] == "would go"
