@@ -32,7 +32,7 @@ def expand(glob: PathGlob, unreadable: list[tuple[str, OSError]], avoid: Collect
 
 
 def expand_all(globs: Iterable[PathGlob], avoid: Collection[str] = ()) -> Iterator[str]:
-    """For all but the root guard, which reports what cannot be read, and aborts for a glob that is over a limit."""
+    """Yields the matches, but skips unreadable directories and globs over a limit. The root guard reports both."""
     for glob in globs:
         with suppress(GlobLimitError):
             yield from expand(glob, [], avoid)

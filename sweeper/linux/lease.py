@@ -40,7 +40,8 @@ def is_open_elsewhere(descriptor: int) -> bool:
 
 
 def believable_in(directories: Iterable[str]) -> frozenset[str]:
-    """Returns the local ones. An NFSv4 client with no delegation refuses a lease just as if the file were open."""
+    """Returns the directories in which a refused lease means that a file is open: those on local filesystems."""
+    # An NFSv4 client with no delegation refuses a lease just as if the file were open.
     remote = set(remote_mount_points())
     return frozenset(path for path in directories if remote.isdisjoint(with_parents(path)))
 

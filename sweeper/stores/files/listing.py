@@ -89,14 +89,17 @@ def open_directory_of(root: Root, parts: Sequence[str] = ()) -> Cursor:
 
 @dataclass(kw_only=True)
 class PathListing(Listing):
-    """Entries of one directory, or regular files from many. Then its directory is the root, and its names are paths."""
+    """Entries of one directory, or of many: regular files, or directories to prune.
+
+    One that spans directories has the root as its `directory`, and paths from there as its names.
+    """
 
     root: Root
     parts: tuple[str, ...]
     directory: Identity
     records: bytes
     directory_inodes: Sequence[int] = ()
-    """Only if it spans directories: for each entry, that of its own."""
+    """The inode of each entry's directory. Empty unless the listing spans directories."""
     plain: bool = False
     """Every item is a regular file with one name."""
     linked_trees: set[int] = field(default_factory=set)
@@ -127,7 +130,7 @@ class PathListing(Listing):
         )
 
     def narrowed(self, positions: Sequence[int]) -> "PathListing":
-        """For one that spans directories: returns a listing of some entries that lie in the same."""
+        """Returns a listing of one directory, from entries of a spanning one that all lie there."""
         paths = self.names()
         *parts, _ = paths[positions[0]].split("/")
         return PathListing(

@@ -169,7 +169,7 @@ class FreshLinks:
         return self._judged_by
 
     def traced(self) -> GuardContext:
-        """Does the same, but leaves `objection` to go by the last `read`."""
+        """Returns the context with every link traced anew. Unlike `read`, it does not affect `objection`."""
         return with_fresh_links(self._snapshot, self._policy, self._root)
 
     def objection(self, item: Item, is_renamed: bool = True) -> Objection | None:

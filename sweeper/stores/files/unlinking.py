@@ -38,7 +38,7 @@ class Deadline:
     def __init__(
         self, links: FreshLinks, judged_by: GuardContext, has_moved: Callable[[], bool], cpu_seconds: float = 0
     ) -> None:
-        """`has_moved` is `DirectoryOpener.has_changed`."""
+        """`has_moved` tells whether the open directory has lost its place, or its markers have changed."""
         self._links, self._has_moved, self._end = links, has_moved, monotonic() + BATCH_SECONDS
         self.judged_by = judged_by
         """The facts by which the files were found to concern no guard."""
