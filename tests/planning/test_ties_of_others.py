@@ -343,3 +343,10 @@ def test_a_full_backup_stays_in_the_root_while_another_trash_keeps_its_increment
     assert ran.names("TRASHED") == ["2-inc", "3-inc"] and ran.names("SKIPPED (chain") == ["1-full"]
     assert world.run("-p", "r", "--execute", patch=later(4)).names("DELETED") == ["1-full"]
     assert world.names() == [".sweeper-trash", "4-full"]
+
+
+def test_what_a_held_directory_builds_on_is_not_trimmed(world):
+    arguments = directories(world)
+    world.run("hold", "data/2-inc")
+    world.run(*arguments, "--exclude", "b")
+    assert [world.names(f"data/{name}") for name in NAMES] == [["a", "b"], ["a", "b"], ["b"], ["a", "b"]]

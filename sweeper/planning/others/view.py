@@ -13,7 +13,7 @@ from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import Finding, built_on, doubts_if_taken, last_chains
 from sweeper.core.holds import Hold
-from sweeper.core.objection import Cause
+from sweeper.core.objection import Cause, uncounted
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge
@@ -34,6 +34,8 @@ class Ground(Enum):
     MARKER = auto()
     REVIEW = auto()
     """It can be that of the rules before an edit, which the gate `reviewed` does not know."""
+    NEEDED = auto()
+    """By a held or marked item. That matters only for its parts, since ties keep the whole."""
     FLOOR = auto()
     """One that the config spells out."""
     LAST_ITEM = auto()
@@ -73,6 +75,8 @@ class View:
             yield MARKED
         if decision.policy.review:
             yield Claim(Ground.REVIEW, "review")
+        if index in self._needed_by_marked:
+            yield Claim(Ground.NEEDED, "a hold or marker on what needs it")
         if objection and objection.guard == "active":
             yield Claim(Ground.ACTIVE, "active")
         if objection and objection.guard == "unsaved":
@@ -121,6 +125,11 @@ class View:
         if decision.reasons[head] != Reason.CHAIN_START or (later := needed_by(decision, head)) is None:
             return False
         return any(each in self.root.objections for each in decision.items.sets.get(later, [later]))
+
+    @cached_property
+    def _needed_by_marked(self) -> set[int]:
+        marked = uncounted(self.root.objections)
+        return self.needed_by_the_rest(set(range(len(self.root.inventory))) - marked) if marked else set()
 
     @cached_property
     def _series(self) -> dict[int, Series]:
@@ -215,6 +224,8 @@ class Precedence:
             return True
         if ground is Ground.REVIEW:
             return not self.ours.review
+        if ground is Ground.NEEDED:
+            return relation is Relation.PART and not Verb.of(self.ours).is_in_place
         if ground is Ground.EXCLUDE:
             return self.is_adhoc and relation in (Relation.SAME, Relation.CONTAINS)
         if Verb.of(self.ours).is_in_place:

@@ -54,6 +54,8 @@ def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
         item, floor = theirs.set or theirs, _floor(theirs.set or theirs, other, disk.case.now)
         if _is_marked(theirs, other, disk) or (how != "part" and _is_active(theirs, other, disk)):
             return True
+        if how == "part" and keys.get("action") != "compress" and not theirs.set_aside and _serves_marked(item):
+            return True
         if how == "part" or keys.get("action") == "compress":
             continue
         if floor == "written":
@@ -69,6 +71,16 @@ def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
         if with_doubts and item in other.doubted:
             return True
     return False
+
+
+def _serves_marked(item):
+    return any(each.set_aside for each in item.members or [item]) or bool(item.later and _serves_marked(item.later))
+
+
+def marked_paths(near, disk):
+    """Returns what the markers of some other policies keep."""
+    entries = (each for other in near for each in other.entries if not each.members and _is_marked(each, other, disk))
+    return [path for entry in entries for path in family(entry)]
 
 
 def _is_marked(entry, other, disk):

@@ -29,7 +29,8 @@ def predict(disk, name):
     """
     case, keys = disk.case, disk.policies[name]
     margins = guards.SizeMargins(keys, disk)
-    roots, logs = _scan(keys, disk, margins)
+    marked = others.marked_paths(_other_policies(keys, keys["roots"], disk)[0], disk) if "max_size" in keys else ()
+    roots, logs = _scan(keys, disk, margins, marked)
     near, unknown = _other_policies(keys, roots, disk)
     for root, entries in roots.items() if {"max_total_size", "min_free"} & keys.keys() else ():
         for entry in entries:
@@ -76,12 +77,12 @@ def predict(disk, name):
     )
 
 
-def _scan(keys, disk, margins):
+def _scan(keys, disk, margins, marked=()):
     if keys["kind"] == "rows":
         roots, logs = {keys["database"]: _rows(keys, disk)}, {keys["database"]: set()}
     else:
         roots = {root: _entries(root, keys, disk) for root in keys["roots"]}
-        logs = {root: _rotate(entries, root, keys, disk, margins) for root, entries in roots.items()}
+        logs = {root: _rotate(entries, root, keys, disk, margins, marked) for root, entries in roots.items()}
     roots = {root: entries for root, entries in roots.items() if not guards.aborts(root, keys, disk)}
     _connect_links(roots, disk)
     return roots, logs
@@ -234,12 +235,12 @@ def _connect_links(roots, disk):
                 link.link = link.leads_to in entries
 
 
-def _rotate(entries, root, keys, disk, margins):
+def _rotate(entries, root, keys, disk, margins, marked):
     """Takes the logs out of the entries, puts their new archives in, and returns the logs that are rotated."""
     rotated, now = set(), disk.case.now
     for log in [entry for entry in entries if keys["kind"] == "logfile" and not entry.group]:
         entries.remove(log)
-        is_held = log.set_aside or log.own or log.asked
+        is_held = log.set_aside or log.own or log.asked or any(within(log.path, each) for each in marked)
         is_held |= guards.has_obstacle(log.path, root, keys, disk, ignore_open_files=keys.get("copytruncate"))
         if disk[log.path].size > amount(keys["max_size"]) and not is_held and margins.take_log(log.path):
             rotated.add(log.path)
