@@ -49,6 +49,8 @@ class RootPlan:
     decision: Decision
     is_short_of_space: bool = False
     """`min_free` is not met on its filesystem."""
+    known_to_min_free: Objections | None = None
+    """The objections that `min_free` has allowed for, if it has added any to the inventory's."""
     expiry: Sequence[Batch] = ()
     """The trash whose time is up."""
     early_expiry: Sequence[tuple[float, Batch]] = ()
@@ -99,10 +101,9 @@ class RootPlan:
     def aborted(self) -> list[tuple[Series, AbortError]]:
         return [(series, abort) for series in self.decision.series if (abort := self.decision.abort_of(series))]
 
-    @property
-    def has_late_vetoes(self) -> bool:
-        """Whether some items may stay that the limits had counted as gone."""
-        return self.objections != self.inventory.objections or any(it.is_deferred for it in self.objections.values())
+    def has_late_vetoes(self, known: Objections) -> bool:
+        """Whether some items may stay that a limit had counted as gone, when it knew of only these objections."""
+        return self.objections != known or any(each.is_deferred for each in known.values())
 
     @property
     def takes_extra_steps(self) -> bool:

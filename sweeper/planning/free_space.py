@@ -130,7 +130,8 @@ def roots_asked(plan: Plan) -> list[RootPlan]:
 def _without_what_the_trash_needs(root: RootPlan) -> RootPlan:
     if not ((items := root.decision.items).sets or items.chains):
         return root
-    return root.without(Vetoes(needed_in_root(root, enumerate(items.lasting_ties(range(len(items)))))))
+    root = root.without(Vetoes(needed_in_root(root, enumerate(items.lasting_ties(range(len(items)))))))
+    return replace(root, known_to_min_free=root.objections)
 
 
 def _line_bytes(settings: Settings, device: int) -> int:

@@ -173,3 +173,35 @@ def test_a_full_backup_stays_until_the_damaged_manifest_of_another_policy_is_rep
     assert "sweeper repair --execute" in world.sweep("-p", "r").out and "1-full" in world.names()
     world.run("repair", "--execute")
     assert world.sweep("-p", "r").names("DELETED") == ["1-full"] and "4-full" in world.names()
+
+
+def a_full_backup_that_the_trash_needs(world, mounts):
+    """Leaves 1-full in the root, for the sake of a held 3-inc in the trash, and three more full backups."""
+    mounts.tmpfs("data", "size=16m")
+    backups(world, CHAINS + TRASH, lambda path, age: world.file(path, age, bytes(MIB)))
+    world.run("--execute")
+    world.run("restore", "data/1-full", "--execute")
+    world.run("release", "data/1-full")
+    world.run("hold", "data/3-inc")
+    world.file("data/5-full", DAY * 0.75, bytes(MIB))
+    world.file("data/6-full", DAY / 2, bytes(MIB))
+
+
+@pytest.mark.root
+def test_what_min_free_has_left_for_the_trash_is_not_blamed_when_others_fill_the_disk(world, mounts):
+    a_full_backup_that_the_trash_needs(world, mounts)
+    world.policy(f'{CHAINS.replace("1", "9")}{TRASH}min_keep = 1\nmin_free = "{free_and(world, 0.5)}"')
+    ballast = f"open({str(world / 'data/.ballast')!r}, 'wb').write(bytes({2 * MIB}))"
+    ran = world.run("--execute", patch=f"{later(4)}\nseams.acting.after(lambda _: {ballast})")
+    assert ran.names("DELETED") == ["4-full"] and "is missed" not in ran.out
+    assert world.names() == [".ballast", ".sweeper-trash", "1-full", "5-full", "6-full"]
+    assert sorted(in_trash(world)) == ["2-inc", "3-inc"]
+
+
+@pytest.mark.root
+def test_what_purge_free_does_not_need_is_no_missed_limit(world, mounts):
+    a_full_backup_that_the_trash_needs(world, mounts)
+    world.policy(f'chain_start = "*-full"\n{TRASH}keep_first = 1\nmin_keep = 1\nmax_total_size = "2.5MiB"')
+    ran = world.run("purge", "data", "--free", free_and(world, 0.5), "--execute", "--yes")
+    assert ran.names("DELETED") == ["4-full"] and "is missed" not in ran.out
+    assert world.names() == [".sweeper-trash", "1-full", "5-full", "6-full"]

@@ -76,7 +76,8 @@ def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
 
 def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
-    if not limit or not root.has_late_vetoes:
+    # What `purge --free` does not ask for is not held: the next run takes it.
+    if not limit or not root.has_late_vetoes(root.inventory.objections) or Reason.NOT_ASKED in root.decision.reasons:
         return root.decision.excess_bytes
     return root.inventory.weigh_all(flipped(root.delete_mask)).occupied - limit
 
@@ -133,10 +134,13 @@ def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     """Measures again where an entry stayed that `min_free` may have counted on. Elsewhere, others filled the disk."""
     if not (target := plan.policy.min_free):
         return
-    with_tied_trash = {root.inventory.root for root, batch in plan.steps() if batch.veto and batch.ties}
-    for root in (root for root in plan.roots if root.has_late_vetoes or root.inventory.root in with_tied_trash):
-        if not root.abort and (missing := shortfall(root.inventory.root, target)):
-            yield missed_limit(plan.policy.min_free_name, str(missing), root.inventory.root)
+    tied_trash = (step for step in plan.steps() if step.batch.veto and step.batch.ties)
+    kept_late = {root.inventory.root for root, it in tied_trash if it.positions[0] not in it.listing.objections}
+    for root in plan.roots:
+        path = root.inventory.root
+        is_late = path in kept_late or root.has_late_vetoes(root.known_to_min_free or root.inventory.objections)
+        if is_late and not root.abort and (missing := shortfall(path, target)):
+            yield missed_limit(plan.policy.min_free_name, str(missing), path)
 
 
 def trash_behind_review(plan: Plan, config: Config) -> Iterator[Problem]:
