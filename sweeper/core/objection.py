@@ -74,7 +74,7 @@ class Objection(NamedTuple):
     path: str = ""
     """Of the marker or the excluded content."""
     hides: GuardId | None = None
-    """Another guard that would keep the item without its marker or hold. For people only."""
+    """Another guard that keeps the item too: any behind a marker or a hold, or else `active`, which binds others."""
 
     def __str__(self) -> str:
         return f"{self.guard}: {self.detail}" if self.detail else self.guard

@@ -165,7 +165,8 @@ def first_objection(item: Item, context: GuardContext) -> Objection | None:
         if (found := guard(item, context)) is not None:
             if item.marker:  # it speaks for any guard, since the rules must know that the item fills no slot
                 return marked_by(item.marker)._replace(hides=None if name == "active" else name)
-            return found if isinstance(found, Objection) else Objection(name, found)
+            found = found if isinstance(found, Objection) else Objection(name, found)
+            return found._replace(hides="active") if name != "active" and active(item, context) else found
     return _wait_for_trash(item)  # last, since the limits take it to mean that nothing else objects
 
 

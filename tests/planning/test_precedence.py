@@ -1,5 +1,7 @@
 """What one policy keeps from another, and from an ad hoc run."""
 
+import sqlite3
+
 import pytest
 
 from tests.support import seams
@@ -197,3 +199,13 @@ def test_an_item_does_not_move_without_its_companion_under_another_policy(world,
     world.sweep("-p", "p")
     assert world.names("archive") == moved
     assert sorted(world.names() + moved) == ["a.tar", "a.tar.sum", "b.tar"]
+
+
+@pytest.mark.parametrize(("named", "left"), [("build", ["old"]), ("another", [])])
+def test_an_active_item_is_not_emptied_by_the_policy_whose_root_it_is(world, named, left):
+    sqlite3.connect(world / "live.db").close()
+    active = f"""active = {{ database = "@/live.db", query = "SELECT '{named}'" }}\n"""
+    world.policy(EXPIRE + active + other(f'root = "@/data/build"\n{EXPIRE}'))
+    world.file("data/build/old", 30 * DAY)
+    world.run("-p", "q", "--execute")
+    assert world.names("data/build") == left

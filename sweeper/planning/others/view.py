@@ -77,7 +77,7 @@ class View:
             yield Claim(Ground.REVIEW, "review")
         if index in self._needed_by_marked:
             yield Claim(Ground.NEEDED, "a hold or marker on what needs it")
-        if objection and objection.guard == "active":
+        if objection and "active" in (objection.guard, objection.hides):
             yield Claim(Ground.ACTIVE, "active")
         if objection and objection.guard == "unsaved":
             yield Claim(Ground.UNSAVED, "the guard unsaved")
