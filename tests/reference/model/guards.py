@@ -269,8 +269,12 @@ def has_obstacle(path, root, keys, disk, ignore_open_files=False):
         or not all(selection.has_wanted_owner(each, keys, disk) for each in tree)
         or any(each in tree for each in keys["roots"])
         or (bool(has_limit) and keys.get("action") == "compress" and f"{path}.gz" in disk)
-        or (keys["kind"] == "worktrees" and any(_is_unsaved(disk.case.work.get(each), keys) for each in tree))
+        or (keys["kind"] == "worktrees" and has_unsaved_work(path, keys, disk))
     )
+
+
+def has_unsaved_work(path, keys, disk):
+    return any(_is_unsaved(disk.case.work.get(each), keys) for each in disk.tree(path))
 
 
 def _is_unsaved(work, keys):

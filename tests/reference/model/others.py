@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tests.reference.case import basename, listed, within
-from tests.reference.model import selection
+from tests.reference.model import guards, selection
 from tests.reference.model.chains import built_on
 from tests.reference.model.retention import KEEP_RULES, newest_first, younger
 from tests.reference.model.values import amount, matches
@@ -18,6 +18,7 @@ class Other(NamedTuple):
     entries: list
     doubted: set
     scanned: list
+    marked_logs: list
 
 
 def family(entry):
@@ -50,9 +51,12 @@ def _covers(entries, item, other, disk):
 
 def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
     """Whether a marker, a floor or a doubt of the other policy keeps one of our entries."""
+    if any(within(log, path) for log in other.marked_logs for path in family(entry)):
+        return True
     for theirs, _, how in meetings(entry, entries, root, other, disk):
         item, floor = theirs.set or theirs, _floor(theirs.set or theirs, other, disk.case.now)
-        if _is_marked(theirs, other, disk) or (how != "part" and _is_active(theirs, other, disk)):
+        is_unsaved = not keys.get("discard_unsaved") and _is_unsaved(theirs, other, disk)
+        if _is_marked(theirs, other, disk) or (how != "part" and (is_unsaved or _is_active(theirs, other, disk))):
             return True
         if how == "part" and keys.get("action") != "compress" and not theirs.set_aside and _serves_marked(item):
             return True
@@ -80,7 +84,11 @@ def _serves_marked(item):
 def marked_paths(near, disk):
     """Returns what the markers of some other policies keep."""
     entries = (each for other in near for each in other.entries if not each.members and _is_marked(each, other, disk))
-    return [path for entry in entries for path in family(entry)]
+    return [path for entry in entries for path in family(entry)] + [log for each in near for log in each.marked_logs]
+
+
+def _is_unsaved(entry, other, disk):
+    return other.keys["kind"] == "worktrees" and guards.has_unsaved_work(entry.path, other.keys, disk)
 
 
 def _is_marked(entry, other, disk):
@@ -113,7 +121,7 @@ def is_kept_by_rules(entry, entries, root, keys, other, disk):
     if "action" in keys or "action" in other.keys or keys.get("review"):
         return False
     for theirs, _, how in meetings(entry, entries, root, other, disk):
-        if how in ("same", "all of it") and _stays(theirs):
+        if how in ("same", "all of it") and (_stays(theirs) or _is_unsaved(theirs, other, disk)):
             if _is_narrower(other.keys, other.root, keys, root):
                 return True
             is_cleaner = how != "same" and _selects_within(keys, root, other.keys, other.root, parts=True)
@@ -258,6 +266,8 @@ def may_select(path, keys, root, disk):
         if not is_log and keys.get("type") != "file" and any(matches(glob, each) for each in above):
             return True
         name = "/".join(parts).rsplit(".", 2)[0] if is_log else "/".join(parts)
+        if is_log and matches(glob, "/".join(parts)):
+            return True
         if matches(glob, name) and ("name_format" not in keys or selection.read_name(parts[-1], keys)):
             return True
         starts = ("/".join(glob.split("/")[:depth]) for depth in range(1, glob.count("/") + 1))

@@ -123,7 +123,9 @@ def _other_policies(keys, roots, disk):
                     judged[group] &= not no_valid_item(Series(group, entries, root, alone, disk))
                 keep_what_is_in_doubt(entries, scanned, root, alone, disk, False)
             doubted = {e.set or e for e in free if e.asked} | {e for e in entries if not judged[e.group]}
-            near.append(others.Other(alone, root, entries, doubted, scanned))
+            logs = [each.path for each in _entries(root, alone, disk) if not each.group] if "max_size" in alone else []
+            marked_logs = [log for log in logs if selection.is_marked(log, root, alone, disk)]
+            near.append(others.Other(alone, root, entries, doubted, scanned, marked_logs))
     return near, unknown
 
 
