@@ -16,7 +16,7 @@ from sweeper.linux.trace import Resolver
 
 def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
     """`near` are the resolved paths in which a policy works. Other remote mounts are not entered: they may hang."""
-    names = _Names(near)
+    names = Names(near)
     paths: dict[str, Terms] = {}
     rows: dict[str, dict[str, Terms]] = {}
     local = (hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.file))
@@ -34,10 +34,12 @@ def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
     return Holds(paths, rows)
 
 
-class _Names:
+class Names:
+    """Follows paths without entering a remote mount, other than those of some resolved paths."""
+
     def __init__(self, near: Iterable[str]) -> None:
-        self._avoid = mounts_to_avoid(near)
-        self._resolver = Resolver(self._avoid)
+        self.avoid = mounts_to_avoid(near)
+        self._resolver = Resolver(self.avoid)
         self._binds: dict[str, set[str]] = {}
         for one, other in second_names():
             self._binds.setdefault(one, set()).add(other)
@@ -65,12 +67,13 @@ class _Names:
 
     def is_in_reach(self, path: str) -> bool:
         """Whether a look at a path enters no mount that is to be avoided."""
-        return path not in self._avoid and self._resolver.resolve(os.path.dirname(path) + "/").is_complete
+        return path not in self.avoid and self._resolver.resolve(os.path.dirname(path) + "/").is_complete
 
     def registration_of(self, path: str) -> str | None:
-        """Returns where a linked git worktree has its index and HEAD. Call `of` first."""
+        """Returns where a linked git worktree has its index and HEAD."""
+        self.of(path, follow=False)  # finds out whether its directory can be entered
         directory, _, name = path.rpartition("/")
-        if directory not in self._reachable or (path := f"{self._reachable[directory]}/{name}") in self._avoid:
+        if directory not in self._reachable or (path := f"{self._reachable[directory]}/{name}") in self.avoid:
             return None
         try:
             registration = self._follow(f"{path}/.git", "gitdir: ") if stat.S_ISDIR(os.lstat(path).st_mode) else None

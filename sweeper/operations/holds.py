@@ -289,7 +289,7 @@ class _Reach:
             if is_url(target.path):
                 return description.may_cover_name(target.path) and self._works_on(target.path)
             names = list(index_holds([hold], []).paths)
-            if any(map(self._backups.on, names)):
+            if any(map(self._side_effects.on, names)):
                 return True
             return description.may_cover_paths(names) and any(map(self._works_on, names))
         except (OSError, SweeperError):
@@ -342,6 +342,5 @@ class _Reach:
         return Holds({listing.prefix + name: _ANY for listing in listings for name in listing.names()})
 
     @cached_property
-    def _backups(self) -> Holds:
-        found = self._description.backups(self._context.config, self._context.name)
-        return Holds({f"{found.directory}/{name}": _ANY for name in found.names} if found else {})
+    def _side_effects(self) -> Holds:
+        return Holds(dict.fromkeys(self._description.also_removes(self._context), _ANY))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import compress, count
+from itertools import compress, count, product
 
 from sweeper._text import escape, with_parents
 from sweeper.config.policy import ArrangedPolicy
@@ -23,6 +23,7 @@ from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
 from sweeper.host.holds import index_holds
+from sweeper.linux.trace import is_within
 from sweeper.planning.approval import Baseline
 from sweeper.planning.draft import Answer, Draft, EarlyGate, Gate
 from sweeper.planning.trash_ties import TIES_UNKNOWN, needed_in_root, ties_by_manifests, ties_of_restored
@@ -35,7 +36,7 @@ _PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a director
 
 def before_the_rules() -> Sequence[EarlyGate]:
     """These object to entries of the scan. The limits know that those stay, and so may take others instead."""
-    return (reviewed, held, _partly_seen, _protected_by_others)
+    return (reviewed, held, _partly_seen, _serving_worktrees, _protected_by_others)
 
 
 def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
@@ -68,6 +69,28 @@ def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
         for inventory in draft.scan.result.inventories:
             if inventory.incomplete:
                 yield inventory, Answer(dict.fromkeys(range(len(inventory)), _PARTLY_SEEN))
+
+
+def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
+    """Keeps the repositories of other policies' worktrees, unless one item contains both."""
+    context = draft.context
+    inventories = [each for each in draft.scan.result.inventories if each.has_paths and len(each)]
+    owners = {name for name, policy in context.config.policies.items() if policy.kind == "worktrees"} - {context.name}
+    if not (inventories and owners):
+        return
+    from sweeper.stores.git.needs import selected_worktrees
+
+    worktrees = selected_worktrees(context, [inventory.root for inventory in inventories])
+    for inventory, owner in product(inventories, sorted(owners)):
+        root, needed = inventory.root, set[str]()
+        for each in (each for each in worktrees if each.policy == owner):
+            places = [path for path in each.needs() if is_within(path, root) or is_within(root, path)]
+            if places and ((item := inventory.find(each.path)) is None or item != inventory.find(each.registration)):
+                needed.update(places)
+        if needed:
+            objection = Objection("policy", f"a worktree of policy {owner} needs this repository")
+            found = _overlapping(inventory, needed, _directories_above(needed))
+            yield inventory, Answer(dict.fromkeys(found, objection))
 
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:

@@ -9,6 +9,7 @@ from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.inventory import Inventory
 from sweeper.guards.facts import TIERS
+from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 
 _P = TypeVar("_P", bound=Policy, covariant=True)
@@ -120,6 +121,11 @@ class Description(Generic[_P]):
     def backups(self, config: Config, name: str) -> BackupFiles | None:
         """Returns the backups of the policy with this name. Raises `OSError` if they cannot be listed."""
         return None
+
+    def also_removes(self, context: RunContext) -> list[str]:
+        """Returns the paths that are no items, but that the policy may remove. Raises `OSError`."""
+        found = self.backups(context.config, context.name)
+        return [f"{found.directory}/{name}" for name in found.names] if found else []
 
     def for_measuring(self) -> Policy:
         """Returns the policy without the guards that can abort it before its scan. It must never be run."""

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from sweeper.config.policy import WorktreesPolicy
+from sweeper.host.context import RunContext
 from sweeper.stores.description import Rule
 from sweeper.stores.files.description import PathsDescription
+from sweeper.stores.git.needs import selected_worktrees
 
 
 class WorktreesDescription(PathsDescription[WorktreesPolicy]):
@@ -13,6 +15,9 @@ class WorktreesDescription(PathsDescription[WorktreesPolicy]):
         yield "Unsaved work", "is discarded" if self.policy.discard_unsaved else "keeps its worktree"
         if self.policy.delete_branch:
             yield "Deletes branches", ", ".join(self.policy.delete_branch)
+
+    def also_removes(self, context: RunContext) -> list[str]:
+        return [each.registration for each in selected_worktrees(context, self._roots()) if each.policy == context.name]
 
 
 DESCRIPTION = WorktreesDescription
