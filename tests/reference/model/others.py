@@ -152,10 +152,11 @@ def keep_what_they_need(entries, root, other, disk, is_moving):
     guarded = {each.path for each in other.scanned if each.asked or each.obstacle}
 
     def goes(item):
-        if item.members:
+        first, *rest = item.members or [item]
+        if rest:
             is_taken = all(path in taken for each in item.members for path in family(each))
         else:
-            is_taken = taken >= {*family(item)} if item.path in guarded else item.path in taken
+            is_taken = taken >= {*family(first)} if first.path in guarded else first.path in taken
         return is_taken and (not item.later or goes(item.later))
 
     for entry, theirs, _, how in met:
@@ -265,7 +266,7 @@ def may_select(path, keys, root, disk):
         above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
         if not is_log and keys.get("type") != "file" and any(matches(glob, each) for each in above):
             return True
-        name = "/".join(parts).rsplit(".", 2)[0] if is_log else "/".join(parts)
+        name = "/".join((*parts[:-1], parts[-1].rsplit(".", 2)[0])) if is_log else "/".join(parts)
         if is_log and matches(glob, "/".join(parts)):
             return True
         if matches(glob, name) and ("name_format" not in keys or selection.read_name(parts[-1], keys)):
