@@ -12,7 +12,7 @@ GuardId = (
     | Literal["rule-change", "plan"]  # an edit that is not approved, and a saved plan
     | Literal["clock-jump"]
     | Literal["set", "chain"]  # another member stayed when its turn came
-    | Literal["unsaved", "read-only"]  # worktrees
+    | Literal["unsaved", "read-only"]
     | Literal["foreign-key", "trigger", "constraint"]  # rows
     | Literal["hard-link", "space", "name", "database", "new"]  # logs
     | Literal["version", "upload"]  # buckets

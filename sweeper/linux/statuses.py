@@ -23,6 +23,7 @@ _SIZE = 256
 _LAYOUT = struct.Struct("=16xII4xH2xQQQ8xqI4x16xqI4xqI4x8xII112x")
 _FLAGS = repeat(0x900)  # follow no symlink, trigger no automount
 _FIELDS = repeat(0x7FF)  # what lstat gives
+_IMMUTABLE = 0x30  # STATX_ATTR_IMMUTABLE and STATX_ATTR_APPEND
 _CLOCK_OFFSETS = {"atime": 64, "ctime": 96, "mtime": 112}
 
 _statx = getattr(ctypes.CDLL(None), "statx", None)
@@ -113,6 +114,13 @@ class Statuses:
     @property
     def blocks(self) -> memoryview:
         return self._raw.cast("Q")[6 :: _SIZE // 8]
+
+    def immutable(self) -> list[int]:
+        """Returns the positions of those that `chattr +i` or `+a` keeps from being removed."""
+        attributes = self._raw.cast("Q")[1 :: _SIZE // 8]
+        if not any(each & _IMMUTABLE for each in distinct(attributes)):
+            return []
+        return [position for position, each in enumerate(attributes) if each & _IMMUTABLE]
 
     def clock(self, name: str) -> tuple[memoryview, memoryview]:
         """Seconds and nanoseconds."""

@@ -1,10 +1,12 @@
 """max_count, max_total_size, min_free and max_delete, on real files."""
 
 import os
+import subprocess
 
 import pytest
 
 from tests.support.meddling import between_plan_and_removal
+from tests.support.needs import tool
 from tests.support.world import DAY
 
 MIB = 1 << 20
@@ -101,3 +103,18 @@ def test_the_audit_log_counts_under_max_total_size_unless_it_is_excluded(world, 
         world.file(f"data/{name}", days * DAY, b"x" * size)
     world.run("--execute")
     assert world.names() == kept
+
+
+@pytest.mark.root
+@pytest.mark.parametrize(
+    ("limit", "directory", "flag"),
+    [("max_count = 3", "", "+i"), ('max_total_size = "12KiB"', "", "+a"), ('max_total_size = "12KiB"', "ab/", "+i")],
+)
+def test_a_limit_looks_past_a_file_that_cannot_be_removed(world, mounts, limit, directory, flag):
+    mounts.ext4("data")
+    world.policy(f'{limit}\nmatch = "**/f?"\ntype = "file"')
+    files = [world.file(f"data/{directory}f{number}", (5 - number) * DAY, b"x" * 4096) for number in range(5)]
+    subprocess.run([tool("chattr"), flag, files[0]], check=True)
+    ran = world.run("--execute")
+    assert [each.name for each in files if each.exists()] == ["f0", "f3", "f4"]
+    assert "WARNING" not in ran.out

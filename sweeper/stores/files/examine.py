@@ -15,7 +15,7 @@ from sweeper.config.name_format import Readings
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection
+from sweeper.core.objection import Objection, obstacle
 from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
@@ -41,6 +41,7 @@ from sweeper.stores.files.listing import RECORD, PathListing
 from sweeper.stores.selection.classify import Classified, FieldValues, is_valid
 
 _MOST_ENTRIES = 2**32 - 1
+_IMMUTABLE = obstacle("read-only", "chattr +i or +a is set on it")
 _TYPES = {
     "any": (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK),
     "dir": (stat.S_IFDIR,),
@@ -110,6 +111,8 @@ class Examiner:
             listing.times[0] = found[0].st_mtime
         self._ask_guards(listing, group, found, guard_context)
         listing.veto(classified.excluded_companions(group.exclude))
+        if self._policy.takes_kept_items:  # a limit must know what cannot go, to take the next item instead
+            listing.veto(dict.fromkeys(found.immutable(), _IMMUTABLE))
         if "btime" in self._clocks:
             self._flag_undated(listing)
         if group.original:

@@ -270,6 +270,8 @@ class SubdirectoryScanner:
         return ordinary, Statuses.joined(parts)
 
     def _are_ordinary(self, found: Statuses) -> bool:
+        if self._policy.takes_kept_items and found.immutable():
+            return False
         return all(map(stat.S_ISREG, distinct(found.modes))) and self._guards.inodes.isdisjoint(found.inodes)
 
     def _folder(self, each: _Directory) -> Folder:
