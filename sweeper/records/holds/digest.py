@@ -79,6 +79,15 @@ def read_digest(holds_file: str) -> Digest | None:
     return None
 
 
+def shows_holds(holds_file: str) -> bool:
+    """Whether there is a digest that lists holds, or that is too damaged to tell."""
+    try:
+        digest = _file(holds_file).read(os.O_NOFOLLOW)
+    except StateError:
+        return os.path.lexists(digest_path(holds_file))
+    return bool(digest and digest.held)
+
+
 def write_digest(holds_file: str, holds: Iterable[Hold]) -> None:
     """Call it after the holds were written. Raises `OSError`."""
     salt, held, above = os.urandom(16).hex(), [], set[str]()
@@ -109,8 +118,12 @@ def let_others_pass(state_dir: str) -> None:
         os.chmod(state_dir, _AS_MADE | stat.S_IXOTH)
 
 
+def digest_path(holds_file: str) -> str:
+    return os.path.join(os.path.dirname(holds_file), _NAME)
+
+
 def _file(holds_file: str) -> StateFile[Digest]:
-    return StateFile(os.path.join(os.path.dirname(holds_file), _NAME), Digest)
+    return StateFile(digest_path(holds_file), Digest)
 
 
 def _version(path: str) -> str:

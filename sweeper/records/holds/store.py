@@ -1,6 +1,7 @@
 """The file of holds. It is only ever replaced whole, so reading it needs no lock."""
 
 import os
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Annotated, NamedTuple
@@ -15,7 +16,7 @@ from sweeper.core.holds import Hold, Target, Terms
 from sweeper.errors import SweeperError, cause
 from sweeper.linux.expand import GlobLimitError, expand
 from sweeper.linux.files import read_file, sync_directory
-from sweeper.records.holds.digest import Digest, let_others_pass, read_digest, write_digest
+from sweeper.records.holds.digest import Digest, digest_path, let_others_pass, read_digest, shows_holds, write_digest
 from sweeper.records.locks import Locks
 from sweeper.records.state_file import (
     Count,
@@ -145,8 +146,8 @@ def read_holds(state_dir: str) -> StoredHolds:
     """Returns all holds, ended ones too. Raises `HoldsError`."""
     path = holds_path(state_dir)
     try:
-        # The copy comes after the file, so the first hold of all cannot look like a loss.
-        has_spare = os.path.lexists(spare_path(state_dir))
+        # The traces are written after the file, so the first hold of all cannot look like a loss.
+        had_holds = not os.path.exists(path) and (os.path.lexists(spare_path(state_dir)) or shows_holds(path))
         stored = _read(path)
     except NewerStateError:
         raise HoldsError(f"the holds in {path} were written by a newer sweeper; upgrade this one") from None
@@ -156,7 +157,7 @@ def read_holds(state_dir: str) -> StoredHolds:
         raise HoldsError(f"the holds in {path} cannot be read ({cause(unreadable.error)}); {fix}", is_denied) from None
     except (DamagedStateError, ValueError):
         raise _lost(state_dir, "are damaged") from None
-    if stored is None and has_spare:
+    if stored is None and had_holds:
         raise _lost(state_dir, "are missing")
     return stored or StoredHolds([])
 
@@ -176,14 +177,16 @@ def _read(path: str) -> StoredHolds | None:
 
 
 def _lost(state_dir: str, fault: str) -> HoldsError:
+    path = holds_path(state_dir)
     if read_spare(state_dir):
         fix = "to put back their spare copy, run: sweeper repair --execute"
     else:
+        files = filter(os.path.lexists, (path, spare_path(state_dir), digest_path(path)))
         fix = (
-            "put back a good copy, or move the file and any spare-holds.json away and place them again "
-            "(the audit log has a HELD line for each)"
+            "put back a good copy, or place them again (the audit log has a HELD line for each) "
+            f"right after you run: {shlex.join(['rm', '-r', *files])}"
         )
-    return HoldsError(f"the holds in {holds_path(state_dir)} {fault}; {fix}", is_lost=True)
+    return HoldsError(f"the holds in {path} {fault}; {fix}", is_lost=True)
 
 
 def write_holds(state_dir: str, holds: Collection[Hold], serial: int) -> None:
