@@ -6,6 +6,7 @@ import fcntl
 import functools
 import os
 import re
+import shlex
 import stat
 from collections.abc import Iterator
 
@@ -86,6 +87,9 @@ def read_file(path: str, most: int = -1, flags: int = 0) -> bytes:
 
 def open_private(path: str, flags: int) -> int:
     """Opens a file that only this user can have written, whatever its directory allows."""
+    if not flags & os.O_DIRECTORY and os.path.isdir(path):
+        command = shlex.join(["mv", "-T", path, f"{path}.moved"])
+        raise IsADirectoryError(errno.EISDIR, f"a directory is in the file's place; to move it away, run: {command}")
     descriptor = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
     status = os.fstat(descriptor)
     if status.st_uid != os.geteuid() or status.st_mode & 0o022:

@@ -79,7 +79,7 @@ def recover_journals(config: Config, own: Policy | None, locks: Locks, reserve: 
             except RecordError as error:
                 log.warning(f"cannot recover the journal {escape(path)}: {escape(cause(error))}")
             except (OSError, NewerStateError) as error:
-                fault = f"cannot recover the journal {escape(path)}: {escape(cause(error))}"
+                fault = f"cannot recover the journal {escape(path)} ({escape(cause(error))})"
                 log.problem(Problem("damaged-state", f"{fault}; correct that, or remove the file"))
             finally:
                 locks.release(run_label(run))

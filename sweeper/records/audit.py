@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import os
 import re
+import shlex
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -137,6 +138,9 @@ class AuditLog:
             access = os.O_RDWR if os.path.isfile(self.path) or not os.path.exists(self.path) else os.O_WRONLY
             return os.open(self.path, access | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY, 0o640)
 
+        if os.path.isdir(self.path):
+            fix = f"set audit_log to a file, or run: rmdir {shlex.quote(self.path)}"
+            raise RecordError(f"cannot write the audit log {self.path}, which is a directory; {fix}")
         with self._recording():
             self._descriptor = self._reserve.retry(open_log)
         os.set_blocking(self._descriptor, True)

@@ -29,7 +29,7 @@ import stat
 import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.linux import files
@@ -172,8 +172,12 @@ def remove_if_empty(trash: int, name: str) -> None:
 
 
 def read_header(batch: int) -> Header:
-    """Reads only the manifest's first line. Raises `OSError` or `ManifestError`."""
-    return _header(_lines(batch, 1)[0])
+    """Reads only the manifest's first line and last byte, unless it was cut. Raises `OSError` or `ManifestError`."""
+    with _open_manifest(batch) as file:
+        header, size = _header(file.readline()), os.fstat(file.fileno()).st_size
+        if file.tell() == size or os.pread(file.fileno(), 1, size - 1) != b"\n":
+            read_entries(batch)  # it alone says what is damaged, so that `repair` agrees
+    return header
 
 
 def read_entries(batch: int, mentioning: str = "") -> Entries:
@@ -182,7 +186,8 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
     `mentioning` is a path from the root, or one name in it. A manifest that lacks that text is not parsed, and gives no
     entries.
     """
-    head, line = _lines(batch, 2)
+    with _open_manifest(batch) as file:
+        head, line = file.readline(), file.readline()
     _header(head)
     if json.dumps(_stored([mentioning])[0])[1:-1].encode() not in line and line.endswith(b"\n"):
         return Entries((), (), {}, {})
@@ -217,9 +222,8 @@ def _header(line: bytes) -> Header:
         raise ManifestError("its manifest is damaged") from None
 
 
-def _lines(batch: int, count: int) -> list[bytes]:
-    with open(os.open(MANIFEST, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=batch), "rb") as file:
-        return [file.readline() for _ in range(count)]
+def _open_manifest(batch: int) -> BinaryIO:
+    return open(os.open(MANIFEST, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=batch), "rb")
 
 
 def _stored(paths: Iterable[str]) -> list[str]:

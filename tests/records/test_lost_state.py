@@ -1,5 +1,6 @@
 """Lost or damaged state lifts no protection, makes the policy unhealthy, and has a command that resolves it."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -7,7 +8,9 @@ import subprocess
 
 import pytest
 
+from tests.stores.git.repos import KEYS, Repo
 from tests.support import seams
+from tests.support.databases import Db
 from tests.support.health import METRICS, problems
 from tests.support.kills import kill_at_step
 from tests.support.trash import trash_reports
@@ -70,6 +73,23 @@ def test_holds_with_no_sound_copy_are_not_repaired(world, held):
     assert world.names() == ["held", "new", "old"]
 
 
+@pytest.mark.parametrize("hashes", ["sound", "damaged"])
+def test_the_hashes_show_that_both_copies_of_the_holds_were_lost(world, held, hashes):
+    held.unlink()
+    (world.state_dir / "spare-holds.json").unlink()
+    if hashes == "damaged":
+        (world.state_dir / "hashed-holds.json").write_text("{")
+    for _ in range(2):
+        ran = world.run("--execute", code=1)
+    world.run("repair", "--execute", code=1)
+    assert "are missing" in world.run("status", "--check", code=1).out
+    assert world.names() == ["held", "new", "old"]
+    follow_advice(world, ran.out)
+    world.run("hold", "data/held")
+    world.run("--execute")
+    assert (world.names(), problems(world)) == (["held", "new"], set())
+
+
 def test_a_file_of_no_holds_is_no_loss(world, held):
     world.run("release", "data/held")
     held.unlink()
@@ -130,15 +150,17 @@ def test_the_unfinished_work_of_a_policy_on_the_same_root_is_no_problem(world):
     assert (world.run("repair").out, len(world.names())) == ("Nothing needs repair.\n", 2)
 
 
-@pytest.mark.parametrize("kept_lines", [None, 0, 1])
-def test_a_batch_with_a_damaged_manifest_is_a_problem_until_it_is_set_aside(world, kept_lines):
+@pytest.mark.parametrize("days", [0, 8])
+@pytest.mark.parametrize("kept_lines", [None, 0, 1, 1.5])
+def test_a_batch_with_a_damaged_manifest_is_a_problem_until_it_is_set_aside(world, kept_lines, days):
     trash_reports(world, settings=METRICS)
     [manifest] = world.path.glob("data/.sweeper-trash/*/manifest")
     if kept_lines is None:
         manifest.unlink()
     else:
-        manifest.write_text("".join(manifest.read_text().splitlines(keepends=True)[:kept_lines]))
-    ran = world.run("--execute", patch=days_later(8))
+        head, body = manifest.read_text().splitlines(keepends=True)
+        manifest.write_text({0: "", 1: head, 1.5: head + body[:30]}[kept_lines])
+    ran = world.run("--execute", patch=days_later(days))
     assert "damaged-state" in problems(world)
     follow_advice(world, re.search(".*manifest.*", ran.out)[0])
     assert "damaged-state" not in problems(world)
@@ -163,6 +185,42 @@ def test_the_trash_of_a_renamed_policy_is_a_problem_once_it_is_overdue(world):
     assert "unfinished-work" in world.run("status", "--check", code=1).out
     follow_advice(world, re.search(".*no policy will delete.*", ran.out)[0])
     assert world.files() == ["new"]
+
+
+def test_the_backups_of_a_renamed_policy_are_a_problem_once_its_own_would_have_replaced_them(world):
+    db = Db(world).fill(1)
+    db.policy(METRICS, backup="true", backup_keep=1)
+    world.run("--execute")
+    [old] = db.backups()
+    assert "no policy will remove" not in world.run().out
+    of_another_database = world.file(old.with_name(old.name.replace(".p-", ".other-")))
+    world.config_file.write_text(world.config_file.read_text().replace("policy.p", "policy.q"))
+    db.fill(1)
+    assert "no policy will remove 1 backup " in world.run("--execute").out
+    world.run("status", "--check")
+    ran = world.run("--execute")
+    assert "unfinished-work" in world.run("status", "--check", code=1).out
+    before = set(db.backups())
+    follow_advice(world, ran.out)
+    world.run("--execute"), world.run("status", "--check")
+    assert before - set(db.backups()) == {old} and len(db.backups()) == 2 and of_another_database.exists()
+
+
+@pytest.mark.parametrize(
+    "file", ["state/lock", "log/audit.log", "state/journal-a-b-1.jsonl", "state/git-times-{}.json"]
+)
+def test_a_directory_in_place_of_a_file_is_reported_with_the_command_that_resolves_it(world, file):
+    world.policy(KEYS)
+    repo = Repo(world)
+    repo.worktree("old")
+    repo.expire()
+    repo.worktree("new")
+    (world / file.format(hashlib.sha256(bytes(repo.path / ".git")).hexdigest()[:16])).mkdir(parents=True)
+    ran = world.run("--execute", code=None)
+    world.run("status", "--check", code=1)
+    follow_advice(world, ran.out)
+    world.run("--execute"), world.run("status", "--check")
+    assert world.names() == repo.registered() == ["new"]
 
 
 def test_the_next_write_removes_a_killed_writers_temporary_file_and_no_other(world, held):

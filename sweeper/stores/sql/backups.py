@@ -20,6 +20,8 @@ from sweeper.linux import files
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import Trace, trace
 
+_NAME_LENGTH = 24
+
 
 class BackupStore:
     """One policy's backups. Other policies on the same database have their own, so they cannot push these out.
@@ -34,8 +36,9 @@ class BackupStore:
         """The name of the backup that this run has made."""
         self.has_deleted = False
         """Rows may have gone in this run."""
-        tag = hashlib.sha256(encode(f"{database}\0{policy_name}")).hexdigest()[:8]
-        self._stem = f"{os.path.basename(database).lstrip('.')[:32]}.{policy_name[:24]}-{tag}"
+        self._database_name, self._start = database, f"{os.path.basename(database).lstrip('.')[:32]}."
+        tag = _tag(database, policy_name)
+        self._stem = f"{self._start}{policy_name[:_NAME_LENGTH]}-{tag}"
         self.partial = f".sweeper-partial-{tag}"
         self._mark_prefix = f".sweeper-unused-{tag}"
 
@@ -58,7 +61,23 @@ class BackupStore:
 
     def existing(self) -> list[str]:
         """Returns the names of the backups, oldest first."""
-        pattern = re.compile(re.escape(self._stem) + r"\.[0-9]{8}T[0-9]{6}\.[0-9]{6}Z" + re.escape(self._suffix))
+        return self._named(re.escape(self._stem))
+
+    def abandoned(self, config: Config) -> list[str]:
+        """Returns the paths of the database's backups whose policy was renamed or removed, or makes none now."""
+        found = []
+        for name in self._named(stem := re.escape(self._start) + "(.+)-([0-9a-f]{8})"):
+            [(writer, tag)] = re.findall(f"^{stem}", name)
+            is_of_database = (
+                tag == _tag(self._database_name, writer) or len(writer) == _NAME_LENGTH
+            )  # cut names cannot tell
+            owners = (policy for each, policy in config.policies.items() if each[:_NAME_LENGTH] == writer)
+            if is_of_database and not any(isinstance(policy, RowsPolicy) and policy.backup for policy in owners):
+                found.append(self.path(name))
+        return found
+
+    def _named(self, stem: str) -> list[str]:
+        pattern = re.compile(stem + r"\.[0-9]{8}T[0-9]{6}\.[0-9]{6}Z" + re.escape(self._suffix))
         try:
             with os.scandir(self.directory) as entries:
                 return sorted(e.name for e in entries if pattern.fullmatch(e.name) and e.is_file(follow_symlinks=False))
@@ -118,6 +137,10 @@ class BackupStore:
                 made = datetime.fromisoformat(name.removeprefix(f"{self._stem}.").removesuffix(self._suffix))
                 moment = max(moment, made + timedelta(microseconds=1))
         return f"{self._stem}.{moment:%Y%m%dT%H%M%S.%fZ}{self._suffix}"
+
+
+def _tag(database: str, policy_name: str) -> str:
+    return hashlib.sha256(encode(f"{database}\0{policy_name}")).hexdigest()[:8]
 
 
 def remove_partial(path: str, directory: int | None = None) -> None:

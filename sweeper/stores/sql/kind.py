@@ -1,14 +1,16 @@
 """The `rows` kind, with its scan and its actor."""
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from sweeper._text import escape
+from sweeper._text import escape, plural
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Positions, ScanResult
 from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
+from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
@@ -64,6 +66,20 @@ class _TableScan(Scan):
                 f"`where` reads {escape(', '.join(table.changed_inputs))}, which the deletions change, so a run may "
                 "delete fewer rows than a dry run lists: a row stays if it no longer meets `where` when its turn comes"
             )
+        self._report_abandoned_backups()
+
+    def _report_abandoned_backups(self) -> None:
+        """They are a problem once the policy's own would have pushed them out."""
+        backups, policy = self._table.backups, self._table.policy
+        if paths := backups.abandoned(self._table.context.config):
+            message = escape(
+                f"no policy will remove {plural(len(paths), 'backup')} of this database, as the one that made them is "
+                f"gone or has no backup key; move away any that must stay, then run: {shlex.join(['rm', '-f', *paths])}"
+            )
+            if policy.backup and len(backups.existing()) >= policy.backup_keep:
+                self.result.problems.append(Problem("unfinished-work", message))
+            else:
+                self.result.warnings.append(message)
 
     def check_dependents(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
         """Follows the foreign keys, and remembers the order and the side effects that they give the batches."""
