@@ -1,5 +1,5 @@
 """Makes the fixtures from a checkout of a release: 0.1.0 is commit 8d94c22, 0.2.0 is 4717200, 0.3.0 is 566dc25,
-0.4.0 is f3ba5c2, and 0.5.0 is 92207ad.
+0.4.0 is f3ba5c2, 0.5.0 is 92207ad, and 0.6.0 is 74b8090.
 
     mkdir ../old && git archive 4717200 | tar -x -C ../old
     python -m tests.compat.make ../old
@@ -37,6 +37,7 @@ MOVED = {
         "Deleter._transact": "SqliteDeleter._transact",
         "sweeper.system": "sweeper.linux",
     },
+    "0.6.0": {"sweeper.stores.files.item_removal": "sweeper.stores.files.tree_removal"},
 }
 HOST = "vault"
 NAMELESS_PROCESSES = "from {} import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"

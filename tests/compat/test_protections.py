@@ -7,7 +7,7 @@ from tests.support.databases import read_copy
 from tests.support.receiver import Receiver
 from tests.support.world import targets
 
-pytestmark = pytest.mark.parametrize("release", ["0.2.0", "0.3.0", "0.4.0", "0.5.0"])
+pytestmark = pytest.mark.parametrize("release", ["0.2.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0"])
 
 
 def assert_has(new, old):
