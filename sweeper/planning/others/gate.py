@@ -27,6 +27,7 @@ from sweeper.planning.others.nearby import (
     Relation,
     entries_in_reach,
     excludes,
+    is_in_reach,
     pairs,
     policies_near,
 )
@@ -63,6 +64,8 @@ class OtherPolicies:
         for other in self._near:
             if self._context.config.is_adhoc and excludes(other, path):
                 return _kept(other.name, EXCLUDED)
+            if not any(is_in_reach(each, path) for each in self._versions[other.name]):
+                continue
             for view in self._views_of(other):
                 index = view.root.inventory.find(path)
                 if path in view.root.inventory.marked_logs or (index is not None and MARKED in view.claims_on(index)):
@@ -190,6 +193,7 @@ class OtherPolicies:
                     for claim in view.claims_on(pair.theirs):
                         if (say := precedence.say(claim.ground, pair.relation, pair in with_series)) is not Say.NONE:
                             yield pair.ours, other.name, claim, say
+                        if say is Say.BINDS:
                             if are_due and pair in with_series and claim.key in ("min_keep", "keep_first"):
                                 self._report_endless_floor(inventory, other.name, claim.key)
                             break

@@ -55,8 +55,15 @@ def entries_in_reach(other: Other, inventory: Inventory, mask: bytes | bytearray
         if directory in around:
             found.update(index for name, index in entries.items() if prefix + name in around)
         for root in roots.intersection(with_parents(directory)):
-            found.update(_matching(other.policy, _parts(directory, root), entries, inventory))
+            found.update(_matching(other.policy, _parts(directory, root), entries, partial(_is_directory, inventory)))
     return found
+
+
+def is_in_reach(other: Other, file: str) -> bool:
+    """Tells the same of one file that need not be an entry."""
+    directory, name = os.path.split(file)
+    places = (_parts(directory, root) for root in other.roots if is_within(directory, root))
+    return any(0 in _matching(other.policy, parts, {name: 0}, lambda _: False) for parts in places)
 
 
 def excludes(other: Other, target: str) -> bool:
@@ -73,7 +80,9 @@ def excludes(other: Other, target: str) -> bool:
     return False
 
 
-def _matching(policy: Policy, parts: tuple[str, ...], entries: dict[str, int], inventory: Inventory) -> Iterator[int]:
+def _matching(
+    policy: Policy, parts: tuple[str, ...], entries: dict[str, int], is_directory: Callable[[int], bool]
+) -> Iterator[int]:
     keys, match = as_paths(policy), _matcher(policy)
     for name in parts:
         if keys and keys.type != "file" and (match.test(name) or is_companion(name, keys)):
@@ -83,7 +92,7 @@ def _matching(policy: Policy, parts: tuple[str, ...], entries: dict[str, int], i
             return
     test, descends = _item_test(policy, parts, match), match.descends
     for name, index in entries.items():
-        if test(name) or (descends and _is_directory(inventory, index) and match.enter(name)):
+        if test(name) or (descends and is_directory(index) and match.enter(name)):
             yield index
 
 

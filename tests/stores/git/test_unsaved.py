@@ -8,6 +8,7 @@ from tests.stores.git.repos import BRANCHES, KEYS, commit, git, new_tree
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.patches import switching_off
+from tests.support.world import DAY
 
 GUARD_OFF = switching_off(seams.unsaved_check)
 
@@ -241,3 +242,14 @@ def test_unsaved_work_stays_under_other_policies_and_runs_unless_a_person_waives
     world.policy(KEYS + (f'[policy.{name}]\nroot = "@/data"\n{others[name]}' if name in others else ""))
     world.run("--execute", *arguments.split())
     assert world.names() == left
+
+
+def test_a_limit_that_waives_unsaved_work_still_obeys_the_floor_of_another_policy(world, repo):
+    for name in ("a", "b"):
+        write(repo.worktree(name) / "draft")
+    repo.expire()
+    world.age("data/a", 20 * DAY)
+    rash = f'[policy.rash]\nroot = "@/data"\n{KEYS}discard_unsaved = true\nmax_total_size = "1B"'
+    world.policy(f'{KEYS}min_age = "10d"\n{rash}')
+    world.run("--execute", "-p", "rash")
+    assert world.names() == ["b"]

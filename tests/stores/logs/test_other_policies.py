@@ -165,3 +165,12 @@ def test_the_marker_of_a_logfile_policy_keeps_its_log_from_other_policies(world,
     log, _ = (world.file(f"data/{name}.log", 5 * DAY, LINES) for name in "ab")
     world.file("data/a.log.keep")
     assert world.sweep("-p", "other").names(word) == ["b.log"] and log.read_bytes() == LINES
+
+
+@pytest.mark.parametrize("selection", ['root = "@/data/cache"', 'root = "@/data"\nmatch = "**/*.tmp"\ntype = "file"'])
+def test_a_rotation_does_not_scan_a_policy_that_cannot_select_the_log(world, selection):
+    world.policy(f'{KEYS}\n[policy.other]\n{selection}\nmax_age = "1d"')
+    world.file("data/app.log", DAY, LINES)
+    world.file("data/cache/x.tmp", 5 * DAY)
+    patch = "import os\nseams.looking_at_other_policy.before(lambda *_: os._exit(9))"
+    assert world.run("-p", "p", "--execute", patch=patch).names("ROTATED") == ["app.log"]
