@@ -13,6 +13,8 @@ _FEW_HOSTS = 10
 _PROCESS_ID = 1000
 _A_DAYS_BUILDS = 100
 """A lower number after the date may count the builds of that day, and so recur."""
+_TIME_OR_OFFSET = re.compile(r"(?:[01]\d|2[0-3])[0-5][05]")
+_RELEASE = re.compile(r"(?i)(?<![a-z])(?:v|version|release|build|pr)[-_.]?(\d+)")
 _HOUR, _WEEK = 3600, 7 * 86400
 
 
@@ -45,6 +47,8 @@ def _recurs(items: Items, members: list[int], names: dict[int, Name], at: int) -
         return False
     if first.values[at] not in first.labels and min(map(int, groups)) < _A_DAYS_BUILDS:
         return False
+    if all(map(_TIME_OR_OFFSET.fullmatch, groups)) or first.values[at] in _RELEASE.findall(items.path_of(members[0])):
+        return False
     again = {value for value, its in groups.items() if names[its[0]].stamp[:1] != names[its[-1]].stamp[:1]}
     if len(again) < 2 or 2 * sum(len(groups[value]) for value in again) <= len(members):
         return False
@@ -52,8 +56,10 @@ def _recurs(items: Items, members: list[int], names: dict[int, Name], at: int) -
     def succeeds(old: str, new: str) -> bool:
         times = [items.times[index] for index in groups[old]]
         long_pause = max(_WEEK, 4 * max(later - earlier for earlier, later in pairwise(times)))
-        is_new_year = int(new) < 2 and int(old) > _FEW_HOSTS
-        falls = int(new) < int(old) < _PROCESS_ID and not is_new_year
+        # Weeks start again with the year, and minor versions with the major one.
+        is_carried = names[groups[old][-1]].values[:at] != names[groups[new][0]].values[:at]
+        starts_again = int(new) < 2 and (int(old) > _FEW_HOSTS or is_carried)
+        falls = int(new) < int(old) < _PROCESS_ID and not starts_again
         return not falls and 0 <= items.times[groups[new][0]] - times[-1] <= long_pause
 
     return 2 * sum(old in again and not succeeds(old, new) for old, new in pairwise(groups)) >= len(groups) - 1
@@ -129,7 +135,9 @@ def _comes_back(items: Items, members: list[int], names: dict[int, Name], at: in
         is_repeat = len(old & new) > 1 or (old < new and min(new, key=natural_key) not in old)
         # Without dates, the builds 1 to 3 of each version look the same, but do not arrive together.
         began, before = items.times[later[0]], [items.times[index] for index in earlier]
-        is_burst = median_high(before) <= began and 4 * (items.times[later[-1]] - began) < began - median_low(before)
+        # One backdated item makes no pause before a run, and one that was touched does not hide it.
+        pause = 4 * (items.times[later[-1]] - began)
+        is_burst = median_low(before) < began - pause and not began < median_high(before) <= began + pause
         repeats += is_repeat and (names[later[0]].is_dated or is_burst)
     return 2 * repeats >= len(runs) - 1 > 0
 

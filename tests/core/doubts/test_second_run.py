@@ -108,6 +108,22 @@ def test_night_after_night_a_number_that_gives_way_to_the_next_is_no_host(patter
     assert (left, problems) == (night_after_night(entries, 16, group_by="none", **keys)[0], set())
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "pause"),
+    [
+        ("db-%FT03:00:00+0200", "db-%FT03:00:00+0100", 0),
+        ("db-0300-%F", "db-0130-%F", 0),
+        ("app_2_9_%F", "app_3_0_%F", 0),
+        ("release-41-%F", "release-42-%F", 20),
+        ("app-v7-%F", "app-v8-%F", 20),
+    ],
+)
+def test_a_new_offset_time_of_day_or_release_is_no_new_host(old, new, pause):
+    entries = nightly(new, range(4)) + nightly(old, range(4 + pause, 8 + pause))
+    result = outcome(entries, keep_last=3)
+    assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
 def test_the_first_week_of_a_year_is_no_host():
     entries = nightly("w%V-%F", range(110, 120))
     assert outcome(entries, keep_last=2).goes == names(entries[2:])

@@ -87,6 +87,13 @@ def test_a_backdated_item_does_not_make_a_counter_tell_producers_apart():
     assert producers(entries) == ([2, 2], [])
 
 
+@pytest.mark.parametrize("touched", [0, 1])
+def test_a_touched_item_does_not_hide_undated_shards(touched):
+    entries = [Entry(f"dump-{run}-{shard}", NOW - (9 - run) * DAY + shard) for run in (7, 8) for shard in (1, 2)]
+    entries[touched].mtime = NOW
+    assert producers(entries) == ([2, 2], [])
+
+
 def test_sets_are_one_producer_whichever_numbered_part_is_their_head():
     entries = [each for day in range(6) for at in (0, 1) for each in nightly(f"%F-10{at}", [day], late=(day + at) % 2)]
     result = outcome(entries, name_format="%F-{part}", age_from="mtime", set_by="stamp", keep_last=1)
