@@ -193,7 +193,8 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
     found, decision, objections = inventory.items, root.decision, root.objections
     if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
         found, decision = before_marking(found, decision, objections)
-    return [Evidence(plan.policy, found, decision, each, objections, accepted, command) for each in decision.series]
+    judged = None if decision is root.decision else root.decision.items
+    return [Evidence(plan.policy, found, decision, it, objections, accepted, command, judged) for it in decision.series]
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Answer:

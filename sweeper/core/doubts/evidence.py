@@ -62,6 +62,8 @@ class Evidence:
     accepted_until: Callable[[], float]
     """Returns the time up to which a person has accepted items as good."""
     approve_command: str | None
+    as_judged: Items | None = None
+    """The items with the times that the rules went by, if marked directories have earlier ones here."""
     _shapes: dict[int, str] = field(default_factory=dict, init=False, repr=False)
 
     @property

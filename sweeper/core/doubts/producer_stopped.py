@@ -1,6 +1,6 @@
 """`producer-stopped`: items came at a steady pace and then ceased. Ages count from the newest, so that some remain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from itertools import islice, pairwise
 from statistics import median_low
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sweeper._text import human_span
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
+from sweeper.core.items import Items
 from sweeper.core.problem import Problem
 
 _DAY = 86400.0
@@ -30,12 +31,24 @@ class _Pause(NamedTuple):
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
-    policy, items, decision, series = evidence.policy, evidence.items, evidence.decision, evidence.series
+    policy, items, as_judged, series = evidence.policy, evidence.items, evidence.as_judged, evidence.series
     if policy.min_keep is not None or policy.expect_every or not (max_age := policy.max_age) or not evidence.takes_any:
         return None
     if len(series.members) <= _FEWEST_GAPS or evidence.is_huge:
         return None
-    heads = sorted((*series.valid, *series.uncounted), key=items.times.__getitem__, reverse=True)
+    heads = (*series.valid, *series.uncounted)
+    if (found := _doubt_by(evidence, items, heads, max_age)) or as_judged is None:
+        return found
+    # Where no number before it dates a marked directory, files from an archive may date it long before it came.
+    oldest = min((items.times[head] for head in heads if items.times[head] == as_judged.times[head]), default=0)
+    since = (head for head in heads if items.times[head] >= oldest)
+    return _doubt_by(evidence, items, since, max_age) or _doubt_by(evidence, as_judged, heads, max_age)
+
+
+def _doubt_by(evidence: Evidence, items: Items, arrived: Iterable[int], max_age: float) -> Doubt | None:
+    """Looks for a stop in the times that `items` gives to some heads."""
+    policy, decision = evidence.policy, evidence.decision
+    heads = sorted(arrived, key=items.times.__getitem__, reverse=True)
 
     def pause_after(recent: Sequence[int]) -> _Pause | None:
         return _pause([items.times[head] for head in recent[:_RECENT]], max_age, decision.now, policy.timezone)

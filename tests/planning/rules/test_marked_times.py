@@ -76,3 +76,24 @@ def test_old_files_in_the_newest_marked_releases_neither_feign_nor_hide_a_stop(
             os.utime(release, (world.now - (0 if is_marked_now else age),) * 2)
     world.sweep(code=None)
     assert (world.names(), problems(world)) == (sorted(ages.keys() - gone), {problem} - {None})
+
+
+@pytest.mark.parametrize(
+    ("names", "marked", "built", "is_marked_now"),
+    [
+        ("ash elm fir oak yew box", "oak yew", 900, False),
+        ("b-1 b-2 b-3 b-4 b-5", "b-1 b-4", 900, False),
+        ("ash elm fir oak yew box bay", "ash", 25, True),
+    ],
+)
+def test_old_files_hide_no_stop_where_no_earlier_number_dates_a_marked_release(
+    world, names, marked, built, is_marked_now
+):
+    world.policy('max_age = "7.2d"', METRICS)
+    for days, name in enumerate(reversed(names.split()), start=5):
+        release = world.tree(f"data/{name}", (built if name in marked else days) * DAY)
+        if name in marked:
+            world.file(f"data/{name}/.sweeper-keep", age := 0 if is_marked_now else days * DAY)
+            os.utime(release, (world.now - age,) * 2)
+    world.sweep(code=None)
+    assert (world.names(), problems(world)) == (sorted(names.split()), {"producer-stopped"})

@@ -52,6 +52,8 @@ class Entry:
     """Its path from the root."""
     app: str = ""
     mtime: float = 0
+    renewed: float | None = None
+    """The time that the rules went by, if a marker has made that later than the rest of the directory."""
     length: int | None = None
     """None for anything but a file."""
     began: float | None = None

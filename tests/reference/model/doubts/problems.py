@@ -111,14 +111,22 @@ def producer_stopped(series):
     keys = series.keys
     if "max_age" not in keys or "min_keep" in keys or "expect_every" in keys:
         return None
-    items = [entry for entry in series.valid + series.marked if entry not in series.strays]
-    items.sort(key=lambda entry: (entry.time, natural(entry.path)), reverse=True)
+    times = {entry: entry.time for entry in series.valid + series.marked}
+    oldest = min((entry.time for entry in times if entry.renewed is None), default=0)
+    since = {entry: time for entry, time in times.items() if time >= oldest}
+    as_judged = {entry: entry.renewed or entry.time for entry in times}
+    return _stopped_by(times, series) or _stopped_by(since, series) or _stopped_by(as_judged, series)
+
+
+def _stopped_by(times, series):
+    keys, items = series.keys, [entry for entry in times if entry not in series.strays]
+    items.sort(key=lambda entry: (times[entry], natural(entry.path)), reverse=True)
     max_age = amount(keys["max_age"])
-    if not (late := lateness([item.time for item in items], max_age, series.now, zone(keys))):
+    if not (late := lateness([times[item] for item in items], max_age, series.now, zone(keys))):
         return None
-    young = [item for item in items if items[0].time - item.time < max_age]
+    young = [item for item in items if times[items[0]] - times[item] < max_age]
     is_overdue, fifth = late
-    if not is_overdue and not any(item.time == fifth for item in young):
+    if not is_overdue and not any(times[item] == fifth for item in young):
         return None
     young = young[: keys.get("max_count")]
-    return Doubt([item for item in young if not item.limit and (is_overdue or item.time >= fifth)])
+    return Doubt([item for item in young if not item.limit and (is_overdue or times[item] >= fifth)])

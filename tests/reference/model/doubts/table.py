@@ -34,6 +34,8 @@ def keep_what_is_in_doubt(entries, scanned, root, keys, disk, is_short):
     if "chain_start" not in keys:
         _date_the_marked(entries, root, keys, disk)
         _date_the_marked(scanned, root, keys, disk)
+    for entry, (time, _) in as_judged.items():
+        entry.renewed = time if entry.time < time else None
     _ask_the_doubts(entries, scanned, root, keys, disk, is_short)
     for entry, times in as_judged.items():
         entry.time, entry.mtime = times
