@@ -1,11 +1,13 @@
 """What one policy's run is given."""
 
+import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from sweeper._dataclass import dataclass
 from sweeper.config.model import Config
-from sweeper.config.policy import Policy
+from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import JournalData
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
@@ -43,3 +45,22 @@ class RunContext:
         """Returns the policy with the type that its kind knows it to have."""
         assert isinstance(self.policy, model)
         return self.policy
+
+    def for_other(self, name: str, policy: Policy) -> "RunContext":
+        """Returns a context for another policy. A database that both use gets this one's name, and so do its rows."""
+        own = self.policy
+        if isinstance(own, RowsPolicy) and isinstance(policy, RowsPolicy) and share_database(own, policy):
+            policy = policy if own.server else policy.model_copy(update={"database": own.database})
+        config = self.config
+        if policy is not config.policies[name]:
+            config = replace(config, policies={**config.policies, name: policy})
+        return RunContext(config, name, self.now, self.host, self.stop)
+
+
+def share_database(one: RowsPolicy, other: RowsPolicy) -> bool:
+    if one.server or other.server:
+        return one.server == other.server
+    try:
+        return os.path.samefile(one.database, other.database)
+    except OSError:
+        return False

@@ -19,8 +19,9 @@ def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
     names = Names(near)
     paths: dict[str, Terms] = {}
     rows: dict[str, dict[str, Terms]] = {}
-    local = (hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.file))
-    moved = new_names(local, [*filter(os.path.isabs, near)])
+    local = [hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.file)]
+    places = [*filter(os.path.isabs, near)]
+    moved = [*new_names(local, places), *_hard_links(local, places)]
     followed = [Hold(hold.target.moved_to(path), hold.terms) for hold, path in moved]
     for target, terms in (*holds, *followed):
         found = names.of(target.file, follow=bool(target.database))
@@ -121,6 +122,14 @@ def new_names(holds: Iterable[Hold], directories: Sequence[str]) -> Iterator[tup
         if nearby := [hold for hold in missing if _device_of(hold.target) == _device(top)]:
             yield from ((hold, path) for hold in nearby for path in with_parents(top) if is_the_file(hold.target, path))
             yield from _among(nearby, _entries(top, deep=True))
+
+
+def _hard_links(holds: Sequence[Hold], places: Iterable[str]) -> Iterator[tuple[Hold, str]]:
+    """Yields the databases that are a held file under another name: deleting their rows would change that file."""
+    for path in places:
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG((status := os.lstat(path)).st_mode) and status.st_nlink > 1:
+                yield from ((hold, path) for hold in holds if is_the_file(hold.target, path))
 
 
 def _among(holds: Sequence[Hold], entries: Iterable[tuple[int, str, str]]) -> Iterator[tuple[Hold, str]]:

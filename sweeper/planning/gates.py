@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import compress, count, product
 
@@ -266,7 +265,7 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     for name, policy in context.config.review_policies.items():
         problems = []
         try:
-            selected = set(kind_named(policy.package).selection(replace(context, name=name, unfinished=()), roots))
+            selected = set(kind_named(policy.package).selection(context.for_other(name, policy), roots))
             objection = Objection("review", f"policy {name} selects it")
         except (OSError, SweeperError) as error:
             selected = set(roots)

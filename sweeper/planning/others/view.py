@@ -186,8 +186,7 @@ def context_of(other: Other, context: RunContext) -> RunContext:
                 "active": None if policy.uses_network and not context.policy.uses_network else policy.active,
             }
         )
-    config = replace(context.config, policies={**context.config.policies, other.name: policy})
-    return RunContext(config, other.name, context.now, context.host, context.stop, measure=True)
+    return replace(context.for_other(other.name, policy), measure=True)
 
 
 class Say(Enum):

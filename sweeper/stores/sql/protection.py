@@ -1,6 +1,5 @@
 """What holds, and the other policies on a database, keep from a deletion and from its cascades and triggers."""
 
-import os
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -15,7 +14,7 @@ from sweeper.core.inventory import Inventory
 from sweeper.core.objection import Objection, obstacle
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.errors import SweeperError, cause
-from sweeper.host.context import RunContext
+from sweeper.host.context import RunContext, share_database
 from sweeper.host.holds import index_holds
 from sweeper.records.approvals import versions_in_force
 from sweeper.records.holds.store import HoldsError, active_holds
@@ -32,7 +31,7 @@ def neighbours(context: RunContext) -> Iterator[RunContext]:
     """Yields a context for each other policy on the same database."""
     policy = context.policy_as(RowsPolicy)
     for name, other in context.config.policies.items():
-        if name != context.name and isinstance(other, RowsPolicy) and _share_database(policy, other):
+        if name != context.name and isinstance(other, RowsPolicy) and share_database(policy, other):
             yield replace(context, name=name, unfinished=(), progress=lambda phase, done, total: None)
 
 
@@ -116,15 +115,6 @@ class Floors:
 def _name(inventory: Inventory, index: int) -> str:
     listing, position = inventory.locate(index)
     return listing.name_at(position)
-
-
-def _share_database(one: RowsPolicy, other: RowsPolicy) -> bool:
-    if one.server or other.server:
-        return one.server == other.server
-    try:
-        return os.path.samefile(one.database, other.database)
-    except OSError:
-        return False
 
 
 class TableHoldGuard(HoldGuard):
