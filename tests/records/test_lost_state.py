@@ -273,3 +273,12 @@ def test_a_temporary_file_whose_journal_is_lost_is_a_problem_until_it_is_removed
     (world / "data" / name).unlink()
     assert "WARNING" not in world.run("--execute").out
     world.run("status", "--check")
+
+
+def test_a_copy_that_another_host_may_still_be_writing_is_no_problem(world):
+    world.policy('max_age = "1d"\nmin_keep = 0')
+    copy = world.file("data/.sweeper-30f8b5109863-3.part", 60)
+    os.utime(world.file("data/old"), (0, 0))
+    assert "WARNING" not in world.run("--execute").out
+    assert world.names() == [copy.name]
+    world.run("status", "--check")

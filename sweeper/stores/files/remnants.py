@@ -25,6 +25,7 @@ from sweeper.stores.selection.names import REMNANT_PREFIX
 
 _MISSING_ROOT_SECONDS = 7 * 86400  # long enough for its filesystem to be mounted again
 _PRUNE_SECONDS = 7 * 86400  # then a directory that cannot be pruned is forgotten
+_COPYING_SECONDS = 86400  # until then, another host may be moving an item into a shared directory
 _SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"([0-9a-f]{8,})(-[0-9]+(\.part)?|\.gz)")
 
 
@@ -167,7 +168,10 @@ def _why_stranded(path: str, context: RunContext) -> str | None:
     keys = keys_naming(config.settings.state_dir, found[1])
     if keys is None or not keys.isdisjoint(policy_key(*each) for each in config.policies.items()):
         return None
-    if not os.path.lexists(path):  # its run has just finished it
+    try:
+        if context.now - os.lstat(path).st_mtime < _COPYING_SECONDS and path.endswith(".part"):
+            return None
+    except OSError:  # its run has just finished it
         return None
     if keys:
         command = config.command("repair", "--execute", "-p", context.name)
