@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from sweeper.core.batch import JournalData
 from sweeper.linux.cursor import MovedError, open_directory, opened
@@ -81,10 +81,11 @@ def open_journalled(note: JournalData) -> Iterator[int | None]:
         yield batch
 
 
-def damaged_batches(path: str, is_wanted: Callable[[str], bool] = bool) -> Iterator[str]:
+def damaged_batches(path: str, among: Iterable[str] | None = None) -> Iterator[str]:
     """Yields those in a trash that have entries, and a manifest that is missing or that no release could read."""
     with open_trash(path) as trash:
-        for name in filter(is_wanted, batch_names(trash)):
+        names = batch_names(trash) if among is None else among
+        for name in names:
             try:
                 with opened(name, trash) as batch:
                     if entry_numbers(batch, with_half_deleted=True):  # else a run is writing the manifest

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 from weakref import WeakKeyDictionary
 
-from sweeper._text import escape, plural
+from sweeper._text import escape, plural, with_parents
 from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed, TrashListing
 from sweeper.core.problem import Problem
@@ -20,7 +20,6 @@ from sweeper.host.context import RunContext
 from sweeper.host.snapshot import Host
 from sweeper.linux import files
 from sweeper.linux.cursor import opened
-from sweeper.linux.trace import is_within
 from sweeper.records.trash_format import (
     DELETING,
     MANIFEST,
@@ -75,16 +74,24 @@ class _Seen:
         """By the path of the batch."""
         self.trashes_by_policy: dict[str, set[str]] = {}
         self.batches_by_root: dict[str, list[tuple[str, Header]]] = {}
+        self.roots_beneath: dict[str, set[str]] = {}
+        """Those of `batches_by_root`, by each directory above them."""
+        self.unread: dict[str, list[str]] = {}
+        """By the trash, the names of the batches whose header could not be read."""
 
     def read(self, trashes: Iterable[str]) -> None:
         """Adds the batches that are new in some trashes."""
         for path in trashes:
             with contextlib.suppress(OSError), open_trash(path) as trash:
-                for name in (name for name in batch_names(trash) if f"{path}/{name}" not in self.headers):
+                new = [name for name in batch_names(trash) if f"{path}/{name}" not in self.headers]
+                for name in new:
                     with contextlib.suppress(OSError, ManifestError), opened(name, trash) as batch:
                         header = self.headers[f"{path}/{name}"] = read_header(batch)
                         self.trashes_by_policy.setdefault(header.policy, set()).add(path)
                         self.batches_by_root.setdefault(header.root, []).append((f"{path}/{name}", header))
+                        for above in with_parents(header.root)[1:]:
+                            self.roots_beneath.setdefault(above, set()).add(header.root)
+                self.unread[path] = [name for name in new if f"{path}/{name}" not in self.headers]
 
 
 _SEEN: WeakKeyDictionary[Host, _Seen] = WeakKeyDictionary()
@@ -244,15 +251,13 @@ def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> It
 
 def damaged_in_other_trash(context: RunContext, root: str, trashes: Iterable[str], *, with_own: bool) -> list[str]:
     """Returns the batches that another policy may have trashed near a root, and whose ties cannot be read."""
-    headers, found = _seen_by(context.host).headers, list[str]()
-    of_others = {path for path, _, _ in _batches_of_others(context, root, with_own)}
-
-    def may_be_of_another(trash: str, name: str) -> bool:
-        return f"{trash}/{name}" in of_others or f"{trash}/{name}" not in headers
-
-    for trash in trashes:
+    suspects, found = {trash: [*_seen_by(context.host).unread.get(trash, ())] for trash in trashes}, list[str]()
+    for trash, name in (os.path.split(path) for path, _, _ in _batches_of_others(context, root, with_own)):
+        if trash in suspects:
+            suspects[trash].append(name)
+    for trash, names in suspects.items():
         with contextlib.suppress(OSError):
-            found += (f"{trash}/{name}" for name in damaged_batches(trash, partial(may_be_of_another, trash)))
+            found += (f"{trash}/{name}" for name in damaged_batches(trash, names))
     return found
 
 
@@ -266,9 +271,9 @@ def _batches_of_others(
     context: RunContext, root: str, with_own: bool
 ) -> Iterator[tuple[str, Header, Callable[[Tie], Tie]]]:
     """Yields those from in, at or above a root, each with a function that gives its ties the running policy's names."""
-    by_root = _seen_by(context.host).batches_by_root
-    near = (its for its in by_root if is_within(its, root) or is_within(root, its))
-    for path, header in chain.from_iterable(map(by_root.__getitem__, near)):
+    seen = _seen_by(context.host)
+    near = sorted(seen.roots_beneath.get(root, set()).union(with_parents(root)))
+    for path, header in chain.from_iterable(seen.batches_by_root.get(its, ()) for its in near):
         if with_own or header.policy != context.name:
             writer = header.policy if header.policy in context.config.policies else context.name  # it may be renamed
             yield path, header, partial(as_seen_by, context.name, writer=writer)
