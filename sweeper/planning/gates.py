@@ -82,7 +82,8 @@ def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     worktrees = selected_worktrees(context, [inventory.root for inventory in inventories])
     for inventory, owner in product(inventories, sorted(owners)):
         root, needed = inventory.root, set[str]()
-        for each in (each for each in worktrees if each.policy == owner):
+        near = (its for path, its in worktrees.items() if is_within(path, root) or is_within(root, path))
+        for each in (each for its in near for each in its if each.policy == owner):
             places = [path for path in each.needs() if is_within(path, root) or is_within(root, path)]
             if places and ((item := inventory.find(each.path)) is None or item != inventory.find(each.registration)):
                 needed.update(places)

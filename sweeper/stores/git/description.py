@@ -17,7 +17,8 @@ class WorktreesDescription(PathsDescription[WorktreesPolicy]):
             yield "Deletes branches", ", ".join(self.policy.delete_branch)
 
     def also_removes(self, context: RunContext) -> list[str]:
-        return [each.registration for each in selected_worktrees(context, self._roots()) if each.policy == context.name]
+        found = selected_worktrees(context, self._roots()).values()
+        return [each.registration for its in found for each in its if each.policy == context.name]
 
 
 DESCRIPTION = WorktreesDescription

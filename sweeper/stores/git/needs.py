@@ -4,6 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -27,26 +29,31 @@ class Worktree(NamedTuple):
     path: str
     registration: str
 
+    @property
+    def repository(self) -> str:
+        return os.path.dirname(os.path.dirname(self.registration))
+
     def needs(self) -> list[str]:
-        common = os.path.dirname(os.path.dirname(self.registration))
-        return [self.registration, *(f"{common}/{name}" for name in _SHARED)]
+        return [self.registration, *(f"{self.repository}/{name}" for name in _SHARED)]
 
 
-_FOUND: WeakKeyDictionary[Neighbours, list[Worktree]] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Neighbours, dict[str, list[Worktree]]] = WeakKeyDictionary()
 """They are looked for as often as the index of policies is renewed, not once for each policy."""
 
 
-def selected_worktrees(context: RunContext, near: Sequence[str]) -> list[Worktree]:
-    """Returns the linked worktrees of all policies. Enters no remote mount but those of `near`."""
+def selected_worktrees(context: RunContext, near: Sequence[str]) -> dict[str, list[Worktree]]:
+    """Returns the linked worktrees of all policies, by repository. Enters no remote mount but those of `near`."""
     if (neighbours := context.host.neighbours(near)) not in _FOUND:
         names = Names(near)
-        _FOUND[neighbours] = [
+        found = (
             Worktree(name, path, registration)
             for name, policy in context.config.policies.items()
             if isinstance(policy, WorktreesPolicy)
             for path in _checkouts(policy, replace(context, name=name, unfinished=()), names)
             if (registration := names.registration_of(path))
-        ]
+        )
+        by_repository = attrgetter("repository")
+        _FOUND[neighbours] = {path: [*its] for path, its in groupby(sorted(found, key=by_repository), by_repository)}
     return _FOUND[neighbours]
 
 
