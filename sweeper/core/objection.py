@@ -8,11 +8,11 @@ from sweeper.errors import AbortId
 
 GuardId = (
     Literal["prefix", "current", "self", "policy", "review", "tier", "mount", "active", "in-use", "excluded"]
-    | Literal["unreadable", "changed", "link", "min_free", "hold"]
+    | Literal["unreadable", "immutable", "changed", "link", "min_free", "hold"]
     | Literal["rule-change", "plan"]  # an edit that is not approved, and a saved plan
     | Literal["clock-jump"]
     | Literal["set", "chain"]  # another member stayed when its turn came
-    | Literal["unsaved", "read-only"]
+    | Literal["unsaved", "read-only"]  # worktrees
     | Literal["foreign-key", "trigger", "constraint"]  # rows
     | Literal["hard-link", "space", "name", "database", "new"]  # logs
     | Literal["version", "upload"]  # buckets
@@ -24,7 +24,7 @@ GuardId = (
 
 DOUBTS: tuple[GuardId, ...] = ("mixed-series", "bad-item", "producer-stopped", "nothing-selected")
 _PINNING: frozenset[GuardId] = frozenset(
-    ("rule-change", "clock-jump", "current", "active", "tier", "policy", "review", "hold")
+    ("rule-change", "clock-jump", "current", "active", "tier", "policy", "review", "hold", "immutable")
 )
 _LASTING: frozenset[GuardId] = frozenset(("foreign-key", "trigger", "constraint"))
 

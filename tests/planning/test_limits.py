@@ -107,14 +107,18 @@ def test_the_audit_log_counts_under_max_total_size_unless_it_is_excluded(world, 
 
 @pytest.mark.root
 @pytest.mark.parametrize(
-    ("limit", "directory", "flag"),
-    [("max_count = 3", "", "+i"), ('max_total_size = "12KiB"', "", "+a"), ('max_total_size = "12KiB"', "ab/", "+i")],
+    ("limit", "directory", "flag", "left"),
+    [
+        ("max_count = 3", "", "+i", "0234"),
+        ('max_total_size = "12KiB"', "", "+a", "034"),
+        ('max_total_size = "12KiB"', "ab/", "+i", "034"),
+    ],
 )
-def test_a_limit_looks_past_a_file_that_cannot_be_removed(world, mounts, limit, directory, flag):
+def test_an_immutable_file_takes_room_but_no_place(world, mounts, limit, directory, flag, left):
     mounts.ext4("data")
     world.policy(f'{limit}\nmatch = "**/f?"\ntype = "file"')
     files = [world.file(f"data/{directory}f{number}", (5 - number) * DAY, b"x" * 4096) for number in range(5)]
     subprocess.run([tool("chattr"), flag, files[0]], check=True)
     ran = world.run("--execute")
-    assert [each.name for each in files if each.exists()] == ["f0", "f3", "f4"]
+    assert "".join(each.name[1] for each in files if each.exists()) == left
     assert "WARNING" not in ran.out

@@ -15,7 +15,7 @@ from sweeper.config.name_format import Readings
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection, obstacle
+from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
@@ -41,7 +41,7 @@ from sweeper.stores.files.listing import RECORD, PathListing
 from sweeper.stores.selection.classify import Classified, FieldValues, is_valid
 
 _MOST_ENTRIES = 2**32 - 1
-_IMMUTABLE = obstacle("read-only", "chattr +i or +a is set on it")
+_IMMUTABLE = Objection("immutable", "chattr +i or +a is set on it")
 _TYPES = {
     "any": (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK),
     "dir": (stat.S_IFDIR,),

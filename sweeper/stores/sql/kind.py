@@ -18,7 +18,7 @@ from sweeper.linux.stopping import StoppedError
 from sweeper.stores.interface import Actor, Kind, Resources, Scan
 from sweeper.stores.sql.actions import DeleteRows, Maintenance, TableBatch, backup_steps
 from sweeper.stores.sql.backups import backup_directory, database_of
-from sweeper.stores.sql.cascades import WRITES, Cascades, gather, origins_of
+from sweeper.stores.sql.cascades import Cascades, gather, origins_of
 from sweeper.stores.sql.deletion import UnknownCommitError
 from sweeper.stores.sql.table import Table, table_class
 
@@ -66,15 +66,8 @@ class _TableScan(Scan):
                 f"`where` reads {escape(', '.join(table.changed_inputs))}, which the deletions change, so a run may "
                 "delete fewer rows than a dry run lists: a row stays if it no longer meets `where` when its turn comes"
             )
-        self._report_abandoned_backups()
-        self._find_blocked_rows()
-
-    def _find_blocked_rows(self) -> None:
-        """They use places under `max_count`, so it must know of them. Otherwise only due rows are followed."""
-        table, inventory, limit = self._table, self._table.inventory, self._table.policy.max_count
-        if limit and len(inventory) > limit and any(each.on_delete not in WRITES for each in table.references):
-            walks = table.walks(origins_of(inventory, b"\1" * len(inventory)))
-            inventory.veto({at: it for walk in walks for at, it in walk.blocked.items() if it.guard == "foreign-key"})
+        if not table.context.config.is_adhoc:  # it may not know the policies that own them
+            self._report_abandoned_backups()
 
     def _report_abandoned_backups(self) -> None:
         """They are a problem once the policy's own would have pushed them out."""

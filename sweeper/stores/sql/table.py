@@ -11,7 +11,7 @@ from sweeper.core.batch import Batch, JournalData
 from sweeper.core.inventory import Inventory
 from sweeper.host.context import RunContext
 from sweeper.stores.sql.backups import BackupStore
-from sweeper.stores.sql.cascades import Reached, Reference, Triggered
+from sweeper.stores.sql.cascades import Reached, Triggered
 from sweeper.stores.sql.deletion import Deleter
 from sweeper.stores.sql.keys import Value
 
@@ -26,8 +26,6 @@ class Table(ABC):
     changed_inputs: Sequence[str]
     """What `where` reads and a deletion may change."""
     triggered: Triggered
-    references: Sequence[Reference]
-    """The foreign keys that a deletion can set off."""
     time_column: str
     backups: BackupStore
 

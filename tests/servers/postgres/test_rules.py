@@ -156,9 +156,3 @@ def test_a_time_without_a_zone_is_in_the_databases_or_the_policys(world, db, col
     assert world.run("--now", f"{is_due_from}:00Z").targets("DRY-RUN would delete") == []
     db.policy(max_age="59min", min_keep=0, timezone=zone)
     assert world.run("--now", f"{is_due_from}:00Z").targets("DRY-RUN would delete") == [db.row(1)]
-
-
-def test_a_row_that_a_foreign_key_blocks_uses_a_place_under_max_count(world, db):
-    db.events(old=5).sql("CREATE TABLE notes (event int REFERENCES events)", "INSERT INTO notes VALUES (1)")
-    db.policy(max_age=None, max_count=3).world.sweep()
-    assert db.ids() == [1, 5, 6]

@@ -39,7 +39,7 @@ class PostgresTable(Table):
                 self.cautions = list(slow_references(session, table))
                 self.triggered, parents = triggered_tables(table), table.catalog.parents()
             self.inventory = list_rows(session, table, context)
-        self.name, self.time_column, self.references = session.name, table.time.name, table.references
+        self.name, self.time_column = session.name, table.time.name
         self.changed_inputs = table.where.changed_inputs
         self.backups: SavedRows = SavedRows(session, parents, context)
         self._token = int.from_bytes(os.urandom(7))
@@ -76,7 +76,7 @@ class PostgresTable(Table):
         return f"{session.name}#{label}", dict(zip(key.names(rows), map(itemgetter(0), rows), strict=True))
 
     def walks(self, origins: Iterator[tuple[int, str]]) -> Iterator[Reached]:
-        if self.references:
+        if self._table.references:
             protection = self._protection
             with connect(self.context) as session:
                 links = PostgresLinks(session, self._table)

@@ -46,7 +46,7 @@ class SqliteTable(Table):
             no_vacuum = why_not_vacuum(connection, database) if policy.vacuum else None
         if no_vacuum:
             self.cautions.append(no_vacuum)
-        self.name, self.time_column, self.references = database.path, table.time_column, table.references
+        self.name, self.time_column = database.path, table.time_column
         self.changed_inputs = table.dependencies.changed_inputs if policy.where else ()
         self.triggered, self.backups = table.reach.triggered, Backups(database, table.sql, context)
         self._vacuums = policy.vacuum and not no_vacuum
@@ -80,7 +80,7 @@ class SqliteTable(Table):
         return f"{database.path}#{entry['table']}", times
 
     def walks(self, origins: Iterator[tuple[int, str]]) -> Iterator[Reached]:
-        if self.references:
+        if self._table.references:
             guards = [each for each in self._guards if {"delete", "update"}.intersection(each.verbs)]
             with open_links(self._database, self._table) as links:
                 guarded = frozenset(each.table for each in guards)

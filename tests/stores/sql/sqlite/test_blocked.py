@@ -47,17 +47,9 @@ def test_hold_on_all_due_rows_is_no_problem(world):
     assert (db.column(), is_blocked(world)) == ([1, 2], False)
 
 
-@pytest.mark.parametrize(
-    ("referred", "keys", "left"),
-    [
-        ("(1), (2)", {}, [1, 2, 7, 8]),
-        ("(1), (7)", {}, [1, 6, 7, 8]),
-        ("(1), (2), (3), (4)", {"min_keep": 2}, [1, 2, 3, 4, 7, 8]),
-    ],
-)
-def test_a_row_that_a_foreign_key_blocks_uses_a_place_under_max_count(world, referred, keys, left):
-    db = Db(world, f"{EVENTS}; CREATE TABLE c (t REFERENCES t); INSERT INTO c VALUES {referred}").fill(8)
-    db.policy(max_age=None, max_count=4, **keys)
+def test_no_newer_row_goes_in_place_of_one_that_a_foreign_key_blocks(world):
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (t REFERENCES t); INSERT INTO c VALUES (1), (2), (3)").fill(8)
+    db.policy(max_age=None, max_count=4)
     world.sweep(), world.sweep()
-    assert db.column() == left
-    assert ("limit-missed" in world.run("status", code=None).out) == (len(left) > 4)
+    assert db.column() == [1, 2, 3, 5, 6, 7, 8]
+    assert "limit-missed" in world.run("status", code=None).out
