@@ -18,7 +18,7 @@ _RULES = {reason: reason.key for reason in Reason}  # far quicker than asking fo
 
 @dataclass(frozen=True, slots=True)
 class Abort:
-    """A policy guard's objection: nothing in that root or group goes."""
+    """A policy guard's veto: nothing in that root or group goes."""
 
     guard: str
     message: str
@@ -44,7 +44,7 @@ class Verdict:
     reason: str
     """What the retention rules say, such as max_age (it holds the item) or expired."""
     guard: str | None
-    """The guard that objects to deleting it."""
+    """The guard that vetoes deleting it."""
     detail: str | None
 
 
@@ -77,14 +77,14 @@ def plan_of(made: EnginePlan) -> Plan:
 
 
 def _verdict(verdict: ItemVerdict) -> Verdict:
-    target, time, reason, goes, objection = verdict
+    target, time, reason, goes, veto = verdict
     return Verdict(
         path=target,
         time=None if reason is Reason.UNDATED else _moment(time),
         delete=goes,
-        reason=verdict.rule if objection else _RULES[reason],
-        guard=objection.guard if objection else None,
-        detail=(objection.detail or None) if objection else None,
+        reason=verdict.rule if veto else _RULES[reason],
+        guard=veto.guard if veto else None,
+        detail=(veto.detail or None) if veto else None,
     )
 
 

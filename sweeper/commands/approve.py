@@ -16,8 +16,8 @@ from sweeper.cli.viewing import Answers, Viewing
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.core.decision import CANDIDATES
 from sweeper.core.edit import change_in_words, more_in_words
-from sweeper.core.objection import Objection
 from sweeper.core.problem import ProblemKind
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import OUT_OF_SPACE
 from sweeper.linux.stopping import Stop
@@ -163,7 +163,7 @@ def about_max_delete(preview: Preview, state_dir: str, name: str) -> Question | 
 
     def show(screen: Screen) -> None:
         screen.prose(f"{name}: {amount} would go, more than max_delete = {limit}", style=Style.BOLD)
-        kept = (item for item in preview.kept_by_abort() if item.objection and item.objection.guard == "max-delete")
+        kept = (item for item in preview.kept_by_abort() if item.veto and item.veto.guard == "max-delete")
         show_with_reasons(screen, preview, kept)
 
     subject = f"one run over max_delete = {limit}, for {amount} in {escape(', '.join(targets))}"
@@ -186,10 +186,10 @@ QUESTIONS = (about_the_clock, about_an_edit, about_bad_items, about_max_delete, 
 """In the order of asking. The first no ends it."""
 
 
-def _show_waiting(screen: Screen, preview: Preview, objection: Objection) -> None:
-    if kept := [item for item in preview.vetoed() if item.objection == objection]:
+def _show_waiting(screen: Screen, preview: Preview, veto: Veto) -> None:
+    if kept := [item for item in preview.vetoed() if item.veto == veto]:
         show_with_reasons(screen, preview, sorted(kept, key=lambda item: item.time))
-    for step in (step for step in preview.extra_steps() if step.objection == objection):
+    for step in (step for step in preview.extra_steps() if step.veto == veto):
         screen.prose(f"Would {step.action}: {escape(step.target)}", "  ", whole=[step.target])
     screen.line()
     if preview.going:

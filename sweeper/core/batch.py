@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from sweeper._dataclass import dataclass
 from sweeper.core.inventory import SEPARATOR, Listing
-from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight
 
 _T = TypeVar("_T")
@@ -39,7 +39,7 @@ class Batch:
     positions: Sequence[int]
     also: Sequence[SideEffect] = ()
     """What a dry run announces. A real run reports `Outcome.also`."""
-    veto: Objection | None = None
+    veto: Veto | None = None
     """If set, the batch is reported and never performed."""
     frees_space: bool = True
     """False if its items only change places on one disk, or what they free is not known beforehand."""
@@ -91,10 +91,10 @@ class Batch:
         if self.veto:
             yield self
             return
-        owners, vetoes = self.listing.owners, dict[int, Objection]()
+        owners, vetoes = self.listing.owners, dict[int, Veto]()
         for position, target in zip(self.positions, self.targets(), strict=True):
-            if objection := screen(self.verb, self.listing, position, target):
-                vetoes.setdefault(owners.get(position, position), objection)
+            if veto := screen(self.verb, self.listing, position, target):
+                vetoes.setdefault(owners.get(position, position), veto)
         if not vetoes:
             yield self
             return
@@ -115,7 +115,7 @@ class Batch:
         return first, replace(self, positions=self.positions[count:], also=())
 
 
-Screen = Callable[[Verb, Listing, int, str], Objection | None]
+Screen = Callable[[Verb, Listing, int, str], Veto | None]
 """Says whether something may be done to one entry, given its listing, its position there and its target."""
 
 
@@ -137,7 +137,7 @@ class Outcome:
     """What became of a batch, by name. Items that it does not mention were not reached."""
 
     done: list[str] = field(default_factory=list)
-    skipped: list[tuple[str, Objection]] = field(default_factory=list)
+    skipped: list[tuple[str, Veto]] = field(default_factory=list)
     failed: list[tuple[str, str]] = field(default_factory=list)
     also: list[SideEffect] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

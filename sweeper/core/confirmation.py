@@ -9,18 +9,18 @@ from sweeper._dataclass import dataclass
 from sweeper.core.compact import Digests, Packed
 from sweeper.core.decision import flipped
 from sweeper.core.inventory import Listing
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Lapsed, Plan, RootPlan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Cause, Veto
 from sweeper.errors import AbortError
 
 StepKey = tuple[str, str]
 """An extra step's action, in lower case, and its target."""
 _UNLOGGED = {verb.present for verb in Verb if not verb.word}
 _FINAL = {verb.present for verb in Verb if verb.is_final}
-_NOT_DUE = Objection("plan", "no longer due")
-_NOT_FOUND = Objection("plan", "gone, or no longer selected")
-_NOT_SCANNED = Objection("plan", "gone, or in a root that aborted")
+_NOT_DUE = Veto("plan", "no longer due")
+_NOT_FOUND = Veto("plan", "gone, or no longer selected")
+_NOT_SCANNED = Veto("plan", "gone, or in a root that aborted")
 _FOR_GOOD = "it was to go to the trash, but would now be deleted to free space"
 
 
@@ -69,9 +69,9 @@ class Confirmation:
     def _in_trash(self) -> set[str]:
         return {target for action, target in self.steps if action in _FINAL}
 
-    def objections(self, root: RootPlan) -> dict[int, Objection]:
-        """Objects to the items that were not shown, or have changed since."""
-        found, unshown, changed, for_good = {}, self._unshown, self._changed, self._objection(_FOR_GOOD)
+    def vetoes(self, root: RootPlan) -> dict[int, Veto]:
+        """Vetoes the items that were not shown, or have changed since."""
+        found, unshown, changed, for_good = {}, self._unshown, self._changed, self._veto(_FOR_GOOD)
         for listing, positions, targets in root.inventory.picked_by_listing(root.delete_mask):
             if self._trashed:
                 for index, target in zip(map(listing.start.__add__, positions), targets, strict=True):
@@ -83,27 +83,27 @@ class Confirmation:
                 found[listing.start + positions[at]] = changed if targets[at] in self._targets else unshown
         return found
 
-    def screen(self, verb: Verb, listing: Listing, position: int, target: str) -> Objection | None:
-        """Objects to an entry of a step that takes no item, if it was not shown or has changed since."""
+    def screen(self, verb: Verb, listing: Listing, position: int, target: str) -> Veto | None:
+        """Vetoes an entry of a step that takes no item, if it was not shown or has changed since."""
         if (agreed := self.steps.get((verb.present, target))) is None:
             return self._unshown
         return None if agreed == step_fingerprint(listing, position) else self._changed
 
     @property
-    def _unshown(self) -> Objection:
-        return self._objection("not in the saved plan" if self.is_saved else "not among the items that were confirmed")
+    def _unshown(self) -> Veto:
+        return self._veto("not in the saved plan" if self.is_saved else "not among the items that were confirmed")
 
     @property
-    def _changed(self) -> Objection:
+    def _changed(self) -> Veto:
         detail = "since the plan was saved" if self.is_saved else "since it was shown"
-        return Objection("changed", detail, cause=Cause.UNCONFIRMED)
+        return Veto("changed", detail, cause=Cause.UNCONFIRMED)
 
-    def _objection(self, detail: str) -> Objection:
-        return Objection("plan" if self.is_saved else "review", detail, cause=Cause.UNCONFIRMED)
+    def _veto(self, detail: str) -> Veto:
+        return Veto("plan" if self.is_saved else "review", detail, cause=Cause.UNCONFIRMED)
 
     def report(self, plan: Plan) -> Plan:
         """Returns a finished plan with what it has lost to this confirmation."""
-        of_items = (objection for root in plan.roots for objection in root.objections.values())
+        of_items = (veto for root in plan.roots for veto in root.vetoes.values())
         vetoes = chain(of_items, filter(None, (step.veto for step in plan.extra_steps)))
         is_partial = plan.is_partial or any(each.cause is Cause.UNCONFIRMED for each in vetoes)
         aborts = plan.aborts or (self.aborts if is_partial else ())  # they are the reason why less was confirmed
@@ -130,9 +130,9 @@ class Confirmation:
         yield from _lapse([key[1] for key in self.steps if key[0] not in _UNLOGGED and key not in planned], _NOT_DUE)
 
 
-def _lapse(targets: list[str], objection: Objection, are_items: bool = False) -> Iterator[Lapsed]:
+def _lapse(targets: list[str], veto: Veto, are_items: bool = False) -> Iterator[Lapsed]:
     if targets:
-        yield Lapsed(Packed(sorted(set(targets))), objection, are_items)
+        yield Lapsed(Packed(sorted(set(targets))), veto, are_items)
 
 
 def step_fingerprints(plan: Plan) -> dict[StepKey, str]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.items import Items
-from sweeper.core.objection import Objections, joined
 from sweeper.core.ties import keep_needed
+from sweeper.core.veto import Vetoes, joined
 from sweeper.errors import AbortError
 
 
@@ -112,10 +112,10 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Vetoes:
+class RootVetoes:
     """All that keeps due entries of one root. Whatever cannot go without those stays too."""
 
-    objections: Objections = field(default_factory=dict)
+    by_entry: Vetoes = field(default_factory=dict)
     """These entries stay, each with a SKIPPED line."""
     quiet: Mapping[int, Reason] = field(default_factory=dict)
     """These stay without a line, as if that rule kept them."""
@@ -125,12 +125,12 @@ class Vetoes:
     """Nothing goes in the root."""
 
     def __bool__(self) -> bool:
-        return bool(self.objections or self.quiet or self.aborted_groups or self.abort)
+        return bool(self.by_entry or self.quiet or self.aborted_groups or self.abort)
 
-    def plus(self, more: "Vetoes", owners: Mapping[int, int]) -> "Vetoes":
+    def plus(self, more: "RootVetoes", owners: Mapping[int, int]) -> "RootVetoes":
         """Returns the vetoes of both. `owners` leads from each companion to its item."""
-        return Vetoes(
-            joined(self.objections, more.objections, owners),
+        return RootVetoes(
+            joined(self.by_entry, more.by_entry, owners),
             {**self.quiet, **more.quiet},
             {**self.aborted_groups, **more.aborted_groups},
             self.abort or more.abort,
@@ -185,10 +185,10 @@ class Worksheet(Ruling):
             if self.reasons[index] == Reason.EXPIRED:
                 self.reasons[index] = reason
 
-    def decide(self, objections: Objections) -> "Decision":
+    def decide(self, vetoes: Vetoes) -> "Decision":
         facts = self.uncounted, tuple(self.series), self.future, self.protected
-        vetoes = Vetoes(objections, aborted_groups=self.aborted_groups)
-        return Decision(self.items, self.policy, self.now, b"", *facts).given(self.reasons, vetoes)
+        of_root = RootVetoes(vetoes, aborted_groups=self.aborted_groups)
+        return Decision(self.items, self.policy, self.now, b"", *facts).given(self.reasons, of_root)
 
 
 @dataclass(frozen=True)
@@ -199,13 +199,13 @@ class Decision(Ruling):
     """As they are shown. They differ from `rule_reasons` for companions, quiet vetoes and what a tie keeps."""
     rule_reasons: bytes = b""
     """What the rules and the limits said of each entry by itself."""
-    vetoes: Vetoes = field(default_factory=Vetoes)
+    vetoes: RootVetoes = field(default_factory=RootVetoes)
     delete_mask: bytes = b""
     """1 for each entry that goes."""
     excess_bytes: int = 0
     """By how much the survivors exceed `max_total_size`."""
 
-    def given(self, rule_reasons: bytes | bytearray, vetoes: Vetoes) -> "Decision":
+    def given(self, rule_reasons: bytes | bytearray, vetoes: RootVetoes) -> "Decision":
         """Works out what goes: the candidates that are not vetoed, and that nothing which stays depends on."""
         reasons = bytearray(rule_reasons)
         for index, reason in vetoes.quiet.items():
@@ -215,9 +215,9 @@ class Decision(Ruling):
             reasons[companion] = reasons[owner]
         goes = mask_of(reasons, *CANDIDATES)
         aborted = (index for each in self.series if each.group in vetoes.aborted_groups for index in each.members)
-        for index in chain(vetoes.objections, aborted):
+        for index in chain(vetoes.by_entry, aborted):
             goes[index] = 0
-        _keep_dependents(self, vetoes.objections, goes, reasons)
+        _keep_dependents(self, vetoes.by_entry, goes, reasons)
         mask = bytes(len(goes)) if vetoes.abort else bytes(goes)
         said = bytes(rule_reasons)
         shown = said if reasons == said else bytes(reasons)  # one copy of a million bytes, where they agree
@@ -234,12 +234,12 @@ class Decision(Ruling):
         return [series for series in self.series if not self.abort_of(series)]
 
 
-def _keep_dependents(ruling: Ruling, objections: Objections, goes: bytearray, reasons: bytearray) -> None:
+def _keep_dependents(ruling: Ruling, vetoes: Vetoes, goes: bytearray, reasons: bytearray) -> None:
     """Takes out of `goes` all that cannot go without something that stays, and gives it a reason."""
     items = ruling.items
     broken = {tie for index, tie in items.ties.items() if not goes[index]}
     beside_marked = (index for head in ruling.uncounted for index in items.sets.get(head, ()))
-    kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in objections]
+    kept = [index for index in beside_marked if reasons[index] == Reason.KEEP_MARKER and index not in vetoes]
     for index in (*kept, *keep_needed(goes, items.ties, items.link_targets, items.owners)):
         if tie := items.ties.get(index):
             reasons[index] = Reason.SET_BY if tie in broken else Reason.CHAIN_START

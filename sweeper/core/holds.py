@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper._text import utc_stamp, with_parents
-from sweeper.core.objection import Cause, Objection
+from sweeper.core.veto import Cause, Veto
 
 
 class Terms(NamedTuple):
@@ -24,8 +24,8 @@ class Terms(NamedTuple):
         return f"by {self.user} until {end}" + (f": {self.reason}" if self.reason else "")
 
     @property
-    def objection(self) -> Objection:
-        return Objection("hold", str(self), Cause.HOLD)
+    def veto(self) -> Veto:
+        return Veto("hold", str(self), Cause.HOLD)
 
     def is_active(self, now: float) -> bool:
         return self.until is None or now < self.until

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import Objection, Objections, joined, stronger
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed, Tie
+from sweeper.core.veto import Veto, Vetoes, joined, stronger
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
 
@@ -53,7 +53,7 @@ class Listing:
     health: dict[int, Health] = field(default_factory=dict)
     owners: dict[int, int] = field(default_factory=dict)
     """From each companion to its item, which it directly follows."""
-    objections: dict[int, Objection] = field(default_factory=dict)
+    vetoes: dict[int, Veto] = field(default_factory=dict)
     unread: Sequence[int] = ()
     """The entries whose times come from the directory index. They cannot go, and prove nothing for a floor."""
     _offsets: "array[int] | None" = field(default=None, init=False, repr=False, compare=False)
@@ -61,10 +61,10 @@ class Listing:
     def names(self) -> list[str]:
         return self.packed_names.split(SEPARATOR)
 
-    def veto(self, objections: Objections) -> None:
-        """Adds objections, by position."""
-        for position, objection in objections.items():
-            self.objections[position] = stronger(self.objections.get(position, objection), objection)
+    def add_vetoes(self, vetoes: Vetoes) -> None:
+        """Adds vetoes, by position."""
+        for position, veto in vetoes.items():
+            self.vetoes[position] = stronger(self.vetoes.get(position, veto), veto)
 
     def name_at(self, position: int) -> str:
         if not self._offsets:  # far smaller than the names would be
@@ -122,8 +122,8 @@ class Inventory:
         self.has_paths = directory is not None
         """The names are paths, so an entry can contain others. A row's key is not one."""
         self.listings = listings
-        self.objections: Objections = {}
-        """Those from before the rules. A plan's `RootPlan.objections` has all."""
+        self.early_vetoes: Vetoes = {}
+        """Those from before the rules. A plan's `RootPlan.vetoes` has all."""
         self.items = Items(array("d"), self.target, root)
         self.items.listed = self.by_directory
         self.links_to_other_roots: dict[int, tuple[str, int]] = {}
@@ -170,7 +170,7 @@ class Inventory:
         for listing in listings:
             self._add(listing, groups)
         self.items.groups = groups or None
-        self.veto({each.start + at: why for each in listings for at, why in each.objections.items()})
+        self.add_vetoes({each.start + at: why for each in listings for at, why in each.vetoes.items()})
 
     def __len__(self) -> int:
         return len(self.items)
@@ -179,9 +179,9 @@ class Inventory:
     def has_directories(self) -> bool:
         return any(listing.has_directories for listing in self.listings)
 
-    def veto(self, objections: Objections) -> None:
-        """Adds objections. No plan sees those that are added after the rules: use `RootPlan.without` then."""
-        self.objections = joined(self.objections, objections, self.items.owners)
+    def add_vetoes(self, vetoes: Vetoes) -> None:
+        """Adds vetoes. No plan sees those that are added after the rules: use `RootPlan.without` then."""
+        self.early_vetoes = joined(self.early_vetoes, vetoes, self.items.owners)
 
     def locate(self, index: int) -> tuple[Listing, int]:
         listing = self.listings[bisect_right(self._ends, index)]
@@ -287,8 +287,8 @@ class ScanResult:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
-    keeping_others_valid: Callable[[Inventory, bytes], Objections] = lambda inventory, mask: {}
-    """Given what is to go, objects to what other policies' items need for their `valid_min_size`. Ask once a root."""
+    keeping_others_valid: Callable[[Inventory, bytes], Vetoes] = lambda inventory, mask: {}
+    """Given what is to go, vetoes what other policies' items need for their `valid_min_size`. Ask once a root."""
     save_index: Callable[[], None] = lambda: None
     """Brings the directory index up to date, if the run keeps one. Never raises."""
 

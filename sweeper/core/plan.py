@@ -11,18 +11,18 @@ from sweeper._dataclass import dataclass
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
 from sweeper.core.compact import Packed
-from sweeper.core.decision import CANDIDATES, Decision, Reason, Series, Vetoes, count_ones
+from sweeper.core.decision import CANDIDATES, Decision, Reason, RootVetoes, Series, count_ones
 from sweeper.core.edit import ClockJump, Edit
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection, Objections
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto, Vetoes
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
 
-ObjectionLookup = Callable[[int], Objection | None]
+VetoLookup = Callable[[int], Veto | None]
 """Returns what keeps the entry with an index, if anything does."""
 
 
@@ -33,13 +33,13 @@ class ItemVerdict(NamedTuple):
     time: float
     reason: Reason
     goes: bool
-    objection: Objection | None
+    veto: Veto | None
     """What keeps a candidate: an item guard, or the policy guard that aborted."""
 
     @property
     def rule(self) -> str:
         """The word for `reason`. The rules set a held entry aside just as they do a marked one."""
-        is_held = self.objection is not None and self.objection.guard == "hold"
+        is_held = self.veto is not None and self.veto.guard == "hold"
         return "hold" if is_held and self.reason is Reason.KEEP_MARKER else self.reason.key
 
 
@@ -49,8 +49,8 @@ class RootPlan:
     decision: Decision
     is_short_of_space: bool = False
     """`min_free` is not met on its filesystem."""
-    known_to_min_free: Objections | None = None
-    """The objections that `min_free` has allowed for, if it has added any to the inventory's."""
+    known_to_min_free: Vetoes | None = None
+    """The vetoes that `min_free` has allowed for, if it has added any to the inventory's."""
     expiry: Sequence[Batch] = ()
     """The trash whose time is up."""
     early_expiry: Sequence[tuple[float, Batch]] = ()
@@ -77,7 +77,7 @@ class RootPlan:
         """For work on the trash alone."""
         return cls(inventory, Decision(inventory.items, policy, now, b""))
 
-    def without(self, more: Vetoes) -> "RootPlan":
+    def without(self, more: RootVetoes) -> "RootPlan":
         """Returns a copy in which the vetoed entries stay, and so does all that is tied to them."""
         if not more:
             return self
@@ -89,8 +89,8 @@ class RootPlan:
         return self.decision.delete_mask
 
     @property
-    def objections(self) -> Objections:
-        return self.decision.vetoes.objections
+    def vetoes(self) -> Vetoes:
+        return self.decision.vetoes.by_entry
 
     @property
     def abort(self) -> AbortError | None:
@@ -101,9 +101,9 @@ class RootPlan:
     def aborted(self) -> list[tuple[Series, AbortError]]:
         return [(series, abort) for series in self.decision.series if (abort := self.decision.abort_of(series))]
 
-    def has_late_vetoes(self, known: Objections) -> bool:
-        """Whether some items may stay that a limit had counted as gone, when it knew of only these objections."""
-        return self.objections != known or any(each.is_deferred for each in known.values())
+    def has_late_vetoes(self, known: Vetoes) -> bool:
+        """Whether some items may stay that a limit had counted as gone, when it knew of only these vetoes."""
+        return self.vetoes != known or any(each.is_deferred for each in known.values())
 
     @property
     def takes_extra_steps(self) -> bool:
@@ -123,39 +123,39 @@ class RootPlan:
     def _verb(self) -> Verb:
         return Verb.of(self.decision.policy)
 
-    def skipped(self) -> Iterator[tuple[int, Objection]]:
+    def skipped(self) -> Iterator[tuple[int, Veto]]:
         """Yields the candidates that an item guard keeps, outside aborted series."""
-        objection_to, objections = self.objection_lookup(), self.objections
-        for index in sorted(objections):
-            if not self.decision.stays(index) and objection_to(index) is objections[index]:
-                yield index, objections[index]
+        veto_on, vetoes = self.veto_lookup(), self.vetoes
+        for index in sorted(vetoes):
+            if not self.decision.stays(index) and veto_on(index) is vetoes[index]:
+                yield index, vetoes[index]
 
     def kept_by_abort(self) -> Iterator[int]:
         """Yields the candidates in aborted series."""
         return chain.from_iterable(self.decision.with_reason(each.members, *CANDIDATES) for each, _ in self.aborted)
 
-    def objection_lookup(self) -> ObjectionLookup:
+    def veto_lookup(self) -> VetoLookup:
         """For a candidate in an aborted series it gives the abort, and for any other entry what an item guard said."""
         if not self.decision.aborts:
-            return self.objections.get
-        found = list(map(self.objections.get, range(len(self.inventory))))  # far smaller than a dict
+            return self.vetoes.get
+        found = list(map(self.vetoes.get, range(len(self.inventory))))  # far smaller than a dict
         for series, abort in self.aborted:
-            objection = Objection(abort.guard, abort.message)
+            veto = Veto(abort.guard, abort.message)
             for index in self.decision.with_reason(series.members, *CANDIDATES):
-                found[index] = objection
+                found[index] = veto
         return found.__getitem__
 
     def verdict(self, index: int) -> ItemVerdict:
-        return self._verdict(index, self.inventory.target(index), self.objection_lookup()(index))
+        return self._verdict(index, self.inventory.target(index), self.veto_lookup()(index))
 
     def verdicts(self) -> Iterator[ItemVerdict]:
         """Yields a verdict for each entry, in index order."""
-        objection_to, targets = self.objection_lookup(), self.inventory.targets()
-        return (self._verdict(index, target, objection_to(index)) for index, target in enumerate(targets))
+        veto_on, targets = self.veto_lookup(), self.inventory.targets()
+        return (self._verdict(index, target, veto_on(index)) for index, target in enumerate(targets))
 
-    def _verdict(self, index: int, target: str, objection: Objection | None) -> ItemVerdict:
+    def _verdict(self, index: int, target: str, veto: Veto | None) -> ItemVerdict:
         reason = Reason(self.decision.reasons[index])
-        return ItemVerdict(target, self.inventory.items.times[index], reason, bool(self.delete_mask[index]), objection)
+        return ItemVerdict(target, self.inventory.items.times[index], reason, bool(self.delete_mask[index]), veto)
 
 
 class OtherRoot(NamedTuple):
@@ -176,7 +176,7 @@ class OtherSet(NamedTuple):
 
 class Lapsed(NamedTuple):
     targets: Packed
-    objection: Objection
+    veto: Veto
     are_items: bool = False
     """They are still in an inventory."""
 

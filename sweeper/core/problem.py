@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from sweeper.core.objection import DOUBTS, GuardId
+from sweeper.core.veto import DOUBTS, GuardId
 
 ProblemKind = Literal[
     "producer-stopped",  # nothing new within expect_every, or the usual pace

@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from sweeper.core.objection import Objection
 from sweeper.core.verbs import SUFFIXES
+from sweeper.core.veto import Veto
 
 _K = TypeVar("_K", bound=Hashable)
 _Key = TypeVar("_Key", contravariant=True)
@@ -102,22 +102,22 @@ def keep_needed(goes: Goes[_K], ties: Mapping[_K, Tie], *after: Mapping[_K, _K])
     return Needs[_K]().keep(goes, ties.items(), *after)
 
 
-class Staying(Needs[tuple[str, Objection | None]]):
+class Staying(Needs[tuple[str, Veto | None]]):
     """For a worker, which learns of one entry at a time that stays."""
 
-    def add(self, tie: Tie, path: str, objection: Objection | None = None) -> None:
-        self.note(tie, (path, objection))
+    def add(self, tie: Tie, path: str, veto: Veto | None = None) -> None:
+        self.note(tie, (path, veto))
 
-    def objection(self, tie: Tie) -> Objection | None:
+    def veto(self, tie: Tie) -> Veto | None:
         found = self.of(tie)
         return stays_with(*found[1], is_same_set=found[0] == tie.place) if found else None
 
 
-def stays_with(path: str, its_own: Objection | None = None, *, is_same_set: bool) -> Objection:
-    """Returns the objection to an entry that stays for the sake of another."""
+def stays_with(path: str, its_own: Veto | None = None, *, is_same_set: bool) -> Veto:
+    """Returns the veto on an entry that stays for the sake of another."""
     if its_own and its_own.guard == "hold":  # its words say who placed it, and until when
-        return Objection("hold", its_own.detail)
-    return Objection("set" if is_same_set else "chain", f"{path.rpartition('/')[2]} stays")
+        return Veto("hold", its_own.detail)
+    return Veto("set" if is_same_set else "chain", f"{path.rpartition('/')[2]} stays")
 
 
 def merged(ties: Iterable[tuple[int, Tie]]) -> dict[int, Tie]:

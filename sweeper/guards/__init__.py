@@ -1,1 +1,1 @@
-"""Guards: facts in, an objection or nothing out. None of them touches the disk."""
+"""Guards: facts in, a veto or nothing out. None of them touches the disk."""

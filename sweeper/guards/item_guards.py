@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from stat import S_IFMT
 
-from sweeper.core.objection import Cause, GuardId, Objection, contains_excluded, contains_trash, marked_by
+from sweeper.core.veto import Cause, GuardId, Veto, contains_excluded, contains_trash, marked_by
 from sweeper.guards.facts import GuardContext, Item, NeededPath
 
 NOT_NAMES = frozenset(("", ".", ".."))
@@ -25,7 +25,7 @@ def outside_root(item: Item, context: GuardContext) -> str | None:
     return None
 
 
-def live(item: Item, context: GuardContext) -> Objection | None:
+def live(item: Item, context: GuardContext) -> Veto | None:
     """Never delete what a `current` link or one of `keep_links` leads to, or anything on the way there.
 
     A link beside the root counts too, and so does what Jenkins keeps.
@@ -39,10 +39,10 @@ def live(item: Item, context: GuardContext) -> Objection | None:
             # A link that ends at this name was pointed here just as the item was renamed aside.
             or (place.identity, item.name) in links.missing
         ):
-            return Objection("current", "" if links.are_named else "a link leads there")
+            return Veto("current", "" if links.are_named else "a link leads there")
     if item.kept_by_jenkins:
-        return Objection("current", item.kept_by_jenkins, Cause.JENKINS)
-    return next((Objection("current", f"{links.broken} leads nowhere") for links in context.live if links.broken), None)
+        return Veto("current", item.kept_by_jenkins, Cause.JENKINS)
+    return next((Veto("current", f"{links.broken} leads nowhere") for links in context.live if links.broken), None)
 
 
 def own_file(item: Item, context: GuardContext) -> str | None:
@@ -87,7 +87,7 @@ def mounted(item: Item, context: GuardContext) -> str | None:
     return next((f"mounted at {context.bind_sources[path]}" for path in paths if path in context.bind_sources), None)
 
 
-def active(item: Item, context: GuardContext) -> Objection | str | None:
+def active(item: Item, context: GuardContext) -> Veto | str | None:
     """An item stays while it holds a keep marker, or the `active` query names it."""
     place, named = item.place, context.active
     if marker := item.marker:
@@ -120,10 +120,10 @@ def in_use(item: Item, context: GuardContext) -> str | None:
     return None
 
 
-def excluded(item: Item, context: GuardContext) -> Objection | None:
+def excluded(item: Item, context: GuardContext) -> Veto | None:
     """A directory goes whole or not at all, so one excluded path in it keeps all of it."""
     if any(entry.identity in context.roots for entry in item.entries()):
-        return Objection("excluded", "holds another root of this policy")
+        return Veto("excluded", "holds another root of this policy")
     if item.tree and item.tree.excluded:
         return contains_excluded(item.tree.excluded)
     return None
@@ -144,7 +144,7 @@ def changed(item: Item, context: GuardContext) -> str | None:
     return "" if item.planned and item.found and differs(item.planned, item.found) else None
 
 
-GUARDS: dict[GuardId, Callable[[Item, GuardContext], Objection | str | None]] = {
+GUARDS: dict[GuardId, Callable[[Item, GuardContext], Veto | str | None]] = {
     "prefix": outside_root,
     "current": live,
     "self": own_file,
@@ -159,16 +159,16 @@ GUARDS: dict[GuardId, Callable[[Item, GuardContext], Objection | str | None]] = 
 }
 
 
-def first_objection(item: Item, context: GuardContext) -> Objection | None:
-    """Returns the first objection. A guard returns None, one with a cause, or just the detail, which may be empty."""
+def first_veto(item: Item, context: GuardContext) -> Veto | None:
+    """Returns the first veto. A guard returns None, one with a cause, or just the detail, which may be empty."""
     for name, guard in GUARDS.items():
         if (found := guard(item, context)) is not None:
             if item.marker:  # it speaks for any guard, since the rules must know that the item fills no slot
                 return marked_by(item.marker)._replace(hides=None if name == "active" else name)
-            found = found if isinstance(found, Objection) else Objection(name, found)
+            found = found if isinstance(found, Veto) else Veto(name, found)
             return found._replace(hides="active") if name != "active" and active(item, context) else found
     return _wait_for_trash(item)  # last, since the limits take it to mean that nothing else objects
 
 
-def _wait_for_trash(item: Item) -> Objection | None:
+def _wait_for_trash(item: Item) -> Veto | None:
     return contains_trash(item.tree.trash) if item.tree and item.tree.trash else None

@@ -21,7 +21,7 @@ class Work:
     """An object that would lose its last reference, as its type and id."""
 
 
-def objection(work: Work, discard_unsaved: bool) -> str | None:
+def veto(work: Work, discard_unsaved: bool) -> str | None:
     """Returns the reason to keep the repository, or None if it may go."""
     if work.locked:
         return "locked"

@@ -21,7 +21,7 @@ from sweeper.linux.trace import trace
 
 
 def resolve_roots(policy: RootedPolicy, host: Host, survey: ScanResult) -> list[Root]:
-    """Each directory once, however many names lead to it. Objections go into `survey`."""
+    """Each directory once, however many names lead to it. Vetoes go into `survey`."""
     roots: dict[Identity, Root] = {}
     direct: set[Identity] = set()
     for glob in policy.root:

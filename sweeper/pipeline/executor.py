@@ -8,8 +8,8 @@ from functools import cached_property
 from sweeper._text import escape
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Stage, Step
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.files import OUT_OF_SPACE
@@ -27,7 +27,7 @@ from sweeper.stores.registry import kind_named
 
 _MOST_BATCHES = 4096
 _MOST_CRASHES = 50
-_ENOUGH_SPACE = Objection("min_free", "there is enough space now")
+_ENOUGH_SPACE = Veto("min_free", "there is enough space now")
 
 
 class Executor:
@@ -65,13 +65,13 @@ class Executor:
 
     def _free_space(self, stage: Stage) -> None:
         steps = [step for step in stage.steps if step.root.inventory.root not in self._blocked]
-        for chosen, objection in self._checkpoints.rounds(steps):
-            if objection:
+        for chosen, veto in self._checkpoints.rounds(steps):
+            if veto:
                 for step in chosen:
                     if self._ties.has_begun(step):
                         self._perform(stage, [step])
                     else:
-                        self._skip(stage, step, objection, planned=False)
+                        self._skip(stage, step, veto, planned=False)
             else:
                 self._perform(stage, chosen)
 
@@ -238,8 +238,8 @@ class Executor:
         ]
         return outcome
 
-    def _skip(self, stage: Stage, step: Step, objection: Objection, planned: bool) -> None:
-        outcome = Outcome(skipped=[(name, objection) for name in step.batch.names()])
+    def _skip(self, stage: Stage, step: Step, veto: Veto, planned: bool) -> None:
+        outcome = Outcome(skipped=[(name, veto) for name in step.batch.names()])
         self._tell(stage._replace(essential=stage.essential and not planned), step, outcome)
 
     def _tell(self, stage: Stage, step: Step, outcome: Outcome) -> None:

@@ -11,9 +11,9 @@ from itertools import compress, filterfalse
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import SEPARATOR, TrashListing
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, Step
 from sweeper.core.ties import Tie, goes_after, stays_with
+from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
 from sweeper.planning.gates import guard_for
 from sweeper.records.holds.store import holds_path, read_holds, state_dirs
@@ -21,7 +21,7 @@ from sweeper.records.locks import claim
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Actor
 
-Skipped = list[tuple[str, Objection]]
+Skipped = list[tuple[str, Veto]]
 
 
 class HoldWatch:
@@ -93,7 +93,7 @@ class _Progress:
         """How many items each set has in the plan."""
         self.gone = Counter[Tie]()
         """How many of them have gone. A set is a key here only once it has begun to go."""
-        self.refused: dict[Tie, Objection] = {}
+        self.refused: dict[Tie, Veto] = {}
         self.stayed: dict[Tie, str] = {}
         """The path of a set's member that was refused or has failed. The others may have gone before it."""
         in_trash = [batch for batch in batches if isinstance(batch.listing, TrashListing)]
@@ -164,7 +164,7 @@ class TieWatch:
         skipped, rest = Skipped(), list[int]()
         for each, positions in _by_set(batch):
             if each in sets.refused and each in counts:  # companions that were handed back must follow their item
-                skipped += self._with_objections(batch.part(positions), sets.refused[each])
+                skipped += self._with_vetoes(batch.part(positions), sets.refused[each])
             else:
                 rest += positions
         return skipped, batch.part(rest) if rest else None
@@ -196,27 +196,27 @@ class TieWatch:
                     needing = sets.stayed.get(later) or _path(batch, positions[0])
                     sets.refused[each] = stays_with(needing, is_same_set=False)
                     continue
-                if sets.sizes[each] > count and (objection := self._recheck(sets.parts[each])):
-                    sets.refused[each] = objection
+                if sets.sizes[each] > count and (veto := self._recheck(sets.parts[each])):
+                    sets.refused[each] = veto
                     continue
             going.add(each)
 
-    def _recheck(self, parts: Iterable[tuple[Batch, list[int]]]) -> Objection | None:
+    def _recheck(self, parts: Iterable[tuple[Batch, list[int]]]) -> Veto | None:
         """Asks the guards about every member of a set before the first one goes."""
         for whole in (batch.part(positions) for batch, positions in parts):
-            if self._own_objection(whole):
-                culprit = next(filter(self._own_objection, _items(whole)), whole)
+            if self._own_veto(whole):
+                culprit = next(filter(self._own_veto, _items(whole)), whole)
                 return stays_with(_path(culprit, culprit.positions[0]), is_same_set=True)
         return None
 
-    def _with_objections(self, batch: Batch, refusal: Objection) -> Iterator[tuple[str, Objection]]:
+    def _with_vetoes(self, batch: Batch, refusal: Veto) -> Iterator[tuple[str, Veto]]:
         """The member for whose sake a set stays is shown with its own reason."""
         for item in _items(batch):
-            objection = (refusal.guard == "set" and self._own_objection(item)) or refusal
-            yield from ((name, objection) for name in item.names())
+            veto = (refusal.guard == "set" and self._own_veto(item)) or refusal
+            yield from ((name, veto) for name in item.names())
 
-    def _own_objection(self, batch: Batch) -> Objection | None:
-        return next((objection for _, objection in self._holds.split(batch)[0]), None) or self._actor.recheck(batch)
+    def _own_veto(self, batch: Batch) -> Veto | None:
+        return next((veto for _, veto in self._holds.split(batch)[0]), None) or self._actor.recheck(batch)
 
 
 def _is_tied(batch: Batch) -> bool:

@@ -290,11 +290,11 @@ def _announce(plan: Plan, log: RunLog) -> None:
         log.abort(abort)
     log.sum_up_repeats()
     for root in plan.roots:
-        skipped = ((root.inventory.target(index), objection) for index, objection in root.skipped())
+        skipped = ((root.inventory.target(index), veto) for index, veto in root.skipped())
         while some := list(islice(skipped, _LINES_AT_ONCE)):
             log.outcome(Verb.DELETE, "", Outcome(skipped=some))
-    for targets, objection, _ in plan.lapsed:
-        log.outcome(Verb.DELETE, "", Outcome(skipped=[(target, objection) for target in targets.unpack()]))
+    for targets, veto, _ in plan.lapsed:
+        log.outcome(Verb.DELETE, "", Outcome(skipped=[(target, veto) for target in targets.unpack()]))
 
 
 def _ask_for_review(plan: Plan, config: Config, log: RunLog) -> None:

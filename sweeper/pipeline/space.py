@@ -10,8 +10,8 @@ from functools import partial
 
 from sweeper._text import escape
 from sweeper.config.policy import Policy, RootedPolicy
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Step
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.expand import expand
@@ -102,9 +102,9 @@ def _sync(root: str) -> None:
 
 
 _INLINE_BYTES = 4096  # a file of one block may live in the metadata, which free space does not count
-_FREED_NOTHING = Objection("min_free", "deleting freed no space")
+_FREED_NOTHING = Veto("min_free", "deleting freed no space")
 
-Round = tuple[Sequence[Step], Objection | None]
+Round = tuple[Sequence[Step], Veto | None]
 """Steps to perform, or to skip for a reason."""
 
 

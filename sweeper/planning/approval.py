@@ -15,10 +15,10 @@ from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.edit import Difference, Edit, KeyChange, Taken, edit_in_words
 from sweeper.core.inventory import Listing
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Freed
 from sweeper.errors import ConfigError, SweeperError, cause
 from sweeper.host.context import RunContext
@@ -29,7 +29,7 @@ from sweeper.records.approvals import RuleRecord, read_record, record_path, reco
 from sweeper.records.state_file import StateError
 from sweeper.stores.registry import describe
 
-RULE_CHANGE = Objection("rule-change")
+RULE_CHANGE = Veto("rule-change")
 _PLACE = ("root", "database", "table")
 _SELECTION = frozenset((*_PLACE, "match", "name_format", "type", "owner", "where", "action"))
 
@@ -38,12 +38,12 @@ class Baseline:
     def __init__(
         self,
         difference: Difference | None,
-        objection: Objection | None,
+        veto: Veto | None,
         plan_baseline: Callable[[], Plan | None],
         baseline_name: str,
     ) -> None:
-        """Counts into `difference`, and does nothing without one. Without an `objection`, it only counts."""
-        self._difference, self._objection = difference, objection
+        """Counts into `difference`, and does nothing without one. Without a `veto`, it only counts."""
+        self._difference, self._veto = difference, veto
         self._plan_baseline, self._baseline_name = plan_baseline, baseline_name
         self._freed = Freed()
         self._new_steps: defaultdict[Verb, set[str]] = defaultdict(set)
@@ -52,16 +52,14 @@ class Baseline:
         """The gate. It counts what the baseline would not take, and vetoes that if it must wait."""
         if not self._difference:
             return Answer()
-        displaced = set(self._stand_ins(root) if self._objection else ())
+        displaced = set(self._stand_ins(root) if self._veto else ())
         return screened(root, partial(self._screen, displaced))
 
     def report(self, plan: Plan) -> Plan:
         """Returns a finished plan with what waits, and why."""
         raise NotImplementedError
 
-    def _screen(
-        self, displaced: set[int], verb: Verb, listing: Listing, position: int, target: str
-    ) -> Objection | None:
+    def _screen(self, displaced: set[int], verb: Verb, listing: Listing, position: int, target: str) -> Veto | None:
         difference = self._difference
         assert difference
         if verb.takes_items and (listing.start + position in displaced or self._is_new_deletion(verb, target)):
@@ -72,7 +70,7 @@ class Baseline:
             difference.more_steps[verb] = len(self._new_steps[verb])
         else:
             return None  # the baseline takes it too, or like a backup it only follows the deletions
-        return self._objection
+        return self._veto
 
     def _is_new_deletion(self, verb: Verb, target: str) -> bool:
         """Whether the baseline keeps an entry, or only trashes it while the plan deletes it for good."""
@@ -83,7 +81,7 @@ class Baseline:
     def _stand_ins(self, root: RootPlan) -> Iterator[int]:
         """The rules have counted what a step that waits was to make. Yields the newest of its series that would go."""
         inventory = root.inventory
-        counted = (each for each in inventory.unmade.items() if not inventory.objections[each[0]].is_uncounted)
+        counted = (each for each in inventory.unmade.items() if not inventory.early_vetoes[each[0]].is_uncounted)
         if waiting := {index for index, step in counted if not self._was_taken(step.verb, step.targets()[0])}:
             for series in (each for each in root.decision.series if not waiting.isdisjoint(each.members)):
                 going = list(filter(root.delete_mask.__getitem__, series.members))
@@ -125,8 +123,8 @@ class UnapprovedEdit(Baseline):
         self._earlier: Policy | None = None
         self._is_behind = self._is_first_run = False
         self.edit = self._find_edit() if context.name in context.config.rules else None
-        objection = RULE_CHANGE if self.edit and self.edit.needs_approval else None
-        super().__init__(self.edit, objection, self._plan_earlier, "the earlier rules")
+        veto = RULE_CHANGE if self.edit and self.edit.needs_approval else None
+        super().__init__(self.edit, veto, self._plan_earlier, "the earlier rules")
 
     def report(self, plan: Plan) -> Plan:
         """Also tells whether its rules may be remembered, or why not."""

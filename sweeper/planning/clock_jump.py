@@ -8,16 +8,16 @@ from dataclasses import replace
 from sweeper._text import escape, human_span, utc_stamp
 from sweeper.config.schedule import MANUAL, next_run
 from sweeper.core.edit import ClockJump, ClockReading, more_in_words
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
+from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
 from sweeper.planning.approval import Baseline
 from sweeper.records.history import history_path
 from sweeper.records.journal import boot_id
 from sweeper.stores.registry import describe
 
-CLOCK_JUMP = Objection("clock-jump")
+CLOCK_JUMP = Veto("clock-jump")
 _DAY = 86400
 _MOST_GAIN = _DAY
 _MOST_SETBACK = 3600

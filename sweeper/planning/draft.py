@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Screen
 from sweeper.core.confirmation import Confirmation
-from sweeper.core.decision import Vetoes
+from sweeper.core.decision import RootVetoes
 from sweeper.core.inventory import Inventory, Listing
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Tie, lasting_name
+from sweeper.core.veto import Cause, Veto
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
@@ -29,12 +29,12 @@ _FINDINGS = ("doubts", "doubted_ties", "approved", "over_max_delete")
 
 
 @dataclass(frozen=True)
-class Answer(Vetoes):
+class Answer(RootVetoes):
     """What a gate says of one root. It can only keep more."""
 
     sieve: Sieve | None = None
     """For the root's other steps, which are known only once the last gate has answered."""
-    rotations: Callable[[str], Objection | None] | None = None
+    rotations: Callable[[str], Veto | None] | None = None
     """Before the rules, which count a rotation's archive: what keeps a log from being rotated."""
     is_complete: bool = False
     """Acting on this answer cannot give the gate more to say."""
@@ -70,12 +70,12 @@ class Draft:
         return {root.inventory.root: root for root in self.plan.roots}
 
     def after_early_gate(self, gate: "EarlyGate") -> "Draft":
-        """Asks a gate before the rules. Its objections change the inventories in place, where the rules read them."""
+        """Asks a gate before the rules. Its vetoes change the inventories in place, where the rules read them."""
         answers = list(gate(self))
         for inventory, answer in answers:
             if answer.rotations:
                 _cancel_rotations(inventory, answer.rotations)
-            inventory.veto(answer.objections)
+            inventory.add_vetoes(answer.by_entry)
         return self._noting(answers)
 
     def without(self, answers: Sequence[Answer]) -> "Draft":
@@ -139,21 +139,21 @@ def _with_findings(root: RootPlan, answer: Answer) -> RootPlan:
 
 def screened(root: RootPlan, screen: Screen) -> Answer:
     """Returns the answer of a gate that judges one entry at a time, whether that is an item or part of another step."""
-    objections = {}
+    vetoes = {}
     for listing, position, target in root.inventory.picked(root.delete_mask):
-        if objection := screen(root.verb_of(index := listing.start + position), listing, position, target):
-            objections[index] = objection
-    return Answer(objections, sieve=lambda step: step.sift(screen))
+        if veto := screen(root.verb_of(index := listing.start + position), listing, position, target):
+            vetoes[index] = veto
+    return Answer(vetoes, sieve=lambda step: step.sift(screen))
 
 
-def _cancel_rotations(inventory: Inventory, objection_to: Callable[[str], Objection | None]) -> None:
-    """Vetoes the logs that a guard objects to. Their planned archives then take neither a slot nor space."""
+def _cancel_rotations(inventory: Inventory, veto_on: Callable[[str], Veto | None]) -> None:
+    """Vetoes the logs that a guard vetoes. Their planned archives then take neither a slot nor space."""
     cancelled = {}
     for index, step in inventory.unmade.items():
-        if objection := objection_to(step.targets()[0]):
-            step.veto, cancelled[index] = objection, inventory.objections[index]._replace(cause=Cause.NOT_MADE)
+        if veto := veto_on(step.targets()[0]):
+            step.veto, cancelled[index] = veto, inventory.early_vetoes[index]._replace(cause=Cause.NOT_MADE)
     if cancelled:
-        inventory.veto(cancelled)
+        inventory.add_vetoes(cancelled)
         inventory.listings = [  # each has a listing of its own, which now weighs nothing
             Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
             if each.start in cancelled

@@ -10,7 +10,7 @@ from sweeper._text import escape, human_size
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.config.units import Share
 from sweeper.core.batch import Batch
-from sweeper.core.decision import CANDIDATES, Reason, Vetoes, mask_of
+from sweeper.core.decision import CANDIDATES, Reason, RootVetoes, mask_of
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import limits
@@ -70,7 +70,7 @@ class _Filesystem:
             return plan.adding(warnings=[warning])
         if isinstance(min_free, int) and min_free > found.size:
             abort = _unreachable(key, min_free, found.size, directory)
-            return plan.with_roots(root.without(Vetoes(abort=abort)) for root in self._roots).adding(aborts=[abort])
+            return plan.with_roots(root.without(RootVetoes(abort=abort)) for root in self._roots).adding(aborts=[abort])
         if needed := shortfall(directory, min_free):
             path = pause_path(self._settings.state_dir, plan.name, directory)
             if (pause := read_pause(path)).applies(found.free, plan.now):
@@ -130,8 +130,8 @@ def roots_asked(plan: Plan) -> list[RootPlan]:
 def _without_what_the_trash_needs(root: RootPlan) -> RootPlan:
     if not ((items := root.decision.items).sets or items.chains):
         return root
-    root = root.without(Vetoes(needed_in_root(root, enumerate(items.lasting_ties(range(len(items)))))))
-    return replace(root, known_to_min_free=root.objections)
+    root = root.without(RootVetoes(needed_in_root(root, enumerate(items.lasting_ties(range(len(items)))))))
+    return replace(root, known_to_min_free=root.vetoes)
 
 
 def _line_bytes(settings: Settings, device: int) -> int:

@@ -13,11 +13,11 @@ from sweeper.core.doubts.marked_times import before_marking
 from sweeper.core.doubts.table import built_on, doubts_if_taken, find_doubts, last_chains
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import TARGET_STAYS, Cause, Objection
 from sweeper.core.plan import RootPlan
 from sweeper.core.problem import DOUBT_GUARDS, Problem
 from sweeper.core.rules.ties import ties_in_doubt
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import TARGET_STAYS, Cause, Veto
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
@@ -30,11 +30,11 @@ from sweeper.records.approvals import accepted_until, approved_deletions
 from sweeper.stores.holds import HoldGuard, hold_guard
 from sweeper.stores.registry import kind_named
 
-_PARTLY_SEEN = Objection("unreadable", "its set or chain may go on in a directory that cannot be read")
+_PARTLY_SEEN = Veto("unreadable", "its set or chain may go on in a directory that cannot be read")
 
 
 def before_the_rules() -> Sequence[EarlyGate]:
-    """These object to entries of the scan. The limits know that those stay, and so may take others instead."""
+    """These veto entries of the scan. The limits know that those stay, and so may take others instead."""
     return (reviewed, held, _partly_seen, _serving_worktrees, _protected_by_others)
 
 
@@ -88,17 +88,15 @@ def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
             if places and ((item := inventory.find(each.path)) is None or item != inventory.find(each.registration)):
                 needed.update(places)
         if needed:
-            objection = Objection("policy", f"a worktree of policy {owner} needs this repository")
+            veto = Veto("policy", f"a worktree of policy {owner} needs this repository")
             found = _overlapping(inventory, needed, _directories_above(needed))
-            yield inventory, Answer(dict.fromkeys(found, objection))
+            yield inventory, Answer(dict.fromkeys(found, veto))
 
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if others := draft.others:
         yield from (
-            (each, Answer(rotations=others.objection_to_rotating))
-            for each in draft.scan.result.inventories
-            if each.unmade
+            (each, Answer(rotations=others.veto_on_rotating)) for each in draft.scan.result.inventories if each.unmade
         )
         yield from others.protected_from_limits()
 
@@ -125,10 +123,10 @@ def _in_doubted_chains(draft: Draft, root: RootPlan) -> Answer:
     if not draft.others:
         return Answer()
     found = draft.others.needed_in_doubt(root)
-    if kept := {index for index, objection in root.objections.items() if objection.guard == "policy"}:
+    if kept := {index for index, veto in root.vetoes.items() if veto.guard == "policy"}:
         findings = doubts_if_taken(evidence_in(draft, root), root.inventory.weigh, root.delete_mask)
         needed = built_on(root.decision.items, findings, root.delete_mask, kept.__contains__)
-        found |= dict.fromkeys(needed, Objection("chain", "an item that another policy keeps builds on it"))
+        found |= dict.fromkeys(needed, Veto("chain", "an item that another policy keeps builds on it"))
     return Answer(found)
 
 
@@ -143,7 +141,7 @@ def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:
         return Answer()
     ties, keys, now = draft.other_ties(root), policy.arrangement, draft.plan.now
     may_be_tied = draft.hold_guard or ties or (keys and (keys.set_by or keys.chain_start))
-    stays_elsewhere = may_be_tied and any(each.objections or each.expires > now for each in inventory.other_trash())
+    stays_elsewhere = may_be_tied and any(each.vetoes or each.expires > now for each in inventory.other_trash())
     damaged = inventory.damaged_other_trash() if may_be_tied else ()
     if not (
         damaged
@@ -190,16 +188,16 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
         return []
     accepted = cache(partial(accepted_until, config.settings.state_dir, plan.name))
     command = None if config.is_adhoc else config.command("approve", plan.name)
-    found, decision, objections = inventory.items, root.decision, root.objections
+    found, decision, vetoes = inventory.items, root.decision, root.vetoes
     if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
-        found, decision = before_marking(found, decision, objections)
+        found, decision = before_marking(found, decision, vetoes)
     judged = None if decision is root.decision else root.decision.items
-    return [Evidence(plan.policy, found, decision, it, objections, accepted, command, judged) for it in decision.series]
+    return [Evidence(plan.policy, found, decision, it, vetoes, accepted, command, judged) for it in decision.series]
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Answer:
     """The gate of the doubts."""
-    objections: dict[int, Objection] = {}
+    vetoes: dict[int, Veto] = {}
     quiet: dict[int, Reason] = {}
     aborted: dict[str | None, AbortError] = {}
     doubts, bad_times = [], []
@@ -212,13 +210,11 @@ def in_doubt(draft: Draft, root: RootPlan) -> Answer:
         else:
             doubts.append((finding.series.group, problem))
             bad_times.append(finding.doubt.newest_bad)
-            objections |= dict.fromkeys(finding.kept, Objection(DOUBT_GUARDS[problem.kind]))
+            vetoes |= dict.fromkeys(finding.kept, Veto(DOUBT_GUARDS[problem.kind]))
     newest_bad = max((time for time in bad_times if time is not None), default=None)
     ties = ties_in_doubt(root.decision.items, last_chains(findings))
     problems = [problem for _, problem in doubts]
-    return Answer(
-        objections, quiet, aborted, problems=problems, doubts=doubts, doubted_ties=ties, newest_bad=newest_bad
-    )
+    return Answer(vetoes, quiet, aborted, problems=problems, doubts=doubts, doubted_ties=ties, newest_bad=newest_bad)
 
 
 def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: RunContext) -> HoldGuard | None:
@@ -232,17 +228,17 @@ def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: 
 def held(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if guard := draft.hold_guard:
         for inventory in draft.scan.result.inventories:
-            yield inventory, Answer(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.objection_to)
+            yield inventory, Answer(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.veto_on)
 
 
-def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Objection]:
+def _held_in(inventory: Inventory, guard: HoldGuard) -> dict[int, Veto]:
     found = {}
     for prefix, names, span in inventory.by_directory():
         if inventory.directory and not guard.on_item(prefix.removesuffix("/")):
             continue  # no hold is in, on or above this directory
         for index, name in zip(span, names, strict=True):
-            if objection := guard.objection_to(prefix + name):
-                found[index] = objection
+            if veto := guard.veto_on(prefix + name):
+                found[index] = veto
     return found
 
 
@@ -250,8 +246,8 @@ def _with_held_side_effects(draft: Draft, root: RootPlan) -> Answer:
     if not (guard := draft.hold_guard):
         return Answer()
     batches = draft.scan.batches(root.inventory, root.inventory.select(root.delete_mask))
-    refused = ((batch, objection) for batch in batches if (objection := guard.on_side_effects(batch)))
-    return Answer({batch.index_of(each): objection for batch, objection in refused for each in batch.positions})
+    refused = ((batch, veto) for batch in batches if (veto := guard.on_side_effects(batch)))
+    return Answer({batch.index_of(each): veto for batch, veto in refused for each in batch.positions})
 
 
 def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
@@ -267,10 +263,10 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
         problems = []
         try:
             selected = set(kind_named(policy.package).selection(context.for_other(name, policy), roots))
-            objection = Objection("review", f"policy {name} selects it")
+            veto = Veto("review", f"policy {name} selects it")
         except (OSError, SweeperError) as error:
             selected = set(roots)
-            objection = Objection("review", f"cannot tell what policy {name} selects: {cause(error)}")
+            veto = Veto("review", f"cannot tell what policy {name} selects: {cause(error)}")
             # A review policy may never run by itself, so nothing else would show the fault.
             fault = f"nothing is cleaned until policy {name} can be read, as it may select these items for review"
             problems.append(Problem("nothing-selected", f"{fault}: {escape(cause(error))}"))
@@ -279,13 +275,13 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
         if selected:
             around = _directories_above(selected)
             for inventory in inventories:
-                objections = dict.fromkeys(_overlapping(inventory, selected, around), objection)
-                rotations = partial(_if_selected, selected, objection)
-                yield inventory, Answer(objections, rotations=rotations, problems=problems)
+                vetoes = dict.fromkeys(_overlapping(inventory, selected, around), veto)
+                rotations = partial(_if_selected, selected, veto)
+                yield inventory, Answer(vetoes, rotations=rotations, problems=problems)
 
 
-def _if_selected(selected: set[str], objection: Objection, path: str) -> Objection | None:
-    return None if selected.isdisjoint(with_parents(path)) else objection
+def _if_selected(selected: set[str], veto: Veto, path: str) -> Veto | None:
+    return None if selected.isdisjoint(with_parents(path)) else veto
 
 
 def _directories_above(paths: Iterable[str]) -> set[str]:
@@ -307,14 +303,14 @@ def _overlapping(inventory: Inventory, selected: set[str], around: set[str]) -> 
 def _unconfirmed(draft: Draft, root: RootPlan) -> Answer:
     if not (confirmed := draft.confirmed):
         return Answer()
-    return Answer(confirmed.objections(root), sieve=lambda step: step.sift(confirmed.screen))
+    return Answer(confirmed.vetoes(root), sieve=lambda step: step.sift(confirmed.screen))
 
 
 def _without_first_step(draft: Draft, root: RootPlan) -> Answer:
     """Keeps the items that count on a backup or a rotation which was not confirmed."""
     if not (draft.confirmed and draft.by_rules and root.takes_extra_steps and 1 in root.delete_mask):
         return Answer()
-    found, inventory = dict[int, Objection](), root.inventory
+    found, inventory = dict[int, Veto](), root.inventory
     for step in draft.sifted(root, draft.scan.extra_steps(inventory, root.delete_mask).before):
         if step.veto and step.veto.cause is Cause.UNCONFIRMED:
             # The rules counted the archive that a rotation would make, so only that log's archives depend on it.

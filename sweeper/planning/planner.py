@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sweeper.core.confirmation import Confirmation
-from sweeper.core.decision import Decision, Reason, Series, Vetoes, Worksheet
+from sweeper.core.decision import Decision, Reason, RootVetoes, Series, Worksheet
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.plan import Plan, RootPlan
@@ -60,7 +60,7 @@ def verified(plan: Plan, *, by_rules: bool) -> Plan:
     """Returns the plan, ready to be carried out. If the verifier finds a fault, it has an abort and no steps."""
     if violation := verify.find_violation(plan, by_rules=by_rules):
         abort = AbortError("verify", f"{violation}; this is a bug in sweeper, please report it")
-        roots = tuple(root.without(Vetoes(abort=abort)) for root in plan.roots)
+        roots = tuple(root.without(RootVetoes(abort=abort)) for root in plan.roots)
         plan = replace(plan, roots=roots, stages=()).adding(aborts=[abort])
     return replace(plan, verified_stages=plan.stages)
 
@@ -82,7 +82,9 @@ def _choose(draft: Draft, discard: str | None) -> Plan:
         guard_trash(inventory, draft.hold_guard, context)
     if discard:
         return replace(draft.plan, roots=tuple(RootPlan(it, _discard(it, context, discard)) for it in inventories))
-    judged = (RootPlan(it, judge(it.items, context.policy, context.now, it.objections, it.weigh)) for it in inventories)
+    judged = (
+        RootPlan(it, judge(it.items, context.policy, context.now, it.early_vetoes, it.weigh)) for it in inventories
+    )
     plan = replace(draft.plan, roots=tuple(map(trash.with_expiry, judged)))
     target = context.policy.min_free
     return free_space.apply_min_free(plan, draft.scan, context.config.settings, target) if target else plan
@@ -94,7 +96,7 @@ def _discard(inventory: Inventory, context: RunContext, target: str) -> Decision
         reasons[index] = Reason.DISCARDED
     everything = Series(None, inventory.root, range(len(inventory)), ())
     sheet = Worksheet(inventory.items, context.policy, context.now, reasons, series=[everything])
-    return sheet.decide(inventory.objections)
+    return sheet.decide(inventory.early_vetoes)
 
 
 def _laid_out(draft: Draft, earlier_aborts: int) -> Plan:

@@ -27,7 +27,7 @@ def with_expiry(root: RootPlan) -> RootPlan:
 
 
 def expiry_of(listing: TrashListing, positions: Iterable[int]) -> Iterator[Batch]:
-    for veto, run in groupby(positions, listing.objections.get):
+    for veto, run in groupby(positions, listing.vetoes.get):
         yield Batch(verb=Verb.EXPIRE, listing=listing, positions=(), veto=veto, ties=listing.ties).part(list(run))
 
 
@@ -82,7 +82,7 @@ def make_room(roots: Sequence[RootPlan], scan: Scan, need: Need) -> tuple[list[R
 def weights(roots: Sequence[RootPlan]) -> Iterator[Weight]:
     """Yields the weight of each batch in the trash, without what must stay."""
     for listing in filter(None, (trashed.read() for root in roots for trashed in root.inventory.trash)):
-        yield listing.weigh([each for each in range(len(listing.names())) if each not in listing.objections])
+        yield listing.weigh([each for each in range(len(listing.names())) if each not in listing.vetoes])
 
 
 def _take_trash(roots: Sequence[RootPlan], need: Need) -> defaultdict[int, list[tuple[float, Batch]]]:
@@ -100,7 +100,7 @@ def _take_trash(roots: Sequence[RootPlan], need: Need) -> defaultdict[int, list[
         positions: list[int] = []
         for family in listing.families():
             its_set = (listing.run, listing.ties[family[0]]) if listing.ties else None
-            if family[0] not in listing.objections and ((its_set and its_set == last_set) or need.missing):
+            if family[0] not in listing.vetoes and ((its_set and its_set == last_set) or need.missing):
                 need.take(listing.weigh(family), len(family))
                 positions += family
                 last_set = its_set

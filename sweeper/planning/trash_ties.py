@@ -10,10 +10,10 @@ from operator import itemgetter
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import Inventory, TrashListing
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
 from sweeper.stores.files.trash.directory import trash_paths
 from sweeper.stores.holds import HoldGuard
@@ -22,7 +22,7 @@ _Key = tuple[int, int]
 """The id of a listing in a trash and a position in it, or 0 and an index in the root."""
 GoesElsewhere = Callable[[TrashListing, int], bool]
 """Whether the entry at a position of another policy's batch is to go as well."""
-TIES_UNKNOWN = Objection("unreadable", "its set or chain may go on in a batch that cannot be read")
+TIES_UNKNOWN = Veto("unreadable", "its set or chain may go on in a batch that cannot be read")
 
 
 @dataclass(eq=False, slots=True)
@@ -30,11 +30,11 @@ class _Entry:
     key: _Key
     path: str
     ties: Sequence[Tie]
-    objection: Objection | None = None
+    veto: Veto | None = None
 
 
 def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
-    """From now on, reading a batch of the trash gives an objection to all in it that must stay. Nothing is read yet."""
+    """From now on, reading a batch of the trash gives a veto on all in it that must stay. Nothing is read yet."""
     reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
     has_neighbours = inventory.directory and len(context.config.policies) > 1
     near = _trashes_near(inventory.root, context) if has_neighbours else []
@@ -65,17 +65,17 @@ def _trashes_near(root: str, context: RunContext) -> list[str]:
     return sorted(filter(os.path.lexists, found))
 
 
-def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]], now: float = inf) -> dict[int, Objection]:
-    """Objects to those of some entries in the root that a guarded entry of any trash needs.
+def needed_in_root(root: RootPlan, ties: Iterable[tuple[int, Tie]], now: float = inf) -> dict[int, Veto]:
+    """Vetoes those of some entries in the root that a guarded entry of any trash needs.
 
     Each comes with a tie as a manifest would name it. What another policy's trash still keeps at `now` counts too.
     """
     in_trash = _tied([*_listings(root), *root.inventory.other_trash()])
     kept = {id(listing) for listing in root.inventory.other_trash() if listing.keeper and listing.expires > now}
     entries = in_trash + [_Entry((0, index), root.inventory.target(index), [tie]) for index, tie in ties]
-    guarded = _needed([each for each in in_trash if each.objection], entries, Needs())
+    guarded = _needed([each for each in in_trash if each.veto], entries, Needs())
     needed = _needed([each for each in in_trash if each.key[0] in kept], entries, Needs()) | guarded
-    return {index: objection for (listing, index), objection in needed.items() if not listing}
+    return {index: veto for (listing, index), veto in needed.items() if not listing}
 
 
 def ties_of_restored(inventory: Inventory) -> Iterator[tuple[int, Tie]]:
@@ -103,7 +103,7 @@ def keep_what_is_needed(stages: Iterable[Stage], goes_elsewhere: GoesElsewhere, 
     for stage in stages:
         steps = [step for step in stage.steps if step.batch.ties and isinstance(step.batch.listing, TrashListing)]
         going.update((id(it.listing), each) for _, it in steps if not it.veto for each in it.positions)
-        needed: dict[_Key, Objection] = {}
+        needed: dict[_Key, Veto] = {}
         for root in {id(root): root for root, _ in steps}.values():
             others = root.inventory.other_trash()
             runs = _by_run([*_listings(root), *others], _departed(root.inventory))
@@ -127,7 +127,7 @@ def awaited_trash(plan: Plan) -> Iterator[TrashListing]:
                 yield listing
 
 
-def _without(needed: dict[_Key, Objection], steps: Iterable[Step]) -> Iterator[Step]:
+def _without(needed: dict[_Key, Veto], steps: Iterable[Step]) -> Iterator[Step]:
     for root, batch in steps:
         parts = batch.sift(lambda verb, listing, position, target: needed.get((id(listing), position)))
         yield from (Step(root, part) for part in parts)
@@ -179,12 +179,12 @@ def _awaited(runs: Sequence[Sequence[_Entry]], ours: set[_Key], theirs: set[_Key
 
 def _needed_by_the_rest(
     runs: Sequence[Sequence[_Entry]], going: set[_Key], awaited: Container[_Key] = ()
-) -> dict[_Key, Objection]:
+) -> dict[_Key, Veto]:
     """What needs an entry was trashed before it, or by the same run. Later runs may only have used the same names.
 
     The `awaited` go in another policy's run. Until then they need the older part of their chain, but not their set.
     """
-    needed: dict[_Key, Objection] = {}
+    needed: dict[_Key, Veto] = {}
     while True:  # an entry that is in two runs can stay for the sake of either
         needs, before = Needs[_Entry](), len(needed)
         for entries in runs:
@@ -196,7 +196,7 @@ def _needed_by_the_rest(
             return needed
 
 
-def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_Entry]) -> dict[_Key, Objection]:
+def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_Entry]) -> dict[_Key, Veto]:
     """Returns the further entries that are needed: by those that stay, and by what `needs` knows already."""
     if not (staying or needs):
         return {}
@@ -204,7 +204,7 @@ def _needed(staying: Sequence[_Entry], entries: Iterable[_Entry], needs: Needs[_
     needed = {}
     for entry, cause in needs.keep(goes, [(each, tie) for each in goes for tie in each.ties]).items():
         is_same_set = any(tie in cause.ties for tie in entry.ties)
-        needed[entry.key] = entry.objection = stays_with(cause.path, cause.objection, is_same_set=is_same_set)
+        needed[entry.key] = entry.veto = stays_with(cause.path, cause.veto, is_same_set=is_same_set)
     return needed
 
 
@@ -225,7 +225,7 @@ def _entry(listing: TrashListing, position: int, ties: Sequence[Tie]) -> _Entry:
     path = listing.origins[position]
     if any(not tie.place for tie in ties) and (own := Tie(lasting_name(path), 0)) not in ties:
         ties = [*ties, own]
-    return _Entry((id(listing), position), path, ties, listing.objections.get(position))
+    return _Entry((id(listing), position), path, ties, listing.vetoes.get(position))
 
 
 def _read_with_holds(read: Callable[[], TrashListing | None], guard: HoldGuard | None) -> TrashListing | None:
@@ -236,12 +236,12 @@ def _with_holds(listing: TrashListing, guard: HoldGuard | None) -> TrashListing:
     """A hold on an entry's former path keeps it too, and what keeps one of a family keeps all."""
     if guard:
         for position, name in enumerate(listing.names()):
-            if objection := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
-                listing.objections[position] = objection
-    if listing.objections:
+            if veto := guard.screen(Verb.EXPIRE, listing, position, listing.prefix + name):
+                listing.vetoes[position] = veto
+    if listing.vetoes:
         for family in listing.families():
-            if objection := next(filter(None, map(listing.objections.get, family)), None):
-                listing.objections.update(dict.fromkeys(family, objection))
+            if veto := next(filter(None, map(listing.vetoes.get, family)), None):
+                listing.vetoes.update(dict.fromkeys(family, veto))
     return listing
 
 
@@ -252,17 +252,17 @@ class _Trash:
         self._inventory, self._reads = inventory, reads
 
     def read(self, number: int) -> TrashListing | None:
-        """Objects to each entry of a batch that is needed by a guarded one, or by one that was restored."""
+        """Vetoes each entry of a batch that is needed by a guarded one, or by one that was restored."""
         if listing := self._reads[number]():
             for position, ties in listing.all_ties.items():
-                if objection := self._needed.get((id(listing), position)) or self._trashed_later(listing, ties):
-                    listing.objections.setdefault(position, objection)
+                if veto := self._needed.get((id(listing), position)) or self._trashed_later(listing, ties):
+                    listing.vetoes.setdefault(position, veto)
                 elif ties and (self._inventory.is_trash_damaged() or self._inventory.damaged_other_trash()):
-                    listing.objections.setdefault(position, TIES_UNKNOWN)
+                    listing.vetoes.setdefault(position, TIES_UNKNOWN)
         return listing
 
-    def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Objection | None:
-        """Objects to an entry if a later member of its chain was restored, and is in a batch that goes after it."""
+    def _trashed_later(self, listing: TrashListing, ties: Sequence[Tie]) -> Veto | None:
+        """Vetoes an entry if a later member of its chain was restored, and is in a batch that goes after it."""
         for tie in ties:
             for former, now_in in self._in_later_batches.get(tie.name, ()):
                 if former.tie.place > tie.place and now_in.run != listing.run and now_in.trashed > listing.trashed:
@@ -278,14 +278,14 @@ class _Trash:
         return _departed(self._inventory)
 
     @cached_property
-    def _needed(self) -> dict[_Key, Objection]:
+    def _needed(self) -> dict[_Key, Veto]:
         """What the guarded entries need, and those that are back in a root. Both can be of any policy's trash."""
         listings = [*self._listings, *self._inventory.other_trash()]
         entries = {each.key: each for each in _tied(listings)}
         for former, listing, position in _trashed_again(listings, self._departed):
             if entry := entries.get((id(listing), position)):  # it still belongs to the set that it was restored from
                 entry.ties = [*entry.ties, former.tie]
-        staying = [each for each in entries.values() if each.objection]
+        staying = [each for each in entries.values() if each.veto]
         staying += [_Entry((0, 0), each.path, [each.tie]) for each in self._departed if each.is_in_place]
         return _needed(staying, entries.values(), Needs())
 

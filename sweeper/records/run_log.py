@@ -11,10 +11,10 @@ from typing import Protocol
 from sweeper._text import encode, escape, plural, printable, utc_stamp
 from sweeper.core.batch import Outcome
 from sweeper.core.inventory import SEPARATOR
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError
 from sweeper.linux.syscalls import Identity
@@ -46,7 +46,7 @@ class RunLog:
     def __init__(self, result: Result, output: Output | None, only_record: bool) -> None:
         self.result, self._output, self._only_record = result, output, only_record
         self.audit: AuditLog | None = None
-        self.refused: dict[str, Objection] | None = None
+        self.refused: dict[str, Veto] | None = None
         """Once set, collects the targets that are skipped and still take room."""
         self._repeats = Repeats()
         self._freed = Freed()

@@ -23,9 +23,9 @@ from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR, Inventory
 from sweeper.core.items import Health
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
+from sweeper.core.veto import Veto
 from sweeper.linux.files import sync_directory
 from sweeper.records.approvals import former_names
 from sweeper.records.provenance import item_key
@@ -97,8 +97,8 @@ def leave_to_savers(split: Iterable[SplitSet]) -> None:
     """Keeps the running policy from deleting the rest of a set whose other part is in a trash or an archive."""
     for each in split:
         if saver := each.removal.saver:
-            objection = Objection("policy", f"policy {saver} has taken part of its set, and takes the rest")
-            each.inventory.veto(dict.fromkeys(each.left, objection))
+            veto = Veto("policy", f"policy {saver} has taken part of its set, and takes the rest")
+            each.inventory.add_vetoes(dict.fromkeys(each.left, veto))
 
 
 def split_set_problems(config: Config, plan: Plan, split: Iterable[SplitSet]) -> Iterator[Problem]:

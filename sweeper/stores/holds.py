@@ -8,8 +8,8 @@ from importlib import import_module
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Holds, Terms
 from sweeper.core.inventory import Listing, TrashListing
-from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
 
 _SPECIAL = {"rows": "sweeper.stores.sql.sqlite.protection", "postgres": "sweeper.stores.sql.postgres.protection"}
@@ -20,7 +20,7 @@ class HoldGuard:
 
     def __init__(self, holds: Holds, context: RunContext) -> None:
         self.holds = holds
-        self._worded = cache(lambda terms: terms.objection)
+        self._worded = cache(lambda terms: terms.veto)
 
     @staticmethod
     def lacks(name: str, context: RunContext) -> bool:
@@ -31,25 +31,25 @@ class HoldGuard:
         """Returns a hold on an item, on a part of it, or on something that contains it."""
         return self.holds.on(target)
 
-    def on_dependents(self, target: str) -> Objection | None:
-        """Objects to an item that is not held itself, but would take along something that is."""
+    def on_dependents(self, target: str) -> Veto | None:
+        """Vetoes an item that is not held itself, but would take along something that is."""
         return None
 
-    def on_side_effects(self, batch: Batch) -> Objection | None:
-        """Objects to a batch that would also remove something held, such as a worktree's registration."""
+    def on_side_effects(self, batch: Batch) -> Veto | None:
+        """Vetoes a batch that would also remove something held, such as a worktree's registration."""
         for also in batch.also:
             if terms := self.holds.on(also.target):
-                return Objection("hold", f"its {also.what} is held {terms}")
+                return Veto("hold", f"its {also.what} is held {terms}")
         return None
 
-    def objection_to(self, target: str) -> Objection | None:
+    def veto_on(self, target: str) -> Veto | None:
         terms = self.on_item(target)
         return self._worded(terms) if terms else self.on_dependents(target)
 
-    def screen(self, _: Verb, listing: Listing, position: int, target: str) -> Objection | None:
+    def screen(self, _: Verb, listing: Listing, position: int, target: str) -> Veto | None:
         """A hold on the former path of an entry in the trash keeps that too."""
         former = listing.origins[position] if isinstance(listing, TrashListing) else None
-        return self.objection_to(target) or (self.objection_to(former) if former else None)
+        return self.veto_on(target) or (self.veto_on(former) if former else None)
 
     def sift(self, batch: Batch) -> Iterable[Batch]:
         """Returns the parts of any batch, those that must stay with their `veto`. Planning and a run ask alike."""
@@ -64,8 +64,8 @@ class HoldGuard:
     def restrict(self, step: Batch) -> Batch:
         """Returns a step that has no line of its own as the holds allow it: unchanged, reduced or vetoed."""
         terms = first(map(self.on_item, step.targets()))
-        objection = terms.objection if terms else self.on_side_effects(step)
-        return replace(step, veto=objection) if objection else step
+        veto = terms.veto if terms else self.on_side_effects(step)
+        return replace(step, veto=veto) if veto else step
 
 
 def hold_guard(holds: Holds, context: RunContext) -> HoldGuard:

@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol, TypeVar
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Positions, ScanResult
-from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto, Vetoes
 from sweeper.host.context import RunContext
 
 _P = TypeVar("_P", bound=Policy, contravariant=True)
@@ -37,7 +37,7 @@ class Actor(Protocol):
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         """Asks the guards again, then acts. Takes a batch only when about to start it."""
 
-    def recheck(self, batch: Batch) -> Objection | None:
+    def recheck(self, batch: Batch) -> Veto | None:
         """Asks the guards about a batch's items as `perform` would, and changes nothing. Only sets need it."""
 
     def close(self) -> None:
@@ -49,12 +49,12 @@ class Scan(ABC):
 
     result: ScanResult
 
-    def check_due(self, inventory: Inventory, mask: bytes) -> Objections:
+    def check_due(self, inventory: Inventory, mask: bytes) -> Vetoes:
         """Asks the guards that are too costly to ask about every item. It is called once for each root."""
         return {}
 
-    def check_dependents(self, inventory: Inventory, mask: bytes) -> Objections:
-        """Objects to all that is needed by what stays. It is called again whenever less goes, last before `batches`."""
+    def check_dependents(self, inventory: Inventory, mask: bytes) -> Vetoes:
+        """Vetoes all that is needed by what stays. It is called again whenever less goes, last before `batches`."""
         return {}
 
     @abstractmethod

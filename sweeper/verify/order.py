@@ -12,9 +12,9 @@ from sweeper.config.policy import Arrangement
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
-from sweeper.core.objection import uncounted
 from sweeper.core.plan import OtherRoot, Plan, RootPlan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import uncounted
 
 _Links = list[tuple[int, int]]
 """Pairs of sets, the second of which builds on the first."""
@@ -230,7 +230,7 @@ def _taken_from(inventory: Inventory, going: set[str]) -> bytes:
 
 def _faults(other: OtherRoot, goes: bytes, now: float) -> Iterator[str]:
     items, policy = other.inventory.items, other.policy
-    marked = uncounted(other.inventory.objections)
+    marked = uncounted(other.inventory.early_vetoes)
     for index in filter(goes.__getitem__, marked):
         yield f"{items.name_of(index)} would go although it is marked or held"
     for companion, owner in items.owners.items():

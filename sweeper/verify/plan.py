@@ -10,8 +10,8 @@ from itertools import compress, islice
 from sweeper.config.policy import Policy
 from sweeper.config.units import Share
 from sweeper.core.items import Health, Items, Role
-from sweeper.core.objection import uncounted
 from sweeper.core.plan import Plan, RootPlan
+from sweeper.core.veto import uncounted
 from sweeper.verify.steps import check_action, check_holds, check_trash, check_unapproved
 
 _DAY = 86400.0
@@ -33,7 +33,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
             if any(1 in root.delete_mask[span.start : span.stop] for span in unread):
                 yield f"an item that this run has not read would go in {root.inventory.root}"
             if by_rules:
-                items, marked = root.inventory.items, uncounted(root.inventory.objections)
+                items, marked = root.inventory.items, uncounted(root.inventory.early_vetoes)
                 yield from _check_max_delete(items, root.delete_mask, plan.policy, root.approved)
                 if keys := plan.policy.arrangement:
                     from sweeper.verify.order import OrderCheck
@@ -70,7 +70,7 @@ def _check_vetoed(root: RootPlan) -> Iterator[str]:
     items, goes = root.inventory.items, root.delete_mask
     own = items.with_role(Role.OWN)
     unknown = (index for index, health in items.health.items() if health in (Health.UNREADABLE, Health.UNDATED))
-    for index in filter(goes.__getitem__, (*root.inventory.objections, *root.objections, *own, *unknown)):
+    for index in filter(goes.__getitem__, (*root.inventory.early_vetoes, *root.vetoes, *own, *unknown)):
         yield f"{items.name_of(index)} would go although it is held"
     for companion, owner in items.owners.items():
         if goes[companion] != goes[owner]:

@@ -85,7 +85,7 @@ def _fault(plan: Plan, stage: Stage, step: Step, by_rules: bool) -> str | None:
     (root, batch), period = step, plan.policy.trash_period
     listing, items = batch.listing, root.inventory.items
     has_min_free = plan.policy.min_free is not None
-    if isinstance(listing, TrashListing) and not listing.objections.keys().isdisjoint(batch.positions):
+    if isinstance(listing, TrashListing) and not listing.vetoes.keys().isdisjoint(batch.positions):
         return "trash would go although it is held"
     if (is_expiry := batch.verb.is_final and not batch.verb.takes_items) and not by_rules:
         return None

@@ -12,8 +12,8 @@ from sweeper._text import escape, utc_stamp, with_parents
 from sweeper.core.decision import Reason
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import natural_key
-from sweeper.core.objection import Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
+from sweeper.core.veto import Veto
 from sweeper.linux.cursor import list_directory, open_directory
 from sweeper.terminal.screen import Screen, Style, columns_of
 from sweeper.views.plan_json import guard_as_dict
@@ -27,12 +27,12 @@ _HEADER = ("GROUP", "FATE", "AGE", "SIZE", "RULE", "PATH")
 _OTHERS_HEADER = ("BECAUSE OF", "PATH")
 
 
-def fate_of(reason: Reason, goes: int, objection: Objection | None) -> tuple[str, str]:
+def fate_of(reason: Reason, goes: int, veto: Veto | None) -> tuple[str, str]:
     """Returns goes, skipped or stays, and the rule. A guard that holds it comes before a rule that lets it go."""
-    rule = ItemVerdict("", 0, reason, bool(goes), objection).rule
+    rule = ItemVerdict("", 0, reason, bool(goes), veto).rule
     if not reason.is_candidate:
         return "stays", rule
-    return ("goes", rule) if goes else ("skipped", objection.guard if objection else rule)
+    return ("goes", rule) if goes else ("skipped", veto.guard if veto else rule)
 
 
 def _in_order(preview: Preview) -> Iterator[_Group]:
@@ -45,7 +45,7 @@ def _in_order(preview: Preview) -> Iterator[_Group]:
 
 def _entries(preview: Preview, groups: Iterable[_Group]) -> Iterator[tuple[ItemRow, int, str | None, str | None]]:
     """Yields each entry with whether it goes, its group, and a companion's item."""
-    lookups = {id(root): root.objection_lookup() for root in preview.roots}
+    lookups = {id(root): root.veto_lookup() for root in preview.roots}
     for root, group, indexes in groups:
         owners = root.inventory.items.owners
         for index, item in zip(indexes, preview.items(root, indexes, lookups[id(root)]), strict=True):
@@ -63,7 +63,7 @@ def show_everything(screen: Screen, preview: Preview) -> None:
     starts: list[Row] = []
     distinct: dict[Row, Row] = {}  # a million rows have few starts, and their paths are read again when needed
     for item, goes, group, _ in _entries(preview, groups):
-        fate, rule = fates(item.reason, goes, item.objection)
+        fate, rule = fates(item.reason, goes, item.veto)
         age = age_in_words(item.time, preview.plan.now).removesuffix(" old")
         start = escape(group) if group else "", fate, age, size_cell(item.size), rule
         starts.append(distinct.setdefault(start, start))
@@ -120,14 +120,14 @@ def everything_as_dict(preview: Preview) -> dict[str, Any]:
         "entries": (
             {
                 "path": escape(item.target),
-                "fate": fates(item.reason, goes, item.objection)[0],
+                "fate": fates(item.reason, goes, item.veto)[0],
                 "time": utc_stamp(item.time),
                 "bytes": item.size,
                 "group": group and escape(group),
-                "rule": fates(item.reason, True, item.objection)[1],
+                "rule": fates(item.reason, True, item.veto)[1],
                 "reason": words[item.reason],
                 "companion_of": owner and escape(owner),
-                **guard_as_dict(item.objection),
+                **guard_as_dict(item.veto),
             }
             for item, goes, group, owner in _entries(preview, _in_order(preview))
         ),

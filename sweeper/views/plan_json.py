@@ -7,8 +7,8 @@ from typing import Any
 from sweeper._text import escape, utc_stamp
 from sweeper.core.decision import CANDIDATES
 from sweeper.core.edit import Edit
-from sweeper.core.objection import Objection
 from sweeper.core.verbs import ASKED, Verb
+from sweeper.core.veto import Veto
 from sweeper.views.preview import Preview
 from sweeper.views.wording import age_in_words, reason_in_words
 
@@ -45,7 +45,7 @@ def plan_as_dict(preview: Preview) -> dict[str, Any]:
         "items": _candidates(preview),
         "chores": [
             {"action": step.action, "path": escape(step.target), "detail": escape(step.detail) or None}
-            | guard_as_dict(step.objection)
+            | guard_as_dict(step.veto)
             for step in preview.extra_steps()
         ],
     }
@@ -56,21 +56,21 @@ def _candidates(preview: Preview) -> Iterator[dict[str, Any]]:
     words = {reason: {"rule": reason.key, "reason": reason_in_words(reason, preview.policy)} for reason in CANDIDATES}
     for item in chain(preview.leaving(), preview.vetoed(), preview.kept_by_abort()):
         yield {
-            "action": "skip" if item.objection else action,
+            "action": "skip" if item.veto else action,
             "path": escape(item.target),
             "time": utc_stamp(item.time),
             "age": age_in_words(item.time, now),
             "bytes": item.size,
             "frees_bytes": item.frees,
             **words[item.reason],
-            **guard_as_dict(item.objection),
+            **guard_as_dict(item.veto),
         }
 
 
-def guard_as_dict(objection: Objection | None) -> dict[str, str | None]:
-    if objection is None:
+def guard_as_dict(veto: Veto | None) -> dict[str, str | None]:
+    if veto is None:
         return {"guard": None, "guard_detail": None}
-    return {"guard": objection.guard, "guard_detail": escape(objection.detail) or None}
+    return {"guard": veto.guard, "guard_detail": escape(veto.detail) or None}
 
 
 def edit_as_dict(edit: Edit | None) -> dict[str, Any] | None:

@@ -80,8 +80,8 @@ def show_plan(screen: Screen, preview: Preview, trouble: Trouble, *, brief: bool
     else:
         _show_due(screen, preview, SAMPLE if is_long and brief else None)
     for step in preview.extra_steps():
-        if step.objection:
-            head = f"SKIPPED ({escape(str(step.objection))})"
+        if step.veto:
+            head = f"SKIPPED ({escape(str(step.veto))})"
         else:
             head = f"Also ({escape(step.detail)})" if step.detail else f"Would {step.action}"
         screen.prose(f"{head}: {escape(step.target)}", "  ", whole=[step.target])
@@ -103,7 +103,7 @@ def _show_due(screen: Screen, preview: Preview, most: int | None) -> None:
     if kept := list(preview.vetoed()):
         if preview.going:
             screen.line()
-        _show_items(screen, preview, "SKIPPED", set(map(_objection, kept[:most])), kept[:most], _objection)
+        _show_items(screen, preview, "SKIPPED", set(map(_veto, kept[:most])), kept[:most], _veto)
         show_rest(len(kept))
     if count := preview.held_back:
         if preview.going or kept:
@@ -119,8 +119,8 @@ def show_with_reasons(screen: Screen, preview: Preview, items: Iterable[ItemRow]
     _show_items(screen, preview, "REASON", set(words.values()), items, lambda item: words[item.reason])
 
 
-def _objection(item: ItemRow) -> str:
-    return escape(str(item.objection))
+def _veto(item: ItemRow) -> str:
+    return escape(str(item.veto))
 
 
 def _headline(preview: Preview) -> str:

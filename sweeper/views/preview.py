@@ -12,10 +12,10 @@ from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.decision import Reason
 from sweeper.core.items import Health
-from sweeper.core.objection import Objection
-from sweeper.core.plan import ObjectionLookup, Plan, RootPlan
+from sweeper.core.plan import Plan, RootPlan, VetoLookup
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import ASKED, Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Freed
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.snapshot import Host
@@ -39,7 +39,7 @@ class ItemRow(NamedTuple):
     size: int | None
     """None where the kind has no sizes, as for a row."""
     reason: Reason
-    objection: Objection | None
+    veto: Veto | None
     frees: int | None
     """For an item that goes. A file with several names counts where the last of them goes."""
 
@@ -49,7 +49,7 @@ class ExtraStep(NamedTuple):
     """None for a side effect, which `detail` names."""
     target: str
     detail: str = ""
-    objection: Objection | None = None
+    veto: Veto | None = None
 
     @property
     def action(self) -> str:
@@ -200,13 +200,13 @@ class Preview:
         """Yields the candidates in aborted roots and groups, oldest first in each root."""
         for root in self.roots:
             kept = root.inventory.items.ranked(root.kept_by_abort(), newest_first=False)
-            yield from self.items(root, kept, root.objection_lookup())
+            yield from self.items(root, kept, root.veto_lookup())
 
     def items(
         self,
         root: RootPlan,
         indexes: Iterable[int],
-        objection_to: ObjectionLookup = lambda index: None,
+        veto_on: VetoLookup = lambda index: None,
         freed: Freed | None = None,
     ) -> Iterator[ItemRow]:
         """`freed` is the running total of what goes, for items that do."""
@@ -220,12 +220,12 @@ class Preview:
                 if freed is not None:
                     frees = freed.add(weight) if weight.links else size
             target = listing.prefix + listing.name_at(position)
-            yield ItemRow(target, times[index], size, _REASONS[reasons[index]], objection_to(index), frees)
+            yield ItemRow(target, times[index], size, _REASONS[reasons[index]], veto_on(index), frees)
 
     def extra_steps(self) -> Iterator[ExtraStep]:
         for batch in self.plan.extra_steps:
             if batch.verb.word or batch.veto:
-                yield from (ExtraStep(batch.verb, target, objection=batch.veto) for target in batch.targets())
+                yield from (ExtraStep(batch.verb, target, veto=batch.veto) for target in batch.targets())
             if not batch.veto:
                 yield from (ExtraStep(None, also.target, also.what) for also in batch.also)
         for _, batch in self.plan.steps():

@@ -47,11 +47,11 @@ def show_timelines(screen: Screen, preview: Preview) -> None:
 
 def _rows(root: RootPlan, series: Series) -> Rows:
     times, reasons, mask = root.inventory.items.times, root.decision.reasons, root.delete_mask
-    objection_to = root.objection_lookup() if root.decision.abort_of(series) else root.objections.get
-    fates = cache(lambda code, goes, objection: fate_of(Reason(code), goes, objection))
+    veto_on = root.veto_lookup() if root.decision.abort_of(series) else root.vetoes.get
+    fates = cache(lambda code, goes, veto: fate_of(Reason(code), goes, veto))
     rows = defaultdict[tuple[str, str], "array[float]"](lambda: array("d"))
     for index in series.members:
-        rows[fates(reasons[index], mask[index], objection_to(index))].append(times[index])
+        rows[fates(reasons[index], mask[index], veto_on(index))].append(times[index])
     ordered = sorted(rows, key=lambda row: (list(_MARKS).index(row[0]), -max(rows[row])))
     return {row: rows[row] for row in ordered}
 

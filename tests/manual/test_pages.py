@@ -12,8 +12,8 @@ from sweeper.cli.main import sweeper
 from sweeper.config.load import load_config
 from sweeper.config.model import Areas, Footprint, Settings
 from sweeper.config.policy import KINDS, PRESETS
-from sweeper.core.objection import GuardId
 from sweeper.core.problem import ProblemKind
+from sweeper.core.veto import GuardId
 from tests.manual.examples import GUIDES
 from tests.support.world import REPO
 

@@ -10,13 +10,13 @@ import pytest
 
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.confirmation import Confirmation, item_fingerprints, step_fingerprints
-from sweeper.core.decision import Reason, Vetoes
+from sweeper.core.decision import Reason, RootVetoes
 from sweeper.core.edit import Difference
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
-from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie, keep_needed, merged
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.planning.approval import Baseline
 from sweeper.planning.planner import make_plan
 from sweeper.stores.interface import Scan
@@ -34,7 +34,7 @@ class Files(Listing):
 
 
 class Store(Scan):
-    """Has `NAMES`, a day apart. `refuses` says which names it objects to, given those that are to go."""
+    """Has `NAMES`, a day apart. `refuses` says which names it vetoes, given those that are to go."""
 
     def __init__(self, refuses=lambda going: (), before=(), after=()):
         times = array("d", (NOW - (len(NAMES) - number) * DAY for number in range(len(NAMES))))
@@ -43,7 +43,7 @@ class Store(Scan):
         self._extra = ExtraSteps(before, after)
 
     def check_dependents(self, inventory, mask):
-        return {NAMES.index(name): Objection("unsaved") for name in self._refuses(set(compress(NAMES, mask)))}
+        return {NAMES.index(name): Veto("unsaved") for name in self._refuses(set(compress(NAMES, mask)))}
 
     def batches(self, inventory, selection):
         return (Batch(listing=listing, positions=positions) for listing, positions in selection)
@@ -57,7 +57,7 @@ class Store(Scan):
 
 class Earlier(Baseline):
     def __init__(self, plan):
-        super().__init__(Difference(), Objection("rule-change"), lambda: plan, "the earlier rules")
+        super().__init__(Difference(), Veto("rule-change"), lambda: plan, "the earlier rules")
 
     def report(self, plan):
         return plan
@@ -83,7 +83,7 @@ def going(plan):
 
 
 def skipped(plan):
-    items = {NAMES[index]: objection.guard for root in plan.roots for index, objection in root.skipped()}
+    items = {NAMES[index]: veto.guard for root in plan.roots for index, veto in root.skipped()}
     return items | {batch.names()[0]: batch.veto.guard for batch in plan.extra_steps if batch.veto}
 
 
@@ -130,7 +130,7 @@ def test_the_store_is_asked_again_when_a_later_gate_keeps_more():
 
 def test_what_keeps_another_policys_item_valid_keeps_its_chain():
     store = Store()
-    store.result.keeping_others_valid = lambda inventory, mask: {NAMES.index("2-inc"): Objection("policy")}
+    store.result.keeping_others_valid = lambda inventory, mask: {NAMES.index("2-inc"): Veto("policy")}
     plan = plan_of(CHAINS, store)
     assert (going(plan), skipped(plan)) == ("354", {"2-inc": "policy"})
 
@@ -162,7 +162,7 @@ def test_no_part_of_a_plan_can_be_changed():
 
 def test_a_veto_makes_a_new_plan_and_leaves_what_the_rules_said():
     [root] = plan_of(CHAINS).roots
-    less = root.without(Vetoes({NAMES.index("2-inc"): Objection("in-use")}))
+    less = root.without(RootVetoes({NAMES.index("2-inc"): Veto("in-use")}))
     assert (list(root.delete_mask), list(less.delete_mask)) == ([1, 1, 1, 1, 1, 0], [0, 0, 1, 1, 1, 0])
     assert (less.decision.reasons[0], less.decision.rule_reasons) == (Reason.CHAIN_START, root.decision.rule_reasons)
 

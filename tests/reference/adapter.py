@@ -13,16 +13,16 @@ from sweeper.cli.main import sweeper as command_line
 from sweeper.config.edits import can_only_take_less, changed_keys
 from sweeper.config.model import Settings
 from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
-from sweeper.core.decision import Vetoes
+from sweeper.core.decision import RootVetoes
 from sweeper.core.holds import Hold, Target, Terms
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.items import Role
-from sweeper.core.objection import DOUBTS, Objection, marked_by
 from sweeper.core.plan import RootPlan
 from sweeper.core.rules import limits
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import removal_order
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import DOUBTS, Veto, marked_by
 from sweeper.core.weight import Need, Shortfall, Weight
 from sweeper.host.snapshot import Host
 from sweeper.linux.mounts import Space
@@ -95,7 +95,7 @@ def doubts_in(plan):
     doubts = {}
     for root in plan._plan.roots:
         words = dict.fromkeys(root.decision.vetoes.quiet, "silent")
-        words |= {index: each.guard for index, each in root.objections.items() if each.guard in DOUBTS}
+        words |= {index: each.guard for index, each in root.vetoes.items() if each.guard in DOUBTS}
         doubts |= {root.inventory.target(index): word for index, word in words.items()}
     return doubts
 
@@ -221,19 +221,19 @@ class RootInMemory:
         index = self._index.__getitem__
         listing = _Blocks(prefix="/r/", packed_names="\0".join(self._names), times=array("d", self._times))
         listing.owners = self._owners
-        listing.objections = {index(name): Objection("in-use") for name in in_use}
-        listing.objections |= {index(name): marked_by("keep") for name in marked}
+        listing.vetoes = {index(name): Veto("in-use") for name in in_use}
+        listing.vetoes |= {index(name): marked_by("keep") for name in marked}
         inventory = Inventory("/r", [listing])
         if self._readings:
             inventory.items.read_paths = self._readings.only
-        decision = judge(inventory.items, self._policy, now, inventory.objections, inventory.weigh)
+        decision = judge(inventory.items, self._policy, now, inventory.early_vetoes, inventory.weigh)
         if self._policy.min_free:
             offer = limits.Evictable(decision, inventory.weigh)
             limits.apply_min_free([offer], Need(Shortfall(short * 4096)))
             decision = offer.outcome()
         root = RootPlan(inventory, decision)
         for names in gates:
-            root = root.without(Vetoes({index(name): Objection("policy") for name in names}))
+            root = root.without(RootVetoes({index(name): Veto("policy") for name in names}))
         families = {}
         for each in compress(range(len(self._names)), root.delete_mask):
             families.setdefault(decision.items.owners.get(each, each), []).append(self._names[each])

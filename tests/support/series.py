@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from functools import partial
 
 from sweeper.config.policy import FilesPolicy
-from sweeper.core.decision import Vetoes
+from sweeper.core.decision import RootVetoes
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import find_doubts
 from sweeper.core.items import Health, Items
-from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.producers import group_by_shape
+from sweeper.core.veto import Veto
 from sweeper.stores.selection.names import read_paths
 from tests.support.world import DAY
 
@@ -85,18 +85,18 @@ def scanned(entries, policy):
 def outcome(entries, policy=None, now=NOW, accepted=float("-inf"), is_short=False, **keys):
     policy = policy or policy_of(**keys)
     items, entries = scanned(entries, policy)
-    objections = {index: Objection("in-use") for index, each in enumerate(entries) if each.is_open}
-    decision = judge(items, policy, now, objections, None)
+    vetoes = {index: Veto("in-use") for index, each in enumerate(entries) if each.is_open}
+    decision = judge(items, policy, now, vetoes, None)
 
     def going():
         return {each.name for each, goes in zip(entries, decision.delete_mask, strict=True) if goes}
 
     by_rules = going()
-    evidence = [Evidence(policy, items, decision, each, objections, lambda: accepted, None) for each in decision.series]
+    evidence = [Evidence(policy, items, decision, each, vetoes, lambda: accepted, None) for each in decision.series]
     findings = list(find_doubts(evidence, None, is_short))
     kept = {index for each in findings for index in (each.series.members if each.doubt.aborts else each.kept)}
     decision = decision.given(
-        decision.rule_reasons, decision.vetoes.plus(Vetoes(dict.fromkeys(kept, Objection("doubt"))), {})
+        decision.rule_reasons, decision.vetoes.plus(RootVetoes(dict.fromkeys(kept, Veto("doubt"))), {})
     )
     problems = [each.doubt.problem for each in findings if each.doubt.problem]
     kinds = sorted({each.kind for each in problems})

@@ -11,11 +11,11 @@ from sweeper.config.policy import Policy
 from sweeper.config.schedule import next_run
 from sweeper.core.decision import Reason
 from sweeper.core.items import Role
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import ItemVerdict, RootPlan
 from sweeper.core.problem import DOUBT_GUARDS
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import needed_by
+from sweeper.core.veto import Cause, Veto
 from sweeper.core.weight import Weight
 from sweeper.linux.stopping import Stop
 from sweeper.stores.registry import describe
@@ -80,14 +80,14 @@ def describe_item(root: RootPlan, index: int, stop: Stop) -> tuple[list[str], fl
     verdict, policy, now = root.verdict(index), root.decision.policy, root.decision.now
     sentences = list(_what_it_is(root, index, verdict))
     expiry = None if verdict.reason.is_candidate else find_expiry(root, index, stop)
-    if (objection := root.objections.get(index)) and objection.is_uncounted:
+    if (veto := root.vetoes.get(index)) and veto.is_uncounted:
         sentences += _marked(verdict, policy)
     elif expiry:
         why, *outlook = _kept(verdict, expiry, policy, now)
         sentences += [why, *what_keeps_it(root, index), *outlook]
-    elif verdict.objection:
+    elif verdict.veto:
         why = reason_in_words(verdict.reason, policy)
-        sentences += [f"By the rules it would go: {why}.", f"But {_guard(verdict.objection)}."]
+        sentences += [f"By the rules it would go: {why}.", f"But {_guard(verdict.veto)}."]
     else:
         sentences += [f"It would go: {reason_in_words(verdict.reason, policy)}.", _which_run(policy, now)]
     group = group_of(root, index)
@@ -121,14 +121,14 @@ def _marked(verdict: ItemVerdict, policy: Policy) -> Iterator[str]:
         yield f"By the rules it would go: {reason_in_words(verdict.reason, policy)}."
     elif verdict.reason is not Reason.KEEP_MARKER:
         yield f"It stays: {_keep_reason(verdict.reason, policy)}."
-    objection = verdict.objection
-    if objection and objection.guard == "hold":
-        yield f"A hold keeps it ({escape(objection.detail)}). While it is held, {_UNCOUNTED}."
+    veto = verdict.veto
+    if veto and veto.guard == "hold":
+        yield f"A hold keeps it ({escape(veto.detail)}). While it is held, {_UNCOUNTED}."
     else:
-        which = f" ({escape(objection.detail)})" if objection else ""
+        which = f" ({escape(veto.detail)})" if veto else ""
         yield f"The active guard{which} holds it until the marker is removed. While marked, {_UNCOUNTED}."
-    if objection and objection.hides:
-        yield f"Besides, {_guard(Objection(objection.hides))}."
+    if veto and veto.hides:
+        yield f"Besides, {_guard(Veto(veto.hides))}."
 
 
 def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> Iterator[str]:
@@ -140,7 +140,7 @@ def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> I
             yield "Then it is due; but unless newer items arrive, the min-keep guard will abort the run."
         elif not later.is_candidate:
             yield f"After that it stays too: {_keep_reason(later, policy)}."
-        elif not verdict.objection:
+        elif not verdict.veto:
             yield _which_run(policy, expiry.time)
     if expiry.arrivals:
         when = expiry.arrivals_time
@@ -149,10 +149,10 @@ def _kept(verdict: ItemVerdict, expiry: Expiry, policy: Policy, now: float) -> I
         yield f"{lead} {plural(expiry.arrivals, 'more arrival')}{rate}."
     elif later in _STAYS_UNTIL:
         yield _STAYS_UNTIL[later]
-    elif not later.is_candidate and not verdict.objection:
+    elif not later.is_candidate and not verdict.veto:
         yield "It stays until newer items take its place."
-    if verdict.objection:
-        yield f"Whatever the rules say, {_guard(verdict.objection)}."
+    if verdict.veto:
+        yield f"Whatever the rules say, {_guard(verdict.veto)}."
     elif policy.min_free and verdict.reason not in (*_STAYS_UNTIL, Reason.MIN_KEEP, Reason.MIN_AGE):
         yield "If the disk runs short, min_free may take it sooner."
 
@@ -161,11 +161,11 @@ def _keep_reason(reason: Reason, policy: Policy) -> str:
     return reason_in_words(reason, policy) + ("" if reason in _WITHOUT_KEY else f" ({reason.key})")
 
 
-def _guard(objection: Objection) -> str:
-    detail = f" ({escape(objection.detail)})" if objection.detail else ""
-    is_jenkins = objection.cause is Cause.JENKINS
-    ending = "until Jenkins lets it go" if is_jenkins else _GUARD_ENDINGS.get(objection.guard, "")
-    return f"the {objection.guard} guard{detail} holds it {ending}".rstrip()
+def _guard(veto: Veto) -> str:
+    detail = f" ({escape(veto.detail)})" if veto.detail else ""
+    is_jenkins = veto.cause is Cause.JENKINS
+    ending = "until Jenkins lets it go" if is_jenkins else _GUARD_ENDINGS.get(veto.guard, "")
+    return f"the {veto.guard} guard{detail} holds it {ending}".rstrip()
 
 
 def _which_run(policy: Policy, after: float) -> str:
@@ -200,11 +200,11 @@ def what_keeps_it(root: RootPlan, index: int) -> Iterator[str]:
     inventory, decision = root.inventory, root.decision
     head, reason = decision.items.owners.get(index, index), decision.reasons[index]
     if reason == Reason.SET_BY:
-        cause = next((each for each in decision.items.sets[head] if each in root.objections), None)
+        cause = next((each for each in decision.items.sets[head] if each in root.vetoes), None)
     else:
         cause = needed_by(decision, head) if reason == Reason.CHAIN_START else None
     if cause is not None:
-        held = f" ({escape(str(root.objections[cause]))})" if cause in root.objections else ""
+        held = f" ({escape(str(root.vetoes[cause]))})" if cause in root.vetoes else ""
         yield f"That item is {escape(inventory.target(cause))}{held}."
 
 

@@ -105,7 +105,7 @@ def _if_item(preview: Preview, target: Subject, stop: Stop) -> PolicyVerdict | N
             "time": utc_stamp(verdict.time),
             "rule": verdict.rule,
             "reason": _HELD if verdict.rule == "hold" else reason_in_words(verdict.reason, preview.policy),
-            **guard_as_dict(verdict.objection),
+            **guard_as_dict(verdict.veto),
             "until": None if expires is None else utc_stamp(expires),
         }
         verb = root.verb_of(index) if verdict.goes else None
@@ -136,15 +136,15 @@ def _if_extra_step(preview: Preview, target: Subject) -> PolicyVerdict | None:
     for step in preview.extra_steps():
         if step.target not in target.spellings:
             continue
-        if step.objection:
-            verdict, sentence = "stays", f"It is due, but a guard holds it ({escape(str(step.objection))})."
+        if step.veto:
+            verdict, sentence = "stays", f"It is due, but a guard holds it ({escape(str(step.veto))})."
         elif step.verb and step.verb.why:
             verdict, sentence = verdict_for(step.verb), step.verb.why
         elif step.detail == OLD_BACKUP:
             verdict, sentence = "would go", "The backup before the next deletion would push it out of backup_keep."
         else:
             continue
-        return PolicyVerdict(verdict, [sentence], {"item": escape(step.target), **guard_as_dict(step.objection)})
+        return PolicyVerdict(verdict, [sentence], {"item": escape(step.target), **guard_as_dict(step.veto)})
     return None
 
 

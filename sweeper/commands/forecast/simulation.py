@@ -118,7 +118,7 @@ class Simulation:
         # Weighing a tree with hard links reads it again.
         self._weigh = cache(root.inventory.weigh) if self.policy.max_total_size else root.inventory.weigh
         # An archive that this run is about to make is not held for long.
-        self.guarded = {at: each for at, each in root.objections.items() if at not in root.inventory.unmade}
+        self.guarded = {at: each for at, each in root.vetoes.items() if at not in root.inventory.unmade}
         self.rates: dict[str | None, Rate] = {}
         self.without_rate: dict[str | None, str] = {}
         """Why a group has no rate."""

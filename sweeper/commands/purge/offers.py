@@ -152,7 +152,7 @@ class Offers:
 def _has_dependents(root: RootPlan) -> bool:
     """Whether anything stays or goes for the sake of something else."""
     is_tied = root.other_ties or any(reason in root.decision.reasons for reason in TIED)
-    return bool(root.objections or root.inventory.has_links or is_tied)
+    return bool(root.vetoes or root.inventory.has_links or is_tied)
 
 
 def _narrowed(root: RootPlan, taken: bytearray) -> RootPlan:

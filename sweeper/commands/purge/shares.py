@@ -226,7 +226,7 @@ def _obstacles(alone: Preview, is_capped: bool) -> Iterator[str]:
     if plan.edit and plan.edit.waits:
         yield f"an edit waits for: {alone.config.command('approve', plan.name)}"
     yield from (each.message for each in plan.problems if each.kind == "limit-missed")
-    guards = Counter(objection.guard for root in roots_asked(plan) for objection in root.objections.values())
+    guards = Counter(veto.guard for root in roots_asked(plan) for veto in root.vetoes.values())
     yield from (f"{plural(count, 'item')} skipped ({guard})" for guard, count in guards.items())
     policy = plan.policy.configured
     if is_capped:

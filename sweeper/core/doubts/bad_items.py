@@ -147,7 +147,7 @@ def _may_be_in_the_making(evidence: Evidence, head: int) -> bool:
         return False
     if all(evidence.found.file_size(part) is not None for part in parts):
         return head in evidence.being_written
-    return head in evidence.objections or evidence.items.times[head] > evidence.decision.now - _IN_THE_MAKING
+    return head in evidence.vetoes or evidence.items.times[head] > evidence.decision.now - _IN_THE_MAKING
 
 
 def all_are_invalid(evidence: Evidence) -> Doubt | None:

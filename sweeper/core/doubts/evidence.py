@@ -12,11 +12,11 @@ from sweeper.config.policy import ArrangedPolicy
 from sweeper.core.decision import CALENDAR, Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.naming import Naming
-from sweeper.core.objection import Objection
 from sweeper.core.problem import Problem
 from sweeper.core.rules.incrementals import join_incrementals
 from sweeper.core.rules.producers import HUGE, Producers, find_producers, is_pool, split_by_shape
 from sweeper.core.shapes import MASK, Name, read_name, shape_of
+from sweeper.core.veto import Veto
 
 _RECENT = 2000
 """So many of the latest items show what is usual."""
@@ -58,7 +58,7 @@ class Evidence:
     """As scanned. In the decision's items, a set's head stands for its members."""
     decision: Decision
     series: Series
-    objections: Mapping[int, Objection]
+    vetoes: Mapping[int, Veto]
     accepted_until: Callable[[], float]
     """Returns the time up to which a person has accepted items as good."""
     approve_command: str | None
@@ -140,10 +140,10 @@ class Evidence:
     @cached_property
     def being_written(self) -> set[int]:
         """The heads that have a file open for writing."""
-        # Any guard will do: an item has one objection, and `current` comes before `in-use`.
+        # Any guard will do: an item has one veto, and `current` comes before `in-use`.
         found = self.found
-        held = filter(self.objections.__contains__, self.series.members) if self.objections else ()
-        unmarked = (index for index in held if not self.objections[index].is_uncounted)
+        held = filter(self.vetoes.__contains__, self.series.members) if self.vetoes else ()
+        unmarked = (index for index in held if not self.vetoes[index].is_uncounted)
         return {self.items.owners.get(index, index) for index in unmarked if found.is_being_written(index)}
 
     @cached_property

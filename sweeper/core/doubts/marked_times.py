@@ -10,17 +10,17 @@ from statistics import median_low
 
 from sweeper.core.decision import Decision
 from sweeper.core.items import Items, grouped
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.shapes import read_name
+from sweeper.core.veto import Cause, Veto
 
 _RECENT = 500
 _ENOUGH_UNMARKED = 8
 """A scan leaves most young directories unread. So a series is searched, newest first, until this many are unmarked."""
 
 
-def before_marking(found: Items, decision: Decision, objections: Mapping[int, Objection]) -> tuple[Items, Decision]:
+def before_marking(found: Items, decision: Decision, vetoes: Mapping[int, Veto]) -> tuple[Items, Decision]:
     """Returns `found` and `decision` with each marked directory dated by its other contents. Only doubts read these."""
-    suspects = {index for index, why in objections.items() if why.cause is Cause.MARKER and index not in found.owners}
+    suspects = {index for index, why in vetoes.items() if why.cause is Cause.MARKER and index not in found.owners}
     if not found.time_before_marking or not (suspects or 1 in decision.delete_mask):
         return found, decision
     time_of, is_companion = cache(found.time_before_marking), found.owners.__contains__

@@ -9,8 +9,8 @@ from statistics import median_high
 
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
-from sweeper.core.objection import Cause
 from sweeper.core.rules.ties import chains_in
+from sweeper.core.veto import Cause
 from sweeper.core.weight import Weight
 
 _FEW = 6
@@ -101,7 +101,7 @@ def strays(evidence: Evidence) -> Doubt | None:
     if not (evidence.relies_on_its_newest and evidence.takes_any) or evidence.policy.group_by == "none":
         return None
     # What another policy needs, such as its keep marker, is a stray whatever its name.
-    needed = [i for i, why in evidence.objections.items() if why.guard == "policy" and why.cause is not Cause.CLAIMED]
+    needed = [i for i, why in evidence.vetoes.items() if why.guard == "policy" and why.cause is not Cause.CLAIMED]
     names = evidence.producers.names
     shapes = Counter(name.shape for name in names.values()) if needed else {}
     alone = [index for index in needed if index in names and shapes[names[index].shape] == 1]

@@ -158,10 +158,10 @@ class _Reading:
 
     def judged(self, weigh: Callable[[int], Weight]) -> Decision:
         evidence, items = self._evidence, self._items()
-        decision = judge(items, evidence.policy, evidence.decision.now, evidence.objections, weigh)
+        decision = judge(items, evidence.policy, evidence.decision.now, evidence.vetoes, weigh)
         if decision.aborts:  # too few remain in this reading, so its floor holds them
             trimming = evidence.policy.model_copy(update={"on_min_keep": "trim"})
-            return judge(items, trimming, decision.now, evidence.objections, weigh)
+            return judge(items, trimming, decision.now, evidence.vetoes, weigh)
         return decision
 
     def kept_by(self, other: Decision, series: Series) -> Iterator[int]:

@@ -11,8 +11,8 @@ from itertools import compress, filterfalse
 from sweeper.config.policy import Policy, TreePolicy
 from sweeper.core.decision import Decision, Reason, Series, Worksheet
 from sweeper.core.items import ANY_DIGIT, Health, Items, Role
-from sweeper.core.objection import Objection, uncounted
 from sweeper.core.rules import floors, keep_rules, limits, ties
+from sweeper.core.veto import Veto, uncounted
 from sweeper.core.weight import Weight
 
 FUTURE_AFTER = 86400.0
@@ -26,22 +26,22 @@ _HEALTH_REASONS = {
 
 
 def judge(
-    items: Items, policy: Policy, now: float, objections: Mapping[int, Objection], weigh: Callable[[int], Weight]
+    items: Items, policy: Policy, now: float, vetoes: Mapping[int, Veto], weigh: Callable[[int], Weight]
 ) -> Decision:
     """Applies the keep rules, the floors and the limits, except `min_free`, which spans roots."""
     if (keys := policy.arrangement) and not items.is_arranged:
         items = ties.arrange(items, keys)
-    sheet = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, objections))
+    sheet = _apply_counts_and_ages(items, policy, now, ties.with_sets(items, vetoes))
     if sheet.uncounted:
         _give_reasons_to_uncounted(sheet)
-    decision = sheet.decide(objections)
+    decision = sheet.decide(vetoes)
     if limit := policy.max_total_size:
         return limits.apply_max_total_size(limits.Evictable(decision, weigh), limit)
     return decision
 
 
-def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections: Mapping[int, Objection]) -> Worksheet:
-    sheet = Worksheet(items, policy, now, _by_age(items, policy, now), uncounted(objections))
+def _apply_counts_and_ages(items: Items, policy: Policy, now: float, vetoes: Mapping[int, Veto]) -> Worksheet:
+    sheet = Worksheet(items, policy, now, _by_age(items, policy, now), uncounted(vetoes))
     _judge_set_aside(sheet)
     for series in _split_into_series(sheet):
         rules = keep_rules.CountingRules(sheet, series)
@@ -52,7 +52,7 @@ def _apply_counts_and_ages(items: Items, policy: Policy, now: float, objections:
         sheet.series.append(series := floors.apply(sheet, series))
         keep_rules.keep_links(sheet, series, rules)
         if policy.max_count and series.group not in sheet.aborted_groups:
-            limits.apply_max_count(sheet, series, objections, policy.max_count)
+            limits.apply_max_count(sheet, series, vetoes, policy.max_count)
     return sheet
 
 

@@ -10,19 +10,19 @@ from math import inf
 from operator import itemgetter
 
 from sweeper.core.decision import CANDIDATES, SURVIVORS, Decision, Reason, Series, Worksheet, flipped
-from sweeper.core.objection import Objection
 from sweeper.core.rules import floors, ties
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Freed, Need, Weight, combined
 
 # An item that only a floor holds uses no place, or adding the floor would push another item out.
 _COUNTED = tuple(reason for reason in SURVIVORS if reason not in (Reason.MIN_AGE, Reason.MIN_KEEP))
 
 
-def apply_max_count(sheet: Worksheet, series: Series, objections: Mapping[int, Objection], limit: int) -> None:
+def apply_max_count(sheet: Worksheet, series: Series, vetoes: Mapping[int, Veto], limit: int) -> None:
     items = sheet.items
     kept = {*sheet.with_reason(series.valid, *_COUNTED), *series.first}
     # An item that cannot go for now still takes room. A pinned one is on top of the limit: it gets a SKIPPED line.
-    stuck = {i for i in series.valid if i in objections and not objections[i].is_pin} if objections else set()
+    stuck = {i for i in series.valid if i in vetoes and not vetoes[i].is_pin} if vetoes else set()
     if (excess := len(kept | stuck) - limit) <= 0:
         return
     min_keep = floors.newest_for_min_keep(sheet, kept)
@@ -30,7 +30,7 @@ def apply_max_count(sheet: Worksheet, series: Series, objections: Mapping[int, O
     lowest = islice(items.ranked(kept - stuck - min_keep - sheet.protected, newest_first=False), excess)
     taken = list(floors.open_to_limits(sheet, list(lowest)))
     # Links are not counted, so nothing else would ever take those that the series has left behind.
-    passed = max((items.order[index] for index in taken if index not in objections), default=float("-inf"))
+    passed = max((items.order[index] for index in taken if index not in vetoes), default=float("-inf"))
     taken += [link for link in floors.open_to_limits(sheet, series.links) if items.order[link] < passed]
     for index in taken:
         sheet.reasons[index] = Reason.MAX_COUNT
@@ -38,11 +38,11 @@ def apply_max_count(sheet: Worksheet, series: Series, objections: Mapping[int, O
 
 def over_max_count(decision: Decision, series: Series, limit: int) -> int:
     """Returns how many items over the limit survive. What only a pin or a chain keeps is not counted."""
-    objections, reasons = ties.with_sets(decision.items, decision.vetoes.objections), decision.reasons
+    vetoes, reasons = ties.with_sets(decision.items, decision.vetoes.by_entry), decision.reasons
     surviving = [i for i in series.valid if not decision.delete_mask[i] and reasons[i] != Reason.CHAIN_START]
     surviving = [index for index in surviving if index not in decision.vetoes.quiet]
     due = (index for index in surviving if not decision.stays(index) or reasons[index] == Reason.SET_BY)
-    pinned = sum(index in objections and objections[index].is_pin for index in due)
+    pinned = sum(index in vetoes and vetoes[index].is_pin for index in due)
     return max(len(surviving) - pinned - limit, 0)
 
 
@@ -56,7 +56,7 @@ class Evictable:
         self._before, self._weigh, self._reasons = decision, weigh, bytearray(decision.rule_reasons)
         self.decision = _without_deferrals(decision)
         """What the limit starts from. It never shows what is taken: `outcome` does."""
-        self._guarded = ties.with_sets(decision.items, self.decision.vetoes.objections)
+        self._guarded = ties.with_sets(decision.items, self.decision.vetoes.by_entry)
         self._companions: dict[int, list[int]] = {}
         for companion, owner in decision.items.owners.items():
             self._companions.setdefault(owner, []).append(companion)
@@ -117,12 +117,12 @@ class Evictable:
 
 
 def _without_deferrals(decision: Decision) -> Decision:
-    """Lifts the objections that only wait for a trash inside an item, or a newer item would go in its place."""
+    """Lifts the vetoes that only wait for a trash inside an item, or a newer item would go in its place."""
     vetoes = decision.vetoes
-    lasting = {index: objection for index, objection in vetoes.objections.items() if not objection.is_deferred}
-    if len(lasting) == len(vetoes.objections):
+    lasting = {index: veto for index, veto in vetoes.by_entry.items() if not veto.is_deferred}
+    if len(lasting) == len(vetoes.by_entry):
         return decision
-    return decision.given(decision.rule_reasons, replace(vetoes, objections=lasting))
+    return decision.given(decision.rule_reasons, replace(vetoes, by_entry=lasting))
 
 
 def apply_max_total_size(offer: Evictable, limit: int) -> Decision:

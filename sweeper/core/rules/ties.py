@@ -16,8 +16,8 @@ from sweeper.config.policy import Arrangement
 from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
-from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
+from sweeper.core.veto import Veto
 
 Family = tuple[float, int, list[int]]
 """The time, the head and the entries of an item with its companions, or of a whole set."""
@@ -160,14 +160,14 @@ def _move_what_overlaps(items: Items, chains: list[list[int]], began: dict[int, 
     chains[:] = filter(None, chains)
 
 
-def with_sets(items: Items, objections: Mapping[int, Objection]) -> Mapping[int, Objection]:
-    """Returns the objections, with one to the head of each set that has any. A marker counts first, then a pin."""
-    if not (items.sets and objections):
-        return objections
-    merged = dict(objections)
+def with_sets(items: Items, vetoes: Mapping[int, Veto]) -> Mapping[int, Veto]:
+    """Returns the vetoes, with one to the head of each set that has any. A marker counts first, then a pin."""
+    if not (items.sets and vetoes):
+        return vetoes
+    merged = dict(vetoes)
     for head, entries in items.sets.items():
-        if found := [objections[index] for index in entries if index in objections]:
-            merged[head] = max(found, key=lambda objection: (objection.is_uncounted, objection.is_pin))
+        if found := [vetoes[index] for index in entries if index in vetoes]:
+            merged[head] = max(found, key=lambda veto: (veto.is_uncounted, veto.is_pin))
     return merged
 
 

@@ -11,28 +11,28 @@ from sweeper._text import escape, plural
 from sweeper.config.keep_marker import is_usual_marker
 from sweeper.core.decision import LIMITS, mask_of
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Cause, Veto
 from sweeper.linux.users import user_name
 from sweeper.records.history import Run
 
 _RECENT_SECONDS = 7 * 86400
 
 
-def obstacles_blocking_all(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> Iterator[Problem]:
+def obstacles_blocking_all(plan: Plan, refused: Mapping[str, Veto], runs: Sequence[Run]) -> Iterator[Problem]:
     """Yields a problem if items are due and none goes. `refused` are the deletions that a real run had to skip."""
     if plan.is_partial or plan.deletions > len(refused):
         return
-    objections = Counter(refused.values())
-    objections.update(objection for root in plan.roots for _, objection in root.skipped())
-    obstacle = next((each for each, _ in objections.most_common() if each.is_lasting), None)
-    if obstacle and not _are_leftovers(objections.total(), runs, plan.now):
+    vetoes = Counter(refused.values())
+    vetoes.update(veto for root in plan.roots for _, veto in root.skipped())
+    obstacle = next((each for each, _ in vetoes.most_common() if each.is_lasting), None)
+    if obstacle and not _are_leftovers(vetoes.total(), runs, plan.now):
         where = escape(", ".join(root.inventory.root for root in plan.roots))
         yield Problem(
             "all-blocked",
-            f"nothing is cleaned in {where}, as all that is due ({plural(objections.total(), 'item')}) is blocked "
+            f"nothing is cleaned in {where}, as all that is due ({plural(vetoes.total(), 'item')}) is blocked "
             f"({escape(str(obstacle))}); remove the obstacle, or narrow the policy so that it leaves these out",
         )
 
@@ -52,14 +52,14 @@ def blocked_copies(plan: Plan) -> Iterator[Problem]:
             yield Problem("destination-blocked", f"{plural(len(linked), 'item')} {failing}, as {why}")
 
 
-def _wanted(plan: Plan, root: RootPlan) -> Iterator[tuple[int, Objection]]:
-    """Yields the items with an objection that would have gone without it."""
+def _wanted(plan: Plan, root: RootPlan) -> Iterator[tuple[int, Veto]]:
+    """Yields the items with a veto that would have gone without it."""
     items, decision = root.inventory.items, root.decision
     passed = max(compress(items.times, mask_of(decision.reasons, *LIMITS)), default=-inf)
     is_missed = decision.excess_bytes or plan.reports_min_free
-    for index, objection in root.objections.items():
+    for index, veto in root.vetoes.items():
         if index not in items.owners and (is_missed or not decision.stays(index) or items.times[index] <= passed):
-            yield index, objection
+            yield index, veto
 
 
 def _are_leftovers(blocked: int, runs: Sequence[Run], now: float) -> bool:
@@ -70,7 +70,7 @@ def _are_leftovers(blocked: int, runs: Sequence[Run], now: float) -> bool:
 
 class _Due(NamedTuple):
     directory: str
-    objection: Objection | None
+    veto: Veto | None
 
 
 def markers_holding_all(plan: Plan) -> Iterator[Problem]:
@@ -90,8 +90,8 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
             continue
         kept = dict(root.skipped())
         if not kept and root.decision.excess_bytes:  # the limit would take some of them
-            kept = {index: each for index, each in root.objections.items() if each.is_uncounted}
-        due += [_Due(inventory.locate(index)[0].prefix, objection) for index, objection in kept.items()]
+            kept = {index: each for index, each in root.vetoes.items() if each.is_uncounted}
+        due += [_Due(inventory.locate(index)[0].prefix, veto) for index, veto in kept.items()]
         marker = _common_marker(inventory, due)
         if marker and inventory.has_owner_markers and _owner(marker) != user_name(0):
             continue  # once the others' items have gone, that user's are always the only ones due
@@ -101,8 +101,8 @@ def markers_holding_all(plan: Plan) -> Iterator[Problem]:
 
 def _common_marker(inventory: Inventory, due: list[_Due]) -> str | None:
     """Returns the marker in a directory above some items, if it holds them all."""
-    objections = {objection and objection._replace(hides=None) for objection in {objection for _, objection in due}}
-    if len(objections) != 1 or not (only := objections.pop()) or only.cause is not Cause.MARKER:
+    vetoes = {veto and veto._replace(hides=None) for veto in {veto for _, veto in due}}
+    if len(vetoes) != 1 or not (only := vetoes.pop()) or only.cause is not Cause.MARKER:
         return None
     shown = only.path
     if not inventory.directory:

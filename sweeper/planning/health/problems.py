@@ -8,11 +8,11 @@ from sweeper._text import escape, human_size, human_span, plural, utc_stamp
 from sweeper.config.model import Config
 from sweeper.core.decision import Reason, Series, flipped
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules import limits
 from sweeper.core.rules.keep_rules import slots_by_rule
+from sweeper.core.veto import Veto
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
 from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
@@ -45,15 +45,15 @@ def _missed_limits(plan: Plan) -> Iterator[Problem]:
             yield missed_limit("max_total_size", human_size(excess), root.inventory.root)
 
 
-def _missed_steps(plan: Plan, refused: Mapping[str, Objection]) -> Iterator[Problem]:
+def _missed_steps(plan: Plan, refused: Mapping[str, Veto]) -> Iterator[Problem]:
     """Yields a problem for each step that a limit asks for, and that a guard kept or that is among `refused`."""
     for step in (step for step in plan.extra_steps if step.verb.limit):
         for path in step.targets():
-            objection = step.veto or refused.get(path)
+            veto = step.veto or refused.get(path)
             # The kind reports a lack of space itself, with the size that it needs.
-            if objection and not objection.is_pin and objection.guard != "space":
+            if veto and not veto.is_pin and veto.guard != "space":
                 fault = f"{step.verb.limit} is missed, as a {step.verb.noun} is not {step.verb.past}"
-                yield Problem("limit-missed", f"{fault} ({escape(str(objection))}): {escape(path)}")
+                yield Problem("limit-missed", f"{fault} ({escape(str(veto))}): {escape(path)}")
 
 
 def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
@@ -77,7 +77,7 @@ def _roots_without_ages(plan: Plan) -> Iterator[Problem]:
 def _excess_bytes(root: RootPlan) -> int:
     limit = root.decision.policy.max_total_size
     # What `purge --free` does not ask for is not held: the next run takes it.
-    if not limit or not root.has_late_vetoes(root.inventory.objections) or Reason.NOT_ASKED in root.decision.reasons:
+    if not limit or not root.has_late_vetoes(root.inventory.early_vetoes) or Reason.NOT_ASKED in root.decision.reasons:
         return root.decision.excess_bytes
     return root.inventory.weigh_all(flipped(root.delete_mask)).occupied - limit
 
@@ -107,7 +107,7 @@ def _stopped(finding: str) -> Problem:
     return Problem("producer-stopped", f"{finding}; has the producer stopped?")
 
 
-def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: Sequence[Run]) -> list[Problem]:
+def limits_missed_after_run(plan: Plan, refused: Mapping[str, Veto], runs: Sequence[Run]) -> list[Problem]:
     """Returns the problems that the plan did not foresee."""
     policy, found = plan.policy, list(_missed_steps(plan, refused))
     blocked = list(obstacles_blocking_all(plan, refused, runs)) if refused else []
@@ -120,13 +120,13 @@ def limits_missed_after_run(plan: Plan, refused: Mapping[str, Objection], runs: 
     return [problem for problem in found or blocked if problem not in foreseen]
 
 
-def _as_it_went(root: RootPlan, refused: Mapping[str, Objection]) -> RootPlan:
+def _as_it_went(root: RootPlan, refused: Mapping[str, Veto]) -> RootPlan:
     """Returns a record of the run, in which the `refused` targets have stayed."""
     goes, stayed = bytearray(root.delete_mask), {}
     for listing, position, target in root.inventory.picked(root.delete_mask):
-        if objection := refused.get(target):
-            stayed[listing.start + position], goes[listing.start + position] = objection, 0
-    vetoes = replace(root.decision.vetoes, objections={**root.objections, **stayed})
+        if veto := refused.get(target):
+            stayed[listing.start + position], goes[listing.start + position] = veto, 0
+    vetoes = replace(root.decision.vetoes, by_entry={**root.vetoes, **stayed})
     return replace(root, decision=replace(root.decision, vetoes=vetoes, delete_mask=bytes(goes)))
 
 
@@ -135,10 +135,10 @@ def _missed_min_free(plan: Plan) -> Iterator[Problem]:
     if not (target := plan.policy.min_free):
         return
     tied_trash = (step for step in plan.steps() if step.batch.veto and step.batch.ties)
-    kept_late = {root.inventory.root for root, it in tied_trash if it.positions[0] not in it.listing.objections}
+    kept_late = {root.inventory.root for root, it in tied_trash if it.positions[0] not in it.listing.vetoes}
     for root in plan.roots:
         path = root.inventory.root
-        is_late = path in kept_late or root.has_late_vetoes(root.known_to_min_free or root.inventory.objections)
+        is_late = path in kept_late or root.has_late_vetoes(root.known_to_min_free or root.inventory.early_vetoes)
         if is_late and not root.abort and (missing := shortfall(path, target)):
             yield missed_limit(plan.policy.min_free_name, str(missing), path)
 

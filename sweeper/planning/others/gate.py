@@ -9,12 +9,12 @@ from sweeper.config.policy import RootedPolicy, S3Policy
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory
 from sweeper.core.items import Items
-from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Cause, Veto, uncounted
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
@@ -43,11 +43,11 @@ class OtherPolicies:
         self._context, self._policy = context, context.policy
         self._inventories, self._holds, self._by_rules = inventories, holds, by_rules
         self._problems: list[Problem] = []
-        self._views: dict[str, list[View] | Objection] = {}
-        self._last_words: dict[str, dict[int, Objection]] | None = None
+        self._views: dict[str, list[View] | Veto] = {}
+        self._last_words: dict[str, dict[int, Veto]] | None = None
 
     def protected_from_limits(self) -> Iterator[tuple[Inventory, Answer]]:
-        """Objects to what floors and markers keep, so that a limit in bytes takes other items instead."""
+        """Vetoes what floors and markers keep, so that a limit in bytes takes other items instead."""
         policy = self._policy
         if not (policy.max_total_size or policy.min_free) or not self._near:
             return
@@ -59,8 +59,8 @@ class OtherPolicies:
                 kept = {i: _kept(name, claim) for i, name, claim in firm if claim.ground is not Ground.DOUBT}
                 yield inventory, Answer(kept)
 
-    def objection_to_rotating(self, path: str) -> Objection | None:
-        """Objects to a log that another policy's marker keeps, or in an ad hoc run its `exclude`."""
+    def veto_on_rotating(self, path: str) -> Veto | None:
+        """Vetoes a log that another policy's marker keeps, or in an ad hoc run its `exclude`."""
         for other in self._near:
             if self._context.config.is_adhoc and excludes(other, path):
                 return _kept(other.name, EXCLUDED)
@@ -80,23 +80,23 @@ class OtherPolicies:
 
     def needed(self, root: RootPlan) -> Answer:
         """Returns what another policy's items that stay cannot do without."""
-        found: dict[int, Objection] = {}
+        found: dict[int, Veto] = {}
         for view, taken in self._taken_from(root):
             name, items = view.other.name, view.root.decision.items
             found |= _needed(name, taken, view.needed_by_the_rest)
             if view.emptied:
                 found |= _needed(name, taken, _staying_in_part(root, view).intersection)
             if Verb.of(self._policy).keeps_data:
-                parted = Objection("policy", f"moving would part it from its chain in policy {name}")
+                parted = Veto("policy", f"moving would part it from its chain in policy {name}")
                 found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
-                parted = Objection("policy", f"moving would part it from its companion in policy {name}")
+                parted = Veto("policy", f"moving would part it from its companion in policy {name}")
                 found = dict.fromkeys(_leaving_a_companion(taken, view.root.inventory.items), parted) | found
         return Answer(found)
 
-    def needed_in_doubt(self, root: RootPlan) -> dict[int, Objection]:
+    def needed_in_doubt(self, root: RootPlan) -> dict[int, Veto]:
         chained = ((view, taken) for view, taken in self._taken_from(root) if view.root.decision.items.chains)
         each_policy = (_needed(view.other.name, taken, view.needed_in_doubt) for view, taken in chained)
-        return {index: objection for found in each_policy for index, objection in found.items()}
+        return {index: veto for found in each_policy for index, veto in found.items()}
 
     def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
         """Returns the places that the entries which go have in other policies' sets, chains and families."""
@@ -129,7 +129,7 @@ class OtherPolicies:
                         yield OtherSet(other, list(map(theirs.target, members)), sorted(entries))
 
     def seen(self) -> list[OtherRoot]:
-        views = (view for views in self._views.values() if not isinstance(views, Objection) for view in views)
+        views = (view for views in self._views.values() if not isinstance(views, Veto) for view in views)
         return [OtherRoot(view.other.name, view.other.policy, view.root.inventory, view.emptied) for view in views]
 
     def _taken_from(self, root: RootPlan) -> Iterator[tuple[View, list[Pair]]]:
@@ -147,9 +147,9 @@ class OtherPolicies:
                     view.emptied.update(each.theirs for each in taken if each.relation is Relation.CONTENTS)
                     yield view, taken
 
-    def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Objection]]:
+    def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Veto]]:
         """All roots are done at once, as `min_free` spans them."""
-        bound: dict[str, dict[int, Objection]] = {}
+        bound: dict[str, dict[int, Veto]] = {}
         ruled: dict[str, dict[int, tuple[str, Claim, Say]]] = {}
         for root in plan.roots:
             path, inventory = root.inventory.root, root.inventory
@@ -211,14 +211,14 @@ class OtherPolicies:
                 if index is not None and mask[index] and excludes(other, path):
                     yield index
 
-    def _unknown(self, root: RootPlan) -> dict[int, Objection]:
-        """Objects to all that a policy which cannot be read may keep."""
-        found: dict[int, Objection] = {}
+    def _unknown(self, root: RootPlan) -> dict[int, Veto]:
+        """Vetoes all that a policy which cannot be read may keep."""
+        found: dict[int, Veto] = {}
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             self._views_of(other)
-            if isinstance(objection := self._views[other.name], Objection):
-                found |= dict.fromkeys(reach, objection)
-                self._report(f"all that it may select stays, as sweeper {escape(objection.detail)}")
+            if isinstance(veto := self._views[other.name], Veto):
+                found |= dict.fromkeys(reach, veto)
+                self._report(f"all that it may select stays, as sweeper {escape(veto.detail)}")
         return found
 
     def _in_reach(self, inventory: Inventory, mask: bytes) -> Iterator[tuple[Other, set[int]]]:
@@ -237,9 +237,9 @@ class OtherPolicies:
                 self._views[other.name] = [view for views in found for view in views]
             except (OSError, SweeperError) as error:
                 detail = f"cannot tell what policy {other.name} keeps: {cause(error)}"
-                self._views[other.name] = Objection("policy", detail)
+                self._views[other.name] = Veto("policy", detail)
         views = self._views[other.name]
-        return [] if isinstance(views, Objection) else views
+        return [] if isinstance(views, Veto) else views
 
     @cached_property
     def _near(self) -> list[Other]:
@@ -257,7 +257,9 @@ class OtherPolicies:
         policy = self._policy
         if (target := policy.min_free) and shortfall(inventory.root, target):
             return True
-        return 1 in judge(inventory.items, policy, self._context.now, inventory.objections, inventory.weigh).delete_mask
+        return (
+            1 in judge(inventory.items, policy, self._context.now, inventory.early_vetoes, inventory.weigh).delete_mask
+        )
 
     def _report_endless_floor(self, inventory: Inventory, name: str, key: str) -> None:
         self._report(
@@ -290,7 +292,7 @@ def _staying_in_part(root: RootPlan, view: View) -> set[int]:
     """Returns their items that we could empty, but do not. Those stay whole, and so keep their sets and chains."""
     theirs, mask = view.root.inventory, root.delete_mask
     left = (prefix for prefix, _, span in root.inventory.by_directory() if 0 in mask[span.start : span.stop])
-    return view.emptied & {*uncounted(theirs.objections), *(theirs.find(prefix.removesuffix("/")) for prefix in left)}
+    return view.emptied & {*uncounted(theirs.early_vetoes), *(theirs.find(prefix.removesuffix("/")) for prefix in left)}
 
 
 def _leaving_their_start(taken: list[Pair], items: Items) -> Iterator[int]:
@@ -309,11 +311,11 @@ def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
     return (each.ours for each in taken if each.theirs in owners)
 
 
-def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]]) -> dict[int, Objection]:
+def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]]) -> dict[int, Veto]:
     needed = needs({each.theirs for each in taken})
-    objection = Objection("policy", f"an item of policy {name} stays, and needs it")
-    return {each.ours: objection for each in taken if each.theirs in needed}
+    veto = Veto("policy", f"an item of policy {name} stays, and needs it")
+    return {each.ours: veto for each in taken if each.theirs in needed}
 
 
-def _kept(name: str, claim: Claim) -> Objection:
-    return Objection("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED)
+def _kept(name: str, claim: Claim) -> Veto:
+    return Veto("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED)

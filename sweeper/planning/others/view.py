@@ -13,13 +13,13 @@ from sweeper.core.decision import Reason, Series
 from sweeper.core.doubts.evidence import Evidence
 from sweeper.core.doubts.table import Finding, built_on, doubts_if_taken, last_chains
 from sweeper.core.holds import Hold
-from sweeper.core.objection import Cause, uncounted
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules import floors
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.ties import needed_by, ties_in_doubt
 from sweeper.core.ties import Tie, keep_needed
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Cause, uncounted
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Answer, Draft
 from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
@@ -69,22 +69,22 @@ class View:
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""
-        decision, objection = self.root.decision, self.root.objections.get(index)
+        decision, veto = self.root.decision, self.root.vetoes.get(index)
         item = decision.items.owners.get(index, index)
-        if objection and objection.cause is Cause.MARKER:
+        if veto and veto.cause is Cause.MARKER:
             yield MARKED
         if decision.policy.review:
             yield Claim(Ground.REVIEW, "review")
         if index in self._needed_by_marked:
             yield Claim(Ground.NEEDED, "a hold or marker on what needs it")
-        if objection and "active" in (objection.guard, objection.hides):
+        if veto and "active" in (veto.guard, veto.hides):
             yield Claim(Ground.ACTIVE, "active")
-        if objection and objection.guard == "unsaved":
+        if veto and veto.guard == "unsaved":
             yield Claim(Ground.UNSAVED, "the guard unsaved")
         if decision.policy.min_age and floors.is_too_young(decision, item):
             yield Claim(Ground.FLOOR, "min_age")
         yield from self._counted.get(item, ())
-        if objection and objection.cause is Cause.EXCLUDED_CONTENT:
+        if veto and veto.cause is Cause.EXCLUDED_CONTENT:
             yield EXCLUDED
         if decision.stays(index) and not self._only_serves_a_guarded_one(item):
             reason = Reason(decision.reasons[index])
@@ -99,7 +99,7 @@ class View:
         for index in going:
             goes[index] = 1
         # A companion that is merely left over needs nothing, but one that a hold or a guard keeps needs its item.
-        owners, guarded = self.root.inventory.items.owners, self.root.objections
+        owners, guarded = self.root.inventory.items.owners, self.root.vetoes
         for companion in (owners.keys() & guarded.keys()) - going:
             goes[owners[companion]] = 0
         keep_needed(goes, items.ties, items.owners)
@@ -124,11 +124,11 @@ class View:
         decision = self.root.decision
         if decision.reasons[head] != Reason.CHAIN_START or (later := needed_by(decision, head)) is None:
             return False
-        return any(each in self.root.objections for each in decision.items.sets.get(later, [later]))
+        return any(each in self.root.vetoes for each in decision.items.sets.get(later, [later]))
 
     @cached_property
     def _needed_by_marked(self) -> set[int]:
-        marked = uncounted(self.root.objections)
+        marked = uncounted(self.root.vetoes)
         return self.needed_by_the_rest(set(range(len(self.root.inventory))) - marked) if marked else set()
 
     @cached_property
@@ -148,7 +148,7 @@ class View:
                 groups.append((series.members, Claim(Ground.DOUBT, "min_keep")))
             if abort := doubts.aborted_groups.get(series.group):
                 groups.append((series.members, Claim(Ground.DOUBT, abort.guard)))
-        groups += [([index], Claim(Ground.DOUBT, each.guard)) for index, each in doubts.objections.items()]
+        groups += [([index], Claim(Ground.DOUBT, each.guard)) for index, each in doubts.by_entry.items()]
         groups += [([index], Claim(Ground.DOUBT, f"{each.key} and a doubt")) for index, each in doubts.quiet.items()]
         found: dict[int, list[Claim]] = {}
         for indexes, claim in groups:
@@ -168,7 +168,7 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
     draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
     draft = draft.after_early_gate(held)  # a held item satisfies no floor
     for inventory in scan.result.inventories:
-        decision = judge(inventory.items, context.policy, context.now, inventory.objections, inventory.weigh)
+        decision = judge(inventory.items, context.policy, context.now, inventory.early_vetoes, inventory.weigh)
         root = RootPlan(inventory, decision)
         views.append(View(other, root, in_doubt(draft, root), evidence_in(draft, root)))
     return views

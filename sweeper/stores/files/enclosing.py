@@ -8,7 +8,7 @@ from sweeper._text import with_parents
 from sweeper.config.keep_marker import DEFAULT_MARKER, KeepMarker
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objections
+from sweeper.core.veto import Vetoes
 from sweeper.host.context import RunContext
 from sweeper.host.neighbours import PolicyRoot
 from sweeper.linux.stopping import Stop
@@ -58,9 +58,9 @@ class EnclosingItems:
         """Returns the policies that have a root at or above a resolved directory."""
         return [each for root in with_parents(path) for each in self._policies.get(root, ())]
 
-    def keeping_valid(self, inventory: Inventory, mask: bytes) -> Objections:
-        """Objects to those of the entries to go that an item around them needs for its `valid_min_size`."""
-        return self.margins.objections(inventory, mask, partial(self._entry_size, inventory)) if self._sized else {}
+    def keeping_valid(self, inventory: Inventory, mask: bytes) -> Vetoes:
+        """Vetoes those of the entries to go that an item around them needs for its `valid_min_size`."""
+        return self.margins.vetoes(inventory, mask, partial(self._entry_size, inventory)) if self._sized else {}
 
     def _sized_around(self, directory: str) -> list[OuterItem]:
         return [outer for outer in self.of_directory(directory) if outer.name in self._sized]

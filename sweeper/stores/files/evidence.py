@@ -50,7 +50,7 @@ def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) 
     # The index notes only what has no marker, and one at the top would have changed it.
     if position in listing.unread or not listing.is_directory(position):
         return None
-    times, is_marked, objection = [NEVER], False, inventory.objections.get(index)
+    times, is_marked, veto = [NEVER], False, inventory.early_vetoes.get(index)
 
     def read() -> list[str]:
         nonlocal is_marked
@@ -64,7 +64,7 @@ def time_before_marking(inventory: Inventory, policy: RootedPolicy, index: int) 
     with suppress(OSError), Cursor(open_directory(inventory.target(index))) as cursor:
         inner = read()
         # In a tree that the scan has not read, only a marker at the top can have changed the time.
-        if is_marked or (objection and objection.path.startswith(f"{listing.name_at(position)}/")):
+        if is_marked or (veto and veto.path.startswith(f"{listing.name_at(position)}/")):
             for subdirectories in cursor.descend(inner, pass_over):
                 subdirectories += read()
     return max(times) if is_marked and max(times) > NEVER else None

@@ -1,4 +1,4 @@
-"""Turns some names of one directory into a listing: their times, roles and health, and the guards' objections."""
+"""Turns some names of one directory into a listing: their times, roles and health, and the guards' vetoes."""
 
 import errno
 import os
@@ -15,11 +15,11 @@ from sweeper.config.name_format import Readings
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import first_objection, needs_in, own_file
+from sweeper.guards.item_guards import first_veto, needs_in, own_file
 from sweeper.host.context import RunContext
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
@@ -35,13 +35,13 @@ from sweeper.stores.files.inspect import (
     links_among,
     links_are_like_files,
     needing_a_look,
-    objection_to_any_file,
+    veto_on_any_file,
 )
 from sweeper.stores.files.listing import RECORD, PathListing
 from sweeper.stores.selection.classify import Classified, FieldValues, is_valid
 
 _MOST_ENTRIES = 2**32 - 1
-_IMMUTABLE = Objection("immutable", "chattr +i or +a is set on it")
+_IMMUTABLE = Veto("immutable", "chattr +i or +a is set on it")
 _TYPES = {
     "any": (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFSOCK),
     "dir": (stat.S_IFDIR,),
@@ -110,9 +110,9 @@ class Examiner:
         if group.original:
             listing.times[0] = found[0].st_mtime
         self._ask_guards(listing, group, found, guard_context)
-        listing.veto(classified.excluded_companions(group.exclude))
+        listing.add_vetoes(classified.excluded_companions(group.exclude))
         if self._policy.takes_kept_items:  # a limit must know what cannot go, to take the next item instead
-            listing.veto(dict.fromkeys(found.immutable(), _IMMUTABLE))
+            listing.add_vetoes(dict.fromkeys(found.immutable(), _IMMUTABLE))
         if "btime" in self._clocks:
             self._flag_undated(listing)
         if group.original:
@@ -211,9 +211,9 @@ class Examiner:
                 listing.roles[position] = Role.OWN
             elif stat.S_ISLNK(status.st_mode):
                 listing.roles[position] = Role.LINK
-            listing.objections.pop(position, None)
-            if not is_plain and (objection := first_objection(item, guard_context)):
-                listing.objections[position] = objection
+            listing.vetoes.pop(position, None)
+            if not is_plain and (veto := first_veto(item, guard_context)):
+                listing.vetoes[position] = veto
             elif young and item.tree and not group.companions:  # a companion may have a marker
                 counts = not (item.marker or position in listing.health or position in listing.roles)
                 if counts and listing.times[position] <= self._now + FUTURE_AFTER:
@@ -221,22 +221,22 @@ class Examiner:
         listing.records, listing.unread = bytes(records), sorted(unread)
         for position in listing.owners:
             if not self.filter.takes_owner(uid := found.uids[position]):
-                listing.veto({position: Objection("excluded", f"{names[position]} belongs to {user_name(uid)}")})
+                listing.add_vetoes({position: Veto("excluded", f"{names[position]} belongs to {user_name(uid)}")})
 
     def _judge_as_plain_files(
         self, listing: PathListing, group: Group, found: Statuses, guard_context: GuardContext
-    ) -> Objection | None:
-        """Fills in what holds for every entry that needs no closer look, and returns the guards' objection to those."""
+    ) -> Veto | None:
+        """Fills in what holds for every entry that needs no closer look, and returns the guards' veto on those."""
         positions = range(len(found))
-        if objection := objection_to_any_file(group.place, guard_context):
-            listing.objections = dict.fromkeys(positions, objection)
+        if veto := veto_on_any_file(group.place, guard_context):
+            listing.vetoes = dict.fromkeys(positions, veto)
             if _is_own(Item(group.place, "*"), guard_context):
                 listing.roles = dict.fromkeys(positions, Role.OWN)
         if self._can_be_invalid:
             for position in filterfalse(listing.owners.__contains__, positions):
                 if not self._is_valid(group, found.names[position], found[position], None):
                     listing.health[position] = Health.INVALID
-        return objection
+        return veto
 
     def _add_tree(
         self, listing: PathListing, records: bytearray, position: int, item: Item, status: os.stat_result, group: Group

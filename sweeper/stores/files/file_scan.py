@@ -10,9 +10,9 @@ from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
 from sweeper.core.inventory import Inventory, Positions, ScanResult
 from sweeper.core.items import Role
-from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
+from sweeper.core.veto import Veto, Vetoes
 from sweeper.errors import AbortError
 from sweeper.guards import policy_guards
 from sweeper.guards.facts import GuardContext, NeededPath, Root
@@ -87,7 +87,7 @@ class FileScan(Scan):
     def guard_context(self, workers: Container[int] = ()) -> GuardContext:
         return self._guards.current(workers)
 
-    def check_due(self, inventory: Inventory, mask: bytes) -> Objections:
+    def check_due(self, inventory: Inventory, mask: bytes) -> Vetoes:
         """Finds what a hidden process has open, and what the action cannot take."""
         found = {}
         if inventory.root in self._lease_roots:
@@ -206,7 +206,7 @@ def _warnings(root: Root, findings: Findings) -> Iterator[str]:
     for parts, problem in sorted(findings.unreadable.items()):
         yield f"left alone, as it cannot be read ({problem}): {escape('/'.join((root.path, *parts)))}"
     for listing in findings.listings:
-        if listing.remnant and listing.objections.get(0) == Objection("mount"):
+        if listing.remnant and listing.vetoes.get(0) == Veto("mount"):
             yield (
                 "an earlier run began to remove it, but it is or contains a mount or a subvolume; "
                 f"rename it back to {escape(listing.packed_names)} or remove it by hand: "

@@ -300,7 +300,7 @@ class TreeNotes(NamedTuple):
 
 def _held_among_newest(inventory: Inventory, wanted: int) -> int:
     """Returns how many held items come before the `wanted` newest others. They satisfy no floor."""
-    times, held = inventory.items.times, {index for index, why in inventory.objections.items() if why.guard == "hold"}
+    times, held = inventory.items.times, {index for index, why in inventory.early_vetoes.items() if why.guard == "hold"}
     others = heapq.nlargest(wanted, (time for index, time in enumerate(times) if index not in held)) if held else []
     return sum(times[index] >= others[-1] for index in held) if others else 0
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
 
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
-from sweeper.guards.item_guards import NOT_NAMES, are_names, first_objection
+from sweeper.guards.item_guards import NOT_NAMES, are_names, first_veto
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.files import open_file
 from sweeper.linux.lease import is_open
@@ -24,7 +24,7 @@ from sweeper.stores.files.listing import INODE, PathListing, column, modes, open
 _KEEP_FOREVER = b"<keepLog>true</keepLog>"
 _CHUNK = 1 << 20
 _MOST_CHUNKS = 256
-OPEN_ELSEWHERE = Objection("in-use", "a process that cannot be inspected")
+OPEN_ELSEWHERE = Veto("in-use", "a process that cannot be inspected")
 _MOST_WHILE_PLANNING = 20_000
 """Removal asks about every file anyway, so a large plan does not wait for it to be done twice."""
 
@@ -59,9 +59,9 @@ def inspect(
     return item
 
 
-def objection_to_any_file(place: Place, guard_context: GuardContext) -> Objection | None:
+def veto_on_any_file(place: Place, guard_context: GuardContext) -> Veto | None:
     """The guards' answer for every item of `place` that `needing_a_look` leaves out."""
-    return first_objection(Item(place, "*"), guard_context)
+    return first_veto(Item(place, "*"), guard_context)
 
 
 def is_unremarkable(item: Item, guard_context: GuardContext) -> bool:
@@ -164,9 +164,9 @@ def has_open_file(directory: int, name: str, context: GuardContext, stop: Stop) 
     return False
 
 
-def open_among(inventory: Inventory, mask: bytes, context: GuardContext, stop: Stop) -> dict[int, Objection]:
-    """Returns an objection to each entry in a mask that `has_open_file`."""
-    found, budget = dict[int, Objection](), _MOST_WHILE_PLANNING
+def open_among(inventory: Inventory, mask: bytes, context: GuardContext, stop: Stop) -> dict[int, Veto]:
+    """Returns a veto on each entry in a mask that `has_open_file`."""
+    found, budget = dict[int, Veto](), _MOST_WHILE_PLANNING
     for listing, positions in inventory.select(mask):
         assert isinstance(listing, PathListing)
         names = listing.names()

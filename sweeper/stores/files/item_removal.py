@@ -9,10 +9,10 @@ from itertools import filterfalse, groupby
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
-from sweeper.core.objection import TARGET_STAYS, Objection
+from sweeper.core.veto import TARGET_STAYS, Veto
 from sweeper.core.weight import Weight, combined
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.guards.item_guards import first_objection
+from sweeper.guards.item_guards import first_veto
 from sweeper.linux.files import exists
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.linux.tree import TreeReader, TreeScanOptions
@@ -26,16 +26,16 @@ from sweeper.stores.files.inspect import (
     links_are_like_files,
     malformed,
     needing_a_look,
-    objection_to_any_file,
+    veto_on_any_file,
 )
 from sweeper.stores.files.listing import RECORD, PathBatch
-from sweeper.stores.files.opener import VANISHED, FreshLinks, OpenDirectory, objection_for
+from sweeper.stores.files.opener import VANISHED, FreshLinks, OpenDirectory, veto_for
 from sweeper.stores.files.remnants import companion_note, item_is_back, item_is_unfinished, remnant_note
 from sweeper.stores.files.renaming import ITEM_STAYED
 from sweeper.stores.files.tree_removal import TreeRemoval
 from sweeper.stores.files.unlinking import NO_LONGER_SELECTED, Deadline, Unlinker, owner_check, report
 
-_ITEM_CAME_BACK = Objection("changed", "its item came back")
+_ITEM_CAME_BACK = Veto("changed", "its item came back")
 _ENTRIES_SET_ASIDE = 128
 
 
@@ -83,12 +83,12 @@ class ItemRemoval:
         self._outcome.freed = combined(self._weights)
         return self._outcome
 
-    def objection(self, positions: Sequence[int] = ()) -> Objection | None:
+    def veto(self, positions: Sequence[int] = ()) -> Veto | None:
         """Returns what keeps one of some entries, or of all in the batch."""
         self._read_links()
         for position in positions or self._batch.positions:
             found = self._ask_guards(position)
-            if isinstance(found, Objection) and not (found == VANISHED and position in self._owners):
+            if isinstance(found, Veto) and not (found == VANISHED and position in self._owners):
                 return found
         return None
 
@@ -170,7 +170,7 @@ class ItemRemoval:
 
     def _must_stay(self, family: list[int]) -> bool:
         self._read_links()
-        return not self._as_plain_files(family) and self.objection(family) is not None
+        return not self._as_plain_files(family) and self.veto(family) is not None
 
     def _remove_family(self, family: list[int], may_wait: bool = False) -> None:
         """An item and its companions: none goes unless the guards pass them all, and the item goes first.
@@ -187,7 +187,7 @@ class ItemRemoval:
         if not items:
             return
         if take := self._batch.bin.move_family if self._batch.bin else self._batch.take:
-            take(self._directory, self._listing.prefix, items, self._links.objection, self._outcome)
+            take(self._directory, self._listing.prefix, items, self._links.veto, self._outcome)
         elif goes_aside and may_wait:
             self._put_off(family[0], items[0])
         else:
@@ -234,7 +234,7 @@ class ItemRemoval:
         """Sets the facts by which the guards judge from now on."""
         if not guard_context.watches_the_same_as(self._context):
             self._remarkable = None
-        self._context, self._any_file = guard_context, objection_to_any_file(self._place, guard_context)
+        self._context, self._any_file = guard_context, veto_on_any_file(self._place, guard_context)
         options = TreeScanOptions(
             self._stop,
             guard_context.inodes,
@@ -244,7 +244,7 @@ class ItemRemoval:
         )
         self._reader = TreeReader(self._directory, options, self._exclude)
 
-    def _ask_guards(self, position: int) -> Item | Objection:
+    def _ask_guards(self, position: int) -> Item | Veto:
         """Returns an entry as it is now, or why it must stay."""
         listing, context = self._listing, self._context
         name = listing.remnant or self._names[position]
@@ -255,13 +255,13 @@ class ItemRemoval:
             status = os.lstat(name, dir_fd=self._directory)
             item = inspect(self._directory, self._place, name, status, self._reader, self._names[position])
         except OSError as error:
-            return objection_for(error)
+            return veto_for(error)
         item.planned, item.found = listing.fingerprint(position), packed.fingerprint(status, item.tree)
-        if objection := self._any_file if is_unremarkable(item, context) else first_objection(item, context):
-            return objection
+        if veto := self._any_file if is_unremarkable(item, context) else first_veto(item, context):
+            return veto
         is_companion, wanted = position in self._owners, self._filter
         if item.resolves_to and self._policy.type == "dangling" and not (is_companion or listing.companion_note):
-            return Objection("changed")  # its target has come back
+            return Veto("changed")  # its target has come back
         has_any_size, size = is_companion or listing.remnant, item.tree.size if item.tree else status.st_size
         if wanted and not (wanted.takes_owner(status.st_uid) and (has_any_size or wanted.takes_size(size))):
             return NO_LONGER_SELECTED
@@ -316,5 +316,5 @@ class ItemRemoval:
         in_place |= self._batch.in_place
         self._outcome.again.append(replace(self._batch, positions=positions, in_place=in_place, also=()))
 
-    def _skip(self, positions: Iterable[int], objection: Objection) -> None:
-        self._outcome.skipped += [(self._names[position], objection) for position in positions]
+    def _skip(self, positions: Iterable[int], veto: Veto) -> None:
+        self._outcome.skipped += [(self._names[position], veto) for position in positions]

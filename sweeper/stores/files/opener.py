@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root
 from sweeper.guards.item_guards import live
@@ -20,7 +20,7 @@ from sweeper.linux.syscalls import Identity, identity
 from sweeper.stores.files.listing import PathBatch, open_directory_of
 from sweeper.stores.files.markers import MarkerReader, Markers
 
-VANISHED = Objection("changed", "vanished")
+VANISHED = Veto("changed", "vanished")
 _DEEP = 64
 _DEEP_SECONDS = 0.5
 
@@ -28,18 +28,18 @@ _DEEP_SECONDS = 0.5
 class VetoError(Exception):
     """Ends the work on an item that must stay."""
 
-    def __init__(self, objection: Objection) -> None:
-        self.objection = objection
+    def __init__(self, veto: Veto) -> None:
+        self.veto = veto
 
 
-def objection_for(error: OSError) -> Objection:
+def veto_for(error: OSError) -> Veto:
     if isinstance(error, FileNotFoundError):
         return VANISHED
     if isinstance(error, MountError):
-        return Objection("mount")
+        return Veto("mount")
     if isinstance(error, MovedError | NotADirectoryError) or error.errno == errno.ELOOP:
-        return Objection("prefix", "its directory was replaced")
-    return Objection("unreadable", cause(error))
+        return Veto("prefix", "its directory was replaced")
+    return Veto("unreadable", cause(error))
 
 
 class OpenDirectory(NamedTuple):
@@ -169,10 +169,10 @@ class FreshLinks:
         return self._judged_by
 
     def traced(self) -> GuardContext:
-        """Returns the context with every link traced anew. Unlike `read`, it does not affect `objection`."""
+        """Returns the context with every link traced anew. Unlike `read`, it does not affect `veto`."""
         return with_fresh_links(self._snapshot, self._policy, self._root)
 
-    def objection(self, item: Item, is_renamed: bool = True) -> Objection | None:
+    def veto(self, item: Item, is_renamed: bool = True) -> Veto | None:
         """Returns what a link that has moved since `read` has against an item, which the guards have passed."""
         guard_context = self._read(quickly=is_renamed)
         return None if guard_context is self._judged_by else live(item, guard_context)

@@ -14,8 +14,8 @@ from sweeper.config.keep_marker import KeepMarker
 from sweeper.config.policy import Arrangement, PathsPolicy, TreePolicy
 from sweeper.core.items import Items
 from sweeper.core.naming import Naming
-from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.linux.stopping import Stop
 from sweeper.linux.trace import Resolver, is_within
 from sweeper.linux.tree import TreeScanOptions, read_tree
@@ -31,20 +31,20 @@ _INSIDE = dict.fromkeys(("ctime", "atime", "btime"), "a change inside it would m
 
 
 def protect(listing: PathListing, enclosing: EnclosingItems, own_name: str) -> None:
-    """Objects to the entries whose removal would change what another policy decides."""
+    """Vetoes the entries whose removal would change what another policy decides."""
     directory = listing.prefix.removesuffix("/")
     others = [(name, policy) for name, policy in enclosing.policies_over(directory) if name != own_name]
     names = listing.names() if others or listing.in_outer_item else []
     for name, policy in others:
         markers = set(policy.keep_marker.among(names))
         for position in (position for position, each in enumerate(names) if each in markers):
-            listing.objections.setdefault(position, Objection("policy", f"a keep marker of {name}"))
+            listing.vetoes.setdefault(position, Veto("policy", f"a keep marker of {name}"))
     for outer in enclosing.of_directory(directory):
         if outer.name == own_name and is_within(os.path.dirname(outer.path), listing.root.path):
             continue  # it only looks like an item of an outer root, whose scan does not enter this one
         inside = partial(_pins_inside, listing, outer.policy.keep_marker, enclosing.marker_of(own_name))
         for position, detail in needed(outer, _removal(listing, outer), listing.prefix, names, inside, _way_to):
-            listing.objections.setdefault(position, Objection("policy", detail))
+            listing.vetoes.setdefault(position, Veto("policy", detail))
 
 
 def _removal(listing: PathListing, outer: OuterItem) -> ItemChange:
@@ -98,15 +98,15 @@ class Renaming:
         }
         """For each policy that can be misled, the names that have a marker of their own."""
 
-    def objections(self) -> dict[int, Objection]:
+    def vetoes(self) -> dict[int, Veto]:
         names = self._listing.names() if self._marked else []
         reasons = {position: next(self._reasons(position, name), None) for position, name in enumerate(names)}
-        return {position: Objection("policy", reason) for position, reason in reasons.items() if reason}
+        return {position: Veto("policy", reason) for position, reason in reasons.items() if reason}
 
     def lifted_exclusions(self, known: Container[str]) -> dict[str, str]:
         """Returns a note, by policy, for each `exclude` that a file would leave.
 
-        That is no objection: `exclude = "*.log"` is a usual way to delete only what has been compressed.
+        That is no veto: `exclude = "*.log"` is a usual way to delete only what has been compressed.
         """
         notes, prefix = {}, self._listing.prefix
         for other, policy in self._others.items():

@@ -55,7 +55,7 @@ def prunings(
             if not folder.may_go or folder.entries != leaving.get(parts, 0):
                 continue
             alone = _guarded(root, parts, folder, enclosing, policy_name) if enclosing else None
-            if alone and alone.objections:
+            if alone and alone.vetoes:
                 continue
             leaving[parts[:-1]] += 1
             if alone and alone.in_outer_item:  # its parent's mtime must be put back

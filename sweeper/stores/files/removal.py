@@ -10,18 +10,18 @@ from time import monotonic, thread_time
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.core.weight import combined
 from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import NOT_NAMES
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.filters import Filter
-from sweeper.stores.files.inspect import objection_to_any_file, watched_among
+from sweeper.stores.files.inspect import veto_on_any_file, watched_among
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch
 from sweeper.stores.files.markers import MarkerReader
-from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, OpenDirectory, objection_for
+from sweeper.stores.files.opener import DirectoryOpener, FreshLinks, OpenDirectory, veto_for
 from sweeper.stores.files.unlinking import Deadline, Unlinker, next_look, owner_check
 
 _Directory = tuple[str, int]
@@ -45,7 +45,7 @@ def remover(
     return remove
 
 
-def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch) -> Objection | None:
+def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: PathBatch) -> Veto | None:
     """Returns what would keep some entry of a batch if it were removed now. Changes nothing."""
     if batch.listing.directory_inodes:
         parts = (_narrowed(batch, positions) for _, positions in _by_directory(_directories(batch), batch.positions))
@@ -53,9 +53,9 @@ def recheck(policy: RootedPolicy, stop: Stop, snapshot: GuardContext, batch: Pat
     with contextlib.closing(DirectoryOpener(policy)) as opener:
         try:
             with opener.open(batch) as opened:
-                return ItemRemoval(policy, stop, snapshot, batch, opened).objection()
+                return ItemRemoval(policy, stop, snapshot, batch, opened).veto()
         except OSError as error:
-            return objection_for(error)
+            return veto_for(error)
 
 
 def _remove_in_one_directory(snapshot: GuardContext, batch: PathBatch, opener: DirectoryOpener, work: Work) -> Outcome:
@@ -63,8 +63,8 @@ def _remove_in_one_directory(snapshot: GuardContext, batch: PathBatch, opener: D
         try:
             opened = stack.enter_context(opener.open(batch))
         except OSError as error:
-            objection = objection_for(error)
-            return Outcome(skipped=[(name, objection) for name in batch.names() if batch.verb.takes_items])
+            veto = veto_for(error)
+            return Outcome(skipped=[(name, veto) for name in batch.names() if batch.verb.takes_items])
         return work(snapshot, batch, opened)
 
 
@@ -182,11 +182,11 @@ class _WideRemoval:
         directory = self._directories[position]
         if directory != self._directory or monotonic() > self._expires:
             self._open(directory)
-        if self._descriptor is None or (position in self._watched and self._objection_to(position)):
+        if self._descriptor is None or (position in self._watched and self._veto_on(position)):
             return None
         return self._descriptor, len(directory[0])
 
-    def _objection_to(self, position: int) -> Objection | None:
+    def _veto_on(self, position: int) -> Veto | None:
         return recheck(self._policy, self._stop, self._snapshot, self._batch.part([position]))
 
     def _look_closer(self, path: str, positions: Sequence[int]) -> None:
@@ -195,14 +195,14 @@ class _WideRemoval:
         part, outcome = _narrowed(self._batch, positions), self._outcome
         found = _remove_in_one_directory(self._snapshot, part, self._opener, self._work)
         outcome.done += [path + name for name in found.done]
-        outcome.skipped += [(path + name, objection) for name, objection in found.skipped]
+        outcome.skipped += [(path + name, veto) for name, veto in found.skipped]
         outcome.failed += [(path + name, reason) for name, reason in found.failed]
         outcome.warnings += found.warnings
         outcome.again += found.again
         outcome.freed = combined([outcome.freed, found.freed])
 
     def _open(self, directory: _Directory) -> int | None:
-        """Returns a descriptor, or None unless it is the directory that was scanned and no guard objects to a file."""
+        """Returns a descriptor, or None unless it is the directory that was scanned and no guard vetoes a file."""
         try:
             if monotonic() > self._expires:
                 self._start_afresh()
@@ -221,7 +221,7 @@ class _WideRemoval:
         if not self._context.watches_the_same_as(former):
             self._watched = self._find_watched()
         self._opener.go(self._root, [])
-        self._is_root_clear = not objection_to_any_file(self._opener.place(), self._context)
+        self._is_root_clear = not veto_on_any_file(self._opener.place(), self._context)
 
     def _enter(self, path: str, inode: int) -> int | None:
         opener, context = self._opener, self._context
@@ -237,7 +237,7 @@ class _WideRemoval:
             return None
         if cursor.identity[1] != inode or opener.is_marked:
             return None
-        return None if is_watched and objection_to_any_file(opener.place(), context) else cursor.descriptor
+        return None if is_watched and veto_on_any_file(opener.place(), context) else cursor.descriptor
 
     def _find_watched(self) -> set[int]:
         batch, context = self._batch, self._context

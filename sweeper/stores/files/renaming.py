@@ -7,16 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards.facts import Item
 from sweeper.linux.syscalls import rename_new
 
-LastLook = Callable[[Item], Objection | None]
+LastLook = Callable[[Item], Veto | None]
 Take = Callable[[int, str, Sequence[Item], LastLook, Outcome], None]
 """What is done, in place of deletion, with an item and its companions. It gets their directory and its path."""
-ITEM_STAYED = Objection("changed", "its item stayed")
-COMPANION_STAYED = Objection("changed", "its companion stayed")
+ITEM_STAYED = Veto("changed", "its item stayed")
+COMPANION_STAYED = Veto("changed", "its companion stayed")
 
 
 class Renamer(ABC):
@@ -44,12 +44,12 @@ class Renamer(ABC):
     ) -> None:
         """Moves an item and its companions, or none of them. `last_look` is asked after a directory's move."""
         move, moved = self.mover(prefix), list[str]()
-        objection = failed = None
+        veto = failed = None
         for item in items:
             try:
                 move(directory, item.name, item.name)
             except FileNotFoundError:
-                outcome.skipped.append((item.name, Objection("changed", "vanished")))
+                outcome.skipped.append((item.name, Veto("changed", "vanished")))
                 if not moved:
                     outcome.skipped += [(each.name, ITEM_STAYED) for each in items[1:]]
                     return
@@ -57,29 +57,29 @@ class Renamer(ABC):
                 continue
             except OSError as error:
                 outcome.failed.append((failed := item.name, self.why_not_moved(error)))
-                objection = COMPANION_STAYED if moved else ITEM_STAYED
+                veto = COMPANION_STAYED if moved else ITEM_STAYED
                 break
             moved.append(item.name)
-            if item.tree and (objection := self._replaced(prefix, item) or last_look(item)):
+            if item.tree and (veto := self._replaced(prefix, item) or last_look(item)):
                 break
-        if objection is None:
+        if veto is None:
             outcome.done += moved
             return
-        stuck = [name for name in reversed(moved) if not self._put_back(directory, prefix, name, objection, outcome)]
-        outcome.skipped += [(each.name, objection) for each in items if each.name not in (failed, *stuck)]
+        stuck = [name for name in reversed(moved) if not self._put_back(directory, prefix, name, veto, outcome)]
+        outcome.skipped += [(each.name, veto) for each in items if each.name not in (failed, *stuck)]
 
-    def _replaced(self, prefix: str, item: Item) -> Objection | None:
+    def _replaced(self, prefix: str, item: Item) -> Veto | None:
         assert item.planned
         found = os.lstat(self.new_name(prefix, item.name), dir_fd=self._descriptor)
-        return None if found.st_ino == item.planned.inode else Objection("changed")
+        return None if found.st_ino == item.planned.inode else Veto("changed")
 
-    def _put_back(self, directory: int, prefix: str, name: str, objection: Objection, outcome: Outcome) -> bool:
+    def _put_back(self, directory: int, prefix: str, name: str, veto: Veto, outcome: Outcome) -> bool:
         new_name = self.new_name(prefix, name)
         try:
             rename_new(self._descriptor, new_name, name, directory)
         except OSError as error:
             outcome.done.append(name)
-            reason = f"held by {objection}, but could not be renamed back from {self._path}/{new_name}: {cause(error)}"
+            reason = f"held by {veto}, but could not be renamed back from {self._path}/{new_name}: {cause(error)}"
             outcome.failed.append((name, reason))
             return False
         return True

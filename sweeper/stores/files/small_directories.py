@@ -1,4 +1,4 @@
-"""Goes through the directories in which no guard objects to a file. Each is skipped, read in bulk, or handed back.
+"""Goes through the directories in which no guard vetoes a file. Each is skipped, read in bulk, or handed back.
 
 A listing, a visit and a round of guards for each directory would cost more than its few files do. So small directories
 of ordinary files share one listing, and only those that call for a closer look get a visit of their own.
@@ -92,7 +92,7 @@ def can_scan_in_bulk(policy: RootedPolicy) -> bool:
 
 
 class SubdirectoryScanner:
-    """Scans the subdirectories of a directory in which no guard objects to a file.
+    """Scans the subdirectories of a directory in which no guard vetoes a file.
 
     The guards' answer can differ further down only where a directory has a marker, or an inode or name that they watch.
     Such a one is handed back, and so is one with any error, which the general scan will meet too, and report.

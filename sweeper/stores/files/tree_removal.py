@@ -6,7 +6,7 @@ import os
 from functools import cached_property
 
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards.facts import Item
 from sweeper.linux.cursor import Cursor
@@ -39,7 +39,7 @@ class TreeRemoval:
         assert item.planned
         failure = remove_tree(self._directory, item.name, item.planned.inode, throttle, rmdir_only=True)
         if failure and failure.errno in _NOT_EMPTY:
-            self._outcome.skipped.append((self._names[position], Objection("changed", "no longer empty")))
+            self._outcome.skipped.append((self._names[position], Veto("changed", "no longer empty")))
         elif failure:
             report(self._outcome, self._names[position], failure)
         return failure is None
@@ -55,9 +55,9 @@ class TreeRemoval:
                     return None
                 report(self._outcome, name, error)
                 return False
-        if objection := self._last_look(item, doomed):
-            self._put_back(name, item.name, doomed, objection)
-        return not objection
+        if veto := self._last_look(item, doomed):
+            self._put_back(name, item.name, doomed, veto)
+        return not veto
 
     def finish(self, position: int, item: Item, throttle: Throttle | None = None) -> bool:
         """Removes a tree that was set aside, and returns whether all of it went."""
@@ -82,24 +82,24 @@ class TreeRemoval:
     def _doomed_name(self, position: int, item: Item) -> str:
         return aside_name(self._token, position) if self.renames_aside else item.name
 
-    def _last_look(self, item: Item, doomed: str) -> Objection | None:
+    def _last_look(self, item: Item, doomed: str) -> Veto | None:
         """Once the directory has lost its name, no link can newly be pointed at it."""
         assert item.planned
         try:
             if os.lstat(doomed, dir_fd=self._directory).st_ino != item.planned.inode:
-                return Objection("changed")
+                return Veto("changed")
         except OSError:
             return VANISHED
-        return self._links.objection(item, self.renames_aside)
+        return self._links.veto(item, self.renames_aside)
 
-    def _put_back(self, name: str, former: str, doomed: str, objection: Objection) -> None:
+    def _put_back(self, name: str, former: str, doomed: str, veto: Veto) -> None:
         try:
-            if doomed != former and objection != VANISHED:
+            if doomed != former and veto != VANISHED:
                 rename_new(self._directory, doomed, former)
-            self._outcome.skipped.append((name, objection))
+            self._outcome.skipped.append((name, veto))
         except OSError as error:
             # Not journalled as a remnant: a guard wants it kept, so a person must decide.
-            reason = f"held by {objection}, but could not be renamed back from {doomed}: {cause(error)}"
+            reason = f"held by {veto}, but could not be renamed back from {doomed}: {cause(error)}"
             self._outcome.failed.append((name, reason))
 
     def _leave_remnant(self, name: str, remnant: str, reason: str) -> None:

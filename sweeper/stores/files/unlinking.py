@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from time import monotonic, thread_time
 
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection, marked_by
+from sweeper.core.veto import Veto, marked_by
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext
@@ -21,8 +21,8 @@ from sweeper.stores.files.opener import VANISHED, FreshLinks
 BATCH_SECONDS = 0.5
 """After this long, the rest of a batch waits for a newer snapshot of the host."""
 _FRESH_SECONDS = 0.01
-NO_LONGER_SELECTED = Objection("changed", "no longer selected")
-OwnerCheck = Callable[[int], Objection | None]
+NO_LONGER_SELECTED = Veto("changed", "no longer selected")
+OwnerCheck = Callable[[int], Veto | None]
 """From a file's uid to what holds it."""
 
 
@@ -121,10 +121,10 @@ class Unlinker:
                 now = lstat(name, dir_fd=directory)
                 then, found = planned(records, position * size), (now.st_mtime, now.st_ino, now.st_size, now.st_mode)
                 if then != found and differs(then, found):
-                    self._outcome.skipped.append((names[position], Objection("changed")))
+                    self._outcome.skipped.append((names[position], Veto("changed")))
                     continue
-                if check_owner and (objection := check_owner(now.st_uid)):
-                    self._outcome.skipped.append((names[position], objection))
+                if check_owner and (veto := check_owner(now.st_uid)):
+                    self._outcome.skipped.append((names[position], veto))
                     continue
                 if use_leases and is_open(directory, name, now):
                     self._outcome.skipped.append((names[position], OPEN_ELSEWHERE))
@@ -148,7 +148,7 @@ class Unlinker:
 def owner_check(wanted: Filter, markers: Mapping[int, str]) -> OwnerCheck | None:
     """Returns None if any owner will do. A fingerprint has the size, but chown leaves it as it was."""
 
-    def check(uid: int) -> Objection | None:
+    def check(uid: int) -> Veto | None:
         if uid in markers:
             return marked_by(markers[uid])
         return None if wanted.takes_owner(uid) else NO_LONGER_SELECTED

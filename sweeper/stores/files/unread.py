@@ -25,7 +25,7 @@ Reader = Callable[[Root, str], Sequence[PathListing]]
 
 def can_be_noted(listing: PathListing) -> bool:
     """Whether its times are all that the rules would learn from it."""
-    return not (listing.has_directories or listing.roles or listing.health or listing.owners or listing.objections)
+    return not (listing.has_directories or listing.roles or listing.health or listing.owners or listing.vetoes)
 
 
 def unread_listings(

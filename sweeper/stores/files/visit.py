@@ -35,7 +35,7 @@ class Visit(NamedTuple):
     item_markers: Mapping[str, str] = {}
     companion_note: JournalData | None = None
     are_subdirectories: bool = False
-    """The names are subdirectories to look for items in, and no guard objects to a file beside them."""
+    """The names are subdirectories to look for items in, and no guard vetoes a file beside them."""
     all_stay: bool = False
     """The rules keep all of the names, whatever is in them."""
     owner_markers: Mapping[int, str] = {}

@@ -17,7 +17,7 @@ from sweeper.core.items import Role
 from sweeper.core.rules.judge import keeps_all
 from sweeper.errors import SweeperError, cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root
-from sweeper.guards.item_guards import first_objection
+from sweeper.guards.item_guards import first_veto
 from sweeper.host.context import RunContext
 from sweeper.linux.cursor import Cursor, MountError, list_directory
 from sweeper.linux.pool import Crash, Pool
@@ -28,7 +28,7 @@ from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.examine import Examiner, Group, has_type
 from sweeper.stores.files.filters import EmptyTrees
 from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
-from sweeper.stores.files.inspect import objection_to_any_file
+from sweeper.stores.files.inspect import veto_on_any_file
 from sweeper.stores.files.listing import PathListing, first_path, open_directory_of
 from sweeper.stores.files.markers import Markers
 from sweeper.stores.files.prune import Folder
@@ -54,7 +54,7 @@ _Harvest = tuple[dict[str, Findings], list[Visit]]
 
 
 def walk_names(policy: RootedPolicy, context: RunContext, roots: Sequence[Root]) -> Iterator[PathListing]:
-    """Yields listings that have the selected names, but no times and no objections."""
+    """Yields listings that have the selected names, but no times and no vetoes."""
     found = walk(policy, context, roots, GuardContext(), EnclosingItems(context, ()), names_only=True)
     return (listing for findings in found.values() for listing in findings.listings)
 
@@ -261,7 +261,7 @@ class _Scanner:
 
     def _is_clear(self, place: Place) -> bool:
         """Whether no marker or guard concerns a file here, or in a subdirectory that is itself unremarkable."""
-        return not place.owner_markers and not objection_to_any_file(place, self._guard_context)
+        return not place.owner_markers and not veto_on_any_file(place, self._guard_context)
 
     def _share_trees(self, cursor: Cursor, place: Place, visit: Visit, chosen: Selection) -> Iterator[Visit]:
         """Divides the trees among visits. Young ones go in large shares, since few of them will be read."""
@@ -312,7 +312,7 @@ class _Scanner:
             status.st_blocks,
             place.identity,
             above.identity,
-            self._examiner.filter.takes_owner(status.st_uid) and first_objection(item, self._guard_context) is None,
+            self._examiner.filter.takes_owner(status.st_uid) and first_veto(item, self._guard_context) is None,
         )
 
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from sweeper.config.globs import GLOBSTAR, Matcher, Pattern
 from sweeper.config.policy import WorktreesPolicy
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import cause
 from sweeper.guards import unsaved
 from sweeper.guards.facts import Root
@@ -95,18 +95,18 @@ class Examination:
         deleted.directories.update(self._directories)
         deleted.branches.update((each.common, each.branch) for each in self.registrations if each.branch)
 
-    def objection(self, deleted: DeletionSet) -> Objection | None:
+    def veto(self, deleted: DeletionSet) -> Veto | None:
         """Returns the reason to keep the item, if there is one. `deleted` must include the item."""
         discard = self._policy.discard_unsaved
         for part in self._parts:
-            if not discard and unsaved.objection(part.work, discard) is None:
+            if not discard and unsaved.veto(part.work, discard) is None:
                 with _errors_as_doubt(part.work):
                     part.work.unreachable = self._lost_object(part, deleted)
-            if (detail := unsaved.objection(part.work, discard)) is not None:
+            if (detail := unsaved.veto(part.work, discard)) is not None:
                 inside = part.location.path.removeprefix(self.path + "/")
-                return Objection("unsaved", (detail if inside == self.path else f"in {inside}, {detail}")[:400])
+                return Veto("unsaved", (detail if inside == self.path else f"in {inside}, {detail}")[:400])
         if stuck := next((each.common for each in self.registrations if _is_read_only(each.common)), None):
-            return Objection("read-only", f"{stuck} cannot be written; if sweeper is armed, run sweeper arm again")
+            return Veto("read-only", f"{stuck} cannot be written; if sweeper is armed, run sweeper arm again")
         return None
 
     def _is_covered_by_status(self, location: Location) -> bool:

@@ -15,9 +15,9 @@ from sweeper._text import escape
 from sweeper.config.policy import Policy, WorktreesPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Positions, ScanResult
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError
 from sweeper.guards import unsaved
 from sweeper.host.context import RunContext
@@ -60,23 +60,23 @@ class WorktreesScan(Scan):
         self._examines_all = self._policy.has_limit or context.measure
         for inventory in self.result.inventories:
             if not self._policy.discard_unsaved:
-                inventory.veto(_parts_of_repositories(inventory))
+                inventory.add_vetoes(_parts_of_repositories(inventory))
             if self._examines_all:
-                inventory.veto(self._examine_each(inventory, range(len(inventory))))
+                inventory.add_vetoes(self._examine_each(inventory, range(len(inventory))))
 
-    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
+    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Veto]:
         """Keeps the worktrees with unsaved work, and those whose joint deletion would orphan a commit."""
         due = compress(range(len(mask)), mask)
-        objections = {} if self._examines_all else self._examine_each(inventory, due)
+        vetoes = {} if self._examines_all else self._examine_each(inventory, due)
         examined = self._examined.get(inventory.root, {})
-        doomed = {index: each for index, each in examined.items() if mask[index] and index not in objections}
+        doomed = {index: each for index, each in examined.items() if mask[index] and index not in vetoes}
         together = DeletionSet({*self._deleted.directories}, {*self._deleted.branches})
         for examination in doomed.values():
             examination.add_to(together)
-        objections |= {index: objection for index, each in doomed.items() if (objection := each.objection(together))}
-        for index in doomed.keys() - objections.keys():
+        vetoes |= {index: veto for index, each in doomed.items() if (veto := each.veto(together))}
+        for index in doomed.keys() - vetoes.keys():
             doomed[index].add_to(self._deleted)
-        return objections
+        return vetoes
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:
         for batch in self._files.batches(inventory, self._repositories_apart(selection)):
@@ -102,11 +102,11 @@ class WorktreesScan(Scan):
             if (planned := self._registrations.get((id(listing), position))) is None:
                 continue
             try:
-                objection = self._objection_now(listing, position, planned)
+                veto = self._veto_now(listing, position, planned)
             except StoppedError:
                 return Outcome()
-            if objection:
-                return Outcome(skipped=[(name, objection) for name in batch.names()])
+            if veto:
+                return Outcome(skipped=[(name, veto) for name in batch.names()])
         return None
 
     def _repositories_apart(self, selection: Positions) -> Positions:
@@ -120,26 +120,26 @@ class WorktreesScan(Scan):
             for _, run in groupby(zip(keys, positions, strict=True), lambda pair: pair[0]):
                 yield listing, [position for _, position in run]
 
-    def _examine_each(self, inventory: Inventory, indexes: Iterable[int]) -> dict[int, Objection]:
+    def _examine_each(self, inventory: Inventory, indexes: Iterable[int]) -> dict[int, Veto]:
         """Asks git about each directory as if it were the only one to go."""
-        unheld = (index for index in indexes if index not in inventory.objections)
-        return {index: objection for index in unheld if (objection := self._examine_alone(inventory, index))}
+        unheld = (index for index in indexes if index not in inventory.early_vetoes)
+        return {index: veto for index in unheld if (veto := self._examine_alone(inventory, index))}
 
-    def _examine_alone(self, inventory: Inventory, index: int) -> Objection | None:
+    def _examine_alone(self, inventory: Inventory, index: int) -> Veto | None:
         listing, position = inventory.locate(index)
         assert isinstance(listing, PathListing)
         if not stat.S_ISDIR(listing.fingerprint(position).mode):
             return None
         if listing.remnant:
             self._registrations[id(listing), position] = self._left_by_earlier_run(listing)
-            return self._objection_to_remnant(listing)
+            return self._veto_on_remnant(listing)
         examination = self._examine(listing, os.path.basename(inventory.target(index)), self._memo)
         if not examination.has_repository:
             return None
         self._registrations[id(listing), position] = examination.registrations
         self._examined.setdefault(inventory.root, {})[index] = examination
         examination.add_to(alone := DeletionSet())
-        return examination.objection(alone)
+        return examination.veto(alone)
 
     def _examine(self, listing: PathListing, name: str, memo: Memo) -> Examination:
         stop, state_dir = self._context.stop, self._context.config.settings.state_dir
@@ -152,22 +152,22 @@ class WorktreesScan(Scan):
         )
         return [Registration(**fields) for fields in next(notes, {}).get("registrations", ())]
 
-    def _objection_to_remnant(self, listing: PathListing) -> Objection | None:
+    def _veto_on_remnant(self, listing: PathListing) -> Veto | None:
         """Keeps a half-removed worktree only if it is locked. Its commits are checked when its git data is removed."""
         locked = any(os.path.lexists(f"{each.directory}/locked") for each in self._registrations[id(listing), 0])
-        detail = unsaved.objection(unsaved.Work(locked=locked), self._policy.discard_unsaved)
-        return None if detail is None else Objection("unsaved", detail)
+        detail = unsaved.veto(unsaved.Work(locked=locked), self._policy.discard_unsaved)
+        return None if detail is None else Veto("unsaved", detail)
 
-    def _objection_now(self, listing: PathListing, position: int, planned: list[Registration]) -> Objection | None:
+    def _veto_now(self, listing: PathListing, position: int, planned: list[Registration]) -> Veto | None:
         if listing.remnant:
-            return self._objection_to_remnant(listing)
+            return self._veto_on_remnant(listing)
         name = listing.names()[position]
         if not os.path.lexists(listing.prefix + name):
             return VANISHED
         examination = self._examine(listing, name, {})
         examination.add_to(self._deleted)
-        objection = examination.objection(self._deleted)
-        return objection or (None if examination.registrations == planned else Objection("changed"))
+        veto = examination.veto(self._deleted)
+        return veto or (None if examination.registrations == planned else Veto("changed"))
 
 
 class DeleteWorktrees(Delete):
@@ -211,17 +211,17 @@ class DeleteWorktrees(Delete):
         return outcome
 
 
-def _parts_of_repositories(inventory: Inventory) -> dict[int, Objection]:
+def _parts_of_repositories(inventory: Inventory) -> dict[int, Veto]:
     """Holds what lies in a checkout: a selection one level too deep would take it apart, with no question to git."""
-    objections = {}
+    vetoes = {}
     for listing, span in inventory.spans():
         assert isinstance(listing, PathListing)
         if not listing.remnant and (whole := enclosing(listing.root.path, listing.parts)):
-            objection = Objection("unsaved", f"it is part of the repository {whole}"[:400])
+            veto = Veto("unsaved", f"it is part of the repository {whole}"[:400])
             for position, (index, name) in enumerate(zip(span, listing.names(), strict=True)):
                 if not (stat.S_ISDIR(listing.fingerprint(position).mode) and is_checkout(listing.prefix + name)):
-                    objections[index] = objection
-    return objections
+                    vetoes[index] = veto
+    return vetoes
 
 
 _ACTIONS = {action.verb: action for action in (DeleteWorktrees, cleanup.CleanUp)}

@@ -18,10 +18,10 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.inventory import SEPARATOR
-from sweeper.core.objection import Cause, Objection
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Cause, Veto
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import cause
 from sweeper.host.context import RunContext
@@ -38,8 +38,8 @@ from sweeper.stores.selection.misleading import ItemChange, misjudged
 _NAME_MAX = 255
 _SLACK_BYTES = 16 << 10  # for the directory entry, and rounding up to blocks
 _EMPTYING = ItemChange({"ctime": "emptying it would renew"}, shrinks="emptied")
-_ABOUT_TO_BE_MADE = Objection("new", "this run makes it")
-_DATABASE = Objection("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
+_ABOUT_TO_BE_MADE = Veto("new", "this run makes it")
+_DATABASE = Veto("database", "part of a SQLite database, which emptying would destroy; narrow `match`")
 _SQLITE_HEADER = b"SQLite format 3\0"
 _ARCHIVE = re.compile(r"(.+)\.([0-9]{8}T[0-9]{6}Z)\.gz", re.S)
 
@@ -65,7 +65,7 @@ class LogPlanner:
         for listing in listings:
             is_log = self._log_test(listing)
             for position, name in enumerate(listing.names()):
-                if (kept := listing.objections.get(position)) and kept.cause is Cause.MARKER and is_log(name):
+                if (kept := listing.vetoes.get(position)) and kept.cause is Cause.MARKER and is_log(name):
                     self.marked.add(listing.prefix + name)
                 is_large = listing.fingerprint(position).size > self._policy.max_size
                 if is_large and is_log(name) and not self._is_mostly_hole(listing, name):
@@ -125,7 +125,7 @@ class LogPlanner:
             groups=["/".join((*listing.parts, log)) for log in logs],
             records=b"".join(RECORD.pack(*listing.record(position)) for position in positions),
             roles={new: listing.roles[old] for new, old in enumerate(positions) if old in listing.roles},
-            objections={new: listing.objections[old] for new, old in enumerate(positions) if old in listing.objections},
+            vetoes={new: listing.vetoes[old] for new, old in enumerate(positions) if old in listing.vetoes},
         )
         self.archives.append(archives)
 
@@ -149,11 +149,11 @@ class LogPlanner:
         while os.path.lexists(archive_name(path, moment)):
             moment += 1
         archive = archive_name(name, moment)
-        veto = listing.objections.get(position)
+        veto = listing.vetoes.get(position)
         if veto and veto.guard == "in-use" and copytruncate:
             veto = None
         if not veto and self._enclosing:
-            veto = _objection_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
+            veto = _veto_of_outer_items(listing, name, archive, self._enclosing, self._context.name)
         veto = veto or self._obstacle(listing, position, name, archive) or self._shrinking(listing, position, name)
         rotation = Rotation(
             verb=Verb.ROTATE,
@@ -178,7 +178,7 @@ class LogPlanner:
             groups=["/".join((*listing.parts, name))],
             records=RECORD.pack(moment, 0, 0, stat.S_IFREG, 1, blocks),
             roles={},
-            objections={0: _ABOUT_TO_BE_MADE},
+            vetoes={0: _ABOUT_TO_BE_MADE},
         )
         self.archives.append(pending)
         self.unmade.append((pending, rotation))
@@ -199,32 +199,32 @@ class LogPlanner:
         except OSError:  # the rotation will say what is wrong
             return 0, BLOCK
 
-    def _shrinking(self, listing: PathListing, position: int, name: str) -> Objection | None:
-        """Objects if the archive is too small to keep another policy's item around the log valid."""
+    def _shrinking(self, listing: PathListing, position: int, name: str) -> Veto | None:
+        """Returns a veto if the archive is too small to keep another policy's item around the log valid."""
         margins, directory = self._enclosing.margins, listing.prefix.removesuffix("/")
         if not margins.matters_in(directory):
             return None
         archive_size, _ = self._archive_size(listing, name)
         return margins.take(directory, max(listing.fingerprint(position).size - archive_size, 0))
 
-    def _obstacle(self, listing: PathListing, position: int, name: str, archive: str) -> Objection | None:
+    def _obstacle(self, listing: PathListing, position: int, name: str, archive: str) -> Veto | None:
         _, _, size, _, links, _ = listing.record(position)
         if links > 1:
             return HARD_LINKED
         if len(os.fsencode(archive)) > _NAME_MAX:
-            return Objection("name", "too long to add a date to")
+            return Veto("name", "too long to add a date to")
         try:
             if _is_database(listing, name):
                 return _DATABASE
             if self._has_room(listing, name, size):
                 return None
         except OSError as error:
-            return Objection("unreadable", cause(error))
+            return Veto("unreadable", cause(error))
         # Vetoed, not left to fail: a failed rotation would also stop the deletions that make room for it.
         path = escape(listing.prefix + name)
         message = f"no room for the archive of a log of {human_size(size)}; free some space: {path}"
         self.problems.append(Problem("limit-missed", message))
-        return Objection("space", "no room for its archive")
+        return Veto("space", "no room for its archive")
 
     def _has_room(self, listing: PathListing, name: str, size: int) -> bool:
         found = space(listing.prefix)
@@ -256,24 +256,24 @@ def _open_log(listing: PathListing, name: str) -> io.FileIO:
         return io.FileIO(open_file(cursor.descriptor, name))
 
 
-def _objection_of_outer_items(
+def _veto_of_outer_items(
     listing: PathListing, name: str, archive: str, enclosing: EnclosingItems, own: str
-) -> Objection | None:
-    """Objects to a rotation if putting the log's mtime back would not leave another policy's item as it was."""
-    # Asked anew, since an `in-use` objection that copytruncate overrides may have hidden this one.
-    alone = replace(listing, packed_names=name, objections={})
+) -> Veto | None:
+    """Vetoes a rotation if putting the log's mtime back would not leave another policy's item as it was."""
+    # Asked anew, since an `in-use` veto that copytruncate overrides may have hidden this one.
+    alone = replace(listing, packed_names=name, vetoes={})
     outer_items.protect(alone, enclosing, own)
-    if alone.objections:
-        return alone.objections[0]
+    if alone.vetoes:
+        return alone.vetoes[0]
     path = listing.prefix + name
     selecting_archive = {outer.name for outer in enclosing.of_file(listing.prefix + archive)}
     for outer in (each for each in enclosing.of_file(path) if each.path == path):
         policy = outer.policy
         if reason := misjudged(outer, _EMPTYING, is_item=True):
-            return Objection("policy", reason)
+            return Veto("policy", reason)
         if outer.name in selecting_archive and (policy.keep_last or policy.max_count or policy.calendar_slots):
             reason = f"its archive would push another item out of {outer.name}; exclude the archives there"
-            return Objection("policy", reason)
+            return Veto("policy", reason)
     return None
 
 

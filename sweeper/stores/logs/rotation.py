@@ -14,12 +14,12 @@ from dataclasses import dataclass, replace
 
 from sweeper._text import escape
 from sweeper.core.batch import JournalData, Outcome
-from sweeper.core.objection import Objection
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item
-from sweeper.guards.item_guards import first_objection
+from sweeper.guards.item_guards import first_veto
 from sweeper.host.guard_context import with_fresh_links
 from sweeper.linux import landlock
 from sweeper.linux.archive import compressed, copy_access, is_start_of
@@ -31,12 +31,12 @@ from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.actions.base import ItemAction
 from sweeper.stores.files.inspect import inspect
 from sweeper.stores.files.listing import PathBatch
-from sweeper.stores.files.opener import VANISHED, DirectoryOpener, VetoError, objection_for
+from sweeper.stores.files.opener import VANISHED, DirectoryOpener, VetoError, veto_for
 from sweeper.stores.files.recovery import noted_directory, noted_path
 from sweeper.stores.files.timestamps import set_mtime
 from sweeper.stores.selection.names import REMNANT_PREFIX
 
-HARD_LINKED = Objection("hard-link", "emptying it would empty its other names too")
+HARD_LINKED = Veto("hard-link", "emptying it would empty its other names too")
 _WITHOUT_LEASE = "copytruncate = true does without, but loses the lines that are written just before the log is emptied"
 _LEASE_WAIT_SECONDS = 1.0
 _CATCH_UP_ROUNDS = 8
@@ -81,7 +81,7 @@ class Rotate(ItemAction):
                 directory, place, *_ = stack.enter_context(DirectoryOpener(self.policy).open(batch))
                 status = os.lstat(name, dir_fd=directory)
             except OSError as error:
-                return Outcome(skipped=[(name, objection_for(error))])
+                return Outcome(skipped=[(name, veto_for(error))])
             guard_context = with_fresh_links(
                 replace(guard_context, holders={}) if batch.copytruncate else guard_context, self.policy, listing.root
             )
@@ -90,12 +90,12 @@ class Rotate(ItemAction):
                 log = open_file(directory, name, os.O_RDWR)
                 stack.callback(os.close, log)
                 if identity(os.fstat(log)) != identity(status):
-                    raise VetoError(Objection("changed"))
+                    raise VetoError(Veto("changed"))
                 return _Rotator(batch, self.context.stop, directory, log).run()
             except StoppedError:
                 return Outcome()
             except VetoError as veto:
-                return Outcome(skipped=[(name, veto.objection)])
+                return Outcome(skipped=[(name, veto.veto)])
             except FileNotFoundError:
                 return Outcome(skipped=[(name, VANISHED)])
             except OSError as error:
@@ -108,12 +108,12 @@ class Rotate(ItemAction):
 
 
 def _ask_guards(item: Item, status: os.stat_result, guard_context: GuardContext, batch: Rotation) -> None:
-    if objection := first_objection(item, guard_context):
-        raise VetoError(objection)
+    if veto := first_veto(item, guard_context):
+        raise VetoError(veto)
     # Growing is what logs do, so only another file, or a shorter one, has changed.
     planned = batch.listing.fingerprint(batch.positions[0])
     if not stat.S_ISREG(status.st_mode) or status.st_ino != planned.inode or status.st_size < planned.size:
-        raise VetoError(Objection("changed"))
+        raise VetoError(Veto("changed"))
     if status.st_nlink > 1:
         raise VetoError(HARD_LINKED)
 
@@ -205,18 +205,18 @@ class _Rotator:
             reason = f"cannot keep writers out with a lease ({cause(error)}); {_WITHOUT_LEASE}"
             raise OSError(errno.ENOLCK, reason) from None
         if not has_lease and not lossy:
-            raise VetoError(Objection("in-use", _why_no_lease(self._batch.listing.root.path)))
+            raise VetoError(Veto("in-use", _why_no_lease(self._batch.listing.root.path)))
         return has_lease
 
     def _check_unchanged(self, archive: int) -> os.stat_result:
         if not self._is_named(self._name, archive) or not self._is_named(self._batch.names()[0], self._log):
-            raise VetoError(Objection("changed"))
+            raise VetoError(Veto("changed"))
         if os.pread(self._log, len(self._head), 0) != self._head:  # written anew, which its size need not show
-            raise VetoError(Objection("changed"))
+            raise VetoError(Veto("changed"))
         status = os.fstat(self._log)
         # It can have grown under a lease too: the kernel ends one that keeps an opener waiting for too long.
         if status.st_size < self._copied or (status.st_size > self._copied and not self._batch.copytruncate):
-            raise VetoError(Objection("changed"))
+            raise VetoError(Veto("changed"))
         if status.st_nlink > 1:
             raise VetoError(HARD_LINKED)
         return status

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.stores.s3.bucket import Bucket, ObjectDeleter, in_parallel
@@ -37,8 +37,8 @@ class S3Actor:
         ]
         return {"prefix": self._policy.prefix, "details": details}
 
-    def recheck(self, batch: Batch) -> Objection | None:
-        return next((item.objection for item, *_ in self._recheck.families(batch) if item.objection), None)
+    def recheck(self, batch: Batch) -> Veto | None:
+        return next((item.veto for item, *_ in self._recheck.families(batch) if item.veto), None)
 
     def perform(self, batches: Iterator[Batch], ordered: bool) -> Iterator[tuple[Batch, Outcome]]:
         """After a failure it starts no batch, and still reports those under way."""

@@ -10,7 +10,7 @@ from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import USUAL_MARKER, KeepMarker, is_usual_marker
 from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import is_plain_key
-from sweeper.core.objection import Objection, contains_excluded, marked_by
+from sweeper.core.veto import Veto, contains_excluded, marked_by
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.stores.s3.snapshot import KeyEntry, KeySnapshot
@@ -45,21 +45,21 @@ class KeyMarkers(NamedTuple):
 
 def inside_directory(
     snapshot: KeySnapshot, span: range, root: str, path: str, marker: KeepMarker, exclude: Matcher
-) -> Objection | None:
+) -> Veto | None:
     """Returns what in a directory keeps all of it. `exclude` is positioned in the directory."""
-    objection, start = None, len(root + path) + 1
+    veto, start = None, len(root + path) + 1
     for key in map(snapshot.key, span):
         if not is_plain_key(key):
-            objection = Objection("prefix", f"the key {key[-200:]} could lead elsewhere")
+            veto = Veto("prefix", f"the key {key[-200:]} could lead elsewhere")
             continue
         here, directory = exclude, path + "/"
         for name in filter(None, key[start:].split("/")):
             if marker.among([name]) and _protects_something(snapshot, root + directory, name, marker):
                 return marked_by(directory + name)
             if here and here.test(name):
-                objection = objection or contains_excluded(directory + name)
+                veto = veto or contains_excluded(directory + name)
             here, directory = here.enter(name) if here else here, f"{directory}{name}/"
-    return objection
+    return veto
 
 
 def _protects_something(snapshot: KeySnapshot, directory: str, name: str, marker: KeepMarker) -> bool:
@@ -75,8 +75,8 @@ class Neighbour:
         self._name, self._policy, self._snapshot = name, policy, snapshot
         self._newest_in = cache(lambda key: snapshot.summary(snapshot.starting_with(key + "/")).newest)
 
-    def objection(self, key: str, entry: KeyEntry) -> Objection | None:
-        return next((Objection("policy", reason) for reason in self._reasons(key, entry)), None)
+    def veto(self, key: str, entry: KeyEntry) -> Veto | None:
+        return next((Veto("policy", reason) for reason in self._reasons(key, entry)), None)
 
     def works_in(self, key: str) -> bool:
         """Whether a directory is or contains the policy's root, and stays for that."""

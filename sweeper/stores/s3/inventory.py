@@ -13,7 +13,7 @@ from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import is_plain_key
 from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult
 from sweeper.core.items import Health, Role
-from sweeper.core.objection import Cause, Objection, marked_by
+from sweeper.core.veto import Cause, Veto, marked_by
 from sweeper.core.weight import Weight
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
@@ -27,7 +27,7 @@ from sweeper.stores.selection.names import Selection, formatted_part, left_out_u
 
 _NAMES_AT_ONCE = 4096
 _ITEMS_PER_LISTING = 1000
-_WRITTEN_SINCE = Objection("changed", "half removed, and written to since; remove it by hand")
+_WRITTEN_SINCE = Veto("changed", "half removed, and written to since; remove it by hand")
 
 
 class Prefix(NamedTuple):
@@ -187,8 +187,8 @@ class InventoryBuilder:
             classified = Classified(self._policy, place.parts, [entry.name for entry in entries], owners)
             listing.times += classified.times(mtimes.__getitem__, self._context.now)
             groups += classified.groups(self._walk.findings.fields) or ()
-            for position, objection in classified.excluded_companions(place.exclude).items():
-                listing.veto({start + position: objection})
+            for position, veto in classified.excluded_companions(place.exclude).items():
+                listing.add_vetoes({start + position: veto})
         for position, path in enumerate(paths):
             if position not in listing.owners:
                 self._judge_health(listing, position, path)
@@ -202,25 +202,25 @@ class InventoryBuilder:
         policy, position = self._policy, len(listing.records) // RECORD.size
         listing.records += RECORD.pack(*(summary := self._snapshot.summary(entry.span)))
         path = place.path + entry.name
-        objection = marked_by(marker) if (marker := place.marker_of(entry.name)) else None
+        veto = marked_by(marker) if (marker := place.marker_of(entry.name)) else None
         if entry.is_directory:
             listing.directories.add(position)
             listing.has_directories = True
             exclude = place.exclude.for_contents().enter(entry.name)
-            objection = objection or inside_directory(
+            veto = veto or inside_directory(
                 self._snapshot, entry.span, policy.prefix, path, policy.keep_marker, exclude
             )
-            if objection and objection.cause is Cause.MARKER and (times := self._unmarked_times(entry, path)):
+            if veto and veto.cause is Cause.MARKER and (times := self._unmarked_times(entry, path)):
                 self._before_marking[f"{policy.root}/{path}"] = max(times)
             if any(neighbour.works_in(policy.prefix + path) for neighbour in self._neighbours):
                 listing.roles[position] = Role.OWN
         if policy.require_file and is_within(policy.require_file, path):
             listing.roles[position] = Role.OWN
-            listing.veto({position: Objection("self", "the policy's require_file")})
+            listing.add_vetoes({position: Veto("self", "the policy's require_file")})
         for neighbour in self._neighbours:
-            objection = objection or neighbour.objection(policy.prefix + path, entry)
-        if objection:
-            listing.veto({position: objection})
+            veto = veto or neighbour.veto(policy.prefix + path, entry)
+        if veto:
+            listing.add_vetoes({position: veto})
         return summary
 
     def _unmarked_times(self, directory: KeyEntry, path: str) -> list[float]:
@@ -254,7 +254,7 @@ class InventoryBuilder:
 def _mark_unfinished(listing: ObjectListing, position: int, leftover: Leftover) -> None:
     listing.health[position] = Health.UNFINISHED
     if listing.fingerprint(position).newest > leftover.newest:
-        listing.objections.setdefault(position, _WRITTEN_SINCE)
+        listing.vetoes.setdefault(position, _WRITTEN_SINCE)
 
 
 def _size(inventory: Inventory, index: int) -> int | None:

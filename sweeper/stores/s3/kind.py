@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from sweeper.config.policy import Policy, S3Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing, Positions, ScanResult
-from sweeper.core.objection import Objection, Objections
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto, Vetoes
 from sweeper.errors import AbortError, SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
@@ -72,7 +72,7 @@ def open_bucket(policy: Policy | None, stop: Stop) -> "closing[Bucket]":
     return closing(Bucket(policy, stop))
 
 
-def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytes) -> Objections:
+def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytes) -> Vetoes:
     """Lists each item around what goes, and as its own policy would: it can reach beyond this one's root."""
     if not (sized := {name: other for name, other in overlapping(context) if other.valid_min_size}):
         return {}
@@ -92,7 +92,7 @@ def _keeping_others_valid(context: RunContext, inventory: Inventory, mask: bytes
 
     with ExitStack() as stack:
         bucket_of = cache(lambda name: stack.enter_context(open_bucket(sized[name], context.stop)))
-        return SizeMargins(around, measure).objections(inventory, mask, lambda index: inventory.weigh(index).bytes)
+        return SizeMargins(around, measure).vetoes(inventory, mask, lambda index: inventory.weigh(index).bytes)
 
 
 class _S3Scan(Scan):
@@ -116,14 +116,14 @@ class _S3Scan(Scan):
         self.result.cautions += versioning.cautions(policy.root, policy.prefix)
         self.result.keeping_others_valid = partial(_keeping_others_valid, context)
 
-    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
+    def check_due(self, inventory: Inventory, mask: bytes) -> dict[int, Veto]:
         if not self._caveats.may_object:
             return {}
         return {
-            listing.start + position: objection
+            listing.start + position: veto
             for listing, positions in inventory.select(mask)
             for position, key in self._keys(listing, positions).items()
-            if (objection := self._caveats.objection(key))
+            if (veto := self._caveats.veto(key))
         }
 
     def batches(self, inventory: Inventory, selection: Positions) -> Iterator[Batch]:

@@ -9,8 +9,8 @@ from time import monotonic
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import Batch, Outcome
-from sweeper.core.objection import Objection, marked_by
 from sweeper.core.ties import Staying, Tie
+from sweeper.core.veto import Veto, marked_by
 from sweeper.linux.stopping import Stop
 from sweeper.stores.files.opener import VANISHED
 from sweeper.stores.files.renaming import ITEM_STAYED
@@ -19,9 +19,9 @@ from sweeper.stores.s3.client import in_words
 from sweeper.stores.s3.guards import KeyMarkers
 from sweeper.stores.s3.snapshot import KeySnapshot, Leftover, Object, ObjectListing, directories_above
 
-MODIFIED = Objection("changed")
+MODIFIED = Veto("changed")
 _QUICK_SECONDS = 0.5
-_OBJECTIONS = {"PreconditionFailed": MODIFIED, "412": MODIFIED, "NoSuchKey": VANISHED, "404": VANISHED}
+_VETOES = {"PreconditionFailed": MODIFIED, "412": MODIFIED, "NoSuchKey": VANISHED, "404": VANISHED}
 _STILL_LISTED = "the server still lists it after the delete; remove its version by hand"
 _STOPPED = "the run was stopped"
 _LAST_STAGE = 2
@@ -36,7 +36,7 @@ class FamilyMember:
     name: str
     is_directory: bool
     snapshot: KeySnapshot
-    objection: Objection | None = None
+    veto: Veto | None = None
 
 
 class Recheck:
@@ -47,7 +47,7 @@ class Recheck:
         self._slow_listings: dict[str, tuple[float, KeyMarkers]] = {}
 
     def families(self, batch: Batch) -> list[list[FamilyMember]]:
-        """Returns each item, followed by its companions. An objection to one of them is given to all."""
+        """Returns each item, followed by its companions. A veto on one of them is given to all."""
         listing, prefix = batch.listing, self._policy.prefix
         assert isinstance(listing, ObjectListing)
         names = dict(zip(batch.positions, batch.names(), strict=True))
@@ -63,13 +63,13 @@ class Recheck:
             snapshot = now[position] if position in now else KeySnapshot(filter(None, [found.get(prefix + name)]))
             member = FamilyMember(position, name, position in now, snapshot)
             if not snapshot:
-                member.objection = VANISHED
+                member.veto = VANISHED
             elif marker := _marker_of(name, markers):
-                member.objection = marked_by(marker)
+                member.veto = marked_by(marker)
             elif snapshot.summary(range(len(snapshot))) != listing.fingerprint(position):
-                member.objection = MODIFIED
+                member.veto = MODIFIED
             families.setdefault(listing.owners.get(position, position), []).append(member)
-        return list(map(_sharing_objections, families.values()))
+        return list(map(_sharing_vetoes, families.values()))
 
     def _markers(self, directory: str) -> KeyMarkers:
         """A marker with a wildcard or {name} can take many pages to find. Such a listing is kept for a while."""
@@ -92,12 +92,12 @@ def _marker_of(path: str, markers: dict[str, KeyMarkers]) -> str | None:
     return None
 
 
-def _sharing_objections(family: list[FamilyMember]) -> list[FamilyMember]:
+def _sharing_vetoes(family: list[FamilyMember]) -> list[FamilyMember]:
     """A companion that has gone keeps nothing."""
-    objections = (each.objection for each in family if each is family[0] or each.objection != VANISHED)
-    shared = next(filter(None, objections), None)
+    vetoes = (each.veto for each in family if each is family[0] or each.veto != VANISHED)
+    shared = next(filter(None, vetoes), None)
     for member in family:
-        member.objection = member.objection or shared
+        member.veto = member.veto or shared
     return family
 
 
@@ -112,12 +112,12 @@ class Removal:
         self._policy, self._bucket, self._stop, self._listing = policy, bucket, stop, batch.listing
         self._deleter, self._batch = deleter, batch
         self._frees_space, self._has_sent = batch.frees_space, False
-        self._trouble: dict[int, Objection | str] = {}
+        self._trouble: dict[int, Veto | str] = {}
         """By position: why a member stays, or why its deletion failed."""
         self._begun: set[int] = set()
 
     def run(self, families: list[list[FamilyMember]]) -> Outcome:
-        self._trouble = {each.position: each.objection for family in families for each in family if each.objection}
+        self._trouble = {each.position: each.veto for family in families for each in family if each.veto}
         items = [item for item, *_ in families]
         rest: list[int] = []
         if len(items) > 1 and self._batch.ties:
@@ -127,7 +127,7 @@ class Removal:
         for item, *companions in families:
             if trouble := self._trouble.get(item.position):
                 for each in companions:
-                    self._trouble.setdefault(each.position, trouble if isinstance(trouble, Objection) else ITEM_STAYED)
+                    self._trouble.setdefault(each.position, trouble if isinstance(trouble, Veto) else ITEM_STAYED)
         self._remove([each for _, *companions in families for each in companions])
         outcome = self._outcome(families)
         if rest and not self._stop.requested:
@@ -154,8 +154,8 @@ class Removal:
             must_end = self._stop.requested or (self._has_sent and monotonic() > deadline)
             looked_at = [item for item in wave if item.position not in self._trouble]
             for item in looked_at:
-                if objection := staying.objection(tie := ties[item.position]):
-                    self._trouble[item.position] = objection
+                if veto := staying.veto(tie := ties[item.position]):
+                    self._trouble[item.position] = veto
                 elif must_end and tie not in begun:
                     self._trouble[item.position] = _STOPPED
                     rest.append(item.position)
@@ -230,9 +230,9 @@ class Removal:
                 self._trouble[member.position] = _STILL_LISTED
             elif code is None:
                 self._begun.add(member.position)
-            elif not member.is_directory or _OBJECTIONS.get(code) != VANISHED:
+            elif not member.is_directory or _VETOES.get(code) != VANISHED:
                 where = f" at {each.key[-200:]}" if member.is_directory else ""
-                self._trouble[member.position] = _OBJECTIONS.get(code) or in_words(code) + where
+                self._trouble[member.position] = _VETOES.get(code) or in_words(code) + where
 
     def _outcome(self, families: list[list[FamilyMember]]) -> Outcome:
         outcome, gone = Outcome(), []
@@ -247,7 +247,7 @@ class Removal:
                     newest = self._listing.fingerprint(member.position).newest
                     leftover = Leftover(self._policy.prefix + member.name, member.is_directory, newest)
                     outcome.unfinished.append(leftover._asdict())
-                if isinstance(trouble, Objection) and not is_begun:
+                if isinstance(trouble, Veto) and not is_begun:
                     outcome.skipped.append((member.name, trouble))
                 elif trouble != _STOPPED:
                     outcome.failed.append((member.name, f"half removed: {trouble}" if is_begun else str(trouble)))

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from sweeper._text import escape
 from sweeper.config.policy import S3Policy
-from sweeper.core.objection import Objection, obstacle
+from sweeper.core.veto import Veto, obstacle
 from sweeper.stores.s3.snapshot import KeySnapshot, Object, directories_above
 
 _ONLY_A_MARKER = "a delete only adds a marker and frees nothing, until a lifecycle rule expires old versions"
 _LONGEST_UPLOAD = 86400
-_MAY_BE_YOUNG = Objection("upload", "it came in parts, and may have been completed within min_age")
+_MAY_BE_YOUNG = Veto("upload", "it came in parts, and may have been completed within min_age")
 _HAS_OTHER_VERSIONS = obstacle("version", "versioning is suspended, and a delete would destroy one of its versions")
 
 
@@ -93,7 +93,7 @@ class Caveats:
             if key in null:
                 self._mixed.update([key, *directories_above(key)])
 
-    def objection(self, key: str) -> Objection | None:
+    def veto(self, key: str) -> Veto | None:
         if key in self._mixed:
             return _HAS_OTHER_VERSIONS
         return _MAY_BE_YOUNG if key in self._young else None

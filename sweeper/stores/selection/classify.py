@@ -8,8 +8,8 @@ from sweeper._text import escape
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import Readings
 from sweeper.config.policy import TreePolicy
-from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.core.veto import Veto
 from sweeper.linux.statuses import NEVER
 from sweeper.stores.selection.names import formatted_part, read_names
 
@@ -80,9 +80,9 @@ class Classified:
                 fields.add(policy, formatted_part(policy, self._parts, self._names[position]), value)
         return [values[self._owners.get(position, position)] or "" for position in range(count)]
 
-    def excluded_companions(self, exclude: Matcher) -> dict[int, Objection]:
+    def excluded_companions(self, exclude: Matcher) -> dict[int, Veto]:
         names, owners = self._names, self._owners.items()
-        return {at: Objection("excluded", f"companion of {names[of]}") for at, of in owners if exclude.test(names[at])}
+        return {at: Veto("excluded", f"companion of {names[of]}") for at, of in owners if exclude.test(names[at])}
 
     def _times_in_names(self, now: float) -> "array[float]":
         assert self._readings

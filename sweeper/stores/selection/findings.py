@@ -13,14 +13,14 @@ from sweeper.config.keep_marker import KeepMarker
 from sweeper.config.name_format import NameFormats
 from sweeper.config.policy import TreePolicy
 from sweeper.core.inventory import Inventory, ScanResult
-from sweeper.core.objection import Cause, Objection, uncounted
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import group_by_shape
+from sweeper.core.veto import Cause, Veto, uncounted
 from sweeper.stores.selection.classify import FieldValues
 from sweeper.stores.selection.names import reaches, read_paths
 
 SAMPLE = 500
-_OUT_OF_PLACE = Objection("chain", "a keep marker hides which chain a directory is in")
+_OUT_OF_PLACE = Veto("chain", "a keep marker hides which chain a directory is in")
 _FAULT = "only if letter case and Unicode form are ignored"
 _EXACT = 'If the difference is meant, put a letter of the name in brackets, as in "[k]eep"'
 
@@ -107,10 +107,10 @@ def _veto_if_out_of_order(policy: TreePolicy, inventory: Inventory, result: Scan
         return
     if keys.order_by != "own_mtime" and (keys.order_by != "time" or policy.clocks == ("name",)):
         return
-    for index in sorted(uncounted(inventory.objections)):
+    for index in sorted(uncounted(inventory.early_vetoes)):
         listing, position = inventory.locate(index)
         if listing.is_directory(position):
-            inventory.veto(dict.fromkeys(range(len(inventory)), _OUT_OF_PLACE))
+            inventory.add_vetoes(dict.fromkeys(range(len(inventory)), _OUT_OF_PLACE))
             message = (
                 f"nothing goes in {escape(inventory.root)}, as its chains go by file times, which a keep marker may "
                 f"have changed for {escape(inventory.target(index))}; date the names with name_format, or set order_by"
@@ -132,7 +132,7 @@ def _near_miss_problems(policy: TreePolicy, inventory: Inventory, left_out: Sequ
 
 def _markers(marker: KeepMarker, inventory: Inventory) -> Iterator[str]:
     """Yields the markers that are misspelt, or that misspell their item."""
-    examples = {each.path: index for index, each in inventory.objections.items() if each.cause is Cause.MARKER}
+    examples = {each.path: index for index, each in inventory.early_vetoes.items() if each.cause is Cause.MARKER}
     for path, index in examples.items():
         directory, _, name = path.rpartition("/")
         if marker.nearly_matches(name):
@@ -150,13 +150,13 @@ def _inside_items(policy: TreePolicy, inventory: Inventory) -> Iterator[str]:
     """Yields the near misses for which a directory stays."""
     if not policy.exclude:
         return
-    for index, objection in inventory.objections.items():
-        if objection.cause is not Cause.EXCLUDED_CONTENT:
+    for index, veto in inventory.early_vetoes.items():
+        if veto.cause is not Cause.EXCLUDED_CONTENT:
             continue
         item = inventory.target(index).removeprefix(inventory.root + "/")
-        # A bucket's objection names the path from the root, and a directory's from the item.
+        # A bucket's veto names the path from the root, and a directory's from the item.
         start = os.path.dirname(item) if inventory.directory else ""
-        path = os.path.join(start, objection.path)
+        path = os.path.join(start, veto.path)
         is_excluded = path.startswith(item + "/") and _excludes(policy, item, path, loose=True)
         if is_excluded and not _excludes(policy, item, path, loose=False):
             yield path

@@ -9,7 +9,7 @@ from sweeper._text import with_parents
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import TreePolicy
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 
 
 class OuterItem(NamedTuple):
@@ -86,20 +86,18 @@ class SizeMargins:
     def matters_in(self, directory: str) -> bool:
         return bool(self._around(directory))
 
-    def take(self, directory: str, size: int) -> Objection | None:
+    def take(self, directory: str, size: int) -> Veto | None:
         """Counts some bytes in a directory as gone, unless an item around it needs them."""
         items = self._around(directory)
         for name, path in items:
             if size > self._left[name, path]:
-                return Objection("policy", f"without it, {path} would be under the valid_min_size of {name}")
+                return Veto("policy", f"without it, {path} would be under the valid_min_size of {name}")
         for item in items:
             self._left[item] -= size
         return None
 
-    def objections(
-        self, inventory: Inventory, mask: bytes | bytearray, size_of: Callable[[int], int]
-    ) -> dict[int, Objection]:
-        """Takes the items that are to go, oldest first and each with its companions, and objects to the rest."""
+    def vetoes(self, inventory: Inventory, mask: bytes | bytearray, size_of: Callable[[int], int]) -> dict[int, Veto]:
+        """Takes the items that are to go, oldest first and each with its companions, and vetoes the rest."""
         owners, companions = inventory.items.owners, dict[int, list[int]]()
         for companion, owner in owners.items():
             companions.setdefault(owner, []).append(companion)
@@ -107,8 +105,8 @@ class SizeMargins:
         for index in sorted(compress(count(), mask), key=inventory.items.times.__getitem__):
             if index not in owners and self.matters_in(directory := inventory.target(index).rpartition("/")[0]):
                 size = sum(map(size_of, (index, *companions.get(index, ()))))
-                if objection := self.take(directory, size):
-                    found[index] = objection
+                if veto := self.take(directory, size):
+                    found[index] = veto
         return found
 
     def _valid(self, items: Iterable[OuterItem]) -> list[tuple[str, str]]:

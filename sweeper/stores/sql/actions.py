@@ -15,7 +15,7 @@ from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome, SideEffe
 from sweeper.core.inventory import Listing, Positions
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
-from sweeper.stores.sql.backups import objection_to_backup, remove_partial
+from sweeper.stores.sql.backups import remove_partial, veto_on_backup
 from sweeper.stores.sql.cascades import Cascades, as_lines, trigger_lines
 from sweeper.stores.sql.deletion import PlannedRows
 from sweeper.stores.sql.listing import time_or_none
@@ -129,7 +129,7 @@ class Maintenance(TableAction):
 
     def batch(self, target: str, also: Sequence[SideEffect] = (), surplus: Sequence[SideEffect] = ()) -> Batch:
         table, listing = self.table, Listing(prefix="", packed_names=target)
-        going = [each for each in surplus if not objection_to_backup(each.target, table.policy, table.context.host)]
+        going = [each for each in surplus if not veto_on_backup(each.target, table.policy, table.context.host)]
         return TableBatch(
             action=self, verb=Verb.MAINTAIN, listing=listing, positions=[0], also=[*also, *going], surplus=surplus
         )
@@ -176,8 +176,8 @@ class Maintenance(TableAction):
         try:
             if os.path.basename(path) == self.table.backups.made:
                 host.forget_snapshot()
-            if objection := objection_to_backup(path, self.table.policy, host):
-                return str(objection)
+            if veto := veto_on_backup(path, self.table.policy, host):
+                return str(veto)
             if not is_planned:
                 return "changed"
             os.unlink(os.path.basename(path), dir_fd=directory)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from sweeper._text import encode
 from sweeper.config.model import Config
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.sqlite import SIDECARS
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
@@ -159,21 +159,21 @@ def backup_directory(policy: RowsPolicy, config: Config) -> str:
     return policy.backup_dir or os.path.join(config.settings.state_dir, "backups")
 
 
-def objection_to_backup(path: str, policy: RowsPolicy, host: Host) -> Objection | None:
+def veto_on_backup(path: str, policy: RowsPolicy, host: Host) -> Veto | None:
     """Returns why a surplus backup must stay, if it must."""
     traced, snapshot = trace(path), host.snapshot()
     if not traced.target:
-        return Objection("changed", "vanished")
+        return Veto("changed", "vanished")
     try:
         check_tier(traced, policy, host)
     except AbortError:
-        return Objection("tier")
+        return Veto("tier")
     if identity(traced.target) in snapshot.live.way:
-        return Objection("current")
+        return Veto("current")
     if identity(traced.target) in snapshot.holdings.holders:
-        return Objection("in-use")
+        return Veto("in-use")
     if os.path.lexists(os.path.join(os.path.dirname(path), ".sweeper-keep")):
-        return Objection("active", "keep marker")
+        return Veto("active", "keep marker")
     return None
 
 

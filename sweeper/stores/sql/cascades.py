@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sweeper._text import escape, plural
 from sweeper.core.batch import SideEffect
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 
 UPDATES = ("SET NULL", "SET DEFAULT")
 WRITES = ("CASCADE", *UPDATES)
@@ -20,7 +20,7 @@ Triggered = Mapping[str, Iterable[str]]
 """The tables that triggers may touch, each with its verbs: "delete", "insert", "update" and so on."""
 Tables = frozenset[Any]
 """Tables that store rows: by name in SQLite, and by oid in PostgreSQL, where each partition is one."""
-_TIED = Objection("foreign-key", "a row of the same table that stays depends on it")
+_TIED = Veto("foreign-key", "a row of the same table that stays depends on it")
 _STAYS = -1
 """Stands for every row that stays. It waits for itself, so nothing that waits for it gets its turn."""
 
@@ -102,7 +102,7 @@ def as_lines(database: str, counts: Iterable[tuple[RowEffect, int]]) -> list[Sid
 class Cascades:
     """Rows are known by their index in the inventory."""
 
-    vetoes: dict[int, Objection] = field(default_factory=dict)
+    vetoes: dict[int, Veto] = field(default_factory=dict)
     counts: dict[RowEffect, "array[int]"] = field(default_factory=dict)
     last: list[int] = field(default_factory=list)
     """Rows on which others of the table depend, in an order that deletes those first."""
@@ -111,7 +111,7 @@ class Cascades:
 class Reached(NamedTuple):
     """What deleting some rows, the origins, would reach. An origin is known by its index in the inventory."""
 
-    blocked: dict[int, Objection]
+    blocked: dict[int, Veto]
     """The origins that a row of another table holds. The other fields leave them out."""
     dependents: list[tuple[str, int]]
     """The name of each row of the policy's table that must go before an origin, with that origin."""

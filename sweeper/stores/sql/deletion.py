@@ -14,17 +14,17 @@ from typing import Any, Literal, NamedTuple, Self
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import RowEffect, as_lines
 from sweeper.stores.sql.listing import Page, read_uniform_times, time_or_none
 
-KEPT = Objection("trigger", "the database keeps the row")
-REFERRED_TO = Objection("foreign-key", "another row refers to it")
-UNMET = Objection("changed", "it no longer meets `where`")
-_VANISHED = Objection("changed", "vanished")
+KEPT = Veto("trigger", "the database keeps the row")
+REFERRED_TO = Veto("foreign-key", "another row refers to it")
+UNMET = Veto("changed", "it no longer meets `where`")
+_VANISHED = Veto("changed", "vanished")
 
 Facts = tuple[keys.Value, keys.Value, int | None]
 """A row's time, its group, and whether it meets `where`, which is None if the row is gone."""
@@ -32,10 +32,10 @@ GONE: Facts = (None, None, None)
 
 
 class RefusedError(Exception):
-    """The deletion must be undone. `objection` is about the row at `position`, or else about one of its rows."""
+    """The deletion must be undone. `veto` is about the row at `position`, or else about one of its rows."""
 
-    def __init__(self, objection: Objection, position: int | None = None) -> None:
-        self.objection, self.position = objection, position
+    def __init__(self, veto: Veto, position: int | None = None) -> None:
+        self.veto, self.position = veto, position
 
 
 class RetryError(Exception):
@@ -65,29 +65,29 @@ class Deletion:
     """What a transaction did with the first of its rows. It had no time for the rest."""
 
     gone: list[str] = field(default_factory=list)
-    kept: list[tuple[str, Objection]] = field(default_factory=list)
+    kept: list[tuple[str, Veto]] = field(default_factory=list)
     effects: Counter[RowEffect] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, names: Sequence[str], kept: Mapping[int, Objection]) -> Self:
+    def of(cls, names: Sequence[str], kept: Mapping[int, Veto]) -> Self:
         """All of `names` go, but for those at the positions in `kept`."""
         gone = [name for position, name in enumerate(names) if position not in kept] if kept else list(names)
-        return cls(gone, [(names[position], objection) for position, objection in sorted(kept.items())])
+        return cls(gone, [(names[position], veto) for position, veto in sorted(kept.items())])
 
     @classmethod
     def none_of(cls, names: Sequence[str], change: str) -> Self:
-        return cls.of(names, dict.fromkeys(range(len(names)), Objection("changed", change)))
+        return cls.of(names, dict.fromkeys(range(len(names)), Veto("changed", change)))
 
     @classmethod
-    def one_by_one(cls, names: Sequence[str], seconds: float, delete: Callable[[int, Self], Objection | None]) -> Self:
+    def one_by_one(cls, names: Sequence[str], seconds: float, delete: Callable[[int, Self], Veto | None]) -> Self:
         """Tries the first row, and further ones while there is time.
 
         `delete` is given a row's position. It adds the row's effects to the total, or returns why the row stays.
         """
         total, deadline = cls(), time.monotonic() + seconds
         for position, name in enumerate(names):
-            if objection := delete(position, total):
-                total.kept.append((name, objection))
+            if veto := delete(position, total):
+                total.kept.append((name, veto))
             else:
                 total.gone.append(name)
             if time.monotonic() > deadline:
@@ -141,7 +141,7 @@ class Deleter(ABC):
             position = 0 if count == 1 else refusal.position
             if position is None:
                 return _halves(rows, as_set)
-            outcome.skipped.append((rows.names[position], refusal.objection))
+            outcome.skipped.append((rows.names[position], refusal.veto))
             return [_Work(rows.part(0, position), as_set), _Work(rows.part(position + 1), as_set)]
         outcome.done += deletion.gone
         outcome.skipped += deletion.kept
@@ -163,7 +163,7 @@ def is_as_planned(rows: PlannedRows, found: Page, policy: RowsPolicy) -> bool:
     )
 
 
-def changed_rows(rows: PlannedRows, found: Sequence[Any], policy: RowsPolicy) -> dict[int, Objection]:
+def changed_rows(rows: PlannedRows, found: Sequence[Any], policy: RowsPolicy) -> dict[int, Veto]:
     """Returns why rows must stay, by position. Each row of `found` starts with its `Facts`."""
     times, groups, selected = (list(map(itemgetter(number), found)) for number in range(3))
     if all(selected) and is_as_planned(rows, Page(rows.names, times, groups), policy):
@@ -172,13 +172,13 @@ def changed_rows(rows: PlannedRows, found: Sequence[Any], policy: RowsPolicy) ->
     return {position: change for position, change in enumerate(changes) if change}
 
 
-def change_in(rows: PlannedRows, position: int, facts: Facts | None, policy: RowsPolicy) -> Objection | None:
+def change_in(rows: PlannedRows, position: int, facts: Facts | None, policy: RowsPolicy) -> Veto | None:
     """Returns why one row must stay, if it must."""
     if facts is None or facts[2] is None:
         return _VANISHED
     value, group, selected = facts
     if time_or_none(value, policy.time_format, policy.timezone) != rows.times[position]:
-        return Objection("changed", "its time")
+        return Veto("changed", "its time")
     if rows.groups and keys.spell(group) != rows.groups[position]:
-        return Objection("changed", "its group")
+        return Veto("changed", "its group")
     return None if selected else UNMET

@@ -8,10 +8,10 @@ from sweeper._text import escape, plural
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
 from sweeper.core.inventory import Inventory, Positions, ScanResult
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import StoppedError
@@ -82,7 +82,7 @@ class _TableScan(Scan):
             else:
                 self.result.warnings.append(message)
 
-    def check_dependents(self, inventory: Inventory, mask: bytes) -> dict[int, Objection]:
+    def check_dependents(self, inventory: Inventory, mask: bytes) -> dict[int, Veto]:
         """Follows the foreign keys, and remembers the order and the side effects that they give the batches."""
         if 1 in mask:
             self._cascades = gather(self._table.walks(origins_of(inventory, mask)), inventory, mask)

@@ -16,14 +16,14 @@ from typing import Any, NamedTuple, cast
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.keys import Value
 
 ROWS_PER_LISTING = 5000
-_NULL_KEY = Objection("unreadable", "its primary key holds a NULL, so it cannot be told from other rows")
+_NULL_KEY = Veto("unreadable", "its primary key holds a NULL, so it cannot be told from other rows")
 _NUMBER = re.compile(r"\s*[-+]?[0-9]+(?:\.[0-9]*)?\s*")
 # fromisoformat alone reads a week as its Monday and a date's offset as a time of day, so too early,
 # and refuses the space before an offset that SQLite allows and Sequelize writes.
@@ -75,7 +75,7 @@ class Lister:
         listing = Listing(prefix=f"{self._root}/", packed_names=SEPARATOR.join(page.names))
         self._add_times(listing, page.names, page.times)
         if "NULL" in listing.packed_names:
-            listing.objections = {at: _NULL_KEY for at, name in enumerate(page.names) if keys.has_null(name)}
+            listing.vetoes = {at: _NULL_KEY for at, name in enumerate(page.names) if keys.has_null(name)}
         if self._policy.grouped:
             spelt = keys.spell_all(page.groups)
             listing.groups = list(map(self._groups.setdefault, spelt, spelt))

@@ -11,8 +11,8 @@ from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Holds, Terms
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection, obstacle
 from sweeper.core.rules.judge import FUTURE_AFTER
+from sweeper.core.veto import Veto, obstacle
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext, share_database
 from sweeper.host.holds import index_holds
@@ -40,13 +40,13 @@ def protected_by_policies(
     own: Tables,
     reached: Callable[[RowsPolicy], Mapping[str, Tables]],
     guard_of: Callable[[RunContext, bool], _Guard],
-) -> tuple[dict[Any, Objection], list[_Guard]]:
+) -> tuple[dict[Any, Veto], list[_Guard]]:
     """Returns the tables that other policies keep whole from cascades, and a guard for each that keeps some rows.
 
     `reached` gives those of a policy's tables that deleting from `own` can harm, by their names in the log.
     `guard_of` reads a policy's table, and is told whether the policy asks for review. Otherwise it has a floor.
     """
-    whole, guards = dict[Any, Objection](), []
+    whole, guards = dict[Any, Veto](), []
     for other in chain.from_iterable(map(_in_each_version, neighbours(context))):
         policy = other.policy_as(RowsPolicy)
         needs_review = policy.review and not context.policy.review  # the person who confirms a run sees its cascades
@@ -80,7 +80,7 @@ class Floors:
         self._min_age = obstacle("policy", f"{keeps} min_age")
         self._cutoff = context.now - policy.min_age if policy.min_age else _NEVER
         self._has_count = bool(policy.floor)
-        self._counted: dict[str, Objection] = {}
+        self._counted: dict[str, Veto] = {}
         self._newest_after: dict[str | None, float] = {}
         self.free_after, self.free_before = -_NEVER, self._cutoff
         """No floor keeps a row whose time lies between these."""
@@ -103,7 +103,7 @@ class Floors:
         if self._has_count and None not in self._newest_after:  # a group that is short of rows keeps any
             self.free_before = -_NEVER
 
-    def on(self, name: str, time: float | None, group: str | None) -> Objection | None:
+    def on(self, name: str, time: float | None, group: str | None) -> Veto | None:
         """Returns why a row that meets the policy's `where` must stay as it is. `time` is None if it has none."""
         if self._cutoff != _NEVER and (time is None or time > self._cutoff):
             return self._min_age
@@ -126,8 +126,8 @@ class TableHoldGuard(HoldGuard):
         self._database = database = database_of(policy)
         self._whole = holds.paths.get(database) or (None if policy.server else holds.above(database))
         self._rows: dict[str, Terms] = {}
-        self._parents: dict[str, Objection] = {}
-        self._by_trigger: Objection | None = None
+        self._parents: dict[str, Veto] = {}
+        self._by_trigger: Veto | None = None
         if not self._whole and (held := holds.rows.get(database)):
             self._look_up(held, context)
 
@@ -144,10 +144,10 @@ class TableHoldGuard(HoldGuard):
     def on_item(self, target: str) -> Terms | None:
         return self._whole or self._rows.get(target)
 
-    def on_dependents(self, target: str) -> Objection | None:
+    def on_dependents(self, target: str) -> Veto | None:
         return self._parents.get(target) or self._by_trigger
 
-    def on_side_effects(self, batch: Batch) -> Objection | None:
+    def on_side_effects(self, batch: Batch) -> Veto | None:
         return None  # they are only counts, and `on_dependents` knows the rows
 
     def restrict(self, step: Batch) -> Batch:
@@ -158,11 +158,11 @@ class TableHoldGuard(HoldGuard):
         return replace(step, also=also, surplus=surplus)
 
 
-def held_child(table: str, terms: Terms) -> Objection:
-    return Objection("hold", f"a row of {table} would go or change with it, and is held {terms}")
+def held_child(table: str, terms: Terms) -> Veto:
+    return Veto("hold", f"a row of {table} would go or change with it, and is held {terms}")
 
 
-def awaits_review(table: str) -> Objection:
+def awaits_review(table: str) -> Veto:
     return obstacle("review", f"rows of {table} would go or change with it, and their policy asks for a person")
 
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any, Protocol
 
 from sweeper.core.compact import Digests
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.stores.sql.cascades import UPDATES, WRITES, Chain, Reached, Reference, RowEffect, Tables, children
 
 LARGE_TABLE = 10_000
@@ -19,9 +19,9 @@ _FIRST_ORIGINS, _MOST_ORIGINS = 100, 2000
 _JUDGED_AT_ONCE = 20_000
 Row = tuple[Any, str]
 """A table, and a row's key or address in it. An address is valid only within one snapshot."""
-Kept = Callable[[Collection[Row]], Mapping[Row, Objection]]
+Kept = Callable[[Collection[Row]], Mapping[Row, Veto]]
 """Returns those of some rows that must stay as they are."""
-KeptAlong = Callable[[Chain, Collection[Row]], Mapping[Row, Objection]]
+KeptAlong = Callable[[Chain, Collection[Row]], Mapping[Row, Veto]]
 """Returns those of some parents from which a chain leads to such a row."""
 _Origins = frozenset[int]
 _Rows = dict[Row, _Origins]
@@ -119,7 +119,7 @@ class Walk:
     def __init__(self, links: Links, room: int = sys.maxsize, earlier: Digests | None = None) -> None:
         """There is `room` for that many rows. `earlier` has those that other walks have counted, and gains its own."""
         self._links, self._own, self.room, self._earlier = links, links.own, room, earlier
-        self._kept: dict[int, Objection] = {}
+        self._kept: dict[int, Veto] = {}
         """The origins from which a key that is only counted reaches a row that must stay."""
         self._going: _Rows = {}
         """The origins, and the rows of other tables that cascades take."""
@@ -153,8 +153,8 @@ class Walk:
             if parents := [row for row in self._going if row[0] in chain[0].parent_tables]:
                 self._counted[reference] = dict(self._links.count_along(chain, parents))
                 if kept_along and reference.on_delete in WRITES and reference.child_tables & guarded:
-                    for parent, objection in kept_along(chain, parents).items():
-                        self._kept |= dict.fromkeys(self._going[parent], objection)
+                    for parent, veto in kept_along(chain, parents).items():
+                        self._kept |= dict.fromkeys(self._going[parent], veto)
 
     def summary(self, guarded: Tables, kept: Kept) -> Reached:
         blocked = self._blocked(guarded, kept)
@@ -192,23 +192,23 @@ class Walk:
             if others := origins - self._going[row] if row in self._going else origins:
                 yield row, others
 
-    def _blocked(self, guarded: Tables, kept: Kept) -> dict[int, Objection]:
+    def _blocked(self, guarded: Tables, kept: Kept) -> dict[int, Veto]:
         blocked, touched = self._kept, self.touched(guarded)
         while some := sorted(islice(touched, _JUDGED_AT_ONCE), key=itemgetter(0)):
-            objections = kept({row for row, _ in some})
+            vetoes = kept({row for row, _ in some})
             for row, origins in some:
-                if row in objections:
-                    blocked |= dict.fromkeys(origins, objections[row])
+                if row in vetoes:
+                    blocked |= dict.fromkeys(origins, vetoes[row])
         for reference in self._links.references:
             if reference.on_delete not in WRITES:
-                objection = Objection("foreign-key", f"a row of {reference.child} refers to it")
+                veto = Veto("foreign-key", f"a row of {reference.child} refers to it")
                 staying = self._staying(self.referring.get(reference, {}))
                 others = (origins for row, origins in staying if row[0] not in self._own)
                 for origins in (*map(self._going.__getitem__, self._counted.get(reference, ())), *others):
-                    blocked |= dict.fromkeys(origins, objection)
+                    blocked |= dict.fromkeys(origins, veto)
         return blocked
 
-    def _counts(self, blocked: Mapping[int, Objection]) -> Iterator[tuple[RowEffect, int, int]]:
+    def _counts(self, blocked: Mapping[int, Veto]) -> Iterator[tuple[RowEffect, int, int]]:
         taken, counted = self._going, dict[RowEffect, Counter[_Origins]]()
         if blocked:  # this also drops the counts of keys such as RESTRICT, since they block all their origins
             taken = {row: origins for row, origins in taken.items() if not blocked.keys() >= origins}

@@ -12,10 +12,10 @@ import pytest
 from sweeper.config.policy import FilesPolicy
 from sweeper.core.inventory import SEPARATOR, Inventory, Listing
 from sweeper.core.items import Health
-from sweeper.core.objection import Objection, marked_by
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.limits import Evictable, apply_min_free
+from sweeper.core.veto import Veto, marked_by
 from sweeper.core.weight import Need, Shortfall, Weight
 from sweeper.planning.draft import Draft, pass_through
 from sweeper.planning.gates import in_doubt
@@ -59,9 +59,9 @@ def draw_inventory(dice, has_valid_min_size):
         sizes=sizes,
         health={at: Health.INVALID for at, size in enumerate(sizes) if has_valid_min_size and size < 1000},
     )
-    listing.objections = {at: Objection("in-use") for at in range(len(ages)) if dice.random() < 0.06}
+    listing.vetoes = {at: Veto("in-use") for at in range(len(ages)) if dice.random() < 0.06}
     marked = [at for at in range(len(ages)) if dice.random() < 0.04]
-    listing.objections |= dict.fromkeys(marked, marked_by("keep"))
+    listing.vetoes |= dict.fromkeys(marked, marked_by("keep"))
     inventory = Inventory("/data", [listing])
     inventory.items.file_size, inventory.items.is_being_written = sizes.__getitem__, lambda index: True
     return inventory
@@ -72,7 +72,7 @@ def plan_without_doubts(dice, limits):
     keys |= {key: dice.choice(LIMITS[key]) for key in limits} | {"max_age": dice.choice(["1d", "3d", "30d"])}
     policy = FilesPolicy.model_validate({"root": "/data", "timezone": "UTC", "min_age": "1h", **keys})
     inventory = draw_inventory(dice, "valid_min_size" in keys)
-    decision = judge(inventory.items, policy, NOW, inventory.objections, inventory.weigh)
+    decision = judge(inventory.items, policy, NOW, inventory.early_vetoes, inventory.weigh)
     if "min_free" in limits:
         offer = Evictable(decision, inventory.weigh)
         apply_min_free([offer], Need(Shortfall(dice.choice([1, 20_000, 10**9]))))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sweeper.config.policy import KEEP_RULES, PathsPolicy
 from sweeper.core.decision import Reason
 from sweeper.core.items import Health, Items
-from sweeper.core.objection import Objection
 from sweeper.core.rules.judge import judge
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight
 
 NOW = 1_746_230_400.0
@@ -46,7 +46,7 @@ def verdicts(listing, keys, size_limit=None):
         groups={group: [index for index, each in enumerate(listing) if each["group"] == group] for group in "ab"},
     )
     guarded = (index for index, each in enumerate(listing) if each["guarded"] or each["health"] is Health.UNREADABLE)
-    decision = judge(items, policy, NOW, dict.fromkeys(guarded, Objection("in-use")), lambda index: Weight(1, 1))
+    decision = judge(items, policy, NOW, dict.fromkeys(guarded, Veto("in-use")), lambda index: Weight(1, 1))
     reasons = {each["name"]: Reason(code) for each, code in zip(listing, decision.reasons, strict=True)}
     return reasons, {each["name"] for each in compress(listing, decision.delete_mask)}
 

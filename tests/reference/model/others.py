@@ -132,7 +132,7 @@ def is_kept_by_rules(entry, entries, root, keys, other, disk):
 
 
 def _stays(entry):
-    """A guard's objection is not the policy's wish, but a tie to what stays is."""
+    """A guard's veto is not the policy's wish, but a tie to what stays is."""
     item = entry.set or entry
     return not (item.due or item.outlived) or (not (item.asked or item.obstacle) and not item.goes)
 

@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome, Ties
 from sweeper.core.inventory import Inventory, ScanResult
-from sweeper.core.objection import Objection
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import landlock
@@ -68,7 +68,7 @@ class Action(ABC, Generic[_B]):
     def recover(cls, names: list[str], note: JournalData) -> Outcome:
         """Finds out what an interrupted batch had done. Raises `OSError` if it cannot tell yet."""
 
-    def recheck(self, batch: _B) -> Objection | None:
+    def recheck(self, batch: _B) -> Veto | None:
         """Returns what would keep some entry of a batch now. Changes nothing."""
         return None
 
@@ -133,7 +133,7 @@ class ItemAction(WorkerAction[PathBatch]):
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         """Adds to a finished scan."""
 
-    def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
+    def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Veto]:
         """Returns those of some entries that it cannot take."""
         return {}
 
@@ -167,7 +167,7 @@ class ItemAction(WorkerAction[PathBatch]):
             entry[FOLLOW_UP] = emptied
         return entry
 
-    def recheck(self, batch: PathBatch) -> Objection | None:
+    def recheck(self, batch: PathBatch) -> Veto | None:
         return removal.recheck(self.policy, self.context.stop, self.guard_context(), batch)
 
     def perform(self, batches: Iterator[PathBatch], ordered: bool) -> Iterator[tuple[PathBatch, Outcome]]:
@@ -236,7 +236,7 @@ class FileActor:
         for verb, run in itertools.groupby(batches, lambda batch: batch.verb):
             yield from self._turn_to(verb).perform(run, ordered)
 
-    def recheck(self, batch: Batch) -> Objection | None:
+    def recheck(self, batch: Batch) -> Veto | None:
         return self._actions[batch.verb].recheck(batch)
 
     def close(self) -> None:

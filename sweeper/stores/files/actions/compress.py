@@ -33,7 +33,7 @@ class Compress(CopyingAction):
             stride = len(findings.listings) // _MOST_SAMPLED + 1
             for number, listing in enumerate(findings.listings):
                 renaming = outer_items.Renaming(listing, enclosing, self.context.name, _COMPRESSING, self.form.suffix)
-                listing.veto(renaming.objections())
+                listing.add_vetoes(renaming.vetoes())
                 if not number % stride:
                     self._notes |= renaming.lifted_exclusions(self._notes)
 

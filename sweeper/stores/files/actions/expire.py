@@ -10,9 +10,9 @@ from itertools import groupby
 
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import TrashListing
-from sweeper.core.objection import Objection
 from sweeper.core.ties import Staying, Tie
 from sweeper.core.verbs import Verb
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext
@@ -24,7 +24,7 @@ from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
 from sweeper.stores.files.actions.base import SharedState, WorkerAction
-from sweeper.stores.files.opener import VANISHED, objection_for
+from sweeper.stores.files.opener import VANISHED, veto_for
 from sweeper.stores.files.trash.directory import open_batch, open_journalled, open_trash
 from sweeper.stores.files.trash.expiry import BatchInspector
 from sweeper.stores.files.trash.ties import remove_spent_manifests
@@ -55,18 +55,18 @@ class Expire(WorkerAction[Batch]):
                 descriptor = stack.enter_context(opened(name, trash))
                 inspector = self._inspector(descriptor, batch, guard_context)
             except OSError as error:
-                return Outcome(skipped=[(each, objection_for(error)) for each in batch.names()])
+                return Outcome(skipped=[(each, veto_for(error)) for each in batch.names()])
             outcome = _delete_families(descriptor, batch, inspector, self.context.stop)
             remove_if_empty(trash, name)
             return outcome
 
-    def recheck(self, batch: Batch) -> Objection | None:
+    def recheck(self, batch: Batch) -> Veto | None:
         try:
             with open_batch(batch.listing.prefix[:-1]) as descriptor:
                 inspector = self._inspector(descriptor, batch, self.guard_context())
                 return next(filter(None, (inspector.look(number)[3] for number in batch.names())), None)
         except OSError as error:
-            return objection_for(error)
+            return veto_for(error)
 
     def close(self) -> None:
         for path in self._trashes:
@@ -103,8 +103,8 @@ def _delete_families(descriptor: int, batch: Batch, inspector: BatchInspector, s
         positions, done_before = list(run), len(outcome.done)
         family = [names[position] for position in positions]
         reached += len(family)
-        if isinstance(tie, Tie) and (objection := staying.objection(tie)):
-            outcome.skipped += [(number, objection) for number in family]
+        if isinstance(tie, Tie) and (veto := staying.veto(tie)):
+            outcome.skipped += [(number, veto) for number in family]
             continue
         try:
             weights += _delete_family(descriptor, family, inspector, outcome, stop)
@@ -123,14 +123,14 @@ def _delete_family(
     members = []
     for number in family:
         try:
-            name, status, weight, objection = inspector.look(number)
+            name, status, weight, veto = inspector.look(number)
         except OSError as error:
-            objection = objection_for(error)
-        if objection == VANISHED:
+            veto = veto_for(error)
+        if veto == VANISHED:
             outcome.skipped.append((number, VANISHED))
             family = [each for each in family if each != number]
-        elif objection:
-            outcome.skipped += [(each, objection) for each in family]
+        elif veto:
+            outcome.skipped += [(each, veto) for each in family]
             return []
         else:
             members.append((number, name, status, weight))

@@ -9,7 +9,7 @@ from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext
-from sweeper.guards.item_guards import first_objection
+from sweeper.guards.item_guards import first_veto
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.actions.base import ItemAction
 from sweeper.stores.files.filters import Filter
@@ -33,7 +33,7 @@ class Prune(ItemAction):
                 status = os.lstat(name, dir_fd=directory)
                 item = inspect(directory, place, name, status)
                 may_go = status.st_ino == batch.listing.record(position)[1] and wanted.takes_owner(status.st_uid)
-                if may_go and not first_objection(item, links.read(quickly=True)):
+                if may_go and not first_veto(item, links.read(quickly=True)):
                     os.rmdir(name, dir_fd=directory)
                     outcome.done.append(name)
                     blocks += status.st_blocks

@@ -30,7 +30,7 @@ from sweeper.records.trash_format import (
 from sweeper.stores.files import listing as packed
 from sweeper.stores.files.actions.base import ItemAction, SharedState
 from sweeper.stores.files.listing import PathBatch, open_directory_of
-from sweeper.stores.files.opener import objection_for
+from sweeper.stores.files.opener import veto_for
 from sweeper.stores.files.recovery import NotedBatch, noted_directory, put_back_parted
 from sweeper.stores.files.renaming import Renamer
 from sweeper.stores.files.trash import survey
@@ -81,7 +81,7 @@ class Trash(ItemAction):
             try:
                 entries = _entries(batch, [target[len(root.path) + 1 :] for target in targets], self._ties[root.path])
             except OSError as error:
-                return Outcome(skipped=[(each, objection_for(error)) for each in names])
+                return Outcome(skipped=[(each, veto_for(error)) for each in names])
             try:
                 above = stack.enter_context(open_directory_of(holder))
                 trash = stack.enter_context(open_trash_in(above.descriptor, create=True))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sweeper.config.policy import FilesPolicy, RootedPolicy
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.errors import AbortError, cause
 from sweeper.guards.facts import Root
 from sweeper.linux import landlock
@@ -21,7 +21,7 @@ from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.listing import PathListing, open_directory_of
 from sweeper.stores.files.renaming import inode_of
 
-HARD_LINKED = Objection("hard-link", "a copy would part it from its other names")
+HARD_LINKED = Veto("hard-link", "a copy would part it from its other names")
 
 
 class Destination(NamedTuple):
@@ -116,26 +116,26 @@ def _make_directory(parent: int, name: str, model: int, staged: str) -> None:
             os.rmdir(staged, dir_fd=parent)
 
 
-def obstacle(copy: NameAt, prefix: str) -> Objection | None:
+def obstacle(copy: NameAt, prefix: str) -> Veto | None:
     """Returns why a name cannot be used. `prefix` is the path of its directory, with a slash."""
     try:
-        return None if inode_of(*copy) is None else Objection("destination", f"{prefix}{copy.name} exists")
+        return None if inode_of(*copy) is None else Veto("destination", f"{prefix}{copy.name} exists")
     except OSError as error:
-        return Objection("destination", f"{prefix}{copy.name}: {cause(error)}")
+        return Veto("destination", f"{prefix}{copy.name}: {cause(error)}")
 
 
-def blocked_way(error: OSError, path: str) -> Objection:
+def blocked_way(error: OSError, path: str) -> Veto:
     """Explains an error that was met on the way from `move_to` down to a directory."""
     if isinstance(error, NotADirectoryError) or error.errno == errno.ELOOP:
-        return Objection("destination", f"a symlink or a file is on the way to {path}")
+        return Veto("destination", f"a symlink or a file is on the way to {path}")
     if isinstance(error, MountError):
-        return Objection("destination", f"a mount point is on the way to {path}")
-    return Objection("destination", f"{path}: {cause(error)}")
+        return Veto("destination", f"a mount point is on the way to {path}")
+    return Veto("destination", f"{path}: {cause(error)}")
 
 
 def obstacles_to(
     listing: PathListing, names: Sequence[str], form: Form, destination: Destination | None
-) -> dict[int, Objection]:
+) -> dict[int, Veto]:
     """Returns, by offset in `names`, why some entries of a listing cannot get their new names."""
     top, parts = (
         (destination.top, destination.parts_for(listing.prefix)) if destination else (listing.root, listing.parts)
@@ -148,7 +148,7 @@ def obstacles_to(
         return {}
     except OSError as error:
         return dict.fromkeys(range(len(names)), blocked_way(error, path))
-    return {offset: objection for offset, objection in enumerate(found) if objection}
+    return {offset: veto for offset, veto in enumerate(found) if veto}
 
 
 def is_linked(listing: PathListing, position: int) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from sweeper._text import escape
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
 from sweeper.guards.facts import Item
@@ -75,8 +75,8 @@ class Replacer:
         """Puts the copies in place, and returns the space that each entry's replacement frees."""
         weights = [weight_of(transfer.source.status(), item.tree) for item, transfer in family]
         for (_, transfer), weight in zip(family, weights, strict=True):
-            if objection := obstacle(transfer.copy, self._path) or (HARD_LINKED if weight.links else None):
-                raise VetoError(objection)
+            if veto := obstacle(transfer.copy, self._path) or (HARD_LINKED if weight.links else None):
+                raise VetoError(veto)
         # Or each of a thousand items would first fill the disk for everybody.
         if not self._verb.is_in_place and sum(weight.bytes for weight in weights) > space(self._target).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -104,11 +104,11 @@ class Replacer:
             if self._trust_leases:
                 with contextlib.closing(copying.regular_files(present, self._stop)) as files:
                     if any(map(is_open_elsewhere, files)):
-                        raise VetoError(Objection("in-use", "a process has it open"))
-            if objection := last_look(item):
-                raise VetoError(objection)
+                        raise VetoError(Veto("in-use", "a process has it open"))
+            if veto := last_look(item):
+                raise VetoError(veto)
             if self._differs(item, present) or inode_of(*transfer.copy) != self._published[transfer]:
-                raise VetoError(Objection("changed"))
+                raise VetoError(Veto("changed"))
 
     def _differs(self, item: Item, present: NameAt) -> bool:
         assert item.planned
@@ -119,14 +119,14 @@ class Replacer:
         """Gives each entry one line. A stopped run leaves them for the next without one."""
         names = [item.name for item, _ in family]
         if isinstance(error, VetoError):
-            outcome.skipped += [(name, error.objection) for name in names]
+            outcome.skipped += [(name, error.veto) for name in names]
         elif isinstance(error, OSError):
             item, transfer = family[names.index(self._culprit)]
             present = transfer.aside if steps.is_there(transfer.aside) else transfer.source
             if not steps.is_there(present):
                 outcome.skipped.append((item.name, VANISHED))
             elif self._differs(item, present):  # and so the copy went wrong
-                outcome.skipped.append((item.name, Objection("changed")))
+                outcome.skipped.append((item.name, Veto("changed")))
             else:
                 outcome.failed.append((item.name, f"not {self._verb.past}: {cause(error)}"))
             stayed = ITEM_STAYED if item.name == names[0] else COMPANION_STAYED

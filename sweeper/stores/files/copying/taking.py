@@ -12,7 +12,7 @@ from sweeper._text import escape
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Batch, JournalData, Outcome
 from sweeper.core.inventory import Inventory, ScanResult
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.core.weight import combined
 from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item
@@ -58,14 +58,14 @@ class CopyingAction(ItemAction):
     def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         if self.policy.takes_kept_items:  # a limit must know what cannot go, to take the next item instead
             for inventory in result.inventories:
-                inventory.veto(self._find_obstacles(inventory, b"\1" * len(inventory)))
+                inventory.add_vetoes(self._find_obstacles(inventory, b"\1" * len(inventory)))
 
-    def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
+    def obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Veto]:
         return {} if self.policy.takes_kept_items else self._find_obstacles(inventory, mask)
 
-    def _find_obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Objection]:
-        """Objects to what would have to overwrite something, or be parted from a hard link."""
-        found: dict[int, Objection] = {}
+    def _find_obstacles(self, inventory: Inventory, mask: bytes | bytearray) -> dict[int, Veto]:
+        """Vetoes what would have to overwrite something, or be parted from a hard link."""
+        found: dict[int, Veto] = {}
         for listing, positions in inventory.select(mask):
             assert isinstance(listing, PathListing)
             if listing.remnant:
@@ -73,8 +73,8 @@ class CopyingAction(ItemAction):
             if inventory.root not in self.renamed:
                 found |= {listing.start + each: HARD_LINKED for each in positions if is_linked(listing, each)}
             names = Batch(listing=listing, positions=positions).names()
-            for offset, objection in obstacles_to(listing, names, self.form, self.destination).items():
-                found[listing.start + positions[offset]] = objection
+            for offset, veto in obstacles_to(listing, names, self.form, self.destination).items():
+                found[listing.start + positions[offset]] = veto
         return found
 
     def cut(self, batch: PathBatch) -> Iterator[Batch]:
@@ -140,8 +140,8 @@ class _SameName(Renamer):
         self, directory: int, prefix: str, items: Sequence[Item], last_look: LastLook, outcome: Outcome
     ) -> None:
         obstacles = (obstacle(NameAt(self._descriptor, item.name), self._path + "/") for item in items)
-        if objection := next(filter(None, obstacles), None):
-            outcome.skipped += [(item.name, objection) for item in items]
+        if veto := next(filter(None, obstacles), None):
+            outcome.skipped += [(item.name, veto) for item in items]
             return
         self._must_copy, tried = False, Outcome()
         super().move_family(directory, prefix, items, last_look, tried)

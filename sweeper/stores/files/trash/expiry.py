@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.inventory import SEPARATOR, TrashListing
-from sweeper.core.objection import Objection
 from sweeper.core.ties import Tie
+from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Active, GuardContext, Place, Root
-from sweeper.guards.item_guards import first_objection
+from sweeper.guards.item_guards import first_veto
 from sweeper.host.context import RunContext
 from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import identity
 from sweeper.linux.trace import trace
 from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
-from sweeper.stores.files.inspect import inspect, objection_to_any_file
+from sweeper.stores.files.inspect import inspect, veto_on_any_file
 from sweeper.stores.files.listing import weight_of
-from sweeper.stores.files.opener import objection_for
+from sweeper.stores.files.opener import veto_for
 from sweeper.stores.files.trash.directory import open_batch
 
 
@@ -35,9 +35,9 @@ class BatchInspector:
             context, active=Active(identities=context.active.identities, failure=context.active.failure)
         )
         self._reader = TreeReader(batch, TreeScanOptions(stop, context.inodes, policy.keep_marker, list_links=True))
-        self._any_file = objection_to_any_file(self._place, self._context)
+        self._any_file = veto_on_any_file(self._place, self._context)
 
-    def look(self, number: str) -> tuple[str, os.stat_result, Weight, Objection | None]:
+    def look(self, number: str) -> tuple[str, os.stat_result, Weight, Veto | None]:
         """Returns an entry's present name, its status, its weight and what keeps it. Raises `OSError`."""
         try:
             name, status = number, os.lstat(number, dir_fd=self._batch)
@@ -47,7 +47,7 @@ class BatchInspector:
             return name, status, weight_of(status, None), self._any_file
         item = inspect(self._batch, self._place, name, status, self._reader)
         item.resolves_to = None  # a link in the trash is nobody's way to the live item
-        return name, status, weight_of(status, item.tree), first_objection(item, self._context)
+        return name, status, weight_of(status, item.tree), first_veto(item, self._context)
 
 
 def read_listing(
@@ -64,25 +64,25 @@ def read_listing(
         entries = read_entries(batch)
         if numbers[-1] >= len(entries.paths):
             raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")
-        weights, objections, owners, first = [], {}, {}, dict[int, int]()
+        weights, vetoes, owners, first = [], {}, {}, dict[int, int]()
         inodes = [0] * len(numbers)
         for position, number in enumerate(numbers):
             if (owner := first.setdefault(entries.companions.get(number, number), position)) != position:
                 owners[position] = owner
             try:
-                _, status, weight, objection = inspector.look(str(number))
+                _, status, weight, veto = inspector.look(str(number))
                 inodes[position] = status.st_ino
             except OSError as error:
-                weight, objection = Weight(), objection_for(error)
+                weight, veto = Weight(), veto_for(error)
             weights.append(weight)
-            if objection:
-                objections[position] = objection
+            if veto:
+                vetoes[position] = veto
     is_tied = numbers[-1] < len(entries.ties) and not is_half_deleted  # a half-deleted tree needs nothing
     return TrashListing(
         prefix=path + "/",
         packed_names=SEPARATOR.join(map(str, numbers)),
         owners=owners,
-        objections=objections,
+        vetoes=vetoes,
         run=header.run,
         trashed=header.time,
         expires=header.expires,

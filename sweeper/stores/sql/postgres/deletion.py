@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.postgres import CANCELLED, LOCKED, WRITE_SECONDS, PostgresError, Session, limit
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql.deletion import (
@@ -39,7 +39,7 @@ _PREPARE = """
     SELECT pg_advisory_xact_lock({token}),
         CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
 """
-LOCKED_ROW = Objection("in-use", "another transaction has locked it")
+LOCKED_ROW = Veto("in-use", "another transaction has locked it")
 _BRIEF_SECONDS = 0.005
 
 
@@ -112,7 +112,7 @@ class PostgresDeleter(Deleter):
             if error.code == CANCELLED:
                 self._size = max(count // _MOST_GROWTH, 2)
             else:
-                self._objection(error)
+                self._veto(error)
             return None
         self._session.run(limit("statement", WRITE_SECONDS))
         fixed_seconds = witness.seconds + (self._lock_seconds if has_subquery else 0)
@@ -121,14 +121,14 @@ class PostgresDeleter(Deleter):
         self._size = fitting if fitting < count else max(fitting, self._size)
         return deletion
 
-    def _delete_or_undo(self, rows: PlannedRows, position: int, total: SavedDeletion) -> Objection | None:
+    def _delete_or_undo(self, rows: PlannedRows, position: int, total: SavedDeletion) -> Veto | None:
         try:
             with self._session.savepoint():
                 one = self._delete_rows(rows.part(position, position + 1))
         except RefusedError as refusal:
-            return refusal.objection
+            return refusal.veto
         except PostgresError as error:
-            return self._objection(error)
+            return self._veto(error)
         total.effects += one.effects
         total.saved.add(one.saved)
         return one.kept[0][1] if one.kept else None
@@ -163,7 +163,7 @@ class PostgresDeleter(Deleter):
             return None
         return deletion
 
-    def _lock(self, rows: PlannedRows) -> dict[int, Objection]:
+    def _lock(self, rows: PlannedRows) -> dict[int, Veto]:
         """Locks the rows that nobody else has locked, and returns why some must stay, by position."""
         table, key, began = self._table, self._table.key, time.monotonic()
         among, parameters = key.finding(rows.names)
@@ -180,7 +180,7 @@ class PostgresDeleter(Deleter):
             kept |= {position: LOCKED_ROW for position, name in enumerate(rows.names) if name in locked}
         return kept
 
-    def _changed(self, rows: PlannedRows, found: list[Any]) -> dict[int, Objection]:
+    def _changed(self, rows: PlannedRows, found: list[Any]) -> dict[int, Veto]:
         """Compares the plan with rows that start with their `Facts` and end in their key."""
         names = self._table.key.names(found)
         if names != list(rows.names):
@@ -222,7 +222,7 @@ class PostgresDeleter(Deleter):
             raise UnknownCommitError(f"{self._session.name}: {error.reason}; {unknown}") from None
         self._lock_waits = 0
 
-    def _objection(self, error: PostgresError) -> Objection:
+    def _veto(self, error: PostgresError) -> Veto:
         """Returns what an error means for the row that caused it. Raises it if it concerns all rows."""
         if error.code == LOCKED or error.code.startswith("40"):
             self._lock_waits += 1
@@ -232,7 +232,7 @@ class PostgresDeleter(Deleter):
         if error.code in ("23503", "23001"):
             return REFERRED_TO
         if error.code.startswith("23"):
-            return Objection("constraint", error.reason[:200])
+            return Veto("constraint", error.reason[:200])
         if self._table.is_triggered and error.code[:2] not in ("", "08", "25", "42", "53", "57", "58", "XX"):
-            return Objection("trigger", error.reason[:200])
+            return Veto("trigger", error.reason[:200])
         raise error

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sweeper.core.objection import Objection, obstacle
+from sweeper.core.veto import Veto, obstacle
 from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, Session, limit, oids
 from sweeper.stores.sql.cascades import UPDATES, WRITES, RowEffect
 from sweeper.stores.sql.deletion import KEPT, RefusedError, RetryError
@@ -24,7 +24,7 @@ from sweeper.stores.sql.postgres.schema import Member, TableInfo, member
 from sweeper.stores.sql.walk import Walk
 
 CLASSES, ATTRIBUTES = 1259, 1249  # the oids of pg_class and pg_attribute
-_RACED = Objection("in-use", "another transaction has just written a row that depends on it")
+_RACED = Veto("in-use", "another transaction has just written a row that depends on it")
 _MOST_BYTES = 64 << 20  # of large objects in memory, unless they belong to one row
 _COUNTS = """
     SELECT * FROM (
@@ -40,7 +40,7 @@ _EXCLUSIVE = """
     SELECT relation FROM pg_locks
     WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'AccessExclusiveLock'
 """
-_NEW_TABLE = Objection("changed", "a trigger writes to a table that was made during the run")
+_NEW_TABLE = Veto("changed", "a trigger writes to a table that was made during the run")
 
 
 class Activity(NamedTuple):
@@ -78,7 +78,7 @@ class Saved:
 
 
 def unsaved(what: str, remedy: str = "") -> RefusedError:
-    return RefusedError(Objection("trigger", f"{what}, so the backup could not undo it; {remedy}set backup = false"))
+    return RefusedError(Veto("trigger", f"{what}, so the backup could not undo it; {remedy}set backup = false"))
 
 
 class Witness:
@@ -160,7 +160,7 @@ class Witness:
         """Returns what happened in one table, if that agrees with the server's counts."""
         _, updated, inserted = done.within(self._catalog.stores(relation))
         detail = f"cannot read the rows of {relation.label} that would go or change with it; grant SELECT on that table"
-        unreadable = RefusedError(Objection("trigger", detail))
+        unreadable = RefusedError(Veto("trigger", detail))
         if reader := self._readers.get(relation):
             with _unless_denied(unreadable):
                 changes = reader.read(bool(updated or inserted))
@@ -175,7 +175,7 @@ class Witness:
             if len(self._names) == 1 and self._names[0] not in self._repeated:
                 self._repeated.add(self._names[0])
                 raise RetryError
-            raise RefusedError(Objection("trigger", f"cannot tell which rows of {relation.label} a trigger changes"))
+            raise RefusedError(Veto("trigger", f"cannot tell which rows of {relation.label} a trigger changes"))
         with _unless_denied(unreadable):
             self._session.rows(f"SELECT * FROM {relation.only} LIMIT 0")
         self.in_full.add(relation)
@@ -201,8 +201,8 @@ class Witness:
             if any(place[0] in keeper.tables for place in touched):
                 with self._session.in_zone(keeper.zone):
                     rows = [row for row in self._past.fetch(cursor) if row[:2] in touched]
-                for objection in keeper.kept(rows).values():
-                    raise RefusedError(objection)
+                for veto in keeper.kept(rows).values():
+                    raise RefusedError(veto)
 
     def _read_objects(self, done: Activity, count: int) -> list[Chunk]:
         if done.updated[PAGES] or done.updated[OBJECTS] or (done.deleted[PAGES] and not done.deleted[OBJECTS]):
@@ -281,8 +281,8 @@ class EffectCounter:
         for oid in sorted(done.touched):
             if oid not in table.catalog.relations:
                 raise RefusedError(_NEW_TABLE)
-            if objection := self.protection.whole.get(oid):
-                raise RefusedError(objection)
+            if veto := self.protection.whole.get(oid):
+                raise RefusedError(veto)
         return self._effects(done), self.witness.finish(done, count)
 
     def _check_own(self, done: Activity, count: int) -> None:
@@ -290,15 +290,15 @@ class EffectCounter:
         if deleted > count:
             cascades = any((oid, False) in self._actions for oid in self._table.own)
             raise RefusedError(
-                Objection("foreign-key" if cascades else "trigger", "other rows of the table would go with it")
+                Veto("foreign-key" if cascades else "trigger", "other rows of the table would go with it")
             )
         if count > 1 and updated + inserted:  # in turn, one deletion might have saved a later row
             raise RefusedError(KEPT)
 
     def _check_rebuilt(self, oid: int) -> None:
         what = f"a trigger truncates, drops or alters {self._table.catalog.relations[oid].label}"
-        if objection := self.protection.whole.get(oid):
-            raise RefusedError(objection)
+        if veto := self.protection.whole.get(oid):
+            raise RefusedError(veto)
         if oid in self._table.own or self.protection.covers(oid):
             raise RefusedError(obstacle("trigger", f"{what}, where rows must stay"))
         if self._backup:

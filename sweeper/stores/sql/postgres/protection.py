@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.postgres import DENIED, PostgresError, Session, oids
 from sweeper.databases.sql import splits
 from sweeper.errors import SweeperError
@@ -26,7 +26,7 @@ from sweeper.stores.sql.walk import origins_reaching
 
 _Held = dict[tuple[Relation, Terms], list[str | None]]
 """The keys that are held in a table. None stands for every row."""
-_Judge = Callable[[list[Any]], list[Objection | None]]
+_Judge = Callable[[list[Any]], list[Veto | None]]
 
 
 class PostgresHoldGuard(TableHoldGuard):
@@ -111,14 +111,14 @@ class Keeper(NamedTuple):
         """Returns the query for some rows, and its parameters."""
         return f"{self.query} AND {at_places(self.relation.sql)}", *place_parameters(places)
 
-    def kept(self, rows: list[Any]) -> dict[RowAddress, Objection]:
+    def kept(self, rows: list[Any]) -> dict[RowAddress, Veto]:
         verdicts = self.judge([row[2:] for row in rows]) if rows else []
         return {row[:2]: verdict for row, verdict in zip(rows, verdicts, strict=True) if verdict}
 
 
 @dataclass
 class Protection:
-    whole: dict[int, Objection] = field(default_factory=dict)
+    whole: dict[int, Veto] = field(default_factory=dict)
     """The tables in which no row may go or change, by oid."""
     keepers: list[Keeper] = field(default_factory=list)
 
@@ -133,7 +133,7 @@ class Protection:
     def covers(self, oid: int) -> bool:
         return any(oid in keeper.tables for keeper in self.keepers)
 
-    def kept(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, Objection]:
+    def kept(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, Veto]:
         """Returns those of some rows that must stay as they are."""
         found = {place: self.whole[place[0]] for place in places if place[0] in self.whole}
         for keeper in self.keepers:
@@ -146,7 +146,7 @@ class Protection:
 def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
     found, catalog = Protection(), table.catalog.using(session)
     for (relation, terms), keys in by_table(catalog, held).items():
-        family, objection = catalog.family(relation), held_child(relation.label, terms)
+        family, veto = catalog.family(relation), held_child(relation.label, terms)
         if not _can_reach(table, family):
             continue
         try:
@@ -157,11 +157,11 @@ def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> P
                 raise
             keys, names = [None], set()  # its rows cannot be told apart
         if None in keys:
-            found.whole |= dict.fromkeys(family, objection)
+            found.whole |= dict.fromkeys(family, veto)
         elif names:
             key = PrimaryKey(catalog, relation)
             query = f"SELECT tableoid, ctid::text, {key.values} FROM {key.source} WHERE true"
-            found.keepers.append(Keeper(relation, family, query, None, partial(_by_name, key, names, objection)))
+            found.keepers.append(Keeper(relation, family, query, None, partial(_by_name, key, names, veto)))
     return found
 
 
@@ -205,15 +205,15 @@ def _keeper(asking: RowsPolicy, held: Mapping[str, Terms], context: RunContext, 
     return Keeper(relation, table.own, query, policy.timezone, judge)
 
 
-def _all(objection: Objection, rows: list[Any]) -> list[Objection | None]:
-    return [objection] * len(rows)
+def _all(veto: Veto, rows: list[Any]) -> list[Veto | None]:
+    return [veto] * len(rows)
 
 
-def _by_name(key: PrimaryKey, names: Collection[str], objection: Objection, rows: list[Any]) -> list[Objection | None]:
-    return [objection if name in names else None for name in key.names(rows)]
+def _by_name(key: PrimaryKey, names: Collection[str], veto: Veto, rows: list[Any]) -> list[Veto | None]:
+    return [veto if name in names else None for name in key.names(rows)]
 
 
-def _by_floors(floors: Floors, reader: Lister, rows: list[Any]) -> list[Objection | None]:
+def _by_floors(floors: Floors, reader: Lister, rows: list[Any]) -> list[Veto | None]:
     listing = reader.listing(reader.page(rows))
     return [
         floors.on(name, None if at in listing.health else time, listing.groups[at] if listing.groups else None)

@@ -8,7 +8,7 @@ from functools import partial
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Outcome
-from sweeper.core.objection import GuardId, Objection
+from sweeper.core.veto import GuardId, Veto
 from sweeper.databases.sqlite import Database, data_version, error_name, may_have_committed
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop
@@ -218,7 +218,7 @@ class SqliteDeleter(Deleter):
             return self._delete_set(rows, changed)
         return Deletion.one_by_one(rows.names, self._pacer.seconds, partial(self._delete_or_undo, rows, changed))
 
-    def _delete_set(self, rows: PlannedRows, changed: dict[int, Objection]) -> Deletion:
+    def _delete_set(self, rows: PlannedRows, changed: dict[int, Veto]) -> Deletion:
         self._database.heed_stop(self._connection, time.monotonic() + _OVERRUN_FACTOR * self._pacer.seconds)
         try:
             deleted = self._set.delete(changed)
@@ -232,14 +232,14 @@ class SqliteDeleter(Deleter):
         self._database.heed_stop(self._connection)
         self._watch.take_own()
         deletion = Deletion.of(rows.names, changed)
-        objection, deletion.effects = self._watch.take()
-        if objection or deleted != len(deletion.gone):
+        veto, deletion.effects = self._watch.take()
+        if veto or deleted != len(deletion.gone):
             raise RetryError("in turn")
         return deletion
 
     def _delete_or_undo(
-        self, rows: PlannedRows, changed: dict[int, Objection], position: int, total: Deletion
-    ) -> Objection | None:
+        self, rows: PlannedRows, changed: dict[int, Veto], position: int, total: Deletion
+    ) -> Veto | None:
         connection, parameters = self._connection, keys.parameters(self._table.key, rows.names[position])
         if position in changed:
             return changed[position]
@@ -247,18 +247,18 @@ class SqliteDeleter(Deleter):
             return change
         connection.execute("SAVEPOINT one")
         refusal = self._delete_one(parameters)
-        objection, effects = self._watch.take()
-        objection = objection or refusal
-        if not objection:
+        veto, effects = self._watch.take()
+        veto = veto or refusal
+        if not veto:
             total.effects.update(effects)
         elif connection.in_transaction:
             connection.execute("ROLLBACK TO one")
         else:  # a trigger has rolled everything back
-            raise RefusedError(objection, position)
+            raise RefusedError(veto, position)
         connection.execute("RELEASE one")
-        return objection
+        return veto
 
-    def _delete_one(self, parameters: list[keys.Value]) -> Objection | None:
+    def _delete_one(self, parameters: list[keys.Value]) -> Veto | None:
         """Deletes a row, and returns why that must be undone, if it must."""
         table = self._table
         try:
@@ -267,13 +267,13 @@ class SqliteDeleter(Deleter):
             return _refusal(error)
         if max(deleted, self._watch.take_own()) > 1:
             guard: GuardId = "foreign-key" if table.refers_to_itself else "trigger"
-            return Objection(guard, "other rows of the table would go with it")
+            return Veto(guard, "other rows of the table would go with it")
         if not deleted or (table.reach.triggered and self._connection.execute(self._select, parameters).fetchall()):
             return KEPT
         return None
 
 
-def _refusal(error: sqlite3.IntegrityError) -> Objection:
+def _refusal(error: sqlite3.IntegrityError) -> Veto:
     if str(error).startswith("FOREIGN KEY"):
         return REFERRED_TO
-    return Objection("trigger" if error_name(error).endswith("TRIGGER") else "constraint", str(error)[:200])
+    return Veto("trigger" if error_name(error).endswith("TRIGGER") else "constraint", str(error)[:200])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.sql import quoted
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import UPDATES, RowEffect
@@ -30,16 +30,16 @@ class RowGuard(NamedTuple):
     table: str
     verbs: Collection[str]
     """What must not happen to them."""
-    judge: Callable[[Sequence[Value]], Objection | None]
+    judge: Callable[[Sequence[Value]], Veto | None]
     """Is given the `columns` of each row that meets `where`."""
     columns: Sequence[str] = ()
     where: str = "1"
     unprotected: Between | None = None
-    """`judge` objects to none of these, so a plan need not ask about them. A deletion still does."""
+    """`judge` vetoes none of these, so a plan need not ask about them. A deletion still does."""
 
 
-def always(objection: Objection) -> Callable[[Sequence[Value]], Objection]:
-    return lambda values: objection
+def always(veto: Veto) -> Callable[[Sequence[Value]], Veto]:
+    return lambda values: veto
 
 
 class GuardCaller:
@@ -47,13 +47,13 @@ class GuardCaller:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._guards: list[RowGuard] = []
-        self._numbers: dict[Objection, int] = {}
-        self.objections: list[Objection] = []
+        self._numbers: dict[Veto, int] = {}
+        self.vetoes: list[Veto] = []
         (self._encoding,) = connection.execute("PRAGMA encoding").fetchone()
         connection.create_function("sweeper_judge", -1, self._judge)
 
     def query(self, guard: RowGuard, rows: str) -> str:
-        """Returns a query for the rows that meet a condition. Its `verdict` is NULL, or an index into `objections`."""
+        """Returns a query for the rows that meet a condition. Its `verdict` is NULL, or an index into `vetoes`."""
         if guard not in self._guards:
             self._guards.append(guard)
         arguments = [str(self._guards.index(guard))]
@@ -71,12 +71,12 @@ class GuardCaller:
             value.decode(self._encoding, "surrogateescape") if is_text and isinstance(value, bytes) else value
             for is_text, value in zip(arguments[::2], arguments[1::2], strict=True)
         ]
-        if not (objection := self._guards[number].judge(values)):
+        if not (veto := self._guards[number].judge(values)):
             return None
-        if objection not in self._numbers:
-            self._numbers[objection] = len(self.objections)
-            self.objections.append(objection)
-        return self._numbers[objection]
+        if veto not in self._numbers:
+            self._numbers[veto] = len(self.vetoes)
+            self.vetoes.append(veto)
+        return self._numbers[veto]
 
 
 class DeletionWatch:
@@ -88,7 +88,7 @@ class DeletionWatch:
 
     def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
         self._connection, self._table, self._caller = connection, table, GuardCaller(connection)
-        self._objection: Objection | None = None
+        self._veto: Veto | None = None
         self._counted, self._seen, self._triggers = _counted_events(table), Counter[RowEffect](), 0
         connection.create_function("sweeper_object", 1, self._object)
         connection.create_function("sweeper_saw", 1, self._saw)
@@ -101,9 +101,9 @@ class DeletionWatch:
                 verdicts = self._caller.query(guard, rows)
                 self._on(f"BEFORE {event}", guard.table, f"SELECT sweeper_object(verdict) FROM ({verdicts})")
 
-    def take(self) -> tuple[Objection | None, Counter[RowEffect]]:
-        """Returns the first objection and the effects since the last call. What caused an objection must be undone."""
-        taken, self._objection, self._seen = (self._objection, self._seen), None, Counter()
+    def take(self) -> tuple[Veto | None, Counter[RowEffect]]:
+        """Returns the first veto and the effects since the last call. What caused a veto must be undone."""
+        taken, self._veto, self._seen = (self._veto, self._seen), None, Counter()
         return taken
 
     def take_own(self) -> int:
@@ -119,8 +119,8 @@ class DeletionWatch:
         self._seen[self._counted[number][0]] += 1
 
     def _object(self, verdict: int | None) -> None:
-        if verdict is not None and not self._objection:
-            self._objection = self._caller.objections[verdict]
+        if verdict is not None and not self._veto:
+            self._veto = self._caller.vetoes[verdict]
 
     def _events(self, guard: RowGuard) -> Iterator[tuple[str, str]]:
         """Yields each event that can harm the guard's rows, with the condition that finds those that it touches."""
@@ -154,7 +154,7 @@ def backup_guards(connection: sqlite3.Connection, table: TableInfo) -> Iterator[
         row, updated = f"main.{quoted(name)}", table.reach.updated.get(name, set())
         # A trigger can meet such a row in every run, which must not go unnoticed.
         by_trigger = name != table.name and name in table.reach.triggered
-        judge = always(Objection("trigger" if by_trigger else "changed", f"a row of {name} is newer than the backup"))
+        judge = always(Veto("trigger" if by_trigger else "changed", f"a row of {name} is newer than the backup"))
         key = Columns(connection, name).identity
         is_it = keys.equals(key, (f"{row}.{quoted(each.name)}" for each in key), "sweeper_saved.")
         saved = f"SELECT 1 FROM {BACKUP}.{quoted(name)} AS sweeper_saved WHERE {is_it}"

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from itertools import repeat
 from operator import itemgetter
 
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database
 from sweeper.stores.sql import keys
@@ -64,9 +64,9 @@ class SqliteLinks:
         found = self.connection.execute(f"SELECT DISTINCT {self._key(reference.parent, 'p')} FROM {source}")
         return set(self._rows(reference.parent, found.fetchall()))
 
-    def kept(self, guards: Sequence[RowGuard], rows: Collection[Row]) -> dict[Row, Objection]:
+    def kept(self, guards: Sequence[RowGuard], rows: Collection[Row]) -> dict[Row, Veto]:
         """Returns those of some rows that a foreign key must not remove or change."""
-        found: dict[Row, Objection] = {}
+        found: dict[Row, Veto] = {}
         for guard in guards:
             if its_rows := [row for row in rows if row[0] == guard.table]:
                 listed = self._listed(guard.table, its_rows)
@@ -74,14 +74,14 @@ class SqliteLinks:
                 found |= self._judged(guard, source, guard.table, "c")
         return found
 
-    def kept_along(self, guards: Sequence[RowGuard], chain: Chain, parents: Collection[Row]) -> dict[Row, Objection]:
+    def kept_along(self, guards: Sequence[RowGuard], chain: Chain, parents: Collection[Row]) -> dict[Row, Veto]:
         """Returns the parents from which a chain leads to such a row."""
-        found: dict[Row, Objection] = {}
+        found: dict[Row, Veto] = {}
         for guard in (each for each in guards if each.table == chain[-1].child):
             found |= self._judged(guard, self._joined(chain, parents), chain[0].parent, "p")
         return found
 
-    def _judged(self, guard: RowGuard, source: str, table: str, alias: str) -> dict[Row, Objection]:
+    def _judged(self, guard: RowGuard, source: str, table: str, alias: str) -> dict[Row, Veto]:
         """Asks a guard about the rows `c` in `source`, which is a join with its condition.
 
         Returns the rows of `table`, called `alias` there, that are joined to one to which it objects.
@@ -101,7 +101,7 @@ class SqliteLinks:
             f"FROM sweeper_reached GROUP BY {', '.join(shown)} HAVING sweeper_verdict IS NOT NULL",
             bounds,
         ).fetchall()
-        return dict(zip(self._rows(table, rows), (self._caller.objections[row[0]] for row in rows), strict=True))
+        return dict(zip(self._rows(table, rows), (self._caller.vetoes[row[0]] for row in rows), strict=True))
 
     def _joined(self, chain: Chain, rows: Collection[Row]) -> str:
         """Returns some parents as `p`, with the rows at the end of a chain as `c`."""

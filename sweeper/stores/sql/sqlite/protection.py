@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
-from sweeper.core.objection import Objection, obstacle
+from sweeper.core.veto import Veto, obstacle
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import Database
 from sweeper.host.context import RunContext
@@ -19,7 +19,7 @@ from sweeper.stores.sql.sqlite.rows import list_rows
 from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, describe, match_name
 from sweeper.stores.sql.walk import origins_reaching
 
-_REPLACED = Objection("trigger", "other rows of the table would go with it")
+_REPLACED = Veto("trigger", "other rows of the table would go with it")
 
 
 class RowsHoldGuard(TableHoldGuard):
@@ -83,7 +83,7 @@ def _hold_guard(connection: sqlite3.Connection, table: str, verbs: set[str], hel
         held_names(connection, table, held),
     )
 
-    def judge(values: Sequence[keys.Value]) -> Objection | None:
+    def judge(values: Sequence[keys.Value]) -> Veto | None:
         terms = whole or rows.get(keys.name_of(key, values))
         return held_child(table, terms) if terms else None
 
@@ -125,7 +125,7 @@ def policy_guards(
             return _guard(connection, table, other, held, needs_review)
 
     whole, guards = protected_by_policies(context, frozenset([table.name]), reached, guard_of)
-    guards += [RowGuard(name, table.side_effects_on(name), always(objection)) for name, objection in whole.items()]
+    guards += [RowGuard(name, table.side_effects_on(name), always(veto)) for name, veto in whole.items()]
     return [RowGuard(table.name, {"replace"}, always(_REPLACED)), *guards]
 
 
@@ -142,7 +142,7 @@ def _guard(
         return RowGuard(name, verbs, always(awaits_review(name)), where=where)
     floors = Floors(list_rows(connection, its, name, other), other, name, held_names(connection, name, held))
 
-    def judge(values: Sequence[keys.Value]) -> Objection | None:
+    def judge(values: Sequence[keys.Value]) -> Veto | None:
         value, group, *key = values
         time = time_or_none(value, policy.time_format, policy.timezone)
         return floors.on(keys.name_of(its.key, key), time, keys.spell(group) if its.group_column else None)

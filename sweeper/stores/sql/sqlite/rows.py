@@ -11,7 +11,7 @@ from typing import Any
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import Inventory
-from sweeper.core.objection import Objection
+from sweeper.core.veto import Veto
 from sweeper.databases.sql import quoted
 from sweeper.databases.sqlite import error_name, read_quickly
 from sweeper.host.context import RunContext
@@ -132,7 +132,7 @@ class RowSet:
         if not self._range:
             self._list.load(rows.names)
 
-    def changed(self) -> dict[int, Objection]:
+    def changed(self) -> dict[int, Veto]:
         """Returns why some rows must stay, by position."""
         table, (source, position) = self._table, self._source()
         if self._reads_at_once:

@@ -30,7 +30,7 @@ _LASTING: frozenset[GuardId] = frozenset(("foreign-key", "trigger", "constraint"
 
 
 class Effect(Enum):
-    """All that the limits may know about an objection."""
+    """All that the limits may know about a veto."""
 
     UNCOUNTED = auto()
     """A marker or a hold: the item stays on top of everything, fills no slot and satisfies no floor."""
@@ -43,7 +43,7 @@ class Effect(Enum):
 
 
 class Cause(Enum):
-    """What is behind an objection, where the guard's word does not tell."""
+    """What is behind a veto, where the guard's word does not tell."""
 
     MARKER = auto()
     HOLD = auto()
@@ -66,7 +66,7 @@ class Cause(Enum):
 _UNCOUNTING = (Cause.MARKER, Cause.HOLD, Cause.NOT_MADE)
 
 
-class Objection(NamedTuple):
+class Veto(NamedTuple):
     guard: GuardId
     detail: str = ""
     """For people only."""
@@ -105,13 +105,13 @@ class Objection(NamedTuple):
         return self.guard in _LASTING or self.cause is Cause.STANDING
 
 
-Objections = Mapping[int, Objection]
+Vetoes = Mapping[int, Veto]
 """By an entry's index."""
-TARGET_STAYS = Objection("link", "the item that it leads to stays")
+TARGET_STAYS = Veto("link", "the item that it leads to stays")
 _MOST_SHOWN = 200
 
 
-def stronger(first: Objection, second: Objection) -> Objection:
+def stronger(first: Veto, second: Veto) -> Veto:
     """Returns the one that counts: the first, except that none hides a marker or a hold, and a deferral hides none."""
     if first.is_uncounted:
         return first
@@ -120,15 +120,15 @@ def stronger(first: Objection, second: Objection) -> Objection:
     return second._replace(hides=first.guard) if second.is_uncounted else first
 
 
-def joined(earlier: Objections, more: Objections, owners: Mapping[int, int]) -> Objections:
-    """Merges two sets of objections. An objection to an item or to one of its companions then covers them all."""
+def joined(earlier: Vetoes, more: Vetoes, owners: Mapping[int, int]) -> Vetoes:
+    """Merges two sets of vetoes. A veto on an item or to one of its companions then covers them all."""
     if not more or not (earlier or owners):
         return more or earlier
     found = dict(earlier)
 
-    def add(pairs: Iterable[tuple[int, Objection]]) -> None:
-        for index, objection in pairs:
-            found[index] = stronger(found[index], objection) if index in found else objection
+    def add(pairs: Iterable[tuple[int, Veto]]) -> None:
+        for index, veto in pairs:
+            found[index] = stronger(found[index], veto) if index in found else veto
 
     add(more.items())
     add((owner, found[companion]) for companion, owner in owners.items() if companion in found)
@@ -136,23 +136,23 @@ def joined(earlier: Objections, more: Objections, owners: Mapping[int, int]) -> 
     return found
 
 
-def uncounted(objections: Objections) -> set[int]:
+def uncounted(vetoes: Vetoes) -> set[int]:
     """Returns the entries that fill no slot: those with a marker or a hold."""
-    return {index for index, objection in objections.items() if objection.cause in _UNCOUNTING}
+    return {index for index, veto in vetoes.items() if veto.cause in _UNCOUNTING}
 
 
-def obstacle(guard: GuardId, detail: str) -> Objection:
-    """Returns an objection that is lasting, whatever its guard."""
-    return Objection(guard, detail, Cause.STANDING)
+def obstacle(guard: GuardId, detail: str) -> Veto:
+    """Returns a veto that is lasting, whatever its guard."""
+    return Veto(guard, detail, Cause.STANDING)
 
 
-def marked_by(marker: str) -> Objection:
-    return Objection("active", f"keep marker {marker[-_MOST_SHOWN:]}", Cause.MARKER, marker)
+def marked_by(marker: str) -> Veto:
+    return Veto("active", f"keep marker {marker[-_MOST_SHOWN:]}", Cause.MARKER, marker)
 
 
-def contains_excluded(path: str) -> Objection:
-    return Objection("excluded", f"contains {path[-_MOST_SHOWN:]}", Cause.EXCLUDED_CONTENT, path)
+def contains_excluded(path: str) -> Veto:
+    return Veto("excluded", f"contains {path[-_MOST_SHOWN:]}", Cause.EXCLUDED_CONTENT, path)
 
 
-def contains_trash(path: str) -> Objection:
-    return Objection("policy", f"contains the trash {path[-_MOST_SHOWN:]}", Cause.TRASH_INSIDE)
+def contains_trash(path: str) -> Veto:
+    return Veto("policy", f"contains the trash {path[-_MOST_SHOWN:]}", Cause.TRASH_INSIDE)
