@@ -210,3 +210,23 @@ def test_a_policy_further_up_takes_a_require_file_only_with_its_root(world, keys
         os.utime(path, (0, 0))
     world.run("-p", "p", "--execute")
     assert (os.listdir(logs) if logs.exists() else None) == left
+
+
+def test_a_symlink_does_not_let_another_policy_empty_an_item_under_a_floor(world):
+    world.config("""
+        [policy.backups]
+        root = "@/data"
+        keep_last = 1
+        min_keep = 1
+        [policy.files]
+        root = "@/data"
+        match = "*/*"
+        type = "file"
+        max_age = "1d"
+        min_keep = 0
+    """)
+    old, new = world.file("data/b1/dump", 9 * DAY), world.file("data/b2/dump", 5 * DAY)
+    world.link("data/b2/latest", "dump", 5 * DAY)
+    world.age("data/b1", 9 * DAY)
+    world.run("-p", "files", "--execute")
+    assert new.exists() and not old.exists()

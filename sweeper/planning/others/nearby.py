@@ -171,12 +171,12 @@ def _contained(ours: Inventory, indexes: Container[int], theirs: Inventory) -> I
 
 
 def _selects_all_in(ours: Inventory, theirs: Inventory, their_policy: Policy, item: int) -> bool:
-    """Hidden files and the `valid_marker` do not count: they are no backup without the rest."""
+    """Hidden files, symlinks and the `valid_marker` do not count: they are no backup without the rest."""
     top, keys = theirs.target(item), as_paths(their_policy)
     if not is_within(top, ours.root):
         return False
     marker = f"{top}/{keys.valid_marker}" if keys and keys.valid_marker else None
-    return all(path == marker or "/." in path[len(top) :] for path in _left_out(ours, top))
+    return all(path == marker or "/." in path[len(top) :] or os.path.islink(path) for path in _left_out(ours, top))
 
 
 def _left_out(inventory: Inventory, top: str) -> Iterable[str]:

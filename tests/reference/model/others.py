@@ -44,7 +44,7 @@ def meetings(entry, entries, root, other, disk):
 
 def _covers(entries, item, other, disk):
     ours = [path for entry in entries for path in family(entry)]
-    files = [path for path in disk.tree(item) if disk[path].type != "dir" and "/." not in path[len(item) :]]
+    files = [path for path in disk.tree(item) if disk[path].type == "file" and "/." not in path[len(item) :]]
     marker = f"{item}/{other.keys.get('valid_marker')}"
     return all(path == marker or any(within(path, each) for each in ours) for path in files)
 
