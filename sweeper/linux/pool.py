@@ -19,7 +19,7 @@ from sweeper.errors import SweeperError, cause
 from sweeper.linux import procfs, stopping
 from sweeper.linux.files import write_all
 from sweeper.linux.processes import is_waiting_for_disk
-from sweeper.linux.syscalls import die_with
+from sweeper.linux.syscalls import die_with, release_freed_memory
 
 Context = TypeVar("Context")
 Task = TypeVar("Task")
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 _MOST_FOR_CORES = 16
 _MOST_FOR_DISK = 32
-_RUN_BYTES = 185_000_000
+_RUN_BYTES = 170_000_000  # the parent grows by up to 30 MB more while it deletes
 _WORKER_BYTES = 4_000_000
 _COPIED_SHARE = 0.065  # of its parent's pages, which a worker comes to copy as well
 _SAMPLE_SECONDS = 0.01
@@ -199,6 +199,8 @@ class Pool(Generic[Context, Task, Result]):
 
     def _spawn(self) -> _Worker:
         parent = os.getpid()
+        if not (self._idle or self._busy):
+            release_freed_memory()  # or each process that uses it again would get a copy of its own
         with contextlib.ExitStack() as child_ends, contextlib.ExitStack() as own_ends:
             take, tasks = pipe(child_ends, own_ends)
             results, give = pipe(own_ends, child_ends)

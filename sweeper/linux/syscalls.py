@@ -159,6 +159,12 @@ def memory_file(name: str) -> int:
     return checked(libc.memfd_create(os.fsencode(name), _MFD_CLOEXEC))
 
 
+def release_freed_memory() -> None:
+    """Gives back what glibc keeps for later allocations. Other C libraries have no such call."""
+    if trim := getattr(libc, "malloc_trim", None):
+        trim(0)
+
+
 def die_with(parent: int) -> None:
     """Has the kernel kill this process when `parent` ends, however it ends."""
     checked(libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0))

@@ -78,7 +78,7 @@ def test_workers_for_the_disk_end_once_the_parent_is_large(monkeypatch):
     with Pool(lambda _, task: time.sleep(0.02) or task, 16) as pool, Pool(lambda _, task: task, 1) as other:
         work_until(lambda: len(pool.pids) == 16)
         assert list(other.run(iter([7, None]).__next__, lambda: None)) == [(7, 7)]  # it inherits their pipes
-        before, size[0] = pool.pids, 130_000_000
+        before, size[0] = pool.pids, 115_000_000
         work_until(lambda: len(pool.pids) <= 4)
         assert len(pool.pids) == 4 and {pid for pid in before if os.path.exists(f"/proc/{pid}")} == pool.pids
         other.close()

@@ -91,7 +91,7 @@ def walk(
 
     def task_seconds() -> float:
         # On a slow disk, short tasks would give a great many small listings, which cost far more memory.
-        return min(max(_TASK_SECONDS, (time.monotonic() - began) / 10), _LONGEST_TASK_SECONDS)
+        return min(max(_TASK_SECONDS, (time.monotonic() - began) / 60), _LONGEST_TASK_SECONDS)
 
     seen, began = 0, time.monotonic()
     with Pool(scanner.work, context.config.settings.workers) as pool:
