@@ -102,7 +102,7 @@ def test_an_upgrade_restarts_the_daemon_and_needs_no_arming(machine):
         (None, None, "pip failed"),
         ("sweeper/cli/main.py", "raise ImportError\n", "does not start"),
         ("sweeper/config/limits.py", "POLICIES = 0\n", "which the old one accepts"),
-        ("sweeper/daemon/service.py", "raise ImportError\n", "the old one is back"),
+        ("sweeper/daemon/service.py", "import sys\nassert 'daemon' not in sys.argv\n", "the old one is back"),
     ],
 )
 def test_a_failed_upgrade_leaves_the_old_version_working(machine, module, addition, complaint):

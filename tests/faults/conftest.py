@@ -4,6 +4,10 @@ from tests.faults.estate import Estate
 from tests.faults.scale import LONG, SEED, dice
 
 
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if LONG or not item.get_closest_marker("long")]
+
+
 def pytest_report_header():
     return f"faults: {'long' if LONG else 'short'} run, FAULTS_SEED={SEED}"
 

@@ -6,10 +6,9 @@ import pytest
 
 from sweeper.config import limits as stated
 from tests.faults import forked, limits
-from tests.faults.scale import LONG
 from tests.support.world import Ran, World
 
-long_only = pytest.mark.skipif(not LONG, reason="only with FAULTS=long")
+long_only = pytest.mark.long
 _NOTE_THE_COST = """
     import os, re, resource, sys
 

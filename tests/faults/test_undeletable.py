@@ -121,7 +121,7 @@ def test_a_remnant_that_no_journal_names_is_left_alone(disk, stuck):
     state = state_of(remnant)
     for journal in estate.journals():
         journal.unlink()
-    assert f"delete {remnant}, and no journal lets it go on" in forked.run(disk, "--execute").out
+    assert f"has left {remnant}, and no journal lets it go on" in forked.run(disk, "--execute").out
     assert state_of(remnant) == state
 
 
