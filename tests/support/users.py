@@ -51,6 +51,8 @@ def environment():
         atexit.register(shutil.rmtree, copy)
         shutil.copytree(places[1], copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*mypy*", "pip*"))
         shutil.copytree(places[0] / "sweeper", copy / "sweeper")
+        for templates in ("packaging", "etc"):  # the wheel ships them inside the package
+            shutil.copytree(places[0] / templates, copy / "sweeper" / templates)
         subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
         places = [copy]
     return {"PYTHONPATH": os.pathsep.join(map(str, places)), "HOME": "/nonexistent"}
