@@ -23,12 +23,14 @@ def isolated(environment):
     return {key: value for key, value in kept.items() if not key.lower().endswith("_proxy")} | ENVIRONMENT
 
 
-def client_for(endpoint):
+def client_for(endpoint, attempts=6):
+    """Returns a client to set tests up with. It retries, as SeaweedFS can answer a bucket's first upload with a 500."""
     import boto3
     from botocore.config import Config
 
     keys = {"aws_access_key_id": KEY, "aws_secret_access_key": SECRET, "region_name": "us-east-1"}
-    config = Config(retries={"total_max_attempts": 1}, proxies={}, request_checksum_calculation="when_required")
+    retries = {"mode": "standard", "total_max_attempts": attempts}
+    config = Config(retries=retries, proxies={}, request_checksum_calculation="when_required")
     return boto3.client("s3", endpoint_url=endpoint, config=config, **keys)
 
 
@@ -71,7 +73,7 @@ def running(name, home):
     ports = free_ports(8)
     command, variables = SERVERS[name](home, ports)
     endpoint = f"http://127.0.0.1:{ports[0]}"
-    client = client_for(endpoint)
+    client = client_for(endpoint, attempts=1)
 
     def can_store():
         if not client.list_buckets()["Buckets"]:
