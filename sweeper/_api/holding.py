@@ -14,7 +14,8 @@ from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Settings
 from sweeper.core import holds as engine
 from sweeper.errors import SweeperError, UsageError
-from sweeper.operations.holds import hold_paths, holds_to_release
+from sweeper.operations.holds.names import holds_to_release
+from sweeper.operations.holds.placing import hold_paths
 from sweeper.operations.trash import restoration
 from sweeper.operations.trash.selection import Request
 from sweeper.pipeline.job import check_may_execute

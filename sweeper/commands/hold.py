@@ -15,7 +15,8 @@ from sweeper.config.units import parse_duration
 from sweeper.errors import UsageError
 from sweeper.host.holds import new_names
 from sweeper.linux.stopping import StoppedError
-from sweeper.operations.holds import as_typed, containers, hold_paths, holds_to_release, idle_holds
+from sweeper.operations.holds.names import as_typed, containers, holds_to_release
+from sweeper.operations.holds.placing import hold_paths, idle_holds
 from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, release_holds

@@ -1,6 +1,6 @@
 """Holds: paths and rows that a person has told every policy to keep."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper._text import utc_stamp, with_parents
 from sweeper.core.veto import Cause, Veto
+
+NO_TABLE = "none"
+"""The `table_id` of a hold that was forced on a table which did not exist."""
 
 
 class Terms(NamedTuple):
@@ -47,10 +50,17 @@ class Target(NamedTuple):
     """Of what was its `file` when the hold was placed, if anything was."""
     born: float = 0
     """Its btime, if it has one."""
+    table_id: str = ""
+    """Tells its table from the others after a renaming. Empty if the database was not asked."""
 
     @property
     def file(self) -> str:
         return self.database or self.path
+
+    @property
+    def in_database(self) -> str:
+        """`table` or `table/key`."""
+        return self.path[len(self.database) + 1 :]
 
     def moved_to(self, file: str) -> "Target":
         return self._replace(path=file + self.path.removeprefix(self.file), database=self.database and file)
@@ -68,6 +78,8 @@ class Holds:
     paths: Mapping[str, Terms] = field(default_factory=dict)
     rows: Mapping[str, Mapping[str, Terms]] = field(default_factory=dict)
     """By database, its held tables and rows: `table` or `table/key`."""
+    row_targets: Mapping[str, Sequence[Target]] = field(default_factory=dict)
+    """By database, the same as they were placed."""
 
     def __bool__(self) -> bool:
         return bool(self.paths or self.rows)

@@ -19,20 +19,23 @@ def index_holds(holds: Sequence[Hold], near: Sequence[str]) -> Holds:
     names = Names(near)
     paths: dict[str, Terms] = {}
     rows: dict[str, dict[str, Terms]] = {}
-    local = [hold for hold in holds if hold.target.inode and names.is_in_reach(hold.target.file)]
+    row_targets: dict[str, list[Target]] = {}
+    local = [hold for hold in holds if not is_url(hold.target.file) and names.is_in_reach(hold.target.file)]
     places = [*filter(os.path.isabs, near)]
-    moved = [*new_names(local, places), *_hard_links(local, places)]
-    followed = [Hold(hold.target.moved_to(path), hold.terms) for hold, path in moved]
-    for target, terms in (*holds, *followed):
-        found = names.of(target.file, follow=bool(target.database))
-        if not target.database and (registration := names.registration_of(target.path)):
+    renamed = list(new_names(local, places))
+    linked = _hard_links([*((hold, hold.target.file) for hold in local), *renamed], places)
+    for (target, terms), file in (*((hold, hold.target.file) for hold in holds), *renamed, *linked):
+        found = names.of(file, follow=bool(target.database))
+        if not target.database and (registration := names.registration_of(file)):
             found += names.of(registration, follow=False)
         for name in found:
-            index = rows.setdefault(name, {}) if target.database else paths
-            key = target.path[len(target.database) + 1 :] if target.database else name
+            index, key = paths, name
+            if target.database:
+                index, key = rows.setdefault(name, {}), target.in_database
+                row_targets.setdefault(name, []).append(target)
             if key not in index or terms.outlasts(index[key]):
                 index[key] = terms
-    return Holds(paths, rows)
+    return Holds(paths, rows, row_targets)
 
 
 class Names:
@@ -124,12 +127,21 @@ def new_names(holds: Iterable[Hold], directories: Sequence[str]) -> Iterator[tup
             yield from _among(nearby, _entries(top, deep=True))
 
 
-def _hard_links(holds: Sequence[Hold], places: Iterable[str]) -> Iterator[tuple[Hold, str]]:
-    """Yields the databases that are a held file under another name: deleting their rows would change that file."""
+def _hard_links(located: Sequence[tuple[Hold, str]], places: Iterable[str]) -> Iterator[tuple[Hold, str]]:
+    """Yields the databases that are held under another name, alone or in a directory: both names have the same rows."""
     for path in places:
         with contextlib.suppress(OSError):
             if stat.S_ISREG((status := os.lstat(path)).st_mode) and status.st_nlink > 1:
-                yield from ((hold, path) for hold in holds if is_the_file(hold.target, path))
+                same = (hold for hold, top in located if is_the_file(hold.target, path) or _has_link(top, status))
+                yield from ((hold, path) for hold in same)
+
+
+def _has_link(top: str, file: os.stat_result) -> bool:
+    """Whether a path, or one beneath it, is a name of a file."""
+    with contextlib.suppress(OSError):
+        if (status := os.lstat(top)).st_dev == file.st_dev:  # no hard link leaves its filesystem
+            return status.st_ino == file.st_ino or any(inode == file.st_ino for inode, *_ in _entries(top, deep=True))
+    return False
 
 
 def _among(holds: Sequence[Hold], entries: Iterable[tuple[int, str, str]]) -> Iterator[tuple[Hold, str]]:

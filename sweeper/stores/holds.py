@@ -1,6 +1,6 @@
 """How holds apply to what a policy does."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -26,6 +26,11 @@ class HoldGuard:
     def lacks(name: str, context: RunContext) -> bool:
         """Whether the policy's database has no such `table` or `table/key`. Raises `SweeperError` if it cannot tell."""
         return False
+
+    @staticmethod
+    def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
+        """Returns the `table_id` of each table that a `table` or `table/key` can mean. Raises `SweeperError`."""
+        return {}
 
     def on_item(self, target: str) -> Terms | None:
         """Returns a hold on an item, on a part of it, or on something that contains it."""

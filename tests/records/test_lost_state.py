@@ -3,30 +3,19 @@
 import hashlib
 import os
 import re
-import shlex
-import subprocess
 
 import pytest
 
 from tests.stores.git.repos import KEYS, Repo
 from tests.support import seams
 from tests.support.databases import Db
-from tests.support.health import METRICS, problems
+from tests.support.health import METRICS, follow_advice, problems
 from tests.support.kills import kill_at_step
 from tests.support.trash import trash_reports
 from tests.support.world import DAY, targets
 
 RULES = 'max_age = "1d"\n'
 KILLED_WHILE_WRITING = "import os; os.replace = lambda *_: os.kill(os.getpid(), 9)"
-
-
-def follow_advice(world, text):
-    """Runs the command that a message ends with."""
-    program, *arguments = shlex.split(re.search(r"run: ([^)\n]*)", text)[1])
-    if program == "sweeper":
-        world.run(*arguments)
-    else:
-        subprocess.run([program, *arguments], check=True)
 
 
 def days_later(days):

@@ -1,6 +1,8 @@
 """Reads a policy's health as its monitoring would."""
 
 import re
+import shlex
+import subprocess
 
 METRICS = 'metrics_file = "@/metrics/sweeper.prom"'
 
@@ -14,3 +16,12 @@ def problems(world):
     metrics = (world / "metrics/sweeper.prom").read_text()
     assert set(re.findall(r'^sweeper_problem{policy="p",problem="(.*)"} 1$', metrics, re.M)) == kinds
     return kinds
+
+
+def follow_advice(world, text):
+    """Runs the command that a message ends with."""
+    program, *arguments = shlex.split(re.search(r"run: ([^)\n]*)", text)[1])
+    if program == "sweeper":
+        world.run(*arguments)
+    else:
+        subprocess.run([program, *arguments], check=True)

@@ -19,7 +19,7 @@ from sweeper.core.holds import Hold
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
 from sweeper.host.holds import new_names
-from sweeper.operations.holds import containers
+from sweeper.operations.holds.names import containers
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.store import HoldsError, active_holds
 from sweeper.terminal.screen import Screen, Style

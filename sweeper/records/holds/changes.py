@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -69,7 +69,8 @@ def place_holds(
         for target in dict.fromkeys(Target(each) if isinstance(each, str) else each for each in targets):
             target = _with_its_file(target)
             key = _key(target) if _key(target) in editor.holds else _key(Target(target.path))
-            old = editor.holds.get(key)
+            if old := editor.holds.get(key):
+                target = target._replace(table_id=old.target.table_id)
             if old and old.terms.outlasts(new):
                 change.longer.append(old)
                 if key == _key(target):
@@ -108,6 +109,14 @@ def release_holds(settings: Settings, choose: Callable[[Sequence[Hold]], Iterabl
             with editor.logging(change.lines):
                 editor.save()
     return change
+
+
+def note_tables(settings: Settings, table_ids: Mapping[Target, str]) -> None:
+    """Gives some holds their `table_id`. Raises `SweeperError`."""
+    with _Editor(settings, Stop()).locked() as editor:
+        for key, (target, terms) in editor.holds.items():
+            editor.holds[key] = Hold(target._replace(table_id=table_ids.get(target, target.table_id)), terms)
+        editor.save()
 
 
 def restore_holds(settings: Settings) -> None:

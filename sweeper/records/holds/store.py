@@ -56,6 +56,7 @@ class _Target:
     via: str
     inode: Count = 0
     born: Time = 0
+    table_id: str = ""
 
 
 @dataclass

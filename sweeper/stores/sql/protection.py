@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from sweeper._text import is_url
+from sweeper._text import is_url, unescape
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Batch
-from sweeper.core.holds import Holds, Terms
+from sweeper.core.holds import NO_TABLE, Holds, Terms
 from sweeper.core.inventory import Inventory
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.veto import Veto, obstacle
@@ -127,13 +127,29 @@ class TableHoldGuard(HoldGuard):
         self._whole = holds.paths.get(database) or (None if policy.server else holds.above(database))
         self._rows: dict[str, Terms] = {}
         self._parents: dict[str, Veto] = {}
-        self._by_trigger: Veto | None = None
+        self._on_all: Veto | None = None
         if not self._whole and (held := holds.rows.get(database)):
-            self._look_up(held, context)
+            reached = self._look_up(held, context)
+            self._on_all = self._lost_table(self.table_ids(held, context), reached, context) or self._on_all
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
-        """`held` has the holds on the database's tables and rows."""
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
+        """`held` has the holds on the database. Returns the names of the tables that a deletion can change, by id."""
         raise NotImplementedError
+
+    def _lost_table(self, ids: Mapping[str, set[str]], reached: Mapping[str, str], context: RunContext) -> Veto | None:
+        """Vetoes every row while a hold's table has lost its name, since any of them may be what was meant."""
+        for target in self.holds.row_targets[self._database]:
+            table, present = target.in_database.partition("/")[0], ids.get(target.in_database, set())
+            if not present and target.table_id != NO_TABLE:
+                fault, holds = "no longer exists", ["--recursive", f"{target.database}#{table}"]
+            elif target.table_id in reached and target.table_id not in present:
+                fault, holds = f"seems to be {reached[target.table_id]} now", [target.path]
+            else:
+                continue
+            command = unescape(context.config.command("release", *holds))
+            fix = f"hold what must stay under its new name, then run: {command}"
+            return obstacle("hold", f"the table {table}, which has holds, {fault}; {fix}")
+        return None
 
     def _keep(self, table: str, rows: Iterable[str], terms: Terms) -> None:
         self._rows |= {f"{self._database}#{table}/{name}": terms for name in rows}
@@ -145,7 +161,7 @@ class TableHoldGuard(HoldGuard):
         return self._whole or self._rows.get(target)
 
     def on_dependents(self, target: str) -> Veto | None:
-        return self._parents.get(target) or self._by_trigger
+        return self._parents.get(target) or self._on_all
 
     def on_side_effects(self, batch: Batch) -> Veto | None:
         return None  # they are only counts, and `on_dependents` knows the rows
@@ -168,7 +184,7 @@ def awaits_review(table: str) -> Veto:
 
 def held_in(database: str, context: RunContext) -> Mapping[str, Terms]:
     """Reads the holds that are now on a database's tables and rows. Raises `HoldsError`."""
-    holds = active_holds(context.config, context.now)
+    holds = [hold for hold in active_holds(context.config, context.now) if hold.target.database]
     return index_holds(holds, [] if is_url(database) else [database]).rows.get(database, {}) if holds else {}
 
 

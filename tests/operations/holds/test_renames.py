@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.databases import EVENTS, Db
+from tests.support.health import METRICS, follow_advice, problems
 from tests.support.world import DAY
 
 DUE = 'max_age = "7d"\nmin_keep = 0\n'
@@ -83,3 +85,74 @@ def test_holds_that_were_stored_without_an_inode_still_hold(world):
     (world / "data/a").rename(world / "data/d")
     world.sweep("run")
     assert world.names() == ["b", "d"]
+
+
+@pytest.mark.parametrize("rule", [{}, {"max_age": None, "max_count": 1}])
+@pytest.mark.parametrize("held", ["t", "t/2"])
+@pytest.mark.parametrize("then", ["VACUUM", EVENTS], ids=["the name is free", "a new table has the name"])
+def test_no_row_goes_until_the_holds_on_a_renamed_table_are_placed_again(world, held, then, rule):
+    db = Db(world).fill(3)
+    db.policy()
+    world.run("hold", f"app/app.db#{held}")
+    db.script(f"ALTER TABLE t RENAME TO u; {then}")
+    world.run("hold", f"app/app.db#{held}", code=None)  # which must not forget the first table
+    db.policy(METRICS, table='"u"', **rule)
+    ran = world.sweep()
+    assert (db.column("SELECT id FROM u"), problems(world)) == ([1, 2, 3], {"all-blocked"})
+    world.run("hold", "app/app.db#u/2")
+    follow_advice(world, ran.out)
+    world.sweep()
+    assert (db.column("SELECT id FROM u"), problems(world)) == ([2, 3] if rule else [2], set())
+
+
+def test_no_cascade_reaches_a_held_table_that_was_renamed(world):
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (id INTEGER PRIMARY KEY, t REFERENCES t ON DELETE CASCADE)").fill(2)
+    db.insert([(8, 1)], "c")
+    db.policy()
+    world.run("hold", "app/app.db#c/8")
+    db.script("ALTER TABLE c RENAME TO d; CREATE TABLE c (id)")
+    world.sweep()
+    assert db.column("SELECT id FROM d") == [8]
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "CREATE TABLE u (id INTEGER PRIMARY KEY, at); INSERT INTO u SELECT id, at FROM t; DROP TABLE t; "
+        "ALTER TABLE u RENAME TO t; VACUUM",
+        f"ALTER TABLE t RENAME TO u; {EVENTS}; INSERT INTO t SELECT * FROM u",
+    ],
+)
+def test_a_hold_keeps_the_name_of_a_table_that_is_rebuilt_and_stops_nothing_else(world, migration):
+    db = Db(world).fill(3)
+    db.policy()
+    world.run("hold", "app/app.db#t/2")
+    db.script(migration)
+    world.sweep()
+    assert db.column() == [2]
+
+
+def test_a_hold_that_was_stored_without_its_table_stops_deletions_once_that_has_gone(world):
+    db = Db(world).fill(2)
+    db.policy()
+    targets = [{"path": f"{db.path}#former/2", "database": str(db.path), "via": ""}]
+    holds = [{"user": "root", "placed": 1, "until": None, "reason": "", "targets": targets}]
+    world.file("state/holds.json", content=json.dumps({"version": 1, "serial": 1, "holds": holds}).encode())
+    world.run("hold", "--force", "app/app.db#former/2")
+    world.sweep()
+    assert db.column() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("held", "renamed", "left"),
+    [("case", "case", [1, 2]), ("case", "closed", [1, 2]), ("case/a", "case", [1, 2]), ("case/b", "case", [])],
+)
+def test_a_held_directory_keeps_the_rows_of_a_database_that_has_a_hard_link_in_it(world, held, renamed, left):
+    db = Db(world).fill(2)
+    db.policy()
+    world.tree("case", files=["a/notes", "b/notes"])
+    (world / "case/a/copy.db").hardlink_to(db.path)
+    assert ("no policy selects" in world.run("hold", held).err) == (not left)
+    (world / "case").rename(world / renamed)
+    world.sweep()
+    assert db.column() == left

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.servers.postgres.database import NEW, numbers, once_before
+from tests.servers.postgres.database import EVENTS, NEW, numbers, once_before
 from tests.support import seams
+from tests.support.health import follow_advice
 from tests.support.users import NOBODY
 
 PARTITIONED = """
@@ -55,6 +56,27 @@ def test_a_mistyped_row_table_or_database_is_not_held(world, db):
     placed = db.events(old=2).policy().world.run("hold", *typos, db.row(1), code=1)
     assert placed.err.count("so it is not held") == len(typos)
     assert len(world.run("hold", "--list", "--json").json()["holds"]) == 1
+
+
+@pytest.mark.parametrize("held", ["events", "events/2"])
+@pytest.mark.parametrize(
+    ("change", "table"),
+    [
+        ("ALTER TABLE events RENAME TO past", "past"),
+        (f"ALTER TABLE events RENAME TO past; {EVENTS}", "past"),
+        ("CREATE SCHEMA past; ALTER TABLE events SET SCHEMA past", "past.events"),
+    ],
+)
+def test_no_row_goes_until_the_holds_on_a_renamed_table_are_placed_again(world, db, held, change, table):
+    db.events(old=3).policy().world.run("hold", f"{db.url}#{held}")
+    db.admin(f'GRANT CREATE ON DATABASE "{db.name}" TO app')
+    db.sql(change)
+    ran = db.policy(table=table).world.sweep()
+    assert db.ids(table) == [1, 2, 3, 4] and "all-blocked" in world.run("status", "--check", code=1).out
+    world.run("hold", db.row(2, table))
+    follow_advice(world, ran.out)
+    world.sweep()
+    assert db.ids(table) == [2, 4]
 
 
 def test_a_hold_that_is_placed_after_the_plan(world, db):

@@ -39,12 +39,20 @@ class PostgresHoldGuard(TableHoldGuard):
                 for (relation, _), keys in by_table(catalog, {name: Terms("", 0)}).items()
             )
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
+    @staticmethod
+    def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
+        with connect(context) as session, session.reading():
+            catalog = Catalog(session)
+        return {name: {str(each.oid) for each, _ in by_table(catalog, {name: Terms("", 0)})} for name in names}
+
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
         with connect(context) as session, session.reading():
             table = describe(session, context.policy_as(RowsPolicy))
             for (relation, terms), keys in by_table(table.catalog, held).items():
                 if not table.catalog.family(relation).isdisjoint(table.reached):
                     self._add(session, table, relation, keys, terms)
+        families = ((each, table.catalog.family(each)) for each in table.catalog.relations.values())
+        return {str(each.oid): each.label for each, its in families if its & table.own or _can_reach(table, its)}
 
     def _add(
         self, session: Session, table: TableInfo, relation: Relation, keys: list[str | None], terms: Terms

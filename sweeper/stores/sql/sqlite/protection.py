@@ -1,12 +1,13 @@
 """Finds the rows that holds and other policies keep, and those whose deletion would reach one."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
 from sweeper.core.veto import Veto, obstacle
-from sweeper.databases.sql import quoted
+from sweeper.databases.sql import quoted, splits
 from sweeper.databases.sqlite import Database
 from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
@@ -33,12 +34,19 @@ class RowsHoldGuard(TableHoldGuard):
                 for key, _ in _in_table(table, {name: Terms("", 0)})
             )
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> None:
+    @staticmethod
+    def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
+        with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
+            ids = {table.lower(): its for table, its in _table_ids(connection).items()}
+        return {name: {ids[table] for table, _ in splits(name.lower()) if table in ids} for name in names}
+
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
         database = Database(self._database, context.stop)
         with database.reading() as connection:
             table = describe(connection, context.policy_as(RowsPolicy))
             for name, terms in held_names(connection, table.name, held).items():
                 self._keep(table.name, [name], terms)
+            reached = {its: name for name, its in _table_ids(connection).items() if name in table.reach.written}
         self._whole = _on_whole(table.name, held)
         with open_links(database, table) as links, links.snapshot():
             for child in sorted(children(table.references, WRITES)):
@@ -48,6 +56,7 @@ class RowsHoldGuard(TableHoldGuard):
                         rows = [(child, name) for name in _names_found(links.connection, child, key, table.keys[child])]
                     self._keep_parents(table.name, origins_reaching(links, frozenset([child]), rows), child, terms)
         self._add_triggers(table, held)
+        return reached
 
     def _add_triggers(self, table: TableInfo, held: Mapping[str, Terms]) -> None:
         """Which rows a trigger touches shows only once it has run, so one that might touch a held row keeps all."""
@@ -55,7 +64,17 @@ class RowsHoldGuard(TableHoldGuard):
             # To a virtual table, an insertion can be a command to delete.
             if name != table.name and (verbs != {"insert"} or name not in table.reach.written):
                 for _, terms in _in_table(name, held):
-                    self._by_trigger = obstacle("hold", f"a trigger may change {name}, where rows are held {terms}")
+                    self._on_all = obstacle("hold", f"a trigger may change {name}, where rows are held {terms}")
+
+
+def _table_ids(connection: sqlite3.Connection) -> dict[str, str]:
+    """A renaming keeps a table's first page and its columns. The page alone is reused once its table is dropped."""
+    query = """
+        SELECT name, rootpage,
+            CASE WHEN rootpage THEN (SELECT group_concat(hex(name)) FROM pragma_table_info(m.name)) END
+        FROM sqlite_master m WHERE type IN ('table', 'view')
+    """
+    return {name: f"{page}-{zlib.crc32(str(columns).encode())}" for name, page, columns in connection.execute(query)}
 
 
 def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Terms]) -> dict[str, Terms]:

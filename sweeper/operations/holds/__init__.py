@@ -1,0 +1,1 @@
+"""Placing and releasing holds for a person or a program."""
