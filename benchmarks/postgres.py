@@ -33,15 +33,15 @@ DELETE = "DELETE FROM events WHERE at < now() - interval '30 days'"
 TIMED = """
 import contextlib, sys, time
 from sweeper.cli.main import main
-from sweeper.databases.postgres import Session
-record, original = open(sys.argv.pop(1), "w", buffering=1), Session._transaction
+from sweeper.databases.postgres import PostgresSession
+record, original = open(sys.argv.pop(1), "w", buffering=1), PostgresSession._transaction
 @contextlib.contextmanager
 def timed(*arguments):
     began = time.perf_counter()
     with original(*arguments):
         yield
     print(time.perf_counter() - began, file=record)
-Session._transaction = timed
+PostgresSession._transaction = timed
 main()
 """
 

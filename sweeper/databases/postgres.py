@@ -121,7 +121,7 @@ def _pass_any_bytes(connection: _Connection) -> None:
     set_json_loads(lambda data: json.loads(decoded(data)), connection)
 
 
-class Session:
+class PostgresSession:
     def __init__(self, url: str, stop: Stop | None, zone: tzinfo | None = None, *, writes: bool = True) -> None:
         """`zone` replaces the database's own. Unless it `writes`, the URL may choose a replica."""
         self.name, self._stop, self._zone = database_name(url), stop, zone
@@ -289,7 +289,7 @@ def oids(values: Iterable[int]) -> str:
 
 def read_values(url: str, query: str) -> list[str]:
     """Returns every name that a SELECT gives, as text. Each element of an array or of `(a, b)` counts."""
-    with Session(url, None, writes=False) as session, session.reading(QUERY_SECONDS):
+    with PostgresSession(url, None, writes=False) as session, session.reading(QUERY_SECONDS):
         session.read_all_arrays()
         return names_in(_flat(row) for page in session.pages(query, 10_000, binary=False) for row in page)
 

@@ -119,16 +119,16 @@ EarlyGate = Callable[[Draft], Iterable[tuple[Inventory, Answer]]]
 
 def pass_through(draft: Draft, gates: Iterable[Gate], repeated: Container[Gate] = ()) -> Draft:
     """Asks each gate in turn. The `repeated` ones depend on what else goes, so they are asked whenever less does."""
-    settled_at: dict[Gate, int] = {}  # how many entries were to go when it last had nothing to add
+    answered_at: dict[Gate, int] = {}  # how many entries were to go when it last had nothing to add
     for gate in gates:
         if gate in repeated:
-            settled_at[gate] = -1
+            answered_at[gate] = -1
         else:
             draft = draft.without([gate(draft, root) for root in draft.plan.roots])
-        while outdated := next((each for each, going in settled_at.items() if going != draft.plan.deletions), None):
+        while outdated := next((each for each, going in answered_at.items() if going != draft.plan.deletions), None):
             before, answers = draft.plan.deletions, [outdated(draft, root) for root in draft.plan.roots]
             draft = draft.without(answers)
-            settled_at[outdated] = draft.plan.deletions if all(each.is_complete for each in answers) else before
+            answered_at[outdated] = draft.plan.deletions if all(each.is_complete for each in answers) else before
     return draft
 
 

@@ -46,15 +46,15 @@ class OrderCheck:
         for sets, links in zip(self._series, self._links, strict=True):
             yield from self._check_kept_chains(plan, sets, links)
         if self._members or self._keys.chain_start:
-            yield from self._check_turns(_turns(plan, root))
+            yield from self._check_removal_order(_removal_order(plan, root))
 
-    def _check_turns(self, turns: Sequence[int]) -> Iterator[str]:
-        """Each member of a set or chain must have a turn, and those of a chain newest first."""
-        goes, name, first = self._goes, self._name, self._of_each_set(min, turns)
+    def _check_removal_order(self, order: Sequence[int]) -> Iterator[str]:
+        """Each member of a set or chain must have a place in the order, and those of a chain newest first."""
+        goes, name, first = self._goes, self._name, self._of_each_set(min, order)
         for newest in self._members:
             if goes[newest] and not first[newest]:
                 yield f"the set of {name(newest)} might not go whole"
-        last = self._of_each_set(max, turns) if self._keys.chain_start else ()
+        last = self._of_each_set(max, order) if self._keys.chain_start else ()
         for earlier, later in chain.from_iterable(self._links):
             if goes[earlier] and not 0 < last[later] < first[earlier]:
                 yield f"{name(earlier)} could go before {name(later)}, which needs it"
@@ -185,14 +185,14 @@ def _rank(items: Items, keys: Sequence[Any]) -> tuple["array[float]", set[int]]:
     return ranks, unranked
 
 
-def _turns(plan: Plan, wanted: RootPlan) -> list[int]:
+def _removal_order(plan: Plan, wanted: RootPlan) -> list[int]:
     """Returns when each entry goes, from 1 on. Only batches with ties, in ordered stages, keep to any order."""
     steps = (step for stage in plan.stages if stage.ordered for step in stage.steps)
     batches = (batch for root, batch in steps if root is wanted and batch.ties and batch.verb.takes_items)
-    turns = [0] * len(wanted.inventory)
-    for turn, index in enumerate(chain.from_iterable(batch.indexes() for batch in batches), start=1):
-        turns[index] = turn
-    return turns
+    order = [0] * len(wanted.inventory)
+    for step, index in enumerate(chain.from_iterable(batch.indexes() for batch in batches), start=1):
+        order[index] = step
+    return order
 
 
 def check_others(plan: Plan) -> Iterator[str]:

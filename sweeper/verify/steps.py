@@ -55,21 +55,21 @@ def _check_ties(plan: Plan, root: RootPlan) -> Iterator[str]:
     goes = {(id(batch.listing), position) for batch in batches for position in batch.positions}
     own = [listing for each in root.inventory.trash if (listing := each.read())]
     runs = dict.fromkeys(run for _, run in sorted((each.trashed, each.run) for each in own))
-    turns = {run: turn for turn, run in enumerate(runs)}
-    highest: defaultdict[str, dict[int, int]] = defaultdict(dict)  # by chain, and by the first turn that is bound
-    for turn, (name, place) in _staying(plan, root, own, goes, turns):
-        highest[name][turn] = max(place, highest[name].get(turn, place))
+    ranks = {run: rank for rank, run in enumerate(runs)}
+    highest: defaultdict[str, dict[int, int]] = defaultdict(dict)  # by chain, and by the first rank that is bound
+    for rank, (name, place) in _staying(plan, root, own, goes, ranks):
+        highest[name][rank] = max(place, highest[name].get(rank, place))
     for listing in own:
         for position, ties in listing.all_ties.items():
-            needed = (turn for name, place in ties for turn, top in highest.get(name, {}).items() if top >= place)
-            if (id(listing), position) in goes and min(needed, default=len(turns)) <= turns[listing.run]:
+            needed = (rank for name, place in ties for rank, top in highest.get(name, {}).items() if top >= place)
+            if (id(listing), position) in goes and min(needed, default=len(ranks)) <= ranks[listing.run]:
                 yield f"{listing.origins[position]} would leave the trash although its set or chain needs it"
 
 
 def _staying(
-    plan: Plan, root: RootPlan, own: list[TrashListing], goes: set[tuple[int, int]], turns: dict[str, int]
+    plan: Plan, root: RootPlan, own: list[TrashListing], goes: set[tuple[int, int]], ranks: dict[str, int]
 ) -> Iterator[tuple[int, Tie]]:
-    """Yields the ties of what stays, each with the turn of the first run whose entries it can need."""
+    """Yields the ties of what stays, each with the rank of the first run whose entries it can need."""
     holds = _Holds(plan)
     others = root.inventory.other_trash()
     for listing, is_own in (*zip(own, repeat(True)), *zip(others, repeat(False))):
@@ -77,7 +77,7 @@ def _staying(
             if plan.holds and holds.on_entry(listing, position):
                 yield from zip(repeat(0), ties)
             elif is_own and (id(listing), position) not in goes:
-                yield from zip(repeat(turns[listing.run]), ties)
+                yield from zip(repeat(ranks[listing.run]), ties)
     yield from ((0, each.tie) for read in root.inventory.departed for each in read() if each.is_in_place)
 
 

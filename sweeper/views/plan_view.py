@@ -131,8 +131,8 @@ def _headline(preview: Preview) -> str:
         return f"{total}, none would go" if preview.total else "no items"
     size = f" ({human_size(preview.freed)})" if preview.freed else ""
     verb = Verb.of(preview.policy)
-    fate = f"be {verb.past}" if verb.keeps_data else "go"
-    parts = [f"{preview.going} of {total} would {fate}{size}"] if preview.going else []
+    action = f"be {verb.past}" if verb.keeps_data else "go"
+    parts = [f"{preview.going} of {total} would {action}{size}"] if preview.going else []
     for verb, count in counted(preview.by_verb, preview.description.noun):
         if not verb.takes_items:
             parts.append(f"{count} would be {verb.past}")

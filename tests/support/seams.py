@@ -359,7 +359,7 @@ sqlite_pruning_backups = Seam("sweeper.stores.sql.actions.Maintenance._remove")
 sqlite_vacuum = Seam("sweeper.stores.sql.sqlite.maintenance.vacuum")
 
 # PostgreSQL
-postgres_session_commit = Seam("sweeper.databases.postgres.Session.commit")
+postgres_session_commit = Seam("sweeper.databases.postgres.PostgresSession.commit")
 postgres_lock_seconds = Seam("sweeper.databases.postgres.LOCK_SECONDS")
 postgres_grace_seconds = Seam("sweeper.databases.postgres.GRACE_SECONDS")
 postgres_deleting = Seam("sweeper.stores.sql.postgres.deletion.PostgresDeleter.delete")

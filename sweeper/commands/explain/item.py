@@ -204,8 +204,8 @@ def what_keeps_it(root: RootPlan, index: int) -> Iterator[str]:
     else:
         cause = needed_by(decision, head) if reason == Reason.CHAIN_START else None
     if cause is not None:
-        held = f" ({escape(str(root.vetoes[cause]))})" if cause in root.vetoes else ""
-        yield f"That item is {escape(inventory.target(cause))}{held}."
+        its_veto = f" ({escape(str(root.vetoes[cause]))})" if cause in root.vetoes else ""
+        yield f"That item is {escape(inventory.target(cause))}{its_veto}."
 
 
 def find_expiry(root: RootPlan, index: int, stop: Stop) -> Expiry:

@@ -70,11 +70,11 @@ def _fields(health: PolicyHealth, is_started: bool, now: float) -> Iterator[_Fie
 
 
 def _result(run: Run) -> str:
-    fates = counts_in_words(run.deleted, run.not_deleted)
+    actions = counts_in_words(run.deleted, run.not_deleted)
     if run.execute:
-        counts = f"{fates}, skipped {run.skipped}, freed {human_size(run.freed_bytes)}"
+        counts = f"{actions}, skipped {run.skipped}, freed {human_size(run.freed_bytes)}"
     else:
-        counts = f"dry run, would have {fates} and skipped {run.skipped}"
+        counts = f"dry run, would have {actions} and skipped {run.skipped}"
     counts += f", left {run.due} for review" if run.due else ""
     return f"FAILED with exit code {run.exit_code}; {counts}" if run.exit_code else counts
 

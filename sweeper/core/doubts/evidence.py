@@ -142,8 +142,8 @@ class Evidence:
         """The heads that have a file open for writing."""
         # Any guard will do: an item has one veto, and `current` comes before `in-use`.
         found = self.found
-        held = filter(self.vetoes.__contains__, self.series.members) if self.vetoes else ()
-        unmarked = (index for index in held if not self.vetoes[index].is_uncounted)
+        vetoed = filter(self.vetoes.__contains__, self.series.members) if self.vetoes else ()
+        unmarked = (index for index in vetoed if not self.vetoes[index].is_uncounted)
         return {self.items.owners.get(index, index) for index in unmarked if found.is_being_written(index)}
 
     @cached_property

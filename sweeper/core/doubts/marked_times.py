@@ -35,7 +35,7 @@ def before_marking(found: Items, decision: Decision, vetoes: Mapping[int, Veto])
     for index, time in changed.items():
         times[index] = time
     for recent in filterfalse(changed.keys().isdisjoint, newest):
-        _put_in_turn(found, recent, changed, times)
+        _put_in_order(found, recent, changed, times)
     of_heads = array("d", times)
     for head, entries in items.sets.items():
         of_heads[head] = max(times[index] for index in entries if index not in found.owners)
@@ -47,7 +47,7 @@ def before_marking(found: Items, decision: Decision, vetoes: Mapping[int, Veto])
     return replace(found, times=times, own_mtime=own_mtime), replace(decision, items=replace(items, times=of_heads))
 
 
-def _put_in_turn(found: Items, recent: Sequence[int], marked: Container[int], times: "array[float]") -> None:
+def _put_in_order(found: Items, recent: Sequence[int], marked: Container[int], times: "array[float]") -> None:
     """Where numbers rise with time, moves a marked item that seems older than the one before it a step past that.
 
     Its files only seem to date it: those from an archive are older than their directory.

@@ -61,9 +61,9 @@ def empty_trash(config: Config, request: Request, options: Options) -> tuple[Rep
     for batch, numbers in chosen.items():
         by_policy.setdefault(batch.header.policy, {})[batch] = numbers
     report, with_others = Report(options.execute), among(chosen)
-    for name in (turns := list(by_policy)):
+    for name in (queue := list(by_policy)):
         all_its = [batch for batch in everything if batch.header.policy == name]
-        turns += report.add(empty_policy(config, name, by_policy[name], all_its, options, "trash --empty", with_others))
+        queue += report.add(empty_policy(config, name, by_policy[name], all_its, options, "trash --empty", with_others))
     return report, errors + (refresh_metrics(config) if options.execute and by_policy else [])
 
 

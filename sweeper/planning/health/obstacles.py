@@ -73,7 +73,7 @@ class _Due(NamedTuple):
     veto: Veto | None
 
 
-def markers_holding_all(plan: Plan) -> Iterator[Problem]:
+def markers_keeping_all(plan: Plan) -> Iterator[Problem]:
     """Yields a problem for a marker that holds all that is due in the policy, or that covers a whole root.
 
     A marker in or for a single item does not count: once the others have gone, such an item is always the only one due.

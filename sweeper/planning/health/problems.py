@@ -15,7 +15,7 @@ from sweeper.core.rules.keep_rules import slots_by_rule
 from sweeper.core.veto import Veto
 from sweeper.planning.free_space import missed_limit, shortfall
 from sweeper.planning.health.empty_selection import empty_selections
-from sweeper.planning.health.obstacles import blocked_copies, markers_holding_all, obstacles_blocking_all
+from sweeper.planning.health.obstacles import blocked_copies, markers_keeping_all, obstacles_blocking_all
 from sweeper.planning.trash_ties import awaited_trash
 from sweeper.records.history import Run
 from sweeper.records.lines import MOST_ALIKE
@@ -30,7 +30,7 @@ def find_problems(plan: Plan) -> Iterator[Problem]:
     yield from empty_selections(plan)
     yield from _missed_limits(plan)
     yield from _missed_steps(plan, {})
-    yield from markers_holding_all(plan)
+    yield from markers_keeping_all(plan)
     yield from blocked_copies(plan)
 
 

@@ -23,8 +23,8 @@ from sweeper.planning.free_space import shortfall
 from sweeper.planning.others.limits import taken_by_limits
 from sweeper.planning.others.nearby import (
     Other,
+    Overlap,
     Pair,
-    Relation,
     entries_in_reach,
     excludes,
     is_in_reach,
@@ -143,8 +143,8 @@ class OtherPolicies:
                     (keys := other.policy.arrangement) and (keys.set_by or keys.chain_start)
                 ):
                     pairs = _pairs(root.inventory, reach, view)
-                    taken = [each for each in pairs if each.relation is not Relation.PART]
-                    view.emptied.update(each.theirs for each in taken if each.relation is Relation.CONTENTS)
+                    taken = [each for each in pairs if each.overlap is not Overlap.PART]
+                    view.emptied.update(each.theirs for each in taken if each.overlap is Overlap.CONTENTS)
                     yield view, taken
 
     def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Veto]]:
@@ -191,7 +191,7 @@ class OtherPolicies:
                 with_series = _with_their_series(found, inventory, view)
                 for pair in found:
                     for claim in view.claims_on(pair.theirs):
-                        if (say := precedence.say(claim.ground, pair.relation, pair in with_series)) is not Say.NONE:
+                        if (say := precedence.say(claim.ground, pair.overlap, pair in with_series)) is not Say.NONE:
                             yield pair.ours, other.name, claim, say
                         if say is Say.BINDS:
                             if are_due and pair in with_series and claim.key in ("min_keep", "keep_first"):
@@ -279,7 +279,7 @@ def _with_their_series(found: Iterable[Pair], inventory: Inventory, view: View) 
     """Returns the pairs in which our entry contains the root or the group of theirs, with all that is in it."""
     inside: dict[tuple[int, int], list[Pair]] = {}
     for pair in found:
-        if pair.relation is not Relation.CONTAINS:
+        if pair.overlap is not Overlap.CONTAINS:
             continue
         # The only series of a root further up may just have all its items in one directory for now.
         if view.series_of(pair.theirs).group is not None or inventory.find(view.root.inventory.root) == pair.ours:

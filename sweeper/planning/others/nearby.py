@@ -128,7 +128,7 @@ def _table(context: RunContext) -> str:
     return context.policy_as(RowsPolicy).table.rpartition(".")[2].strip('"').lower()
 
 
-class Relation(Enum):
+class Overlap(Enum):
     """What an entry of the running policy is to an entry of another."""
 
     SAME = auto()
@@ -141,7 +141,7 @@ class Relation(Enum):
 class Pair(NamedTuple):
     ours: int
     theirs: int
-    relation: Relation
+    overlap: Overlap
 
 
 def pairs(ours: Inventory, indexes: set[int], theirs: Inventory, their_policy: Policy) -> Iterator[Pair]:
@@ -150,16 +150,16 @@ def pairs(ours: Inventory, indexes: set[int], theirs: Inventory, their_policy: P
         return
     if not ours.has_paths:
         by_name = {target: index for index, target in enumerate(theirs.targets())}
-        yield from (Pair(i, by_name[ours.target(i)], Relation.SAME) for i in indexes if ours.target(i) in by_name)
+        yield from (Pair(i, by_name[ours.target(i)], Overlap.SAME) for i in indexes if ours.target(i) in by_name)
         return
     is_emptied = cache(partial(_selects_all_in, ours, theirs, their_policy))
     for index in indexes:
         if (found := theirs.find(target := ours.target(index))) is None:
             continue
         if theirs.target(found) == target:
-            yield Pair(index, found, Relation.SAME)
+            yield Pair(index, found, Overlap.SAME)
         else:
-            yield Pair(index, found, Relation.CONTENTS if is_emptied(found) else Relation.PART)
+            yield Pair(index, found, Overlap.CONTENTS if is_emptied(found) else Overlap.PART)
     if ours.has_directories:
         yield from _contained(ours, indexes, theirs)
 
@@ -167,7 +167,7 @@ def pairs(ours: Inventory, indexes: set[int], theirs: Inventory, their_policy: P
 def _contained(ours: Inventory, indexes: Container[int], theirs: Inventory) -> Iterator[Pair]:
     for prefix, _, span in theirs.by_directory():
         if (around := ours.find(prefix.removesuffix("/"))) is not None and around in indexes:
-            yield from (Pair(around, index, Relation.CONTAINS) for index in span)
+            yield from (Pair(around, index, Overlap.CONTAINS) for index in span)
 
 
 def _selects_all_in(ours: Inventory, theirs: Inventory, their_policy: Policy, item: int) -> bool:

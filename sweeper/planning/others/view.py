@@ -23,7 +23,7 @@ from sweeper.core.veto import Cause, uncounted
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Answer, Draft
 from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
-from sweeper.planning.others.nearby import Other, Relation
+from sweeper.planning.others.nearby import Other, Overlap
 from sweeper.records.split_sets import mark_split_sets
 from sweeper.stores.registry import kind_named
 
@@ -208,28 +208,28 @@ class Precedence:
     by_rules: bool
     """False if a person has named what goes."""
 
-    def say(self, ground: Ground, relation: Relation, takes_series: bool = False) -> Say:
+    def say(self, ground: Ground, overlap: Overlap, takes_series: bool = False) -> Say:
         """`takes_series` says that our entry contains the whole series of their item."""
         if ground is Ground.UNSAVED:  # if we waive that guard, the two only disagree
             ground = (
                 Ground.RULE if isinstance(self.ours, WorktreesPolicy) and self.ours.discard_unsaved else Ground.ACTIVE
             )
         if ground is Ground.RULE:
-            return self._of_rule(relation)
-        return Say.BINDS if self._binds(ground, relation, takes_series) else Say.NONE
+            return self._of_rule(overlap)
+        return Say.BINDS if self._binds(ground, overlap, takes_series) else Say.NONE
 
-    def _binds(self, ground: Ground, relation: Relation, takes_series: bool) -> bool:
+    def _binds(self, ground: Ground, overlap: Overlap, takes_series: bool) -> bool:
         if ground is Ground.MARKER:
             return True
         if ground is Ground.REVIEW:
             return not self.ours.review
         if ground is Ground.NEEDED:
-            return relation is Relation.PART and not Verb.of(self.ours).is_in_place
+            return overlap is Overlap.PART and not Verb.of(self.ours).is_in_place
         if ground is Ground.EXCLUDE:
-            return self.is_adhoc and relation in (Relation.SAME, Relation.CONTAINS)
+            return self.is_adhoc and overlap in (Overlap.SAME, Overlap.CONTAINS)
         if Verb.of(self.ours).is_in_place:
-            return ground is Ground.ACTIVE and relation is not Relation.PART
-        if relation is Relation.PART:  # the item stays too
+            return ground is Ground.ACTIVE and overlap is not Overlap.PART
+        if overlap is Overlap.PART:  # the item stays too
             return self.is_adhoc and ground is Ground.FLOOR
         if ground in (Ground.FLOOR, Ground.ACTIVE):
             return True
@@ -237,17 +237,17 @@ class Precedence:
         if takes_series or not self.by_rules:
             return False
         if ground is Ground.LAST_ITEM:
-            return not Verb.of(self.theirs).keeps_data and not (relation is Relation.CONTENTS and self._names_parts)
+            return not Verb.of(self.theirs).keeps_data and not (overlap is Overlap.CONTENTS and self._names_parts)
         return True
 
-    def _of_rule(self, relation: Relation) -> Say:
+    def _of_rule(self, overlap: Overlap) -> Say:
         both_delete = not (Verb.of(self.ours).keeps_data or Verb.of(self.theirs).keeps_data)
         is_unattended = self.by_rules and not (self.is_adhoc or self.ours.review)
-        if not (both_delete and is_unattended and relation in (Relation.SAME, Relation.CONTENTS)):
+        if not (both_delete and is_unattended and overlap in (Overlap.SAME, Overlap.CONTENTS)):
             return Say.NONE
         if self._theirs_is_narrower:
             return Say.DECIDES
-        if self._ours_is_narrower or (relation is Relation.CONTENTS and self._names_parts):
+        if self._ours_is_narrower or (overlap is Overlap.CONTENTS and self._names_parts):
             return Say.NONE
         # A policy that only caps bytes has no wish to keep anything.
         return Say.DISPUTES if self.theirs.has_keep_rule or self.theirs.max_count else Say.NONE

@@ -150,7 +150,7 @@ class Renaming:
             is_lost = all(each.name != outer.name for each in after)
             if is_lost and _tying_keys(outer.policy):
                 yield f"its new name would take it out of the sets or chains of {outer.name}"
-            if is_lost and (wider := self._held_back_by(outer, before, after)):
+            if is_lost and (wider := self._kept_by(outer, before, after)):
                 yield f"its new name would take it from {outer.name}, and leave it to {wider}"
             if any(os.path.lexists(self._listing.prefix + name.join(each)) for each in outer.policy.companions):
                 yield f"its new name would part it from its companions in {outer.name}"
@@ -166,7 +166,7 @@ class Renaming:
             if any(self._is_item_of(other, item) for item in self._items_left(name, self._others[other])):
                 yield f"its new name would part it from its item in {other}"
 
-    def _held_back_by(self, outer: OuterItem, before: list[OuterItem], after: list[OuterItem]) -> str | None:
+    def _kept_by(self, outer: OuterItem, before: list[OuterItem], after: list[OuterItem]) -> str | None:
         """Returns a policy that can delete a file under both names, and that the one which loses it can hold back."""
         if outer.name not in self._rivals:
             return None

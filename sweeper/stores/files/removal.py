@@ -145,12 +145,12 @@ class _WideRemoval:
     def _remove_sets(self) -> Sequence[int]:
         """Returns the positions that it has neither reached nor handed back."""
         # Both are lazy, so each file's directory is opened, or found still fresh, just before the file goes.
-        for opened, positions in groupby(self._in_turn(), self._open_for):
+        for opened, positions in groupby(self._removal_order(), self._open_for):
             if opened:
                 self._unlinker.unlink(opened[0], positions, opened[1], may_end=False)
         return self._unreached
 
-    def _in_turn(self) -> Iterator[int]:
+    def _removal_order(self) -> Iterator[int]:
         """Yields each file to unlink next. Looks at all of a set before any of it goes, and ends only between sets.
 
         At the first trouble it hands the rest back, so that the executor decides what must stay with what.

@@ -79,7 +79,7 @@ class Renamer(ABC):
             rename_new(self._descriptor, new_name, name, directory)
         except OSError as error:
             outcome.done.append(name)
-            reason = f"held by {veto}, but could not be renamed back from {self._path}/{new_name}: {cause(error)}"
+            reason = f"kept by {veto}, but could not be renamed back from {self._path}/{new_name}: {cause(error)}"
             outcome.failed.append((name, reason))
             return False
         return True

@@ -99,7 +99,7 @@ class TreeRemoval:
             self._outcome.skipped.append((name, veto))
         except OSError as error:
             # Not journalled as a remnant: a guard wants it kept, so a person must decide.
-            reason = f"held by {veto}, but could not be renamed back from {doomed}: {cause(error)}"
+            reason = f"kept by {veto}, but could not be renamed back from {doomed}: {cause(error)}"
             self._outcome.failed.append((name, reason))
 
     def _leave_remnant(self, name: str, remnant: str, reason: str) -> None:

@@ -23,7 +23,7 @@ BATCH_SECONDS = 0.5
 _FRESH_SECONDS = 0.01
 NO_LONGER_SELECTED = Veto("changed", "no longer selected")
 OwnerCheck = Callable[[int], Veto | None]
-"""From a file's uid to what holds it."""
+"""From a file's uid to what keeps it."""
 
 
 def next_look(cpu_seconds: float) -> float:

@@ -140,10 +140,10 @@ class Removal:
         A request can fail for any one of its keys. So it takes only the next member of each set or chain.
         """
         ties, staying, begun = self._batch.ties, Staying(), set[Tie]()
-        turns, waves = Counter[str](), defaultdict[int, list[FamilyMember]](list)
+        seen, waves = Counter[str](), defaultdict[int, list[FamilyMember]](list)
         for item in items:
-            waves[turns[ties[item.position].name]].append(item)
-            turns[ties[item.position].name] += 1
+            waves[seen[ties[item.position].name]].append(item)
+            seen[ties[item.position].name] += 1
         rest, looked_at, deadline = list[int](), items, monotonic() + _TIED_SECONDS
         for wave in waves.values():
             for item in looked_at:

@@ -13,7 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.databases.postgres import Session, array
+from sweeper.databases.postgres import PostgresSession, array
 from sweeper.databases.sql import encoded
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
@@ -58,7 +58,7 @@ END LOOP; END $sweeper$;
 
 
 class SavedRows(BackupStore):
-    def __init__(self, session: Session, parents: Mapping[int, Collection[int]], context: RunContext) -> None:
+    def __init__(self, session: PostgresSession, parents: Mapping[int, Collection[int]], context: RunContext) -> None:
         """`parents` has the oids of the tables that each table refers to."""
         super().__init__(context.policy_as(RowsPolicy), context.config, context.name, session.name, ".sql")
         self._header, self._parents = _HEADER.format(encoding=session.encoding), parents

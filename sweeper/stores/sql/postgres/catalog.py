@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from sweeper._text import some_of
-from sweeper.databases.postgres import Session, quoted
+from sweeper.databases.postgres import PostgresSession, quoted
 from sweeper.databases.sql import readings, spellings
 from sweeper.errors import SweeperError
 from sweeper.stores.sql.cascades import Reference, reachable
@@ -61,7 +61,7 @@ class Column(NamedTuple):
 class Catalog:
     """Make and use it within a transaction. `find`, `matching`, `family`, `stores` and `above` also work after it."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PostgresSession) -> None:
         self.session = session
         self.relations = {row[0]: Relation(*row) for row in session.rows(_RELATIONS)}
         self.labelled = {each.label: each for each in self.relations.values()}
@@ -76,7 +76,7 @@ class Catalog:
                 if self.relations[parent].kind == "p":
                     self._partitioned[child] = self.relations[parent]
 
-    def using(self, session: Session) -> Self:
+    def using(self, session: PostgresSession) -> Self:
         """Returns the same tables, with another session for further questions."""
         other = copy.copy(self)
         other.session = session

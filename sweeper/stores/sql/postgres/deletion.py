@@ -8,7 +8,7 @@ from typing import Any
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.veto import Veto
-from sweeper.databases.postgres import CANCELLED, LOCKED, WRITE_SECONDS, PostgresError, Session, limit
+from sweeper.databases.postgres import CANCELLED, LOCKED, WRITE_SECONDS, PostgresError, PostgresSession, limit
 from sweeper.linux.stopping import Stop
 from sweeper.stores.sql.deletion import (
     GONE,
@@ -25,7 +25,7 @@ from sweeper.stores.sql.deletion import (
 )
 from sweeper.stores.sql.postgres.backup import SavedRows
 from sweeper.stores.sql.postgres.effects import EffectCounter, Saved
-from sweeper.stores.sql.postgres.schema import TableInfo
+from sweeper.stores.sql.postgres.schema import PostgresTableInfo
 
 TARGET_SECONDS = 0.06
 OVERRUN_SECONDS = 0.18
@@ -51,8 +51,8 @@ class SavedDeletion(Deletion):
 class PostgresDeleter(Deleter):
     def __init__(
         self,
-        session: Session,
-        table: TableInfo,
+        session: PostgresSession,
+        table: PostgresTableInfo,
         policy: RowsPolicy,
         layout: str,
         token: int,

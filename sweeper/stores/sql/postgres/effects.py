@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweeper.core.veto import Veto, obstacle
-from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, Session, limit, oids
+from sweeper.databases.postgres import DENIED, WRITE_SECONDS, PostgresError, PostgresSession, limit, oids
 from sweeper.stores.sql.cascades import UPDATES, WRITES, RowEffect
 from sweeper.stores.sql.deletion import KEPT, RefusedError, RetryError
 from sweeper.stores.sql.postgres.catalog import Relation
@@ -20,7 +20,7 @@ from sweeper.stores.sql.postgres.key import RowAddress
 from sweeper.stores.sql.postgres.links import PostgresLinks
 from sweeper.stores.sql.postgres.past import OBJECTS, PAGES, ChangeReader, Changes, Chunk, Past
 from sweeper.stores.sql.postgres.protection import Keeper, Protection
-from sweeper.stores.sql.postgres.schema import Member, TableInfo, member
+from sweeper.stores.sql.postgres.schema import Member, PostgresTableInfo, member
 from sweeper.stores.sql.walk import Walk
 
 CLASSES, ATTRIBUTES = 1259, 1249  # the oids of pg_class and pg_attribute
@@ -82,7 +82,7 @@ def unsaved(what: str, remedy: str = "") -> RefusedError:
 
 
 class Witness:
-    def __init__(self, session: Session, table: TableInfo, backup: bool) -> None:
+    def __init__(self, session: PostgresSession, table: PostgresTableInfo, backup: bool) -> None:
         self._session, self._table, self._backup = session, table, backup
         self._catalog = table.catalog.using(session)
         self._sources: dict[int, Relation] = {}
@@ -231,14 +231,14 @@ def _unless_denied(refusal: RefusedError) -> Iterator[None]:
         raise refusal from None
 
 
-def activity(session: Session, table: TableInfo) -> Activity:
+def activity(session: PostgresSession, table: PostgresTableInfo) -> Activity:
     """Returns the counts so far. A trigger can write to any table, and to the server's own."""
     watched = (CLASSES, ATTRIBUTES, OBJECTS, PAGES) if table.is_triggered else table.reached
     rows = session.rows(_COUNTS, oids(watched), table.is_triggered)
     return Activity(*(Counter({row[0]: row[column] for row in rows}) for column in (1, 2, 3)))
 
 
-def rebuilt_tables(session: Session, table: TableInfo, done: Activity) -> list[int]:
+def rebuilt_tables(session: PostgresSession, table: PostgresTableInfo, done: Activity) -> list[int]:
     """Returns the tables that a trigger has truncated, dropped or altered, of which the counts show no row."""
     if not any(done.within((CLASSES, ATTRIBUTES))):
         return []
@@ -247,7 +247,7 @@ def rebuilt_tables(session: Session, table: TableInfo, done: Activity) -> list[i
 
 
 class EffectCounter:
-    def __init__(self, session: Session, table: TableInfo, backup: bool) -> None:
+    def __init__(self, session: PostgresSession, table: PostgresTableInfo, backup: bool) -> None:
         self._session, self._table, self._backup = session, table, backup
         self.protection = Protection()
         self.witness = Witness(session, table, backup)

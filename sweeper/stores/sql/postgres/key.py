@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.databases.postgres import Session, array, oids, quoted
+from sweeper.databases.postgres import PostgresSession, array, oids, quoted
 from sweeper.errors import SweeperError
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
@@ -86,12 +86,12 @@ class PrimaryKey:
             return list(map(repr, map(itemgetter(-1), rows)))
         return keys.names_in(self.naming, rows)
 
-    def places(self, session: Session, names: Sequence[str]) -> dict[str, RowAddress]:
+    def places(self, session: PostgresSession, names: Sequence[str]) -> dict[str, RowAddress]:
         query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} WHERE {self.among}"
         rows = session.rows(query, *self.parameters(names))
         return dict(zip(self.names(rows), map(itemgetter(0, 1), rows), strict=True))
 
-    def names_at(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, str]:
+    def names_at(self, session: PostgresSession, places: Collection[RowAddress]) -> dict[RowAddress, str]:
         query = f"SELECT tableoid, ctid::text, {self.values} FROM {self.source} t WHERE {at_places('t')}"
         rows = session.rows(query, *place_parameters(places)) if places else []
         return dict(zip(map(itemgetter(0, 1), rows), self.names(rows), strict=True))

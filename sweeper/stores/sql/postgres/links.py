@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from sweeper.databases.postgres import Session, array, oids
+from sweeper.databases.postgres import PostgresSession, array, oids
 from sweeper.stores.sql.cascades import Chain, Reference, Tables, join_along
 from sweeper.stores.sql.postgres.key import at_places, place_parameters
-from sweeper.stores.sql.postgres.schema import TableInfo
+from sweeper.stores.sql.postgres.schema import PostgresTableInfo
 from sweeper.stores.sql.walk import LARGE_TABLE, Row
 
 _UNINDEXED = f"""
@@ -19,7 +19,7 @@ _UNINDEXED = f"""
 
 
 class PostgresLinks:
-    def __init__(self, session: Session, table: TableInfo) -> None:
+    def __init__(self, session: PostgresSession, table: PostgresTableInfo) -> None:
         self._session, self._key, self._labelled = session, table.key, table.catalog.labelled
         self.own: Tables = table.own
         self.references: Sequence[Reference] = table.references
@@ -56,7 +56,7 @@ class PostgresLinks:
         return f"{tables} WHERE {condition}"
 
 
-def slow_references(session: Session, table: TableInfo) -> Iterator[str]:
+def slow_references(session: PostgresSession, table: PostgresTableInfo) -> Iterator[str]:
     """Yields a warning for each large table that the server must read in full for every row it deletes."""
     for reference in table.references:
         if session.rows(_UNINDEXED, oids(reference.child_tables), array([column for column, _ in reference.columns])):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from sweeper.databases.postgres import Session, array, oids
+from sweeper.databases.postgres import PostgresSession, array, oids
 from sweeper.stores.sql.postgres.key import RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.schema import Member
 
@@ -53,7 +53,7 @@ class Chunk(NamedTuple):
 class Past:
     """Cursors for one deletion. A rollback closes them too."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PostgresSession) -> None:
         self._session, self._cursors = session, list[str]()
         ((self._xid, multi_age),) = session.rows("SELECT txid_current(), mxid_age('1')")
         # The xmax of a row that several transactions hold is a multixact id, which has a counter of its own.
@@ -118,7 +118,9 @@ class _Version(NamedTuple):
 class ChangeReader:
     """Make it before the deletion."""
 
-    def __init__(self, session: Session, past: Past, member: Member, places: Collection[RowAddress] | None) -> None:
+    def __init__(
+        self, session: PostgresSession, past: Past, member: Member, places: Collection[RowAddress] | None
+    ) -> None:
         """Watches the rows at `places`, or the whole table."""
         self._session, self._past, self.member, self.reads_all = session, past, member, places is None
         key = "".join(f", t.{name}::text" for name in member.key)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.holds import Terms
 from sweeper.core.veto import Veto
-from sweeper.databases.postgres import DENIED, PostgresError, Session, oids
+from sweeper.databases.postgres import DENIED, PostgresError, PostgresSession, oids
 from sweeper.databases.sql import splits
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
@@ -20,7 +20,7 @@ from sweeper.stores.sql.listing import Lister
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.key import PrimaryKey, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.links import PostgresLinks
-from sweeper.stores.sql.postgres.schema import TableInfo, connect, describe, list_rows, lister
+from sweeper.stores.sql.postgres.schema import PostgresTableInfo, connect, describe, list_rows, lister
 from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
 from sweeper.stores.sql.walk import origins_reaching
 
@@ -55,7 +55,12 @@ class PostgresHoldGuard(TableHoldGuard):
         return {str(each.oid): each.label for each, its in families if its & table.own or _can_reach(table, its)}
 
     def _add(
-        self, session: Session, table: TableInfo, relation: Relation, keys: list[str | None], terms: Terms
+        self,
+        session: PostgresSession,
+        table: PostgresTableInfo,
+        relation: Relation,
+        keys: list[str | None],
+        terms: Terms,
     ) -> None:
         family, key, label = table.catalog.family(relation), table.key, table.relation.label
         if None in keys and family >= table.own:
@@ -141,7 +146,7 @@ class Protection:
     def covers(self, oid: int) -> bool:
         return any(oid in keeper.tables for keeper in self.keepers)
 
-    def kept(self, session: Session, places: Collection[RowAddress]) -> dict[RowAddress, Veto]:
+    def kept(self, session: PostgresSession, places: Collection[RowAddress]) -> dict[RowAddress, Veto]:
         """Returns those of some rows that must stay as they are."""
         found = {place: self.whole[place[0]] for place in places if place[0] in self.whole}
         for keeper in self.keepers:
@@ -151,7 +156,7 @@ class Protection:
         return found
 
 
-def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
+def by_holds(session: PostgresSession, table: PostgresTableInfo, held: Mapping[str, Terms]) -> Protection:
     found, catalog = Protection(), table.catalog.using(session)
     for (relation, terms), keys in by_table(catalog, held).items():
         family, veto = catalog.family(relation), held_child(relation.label, terms)
@@ -173,7 +178,7 @@ def by_holds(session: Session, table: TableInfo, held: Mapping[str, Terms]) -> P
     return found
 
 
-def by_policies(context: RunContext, table: TableInfo, held: Mapping[str, Terms]) -> Protection:
+def by_policies(context: RunContext, table: PostgresTableInfo, held: Mapping[str, Terms]) -> Protection:
     """Reads the tables of the other policies that a deletion can reach. Call it outside a transaction."""
     policy, catalog = context.policy_as(RowsPolicy), table.catalog
 
@@ -186,7 +191,7 @@ def by_policies(context: RunContext, table: TableInfo, held: Mapping[str, Terms]
     return Protection(*protected_by_policies(context, table.own, reached, partial(_keeper, policy, held)))
 
 
-def _can_reach(table: TableInfo, family: frozenset[int]) -> bool:
+def _can_reach(table: PostgresTableInfo, family: frozenset[int]) -> bool:
     return table.is_triggered or not family.isdisjoint(table.affected)
 
 
@@ -208,7 +213,7 @@ def _keeper(asking: RowsPolicy, held: Mapping[str, Terms], context: RunContext, 
             judge = partial(_by_floors, floors, rows)
     query = f"SELECT tableoid, ctid::text, {table.facts} FROM {table.key.source} WHERE {table.where.sql}"
     if asking.database != policy.database:  # the role that deletes must be able to ask it too
-        with Session(asking.database, context.stop) as session, session.reading():
+        with PostgresSession(asking.database, context.stop) as session, session.reading():
             session.rows(f"{query} LIMIT 0")
     return Keeper(relation, table.own, query, policy.timezone, judge)
 

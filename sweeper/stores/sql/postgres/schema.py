@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.inventory import Inventory
-from sweeper.databases.postgres import PostgresError, Session, oids, quoted
+from sweeper.databases.postgres import PostgresError, PostgresSession, oids, quoted
 from sweeper.databases.sql import KeyedTable, with_shortcuts
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
@@ -79,7 +79,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TableInfo:
+class PostgresTableInfo:
     catalog: Catalog
     relation: Relation
     own: frozenset[int]
@@ -131,7 +131,7 @@ class TableInfo:
         own = self.members[0].text(table)
         return f"CASE {table}.tableoid {' '.join(cases)} ELSE {own} END" if cases else own
 
-    def layout(self, session: Session) -> str:
+    def layout(self, session: PostgresSession) -> str:
         """Returns a text that differs once the table, its columns, its foreign keys or its triggers do.
 
         So does a new partition that a foreign key can reach, since its rows would go uncounted and unchecked.
@@ -141,12 +141,12 @@ class TableInfo:
         return str(session.rows(_LAYOUT, self.relation.sql, members, oids(self.reached), cascaded)[0][0])
 
 
-def connect(context: RunContext) -> Session:
+def connect(context: RunContext) -> PostgresSession:
     policy = context.policy_as(RowsPolicy)
-    return Session(policy.database, context.stop, policy.timezone)
+    return PostgresSession(policy.database, context.stop, policy.timezone)
 
 
-def describe(session: Session, policy: RowsPolicy) -> TableInfo:
+def describe(session: PostgresSession, policy: RowsPolicy) -> PostgresTableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
     catalog = Catalog(session)
     relation = catalog.find(policy.table)
@@ -164,23 +164,25 @@ def describe(session: Session, policy: RowsPolicy) -> TableInfo:
         group += "" if session.types(f"SELECT {group} FROM {key.source}")[0] in INTEGERS else "::text"
     members = [member(catalog, each) for each in (relation, *key.heirs)]
     time = time_column(catalog, relation, catalog.column(relation, "time_column", policy.time_column), policy.timezone)
-    return TableInfo(
+    return PostgresTableInfo(
         catalog, relation, own, losing, updated, members, key, time, group, where, references, is_triggered
     )
 
 
-def lister(table: TableInfo, context: RunContext) -> listing.Lister:
+def lister(table: PostgresTableInfo, context: RunContext) -> listing.Lister:
     policy = table.time.reading(context.policy_as(RowsPolicy))
     root = f"{policy.server}#{table.relation.label}"
     return listing.Lister(root, table.key.naming, policy, context, has_instants=table.time.is_instant)
 
 
-def list_rows(session: Session, table: TableInfo, context: RunContext) -> Inventory:
+def list_rows(session: PostgresSession, table: PostgresTableInfo, context: RunContext) -> Inventory:
     rows = lister(table, context)
     return rows.inventory(_pages(session, table, context.policy_as(RowsPolicy), rows))
 
 
-def _pages(session: Session, table: TableInfo, policy: RowsPolicy, reader: listing.Lister) -> Iterator[listing.Page]:
+def _pages(
+    session: PostgresSession, table: PostgresTableInfo, policy: RowsPolicy, reader: listing.Lister
+) -> Iterator[listing.Page]:
     """Reads each page in a transaction of its own, where that is safe.
 
     A row that is rewritten under a new key may then be seen twice, so rules that count rows need one snapshot.
@@ -213,7 +215,7 @@ def time_column(catalog: Catalog, relation: Relation, name: str, zone: tzinfo | 
     return TimeColumn(name, type_, not zone and not catalog.session.rows(_DEFAULTS_TO_LOCAL_TIME, relation.oid, name))
 
 
-def check_deletable(session: Session, table: TableInfo, backup: bool) -> None:
+def check_deletable(session: PostgresSession, table: PostgresTableInfo, backup: bool) -> None:
     """Plans a deletion without running it, so that a dry run fails where the real one would."""
     session.rows(f"EXPLAIN SELECT FROM {table.key.source} FOR UPDATE")
     session.rows(f"EXPLAIN DELETE FROM {table.key.source} RETURNING {table.saved_row if backup else 1}")
@@ -240,7 +242,7 @@ def _updates_go_on(catalog: Catalog, references: list[Reference]) -> bool:
     )
 
 
-def _checked_where(session: Session, source: str, text: str) -> str:
+def _checked_where(session: PostgresSession, source: str, text: str) -> str:
     """Returns one expression in parentheses. Text that would reach out of them is an error in the second form."""
     sql = f"(\n{text}\n)"
     try:

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import JournalData
-from sweeper.databases.postgres import Session
+from sweeper.databases.postgres import PostgresSession
 from sweeper.errors import SweeperError
 from sweeper.host.context import RunContext
 from sweeper.stores.sql.cascades import Reached
@@ -43,7 +43,7 @@ class PostgresTable(Table):
         self.changed_inputs = table.where.changed_inputs
         self.backups: SavedRows = SavedRows(session, parents, context)
         self._token = int.from_bytes(os.urandom(7))
-        self._session: Session | None = None
+        self._session: PostgresSession | None = None
 
     @staticmethod
     def selection(context: RunContext, tables: Sequence[str]) -> Iterator[str]:
@@ -63,7 +63,7 @@ class PostgresTable(Table):
         """Looks at the rows, since after a crash the server reuses transaction ids."""
         assert isinstance(policy, RowsPolicy)
         (oid, label), column, zone = entry["table"], entry["time"][0], zone_in(entry)
-        with Session(policy.database, None, zone) as session, session.writing():
+        with PostgresSession(policy.database, None, zone) as session, session.writing():
             # The dead run's last COMMIT may still be under way.
             session.run(f"SELECT pg_advisory_xact_lock({int(entry['token'])})")
             catalog = Catalog(session)

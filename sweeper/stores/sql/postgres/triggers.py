@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from sweeper.databases.postgres import array, oids
 from sweeper.stores.sql.cascades import WRITES, Triggered
 from sweeper.stores.sql.postgres.catalog import Catalog, Relation
-from sweeper.stores.sql.postgres.schema import TableInfo
+from sweeper.stores.sql.postgres.schema import PostgresTableInfo
 
 _ANY_TABLE = "*"
 _EVENTS = {"insert": (4, "3"), "delete": (8, "4"), "update": (16, "2"), "truncate": (32, "")}
@@ -35,7 +35,7 @@ _WRITE = re.compile(
 _COMMENT = re.compile(r"('(?:[^']|'')*')|--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
-def triggered_tables(table: TableInfo) -> Triggered:
+def triggered_tables(table: PostgresTableInfo) -> Triggered:
     """Follows the functions that triggers call, and the triggers and foreign keys of the tables that they write to."""
     catalog, found = table.catalog, dict[str, set[str]]()
     waiting = [(table.losing, "delete"), (table.updated, "update")] if table.is_triggered else []

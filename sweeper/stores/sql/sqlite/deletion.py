@@ -26,7 +26,7 @@ from sweeper.stores.sql.deletion import (
 )
 from sweeper.stores.sql.sqlite.guards import BACKUP, DeletionWatch, RowGuard, backup_guards
 from sweeper.stores.sql.sqlite.rows import RowSet
-from sweeper.stores.sql.sqlite.schema import TableInfo, schema_version
+from sweeper.stores.sql.sqlite.schema import SqliteTableInfo, schema_version
 
 TURN_SECONDS = 0.035
 # SQLite has no queue of writers. Through its first 0.1 s, one that waits tries again at least every 25 ms.
@@ -96,7 +96,7 @@ class SqliteDeleter(Deleter):
     def __init__(
         self,
         database: Database,
-        table: TableInfo,
+        table: SqliteTableInfo,
         policy: RowsPolicy,
         stop: Stop,
         guards: Iterable[RowGuard],

@@ -10,7 +10,7 @@ from sweeper.databases.sql import quoted
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import UPDATES, RowEffect
 from sweeper.stores.sql.keys import Value
-from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, conflicts
+from sweeper.stores.sql.sqlite.schema import Columns, SqliteTableInfo, conflicts
 
 BACKUP = "sweeper_backup"
 """The name under which the backup must be attached."""
@@ -86,7 +86,7 @@ class DeletionWatch:
     `add`, in a transaction that is then committed.
     """
 
-    def __init__(self, connection: sqlite3.Connection, table: TableInfo) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: SqliteTableInfo) -> None:
         self._connection, self._table, self._caller = connection, table, GuardCaller(connection)
         self._veto: Veto | None = None
         self._counted, self._seen, self._triggers = _counted_events(table), Counter[RowEffect](), 0
@@ -136,7 +136,7 @@ class DeletionWatch:
                 yield "UPDATE", f"{conflict} AND NOT ({this_row})"
 
 
-def _counted_events(table: TableInfo) -> list[tuple[RowEffect, str]]:
+def _counted_events(table: SqliteTableInfo) -> list[tuple[RowEffect, str]]:
     reach = table.reach
     actions = {name: "TRIGGER" for name in reach.written if "delete" in reach.triggered.get(name, ())}
     actions.update((each.child, "CASCADE") for each in table.references if each.on_delete == "CASCADE")
@@ -149,7 +149,7 @@ def _counted_events(table: TableInfo) -> list[tuple[RowEffect, str]]:
     ]
 
 
-def backup_guards(connection: sqlite3.Connection, table: TableInfo) -> Iterator[RowGuard]:
+def backup_guards(connection: sqlite3.Connection, table: SqliteTableInfo) -> Iterator[RowGuard]:
     for name in table.reach.written:
         row, updated = f"main.{quoted(name)}", table.reach.updated.get(name, set())
         # A trigger can meet such a row in every run, which must not go unnoticed.

@@ -1,4 +1,4 @@
-"""SQLite's queries along foreign keys. A `Row` is a table's name, and a row's values for `TableInfo.keys`."""
+"""SQLite's queries along foreign keys. A `Row` is a table's name, and a row's values for `SqliteTableInfo.keys`."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,14 +13,14 @@ from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import Chain, Reference, Tables, join_along
 from sweeper.stores.sql.sqlite.guards import GuardCaller, RowGuard
 from sweeper.stores.sql.sqlite.rows import KeyList
-from sweeper.stores.sql.sqlite.schema import TableInfo
+from sweeper.stores.sql.sqlite.schema import SqliteTableInfo
 from sweeper.stores.sql.walk import LARGE_TABLE, Row
 
 _ROWS_AT_ONCE = 5000
 
 
 class SqliteLinks:
-    def __init__(self, database: Database, connection: sqlite3.Connection, table: TableInfo) -> None:
+    def __init__(self, database: Database, connection: sqlite3.Connection, table: SqliteTableInfo) -> None:
         self._database, self.connection, self._table = database, connection, table
         self.own, self.references = frozenset([table.name]), table.references
         with self.snapshot():
@@ -130,13 +130,13 @@ class SqliteLinks:
 
 
 @contextmanager
-def open_links(database: Database, table: TableInfo) -> Iterator[SqliteLinks]:
+def open_links(database: Database, table: SqliteTableInfo) -> Iterator[SqliteLinks]:
     with database.access(), closing(database.connect()) as connection:
         database.patiently(connection, "PRAGMA temp_store = MEMORY")
         yield SqliteLinks(database, connection, table)
 
 
-def slow_references(connection: sqlite3.Connection, table: TableInfo) -> Iterator[str]:
+def slow_references(connection: sqlite3.Connection, table: SqliteTableInfo) -> Iterator[str]:
     """Yields a warning for each large table that SQLite must read in full for every row it deletes."""
     for reference in table.references:
         is_large = f"SELECT 1 FROM main.{quoted(reference.child)} LIMIT 1 OFFSET {LARGE_TABLE}"

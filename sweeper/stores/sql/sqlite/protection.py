@@ -17,7 +17,7 @@ from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review,
 from sweeper.stores.sql.sqlite.guards import Between, RowGuard, always
 from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
-from sweeper.stores.sql.sqlite.schema import Columns, TableInfo, describe, match_name
+from sweeper.stores.sql.sqlite.schema import Columns, SqliteTableInfo, describe, match_name
 from sweeper.stores.sql.walk import origins_reaching
 
 _REPLACED = Veto("trigger", "other rows of the table would go with it")
@@ -58,7 +58,7 @@ class RowsHoldGuard(TableHoldGuard):
         self._add_triggers(table, held)
         return reached
 
-    def _add_triggers(self, table: TableInfo, held: Mapping[str, Terms]) -> None:
+    def _add_triggers(self, table: SqliteTableInfo, held: Mapping[str, Terms]) -> None:
         """Which rows a trigger touches shows only once it has run, so one that might touch a held row keeps all."""
         for name, verbs in table.reach.triggered.items():
             # To a virtual table, an insertion can be a command to delete.
@@ -88,7 +88,9 @@ def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Te
     }
 
 
-def hold_guards(connection: sqlite3.Connection, table: TableInfo, held: Mapping[str, Terms]) -> Iterator[RowGuard]:
+def hold_guards(
+    connection: sqlite3.Connection, table: SqliteTableInfo, held: Mapping[str, Terms]
+) -> Iterator[RowGuard]:
     """Yields guards for the held rows, for what the plan cannot see: triggers, and rows that come later."""
     for name in table.reach.written:
         if (verbs := table.side_effects_on(name)) and any(_in_table(name, held)):
@@ -131,7 +133,7 @@ def _names_found(connection: sqlite3.Connection, table: str, key: str, named_by:
 
 
 def policy_guards(
-    database: Database, table: TableInfo, context: RunContext, held: Mapping[str, Terms]
+    database: Database, table: SqliteTableInfo, context: RunContext, held: Mapping[str, Terms]
 ) -> list[RowGuard]:
     """Returns the guards for the tables that deleting from `table` can reach. `held` has the database's holds."""
 
@@ -149,7 +151,11 @@ def policy_guards(
 
 
 def _guard(
-    connection: sqlite3.Connection, table: TableInfo, other: RunContext, held: Mapping[str, Terms], needs_review: bool
+    connection: sqlite3.Connection,
+    table: SqliteTableInfo,
+    other: RunContext,
+    held: Mapping[str, Terms],
+    needs_review: bool,
 ) -> RowGuard:
     """Returns the guard for the rows that another policy selects."""
     policy = other.policy_as(RowsPolicy)

@@ -18,13 +18,13 @@ from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys, listing
 from sweeper.stores.sql.deletion import GONE, PlannedRows, changed_rows, is_as_planned
 from sweeper.stores.sql.listing import Page
-from sweeper.stores.sql.sqlite.schema import TableInfo
+from sweeper.stores.sql.sqlite.schema import SqliteTableInfo
 
 _MOST_PARAMETERS = 999  # the limit before SQLite 3.32
 _SUBQUERY_FACTOR = 20  # no transaction spans listings, and each runs the subquery again
 
 
-def list_rows(connection: sqlite3.Connection, table: TableInfo, root: str, context: RunContext) -> Inventory:
+def list_rows(connection: sqlite3.Connection, table: SqliteTableInfo, root: str, context: RunContext) -> Inventory:
     """Call it in one transaction, or a row that is rewritten meanwhile could be seen twice and fill two slots."""
 
     def read() -> Inventory:
@@ -34,7 +34,7 @@ def list_rows(connection: sqlite3.Connection, table: TableInfo, root: str, conte
     return read_quickly(connection, read)
 
 
-def _pages(connection: sqlite3.Connection, table: TableInfo, lister: listing.Lister) -> Iterator[Page]:
+def _pages(connection: sqlite3.Connection, table: SqliteTableInfo, lister: listing.Lister) -> Iterator[Page]:
     key, where, size = keys.columns(table.key, table.sql), table.where, listing.ROWS_PER_LISTING
     if table.key_is_rowid and where == "1":  # a policy's own condition could take a pass for each page
         while found := _read_at_once(connection, table, f"{table.sql} WHERE {where} ORDER BY {key} LIMIT {size}"):
@@ -49,7 +49,7 @@ def _pages(connection: sqlite3.Connection, table: TableInfo, lister: listing.Lis
     yield from map(lister.page, iter(partial(cursor.fetchmany, size), []))
 
 
-def _read_at_once(connection: sqlite3.Connection, table: TableInfo, source: str) -> tuple[Page, int] | None:
+def _read_at_once(connection: sqlite3.Connection, table: SqliteTableInfo, source: str) -> tuple[Page, int] | None:
     """Returns some rows whose key is the rowid, and the highest one. Whole columns come twice as fast as rows.
 
     Returns None unless JSON carries each value exactly: it rounds fractions, and has no blobs.
@@ -109,7 +109,7 @@ class KeyList:
 class RowSet:
     """The rows of one transaction: a range of rowids if they form one, or else a `KeyList`."""
 
-    def __init__(self, connection: sqlite3.Connection, table: TableInfo, policy: RowsPolicy) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: SqliteTableInfo, policy: RowsPolicy) -> None:
         self._connection, self._table, self._policy = connection, table, policy
         self.subquery_seconds = 0.0
         """The time that went into subqueries which SQLite runs once for each statement."""

@@ -19,7 +19,7 @@ _KEY_INDEX = """
 
 
 @dataclass(frozen=True)
-class TableInfo:
+class SqliteTableInfo:
     """A policy's table. Names are spelt as the schema has them."""
 
     name: str
@@ -123,7 +123,7 @@ def schema_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA main.schema_version").fetchone()[0])
 
 
-def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
+def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> SqliteTableInfo:
     """Looks the policy's table up. Raises `SweeperError` for anything in the policy that the database lacks."""
     tables = ordinary_tables(connection)
     name = _find_table(connection, policy.table, tables)
@@ -135,7 +135,7 @@ def describe(connection: sqlite3.Connection, policy: RowsPolicy) -> TableInfo:
     keys = {each.child: Columns(connection, each.child).identity for each in references}
     keys[name] = columns.naming_key
     where = _checked_condition(connection, name, policy.where) if policy.where else "1"
-    return TableInfo(
+    return SqliteTableInfo(
         name=name,
         key=keys[name],
         has_primary_key=bool(columns.primary_key),
