@@ -4,16 +4,17 @@ import stat
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import field
+from copy import copy
+from dataclasses import field, replace
 from functools import cached_property, partial
 from itertools import accumulate, compress, count, groupby, repeat
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from sweeper._dataclass import dataclass
 from sweeper.core.items import Health, Items, Role
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed, Tie
-from sweeper.core.veto import Veto, Vetoes, joined, stronger
+from sweeper.core.veto import Cause, Veto, Vetoes, joined, stronger
 from sweeper.core.weight import Weight, combined
 from sweeper.errors import AbortError
 
@@ -113,7 +114,10 @@ Positions = Iterator[tuple[Listing, Sequence[int]]]
 
 
 class Inventory:
-    """The entries of one root. An entry's index counts across the listings."""
+    """The entries of one root. An entry's index counts across the listings.
+
+    Only its scan fills it in. Planning works on copies, which share the columns.
+    """
 
     def __init__(self, root: str, listings: Sequence[Listing], directory: str | None = None) -> None:
         self.root = root
@@ -136,10 +140,10 @@ class Inventory:
         """Keep markers name single entries, instead of covering their directory."""
         self.has_owner_markers = False
         """Keep markers other than root's cover only their owner's items."""
-        self.freed_first: Callable[[], int] = lambda: 0
-        """Returns the bytes that the steps before the deletions will free, net of what they write. May be slow."""
         self.unmade: Mapping[int, Batch] = {}
         """The entries that do not exist yet, each with the step that makes it from its only target."""
+        self.freed_by: Callable[[Batch], int] = lambda step: 0
+        """Returns the bytes that such a step will free, net of what it writes. May be slow."""
         self.marked_logs: Collection[str] = ()
         """The paths of the logs that a marker keeps. They are not entries."""
         self.orphans: Sequence[str] = ()
@@ -163,9 +167,7 @@ class Inventory:
         self._ends: list[int] = []
         self.listing_number: Callable[[int], int] = partial(bisect_right, self._ends)
         """Returns the place in `listings` of the one that has an entry."""
-        self._indexes: dict[str, dict[str, int]] = {}
-        self._indexed: set[int] = set()
-        self._runs: dict[str, list[tuple[Sequence[str], int]]] = {}
+        self._names = _NameIndex(listings)
         groups: dict[str, array[int]] = {}
         for listing in listings:
             self._add(listing, groups)
@@ -180,8 +182,33 @@ class Inventory:
         return any(listing.has_directories for listing in self.listings)
 
     def add_vetoes(self, vetoes: Vetoes) -> None:
-        """Adds vetoes. No plan sees those that are added after the rules: use `RootPlan.without` then."""
+        """For the scan. A gate's vetoes go through `keeping`."""
         self.early_vetoes = joined(self.early_vetoes, vetoes, self.items.owners)
+
+    def keeping(self, vetoes: Vetoes) -> Self:
+        """Returns a copy in which these entries stay too."""
+        kept = copy(self)
+        kept.add_vetoes(vetoes)
+        return kept
+
+    def cancelling(self, veto_on: Callable[[str], Veto | None]) -> Self:
+        """Returns a copy without the `unmade` entries whose step's target is vetoed: they take no slot or space."""
+        vetoes = {index: veto for index, step in self.unmade.items() if (veto := veto_on(step.targets()[0]))}
+        if not vetoes:
+            return self
+        kept = self.keeping({index: self.early_vetoes[index]._replace(cause=Cause.NOT_MADE) for index in vetoes})
+        kept.unmade = {**self.unmade, **{at: replace(self.unmade[at], veto=veto) for at, veto in vetoes.items()}}
+        kept.listings = [  # each has a listing of its own, which now weighs nothing
+            Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
+            if each.start in vetoes
+            else each
+            for each in self.listings
+        ]
+        return kept
+
+    def freed_first(self) -> int:
+        """Returns the bytes that the steps before the deletions will free. May be slow."""
+        return sum(self.freed_by(step) for step in self.unmade.values() if not step.veto)
 
     def locate(self, index: int) -> tuple[Listing, int]:
         listing = self.listings[bisect_right(self._ends, index)]
@@ -195,7 +222,7 @@ class Inventory:
         """Returns the index of the entry that is or contains a path."""
         while len(path) > len(self.root):
             path, _, name = path.rpartition("/")
-            if (index := self._names_in(path + "/").get(name)) is not None:
+            if (index := self._names.in_directory(path + "/").get(name)) is not None:
                 return index
         return None
 
@@ -237,24 +264,6 @@ class Inventory:
             if 1 in (part := mask[span.start : span.stop]):
                 yield listing, array("I", compress(range(len(part)), part))
 
-    @cached_property
-    def _listings_by_prefix(self) -> dict[str, list[Listing]]:
-        found: dict[str, list[Listing]] = {}
-        for listing in self.listings:
-            for prefix in {prefix for prefix, _, _ in listing.by_directory()}:
-                found.setdefault(prefix, []).append(listing)
-        return found
-
-    def _names_in(self, prefix: str) -> dict[str, int]:
-        for listing in self._listings_by_prefix.pop(prefix, ()):
-            if id(listing) not in self._indexed:
-                self._indexed.add(id(listing))
-                for its_prefix, names, position in listing.by_directory():
-                    self._runs.setdefault(its_prefix, []).append((names, listing.start + position))
-        for names, start in self._runs.pop(prefix, ()):
-            self._indexes.setdefault(prefix, {}).update(zip(names, count(start)))
-        return self._indexes.get(prefix, {})
-
     def _add(self, listing: Listing, groups: "dict[str, array[int]]") -> None:
         items = self.items
         listing.start = start = len(items)
@@ -274,6 +283,34 @@ class Inventory:
             groups[group].append(index)
 
 
+class _NameIndex:
+    """From names to indexes. A directory is indexed when it is first asked for."""
+
+    def __init__(self, listings: Sequence[Listing]) -> None:
+        self._listings = listings
+        self._indexes: dict[str, dict[str, int]] = {}
+        self._unpacked: set[int] = set()
+        self._runs: dict[str, list[tuple[Sequence[str], int]]] = {}
+
+    def in_directory(self, prefix: str) -> dict[str, int]:
+        for listing in self._listings_by_prefix.pop(prefix, ()):
+            if id(listing) not in self._unpacked:
+                self._unpacked.add(id(listing))
+                for its_prefix, names, position in listing.by_directory():
+                    self._runs.setdefault(its_prefix, []).append((names, listing.start + position))
+        for names, start in self._runs.pop(prefix, ()):
+            self._indexes.setdefault(prefix, {}).update(zip(names, count(start)))
+        return self._indexes.get(prefix, {})
+
+    @cached_property
+    def _listings_by_prefix(self) -> dict[str, list[Listing]]:
+        found: dict[str, list[Listing]] = {}
+        for listing in self._listings:
+            for prefix in {prefix for prefix, _, _ in listing.by_directory()}:
+                found.setdefault(prefix, []).append(listing)
+        return found
+
+
 @dataclass
 class ScanResult:
     inventories: list[Inventory] = field(default_factory=list)
@@ -289,8 +326,8 @@ class ScanResult:
     """Facts that only `check` and `scan` show. Paths in them are already escaped."""
     keeping_others_valid: Callable[[Inventory, bytes], Vetoes] = lambda inventory, mask: {}
     """Given what is to go, vetoes what other policies' items need for their `valid_min_size`. Ask once a root."""
-    save_index: Callable[[], None] = lambda: None
-    """Brings the directory index up to date, if the run keeps one. Never raises."""
+    save_index: Callable[[Iterable[Inventory]], None] = lambda planned: None
+    """Brings the directory index up to date, if the run keeps one. Takes the plan's inventories. Never raises."""
 
 
 @dataclass(kw_only=True)

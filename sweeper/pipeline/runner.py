@@ -169,7 +169,7 @@ def _plan_and_act(job: Job, name: str, options: Options, host: Host) -> None:
                 log.problem(problem)
         coverage = Coverage.DELETED
     if scan:
-        scan.result.save_index()  # last, when a full disk may have room again
+        scan.result.save_index(root.inventory for root in plan.roots)  # last, when a full disk may have room again
     if is_unremembered and (warning := remember()):  # a full disk may have room by now
         log.warning(warning)
     log.result.coverage = Coverage.NONE if plan.is_partial else coverage

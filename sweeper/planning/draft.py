@@ -10,11 +10,11 @@ from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Screen
 from sweeper.core.confirmation import Confirmation
 from sweeper.core.decision import RootVetoes
-from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.inventory import Inventory
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Tie, lasting_name
-from sweeper.core.veto import Cause, Veto
+from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
 from sweeper.stores.holds import HoldGuard
 from sweeper.stores.interface import Scan
@@ -55,6 +55,8 @@ class Draft:
     plan: Plan
     scan: Scan
     context: RunContext
+    inventories: Sequence[Inventory]
+    """The scan's, as the gates before the rules leave them."""
     hold_guard: HoldGuard | None = None
     others: "OtherPolicies | None" = None
     """None if the config has no other policy."""
@@ -70,13 +72,12 @@ class Draft:
         return {root.inventory.root: root for root in self.plan.roots}
 
     def after_early_gate(self, gate: "EarlyGate") -> "Draft":
-        """Asks a gate before the rules. Its vetoes change the inventories in place, where the rules read them."""
-        answers = list(gate(self))
-        for inventory, answer in answers:
-            if answer.rotations:
-                _cancel_rotations(inventory, answer.rotations)
-            inventory.add_vetoes(answer.by_entry)
-        return self._noting(answers)
+        """Returns a draft whose inventories have a gate's vetoes too, for the rules to read."""
+        answers, kept = list(gate(self)), {each.root: each for each in self.inventories}
+        for asked, answer in answers:
+            inventory = kept[asked.root].cancelling(answer.rotations) if answer.rotations else kept[asked.root]
+            kept[asked.root] = inventory.keeping(answer.by_entry)
+        return replace(self, inventories=tuple(kept.values()))._noting(answers)
 
     def without(self, answers: Sequence[Answer]) -> "Draft":
         """Returns a draft in which all stays that a gate has vetoed. There is one answer for each root."""
@@ -144,19 +145,3 @@ def screened(root: RootPlan, screen: Screen) -> Answer:
         if veto := screen(root.verb_of(index := listing.start + position), listing, position, target):
             vetoes[index] = veto
     return Answer(vetoes, sieve=lambda step: step.sift(screen))
-
-
-def _cancel_rotations(inventory: Inventory, veto_on: Callable[[str], Veto | None]) -> None:
-    """Vetoes the logs that a guard vetoes. Their planned archives then take neither a slot nor space."""
-    cancelled = {}
-    for index, step in inventory.unmade.items():
-        if veto := veto_on(step.targets()[0]):
-            step.veto, cancelled[index] = veto, inventory.early_vetoes[index]._replace(cause=Cause.NOT_MADE)
-    if cancelled:
-        inventory.add_vetoes(cancelled)
-        inventory.listings = [  # each has a listing of its own, which now weighs nothing
-            Listing(prefix=each.prefix, packed_names=each.packed_names, start=each.start)
-            if each.start in cancelled
-            else each
-            for each in inventory.listings
-        ]

@@ -65,7 +65,7 @@ def depending_on_the_rest() -> Sequence[Gate]:
 
 def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if (keys := draft.plan.policy.arrangement) and (keys.set_by or keys.chain_start):
-        for inventory in draft.scan.result.inventories:
+        for inventory in draft.inventories:
             if inventory.incomplete:
                 yield inventory, Answer(dict.fromkeys(range(len(inventory)), _PARTLY_SEEN))
 
@@ -73,7 +73,7 @@ def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     """Keeps the repositories of other policies' worktrees, unless one item contains both."""
     context = draft.context
-    inventories = [each for each in draft.scan.result.inventories if each.has_paths and len(each)]
+    inventories = [each for each in draft.inventories if each.has_paths and len(each)]
     owners = {name for name, policy in context.config.policies.items() if policy.kind == "worktrees"} - {context.name}
     if not (inventories and owners):
         return
@@ -95,10 +95,8 @@ def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if others := draft.others:
-        yield from (
-            (each, Answer(rotations=others.veto_on_rotating)) for each in draft.scan.result.inventories if each.unmade
-        )
-        yield from others.protected_from_limits()
+        yield from ((each, Answer(rotations=others.veto_on_rotating)) for each in draft.inventories if each.unmade)
+        yield from others.protected_from_limits(draft.inventories)
 
 
 def _refused_by_store(draft: Draft, root: RootPlan) -> Answer:
@@ -227,7 +225,7 @@ def guard_for(holds: Sequence[Hold], inventories: Sequence[Inventory], context: 
 
 def held(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if guard := draft.hold_guard:
-        for inventory in draft.scan.result.inventories:
+        for inventory in draft.inventories:
             yield inventory, Answer(_held_in(inventory, guard), sieve=guard.sift, rotations=guard.veto_on)
 
 
@@ -255,7 +253,7 @@ def reviewed(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 
     It looks at the config and the disk, not at other runs, so the result is the same when each policy runs alone.
     """
-    context, inventories = draft.context, draft.scan.result.inventories
+    context, inventories = draft.context, draft.inventories
     if context.policy.review or not inventories:
         return  # a person confirms what this policy deletes
     roots = [inventory.root for inventory in inventories]

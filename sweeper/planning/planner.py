@@ -18,7 +18,7 @@ from sweeper.planning.draft import Draft, pass_through
 from sweeper.planning.gates import guard_for
 from sweeper.planning.health import problems
 from sweeper.planning.health.empty_selection import unstarted_chains
-from sweeper.planning.trash_ties import guard_trash
+from sweeper.planning.trash_ties import with_guarded_trash
 from sweeper.stores.interface import Scan
 from sweeper.verify import plan as verify
 
@@ -40,7 +40,7 @@ def make_plan(
     plan = Plan(context.name, context.policy, context.now, is_partial=discard is not None, holds=holds)
     plan = plan.adding(aborts=found.aborts, warnings=found.warnings)
     guard, others = guard_for(holds, found.inventories, context), _other_policies(context, found, holds, by_rules)
-    draft = Draft(plan, scan, context, guard, others, confirmed, by_rules)
+    draft = Draft(plan, scan, context, found.inventories, guard, others, confirmed, by_rules)
     for gate in gates.before_the_rules():
         draft = draft.after_early_gate(gate)
     draft = replace(draft, plan=_choose(draft, discard))
@@ -72,14 +72,13 @@ def _other_policies(
         return None
     from sweeper.planning.others.gate import OtherPolicies
 
-    return OtherPolicies(context, found.inventories, holds, by_rules)
+    return OtherPolicies(context, [each.root for each in found.inventories], holds, by_rules)
 
 
 def _choose(draft: Draft, discard: str | None) -> Plan:
     """The only step that makes anything due."""
-    context, inventories = draft.context, draft.scan.result.inventories
-    for inventory in inventories:
-        guard_trash(inventory, draft.hold_guard, context)
+    context = draft.context
+    inventories = [with_guarded_trash(each, draft.hold_guard, context) for each in draft.inventories]
     if discard:
         return replace(draft.plan, roots=tuple(RootPlan(it, _discard(it, context, discard)) for it in inventories))
     judged = (

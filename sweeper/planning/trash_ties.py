@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from copy import copy
 from functools import cache, cached_property, partial
 from itertools import zip_longest
 from math import inf
@@ -33,8 +34,9 @@ class _Entry:
     veto: Veto | None = None
 
 
-def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunContext) -> None:
-    """From now on, reading a batch of the trash gives a veto on all in it that must stay. Nothing is read yet."""
+def with_guarded_trash(found: Inventory, guard: HoldGuard | None, context: RunContext) -> Inventory:
+    """Returns a copy in which reading a batch of the trash vetoes all in it that must stay. Nothing is read yet."""
+    inventory = copy(found)
     reads = [cache(partial(_read_with_holds, each.read, guard)) for each in inventory.trash]
     has_neighbours = inventory.directory and len(context.config.policies) > 1
     near = _trashes_near(inventory.root, context) if has_neighbours else []
@@ -49,11 +51,13 @@ def guard_trash(inventory: Inventory, guard: HoldGuard | None, context: RunConte
             partial(survey.tied_in_other_trash, context, inventory.root, with_own=not reads),
         )
         inventory.other_trash = cache(lambda: [_with_holds(each, guard) for each in listings()])
-        inventory.departed.append(partial(survey.departed_from_other_trash, context, root, with_own=not reads))
+        departed = partial(survey.departed_from_other_trash, context, root, with_own=not reads)
+        inventory.departed = [*found.departed, departed]
         damaged = partial(survey.damaged_in_other_trash, context, root, near, with_own=not reads)
         inventory.damaged_other_trash = cache(damaged)
     trash = _Trash(inventory, reads)
     inventory.trash = [each._replace(read=cache(partial(trash.read, at))) for at, each in enumerate(inventory.trash)]
+    return inventory
 
 
 def _trashes_near(root: str, context: RunContext) -> list[str]:

@@ -202,3 +202,9 @@ def test_the_chains_of_several_policies_become_one_order(chains, expected):
     for entry, (name, place) in sorted(merged(pairs).items()):
         found.setdefault(name, {}).setdefault(place, []).append(entry)
     assert [[places[at] for at in sorted(places)] for places in found.values()] == expected
+
+
+def test_planning_leaves_the_scan_as_it_was():
+    store = Store()
+    assert going(plan_of(CHAINS, store, held=["2-inc"])) == "354"
+    assert going(plan_of(CHAINS, store)) == "32154"

@@ -28,7 +28,7 @@ from sweeper.pipeline.runner import Options
 from sweeper.planning.gates import guard_for
 from sweeper.planning.planner import verified
 from sweeper.planning.trash import expiry_of
-from sweeper.planning.trash_ties import GoesElsewhere, awaited_trash, guard_trash, keep_what_is_needed
+from sweeper.planning.trash_ties import GoesElsewhere, awaited_trash, keep_what_is_needed, with_guarded_trash
 from sweeper.records.holds.store import active_holds
 from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
@@ -169,10 +169,10 @@ def _plan(
 ) -> Plan:
     """`due` has the chosen entries by the prefix of their batch."""
     holds = active_holds(context.config, context.now)
-    roots = [RootPlan.without_items(each, context.policy, context.now) for each in inventories]
     guard, steps = guard_for(holds, inventories, context), list[Step]()
+    guarded = (with_guarded_trash(each, guard, context) for each in inventories)
+    roots = [RootPlan.without_items(each, context.policy, context.now) for each in guarded]
     for root in roots:
-        guard_trash(root.inventory, guard, context)
         for trashed in root.inventory.trash:
             if trashed.expires <= context.now and (listing := trashed.read()):
                 wanted = due[listing.prefix]

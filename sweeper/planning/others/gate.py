@@ -37,21 +37,19 @@ from sweeper.stores.registry import kind_named
 
 
 class OtherPolicies:
-    def __init__(
-        self, context: RunContext, inventories: Sequence[Inventory], holds: Sequence[Hold], by_rules: bool
-    ) -> None:
+    def __init__(self, context: RunContext, roots: Sequence[str], holds: Sequence[Hold], by_rules: bool) -> None:
         self._context, self._policy = context, context.policy
-        self._inventories, self._holds, self._by_rules = inventories, holds, by_rules
+        self._roots, self._holds, self._by_rules = roots, holds, by_rules
         self._problems: list[Problem] = []
         self._views: dict[str, list[View] | Veto] = {}
         self._last_words: dict[str, dict[int, Veto]] | None = None
 
-    def protected_from_limits(self) -> Iterator[tuple[Inventory, Answer]]:
+    def protected_from_limits(self, inventories: Iterable[Inventory]) -> Iterator[tuple[Inventory, Answer]]:
         """Vetoes what floors and markers keep, so that a limit in bytes takes other items instead."""
         policy = self._policy
         if not (policy.max_total_size or policy.min_free) or not self._near:
             return
-        for inventory in self._inventories:
+        for inventory in inventories:
             if self._may_take_something(inventory):
                 found = self._claims(inventory, b"\1" * len(inventory), are_due=False)
                 # What a doubt keeps must push nothing else out.
@@ -243,9 +241,8 @@ class OtherPolicies:
 
     @cached_property
     def _near(self) -> list[Other]:
-        roots = [inventory.root for inventory in self._inventories]
         # All that a review policy selects stays already, unless a person confirms this run too.
-        near = policies_near(self._context, roots) if roots else []
+        near = policies_near(self._context, self._roots) if self._roots else []
         return [other for other in near if self._policy.review or not other.policy.review]
 
     @cached_property

@@ -165,9 +165,9 @@ def look_at(other: Other, context: RunContext, holds: Sequence[Hold]) -> list[Vi
         raise abort
     mark_split_sets(context.config, other.name, scan.result.inventories)
     guard, views = guard_for(holds, scan.result.inventories, context), []
-    draft = Draft(Plan(other.name, context.policy, context.now), scan, context, guard)
+    draft = Draft(Plan(other.name, context.policy, context.now), scan, context, scan.result.inventories, guard)
     draft = draft.after_early_gate(held)  # a held item satisfies no floor
-    for inventory in scan.result.inventories:
+    for inventory in draft.inventories:
         decision = judge(inventory.items, context.policy, context.now, inventory.early_vetoes, inventory.weigh)
         root = RootPlan(inventory, decision)
         views.append(View(other, root, in_doubt(draft, root), evidence_in(draft, root)))

@@ -72,7 +72,7 @@ class FileScan(Scan):
         found = walk(policy, context, roots, guard_context, self._enclosing, wide=self._can_walk_wide(), index=index)
         for root in roots:
             self._add_inventory(root, found[root.path])
-        updates = [(found[each.root].index_update, each) for each in self.result.inventories]
+        updates = {root.path: found[root.path].index_update for root in roots}
         self.result.save_index = partial(index.save, updates)
         _connect_links(self.result.inventories)
         for items in (inventory.items for inventory in self.result.inventories):

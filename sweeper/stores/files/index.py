@@ -11,7 +11,7 @@ import sys
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field
 from functools import reduce
@@ -240,12 +240,13 @@ class DirectoryIndex:
             self._file.keep_only(mask)
             self.notes = self._file.notes
 
-    def save(self, roots: Iterable[tuple[IndexUpdate, Inventory]]) -> None:
-        """Call it after planning, when the inventories show what is held."""
+    def save(self, updates: Mapping[str, IndexUpdate], planned: Iterable[Inventory]) -> None:
+        """`updates` are by root. The inventories are a plan's, since those show what is held."""
         if not self._file or not self._will_save:
             return
         kept, new = bytearray(len(self.notes)), Notes()
-        for update, inventory in roots:
+        for inventory in planned:
+            update = updates[inventory.root]
             rows, fresh = update.skipped + update.skipped_trees, bytearray(b"\1") * len(update.notes)
             for row in rows:
                 kept[row] = 1

@@ -55,7 +55,7 @@ class DeleteArchives(Delete):
         result.cautions += [each for planner in self.planners.values() for each in planner.cautions]
         for inventory in result.inventories:
             planner = self.planners[inventory.root]
-            inventory.freed_first = planner.freed_by_rotations
+            inventory.freed_by = planner.freed_by
             inventory.marked_logs = planner.marked
             inventory.unmade = {archive.start: rotation for archive, rotation in planner.unmade}
             result.problems += planner.problems
@@ -70,7 +70,9 @@ class _LogScan(file_scan.FileScan):
         super().__init__(self._archives.policy, context, self._archives)
 
     def extra_steps(self, inventory: Inventory, mask: bytes) -> ExtraSteps:
-        return ExtraSteps(before=self._archives.planners[inventory.root].rotations)
+        planned = {step.targets()[0]: step for step in inventory.unmade.values()}  # a gate may have vetoed some
+        found = self._archives.planners[inventory.root].rotations
+        return ExtraSteps(before=[planned.get(each.targets()[0], each) for each in found])
 
     def open(self, plan: Plan, *own: Action[Any]) -> FileActor:
         return super().open(plan, Rotate(self._policy, self._context), *own)

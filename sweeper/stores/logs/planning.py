@@ -17,6 +17,7 @@ from sweeper._text import escape, human_size
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
 from sweeper.config.policy.files import is_compressed
+from sweeper.core.batch import Batch
 from sweeper.core.inventory import SEPARATOR
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import FUTURE_AFTER
@@ -71,10 +72,10 @@ class LogPlanner:
                 if is_large and is_log(name) and not self._is_mostly_hole(listing, name):
                     self._add_rotation(listing, position, name)
 
-    def freed_by_rotations(self) -> int:
-        """Returns the bytes that the rotations will free, less what their archives will take."""
-        due = (rotation for rotation in self.rotations if not rotation.veto)
-        return sum(each.listing.weigh(each.positions).bytes - self._archive_blocks(each) * BLOCK for each in due)
+    def freed_by(self, rotation: Batch) -> int:
+        """Returns the bytes that a rotation will free, less what its archive will take."""
+        assert isinstance(rotation, Rotation)
+        return rotation.listing.weigh(rotation.positions).bytes - self._archive_blocks(rotation) * BLOCK
 
     def _warn_if_archives_are_excluded(self, listings: Sequence[PathListing]) -> None:
         policy = self._policy
