@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from sweeper._text import escape, is_url, with_parents
+from sweeper._text import escape, is_url, plural, with_parents
 from sweeper.config.model import Config
-from sweeper.core.holds import NO_TABLE, Hold, Target
+from sweeper.core.holds import NO_TABLE, Hold, Holds, Target, Terms
 from sweeper.linux.stopping import StoppedError
 from sweeper.linux.trace import is_within
 from sweeper.linux.tree import TRASH_NAME
+from sweeper.operations.holds.begun import Begun, begun_items
 from sweeper.operations.holds.names import is_branch, targets_of
 from sweeper.operations.holds.reach import Reach, reaches_of
 from sweeper.operations.trash.selection import touching
@@ -17,6 +18,7 @@ from sweeper.pipeline.job import check_may_execute
 from sweeper.pipeline.runner import Options
 from sweeper.records.holds.changes import Change, note_tables, place_holds, release_holds
 from sweeper.records.holds.store import active_holds
+from sweeper.records.lines import MOST_ALIKE
 
 _MOST_EXAMINED = 200  # each costs a look at every policy's roots, and so many come from a glob or a script
 
@@ -27,11 +29,12 @@ def hold_paths(
     """Places the holds. The change has an error for each name that is not safe. `how` is the way to ask for `force`."""
     check_may_execute(config)
     targets, missing = _targets_to_hold(names, config, force, how)
-    present, were_held = _places_of(targets, config), {hold.target.path for hold in active_holds(config, time.time())}
+    were_held = {hold.target.path for hold in active_holds(config, time.time())}
+    present = _places_of(targets, config)
     change = place_holds(config.settings, targets, until=until, reason=reason, stop=options.stop)
     try:
         _identify_tables(config, change, were_held, options)
-        change.errors += [*missing, *_late_holds(config, change, present, options)]
+        change.errors += [*missing, *_late_holds(config, change, present, options), *_half_deleted(targets, config)]
         if not force:
             _withdraw_mistyped(config, change, were_held, options, how)
     except StoppedError:
@@ -43,21 +46,38 @@ def _targets_to_hold(names: Sequence[str], config: Config, force: bool, how: str
     """Returns what to hold, and an error for each path that does not exist. `how` is the way to force a hold."""
     targets, errors, named = [], [], [targets_of(name, config) for name in names]
     missing = {found[0].path for found in named if not force and _is_missing(found[0])}
-    trashed = _in_the_trash(config, missing)
-    missing.difference_update(above for path in trashed.values() for above in with_parents(path))
+    aside = {it.place: it.path for it in begun_items(config) if it.place != it.path and os.path.lexists(it.place)}
+    elsewhere = _in_the_trash(config, missing) | aside
+    missing.difference_update(above for path in elsewhere.values() for above in with_parents(path))
     for found in named:
-        if found[0].path not in missing or _lies_in(found[0].path, trashed):
-            targets += found
+        if (path := found[0].path) not in missing or _lies_in(path, elsewhere):
+            # The run that finishes a tree knows it by its former name.
+            places = aside.keys() & with_parents(path)
+            targets += [*found, *(Target(aside[place] + path[len(place) :], via=path) for place in places)]
         else:
             fix = f"check the name, or {how} to hold whatever gets it"
-            errors.append(f"{escape(found[0].path)} does not exist, so it is not held; {fix}")
+            errors.append(f"{escape(path)} does not exist, so it is not held; {fix}")
     return targets, errors
 
 
 def _places_of(targets: Sequence[Target], config: Config) -> dict[str, str]:
     """Returns the files that some targets would keep, in the trash too: each one's place, and its path in the root."""
     paths = {target.path for target in targets if not _is_no_file(target)}
-    return {path: path for path in paths if os.path.lexists(path)} | _in_the_trash(config, paths)
+    found = {path: path for path in paths if os.path.lexists(path)} | _in_the_trash(config, paths)
+    # What a run takes from a held directory counts too. Last, as a run soon moves on to other batches.
+    return found | {each.place: each.path for each in _begun_near(paths, config)}
+
+
+def _begun_near(paths: set[str], config: Config) -> Iterator[Begun]:
+    """Yields what is still there of the items that runs have begun to take, if they are, contain or lie in a path."""
+    held = Holds(dict.fromkeys(paths, Terms("", 0)))
+    return (each for each in begun_items(config) if held.on(each.path) and os.path.lexists(each.place))
+
+
+def _half_deleted(targets: Sequence[Target], config: Config) -> Iterator[str]:
+    begun = set(_begun_near({target.path for target in targets}, config))
+    for path, place in sorted({(each.path, each.place) for each in begun if each.is_partly_deleted()}):
+        yield f"{escape(path)} is partly deleted already; the hold keeps only the rest, which is in {escape(place)}"
 
 
 def _in_the_trash(config: Config, paths: set[str]) -> dict[str, str]:
@@ -66,8 +86,8 @@ def _in_the_trash(config: Config, paths: set[str]) -> dict[str, str]:
     return {loaded.location(number): loaded.original(number) for loaded in found for number in loaded.numbers}
 
 
-def _lies_in(path: str, trashed: dict[str, str]) -> bool:
-    inside = (place + path[len(former) :] for place, former in trashed.items() if is_within(path, former))
+def _lies_in(path: str, elsewhere: dict[str, str]) -> bool:
+    inside = (place + path[len(former) :] for place, former in elsewhere.items() if is_within(path, former))
     return any(map(os.path.lexists, inside))
 
 
@@ -122,8 +142,10 @@ def _late_holds(config: Config, change: Change, present: Mapping[str, str], opti
     def late(path: str, what: str) -> str:
         return f"{escape(path)} {what}; for what took it, run: {config.command('explain', path)}"
 
-    gone = {path: None for place, path in present.items() if not os.path.lexists(place)}
-    yield from (late(path, "went before the hold took effect") for path in gone)
+    gone = list({path: None for place, path in present.items() if not os.path.lexists(place)})
+    yield from (late(path, "went before the hold took effect") for path in gone[:MOST_ALIKE])
+    if more := len(gone[MOST_ALIKE:]):
+        yield f"so did {plural(more, 'more item')}; to see them, run: {config.command('log')}"
     # Nobody looked for rows and objects beforehand, since the hold must not wait for a scan.
     unseen = [hold for hold in change.holds if _is_no_file(hold.target)]
     if unseen and change.met_a_run:

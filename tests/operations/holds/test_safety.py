@@ -69,12 +69,28 @@ def test_a_hold_reaches_a_batch_that_is_already_in_the_journal(world):
     assert (world.finish(hold).code, world.files()) == (0, ["b/1"])
 
 
-def test_the_command_fails_if_a_batch_under_way_takes_the_item(world):
+@pytest.mark.parametrize("held", ["data/a/1", "data/a"])
+def test_the_command_fails_if_a_batch_under_way_takes_the_item(world, held):
     run = paused_run(world)
-    hold = placed(world, "data/a/1")
+    hold = placed(world, held)
     world.finish(run, b"\n")
     ran = world.finish(hold)
-    assert (ran.code, "went before the hold took effect" in ran.err, world.files()) == (1, True, [])
+    assert (ran.code, "a/1 went before the hold took effect" in ran.err, world.files()) == (1, True, [])
+
+
+@pytest.mark.parametrize("held", ["data", "data/old"])
+def test_the_command_fails_for_a_tree_that_a_run_is_deleting(world, held):
+    world.policy(EXPIRE, "workers = 1")
+    world.tree("data/old", 30 * DAY, files="abc")
+    pause = before("os.unlink", "if arguments[0] == 'b': os.write(2, b'paused\\n'); open('go').read()")
+    os.mkfifo(world / "go")
+    run = world.start("--execute", patch=pause)
+    assert run.stderr.readline() == b"paused\n" and world.names()[0].startswith(".sweeper-")
+    hold = placed(world, held)
+    (world / "go").write_text("")
+    world.finish(run)
+    ran = world.finish(hold)
+    assert (ran.code, "data/old went before the hold took effect" in ran.err, world.names()) == (1, True, [])
 
 
 @pytest.mark.parametrize(("held", "code", "left"), [("t/1", 1, [3]), ("c/8", 0, [1, 3]), ("t/3", 0, [3])])
