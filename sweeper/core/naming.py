@@ -10,7 +10,7 @@ from itertools import chain, compress, count, repeat
 from sweeper.config.globs import Matcher, NameTest
 from sweeper.config.policy import Arrangement
 from sweeper.core.items import Items, natural_key
-from sweeper.core.shapes import time_of_day_in
+from sweeper.core.shapes import moment_in
 
 VersionKey = tuple[tuple[int, ...], int, str]
 RankKey = VersionKey | str | float
@@ -86,17 +86,22 @@ class Naming:
         return known[index]
 
     def earliest_start(self, index: int) -> float:
-        """Is like `began`, but allows for the longest backup where neither the name nor the filesystem tells."""
-        began, birth = self.began(index), self._items.birth
-        is_unknown = self._keys.by_file_times and began == self._items.times[index] and birth and birth(index) is None
-        return began - _LONGEST_BACKUP if is_unknown else began
+        """Returns the earliest time at which a full backup may have begun.
+
+        Only its name can tell. Its file may be a copy, or may have been packed once the work was done.
+        """
+        path, ended = self._items.path_of(index), self._items.times[index]
+        if not self._keys.by_file_times:
+            return ended
+        named = (moment_in(path, zone, or_midnight=True) for zone in (self._keys.zone, UTC))
+        return next((time for time in named if time and time <= ended), ended - _LONGEST_BACKUP)
 
     def _signs_of_start(self, index: int) -> Iterator[float | None]:
         """Yields the times at which a backup may have begun, the likeliest first."""
         path = self._items.path_of(index)
-        if local := time_of_day_in(path, self._keys.zone):
+        if local := moment_in(path, self._keys.zone):
             yield local
-            yield time_of_day_in(path, UTC)
+            yield moment_in(path, UTC)
         if self._items.birth:
             yield self._items.birth(index)
 

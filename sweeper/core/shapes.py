@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sweeper.config.name_tokens import MONTHS, WEEKDAYS
 
 MASK = "*"
+INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
 _WORDS = "|".join(f"{word[:3]}(?:{word[3:]})?" for word in (*MONTHS, *WEEKDAYS))
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
 _DATE = rf"(?P<year>(?:19|20)\d\d)(?P<dash>[-_./]?)(?P<month>{_MONTH})(?P=dash)(?P<day>{_DAY})"
@@ -167,10 +168,13 @@ def _follows_a_word(found: re.Match[str]) -> bool:
     return bool(_AFTER_A_WORD.search(found.string, max(found.start() - len("shard-"), 0), found.start()))
 
 
-def time_of_day_in(path: str, zone: tzinfo | None) -> float | None:
-    """Returns the moment that a name gives, if it has a date and a time of day, or seconds since 1970."""
+def moment_in(path: str, zone: tzinfo | None, *, or_midnight: bool = False) -> float | None:
+    """Returns the moment that a name gives by a date and a time of day, or by seconds since 1970."""
     found = list(_varying().finditer(path))
-    if not (date := next((each for each in found if each["hour"]), None)):
+    date = next((each for each in found if each["hour"]), None)
+    if or_midnight and not (date or any(each["seconds"] for each in found)):
+        date = next((each for each in found if each["date"]), None)
+    if not date:
         return next((float(each["seconds"]) for each in found if each["seconds"]), None)
     try:
         return datetime(*_moment(date), tzinfo=UTC if date["utc"] else zone).timestamp()

@@ -18,6 +18,7 @@ def plant(draft):
     draft.style = text = draft.name_format or (_UNREAD[0] if is_slow else draft.pick(*_UNREAD))
     apps = draft.pick(["db"], ["db"], ["db", "web"], ["web1", "web2"])
     apps = ["db", "web"] if {"set_by", "chain_start"} & {*draft.likely} else apps
+    apps = ["db", "inc"] if "chain_start" in draft.likely and draft.chance(0.3) else apps
     pace = DAY if text.endswith("%F") else draft.pick(DAY, DAY, DAY, 4 * HOUR)
     silence, count = draft.pick(3 * HOUR, 12 * HOUR, 2 * DAY, 4 * DAY, 9 * DAY, 33 * DAY), draft.dice.randint(2, 8)
     if text == draft.name_format == "{app}-%Y%m%d-%H%M" and draft.chance(0.2):

@@ -129,11 +129,11 @@ class Evidence:
             series = split_by_shape(self.items, series[MASK]).series
         # A job's only full backup is a stray by its name, and so is its only incremental. `NAME.tmp` is no job's.
         regular = tuple({self.read(heads[0]).shape for heads in series.values() if len(heads) > 1})
-        strays = ((head, self.read(head)) for head in self.producers.strays)
-        lone = {name.shape: [head] for head, name in strays if name.rank or self.is_full(head)}
-        found = join_incrementals(self.items, {**series, **lone}, names, self.is_full)
-        for label, (head,) in lone.items():
-            if found.get(label) == [head] and (label.startswith(regular) or not self.read(head).rank):
+        strays = [head for head in self.producers.strays if self.read(head).rank or self.is_full(head)]
+        odd = split_by_shape(self.items, strays).series
+        found = join_incrementals(self.items, {**series, **odd}, names, self.is_full)
+        for label, heads in odd.items():
+            if found.get(label) == heads and (label.startswith(regular) or not self.read(heads[0]).rank):
                 del found[label]
         return found if len(found) > 1 else {}
 

@@ -8,10 +8,10 @@ from sweeper._text import escape, some_of
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.problem import Problem
 from sweeper.core.rules.producers import POOL
+from sweeper.core.shapes import INCREMENTAL
 
 _SAMPLE = 1000
 _FULL = re.compile(r"(?<![a-z])full(?![a-z])", re.IGNORECASE)
-_INCREMENTAL = re.compile(r"(?<![a-z])(?:inc|incr|incremental|diff|differential)(?![a-z])", re.IGNORECASE)
 
 
 def doubt(evidence: Evidence) -> Doubt | None:
@@ -58,7 +58,7 @@ def _fix(evidence: Evidence) -> str:
     if suffixes := _companion_suffixes(evidence):
         values = ", ".join(f'"{{name}}{escape(suffix)}"' for suffix in suffixes)
         return f"to have each follow its file, set companions = [{values}]"
-    if (full := next(filter(None, map(_FULL.search, series)), None)) and any(map(_INCREMENTAL.search, series)):
+    if (full := next(filter(None, map(_FULL.search, series)), None)) and any(map(INCREMENTAL.search, series)):
         return f'to have each incremental keep its full backup, set chain_start = "*{full[0]}*"'
     fields = found.readings_of(members[-1] for members in series.values()).fields
     keys = [key for key, values in fields.items() if len({*values} - {None}) == len(series)]

@@ -1,8 +1,9 @@
 """The doubts that keep an item or two, and need nobody's attention."""
 
 import heapq
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from itertools import islice, pairwise, repeat, takewhile
 from statistics import median_high
@@ -10,6 +11,7 @@ from statistics import median_high
 from sweeper.core.decision import Reason
 from sweeper.core.doubts.evidence import Doubt, Evidence
 from sweeper.core.rules.ties import chains_in
+from sweeper.core.shapes import INCREMENTAL
 from sweeper.core.veto import Cause
 from sweeper.core.weight import Weight
 
@@ -36,18 +38,30 @@ def open_chain(evidence: Evidence) -> Doubt | None:
     return Doubt(keeps=small, reason=Reason.OPEN_CHAIN) if small else None
 
 
-def written_during_a_full(evidence: Evidence) -> Doubt | None:
-    """A full backup that stays keeps what was written during it, as a base backup needs that WAL to be restored."""
+def written_during_a_full(evidence: Evidence, doubted: Container[int]) -> Doubt | None:
+    """A full backup that stays keeps what may have been written since it began, as a base backup needs that WAL.
+
+    `doubted` are the items that stay for the other doubts.
+    """
     items, goes = evidence.items, evidence.decision.delete_mask
     if not (items.chains and evidence.takes_any) or items.ranks is not None:
         return None
     during: list[int] = []
-    for earlier, (start, *rest) in pairwise([[], *chains_in(items, evidence.series)]):
-        if start in items.starts and not goes[start]:
-            during += (head for head in rest if items.times[head] < items.times[start])
-            # Where its start is unknown, the end of the chain before may belong to either.
-            since = evidence.earliest_start(start)
-            during += (head for head in earlier if items.times[head] > since and not evidence.is_full(head))
+    since, lowest = math.inf, None  # the earliest start and the lowest number of the later full backups that stay
+
+    def may_be_needed(head: int) -> bool:
+        if items.times[head] <= since or evidence.is_full(head):
+            return False
+        # Unlike a log, an incremental backup that ended first is of no use to a full one. Its number may deny that.
+        name, rank = evidence.found.path_of(head).rpartition("/")[2], evidence.read(head).rank
+        return not INCREMENTAL.search(name) or bool(rank and rank >= (lowest or ()))
+
+    for chain in reversed(chains_in(items, evidence.series)):
+        during += (head for head in chain if goes[head] and may_be_needed(head))
+        if (start := chain[0]) in items.starts and (start in doubted or not goes[start]):
+            during += (head for head in chain if items.times[head] < items.times[start])
+            since, rank = min(since, evidence.earliest_start(start)), evidence.read(start).rank
+            lowest = rank if lowest is None else min(lowest, rank)
     return Doubt(keeps=during, reason=Reason.DURING_BACKUP) if during else None
 
 

@@ -27,7 +27,6 @@ DOUBTS: tuple[Callable[[Evidence], Doubt | None], ...] = (
     bad_items.too_small,
     bad_items.latest_is_invalid,
     quiet.open_chain,
-    quiet.written_during_a_full,
     producer_stopped.doubt,
 )
 
@@ -56,6 +55,13 @@ def find_doubts(everything: Sequence[Evidence], weigh: Callable[[int], Weight], 
         """What only a chain keeps does not count, or two readings would keep each other's items for ever."""
         return head in wanted or not (decision.delete_mask[head] or decision.reasons[head] == Reason.CHAIN_START)
 
+    # Asked last, since a full backup needs the same whichever doubt keeps it.
+    chains = chain(decision.items.chains, *(finding.chains for finding in findings)) if findings else ()
+    doubted = wanted.union(_up_to_the_last(chains, stays))
+    for each in everything:
+        if during := quiet.written_during_a_full(each, doubted):
+            findings.append(Finding(each.series, during, dict.fromkeys(during.keeps, Reason.DURING_BACKUP)))
+            wanted.update(during.keeps)
     for finding in findings:
         doubt, needed = finding.doubt, filterfalse(wanted.__contains__, _up_to_the_last(finding.chains, stays))
         kept = dict.fromkeys(needed, Reason.CHAIN_START) | finding.kept

@@ -255,6 +255,42 @@ def test_a_full_backup_keeps_what_was_written_during_it():
     assert (result.goes, result.doubted, result.problems) == ({bases[1].name, "wal-1"}, {"wal-2"}, [])
 
 
+@pytest.mark.parametrize(
+    ("full", "other", "hours", "is_needed"),
+    [
+        ("base-7", "wal-3", 47, True),
+        ("base-7", "wal-3", 49, False),
+        ("base-20260417", "wal-3", 11, True),
+        ("base-20260417", "wal-3", 13, False),
+        ("base-20260417T0900", "wal-3", 4, False),
+        ("base-20260413T0900", "wal-3", 98, True),  # copied days later, with a new mtime
+        ("base-20260419", "wal-3", 47, True),  # a date after its end tells nothing
+        ("base-7", "inc-6", 1, False),
+        ("base-7", "incremental/binlog.6", 1, True),
+        ("base-7", "inc-8", 1, True),
+        ("base-20260413", "inc-20260414", 72, True),
+    ],
+)
+def test_only_its_name_tells_when_a_full_backup_began(full, other, hours, is_needed):
+    ended = NOW - 5 * DAY
+    entries = [Entry("base-1", NOW - 30 * DAY), Entry(other, ended - hours * HOUR), Entry(full, ended)]
+    result = outcome(entries, chain_start="base-*", keep_chains=1, group_by="none")
+    assert (result.goes, result.problems) == (set() if is_needed else {"base-1", other}, [])
+
+
+def test_a_full_backup_that_only_a_doubt_keeps_has_its_wal_too():
+    bases = nightly("base-#", (30, 20, 10)) + nightly("base-#", [1], 0)
+    wal = nightly("wal-#", (29, 19, 10.1, 9))
+    result = outcome(bases + wal, chain_start="base-*", keep_chains=1)
+    assert (result.goes, result.problems) == (names([bases[0], wal[0]]), ["bad-item"])
+
+
+def test_strays_of_one_shape_are_one_job():
+    odd = [Entry("1.full", NOW - 20 * DAY), Entry("2.full", NOW - 3 * DAY), Entry("notes", NOW - 2 * DAY)]
+    result = outcome(odd + nightly("web-%F.full", [2.5]), chain_start="*.full", keep_chains=1)
+    assert (result.goes, result.problems) == ({"1.full"}, ["mixed-series"])
+
+
 @pytest.mark.parametrize("pattern", ["%Y%m%d%H%M%S", "build-#", "app-1.#.0", "%s"])
 def test_a_touched_old_item_pushes_out_no_newer_name(pattern):
     entries = nightly(pattern, (1, 2, 3, 4, 5), None)

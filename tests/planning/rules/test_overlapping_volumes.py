@@ -16,3 +16,11 @@ def test_a_full_backup_in_two_volumes_keeps_what_was_written_during_it(world):
         os.utime(world.file(f"data/{name}"), (ended, ended))
     world.sweep()
     assert sorted(world.names()) == ["3-inc", *volumes]
+
+
+def test_a_full_backup_that_was_copied_in_keeps_its_wal(world):
+    world.policy('chain_start = "base-*"\nkeep_chains = 1')
+    for name, days in {"base-1": 30, "wal-1": 29, "base-2": 20, "wal-2": 7.1, "base-3": 7, "wal-3": 6}.items():
+        world.file(f"data/{name}", days * DAY)
+    assert world.sweep().names("DELETED") == ["base-1", "wal-1"]
+    assert world.names() == ["base-2", "base-3", "wal-2", "wal-3"]

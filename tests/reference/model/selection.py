@@ -219,13 +219,20 @@ def _is_valid(path, keys, disk):
     return has_marker and size >= amount(keys.get("valid_min_size", "0B"))
 
 
+def times_in_name(name, keys):
+    """Returns the moments that a name may mean, the likelier first. A date alone means its midnight."""
+    date, zones = names.read(name).date, [UTC] if re.search(r"\dZ|\d{10}", name) else [zone(keys), UTC]
+    try:
+        return [datetime(*date, tzinfo=each).timestamp() for each in zones if date]
+    except ValueError:
+        return []
+
+
 def _began(entry, keys, disk):
     """Returns when a backup began, if it goes by the time at which it ended, and that is under two days later."""
     if clocks(keys) == ["name"] or keys.get("order_by", "time") != "time":
         return None
-    date = names.read(entry.name).date
-    zones = [UTC] if re.search(r"\dZ|\d{10}", entry.name) else [zone(keys), UTC]
-    times = [datetime(*date, tzinfo=each).timestamp() for each in zones if date[3:]] + [disk[entry.path].btime]
+    times = [*(times_in_name(entry.name, keys) if names.read(entry.name).date[3:] else ()), disk[entry.path].btime]
     return next((time for time in times if time and 0 <= entry.time - time < 2 * DAY), None)
 
 

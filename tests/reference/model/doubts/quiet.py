@@ -1,12 +1,13 @@
 """The doubts that need nobody's attention."""
 
+import re
 from collections import Counter
 from datetime import datetime
 from itertools import pairwise, takewhile
 from statistics import median_high
 
-from tests.reference.case import DAY, HOUR
-from tests.reference.model import names, selection
+from tests.reference.case import DAY, HOUR, basename
+from tests.reference.model import names, order, selection
 from tests.reference.model.doubts.series import Doubt, is_being_written, parts_of
 from tests.reference.model.retention import in_time
 from tests.reference.model.values import zone
@@ -90,8 +91,28 @@ def open_chain(series):
     return Doubt(list(failed))
 
 
-def during_a_full_backup(series):
-    if series.keys.get("order_by", "time") != "time":
-        return None
-    staying = [chain for chain in series.chains if chain[0].starts and chain[0] not in series.going]
-    return Doubt([entry for chain in staying for entry in chain if entry.time < chain[0].time])
+def during_a_full_backup(series, staying):
+    """Returns what the full backups need, whether the rules keep them or they are among `staying`."""
+    if not series.going or series.keys.get("order_by", "time") != "time":
+        return []
+    kept = []
+    for at, chain in enumerate(series.chains):
+        if chain[0].starts and (chain[0] in staying or chain[0] not in series.going):
+            kept += [entry for entry in chain if entry.time < chain[0].time]
+            before = [entry for earlier in series.chains[:at] for entry in earlier if not series.has_full(entry)]
+            kept += [entry for entry in before if entry in series.going and _may_need(chain[0], entry, series.keys)]
+    return kept
+
+
+def _may_need(full, entry, keys):
+    """What was written since its name's date or time, or else in its last two days, but no lower-numbered `inc`."""
+    number = names.read(entry.name).rank
+    if selection.clocks(keys) == ["name"]:
+        return False
+    if re.search(r"\b(inc|diff)\b", basename(entry.name)) and not (number and number >= names.read(full.name).rank):
+        return False
+    for part in (part for part in parts_of(full) if order.is_full(part, keys)):
+        named = [time for time in selection.times_in_name(part.name, keys) if time <= part.time]
+        if entry.time > (named[0] if named else part.time - 2 * DAY):
+            return True
+    return False

@@ -43,8 +43,8 @@ class Series:
         if not has_sets and len(found) == 1 and len({names.read(e.name).shape for e in found[0]}) > 1:
             found = names.by_shape(found[0])
         regular = tuple(names.read(entries[0].name).shape for entries in found if len(entries) > 1)
-        lone = [[entry] for entry in self.strays if self.has_full(entry) or names.read(entry.name).rank]
-        no_job = [[e] for [e] in lone if (name := names.read(e.name)).shape.startswith(regular) or not name.rank]
+        lone = names.by_shape([entry for entry in self.strays if self.has_full(entry) or names.read(entry.name).rank])
+        no_job = [its for its in lone if (name := names.read(its[0].name)).shape.startswith(regular) or not name.rank]
         joined = [each for each in names.with_incrementals(found + lone, self.has_full) if each not in no_job]
         return joined if len(joined) > 1 else []
 

@@ -21,7 +21,6 @@ DOUBTS = [
     problems.lacks_a_part,
     problems.far_smaller,
     quiet.open_chain,
-    quiet.during_a_full_backup,
     problems.producer_stopped,
 ]
 KEPT = Counter()
@@ -84,6 +83,13 @@ def _ask_the_doubts(entries, scanned, root, keys, disk, is_short):
             for entry in kept:
                 entry.asked = True
     staying = wanted + [entry for entry in entries if not entry.due or entry.asked or entry.obstacle]
+    chains = [chain for _, chain in other_chains] + [chain for series in everything for chain in series.chains]
+    needed = [entry for chain in chains for at, entry in enumerate(chain) if any(e in staying for e in chain[at:])]
+    for series in everything:
+        for entry in quiet.during_a_full_backup(series, needed):
+            KEPT["during_a_full_backup"] += entry in series.going and not entry.asked
+            entry.asked |= entry in series.going
+            staying.append(entry)
     for ask, chain in other_chains:  # "Whatever keeps an item keeps all before it in its chain"
         for at, entry in enumerate(chain):
             if entry not in staying and any(later in staying for later in chain[at:]):

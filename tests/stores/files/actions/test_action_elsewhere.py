@@ -151,8 +151,8 @@ def test_compressing_keeps_the_sets_and_chains_of_another_policy(world, keys, sk
     keeper = f'root = "@/db"\nkeep_last = {2 if "set_by" in keys else 3}\n{keys}\n'
     world.config(f'[policy.p]\nroot = "@/db"\n{COMPRESS}[policy.keeper]\n{keeper}')
     for number in (1, 2, 3):
-        world.file(f"db/{number}.full", (10 - number) * DAY)
-        world.file(f"db/{number}.zip", (9.5 - number) * DAY)
+        world.file(f"db/{number}.full", (20 - 4 * number) * DAY)
+        world.file(f"db/{number}.zip", (19.5 - 4 * number) * DAY)
     world.file("db/new", content=b"")
     ran = world.run("--execute", "-p", "p")
     assert ran.names("SKIPPED (policy: its new name would change its place") == skipped
