@@ -1,6 +1,6 @@
 """The relation "goes only after" and its closure: in a root, in the trash, and between policies."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -30,6 +30,12 @@ def paths_of(name: str) -> tuple[str, ...]:
     """Returns where the entry can be that has a lasting name, or that a manifest's tie is named after."""
     path = "/" + name.partition("/")[2]  # a policy's name can come first
     return path, *map(path.__add__, SUFFIXES)
+
+
+def with_own_name(ties: Sequence[Tie], path: str) -> Sequence[Tie]:
+    """A set that starts a chain can gain a member, so an earlier run may have named the chain after any of them."""
+    is_start = any(not tie.place for tie in ties)
+    return [*ties, own] if is_start and (own := Tie(lasting_name(path), 0)) not in ties else ties
 
 
 class Departed(NamedTuple):

@@ -12,7 +12,7 @@ from sweeper._dataclass import dataclass
 from sweeper.config.policy import PathsPolicy
 from sweeper.core.inventory import Inventory, TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
-from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with
+from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with, with_own_name
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext
@@ -225,11 +225,8 @@ def _tied(listings: Iterable[TrashListing]) -> list[_Entry]:
 
 
 def _entry(listing: TrashListing, position: int, ties: Sequence[Tie]) -> _Entry:
-    """A set that starts a chain can gain a member, so an earlier run may have named the chain after any of them."""
     path = listing.origins[position]
-    if any(not tie.place for tie in ties) and (own := Tie(lasting_name(path), 0)) not in ties:
-        ties = [*ties, own]
-    return _Entry((id(listing), position), path, ties, listing.vetoes.get(position))
+    return _Entry((id(listing), position), path, with_own_name(ties, path), listing.vetoes.get(position))
 
 
 def _read_with_holds(read: Callable[[], TrashListing | None], guard: HoldGuard | None) -> TrashListing | None:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.planning.test_ties_of_others import BY_AGE, CHAINS, TRASH, backups
 from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
+from tests.support.patches import RESTORING_ALONE
 from tests.support.world import DAY, targets
 
 MIB = 1 << 20
@@ -20,7 +21,7 @@ def trash_one_again(world, member, first, second):
     for name in PAIR:
         world.file(f"data/{name}")
     assert world.run("-p", first, "--execute").names("TRASHED") == PAIR
-    world.run("restore", f"data/{member}", "--execute")
+    world.run("restore", f"data/{member}", "--execute", patch=RESTORING_ALONE)
     world.run("release", f"data/{member}")
     assert world.run("-p", second, "--execute").names("TRASHED") == [member]
 

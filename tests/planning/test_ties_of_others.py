@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.stores.files.trash.test_moving_and_expiry import later
+from tests.support.patches import RESTORING_ALONE
 from tests.support.world import DAY
 
 NAMES = ["1-full", "2-inc", "3-inc", "4-full"]
@@ -91,7 +92,7 @@ def left_in_trash(world):
     ],
 )
 def test_the_trash_follows_the_ties_of_every_policy(world, trashed_dumps, command, name, left):
-    world.run(command, world / "data" / name, *(["--execute"] if command == "restore" else []))
+    world.run(command, world / "data" / name, *(["--execute"] if command == "restore" else []), patch=RESTORING_ALONE)
     world.run("trash", "--empty", "--execute")
     assert left_in_trash(world) == left
 
@@ -148,7 +149,7 @@ def test_a_held_entry_in_one_trash_keeps_its_full_backup_in_another(world, held_
 def test_what_is_restored_from_one_trash_keeps_its_full_backup_in_another(world, held_elsewhere):
     world.run("release", world / "data/2-inc")
     world.run("-p", "p", "--execute")
-    world.run("restore", world / "data/2-inc", world / "data/3-inc", "--execute")
+    world.run("restore", world / "data/2-inc", world / "data/3-inc", "--execute", patch=RESTORING_ALONE)
     assert not world.run("--execute", patch=later(4), code=None).names("DELETED")
     assert left_in_trash(world) == ["1-full"]
 
@@ -208,7 +209,7 @@ def test_an_entry_of_another_trash_keeps_its_full_backup_and_the_verifier_sees_t
     assert world.run("-p", "r", "--execute").names("TRASHED") == ["2-inc", "3-inc"]
     assert world.run("-p", "p", "--execute").names("TRASHED") == ["1-full"]
     if state == "restored":
-        world.run("restore", world / "data/2-inc", "--execute")
+        world.run("restore", world / "data/2-inc", "--execute", patch=RESTORING_ALONE)
     world.run("hold" if state == "held" else "release", world / "data/2-inc")
     emptying = ("trash", "--empty", "-p", "p", "--execute")
     assert not world.run(*emptying, code=None).names("DELETED")
@@ -272,7 +273,7 @@ def test_so_does_one_whose_set_has_gained_a_member(world):
 def test_a_restored_member_that_is_compressed_still_keeps_its_full_backup(world):
     backups(world, CHAINS.replace("full", "full*") + TRASH + COMPRESSING)
     world.run("-p", "p", "--execute")
-    world.run("restore", "data/2-inc", "--execute")
+    world.run("restore", "data/2-inc", "--execute", patch=RESTORING_ALONE)
     world.run("release", "data/2-inc")
     assert world.run("-p", "r", "--execute").names("COMPRESSED") == ["2-inc"]
     assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 1  # 3-inc

@@ -33,6 +33,8 @@ if not (seams := sys.modules.get("seams")):
     seams = sys.modules["seams"] = type(sys)("seams")
     exec({Path(seams.__file__).read_text()!r}, vars(seams))
 """
+RESTORING_ALONE = "seams.restoring_what_is_needed.around(lambda real, _, trash: real([], trash))"
+"""Leaves the rest of a set or chain in the trash, as an earlier release did, and as a kill or a name in use can."""
 
 
 def setting(seam, value):

@@ -15,15 +15,17 @@ from sweeper.config.policy import PathsPolicy
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
-from sweeper.operations.trash.contents import Loaded
+from sweeper.operations.trash.contents import FoundTrash, Loaded
 from sweeper.operations.trash.locking import begin_on_trash, perform_in_order, refresh_metrics
+from sweeper.operations.trash.needs import needed_by
 from sweeper.operations.trash.selection import (
     LAST,
     Request,
+    by_batch,
     keep_newest,
     note_restoring,
     select,
-    with_separate_companions,
+    separate_companions,
 )
 from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
 from sweeper.pipeline.attribution import attribute_by_hand
@@ -38,6 +40,7 @@ from sweeper.stores.files.actions.restore import Restore, RestoreBatch
 from sweeper.verify.restore import Renames, find_violation
 
 HOLD_SECONDS = 7 * 86400
+_NEEDED = "a restored item needs it"
 _STATE_BYTES = 64  # for each item, besides its path: the holds, their digest and the journal
 _LOG_BYTES = 224  # likewise, for its HELD and RESTORED lines
 
@@ -92,14 +95,18 @@ class Restoration:
 
 
 def restore(config: Config, request: Request, to: str | None, options: Options) -> Restoration:
-    """Brings back what the request names. Raises `UsageError`; any other trouble is in the result."""
+    """Brings back what the request names, and what that needs. Raises `UsageError`; other trouble is in the result."""
     if not request.paths and request.run is None and request.since is None:
         raise UsageError("name what to restore: a PATH, --run last, --run ID or --since TIME")
     if options.execute:
         check_may_execute(config, options.now)
     to = to if to is None else resolve_to(to)
     selection = select(config, request)
-    found, remarks = keep_newest(with_separate_companions(config, selection, in_place=to is None))
+    found, remarks = keep_newest(selection.found)
+    needed = needed_by(found, FoundTrash([*selection.all_batches], selection.problems))
+    found += needed.in_trash
+    found += separate_companions(config, found, selection.all_batches, in_place=to is None)
+    found = by_batch(found, selection.all_batches)
     done = Restoration(options.execute, math.ceil(time.time() + HOLD_SECONDS), remarks=remarks, errors=selection.misses)
     # Trash that cannot be read may hold more of what was asked for, unless that was named and found.
     (done.remarks if request.paths and not selection.misses else done.errors).extend(selection.problems)
@@ -112,6 +119,8 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
     claimed = Claims()
     for name, its in by_policy_in_order(found):
         done.results.append(_restore_policy(config, name, its, to, claimed, done.held_until, options))
+    if to and needed.in_root and done.restored:
+        _hold_in_root(config, needed.in_root, done, options)
     done.remarks += _renewal_warnings(config, {name for name, _ in done.restored})
     done.remarks += refresh_metrics(config) if options.execute and found else []
     return done
@@ -131,6 +140,21 @@ def _restore_policy(
                 _perform(job, context, batches)
 
     return run_job(config, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
+
+
+def _hold_in_root(config: Config, paths: Sequence[str], done: Restoration, options: Options) -> None:
+    """Nothing ties the rest of a set or chain to a member that has gone elsewhere, and sweeper never copies."""
+    done.remarks.append(
+        f"what comes back needs {plural(len(paths), 'item')} in the root, such as {escape(paths[0])}; "
+        f"copy what you need before the hold there ends, at {utc_stamp(done.held_until)}"
+    )
+    if options.execute:
+        try:
+            change = place_holds(config.settings, paths, until=done.held_until, reason=_NEEDED, stop=options.stop)
+            _print_unlogged(config, change, options)
+            done.errors += map(escape, change.errors)
+        except SweeperError as error:
+            done.errors.append(f"what it needs in the root is not held: {escape(str(error))}")
 
 
 def _renames(loaded: Loaded, batches: Sequence[RestoreBatch]) -> Renames:

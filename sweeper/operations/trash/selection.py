@@ -65,25 +65,31 @@ def select(config: Config, request: Request) -> ChosenTrash:
     return ChosenTrash(found, trash.problems, [_why_missed(each[0], holders, config) for each in missed], trash.batches)
 
 
-def with_separate_companions(config: Config, selection: ChosenTrash, *, in_place: bool) -> list[Loaded]:
-    """Returns the entries found, and their companions that were trashed as items, by a policy that has other rules.
+def separate_companions(
+    config: Config, found: Sequence[Loaded], batches: Sequence[TrashBatch], *, in_place: bool
+) -> list[Loaded]:
+    """Returns the companions of some entries that were trashed as items, by a policy that has other rules.
 
     Of several versions it takes the one nearest in time to its item. With `in_place`, one that exists is not needed.
     """
-    if not (wanted := dict(_companion_paths(config, selection.found))):
-        return selection.found
-    chosen = {loaded.original(number) for loaded in selection.found for number in loaded.numbers}
+    if not (wanted := dict(_companion_paths(config, found))):
+        return []
+    chosen = {loaded.original(number) for loaded in found for number in loaded.numbers}
     missing = {path for path in wanted.keys() - chosen if not (in_place and os.path.lexists(path))}
     versions: dict[str, list[Loaded]] = {}
-    for loaded in _matching(FoundTrash(), selection.all_batches, missing, exact=True)[0]:
+    for loaded in _matching(FoundTrash(), batches, missing, exact=True)[0]:
         for number in loaded.numbers:
             if number not in loaded.manifest.companions and (path := loaded.original(number)) in missing:
                 versions.setdefault(path, []).append(loaded._replace(numbers=[number]))
-    found = {loaded.batch: loaded._replace(numbers=list(loaded.numbers)) for loaded in selection.found}
-    for path, its in versions.items():
-        batch, manifest, numbers = min(its, key=lambda each: abs(each.batch.header.time - wanted[path]))
+    return [min(its, key=lambda each: abs(each.batch.header.time - wanted[path])) for path, its in versions.items()]
+
+
+def by_batch(parts: Iterable[Loaded], batches: Sequence[TrashBatch]) -> list[Loaded]:
+    """Joins the entries of each batch. Returns the newest batch first."""
+    found: dict[TrashBatch, Loaded] = {}
+    for batch, manifest, numbers in parts:
         found.setdefault(batch, Loaded(batch, manifest, [])).numbers.extend(numbers)
-    return [found[batch] for batch in selection.all_batches if batch in found]
+    return [found[batch] for batch in reversed(batches) if batch in found]
 
 
 def _companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[str, float]]:

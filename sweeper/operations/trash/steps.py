@@ -117,7 +117,13 @@ def _groups(
     loaded: Loaded, base: str, lead: str, to: str | None, claimed: Claims, failed: Outcome
 ) -> Iterator[dict[int, str]]:
     """Yields the path for each entry of an item that can come back whole. The others go into `failed`."""
-    owners, paths = loaded.manifest.companions, loaded.manifest.paths
+    owners, paths, ties = loaded.manifest.companions, loaded.manifest.paths, loaded.manifest.ties
+
+    def turn(group: dict[int, str]) -> tuple[Sequence[tuple[str, int]], str]:
+        """A chain comes back from its start, so that a kill leaves no member without what it builds on."""
+        number = next(iter(group))
+        return ties[number : number + 1], group[number]
+
     groups: dict[int, dict[int, str]] = {}
     # Companions first: after a kill, naming the item again finds all that is left.
     for number in sorted(loaded.numbers, key=lambda number: number not in owners):
@@ -130,7 +136,7 @@ def _groups(
             failed.failed += [(path, problem) for group in groups.values() for path in group.values()]
             return
         present, problem_of_all = _look_at_batch(loaded, destination, to)
-        for group in sorted(groups.values(), key=lambda group: next(iter(group.values()))):
+        for group in sorted(groups.values(), key=turn):
             problems = {
                 path: problem
                 for number, path in group.items()

@@ -8,7 +8,7 @@ import pytest
 from tests.stores.files.trash.test_moving_and_expiry import KEYS, in_trash, later
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
-from tests.support.patches import after, before
+from tests.support.patches import RESTORING_ALONE, after, before
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root
@@ -79,7 +79,7 @@ def test_unrelated_items_of_one_batch_are_no_set(world):
 @pytest.mark.parametrize("pace", ["", 'max_rate = "1000/s"\n'], ids=["one batch", "a batch each"])
 def test_a_restored_item_keeps_what_it_needs_until_it_is_gone(world, keys, needed, pace):
     trash(world, keys + pace)
-    world.run("restore", world / "data/1-inc", "--execute")
+    world.run("restore", world / "data/1-inc", "--execute", patch=RESTORING_ALONE)
     world.run("hold", world / "data/1-inc")
     world.run("--execute", patch=later(8))
     world.run("trash", "--empty", "--execute")
@@ -91,7 +91,7 @@ def test_a_restored_item_keeps_what_it_needs_until_it_is_gone(world, keys, neede
 
 def test_an_item_that_is_trashed_again_still_keeps_its_full_backup(world):
     trash(world, CHAINS, NAMES[:2])
-    world.run("restore", world / "data/1-inc", "--execute")
+    world.run("restore", world / "data/1-inc", "--execute", patch=RESTORING_ALONE)
     world.run("release", world / "data/1-inc")
     world.run("--execute", patch=later(5))
     world.run("--execute", patch=later(8))
@@ -195,7 +195,7 @@ def test_nothing_deletes_a_restored_member_whose_set_is_held_in_the_trash(world,
     for name in ("20200101-a", "20200101-b", "20200102-a", "20200102-b"):
         world.file(f"data/{name}", 9 * DAY)
     world.run("--execute")
-    world.run("restore", "data/20200101-a", "--execute")
+    world.run("restore", "data/20200101-a", "--execute", patch=RESTORING_ALONE)
     world.run("release", "data/20200101-a")
     world.run("hold", "data/20200101-b")
     world.policy(f"{keys}min_keep = 1\n{more}")
@@ -205,7 +205,7 @@ def test_nothing_deletes_a_restored_member_whose_set_is_held_in_the_trash(world,
 
 def test_a_member_that_is_trashed_again_stays_with_its_held_set(world):
     trash(world, SETS, NAMES[:2])
-    world.run("restore", "data/1-full", "--execute")
+    world.run("restore", "data/1-full", "--execute", patch=RESTORING_ALONE)
     world.run("release", "data/1-full")
     world.run("hold", "data/1-inc")
     assert world.run("--execute").names("TRASHED") == ["1-full"]
@@ -219,7 +219,7 @@ def test_a_member_that_is_trashed_again_stays_with_its_held_set(world):
 def test_a_held_member_that_another_policy_has_trashed_again_keeps_its_set(world):
     trash(world, SETS, NAMES[:2])
     world.policy(f'{KEYS}{SETS}[policy.q]\nroot = "@/data"\n{KEYS}{SETS}')
-    world.run("restore", "data/1-full", "--execute")
+    world.run("restore", "data/1-full", "--execute", patch=RESTORING_ALONE)
     world.run("release", "data/1-full")
     assert world.run("--execute", "-p", "q").names("TRASHED") == ["1-full"]
     world.run("hold", "data/1-full")
