@@ -34,6 +34,7 @@ from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes
 from sweeper.stores.files.actions.base import FileActor
+from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.trash.directory import damaged_batches, open_batch
 from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed
@@ -151,9 +152,10 @@ def plan_emptying(
     inventories = {path: Inventory(path, []) for path in places.values()}
     for path, its in inventories.items():
         its.is_trash_damaged = cache(partial(_has_damage, {each.trash for each in chosen if places[each] == path}))
+    markers = MarkerReader(policy)
     for batch in batches:
         if (inventory := inventories.get(_place_of(batch))) is not None:
-            read = partial(_read, batch, context, guards.current(), errors if batch in chosen else [])
+            read = partial(_read, batch, context, guards.current(), markers, errors if batch in chosen else [])
             inventory.trash.append(Trashed(batch.header.time, -math.inf if batch in chosen else math.inf, read))
             inventory.departed.append(partial(read_departed, batch.path))
     plan = _plan(context, list(inventories.values()), _by_prefix(chosen), goes_elsewhere, waits)
@@ -206,12 +208,12 @@ def _root(path: str) -> Root:
 
 
 def _read(
-    batch: TrashBatch, context: RunContext, guard_context: GuardContext, errors: list[str]
+    batch: TrashBatch, context: RunContext, guard_context: GuardContext, markers: MarkerReader, errors: list[str]
 ) -> TrashListing | None:
     try:
         with open_batch(batch.path) as directory:
             numbers = entry_numbers(directory, with_half_deleted=True)
-        return read_listing(batch.path, batch.header, numbers, context, guard_context) if numbers else None
+        return read_listing(batch.path, batch.header, numbers, context, guard_context, markers) if numbers else None
     except FileNotFoundError:  # a run has just deleted it
         return None
     except (OSError, ManifestError) as error:

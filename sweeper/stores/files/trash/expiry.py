@@ -19,17 +19,23 @@ from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
 from sweeper.stores.files.inspect import inspect, veto_on_any_file
 from sweeper.stores.files.listing import weight_of
+from sweeper.stores.files.markers import MarkerReader, Markers
 from sweeper.stores.files.opener import veto_for
 from sweeper.stores.files.trash.directory import open_batch
 
 
 class BatchInspector:
-    """Asks the guards about the entries of one open batch."""
+    """Asks the guards about the entries of one open batch. The `markers` of their former root cover them too."""
 
-    def __init__(self, batch: int, path: str, policy: RootedPolicy, context: GuardContext, stop: Stop) -> None:
+    def __init__(
+        self, batch: int, path: str, policy: RootedPolicy, context: GuardContext, markers: Markers, stop: Stop
+    ) -> None:
         trash, name = os.path.split(path)
         root = Root(trash, tuple(map(identity, trace(trash).lineage)))
-        self._batch, self._place = batch, Place(root, (name,), (identity(os.fstat(batch)),))
+        self._batch = batch
+        self._place = Place(
+            root, (name,), (identity(os.fstat(batch)),), markers.for_all, owner_markers=markers.by_owner
+        )
         # An entry's number is no name that the `active` query could mean.
         self._context = replace(
             context, active=Active(identities=context.active.identities, failure=context.active.failure)
@@ -43,7 +49,8 @@ class BatchInspector:
             name, status = number, os.lstat(number, dir_fd=self._batch)
         except FileNotFoundError:
             name, status = number + DELETING, os.lstat(number + DELETING, dir_fd=self._batch)
-        if stat.S_ISREG(status.st_mode) and status.st_ino not in self._context.inodes:
+        needs_a_look = status.st_ino in self._context.inodes or status.st_uid in self._place.owner_markers
+        if stat.S_ISREG(status.st_mode) and not needs_a_look:
             return name, status, weight_of(status, None), self._any_file
         item = inspect(self._batch, self._place, name, status, self._reader)
         item.resolves_to = None  # a link in the trash is nobody's way to the live item
@@ -56,11 +63,13 @@ def read_listing(
     numbers: list[int],
     context: RunContext,
     facts: GuardContext,
+    markers: MarkerReader,
     is_half_deleted: bool = False,
 ) -> TrashListing:
     """Returns some entries of a batch, with what the guards say of them. Raises `OSError` or `ManifestError`."""
     with open_batch(path) as batch:
-        inspector = BatchInspector(batch, path, context.policy_as(RootedPolicy), facts, context.stop)
+        policy = context.policy_as(RootedPolicy)
+        inspector = BatchInspector(batch, path, policy, facts, markers.in_root(header.root), context.stop)
         entries = read_entries(batch)
         if numbers[-1] >= len(entries.paths):
             raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")

@@ -34,6 +34,7 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
+from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.trash.directory import (
     check_trash,
     damaged_batches,
@@ -115,7 +116,7 @@ class Survey:
     def __init__(self, context: RunContext, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         self._context, self._result, self._guard_context = context, result, guard_context
         self._policy = policy = context.policy_as(PathsPolicy)
-        self._seen = _seen_by(context.host)
+        self._seen, self._markers = _seen_by(context.host), MarkerReader(policy)
         self._damaged: set[str] = set()
         """The trashes in which a batch could not be read."""
         self._empty: list[tuple[str, str]] = []
@@ -210,7 +211,8 @@ class Survey:
 
     def _read_batch(self, path: str, header: Header, numbers: list[int], is_half_deleted: bool) -> TrashListing | None:
         try:
-            return read_listing(path, header, numbers, self._context, self._guard_context(), is_half_deleted)
+            facts = self._guard_context()
+            return read_listing(path, header, numbers, self._context, facts, self._markers, is_half_deleted)
         except (OSError, ManifestError) as error:
             self._warn_of_damage(path, error)
             return None
