@@ -72,7 +72,7 @@ class Veto(NamedTuple):
     """For people only."""
     cause: Cause | None = None
     path: str = ""
-    """Of the marker or the excluded content."""
+    """Of the marker, the excluded content or the trash."""
     hides: GuardId | None = None
     """Another guard that keeps the item too: any behind a marker or a hold, or else `active`, which binds others."""
 
@@ -155,4 +155,4 @@ def contains_excluded(path: str) -> Veto:
 
 
 def contains_trash(path: str) -> Veto:
-    return Veto("policy", f"contains the trash {path[-_MOST_SHOWN:]}", Cause.TRASH_INSIDE)
+    return Veto("policy", f"contains the trash {path[-_MOST_SHOWN:]}", Cause.TRASH_INSIDE, path)

@@ -18,6 +18,7 @@ from sweeper.planning.draft import Draft, pass_through
 from sweeper.planning.gates import guard_for
 from sweeper.planning.health import problems
 from sweeper.planning.health.empty_selection import unstarted_chains
+from sweeper.planning.health.orphaned_trash import orphaned_trash
 from sweeper.planning.trash_ties import with_guarded_trash
 from sweeper.stores.interface import Scan
 from sweeper.verify import plan as verify
@@ -50,7 +51,7 @@ def make_plan(
     if confirmed:
         plan = confirmed.report(plan)
     if by_rules:
-        plan = _with_findings(plan, found)
+        plan = _with_findings(plan, found, context)
     for each in approvals:
         plan = each.report(plan)
     return verified(plan, by_rules=by_rules)
@@ -113,10 +114,11 @@ def _with_other_ties(draft: Draft, root: RootPlan) -> RootPlan:
     return replace(root, other_ties=draft.other_ties(root), others_left=draft.others_left(root), other_sets=sets)
 
 
-def _with_findings(plan: Plan, found: ScanResult) -> Plan:
+def _with_findings(plan: Plan, found: ScanResult, context: RunContext) -> Plan:
     """The scan's own are read last, because a kind may add to them while it lays out its steps."""
+    stops = [*unstarted_chains(plan), *orphaned_trash(plan, context)]
     routine = [*problems.warnings_about_spared_items(plan), *found.cautions]
     return replace(plan, notes=tuple(found.notes), routine_warnings=frozenset(routine)).adding(
-        problems=[*problems.find_problems(plan), *unstarted_chains(plan), *found.problems],
+        problems=[*problems.find_problems(plan), *stops, *found.problems],
         warnings=[*problems.warnings_about_rules(plan), *routine],
     )

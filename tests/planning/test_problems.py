@@ -109,6 +109,25 @@ def test_a_marker_that_holds_every_due_item_is_named_with_its_owner(world, direc
     assert (world.files(directory), problems(world)) == (["new.log"], set())
 
 
+@pytest.mark.parametrize("rule", ['max_age = "7d"', 'max_total_size = "1KB"'])
+@pytest.mark.parametrize(
+    ("others", "marker", "expected"),
+    [
+        ('root = "@/data/logs"', "logs/KEEP", MARKER),
+        ('root = "@/data"\nmatch = "**"\ntype = "file"', "KEEP", MARKER),
+        ('root = "@/data"', "logs/KEEP", MARKER),
+        ('root = "@/data/logs"', "logs/a/KEEP", set()),
+    ],
+)
+def test_another_policys_marker_on_the_whole_root_is_a_problem(world, others, marker, expected, rule):
+    other = f'[policy.q]\n{others}\nmax_age = "1d"\nmin_keep = 0\nkeep_marker = "KEEP"'
+    world.policy(f'root = "@/data/logs"\nmatch = "a*"\nmin_keep = 0\n{rule}\n{other}', METRICS)
+    world.tree("data/logs/a"), world.file(f"data/{marker}"), world.age("data", OLD)
+    ran = world.sweep("run", "-p", "p")
+    assert ran.names("DELETED") == [] and problems(world) - MISSED == expected
+    assert (f": {world / 'data' / marker}, owned by" in ran.out) == bool(expected)
+
+
 def test_a_marker_that_stops_a_log_from_rotating_is_a_problem(world):
     world.policy('kind = "logfile"\nmatch = "*.log"\nmax_size = "1KB"\nkeep_last = 2', METRICS)
     world.file("data/app.log", content=b"x" * 5000)

@@ -1,11 +1,12 @@
 """A build that waits for another policy's trash in it costs no newer build."""
 
+import re
 import shutil
 
 import pytest
 
 from tests.stores.files.trash.test_moving_and_expiry import later
-from tests.support.health import METRICS, problems
+from tests.support.health import METRICS, follow_advice, problems
 from tests.support.world import DAY
 
 MIB = 1 << 20
@@ -64,3 +65,34 @@ def test_a_build_that_stays_anyway_does_not_count_as_gone(world, rule, keeper):
         world.policy(keys + '[policy.r]\nroot = "@/data"\nmatch = "b1"\nmax_age = "1d"\nreview = true', METRICS)
     assert world.sweep("run", "-p", "p").names("DELETED") == ["b2", "b3"]
     assert [name for name in world.names() if name != "b1.sum"] == ["b1", "b4"] and not problems(world)
+
+
+@pytest.mark.parametrize("loss", ["policy", "key", "root", "state", "place", "manifest", "entries"])
+def test_a_build_behind_trash_that_no_policy_will_empty_is_a_problem_once_that_is_overdue(world, loss):
+    builds(world)
+    world.policy(f'max_age = "30d"\n{LOGS}', METRICS)
+    world.run("--execute", "-p", "logs")
+    [batch] = world.path.glob("data/b1/logs/.sweeper-trash/*")
+    logs = {"key": LOGS.replace('trash = "7d"', ""), "root": LOGS.replace("*/logs", "*/log"), "place": LOGS}
+    world.policy(f'max_age = "30d"\n{logs.get(loss, "")}', METRICS)
+    if loss == "state":
+        shutil.rmtree(world.state_dir)
+    elif loss == "place":
+        (world / "data/b1").rename(world / "data/b0")
+    elif loss in ("manifest", "entries"):
+        (batch / ("manifest" if loss == "manifest" else "0")).unlink()
+    world.run("--execute", "-p", "p")
+    assert not problems(world)
+    ran = world.run("--execute", "-p", "p", patch=later(8))
+    assert (len(world.names()), problems(world)) == (4, {"unfinished-work"})
+    follow_advice(world, re.search(".*no policy will.*", ran.out)[0])
+    world.run("--execute", "-p", "p", patch=later(8))
+    assert (world.names(), problems(world)) == (["b2", "b3", "b4"], set())
+
+
+def test_a_build_behind_trash_that_its_policy_has_yet_to_empty_is_no_problem(world):
+    builds(world)
+    world.policy(f'max_age = "30d"\n{LOGS}', METRICS)
+    world.run("--execute", "-p", "logs")
+    world.run("--execute", "-p", "p", patch=later(8))
+    assert (len(world.names()), problems(world)) == (4, set())

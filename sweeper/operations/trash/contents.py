@@ -23,8 +23,7 @@ from sweeper.records.trash_format import (
     read_entries,
     read_header,
 )
-from sweeper.stores.files.trash.directory import open_batch, open_trash, trash_path, trash_paths
-from sweeper.stores.files.trash.survey import why_no_trash
+from sweeper.stores.files.trash.directory import open_batch, open_trash, trash_path, why_orphaned
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,22 +146,9 @@ def _header_if_used(batch: int) -> Header | None:
 
 
 def _batch(trash: str, name: str, header: Header, policy: PathsPolicy | None, has_root: bool) -> TrashBatch:
-    orphaned = _why_orphaned(trash, header, policy, has_root)
+    orphaned = why_orphaned(trash, header, policy, has_root)
     expires = header.expiry(policy.trash_period) if policy and not orphaned else None
     return TrashBatch(trash, name, header, orphaned, expires, has_root or header.root == os.path.dirname(trash))
-
-
-def _why_orphaned(trash: str, header: Header, policy: PathsPolicy | None, has_root: bool) -> str | None:
-    if policy is None:
-        return "its policy is no longer in the config"
-    if policy.trash_period is None:
-        return f"its policy {why_no_trash(policy)}"
-    # A root that was removed can leave its trash in trash_dir, where it still expires.
-    if not has_root and (os.path.lexists(header.root) or not policy.trash_dir):
-        return "its policy no longer has that root"
-    if trash not in trash_paths(header.root, policy.trash_dir):
-        return "it was moved, or its policy's trash_dir has changed"
-    return None
 
 
 def select_policies(trash: FoundTrash, config: Config, names: Sequence[str], scopes: Sequence[str]) -> list[TrashBatch]:

@@ -7,7 +7,7 @@ from itertools import accumulate, compress
 from math import inf
 from typing import NamedTuple
 
-from sweeper._text import escape, plural
+from sweeper._text import escape, plural, with_parents
 from sweeper.config.keep_marker import is_usual_marker
 from sweeper.core.decision import LIMITS, mask_of
 from sweeper.core.inventory import Inventory
@@ -15,6 +15,7 @@ from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Cause, Veto
+from sweeper.linux.trace import is_within
 from sweeper.linux.users import user_name
 from sweeper.records.history import Run
 
@@ -86,31 +87,40 @@ def markers_keeping_all(plan: Plan) -> Iterator[Problem]:
     for root in plan.roots:
         inventory = root.inventory
         due = steps.get(inventory.root, [])
-        if root.abort or 1 in root.delete_mask or not (root.decision.uncounted or due):
+        if root.abort or 1 in root.delete_mask or not (root.vetoes or due):
             continue
         kept = dict(root.skipped())
         if not kept and root.decision.excess_bytes:  # the limit would take some of them
-            kept = {index: each for index, each in root.vetoes.items() if each.is_uncounted}
+            kept = {index: each for index, each in root.vetoes.items() if each.is_uncounted or _is_marker(each)}
         due += [_Due(inventory.locate(index)[0].prefix, veto) for index, veto in kept.items()]
         marker = _common_marker(inventory, due)
         if marker and inventory.has_owner_markers and _owner(marker) != user_name(0):
             continue  # once the others' items have gone, that user's are always the only ones due
-        if marker and (len(due) == total_due or os.path.dirname(marker) == inventory.root):
+        if marker and (len(due) == total_due or is_within(inventory.root, os.path.dirname(marker))):
             yield _marker_problem(root, marker, len(due))
+
+
+def _is_marker(veto: Veto) -> bool:
+    """Whether a marker is behind it: the policy's own, or another's."""
+    return veto.cause is Cause.MARKER or (veto.cause is Cause.CLAIMED and bool(veto.path))
 
 
 def _common_marker(inventory: Inventory, due: list[_Due]) -> str | None:
     """Returns the marker in a directory above some items, if it holds them all."""
     vetoes = {veto and veto._replace(hides=None) for veto in {veto for _, veto in due}}
-    if len(vetoes) != 1 or not (only := vetoes.pop()) or only.cause is not Cause.MARKER:
+    if len(vetoes) != 1 or not (only := vetoes.pop()) or not _is_marker(only):
         return None
     shown = only.path
+    if not inventory.directory and only.cause is Cause.CLAIMED:
+        return shown if all(is_within(directory, os.path.dirname(shown)) for directory, _ in due) else None
     if not inventory.directory:
         return next((url for url in inventory.markers if url.endswith("/" + shown)), None)
     common = os.path.commonpath({directory for directory, _ in due})
     parts = common.removeprefix(inventory.root).split("/")[1:]
     directories = list(accumulate(parts, os.path.join, initial=inventory.root))
-    if inventory.has_item_markers and not is_usual_marker(os.path.basename(shown)):
+    if only.cause is Cause.CLAIMED:  # the other policy's root may lie above this one
+        directories = with_parents(common)
+    elif inventory.has_item_markers and not is_usual_marker(os.path.basename(shown)):
         directories.pop()  # a marker there names one of the items, not a directory above them
     paths = (os.path.join(directory, os.path.basename(shown)) for directory in directories)
     return next((path for path in paths if path.endswith(shown) and os.path.lexists(path)), None)

@@ -190,7 +190,7 @@ class OtherPolicies:
                 for pair in found:
                     for claim in view.claims_on(pair.theirs):
                         if (say := precedence.say(claim.ground, pair.overlap, pair in with_series)) is not Say.NONE:
-                            yield pair.ours, other.name, claim, say
+                            yield pair.ours, other.name, view.marker_over(pair) if claim is MARKED else claim, say
                         if say is Say.BINDS:
                             if are_due and pair in with_series and claim.key in ("min_keep", "keep_first"):
                                 self._report_endless_floor(inventory, other.name, claim.key)
@@ -315,4 +315,4 @@ def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]])
 
 
 def _kept(name: str, claim: Claim) -> Veto:
-    return Veto("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED)
+    return Veto("policy", f"policy {name} keeps it under {claim.key}", Cause.CLAIMED, claim.path)

@@ -1,11 +1,14 @@
 """Scans and judges another policy as if it were alone, and tells which of its claims bind the running one."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from sweeper.config.keep_marker import is_usual_marker
 from sweeper.config.locations import PathGlob
 from sweeper.config.narrowing import is_narrower, selects_within
 from sweeper.config.policy import Policy, RootedPolicy, WorktreesPolicy
@@ -23,7 +26,7 @@ from sweeper.core.veto import Cause, uncounted
 from sweeper.host.context import RunContext
 from sweeper.planning.draft import Answer, Draft
 from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
-from sweeper.planning.others.nearby import Other, Overlap
+from sweeper.planning.others.nearby import Other, Overlap, Pair
 from sweeper.records.split_sets import mark_split_sets
 from sweeper.stores.registry import kind_named
 
@@ -51,6 +54,8 @@ class Claim(NamedTuple):
     ground: Ground
     key: str
     """For messages."""
+    path: str = ""
+    """Of a marker that keeps more than one of our entries."""
 
 
 MARKED, EXCLUDED = Claim(Ground.MARKER, "keep_marker"), Claim(Ground.EXCLUDE, "exclude")
@@ -89,6 +94,19 @@ class View:
         if decision.stays(index) and not self._only_serves_a_guarded_one(item):
             reason = Reason(decision.reasons[index])
             yield Claim(Ground.RULE, "its limits" if reason is Reason.WITHIN_LIMITS else reason.key)
+
+    def marker_over(self, pair: Pair) -> Claim:
+        """Returns `MARKED` for a marked pair, with the marker's path unless that is meant for one item or one user."""
+        inventory, path = self.root.inventory, self.root.vetoes[pair.theirs].path
+        if not inventory.directory:
+            return MARKED._replace(path=url if (url := f"{inventory.root}/{path}") in inventory.markers else "")
+        names_an_item = inventory.has_item_markers and not is_usual_marker(os.path.basename(path))
+        if names_an_item and pair.overlap in (Overlap.SAME, Overlap.CONTAINS):
+            return MARKED
+        with suppress(OSError):
+            if not inventory.has_owner_markers or os.lstat(f"{inventory.root}/{path}").st_uid == 0:
+                return MARKED._replace(path=path)
+        return MARKED
 
     def series_of(self, index: int) -> Series:
         return self._series[self.root.decision.items.owners.get(index, index)]

@@ -139,3 +139,11 @@ def test_max_rate_also_paces_the_objects_of_a_directory(world, store):
     world.run("--execute")
     assert [each.body.count(b"<Key>") for each in store.proxy.requests if each.is_delete] == [10, 10, 4, 1]
     assert store.names() == DAYS[1:3]
+
+
+@pytest.mark.only("minio")
+def test_another_policys_marker_on_the_whole_root_is_a_problem(world, store):
+    store.put(*DAYS, "KEEP")
+    store.policy(KEEP_TWO, store.table(KEEP_TWO + 'keep_marker = "KEEP"', name="q"), settings=METRICS)
+    assert f"{store.url}/KEEP; remove it" in world.run("--execute", "-p", "p").out
+    assert (problems(world), store.names()) == ({"marker-holds-all"}, ["KEEP", *DAYS])

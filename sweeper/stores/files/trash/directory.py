@@ -6,11 +6,19 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
+from sweeper.config.policy import PathsPolicy, Policy
 from sweeper.core.batch import JournalData
 from sweeper.linux.cursor import MovedError, open_directory, opened
 from sweeper.linux.mounts import is_same_mount
 from sweeper.linux.tree import TRASH_NAME
-from sweeper.records.trash_format import ManifestError, NewerManifestError, batch_names, entry_numbers, read_entries
+from sweeper.records.trash_format import (
+    Header,
+    ManifestError,
+    NewerManifestError,
+    batch_names,
+    entry_numbers,
+    read_entries,
+)
 
 
 class UnsafeTrashError(OSError):
@@ -29,6 +37,27 @@ def trash_path(root: str, trash_dir: str | None) -> str:
 def trash_paths(root: str, trash_dir: str | None) -> set[str]:
     """Returns the only places in which a root's trash expires. Anywhere else, somebody has moved or copied it."""
     return {trash_path(root, None), trash_path(root, trash_dir)}
+
+
+def why_orphaned(trash: str, header: Header, policy: Policy | None, has_root: bool) -> str | None:
+    """Returns why no run will ever delete a batch. `has_root` says whether its policy still has the root."""
+    if policy is None:
+        return "its policy is no longer in the config"
+    if policy.trash_period is None:
+        return f"its policy {why_no_trash(policy)}"
+    # A root that was removed can leave its trash in trash_dir, where it still expires.
+    if not has_root and (os.path.lexists(header.root) or not policy.trash_dir):
+        return "its policy no longer has that root"
+    if trash not in trash_paths(header.root, policy.trash_dir):
+        return "it was moved, or its policy's trash_dir has changed"
+    return None
+
+
+def why_no_trash(policy: Policy) -> str:
+    """For a policy that has no `trash_period`. The words follow its name."""
+    if isinstance(policy, PathsPolicy) and policy.type == "empty_dir":
+        return 'has type = "empty_dir", which uses no trash'
+    return "no longer has the key trash"
 
 
 @contextlib.contextmanager

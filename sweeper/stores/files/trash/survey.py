@@ -43,6 +43,7 @@ from sweeper.stores.files.trash.directory import (
     open_trash,
     trash_path,
     trash_paths,
+    why_no_trash,
 )
 from sweeper.stores.files.trash.expiry import read_listing
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
@@ -58,13 +59,6 @@ def check_root(policy: Policy, root: str) -> None:
     except OSError as error:
         fix = "correct that, or set trash_dir to a private directory on the root's mount"
         raise AbortError("trash", f"{path} cannot be the trash of {root}, as {cause(error)}; {fix}") from None
-
-
-def why_no_trash(policy: Policy) -> str:
-    """For a policy that has no `trash_period`. The words follow its name."""
-    if isinstance(policy, PathsPolicy) and policy.type == "empty_dir":
-        return 'has type = "empty_dir", which uses no trash'
-    return "no longer has the key trash"
 
 
 class _Seen:
