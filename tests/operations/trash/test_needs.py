@@ -33,7 +33,8 @@ def test_a_chain_comes_back_from_its_start_whatever_its_names(world):
     for name, days in {"full-1": 9, "diff-2": 8, "diff-3": 7, "full-4": 1}.items():
         world.file(f"data/{name}", days * DAY)
     world.run("--execute")
-    assert world.run("restore", "data/diff-3", "--execute").names("RESTORED") == ["full-1", "diff-2", "diff-3"]
+    restored = world.run("restore", "data/diff-3", "--execute").targets("RESTORED")
+    assert restored == [str(world / "data" / name) for name in ("full-1", "diff-2", "diff-3")]
 
 
 @pytest.mark.parametrize(("policy", "keys"), TIED_TWICE.values(), ids=TIED_TWICE)
