@@ -1,10 +1,14 @@
 """Finds lost and damaged state, and resolves it without deleting an item or ending a hold."""
 
+import glob
 import os
+import re
+import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 from sweeper._text import escape
@@ -26,15 +30,18 @@ from sweeper.pipeline.job import Job, run_job
 from sweeper.pipeline.recovery import DAMAGE
 from sweeper.pipeline.runner import Options
 from sweeper.records import lines
+from sweeper.records.approvals import record_paths
 from sweeper.records.audit import RecordError
 from sweeper.records.history import close_problem
 from sweeper.records.holds.changes import restore_holds
-from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read_spare
+from sweeper.records.holds.digest import digest_path
+from sweeper.records.holds.store import HoldsError, holds_path, read_holds, read_spare, spare_path
 from sweeper.records.journal import damaged_journals, journal_files, read_journal, run_label
-from sweeper.records.locks import locked, policy_key
+from sweeper.records.locks import lock_path, locked, policy_key
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Result
 from sweeper.records.run_log import RunLog
+from sweeper.records.state_file import DAMAGED, FILE_NAME
 from sweeper.stores.files.actions.repair import ACTION, SET_ASIDE
 from sweeper.stores.files.trash.directory import damaged_batches
 
@@ -77,7 +84,7 @@ class Repairs:
 
     def _find(self) -> list[Repair]:
         self.errors.clear()
-        return [*self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
+        return [*self._directories(), *self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
 
     def _work(self, roots: set[str], job: Job) -> None:
         job.begin(Host(self._config), Stop(), None, roots)
@@ -96,6 +103,25 @@ class Repairs:
         with suppress(RecordError):  # only the footer is at stake
             log.say(f"Done. repaired={len(self.found)} failed={log.result.failed} mode={lines.mode(True)}")
 
+    def _directories(self) -> Iterator[Repair]:
+        """One in a file's place is moved away, unless it is the only sign that a protection was lost."""
+        config, found = self._config, _directories_named_as_files(self._state_dir)
+        for path in filter(os.path.isdir, (lock_path(self._state_dir), config.settings.audit_log)):
+            command = shlex.join(("mv", "-T", path, f"{path}.moved"))  # no repair can be made without these two
+            self.errors.append(escape(f"{path} is a directory; if the config means a file there, run: {command}"))
+        left = {lock_path(self._state_dir), holds := holds_path(self._state_dir)}
+        if not os.path.isfile(holds):
+            left |= {spare_path(self._state_dir), digest_path(holds)}  # `_holds` reports them
+        for name in config.policies:
+            copies = record_paths(self._state_dir, name)
+            if found.intersection(copies) and not any(map(os.path.isfile, copies)):
+                left.update(copies)
+                fix = f"to accept its present rules, run: {config.command('approve', name)}"
+                self.errors.append(f"a directory is in the place of the accepted rules of {name}; {fix}")
+        for path in sorted(found - left):
+            aside = f"{path}.moved-{time.time_ns()}"
+            yield Repair(path, "move a directory out of a file's place", partial(os.rename, path, aside))
+
     def _holds(self) -> Iterator[Repair]:
         try:
             read_holds(self._state_dir)
@@ -107,7 +133,8 @@ class Repairs:
                 self.errors.append(str(error))
 
     def _journals(self) -> Iterator[Repair]:
-        for path in sorted({path for name in self._names for path in damaged_journals(self._config, name)}):
+        damaged = {path for name in self._names for path in damaged_journals(self._config, name)}
+        for path in sorted(filterfalse(os.path.isdir, damaged)):
             words = "remove a damaged journal, and accept that the audit log may lack some of its run's lines"
             yield Repair(path, words, partial(os.unlink, path))
 
@@ -141,6 +168,13 @@ class Repairs:
                 for name in damaged_batches(trash):
                     words = f"rename a batch whose manifest is damaged to {SET_ASIDE}{name}"
                     yield Repair(f"{trash}/{name}", f"{words}, for you to sort out or remove")
+
+
+def _directories_named_as_files(state_dir: str) -> set[str]:
+    names = (name for pattern in ("*/", "index/*/", "outbox/*/") for name in glob.glob(pattern, root_dir=state_dir))
+    own = (name[:-1] for name in names if re.fullmatch(FILE_NAME, name[:-1].removesuffix(DAMAGED)))
+    # One that a run has set aside is in nobody's way. A journal's has a meaning under that name.
+    return {os.path.join(state_dir, name) for name in own if name.startswith("journal-") or not name.endswith(DAMAGED)}
 
 
 def _could_finish(policy: Policy, journal: str, host: Host) -> bool:

@@ -31,8 +31,6 @@ from sweeper.records.state_file import (
 )
 
 _NOTHING = float("-inf")
-_ITEMS = "items-"
-"""Up to 0.6.0, the accepted items of NAME were kept where the policy items-NAME has the copy of its rules."""
 
 
 @dataclass
@@ -87,8 +85,7 @@ def accepted_path(state_dir: str, name: str) -> str:
 
 def accepted_until(state_dir: str, name: str) -> float:
     """A record that is missing or unusable accepts nothing, so that the doubt comes back."""
-    earlier = _accepted_in(_copy_path(state_dir, _ITEMS + name))
-    return max(_accepted_in(accepted_path(state_dir, name)), earlier)
+    return _accepted_in(_migrated(accepted_path(state_dir, name)))
 
 
 def _accepted_in(path: str) -> float:
@@ -97,7 +94,25 @@ def _accepted_in(path: str) -> float:
 
 def accept_until(state_dir: str, name: str, until: float) -> None:
     """Raises `OSError`."""
-    StateFile(accepted_path(state_dir, name), _Accepted).write(_Accepted(until))
+    StateFile(_migrated(accepted_path(state_dir, name), to_write=True), _Accepted).write(_Accepted(until))
+
+
+def _migrated(path: str, *, to_write: bool = False) -> str:
+    """Returns where to read or write a file. Raises `OSError` only `to_write`.
+
+    Up to 0.6.0, the accepted items of NAME were kept where the policy items-NAME has the copy of its rules.
+    A writer moves them first. A reader, which may be a dry run, sees both files as they will be then.
+    """
+    state_dir, file = os.path.split(path)
+    if not (found := re.fullmatch(r"(?:accepted|approved)-items-(.+)\.json", file)):
+        return path
+    old, new = _copy_path(state_dir, f"items-{found[1]}"), accepted_path(state_dir, found[1])
+    if _accepted_in(old) == _NOTHING:
+        return path
+    if to_write:
+        os.replace(old, new)
+        return path
+    return old if path == new else ""  # no file has that name
 
 
 _LOCK_SECONDS = 10.0
@@ -129,6 +144,11 @@ def _copy_path(state_dir: str, name: str) -> str:
     return named_path(state_dir, "accepted", name)
 
 
+def record_paths(state_dir: str, name: str) -> tuple[str, str]:
+    """Returns where to read a policy's record, and its copy."""
+    return record_path(state_dir, name), _migrated(_copy_path(state_dir, name))
+
+
 def recorded_names(state_dir: str) -> list[str]:
     """Returns the policies that have a record, whether or not a config still has them."""
     try:
@@ -152,8 +172,7 @@ def _names_as_of(state_dir: str, _loaded_at: float) -> set[str]:
 
 def read_record(state_dir: str, name: str) -> RuleRecord | None:
     """Returns None if the policy has never run for real under this name. Raises `StateError`."""
-    record, copy = _read(record_path(state_dir, name)), _copy_path(state_dir, name)
-    return record if record or _accepted_in(copy) > _NOTHING else _read(copy)
+    return next(filter(None, map(_read, record_paths(state_dir, name))), None)
 
 
 def versions_in_force(config: Config, name: str) -> list[Policy]:
@@ -185,9 +204,7 @@ def write_record(state_dir: str, name: str, record: RuleRecord) -> None:
     """Raises `OSError`. The caller holds `record_lock`."""
     StateFile(record_path(state_dir, name), RuleRecord).write(record, indent=2)
     with suppress(OSError):  # the next run tries again
-        if _accepted_in(copy := _copy_path(state_dir, name)) > _NOTHING:
-            owner = name.removeprefix(_ITEMS)
-            accept_until(state_dir, owner, accepted_until(state_dir, owner))
+        copy = _migrated(_copy_path(state_dir, name), to_write=True)
         with suppress(FileNotFoundError, IsADirectoryError):
             os.unlink(copy)  # on a full disk, no copy is better than an outdated one
         StateFile(copy, RuleRecord).write(record, indent=2)
@@ -242,5 +259,4 @@ def _updated(config: Config, name: str, accepted: bool, inherited: Keys | None) 
         return replace(stored, confirm=True)
     if accepted and (stored.rules, stored.confirm) != (ours.rules, ours.confirm):
         return ours
-    paths = (path_of(config.settings.state_dir, name) for path_of in (record_path, _copy_path))
-    return None if all(map(os.path.lexists, paths)) else stored
+    return None if all(map(os.path.lexists, record_paths(config.settings.state_dir, name))) else stored

@@ -24,6 +24,11 @@ Prefix = Literal[
     "split-sets", "trusted-clock", "git-times", "running-daemon", "journal",
 ]  # fmt: skip
 """Each is followed by a dash and a name. None may begin with another, or two policies could share a file."""
+FILE_NAME = (
+    r"lock|trash-.+\.path|(daemon|footprint|shelved-arming|holds|spare-holds|hashed-holds)\.json"
+    rf"|({'|'.join(get_args(Prefix))})-.+\.jsonl?|index/.+\.(head|base)|outbox/(wake|.+\.run|alerts-.+\.json)"
+)
+"""Matches the path of each file from `state_dir`."""
 
 _T = TypeVar("_T")
 _SCALARS: dict[object, CoreSchema] = {

@@ -37,12 +37,13 @@ def test_a_damaged_record_deletes_nothing_until_approval(typo, damage):
 
 def test_a_directory_in_place_of_a_record_is_damage_that_its_command_resolves(typo):
     typo.run("hold", typo / "data/r50")
-    for name in ("holds.json", "rules-p.json"):
-        (typo.state_dir / name).unlink()
-        (typo.state_dir / name).mkdir()
+    rules, holds = typo.state_dir / "rules-p.json", typo.state_dir / "holds.json"
+    rules.unlink(), rules.mkdir()
+    assert typo.sweep().names(HELD) == ["r200", "r5"]
+    holds.unlink(), holds.mkdir()
     assert "sweeper repair --execute" in typo.run("--execute", code=1).err
     typo.run("repair", "--execute")
-    assert typo.sweep().names(HELD) == ["r200", "r5"]
+    assert typo.sweep().names(HELD) == ["r5"]  # by the spare copy of the rules, the edit still waits
     typo.run("approve", "p", "--yes")
     typo.sweep()
     assert typo.names() == ["r1", "r50"]

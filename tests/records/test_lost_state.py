@@ -3,14 +3,17 @@
 import hashlib
 import os
 import re
+import subprocess
 
 import pytest
 
 from tests.stores.git.repos import KEYS, Repo
 from tests.support import seams
 from tests.support.databases import Db
+from tests.support.fates import MOVE
 from tests.support.health import METRICS, follow_advice, problems
 from tests.support.kills import kill_at_step
+from tests.support.patches import before
 from tests.support.trash import trash_reports
 from tests.support.world import DAY, targets
 
@@ -271,3 +274,75 @@ def test_a_copy_that_another_host_may_still_be_writing_is_no_problem(world):
     assert "WARNING" not in world.run("--execute").out
     assert world.names() == [copy.name]
     world.run("status", "--check")
+
+
+@pytest.mark.parametrize("source", ["is still due", "has gone"])
+@pytest.mark.parametrize("item", ["old", "old/f"], ids=["a file", "a tree"])
+def test_a_partial_copy_in_move_to_whose_journal_is_lost_is_a_problem(world, other_disk, item, source):
+    world.policy(f'{MOVE}match = "*/*"', f"{METRICS}\nworkers = 1")
+    world.file(f"data/a/{item}"), world.age("data", 9 * DAY), world.file("data/a/new")
+    kill = before(seams.writing_copy, "os.kill(parent, 9); os.kill(os.getpid(), 9)")
+    world.run("--execute", patch=f"parent = os.getpid()\n{kill}", code=-9)
+    [partial] = other_disk.glob("a/.sweeper-*.part")
+    assert "rm -rf" not in world.run().out
+    [journal] = world.state_dir.glob("journal-*")
+    journal.unlink()
+    if source == "has gone":
+        subprocess.run(["rm", "-r", world / "data/a/old"], check=True)
+        os.utime(partial, (0, 0))
+    for _ in range(2):
+        ran = world.run("--execute")
+        assert problems(world) == {"unfinished-work" if source == "has gone" else "destination-blocked"}
+    follow_advice(world, ran.out)
+    world.run("--execute")
+    assert (world.files("archive/."), problems(world)) == ([] if source == "has gone" else [f"a/{item}"], set())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "spare-holds.json",
+        "hashed-holds.json",
+        "history-p.json",
+        "rules-p.json",
+        "accepted-p.json",
+        "approved-run-p.json",
+        "taken-p.jsonl",
+        "journal-a-b-1.jsonl",
+        "journal-a-b-1.jsonl.damaged",
+        "index/p-0123456789ab.head",
+    ],
+)
+def test_repair_moves_a_directory_out_of_the_place_of_a_state_file(world, held, name):
+    world.run("--execute")
+    (path := world.state_dir / name).unlink(missing_ok=True)
+    world.file(path / "inside"), world.file("state/another use/inside")
+    untouched = world.snapshot()
+    assert f"out of a file's place: {path}\n" in world.run("repair").out and world.snapshot() == untouched
+    world.run("repair", "--execute")
+    assert not path.is_dir() and len(list(world.state_dir.rglob("inside"))) == 2
+    assert (world.run("repair").out, world.names("state/another use")) == ("Nothing needs repair.\n", ["inside"])
+    world.file("data/old", 9 * DAY)
+    assert "WARNING" not in world.run("--execute").out
+    assert (world.names(), problems(world)) == (["held", "new"], set())
+
+
+@pytest.mark.parametrize("name", ["state/lock", "log/audit.log"])
+def test_repair_names_the_command_for_a_directory_that_keeps_it_from_working(world, held, name):
+    (world / name).unlink(), (world / name).mkdir()
+    follow_advice(world, world.run("repair", code=1).err)
+    world.run("repair"), world.run("--execute")
+
+
+@pytest.mark.parametrize(
+    ("lost", "directory"), [("holds.json", "spare-holds.json"), ("accepted-p.json", "rules-p.json")]
+)
+def test_repair_leaves_a_directory_that_is_the_only_sign_of_a_lost_protection(world, held, lost, directory):
+    world.run("--execute")
+    for name in (lost, directory, "hashed-holds.json"):
+        (world.state_dir / name).unlink()
+    (world.state_dir / directory).mkdir()
+    world.file("data/old", 9 * DAY)
+    assert "run: " in world.run("repair", "--execute", code=1).err
+    world.run("--execute", code=None)
+    assert world.names() == ["held", "new", "old"]

@@ -1,7 +1,6 @@
 """Finds the due items that wait for a trash inside them which no run will empty."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from sweeper.core.veto import Cause
 from sweeper.host.context import RunContext
 from sweeper.linux.cursor import opened
 from sweeper.records.trash_format import ManifestError, batch_names, entry_numbers, read_header
+from sweeper.stores.files.remnants import removal_command
 from sweeper.stores.files.trash.directory import why_orphaned
 
 _SETTLED_SECONDS = 86400  # until then, a batch without a manifest may be one that a run is making
@@ -41,7 +41,7 @@ def _orphans(trash: str, context: RunContext) -> Iterator[tuple[str, str]]:
 
 def _orphan(path: str, is_batch: bool, context: RunContext) -> tuple[str, str] | None:
     config, trash, status = context.config, os.path.dirname(path), os.lstat(path)
-    by_hand = escape(shlex.join(("rm", "-rf", "--one-file-system", path)))
+    by_hand = escape(removal_command(path))
     with suppress(OSError, ManifestError), opened(path) as batch:
         if is_batch:
             header = read_header(batch)

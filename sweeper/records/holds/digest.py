@@ -8,21 +8,16 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import get_args
 
 from sweeper._dataclass import dataclass
 from sweeper._text import is_url, with_parents
 from sweeper.config.locations import ROOTS_STATE_DIR
 from sweeper.core.holds import Hold, Target, Terms
-from sweeper.records.state_file import Count, Prefix, StateError, StateFile, Time
+from sweeper.records.state_file import FILE_NAME, Count, StateError, StateFile, Time
 
 _AS_MADE = 0o750
 _NAME = "hashed-holds.json"
-_OWN_NAMES = (
-    r"lock|outbox|index|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|trash-.+\.path"
-    r"|(daemon|footprint|shelved-arming|holds|spare-holds|hashed-holds)\.json.*"
-    rf"|({'|'.join(get_args(Prefix))})-.+\.json.*"
-)
+_OWN_NAMES = rf"outbox|index|backups|lost\+found|audit\.log.*|daemon-config\.sha256|\.sweeper-.+|({FILE_NAME})(\..+)?"
 _SOMEBODY = "another user"
 
 

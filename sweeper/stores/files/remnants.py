@@ -26,7 +26,7 @@ from sweeper.stores.selection.names import REMNANT_PREFIX
 _MISSING_ROOT_SECONDS = 7 * 86400  # long enough for its filesystem to be mounted again
 _PRUNE_SECONDS = 7 * 86400  # then a directory that cannot be pruned is forgotten
 _COPYING_SECONDS = 86400  # until then, another host may be moving an item into a shared directory
-_SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"([0-9a-f]{8,})(-[0-9]+(\.part)?|\.gz)")
+_SET_ASIDE = re.compile(re.escape(REMNANT_PREFIX) + r"([0-9a-f]{8,})(?:-([0-9]+)(?:\.(part|look|done|gone|dir))?|\.gz)")
 
 
 def remnant_note(root: str, parts: Sequence[str], directory: int, name: str, remnant: str) -> JournalData:
@@ -169,7 +169,7 @@ def _why_stranded(path: str, context: RunContext) -> str | None:
     if keys is None or not keys.isdisjoint(policy_key(*each) for each in config.policies.items()):
         return None
     try:
-        if context.now - os.lstat(path).st_mtime < _COPYING_SECONDS and path.endswith(".part"):
+        if context.now - os.lstat(path).st_mtime < _COPYING_SECONDS and found[3]:
             return None
     except OSError:  # its run has just finished it
         return None
@@ -179,7 +179,15 @@ def _why_stranded(path: str, context: RunContext) -> str | None:
             f"a policy that has since been renamed, changed or removed began to delete {escape(path)}; "
             f"to let this one finish, run: {command}"
         )
-    return (
-        f"an interrupted run has left {escape(path)}, and no journal lets it go on; "
-        f"move out what you need, then run: {escape(shlex.join(('rm', '-rf', '--one-file-system', path)))}"
-    )
+    fix = f"move out what you need, then run: {escape(removal_command(path))}"
+    return f"an interrupted run has left {escape(path)}, and no journal lets it go on; {fix}"
+
+
+def source_of_lost_copy(path: str, state_dir: str) -> int | None:
+    """Returns the inode of the entry that a path is a partial copy of, if no journal knows of that copy."""
+    found = _SET_ASIDE.fullmatch(os.path.basename(path))
+    return int(found[2]) if found and found[3] == "part" and keys_naming(state_dir, found[1]) == set() else None
+
+
+def removal_command(path: str) -> str:
+    return shlex.join(("rm", "-rf", "--one-file-system", path))

@@ -2,20 +2,25 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData, Outcome
+from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.verbs import Verb
-from sweeper.guards.facts import Root
+from sweeper.core.veto import Veto
+from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import copying, landlock
+from sweeper.linux.files import names_like
 from sweeper.stores.files.actions.base import SharedState
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.files.copying.steps import Form
 from sweeper.stores.files.copying.taking import CopyingAction
-from sweeper.stores.files.listing import PathBatch
+from sweeper.stores.files.listing import PathBatch, PathListing
+from sweeper.stores.files.remnants import removal_command, report_strays, source_of_lost_copy
 from sweeper.stores.files.timestamps import set_mtime
+from sweeper.stores.selection.names import REMNANT_PREFIX
 
 
 class Move(CopyingAction):
@@ -33,6 +38,29 @@ class Move(CopyingAction):
         if self.destination.can_rename_from(root):
             self.renamed.add(root.path)
             self.rights |= landlock.MOVE
+
+    def survey(self, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
+        """Reports what interrupted copies have left. Only where the items would go, as `move_to` can be huge."""
+        for inventory in result.inventories:
+            is_renamed = inventory.root in self.renamed  # then only a directory may have to be copied
+            copied = {each.prefix for each in inventory.listings if each.has_directories or not is_renamed}
+            for prefix in copied if is_renamed else {*copied, f"{inventory.root}/"}:
+                directory = self.destination.path_for(prefix)
+                with contextlib.suppress(OSError):  # a move there will say what is wrong
+                    strays = [f"{directory}/{name}" for name in names_like(directory, REMNANT_PREFIX, "")]
+                    report_strays((each for each in strays if each.endswith((".part", ".dir"))), self.context, result)
+                    self._keep_sources(inventory, prefix, strays)
+        super().survey(result, guard_context)
+
+    def _keep_sources(self, inventory: Inventory, prefix: str, strays: Sequence[str]) -> None:
+        """Another host may still be at that copy. If not, no run would look for it once its source had gone."""
+        copies = {source_of_lost_copy(path, self.context.config.settings.state_dir): path for path in strays}
+        if not any(copies):
+            return
+        for listing in (each for each in inventory.listings if each.prefix == prefix):
+            assert isinstance(listing, PathListing)
+            found = ((at, copies.get(listing.fingerprint(at).inode)) for at in range(len(listing.names())))
+            inventory.add_vetoes({listing.start + at: _partly_copied(path) for at, path in found if path})
 
     def open(self, shared: SharedState) -> None:
         super().open(shared)
@@ -76,6 +104,10 @@ class Move(CopyingAction):
             with contextlib.suppress(OSError):  # only its owner may; it then looks new, and is kept for longer
                 if os.fstat(descriptor).st_mtime != self._mtimes[level]:
                     set_mtime(descriptor, self._mtimes[level])
+
+
+def _partly_copied(path: str) -> Veto:
+    return Veto("destination", f"a part of its copy exists; unless another host is at it, run: {removal_command(path)}")
 
 
 ACTION = Move
