@@ -27,7 +27,6 @@ from sweeper.operations.trash.contents import find_trash
 from sweeper.operations.trash.locking import perform_in_order, trash_context
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, run_job
-from sweeper.pipeline.recovery import DAMAGE
 from sweeper.pipeline.runner import Options
 from sweeper.records import lines
 from sweeper.records.approvals import record_paths
@@ -41,7 +40,7 @@ from sweeper.records.locks import lock_path, locked, policy_key
 from sweeper.records.metrics import update_metrics
 from sweeper.records.result import Result
 from sweeper.records.run_log import RunLog
-from sweeper.records.state_file import DAMAGED, FILE_NAME
+from sweeper.records.state_file import DAMAGE, DAMAGED, FILE_NAME, NewerStateError, UnreadableStateError
 from sweeper.stores.files.actions.repair import ACTION, SET_ASIDE
 from sweeper.stores.files.trash.directory import damaged_batches
 
@@ -133,6 +132,15 @@ class Repairs:
                 self.errors.append(str(error))
 
     def _journals(self) -> Iterator[Repair]:
+        for path, _, _ in journal_files(self._state_dir):
+            try:
+                # Recovery sets a damaged one aside, and `_directories` has found those that are no files.
+                with suppress(FileNotFoundError, IsADirectoryError, *DAMAGE):
+                    read_journal(path)
+            except NewerStateError as error:
+                self.errors.append(f"{error}; upgrade this one")
+            except OSError as error:
+                self.errors.append(f"{UnreadableStateError(path, error)}; correct that, or remove the file")
         damaged = {path for name in self._names for path in damaged_journals(self._config, name)}
         for path in sorted(filterfalse(os.path.isdir, damaged)):
             words = "remove a damaged journal, and accept that the audit log may lack some of its run's lines"

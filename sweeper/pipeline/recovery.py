@@ -31,12 +31,11 @@ from sweeper.records.locks import Locks
 from sweeper.records.reserve import Reserve
 from sweeper.records.run_log import RunLog
 from sweeper.records.split_sets import note_begun
-from sweeper.records.state_file import DAMAGED, NewerStateError
+from sweeper.records.state_file import DAMAGE, DAMAGED, NewerStateError
 from sweeper.stores.registry import kind_named
 
 _GIVE_UP_SECONDS = 7 * 86400  # long enough for a missing filesystem to be mounted again
 _MOST_READINGS = 5
-DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
 
 
 def unfinished_work(state_dir: str, key: str, policy: Policy) -> tuple[list[JournalData], bool]:
@@ -78,7 +77,9 @@ def recover_journals(config: Config, own: Policy | None, locks: Locks, reserve: 
                 continue
             except RecordError as error:
                 log.warning(f"cannot recover the journal {escape(path)}: {escape(cause(error))}")
-            except (OSError, NewerStateError) as error:
+            except NewerStateError as error:
+                log.problem(Problem("damaged-state", f"cannot recover a journal, as {error}; upgrade this one"))
+            except OSError as error:
                 fault = f"cannot recover the journal {escape(path)} ({escape(cause(error))})"
                 log.problem(Problem("damaged-state", f"{fault}; correct that, or remove the file"))
             finally:

@@ -21,9 +21,8 @@ from sweeper.core.problem import Problem
 from sweeper.linux import files
 from sweeper.linux.syscalls import make_room
 from sweeper.records.locks import Locks, lock_path, policy_key
-from sweeper.records.state_file import DAMAGED, NewerStateError
+from sweeper.records.state_file import DAMAGED, VERSION, check_version
 
-FORMAT_VERSION = 1
 FOLLOW_UP = "follow_up"
 """An optional key in a batch's note: work that is unfinished if the batch starts but the run does not reach its end."""
 _NAME = re.compile(r"journal-(?P<key>[0-9a-f]+)-(?P<run>[0-9a-f]+)-[0-9]+\.jsonl")
@@ -54,7 +53,7 @@ class Journal:
     @classmethod
     def begin(cls, path: str, header: JournalData, batches: list[JournalData]) -> "Journal":
         """Returns once the batches would survive a power cut. It has no name until then, so a short one is damaged."""
-        head = {"version": FORMAT_VERSION, "boot": boot_id(), "at": time.time(), "batches": len(batches), **header}
+        head = {"version": VERSION, "boot": boot_id(), "at": time.time(), "batches": len(batches), **header}
         with files.new_file(path, 0o600) as descriptor:
             _write(descriptor, head)
             for batch in batches:  # one string for all would be megabytes of fresh pages, several times over
@@ -208,14 +207,13 @@ def journal_problems(config: Config, name: str) -> Iterator[Problem]:
 
 
 def read_journal(path: str) -> Contents:
-    """Raises `OSError`, or `NewerStateError`. Torn records are passed over."""
+    """Raises `OSError`, `NewerStateError` or one of `DAMAGE`. Torn records are passed over."""
     contents = Contents()
     with open(files.open_private(path, os.O_RDONLY), "rb") as file:
         for record in _records(file):
             contents.is_torn |= not record
             if "version" in record:
-                if record["version"] > FORMAT_VERSION:
-                    raise NewerStateError(f"it has version {record['version']}; upgrade sweeper")
+                check_version(record["version"], path)
                 contents.header = record
             if "batch" in record:
                 contents.batches.append(record["batch"])

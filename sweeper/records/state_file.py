@@ -1,8 +1,9 @@
-"""A JSON file that has a version and the fields of a dataclass. Each caller says what its loss or damage means."""
+"""A JSON file that has a version and the fields of a dataclass, and what makes any stored file newer or damaged."""
 
 import json
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, fields
 from functools import cache
 from types import NoneType, UnionType
@@ -17,6 +18,8 @@ from sweeper.linux.files import read_file, replace_file
 
 VERSION = 1
 """Keys may be added without raising it. Older releases ignore those, but leave a file of a higher version alone."""
+DAMAGE = (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError)
+"""What parsing or using a damaged record raises."""
 DAMAGED = ".damaged"
 """Ends the name of a file that was set aside."""
 Prefix = Literal[
@@ -90,22 +93,40 @@ class UnreadableStateError(StateError):
         self.error = error
 
 
+def check_version(version: Any, path: str) -> None:
+    """Raises `NewerStateError`, or one of `DAMAGE` for what no sweeper writes."""
+    if version > VERSION:
+        raise NewerStateError(f"{escape(path)} was written by a newer sweeper")
+    if version not in range(1, VERSION + 1):
+        raise ValueError(version)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turns all that can go wrong while a file is read, whole or as a stream, into a `StateError`."""
+    try:
+        yield
+    except IsADirectoryError:
+        raise DamagedStateError(f"{escape(path)} is a directory") from None
+    except OSError as error:
+        raise UnreadableStateError(path, error) from None
+    except DAMAGE as error:
+        raise DamagedStateError(f"{escape(path)} is damaged") from error
+
+
 @dataclass(frozen=True)
 class StateFile(Generic[_T]):
+    """Each caller says what the file's loss or damage means."""
+
     path: str
     shape: type[_T]
     """A dataclass, whose annotations pydantic checks."""
 
     def read(self, flags: int = 0) -> _T | None:
         """Returns None if there is no such file. Raises `StateError`."""
-        try:
+        with reading(self.path), suppress(FileNotFoundError, NotADirectoryError):
             return self.parse(read_file(self.path, flags=flags))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except IsADirectoryError:
-            raise DamagedStateError(f"{escape(self.path)} is a directory") from None
-        except OSError as error:
-            raise UnreadableStateError(self.path, error) from None
+        return None
 
     def read_or(self, default: _T) -> _T:
         """Returns the default for a file that is missing or unusable."""
@@ -117,13 +138,10 @@ class StateFile(Generic[_T]):
     def parse(self, data: bytes) -> _T:
         """Raises `StateError`."""
         validator = _validator(cast(Hashable, self.shape))
-        try:
+        with reading(self.path):
             document = json.loads(data)  # pydantic's own parser refuses names that are not UTF-8
-            if document["version"] > VERSION:
-                raise NewerStateError(f"{escape(self.path)} was written by a newer sweeper")
+            check_version(document["version"], self.path)
             value: _T = validator.validate_python(document)
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise DamagedStateError(f"{escape(self.path)} is damaged") from None
         return value
 
     def dump(self, value: _T, indent: int | None = None) -> bytes:

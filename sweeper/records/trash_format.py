@@ -34,6 +34,7 @@ from typing import BinaryIO, NamedTuple
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.linux import files
 from sweeper.linux.cursor import open_directory, opened
+from sweeper.records.state_file import DAMAGE
 
 VERSION = 1
 MANIFEST = "manifest"
@@ -43,7 +44,6 @@ _PREFIX = "trash-"
 _SUFFIX = ".path"
 _BATCH_NAME = re.compile(r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]+-[0-9]+")
 _NOT_NAMES = re.compile(r"[/\0]\.{0,2}[/\0]")
-_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class ManifestError(Exception):
@@ -199,7 +199,7 @@ def read_entries(batch: int, mentioning: str = "") -> Entries:
         ties, all_ties = _ties(body.get("ties", ())), tuple(map(_ties, body.get("all_ties", ())))
         inodes = tuple(map(int, body.get("inodes", ())))
         left = [(str(path), Tie(str(name), int(place))) for path, (name, place) in body.get("left_behind", ())]
-    except _DAMAGE:
+    except DAMAGE:
         raise ManifestError("its manifest is damaged") from None
     is_table = len(paths) == len(sizes) == len(body["paths"]) and {len(ties), len(all_ties)} <= {0, len(paths)}
     if not is_table or _NOT_NAMES.search("\0".join(("", *paths, ""))):
@@ -218,7 +218,7 @@ def _header(line: bytes) -> Header:
             raise NewerManifestError(f"its manifest has version {head['version']!r}; upgrade sweeper")
         root = _loaded([head["root"]])[0]
         return Header(str(head["policy"]), root, str(head["run"]), float(head["time"]), float(head["expires"]))
-    except _DAMAGE:
+    except DAMAGE:
         raise ManifestError("its manifest is damaged") from None
 
 

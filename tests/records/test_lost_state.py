@@ -346,3 +346,13 @@ def test_repair_leaves_a_directory_that_is_the_only_sign_of_a_lost_protection(wo
     assert "run: " in world.run("repair", "--execute", code=1).err
     world.run("--execute", code=None)
     assert world.names() == ["held", "new", "old"]
+
+
+@pytest.mark.parametrize(("version", "mode", "message"), [(2, 0o600, "newer sweeper"), (1, 0o666, "can write it")])
+def test_a_journal_that_may_be_sound_is_left_alone_and_repair_says_why(world, version, mode, message):
+    journal = interrupt_deletion(world)
+    journal.write_text(text := journal.read_text().replace('"version":1', f'"version":{version}'))
+    journal.chmod(mode)
+    assert message in world.run("--execute").out and "damaged-state" in problems(world)
+    assert message in world.run("repair", "--execute", code=1).err
+    assert journal.read_text() == text

@@ -28,6 +28,14 @@ from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import new_file, read_file, refuse_foreign_link
 from sweeper.linux.trace import is_within
 from sweeper.pipeline.runner import Options
+from sweeper.records.state_file import (
+    VERSION,
+    DamagedStateError,
+    NewerStateError,
+    UnreadableStateError,
+    check_version,
+    reading,
+)
 from sweeper.views.plan_json import summary_as_dict
 from sweeper.views.preview import Preview
 
@@ -37,7 +45,7 @@ Examples:
   sweeper apply plan.json              list what of it would go
   sweeper apply plan.json --execute
 """
-FORMAT, FORMAT_VERSION = "sweeper-plan", 1
+FORMAT = "sweeper-plan"
 _OPENING = re.compile(rb'\s*\{\s*"format"\s*:\s*"%s"' % FORMAT.encode())
 _MODE = 0o640
 _POLICY_DEPTH = 2
@@ -122,7 +130,7 @@ def check_destination(path: str, config: Config) -> None:
 
 def save_plan(path: str, config: Config, now: float, previews: Sequence[Preview]) -> None:
     host, machine = _this_host()
-    head = {"format": FORMAT, "version": FORMAT_VERSION, "host": host, "machine": machine}
+    head = {"format": FORMAT, "version": VERSION, "host": host, "machine": machine}
     head |= {"config": config.files[0].path, "planned_for": utc_stamp(now)}
     document = {**head, "policies": {each.name: _policy_as_dict(each) for each in previews}}
     check_destination(path, config)  # again, as a scan can take long
@@ -137,24 +145,27 @@ def save_plan(path: str, config: Config, now: float, previews: Sequence[Preview]
 def read_plan(path: str) -> SavedPlan:
     """Raises `UsageError` for anything but a whole plan of a known version."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            _refuse(path, _NO_PLAN)
-        with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            return _read_document(path, reader := JsonReader(file))
-    except OSError as error:
-        fault = f"cannot be read ({cause(error)}); check the path and its permissions"
-    except KeyError as error:
-        fault = f'is damaged near line {reader.line}, where an object ends without "{error.args[0]}"; {_AGAIN}'
-    except (ValueError, TypeError, RecursionError):
-        fault = f"is damaged near line {reader.line}, or is not a saved plan; correct that line, or {_AGAIN}"
-    raise UsageError(f"{escape(path)} {fault}")
+        with reading(path):
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                _refuse(path, _NO_PLAN)
+            with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+                return _read_document(path, reader := JsonReader(file))
+    except UnreadableStateError as error:
+        message = f"{error}; check the path and its permissions"
+    except NewerStateError as error:
+        message = f"{error}; upgrade sweeper, or {_AGAIN}"
+    except DamagedStateError as error:
+        message = f"{error} near line {reader.line}, or is not a saved plan; correct that line, or {_AGAIN}"
+        if isinstance(lack := error.__cause__, KeyError):
+            message = f'{error} near line {reader.line}, where an object ends without "{lack.args[0]}"; {_AGAIN}'
+    raise UsageError(message)
 
 
 def _read_document(path: str, reader: JsonReader) -> SavedPlan:
     head: dict[str, Any] = {}
     for key in reader.members():
         if key == "policies":
-            _check_format(path, {"format": FORMAT, "version": FORMAT_VERSION, **head})  # either may be yet to come
+            _check_format(path, {"format": FORMAT, "version": VERSION, **head})  # either may be yet to come
             head[key] = {name: _read_policy(reader) for name in reader.members()}
         else:
             head[key] = _typed(reader.value(), str if key in _ORIGIN else object)
@@ -167,12 +178,9 @@ def _read_document(path: str, reader: JsonReader) -> SavedPlan:
 
 
 def _check_format(path: str, head: dict[str, Any]) -> None:
-    match head:
-        case {"format": form, "version": int(version)} if form == FORMAT and version > FORMAT_VERSION:
-            _refuse(path, f"was saved by a newer sweeper; upgrade sweeper, or {_AGAIN}")
-        case {"format": form, "version": 1} if form == FORMAT:
-            return
-    _refuse(path, _NO_PLAN)
+    if head.get("format") != FORMAT or "version" not in head:
+        _refuse(path, _NO_PLAN)
+    check_version(head["version"], path)
 
 
 def _read_policy(reader: JsonReader) -> tuple[Keys, Confirmation]:

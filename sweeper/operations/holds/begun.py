@@ -12,10 +12,9 @@ from sweeper.core.verbs import Verb
 from sweeper.linux.cursor import opened
 from sweeper.linux.stopping import Stop
 from sweeper.linux.tree import TreeScanOptions, read_tree
-from sweeper.pipeline.recovery import DAMAGE
 from sweeper.records.holds.store import state_dirs
 from sweeper.records.journal import Contents, journal_files, read_journal
-from sweeper.records.state_file import StateError
+from sweeper.records.state_file import DAMAGE, StateError
 from sweeper.stores.files.recovery import noted_path
 from sweeper.stores.files.remnants import remnant_exists
 

@@ -17,7 +17,7 @@ from sweeper._text import escape
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import files
 from sweeper.linux.cursor import Cursor, MountError, MovedError, open_directory
-from sweeper.records.state_file import VERSION, NewerStateError
+from sweeper.records.state_file import DAMAGE, VERSION, check_version
 
 _TOP = "."
 _OUT_OF_REACH = (FileNotFoundError, NotADirectoryError, MountError)  # a link counts as not a directory
@@ -182,12 +182,11 @@ class RepositoryAge:
     def _replay(self, record: int) -> None:
         try:
             saved = json.loads(os.pread(record, os.fstat(record).st_size, 0))
-            if "version" in saved and saved["version"] > VERSION:
-                raise NewerStateError(f"{escape(str(self._record))} was written by a newer sweeper")
+            check_version(saved.get("version", 1), str(self._record))
             before = Times(self._directory, saved["inode"], Scope(saved["paths"], saved["trees"]), saved["mtimes"])
             # The clock that stamps files runs a little behind, and some filesystems round down to the second.
             written = range(saved["began"] - 2 * _SECOND, saved["began"] + _CHANGE_SECONDS * _SECOND)
-        except (ValueError, KeyError, TypeError):  # empty or torn, so the change never began
+        except DAMAGE:  # empty or torn, so the change never began
             return
         try:
             restore_times(before, written)
