@@ -32,7 +32,7 @@ def test_landlock_alone_stops_a_worker_gone_wrong(world, make_estate, misdeed):
         except OSError as error:
             os.write(2, f"refused: {error.strerror}\n".encode())
 
-    patch = forked.before(seams.starting_to_unlink, go_wrong)
+    patch = forked.before(seams.unlinking, go_wrong)
     assert "refused: " in forked.run(world, "--execute", patches=[patch]).err
     estate.check_swept()
 

@@ -175,7 +175,7 @@ class Examiner:
         # Young directories need no reading, once enough of them have proved to satisfy the floor.
         needed, young_after = (0, NEVER) if group.all_stay else (policy.floor, self.young_after)
         with_links = bool(any_file) or not links_are_like_files(guard_context)
-        singled_out = needing_a_look(names, records, group.place, guard_context, with_links)
+        singled_out = needing_a_look(names, records, group.place.item_markers, guard_context, with_links)
         if not (listing.plain or with_links):
             listing.roles |= dict.fromkeys(links_among(records), Role.LINK)
         if by_owner := group.place.owner_markers:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import compress, count
 
 from sweeper.core.inventory import Inventory
@@ -101,26 +101,24 @@ def _with_mode(records: bytes | bytearray, test: Callable[[int], bool]) -> Itera
 
 
 def needing_a_look(
-    names: Sequence[str], records: bytes | bytearray, place: Place, guard_context: GuardContext, with_links: bool
+    names: Sequence[str],
+    records: bytes | bytearray,
+    marked: Collection[str],
+    guard_context: GuardContext,
+    with_links: bool,
 ) -> set[int]:
     """Returns the positions that guards must see one by one: all but the files and links that no fact mentions.
 
-    `with_links` adds every link.
+    `marked` are the names that have a marker of their own. `with_links` adds every link.
     """
     plain = (stat.S_IFREG,) if with_links else (stat.S_IFREG, stat.S_IFLNK)
     positions = set(_with_mode(records, lambda mode: stat.S_IFMT(mode) not in plain))
-    positions.update(watched_among(names, column(records, INODE), guard_context))
-    if place.item_markers:
-        positions.update(position for position, name in enumerate(names) if name in place.item_markers)
+    if not guard_context.inodes.isdisjoint(inodes := column(records, INODE)):
+        positions.update(position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
+    for watched in (guard_context.names, frozenset(marked)):
+        if watched and not watched.isdisjoint(names):
+            positions.update(position for position, name in enumerate(names) if name in watched)
     return positions
-
-
-def watched_among(names: Sequence[str], inodes: Sequence[int], guard_context: GuardContext) -> Iterator[int]:
-    """Yields the positions of the entries whose inode or name the guards watch."""
-    if not guard_context.inodes.isdisjoint(inodes):
-        yield from (position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
-    if guard_context.names and not guard_context.names.isdisjoint(names):
-        yield from (position for position, name in enumerate(names) if name in guard_context.names)
 
 
 def malformed(names: Sequence[str]) -> set[int]:

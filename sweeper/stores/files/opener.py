@@ -2,13 +2,10 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial, reduce
-from time import monotonic, thread_time
-from typing import NamedTuple
+from time import monotonic
 
-from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.veto import Veto
 from sweeper.errors import cause
@@ -42,16 +39,6 @@ def veto_for(error: OSError) -> Veto:
     return Veto("unreadable", cause(error))
 
 
-class OpenDirectory(NamedTuple):
-    descriptor: int
-    place: Place
-    exclude: Matcher
-    has_changed: Callable[[], bool]
-    """`DirectoryOpener.has_changed`, for the names of the batch."""
-    cpu_seconds: float
-    """What opening it took, and so about what `has_changed` takes."""
-
-
 class DirectoryOpener:
     """Walked anew for each batch, so that a directory moved out of the root is not found.
 
@@ -68,27 +55,19 @@ class DirectoryOpener:
         """Of the directories below the root."""
         self.is_marked = False
         """A keep marker applies where it is, if only to one owner's items."""
+        self._names: Sequence[str] = ()
+        self.item_markers: Mapping[str, str] = {}
+        """Of the names that `go` was given."""
         self._expires = 0.0
 
     @contextmanager
-    def open(self, batch: PathBatch) -> Iterator[OpenDirectory]:
-        """Raises `OSError`."""
-        listing, began = batch.listing, thread_time()
-        deep = len(listing.parts) > _DEEP
-        if self._open and not (deep and self._open[0] == listing.root and monotonic() < self._expires):
+    def for_batch(self, batch: PathBatch) -> Iterator[None]:
+        """Closes it before and after the work on a batch, unless that lies very deep."""
+        deep = len(batch.listing.parts) > _DEEP
+        if not (deep and self._open and self._open[0] == batch.listing.root and monotonic() < self._expires):
             self.close()
         try:
-            anew = self._open is None
-            cursor = self.go(listing.root, list(listing.parts))
-            if anew:
-                self._expires = monotonic() + _DEEP_SECONDS
-            names = batch.names() if self._has_item_markers else []
-            named = self._reader.by_item(cursor, names)
-            exclude = Matcher.for_exclude(self._policy.exclude)
-            if exclude:
-                exclude = reduce(Matcher.enter, listing.parts, exclude)
-            place, has_changed = self.place(listing.directory, named), partial(self.has_changed, names, named)
-            yield OpenDirectory(cursor.descriptor, place, exclude, has_changed, thread_time() - began)
+            yield
         except BaseException:
             deep = False
             raise
@@ -96,11 +75,15 @@ class DirectoryOpener:
             if not deep:
                 self.close()
 
-    def go(self, root: Root, parts: list[str]) -> Cursor:
-        """Goes on from where it is, and looks for keep markers on the way. After an `OSError`, close it."""
-        if self._open is None:
+    def go(self, root: Root, parts: list[str], names: Sequence[str] = ()) -> Cursor:
+        """Goes on from where it is, and looks for keep markers on the way, and for those of some `names` there.
+
+        After an `OSError`, close it.
+        """
+        if is_anew := self._open is None:
             self._open = root, open_directory_of(root)
             self._markers, self.inodes = [self._reader.for_directory(self._open[1], Markers())], []
+        assert self._open
         cursor, markers = self._open[1], self._markers
         cursor.leave_for(parts)
         depth = len(cursor.parts)
@@ -112,7 +95,9 @@ class DirectoryOpener:
             cursor.enter(name)
             markers.append(self._reader.for_directory(cursor, above))
             self.inodes.append(cursor.identity[1])
-        self.is_marked = any(markers[-1])
+        if is_anew:
+            self._expires = monotonic() + _DEEP_SECONDS
+        self.is_marked, self._names, self.item_markers = any(markers[-1]), names, self._reader.by_item(cursor, names)
         return cursor
 
     def go_beside(self, name: str) -> Cursor:
@@ -124,23 +109,23 @@ class DirectoryOpener:
         self.is_marked = any(markers[-1])
         return cursor
 
-    def place(self, planned: Identity | None = None, item_markers: Mapping[str, str] = {}) -> Place:
+    def place(self, planned: Identity | None = None) -> Place:
         """Returns the facts about where it is."""
         assert self._open
         (root, cursor), (marker, by_owner) = self._open, self._markers[-1]
-        return Place(root, tuple(cursor.parts), cursor.lineage[1:], marker, planned, item_markers, by_owner)
+        return Place(root, tuple(cursor.parts), cursor.lineage[1:], marker, planned, self.item_markers, by_owner)
 
-    def has_changed(self, names: Sequence[str] = (), item_markers: Mapping[str, str] = {}) -> bool:
-        """Whether a new walk to where it is would find another directory, or other markers there or for some names."""
+    def has_changed(self) -> bool:
+        """Whether a new walk to where it is would find another directory, or other markers."""
         if not self._open:
             return False
         root, cursor = self._open
         with closing(DirectoryOpener(self._policy, self._reader)) as fresh:
             try:
-                named = self._reader.by_item(fresh.go(root, list(cursor.parts)), names)
+                fresh.go(root, list(cursor.parts), self._names)
             except OSError:
                 return True
-            return fresh.place(None, named) != self.place(None, item_markers)
+            return fresh.place() != self.place()
 
     def close(self) -> None:
         if self._open:

@@ -8,7 +8,6 @@ from sweeper.core.batch import Outcome
 from sweeper.core.veto import Veto, marked_by
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
-from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import differs
 from sweeper.linux.lease import is_open
 from sweeper.linux.stopping import Stop
@@ -16,7 +15,7 @@ from sweeper.linux.tree import BLOCK, Link, link_of
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import OPEN_ELSEWHERE
 from sweeper.stores.files.listing import FINGERPRINT, RECORD, PathBatch
-from sweeper.stores.files.opener import VANISHED, FreshLinks
+from sweeper.stores.files.opener import VANISHED
 
 BATCH_SECONDS = 0.5
 """After this long, the rest of a batch waits for a newer snapshot of the host."""
@@ -35,13 +34,9 @@ def next_look(cpu_seconds: float) -> float:
 class Deadline:
     """Ends a batch after `BATCH_SECONDS`, or once a marker or a link has changed. The rest is then judged anew."""
 
-    def __init__(
-        self, links: FreshLinks, judged_by: GuardContext, has_moved: Callable[[], bool], cpu_seconds: float = 0
-    ) -> None:
-        """`has_moved` tells whether the open directory has lost its place, or its markers have changed."""
-        self._links, self._has_moved, self._end = links, has_moved, monotonic() + BATCH_SECONDS
-        self.judged_by = judged_by
-        """The facts by which the files were found to concern no guard."""
+    def __init__(self, has_changed: Callable[[], bool], cpu_seconds: float) -> None:
+        """`cpu_seconds` is about what `has_changed` takes."""
+        self._has_changed, self._end = has_changed, monotonic() + BATCH_SECONDS
         self.safe_until = min(self._end, next_look(cpu_seconds))
         """Until then it has not passed, so a hot loop need not ask."""
 
@@ -49,7 +44,7 @@ class Deadline:
         if (now := monotonic()) <= self.safe_until:
             return False
         began = thread_time()
-        if now > self._end or self._has_moved() or not self._links.traced().watches_the_same_as(self.judged_by):
+        if now > self._end or self._has_changed():
             self._end = 0.0
             return True
         self.safe_until = min(self._end, next_look(thread_time() - began))
@@ -60,19 +55,11 @@ class Unlinker:
     """For one batch. `names` are its listing's. If it goes to the trash, files are renamed instead."""
 
     def __init__(
-        self,
-        batch: PathBatch,
-        names: list[str],
-        outcome: Outcome,
-        stop: Stop,
-        deadline: Deadline,
-        check_owner: OwnerCheck | None,
-        use_leases: bool,
+        self, batch: PathBatch, names: list[str], outcome: Outcome, stop: Stop, deadline: Deadline, use_leases: bool
     ) -> None:
-        self._check_owner, self._use_leases = check_owner, use_leases
         self._names, self._records, self._outcome, self._stopping = names, batch.listing.records, outcome, stop.flag
         self._move = batch.bin.mover(batch.listing.prefix) if batch.bin else None
-        self._deadline = deadline
+        self._deadline, self._use_leases = deadline, use_leases
         self._blocks = self._inodes = 0
         self._first = batch.positions[0]  # each batch gets somewhere, however slow the disk
         self._links: list[Link] = []
@@ -86,23 +73,13 @@ class Unlinker:
     def freed(self) -> Weight:
         return Weight(self._blocks * BLOCK, self._inodes, self._links)
 
-    def look(self, directory: int, name_starts: int, position: int) -> os.stat_result | None:
-        """Returns a file's status if `unlink` would find nothing against it."""
-        name = self._names[position][name_starts:]
-        try:
-            now = os.lstat(name, dir_fd=directory)
-            must_stay = (
-                FINGERPRINT.unpack_from(self._records, position * RECORD.size)
-                != (now.st_mtime, now.st_ino, now.st_size, now.st_mode)
-                or (self._check_owner and self._check_owner(now.st_uid))
-                or (self._use_leases and is_open(directory, name, now))
-            )
-        except OSError:
-            return None
-        return None if must_stay else now
-
     def unlink(
-        self, directory: int, positions: Iterable[int], name_starts: int = 0, may_end: bool = True
+        self,
+        directory: int,
+        positions: Iterable[int],
+        name_starts: int,
+        check_owner: OwnerCheck | None,
+        may_end: bool = True,
     ) -> int | None:
         """Unlinks files of one directory. If it has to end early, returns the first position that it did not reach.
 
@@ -110,7 +87,7 @@ class Unlinker:
         """
         names, records, done, stopping = self._names, self._records, self._outcome.done, self._stopping
         lstat, unlink, planned, size = os.lstat, os.unlink, FINGERPRINT.unpack_from, RECORD.size
-        move, check_owner, use_leases, deadline = self._move, self._check_owner, self._use_leases, self._deadline
+        move, use_leases, deadline = self._move, self._use_leases, self._deadline
         for position in positions:
             if may_end and (
                 stopping[0] or (monotonic() > deadline.safe_until and position != self._first and deadline.has_passed())

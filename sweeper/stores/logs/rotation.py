@@ -78,7 +78,9 @@ class Rotate(ItemAction):
         listing, (name,) = batch.listing, batch.names()
         with contextlib.ExitStack() as stack:
             try:
-                directory, place, *_ = stack.enter_context(DirectoryOpener(self.policy).open(batch))
+                opener = stack.enter_context(contextlib.closing(DirectoryOpener(self.policy)))
+                directory = opener.go(batch.listing.root, list(batch.listing.parts), batch.names()).descriptor
+                place = opener.place(batch.listing.directory)
                 status = os.lstat(name, dir_fd=directory)
             except OSError as error:
                 return Outcome(skipped=[(name, veto_for(error))])

@@ -20,12 +20,15 @@ from sweeper.host.context import RunContext
 from sweeper.linux import landlock
 from sweeper.linux.pool import Crash, Pool
 from sweeper.records.journal import FOLLOW_UP
-from sweeper.stores.files import recovery, removal
+from sweeper.stores.files import recovery
 from sweeper.stores.files.enclosing import EnclosingItems
 from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch, PathListing, open_directory_of
-from sweeper.stores.files.opener import OpenDirectory
+from sweeper.stores.files.markers import MarkerReader
+from sweeper.stores.files.opener import DirectoryOpener
+from sweeper.stores.files.recheck import veto_on_batch
 from sweeper.stores.files.remnants import emptied_note
+from sweeper.stores.files.removal import Removal
 from sweeper.stores.files.timestamps import DirectoryTimes
 from sweeper.stores.files.visit import Findings
 
@@ -123,6 +126,8 @@ class ItemAction(WorkerAction[PathBatch]):
 
     spans_directories: ClassVar[bool] = True
     """Its batches of ordinary files can."""
+    slow_branch: ClassVar[type[ItemRemoval]] = ItemRemoval
+    """What it does with each entry that is no plain file."""
 
     def check_root(self, root: Root) -> None:
         """Raises `AbortError` unless it can work in a root."""
@@ -146,11 +151,8 @@ class ItemAction(WorkerAction[PathBatch]):
         return recovery.journal_entry(batch)
 
     def act(self, guard_context: GuardContext, batch: PathBatch) -> Outcome:
-        return self._remove(guard_context, batch)
-
-    def work(self, snapshot: GuardContext, batch: PathBatch, opened: OpenDirectory) -> Outcome:
-        """Does the part of `act` that lies in one open directory."""
-        return ItemRemoval(self.policy, self.context.stop, snapshot, batch, opened).delete()
+        with self._opener.for_batch(batch):
+            return Removal(self.policy, self.context.stop, guard_context, batch, self._opener, self.slow_branch).run()
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """Returns the mtime that a batch's directory must get back."""
@@ -168,7 +170,7 @@ class ItemAction(WorkerAction[PathBatch]):
         return entry
 
     def recheck(self, batch: PathBatch) -> Veto | None:
-        return removal.recheck(self.policy, self.context.stop, self.guard_context(), batch)
+        return veto_on_batch(self.policy, self.context.stop, self.guard_context(), batch)
 
     def perform(self, batches: Iterator[PathBatch], ordered: bool) -> Iterator[tuple[PathBatch, Outcome]]:
         times = self.shared.times
@@ -177,8 +179,8 @@ class ItemAction(WorkerAction[PathBatch]):
             yield batch, outcome
 
     @cached_property
-    def _remove(self) -> Callable[[GuardContext, PathBatch], Outcome]:
-        return removal.remover(self.policy, self.context.stop, self.context.now, self.work)
+    def _opener(self) -> DirectoryOpener:
+        return DirectoryOpener(self.policy, MarkerReader(self.policy, self.context.now))
 
     @cached_property
     def _to_prune(self) -> set[str]:

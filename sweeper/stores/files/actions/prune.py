@@ -4,44 +4,40 @@ import errno
 import os
 from dataclasses import replace
 
-from sweeper.core.batch import Outcome
 from sweeper.core.verbs import Verb
 from sweeper.core.weight import Weight
 from sweeper.errors import cause
-from sweeper.guards.facts import GuardContext
 from sweeper.guards.item_guards import first_veto
 from sweeper.linux.tree import BLOCK
 from sweeper.stores.files.actions.base import ItemAction
-from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.inspect import inspect
+from sweeper.stores.files.item_removal import ItemRemoval
 from sweeper.stores.files.listing import PathBatch
-from sweeper.stores.files.opener import FreshLinks, OpenDirectory
+
+
+class _EmptyDirectoryRemoval(ItemRemoval):
+    def remove(self, family: list[int], may_wait: bool = False) -> None:
+        """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
+        (position,), recheck = family, self._recheck
+        if recheck.failure:
+            return
+        directory, name = recheck.descriptor, self._names[position][recheck.name_starts :]
+        try:
+            status = os.lstat(name, dir_fd=directory)
+            item = inspect(directory, recheck.place, name, status)
+            may_go = status.st_ino == self._listing.record(position)[1] and recheck.filter.takes_owner(status.st_uid)
+            if may_go and not first_veto(item, recheck.links.read(quickly=True)):
+                os.rmdir(name, dir_fd=directory)
+                self._outcome.done.append(self._names[position])
+                self.weights.append(Weight(status.st_blocks * BLOCK, 1))
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
+                self._outcome.failed.append((self._names[position], cause(error)))
 
 
 class Prune(ItemAction):
     verb = Verb.PRUNE
-
-    def work(self, snapshot: GuardContext, batch: PathBatch, opened: OpenDirectory) -> Outcome:
-        """Says nothing of a directory that stays, unless rmdir failed for a reason other than a change."""
-        directory, place = opened.descriptor, opened.place
-        wanted, links = Filter(self.policy), FreshLinks(snapshot, self.policy, place.root)
-        outcome, blocks = Outcome(), 0
-        for position, name in zip(batch.positions, batch.names(), strict=True):
-            if self.context.stop.requested:
-                break
-            try:
-                status = os.lstat(name, dir_fd=directory)
-                item = inspect(directory, place, name, status)
-                may_go = status.st_ino == batch.listing.record(position)[1] and wanted.takes_owner(status.st_uid)
-                if may_go and not first_veto(item, links.read(quickly=True)):
-                    os.rmdir(name, dir_fd=directory)
-                    outcome.done.append(name)
-                    blocks += status.st_blocks
-            except OSError as error:
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT, errno.ENOTDIR):
-                    outcome.failed.append((name, cause(error)))
-        outcome.freed = Weight(blocks * BLOCK, len(outcome.done))
-        return outcome
+    slow_branch = _EmptyDirectoryRemoval
 
     def directory_mtime(self, batch: PathBatch) -> float | None:
         """The parent inherits the pruned directory's time, which no batch has read if an earlier run emptied it."""
