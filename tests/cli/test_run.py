@@ -39,6 +39,7 @@ def test_a_command_imports_only_what_it_uses(world, one_old):
     unused = {"pydantic", "rich", "apscheduler", "loguru", "sqlite3", "importlib.metadata", seams.most_batches.module}
     assert imported("--version").isdisjoint({"pydantic_core", *unused})
     assert imported() & {"pydantic_core", *unused} == {"pydantic_core"}
+    assert imported("check", "--config-only") & {"pydantic_core", "ssl", seams.planning.module} == {"pydantic_core"}
 
 
 def test_a_plain_run_loads_nothing_that_only_other_policies_need(world, one_old):

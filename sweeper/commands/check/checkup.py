@@ -1,14 +1,11 @@
-"""`sweeper check`: what it finds out, as lines and as JSON. It writes nothing."""
+"""What `sweeper check` finds out about this host, as lines and as JSON."""
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
-
-import click
 
 from sweeper._text import escape, plural, printable, utc_stamp
 from sweeper.alerts.delivery import exposed_secrets, setup_problems
@@ -16,7 +13,6 @@ from sweeper.arming import files
 from sweeper.arming.files import armings
 from sweeper.arming.sandbox import log_file
 from sweeper.arming.state import Armed, armed_state
-from sweeper.cli.options import Shared, parse_destdir, print_json, shared_options
 from sweeper.config.model import Config
 from sweeper.config.schedule import MANUAL, next_run
 from sweeper.core.edit import edit_in_words
@@ -38,49 +34,10 @@ from sweeper.views.plan_view import Trouble
 from sweeper.views.preview import Preview
 from sweeper.views.wording import count_in_words, with_companions
 
-_EXAMPLES = """\b
-Examples:
-  sweeper check
-  sweeper check --policy builds --json
-  sweeper check --config-only --config new.toml   before it is installed
-"""
 _NEXT_RUNS = 3
 _GUARDS_ON_ITEMS = ("min-keep", "max-delete")  # they object to today's items, not to the setup
 _SEARCH, _READ = 0o1, 0o4
 _MOST_ROOTS_SHOWN = 3
-
-
-@click.command(epilog=_EXAMPLES)
-@click.option("--config-only", is_flag=True, help="Parse just that file: no conf.d, and nothing about this host.")
-@click.option("--destdir", metavar="DIR", callback=parse_destdir, help="Look for armed files beneath DIR instead of /.")
-@shared_options
-def check(shared: Shared, config_only: bool, destdir: str | None) -> int:
-    """Validate the config, roots, permissions and armed files.
-
-    Shows each policy's next runs, and writes nothing. Exits with 2 if the config is invalid, and with 1 if runs would
-    fail on this host or the armed files are stale.
-    """
-    if config_only:
-        return _parse_only(shared)
-
-    config = shared.load()
-    checkup = Checkup(config, shared.select(config), shared.as_of(), destdir)
-    if shared.as_json:
-        print_json(checkup_document(checkup))
-    else:
-        show_checkup(Screen(sys.stdout), checkup, shared.quiet)
-    return 1 if checkup.problem_count else 0
-
-
-def _parse_only(shared: Shared) -> int:
-    config = shared.load(drop_ins=False)
-    names, path = config.select(shared.policies, shared.scopes), escape(config.files[0].path)
-    if shared.as_json:
-        policies = {name: {"schedule": config.policies[name].schedule} for name in names}
-        print_json({"schema": 1, "ok": True, "files": [path], "policies": policies})
-    elif not shared.quiet:
-        click.echo(f"OK: {path} is valid; policies: {', '.join(names) or 'none'}")
-    return 0
 
 
 class PolicyCheckup:
