@@ -12,7 +12,6 @@ from sweeper.core.veto import Veto
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext
 from sweeper.linux import copying, landlock
-from sweeper.linux.files import names_like
 from sweeper.stores.files.actions.base import SharedState
 from sweeper.stores.files.copying.destination import Destination
 from sweeper.stores.files.copying.steps import Form
@@ -44,10 +43,11 @@ class Move(CopyingAction):
         for inventory in result.inventories:
             is_renamed = inventory.root in self.renamed  # then only a directory may have to be copied
             copied = {each.prefix for each in inventory.listings if each.has_directories or not is_renamed}
-            for prefix in copied if is_renamed else {*copied, f"{inventory.root}/"}:
+            for prefix in sorted(copied if is_renamed else {*copied, f"{inventory.root}/"}):
                 directory = self.destination.path_for(prefix)
-                with contextlib.suppress(OSError):  # a move there will say what is wrong
-                    strays = [f"{directory}/{name}" for name in names_like(directory, REMNANT_PREFIX, "")]
+                # If it cannot be read, a move there will say why.
+                with contextlib.suppress(OSError), os.scandir(directory) as entries:
+                    strays = [each.path for each in entries if each.name.startswith(REMNANT_PREFIX)]
                     report_strays((each for each in strays if each.endswith((".part", ".dir"))), self.context, result)
                     self._keep_sources(inventory, prefix, strays)
         super().survey(result, guard_context)
