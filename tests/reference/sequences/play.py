@@ -92,9 +92,10 @@ class _Player:
         if not (path := "data" if step.among == "directory" else name and self.stage.spots[name].path):
             return
         arguments = ("hold", self.stage.real(path), "--reason", properties.HOLD_REASON, *step.options)
-        if self._command(step.verb, arguments).code == 0:
-            if name and self.stage.spots[name].state == "gone":
-                raise Violation("holds_keep", f"hold exits 0, but {name} is gone", self.stage)
+        ran = self._command(step.verb, arguments)
+        if ran.code == 0 and name and self.stage.spots[name].state == "gone":
+            raise Violation("holds_keep", f"hold exits 0, but {name} is gone", self.stage)
+        if ran.code == 0 or "is partly deleted" in ran.err:  # then the hold keeps the rest
             self._note_hold(path, 3 * DAY if step.options else math.inf)
 
     def release(self, step):
