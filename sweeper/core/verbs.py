@@ -108,6 +108,11 @@ class Verb(Enum):
         """Whether it takes items, and yet they are never deleted."""
         return self.takes_items and not (self.is_final or self.is_undoable)
 
+    @property
+    def moves_away(self) -> bool:
+        """Whether it takes items to another directory, where they stay."""
+        return self.keeps_data and not self.is_in_place
+
 
 ASKED = tuple(verb for verb in Verb if verb.request)
 """Those that make a plan worth a question."""

@@ -95,8 +95,8 @@ def _serving_worktrees(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
 
 def _protected_by_others(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
     if others := draft.others:
-        yield from ((each, Answer(rotations=others.veto_on_rotating)) for each in draft.inventories if each.unmade)
-        yield from others.protected_from_limits(draft.inventories)
+        for each in draft.inventories:
+            yield each, Answer(others.protected_from_limits(each), rotations=others.protected_from_rotation(each).get)
 
 
 def _refused_by_store(draft: Draft, root: RootPlan) -> Answer:
@@ -129,7 +129,7 @@ def _in_doubted_chains(draft: Draft, root: RootPlan) -> Answer:
 
 
 def _needed_by_others(draft: Draft, root: RootPlan) -> Answer:
-    return draft.others.needed(root) if draft.others else Answer()
+    return Answer(draft.others.needed(root) if draft.others else {})
 
 
 def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:

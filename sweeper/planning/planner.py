@@ -105,12 +105,12 @@ def _laid_out(draft: Draft, earlier_aborts: int) -> Plan:
     roots = tuple(_with_other_ties(draft, root) for root in plan.roots)
     of_series = (abort for root in roots for _, abort in root.aborted if abort is not root.abort)
     aborts = (*plan.aborts[:earlier_aborts], *of_series, *plan.aborts[earlier_aborts:])
-    plan = replace(plan, roots=roots, aborts=aborts, others=others.seen() if others else ())
+    plan = replace(plan, roots=roots, aborts=aborts, others=others.seen(roots) if others else ())
     return replace(plan, stages=tuple(stages.lay_out(replace(draft, plan=plan))))
 
 
 def _with_other_ties(draft: Draft, root: RootPlan) -> RootPlan:
-    sets = list(draft.others.sets(root)) if draft.others else ()
+    sets = draft.others.sets(root) if draft.others else ()
     return replace(root, other_ties=draft.other_ties(root), others_left=draft.others_left(root), other_sets=sets)
 
 

@@ -15,6 +15,7 @@ from sweeper.core.naming import Naming
 from sweeper.core.plan import OtherRoot, Plan, RootPlan
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import uncounted
+from sweeper.stores.selection.misleading import leaves_its_series
 
 _Links = list[tuple[int, int]]
 """Pairs of sets, the second of which builds on the first."""
@@ -197,15 +198,27 @@ def _removal_order(plan: Plan, wanted: RootPlan) -> list[int]:
 
 def check_others(plan: Plan) -> Iterator[str]:
     """Checks what other policies protect. It reads their scans and keys, and neither their decisions nor the gates'."""
-    if Verb.of(plan.policy).is_in_place:
-        return
+    verb = Verb.of(plan.policy)
     for root in (root for root in plan.roots if 1 in root.delete_mask):
         going = set(compress(root.inventory.targets(), root.delete_mask))
         for other in plan.others:
-            if 1 in (
-                goes := _taken_from(other.inventory, going.union(_emptied(other, root)) if other.emptied else going)
-            ):
-                yield from (f"{fault} in policy {other.name}" for fault in _faults(other, goes, plan.now))
+            goes, policy = b"", other.policy
+            if not verb.is_in_place:
+                goes = _taken_from(other.inventory, going.union(_emptied(other, root)) if other.emptied else going)
+            elif policy.min_age or policy.min_keep or policy.keep_first:
+                goes = _renamed_out_of(other, going, verb.suffix)
+            if 1 in goes:
+                faults = _faults(other, goes, plan.now, with_ties=not verb.is_in_place)
+                yield from (f"{fault} in policy {other.name}" for fault in faults)
+
+
+def _renamed_out_of(other: OtherRoot, going: set[str], suffix: str) -> bytes:
+    """Returns 1 for each entry that a new name takes out of its series."""
+    inventory = other.inventory
+    return bytes(
+        target in going and leaves_its_series(other.policy, inventory.items.path_of(index), suffix)
+        for index, target in enumerate(inventory.targets())
+    )
 
 
 def _emptied(other: OtherRoot, root: RootPlan) -> set[str]:
@@ -228,17 +241,18 @@ def _taken_from(inventory: Inventory, going: set[str]) -> bytes:
     return bytes(map(is_taken, inventory.targets()))
 
 
-def _faults(other: OtherRoot, goes: bytes, now: float) -> Iterator[str]:
+def _faults(other: OtherRoot, goes: bytes, now: float, with_ties: bool) -> Iterator[str]:
     items, policy = other.inventory.items, other.policy
     marked = uncounted(other.inventory.early_vetoes)
     for index in filter(goes.__getitem__, marked):
         yield f"{items.name_of(index)} would go although it is marked or held"
     for companion, owner in items.owners.items():
-        if goes[companion] and not goes[owner]:
+        if with_ties and goes[companion] and not goes[owner]:
             yield f"{items.name_of(owner)} would lose its companion {items.name_of(companion)}"
     if keys := policy.arrangement:
         order = OrderCheck(items, goes, keys)
-        yield from order.broken_ties()
+        if with_ties:
+            yield from order.broken_ties()
         items, marked = order.counted(marked)
     for index in compress(count(), goes):
         if policy.min_age and index not in items.owners and items.times[index] > now - policy.min_age:

@@ -1,39 +1,42 @@
 """Asks the other policies about what one plan takes. None is scanned unless it may select some of that."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
 from sweeper._text import escape, plural
 from sweeper.config.policy import RootedPolicy, S3Policy
 from sweeper.core.holds import Hold
-from sweeper.core.inventory import Inventory
-from sweeper.core.items import Items
+from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge
-from sweeper.core.ties import Tie, lasting_name
+from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
-from sweeper.core.veto import Cause, Veto, uncounted
+from sweeper.core.veto import Cause, Veto
 from sweeper.errors import SweeperError, cause
 from sweeper.host.context import RunContext
 from sweeper.linux.trace import is_within
 from sweeper.planning.draft import Answer
 from sweeper.planning.free_space import shortfall
-from sweeper.planning.others.limits import taken_by_limits
+from sweeper.planning.others.limits import at_most, taken_by_limits
 from sweeper.planning.others.nearby import (
     Other,
     Overlap,
     Pair,
     entries_in_reach,
     excludes,
-    is_in_reach,
     pairs,
     policies_near,
 )
+from sweeper.planning.others.ties import Taken
 from sweeper.planning.others.view import EXCLUDED, MARKED, Claim, Ground, Precedence, Say, View, context_of, look_at
 from sweeper.records.approvals import versions_in_force
 from sweeper.stores.registry import kind_named
+
+_ON_LOGS = (Ground.MARKER, Ground.EXCLUDE)
 
 
 class OtherPolicies:
@@ -44,31 +47,25 @@ class OtherPolicies:
         self._views: dict[str, list[View] | Veto] = {}
         self._last_words: dict[str, dict[int, Veto]] | None = None
 
-    def protected_from_limits(self, inventories: Iterable[Inventory]) -> Iterator[tuple[Inventory, Answer]]:
-        """Vetoes what floors and markers keep, so that a limit in bytes takes other items instead."""
+    def protected_from_limits(self, inventory: Inventory) -> dict[int, Veto]:
+        """Vetoes what floors, markers and ties keep in any case, so that a limit in bytes takes other items instead."""
         policy = self._policy
-        if not (policy.max_total_size or policy.min_free) or not self._near:
-            return
-        for inventory in inventories:
-            if self._may_take_something(inventory):
-                found = self._claims(inventory, b"\1" * len(inventory), are_due=False)
-                # What a doubt keeps must push nothing else out.
-                firm = ((i, name, claim) for i, name, claim, say in found if say is Say.BINDS)
-                kept = {i: _kept(name, claim) for i, name, claim in firm if claim.ground is not Ground.DOUBT}
-                yield inventory, Answer(kept)
+        if not ((policy.max_total_size or policy.min_free) and self._near and self._may_take_something(inventory)):
+            return {}
+        # What a doubt keeps must push nothing else out.
+        kept = {i: _kept(name, it) for i, name, it in self._binding(inventory) if it.ground is not Ground.DOUBT}
+        while self._has_ties(inventory) and (more := self.needed(at_most(inventory.keeping(kept), self._context))):
+            kept |= more
+        return kept
 
-    def veto_on_rotating(self, path: str) -> Veto | None:
-        """Vetoes a log that another policy's marker keeps, or in an ad hoc run its `exclude`."""
-        for other in self._near:
-            if self._context.config.is_adhoc and excludes(other, path):
-                return _kept(other.name, EXCLUDED)
-            if not any(is_in_reach(each, path) for each in self._versions[other.name]):
-                continue
-            for view in self._views_of(other):
-                index = view.root.inventory.find(path)
-                if path in view.root.inventory.marked_logs or (index is not None and MARKED in view.claims_on(index)):
-                    return _kept(other.name, MARKED)
-        return None
+    def protected_from_rotation(self, inventory: Inventory) -> dict[str, Veto]:
+        """Vetoes, by path, the logs to rotate that a marker or an `exclude` keeps. Nothing else binds a rotation."""
+        if not (inventory.unmade and self._near):
+            return {}
+        places = ((step.listing.prefix, step.names()[0]) for step in inventory.unmade.values())
+        listings = [Listing(prefix=prefix, packed_names=name, times=array("d", [0])) for prefix, name in places]
+        logs = Inventory(inventory.root, listings, inventory.directory)
+        return {logs.target(i): _kept(name, it) for i, name, it in self._binding(logs) if it.ground in _ON_LOGS}
 
     def claimed(self, plan: Plan, root: RootPlan) -> Answer:
         """Returns what other policies keep."""
@@ -76,74 +73,51 @@ class OtherPolicies:
             self._last_words = self._weigh_claims(plan)
         return Answer(self._last_words[root.inventory.root], problems=self._problems)
 
-    def needed(self, root: RootPlan) -> Answer:
-        """Returns what another policy's items that stay cannot do without."""
+    def needed(self, root: RootPlan) -> dict[int, Veto]:
+        """Vetoes what another policy's items that stay cannot do without."""
         found: dict[int, Veto] = {}
-        for view, taken in self._taken_from(root):
-            name, items = view.other.name, view.root.decision.items
-            found |= _needed(name, taken, view.needed_by_the_rest)
-            if view.emptied:
-                found |= _needed(name, taken, _staying_in_part(root, view).intersection)
-            if Verb.of(self._policy).keeps_data:
-                parted = Veto("policy", f"moving would part it from its chain in policy {name}")
-                found = dict.fromkeys(_leaving_their_start(taken, items), parted) | found
-                parted = Veto("policy", f"moving would part it from its companion in policy {name}")
-                found = dict.fromkeys(_leaving_a_companion(taken, view.root.inventory.items), parted) | found
-        return Answer(found)
+        for taken in self._taken_from(root):
+            found = taken.parted_by_moving() | found | taken.needed()
+        return found
 
     def needed_in_doubt(self, root: RootPlan) -> dict[int, Veto]:
-        chained = ((view, taken) for view, taken in self._taken_from(root) if view.root.decision.items.chains)
-        each_policy = (_needed(view.other.name, taken, view.needed_in_doubt) for view, taken in chained)
-        return {index: veto for found in each_policy for index, veto in found.items()}
+        return {index: veto for taken in self._taken_from(root) for index, veto in taken.needed_in_doubt().items()}
 
     def ties(self, root: RootPlan) -> list[tuple[int, Tie]]:
         """Returns the places that the entries which go have in other policies' sets, chains and families."""
-        found = []
-        for view, taken in self._taken_from(root):
-            ties = [*zip(taken, view.root.decision.items.lasting_ties(pair.theirs for pair in taken), strict=True)]
-            ties += [(pair, tie) for pair in taken if (tie := view.doubted_ties.get(pair.theirs))]
-            found += [(pair.ours, tie._replace(name=f"{view.other.name}:{tie.name}")) for pair, tie in ties]
-        return found
+        return [each for taken in self._taken_from(root) for each in taken.ties()]
 
-    def left_behind(self, root: RootPlan) -> Iterator[tuple[str, Tie]]:
-        """Yields what stays of the other policies' chains that go to the trash in part."""
+    def left_behind(self, root: RootPlan) -> list[tuple[str, Tie]]:
+        """Returns what stays of the other policies' chains that go to the trash in part."""
         if not self._policy.trash_period:
-            return
-        for view, taken in self._taken_from(root):
-            items, going = view.root.decision.items, {pair.theirs for pair in taken}
-            doubted = [(lasting_name(items.name_of(i)), tie) for i, tie in view.doubted_ties.items() if i not in going]
-            for name, tie in items.left_by(going) + doubted:
-                yield name, tie._replace(name=f"{view.other.name}:{tie.name}")
+            return []
+        return [each for taken in self._taken_from(root) for each in taken.left_behind()]
 
-    def sets(self, root: RootPlan) -> Iterator[OtherSet]:
-        """Yields the sets of other policies that a kill could split."""
-        for view, taken in self._taken_from(root):
-            theirs, ours = view.root.inventory, {pair.theirs: pair.ours for pair in taken}
-            other = OtherRoot(view.other.name, view.other.policy, theirs)
-            for head, its_entries in view.root.decision.items.sets.items():
-                if head in ours:
-                    members = [index for index in its_entries if index not in theirs.items.owners]
-                    if len(entries := {ours[index] for index in members if index in ours}) > 1:
-                        yield OtherSet(other, list(map(theirs.target, members)), sorted(entries))
+    def sets(self, root: RootPlan) -> list[OtherSet]:
+        """Returns the sets of other policies that a kill could split."""
+        return [each for taken in self._taken_from(root) for each in taken.sets()]
 
-    def seen(self) -> list[OtherRoot]:
+    def seen(self, roots: Iterable[RootPlan]) -> list[OtherRoot]:
+        """Returns all that was scanned, for the verifier of a plan with these roots."""
+        emptied = defaultdict[int, set[int]](set)
+        for root in roots:
+            for taken in self._taken_from(root):
+                emptied[id(taken.view)] |= taken.emptied
         views = (view for views in self._views.values() if not isinstance(views, Veto) for view in views)
-        return [OtherRoot(view.other.name, view.other.policy, view.root.inventory, view.emptied) for view in views]
+        return [OtherRoot(it.other.name, it.other.policy, it.root.inventory, emptied[id(it)]) for it in views]
 
-    def _taken_from(self, root: RootPlan) -> Iterator[tuple[View, list[Pair]]]:
-        """Yields each root of a policy that ties its items, with those of them that would go."""
+    def _taken_from(self, root: RootPlan) -> Iterator[Taken]:
+        """Yields, for each root of a policy that ties its items, those of them that would go."""
         if Verb.of(self._policy).is_in_place:
             return
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
-            for view in self._views_of(other):
-                # Even a lone item is tied there: the rest of its set may be in a trash.
-                if view.root.decision.items.owners or (
-                    (keys := other.policy.arrangement) and (keys.set_by or keys.chain_start)
-                ):
-                    pairs = _pairs(root.inventory, reach, view)
-                    taken = [each for each in pairs if each.overlap is not Overlap.PART]
-                    view.emptied.update(each.theirs for each in taken if each.overlap is Overlap.CONTENTS)
-                    yield view, taken
+            for view in (view for view in self._views_of(other) if view.has_ties):
+                found = _pairs(root.inventory, reach, view)
+                yield Taken(root, view, [each for each in found if each.overlap is not Overlap.PART])
+
+    def _has_ties(self, inventory: Inventory) -> bool:
+        near = self._in_reach(inventory, b"\1" * len(inventory))
+        return any(view.has_ties for other, _ in near for view in self._views_of(other))
 
     def _weigh_claims(self, plan: Plan) -> dict[str, dict[int, Veto]]:
         """All roots are done at once, as `min_free` spans them."""
@@ -174,9 +148,14 @@ class OtherPolicies:
             )
         return bound
 
+    def _binding(self, inventory: Inventory) -> Iterator[tuple[int, str, Claim]]:
+        """Yields the claims that nothing overrides, on all entries, whether they are due or not."""
+        found = self._claims(inventory, b"\1" * len(inventory), are_due=False)
+        return ((index, name, claim) for index, name, claim, say in found if say is Say.BINDS)
+
     def _claims(self, inventory: Inventory, mask: bytes, *, are_due: bool) -> Iterator[tuple[int, str, Claim, Say]]:
         """Yields an entry, a policy, a claim that it has on the entry, and the weight of that claim."""
-        is_adhoc = self._context.config.is_adhoc
+        is_adhoc, verb = self._context.config.is_adhoc, Verb.of(self._policy)
         for other, reach in self._in_reach(inventory, mask):
             for index in self._excluded(other, inventory, mask):
                 yield index, other.name, EXCLUDED, Say.BINDS
@@ -189,7 +168,9 @@ class OtherPolicies:
                 with_series = _with_their_series(found, inventory, view)
                 for pair in found:
                     for claim in view.claims_on(pair.theirs):
-                        if (say := precedence.say(claim.ground, pair.overlap, pair in with_series)) is not Say.NONE:
+                        stays = verb.is_in_place and not view.loses(pair, claim, verb.suffix)
+                        say = precedence.say(claim.ground, pair.overlap, pair in with_series, stays)
+                        if say is not Say.NONE:
                             yield pair.ours, other.name, view.marker_over(pair) if claim is MARKED else claim, say
                         if say is Say.BINDS:
                             if are_due and pair in with_series and claim.key in ("min_keep", "keep_first"):
@@ -283,35 +264,6 @@ def _with_their_series(found: Iterable[Pair], inventory: Inventory, view: View) 
             inside.setdefault((pair.ours, id(view.series_of(pair.theirs))), []).append(pair)
     whole = (each for each in inside.values() if len(each) >= len(view.series_of(each[0].theirs).members))
     return {pair for each in whole for pair in each}
-
-
-def _staying_in_part(root: RootPlan, view: View) -> set[int]:
-    """Returns their items that we could empty, but do not. Those stay whole, and so keep their sets and chains."""
-    theirs, mask = view.root.inventory, root.delete_mask
-    left = (prefix for prefix, _, span in root.inventory.by_directory() if 0 in mask[span.start : span.stop])
-    return view.emptied & {*uncounted(theirs.early_vetoes), *(theirs.find(prefix.removesuffix("/")) for prefix in left)}
-
-
-def _leaving_their_start(taken: list[Pair], items: Items) -> Iterator[int]:
-    """Yields our entries whose chain's start is not taken. Once they have moved, nothing would keep that for them."""
-    going = {each.theirs for each in taken}
-    for each in taken:
-        chain, _ = items.places.get(items.owners.get(each.theirs, each.theirs)) or ([each.theirs], 0)
-        if chain[0] not in going:
-            yield each.ours
-
-
-def _leaving_a_companion(taken: list[Pair], items: Items) -> Iterator[int]:
-    """Yields our entries that have a companion which is not taken."""
-    going = {each.theirs for each in taken}
-    owners = {owner for companion, owner in items.owners.items() if companion not in going}
-    return (each.ours for each in taken if each.theirs in owners)
-
-
-def _needed(name: str, taken: list[Pair], needs: Callable[[set[int]], set[int]]) -> dict[int, Veto]:
-    needed = needs({each.theirs for each in taken})
-    veto = Veto("policy", f"an item of policy {name} stays, and needs it")
-    return {each.ours: veto for each in taken if each.theirs in needed}
 
 
 def _kept(name: str, claim: Claim) -> Veto:

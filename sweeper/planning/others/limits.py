@@ -1,13 +1,26 @@
-"""Tells how far a limit overrides the keep rules of other policies."""
+"""Tells how far a limit can go, and how far it overrides the keep rules of other policies."""
 
 import os
 from collections.abc import Collection, Container, Iterator, Mapping
 
 from sweeper.config.policy import KEEP_RULES
-from sweeper.core.decision import LIMITS
+from sweeper.core.decision import LIMITS, Reason
+from sweeper.core.inventory import Inventory
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.judge import judge
+from sweeper.core.rules.limits import Evictable
+from sweeper.core.weight import Weight
+from sweeper.host.context import RunContext
 from sweeper.planning.free_space import shortfall
+
+
+def at_most(inventory: Inventory, context: RunContext) -> RootPlan:
+    """Returns the plan of a limit in bytes that takes all that it may, now or once a trash has expired."""
+    lasting = {index: veto for index, veto in inventory.early_vetoes.items() if not veto.is_deferred}
+    offer = Evictable(judge(inventory.items, context.policy, context.now, lasting, inventory.weigh), lambda _: Weight())
+    for _, index in offer.oldest_first():
+        offer.take(index, Reason.MAX_TOTAL_SIZE)
+    return RootPlan(inventory, offer.outcome())
 
 
 def taken_by_limits(

@@ -59,13 +59,6 @@ def entries_in_reach(other: Other, inventory: Inventory, mask: bytes | bytearray
     return found
 
 
-def is_in_reach(other: Other, file: str) -> bool:
-    """Tells the same of one file that need not be an entry."""
-    directory, name = os.path.split(file)
-    places = (_parts(directory, root) for root in other.roots if is_within(directory, root))
-    return any(0 in _matching(other.policy, parts, {name: 0}, lambda _: False) for parts in places)
-
-
 def excludes(other: Other, target: str) -> bool:
     """Whether a policy's `exclude` names a path, or a directory above it, where the policy looks."""
     keys = as_paths(other.policy)

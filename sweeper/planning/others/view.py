@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +29,7 @@ from sweeper.planning.gates import evidence_in, guard_for, held, in_doubt
 from sweeper.planning.others.nearby import Other, Overlap, Pair
 from sweeper.records.split_sets import mark_split_sets
 from sweeper.stores.registry import kind_named
+from sweeper.stores.selection.misleading import leaves_its_series
 
 
 class Ground(Enum):
@@ -69,8 +70,18 @@ class View:
     root: RootPlan
     doubts: Answer
     evidence: Sequence[Evidence]
-    emptied: set[int] = field(default_factory=set)
-    """Tied items in which the running policy selects every file, and would take some."""
+
+    @property
+    def has_ties(self) -> bool:
+        """Under the keys even a lone item is tied: the rest of its set may be in a trash."""
+        keys = self.other.policy.arrangement
+        return bool(self.root.decision.items.owners or (keys and (keys.set_by or keys.chain_start)))
+
+    def loses(self, pair: Pair, claim: Claim, suffix: str) -> bool:
+        """Whether a protection would end if our entry were written anew, under its name with a suffix."""
+        if claim.ground is Ground.RULE or pair.overlap is not Overlap.SAME:
+            return False
+        return leaves_its_series(self.other.policy, self.root.inventory.items.path_of(pair.theirs), suffix)
 
     def claims_on(self, index: int) -> Iterator[Claim]:
         """Yields each ground on which the policy keeps an entry."""
@@ -226,26 +237,29 @@ class Precedence:
     by_rules: bool
     """False if a person has named what goes."""
 
-    def say(self, ground: Ground, overlap: Overlap, takes_series: bool = False) -> Say:
-        """`takes_series` says that our entry contains the whole series of their item."""
+    def say(self, ground: Ground, overlap: Overlap, takes_series: bool = False, stays: bool = False) -> Say:
+        """`takes_series` says that our entry contains the whole series of their item.
+
+        `stays` says that our work leaves the data in place, and in their hands.
+        """
         if ground is Ground.UNSAVED:  # if we waive that guard, the two only disagree
             ground = (
                 Ground.RULE if isinstance(self.ours, WorktreesPolicy) and self.ours.discard_unsaved else Ground.ACTIVE
             )
         if ground is Ground.RULE:
             return self._of_rule(overlap)
-        return Say.BINDS if self._binds(ground, overlap, takes_series) else Say.NONE
+        return Say.BINDS if self._binds(ground, overlap, takes_series, stays) else Say.NONE
 
-    def _binds(self, ground: Ground, overlap: Overlap, takes_series: bool) -> bool:
+    def _binds(self, ground: Ground, overlap: Overlap, takes_series: bool, stays: bool) -> bool:
         if ground is Ground.MARKER:
             return True
         if ground is Ground.REVIEW:
             return not self.ours.review
         if ground is Ground.NEEDED:
-            return overlap is Overlap.PART and not Verb.of(self.ours).is_in_place
+            return overlap is Overlap.PART and not stays
         if ground is Ground.EXCLUDE:
             return self.is_adhoc and overlap in (Overlap.SAME, Overlap.CONTAINS)
-        if Verb.of(self.ours).is_in_place:
+        if stays:
             return ground is Ground.ACTIVE and overlap is not Overlap.PART
         if overlap is Overlap.PART:  # the item stays too
             return self.is_adhoc and ground is Ground.FLOOR

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from sweeper._text import with_parents
 from sweeper.config.globs import Matcher
-from sweeper.config.policy import TreePolicy
+from sweeper.config.policy import Policy, TreePolicy
 from sweeper.core.inventory import Inventory
 from sweeper.core.veto import Veto
+from sweeper.stores.selection.names import is_companion, item_depth, parse_name
 
 
 class OuterItem(NamedTuple):
@@ -44,6 +45,19 @@ def misjudged(outer: OuterItem, change: ItemChange, is_item: bool = False) -> st
     if change.backdates and "mtime" in outer.policy.clocks:
         return f"{outer.name} dates {outer.path} by it"
     return None
+
+
+def leaves_its_series(policy: Policy, path: str, suffix: str) -> bool:
+    """Whether a policy's item, given from its root, can leave its series once it is smaller and has a suffix."""
+    *above, name = path.split("/")
+    if not isinstance(policy, TreePolicy) or is_companion(name + suffix, policy):
+        return False
+    if policy.larger_than is not None or not item_depth(policy, (*above, name + suffix), False):
+        return True
+    if not policy.name_format or policy.group_by not in policy.name_format.fields:
+        return False
+    readings = (parse_name(policy, tuple(above), each) for each in (name, name + suffix))
+    return len({each and each.fields[policy.group_by] for each in readings}) > 1
 
 
 def needed(

@@ -4,11 +4,8 @@ import gzip
 from fnmatch import fnmatchcase
 
 from tests.reference.case import basename, listed, parent, within
-from tests.reference.model import selection
-from tests.reference.model.retention import PERIODS
+from tests.reference.model import compressing, selection
 from tests.reference.model.values import amount, matches
-
-_RANKING = {"keep_last", "keep_first", *PERIODS, "max_count", "max_total_size", "min_free"}
 
 
 def _overlap(one, other):
@@ -94,8 +91,7 @@ def is_needed(path, keys, disk):
     """The guard `policy`."""
     return (
         any(_would_renew(path, outer) for outer in disk.policies.values())
-        or _would_leave_to_a_wider_policy(path, keys, disk)
-        or any(_would_mislead(path, keys, other, disk) for other in disk.policies.values())
+        or (keys.get("action") == "compress" and compressing.would_harm(path, keys, disk))
         or any(
             _other_needs(path, keys, other, disk) for other in disk.policies.values() if other["name"] != keys["name"]
         )
@@ -172,59 +168,9 @@ def _would_renew(path, outer):
     return (
         outer["kind"] != "logfile"
         and {"ctime", "atime", "btime"}.intersection(listed(outer.get("age_from")))
-        and ({*_RANKING, "set_by", "chain_start"}.intersection(outer) or outer.get("order_by", "time") != "time")
+        and compressing.is_ranking(outer)
         and any(within(parent(path), item) for found in outer["matched"].values() for item in found)
     )
-
-
-def _would_part(path, root, other, disk):
-    """Whether compressing takes another policy's item from its companions, its set or its chain."""
-    companions = (
-        f"{parent(path)}/{each.replace('{name}', basename(path))}" for each in listed(other.get("companions"))
-    )
-    is_tied = "set_by" in other or "chain_start" in other
-    return any(each in disk for each in companions) or (
-        is_tied and not selection.would_select_file(path + ".gz", root, other)
-    )
-
-
-def _would_leave_to_a_wider_policy(path, keys, disk):
-    """Whether compressing takes a file from one deleting policy, while another can delete it under both names."""
-    if keys.get("action") != "compress":
-        return False
-    losing, keeping, around = [], [], []
-    for other in disk.policies.values():
-        if other["kind"] != "paths" or other.get("action", "delete") != "delete":
-            continue
-        for root in (root for root in other["roots"] if within(parent(path), root)):
-            if any(within(parent(path), item) for item in other["matched"][root]):
-                around.append(other)
-            elif path in other["matched"][root]:
-                (keeping if selection.would_select_file(path + ".gz", root, other) else losing).append(other)
-    has_floor = any(other.get(key) for other in losing for key in ("min_keep", "keep_first", "min_age"))
-    return bool((losing and keeping) or (has_floor and around))
-
-
-def _would_mislead(path, keys, other, disk):
-    """Whether another policy would misjudge a file once it is compressed."""
-    if keys.get("action") != "compress" or other["name"] == keys["name"] or other["kind"] == "logfile":
-        return False
-    for root in (root for root in other["roots"] if within(parent(path), root)):
-        if any(within(parent(path), item) for item in other["matched"][root]):
-            if "valid_min_size" in other:
-                return True
-        elif path in other["matched"][root] and _would_part(path, root, other, disk):
-            return True
-        elif selection.would_select_file(path + ".gz", root, other):
-            marker = parent(path) + "/" + other["keep_marker"].replace("{name}", basename(path))
-            is_renewed = {"ctime", "btime"}.intersection(selection.clocks(other)) and _RANKING.intersection(other)
-            if (
-                (path in other["matched"][root] and ("valid_min_size" in other or is_renewed))
-                or any(path.endswith(each.removeprefix("{name}")) for each in listed(other.get("companions")))
-                or ("{name}" in other["keep_marker"] and any(matches(marker, each) for each in disk))
-            ):
-                return True
-    return False
 
 
 class SizeMargins:

@@ -53,14 +53,14 @@ def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
     """Whether a marker, a floor or a doubt of the other policy keeps one of our entries."""
     if any(within(log, path) for log in other.marked_logs for path in family(entry)):
         return True
-    for theirs, _, how in meetings(entry, entries, root, other, disk):
+    for theirs, its, how in meetings(entry, entries, root, other, disk):
         item, floor = theirs.set or theirs, _floor(theirs.set or theirs, other, disk.case.now)
         is_unsaved = not keys.get("discard_unsaved") and _is_unsaved(theirs, other, disk)
         if _is_marked(theirs, other, disk) or (how != "part" and (is_unsaved or _is_active(theirs, other, disk))):
             return True
         if how == "part" and keys.get("action") != "compress" and not theirs.set_aside and _serves_marked(item):
             return True
-        if how == "part" or keys.get("action") == "compress":
+        if how == "part" or (keys.get("action") == "compress" and not (how == "same" and _is_lost(its, other))):
             continue
         if floor == "written":
             return True
@@ -75,6 +75,14 @@ def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
         if with_doubts and item in other.doubted:
             return True
     return False
+
+
+def _is_lost(path, other):
+    """Whether compressing may take a file out of the other policy's series."""
+    keys, compressed = other.keys, f"{path}.gz"
+    if compressed.endswith(tuple(each.removeprefix("{name}") for each in listed(keys.get("companions")))):
+        return False
+    return "larger_than" in keys or not selection.would_select_file(compressed, other.root, keys)
 
 
 def _serves_marked(item):

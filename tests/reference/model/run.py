@@ -35,6 +35,7 @@ def predict(disk, name):
     for root, entries in roots.items() if {"max_total_size", "min_free"} & keys.keys() else ():
         for entry in entries:
             entry.asked |= any(others.is_protected(entry, entries, root, keys, o, disk, False) for o in near)
+        _keep_what_no_limit_can_take(entries, root, keys, near, disk)
     scanned = {root: copies(entries) for root, entries in roots.items()}
 
     for root, entries in roots.items():
@@ -127,6 +128,20 @@ def _other_policies(keys, roots, disk):
             marked_logs = [log for log in logs if selection.is_marked(log, root, alone, disk)]
             near.append(others.Other(alone, root, entries, doubted, scanned, marked_logs))
     return near, unknown
+
+
+def _keep_what_no_limit_can_take(entries, root, keys, near, disk):
+    """Keeps what the other policies' ties would keep even if a limit took all that it may."""
+    while near:
+        trial = copies(entries)
+        _judge(trial, root, keys, disk)
+        take_bytes(trial, -math.inf, disk.case.now)
+        free = [entry for entry in trial if not (entry.asked or entry.members)]
+        _keep_what_others_need({root: trial}, keys, near, disk)
+        if not (needed := {entry.path for entry in free if entry.asked}):
+            return
+        for entry in entries:
+            entry.asked |= entry.path in needed
 
 
 def _yield_to_others(roots, scanned, keys, near, unknown, disk, missing):

@@ -237,9 +237,10 @@ def test_check_notes_an_exclude_that_a_compressed_file_leaves(world, keys, is_no
     ],
     ids=["a wider policy", "an unrelated one", "one for what is compressed"],
 )
-def test_compressing_takes_no_file_from_under_a_floor_that_binds_a_wider_policy(world, wider, left):
+@pytest.mark.parametrize("floor", [0, 3])
+def test_compressing_takes_no_file_from_a_floor_or_leaves_one_to_a_wider_policy(world, wider, left, floor):
     world.policy(
-        'match = "*.sql"\nmax_age = "90d"\nmin_keep = 3\n'
+        f'match = "*.sql"\nmax_age = "90d"\nmin_keep = {floor}\n'
         '[policy.zip]\nroot = "@/data"\nmatch = "*.sql"\naction = "compress"\nmax_age = "2d"\nmin_keep = 0\n'
         f'[policy.wide]\nroot = "@/data"\n{wider}\nmax_age = "5d"\nmin_keep = 0'
     )
@@ -247,4 +248,4 @@ def test_compressing_takes_no_file_from_under_a_floor_that_binds_a_wider_policy(
         world.file(f"data/{name}.sql", days * DAY)
     for name in ("zip", "wide"):
         world.run("-p", name, "--execute", code=None)
-    assert [name for name in world.names() if ".sql" in name] == left.split()
+    assert [name for name in world.names() if ".sql" in name] == ("a.sql b.sql c.sql" if floor else left).split()
