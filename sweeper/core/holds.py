@@ -51,7 +51,7 @@ class Target(NamedTuple):
     born: float = 0
     """Its btime, if it has one."""
     table_id: str = ""
-    """Tells its table from the others after a renaming. Empty if the database was not asked."""
+    """Tells its table, and after spaces each partition, whatever their names. Empty if the database was not asked."""
 
     @property
     def file(self) -> str:

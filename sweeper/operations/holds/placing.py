@@ -130,7 +130,7 @@ def _identify_tables(config: Config, change: Change, were_held: set[str], option
     for reach in reaches_of(config, options):
         for target, ids in reach.table_ids([each for each in unknown - found.keys() if reach.covers(each)]).items():
             if ids or target.path not in were_held:  # an earlier hold's table may have been renamed since
-                found[target] = min(ids, default=NO_TABLE)
+                found[target] = " ".join(sorted(ids)) or NO_TABLE
     if found:
         note_tables(config.settings, found)
         change.holds = [Hold(it._replace(table_id=found.get(it, it.table_id)), terms) for it, terms in change.holds]

@@ -142,8 +142,8 @@ class TableHoldGuard(HoldGuard):
             table, present = target.in_database.partition("/")[0], ids.get(target.in_database, set())
             if not present and target.table_id != NO_TABLE:
                 fault, holds = "no longer exists", ["--recursive", f"{target.database}#{table}"]
-            elif target.table_id in reached and target.table_id not in present:
-                fault, holds = f"seems to be {reached[target.table_id]} now", [target.path]
+            elif parted := reached.keys() & set(target.table_id.split()) - present:
+                fault, holds = f"seems to have rows in {reached[min(parted)]} now", [target.path]
             else:
                 continue
             command = unescape(context.config.command("release", *holds))

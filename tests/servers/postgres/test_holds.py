@@ -79,6 +79,14 @@ def test_no_row_goes_until_the_holds_on_a_renamed_table_are_placed_again(world, 
     assert db.ids(table) == [2, 4]
 
 
+@pytest.mark.parametrize(("table", "left"), [("low", [1, 2]), ("events", [4])])
+def test_a_partition_that_is_detached_from_a_held_table_stays_and_stops_no_other(world, db, table, left):
+    db.events(old=3, create=PARTITIONED).policy().world.run("hold", db.row(1))
+    db.sql("ALTER TABLE events DETACH PARTITION low")
+    db.policy(table=table).world.sweep()
+    assert db.ids(table) == left
+
+
 def test_a_hold_that_is_placed_after_the_plan(world, db):
     hold = f"import subprocess, sys; subprocess.run([sys.executable, '-m', 'sweeper', 'hold', '{db.row(2)}'])"
     db.events(old=3).policy().world.run("--execute", patch=once_before(seams.acting, hold))

@@ -43,7 +43,8 @@ class PostgresHoldGuard(TableHoldGuard):
     def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
         with connect(context) as session, session.reading():
             catalog = Catalog(session)
-        return {name: {str(each.oid) for each, _ in by_table(catalog, {name: Terms("", 0)})} for name in names}
+        tables = {name: by_table(catalog, {name: Terms("", 0)}) for name in names}
+        return {name: {str(oid) for each, _ in its for oid in catalog.family(each)} for name, its in tables.items()}
 
     def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
         with connect(context) as session, session.reading():
