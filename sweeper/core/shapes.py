@@ -42,7 +42,9 @@ _VARYING = rf"""(?xia)
 _SEPARATE_EXTENSION = re.compile(rf"(?ia)(?!{_PRE_RELEASE}|{_VEEAM})[a-z]")
 _ADJACENT_MASKS = re.compile(r"\*(?:[-_.:+ ]*\*)+")
 _HOUR_OR_SHARD = re.compile(r"/?(\d\d)(?!\d)")
-_HOUR_OR_COUNTER = re.compile(r"[-_.t ](?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE)
+_HOUR_OR_COUNTER = re.compile(
+    r"[-_.t ](?!\d+(?:\.\d+){3})(?:\d\d?|(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2})(?!\d)", re.IGNORECASE
+)
 _HOST_OR_PART = re.compile(
     r"(?:[a-z]{2}(?<!build)(?<!run)(?=\d\d?(?!\d))|(?:qemu|lxc|vm|host|node|shard|part|vol|7z|zip)[-_.]?)(\d+)",
     re.IGNORECASE,
@@ -52,6 +54,11 @@ _HOST_WORD = rf"(?<![a-z])(?:web|www|db|srv|server|node[-_]?|{_MACHINE_WORD})"
 _HOST = re.compile(rf"{_HOST_WORD}\d{{1,5}}(?![\da-z]|\.\d{{1,3}}(?!\d))", re.IGNORECASE)  # but no version
 _MACHINE = re.compile(_MACHINE_WORD, re.IGNORECASE)
 _AFTER_A_WORD = re.compile(rf"(?:[^\W\d_]|{_HOST_WORD})$", re.IGNORECASE)
+_AFTER_A_HOST_WORD = re.compile(rf"{_HOST_WORD}$", re.IGNORECASE)
+_RELEASE = re.compile(
+    r"(?i)(?<![a-z])(?:v|version|release|build|pr|pid)[-_.]?(\d+)"
+    r"|(?<!\d)(?<!\d[-_])(\d\d?)([-_])(\d\d?)\3(\d\d?)(?![-_]?\d)"  # 1_8_0
+)
 _NUMBERED_WORD = re.compile(r"(([^\W\d_]+)(?:[-_.]?(\d+))?|\d+)")
 _LONGEST_LABEL = 5
 _HALVES = ("am", "pm")
@@ -98,14 +105,19 @@ def read_name(path: str) -> Name:
     rank = [int(part[:30]) for each in numbers for part in each["number"].split(".")]
     if date is None:
         values = tuple([each[0] for each in found])
-        labels = [each["number"] for each in numbers[:-1] if _follows_a_word(each)]
+        # What varies last counts the runs, unless it names a host and something else can do that.
+        labels = [
+            each["number"]
+            for each in numbers
+            if len(found) > 1 and _follows(each, _AFTER_A_HOST_WORD if each is found[-1] else _AFTER_A_WORD)
+        ]
         return Name(shape, values, tuple(labels), values, False, tuple(rank), False)
     hour = _HOUR_OR_SHARD.match(path, date.end())
     start, end = date.start(), (hour or _HOUR_OR_COUNTER.match(path, date.end()) or date).end()
     labels = [
         each["number"]
         for each in numbers
-        if (each.start() < start or (each.start() >= end and _follows_a_word(each)))
+        if (each.start() < start or (each.start() >= end and _follows(each, _AFTER_A_WORD)))
         and len(each["number"].partition(".")[0]) <= _LONGEST_LABEL
     ]
     values = tuple([each[0] for each in found if not start <= each.start() < end and each[0].lower() not in _HALVES])
@@ -148,6 +160,11 @@ def hosts_in(path: str) -> tuple[str, ...]:
     return tuple(_HOST.findall(_with_only_numbers(path))) if _HOST.search(path) else ()
 
 
+def releases_in(path: str) -> set[str]:
+    """Returns the numbers that name a release or a run by the look of them, as in `v7`, `1_8_0` or `pid812`."""
+    return {*filter(str.isdigit, chain.from_iterable(_RELEASE.findall(_with_only_numbers(path))))}
+
+
 def is_machine(host: str) -> bool:
     """Whether one of `hosts_in` can be nothing else, as `vm-100` is, while `db17` may be the seventeenth dump."""
     return bool(_MACHINE.match(host))
@@ -163,9 +180,8 @@ def _with_only_numbers(path: str) -> str:
     return _varying().sub(lambda each: each[0] if each["number"] or each["fixed"] else MASK, path)
 
 
-def _follows_a_word(found: re.Match[str]) -> bool:
-    """As in `cam1` or `vm-100`."""
-    return bool(_AFTER_A_WORD.search(found.string, max(found.start() - len("shard-"), 0), found.start()))
+def _follows(found: re.Match[str], word: re.Pattern[str]) -> bool:
+    return bool(word.search(found.string, max(found.start() - len("shard-"), 0), found.start()))
 
 
 def moment_in(path: str, zone: tzinfo | None, *, or_midnight: bool = False) -> float | None:

@@ -6,6 +6,7 @@ from tests.reference.case import DAY, HOUR, Node
 
 _UNREAD = ["{app}-%Y%m%d-%H%M", "{app}-%Y%m%d-%H%M", "{app}-%F", "{app}-*", "{app}-*"]
 _READ = ["{app}-%Y%m%d-%H%M", "{app}-%Y%m%d-%H%M", "{app}-%F", "{app}-%FT%TZ", "{app}-%s"]
+_BARE = [["101", "102"], ["102", "101"], ["640", "812"]]
 _KEYS = [("max_age",), ("keep_last",), ("set_by", "keep_last"), ("chain_start", "keep_last")]
 _KEYS += [("chain_start", "valid_min_size")]
 
@@ -29,7 +30,9 @@ def plant(draft):
     are_directories, is_hexadecimal = draft.chance(0.15), draft.chance(0.3)
     earlier = 0
     if apps == ["web1", "web2"] and "%" in text and draft.chance(0.5):  # the second host has stopped, or was replaced
-        apps, earlier = draft.pick(["101", "102"], ["102", "101"]), count * pace + draft.pick(0, 2 * DAY, 20 * DAY)
+        apps, earlier = draft.pick(*_BARE), count * pace + draft.pick(0, 2 * DAY, 20 * DAY)
+    elif apps == ["web1", "web2"] and "%" not in text and draft.chance(0.5):  # each counts its own runs
+        apps, earlier, is_hexadecimal = draft.pick(*_BARE), draft.pick(0, count // 2 * pace), False
     for number in range(count):
         mishap = 0.25 if number == count - 1 else 0.06
         mishap *= 1 + ("valid_min_size" in draft.likely)
@@ -37,7 +40,8 @@ def plant(draft):
             began = silence + (count - 1 - number) * pace - (0 if app == apps[0] else delay - earlier)
             moment = datetime.fromtimestamp(case.now - began, UTC)
             name = moment.strftime(text.replace("%s", str(case.now - began))).format(app=app)
-            path = f"{place}/{name}".replace("*", f"{number + 13:03X}" if is_hexadecimal else str(number + 7))
+            counter = number + (47 if app == apps[-1] and app.isdigit() else 7)
+            path = f"{place}/{name}".replace("*", f"{number + 13:03X}" if is_hexadecimal else str(counter))
             age = draft.age() if draft.chance(0.04) else began - (duration if app == apps[0] else 0)
             content = b"x" * (draft.pick(0, 10, 700) if draft.chance(mishap) else draft.pick(9000, 9000, 8000))
             if case.add(f"{path}/app.bin" if are_directories else path, Node("file", age, content)):

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import median_high, median_low
+from time import gmtime, strftime
 
 from sweeper.core.items import Items, grouped, natural_key
-from sweeper.core.shapes import Name, hosts_and_parts_in, hosts_in, is_machine
+from sweeper.core.shapes import Name, hosts_and_parts_in, hosts_in, is_machine, releases_in
 
 _FEW_HOSTS = 10
 """Lower numbers are taken for hosts even if they rise: each may have its own night."""
 _PROCESS_ID = 1000
 _A_DAYS_BUILDS = 100
-"""A lower number after the date may count the builds of that day, and so recur."""
+"""A lower number after a date or a counter may count the builds of that day or version, and so recur."""
 _TIME_OR_OFFSET = re.compile(r"(?:[01]\d|2[0-3])[0-5][05]")
-_RELEASE = re.compile(r"(?i)(?<![a-z])(?:v|version|release|build|pr)[-_.]?(\d+)")
-_HOUR, _WEEK = 3600, 7 * 86400
+_TIME = re.compile(r"(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}")
+_NUMBER_OR_ADDRESS = re.compile(r"\d{1,30}(?:(?:\.\d+){3})?")
+_NEIGHBOURS = 20
+"""Hosts are numbered about this closely, while process ids scatter."""
+_HOUR, _DAY, _WEEK = 3600, 86400, 7 * 86400
 
 
 def split_by_numbers(
@@ -30,8 +34,10 @@ def split_by_numbers(
         groups = by_label
     # A host that has stopped no longer comes with the others, so only its name or its past shows it.
     host_of = _hosts(items, list(by_label.values()), names) if len(by_label) > 1 else dict.fromkeys(members, "")
+    scopes = [members] if names[members[0]].is_dated else groups.values()  # a run's number recurs across its shards
     for at in range(min(len(names[index].values) for index in members)):
-        if len({part.values[at : at + 1] for part in parts}) < 2 and _recurs(items, members, names, at):
+        is_whole = len({part.values[at : at + 1] for part in parts}) < 2
+        if is_whole and any(_recurs(items, alike, names, at) for alike in scopes):
             host_of = {index: f"{host} {names[index].values[at]}" for index, host in host_of.items()}
     split: dict[str, list[int]] = {}
     for value, alike in groups.items():
@@ -41,26 +47,56 @@ def split_by_numbers(
 
 
 def _recurs(items: Items, members: list[int], names: dict[int, Name], at: int) -> bool:
-    """Whether the numbers at one place come again on other days, and do not just succeed each other as versions do."""
+    """Whether the numbers at one place come again as those of hosts do."""
     groups, first = grouped(members, lambda index: names[index].values[at]), names[members[0]]
-    if not (first.is_dated and all(map(str.isdigit, groups))):
+    path = items.path_of(members[0])
+    if len(groups) < 2 or not all(map(_NUMBER_OR_ADDRESS.fullmatch, groups)) or first.values[at] in releases_in(path):
         return False
-    if first.values[at] not in first.labels and min(map(int, groups)) < _A_DAYS_BUILDS:
+    if not all(map(str.isdigit, groups)):  # addresses, or else versions
+        return take_turns(items, groups)
+    if first.is_dated:
+        leads = first.values[at] in first.labels
+    else:
+        leads = all(names[index].values[:at] == first.values[:at] for index in members)
+    if not leads and min(map(int, groups)) < _A_DAYS_BUILDS:
         return False
-    if all(map(_TIME_OR_OFFSET.fullmatch, groups)) or first.values[at] in _RELEASE.findall(items.path_of(members[0])):
-        return False
+    # Where they could be versions or times, only their use side by side shows them to be hosts.
+    if not first.is_dated:
+        return take_turns(items, groups) and not (
+            _are_dates(items, groups) if leads else all(map(_TIME.fullmatch, groups))
+        )
+    return not all(map(_TIME_OR_OFFSET.fullmatch, groups)) and _recur_for_days(items, members, names, groups, at)
+
+
+def _are_dates(items: Items, groups: dict[str, list[int]]) -> bool:
+    """Whether most numbers are the day, or else the month, of their items' writing, and some have come round again."""
+    times = {int(value): (items.times[its[0]], items.times[its[-1]]) for value, its in groups.items()}
+
+    def agrees(clock: str, number: int, time: float) -> bool:
+        return any(int(strftime(clock, gmtime(max(time + shift, 0)))) == number for shift in (0, -_DAY, _DAY))
+
+    agreeing = (sum(all(agrees(clock, n, each) for each in its) for n, its in times.items()) for clock in ("%d", "%m"))
+    return any(last - first > _WEEK for first, last in times.values()) and 3 * max(agreeing) > 2 * len(times)
+
+
+def _recur_for_days(
+    items: Items, members: list[int], names: dict[int, Name], groups: dict[str, list[int]], at: int
+) -> bool:
+    """Whether numbers come again on other days, and do not just succeed each other as versions and process ids do."""
     again = {value for value, its in groups.items() if names[its[0]].stamp[:1] != names[its[-1]].stamp[:1]}
     if len(again) < 2 or 2 * sum(len(groups[value]) for value in again) <= len(members):
         return False
 
     def succeeds(old: str, new: str) -> bool:
         times = [items.times[index] for index in groups[old]]
-        long_pause = max(_WEEK, 4 * max(later - earlier for earlier, later in pairwise(times)))
+        pause = items.times[groups[new][0]] - times[-1]
+        usual = max(later - earlier for earlier, later in pairwise(times))
         # Weeks start again with the year, and minor versions with the major one.
         is_carried = names[groups[old][-1]].values[:at] != names[groups[new][0]].values[:at]
         starts_again = int(new) < 2 and (int(old) > _FEW_HOSTS or is_carried)
-        falls = int(new) < int(old) < _PROCESS_ID and not starts_again
-        return not falls and 0 <= items.times[groups[new][0]] - times[-1] <= long_pause
+        if int(new) < int(old) < _PROCESS_ID and not starts_again:  # only a restart that misses no run explains it
+            return int(old) - int(new) > _NEIGHBOURS and 0 <= pause <= 1.5 * usual
+        return 0 <= pause <= max(_WEEK, 4 * usual)
 
     return 2 * sum(old in again and not succeeds(old, new) for old, new in pairwise(groups)) >= len(groups) - 1
 
@@ -153,6 +189,11 @@ def take_turns(items: Items, groups: dict[str, list[int]]) -> bool:
     """A counter or a version does not come back once a higher one has appeared. A host's number does."""
     if 2 * sum(len(each) for each in groups.values() if len(each) > 1) <= sum(map(len, groups.values())):
         return False
-    spans = [(items.times[groups[each][0]], items.times[groups[each][-1]]) for each in sorted(groups, key=natural_key)]
-    overlaps = sum(lower[1] > higher[0] and higher[1] >= lower[0] for lower, higher in pairwise(spans))
-    return 2 * overlaps >= len(spans) - 1 > 0
+
+    def overlap(lower: list[int], higher: list[int]) -> bool:
+        first, last = items.times[lower[0]], items.times[lower[-1]]
+        one_run = (last - first) / max(len(lower) - 1, 1) / 4  # a host's last item may come just before another's
+        return last > items.times[higher[0]] and items.times[higher[-1]] >= first - one_run
+
+    overlaps = sum(starmap(overlap, pairwise(groups[each] for each in sorted(groups, key=natural_key))))
+    return 2 * overlaps >= len(groups) - 1 > 0

@@ -96,6 +96,37 @@ def test_a_host_with_a_bare_number_keeps_its_last_items_once_it_stops(its_days, 
     assert problems == (set() if "group_by" in keys else {"mixed-series"})
 
 
+@pytest.mark.parametrize("keys", [{"keep_last": 1}, {"keep_daily": 3}, {"keep_last": 1, "group_by": "shape"}], ids=str)
+@pytest.mark.parametrize("first", [8, 0], ids=["while cleaning", "before the first run"])
+@pytest.mark.parametrize(
+    ("pattern", "one", "other"),
+    [
+        ("{}-#.tar", "101", "102"),
+        ("{}/#.tar", "7", "8"),
+        ("{}-#.tar", "cam1", "cam2"),
+        ("{}-ab#cd.tar", "web1", "web2"),
+        ("dump-#-{}.tar", "web1", "web2"),
+        ("dump-#-{}.tar", "101", "102"),
+        ("{}-%F", "1200", "1300"),
+        ("%F-{}", "10.0.0.5", "10.0.0.6"),
+    ],
+)
+def test_either_of_two_hosts_that_ran_side_by_side_keeps_its_last_items(pattern, one, other, first, keys):
+    for stops, goes_on in ((one, other), (other, one)):
+        stopped = nightly(pattern.format(stops), range(6, 11))
+        going = nightly(pattern.format(goes_on), range(11), late=60)
+        left, _ = night_after_night(stopped + going, first, **keys)
+        count = keys.get("keep_daily", 1)
+        assert names(stopped[:count], going[:count]) <= left and len(left) <= 2 * (count + 2)
+
+
+@pytest.mark.parametrize("pattern", ["db-%d-%m", "db-%d-%b-%Y", "db-%y-%m-%d", "db-%d%m%y-%H%M", "db-#-%H%M"])
+def test_the_parts_of_an_unknown_date_are_no_hosts(pattern):
+    entries = nightly(pattern, [day + half for day in range(70) for half in ((0, 0.5) if "%H" in pattern else (0,))])
+    result = outcome(entries, keep_last=3, order_by="time")
+    assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
 @pytest.mark.parametrize("keys", [{"keep_last": 3}, {"keep_daily": 2, "keep_weekly": 3}], ids=str)
 @pytest.mark.parametrize(
     "pattern", ["build-#-%F", "%F-#", "app-{version}-%F", "%F-{version}", "{version}-#-%F", "w%V-%F", "%F-{pid}"]
@@ -116,12 +147,34 @@ def test_night_after_night_a_number_that_gives_way_to_the_next_is_no_host(patter
         ("app_2_9_%F", "app_3_0_%F", 0),
         ("release-41-%F", "release-42-%F", 20),
         ("app-v7-%F", "app-v8-%F", 20),
+        ("app_1_8_0_%F", "app_1_9_0_%F", 20),
+        ("app-1-2-7-%F", "app-1-3-2-%F", 0),
+        ("app-812-%F", "app-640-%F", 0),
+        ("pid812-%F", "pid640-%F", 20),
     ],
 )
 def test_a_new_offset_time_of_day_or_release_is_no_new_host(old, new, pause):
     entries = nightly(new, range(4)) + nightly(old, range(4 + pause, 8 + pause))
     result = outcome(entries, keep_last=3)
     assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
+@pytest.mark.parametrize(("old", "new", "pause"), [(102, 101, 0), (812, 640, 2)])
+def test_a_lower_number_is_another_host_if_it_is_close_or_follows_a_pause(old, new, pause):
+    stopped, going = nightly(f"{old}-%F", range(4 + pause, 8 + pause)), nightly(f"{new}-%F", range(4))
+    result = outcome(stopped + going, keep_last=3)
+    assert (result.goes, result.problems) == (names(stopped[3:], going[3:]), ["mixed-series"])
+
+
+def test_a_month_before_its_year_is_no_host():
+    entries = nightly("db-%m-%Y", [30.4 * month for month in range(30)])
+    result = outcome(entries, keep_last=3, order_by="time")
+    assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
+def test_hosts_are_no_days_just_because_their_numbers_fit_for_a_night():
+    stopped, going = nightly("20-#", (1, 2)), nightly("21-1#", (0, 1, 2), late=60)
+    assert not names(stopped) & outcome(stopped + going, keep_last=2).goes
 
 
 def test_the_first_week_of_a_year_is_no_host():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import chain, filterfalse, pairwise
+from statistics import mean
 from time import gmtime
 from typing import NamedTuple
 
@@ -45,7 +46,9 @@ def read(path):
     day = epoch[0] if epoch else str(date[:3]) if date else ""
     rest = _DATE.sub("*", _EPOCH.sub("*", path))
     numbers = _NUMBER.findall(rest)
-    attached = re.findall(r"(?<=[a-zA-Z])\d+(?:\.\d+)*(?=\D+\d)", rest)
+    counted = _WEEKDAY.sub("0", rest)  # a weekday tells the runs apart as a counter does
+    attached = re.findall(r"(?<=[a-zA-Z])\d+(?:\.\d+)*(?=[^\d.]\D*\d|\.\D+\d)", counted)
+    attached += re.findall(r"\d.*\b(?:web|db)(\d+)\D*$", counted)
     before, _, after = rest.partition("*")
     labels = _NUMBER.findall(before) + re.findall(r"(?<=[a-zA-Z])\d+", after) if day else attached
     shape = re.sub(r"\*([-_.]*\*)+", "*", _WEEKDAY.sub("*", _NUMBER.sub("*", rest)))
@@ -159,9 +162,21 @@ def _split(alike):
     is_bare = len(by_host) > 1 and read(alike[0].name).day and all(read(each.name).numbers for each in alike)
     if is_bare and (_recur(grouped(alike, _number)) or _arrive_together(alike)):
         return [its for each in groups.values() for its in grouped(each, _number).values()]
+    if len(groups) == 1 and len(parts) < 2 and (by_number := _undated_hosts(alike)):
+        return by_number
     if len(by_host) == 1 or _count_up(alike):
         return list(groups.values())
     return [its for each in groups.values() for its in grouped(each, lambda e: (*_HOST.findall(e.name),)).values()]
+
+
+def _undated_hosts(alike):
+    """Without dates, the first number that varies is a host's if its values take turns."""
+    numbers = {entry: read(entry.name).numbers for entry in alike}
+    varying = [at for at, column in enumerate(zip(*numbers.values(), strict=False)) if len({*column}) > 1]
+    if read(alike[0].name).day or not varying:
+        return []
+    groups = grouped(alike, lambda entry: numbers[entry][varying[0]])
+    return list(groups.values()) if all(map(str.isdigit, groups)) and _take_turns(groups) else []
 
 
 def _number(entry):
@@ -186,6 +201,7 @@ def _recur(by_host):
     for old, new in pairwise(by_host.values()):
         gaps, pause = [b.time - a.time for a, b in pairwise(old)], new[0].time - old[-1].time
         falls = _number(new[0]) < _number(old[0]) and (_number(new[0]) > 1 or _number(old[0]) <= 10)
+        falls &= _number(old[0]) - _number(new[0]) <= 20 or pause > 1.5 * max(gaps, default=0)  # or it is a process id
         hosts += old in again and (falls or pause < 0 or pause > max(7 * DAY, 4 * max(gaps)))
     return hosts >= (len(by_host) - 1) / 2
 
@@ -200,5 +216,8 @@ def _count_up(alike):
 def _take_turns(groups):
     shared = sum(len(members) for members in groups.values() if len(members) > 1)
     pairs = list(pairwise(groups[value] for value in sorted(groups, key=natural)))
-    turns = sum(low[-1].time > high[0].time and high[-1].time >= low[0].time for low, high in pairs)
+    turns = 0
+    for low, high in pairs:  # items within a quarter of the usual gap are of one run
+        gaps = [b.time - a.time for a, b in pairwise(low)] or [0]
+        turns += low[-1].time > high[0].time and low[0].time - high[-1].time <= mean(gaps) / 4
     return bool(pairs) and shared > sum(map(len, groups.values())) / 2 and turns >= len(pairs) / 2
