@@ -5,11 +5,10 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import filterfalse
-from typing import NamedTuple
 
 from sweeper._text import escape
 from sweeper.config.model import Config
@@ -22,6 +21,7 @@ from sweeper.errors import SweeperError, cause
 from sweeper.host.roots import resolve_roots
 from sweeper.host.snapshot import Host
 from sweeper.linux.stopping import Stop
+from sweeper.linux.trace import is_within, resolve_above
 from sweeper.linux.tree import TRASH_NAME
 from sweeper.operations.trash.contents import find_trash
 from sweeper.operations.trash.locking import perform_in_order, trash_context
@@ -43,17 +43,10 @@ from sweeper.records.run_log import RunLog
 from sweeper.records.state_file import DAMAGE, DAMAGED, FILE_NAME, NewerStateError, UnreadableStateError
 from sweeper.stores.files.actions.repair import ACTION, SET_ASIDE
 from sweeper.stores.files.trash.directory import damaged_batches
+from sweeper.verify.repair import Repair, find_violation
 
 _LOG_NAME = "sweeper:repair"
 """No policy can have it."""
-
-
-class Repair(NamedTuple):
-    path: str
-    description: str
-    """Escaped words that follow "would"."""
-    change: Callable[[], object] | None = None
-    """Makes a repair in `state_dir`. Without it, `path` is a batch in the trash, which goes through the journal."""
 
 
 class Repairs:
@@ -83,7 +76,24 @@ class Repairs:
 
     def _find(self) -> list[Repair]:
         self.errors.clear()
-        return [*self._directories(), *self._holds(), *self._journals(), *self._unfinished_work(), *self._batches()]
+        found = [*self._directories(), *self._holds(), *self._journals(), *self._unfinished_work()]
+        held = _held_paths(self._state_dir)
+        found = [*(each for each in found if not self._is_held(each, held)), *self._batches()]
+        if violation := find_violation(found, self._config, held):
+            self.errors.append(
+                f"nothing is repaired, as {escape(violation)}; this is a bug in sweeper, please report it"
+            )
+            return []
+        return found
+
+    def _is_held(self, repair: Repair, held: Sequence[str]) -> bool:
+        """Only a hold that names it counts: one on all of `state_dir` keeps no run from tidying there either."""
+        place = resolve_above(repair.path)
+        if repair.remedy == "restore holds" or not (path := next((at for at in held if is_within(at, place)), None)):
+            return False
+        fix = self._config.command("release", path)
+        self.errors.append(f"cannot repair {escape(repair.path)}, as a hold keeps it; first run: {fix}")
+        return True
 
     def _work(self, roots: set[str], job: Job) -> None:
         job.begin(Host(self._config), Stop(), None, roots)
@@ -91,10 +101,10 @@ class Repairs:
         attribute_by_hand(job)
         for repair in self._find():  # again, as recovery may have finished some journals, or set others aside
             failures = job.log.result.failed
-            if repair.change:
-                _change_state(job.log, repair, repair.change)
-            else:
+            if repair.remedy == "set aside":
                 _set_aside(job, repair.path)
+            else:
+                _change_state(job, repair)
             if job.log.result.failed == failures:
                 self.found.append(repair)
 
@@ -119,7 +129,7 @@ class Repairs:
                 self.errors.append(f"a directory is in the place of the accepted rules of {name}; {fix}")
         for path in sorted(found - left):
             aside = f"{path}.moved-{time.time_ns()}"
-            yield Repair(path, "move a directory out of a file's place", partial(os.rename, path, aside))
+            yield Repair("move", path, "move a directory out of a file's place", aside)
 
     def _holds(self) -> Iterator[Repair]:
         try:
@@ -127,7 +137,7 @@ class Repairs:
         except HoldsError as error:
             if error.is_lost and (spare := read_spare(self._state_dir)):
                 words = f"put back the spare copy of the holds, which has {len(spare.holds)}"
-                yield Repair(holds_path(self._state_dir), words, partial(restore_holds, self._config.settings))
+                yield Repair("restore holds", holds_path(self._state_dir), words)
             else:
                 self.errors.append(str(error))
 
@@ -144,13 +154,13 @@ class Repairs:
         damaged = {path for name in self._names for path in damaged_journals(self._config, name)}
         for path in sorted(filterfalse(os.path.isdir, damaged)):
             words = "remove a damaged journal, and accept that the audit log may lack some of its run's lines"
-            yield Repair(path, words, partial(os.unlink, path))
+            yield Repair("remove", path, words)
 
     def _unfinished_work(self) -> Iterator[Repair]:
         """Journals that no policy owns go to the one that now has their root."""
         keys = {name: policy_key(name, policy) for name, policy in self._config.policies.items()}
         host = Host(self._config)
-        for path, key, run in journal_files(self._state_dir):
+        for path, key, _ in journal_files(self._state_dir):
             if key in keys.values():
                 continue
             heirs = [name for name in self._names if _could_finish(self._config.policies[name], path, host)]
@@ -160,13 +170,8 @@ class Repairs:
                 )
             elif heirs:
                 words = f"hand an unfinished deletion to the policy {heirs[0]}, for its next real run"
-                yield Repair(path, words, partial(self._hand_over, path, run, key, keys[heirs[0]]))
-
-    def _hand_over(self, path: str, run: str, old_key: str, new_key: str) -> None:
-        with locked(self._state_dir, run_label(run), 0) as is_unused:
-            if not is_unused:
-                raise SweeperError("a run is using it; try again when that has ended")
-            os.rename(path, os.path.join(self._state_dir, os.path.basename(path).replace(old_key, new_key, 1)))
+                name = os.path.basename(path).replace(key, keys[heirs[0]], 1)
+                yield Repair("hand over", path, words, os.path.join(self._state_dir, name))
 
     def _batches(self) -> Iterator[Repair]:
         """Nobody can tell whose they are, or whether their items are held, so they are left to a person."""
@@ -175,7 +180,16 @@ class Repairs:
             with suppress(OSError):  # no repair can help a trash that cannot be opened
                 for name in damaged_batches(trash):
                     words = f"rename a batch whose manifest is damaged to {SET_ASIDE}{name}"
-                    yield Repair(f"{trash}/{name}", f"{words}, for you to sort out or remove")
+                    yield Repair("set aside", f"{trash}/{name}", f"{words}, for you to sort out or remove")
+
+
+def _held_paths(state_dir: str) -> list[str]:
+    """Returns those that holds name, by the spare copy if need be."""
+    try:
+        holds = read_holds(state_dir).holds
+    except HoldsError:
+        holds = spare.holds if (spare := read_spare(state_dir)) else []
+    return [target.path for target, terms in holds if terms.is_active(time.time()) and not target.database]
 
 
 def _directories_named_as_files(state_dir: str) -> set[str]:
@@ -195,15 +209,32 @@ def _could_finish(policy: Policy, journal: str, host: Host) -> bool:
     return False
 
 
-def _change_state(log: RunLog, repair: Repair, change: Callable[[], object]) -> None:
+def _change_state(job: Job, repair: Repair) -> None:
     """The line comes first: once a damaged journal has gone, nothing else says that the log may have a gap."""
+    log, settings = job.log, job.config.settings
     log.say(f"{lines.qualified(Verb.REPAIR.word, repair.description)}: {escape(repair.path)}")
     if log.audit:
         log.audit.sync()
     try:
-        change()
+        match repair.remedy:
+            case "move":
+                os.rename(repair.path, repair.new_path)
+            case "remove":
+                os.unlink(repair.path)
+            case "hand over":
+                _hand_over(settings.state_dir, repair)
+            case "restore holds":
+                restore_holds(settings)
     except (OSError, SweeperError) as error:
         log.outcome(Verb.REPAIR, "", Outcome(failed=[(repair.path, cause(error))]))
+
+
+def _hand_over(state_dir: str, repair: Repair) -> None:
+    run = os.path.basename(repair.path).split("-")[2]
+    with locked(state_dir, run_label(run), 0) as is_unused:
+        if not is_unused:
+            raise SweeperError("a run is using it; try again when that has ended")
+        os.rename(repair.path, repair.new_path)
 
 
 def _set_aside(job: Job, path: str) -> None:

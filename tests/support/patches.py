@@ -33,7 +33,8 @@ if not (seams := sys.modules.get("seams")):
     seams = sys.modules["seams"] = type(sys)("seams")
     exec({Path(seams.__file__).read_text()!r}, vars(seams))
 """
-RESTORING_ALONE = "seams.restoring_what_is_needed.around(lambda real, _, trash: real([], trash))"
+NEEDING_NOTHING = "seams.restoring_what_is_needed.around(lambda real, _, trash: real([], trash))"
+RESTORING_ALONE = f"{NEEDING_NOTHING}; seams.restore_gap_check.switch_off()"
 """Leaves the rest of a set or chain in the trash, as an earlier release did, and as a kill or a name in use can."""
 
 

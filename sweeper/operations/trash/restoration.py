@@ -37,9 +37,10 @@ from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
 from sweeper.stores.files.actions.restore import Restore, RestoreBatch
-from sweeper.verify.restore import Renames, find_violation
+from sweeper.verify.restore import Chosen, file_time, find_gap, find_violation
 
 HOLD_SECONDS = 7 * 86400
+_REFUSED = "nothing was restored, as {}; this is a bug in sweeper, please report it"
 _NEEDED = "a restored item needs it"
 _STATE_BYTES = 64  # for each item, besides its path: the holds, their digest and the journal
 _LOG_BYTES = 224  # likewise, for its HELD and RESTORED lines
@@ -104,7 +105,9 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
     selection = select(config, request)
     found, remarks = keep_newest(selection.found)
     needed = needed_by(found, FoundTrash([*selection.all_batches], selection.problems))
-    found += needed.in_trash
+    found = by_batch([*found, *needed.in_trash], selection.all_batches)
+    if gap := find_gap(list(map(_chosen, found)), {each.path: each.header for each in selection.all_batches}):
+        return Restoration(options.execute, time.time(), errors=[escape(_REFUSED.format(gap))])
     found += separate_companions(config, found, selection.all_batches, in_place=to is None)
     found = by_batch(found, selection.all_batches)
     done = Restoration(options.execute, math.ceil(time.time() + HOLD_SECONDS), remarks=remarks, errors=selection.misses)
@@ -131,10 +134,11 @@ def _restore_policy(
 ) -> Result:
     def work(job: Job) -> None:
         context, log = begin_on_trash(job, [loaded.batch for loaded in found], options), job.log
-        parents = parents_before_runs(found)
+        parents, began = parents_before_runs(found), file_time()
         planned = [(loaded, plan_batches(loaded, parents, to, claimed, log)) for loaded in found]
-        if violation := find_violation(starmap(_renames, planned), to):
-            raise SweeperError(f"nothing was restored, as {violation}; this is a bug in sweeper, please report it")
+        failed = {event.target for event in log.result.events_of("FAILED")}
+        if violation := find_violation(starmap(_renames, planned), to, failed, began):
+            raise SweeperError(_REFUSED.format(violation))
         if batches := [batch for _, its in planned for batch in its]:
             with _holding(job, batches, until, options) if job.records else nullcontext():
                 _perform(job, context, batches)
@@ -157,10 +161,13 @@ def _hold_in_root(config: Config, paths: Sequence[str], done: Restoration, optio
             done.errors.append(f"what it needs in the root is not held: {escape(str(error))}")
 
 
-def _renames(loaded: Loaded, batches: Sequence[RestoreBatch]) -> Renames:
-    batch, manifest, asked = loaded
-    goals = {at: path for each in batches for at, path in zip(each.pick(each.numbers), each.targets(), strict=True)}
-    return Renames(batch.path, batch.header.root, manifest.paths, manifest.companions, asked, goals)
+def _chosen(loaded: Loaded) -> Chosen:
+    return Chosen(loaded.batch.path, loaded.batch.header, loaded.manifest, loaded.numbers)
+
+
+def _renames(loaded: Loaded, batches: Sequence[RestoreBatch]) -> tuple[Chosen, dict[int, str]]:
+    pairs = (pair for each in batches for pair in zip(each.pick(each.numbers), each.targets(), strict=True))
+    return _chosen(loaded), dict(pairs)
 
 
 def _finish(log: RunLog) -> None:
