@@ -73,6 +73,10 @@ class Names:
         """Whether a look at a path enters no mount that is to be avoided."""
         return path not in self.avoid and self._resolver.resolve(os.path.dirname(path) + "/").is_complete
 
+    def resolved(self, path: str) -> str:
+        """Returns a path with its symlinks followed, as far as that enters no mount that is to be avoided."""
+        return self._resolver.resolve(path).path
+
     def registration_of(self, path: str) -> str | None:
         """Returns where a linked git worktree has its index and HEAD."""
         self.of(path, follow=False)  # finds out whether its directory can be entered

@@ -60,3 +60,16 @@ def test_a_hold_on_the_repository_keeps_its_worktrees_without_a_warning(world, r
     assert world.run("hold", "repo").err == ""
     assert world.sweep().names("SKIPPED (hold") == world.names() == ["one"]
     assert "changes nothing" in world.run("hold", "repo/README").err
+
+
+@pytest.mark.parametrize("root", ["@/remote", "@/rem*"])
+@pytest.mark.parametrize("selection", ["", 'type = "file"\nmatch = "*/.git/**"\n'])
+def test_a_repository_stays_for_a_worktree_on_a_remote_mount(world, root, selection):
+    world.config(f'{CLEANER}{selection}{AGENTS}root = "{root}"')
+    repo, other = Repo(world, "repos/app", "remote"), Repo(world, "repos/other", "elsewhere")
+    checkout = repo.worktree("one")
+    other.worktree("one")
+    world.age("repos", 5 * DAY)
+    world.sweep("-p", "repos", patch=f"seams.remote_mount_points.set(lambda: [{str(world / 'remote')!r}])\n")
+    assert not (other.path / ".git/HEAD").exists()
+    assert (git(checkout, "status", "--short"), git(checkout, "rev-parse", "HEAD")) == ("", repo.first)
