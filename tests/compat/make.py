@@ -4,46 +4,42 @@
     mkdir ../old && git archive 4717200 | tar -x -C ../old
     python -m tests.compat.make ../old
 
-Fixtures are never made again to pass a test. The patches below name those releases' modules, not today's.
+Fixtures are never made again to pass a test. Their patches name those releases' modules, not today's.
 """
 
 import json
 import os
-import runpy
 import sys
-import tempfile
-import textwrap
 from pathlib import Path
 
 from sweeper._text import utc_stamp
-from tests.compat import rebind, stored
-from tests.stores.git.repos import Repo
+from tests.compat import stored
+from tests.compat.killed_runs import (
+    files_logged,
+    files_not_logged,
+    log_copied,
+    log_emptied,
+    rows_committed,
+    trashed_not_logged,
+    tree_half_removed,
+    tree_set_aside,
+    tree_with_remnant_note,
+    worktree_still_registered,
+)
+from tests.compat.release import (
+    ONE_WORKER,
+    ROTATED_LINES,
+    THEN,
+    ReleaseWorld,
+    as_installed,
+    at_time,
+    old_files,
+    on_host,
+)
 from tests.support.databases import EVENTS, Db
 from tests.support.receiver import Receiver
-from tests.support.world import DAY, World
+from tests.support.world import DAY
 
-MOVED = {
-    "0.2.0": {
-        "sweeper.engine.executor": "sweeper.execution.executor",
-        "sweeper.stores.paths.removal": "sweeper.fs.removal",
-        "sweeper.stores.logfile.rotation": "sweeper.kinds.logfile.rotation",
-        "sweeper.stores.rows.deletion": "sweeper.kinds.rows.deletion",
-    },
-    "0.4.0": {
-        "sweeper.execution.executor": "sweeper.pipeline.executor",
-        "sweeper.fs.removal": "sweeper.stores.files.item_removal",
-        "sweeper.kinds.logfile.rotation": "sweeper.stores.logs.rotation",
-        "sweeper.kinds.rows.deletion": "sweeper.stores.sql.sqlite.deletion",
-        "Deleter._transact": "SqliteDeleter._transact",
-        "sweeper.system": "sweeper.linux",
-    },
-    "0.6.0": {"sweeper.stores.files.item_removal": "sweeper.stores.files.tree_removal"},
-}
-HOST = "vault"
-NAMELESS_PROCESSES = "from {} import processes; processes._describe_hidden = lambda pid: 'pid 1 (init)'"
-THEN = 1736942400  # 2025-01-15T12:00:00Z
-ROTATED_LINES = b"".join(b"line %d\n" % number for number in range(40))
-ONE_WORKER = "workers = 1"
 UNUSED_KEYS = """
     import os, tomllib
     from sweeper.config.model import Areas, Footprint, Settings
@@ -53,130 +49,6 @@ UNUSED_KEYS = """
     keys = {key for model in (Areas, Footprint, Settings, *KINDS.values()) for key in model.model_fields}
     raise SystemExit(" ".join(keys.difference(*tables)) or 0)
 """
-
-
-class ReleaseWorld(World):
-    """Runs a checkout, at a fixed time, and keeps the names of this host's processes out of what it writes."""
-
-    always_fresh = True
-
-    def __init__(self, checkout):
-        super().__init__(os.path.realpath(tempfile.mkdtemp(prefix="sweeper-test-")))
-        self.now, self.release = THEN, runpy.run_path(f"{checkout}/sweeper/_version.py")["__version__"]
-        self.env |= {"PYTHONPATH": checkout, "PYTHONDONTWRITEBYTECODE": "1"}
-
-    def name_of(self, name):
-        """Returns what the release calls a module or function of an earlier one."""
-        for release, names in MOVED.items():
-            if release <= self.release:
-                name = names.get(name, name)
-        return name
-
-    def start(self, *arguments, patch=None, **options):
-        if self.release != "0.1.0":
-            patch = f"{NAMELESS_PROCESSES.format(self.name_of('sweeper.system'))}\n{textwrap.dedent(patch or '')}"
-        return super().start(*arguments, patch=patch, **options)
-
-
-def kill_after(world, module, function, call=1):
-    """Runs until that call of a function has returned, in whichever process, and is then killed."""
-    module, function = world.name_of(module), world.name_of(function)
-    patch = f"""
-        import itertools, os, time
-        import {module} as module
-        real, calls, run = module.{function}, itertools.count(1), os.getpid()
-        def fatal(*arguments, **options):
-            result = real(*arguments, **options)
-            if next(calls) == {call}:
-                os.kill(run, 9)
-                time.sleep(60)
-            return result
-        module.{function} = fatal
-    """
-    world.run("--execute", patch=patch, code=-9)
-    assert list(world.state_dir.glob(f"journal-{rebind.policy_key(world)}-*"))
-
-
-def at_time(moment):
-    return f"import time; time.time = lambda: {float(moment)}"
-
-
-def as_installed(world):
-    """Returns a patch under which `arm` records bin/sweeper as the program, and not this Python."""
-    return f"import sys; sys.argv[0] = {str(world / 'bin/sweeper')!r}"
-
-
-def old_files(world):
-    world.policy("keep_last = 1", ONE_WORKER)
-    for age, name in enumerate(("new", "d", "c", "b", "a")):
-        world.file(f"data/{name}", age * DAY)
-
-
-def old_trees(world):
-    world.policy("keep_last = 1", ONE_WORKER)
-    world.tree("data/new")
-    world.tree("data/old", 9 * DAY, files=("one", "two", "lib/three"))
-
-
-def files_not_logged(world):
-    old_files(world)
-    kill_after(world, "os", "unlink", call=2)
-
-
-def files_logged(world):
-    old_files(world)
-    kill_after(world, "sweeper.engine.executor", "Executor._tell")
-
-
-def tree_set_aside(world):
-    old_trees(world)
-    kill_after(world, "sweeper.stores.paths.removal", "rename_new")
-
-
-def tree_half_removed(world):
-    old_trees(world)
-    kill_after(world, "os", "unlink")
-
-
-def tree_with_remnant_note(world):
-    """The next run has recovered the journal, but had the tree's policy no longer."""
-    tree_half_removed(world)
-    config = world.config_file.read_text()
-    world.config('[policy.other]\nroot = "@/missing"\nmissing_ok = true\nkeep_last = 1')
-    world.run("--execute")
-    world.config_file.write_text(config)
-    assert '"remnant":".sweeper-' in next(world.state_dir.glob("journal-*")).read_text()
-
-
-def worktree_still_registered(world):
-    world.policy('kind = "worktrees"\nkeep_last = 1\ndelete_branch = "agents/*"', ONE_WORKER)
-    repo = Repo(world)
-    repo.worktree("old")
-    repo.worktree("new")
-    world.age("data/old", 9 * DAY)
-    world.age("data/new", DAY)
-    kill_after(world, "sweeper.stores.paths.removal", "remove_tree")
-
-
-def big_log(world):
-    world.policy('kind = "logfile"\nmatch = "*.log"\nmax_size = "100B"', ONE_WORKER)
-    world.file("data/run.log", content=ROTATED_LINES)
-
-
-def log_copied(world):
-    big_log(world)
-    kill_after(world, "sweeper.stores.logfile.rotation", "rename_new")
-
-
-def log_emptied(world):
-    big_log(world)
-    kill_after(world, "os", "ftruncate")
-
-
-def rows_committed(world):
-    db = Db(world, f"PRAGMA page_size = 512; VACUUM; {EVENTS}").fill(4, 2)
-    db.policy(max_age=None, keep_last=2, backup="false")
-    kill_after(world, "sweeper.stores.rows.deletion", "Deleter._transact")
 
 
 def records(world):
@@ -315,12 +187,6 @@ def trash(world):
     return {"trash": world.run("trash", "--json").json()}
 
 
-def trashed_not_logged(world):
-    old_files(world)
-    world.policy('keep_last = 1\ntrash = "36500d"', ONE_WORKER)
-    kill_after(world, "os", "rename", call=2)
-
-
 def outbox(world):
     """A run has aborted, and the receiver has refused the message."""
     old_files(world)
@@ -337,17 +203,6 @@ def saved_plan(world):
     old_files(world)
     world.tree("data/tree", 9 * DAY)
     world.run("scan", "--save", "plan.json", patch=on_host())
-
-
-def on_host():
-    """Returns a patch that gives the host a fixed name and no machine-id."""
-    return f"""
-import builtins, os, socket
-os.uname = lambda real=os.uname(): os.uname_result((real[0], {HOST!r}, *real[2:]))
-socket.gethostname = lambda: {HOST!r}
-real_open = builtins.open
-builtins.open = lambda path, *rest, **keys: real_open(os.devnull if path == "/etc/machine-id" else path, *rest, **keys)
-"""
 
 
 def main(checkout):

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.compat.make import as_installed
+from tests.compat.release import as_installed
 
 WAYS = ["timer", "daemon", "cron"]
 

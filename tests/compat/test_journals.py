@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.compat.make import ROTATED_LINES
+from tests.compat.release import ROTATED_LINES
 from tests.stores.git.repos import git
 from tests.support.databases import read_copy, row_names
 from tests.support.world import targets

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.compat.make import THEN, at_time, on_host
+from tests.compat.release import THEN, at_time, on_host
 from tests.support.databases import read_copy
 from tests.support.receiver import Receiver
 from tests.support.world import targets

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.compat.make import THEN, at_time
+from tests.compat.release import THEN, at_time
 from tests.support.world import targets
 
 

@@ -9,7 +9,8 @@ from tests.support import seams
 from tests.support.world import REPO
 
 # These are programs for another installation: an earlier release, or the one in a container.
-_EXEMPT = ("support/seams.py", "support/world.py", "harness/", "compat/make.py", "container/")
+_EXEMPT = ("support/seams.py", "support/world.py", "harness/", "container/")
+_EXEMPT += ("compat/make.py", "compat/release.py", "compat/killed_runs.py")
 _PACKAGES = "|".join(path.name for path in (REPO / "sweeper").iterdir() if (path / "__init__.py").exists())
 _PRIVATE = re.compile(rf"(?<![\w/.-])sweeper\.({_PACKAGES})\.\w|from sweeper\.\w+ import")
 _NO_PATCH = ("sweeper.installer.", "import 'sweeper.")  # a program's name, and a line of `python -v`

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.planning.test_ties_of_others import BY_AGE, CHAINS, TRASH, backups
-from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
+from tests.stores.files.trash.helpers import in_trash, later
 from tests.support.patches import RESTORING_ALONE
 from tests.support.world import DAY, targets
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.stores.files.trash.test_moving_and_expiry import later
+from tests.stores.files.trash.helpers import later
 from tests.support.patches import RESTORING_ALONE
 from tests.support.world import DAY
 

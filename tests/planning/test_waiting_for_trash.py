@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.stores.files.trash.test_moving_and_expiry import later
+from tests.stores.files.trash.helpers import later
 from tests.support.health import METRICS, follow_advice, problems
 from tests.support.world import DAY
 

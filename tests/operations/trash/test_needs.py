@@ -3,7 +3,7 @@
 import pytest
 
 from tests.planning.test_ties_of_others import BY_AGE, CHAINS, DUMPS, TIED_TWICE, TRASH, backups
-from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
+from tests.stores.files.trash.helpers import in_trash, later
 from tests.support.world import DAY
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.operations.holds.test_safety import holding
-from tests.stores.files.trash.test_moving_and_expiry import in_trash, later
+from tests.stores.files.trash.helpers import in_trash, later
 from tests.support.world import DAY
 
 KEYS = 'chain_start = "*-full"\nmax_age = "3d"\nmin_keep = 0\n'

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.stores.files.trash.test_moving_and_expiry import KEYS, in_trash, later
+from tests.stores.files.trash.helpers import KEYS, in_trash, later
 from tests.support.world import DAY
 
 pytestmark = pytest.mark.root

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.stores.files.trash.test_moving_and_expiry import KEYS, in_trash, later
+from tests.stores.files.trash.helpers import KEYS, in_trash, later
 from tests.support.meddling import between_plan_and_removal
 from tests.support.world import DAY
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.stores.files.trash.test_moving_and_expiry import KEYS, in_trash, later
+from tests.stores.files.trash.helpers import KEYS, in_trash, later
 from tests.support import seams
 from tests.support.meddling import between_plan_and_removal
 from tests.support.patches import RESTORING_ALONE, after, before
