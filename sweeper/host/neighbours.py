@@ -3,7 +3,8 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from sweeper._text import with_parents
@@ -12,6 +13,7 @@ from sweeper.config.locations import PathGlob
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import NeededPath
+from sweeper.host.afterwards import afterwards
 from sweeper.linux.expand import expand_all
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import Resolver, is_within
@@ -35,8 +37,11 @@ class Neighbours:
         self._roots_beneath: dict[str, list[PolicyRoot]] = {}
         self._needs_beneath: dict[str, list[tuple[str, str, NeededPath]]] = {}
         self._deep_globs: list[tuple[str, RootedPolicy, PathGlob]] = []
+        self._afterwards: dict[str, RootedPolicy] = {}
         for name, policy in config.policies.items():
             self._add_policy(name, policy)
+            if followed := afterwards(policy, lambda path: self._resolver.resolve(path).path):
+                self._afterwards[name] = followed
 
     def roots_near(self, directories: Iterable[str]) -> list[PolicyRoot]:
         """Returns the roots that are, contain or lie in any of some resolved directories."""
@@ -46,6 +51,18 @@ class Neighbours:
             found |= dict.fromkeys(self._roots_beneath.get(directory, ()))
             found |= dict.fromkeys(root for path in with_parents(directory) for root in self._roots_at.get(path, ()))
         return list(found)
+
+    def afterwards_near(self, directories: Sequence[str]) -> Iterator[tuple[str, RootedPolicy, tuple[str, ...]]]:
+        """Yields each policy's `afterwards`, with those of its roots that are near, as in `roots_near`."""
+
+        def is_near(path: str) -> bool:
+            return any(is_within(path, each) or is_within(each, path) for each in directories)
+
+        for name, policy in self._afterwards.items():
+            matches = expand_all((glob for glob in policy.root if is_near(glob.base)), self._avoid)
+            resolved = filter(is_near, (self._resolver.resolve(path).path for path in matches))
+            if roots := tuple(dict.fromkeys(filterfalse(_is_no_directory, resolved))):
+                yield name, policy, roots
 
     def needs_beneath(self, directories: Iterable[str], except_for: str) -> dict[Identity, NeededPath]:
         """Returns what the other policies need in some resolved directories."""

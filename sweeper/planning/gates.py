@@ -49,6 +49,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
         _claimed_by_others,
         _in_doubted_chains,  # only once, or two readings of the chains would keep each other's items
         _needed_by_others,
+        _leaving_their_start,
         _needed_by_the_trash,
         _keeping_others_valid,  # late, so that it counts little as gone that stays after all
         *(each.unapproved for each in approvals),  # before max_delete, so that what waits does not abort
@@ -60,7 +61,7 @@ def after_the_rules(approvals: Sequence[Baseline]) -> Sequence[Gate]:
 
 def depending_on_the_rest() -> Sequence[Gate]:
     """Returns the gates whose answer depends on what else goes."""
-    return (_refused_together, _links_to_other_roots, _needed_by_others)
+    return (_refused_together, _links_to_other_roots, _needed_by_others, _leaving_their_start)
 
 
 def _partly_seen(draft: Draft) -> Iterator[tuple[Inventory, Answer]]:
@@ -130,6 +131,15 @@ def _in_doubted_chains(draft: Draft, root: RootPlan) -> Answer:
 
 def _needed_by_others(draft: Draft, root: RootPlan) -> Answer:
     return Answer(draft.others.needed(root) if draft.others else {})
+
+
+def _leaving_their_start(draft: Draft, root: RootPlan) -> Answer:
+    """A chain moves whole or not at all: nothing ties the members in two directories."""
+    if not Verb.of(draft.plan.policy).moves_away:
+        return Answer()
+    mask, veto = root.delete_mask, Veto("chain", "moving would part it from the start of its chain")
+    chains = (chain for chain in root.decision.items.chains if not mask[chain[0]])
+    return Answer({head: veto for chain in chains for head in chain if mask[head]})
 
 
 def _needed_by_the_trash(draft: Draft, root: RootPlan) -> Answer:

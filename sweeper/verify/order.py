@@ -44,6 +44,9 @@ class OrderCheck:
             if goes[index] and items.health.get(index) is not Health.UNFINISHED:
                 yield f"{name(index)} would go although its name has no version"
         yield from self.broken_ties()
+        if Verb.of(plan.policy).moves_away:
+            parted = (later for earlier, later in chain.from_iterable(self._links) if goes[later] > goes[earlier])
+            yield from (f"{name(index)} would move without what it builds on" for index in parted)
         for sets, links in zip(self._series, self._links, strict=True):
             yield from self._check_kept_chains(plan, sets, links)
         if self._members or self._keys.chain_start:

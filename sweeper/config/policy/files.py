@@ -12,7 +12,7 @@ from sweeper.config.policy.selection import ArrangedPolicy, SelectingPolicy, Tre
 from sweeper.config.postgres_urls import is_postgres
 from sweeper.config.units import Share
 
-_COMPRESSED = tuple(f".{each}" for each in "gz tgz bz2 tbz2 xz txz zst lz4 lz lzma lzo z zip 7z".split())  # noqa: SIM905
+COMPRESSED = tuple(f".{each}" for each in "gz tgz bz2 tbz2 xz txz zst lz4 lz lzma lzo z zip 7z".split())  # noqa: SIM905
 _NO_TRASH = tuple(
     (each, "nothing is deleted, so nothing goes to a trash; remove the key") for each in ("compress", "move")
 )
@@ -240,4 +240,4 @@ class LogfilePolicy(RootedPolicy):
 
 def is_compressed(name: str) -> bool:
     """Whether a name ends like a compressed file's, which is then no item of a policy that compresses."""
-    return name.lower().endswith(_COMPRESSED)
+    return name.lower().endswith(COMPRESSED)

@@ -17,6 +17,7 @@ from sweeper.core.decision import Decision, Reason, Series
 from sweeper.core.items import Health, Items, Role, natural_key
 from sweeper.core.naming import Naming
 from sweeper.core.ties import Tie
+from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto
 
 Family = tuple[float, int, list[int]]
@@ -195,8 +196,11 @@ def ties_in_doubt(items: Items, chains: Iterable[Sequence[int]]) -> dict[int, Ti
 
 
 def free_of_chains(decision: Decision, offered: set[int], guarded: Container[int]) -> set[int]:
-    """Returns those of a limit's possible victims that no later member of their chain will always need."""
-    free = set(offered)
+    """Returns those of a limit's possible victims that no later member of their chain will always need.
+
+    Where a chain only goes whole, its newest victim stands for all.
+    """
+    free, goes_whole = set(offered), Verb.of(decision.policy).moves_away
     for chain in decision.items.chains:
         is_needed = False
         for head in reversed(chain):
@@ -204,14 +208,18 @@ def free_of_chains(decision: Decision, offered: set[int], guarded: Container[int
             is_needed |= head in guarded or not (is_due or head in offered)
             if is_needed or is_due:  # one that is due goes as soon as the later ones do
                 free.discard(head)
+        if goes_whole:
+            victims = [head for head in chain if head in free]
+            free.difference_update(victims if is_needed else victims[:-1])
     return free
 
 
 def released_by(decision: Decision, head: int, guarded: Container[int]) -> Iterator[int]:
-    """Yields the members before one in its chain that stay only for its sake."""
+    """Yields the members before one in its chain that go with it: those that stay only for its sake, or else all."""
     chain, position = decision.items.places.get(head, ([], 0))
+    goes_whole = Verb.of(decision.policy).moves_away
     for at in reversed(range(position)):
-        if decision.reasons[chain[at]] != Reason.CHAIN_START or chain[at] in guarded:
+        if not goes_whole and (decision.reasons[chain[at]] != Reason.CHAIN_START or chain[at] in guarded):
             return
         yield chain[at]
 

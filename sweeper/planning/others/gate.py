@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import compress
 
 from sweeper._text import escape, plural
-from sweeper.config.policy import RootedPolicy, S3Policy
+from sweeper.config.policy import Policy, RootedPolicy, S3Policy
 from sweeper.core.holds import Hold
 from sweeper.core.inventory import Inventory, Listing
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
@@ -44,7 +44,7 @@ class OtherPolicies:
         self._context, self._policy = context, context.policy
         self._roots, self._holds, self._by_rules = roots, holds, by_rules
         self._problems: list[Problem] = []
-        self._views: dict[str, list[View] | Veto] = {}
+        self._views: dict[tuple[str, bool], list[View] | Veto] = {}
         self._last_words: dict[str, dict[int, Veto]] | None = None
 
     def protected_from_limits(self, inventory: Inventory) -> dict[int, Veto]:
@@ -95,7 +95,8 @@ class OtherPolicies:
 
     def sets(self, root: RootPlan) -> list[OtherSet]:
         """Returns the sets of other policies that a kill could split."""
-        return [each for taken in self._taken_from(root) for each in taken.sets()]
+        of_items = (taken for taken in self._taken_from(root) if not taken.view.other.is_afterwards)
+        return [each for taken in of_items for each in taken.sets()]
 
     def seen(self, roots: Iterable[RootPlan]) -> list[OtherRoot]:
         """Returns all that was scanned, for the verifier of a plan with these roots."""
@@ -180,7 +181,7 @@ class OtherPolicies:
     def _excluded(self, other: Other, inventory: Inventory, mask: bytes) -> Iterator[int]:
         """Yields the entries of an ad hoc run that are, contain or lie in what a policy excludes."""
         has_exclude = isinstance(other.policy, RootedPolicy | S3Policy) and other.policy.exclude
-        if not (self._context.config.is_adhoc and has_exclude):
+        if not (self._context.config.is_adhoc and has_exclude) or other.is_afterwards:
             return
         yield from (i for i in compress(range(len(mask)), mask) if excludes(other, inventory.target(i)))
         if self._views_of(other) and inventory.has_directories:
@@ -195,7 +196,7 @@ class OtherPolicies:
         found: dict[int, Veto] = {}
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             self._views_of(other)
-            if isinstance(veto := self._views[other.name], Veto):
+            if isinstance(veto := self._views[other.key], Veto):
                 found |= dict.fromkeys(reach, veto)
                 self._report(f"all that it may select stays, as sweeper {escape(veto.detail)}")
         return found
@@ -204,20 +205,20 @@ class OtherPolicies:
         if 1 not in mask:
             return
         for other in self._near:
-            reach = set[int]().union(*(entries_in_reach(each, inventory, mask) for each in self._versions[other.name]))
+            reach = set[int]().union(*(entries_in_reach(each, inventory, mask) for each in self._versions[other.key]))
             if reach:
                 yield other, reach
 
     def _views_of(self, other: Other) -> list[View]:
         """Returns none for a policy that cannot be read."""
-        if other.name not in self._views:
+        if other.key not in self._views:
             try:
-                found = [look_at(each, self._context, self._holds) for each in self._versions[other.name]]
-                self._views[other.name] = [view for views in found for view in views]
+                found = [look_at(each, self._context, self._holds) for each in self._versions[other.key]]
+                self._views[other.key] = [view for views in found for view in views]
             except (OSError, SweeperError) as error:
                 detail = f"cannot tell what policy {other.name} keeps: {cause(error)}"
-                self._views[other.name] = Veto("policy", detail)
-        views = self._views[other.name]
+                self._views[other.key] = Veto("policy", detail)
+        views = self._views[other.key]
         return [] if isinstance(views, Veto) else views
 
     @cached_property
@@ -227,9 +228,11 @@ class OtherPolicies:
         return [other for other in near if self._policy.review or not other.policy.review]
 
     @cached_property
-    def _versions(self) -> dict[str, list[Other]]:
-        config = self._context.config
-        return {it.name: [it._replace(policy=each) for each in versions_in_force(config, it.name)] for it in self._near}
+    def _versions(self) -> dict[tuple[str, bool], list[Other]]:
+        def of(other: Other) -> list[Policy]:
+            return [other.policy] if other.is_afterwards else versions_in_force(self._context.config, other.name)
+
+        return {other.key: [other._replace(policy=each) for each in of(other)] for other in self._near}
 
     def _may_take_something(self, inventory: Inventory) -> bool:
         policy = self._policy

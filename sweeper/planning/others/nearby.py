@@ -22,6 +22,12 @@ class Other(NamedTuple):
     policy: Policy
     roots: tuple[str, ...] = ()
     """Those that overlap the running policy's, resolved. None for a table."""
+    is_afterwards: bool = False
+    """It stands for what the policy has compressed or moved. Only its ties and markers bind."""
+
+    @property
+    def key(self) -> tuple[str, bool]:
+        return self.name, self.is_afterwards
 
 
 def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:
@@ -32,14 +38,18 @@ def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:
 
         return [Other(each.name, each.policy) for each in neighbours(context) if _table(each) == _table(context)]
     found: dict[str, list[str]] = {}
+    followed: list[Other] = []
     if isinstance(policy, S3Policy):
         for name, other in policies.items():
             if isinstance(other, S3Policy) and other.overlaps(policy.root):
                 found[name] = [other.root]
     else:
-        for name, path in context.host.neighbours(roots).roots_near(roots):
+        index = context.host.neighbours(roots)
+        for name, path in index.roots_near(roots):
             found.setdefault(name, []).append(path)
-    return [Other(name, policies[name], (*dict.fromkeys(found[name]),)) for name in found if name != context.name]
+        followed = [Other(*each, is_afterwards=True) for each in index.afterwards_near(roots)]
+    near = (Other(name, policies[name], (*dict.fromkeys(found[name]),)) for name in found)
+    return [other for other in (*near, *followed) if other.name != context.name]
 
 
 def entries_in_reach(other: Other, inventory: Inventory, mask: bytes | bytearray) -> set[int]:

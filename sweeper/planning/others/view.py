@@ -93,6 +93,8 @@ class View:
             yield Claim(Ground.REVIEW, "review")
         if index in self._needed_by_marked:
             yield Claim(Ground.NEEDED, "a hold or marker on what needs it")
+        if self.other.is_afterwards:
+            return
         if veto and "active" in (veto.guard, veto.hides):
             yield Claim(Ground.ACTIVE, "active")
         if veto and veto.guard == "unsaved":

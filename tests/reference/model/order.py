@@ -112,4 +112,4 @@ def _chains(entries, keys):
             chain.insert(len(fulls), earlier.pop())
     for chain in chains:
         for entry, later in pairwise([*chain, None]):
-            entry.chain, entry.later = chain, later
+            entry.chain, entry.later, entry.goes_whole = chain, later, keys.get("action") == "move"

@@ -7,7 +7,7 @@ from tests.reference.case import basename, listed, within
 from tests.reference.model import guards, selection
 from tests.reference.model.chains import built_on
 from tests.reference.model.retention import KEEP_RULES, newest_first, younger
-from tests.reference.model.values import amount, matches
+from tests.reference.model.values import amount, matches, with_defaults
 
 
 class Other(NamedTuple):
@@ -19,6 +19,18 @@ class Other(NamedTuple):
     doubted: set
     scanned: list
     marked_logs: list
+
+
+def afterwards(keys):
+    """Returns a policy for what one with ties has compressed, or None. No drawn policy works where another moves to."""
+    if keys.get("action") != "compress" or not keys.keys() & {"set_by", "chain_start"}:
+        return None
+    unneeded = ("action", "review", "require_file", "active", "min_age", "keep_first", "valid_min_size")
+    found = {key: value for key, value in with_defaults(keys).items() if key not in unneeded}
+    for key, default in (("match", "*"), ("exclude", None), ("chain_start", None)):
+        if globs := listed(keys.get(key, default)):
+            found[key] = [*globs, *(f"{glob}.gz" for glob in globs if not glob.endswith("**"))]
+    return found | {"exclude": [*found.get("exclude", ()), "*.zip"], "min_keep": 0, "afterwards": True}
 
 
 def family(entry):
@@ -60,6 +72,8 @@ def is_protected(entry, entries, root, keys, other, disk, with_doubts=True):
             return True
         if how == "part" and keys.get("action") != "compress" and not theirs.set_aside and _serves_marked(item):
             return True
+        if other.keys.get("afterwards"):
+            continue
         if how == "part" or (keys.get("action") == "compress" and not (how == "same" and _is_lost(its, other))):
             continue
         if floor == "written":
@@ -126,7 +140,7 @@ def _floor(item, other, now):
 
 def is_kept_by_rules(entry, entries, root, keys, other, disk):
     """Whether the other policy keeps one of our entries, and ours is not the narrower."""
-    if "action" in keys or "action" in other.keys or keys.get("review"):
+    if "action" in keys or other.keys.keys() & {"action", "afterwards"} or keys.get("review"):
         return False
     for theirs, _, how in meetings(entry, entries, root, other, disk):
         if how in ("same", "all of it") and (_stays(theirs) or _is_unsaved(theirs, other, disk)):

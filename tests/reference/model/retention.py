@@ -45,6 +45,8 @@ class Entry:
     """The next in its chain."""
     chain: list["Entry"] = field(default_factory=list, repr=False)
     starts: bool = False
+    goes_whole: bool = False
+    """Its chain does so, or else stays."""
     limit: str | None = None
     """The limit that takes it."""
     # What the doubts look at.
@@ -208,7 +210,7 @@ def make_room(roots, missing, free, now):
     for entries in roots:
         trial = copies(entries)
         for _, entry in list(_turns(trial)):
-            entry.due = True
+            _take(entry, trial, "min_free")
         most += sum(each.size for each in trial if each.goes_among(trial))
     if most < min(missing / 10, free):
         return False
@@ -238,7 +240,8 @@ def _made_up_for(entries, now):
 
 def _take(entry, entries, limit):
     staying = [each for each in entries if not each.goes_among(entries)]
-    entry.due = True
+    for each in entry.chain if entry.goes_whole else [entry]:
+        each.due = True
     for each in staying:
         each.limit = limit if each.goes_among(entries) else each.limit
 
@@ -250,7 +253,11 @@ def _turns(entries):
         is_free = entry.due or not (entry.floor or entry.set_aside or entry.own)
         return is_free and not (entry.asked or entry.obstacle) and (not entry.later or can_go(entry.later))
 
-    return _in_turn([entry for entry in entries if not entry.set and not entry.due and can_go(entry)])
+    def stands_for_its_chain(entry):
+        return can_go(entry.chain[0]) and entry is [each for each in entry.chain if not each.due][-1]
+
+    offered = (entry for entry in entries if not entry.set and not entry.due and can_go(entry))
+    return _in_turn([entry for entry in offered if not entry.goes_whole or stands_for_its_chain(entry)])
 
 
 def _in_turn(offered):

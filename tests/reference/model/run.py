@@ -55,15 +55,15 @@ def predict(disk, name):
         if keys.get("action") == "compress" and not entry.members and f"{entry.path}.gz" in disk:
             others.keep(entry)
     _yield_to_others(roots, scanned, keys, near, unknown, disk, wanted - case.free if is_short else 0)
-    _keep_what_others_need(roots, keys, near, disk)
+    _keep_what_is_tied(roots, keys, near, disk)
     _keep_others_valid(roots, margins)
-    _keep_what_others_need(roots, keys, near, disk)
+    _keep_what_is_tied(roots, keys, near, disk)
     if case.needs_approval(name):
         _hold_what_only_the_edit_takes(roots, logs, name, disk)
     for root in [root for root, entries in roots.items() if _too_many(entries, keys)]:
         for entry in roots.pop(root):
             entry.due = False
-    _keep_what_others_need(roots, keys, near, disk)
+    _keep_what_is_tied(roots, keys, near, disk)
 
     going = [entry for entries in roots.values() for entry in entries if entry.goes and not entry.members]
     deleted = {path for entry in going for path in (entry.path, *entry.companions)}
@@ -105,6 +105,11 @@ def _other_policies(keys, roots, disk):
     versions = [each for each in disk.policies.values() if each is not keys]
     for name in [each["name"] for each in versions if disk.case.needs_approval(each["name"])]:
         versions.append(_before_the_edit(name, disk).policies[name])
+    for name in (name for name, each in disk.policies.items() if each is not keys):
+        if followed := others.afterwards(disk.case.policies[name]):
+            case = disk.case.copy()
+            case.policies[name] = followed
+            versions.append(selection.Disk(disk, case).policies[name])
     for other in versions:
         is_rows = other["kind"] == "rows"
         places = [other["database"]] if is_rows else other["roots"]
@@ -176,6 +181,16 @@ def _yield_to_others(roots, scanned, keys, near, unknown, disk, missing):
             needed += [entry for other in near for entry in others.needed_in_doubt(entries, root, other, disk)]
     for entry in needed:
         others.keep(entry)
+
+
+def _keep_what_is_tied(roots, keys, near, disk):
+    """A chain moves whole or not at all, and the other policies may need what stays for that."""
+    entries, going = [entry for its in roots.values() for entry in its], None
+    while going != (going := [entry for entry in entries if entry.goes]):
+        _keep_what_others_need(roots, keys, near, disk)
+        for entry in going:
+            if entry.goes_whole and not entry.chain[0].goes:
+                others.keep(entry)
 
 
 def _keep_what_others_need(roots, keys, near, disk):

@@ -76,6 +76,7 @@ def is_excluded(path, root, keys):
 
 def read_name(name, keys):
     """Returns the field `app`, the date's last second and its first, or None if the name does not fit `name_format`."""
+    name = name.removesuffix(".gz") if keys.get("afterwards") else name
     readings = [_read_as(text, name, keys) for text in listed(keys["name_format"])]
     return max(filter(None, readings), key=lambda reading: reading[1], default=None)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tests.reference.case import basename, within
-from tests.reference.sequences.selection import is_excluded, is_narrower, matches, seconds, selects, ties
+from tests.reference.sequences.selection import afterwards, is_excluded, is_narrower, matches, seconds, selects, ties
 from tests.reference.sequences.stage import Spot, Stage
 from tests.reference.sequences.story import LIMITS, OWN_MARKER
 from tests.support.world import Ran, targets
@@ -60,6 +60,10 @@ class Change:
         """The entries that have left their root: deleted, trashed or moved."""
         return {name for name in self.changed - self.compressed if self.before[name].state == "live"}
 
+    def was_moved(self, name):
+        """By a command that no kill has touched."""
+        return name in self.taken and self.after[name].state == "live" and not (self.was_killed or self.is_unsettled)
+
     def items_of(self, keys):
         live = ((self.stage.entries[name], spot.path) for name, spot in self.before.items() if spot.state == "live")
         # To a policy that does not know them as markers, they are items.
@@ -69,13 +73,13 @@ class Change:
         return [entry for entry, path in (*live, *strays) if selects(keys, entry, path)]
 
     def came_in_after(self, keys, name, other):
-        """Whether compressing gave an entry a name that the policy selects, when the other was in the trash already.
+        """Whether an action gave an entry a path that the policy selects, when the other was in the trash already.
 
         They were never tied. `sweeper check` notes an `exclude` that a file can leave in this way.
         """
-        stage, path = self.stage, self.before[name].path
+        stage = self.stage
         is_later = self.before[other].state == "trash" and stage.renamed.get(name, 0) > stage.left[other]
-        return is_later and not selects(keys, stage.entries[name], path.removesuffix(".gz"))
+        return is_later and not selects(keys, stage.entries[name], f"{stage.entries[name].directory}/{name}")
 
     def age(self, entry):
         return self.stage.now - entry.time
@@ -84,7 +88,7 @@ class Change:
 def what_stays_keeps_what_it_needs(change):
     """In the root or in the trash, under any command, limit or action, and whichever policy acts."""
     before, after, entries = change.before, change.after, change.stage.entries
-    for policy, keys in change.binding.items():
+    for policy, keys in ((name, each) for name, its in change.binding.items() for each in afterwards(its)):
         tied = ties(keys, entries, {name: spot.path for name, spot in before.items()})
         still_tied = ties(keys, entries, {name: spot.path for name, spot in after.items()}) if change.compressed else ()
         for tie in tied:
@@ -109,6 +113,8 @@ def what_stays_keeps_what_it_needs(change):
                 yield f"{name} is kept ({after[name].state}), but {needed} is gone, its {kind} under {policy}"
             elif stays and is_parted and after[needed].state == "live":
                 yield f"compressing has parted {name} from {needed}, its {kind} under {policy}"
+            elif change.was_moved(name) and before[needed].state == "live" and needed not in change.taken:
+                yield f"{name} has moved without {needed}, its {kind} under {policy}"
 
 
 def markers_bind_every_run(change):

@@ -14,13 +14,21 @@ def seconds(keys, key):
     return int(keys.get(key, "0d").removesuffix("d")) * DAY
 
 
+def afterwards(keys):
+    """Returns the keys, and those that tie what the policy has compressed or moved."""
+    if "action" not in keys:
+        return [keys]
+    return [keys, keys | ({"root": keys["move_to"]} if "move_to" in keys else {"suffix": ".gz"})]
+
+
 def is_excluded(keys, path):
-    return parent(path) == keys["root"][2:] and fnmatchcase(basename(path), keys.get("exclude", ""))
+    name = basename(path).removesuffix(keys.get("suffix", ""))
+    return parent(path) == keys["root"][2:] and fnmatchcase(name, keys.get("exclude", ""))
 
 
 def matches(keys, entry, path):
     """Whether the policy selects the entry at that path, `exclude` aside. A companion is no item."""
-    name = basename(path)
+    name = basename(path).removesuffix(keys.get("suffix", ""))
     return (
         parent(path) == keys["root"][2:]
         and fnmatchcase(name, keys.get("match", "*"))

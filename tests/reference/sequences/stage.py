@@ -96,7 +96,7 @@ class Stage:
                 found[name] = Spot("live", path)  # a copy counts only once its source has gone
         self.spots = {name: found.get(name) or was._replace(state="gone") for name, was in before.items()}
         self.left |= {name: self.now for name, was in before.items() if self.spots[name].place and not was.place}
-        self.renamed |= {name: self.now for name, was in before.items() if self.spots[name].path == f"{was.path}.gz"}
+        self.renamed |= {name: self.now for name, was in before.items() if self.spots[name].path != was.path}
         return before
 
     def _find(self, directory):

@@ -1,0 +1,101 @@
+"""The sets, chains and companions of a policy that compresses or moves hold afterwards too."""
+
+import pytest
+
+from tests.stores.files.trash.helpers import in_trash, later
+from tests.support.world import DAY
+
+AGES = {"1-full.tar": 20, "2-inc.tar": 19, "3-inc.tar": 12, "4-full.tar": 2, "5-inc.tar": 1}
+OLD, NEW = list(AGES)[:3], list(AGES)[3:]
+COMPRESS, MOVE = 'action = "compress"\n', 'action = "move"\nmove_to = "@/archive"\n'
+CHAINS = 'match = "*.tar"\nchain_start = "*-full.tar"\n'
+DELETER = '[policy.d]\nroot = ["@/data", "@/archive"]\ntype = "file"\nmax_age = "15d"\nmin_keep = 0\n'
+ACTIONS = pytest.mark.parametrize("action", [COMPRESS, MOVE], ids=["compress", "move"])
+
+
+def backups(world, keys, ages=AGES):
+    (world / "archive").mkdir()
+    world.policy(keys)
+    for name, days in ages.items():
+        world.file(f"data/{name}", days * DAY, bytes(1 << 16))
+
+
+def everywhere(world):
+    return sorted(name.removesuffix(".gz") for name in world.names() + world.names("archive"))
+
+
+@ACTIONS
+@pytest.mark.parametrize("run", ["policy", "ad hoc"])
+def test_a_policy_without_chains_takes_a_full_backup_only_with_its_incrementals(world, action, run):
+    backups(world, f'{CHAINS}max_age = "5d"\n{action}{DELETER}')
+    ran = world.run("-p", "p", "--execute")
+    assert ran.names("COMPRESSED") + ran.names("MOVED") == OLD
+    place = "data" if action == COMPRESS else "archive"
+    arguments = ["-p", "d"] if run == "policy" else ["--root", place, "--max-age", "15d", "--min-keep", "0"]
+    assert len(world.run(*arguments, "--execute").names("SKIPPED (policy: an item of policy p stays")) == 2
+    assert everywhere(world) == list(AGES)
+    assert len(world.run(*arguments, "--execute", patch=later(4)).names("DELETED")) == 3
+    assert everywhere(world) == NEW
+
+
+@ACTIONS
+def test_nor_does_it_split_a_set(world, action):
+    ages = {"a-1.tar": 20, "b-1.tar": 20, "a-2.tar": 20, "b-2.tar": 10, "a-3.tar": 1, "b-3.tar": 1}
+    backups(world, f'name_format = "{{part}}-{{id}}.tar"\nset_by = "id"\nmax_age = "5d"\n{action}{DELETER}', ages)
+    assert len(world.run("--execute").names("DELETED")) == 2
+    assert everywhere(world) == ["a-2.tar", "a-3.tar", "b-2.tar", "b-3.tar"]
+
+
+def test_nor_does_it_take_the_companion_of_a_moved_item(world):
+    keys = f'match = "*.tar"\ncompanions = "{{name}}.sum"\nmax_age = "5d"\nmin_keep = 0\n{MOVE}{DELETER}'
+    backups(world, keys, {"a.tar": 20, "a.tar.sum": 20, "b.tar": 10, "b.tar.sum": 20})
+    assert world.run("--execute").names("DELETED") == ["a.tar", "a.tar.sum"]
+    assert world.names("archive") == ["b.tar", "b.tar.sum"]
+
+
+def test_chains_are_followed_from_each_of_several_roots(world):
+    ages = {f"{host}/{name}": days for host in "ab" for name, days in AGES.items()}
+    deleter = '[policy.d]\nroot = "@/archive"\nmatch = "**/*"\ntype = "file"\nmax_age = "15d"\nmin_keep = 0'
+    backups(world, f'root = "@/data/*"\n{CHAINS}max_age = "5d"\n{MOVE}{deleter}', ages | {"a/3-inc.tar": 18})
+    world.run("--execute")
+    assert world.names("archive/a") == [] and world.names("archive/b") == OLD
+
+
+def test_a_chain_that_is_compressed_in_part_is_still_one(world):
+    backups(world, f'{CHAINS}max_age = "5d"\n{COMPRESS}{DELETER}')
+    world.run("hold", "data/1-full.tar")
+    assert world.run("-p", "p", "--execute").names("COMPRESSED") == OLD[1:]
+    world.run("release", "data/1-full.tar")
+    world.file("data/other.zip", 16 * DAY)
+    assert world.run("-p", "d", "--execute").names("DELETED") == ["other.zip"]
+    assert everywhere(world) == list(AGES)
+
+
+@ACTIONS
+def test_the_chain_holds_in_the_trash_of_the_other_policy(world, action):
+    backups(world, f'{CHAINS}max_age = "5d"\n{action}{DELETER.replace("15d", "9d")}trash = "1d"')
+    held = world.run("--execute").targets("TRASHED")
+    world.run("hold", *(path for path in held if "2-inc" in path))
+    assert len(world.run("trash", "--empty", "--execute").names("DELETED")) == 1
+    left = {*in_trash(world), *in_trash(world, "archive/.sweeper-trash")}
+    assert sorted(name.removesuffix(".gz") for name in left) == OLD[:2]
+
+
+@pytest.mark.parametrize("keeping", ["hold", "keep_first = 1"])
+def test_a_chain_moves_whole_or_not_at_all(world, keeping):
+    backups(world, f'{CHAINS}max_age = "5d"\n{MOVE}{"" if keeping == "hold" else keeping}')
+    if keeping == "hold":
+        world.run("hold", "data/1-full.tar")
+    assert world.run("--execute").names("SKIPPED (chain: moving would part it") == OLD[1:]
+    assert world.names() == list(AGES) and not world.names("archive")
+    ran = world.run("--execute", patch="seams.moving_whole_chains.set(seams.gate_of_links.get())", code=3)
+    assert "would move without what it builds on" in ran.out and world.names() == list(AGES)
+
+
+@pytest.mark.parametrize(("held", "moved"), [(None, OLD), ("1-full.tar", NEW)])
+def test_a_limit_moves_the_oldest_chain_that_can_go_whole(world, held, moved):
+    backups(world, f'{CHAINS}max_total_size = "320KiB"\n{MOVE}', AGES | {"6-full.tar": 0.5})
+    if held:
+        world.run("hold", f"data/{held}")
+    assert "missed" not in world.run("--execute").out
+    assert world.names("archive") == moved and everywhere(world) == [*AGES, "6-full.tar"]
