@@ -92,7 +92,7 @@ def test_a_doubt_only_keeps_more(limits, tmp_path):
     for seed in range(CASES):
         plan = plan_without_doubts(random.Random(seed), limits)
         without = going(plan)
-        plan = pass_through(Draft(plan, None, context), [in_doubt]).plan
+        plan = pass_through(Draft(plan, None, context, ()), [in_doubt]).plan
         assert going(plan) <= without, f"seed {seed}"
         kept_more += going(plan) < without
     assert kept_more > CASES / 20
