@@ -5,7 +5,7 @@ Ordinary files that no guard watches are unlinked after one last look. All else 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import Outcome
@@ -102,7 +102,7 @@ class Removal:
                 return members[0]
             families = list(batch.part(members).families()) if self._in_families else [[each] for each in members]
             end = reached + len(members)
-            if all(map(self._may_go, families[1:])):  # the first gets its look as it goes
+            if self._may_all_go(members[len(families[0]) :]):  # the first gets its look as it goes
                 for family in families:
                     self._remove_member(family)
                     if len(done) < (reached := reached + len(family)):
@@ -112,12 +112,17 @@ class Removal:
                 break
         return None
 
-    def _may_go(self, family: list[int]) -> bool:
+    def _may_all_go(self, positions: list[int]) -> bool:
         recheck = self._recheck
-        recheck.enter(recheck.directory_of(family[0]))
-        if not recheck.spans_directories:
-            recheck.read_links()
-        return (recheck.are_plain(family) and all(map(recheck.unchanged, family))) or not recheck.veto(family)
+        for directory, group in groupby(positions, recheck.directory_of):
+            recheck.enter(directory)
+            if not recheck.spans_directories:
+                recheck.read_links()
+            run = list(group)
+            doubtful = list(filterfalse(recheck.unchanged, run)) if recheck.are_plain(run) else run
+            if doubtful and recheck.veto(doubtful):
+                return False
+        return True
 
     def _remove_member(self, family: list[int]) -> None:
         recheck = self._recheck
