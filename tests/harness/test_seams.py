@@ -9,7 +9,7 @@ from tests.support import seams
 from tests.support.world import REPO
 
 # These are programs for another installation: an earlier release, or the one in a container.
-_EXEMPT = ("support/seams.py", "support/world.py", "harness/", "container/")
+_EXEMPT = ("support/seams/", "support/world.py", "harness/", "container/")
 _EXEMPT += ("compat/make.py", "compat/release.py", "compat/killed_runs.py")
 _PACKAGES = "|".join(path.name for path in (REPO / "sweeper").iterdir() if (path / "__init__.py").exists())
 _PRIVATE = re.compile(rf"(?<![\w/.-])sweeper\.({_PACKAGES})\.\w|from sweeper\.\w+ import")
@@ -37,7 +37,7 @@ def private_uses(source):
 def test_no_test_names_a_private_part_to_patch_it():
     suspects = {name: text for name, text in _SOURCES.items() if not name.startswith(_EXEMPT)}
     found = [f"{name}:{line}" for name, text in suspects.items() if "sweeper" in text for line in private_uses(text)]
-    assert not found, "name these in tests/support/seams.py"
+    assert not found, "name these in tests/support/seams/names.py"
 
 
 @pytest.mark.parametrize(
@@ -65,8 +65,8 @@ def test_every_seam_exists():
 
 
 def test_the_seams_are_those_that_tests_use():
-    own = _SOURCES["support/seams.py"]
-    used = {name for text in _SOURCES.values() for name in re.findall(r"(?:\b|\\n)seams\.(?!py\b)(\w+)", text)}
+    own = _SOURCES["support/seams/forging.py"]
+    used = {name for text in _SOURCES.values() for name in re.findall(r"(?:\b|\\n)seams\.(\w+)", text)}
     assert not used - vars(seams).keys()
     declared = {name for name, each in vars(seams).items() if isinstance(each, seams.Seam)}
     assert not {name for name in declared - used if not re.search(rf"(?<![\w.]){name}\.", own)}

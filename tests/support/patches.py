@@ -6,6 +6,7 @@ Only modules and classes are checked: a patch may give its own objects any attri
 
 import ast
 import contextlib
+import re
 import sys
 import textwrap
 import types
@@ -27,11 +28,15 @@ def _having(owner, name):
 def setattr(owner, name, value, real=setattr):
     real(_having(owner, name), name, value)
 """
+_SEAMS_SOURCE = "".join(
+    re.sub(r"(?m)^from tests\S+ import (\([^)]*\)|.*)", "", Path(module.__file__).read_text())
+    for module in (seams.hooks, seams.names, seams.forging)
+)
 LOAD_SEAMS = f"""
 import os, sys
 if not (seams := sys.modules.get("seams")):
     seams = sys.modules["seams"] = type(sys)("seams")
-    exec({Path(seams.__file__).read_text()!r}, vars(seams))
+    exec({_SEAMS_SOURCE!r}, vars(seams))
 """
 NEEDING_NOTHING = "seams.restoring_what_is_needed.around(lambda real, _, trash: real([], trash))"
 RESTORING_ALONE = f"{NEEDING_NOTHING}; seams.restore_gap_check.switch_off()"

@@ -1,173 +1,6 @@
-"""Every private name of sweeper that a test replaces or wraps, each named once. After a rename, mend it here.
+"""Every private name of sweeper that a test replaces or wraps, each named once."""
 
-A patch for `World.run` sees this module as `seams`. It is sent there as text, so it imports nothing from `tests`.
-"""
-
-import contextlib
-import dataclasses
-import itertools
-import pkgutil
-
-
-class Seam:
-    """A function, method or constant, by the dotted name under which its users look it up."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def __repr__(self):
-        """Gives the expression for the seam in a patch."""
-        names = (f"seams.{name}" for name, value in globals().items() if value is self)
-        return next(names, f"seams.Seam({self.path!r})")
-
-    @property
-    def place(self):
-        """The owner and the name, as `setattr` takes them. Raises if there is no such name."""
-        owner, _, name = self.path.rpartition(".")
-        owner = pkgutil.resolve_name(owner)
-        getattr(owner, name)
-        return owner, name
-
-    @property
-    def module(self):
-        return self.path.rpartition(".")[0]
-
-    def get(self):
-        return getattr(*self.place)
-
-    def set(self, value):
-        setattr(*self.place, value)
-
-    def switch_off(self):
-        self.set(lambda *_, **__: None)
-
-    def around(self, wrapper):
-        """Calls `wrapper(real, ...)` in place of the function."""
-        real = self.get()
-        self.set(lambda *arguments, **options: wrapper(real, *arguments, **options))
-
-    def before(self, action, call=None):
-        """Calls `action` with the function's arguments before each call, or before the one with that number.
-
-        What it returns, such as an open file, lives until the call ends.
-        """
-        calls = itertools.count(1)
-
-        def wrapper(real, *arguments, **options):
-            _kept_open = action(*arguments) if call in (next(calls), None) else None
-            return real(*arguments, **options)
-
-        self.around(wrapper)
-
-    def after(self, action, call=None):
-        calls = itertools.count(1)
-
-        def wrapper(real, *arguments, **options):
-            result = real(*arguments, **options)
-            if call in (next(calls), None):
-                action(*arguments)
-            return result
-
-        self.around(wrapper)
-
-    @contextlib.contextmanager
-    def replaced(self, value):
-        owner, name = self.place
-        real = getattr(owner, name)
-        setattr(owner, name, value)
-        try:
-            yield
-        finally:
-            setattr(owner, name, real)
-
-
-class ForEachFile(Seam):
-    """A method that takes many files. It is called for one at a time, so that a test can step in between."""
-
-    def around(self, wrapper):
-        def one_by_one(real, owner, directory, positions, *arguments, **options):
-            unreached = (wrapper(real, owner, directory, [each], *arguments, **options) for each in positions)
-            return next((each for each in unreached if each is not None), None)
-
-        super().around(one_by_one)
-
-
-def of(function):
-    """Returns a seam as it is, or makes one of a name in the standard library, such as "os.unlink"."""
-    return Seam(function) if isinstance(function, str) else function
-
-
-# What patches read or forge in a plan. `acting` has the executor as its first argument.
-
-
-def plan_of(executor):
-    return executor._plan
-
-
-def count_batches(executor):
-    return sum(len(stage.steps) for stage in plan_of(executor).stages)
-
-
-def first_archive(executor):
-    return plan_of(executor).extra_steps[0].archive
-
-
-def forge_first_name(executor, name):
-    plan_of(executor).roots[0].inventory.listings[0].packed_names = name
-
-
-def request_stop(executor):
-    executor._stop.request()
-
-
-def also_delete(endings):
-    """Makes the plan take the items with these endings, whatever the rules and guards say."""
-
-    def taking_more(root):
-        pairs = zip(root.inventory.targets(), root.delete_mask, strict=True)
-        mask = bytes(goes or target.endswith(endings) for target, goes in pairs)
-        return dataclasses.replace(root, decision=dataclasses.replace(root.decision, delete_mask=mask))
-
-    def pass_through(real, *arguments):
-        draft = real(*arguments)
-        return dataclasses.replace(draft, plan=draft.plan.with_roots(map(taking_more, draft.plan.roots)))
-
-    passing_gates.around(pass_through)
-
-
-def change_stages_after_verifying():
-    def backwards(real, *arguments, **options):
-        plan = real(*arguments, **options)
-        return dataclasses.replace(plan, stages=plan.stages[::-1])
-
-    making_plan.around(backwards)
-
-
-def delete_while_repairing():
-    """Makes a plan that should only set a batch aside have the verb of a deletion."""
-    making_step.around(lambda real, root, batch: real(root, dataclasses.replace(batch, verb=type(batch.verb).DELETE)))
-
-
-def batch_all_items():
-    """Makes the batches take items that the plan keeps."""
-    selecting.around(lambda real, inventory, mask: real(inventory, bytes([1]) * len(mask)))
-
-
-def reverse_tied_steps():
-    def backwards(real, *arguments):
-        return [step._replace(batch=step.batch.part(step.batch.positions[::-1])) for step in real(*arguments)]
-
-    tied_steps.around(backwards)
-
-
-def spoil_tied_steps(how):
-    """Makes each batch of sets and chains lose its "ties", or its "first" entry."""
-
-    def spoilt(batch):
-        return dataclasses.replace(batch, ties={}) if how == "ties" else batch.part(batch.positions[1:])
-
-    tied_steps.around(lambda real, *arguments: [step._replace(batch=spoilt(step.batch)) for step in real(*arguments)])
-
+from tests.support.seams.hooks import ForEachFile, Seam
 
 # A run
 planning = Seam("sweeper.pipeline.runner._plan")
@@ -311,7 +144,6 @@ unlinking = ForEachFile("sweeper.stores.files.unlinking.Unlinker.unlink")
 batch_seconds = Seam("sweeper.stores.files.unlinking.BATCH_SECONDS")
 looking_at_links = Seam("sweeper.stores.files.opener.with_fresh_links")
 can_rename_to_destination = Seam("sweeper.stores.files.copying.destination.Destination.can_rename_from")
-compressed_form = Seam("sweeper.stores.files.actions.compress.Compress.form")
 action_batches = Seam("sweeper.stores.files.copying.taking.CopyingAction.cut")
 compressed_form = Seam("sweeper.stores.files.actions.compress.Compress.form")
 action_renaming = Seam("sweeper.stores.files.copying.steps.rename")
@@ -423,3 +255,7 @@ daemon_task = Seam("sweeper.daemon.runs.Task")
 task_file = Seam("sweeper.daemon.task.__file__")
 sandbox_mount_table = Seam("sweeper.daemon.sandbox_watch._SANDBOX_TABLE")
 host_mount_table = Seam("sweeper.daemon.sandbox_watch._HOST_TABLE")
+
+for _name, _value in list(globals().items()):
+    if isinstance(_value, Seam):
+        _value.expression = f"seams.{_name}"
