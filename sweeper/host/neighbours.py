@@ -37,11 +37,9 @@ class Neighbours:
         self._roots_beneath: dict[str, list[PolicyRoot]] = {}
         self._needs_beneath: dict[str, list[tuple[str, str, NeededPath]]] = {}
         self._deep_globs: list[tuple[str, RootedPolicy, PathGlob]] = []
-        self._afterwards: dict[str, RootedPolicy] = {}
+        self._afterwards = dict(afterwards(config.policies, lambda path: self._resolver.resolve(path).path))
         for name, policy in config.policies.items():
             self._add_policy(name, policy)
-            if followed := afterwards(policy, lambda path: self._resolver.resolve(path).path):
-                self._afterwards[name] = followed
 
     def roots_near(self, directories: Iterable[str]) -> list[PolicyRoot]:
         """Returns the roots that are, contain or lie in any of some resolved directories."""

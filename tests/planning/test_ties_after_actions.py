@@ -1,4 +1,6 @@
-"""The sets, chains and companions of a policy that compresses or moves hold afterwards too."""
+"""Sets, chains and companions still hold once their members are compressed or moved."""
+
+from itertools import pairwise
 
 import pytest
 
@@ -59,6 +61,25 @@ def test_chains_are_followed_from_each_of_several_roots(world):
     backups(world, f'root = "@/data/*"\n{CHAINS}max_age = "5d"\n{MOVE}{deleter}', ages | {"a/3-inc.tar": 18})
     world.run("--execute")
     assert world.names("archive/a") == [] and world.names("archive/b") == OLD
+
+
+@pytest.mark.parametrize("keys", ['max_age = "99d"\ntrash = "1d"\n', f'max_age = "5d"\n{COMPRESS}'], ids=["kept", "gz"])
+@pytest.mark.parametrize("stops", [["data", "archive"], ["data", "between", "archive"]], ids=["one move", "two"])
+def test_a_chain_is_followed_through_the_moves_of_other_policies(world, keys, stops):
+    (world / "between").mkdir()
+    mover = '[policy.to-{1}]\nroot = "@/{0}"\naction = "move"\nmove_to = "@/{1}"\nmax_age = "5d"\nmin_keep = 0\n'
+    backups(world, CHAINS + keys + "".join(mover.format(*each) for each in pairwise(stops)) + DELETER)
+    assert not world.run("--execute").names("DELETED") and len(world.names("archive")) == 3
+    assert len(world.run("-p", "d", "--execute", patch=later(4)).names("DELETED")) == 3
+    assert everywhere(world) == NEW
+
+
+def test_an_archive_in_a_closed_area_is_still_cleaned(world):
+    area = '[areas]\nevidence_keep = ["@/archive"]'
+    backups(world, f'{CHAINS}max_age = "5d"\n{MOVE}{DELETER.replace("15d", "9d")}allow_tier = "evidence_keep"\n{area}')
+    for name in OLD:
+        (world / "data" / name).rename(world / "archive" / name)
+    assert world.run("-p", "d", "--execute").names("DELETED") == OLD and everywhere(world) == NEW
 
 
 def test_a_chain_that_is_compressed_in_part_is_still_one(world):

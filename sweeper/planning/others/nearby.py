@@ -23,7 +23,7 @@ class Other(NamedTuple):
     roots: tuple[str, ...] = ()
     """Those that overlap the running policy's, resolved. None for a table."""
     is_afterwards: bool = False
-    """It stands for what the policy has compressed or moved. Only its ties and markers bind."""
+    """It stands for those of the policy's items that have been compressed or moved. Only its ties and markers bind."""
 
     @property
     def key(self) -> tuple[str, bool]:

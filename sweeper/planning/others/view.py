@@ -214,6 +214,7 @@ def context_of(other: Other, context: RunContext) -> RunContext:
                 "root": tuple(map(PathGlob, other.roots)),
                 "current": (),  # the links of all policies bind every run anyway
                 "require_in_use_check": False,
+                "allow_tier": (context.policy if other.is_afterwards else policy).allow_tier,
                 "active": None if policy.uses_network and not context.policy.uses_network else policy.active,
             }
         )

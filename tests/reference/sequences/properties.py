@@ -88,7 +88,8 @@ class Change:
 def what_stays_keeps_what_it_needs(change):
     """In the root or in the trash, under any command, limit or action, and whichever policy acts."""
     before, after, entries = change.before, change.after, change.stage.entries
-    for policy, keys in ((name, each) for name, its in change.binding.items() for each in afterwards(its)):
+    binding = [(name, each) for name, its in change.binding.items() for each in afterwards(its, change.binding)]
+    for policy, keys in binding:
         tied = ties(keys, entries, {name: spot.path for name, spot in before.items()})
         still_tied = ties(keys, entries, {name: spot.path for name, spot in after.items()}) if change.compressed else ()
         for tie in tied:

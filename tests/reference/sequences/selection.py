@@ -14,11 +14,11 @@ def seconds(keys, key):
     return int(keys.get(key, "0d").removesuffix("d")) * DAY
 
 
-def afterwards(keys):
-    """Returns the keys, and those that tie what the policy has compressed or moved."""
-    if "action" not in keys:
-        return [keys]
-    return [keys, keys | ({"root": keys["move_to"]} if "move_to" in keys else {"suffix": ".gz"})]
+def afterwards(keys, policies):
+    """Returns the keys, and those that tie the policy's items once they are compressed or moved."""
+    both = keys | {"suffix": ".gz"} if keys.get("action") == "compress" else keys
+    places = {each["move_to"] for each in policies.values() if "move_to" in each and each["root"] == keys["root"]}
+    return [keys, *([] if both is keys else [both]), *(both | {"root": place} for place in places)]
 
 
 def is_excluded(keys, path):
