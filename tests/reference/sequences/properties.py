@@ -65,7 +65,9 @@ class Change:
         return name in self.taken and self.after[name].state == "live" and not (self.was_killed or self.is_unsettled)
 
     def items_of(self, keys):
-        live = ((self.stage.entries[name], spot.path) for name, spot in self.before.items() if spot.state == "live")
+        # What a killed run has only renamed aside is put back before the plan is made.
+        spots = {name: self.after[name] if spot.state == "gone" else spot for name, spot in self.before.items()}
+        live = ((self.stage.entries[name], spot.path) for name, spot in spots.items() if spot.state == "live")
         # To a policy that does not know them as markers, they are items.
         markers = () if "keep_marker" in keys else self.markers
         marked = {path: self.stage.entries[basename(path).removesuffix(".keep")] for path in markers}
