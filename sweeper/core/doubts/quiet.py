@@ -1,7 +1,6 @@
 """The doubts that keep an item or two, and need nobody's attention."""
 
 import heapq
-import math
 from collections import Counter
 from collections.abc import Container, Iterator
 from datetime import datetime
@@ -47,21 +46,24 @@ def written_during_a_full(evidence: Evidence, doubted: Container[int]) -> Doubt 
     if not (items.chains and evidence.takes_any) or items.ranks is not None:
         return None
     during: list[int] = []
-    since, lowest = math.inf, None  # the earliest start and the lowest number of the later full backups that stay
+    later: list[tuple[float, tuple[int, ...]]] = []  # the start and the number of later full backups that stay
 
     def may_be_needed(head: int) -> bool:
-        if items.times[head] <= since or evidence.is_full(head):
+        numbers = [number for since, number in later if items.times[head] > since]
+        if not numbers or evidence.is_full(head):
             return False
         # Unlike a log, an incremental backup that ended first is of no use to a full one. Its number may deny that.
         name, rank = evidence.found.path_of(head).rpartition("/")[2], evidence.read(head).rank
-        return not INCREMENTAL.search(name) or bool(rank and rank >= (lowest or ()))
+        return not INCREMENTAL.search(name) or bool(rank and rank >= min(numbers))
 
     for chain in reversed(chains_in(items, evidence.series)):
         during += (head for head in chain if goes[head] and may_be_needed(head))
         if (start := chain[0]) in items.starts and (start in doubted or not goes[start]):
             during += (head for head in chain if items.times[head] < items.times[start])
-            since, rank = min(since, evidence.earliest_start(start)), evidence.read(start).rank
-            lowest = rank if lowest is None else min(lowest, rank)
+            since, number = evidence.earliest_start(start), evidence.read(start).rank
+            # One that began no earlier adds nothing, unless its number is lower and its start is not yet passed.
+            later = [each for each in later if each[0] < since or (each[1] < number and each[0] < items.times[start])]
+            later.append((since, number))
     return Doubt(keeps=during, reason=Reason.DURING_BACKUP) if during else None
 
 

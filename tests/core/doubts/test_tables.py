@@ -285,6 +285,12 @@ def test_a_full_backup_that_only_a_doubt_keeps_has_its_wal_too():
     assert (result.goes, result.problems) == (names([bases[0], wal[0]]), ["bad-item"])
 
 
+def test_an_incremental_is_compared_only_with_the_full_backups_that_it_may_overlap():
+    days = {"base-5": 20, "inc-6": 10.5, "base-7": 10, "base-1": 1}
+    entries = [Entry(name, NOW - age * DAY) for name, age in days.items()]
+    assert outcome(entries, chain_start="base-*", keep_chains=2).goes == {"base-5", "inc-6"}
+
+
 def test_strays_of_one_shape_are_one_job():
     odd = [Entry("1.full", NOW - 20 * DAY), Entry("2.full", NOW - 3 * DAY), Entry("notes", NOW - 2 * DAY)]
     result = outcome(odd + nightly("web-%F.full", [2.5]), chain_start="*.full", keep_chains=1)
