@@ -119,7 +119,7 @@ def _groups(
     """Yields the path for each entry of an item that can come back whole. The others go into `failed`."""
     owners, paths, ties = loaded.manifest.companions, loaded.manifest.paths, loaded.manifest.ties
 
-    def turn(group: dict[int, str]) -> tuple[Sequence[tuple[str, int]], str]:
+    def restore_order(group: dict[int, str]) -> tuple[Sequence[tuple[str, int]], str]:
         """A chain comes back from its start, so that a kill leaves no member without what it builds on."""
         number = next(iter(group))
         return ties[number : number + 1], group[number]
@@ -136,7 +136,7 @@ def _groups(
             failed.failed += [(path, problem) for group in groups.values() for path in group.values()]
             return
         present, problem_of_all = _look_at_batch(loaded, destination, to)
-        for group in sorted(groups.values(), key=turn):
+        for group in sorted(groups.values(), key=restore_order):
             problems = {
                 path: problem
                 for number, path in group.items()

@@ -31,7 +31,7 @@ from sweeper.planning.others.nearby import (
     pairs,
     policies_near,
 )
-from sweeper.planning.others.ties import Taken
+from sweeper.planning.others.ties import TakenFromOther
 from sweeper.planning.others.view import EXCLUDED, MARKED, Claim, Ground, Precedence, Say, View, context_of, look_at
 from sweeper.records.approvals import versions_in_force
 from sweeper.stores.registry import kind_named
@@ -107,14 +107,14 @@ class OtherPolicies:
         views = (view for views in self._views.values() if not isinstance(views, Veto) for view in views)
         return [OtherRoot(it.other.name, it.other.policy, it.root.inventory, emptied[id(it)]) for it in views]
 
-    def _taken_from(self, root: RootPlan) -> Iterator[Taken]:
+    def _taken_from(self, root: RootPlan) -> Iterator[TakenFromOther]:
         """Yields, for each root of a policy that ties its items, those of them that would go."""
         if Verb.of(self._policy).is_in_place:
             return
         for other, reach in self._in_reach(root.inventory, root.delete_mask):
             for view in (view for view in self._views_of(other) if view.has_ties):
                 found = _pairs(root.inventory, reach, view)
-                yield Taken(root, view, [each for each in found if each.overlap is not Overlap.PART])
+                yield TakenFromOther(root, view, [each for each in found if each.overlap is not Overlap.PART])
 
     def _has_ties(self, inventory: Inventory) -> bool:
         near = self._in_reach(inventory, b"\1" * len(inventory))

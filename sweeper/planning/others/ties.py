@@ -11,7 +11,7 @@ from sweeper.planning.others.nearby import Overlap, Pair
 from sweeper.planning.others.view import View
 
 
-class Taken(NamedTuple):
+class TakenFromOther(NamedTuple):
     """The items in one root of another policy that would go with one root of the plan."""
 
     root: RootPlan

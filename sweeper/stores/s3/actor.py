@@ -10,7 +10,7 @@ from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.stores.s3.bucket import Bucket, ObjectDeleter, in_parallel
-from sweeper.stores.s3.removal import Recheck, Removal
+from sweeper.stores.s3.removal import S3Recheck, S3Removal
 from sweeper.stores.s3.snapshot import Leftover, ObjectListing
 
 _BATCHES_AT_ONCE = 4
@@ -23,7 +23,7 @@ class S3Actor:
         self._policy, self._stop = policy, stop
         self._bucket = Bucket(policy, stop)
         self._deleter = ObjectDeleter(policy, self._bucket, stop)
-        self._recheck, self._pool = Recheck(policy, self._bucket), ThreadPoolExecutor(_BATCHES_AT_ONCE)
+        self._recheck, self._pool = S3Recheck(policy, self._bucket), ThreadPoolExecutor(_BATCHES_AT_ONCE)
 
     def journal_entry(self, batch: Batch) -> JournalData:
         """Lists only the directories and the companions: a plain object is either there or gone."""
@@ -67,7 +67,7 @@ class S3Actor:
         except (SweeperError, StoppedError) as error:
             return Outcome(), error  # nothing was sent, so there is nothing to recover
         try:
-            return Removal(self._policy, self._bucket, self._deleter, self._stop, batch).run(families), None
+            return S3Removal(self._policy, self._bucket, self._deleter, self._stop, batch).run(families), None
         except SweeperError as error:
             return None, SweeperError(f"{error}; the next run logs what the last requests deleted")
 

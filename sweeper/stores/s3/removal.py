@@ -39,7 +39,7 @@ class FamilyMember:
     veto: Veto | None = None
 
 
-class Recheck:
+class S3Recheck:
     """Looks at a batch again just before it goes. Conditions are not enough: some servers ignore them."""
 
     def __init__(self, policy: S3Policy, bucket: Bucket) -> None:
@@ -104,7 +104,7 @@ def _sharing_vetoes(family: list[FamilyMember]) -> list[FamilyMember]:
 _Pairs = list[tuple[FamilyMember, Object]]
 
 
-class Removal:
+class S3Removal:
     """S3 cannot remove a directory at once, so the order of its objects is what keeps a kill safe."""
 
     def __init__(self, policy: S3Policy, bucket: Bucket, deleter: ObjectDeleter, stop: Stop, batch: Batch) -> None:

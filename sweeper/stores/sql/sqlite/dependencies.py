@@ -88,7 +88,7 @@ def accesses(connection: sqlite3.Connection, statement: str) -> list[Access]:
     return found
 
 
-class Reach(NamedTuple):
+class TableReach(NamedTuple):
     """The verbs are "delete", "insert", "update", and "replace" for a write that can push out a conflicting row."""
 
     written: dict[str, set[str]]
@@ -99,7 +99,7 @@ class Reach(NamedTuple):
     """The columns that can be set, by table."""
 
 
-def find_reach(connection: sqlite3.Connection, table: str, ordinary: Collection[str]) -> Reach:
+def find_reach(connection: sqlite3.Connection, table: str, ordinary: Collection[str]) -> TableReach:
     everything = _writes(connection, _deletion(table), ordinary)
     direct = {each for each in everything if each.source}
     replacing = _replacing(connection, direct)
@@ -113,7 +113,7 @@ def find_reach(connection: sqlite3.Connection, table: str, ordinary: Collection[
         if each.action == sqlite3.SQLITE_UPDATE and each.column:
             updated.setdefault(each.table, set()).add(each.column)
     written = {name: verbs for name, verbs in _verbs(everything, replacing).items() if name in ordinary}
-    return Reach(written, _verbs(triggered, replacing), updated)
+    return TableReach(written, _verbs(triggered, replacing), updated)
 
 
 def _writes(connection: sqlite3.Connection, statement: str, ordinary: Collection[str]) -> set[Access]:

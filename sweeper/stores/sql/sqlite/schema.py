@@ -10,7 +10,7 @@ from sweeper.databases.sqlite import error_name, explain
 from sweeper.errors import SweeperError
 from sweeper.stores.sql.cascades import Reference, reachable
 from sweeper.stores.sql.keys import Key, KeyColumn
-from sweeper.stores.sql.sqlite.dependencies import Dependencies, Reach, find_dependencies, find_reach
+from sweeper.stores.sql.sqlite.dependencies import Dependencies, TableReach, find_dependencies, find_reach
 
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 _KEY_INDEX = """
@@ -37,7 +37,7 @@ class SqliteTableInfo:
     """Those that a deletion can set off, through cascades too."""
     keys: dict[str, Key]
     """What tells rows apart, in each table of `references`."""
-    reach: Reach
+    reach: TableReach
     schema_version: int
 
     @property
