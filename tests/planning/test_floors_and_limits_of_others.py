@@ -112,3 +112,13 @@ def test_a_marker_of_another_policy_stops_a_rotation_but_its_floor_does_not(worl
     ran = world.run("-p", "logs", "--execute")
     assert ran.names("ROTATED") == ["b.log"] and ran.names("SKIPPED (policy") == ["a.log"]
     assert [(world / "data" / name).stat().st_size for name in ("a.log", "b.log")] == [5000, 0]
+
+
+def test_what_a_doubt_keeps_does_not_make_a_limit_override_another_policy(world):
+    keeper = '[policy.k]\nroot = "@/data"\nmatch = "web-*"\nmax_age = "99d"'
+    world.policy(f'keep_last = 1\nmax_total_size = "320KiB"\n{keeper}')
+    hours = {"db-1": 100, "web-1": 99, "db-2": 76, "web-2": 75, "db-3": 52, "web-3": 51, "web-4": 27, "web-5": 3}
+    for name, age in hours.items():
+        world.file(f"data/{name}", age * 3600, bytes(1 << 20 if name == "db-3" else 1 << 16))
+    assert world.run("-p", "p", "--execute").names("SKIPPED (mixed-series") == ["db-3"]
+    assert world.names() == ["db-2", "db-3", "web-3", "web-4", "web-5"]

@@ -49,7 +49,7 @@ def _over_the_limits(plan: Plan, root: RootPlan, kept: Collection[int]) -> set[i
     found = {index for index in kept if root.decision.reasons[index] in LIMITS}
     if len(found) < len(kept) and (policy.max_count or policy.max_total_size):
         limits_only = policy.model_copy(update=dict.fromkeys(KEEP_RULES))
-        alone = judge(inventory.items, limits_only, plan.now, root.vetoes, inventory.weigh)
+        alone = judge(inventory.items, limits_only, plan.now, inventory.early_vetoes, inventory.weigh)
         found.update(index for index in kept if alone.delete_mask[index])
     return found
 
