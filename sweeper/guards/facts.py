@@ -166,8 +166,8 @@ class GuardContext:
     other_policies: Mapping[Identity, NeededPath] = field(default_factory=dict)
     roots: frozenset[Identity] = frozenset()
     """All of this policy's, refused ones included."""
-    accepted_roots: frozenset[Identity] = frozenset()
-    """Those that it cleans. What a link such as `latest` leads to is not among them, and so is still an item."""
+    real_roots: frozenset[Identity] = frozenset()
+    """Those that fill no slot. What a link such as `latest` leads to is not among them, and so is still an item."""
     inodes: frozenset[int] = frozenset()
     """Every inode number above. An entry that is not among them needs no closer look."""
     names: frozenset[str] = frozenset()

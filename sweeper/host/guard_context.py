@@ -26,7 +26,8 @@ class GuardContextSource:
         """`others` is what other policies need beneath the roots."""
         self._others = others
         self._policy, self._host, self._roots = policy, host, roots
-        self._identities = root_identities(policy, roots)
+        self._real_roots, linked = root_identities(policy, roots)
+        self._identities = self._real_roots | linked
         if policy.move_to:  # the scan stays out of it, as out of another root
             self._identities |= set(link_and_target(policy.move_to))
         self._needed = host.pending_state_dirs() | _needed_by(policy, roots)
@@ -71,7 +72,7 @@ class GuardContextSource:
             needed=self._needed,
             other_policies=self._others,
             roots=self._identities,
-            accepted_roots=frozenset(root.identity for root in self._roots),
+            real_roots=self._real_roots,
             inodes=snapshot.inodes.union(
                 (inode for _, inode in (*named, *unnamed.way)), mounts.values(), sources.values()
             ),

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from sweeper._text import escape
 from sweeper.config.locations import PathGlob, link_for_root
@@ -30,7 +31,7 @@ def resolve_roots(policy: RootedPolicy, host: Host, survey: ScanResult) -> list[
             try:
                 if root := _resolve(path, policy, host, globbed=bool(glob.pattern)):
                     roots.setdefault(root.identity, root)
-                    if root.path == os.path.normpath(f"{base}/{path[len(glob.base) :]}"):
+                    if root.path == _without_links(path, glob, base):
                         direct.add(root.identity)
             except AbortError as abort:
                 survey.aborts.append(abort)
@@ -42,12 +43,23 @@ def resolve_roots(policy: RootedPolicy, host: Host, survey: ScanResult) -> list[
     return list(roots.values())
 
 
-def root_identities(policy: RootedPolicy, accepted: Sequence[Root]) -> frozenset[Identity]:
-    """Refused roots too: an abort must also hold against a root that lies around the refused one."""
-    found, known = {root.identity for root in accepted}, {root.path for root in accepted}
-    targets = (trace(path).target for path in expand_all(policy.root) if path not in known)
-    found.update(identity(target) for target in targets if target and stat.S_ISDIR(target.st_mode))
-    return frozenset(found)
+def root_identities(policy: RootedPolicy, accepted: Sequence[Root]) -> tuple[frozenset[Identity], frozenset[Identity]]:
+    """Returns the roots, and what else a wildcard reaches through links.
+
+    Refused roots too: an abort must also hold against a root that lies around the refused one.
+    """
+    roots, linked, known = {root.identity for root in accepted}, set[Identity](), {root.path for root in accepted}
+    for glob in policy.root:
+        for path in filterfalse(known.__contains__, expand_all([glob])):
+            if (traced := trace(path)).target and stat.S_ISDIR(traced.target.st_mode):
+                is_direct = traced.path == _without_links(path, glob, os.path.realpath(glob.base))
+                (roots if is_direct else linked).add(identity(traced.target))
+    return frozenset(roots), frozenset(linked)
+
+
+def _without_links(path: str, glob: PathGlob, resolved_base: str) -> str:
+    """Returns what a match resolves to if no wildcard has matched a link."""
+    return os.path.normpath(f"{resolved_base}/{path[len(glob.base) :]}")
 
 
 def links_of(policy: RootedPolicy, root: Root) -> list[str]:

@@ -288,7 +288,7 @@ def _is_own(item: Item, guard_context: GuardContext) -> bool:
 
 
 def _holds_a_root(item: Item, guard_context: GuardContext) -> bool:
-    return any(entry.identity in guard_context.accepted_roots for entry in item.entries())
+    return any(entry.identity in guard_context.real_roots for entry in item.entries())
 
 
 def _dangles(directory: int, name: str) -> bool:

@@ -31,6 +31,16 @@ def test_an_inner_root_fills_no_slot_of_the_outer(world):
     assert world.files() == ["second", "weekly/third"]
 
 
+@pytest.mark.parametrize("inner", ["@/data/weekly", "@/data/w*", "@/link"])
+def test_a_refused_inner_root_fills_no_slot_either(world, inner):
+    world.policy(f'root = ["@/data", "{inner}"]\nkeep_last = 1\nrequire_file = ".mounted"')
+    for name, days in ((".mounted", 9), ("first", 9), ("second", 8), ("weekly/third", 1)):
+        world.file(f"data/{name}", days * DAY)
+    world.link("link", "data/weekly")
+    assert world.run("--execute", code=3).names("DELETED") == ["first"]
+    assert world.files() == [".mounted", "second", "weekly/third"]
+
+
 def test_a_link_in_the_outer_root_is_beside_the_inner_and_keeps_what_it_leads_to(world):
     world.policy('root = ["@/data", "@/data/inner"]\nmatch = "r*"\nmax_age = "7d"\nmin_keep = 0')
     for name in ("r1", "r2"):
