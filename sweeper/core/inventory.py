@@ -206,6 +206,10 @@ class Inventory:
         ]
         return kept
 
+    def count_items(self) -> int:
+        """Returns the number that `max_delete` takes its share of: no companion, and nothing that will not be made."""
+        return len(self) - len(self.items.companions()) - sum(1 for step in self.unmade.values() if step.veto)
+
     def freed_first(self) -> int:
         """Returns the bytes that the steps before the deletions will free. May be slow."""
         return sum(self.freed_by(step) for step in self.unmade.values() if not step.veto)

@@ -183,7 +183,7 @@ def _over_max_delete(draft: Draft, root: RootPlan) -> Answer:
     approved = approved_deletions(config, plan.name, path, going)
     deletions = mask.count(1) - sum(mask[index] for index in companions)
     try:
-        policy_guards.check_max_delete(deletions, len(mask) - len(companions), plan.policy, path, approved, command)
+        policy_guards.check_max_delete(deletions, root.inventory.count_items(), plan.policy, path, approved, command)
     except AbortError as abort:
         return Answer(abort=abort, approved=approved, over_max_delete=deletions)
     return Answer(approved=approved)

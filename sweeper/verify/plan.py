@@ -34,7 +34,7 @@ def _violations(plan: Plan, by_rules: bool) -> Iterator[str]:
                 yield f"an item that this run has not read would go in {root.inventory.root}"
             if by_rules:
                 items, marked = root.inventory.items, uncounted(root.inventory.early_vetoes)
-                yield from _check_max_delete(items, root.delete_mask, plan.policy, root.approved)
+                yield from _check_max_delete(root, plan.policy)
                 if keys := plan.policy.arrangement:
                     from sweeper.verify.order import OrderCheck
 
@@ -119,11 +119,12 @@ def _check_rules(
                 yield f"no item would remain in {where}"
 
 
-def _check_max_delete(items: Items, goes: bytes, policy: Policy, approved: int) -> Iterator[str]:
-    companions = items.companions()
-    count, total = goes.count(1) - sum(map(goes.__getitem__, companions)), len(items) - len(companions)
-    limit = policy.max_delete
-    if limit is not None and count - approved > (total * limit.percent / 100 if isinstance(limit, Share) else limit):
+def _check_max_delete(root: RootPlan, policy: Policy) -> Iterator[str]:
+    if (limit := policy.max_delete) is None:
+        return
+    items, goes = root.inventory.items, root.delete_mask
+    count = goes.count(1) - sum(map(goes.__getitem__, items.companions())) - root.approved
+    if count > (root.inventory.count_items() * limit.percent / 100 if isinstance(limit, Share) else limit):
         yield f"more than max_delete would go in {items.root}"
 
 

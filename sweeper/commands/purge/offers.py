@@ -130,7 +130,7 @@ class Offers:
 
     def _lots_in(self, root: RootPlan) -> Iterator[Lot]:
         inventory, companions = root.inventory, set(root.inventory.items.companions())
-        tiers, left = _tiers(root), policy_guards.most_deletions(len(inventory) - len(companions), self._configured)
+        tiers, left = _tiers(root), policy_guards.most_deletions(inventory.count_items(), self._configured)
         if tiers[Tier.DUE].count(1) - sum(tiers[Tier.DUE][index] for index in companions) > left:
             self.is_capped = True
             return  # a run would abort here

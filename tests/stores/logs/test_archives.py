@@ -31,6 +31,14 @@ def test_a_skipped_rotation_fills_no_slot(world):
     assert archives(log) == old[1:]
 
 
+def test_a_held_logs_unmade_archive_does_not_widen_max_delete(world):
+    world.policy(KEYS + 'keep_last = 1\nmax_delete = "50%"')
+    log, old = series(world, "run.log", (3, 2, 1))
+    world.run("hold", log)
+    assert "2 of the 3 items" in world.run("--execute", code=3).out
+    assert archives(log) == old
+
+
 def test_with_no_keep_rule_every_archive_stays(world):
     world.policy(KEYS)
     log, old = series(world, "run.log", (900, 800))
