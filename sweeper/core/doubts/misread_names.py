@@ -1,7 +1,7 @@
 """`name_format` fits some names, but reads their dates wrongly, or rejects all the newest."""
 
 import re
-from itertools import pairwise
+from itertools import filterfalse, islice, pairwise
 
 from sweeper._text import escape, plural
 from sweeper.config.name_format import NameFormats, parse_name_formats
@@ -45,7 +45,7 @@ def _swapped(evidence: Evidence, formats: NameFormats) -> str | None:
         return bool(written and parsed and parsed.start and abs(written - parsed.start) < 2 * _DAY)
 
     # Read wrongly, some dates lie in the future, and those items are not among the heads.
-    sample = [index for index in evidence.series.members[-_SAMPLE:] if index not in evidence.found.roles]
+    sample = list(islice(filterfalse(evidence.found.roles.__contains__, reversed(evidence.series.members)), _SAMPLE))
     votes = sum(agrees(swapped, index) - agrees(formats, index) for index in sample)
     if votes >= _FEWEST and 2 * votes >= len(sample):
         return f"the items were written on the days that their names give with day and month swapped; {fix}"
@@ -55,7 +55,7 @@ def _swapped(evidence: Evidence, formats: NameFormats) -> str | None:
 def _impossible(evidence: Evidence, formats: NameFormats) -> str | None:
     """Most names that have the format's layout give a date that does not exist."""
     alike = [name for name, _ in evidence.found.rejected if any(each.regex.fullmatch(name) for each in formats.formats)]
-    if len(alike) >= _FEWEST and len(alike) > len(evidence.found):
+    if len(alike) >= _FEWEST and len(alike) > len(evidence.found) - len(evidence.found.roles):
         return f"{plural(len(alike), 'name')} such as {escape(alike[0])} would give no real date; correct the format"
     return None
 
@@ -65,7 +65,7 @@ def _newest_rejected(evidence: Evidence, formats: NameFormats) -> Doubt | None:
     found = evidence.found
     if len(found.rejected) < _FEWEST:
         return None
-    newest = sorted(range(len(found)), key=found.times.__getitem__)[-_SAMPLE:]
+    newest = sorted(filterfalse(found.roles.__contains__, range(len(found))), key=found.times.__getitem__)[-_SAMPLE:]
     times = sorted(found.own_mtime(index) or found.times[index] for index in newest)
     last, pause = times[-1], max((later - earlier for earlier, later in pairwise(times)), default=_DAY)
     by_shape: dict[str, list[tuple[float, str]]] = {}

@@ -35,11 +35,10 @@ def misread_dates(series):
     items = parts_of(*series.all)
     votes = sum(was_written_then(item, swapped) - was_written_then(item, keys) for item in items)
     impossible = sum(name.endswith(("-02-30", "-02-31")) for name in rejected) if "{app}-%F" in formats else 0
-    selected = sum(1 + len(companions) for companions in keys["selected"][series.root].values())
     is_misread = (
         sum(selection.read_name(name, swapped) is not None for name in rejected) >= 2
         or votes >= max(2, len(items) / 2)
-        or impossible > max(1, selected)
+        or impossible > max(1, len(series.in_the_root))
     )
     return Doubt(series.all) if is_misread else None
 

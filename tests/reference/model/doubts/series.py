@@ -20,6 +20,7 @@ class Series:
     def __init__(self, group, entries, root, keys, disk):
         self.root, self.keys, self.disk, self.now = root, keys, disk, disk.case.now
         self.all = [entry for entry in entries if entry.group == group and not entry.set]
+        self.in_the_root = parts_of(*(entry for entry in entries if not entry.set))
         self.going = [entry for entry in self.all if entry.goes_among(entries)]
         counted = [entry for entry in self.all if not (entry.set_aside or entry.own)]
         self.valid = [entry for entry in counted if entry.valid and not entry.link]
