@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 import sweeper
@@ -61,6 +62,8 @@ class Site:
             self.write_config()
         for path in new:
             self._set_times(path)
+        for path in self.case.active.keys() & new:  # a plan reads it before it scans, which moves its atime
+            Path(self.real(path)).read_bytes()
         for path in renewed:
             os.utime(self.real(path), (case.now, case.now))
         self._written.update(new)

@@ -139,6 +139,8 @@ def _is_listed_exception(path, edit, added, before, after):
         or (path in before.doubts and edit == "marker" and before.entry_around(added) != after.entry_around(added))
         or (path in before.doubts and edit == "marker" and _is_out_of_turn(before.entry_around(added), before))
         or (edit == "min_keep" and before.policy.min_keep is None and before.awaits_a_producer)
+        or (edit == "min_keep" and before.verdicts[path].reason == "producer_late")
+        or (edit in (*KEEP_RULES, *FLOORS) and edit != "min_keep" and before.is_kept_in_place_of_an_abort(path))
         or (edit == "marker" and getattr(policy, "type", None) == "empty_dir" and policy.arrangement)
         or (reason == "max_count" and by_calendar and edit in (*KEEP_RULES, "marker", "hold"))
         or (reason == "invalid" and edit == "min_age" and after.policy.min_age < 24 * 3600)

@@ -28,6 +28,11 @@ class View:
     def awaits_a_producer(self):
         return "producer-stopped" in self.doubts.values()
 
+    def is_kept_in_place_of_an_abort(self, path):
+        """Whether a path stays since, but for a stray or the like, its series would abort under `min_keep`."""
+        may_abort = (self.policy.min_keep or 0) > 1 and self.policy.on_min_keep == "abort"
+        return may_abort and path in self.doubts and self.verdicts[path].reason == "min_keep"
+
     def entry_behind(self, link):
         """Returns the entry that a link leads into, or None. What lies in a root is no part of an entry around that."""
         target = self._site.short(os.path.realpath(self._site.real(link)))

@@ -293,7 +293,9 @@ def may_select(path, keys, root, disk):
             return True
         if matches(glob, name) and ("name_format" not in keys or selection.read_name(parts[-1], keys)):
             return True
-        starts = ("/".join(glob.split("/")[:depth]) for depth in range(1, glob.count("/") + 1))
+        starts = ["/".join(glob.split("/")[:depth]) for depth in range(1, glob.count("/") + 1)]
+        if path.endswith(suffixes) and (len(parts) == 1 or any(matches(each, "/".join(parts[:-1])) for each in starts)):
+            return True
         if path in disk and disk[path].type == "dir" and any(matches(each, "/".join(parts)) for each in starts):
             return True
-    return path.endswith(suffixes)
+    return False
