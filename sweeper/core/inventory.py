@@ -338,6 +338,8 @@ class ScanResult:
 class TrashListing(Listing):
     """Entries of one batch in the trash. The prefix is the batch's directory, and the names are numbers."""
 
+    root: str = ""
+    """That the entries came from. It may have gone since."""
     run: str
     trashed: float
     expires: float

@@ -34,9 +34,9 @@ from sweeper.records.result import Report, Result
 from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import ManifestError, entry_numbers, known_trashes
 from sweeper.stores.files.actions.base import FileActor
-from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.trash.directory import damaged_batches, open_batch
 from sweeper.stores.files.trash.expiry import read_listing
+from sweeper.stores.files.trash.markers import TrashMarkers
 from sweeper.stores.files.trash.ties import read_departed
 
 Chosen = Mapping[TrashBatch, Container[int] | None]
@@ -152,7 +152,7 @@ def plan_emptying(
     inventories = {path: Inventory(path, []) for path in places.values()}
     for path, its in inventories.items():
         its.is_trash_damaged = cache(partial(_has_damage, {each.trash for each in chosen if places[each] == path}))
-    markers = MarkerReader(policy)
+    markers = TrashMarkers(context)
     for batch in batches:
         if (inventory := inventories.get(_place_of(batch))) is not None:
             read = partial(_read, batch, context, guards.current(), markers, errors if batch in chosen else [])
@@ -208,7 +208,7 @@ def _root(path: str) -> Root:
 
 
 def _read(
-    batch: TrashBatch, context: RunContext, guard_context: GuardContext, markers: MarkerReader, errors: list[str]
+    batch: TrashBatch, context: RunContext, guard_context: GuardContext, markers: TrashMarkers, errors: list[str]
 ) -> TrashListing | None:
     try:
         with open_batch(batch.path) as directory:

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from sweeper.config.policy import RootedPolicy
-from sweeper.linux.cursor import Cursor, open_directory
+from sweeper.linux.cursor import Cursor
 from sweeper.linux.files import exists
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.syscalls import Identity
@@ -58,14 +58,6 @@ class MarkerReader:
         if cursor.ctime[0] > self._since and cursor.size <= _MOST_LISTED_BYTES:
             found = found + self._misspelt_in(cursor)
         return above.plus(self._policy, cursor, found) if found else above
-
-    def in_root(self, path: str) -> Markers:
-        """Returns those at the top of a root. A root that has gone has none. Raises `OSError`."""
-        try:
-            with Cursor(open_directory(path)) as cursor:
-                return self.for_directory(cursor, Markers())
-        except (FileNotFoundError, NotADirectoryError):
-            return Markers()
 
     def by_item(self, cursor: Cursor, names: Iterable[str]) -> dict[str, str]:
         """Maps those of some names that have a marker of their own to that marker, relative to the root."""

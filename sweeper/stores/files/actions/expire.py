@@ -24,10 +24,10 @@ from sweeper.linux.remove import remove_tree
 from sweeper.linux.stopping import Stop, StoppedError
 from sweeper.records.trash_format import DELETING, remove_if_empty
 from sweeper.stores.files.actions.base import SharedState, WorkerAction
-from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.opener import VANISHED, veto_for
 from sweeper.stores.files.trash.directory import open_batch, open_journalled, open_trash
 from sweeper.stores.files.trash.expiry import BatchInspector
+from sweeper.stores.files.trash.markers import TrashMarkers
 from sweeper.stores.files.trash.ties import remove_spent_manifests
 from sweeper.stores.files.unlinking import BATCH_SECONDS, report
 
@@ -37,9 +37,14 @@ class Expire(WorkerAction[Batch]):
 
     def open(self, shared: SharedState) -> None:
         super().open(shared)
-        steps = (step for step in shared.plan.steps() if step.batch.verb is self.verb)
+        steps = [step for step in shared.plan.steps() if step.batch.verb is self.verb]
         self._roots = {batch.listing.prefix: shared.roots[root.inventory.root] for root, batch in steps}
-        self._markers = MarkerReader(self.policy)
+        markers, listings = TrashMarkers(self.context), (step.batch.listing for step in steps)
+        self._find_markers = {
+            each.prefix: markers.finder(each.prefix[:-1], self.context.name, each.root)
+            for each in listings
+            if isinstance(each, TrashListing)
+        }
         self._trashes = {os.path.dirname(prefix[:-1]) for prefix in self._roots}
 
     def journal_entry(self, batch: Batch) -> JournalData:
@@ -81,9 +86,9 @@ class Expire(WorkerAction[Batch]):
         return Outcome(done=[name for name in names if name not in left])
 
     def _inspector(self, descriptor: int, batch: Batch, snapshot: GuardContext) -> BatchInspector:
-        root = self._roots[batch.listing.prefix]
-        context, markers = with_fresh_links(snapshot, self.policy, root), self._markers.in_root(root.path)
-        return BatchInspector(descriptor, batch.listing.prefix[:-1], self.policy, context, markers, self.context.stop)
+        prefix = batch.listing.prefix
+        context, markers = with_fresh_links(snapshot, self.policy, self._roots[prefix]), self._find_markers[prefix]()
+        return BatchInspector(descriptor, prefix[:-1], self.policy, context, markers, self.context.stop)
 
     def _open_trashes(self) -> Iterator[int]:
         for path in self._trashes:

@@ -19,9 +19,10 @@ from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.records.trash_format import DELETING, Header, ManifestError, read_entries
 from sweeper.stores.files.inspect import inspect, veto_on_any_file
 from sweeper.stores.files.listing import weight_of
-from sweeper.stores.files.markers import MarkerReader, Markers
+from sweeper.stores.files.markers import Markers
 from sweeper.stores.files.opener import veto_for
 from sweeper.stores.files.trash.directory import open_batch
+from sweeper.stores.files.trash.markers import TrashMarkers
 
 
 class BatchInspector:
@@ -63,13 +64,13 @@ def read_listing(
     numbers: list[int],
     context: RunContext,
     facts: GuardContext,
-    markers: MarkerReader,
+    markers: TrashMarkers,
     is_half_deleted: bool = False,
 ) -> TrashListing:
     """Returns some entries of a batch, with what the guards say of them. Raises `OSError` or `ManifestError`."""
     with open_batch(path) as batch:
-        policy = context.policy_as(RootedPolicy)
-        inspector = BatchInspector(batch, path, policy, facts, markers.in_root(header.root), context.stop)
+        policy, find_markers = context.policy_as(RootedPolicy), markers.finder(path, header.policy, header.root)
+        inspector = BatchInspector(batch, path, policy, facts, find_markers(), context.stop)
         entries = read_entries(batch)
         if numbers[-1] >= len(entries.paths):
             raise ManifestError(f"its manifest lacks the entry {numbers[-1]}")
@@ -92,6 +93,7 @@ def read_listing(
         packed_names=SEPARATOR.join(map(str, numbers)),
         owners=owners,
         vetoes=vetoes,
+        root=header.root,
         run=header.run,
         trashed=header.time,
         expires=header.expires,

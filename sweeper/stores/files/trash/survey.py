@@ -34,7 +34,6 @@ from sweeper.records.trash_format import (
     read_header,
     remove_if_empty,
 )
-from sweeper.stores.files.markers import MarkerReader
 from sweeper.stores.files.trash.directory import (
     check_trash,
     damaged_batches,
@@ -46,6 +45,7 @@ from sweeper.stores.files.trash.directory import (
     why_no_trash,
 )
 from sweeper.stores.files.trash.expiry import read_listing
+from sweeper.stores.files.trash.markers import TrashMarkers
 from sweeper.stores.files.trash.ties import read_departed, remove_spent_manifests
 
 
@@ -110,7 +110,7 @@ class Survey:
     def __init__(self, context: RunContext, result: ScanResult, guard_context: Callable[[], GuardContext]) -> None:
         self._context, self._result, self._guard_context = context, result, guard_context
         self._policy = policy = context.policy_as(PathsPolicy)
-        self._seen, self._markers = _seen_by(context.host), MarkerReader(policy)
+        self._seen, self._markers = _seen_by(context.host), TrashMarkers(context)
         self._damaged: set[str] = set()
         """The trashes in which a batch could not be read."""
         self._empty: list[tuple[str, str]] = []
@@ -223,6 +223,7 @@ class Survey:
 
 def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> Iterator[TrashListing]:
     """Yields the tied entries that other policies have trashed near a root."""
+    markers = TrashMarkers(context)
     for path, header, rename in _batches_of_others(context, root, with_own):
         policy = context.config.policies.get(header.policy)
         # Its own policy reports a batch that cannot be read.
@@ -232,6 +233,8 @@ def tied_in_other_trash(context: RunContext, root: str, *, with_own: bool) -> It
                 yield TrashListing(
                     prefix=path + "/",
                     packed_names=SEPARATOR.join(map(str, numbers)),
+                    vetoes=markers.vetoes(path, header, numbers),
+                    root=header.root,
                     run=header.run,
                     trashed=header.time,
                     expires=header.expiry(policy.trash_period if policy else None),
