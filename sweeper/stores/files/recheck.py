@@ -240,7 +240,8 @@ class Recheck:
         else:
             parts, names = [*self._listing.parts, *path.split("/")[:-1]], list[str]()
             if self._policy.keep_marker.is_per_item:
-                names, self._remarkable = [each.rpartition("/")[2] for each in self._batch.names()], None
+                here = (at for at in self._batch.positions if self.directory_of(at)[0] == path)
+                names, self._remarkable = [self.names[at][len(path) :] for at in here], None
             cursor = opener.go(self._listing.root, parts, names)
             is_watched = not (context.inodes.isdisjoint(opener.inodes) and context.names.isdisjoint(parts))
             is_clear = self._is_root_clear and not is_watched and NOT_NAMES.isdisjoint(parts)

@@ -214,3 +214,16 @@ def test_a_link_that_moves_while_small_trees_are_aside_keeps_its_target(world, s
     move = f"old == {moment!r} and (os.symlink('data/job002', 'next'), os.rename('next', 'current'))"
     world.run("--execute", patch=after_rename_aside(move) + switching_off(seams.confining))
     assert world.files() == ["job002/one", "job199/one"]
+
+
+def test_a_directory_that_gets_its_own_marker_after_the_plan_is_not_pruned(world):
+    for parent in "abc":
+        world.file(f"data/{parent}/{parent}-inner/old", OLD)
+    world.policy(RULES + 'match = "**"\ntype = "file"\nprune_empty_dirs = true\nkeep_marker = "{name}.keep"')
+    top = world / "data/b"
+    # The marker comes once its file has gone, before the next batch is handed to a worker.
+    mark = f"os.path.exists('{top}/b-inner/old') or open('{top}/b-inner.keep', 'w').close()"
+    world.run("--execute", patch=before(seams.dispatching, mark))
+    assert world.names() == ["b"]
+    assert world.names("data/b") == ["b-inner", "b-inner.keep"]
+    assert world.names("data/b/b-inner") == []
