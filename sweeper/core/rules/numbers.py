@@ -62,9 +62,12 @@ def _recurs(items: Items, members: list[int], names: dict[int, Name], at: int) -
         return False
     # Where they could be versions or times, only their use side by side shows them to be hosts.
     if not first.is_dated:
-        return take_turns(items, groups) and not (
-            _are_dates(items, groups) if leads else all(map(_TIME.fullmatch, groups))
-        )
+        if not take_turns(items, groups):
+            return False
+        if not leads:
+            return not all(map(_TIME.fullmatch, groups))
+        are_weekdays = _are_weekdays(items, groups) and _count_together(members, names, at)  # a host may have its night
+        return not (are_weekdays or _are_dates(items, groups) or _are_times(items, groups))
     return not all(map(_TIME_OR_OFFSET.fullmatch, groups)) and _recur_for_days(items, members, names, groups, at)
 
 
@@ -77,6 +80,39 @@ def _are_dates(items: Items, groups: dict[str, list[int]]) -> bool:
 
     agreeing = (sum(all(agrees(clock, n, each) for each in its) for n, its in times.items()) for clock in ("%d", "%m"))
     return any(last - first > _WEEK for first, last in times.values()) and 3 * max(agreeing) > 2 * len(times)
+
+
+def _are_times(items: Items, groups: dict[str, list[int]]) -> bool:
+    """Whether numbers such as `13`, `1330` or `133000` are the time of day of their items' writing."""
+    if not all(_TIME.fullmatch(value.ljust(4, "0")) and len(value) % 2 == 0 for value in groups):
+        return False
+    readings = ((int(value[:2]) * _HOUR + int(value[2:4] or 0) * 60, its) for value, its in groups.items())
+    return _follow_a_clock(items, list(readings), _DAY, slack=1.5 * _HOUR)  # summer time, and a slow run
+
+
+def _are_weekdays(items: Items, groups: dict[str, list[int]]) -> bool:
+    readings = [(int(value) * _DAY, its) for value, its in groups.items()]
+    return max(map(int, groups)) <= _WEEK // _DAY and _follow_a_clock(items, readings, _WEEK, slack=_DAY / 2)
+
+
+def _follow_a_clock(items: Items, readings: list[tuple[int, list[int]]], period: int, slack: float) -> bool:
+    """Whether most items were written at their reading of one clock, in whatever zone.
+
+    The readings must go at least half way round it, since a few hosts may well run an hour or a night apart.
+    """
+    dial = sorted(reading % period for reading, _ in readings)
+    if 2 * max(later - earlier for earlier, later in pairwise([*dial, dial[0] + period])) > period:
+        return False
+    lags = [(items.times[index] - reading) % period for reading, its in readings for index in its]
+    usual = median_low(lags)
+    agreeing = sum(min((lag - usual) % period, (usual - lag) % period) <= slack for lag in lags)
+    return 3 * agreeing > 2 * len(lags)
+
+
+def _count_together(members: list[int], names: dict[int, Name], at: int) -> bool:
+    """Whether what follows one place in the names rises from each item to the next, as a single job's counter does."""
+    counts = (natural_key(" ".join(names[index].values[at + 1 :])) for index in members)
+    return all(earlier < later for earlier, later in pairwise(counts))
 
 
 def _recur_for_days(

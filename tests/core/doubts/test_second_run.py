@@ -127,6 +127,31 @@ def test_the_parts_of_an_unknown_date_are_no_hosts(pattern):
     assert (result.goes, result.problems) == (names(entries[3:]), [])
 
 
+@pytest.mark.parametrize("late", [60, 5.5 * HOUR], ids=["in UTC", "in another zone"])
+@pytest.mark.parametrize(
+    ("pattern", "hours"),
+    [("%H", 1), ("%H", 12), ("%H%M", 6), ("%H%M%S", 6), ("%H-%M-%S", 2), ("%u", 24), ("%w", 24)],
+)
+def test_an_hour_or_a_weekday_before_a_counter_is_no_host(pattern, hours, late):
+    entries = [
+        each for run in range(60) for each in nightly(f"db-{pattern}-{900 - run}", [1 + run * hours / 24], late=late)
+    ]
+    result = outcome(entries, keep_last=3, order_by="time")
+    assert (result.goes, result.problems) == (names(entries[3:]), [])
+
+
+@pytest.mark.parametrize(
+    ("hosts", "hours_apart", "days"),
+    [(["01", "02", "03"], 1, 1), (["02", "14"], 0.1, 1), (["1", "2", "3", "4", "5", "6", "7"], 24, 7)],
+    ids=["an hour apart", "together", "each on its night"],
+)
+def test_hosts_whose_numbers_could_be_times_keep_their_last_items(hosts, hours_apart, days):
+    runs = [1 + days * run for run in range(1, 6)]
+    each_host = [nightly(f"{host}-#", runs, late=at * hours_apart * HOUR) for at, host in enumerate(hosts)]
+    result = outcome([entry for its in each_host for entry in its], keep_last=2)
+    assert (result.goes, result.problems) == (names(*(its[2:] for its in each_host)), ["mixed-series"])
+
+
 @pytest.mark.parametrize("keys", [{"keep_last": 3}, {"keep_daily": 2, "keep_weekly": 3}], ids=str)
 @pytest.mark.parametrize(
     "pattern", ["build-#-%F", "%F-#", "app-{version}-%F", "%F-{version}", "{version}-#-%F", "w%V-%F", "%F-{pid}"]
