@@ -1,5 +1,6 @@
 """What an entry's name says about its version, its rank, its set and its chain."""
 
+import math
 import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ from sweeper.core.shapes import moment_in
 VersionKey = tuple[tuple[int, ...], int, str]
 RankKey = VersionKey | str | float
 _LONGEST_BACKUP = 2 * 86400
+_LONGEST_OVERLAP = 12 * 3600
+"""A job's full backups follow each other. This allows for a manual one beside them, and for a slow copy."""
 _HEXADECIMAL = re.compile(r"(?=.*[A-Fa-f])[0-9A-Fa-f]+")
 # A number that is a word of its own: not the 3 of "python3", the 64 of "x86_64" or the 7 of ".7z".
 _START = r"(?<![a-z0-9])(?<!x86_)v?"
@@ -85,16 +88,20 @@ class Naming:
             known[index] = next(likely, ended)
         return known[index]
 
-    def earliest_start(self, index: int) -> float:
+    def earliest_start(self, index: int, earlier: Iterable[float]) -> float:
         """Returns the earliest time at which a full backup may have begun.
 
         Only its name can tell. Its file may be a copy, or may have been packed once the work was done.
+        Otherwise the times of its job's `earlier` full backups, newest first, limit the guess.
         """
         path, ended = self._items.path_of(index), self._items.times[index]
         if not self._keys.by_file_times:
             return ended
         named = (moment_in(path, zone, or_midnight=True) for zone in (self._keys.zone, UTC))
-        return next((time for time in named if time and time <= ended), ended - _LONGEST_BACKUP)
+        if start := next((time for time in named if time and time <= ended), None):
+            return start
+        previous = next((time for time in earlier if time <= ended - _LONGEST_OVERLAP), -math.inf)
+        return max(previous, ended - _LONGEST_BACKUP)
 
     def _signs_of_start(self, index: int) -> Iterator[float | None]:
         """Yields the times at which a backup may have begun, the likeliest first."""

@@ -1,6 +1,6 @@
 """What a doubt may know, and what it answers."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import islice
@@ -169,11 +169,19 @@ class Evidence:
     def is_full(self, head: int) -> bool:
         return not self._naming or any(map(self._naming.starts_chain, self.parts_of(head)))
 
-    def earliest_start(self, full: int) -> float:
-        """Returns the earliest time at which a full backup may have begun."""
+    def earliest_start(self, full: int, earlier: Sequence[int]) -> float:
+        """Returns the earliest time at which a full backup may have begun. `earlier` are those before it, in order."""
         assert self._naming
         parts = filter(self._naming.starts_chain, self.parts_of(full))
-        return min(map(self._naming.earliest_start, parts), default=self.items.times[full])
+        starts = (self._naming.earliest_start(part, self._times_of_job(full, earlier)) for part in parts)
+        return min(starts, default=self.items.times[full])
+
+    def _times_of_job(self, full: int, earlier: Sequence[int]) -> Iterator[float]:
+        """Yields the times of the full backups that are named like one, newest first."""
+        name = self.read(full)
+        for head in reversed(earlier):
+            if (other := self.read(head)).shape == name.shape and other.labels == name.labels:
+                yield self.items.times[head]
 
     @cached_property
     def _naming(self) -> Naming | None:

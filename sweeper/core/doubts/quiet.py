@@ -56,11 +56,13 @@ def written_during_a_full(evidence: Evidence, doubted: Container[int]) -> Doubt 
         name, rank = evidence.found.path_of(head).rpartition("/")[2], evidence.read(head).rank
         return not INCREMENTAL.search(name) or bool(rank and rank >= min(numbers))
 
-    for chain in reversed(chains_in(items, evidence.series)):
+    chains = chains_in(items, evidence.series)
+    fulls = [chain[0] for chain in chains if chain[0] in items.starts]
+    for chain in reversed(chains):
         during += (head for head in chain if goes[head] and may_be_needed(head))
-        if (start := chain[0]) in items.starts and (start in doubted or not goes[start]):
+        if chain[0] in items.starts and ((start := fulls.pop()) in doubted or not goes[start]):
             during += (head for head in chain if items.times[head] < items.times[start])
-            since, number = evidence.earliest_start(start), evidence.read(start).rank
+            since, number = evidence.earliest_start(start, fulls), evidence.read(start).rank
             # One that began no earlier adds nothing, unless its number is lower and its start is not yet passed.
             later = [each for each in later if each[0] < since or (each[1] < number and each[0] < items.times[start])]
             later.append((since, number))

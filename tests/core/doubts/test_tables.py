@@ -278,6 +278,25 @@ def test_only_its_name_tells_when_a_full_backup_began(full, other, hours, is_nee
     assert (result.goes, result.problems) == (set() if is_needed else {"base-1", other}, [])
 
 
+@pytest.mark.parametrize(("hours", "kept"), [(24, 3), (6, 4)])
+def test_an_undated_full_backup_began_after_one_that_is_half_a_day_older(hours, kept):
+    bases = [Entry(f"base-{20 - run}", NOW - run * hours * HOUR) for run in range(9)]
+    wal = [Entry(f"wal-{900 - run}", NOW - (run + 0.25) * HOUR) for run in range(99)]
+    goes = outcome(bases + wal, chain_start="base-*", keep_chains=2, group_by="none").goes
+    assert goes == {each.name for each in bases + wal if each.mtime < bases[kept - 1].mtime}
+
+
+def test_full_backups_that_were_copied_in_together_keep_their_wal():
+    entries = [Entry("wal-1", NOW - DAY), *(Entry(f"base-{run}", NOW - (9 - run) * 60) for run in range(1, 5))]
+    goes = outcome(entries, chain_start="base-*", keep_chains=1, group_by="none").goes
+    assert goes == {"base-1", "base-2", "base-3"}
+
+
+def test_another_hosts_full_backup_does_not_tell_when_one_began():
+    entries = [Entry("base-web1-7", NOW - DAY), Entry("wal-3", NOW - 1.5 * DAY), Entry("base-web2-7", NOW)]
+    assert "wal-3" not in outcome(entries, chain_start="base-*", keep_chains=1, group_by="none").goes
+
+
 def test_a_full_backup_that_only_a_doubt_keeps_has_its_wal_too():
     bases = nightly("base-#", (30, 20, 10)) + nightly("base-#", [1], 0)
     wal = nightly("wal-#", (29, 19, 10.1, 9))

@@ -100,12 +100,20 @@ def during_a_full_backup(series, staying):
         if chain[0].starts and (chain[0] in staying or chain[0] not in series.going):
             kept += [entry for entry in chain if entry.time < chain[0].time]
             before = [entry for earlier in series.chains[:at] for entry in earlier if not series.has_full(entry)]
-            kept += [entry for entry in before if entry in series.going and _may_need(chain[0], entry, series.keys)]
+            guess = _guessed_start(chain[0], [earlier[0] for earlier in series.chains[:at] if earlier[0].starts])
+            kept += [each for each in before if each in series.going and _may_need(chain[0], each, guess, series.keys)]
     return kept
 
 
-def _may_need(full, entry, keys):
-    """What was written since its name's date or time, or else in its last two days, but no lower-numbered `inc`."""
+def _guessed_start(full, earlier):
+    """Returns a function from a part's end: two days before, or its job's last full backup that is 12 hours older."""
+    jobs = {each: (names.read(each.name).shape, names.host(each)) for each in (full, *earlier)}
+    times = [each.time for each in earlier if jobs[each] == jobs[full]]
+    return lambda ended: max([ended - 2 * DAY, *(time for time in times if time <= ended - 12 * HOUR)])
+
+
+def _may_need(full, entry, guess, keys):
+    """What was written since its name's date or time, or else since the guess, but no lower-numbered `inc`."""
     number = names.read(entry.name).rank
     if selection.clocks(keys) == ["name"]:
         return False
@@ -113,6 +121,6 @@ def _may_need(full, entry, keys):
         return False
     for part in (part for part in parts_of(full) if order.is_full(part, keys)):
         named = [time for time in selection.times_in_name(part.name, keys) if time <= part.time]
-        if entry.time > (named[0] if named else part.time - 2 * DAY):
+        if entry.time > (named[0] if named else guess(part.time)):
             return True
     return False
