@@ -11,6 +11,8 @@ from sweeper.core.veto import Cause, Veto
 
 NO_TABLE = "none"
 """The `table_id` of a hold that was forced on a table which did not exist."""
+ROW_MARK = "row-"
+"""Begins a mark in a `table_id` that stands for one of the table's rows."""
 
 
 class Terms(NamedTuple):
@@ -51,7 +53,7 @@ class Target(NamedTuple):
     born: float = 0
     """Its btime, if it has one."""
     table_id: str = ""
-    """Tells its table, and after spaces each partition, whatever their names. Empty if the database was not asked."""
+    """Marks, between spaces, by which to know its table and partitions once renamed. Empty if none were sought."""
 
     @property
     def file(self) -> str:

@@ -29,7 +29,7 @@ class HoldGuard:
 
     @staticmethod
     def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
-        """Returns the `table_id` of each table that a `table` or `table/key` can mean. Raises `SweeperError`."""
+        """Returns the marks of the tables that each `table` or `table/key` can mean. Raises `SweeperError`."""
         return {}
 
     def on_item(self, target: str) -> Terms | None:

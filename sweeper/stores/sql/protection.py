@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sweeper._text import is_url, unescape
 from sweeper.config.policy import RowsPolicy
 from sweeper.core.batch import Batch
-from sweeper.core.holds import NO_TABLE, Holds, Terms
+from sweeper.core.holds import NO_TABLE, ROW_MARK, Holds, Terms
 from sweeper.core.inventory import Inventory
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.veto import Veto, obstacle
@@ -25,6 +25,8 @@ from sweeper.stores.sql.cascades import Tables
 
 _NEVER = float("inf")
 _Guard = TypeVar("_Guard")
+Marks = Mapping[str, set[str]]
+"""By name, what a table can be known by: see `Target.table_id`."""
 
 
 def neighbours(context: RunContext) -> Iterator[RunContext]:
@@ -132,18 +134,18 @@ class TableHoldGuard(HoldGuard):
             reached = self._look_up(held, context)
             self._on_all = self._lost_table(self.table_ids(held, context), reached, context) or self._on_all
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
-        """`held` has the holds on the database. Returns the names of the tables that a deletion can change, by id."""
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Marks:
+        """`held` has the holds on the database. Returns the marks of each table that a deletion can change."""
         raise NotImplementedError
 
-    def _lost_table(self, ids: Mapping[str, set[str]], reached: Mapping[str, str], context: RunContext) -> Veto | None:
+    def _lost_table(self, ids: Marks, reached: Marks, context: RunContext) -> Veto | None:
         """Vetoes every row while a hold's table has lost its name, since any of them may be what was meant."""
         for target in self.holds.row_targets[self._database]:
             table, present = target.in_database.partition("/")[0], ids.get(target.in_database, set())
             if not present and target.table_id != NO_TABLE:
                 fault, holds = "no longer exists", ["--recursive", f"{target.database}#{table}"]
-            elif parted := reached.keys() & set(target.table_id.split()) - present:
-                fault, holds = f"seems to have rows in {reached[min(parted)]} now", [target.path]
+            elif successor := _successor(set(target.table_id.split()), present, reached):
+                fault, holds = f"seems to have rows in {successor} now", [target.path]
             else:
                 continue
             command = unescape(context.config.command("release", *holds))
@@ -172,6 +174,18 @@ class TableHoldGuard(HoldGuard):
             return step
         also, surplus = ([each for each in effects if each not in held] for effects in (step.also, step.surplus))
         return replace(step, also=also, surplus=surplus)
+
+
+def _successor(noted: set[str], present: set[str], reached: Marks) -> str | None:
+    """Returns a table with one of a hold's `noted` marks that is not `present` under the held name.
+
+    That is a coincidence, as after VACUUM, if the held name still has the noted row and the other table has not.
+    """
+    rows = {mark for mark in present if mark.startswith(ROW_MARK)}
+    named = present - rows
+    others = {name: marks for name, marks in reached.items() if marks.isdisjoint(named)}
+    moved, stayed = noted - present, noted & rows
+    return min((name for name, marks in others.items() if moved & marks and stayed <= marks), default=None)
 
 
 def held_child(table: str, terms: Terms) -> Veto:

@@ -105,6 +105,39 @@ def test_no_row_goes_until_the_holds_on_a_renamed_table_are_placed_again(world, 
     assert (db.column("SELECT id FROM u"), problems(world)) == ([2, 3] if rule else [2], set())
 
 
+@pytest.mark.parametrize("held", ["feb", "feb/2"])
+@pytest.mark.parametrize(
+    ("change", "table", "left"),
+    [
+        ("", "mar", []),
+        ("ALTER TABLE feb RENAME TO past; CREATE TABLE feb (id INTEGER PRIMARY KEY, at)", "past", [1, 2, 3]),
+    ],
+    ids=["another table gets its page", "it is renamed, and gets another page"],
+)
+def test_a_hold_knows_its_table_after_vacuum(world, held, change, table, left):
+    db = Db(world).fill(3)
+    for number, month in enumerate(["jan", "feb", "mar"]):
+        db.script(
+            f"CREATE TABLE {month} (id INTEGER PRIMARY KEY, at); INSERT INTO {month} SELECT id, at - {number} FROM t"
+        )
+    db.policy()
+    world.run("hold", f"app/app.db#{held}")
+    db.script(f"{change}; DROP TABLE jan; VACUUM")
+    db.policy(table=f'"{table}"')
+    world.sweep()
+    assert db.column(f"SELECT id FROM {table}") == left
+
+
+def test_a_held_table_with_a_new_first_row_is_not_its_own_successor(world):
+    db = Db(world, f"{EVENTS}; CREATE TABLE c (id INTEGER PRIMARY KEY, t REFERENCES t ON DELETE CASCADE)").fill(2)
+    db.insert([(8, 1)], "c")
+    db.policy()
+    world.run("hold", "app/app.db#c", "app/app.db#c/8")
+    db.insert([(7, 1)], "c")
+    world.sweep()
+    assert (db.column(), db.column("SELECT id FROM c")) == ([1], [7, 8])
+
+
 def test_no_cascade_reaches_a_held_table_that_was_renamed(world):
     db = Db(world, f"{EVENTS}; CREATE TABLE c (id INTEGER PRIMARY KEY, t REFERENCES t ON DELETE CASCADE)").fill(2)
     db.insert([(8, 1)], "c")

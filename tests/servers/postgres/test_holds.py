@@ -1,5 +1,7 @@
 """Holds and `review` policies."""
 
+import re
+
 import pytest
 
 from tests.servers.postgres.database import EVENTS, NEW, numbers, once_before
@@ -64,6 +66,7 @@ def test_a_mistyped_row_table_or_database_is_not_held(world, db):
     [
         ("ALTER TABLE events RENAME TO past", "past"),
         (f"ALTER TABLE events RENAME TO past; {EVENTS}", "past"),
+        (f"ALTER TABLE events RENAME TO past; ALTER TABLE past ADD note text; {EVENTS}", "past"),
         ("CREATE SCHEMA past; ALTER TABLE events SET SCHEMA past", "past.events"),
     ],
 )
@@ -77,6 +80,20 @@ def test_no_row_goes_until_the_holds_on_a_renamed_table_are_placed_again(world, 
     follow_advice(world, ran.out)
     world.sweep()
     assert db.ids(table) == [2, 4]
+
+
+@pytest.mark.parametrize(("columns", "left"), [("id int", [4]), ("LIKE events", [1, 2, 3, 4])], ids=["dump", "upgrade"])
+def test_in_another_cluster_a_held_tables_oid_counts_only_with_its_columns(world, db, columns, left):
+    db.events(old=3).policy().sql(f"CREATE TABLE invoices ({columns})")
+    world.run("hold", f"{db.url}#invoices")
+    [(old, new)] = db.sql("SELECT 'invoices'::regclass::oid, 'events'::regclass::oid")
+    [(cluster,)] = db.sql("SELECT system_identifier FROM pg_control_system()")
+    stored = world.state_dir / "holds.json"
+    text = stored.read_text()
+    assert f"{old}-{cluster}" in text
+    stored.write_text(re.sub(rf'(?<=[" ]){old}(?=-)', str(new), text.replace(str(cluster), "1")))
+    world.sweep()
+    assert db.ids() == left
 
 
 @pytest.mark.parametrize(("table", "left"), [("low", [1, 2]), ("events", [4])])

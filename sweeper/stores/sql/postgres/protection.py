@@ -21,7 +21,14 @@ from sweeper.stores.sql.postgres.catalog import Catalog, Relation
 from sweeper.stores.sql.postgres.key import PrimaryKey, RowAddress, at_places, place_parameters
 from sweeper.stores.sql.postgres.links import PostgresLinks
 from sweeper.stores.sql.postgres.schema import PostgresTableInfo, connect, describe, list_rows, lister
-from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
+from sweeper.stores.sql.protection import (
+    Floors,
+    Marks,
+    TableHoldGuard,
+    awaits_review,
+    held_child,
+    protected_by_policies,
+)
 from sweeper.stores.sql.walk import origins_reaching
 
 _Held = dict[tuple[Relation, Terms], list[str | None]]
@@ -43,17 +50,20 @@ class PostgresHoldGuard(TableHoldGuard):
     def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
         with connect(context) as session, session.reading():
             catalog = Catalog(session)
-        tables = {name: by_table(catalog, {name: Terms("", 0)}) for name in names}
-        return {name: {str(oid) for each, _ in its for oid in catalog.family(each)} for name, its in tables.items()}
+            tables = {name: by_table(catalog, {name: Terms("", 0)}) for name in names}
+            families = {name: {oid for each, _ in its for oid in catalog.family(each)} for name, its in tables.items()}
+            marks = _marks(session, set[int]().union(*families.values()))
+        return {name: {mark for oid in family for mark in marks.get(oid, ())} for name, family in families.items()}
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Marks:
         with connect(context) as session, session.reading():
             table = describe(session, context.policy_as(RowsPolicy))
             for (relation, terms), keys in by_table(table.catalog, held).items():
                 if not table.catalog.family(relation).isdisjoint(table.reached):
                     self._add(session, table, relation, keys, terms)
-        families = ((each, table.catalog.family(each)) for each in table.catalog.relations.values())
-        return {str(each.oid): each.label for each, its in families if its & table.own or _can_reach(table, its)}
+            families = ((each, table.catalog.family(each)) for each in table.catalog.relations.values())
+            labels = {each.oid: each.label for each, its in families if its & table.own or _can_reach(table, its)}
+            return {labels[oid]: marks for oid, marks in _marks(session, labels).items()}
 
     def _add(
         self,
@@ -77,6 +87,20 @@ class PostgresHoldGuard(TableHoldGuard):
             self._keep(label, key.names_at(session, places).values(), terms)
         parents = origins_reaching(PostgresLinks(session, table), family, places)
         self._keep_parents(label, parents, relation.label, terms)
+
+
+def _marks(session: PostgresSession, tables: Collection[int]) -> dict[int, set[str]]:
+    """A restored dump gives the oids to other tables, so one counts only in the same cluster or with the same columns.
+
+    The first mark outlasts a change of the columns, and the second pg_upgrade.
+    """
+    query = """
+        SELECT attrelid, (SELECT system_identifier FROM pg_control_system()),
+            left(md5(string_agg(attname::text, ',' ORDER BY attnum)), 8)
+        FROM pg_attribute WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped GROUP BY attrelid
+    """
+    rows = session.rows(query, oids(tables))
+    return {oid: {f"{oid}-{cluster}", f"{oid}-{columns}"} for oid, cluster, columns in rows}
 
 
 def by_table(catalog: Catalog, held: Mapping[str, Terms]) -> _Held:

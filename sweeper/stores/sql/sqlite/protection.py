@@ -1,7 +1,6 @@
 """Finds the rows that holds and other policies keep, and those whose deletion would reach one."""
 
 import sqlite3
-import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sweeper.config.policy import RowsPolicy
@@ -13,8 +12,16 @@ from sweeper.host.context import RunContext
 from sweeper.stores.sql import keys
 from sweeper.stores.sql.cascades import WRITES, Tables, children
 from sweeper.stores.sql.listing import time_or_none
-from sweeper.stores.sql.protection import Floors, TableHoldGuard, awaits_review, held_child, protected_by_policies
+from sweeper.stores.sql.protection import (
+    Floors,
+    Marks,
+    TableHoldGuard,
+    awaits_review,
+    held_child,
+    protected_by_policies,
+)
 from sweeper.stores.sql.sqlite.guards import Between, RowGuard, always
+from sweeper.stores.sql.sqlite.identity import marks_of
 from sweeper.stores.sql.sqlite.links import open_links
 from sweeper.stores.sql.sqlite.rows import list_rows
 from sweeper.stores.sql.sqlite.schema import Columns, SqliteTableInfo, describe, match_name
@@ -37,16 +44,23 @@ class RowsHoldGuard(TableHoldGuard):
     @staticmethod
     def table_ids(names: Collection[str], context: RunContext) -> dict[str, set[str]]:
         with Database(context.policy_as(RowsPolicy).database, context.stop).reading() as connection:
-            ids = {table.lower(): its for table, its in _table_ids(connection).items()}
-        return {name: {ids[table] for table, _ in splits(name.lower()) if table in ids} for name in names}
+            found = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+            tables = {table.lower(): table for (table,) in found}
+            marks: dict[str, set[str]] = {name: set() for name in names}
+            for name in names:
+                for table, key in splits(name):
+                    if table.lower() in tables:
+                        marks[name] |= marks_of(connection, tables[table.lower()], [key])
+        return marks
 
-    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Mapping[str, str]:
+    def _look_up(self, held: Mapping[str, Terms], context: RunContext) -> Marks:
         database = Database(self._database, context.stop)
         with database.reading() as connection:
             table = describe(connection, context.policy_as(RowsPolicy))
             for name, terms in held_names(connection, table.name, held).items():
                 self._keep(table.name, [name], terms)
-            reached = {its: name for name, its in _table_ids(connection).items() if name in table.reach.written}
+            row_keys = {key for name in held for _, key in splits(name)}
+            reached = {name: marks_of(connection, name, row_keys) for name in table.reach.written}
         self._whole = _on_whole(table.name, held)
         with open_links(database, table) as links, links.snapshot():
             for child in sorted(children(table.references, WRITES)):
@@ -65,16 +79,6 @@ class RowsHoldGuard(TableHoldGuard):
             if name != table.name and (verbs != {"insert"} or name not in table.reach.written):
                 for _, terms in _in_table(name, held):
                     self._on_all = obstacle("hold", f"a trigger may change {name}, where rows are held {terms}")
-
-
-def _table_ids(connection: sqlite3.Connection) -> dict[str, str]:
-    """A renaming keeps a table's first page and its columns. The page alone is reused once its table is dropped."""
-    query = """
-        SELECT name, rootpage,
-            CASE WHEN rootpage THEN (SELECT group_concat(hex(name)) FROM pragma_table_info(m.name)) END
-        FROM sqlite_master m WHERE type IN ('table', 'view')
-    """
-    return {name: f"{page}-{zlib.crc32(str(columns).encode())}" for name, page, columns in connection.execute(query)}
 
 
 def held_names(connection: sqlite3.Connection, table: str, held: Mapping[str, Terms]) -> dict[str, Terms]:
