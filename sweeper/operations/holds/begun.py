@@ -52,8 +52,10 @@ def _in_journal(contents: Contents) -> Iterator[Begun]:
             yield Begun(noted_path(note, note["name"]), noted_path(note, note["remnant"]), is_remnant=True)
     started = dict(contents.open_batches())
     for number, batch in enumerate(() if contents.closed else contents.batches):
-        if Verb[batch["verb"]].takes_items and "root" in batch["note"]:  # else they are rows or objects
-            yield from _in_batch(batch, is_deleting=number in started and Verb[batch["verb"]].is_final)
+        verb = Verb[batch["verb"]]
+        is_lost = verb.deletes_items or verb.moves_away  # a hold still covers what is trashed or compressed
+        if is_lost and "root" in batch["note"]:  # else they are rows or objects
+            yield from _in_batch(batch, is_deleting=number in started and verb.is_final)
 
 
 def _in_batch(batch: JournalData, is_deleting: bool) -> Iterator[Begun]:

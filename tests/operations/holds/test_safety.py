@@ -26,9 +26,9 @@ def holding(*paths):
     return between_plan_and_removal(f"import sweeper; sweeper.hold(sweeper.load_config(), {list(paths)!r})")
 
 
-def paused_run(world):
+def paused_run(world, keys=""):
     """Returns a run that has cleared the batch for `a`, and has the one for `b` in its journal."""
-    world.policy(f'{EXPIRE}root = ["@/data/a", "@/data/b"]')
+    world.policy(f'{EXPIRE}{keys}root = ["@/data/a", "@/data/b"]')
     for name in ("a/1", "b/1", "b/2"):
         world.file(f"data/{name}", 30 * DAY)
     run = world.start("--execute", patch=PAUSED, stdin=subprocess.PIPE)
@@ -76,6 +76,15 @@ def test_the_command_fails_if_a_batch_under_way_takes_the_item(world, held):
     world.finish(run, b"\n")
     ran = world.finish(hold)
     assert (ran.code, "a/1 went before the hold took effect" in ran.err, world.files()) == (1, True, [])
+
+
+@pytest.mark.parametrize(("keys", "word"), [('trash = "7d"\n', "TRASHED"), ('action = "compress"\n', "COMPRESSED")])
+def test_a_directory_is_held_though_a_batch_under_way_trashes_or_compresses_in_it(world, keys, word):
+    run = paused_run(world, keys)
+    hold = placed(world, "data/a")
+    assert "1" in world.finish(run, b"\n").names(word) and "1" not in world.names("data/a")
+    ran = world.finish(hold)
+    assert (ran.code, "went before" in ran.err) == (0, False)
 
 
 @pytest.mark.parametrize("held", ["data", "data/old"])
