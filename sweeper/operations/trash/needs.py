@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sweeper.core.ties import Needs, Tie, paths_of, with_own_name
 from sweeper.operations.trash.contents import FoundTrash, Loaded, TrashBatch
+from sweeper.stores.files.trash.stranded import TiedEntry
 from sweeper.stores.files.trash.ties import read_departed
 
 
@@ -46,6 +47,23 @@ def needed_by(found: Sequence[Loaded], trash: FoundTrash) -> Needed:
     in_root += filter(os.path.lexists, left - asked - needed.keys())
     places = filter(None, (each.place for each in needed.values()))
     return Needed([loaded._replace(numbers=[number]) for loaded, number in places], sorted(in_root))
+
+
+def tied_entries(found: Sequence[Loaded], companions: Iterable[tuple[str, str, float]]) -> Iterator[TiedEntry]:
+    """Yields those of some entries that need others, or are needed. `companions` is as from `companion_paths`."""
+    families: dict[str, list[Tie]] = {}
+    pairs = [(companion, item) for companion, item, _ in companions]
+    for loaded in found:
+        owners = loaded.manifest.companions
+        pairs += ((loaded.original(each), loaded.original(owners[each])) for each in loaded.numbers if each in owners)
+    for companion, item in pairs:
+        for path in (companion, item):
+            families.setdefault(path, []).append(Tie(f"family:{item}", 0))
+    for loaded in found:
+        for number in loaded.numbers:
+            path, ties = loaded.original(number), list(map(_by_path, loaded.manifest.ties_of(number)))
+            if ties or path in families:
+                yield TiedEntry(loaded.location(number), path, [*with_own_name(ties, path), *families.get(path, ())])
 
 
 def _runs_from(chosen: Container[TrashBatch], batches: Iterable[TrashBatch]) -> Iterator[list[TrashBatch]]:

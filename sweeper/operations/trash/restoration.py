@@ -17,17 +17,25 @@ from sweeper.errors import SweeperError, UsageError
 from sweeper.host.context import RunContext
 from sweeper.operations.trash.contents import FoundTrash, Loaded
 from sweeper.operations.trash.locking import begin_on_trash, perform_in_order, refresh_metrics
-from sweeper.operations.trash.needs import needed_by
+from sweeper.operations.trash.needs import needed_by, tied_entries
 from sweeper.operations.trash.selection import (
     LAST,
     Request,
     by_batch,
+    companion_paths,
     keep_newest,
     note_restoring,
     select,
     separate_companions,
 )
-from sweeper.operations.trash.steps import Claims, by_policy_in_order, parents_before_runs, plan_batches, resolve_to
+from sweeper.operations.trash.steps import (
+    Claims,
+    by_policy_in_order,
+    find_stranded,
+    parents_before_runs,
+    plan_batches,
+    resolve_to,
+)
 from sweeper.pipeline.attribution import attribute_by_hand
 from sweeper.pipeline.job import Job, check_may_execute, run_job
 from sweeper.pipeline.runner import Options
@@ -37,6 +45,7 @@ from sweeper.records.holds.changes import Change, place_holds, release_holds
 from sweeper.records.result import SCHEMA, Event, Result, Status
 from sweeper.records.run_log import Importance, RunLog
 from sweeper.stores.files.actions.restore import Restore, RestoreBatch
+from sweeper.stores.files.trash.stranded import Stranded
 from sweeper.verify.restore import Chosen, file_time, find_gap, find_violation
 
 HOLD_SECONDS = 7 * 86400
@@ -104,12 +113,14 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
     to = to if to is None else resolve_to(to)
     selection = select(config, request)
     found, remarks = keep_newest(selection.found)
-    needed = needed_by(found, FoundTrash([*selection.all_batches], selection.problems))
-    found = by_batch([*found, *needed.in_trash], selection.all_batches)
+    while True:  # a companion that was trashed as an item can have a set of its own
+        needed = needed_by(found, FoundTrash([*selection.all_batches], selection.problems))
+        found = by_batch([*found, *needed.in_trash], selection.all_batches)
+        if not (companions := separate_companions(config, found, selection.all_batches, in_place=to is None)):
+            break
+        found = by_batch([*found, *companions], selection.all_batches)
     if gap := find_gap(list(map(_chosen, found)), {each.path: each.header for each in selection.all_batches}):
         return Restoration(options.execute, time.time(), errors=[escape(_REFUSED.format(gap))])
-    found += separate_companions(config, found, selection.all_batches, in_place=to is None)
-    found = by_batch(found, selection.all_batches)
     done = Restoration(options.execute, math.ceil(time.time() + HOLD_SECONDS), remarks=remarks, errors=selection.misses)
     # Trash that cannot be read may hold more of what was asked for, unless that was named and found.
     (done.remarks if request.paths and not selection.misses else done.errors).extend(selection.problems)
@@ -119,9 +130,13 @@ def restore(config: Config, request: Request, to: str | None, options: Options) 
         done.errors.append(f"{what}; to list it, run: {config.command('trash')}")
     if options.execute:  # first, since a restore can be killed once it has emptied the run
         done.remarks += note_restoring(config.settings.state_dir, [each.batch for each in found], selection.all_batches)
-    claimed = Claims()
+    claimed = Claims(Stranded(lambda: tied_entries(found, companion_paths(config, found))))
+    if any(each.manifest.ties for each in found) or any(companion_paths(config, found)):
+        find_stranded(found, to, claimed.stranded)
     for name, its in by_policy_in_order(found):
         done.results.append(_restore_policy(config, name, its, to, claimed, done.held_until, options))
+        if _problems(done.results[-1]):
+            _strand_the_rest(its, claimed.stranded)
     if to and needed.in_root and done.restored:
         _hold_in_root(config, needed.in_root, done, options)
     done.remarks += _renewal_warnings(config, {name for name, _ in done.restored})
@@ -141,9 +156,15 @@ def _restore_policy(
             raise SweeperError(_REFUSED.format(violation))
         if batches := [batch for _, its in planned for batch in its]:
             with _holding(job, batches, until, options) if job.records else nullcontext():
-                _perform(job, context, batches)
+                _perform(job, context, batches, claimed.stranded)
 
     return run_job(config, Result(name, options.execute, time.time(), 0, events=[]), options.output, work, _finish)
+
+
+def _strand_the_rest(found: Sequence[Loaded], stranded: Stranded) -> None:
+    """For a policy that was busy or cut short. What needs its entries may be in the trash of the next."""
+    for location in filter(os.path.lexists, (each.location(number) for each in found for number in each.numbers)):
+        stranded.add(location, "its policy's restore did not finish")
 
 
 def _hold_in_root(config: Config, paths: Sequence[str], done: Restoration, options: Options) -> None:
@@ -242,10 +263,10 @@ def _print_unlogged(config: Config, change: Change, options: Options) -> None:
         options.output.write(encode(change.lines), Importance.ONLY_RECORD)
 
 
-def _perform(job: Job, context: RunContext, batches: Sequence[RestoreBatch]) -> None:
+def _perform(job: Job, context: RunContext, batches: Sequence[RestoreBatch], stranded: Stranded) -> None:
     def open_actor() -> Restore:
         assert job.records
         total = sum(len(batch.positions) for batch in batches)
-        return Restore(context.policy_as(PathsPolicy), context, job.records.reserve, total)
+        return Restore(context.policy_as(PathsPolicy), context, job.records.reserve, total, stranded)
 
     perform_in_order(job, context, batches, open_actor)

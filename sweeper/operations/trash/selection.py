@@ -72,7 +72,7 @@ def separate_companions(
 
     Of several versions it takes the one nearest in time to its item. With `in_place`, one that exists is not needed.
     """
-    if not (wanted := dict(_companion_paths(config, found))):
+    if not (wanted := {path: trashed for path, _, trashed in companion_paths(config, found)}):
         return []
     chosen = {loaded.original(number) for loaded in found for number in loaded.numbers}
     missing = {path for path in wanted.keys() - chosen if not (in_place and os.path.lexists(path))}
@@ -80,7 +80,7 @@ def separate_companions(
     for loaded in _matching(FoundTrash(), batches, missing, exact=True)[0]:
         for number in loaded.numbers:
             if number not in loaded.manifest.companions and (path := loaded.original(number)) in missing:
-                versions.setdefault(path, []).append(loaded._replace(numbers=[number]))
+                versions.setdefault(path, []).append(loaded._replace(numbers=_with_companions(loaded, [number])))
     return [min(its, key=lambda each: abs(each.batch.header.time - wanted[path])) for path, its in versions.items()]
 
 
@@ -92,8 +92,8 @@ def by_batch(parts: Iterable[Loaded], batches: Sequence[TrashBatch]) -> list[Loa
     return [found[batch] for batch in reversed(batches) if batch in found]
 
 
-def _companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[str, float]]:
-    """Yields the path of each companion that any policy gives some entries, and when its item was trashed."""
+def companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[str, str, float]]:
+    """Yields the path of each companion that any policy gives some entries, its item, and when that was trashed."""
     for policy in config.policies.values():
         if not isinstance(policy, PathsPolicy) or not policy.companions:
             continue
@@ -103,7 +103,7 @@ def _companion_paths(config: Config, found: Sequence[Loaded]) -> Iterator[tuple[
                 if path.startswith(roots):
                     directory, name = os.path.split(path)
                     for before, after in policy.companions:
-                        yield f"{directory}/{before}{name}{after}", loaded.batch.header.time
+                        yield f"{directory}/{before}{name}{after}", path, loaded.batch.header.time
 
 
 def holding(config: Config, path: str) -> ChosenTrash:
@@ -226,7 +226,8 @@ def _also_above(hits: Iterable[str], wanted: Sequence[str]) -> set[str]:
 
 
 def _with_companions(loaded: Loaded, numbers: Iterable[int]) -> list[int]:
-    owners = loaded.manifest.companions
+    if not (owners := loaded.manifest.companions):
+        return sorted(set(numbers))
     items = {owners.get(number, number) for number in numbers}
     return [number for number in loaded.numbers if owners.get(number, number) in items] if items else []
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from sweeper._text import escape, with_parents
@@ -17,6 +18,7 @@ from sweeper.records.run_log import RunLog
 from sweeper.records.trash_format import Parent, entry_numbers
 from sweeper.stores.files.actions.restore import Base, RestoreBatch
 from sweeper.stores.files.trash.directory import open_batch
+from sweeper.stores.files.trash.stranded import Stranded
 
 _MOST_ENTRIES = 4096
 Parents = dict[tuple[str, str], dict[str, Parent]]
@@ -26,7 +28,9 @@ Parents = dict[tuple[str, str], dict[str, Parent]]
 class Claims:
     """What the steps so far will put in place, so that a dry run sees the same obstacles as a real one."""
 
-    def __init__(self) -> None:
+    def __init__(self, stranded: Stranded) -> None:
+        self.stranded = stranded
+        """What they will not."""
         self._locations: dict[str, str] = {}
         """From each destination to its entry in the trash."""
         self._directories: dict[str, list[str]] = {}
@@ -84,14 +88,28 @@ def resolve_to(text: str) -> str:
     return path
 
 
+def find_stranded(found: Sequence[Loaded], to: str | None, stranded: Stranded) -> None:
+    """Plans a whole restore for nothing but its obstacles, since the rest of a set can have its turn before one."""
+    claimed = Claims(stranded)
+    for loaded in (loaded for _, its in by_policy_in_order(found) for loaded in its):
+        deque(_groups(loaded, *_base_and_lead(loaded, to), to, claimed, Outcome()), maxlen=0)
+
+
+def _base_and_lead(loaded: Loaded, to: str | None) -> tuple[str, str]:
+    """Returns a directory that exists, and the way from there to the one that takes the root's place."""
+    if not to:
+        return loaded.batch.header.root, ""
+    return (base := _nearest_existing(to)), to[len(base) :].strip("/")
+
+
 def plan_batches(loaded: Loaded, parents: Parents, to: str | None, claimed: Claims, log: RunLog) -> list[RestoreBatch]:
     """Returns the batches that bring some entries back, and logs those that cannot come.
 
     `claimed` collects the destinations, so that none is used twice.
     """
     header, failed = loaded.batch.header, Outcome()
-    base = _nearest_existing(to) if to else header.root
-    prefix, lead = base.rstrip("/") + "/", to[len(base) :].strip("/") if to else ""
+    base, lead = _base_and_lead(loaded, to)
+    prefix = base.rstrip("/") + "/"
     entries: dict[int, str] = {}
     owners: dict[int, int] = {}
     for group in _groups(loaded, base, lead, to, claimed, failed):
@@ -124,6 +142,12 @@ def _groups(
         number = next(iter(group))
         return ties[number : number + 1], group[number]
 
+    def fail(group: dict[int, str], problems: Mapping[str, str]) -> None:
+        for number, path in sorted(group.items(), key=lambda each: each[1] not in problems):  # the cause first
+            failed.failed.append((path, problems.get(path, "it stays in the trash with the rest of its item")))
+            if not _is_back(loaded, number, os.path.join(base, path)):
+                claimed.stranded.add(loaded.location(number), failed.failed[-1][1])
+
     groups: dict[int, dict[int, str]] = {}
     # Companions first: after a kill, naming the item again finds all that is left.
     for number in sorted(loaded.numbers, key=lambda number: number not in owners):
@@ -133,7 +157,8 @@ def _groups(
             destination = cleanup.enter_context(contextlib.closing(Base(base)))
         except OSError as error:
             problem = f"{base} cannot be entered as it was ({cause(error)}); put it back, or pass --to DIR"
-            failed.failed += [(path, problem) for group in groups.values() for path in group.values()]
+            for group in groups.values():
+                fail(group, dict.fromkeys(group.values(), problem))
             return
         present, problem_of_all = _look_at_batch(loaded, destination, to)
         for group in sorted(groups.values(), key=restore_order):
@@ -142,13 +167,22 @@ def _groups(
                 for number, path in group.items()
                 if (problem := problem_of_all or _obstacle(number in present, destination, path, claimed) or "")
             }
+            if not problems and (reasons := claimed.stranded.reasons):
+                problems = {path: why for at, path in group.items() if (why := reasons.get(loaded.location(at)))}
             if problems:
-                others = "it stays in the trash with the rest of its item"
-                failed.failed += [(path, problems.get(path, others)) for path in group.values()]
+                fail(group, problems)
             else:
                 for number, path in group.items():
                     claimed.add(os.path.join(base, path), loaded.location(number))
                 yield group
+
+
+def _is_back(loaded: Loaded, number: int, path: str) -> bool:
+    """Whether a path is the very entry: a hard link to it, or the work of another restore."""
+    with contextlib.suppress(OSError, IndexError):
+        status = os.lstat(path)
+        return (status.st_dev, status.st_ino) == (os.stat(loaded.batch.trash).st_dev, loaded.manifest.inodes[number])
+    return False
 
 
 def _look_at_batch(loaded: Loaded, destination: Base, to: str | None) -> tuple[set[int], str | None]:

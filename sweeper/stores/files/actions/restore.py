@@ -22,6 +22,7 @@ from sweeper.records.reserve import Reserve
 from sweeper.records.trash_format import Parent, entry_numbers, remove_if_empty
 from sweeper.stores.files.actions.base import Action
 from sweeper.stores.files.trash.directory import open_trash
+from sweeper.stores.files.trash.stranded import Stranded
 from sweeper.stores.files.trash.ties import keep_manifest, remove_spent_manifests
 
 Times = tuple[int, int]
@@ -149,10 +150,12 @@ class Restore(Action[Batch]):
 
     verb = Verb.RESTORE
 
-    def __init__(self, policy: PathsPolicy, context: RunContext, reserve: Reserve, total: int) -> None:
+    def __init__(
+        self, policy: PathsPolicy, context: RunContext, reserve: Reserve, total: int, stranded: Stranded
+    ) -> None:
         super().__init__(policy, context)
         self._retry, self._tied_trashes = reserve.retry, set[str]()
-        self._reached, self._total = 0, total
+        self._reached, self._total, self._stranded = 0, total, stranded
 
     def journal_entry(self, batch: Batch) -> JournalData:
         assert isinstance(batch, RestoreBatch)
@@ -180,10 +183,14 @@ class Restore(Action[Batch]):
                 self._tied_trashes.add(path)
             times = base.times_to_keep(paths, batch.parents)
             for number, each in zip(batch.pick(batch.numbers), paths, strict=True):
+                if reason := self._stranded.reasons.get(location := f"{batch.source}/{number}"):
+                    outcome.failed.append((each, reason))
+                    continue
                 try:
                     self._retry(partial(base.put_back, trash, directory, number, each, batch.parents))
                 except OSError as error:
-                    outcome.failed.append((each, base.in_words(error, each.split("/")[:-1])))
+                    outcome.failed.append((each, problem := base.in_words(error, each.split("/")[:-1])))
+                    self._stranded.add(location, problem)
                 else:
                     outcome.done.append(each)
             base.set_times(times)
