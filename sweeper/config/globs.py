@@ -86,6 +86,11 @@ class Matcher(NamedTuple):
         return cls(_position_of((*p, "*") if p[-1] == GLOBSTAR else p for p in patterns), False)
 
     @classmethod
+    def for_any_depth(cls, patterns: Iterable[Pattern]) -> "Matcher":
+        """Like `for_match`, but a pattern of one component matches at any depth."""
+        return cls.for_match((GLOBSTAR, *each) if len(each) == 1 else each for each in patterns)
+
+    @classmethod
     def for_trees(cls, patterns: Iterable[Pattern]) -> "Matcher":
         """For patterns that see dot-names, and stand for all that is beneath a match."""
         # A matching directory is never entered, so "keep/**" need only match "keep".
@@ -104,6 +109,10 @@ class Matcher(NamedTuple):
                 return None
             here = (here.for_contents() if depth == item_depth else here).enter(name)
         return here
+
+    def as_excludes(self) -> list[Pattern]:
+        """Returns what `for_exclude` would need to start in this directory."""
+        return [*self.anywhere, *((_TOP, *each) if len(each) == 1 else each for each in self.position - self.anywhere)]
 
     def for_contents(self) -> "Matcher":
         """Returns the matcher with which to enter a directory that is an item."""

@@ -35,7 +35,7 @@ _OTHER_PRE_RELEASE, _RELEASE, _AFTER_RELEASE = range(len(_STAGES) + 1, len(_STAG
 class Naming:
     def __init__(self, items: Items, keys: Arrangement) -> None:
         self._items, self._keys = items, keys
-        self._chain_start = Matcher.for_match(("**", *each) if len(each) == 1 else each for each in keys.chain_start)
+        self._chain_start = Matcher.for_any_depth(keys.chain_start)
         self._starts: dict[int, bool] = {}
         self._tests: dict[str, NameTest] = {}
         """`chain_start` in each directory."""

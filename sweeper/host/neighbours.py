@@ -37,7 +37,7 @@ class Neighbours:
         self._roots_beneath: dict[str, list[PolicyRoot]] = {}
         self._needs_beneath: dict[str, list[tuple[str, str, NeededPath]]] = {}
         self._deep_globs: list[tuple[str, RootedPolicy, PathGlob]] = []
-        self._afterwards = dict(afterwards(config.policies, lambda path: self._resolver.resolve(path).path))
+        self._afterwards = list(afterwards(config.policies, lambda path: self._resolver.resolve(path).path))
         for name, policy in config.policies.items():
             self._add_policy(name, policy)
 
@@ -56,7 +56,7 @@ class Neighbours:
         def is_near(path: str) -> bool:
             return any(is_within(path, each) or is_within(each, path) for each in directories)
 
-        for name, policy in self._afterwards.items():
+        for name, policy in self._afterwards:
             matches = expand_all((glob for glob in policy.root if is_near(glob.base)), self._avoid)
             resolved = filter(is_near, (self._resolver.resolve(path).path for path in matches))
             if roots := tuple(dict.fromkeys(filterfalse(_is_no_directory, resolved))):

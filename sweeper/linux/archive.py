@@ -6,11 +6,14 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sweeper.linux.stopping import Stop
 
 _CHUNK = 1 << 20
 _GZIP = 16 + zlib.MAX_WBITS
+_MAGIC = b"\x1f\x8b"
+_SHORTEST = 18
 _ACL = "system.posix_acl_access"
 _TORN = (EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -67,6 +70,21 @@ def unpacks_to(file: int, archive: int, stop: Stop) -> bool:
         return _matching_length(file, archive, stop) == os.fstat(file).st_size
     except _TORN:
         return False
+
+
+def content_size(archive: int, read_up_to: int) -> int:
+    """Returns a lower bound for the size of an archive's content. One that is no gzip file counts as it is.
+
+    The trailer has that size modulo 4 GiB. So if it has less than `read_up_to`, so many bytes are unpacked.
+    """
+    size = os.fstat(archive).st_size
+    if size < _SHORTEST or os.pread(archive, len(_MAGIC), 0) != _MAGIC:
+        return size
+    if (stated := int.from_bytes(os.pread(archive, 4, size - 4), "little")) >= read_up_to:
+        return stated
+    with suppress(*_TORN), open(archive, "rb", closefd=False) as packed, gzip.open(packed) as unpacked:
+        return unpacked.seek(read_up_to)
+    return stated
 
 
 def _matching_length(file: int, archive: int, stop: Stop) -> int | None:

@@ -120,3 +120,50 @@ def test_a_limit_moves_the_oldest_chain_that_can_go_whole(world, held, moved):
         world.run("hold", f"data/{held}")
     assert "missed" not in world.run("--execute").out
     assert world.names("archive") == moved and everywhere(world) == [*AGES, "6-full.tar"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'match = "**/*.tar"\ntype = "file"\nchain_start = "*-full.tar"',
+        'match = "db/*"\nexclude = "db/*.log"\nchain_start = "db/*-full.tar"',
+        'name_format = "{host}/{number}-*.tar"\ngroup_by = "host"\nchain_start = "*-full.tar"',
+        f'root = "@/data/*"\n{CHAINS}',
+        f'root = "@/d*"\n{CHAINS.replace("*.tar", "*/*.tar", 1)}',
+    ],
+    ids=["any depth", "anchored", "name_format", "glob", "glob above"],
+)
+def test_a_chain_is_followed_from_a_root_above_the_movers(world, keys):
+    mover = f'[policy.m]\nroot = "@/data/db"\n{MOVE}max_age = "5d"\nmin_keep = 0\n'
+    deleter = DELETER.replace('"@/data", ', "")
+    backups(world, f'{keys}\nmax_age = "99d"\n{mover}{deleter}', {f"db/{name}": days for name, days in AGES.items()})
+    assert world.run("-p", "m", "--execute").names("MOVED") == OLD
+    world.file("archive/other.log", 16 * DAY)
+    assert world.run("-p", "d", "--execute").names("DELETED") == ["other.log"] and world.names("archive") == OLD
+    assert world.run("-p", "d", "--execute", patch=later(4)).names("DELETED") == OLD
+    assert world.names("data/db") == NEW
+
+
+@pytest.mark.parametrize("keys", [CHAINS, f'{CHAINS.replace("*.tar", "*/*.tar", 1)}exclude = "db"\n'])
+def test_nothing_is_tied_in_an_archive_of_what_the_policy_does_not_select(world, keys):
+    mover = f'[policy.m]\nroot = "@/data/db"\n{MOVE}max_age = "5d"\nmin_keep = 0\n'
+    backups(world, f'{keys}max_age = "99d"\n{mover}{DELETER}', {f"db/{name}": days for name, days in AGES.items()})
+    assert world.run("--execute").names("DELETED") == OLD[:2] and world.names("archive") == OLD[2:]
+
+
+@pytest.mark.parametrize(
+    ("size", "trailer", "deleted"),
+    [(0, None, 0), (9999, None, 0), (10000, None, 2), (1 << 16, bytes(4), 2)],
+    ids=["empty", "too small", "valid", "size wraps around"],
+)
+def test_a_failed_full_backup_starts_no_chain_once_it_is_compressed(world, size, trailer, deleted):
+    ages = {"1-full.tar": 20, "2-inc.tar": 19, "4-inc.tar": 12, "5-full.tar": 2}
+    backups(world, f'{CHAINS}valid_min_size = "10KB"\nmax_age = "5d"\n{COMPRESS}{DELETER}', ages)
+    world.file("data/3-full.tar", 13 * DAY, bytes(size))
+    assert len(world.run("-p", "p", "--execute").names("COMPRESSED")) == 4
+    if trailer:  # as if it had a multiple of 4 GiB
+        world.file("data/3-full.tar.gz", 13 * DAY, (world / "data/3-full.tar.gz").read_bytes()[:-4] + trailer)
+    assert world.run("-p", "d", "--execute").names("DELETED") == ["1-full.tar.gz", "2-inc.tar.gz"][:deleted]
+    assert everywhere(world) == sorted([*ages, "3-full.tar"])[deleted:]
+    world.run("-p", "d", "--execute", patch=later(4))
+    assert everywhere(world) == ["5-full.tar"]

@@ -59,6 +59,12 @@ class TreePolicy(Policy):
     valid_min_size: int | None = None
     prune_empty_dirs: bool = False
 
+    # No keys. `host/afterwards.py` sets them, so that moved and compressed items are read as they were before.
+    moved_from: tuple[str, ...] = ()
+    """The directories that `name_format` expects before each path."""
+    compressed_suffix: str = ""
+    """`valid_min_size` applies to the content of a file that has it."""
+
     @property
     def patterns(self) -> tuple[Pattern, ...]:
         """`match`, or by default every name at the depth of `name_format`."""

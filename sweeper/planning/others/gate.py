@@ -44,7 +44,7 @@ class OtherPolicies:
         self._context, self._policy = context, context.policy
         self._roots, self._holds, self._by_rules = roots, holds, by_rules
         self._problems: list[Problem] = []
-        self._views: dict[tuple[str, bool], list[View] | Veto] = {}
+        self._views: dict[tuple[str, int], list[View] | Veto] = {}
         self._last_words: dict[str, dict[int, Veto]] | None = None
 
     def protected_from_limits(self, inventory: Inventory) -> dict[int, Veto]:
@@ -228,7 +228,7 @@ class OtherPolicies:
         return [other for other in near if self._policy.review or not other.policy.review]
 
     @cached_property
-    def _versions(self) -> dict[tuple[str, bool], list[Other]]:
+    def _versions(self) -> dict[tuple[str, int], list[Other]]:
         def of(other: Other) -> list[Policy]:
             return [other.policy] if other.is_afterwards else versions_in_force(self._context.config, other.name)
 

@@ -26,8 +26,9 @@ class Other(NamedTuple):
     """It stands for those of the policy's items that have been compressed or moved. Only its ties and markers bind."""
 
     @property
-    def key(self) -> tuple[str, bool]:
-        return self.name, self.is_afterwards
+    def key(self) -> tuple[str, int]:
+        """A policy can have several stand-ins for its moved items."""
+        return self.name, id(self.policy)
 
 
 def policies_near(context: RunContext, roots: Sequence[str]) -> list[Other]:

@@ -5,8 +5,9 @@ import os
 import stat
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import field
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, filterfalse
 
 from sweeper._dataclass import dataclass
@@ -21,7 +22,7 @@ from sweeper.errors import cause
 from sweeper.guards.facts import GuardContext, Item, Place
 from sweeper.guards.item_guards import first_veto, needs_in, own_file
 from sweeper.host.context import RunContext
-from sweeper.linux.files import exists
+from sweeper.linux.files import closed_after, exists, open_file
 from sweeper.linux.statuses import NEVER, UNKNOWN, Statuses, distinct
 from sweeper.linux.tree import TreeReader, TreeScanOptions
 from sweeper.linux.users import user_name
@@ -267,12 +268,24 @@ class Examiner:
         if stat.S_ISDIR(status.st_mode) and tree_size is None:
             return True  # judged once its tree has been read
         size, is_directory = status.st_size if tree_size is None else tree_size, stat.S_ISDIR(status.st_mode)
+        if (suffix := self._policy.compressed_suffix) and name.endswith(suffix) and stat.S_ISREG(status.st_mode):
+            size = self._size_before_compressing(group, name)
         return is_valid(
             self._policy,
             size,
             is_directory,
             lambda path: exists(f"{name}/{path}", group.directory, follow_symlinks=True),
         )
+
+    def _size_before_compressing(self, group: Group, name: str) -> int:
+        """Only the start of a chain is worth unpacking. One that cannot be read starts none, which keeps more."""
+        from sweeper.linux.archive import content_size
+
+        keys = self._policy.arrangement
+        starts = reduce(Matcher.enter, group.place.parts, Matcher.for_any_depth(keys.chain_start if keys else ()))
+        with suppress(OSError), closed_after(open_file(group.directory, name)) as archive:
+            return content_size(archive, (self._policy.valid_min_size or 0) if starts.test(name) else 0)
+        return 0
 
 
 def has_type(policy: RootedPolicy, directory: int, name: str, mode: int) -> bool:

@@ -58,7 +58,8 @@ class PathVerdict(NamedTuple):
 
 def formatted_part(policy: TreePolicy, parts: tuple[str, ...], name: str) -> str:
     """Returns the part of a path that `name_format` describes: the name, or the path from the root."""
-    return "/".join((*parts, name)) if policy.name_format and policy.name_format.depth > 1 else name
+    is_deep = policy.name_format and policy.name_format.depth > 1
+    return "/".join((*policy.moved_from, *parts, name)) if is_deep else name
 
 
 def parse_name(policy: TreePolicy, parts: tuple[str, ...], name: str) -> ParsedName | None:
@@ -79,6 +80,8 @@ def read_paths(policy: TreePolicy, paths: Sequence[str]) -> Readings:
     """Returns a row for each of some paths from the root."""
     assert policy.name_format
     names = paths if policy.name_format.depth > 1 else [path.rpartition("/")[2] for path in paths]
+    if above := formatted_part(policy, (), ""):
+        names = [above + name for name in names]
     return policy.name_format.read(names, policy.timezone).only(names)
 
 

@@ -25,7 +25,8 @@ def afterwards(keys):
     """Returns a policy for what one with ties has compressed, or None. No drawn policy works where another moves to."""
     if keys.get("action") != "compress" or not keys.keys() & {"set_by", "chain_start"}:
         return None
-    unneeded = ("action", "review", "require_file", "active", "min_age", "keep_first", "valid_min_size")
+    unneeded = ("action", "review", "require_file", "active", "min_age", "keep_first")
+    unneeded += () if "chain_start" in keys else ("valid_min_size",)
     found = {key: value for key, value in with_defaults(keys).items() if key not in unneeded}
     for key, default in (("match", "*"), ("exclude", None), ("chain_start", None)):
         if globs := listed(keys.get(key, default)):
