@@ -167,3 +167,39 @@ def test_a_failed_full_backup_starts_no_chain_once_it_is_compressed(world, size,
     assert everywhere(world) == sorted([*ages, "3-full.tar"])[deleted:]
     world.run("-p", "d", "--execute", patch=later(4))
     assert everywhere(world) == ["5-full.tar"]
+
+
+SETS = 'match = "*.tar"\nname_format = "{id}-{part}.tar"\nset_by = "id"\n'
+PARTS = {"1-db.tar": 20, "1-files.tar": 20}
+
+
+@ACTIONS
+@pytest.mark.parametrize(
+    ("keys", "ages", "matches", "is_endless"),
+    [
+        (SETS, PARTS, ["*-db.*", "*-files.*"], True),
+        (SETS, PARTS, ["*-db.*", "*"], False),
+        (CHAINS, AGES, ["*-full.*"], True),
+        (CHAINS, AGES, ["*-full.*", "*-inc.*"], False),
+    ],
+    ids=["parts of a set", "a part and the whole", "only full backups", "and the incrementals"],
+)
+def test_ties_that_no_policy_can_take_whole_are_reported(world, action, keys, ages, matches, is_endless):
+    root = "data" if action == COMPRESS else "archive"
+    deleter = '[policy.d{}]\nroot = "@/{}"\nmatch = "{}"\nmax_age = "9d"\nmin_keep = 0\n'
+    deleters = "".join(deleter.format(number, root, match) for number, match in enumerate(matches))
+    backups(world, f'{keys}max_age = "5d"\nmin_keep = 0\n{action}{deleters}', ages)
+    assert ("due items can never go" in world.run("--execute").out) == is_endless
+    world.run("--execute")
+    assert everywhere(world) == [name for name, days in ages.items() if is_endless or days < 9]
+    assert ("policy-conflict" in world.run("status").out) == is_endless
+
+
+def test_a_member_that_is_yet_to_be_compressed_is_no_conflict(world):
+    backups(world, f'{CHAINS}max_age = "5d"\n{COMPRESS}{DELETER}match = "*.gz"')
+    world.run("hold", "data/1-full.tar")
+    world.run("-p", "p", "--execute")
+    world.run("release", "data/1-full.tar")
+    world.file("data/3-more.tar", 3 * DAY)
+    ran = world.run("-p", "d", "--execute")
+    assert ran.names("SKIPPED (policy") == ["2-inc.tar.gz"] and "never go" not in ran.out

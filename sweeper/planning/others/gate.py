@@ -71,6 +71,7 @@ class OtherPolicies:
         """Returns what other policies keep."""
         if self._last_words is None:
             self._last_words = self._weigh_claims(plan)
+            self._report_endless_ties(plan)
         return Answer(self._last_words[root.inventory.root], problems=self._problems)
 
     def needed(self, root: RootPlan) -> dict[int, Veto]:
@@ -247,6 +248,20 @@ class OtherPolicies:
             f"no item in {escape(inventory.root)} can go while {key} of policy {name} keeps a part of it, "
             f"which has no end; remove {key} there, or exclude these items here"
         )
+
+    def _report_endless_ties(self, plan: Plan) -> None:
+        """A policy never deletes what it has compressed or moved, so that waits for one that selects it whole."""
+        if not self._by_rules or self._context.config.is_adhoc or not any(each.is_afterwards for each in self._near):
+            return
+        ours = Other(self._context.name, self._policy, tuple(self._roots))
+        for taken in (each for root in plan.roots for each in self._taken_from(root) if each.view.other.is_afterwards):
+            near = policies_near(self._context, [taken.view.root.inventory.root])
+            if paths := taken.left_to_no_policy([ours, *(each for each in near if not each.is_afterwards)]):
+                self._report(
+                    f"due items can never go, as the sets or chains of policy {taken.view.other.name} tie them to "
+                    f"{escape(' and '.join(paths[:2]))}; let one policy select each set or chain whole"
+                )
+                return
 
     def _report(self, message: str) -> None:
         self._problems.append(Problem("policy-conflict", message))

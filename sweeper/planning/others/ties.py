@@ -1,13 +1,15 @@
 """What the sets, chains and companions of one other policy mean for the entries that a plan takes."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from itertools import dropwhile, filterfalse
 from typing import NamedTuple
 
+from sweeper.config.policy.files import is_compressed
 from sweeper.core.plan import OtherRoot, OtherSet, RootPlan
 from sweeper.core.ties import Tie, lasting_name
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto, uncounted
-from sweeper.planning.others.nearby import Overlap, Pair
+from sweeper.planning.others.nearby import Other, Overlap, Pair, entries_in_reach
 from sweeper.planning.others.view import View
 
 
@@ -47,6 +49,30 @@ class TakenFromOther(NamedTuple):
         detail = f"moving would part it from its {{}} in policy {self.view.other.name}"
         found = self._vetoes(without_companion, detail.format("companion"))
         return found | self._vetoes(without_start, detail.format("chain"))
+
+    def left_to_no_policy(self, policies: Iterable[Other]) -> list[str]:
+        """Returns the paths of an item or a set that needs some of our entries, and that no policy can take whole."""
+        if not (needing := list(self._needing())):
+            return []
+        theirs, members = self.view.root.inventory, {index for each in needing for index in each}
+        mask = bytes(index in members for index in range(len(theirs)))
+        for other in policies:
+            reach = entries_in_reach(other, theirs, mask)
+            if Verb.of(other.policy).is_in_place:  # under their next names, they may be another's to take
+                plain = {index for index in reach if not is_compressed(theirs.target(index))}
+                needing = list(filter(plain.isdisjoint, needing))
+            else:
+                needing = [each for each in needing if not reach.issuperset(each)]
+        return sorted(map(theirs.target, needing[0])) if needing else []
+
+    def _needing(self) -> Iterator[list[int]]:
+        """Yields the members of each set that stays, from the first that would go to the end of its chain."""
+        items, companions, going = self.view.root.decision.items, self.view.root.inventory.items.owners, self.going
+        heads = {items.owners.get(index, index) for index in going.difference(companions)}
+        for chain in items.chains:
+            heads.update(dropwhile(lambda head: head not in heads, chain))
+        sets = ([index for index in items.sets.get(head, [head]) if index not in companions] for head in sorted(heads))
+        return filterfalse(going.issuperset, sets)
 
     def ties(self) -> Iterator[tuple[int, Tie]]:
         """Yields the places that our entries have there."""
