@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from itertools import chain, filterfalse, pairwise
-from statistics import mean
+from statistics import mean, median_high, median_low
 from time import gmtime
 from typing import NamedTuple
 
@@ -159,6 +159,8 @@ def _split(alike):
         grouped(alike, key) if len({*map(key, parts)}) < 2 else {"": alike} for key in (lambda entry: entry.app, host)
     )
     groups = next(filter(_take_turns, (by_app, by_host)), {"": alike})
+    if groups is not by_app and len(shards := _undated_shards(alike)) > 1 and len({*map(host, parts)}) < 2:
+        groups = shards
     is_bare = len(by_host) > 1 and read(alike[0].name).day and all(read(each.name).numbers for each in alike)
     if is_bare and (_recur(grouped(alike, _number)) or _arrive_together(alike)):
         return [its for each in groups.values() for its in grouped(each, _number).values()]
@@ -177,6 +179,25 @@ def _undated_hosts(alike):
         return []
     groups = grouped(alike, lambda entry: numbers[entry][varying[0]])
     return list(groups.values()) if all(map(str.isdigit, groups)) and _take_turns(groups) else []
+
+
+def _undated_shards(alike):
+    """Without dates, the other numbers name the run. Half of the runs repeat a shard's number, in a burst."""
+    numbers = {entry: read(entry.name).numbers for entry in alike}
+
+    def repeats(at, earlier, later):
+        old, new = ({numbers[entry][at] for entry in run} for run in (earlier, later))
+        began, pause = later[0].time, 4 * (later[-1].time - later[0].time)
+        before = [entry.time for entry in earlier]
+        is_burst = median_low(before) < began - pause and not began < median_high(before) <= began + pause
+        return is_burst and (len(old & new) > 1 or (old < new and min(new, key=natural) not in old))
+
+    def arrives_together(at):
+        runs = list(grouped(alike, lambda entry: (*numbers[entry][:at], *numbers[entry][at + 1 :])).values())
+        return len(runs) > 1 and sum(repeats(at, *pair) for pair in pairwise(runs)) >= (len(runs) - 1) / 2
+
+    places = [] if read(alike[0].name).day else list(filter(arrives_together, range(min(map(len, numbers.values())))))
+    return grouped(alike, lambda entry: tuple(numbers[entry][at] for at in places))
 
 
 def _number(entry):
