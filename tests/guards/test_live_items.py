@@ -132,6 +132,18 @@ def test_the_recipe_for_jenkins_keeps_what_jenkins_would(world, job):
     world.run("status", "--check")
 
 
+@pytest.mark.parametrize("keys", ['match = "*/*"', 'match = "**/permalinks"\ntype = "file"'])
+def test_permalinks_stay_while_they_name_a_build(world, keys):
+    world.policy(f"{DUE}\n{keys}")
+    for job, build in (("live", 2), ("stale", 1)):
+        world.file(f"data/{job}/permalinks", content=b"lastFailedBuild -1\nlastSuccessfulBuild %d\n" % build)
+    world.file("data/live/2/log")
+    world.age("data", 50 * DAY)
+    assert world.sweep("run").targets("DELETED") == [str(world / "data/stale/permalinks")]
+    world.sweep("run")
+    assert world.files() == ["live/2/log", "live/permalinks"]
+
+
 def test_a_backup_of_jenkins_goes(world):
     world.policy(DUE)
     world.file("data/20200101/builds/2/build.xml", content=b"<keepLog>true</keepLog>")

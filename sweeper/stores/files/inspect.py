@@ -22,6 +22,7 @@ from sweeper.linux.tree import TreeReader
 from sweeper.stores.files.listing import INODE, PathListing, column, modes, open_directory_of
 
 _KEEP_FOREVER = b"<keepLog>true</keepLog>"
+PERMALINKS = "permalinks"
 _CHUNK = 1 << 20
 _MOST_CHUNKS = 256
 OPEN_ELSEWHERE = Veto("in-use", "a process that cannot be inspected")
@@ -56,6 +57,8 @@ def inspect(
             item.resolves_to = identity(os.stat(name, dir_fd=directory))
         except OSError:
             item.resolves_to = None
+    elif name == PERMALINKS:
+        item.kept_by_jenkins = _why_permalinks_stay(directory)
     return item
 
 
@@ -115,6 +118,8 @@ def needing_a_look(
     positions = set(_with_mode(records, lambda mode: stat.S_IFMT(mode) not in plain))
     if not guard_context.inodes.isdisjoint(inodes := column(records, INODE)):
         positions.update(position for position, inode in enumerate(inodes) if inode in guard_context.inodes)
+    if PERMALINKS in names:  # quicker than hashing every name
+        marked = (*marked, PERMALINKS)
     for watched in (guard_context.names, frozenset(marked)):
         if watched and not watched.isdisjoint(names):
             positions.update(position for position, name in enumerate(names) if name in watched)
@@ -128,11 +133,23 @@ def malformed(names: Sequence[str]) -> set[int]:
 
 def _why_jenkins_keeps(directory: int, number: str) -> str | None:
     """For a build, which is a directory with a number for a name. Raises `OSError` if it cannot tell."""
-    for text in _chunks(directory, "permalinks"):
+    for text in _chunks(directory, PERMALINKS):
         if found := re.search(rb"^(\w+) %b\r?$" % os.fsencode(number), text, re.M):
             return f"Jenkins' {found[1].decode()}"
     if any(_KEEP_FOREVER in text for text in _chunks(directory, f"{number}/build.xml")):
         return "Jenkins keeps it forever"
+    return None
+
+
+def _why_permalinks_stay(directory: int) -> str | None:
+    """Without that file, the next run would take the builds that it names."""
+    try:
+        for text in _chunks(directory, PERMALINKS):
+            for number in re.findall(rb"^\w+ (\d+)\r?$", text, re.M):
+                if os.access(number + b"/", os.F_OK, dir_fd=directory, effective_ids=True):
+                    return f"it names Jenkins' build {number.decode()}"
+    except OSError as error:
+        return f"it may name Jenkins' builds: {cause(error)}"
     return None
 
 

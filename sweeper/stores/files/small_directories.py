@@ -28,6 +28,7 @@ from sweeper.linux.stopping import Stop
 from sweeper.linux.syscalls import Identity
 from sweeper.stores.files.filters import Filter
 from sweeper.stores.files.index import DirectoryIndex, ReadDirectory
+from sweeper.stores.files.inspect import PERMALINKS
 from sweeper.stores.files.packing import Packer, once_for_each, spans
 from sweeper.stores.files.prune import Folder
 from sweeper.stores.files.visit import Findings, Visit, subdirectory_visits
@@ -39,7 +40,7 @@ _MOST_SUBDIRECTORIES = 512
 _DESCRIPTORS = 96
 """About this many directories are open at once. Each level takes a third of what is left, and at least one."""
 _MOST_LEVELS = 24
-_RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found")
+_RESERVED = (f"\0{REMNANT_PREFIX}", "\0lost+found", f"\0{PERMALINKS}\0")
 _FILES, _TO_SEARCH, _DESCRIPTOR, _PATTERNS = map(attrgetter, ("files", "to_search", "descriptor", "patterns"))
 
 

@@ -117,6 +117,8 @@ def _is_kept_by_jenkins(path, disk):
     def content(file):
         return disk.case.nodes[file].content if file in disk and disk[file].type == "file" else b""
 
+    if basename(path) == "permalinks":
+        return any(f"{parent(path)}/{word.decode()}" in disk for word in content(path).split() if word.isdigit())
     return (
         basename(path).isdigit()
         and disk[path].type == "dir"
