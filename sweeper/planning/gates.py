@@ -21,6 +21,7 @@ from sweeper.core.veto import TARGET_STAYS, Cause, Veto
 from sweeper.errors import AbortError, SweeperError, cause
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext
+from sweeper.host.feeders import lag_of
 from sweeper.host.holds import index_holds
 from sweeper.linux.trace import is_within
 from sweeper.planning.approval import Baseline
@@ -200,7 +201,8 @@ def evidence_in(draft: Draft, root: RootPlan) -> list[Evidence]:
     if not plan.policy.chain_start:  # there, nothing goes once a marker has changed the order
         found, decision = before_marking(found, decision, vetoes)
     judged = None if decision is root.decision else root.decision.items
-    return [Evidence(plan.policy, found, decision, it, vetoes, accepted, command, judged) for it in decision.series]
+    facts = vetoes, accepted, command, judged, partial(lag_of, draft.context, inventory.items)
+    return [Evidence(plan.policy, found, decision, series, *facts) for series in decision.series]
 
 
 def in_doubt(draft: Draft, root: RootPlan) -> Answer:

@@ -5,6 +5,7 @@ from dataclasses import field
 from functools import cached_property
 from itertools import islice
 from sys import intern
+from typing import NamedTuple
 
 from sweeper._dataclass import dataclass
 from sweeper._text import escape
@@ -49,6 +50,15 @@ class Doubt:
         return bool(self.uncounted or self.order or self.apart)
 
 
+class Lag(NamedTuple):
+    """How late a healthy producer's items come, since another policy keeps them first."""
+
+    age: float = 0
+    newest: int = 0
+    """So many of the newest items are still with that policy."""
+    between_runs: float = 0
+
+
 @dataclass
 class Evidence:
     """One series, as the rules have judged it."""
@@ -64,6 +74,8 @@ class Evidence:
     approve_command: str | None
     as_judged: Items | None = None
     """The items with the times that the rules went by, if marked directories have earlier ones here."""
+    lag_of: Callable[[int], Lag] = lambda index: Lag()
+    """May be slow."""
     _shapes: dict[int, str] = field(default_factory=dict, init=False, repr=False)
 
     @property

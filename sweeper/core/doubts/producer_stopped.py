@@ -51,7 +51,12 @@ def _doubt_by(evidence: Evidence, items: Items, arrived: Iterable[int], max_age:
     heads = sorted(arrived, key=items.times.__getitem__, reverse=True)
 
     def pause_after(recent: Sequence[int]) -> _Pause | None:
-        return _pause([items.times[head] for head in recent[:_RECENT]], max_age, decision.now, policy.timezone)
+        times = [items.times[head] for head in recent[:_RECENT]]
+        if not _pause(times, max_age, decision.now, policy.timezone):
+            return None
+        lag = evidence.lag_of(recent[0])
+        elsewhere = max(lag.age, times[0] - times[min(lag.newest, len(times) - 1)]) + lag.between_runs
+        return _pause(times, max_age, decision.now - elsewhere, policy.timezone)
 
     # A failing job still writes its log. Many names are read only if such strays could be hiding a stop.
     if len(heads) > _FEW and not any(pause_after(heads[at : at + _RECENT]) for at in range(_MOST_STRAYS + 1)):
