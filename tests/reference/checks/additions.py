@@ -52,6 +52,7 @@ def _kept_by(added, after, case):
     """Two additions are guards: a link beside a root, and a companion whose owner the policy does not select.
 
     Each keeps one item, with its companions. That item then uses a place under `max_count`, if it is an obstacle.
+    If it is its producer's only one, a second may stay to tell the producers apart.
     """
     if case.nodes[added].type == "link" and parent(added) in map(parent, after.roots):
         item, guard = after.entry_behind(added), "current"
@@ -60,7 +61,8 @@ def _kept_by(added, after, case):
     if item in (None, added) or item not in after.verdicts or after.verdicts[item].guard != guard:
         return set()
     pushed_out = {path for path in after.deleted if guard == "excluded" and after.verdicts[path].reason == "max_count"}
-    return ({item, f"{item}.sha256", f"{item}.sig"} - after.deleted) | pushed_out
+    witnesses = {path for path, verdict in after.verdicts.items() if verdict.reason == "shows_producer"}
+    return ({item, f"{item}.sha256", f"{item}.sig"} - after.deleted) | pushed_out | witnesses
 
 
 def _is_tied_elsewhere(added, site):
