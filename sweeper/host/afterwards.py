@@ -12,6 +12,7 @@ from sweeper.config.name_format import NameFormats, parse_name_format
 from sweeper.config.policy import FilesPolicy, Policy
 from sweeper.config.policy.files import COMPRESSED
 from sweeper.core.verbs import Verb
+from sweeper.host.path_index import PathIndex
 from sweeper.linux.trace import is_within
 
 _ONLY_TIES: dict[str, object] = {"action": "delete", "review": False, "min_keep": 0, "keep_first": 0}
@@ -26,15 +27,13 @@ class _Place(NamedTuple):
 
 
 class _Move(NamedTuple):
-    bases: Sequence[str]
+    bases: tuple[str, ...]
     """Of a policy's roots. Resolved, as is `to`."""
     to: str
 
     def of(self, place: _Place) -> Iterator[_Place]:
-        """Yields where it puts the items of a place."""
+        """Yields where it puts the items of a place that is near one of its bases."""
         (base, pattern), lost = place
-        if not any(is_within(base, each) or is_within(each, base) for each in self.bases):
-            return
         if is_within(base, source := os.path.commonpath(self.bases)):
             yield _Place(PathGlob(self.to + base.removeprefix(source.rstrip("/")), pattern), lost)
             return
@@ -51,13 +50,17 @@ class _Move(NamedTuple):
 def afterwards(policies: Mapping[str, Policy], resolve: Callable[[str], str]) -> Iterator[tuple[str, FilesPolicy]]:
     """Yields, for each policy with ties, some that select and tie its compressed or moved items. They are never run."""
     on_files = {name: policy for name, policy in policies.items() if isinstance(policy, FilesPolicy)}
-    moves = [_Move([resolve(it.base) for it in p.root], resolve(p.move_to)) for p in on_files.values() if p.move_to]
+    moves = [_Move((*(resolve(it.base) for it in p.root),), resolve(p.move_to)) for p in on_files.values() if p.move_to]
+    by_base = PathIndex[_Move]()
+    for move in moves:
+        for base in move.bases:
+            by_base.add(base, move)
     for name, policy in on_files.items():
         suffix = Verb.of(policy).suffix
         if (policy.set_by or policy.chain_start or policy.companions) and (moves or suffix):
             own = [_Place(glob._replace(base=resolve(glob.base))) for glob in policy.root]
             roots: dict[tuple[str, ...], list[PathGlob]] = {}
-            for root, moved_from in (*(own if suffix else ()), *_reached(own, moves)):
+            for root, moved_from in (*(own if suffix else ()), *_reached(own, by_base)):
                 roots.setdefault(moved_from, []).append(root)
             tying = policy.model_copy(update=_ONLY_TIES | (_with_both_names(policy, suffix) if suffix else {}))
             for moved_from, its in roots.items():
@@ -65,14 +68,14 @@ def afterwards(policies: Mapping[str, Policy], resolve: Callable[[str], str]) ->
                     yield name, tying.model_copy(update=keys | {"root": tuple(its)})
 
 
-def _reached(places: Sequence[_Place], moves: Sequence[_Move]) -> Iterable[_Place]:
+def _reached(places: Sequence[_Place], moves: PathIndex[_Move]) -> Iterable[_Place]:
     """Returns where one move or several can take the items of some places. No move takes an item twice."""
-    found, waiting = dict[_Place, None](), [(place, moves) for place in places]
-    for place, left in waiting:
-        for move in left:
+    found, waiting = dict[_Place, None](), [(place, frozenset[_Move]()) for place in places]
+    for place, made in waiting:
+        for move in filterfalse(made.__contains__, dict.fromkeys(moves.near(place.root.base))):
             for there in filterfalse(found.__contains__, move.of(place)):
                 found[there] = None
-                waiting.append((there, [each for each in left if each is not move]))
+                waiting.append((there, made | {move}))
     return found
 
 

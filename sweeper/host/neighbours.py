@@ -14,6 +14,7 @@ from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.guards.facts import NeededPath
 from sweeper.host.afterwards import afterwards
+from sweeper.host.path_index import PathIndex
 from sweeper.linux.expand import expand_all
 from sweeper.linux.syscalls import Identity, identity
 from sweeper.linux.trace import Resolver, is_within
@@ -33,11 +34,14 @@ class Neighbours:
     def __init__(self, config: Config, avoid: frozenset[str]) -> None:
         """`avoid` are mount points that must not be entered, as they may hang."""
         self._avoid, self._resolver = avoid, Resolver(avoid)
-        self._roots_at: dict[str, list[PolicyRoot]] = {}
-        self._roots_beneath: dict[str, list[PolicyRoot]] = {}
+        self._roots = PathIndex[PolicyRoot]()
         self._needs_beneath: dict[str, list[tuple[str, str, NeededPath]]] = {}
         self._deep_globs: list[tuple[str, RootedPolicy, PathGlob]] = []
         self._afterwards = list(afterwards(config.policies, lambda path: self._resolver.resolve(path).path))
+        self._afterwards_by_base = PathIndex[int]()
+        for number, (_, later) in enumerate(self._afterwards):
+            for glob in later.root:
+                self._afterwards_by_base.add(glob.base, number)
         for name, policy in config.policies.items():
             self._add_policy(name, policy)
 
@@ -46,8 +50,7 @@ class Neighbours:
         found: dict[PolicyRoot, None] = {}
         for directory in directories:
             self._expand_deep_globs(directory)
-            found |= dict.fromkeys(self._roots_beneath.get(directory, ()))
-            found |= dict.fromkeys(root for path in with_parents(directory) for root in self._roots_at.get(path, ()))
+            found |= dict.fromkeys(self._roots.near(directory))
         return list(found)
 
     def afterwards_near(self, directories: Sequence[str]) -> Iterator[tuple[str, RootedPolicy, tuple[str, ...]]]:
@@ -56,7 +59,8 @@ class Neighbours:
         def is_near(path: str) -> bool:
             return any(is_within(path, each) or is_within(each, path) for each in directories)
 
-        for name, policy in self._afterwards:
+        numbers = {number for directory in directories for number in self._afterwards_by_base.near(directory)}
+        for name, policy in map(self._afterwards.__getitem__, sorted(numbers)):
             matches = expand_all((glob for glob in policy.root if is_near(glob.base)), self._avoid)
             resolved = filter(is_near, (self._resolver.resolve(path).path for path in matches))
             if roots := tuple(dict.fromkeys(filterfalse(_is_no_directory, resolved))):
@@ -107,9 +111,7 @@ class Neighbours:
             if glob.pattern and resolved.is_complete and _is_no_directory(resolved.path):
                 continue  # the policy itself passes over such a match
             root = PolicyRoot(name, resolved.path)
-            self._roots_at.setdefault(root.path, []).append(root)
-            for above in with_parents(root.path):
-                self._roots_beneath.setdefault(above, []).append(root)
+            self._roots.add(root.path, root)
             if policy.require_file:
                 need = NeededPath(f"the require_file of {name}", root=root.path)
                 self._add_need(name, f"{root.path}/{policy.require_file}", need)
