@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
 from sweeper._dataclass import dataclass
-from sweeper.core.inventory import SEPARATOR, Listing
+from sweeper.core.listing import SEPARATOR, Listing
 from sweeper.core.ties import Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto

@@ -8,7 +8,7 @@ from itertools import chain
 from sweeper._dataclass import dataclass
 from sweeper.core.compact import Digests, Packed
 from sweeper.core.decision import flipped
-from sweeper.core.inventory import Listing
+from sweeper.core.listing import Listing
 from sweeper.core.plan import Lapsed, Plan, RootPlan
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Cause, Veto

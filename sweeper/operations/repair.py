@@ -14,7 +14,8 @@ from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy, Policy, RootedPolicy
 from sweeper.core.batch import Batch, Outcome
-from sweeper.core.inventory import Listing, ScanResult
+from sweeper.core.inventory import ScanResult
+from sweeper.core.listing import Listing
 from sweeper.core.problem import ProblemKind
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from sweeper.config.policy import KEEP_RULES
 from sweeper.core.batch import Batch
 from sweeper.core.decision import CANDIDATES, Reason
-from sweeper.core.inventory import TrashListing
+from sweeper.core.listing import TrashListing
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.linux.users import acting_user

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sweeper._text import escape
 from sweeper.core.batch import Batch, JournalData, Outcome
-from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES
+from sweeper.core.listing import BATCH_BYTES, ENTRY_BYTES
 from sweeper.core.plan import Plan, Stage, Step
 from sweeper.core.veto import Veto
 from sweeper.errors import SweeperError, cause

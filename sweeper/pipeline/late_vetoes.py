@@ -10,7 +10,7 @@ from itertools import compress, filterfalse
 
 from sweeper.core.batch import Batch, Outcome
 from sweeper.core.holds import Hold
-from sweeper.core.inventory import SEPARATOR, TrashListing
+from sweeper.core.listing import SEPARATOR, TrashListing
 from sweeper.core.plan import Plan, Step
 from sweeper.core.ties import Tie, goes_after, stays_with
 from sweeper.core.veto import Veto

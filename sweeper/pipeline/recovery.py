@@ -10,7 +10,7 @@ from sweeper._text import encode, escape, plural, utc_stamp
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.batch import JournalData, Outcome
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause

@@ -10,7 +10,7 @@ from sweeper._text import escape
 from sweeper.config.model import STDOUT_ONLY, Config
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, JournalData
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.linux.mounts import space
 from sweeper.linux.stopping import Stop
 from sweeper.pipeline.recovery import recover_journals

@@ -14,7 +14,7 @@ from sweeper.config.load import load_rules
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy, RootedPolicy
 from sweeper.core.edit import Difference, Edit, KeyChange, Taken, edit_in_words
-from sweeper.core.inventory import Listing
+from sweeper.core.listing import Listing
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb

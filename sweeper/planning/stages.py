@@ -11,7 +11,8 @@ from typing import NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, Ties
 from sweeper.core.decision import Reason, mask_of
-from sweeper.core.inventory import Inventory, Positions
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import Positions
 from sweeper.core.plan import RootPlan, Stage, Step
 from sweeper.core.rules.ties import Family, families_in_order
 from sweeper.core.ties import Tie, merged

@@ -9,7 +9,7 @@ from itertools import compress, count, groupby
 from operator import itemgetter
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import BATCH_BYTES, ENTRY_BYTES, TrashListing
+from sweeper.core.listing import BATCH_BYTES, ENTRY_BYTES, TrashListing
 from sweeper.core.plan import RootPlan
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.verbs import Verb

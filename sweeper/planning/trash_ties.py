@@ -10,7 +10,8 @@ from operator import itemgetter
 
 from sweeper._dataclass import dataclass
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import Inventory, TrashListing
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Departed, Needs, Tie, lasting_name, paths_of, stays_with, with_own_name
 from sweeper.core.verbs import Verb

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sweeper._dataclass import dataclass
 from sweeper._text import escape, utc_stamp
 from sweeper.core.edit import ClockReading
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.problem import Problem, SeenRoot
 from sweeper.core.verbs import NOT_DELETING, Verb
 from sweeper.errors import AbortError

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from sweeper._text import encode, escape, plural, printable, utc_stamp
 from sweeper.core.batch import Outcome
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb

@@ -21,8 +21,9 @@ from sweeper._text import escape, with_parents
 from sweeper.config.model import Config
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
-from sweeper.core.inventory import SEPARATOR, Inventory
+from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.veto import Veto

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from sweeper.core.batch import Batch
 from sweeper.core.holds import Holds, Terms
-from sweeper.core.inventory import Listing, TrashListing
+from sweeper.core.listing import Listing, TrashListing
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto
 from sweeper.host.context import RunContext

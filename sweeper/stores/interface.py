@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, Positions, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import Positions
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto, Vetoes

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import repeat
 
 from sweeper.core.edit import Taken
-from sweeper.core.inventory import TrashListing
 from sweeper.core.items import Health
+from sweeper.core.listing import TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.ties import Tie, paths_of
 

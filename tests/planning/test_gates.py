@@ -13,7 +13,8 @@ from sweeper.core.confirmation import Confirmation, item_fingerprints, step_fing
 from sweeper.core.decision import Reason, RootVetoes
 from sweeper.core.edit import Difference
 from sweeper.core.holds import Hold, Target, Terms
-from sweeper.core.inventory import SEPARATOR, Inventory, Listing, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import SEPARATOR, Listing
 from sweeper.core.ties import Tie, keep_needed, merged
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto

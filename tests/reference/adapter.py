@@ -15,8 +15,9 @@ from sweeper.config.model import Settings
 from sweeper.config.policy import CALENDAR_RULES, KINDS, FilesPolicy
 from sweeper.core.decision import RootVetoes
 from sweeper.core.holds import Hold, Target, Terms
-from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.inventory import Inventory
 from sweeper.core.items import Role
+from sweeper.core.listing import Listing
 from sweeper.core.plan import RootPlan
 from sweeper.core.rules import limits
 from sweeper.core.rules.judge import judge

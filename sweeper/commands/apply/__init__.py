@@ -23,7 +23,7 @@ from sweeper.config.keys import Keys
 from sweeper.config.model import Config
 from sweeper.core.batch import Batch
 from sweeper.core.confirmation import Confirmation, as_text, item_fingerprints, step_fingerprints
-from sweeper.core.inventory import TrashListing
+from sweeper.core.listing import TrashListing
 from sweeper.errors import SweeperError, UsageError, cause
 from sweeper.linux.files import new_file, read_file, refuse_foreign_link
 from sweeper.linux.trace import is_within

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch
 from sweeper.core.decision import TIED, Reason, mask_of
-from sweeper.core.inventory import TrashListing
+from sweeper.core.listing import TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.core.rules.ties import families_in_order
 from sweeper.core.verbs import Verb

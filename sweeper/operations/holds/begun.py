@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sweeper.config.model import Config
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.verbs import Verb
 from sweeper.linux.cursor import opened
 from sweeper.linux.stopping import Stop

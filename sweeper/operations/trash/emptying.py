@@ -10,7 +10,8 @@ from functools import cache, partial
 from sweeper._text import escape
 from sweeper.config.model import Config
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import Inventory, Trashed, TrashListing
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import Trashed, TrashListing
 from sweeper.core.plan import Plan, RootPlan, Stage, Step
 from sweeper.errors import cause
 from sweeper.guards import policy_guards

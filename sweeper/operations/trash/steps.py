@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sweeper._text import escape, with_parents
 from sweeper.core.batch import Outcome
-from sweeper.core.inventory import SEPARATOR, Listing
+from sweeper.core.listing import SEPARATOR, Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import UsageError, cause
 from sweeper.linux.mounts import is_same_mount

@@ -9,7 +9,8 @@ from itertools import compress
 from sweeper._text import escape, plural
 from sweeper.config.policy import Policy, RootedPolicy, S3Policy
 from sweeper.core.holds import Hold
-from sweeper.core.inventory import Inventory, Listing
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import Listing
 from sweeper.core.plan import OtherRoot, OtherSet, Plan, RootPlan
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import judge

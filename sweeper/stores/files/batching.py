@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, repeat, starmap
 from typing import TypeVar, cast
 
-from sweeper.core.inventory import SEPARATOR, Inventory, Positions
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import SEPARATOR, Positions
 from sweeper.stores.files.listing import RECORD, PathBatch, PathListing, modes_and_links
 
 _ENTRIES_PER_BATCH = 1024

@@ -14,8 +14,8 @@ from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import Readings
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Health, Role
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.rules.judge import FUTURE_AFTER, YoungItems, surely_kept_after
 from sweeper.core.veto import Veto
 from sweeper.errors import cause

@@ -8,8 +8,9 @@ from typing import Any
 from sweeper._text import escape, with_parents
 from sweeper.config.policy import PathsPolicy, RootedPolicy
 from sweeper.core.batch import Batch, ExtraSteps
-from sweeper.core.inventory import Inventory, Positions, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.items import Role
+from sweeper.core.listing import Positions
 from sweeper.core.plan import Plan
 from sweeper.core.shapes import read_name
 from sweeper.core.veto import Veto, Vetoes

@@ -24,7 +24,8 @@ from zlib import crc32
 from sweeper._dataclass import dataclass
 from sweeper._version import __version__
 from sweeper.config.policy import PathsPolicy
-from sweeper.core.inventory import SEPARATOR, Inventory
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.rules.producers import HUGE
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.host.context import RunContext

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from sweeper._dataclass import dataclass
 from sweeper.core.batch import Batch, JournalData
-from sweeper.core.inventory import SEPARATOR, DirectoryPart, Listing, paths_by_directory
+from sweeper.core.listing import SEPARATOR, DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 from sweeper.guards.facts import Fingerprint, Root
 from sweeper.linux.cursor import Cursor, MovedError, open_directory

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.guards.facts import Root
 from sweeper.linux.statuses import Statuses
 from sweeper.linux.stopping import Stop

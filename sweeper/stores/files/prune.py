@@ -8,7 +8,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import SEPARATOR, Inventory
+from sweeper.core.inventory import Inventory
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.verbs import Verb
 from sweeper.guards.facts import Root
 from sweeper.linux.syscalls import Identity

@@ -20,7 +20,7 @@ from sweeper.config.globs import Matcher
 from sweeper.config.keep_marker import DEFAULT_MARKER
 from sweeper.config.limits import TREE_DEPTH
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.guards.facts import GuardContext, Root
 from sweeper.linux.cursor import Cursor, list_directory
 from sweeper.linux.statuses import Statuses, distinct

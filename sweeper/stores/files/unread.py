@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from itertools import accumulate, chain, compress, count
 from typing import Any
 
-from sweeper.core.inventory import SEPARATOR, DirectoryPart
+from sweeper.core.listing import SEPARATOR, DirectoryPart
 from sweeper.errors import StaleIndexError
 from sweeper.guards.facts import Root
 from sweeper.records.index_file import Notes

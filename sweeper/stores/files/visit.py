@@ -9,7 +9,7 @@ from sweeper._dataclass import dataclass
 from sweeper.config.globs import Matcher
 from sweeper.config.name_format import Readings
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.guards.facts import Root
 from sweeper.stores.files.index import IndexUpdate, ReadDirectory
 from sweeper.stores.files.listing import PathListing

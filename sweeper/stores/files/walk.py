@@ -12,8 +12,8 @@ from itertools import chain
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import RootedPolicy
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import SEPARATOR
 from sweeper.core.items import Role
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.rules.judge import keeps_all
 from sweeper.errors import SweeperError, cause
 from sweeper.guards.facts import GuardContext, Item, Place, Root

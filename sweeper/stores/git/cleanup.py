@@ -13,7 +13,7 @@ from itertools import compress
 
 from sweeper._text import escape
 from sweeper.core.batch import Batch, JournalData, Outcome, SideEffect
-from sweeper.core.inventory import Listing
+from sweeper.core.listing import Listing
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.linux import landlock

@@ -14,7 +14,8 @@ from itertools import compress, groupby
 from sweeper._text import escape
 from sweeper.config.policy import Policy, WorktreesPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, Positions, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import Positions
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto

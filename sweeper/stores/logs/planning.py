@@ -18,7 +18,7 @@ from sweeper.config.globs import Matcher
 from sweeper.config.policy import LogfilePolicy
 from sweeper.config.policy.files import is_compressed
 from sweeper.core.batch import Batch
-from sweeper.core.inventory import SEPARATOR
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.problem import Problem
 from sweeper.core.rules.judge import FUTURE_AFTER
 from sweeper.core.verbs import Verb

@@ -11,8 +11,9 @@ from sweeper._text import escape, plural
 from sweeper.config.globs import Matcher
 from sweeper.config.policy import S3Policy
 from sweeper.config.s3_urls import is_plain_key
-from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
 from sweeper.core.items import Health, Role
+from sweeper.core.listing import SEPARATOR
 from sweeper.core.veto import Cause, Veto, marked_by
 from sweeper.core.weight import Weight
 from sweeper.host.context import RunContext

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from sweeper.config.policy import Policy, S3Policy
 from sweeper.core.batch import Batch, JournalData, Outcome
-from sweeper.core.inventory import SEPARATOR, Inventory, Listing, Positions, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import SEPARATOR, Listing, Positions
 from sweeper.core.plan import Plan
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto, Vetoes

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from sweeper.config.policy import S3Policy
 from sweeper.core.batch import JournalData
-from sweeper.core.inventory import DirectoryPart, Listing, paths_by_directory
+from sweeper.core.listing import DirectoryPart, Listing, paths_by_directory
 from sweeper.core.weight import Weight
 
 _ROWS_PER_PAGE = 1000

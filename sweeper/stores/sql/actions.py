@@ -12,7 +12,7 @@ from typing import ClassVar
 from sweeper._text import escape
 from sweeper.config.policy import Policy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome, SideEffect
-from sweeper.core.inventory import Listing, Positions
+from sweeper.core.listing import Listing, Positions
 from sweeper.core.verbs import Verb
 from sweeper.errors import SweeperError, cause
 from sweeper.stores.sql.backups import remove_partial, veto_on_backup

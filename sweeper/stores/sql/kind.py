@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from sweeper._text import escape, plural
 from sweeper.config.policy import Policy, RowsPolicy
 from sweeper.core.batch import Batch, ExtraSteps, JournalData, Outcome
-from sweeper.core.inventory import Inventory, Positions, ScanResult
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import Positions
 from sweeper.core.plan import Plan
 from sweeper.core.problem import Problem
 from sweeper.core.verbs import Verb

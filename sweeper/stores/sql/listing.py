@@ -14,8 +14,9 @@ from operator import itemgetter, sub
 from typing import Any, NamedTuple, cast
 
 from sweeper.config.policy import RowsPolicy
-from sweeper.core.inventory import SEPARATOR, Inventory, Listing
+from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health
+from sweeper.core.listing import SEPARATOR, Listing
 from sweeper.core.veto import Veto
 from sweeper.guards import policy_guards
 from sweeper.host.context import RunContext

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from sweeper.config.policy import FilesPolicy
-from sweeper.core.inventory import SEPARATOR, Inventory, Listing
+from sweeper.core.inventory import Inventory
 from sweeper.core.items import Health
+from sweeper.core.listing import SEPARATOR, Listing
 from sweeper.core.plan import Plan, RootPlan
 from sweeper.core.rules.judge import judge
 from sweeper.core.rules.limits import Evictable, apply_min_free

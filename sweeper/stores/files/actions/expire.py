@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from sweeper.core.batch import Batch, JournalData, Outcome
-from sweeper.core.inventory import TrashListing
+from sweeper.core.listing import TrashListing
 from sweeper.core.ties import Staying, Tie
 from sweeper.core.verbs import Verb
 from sweeper.core.veto import Veto

@@ -5,7 +5,7 @@ import stat
 from dataclasses import replace
 
 from sweeper.config.policy import RootedPolicy
-from sweeper.core.inventory import SEPARATOR, TrashListing
+from sweeper.core.listing import SEPARATOR, TrashListing
 from sweeper.core.ties import Tie
 from sweeper.core.veto import Veto
 from sweeper.core.weight import Weight

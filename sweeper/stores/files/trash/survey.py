@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 
 from sweeper._text import escape, plural, with_parents
 from sweeper.config.policy import PathsPolicy, Policy
-from sweeper.core.inventory import SEPARATOR, Inventory, ScanResult, Trashed, TrashListing
+from sweeper.core.inventory import Inventory, ScanResult
+from sweeper.core.listing import SEPARATOR, Trashed, TrashListing
 from sweeper.core.problem import Problem
 from sweeper.core.ties import Departed, Tie
 from sweeper.errors import AbortError, cause
