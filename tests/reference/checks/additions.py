@@ -38,7 +38,7 @@ def only_real_items_count(draft):
                     changed &= after.deleted  # it may be one of them, and so spare an item or stop a rotation
                 if any(keys.get("review") and "companions" in keys for keys in case.policies.values()):
                     changed -= {f"{added}.sha256", f"{added}.sig"} - after.deleted  # they are now under review with it
-                changed -= _kept_by(added, after, case)
+                changed -= _kept_by(added, before, after, case)
                 if changed and _is_tied_elsewhere(
                     added, site
                 ):  # "with its companions, set and chain": that can only keep more
@@ -48,11 +48,11 @@ def only_real_items_count(draft):
     return cases
 
 
-def _kept_by(added, after, case):
+def _kept_by(added, before, after, case):
     """Two additions are guards: a link beside a root, and a companion whose owner the policy does not select.
 
     Each keeps one item, with its companions. That item then uses a place under `max_count`, if it is an obstacle.
-    If it is its producer's only one, a second may stay to tell the producers apart.
+    It may also call for a second item of its producer to tell the producers apart, or be that second item.
     """
     if case.nodes[added].type == "link" and parent(added) in map(parent, after.roots):
         item, guard = after.entry_behind(added), "current"
@@ -61,7 +61,9 @@ def _kept_by(added, after, case):
     if item in (None, added) or item not in after.verdicts or after.verdicts[item].guard != guard:
         return set()
     pushed_out = {path for path in after.deleted if guard == "excluded" and after.verdicts[path].reason == "max_count"}
-    witnesses = {path for path, verdict in after.verdicts.items() if verdict.reason == "shows_producer"}
+    witnesses = {
+        path for view in (before, after) for path, it in view.verdicts.items() if it.reason == "shows_producer"
+    }
     return ({item, f"{item}.sha256", f"{item}.sig"} - after.deleted) | pushed_out | witnesses
 
 
