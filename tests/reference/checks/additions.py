@@ -95,6 +95,8 @@ def protecting_takes_nothing_more(draft, edits=8):
             if edit != "link" or not before.entry_around(parent(added)):  # a write inside an item renews it
                 more = after.deleted - before.deleted - {added}
                 excused = {path for path in more if _is_listed_exception(path, edit, added, before, after)}
+                if edit == "marker" and _is_all_that_dates(added, before, case):
+                    excused |= more & before.doubts.keys()
                 excused |= {path for path in more if excused and before.verdicts[path].reason == "chain_start"}
                 more = {path for path in more - excused if after.links.get(path) not in excused}
                 assert not more, f"adding {edit} {added} also takes {more}\n{case}"
@@ -150,6 +152,12 @@ def _is_listed_exception(path, edit, added, before, after):
         or (reason == "invalid" and edit == "min_age" and after.policy.min_age < 24 * 3600)
         or (edit == "link" and within(added, root) and not before.real_items(root))
     )
+
+
+def _is_all_that_dates(marker, view, case):
+    """Whether a marker is alone in an item. The doubts date that by its other contents, and it has none."""
+    item = parent(marker)
+    return item in view.verdicts and [path for path in case.nodes if parent(path) == item] == [marker]
 
 
 def _is_out_of_turn(item, view):

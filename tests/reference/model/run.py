@@ -210,7 +210,8 @@ def _keep_others_valid(roots, margins):
 def _before_the_edit(name, disk):
     earlier = disk.case.copy()
     earlier.policies[name] |= {**earlier.last_run, "on_change": "proceed"}
-    earlier.policies[name].pop("expect_every", None)  # it is no rule, so nothing says that the last run had it
+    if not earlier.last_run.items() <= disk.case.policies[name].items():  # else there was no edit
+        earlier.policies[name].pop("expect_every", None)  # it is no rule, so nothing says that the last run had it
     return selection.Disk(disk, earlier)
 
 
