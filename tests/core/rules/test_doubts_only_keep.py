@@ -88,7 +88,8 @@ def going(plan):
 
 @pytest.mark.parametrize("limits", [[], *([each] for each in LIMITS), [*LIMITS]], ids=lambda each: "+".join(each))
 def test_a_doubt_only_keeps_more(limits, tmp_path):
-    context = SimpleNamespace(config=SimpleNamespace(is_adhoc=True, settings=SimpleNamespace(state_dir=str(tmp_path))))
+    config = SimpleNamespace(is_adhoc=True, policies={"dumps": None}, settings=SimpleNamespace(state_dir=str(tmp_path)))
+    context = SimpleNamespace(config=config, policy=None)
     kept_more = 0
     for seed in range(CASES):
         plan = plan_without_doubts(random.Random(seed), limits)

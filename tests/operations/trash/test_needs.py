@@ -85,7 +85,7 @@ def test_a_full_backup_in_the_root_is_held_for_what_goes_elsewhere(world, how):
     assert world.run("--execute", patch=later(8)).names("TRASHED") == ["1-full"]
 
 
-FAILING_FOR_P = """from sweeper.errors import SweeperError
+FAILING_FOR_P = """from sweeper import SweeperError
 def fail(job, context, *_):
     if context.name == "p":
         raise SweeperError("no")
