@@ -77,18 +77,18 @@ def test_landlock_confines_a_worker_inside_the_sandbox(machine):
     builds = machine.builds(YEARLY)
     machine.sh("sweeper arm timer --execute; touch /var/lib/sweeper/sentinel")
     code = """
-        import functools, os, sys
+        import os, sys
         from sweeper.cli.main import main
-        from sweeper.stores.files import removal
+        from sweeper.stores.files.removal import Removal
 
-        def stray(remove, *arguments):
+        def stray(removal, run=Removal.run):
             try:
                 os.unlink("/var/lib/sweeper/sentinel")
             except PermissionError:
                 print("refused", flush=True)
-            return remove(*arguments)
+            return run(removal)
 
-        removal.remover = lambda *arguments, real=removal.remover: functools.partial(stray, real(*arguments))
+        Removal.run = stray
         sys.argv[1:] = ["--execute", "--quiet"]
         main()
     """
