@@ -50,3 +50,14 @@ def test_only_what_came_after_it_was_written_has_waited(world, newest, has_stopp
     for day in range(newest, 30):
         world.file(f"data/{100 - day}.log", day * DAY)
     assert ("check the job that makes them" in world.run("-p", "p", "--now", "+6d").out) == has_stopped
+
+
+@pytest.mark.parametrize(
+    "elsewhere", ['action = "compress"', 'action = "move"\nmove_to = "@/cold"'], ids=["compress", "move"]
+)
+def test_a_policy_that_works_elsewhere_explains_no_silence(world, elsewhere):
+    (world / "hot").mkdir(), (world / "cold").mkdir()
+    made = [world.file(f"data/{100 - day}.log.gz", (day + 0.5) * DAY) for day in range(7, 33)]
+    world.policy(f'match = "*.gz"\nmax_age = "30d"\n[policy.q]\nroot = "@/hot"\nmax_age = "7d"\n{elsewhere}', METRICS)
+    world.run("-p", "p", "--execute")
+    assert (len(world.names()), problems(world)) == (len(made), {"producer-stopped"})
